@@ -1,0 +1,41 @@
+# Third-party libraries. scripts/setup installs them.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(munge REQUIRED IMPORTED_TARGET munge)
+find_program(PROTOC protoc REQUIRED)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+
+# Makes the target deps::NAME from pkg-config modules. gRPC, Protobuf and Abseil come as some 50
+# shared libraries, and loading them is most of a short command's run time, so their archives are
+# preferred. Libraries that get frequent security updates (OpenSSL, c-ares, zlib) stay shared.
+function(jobtop_dependency name)
+  pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${ARGN})
+  add_library(deps::${name} INTERFACE IMPORTED)
+  if(NOT JOBTOP_STATIC_GRPC)
+    target_link_libraries(deps::${name} INTERFACE PkgConfig::${name})
+    return()
+  endif()
+  set(libraries ${${name}_STATIC_LIBRARIES})
+  list(REMOVE_DUPLICATES libraries)
+  set(archives ${libraries})
+  set(static_pattern "^(grpc|gpr|upb|address_sorting|re2|protobuf|absl_)")
+  list(FILTER archives INCLUDE REGEX ${static_pattern})
+  list(FILTER libraries EXCLUDE REGEX ${static_pattern})
+  list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.a")
+  list(JOIN archives "," archives)
+  target_include_directories(deps::${name} INTERFACE ${${name}_INCLUDE_DIRS})
+  target_link_directories(deps::${name} INTERFACE ${${name}_STATIC_LIBRARY_DIRS})
+  target_link_libraries(deps::${name} INTERFACE
+    "-Wl,--start-group,${archives},--end-group" ${libraries} Threads::Threads)
+endfunction()
+
+jobtop_dependency(absl absl_statusor absl_strings absl_str_format absl_time absl_flat_hash_map
+  absl_flat_hash_set absl_synchronization)
+jobtop_dependency(protobuf protobuf)
+jobtop_dependency(grpc grpc++ protobuf)

@@ -1,0 +1,6 @@
+jobtop_library(jobtop_collectors
+  SOURCES directory.cc kernel_text.cc
+    cgroup/cgroup_files.cc cgroup/cgroup_reader.cc cgroup/hierarchy.cc
+    node/machine.cc
+    procfs/proc_files.cc procfs/proc_fs.cc procfs/process_reader.cc
+  USES jobtop_common)

@@ -1,0 +1,97 @@
+#include "collectors/cgroup/cgroup_files.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "collectors/kernel_text.h"
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+std::optional<double> Scaled(std::optional<uint64_t> count, double seconds_each) {
+  if (!count) return std::nullopt;
+  return static_cast<double>(*count) * seconds_each;
+}
+
+std::optional<CpuTime> WithSplit(std::optional<double> seconds, std::optional<uint64_t> user,
+                                 std::optional<uint64_t> system) {
+  if (!seconds) return std::nullopt;
+  CpuTime time{.seconds = *seconds};
+  if (user && system && (*user > 0 || *system > 0)) {
+    time.user_share =
+        static_cast<double>(*user) / (static_cast<double>(*user) + static_cast<double>(*system));
+  }
+  return time;
+}
+
+// Both versions count tmpfs as cache, though it cannot be dropped.
+std::optional<MemoryLevels> Levels(absl::string_view text, const std::string& prefix,
+                                   const std::string& anonymous_key, const std::string& file_key) {
+  const auto value = [&](const std::string& key) { return NumberAfterKey(text, prefix + key); };
+  const std::optional<uint64_t> anonymous = value(anonymous_key);
+  if (!anonymous) return std::nullopt;
+  const std::optional<uint64_t> file = value(file_key);
+  std::optional<uint64_t> tmpfs = value("shmem");
+  const std::optional<uint64_t> active = value("active_file");
+  const std::optional<uint64_t> inactive = value("inactive_file");
+  if (!tmpfs && file && active && inactive) {
+    // Old kernels have no key for it, but keep it off the lists of file pages.
+    tmpfs = *file - std::min(*file, *active + *inactive);
+  }
+  MemoryLevels levels{.used_bytes = *anonymous + tmpfs.value_or(0),
+                      .tmpfs_bytes = tmpfs.value_or(0),
+                      .swap_bytes = value("swap")};
+  if (file) levels.cache_bytes = *file - std::min(*file, levels.tmpfs_bytes);
+  return levels;
+}
+
+}  // namespace
+
+std::optional<CpuTime> ParseCpuStat(absl::string_view text) {
+  return WithSplit(Scaled(NumberAfterKey(text, "usage_usec"), 1e-6),
+                   NumberAfterKey(text, "user_usec"), NumberAfterKey(text, "system_usec"));
+}
+
+std::optional<CpuTime> ParseCpuacct(absl::string_view usage, absl::string_view stat) {
+  return WithSplit(Scaled(FirstNumber(usage), 1e-9), NumberAfterKey(stat, "user"),
+                   NumberAfterKey(stat, "system"));
+}
+
+std::optional<double> ParseThrottledSeconds(absl::string_view text) {
+  const std::optional<double> v2 = Scaled(NumberAfterKey(text, "throttled_usec"), 1e-6);
+  return v2 ? v2 : Scaled(NumberAfterKey(text, "throttled_time"), 1e-9);
+}
+
+std::optional<MemoryLevels> ParseMemoryStatV1(absl::string_view text) {
+  return Levels(text, "total_", "rss", "cache");
+}
+
+std::optional<MemoryLevels> ParseMemoryStatV2(absl::string_view text) {
+  return Levels(text, "", "anon", "file");
+}
+
+std::optional<uint64_t> ParseMemoryLimit(absl::string_view text) {
+  constexpr uint64_t kUnlimited = uint64_t{1} << 62U;  // v1 prints 2^63 less a page.
+  const std::optional<uint64_t> limit = FirstNumber(text);
+  return limit < kUnlimited ? limit : std::nullopt;
+}
+
+std::optional<double> ParsePressureSeconds(absl::string_view text) {
+  constexpr absl::string_view kTotal = "total=";
+  const absl::string_view line = text.substr(0, text.find('\n'));
+  const size_t at = line.find(kTotal);
+  if (!absl::StartsWith(line, "some ") || at == absl::string_view::npos) return std::nullopt;
+  return Scaled(FirstNumber(line.substr(at + kTotal.size())), 1e-6);
+}
+
+std::vector<pid_t> ParsePids(absl::string_view text) {
+  std::vector<pid_t> pids;
+  for (absl::string_view word = TakeWord(text); !word.empty(); word = TakeWord(text)) {
+    const auto pid = static_cast<pid_t>(ParseUnsigned32(word).value_or(0));
+    if (pid > 0) pids.push_back(pid);
+  }
+  return pids;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,48 @@
+// Parsers for cgroup files. Each returns nothing if the text lacks the figure.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace jobtop {
+
+struct CpuTime {
+  double seconds = 0;
+  std::optional<double> user_share;  // From 0 to 1. The kernel only samples the split.
+};
+
+// v2's cpu.stat.
+std::optional<CpuTime> ParseCpuStat(absl::string_view text);
+
+// v1's cpuacct.usage and cpuacct.stat.
+std::optional<CpuTime> ParseCpuacct(absl::string_view usage, absl::string_view stat);
+
+// cpu.stat of either version.
+std::optional<double> ParseThrottledSeconds(absl::string_view text);
+
+struct MemoryLevels {
+  uint64_t used_bytes = 0;   // Anonymous memory, tmpfs and huge pages.
+  uint64_t tmpfs_bytes = 0;  // The share of that which is shared memory or tmpfs.
+  std::optional<uint64_t> cache_bytes;
+  std::optional<uint64_t> swap_bytes;
+};
+
+// memory.stat, for a cgroup and all below it. Leaves out huge pages, and on v2 swap.
+std::optional<MemoryLevels> ParseMemoryStatV1(absl::string_view text);
+std::optional<MemoryLevels> ParseMemoryStatV2(absl::string_view text);
+
+// memory.max or memory.limit_in_bytes. Empty for either way of saying "no limit".
+std::optional<uint64_t> ParseMemoryLimit(absl::string_view text);
+
+// The total of the "some" line of a pressure file.
+std::optional<double> ParsePressureSeconds(absl::string_view text);
+
+// cgroup.procs. Leaves out the zeros that stand for processes in other pid namespaces.
+std::vector<pid_t> ParsePids(absl::string_view text);
+
+}  // namespace jobtop

@@ -1,0 +1,124 @@
+#include "collectors/procfs/proc_files.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "collectors/kernel_text.h"
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+// Fields of stat, numbered as in proc(5).
+constexpr size_t kState = 3;
+constexpr size_t kParent = 4;
+constexpr size_t kWaitedMinorFaults = 11;
+constexpr size_t kUserTicks = 14;
+constexpr size_t kSystemTicks = 15;
+constexpr size_t kWaitedUserTicks = 16;
+constexpr size_t kWaitedSystemTicks = 17;
+constexpr size_t kThreads = 20;
+constexpr size_t kStartTicks = 22;
+constexpr size_t kRssPages = 24;
+
+uint64_t PageBytes() {
+  static const auto kPageBytes = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  return kPageBytes;
+}
+
+}  // namespace
+
+double SecondsPerTick() {
+  static const double kSeconds = 1.0 / static_cast<double>(sysconf(_SC_CLK_TCK));
+  return kSeconds;
+}
+
+std::optional<ProcStat> ParseProcStat(absl::string_view text) {
+  // The name is not escaped, so only the last parenthesis is sure to be the kernel's.
+  const size_t open = text.find('(');
+  const size_t close = text.rfind(')');
+  if (close == absl::string_view::npos || open > close) return std::nullopt;
+  absl::string_view rest = text.substr(close + 1);
+  std::array<absl::string_view, kRssPages + 1> fields;
+  for (size_t i = kState; i < fields.size(); ++i) fields[i] = TakeWord(rest);
+  if (fields[kState].size() != 1 || !absl::ascii_isalpha(fields[kState][0]) ||
+      fields[kRssPages].empty() || !ParseUnsigned(fields[kUserTicks]) ||
+      !ParseUnsigned(fields[kSystemTicks]) || !ParseUnsigned(fields[kStartTicks])) {
+    return std::nullopt;
+  }
+  // The other fields are printed signed, and are negative in a dying process.
+  const auto number = [&fields](size_t i) { return ParseUnsigned(fields[i]).value_or(0); };
+  const auto seconds = [&](size_t i) { return static_cast<double>(number(i)) * SecondsPerTick(); };
+  return ProcStat{
+      .name = std::string(text.substr(open + 1, close - open - 1)),
+      .state = fields[kState][0],
+      .parent = static_cast<pid_t>(number(kParent)),
+      .threads = static_cast<uint32_t>(number(kThreads)),
+      .cpu_seconds = seconds(kUserTicks) + seconds(kSystemTicks),
+      .waited_cpu_seconds = seconds(kWaitedUserTicks) + seconds(kWaitedSystemTicks),
+      .waited_faults = number(kWaitedMinorFaults),
+      .start_uptime = seconds(kStartTicks),
+      .rss_bytes = number(kRssPages) * PageBytes(),
+  };
+}
+
+std::optional<ProcStatus> ParseProcStatus(absl::string_view text) {
+  const std::optional<uint64_t> uid = NumberAfterKey(text, "Uid:");
+  if (!uid) return std::nullopt;
+  const auto bytes = [text](absl::string_view key) {
+    std::optional<uint64_t> size = NumberAfterKey(text, key);
+    if (size) *size *= kKiB;
+    return size;
+  };
+  ProcStatus status{
+      .real_uid = static_cast<uid_t>(*uid),
+      .parent = static_cast<pid_t>(NumberAfterKey(text, "PPid:").value_or(0)),
+      .rss_bytes = bytes("VmRSS:"),
+      .private_bytes = bytes("RssAnon:"),
+      .shared_bytes = bytes("RssShmem:"),
+      .mapped_file_bytes = bytes("RssFile:"),
+      .swap_bytes = bytes("VmSwap:"),
+  };
+  if (!status.private_bytes) status.private_bytes = status.rss_bytes;  // Before Linux 4.5.
+  if (status.private_bytes) *status.private_bytes += bytes("HugetlbPages:").value_or(0);
+  return status;
+}
+
+std::optional<ProcIo> ParseProcIo(absl::string_view text) {
+  const std::optional<uint64_t> read = NumberAfterKey(text, "rchar:");
+  const std::optional<uint64_t> written = NumberAfterKey(text, "wchar:");
+  if (!read || !written) return std::nullopt;
+  return ProcIo{.read_bytes = *read,
+                .write_bytes = *written,
+                .storage_read_bytes = NumberAfterKey(text, "read_bytes:").value_or(0),
+                .storage_write_bytes = NumberAfterKey(text, "write_bytes:").value_or(0)};
+}
+
+std::optional<uint64_t> ParseProcStatm(absl::string_view text) {
+  TakeWord(text);
+  const std::optional<uint64_t> pages = FirstNumber(text);
+  if (!pages) return std::nullopt;
+  return *pages * PageBytes();
+}
+
+std::string ParseCommandLine(absl::string_view text) {
+  std::string command(text);
+  std::replace(command.begin(), command.end(), '\0', ' ');
+  absl::StripTrailingAsciiWhitespace(&command);
+  return command;
+}
+
+std::optional<absl::string_view> FindVariable(absl::string_view environment,
+                                              absl::string_view name) {
+  for (absl::string_view entry : absl::StrSplit(environment, '\0')) {
+    if (absl::ConsumePrefix(&entry, name) && absl::ConsumePrefix(&entry, "=")) return entry;
+  }
+  return std::nullopt;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,61 @@
+// Parsers for the files in /proc/PID. Each returns nothing if the text is not such a file.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace jobtop {
+
+struct ProcStat {
+  std::string name;  // Any bytes.
+  char state = '?';
+  pid_t parent = 0;
+  uint32_t threads = 0;
+  double cpu_seconds = 0;         // User and system time of all its threads.
+  double waited_cpu_seconds = 0;  // Of the children that it has waited for, and of theirs.
+  uint64_t waited_faults = 0;     // Rises with every child waited for, however brief.
+  double start_uptime = 0;        // With the pid, this identifies a process within a boot.
+  uint64_t rss_bytes = 0;         // Can lag on large machines: prefer statm.
+};
+std::optional<ProcStat> ParseProcStat(absl::string_view text);
+
+struct ProcStatus {
+  uid_t real_uid = 0;
+  pid_t parent = 0;
+  // The rest is absent for a zombie.
+  std::optional<uint64_t> rss_bytes;
+  std::optional<uint64_t> private_bytes;  // Anonymous memory and huge pages.
+  std::optional<uint64_t> shared_bytes;   // Mapped shared memory and tmpfs files.
+  std::optional<uint64_t> mapped_file_bytes;
+  std::optional<uint64_t> swap_bytes;
+};
+std::optional<ProcStatus> ParseProcStatus(absl::string_view text);
+
+// Each counter includes the children that the process has waited for.
+struct ProcIo {
+  uint64_t read_bytes = 0;
+  uint64_t write_bytes = 0;
+  uint64_t storage_read_bytes = 0;
+  uint64_t storage_write_bytes = 0;
+};
+std::optional<ProcIo> ParseProcIo(absl::string_view text);
+
+// Resident bytes, from statm.
+std::optional<uint64_t> ParseProcStatm(absl::string_view text);
+
+// The arguments in cmdline, joined by spaces.
+std::string ParseCommandLine(absl::string_view text);
+
+// The value of one variable in environ.
+std::optional<absl::string_view> FindVariable(absl::string_view environment,
+                                              absl::string_view name);
+
+// The length of the clock tick in which the kernel reports times.
+double SecondsPerTick();
+
+}  // namespace jobtop

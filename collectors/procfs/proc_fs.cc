@@ -1,0 +1,71 @@
+#include "collectors/procfs/proc_fs.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <ctime>
+
+#include "absl/strings/str_cat.h"
+#include "collectors/kernel_text.h"
+#include "common/status.h"
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kMaxCommandBytes = 4 * kKiB;
+constexpr size_t kMaxTextBytes = kMiB;
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const ProcFs>> ProcFs::Open(const std::string& path) {
+  ASSIGN_OR_RETURN(Directory root, Directory::Open(path));
+  return std::make_shared<const ProcFs>(std::move(root));
+}
+
+ProcFs::ProcFs(Directory root) : root_(std::move(root)) {
+  std::array<char, 16> self{};
+  has_own_pids_ = root_.is_live() &&
+                  readlinkat(root_.fd(), "self", self.data(), self.size() - 1) > 0 &&
+                  self.data() == std::to_string(getpid());
+}
+
+std::optional<double> ProcFs::ReadCpuClock(pid_t pid) {
+  // The kernel's encoding of a process's clock. clock_getcpuclockid() gives the same, at the price
+  // of a second system call.
+  constexpr unsigned kSchedulerClock = 2;
+  const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3U | kSchedulerClock);
+  timespec time{};
+  if (clock_gettime(clock, &time) != 0) return std::nullopt;
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+std::vector<ProcFs::Listed> ProcFs::ListProcesses() const {
+  std::vector<Listed> processes;
+  const absl::StatusOr<std::vector<Directory::Entry>> entries = root_.Subdirectories("");
+  if (!entries.ok()) return processes;
+  for (const Directory::Entry& entry : *entries) {
+    if (const std::optional<uint32_t> pid = ParseUnsigned32(entry.name)) {
+      processes.push_back({.pid = static_cast<pid_t>(*pid), .inode = entry.inode});
+    }
+  }
+  return processes;
+}
+
+std::optional<ProcStatus> ProcFs::ReadStatus(pid_t pid) const {
+  return ParseProcStatus(root_.Read(absl::StrCat(pid, "/status"), kMaxTextBytes).value_or(""));
+}
+
+std::optional<uint64_t> ProcFs::ReadOomKills() const {
+  return NumberAfterKey(root_.Read("vmstat", kMaxTextBytes).value_or(""), "oom_kill");
+}
+
+std::string ProcFs::ReadCommandLine(pid_t pid) const {
+  return ParseCommandLine(root_.Read(absl::StrCat(pid, "/cmdline"), kMaxCommandBytes).value_or(""));
+}
+
+std::string ProcFs::ReadEnvironment(pid_t pid) const {
+  return root_.Read(absl::StrCat(pid, "/environ"), kMaxTextBytes).value_or("");
+}
+
+}  // namespace jobtop

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "collectors/directory.h"
+#include "collectors/procfs/proc_files.h"
+
+namespace jobtop {
+
+// A mounted /proc, or a copy of one. Thread-safe. A job cannot stall a call unless it says so.
+class ProcFs {
+ public:
+  struct Listed {
+    pid_t pid = 0;
+    ino_t inode = 0;  // Changes when the pid is reused, and now and then when it is not.
+  };
+
+  static absl::StatusOr<std::shared_ptr<const ProcFs>> Open(const std::string& path);
+  explicit ProcFs(Directory root);
+
+  const Directory& root() const { return root_; }
+
+  // Whether these pids are the ones that this process's system calls take.
+  bool has_own_pids() const { return has_own_pids_; }
+
+  // The CPU time of a process, in seconds. A tenth of the cost of reading stat, and exact. Empty
+  // once it has been waited for. Needs has_own_pids().
+  static std::optional<double> ReadCpuClock(pid_t pid);
+
+  std::vector<Listed> ListProcesses() const;
+  std::optional<ProcStatus> ReadStatus(pid_t pid) const;
+
+  // How many processes the kernel has killed for memory since boot.
+  std::optional<uint64_t> ReadOomKills() const;
+
+  // These two wait for the process's memory map, which a dead file server can lock for ever.
+  // They return "" on failure.
+  std::string ReadCommandLine(pid_t pid) const;
+  std::string ReadEnvironment(pid_t pid) const;
+
+ private:
+  Directory root_;
+  bool has_own_pids_ = false;
+};
+
+}  // namespace jobtop

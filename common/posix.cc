@@ -1,0 +1,68 @@
+#include "common/posix.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdlib>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+
+namespace jobtop {
+
+void UniqueFd::Reset(int fd) {
+  if (fd_ >= 0) close(fd_);
+  fd_ = fd;
+}
+
+Wakeup::Wakeup() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+
+void Wakeup::Raise() const { eventfd_write(fd_.get(), 1); }
+
+void Wakeup::Clear() const {
+  eventfd_t count = 0;
+  eventfd_read(fd_.get(), &count);
+}
+
+std::string ErrnoText(int error) { return std::generic_category().message(error); }
+
+absl::Status SystemError(absl::string_view what) {
+  const int error = errno;
+  return absl::InternalError(absl::StrCat(what, ": ", ErrnoText(error)));
+}
+
+int PollMilliseconds(double seconds) {
+  constexpr double kLongestWait = 86400;
+  return static_cast<int>(std::ceil(std::clamp(seconds, 0.0, kLongestWait) * 1000));
+}
+
+bool WaitReadable(int fd, double seconds) {
+  pollfd request{.fd = fd, .events = POLLIN};
+  return TEMP_FAILURE_RETRY(poll(&request, 1, PollMilliseconds(seconds))) > 0;
+}
+
+size_t RaiseOpenFileLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+std::string HostName() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
+}
+
+std::string Environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets variables.
+  return value != nullptr ? value : "";
+}
+
+}  // namespace jobtop

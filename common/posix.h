@@ -1,0 +1,70 @@
+// Thin wrappers around descriptors and errno.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace jobtop {
+
+// Owns a descriptor.
+class UniqueFd {
+ public:
+  UniqueFd() = default;
+  explicit UniqueFd(int fd) : fd_(fd) {}
+  UniqueFd(UniqueFd&& other) noexcept : fd_(other.Release()) {}
+  UniqueFd& operator=(UniqueFd&& other) noexcept {
+    Reset(other.Release());
+    return *this;
+  }
+  ~UniqueFd() { Reset(); }
+
+  int get() const { return fd_; }
+  bool valid() const { return fd_ >= 0; }
+  int Release() { return std::exchange(fd_, -1); }
+  void Reset(int fd = -1);
+
+ private:
+  int fd_ = -1;
+};
+
+// A flag that one thread raises and another waits for with poll(). Thread-safe.
+class Wakeup {
+ public:
+  Wakeup();
+
+  int fd() const { return fd_.get(); }
+  void Raise() const;
+  void Clear() const;
+
+ private:
+  UniqueFd fd_;
+};
+
+// The system's description of an errno value. Thread-safe.
+std::string ErrnoText(int error);
+
+// A failure described as "`what`: description of errno". Its code never means bad usage or
+// no such job, whatever errno is.
+absl::Status SystemError(absl::string_view what);
+
+// Waits until `fd` can be read. False if `seconds` pass first.
+bool WaitReadable(int fd, double seconds);
+
+// Rounds up to what poll() takes, so that a wait never ends early.
+int PollMilliseconds(double seconds);
+
+// Raises the limit on open files as far as allowed, and returns it.
+size_t RaiseOpenFileLimit();
+
+// The name of this machine, as `hostname` prints it.
+std::string HostName();
+
+// An environment variable, or "" if it is not set.
+std::string Environment(const char* name);
+
+}  // namespace jobtop

@@ -1,0 +1,36 @@
+// Running another program for its output.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace jobtop {
+
+struct Command {
+  std::vector<std::string> arguments;       // The first is looked up in PATH. No shell is involved.
+  std::vector<std::string> unset_prefixes;  // Variables that start with one of these are removed.
+  std::vector<std::string> variables;       // "NAME=value", replacing any inherited value.
+  double timeout_seconds = 0;
+};
+
+struct CommandResult {
+  bool timed_out = false;  // It was killed at the deadline; the output is what came before.
+  bool succeeded = false;  // It exited with status 0.
+  std::string output;
+  std::string errors;
+};
+
+// Runs the command with no input, and waits no longer than its timeout. Fails only if it cannot be
+// started or prints more than 256 MiB.
+absl::StatusOr<CommandResult> RunCommand(const Command& command);
+
+// The path of the executable that PATH gives for `name`.
+std::optional<std::string> FindProgram(const std::string& name);
+
+// The null-terminated array that exec takes. It points into `strings`.
+std::vector<char*> ExecArray(const std::vector<std::string>& strings);
+
+}  // namespace jobtop

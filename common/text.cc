@@ -1,0 +1,103 @@
+#include "common/text.h"
+
+#include <algorithm>
+#include <clocale>
+#include <cstdint>
+#include <cwchar>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace jobtop {
+namespace {
+
+struct Character {
+  std::optional<uint32_t> code;  // Empty for a byte that does not start valid UTF-8.
+  size_t bytes = 1;
+};
+
+// The C library's decoders depend on the locale, and accept code points beyond Unicode.
+Character FirstCharacter(absl::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return {.code = lead};
+  size_t length = 2;
+  uint32_t smallest = 0x80;
+  if (lead >= 0xF0) {
+    length = 4;
+    smallest = 0x10000;
+  } else if (lead >= 0xE0) {
+    length = 3;
+    smallest = 0x800;
+  }
+  if (lead < 0xC0 || lead > 0xF4 || text.size() < length) return {};
+  uint32_t code = lead & (0x7FU >> length);
+  for (size_t i = 1; i < length; ++i) {
+    const auto next = static_cast<uint8_t>(text[i]);
+    if ((next & 0xC0U) != 0x80) return {};
+    code = code << 6U | (next & 0x3FU);
+  }
+  if (code < smallest || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
+  return {.code = code, .bytes = length};
+}
+
+bool ControlsTerminal(uint32_t code) {
+  return code < 0x20 || (code >= 0x7F && code <= 0x9F) || code == 0x061C || code == 0x200E ||
+         code == 0x200F || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+}
+
+size_t Columns(const Character& character) {
+  if (!character.code || *character.code < 0x80) return 1;
+  static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t previous = uselocale(kUtf8);
+  const int columns = wcwidth(static_cast<wchar_t>(*character.code));
+  uselocale(previous);
+  return columns < 0 ? 1 : static_cast<size_t>(columns);
+}
+
+}  // namespace
+
+std::string EscapeForTerminal(absl::string_view bytes) {
+  std::string escaped;
+  escaped.reserve(bytes.size());
+  while (!bytes.empty()) {
+    const Character next = FirstCharacter(bytes);
+    if (next.code && !ControlsTerminal(*next.code)) {
+      escaped.append(bytes.data(), next.bytes);
+    } else if (next.bytes > 1) {
+      absl::StrAppendFormat(&escaped, "\\u%04x", *next.code);
+    } else if (bytes[0] == '\n') {
+      escaped += "\\n";
+    } else if (bytes[0] == '\t') {
+      escaped += "\\t";
+    } else {
+      absl::StrAppendFormat(&escaped, "\\x%02x", static_cast<uint8_t>(bytes[0]));
+    }
+    bytes.remove_prefix(next.bytes);
+  }
+  return escaped;
+}
+
+size_t DisplayWidth(absl::string_view escaped) {
+  size_t width = 0;
+  while (!escaped.empty()) {
+    const Character next = FirstCharacter(escaped);
+    width += Columns(next);
+    escaped.remove_prefix(next.bytes);
+  }
+  return width;
+}
+
+std::string CutToWidth(absl::string_view escaped, size_t columns) {
+  if (DisplayWidth(escaped) <= columns) return std::string(escaped);
+  if (columns == 0) return "";
+  size_t end = 0;
+  for (size_t width = 0;;) {
+    const Character next = FirstCharacter(escaped.substr(end));
+    width += Columns(next);
+    if (width >= columns) return absl::StrCat(escaped.substr(0, end), "+");
+    end += next.bytes;
+  }
+}
+
+}  // namespace jobtop

@@ -1,0 +1,53 @@
+// Sizes and durations, as people write and read them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace jobtop {
+
+inline constexpr uint64_t kKiB = 1024;
+inline constexpr uint64_t kMiB = 1024 * kKiB;
+inline constexpr uint64_t kGiB = 1024 * kMiB;
+
+// Digits and nothing else: no sign, no spaces.
+std::optional<uint64_t> ParseUnsigned(absl::string_view text);
+std::optional<uint32_t> ParseUnsigned32(absl::string_view text);
+
+// "512M", "1.5GiB", "4 gb". Units are powers of 1024, as schedulers have them. A bare number counts
+// `bare_unit_bytes`, and is an error if that is absent.
+absl::StatusOr<uint64_t> ParseSize(absl::string_view text,
+                                   std::optional<uint64_t> bare_unit_bytes = std::nullopt);
+
+// "500ms", "2s", "1h30m", or a bare number of seconds. Never negative or infinite.
+absl::StatusOr<double> ParseSeconds(absl::string_view text);
+
+// "[D-][HH:]MM:SS[.fff]", in seconds.
+std::optional<double> ParseClockTime(absl::string_view text);
+
+// "512 B", "1.50 GiB", "602 MiB": three digits.
+std::string FormatSize(double bytes);
+
+// "512", "1.5G", "602M": at most five columns, for tables.
+std::string FormatSizeShort(double bytes);
+
+// "00:04:07", "2-03:00:00".
+std::string FormatClockTime(double seconds);
+
+// "0.25 s" or "42.0 s" under a minute, and as FormatClockTime from there.
+std::string FormatDuration(double seconds);
+
+// top's TIME+: minutes, seconds and hundredths, as in "9:31.89".
+std::string FormatTimePlus(double seconds);
+
+// "2026-12-25 14:05:09", in the local time zone.
+std::string FormatLocalTime(double unix_seconds);
+
+// "1 node", "2 nodes". `plural` defaults to the noun with an s.
+std::string FormatCount(uint64_t count, absl::string_view noun, absl::string_view plural = "");
+
+}  // namespace jobtop

@@ -1,0 +1,21 @@
+// The user and group databases. Every call can block for as long as a directory server does.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace jobtop {
+
+// The login name, or the number as text if it has none.
+std::string UserName(uid_t uid);
+
+// Takes a login name or a number.
+std::optional<uid_t> FindUser(const std::string& name);
+
+// Whether the user belongs to one of `groups`, each a name or a number.
+bool IsInAnyGroup(uid_t uid, const std::vector<std::string>& groups);
+
+}  // namespace jobtop

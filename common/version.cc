@@ -1,0 +1,7 @@
+#include "common/version.h"
+
+namespace jobtop {
+
+std::string Version() { return JOBTOP_VERSION; }
+
+}  // namespace jobtop

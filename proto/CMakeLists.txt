@@ -1,0 +1,27 @@
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/jobtop/v1)
+set(messages part process run node_service)
+
+list(TRANSFORM messages REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/\\1.proto"
+  OUTPUT_VARIABLE protos)
+list(TRANSFORM messages REPLACE "(.+)" "${generated}/\\1.pb.cc" OUTPUT_VARIABLE sources)
+list(TRANSFORM messages REPLACE "(.+)" "${generated}/\\1.pb.h" OUTPUT_VARIABLE headers)
+
+add_custom_command(
+  OUTPUT ${sources} ${headers}
+  COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${protos}
+  DEPENDS ${protos})
+add_custom_command(
+  OUTPUT ${generated}/node_service.grpc.pb.cc ${generated}/node_service.grpc.pb.h
+  COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --grpc_out=.
+    --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
+    ${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/node_service.proto
+  DEPENDS ${protos})
+
+add_library(jobtop_proto STATIC ${sources})
+target_include_directories(jobtop_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(jobtop_proto PUBLIC deps::protobuf)
+
+add_library(jobtop_proto_grpc STATIC ${generated}/node_service.grpc.pb.cc)
+target_link_libraries(jobtop_proto_grpc PUBLIC jobtop_proto deps::grpc)
+
+install(FILES ${protos} DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop/proto/jobtop/v1)

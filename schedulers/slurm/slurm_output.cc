@@ -1,0 +1,195 @@
+#include "schedulers/slurm/slurm_output.h"
+
+#include <sys/wait.h>
+
+#include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "absl/types/span.h"
+#include "common/host_list.h"
+#include "common/status.h"
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+constexpr auto kSqueueFields = std::to_array<absl::string_view>(
+    {"JobID",     "JobArrayID", "State",      "Reason",    "UserID",  "UserName",
+     "BatchFlag", "BatchHost",  "NodeList",   "NumCPUs",   "MinCpus", "tres-alloc",
+     "TimeLimit", "TimeUsed",   "SubmitTime", "StartTime", "EndTime", "RestartCnt",
+     "exit_code", "Partition",  "Account",    "Cluster",   "Name"});
+
+// The fields of one job, by their names in kSqueueFields.
+class SqueueRecord {
+ public:
+  explicit SqueueRecord(absl::Span<const absl::string_view> values) : values_(values) {}
+
+  absl::string_view Raw(absl::string_view field) const {
+    return values_[std::find(kSqueueFields.begin(), kSqueueFields.end(), field) -
+                   kSqueueFields.begin()];
+  }
+
+  // "" where Slurm says that there is no value.
+  std::string Text(absl::string_view field) const {
+    const absl::string_view text = absl::StripAsciiWhitespace(Raw(field));
+    const bool unset = text == "(null)" || text == "N/A" || text == "n/a" || text == "None";
+    return unset ? "" : std::string(text);
+  }
+
+  std::optional<uint32_t> Number(absl::string_view field) const {
+    return ParseUnsigned32(Text(field));
+  }
+
+ private:
+  absl::Span<const absl::string_view> values_;
+};
+
+v1::JobState ParseState(const std::string& state) {
+  static const std::map<std::string, v1::JobState> kStates = {
+      {"BOOT_FAIL", v1::JOB_STATE_NODE_FAIL},
+      {"CANCELLED", v1::JOB_STATE_CANCELLED},
+      {"COMPLETED", v1::JOB_STATE_COMPLETED},
+      {"COMPLETING", v1::JOB_STATE_COMPLETING},
+      {"CONFIGURING", v1::JOB_STATE_PENDING},
+      {"DEADLINE", v1::JOB_STATE_TIMEOUT},
+      {"FAILED", v1::JOB_STATE_FAILED},
+      {"NODE_FAIL", v1::JOB_STATE_NODE_FAIL},
+      {"OUT_OF_MEMORY", v1::JOB_STATE_OUT_OF_MEMORY},
+      {"PENDING", v1::JOB_STATE_PENDING},
+      {"PREEMPTED", v1::JOB_STATE_PREEMPTED},
+      {"REQUEUED", v1::JOB_STATE_PENDING},
+      {"REQUEUE_FED", v1::JOB_STATE_PENDING},
+      {"REQUEUE_HOLD", v1::JOB_STATE_PENDING},
+      {"RESIZING", v1::JOB_STATE_RUNNING},
+      {"RESV_DEL_HOLD", v1::JOB_STATE_PENDING},
+      {"REVOKED", v1::JOB_STATE_CANCELLED},
+      {"RUNNING", v1::JOB_STATE_RUNNING},
+      {"SIGNALING", v1::JOB_STATE_RUNNING},
+      {"SPECIAL_EXIT", v1::JOB_STATE_PENDING},
+      {"STAGE_OUT", v1::JOB_STATE_COMPLETING},
+      {"STOPPED", v1::JOB_STATE_SUSPENDED},
+      {"SUSPENDED", v1::JOB_STATE_SUSPENDED},
+      {"TIMEOUT", v1::JOB_STATE_TIMEOUT}};
+  const auto found = kStates.find(state);
+  return found == kStates.end() ? v1::JOB_STATE_UNSPECIFIED : found->second;
+}
+
+// The value of `key` in "cpu=8,mem=16G" or "NodeName=n1 NodeAddr=ib1", or "".
+absl::string_view ValueOf(absl::string_view pairs, char separator, absl::string_view key) {
+  for (absl::string_view pair : absl::StrSplit(pairs, separator)) {
+    if (absl::ConsumePrefix(&pair, key) && absl::ConsumePrefix(&pair, "=")) return pair;
+  }
+  return "";
+}
+
+absl::Status ReadAllocation(const SqueueRecord& record, v1::Facts& facts) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> hosts, ExpandHostList(record.Text("NodeList")));
+  facts.mutable_hosts()->Assign(hosts.begin(), hosts.end());
+  if (record.Number("BatchFlag").value_or(0) > 0) facts.set_script_host(record.Text("BatchHost"));
+
+  // While a job completes, NodeList and NumCPUs shrink, and tres-alloc does not.
+  const std::string tres = record.Text("tres-alloc");
+  const std::optional<uint32_t> nodes = ParseUnsigned32(ValueOf(tres, ',', "node"));
+  facts.set_hosts_incomplete(facts.state() == v1::JOB_STATE_COMPLETING && nodes != hosts.size());
+  if (const absl::StatusOr<uint64_t> memory = ParseSize(ValueOf(tres, ',', "mem"), kMiB);
+      memory.ok() && *memory > 0) {
+    facts.mutable_allocation()->set_memory_bytes(*memory);
+  }
+  std::optional<uint32_t> cpus = ParseUnsigned32(ValueOf(tres, ',', "cpu"));
+  if (!cpus) cpus = record.Number("NumCPUs");
+  if (!cpus) return absl::OkStatus();
+  facts.mutable_allocation()->set_cpus(*cpus);
+  // squeue gives no CPUs by node, but if each node has only its minimum, that is the answer.
+  const uint32_t each = nodes == 1U ? *cpus : record.Number("MinCpus").value_or(0);
+  if (uint64_t{each} * hosts.size() == *cpus) {
+    facts.mutable_host_cpus()->Resize(facts.hosts_size(), each);
+  }
+  return absl::OkStatus();
+}
+
+void ReadTimes(const SqueueRecord& record, v1::Facts& facts) {
+  if (const auto time = record.Number("SubmitTime")) facts.set_submit_time(*time);
+  if (const auto limit = ParseClockTime(record.Text("TimeLimit"))) {
+    facts.set_time_limit_seconds(*limit);
+  }
+  // Otherwise the start is a forecast, or the moment of cancelling a job that never ran.
+  if (facts.state() == v1::JOB_STATE_PENDING ||
+      (facts.hosts().empty() && !facts.hosts_incomplete())) {
+    return;
+  }
+  if (const auto time = record.Number("StartTime")) facts.set_start_time(*time);
+  if (const auto used = ParseClockTime(record.Text("TimeUsed"))) facts.set_wall_seconds(*used);
+  if (facts.state() < v1::JOB_STATE_COMPLETING) return;
+  if (const auto time = record.Number("EndTime")) facts.set_end_time(*time);
+
+  const std::optional<uint32_t> status = record.Number("exit_code");
+  if (!status ||
+      (facts.state() != v1::JOB_STATE_COMPLETED && facts.state() != v1::JOB_STATE_FAILED)) {
+    return;
+  }
+  if (WIFEXITED(*status)) facts.set_exit_code(WEXITSTATUS(*status));
+  if (WIFSIGNALED(*status)) facts.set_exit_signal(WTERMSIG(*status));
+}
+
+absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
+  const std::optional<uint32_t> id = record.Number("JobID");
+  const std::optional<uint32_t> uid = record.Number("UserID");
+  if (!id || !uid) return absl::InternalError("a record lacks its job id or user id");
+  v1::Facts facts;
+  facts.set_scheduler("slurm");
+  facts.set_cluster(record.Text("Cluster"));
+  facts.set_job_id(absl::StrCat(*id));
+  facts.set_display_id(record.Text("JobArrayID"));
+  facts.set_uid(*uid);
+  facts.set_user(record.Text("UserName"));
+  facts.set_name(std::string(record.Raw("Name")));
+  facts.set_queue(record.Text("Partition"));
+  facts.set_account(record.Text("Account"));
+  facts.set_state(ParseState(record.Text("State")));
+  if (facts.state() == v1::JOB_STATE_PENDING) facts.set_reason(record.Text("Reason"));
+  facts.set_restarts(record.Number("RestartCnt").value_or(0));
+  RETURN_IF_ERROR(ReadAllocation(record, facts));
+  ReadTimes(record, facts);
+  return facts;
+}
+
+}  // namespace
+
+std::string SqueueFormat(absl::string_view separator) {
+  return absl::StrJoin(kSqueueFields, ",", [separator](std::string* out, absl::string_view field) {
+    absl::StrAppend(out, field, ":0", separator);
+  });
+}
+
+absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
+                                                   absl::string_view separator) {
+  const std::vector<absl::string_view> values = absl::StrSplit(output, separator);
+  if (values.size() % kSqueueFields.size() != 1 ||
+      !absl::StripAsciiWhitespace(values.back()).empty()) {
+    return absl::InternalError("it has the wrong number of fields");
+  }
+  std::vector<v1::Facts> jobs;
+  for (size_t first = 0; first + 1 < values.size(); first += kSqueueFields.size()) {
+    ASSIGN_OR_RETURN(jobs.emplace_back(),
+                     ReadFacts(SqueueRecord({&values[first], kSqueueFields.size()})));
+  }
+  return jobs;
+}
+
+std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output) {
+  std::map<std::string, std::string> addresses;
+  for (const absl::string_view line : absl::StrSplit(output, '\n')) {
+    const absl::string_view name = ValueOf(line, ' ', "NodeName");
+    const absl::string_view address = ValueOf(line, ' ', "NodeAddr");
+    if (!name.empty() && address != name && ParseHostPort(address).ok()) {
+      addresses.emplace(name, address);
+    }
+  }
+  return addresses;
+}
+
+}  // namespace jobtop

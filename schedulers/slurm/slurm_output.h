@@ -1,0 +1,25 @@
+// Parsers for what squeue and scontrol print.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "jobtop/v1/run.pb.h"
+
+namespace jobtop {
+
+// The argument of squeue's --Format that ends every field with `separator`. squeue escapes nothing,
+// so only a separator that job owners cannot guess keeps a name from forging fields or records.
+std::string SqueueFormat(absl::string_view separator);
+
+// Parses the output for that format, with times in seconds since the epoch. One entry a record.
+absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
+                                                   absl::string_view separator);
+
+// From `scontrol --oneliner show node`: each NodeAddr that differs from its NodeName.
+std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output);
+
+}  // namespace jobtop

@@ -1,0 +1,116 @@
+#include "schedulers/slurm/slurm_scheduler.h"
+
+#include <algorithm>
+#include <random>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "common/host_list.h"
+#include "common/status.h"
+#include "common/units.h"
+#include "schedulers/slurm/slurm_ids.h"
+#include "schedulers/slurm/slurm_output.h"
+
+namespace jobtop {
+namespace {
+
+constexpr absl::string_view kUseNodes = "name the job's nodes with --nodes";
+
+std::string UnguessableSeparator() {
+  std::random_device random;
+  return absl::StrCat("|", absl::Hex(random()), absl::Hex(random()), "|");
+}
+
+absl::Status SqueueFailure(const CommandResult& result, double timeout_seconds) {
+  if (absl::StrContains(result.errors, "Munge encode failed")) {
+    return absl::UnavailableError(
+        "cannot ask Slurm: munged is not running on this host; ask the administrators to start it");
+  }
+  if (result.timed_out) {
+    return absl::UnavailableError(
+        absl::StrCat("Slurm did not answer squeue within ", timeout_seconds,
+                     " s, so its controller may be down; try again later, or ", kUseNodes));
+  }
+  const absl::string_view errors = absl::StripAsciiWhitespace(result.errors);
+  const absl::string_view last_line = errors.substr(errors.rfind('\n') + 1).substr(0, 200);
+  return absl::UnavailableError(absl::StrCat("Slurm's squeue failed (",
+                                             last_line.empty() ? "it gave no reason" : last_line,
+                                             "); try again later, or ", kUseNodes));
+}
+
+// Arrays in order of index, which is not the order of their tasks' own ids.
+bool InDisplayOrder(const v1::Facts& a, const v1::Facts& b) {
+  const auto key = [](absl::string_view id) {
+    const size_t mark = std::min(id.find_first_of("_+"), id.size());
+    return std::pair(ParseUnsigned(id.substr(0, mark)),
+                     ParseUnsigned(id.substr(std::min(mark + 1, id.size()))).value_or(UINT64_MAX));
+  };
+  return key(a.display_id()) < key(b.display_id());
+}
+
+}  // namespace
+
+bool SlurmScheduler::IsInstalled() const { return FindProgram("squeue").has_value(); }
+
+std::optional<JobReference> SlurmScheduler::ParseJobId(absl::string_view typed) const {
+  return ParseSlurmJobId(typed);
+}
+
+absl::StatusOr<CommandResult> SlurmScheduler::Run(std::vector<std::string> arguments) const {
+  // These variables filter and reformat the output, or send the query to another cluster.
+  return RunCommand({.arguments = std::move(arguments),
+                     .unset_prefixes = {"SQUEUE_", "SCONTROL_", "SLURM_CLUSTERS="},
+                     .variables = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=64"},
+                     .timeout_seconds = timeout_seconds_});
+}
+
+absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Squeue(
+    const std::vector<std::string>& selection) const {
+  const std::string separator = UnguessableSeparator();
+  std::vector<std::string> arguments = {"squeue",      "--noheader",
+                                        "--all",       "--local",
+                                        "--noconvert", "--Format=" + SqueueFormat(separator)};
+  arguments.insert(arguments.end(), selection.begin(), selection.end());
+  ASSIGN_OR_RETURN(const CommandResult result, Run(std::move(arguments)));
+  if (!result.succeeded) {
+    if (absl::StrContains(result.errors, "Invalid job id")) return std::vector<v1::Facts>();
+    return SqueueFailure(result, timeout_seconds_);
+  }
+  absl::StatusOr<std::vector<v1::Facts>> jobs = ParseSqueue(result.output, separator);
+  if (!jobs.ok()) {
+    return absl::InternalError(absl::StrCat("cannot understand the output of squeue (",
+                                            jobs.status().message(), "); ", kUseNodes));
+  }
+  std::stable_sort(jobs->begin(), jobs->end(), InDisplayOrder);
+  return jobs;
+}
+
+absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJob(const JobReference& job) const {
+  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, Squeue({"--states=all", "--jobs=" + job.id}));
+  // Asked for one component of a heterogeneous job, squeue prints them all.
+  if (absl::StrContains(job.id, '+')) {
+    std::erase_if(jobs, [&job](const v1::Facts& facts) { return facts.display_id() != job.id; });
+  }
+  if (jobs.empty()) {
+    return absl::NotFoundError(absl::StrCat(
+        "Slurm knows no job ", job.id,
+        "; check the id with 'jobtop jobs' or, if it ended more than a few minutes ago, ",
+        kUseNodes));
+  }
+  return jobs;
+}
+
+absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::ListJobs(std::optional<uid_t> uid) const {
+  if (!uid) return Squeue({});
+  return Squeue({absl::StrCat("--user=", *uid)});
+}
+
+std::map<std::string, std::string> SlurmScheduler::FindAddresses(
+    const std::vector<std::string>& hosts) const {
+  const absl::StatusOr<CommandResult> result =
+      Run({"scontrol", "--oneliner", "--all", "show", "node", CompressHostList(hosts)});
+  return ParseNodeAddresses(result.ok() ? result->output : "");
+}
+
+}  // namespace jobtop

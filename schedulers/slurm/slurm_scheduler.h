@@ -1,0 +1,28 @@
+#pragma once
+
+#include "common/subprocess.h"
+#include "schedulers/scheduler.h"
+
+namespace jobtop {
+
+// Asks Slurm through squeue and scontrol, whose text is steadier across releases than libslurm.
+class SlurmScheduler final : public Scheduler {
+ public:
+  explicit SlurmScheduler(double timeout_seconds) : timeout_seconds_(timeout_seconds) {}
+
+  std::string title() const override { return "Slurm"; }
+  bool IsInstalled() const override;
+  std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
+  absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
+  absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
+  std::map<std::string, std::string> FindAddresses(
+      const std::vector<std::string>& hosts) const override;
+
+ private:
+  absl::StatusOr<CommandResult> Run(std::vector<std::string> arguments) const;
+  absl::StatusOr<std::vector<v1::Facts>> Squeue(const std::vector<std::string>& selection) const;
+
+  double timeout_seconds_;
+};
+
+}  // namespace jobtop
