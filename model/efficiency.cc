@@ -1,0 +1,60 @@
+#include "model/efficiency.h"
+
+namespace jobtop {
+namespace {
+
+std::optional<double> CpuShare(const v1::Usage& usage, uint32_t cpus, double wall_seconds) {
+  if (!usage.has_cpu_seconds() || cpus == 0 || wall_seconds <= 0) return std::nullopt;
+  return usage.cpu_seconds() / (cpus * wall_seconds);
+}
+
+std::optional<double> MemoryShare(const v1::Usage& usage, const v1::Resources& allocation) {
+  if (!usage.has_memory_peak_bytes() || allocation.memory_bytes() == 0) return std::nullopt;
+  return static_cast<double>(usage.memory_peak_bytes()) /
+         static_cast<double>(allocation.memory_bytes());
+}
+
+}  // namespace
+
+std::vector<std::string> MissingNodes(const v1::Run& run) {
+  std::vector<std::string> names;
+  for (const v1::RunNode& node : run.nodes()) {
+    if (node.status() == v1::NODE_STATUS_MISSING) names.push_back(node.name());
+  }
+  return names;
+}
+
+std::optional<uint32_t> MeasuredCpus(const v1::Run& run) {
+  bool all_measured = !run.facts().hosts_incomplete();
+  bool shares_known = true;
+  uint32_t cpus = 0;
+  for (const v1::RunNode& node : run.nodes()) {
+    if (node.usage().has_cpu_seconds()) {
+      shares_known = shares_known && node.allocation().has_cpus();
+      cpus += node.allocation().cpus();
+    } else {
+      all_measured = false;
+    }
+  }
+  if (all_measured && run.facts().allocation().has_cpus()) return run.facts().allocation().cpus();
+  return shares_known && cpus > 0 ? std::optional(cpus) : std::nullopt;
+}
+
+std::optional<double> CpuEfficiency(const v1::Run& run) {
+  return CpuShare(run.usage(), MeasuredCpus(run).value_or(0), run.wall_seconds());
+}
+
+std::optional<double> CpuEfficiency(const v1::Run& run, const v1::RunNode& node) {
+  return CpuShare(node.usage(), node.allocation().cpus(), run.wall_seconds());
+}
+
+std::optional<double> MemoryEfficiency(const v1::Run& run) {
+  if (run.facts().hosts_incomplete() || !MissingNodes(run).empty()) return std::nullopt;
+  return MemoryShare(run.usage(), run.facts().allocation());
+}
+
+std::optional<double> MemoryEfficiency(const v1::RunNode& node) {
+  return MemoryShare(node.usage(), node.allocation());
+}
+
+}  // namespace jobtop

@@ -1,0 +1,27 @@
+// Ratios of what a run used to what it held. Each is empty if a figure that it needs is unknown.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jobtop/v1/run.pb.h"
+
+namespace jobtop {
+
+// The nodes for which there are no figures.
+std::vector<std::string> MissingNodes(const v1::Run& run);
+
+// The CPUs that usage can be set against: all that were allocated, less those on nodes whose CPU
+// time is unknown.
+std::optional<uint32_t> MeasuredCpus(const v1::Run& run);
+
+// CPU time over allocated CPUs times wall time. 1 is full use; it is never capped.
+std::optional<double> CpuEfficiency(const v1::Run& run);
+std::optional<double> CpuEfficiency(const v1::Run& run, const v1::RunNode& node);
+
+// The memory peak over the memory allocated.
+std::optional<double> MemoryEfficiency(const v1::Run& run);
+std::optional<double> MemoryEfficiency(const v1::RunNode& node);
+
+}  // namespace jobtop

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "common/posix.h"
+
+namespace grpc {
+class Service;
+}  // namespace grpc
+
+namespace jobtop {
+
+// Accepts connections on a thread of its own, and serves them with gRPC.
+//
+// gRPC has no lasting way to tell a service who is on a Unix socket. So each user gets a server and
+// a service of their own, and TCP gets one more. A server exists only while it is in use, which
+// leaves an idle daemon without gRPC's threads and timers.
+class Acceptor {
+ public:
+  // Makes the service for one user of the Unix socket, or for TCP if the user is empty.
+  using ServiceFactory = std::function<std::unique_ptr<grpc::Service>(std::optional<uid_t>)>;
+
+  // The listening sockets must outlive it.
+  Acceptor(std::vector<int> listeners, ServiceFactory factory);
+
+  // Cancels calls in progress, and waits for their handlers to return.
+  ~Acceptor();
+  Acceptor(const Acceptor&) = delete;
+  Acceptor& operator=(const Acceptor&) = delete;
+
+ private:
+  void Serve() const;
+
+  const std::vector<int> listeners_;
+  const ServiceFactory factory_;
+  const Wakeup stop_;
+  std::thread thread_;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,99 @@
+#include "rpc/call_seal.h"
+
+#include <openssl/sha.h>
+#include <sys/random.h>
+
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "common/posix.h"
+#include "common/status.h"
+#include "common/users.h"
+
+namespace jobtop {
+namespace {
+
+constexpr const char* kCallTag = "jobtop-call-1";
+constexpr const char* kProofTag = "jobtop-proof-1\n";
+constexpr size_t kMaxCredentialBytes = 4096;
+
+std::string RequestDigest(const std::string& method, const std::string& request) {
+  const std::string text = absl::StrCat(method, "\n", request);
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+         reinterpret_cast<unsigned char*>(digest.data()));
+  return absl::BytesToHexString(digest);
+}
+
+absl::StatusOr<std::string> NewNonce() {
+  std::string bytes(16, '\0');
+  if (getentropy(bytes.data(), bytes.size()) != 0) return SystemError("cannot get random bytes");
+  return absl::BytesToHexString(bytes);
+}
+
+}  // namespace
+
+absl::StatusOr<CallSeal> CallSeal::Create(const Config::Auth& config) {
+  std::optional<uid_t> service_uid;
+  if (!config.service_user.empty()) {
+    service_uid = FindUser(config.service_user);
+    if (!service_uid) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("auth.service_user: there is no user '", config.service_user,
+                       "' on this host; correct the configuration file"));
+    }
+  }
+  return CallSeal(Munge(config.munge_socket), service_uid);
+}
+
+absl::StatusOr<CallSeal::Sealed> CallSeal::Seal(const Callee& callee, const std::string& method,
+                                                const std::string& request) const {
+  ASSIGN_OR_RETURN(const std::string nonce, NewNonce());
+  Sealed sealed;
+  sealed.statement = absl::StrCat(kCallTag, "\n", callee.node, "\n", callee.address, "\n",
+                                  RequestDigest(method, request), "\n", nonce);
+  // MUNGE can name only one reader, and with a service account there are two.
+  const std::optional<uid_t> reader = service_uid_ ? std::nullopt : std::optional<uid_t>(0);
+  ASSIGN_OR_RETURN(sealed.credential, munge_.Encode(sealed.statement, reader));
+  return sealed;
+}
+
+absl::Status CallSeal::CheckProof(const std::string& proof, const std::string& statement) const {
+  if (!proof.empty() && proof.size() <= kMaxCredentialBytes) {
+    const absl::StatusOr<Munge::Opened> opened = munge_.Decode(proof);
+    if (absl::IsFailedPrecondition(opened.status())) return opened.status();
+    if (opened.ok() && IsDaemon(opened->uid) && opened->payload == kProofTag + statement) {
+      return absl::OkStatus();
+    }
+  }
+  return absl::UnavailableError(
+      "what answered could not prove that it is jobtopd; tell the administrators");
+}
+
+absl::StatusOr<CallSeal::Accepted> CallSeal::Accept(
+    const std::string& credential, const std::string& method, const std::string& request,
+    const std::function<bool(const Callee&)>& is_this_node) const {
+  if (credential.empty() || credential.size() > kMaxCredentialBytes) {
+    return absl::UnauthenticatedError(
+        absl::StrCat("a call over TCP needs a MUNGE credential in '", kCredentialKey, "'"));
+  }
+  ASSIGN_OR_RETURN(const Munge::Opened opened, munge_.Decode(credential));
+  const std::vector<std::string> lines = absl::StrSplit(opened.payload, '\n');
+  if (lines.size() != 5 || lines[0] != kCallTag) {
+    return absl::UnauthenticatedError("the credential was not made for jobtopd");
+  }
+  if (!is_this_node({.node = lines[1], .address = lines[2]})) {
+    return absl::UnauthenticatedError(
+        "the credential was made for another node; call this one by its own name or address");
+  }
+  if (lines[3] != RequestDigest(method, request)) {
+    return absl::UnauthenticatedError("the credential was made for another request");
+  }
+  ASSIGN_OR_RETURN(std::string proof, munge_.Encode(kProofTag + opened.payload, opened.uid));
+  return Accepted{.caller = opened.uid, .proof = std::move(proof)};
+}
+
+}  // namespace jobtop

@@ -1,0 +1,64 @@
+// How the two ends of a TCP call prove who they are. docs/api.md gives the format.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/config.h"
+#include "rpc/munge.h"
+
+namespace jobtop {
+
+// Keys in a call's metadata.
+inline constexpr const char* kCredentialKey = "jobtop-credential";
+inline constexpr const char* kProofKey = "jobtop-proof";
+
+// Whom a caller meant to reach.
+struct Callee {
+  std::string node;     // The name that it dialled.
+  std::string address;  // What that resolved to: "10.0.0.7:9310" or "[fd00::7]:9310".
+};
+
+// Calls can block on munged. Thread-safe.
+class CallSeal {
+ public:
+  struct Sealed {
+    std::string credential;
+    std::string statement;  // What the daemon's proof must repeat.
+  };
+
+  struct Accepted {
+    uid_t caller = 0;
+    std::string proof;
+  };
+
+  // Fails if auth.service_user names nobody.
+  static absl::StatusOr<CallSeal> Create(const Config::Auth& config);
+
+  // The caller's side. `method` is a gRPC path, and `request` the serialized message.
+  absl::StatusOr<Sealed> Seal(const Callee& callee, const std::string& method,
+                              const std::string& request) const;
+  absl::Status CheckProof(const std::string& proof, const std::string& statement) const;
+
+  // The daemon's side. Unauthenticated unless the credential is fresh, was made for this very
+  // request, and names a callee for which `is_this_node` holds.
+  absl::StatusOr<Accepted> Accept(const std::string& credential, const std::string& method,
+                                  const std::string& request,
+                                  const std::function<bool(const Callee&)>& is_this_node) const;
+
+  // Whether a process of this user counts as a daemon.
+  bool IsDaemon(uid_t uid) const { return uid == 0 || uid == service_uid_; }
+
+ private:
+  CallSeal(Munge munge, std::optional<uid_t> service_uid)
+      : munge_(std::move(munge)), service_uid_(service_uid) {}
+
+  Munge munge_;
+  std::optional<uid_t> service_uid_;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,374 @@
+#include "rpc/fan_out.h"
+
+#include <grpcpp/alarm.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/create_channel_posix.h>
+#include <grpcpp/generic/generic_stub.h>
+
+#include <atomic>
+#include <deque>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "common/clock.h"
+#include "common/status.h"
+#include "common/worker_pool.h"
+#include "rpc/dial.h"
+#include "rpc/grpc_setup.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kPreparingThreads = 16;
+constexpr int kMaxReplyBytes = 64 << 20;
+constexpr double kDeadlineCheckSeconds = 0.02;
+
+// What a TCP call needs before it can be dialled. Getting it can block, so a worker does.
+struct Preparation {
+  FanOut::Call call;
+  std::atomic<bool> resolved = false;
+  std::atomic<bool> done = false;  // The fields below are the worker's until then.
+  absl::Status status;
+  ResolvedAddress address;
+  CallSeal::Sealed sealed;
+
+  absl::Status Run(const CallSeal& seal) {
+    ASSIGN_OR_RETURN(address, Resolve(call.node.host, call.node.port));
+    resolved = true;
+    const Callee callee{.node = address.is_loopback ? HostName() : call.node.name,
+                        .address = address.text};
+    ASSIGN_OR_RETURN(sealed, seal.Seal(callee, call.method, call.request));
+    return absl::OkStatus();
+  }
+};
+
+// One call. At most one operation is pending, and its tag is the Exchange.
+struct Exchange {
+  enum class Stage { kPreparing, kStarting, kWriting, kReading, kFinishing, kOver };
+
+  std::shared_ptr<Preparation> preparation;
+  Stage stage = Stage::kPreparing;
+  double deadline = 0;
+  bool answered = false;
+  bool reported = false;  // Its last event has been sent.
+  std::shared_ptr<grpc::Channel> channel;
+  grpc::ClientContext context;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream;
+  grpc::ByteBuffer buffer;
+  grpc::Status status;
+
+  const FanOut::Call& call() const { return preparation->call; }
+  bool over_tcp() const { return call().node.socket.empty(); }
+};
+
+absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const Preparation& preparation) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxReplyBytes);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);  // A credential is good for one try.
+  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Or it inherits another's back-off.
+  if (const std::string& socket = preparation.call.node.socket; !socket.empty()) {
+    ASSIGN_OR_RETURN(UniqueFd connection, ConnectUnix(socket));
+    return grpc::CreateCustomInsecureChannelFromFd("jobtopd", connection.Release(), arguments);
+  }
+  const ResolvedAddress& address = preparation.address;
+  return grpc::CreateCustomChannel((address.is_ipv6 ? "ipv6:" : "ipv4:") + address.text,
+                                   grpc::InsecureChannelCredentials(), arguments);
+}
+
+absl::Status ExplainFailure(const Exchange& exchange) {
+  const std::string message = exchange.status.error_message().substr(0, 300);
+  switch (exchange.status.error_code()) {
+    case grpc::PERMISSION_DENIED:
+    case grpc::UNAUTHENTICATED:
+    case grpc::FAILED_PRECONDITION:
+    case grpc::INVALID_ARGUMENT:
+      return {static_cast<absl::StatusCode>(exchange.status.error_code()), message};
+    case grpc::RESOURCE_EXHAUSTED:
+      return absl::UnavailableError("jobtopd has too many calls; close some views and try again");
+    case grpc::UNIMPLEMENTED:
+      return absl::UnavailableError("what answered is not jobtopd, or too old; check the port");
+    default:
+      break;
+  }
+  if (absl::StrContains(message, "Connection refused")) {
+    return absl::UnavailableError(absl::StrCat("jobtopd is not running (port ",
+                                               exchange.call().node.port,
+                                               " is closed); ask the administrators to start it"));
+  }
+  if (absl::StrContains(message, "No route") || absl::StrContains(message, "unreachable")) {
+    return absl::UnavailableError("the node cannot be reached; it may be down, so try again later");
+  }
+  return absl::UnavailableError("the connection to jobtopd broke; try again");
+}
+
+std::string ToString(const grpc::ByteBuffer& buffer) {
+  grpc::Slice slice;
+  if (!buffer.DumpToSingleSlice(&slice).ok()) return "";
+  return {reinterpret_cast<const char*>(slice.begin()), slice.size()};
+}
+
+}  // namespace
+
+class FanOut::Engine {
+ public:
+  Engine(CallSeal seal, double timeout_seconds)
+      : shared_(std::make_shared<Shared>(std::move(seal))), timeout_seconds_(timeout_seconds) {
+    shared_->engine = this;
+    thread_ = std::thread(&Engine::Run, this);
+  }
+
+  ~Engine() {
+    {
+      const std::lock_guard lock(shared_->mutex);
+      Nudge();
+      shared_->engine = nullptr;
+    }
+    thread_.join();
+  }
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  void Start(Call call) {
+    auto preparation = std::make_shared<Preparation>();
+    preparation->call = std::move(call);
+    const std::lock_guard lock(shared_->mutex);
+    arrivals_.push_back(preparation);
+    if (preparation->call.node.socket.empty()) {
+      shared_->unprepared.push_back(preparation);
+      if (shared_->workers < kPreparingThreads &&
+          workers_.TrySubmit([shared = shared_] { Prepare(*shared); })) {
+        ++shared_->workers;
+      }
+    } else {
+      preparation->done = true;
+    }
+    Nudge();
+  }
+
+  int fd() const { return has_events_.fd(); }
+
+  std::vector<Event> TakeEvents() {
+    const std::lock_guard lock(shared_->mutex);
+    has_events_.Clear();
+    return std::exchange(events_, {});
+  }
+
+ private:
+  using Stage = Exchange::Stage;
+
+  // What workers use. They may outlive the engine.
+  struct Shared {
+    explicit Shared(CallSeal call_seal) : seal(std::move(call_seal)) {}
+
+    const CallSeal seal;
+    std::mutex mutex;
+    Engine* engine = nullptr;  // Null once it is stopping.
+    std::deque<std::shared_ptr<Preparation>> unprepared;
+    size_t workers = 0;
+  };
+
+  static void Prepare(Shared& shared) {
+    std::unique_lock lock(shared.mutex);
+    while (shared.engine != nullptr && !shared.unprepared.empty()) {
+      const std::shared_ptr<Preparation> next = std::move(shared.unprepared.front());
+      shared.unprepared.pop_front();
+      lock.unlock();
+      next->status = next->Run(shared.seal);
+      next->done = true;
+      lock.lock();
+      if (shared.engine != nullptr) shared.engine->Nudge();
+    }
+    --shared.workers;
+  }
+
+  // Wakes the thread. The caller holds the mutex.
+  void Nudge() {
+    if (!std::exchange(nudged_, true)) alarm_.Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), this);
+  }
+
+  void Run() {
+    bool stopping = false;
+    while (!stopping || !exchanges_.empty()) {
+      void* tag = nullptr;
+      bool ok = false;
+      const int64_t wait = PollMilliseconds(std::min(next_deadline_ - Uptime(), 3600.0));
+      const gpr_timespec until =
+          gpr_time_from_millis(std::max(wait, int64_t{1}), GPR_TIMESPAN);
+      // Deadlines are judged only when nothing waits, so that a busy client blames no node.
+      if (queue_.AsyncNext(&tag, &ok, until) == grpc::CompletionQueue::TIMEOUT) {
+        ExpireOverdue();
+      } else if (tag == this) {
+        stopping = !TakeArrivals();
+        for (Exchange& exchange : exchanges_) {
+          if (stopping) Abandon(exchange);
+          if (exchange.stage == Stage::kPreparing && exchange.preparation->done) Dial(exchange);
+        }
+      } else {
+        Advance(*static_cast<Exchange*>(tag), ok);
+      }
+      if (std::exchange(some_are_over_, false)) {
+        exchanges_.remove_if([](const Exchange& each) { return each.stage == Stage::kOver; });
+      }
+    }
+    queue_.Shutdown();
+  }
+
+  // False if the engine is stopping.
+  bool TakeArrivals() {
+    const std::lock_guard lock(shared_->mutex);
+    nudged_ = false;
+    for (std::shared_ptr<Preparation>& arrival : std::exchange(arrivals_, {})) {
+      Exchange& exchange = exchanges_.emplace_back();
+      exchange.preparation = std::move(arrival);
+      Allow(exchange, timeout_seconds_);
+    }
+    return shared_->engine != nullptr;
+  }
+
+  void Allow(Exchange& exchange, double seconds) {
+    exchange.deadline = Uptime() + seconds;
+    next_deadline_ = std::min(next_deadline_, exchange.deadline);
+  }
+
+  void Dial(Exchange& exchange) {
+    const Preparation& preparation = *exchange.preparation;
+    last_prepared_ = Uptime();
+    if (!preparation.status.ok()) return Fail(exchange, preparation.status);
+    absl::StatusOr<std::shared_ptr<grpc::Channel>> channel = OpenChannel(preparation);
+    if (!channel.ok()) return Fail(exchange, channel.status());
+    exchange.channel = *std::move(channel);
+    if (exchange.over_tcp()) {
+      exchange.context.AddMetadata(kCredentialKey, preparation.sealed.credential);
+    }
+    exchange.stream = grpc::GenericStub(exchange.channel)
+                          .PrepareCall(&exchange.context, preparation.call.method, &queue_);
+    exchange.stage = Stage::kStarting;
+    Allow(exchange, timeout_seconds_);
+    exchange.stream->StartCall(&exchange);
+  }
+
+  void Advance(Exchange& exchange, bool ok) {
+    if (exchange.stage == Stage::kFinishing) {
+      if (!exchange.reported) Report(exchange, ExplainFailure(exchange));
+      return End(exchange);
+    }
+    if (ok && exchange.stage == Stage::kStarting) {
+      const grpc::Slice request(exchange.call().request);
+      exchange.stage = Stage::kWriting;
+      return exchange.stream->WriteLast(grpc::ByteBuffer(&request, 1), {}, &exchange);
+    }
+    if (ok && exchange.stage == Stage::kReading && !exchange.reported) Receive(exchange);
+    // A daemon can answer before the write is confirmed, so a failed write is no reason to stop.
+    if (ok || exchange.stage == Stage::kWriting) {
+      exchange.stage = Stage::kReading;
+      return exchange.stream->Read(&exchange.buffer, &exchange);
+    }
+    exchange.stage = Stage::kFinishing;
+    exchange.stream->Finish(&exchange.status, &exchange);
+  }
+
+  void Receive(Exchange& exchange) {
+    if (!std::exchange(exchange.answered, true) && exchange.over_tcp()) {
+      const auto& metadata = exchange.context.GetServerInitialMetadata();
+      const auto proof = metadata.find(kProofKey);
+      const absl::Status proved = shared_->seal.CheckProof(
+          proof == metadata.end() ? "" : std::string(proof->second.data(), proof->second.size()),
+          exchange.preparation->sealed.statement);
+      if (!proved.ok()) return Fail(exchange, proved);
+    }
+    Allow(exchange, exchange.call().max_silence_seconds.value_or(timeout_seconds_));
+    Report(exchange, ToString(exchange.buffer));
+  }
+
+  void ExpireOverdue() {
+    const double now = Uptime();
+    next_deadline_ = now + 3600;
+    for (Exchange& exchange : exchanges_) {
+      double deadline = exchange.deadline;
+      // A call that queues behind others' preparations is late only if those make no progress.
+      if (exchange.stage == Stage::kPreparing) {
+        deadline = std::max(deadline, last_prepared_ + timeout_seconds_);
+      }
+      if (deadline > now) {
+        next_deadline_ = std::min(next_deadline_, std::max(deadline, now + kDeadlineCheckSeconds));
+      } else {
+        Fail(exchange, ExplainSilence(exchange));
+      }
+    }
+  }
+
+  absl::Status ExplainSilence(const Exchange& exchange) const {
+    const std::string within = absl::StrCat(" did not answer within ", timeout_seconds_, " s; ");
+    if (exchange.stage != Stage::kPreparing) {
+      return absl::DeadlineExceededError(
+          "jobtopd" + within + "the node may be down or overloaded, so try again later");
+    }
+    return absl::DeadlineExceededError(
+        (exchange.preparation->resolved ? "munged on " + HostName() : "the name server") + within +
+        "tell the administrators");
+  }
+
+  void Report(Exchange& exchange, absl::StatusOr<std::string> reply) {
+    exchange.reported = !reply.ok() || !exchange.call().max_silence_seconds;
+    const std::lock_guard lock(shared_->mutex);
+    if (events_.empty()) has_events_.Raise();
+    events_.push_back({.id = exchange.call().id, .reply = std::move(reply)});
+  }
+
+  void Fail(Exchange& exchange, const absl::Status& failure) {
+    if (!exchange.reported) Report(exchange, failure);
+    Abandon(exchange);
+  }
+
+  void Abandon(Exchange& exchange) {
+    exchange.reported = true;
+    if (exchange.stream == nullptr) return End(exchange);
+    exchange.context.TryCancel();
+  }
+
+  void End(Exchange& exchange) {
+    exchange.stage = Stage::kOver;
+    some_are_over_ = true;
+  }
+
+  const std::shared_ptr<Shared> shared_;
+  const double timeout_seconds_;
+  grpc::CompletionQueue queue_;
+  grpc::Alarm alarm_;
+  WorkerPool workers_{2 * kPreparingThreads};  // A worker that has just left may still count.
+  Wakeup has_events_;
+
+  // Guarded by the shared mutex.
+  bool nudged_ = false;
+  std::vector<std::shared_ptr<Preparation>> arrivals_;
+  std::vector<Event> events_;
+
+  // The thread's own.
+  std::list<Exchange> exchanges_;
+  double next_deadline_ = 0;
+  double last_prepared_ = 0;
+  bool some_are_over_ = false;
+
+  std::thread thread_;
+};
+
+FanOut::FanOut(CallSeal seal, double timeout_seconds) {
+  PrepareGrpc();
+  RaiseOpenFileLimit();
+  engine_ = std::make_unique<Engine>(std::move(seal), timeout_seconds);
+}
+
+FanOut::~FanOut() = default;
+
+void FanOut::Start(Call call) { engine_->Start(std::move(call)); }
+
+int FanOut::fd() const { return engine_->fd(); }
+
+std::vector<FanOut::Event> FanOut::TakeEvents() { return engine_->TakeEvents(); }
+
+}  // namespace jobtop

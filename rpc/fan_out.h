@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "rpc/call_seal.h"
+
+namespace jobtop {
+
+// Where a daemon is: at `socket` if that is set, and else at `host` and `port`.
+struct NodeAddress {
+  std::string name;
+  std::string host;
+  uint16_t port = 0;
+  std::string socket;
+};
+
+// Calls many daemons at once, on a thread of its own. Each call has its own connection and its own
+// deadline, so dead nodes cost one timeout in all. Thread-safe.
+class FanOut {
+ public:
+  struct Call {
+    size_t id = 0;  // The caller's choice, repeated in events.
+    NodeAddress node;
+    std::string method;
+    std::string request;
+    // For a stream: the silence after which it counts as broken. Empty for a single reply.
+    std::optional<double> max_silence_seconds;
+  };
+
+  // A reply from a daemon that has proved itself, or the failure that ended a call. A failure's
+  // message gives the cause and what to do, without the node's name. A stream always ends in one.
+  struct Event {
+    size_t id = 0;
+    absl::StatusOr<std::string> reply;
+  };
+
+  FanOut(CallSeal seal, double timeout_seconds);
+
+  // Abandons calls in progress.
+  ~FanOut();
+  FanOut(const FanOut&) = delete;
+  FanOut& operator=(const FanOut&) = delete;
+
+  void Start(Call call);
+
+  // Readable while events are waiting.
+  int fd() const;
+  std::vector<Event> TakeEvents();
+
+ private:
+  class Engine;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,78 @@
+#include "rpc/munge.h"
+
+#include <munge.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "common/posix.h"
+
+namespace jobtop {
+namespace {
+
+using MungeContext = std::unique_ptr<munge_ctx, decltype(&munge_ctx_destroy)>;
+using MungeBuffer = std::unique_ptr<void, decltype(&std::free)>;
+
+MungeContext NewContext(const std::string& socket) {
+  MungeContext context(munge_ctx_create(), munge_ctx_destroy);
+  if (context != nullptr && !socket.empty()) {
+    munge_ctx_set(context.get(), MUNGE_OPT_SOCKET, socket.c_str());
+  }
+  return context;
+}
+
+absl::Status MungeFailure(munge_err_t error) {
+  switch (error) {
+    case EMUNGE_SOCKET:
+    case EMUNGE_TIMEOUT:
+      return absl::FailedPreconditionError(absl::StrCat(
+          "munged is not running on ", HostName(), "; ask the administrators to start it"));
+    case EMUNGE_CRED_REPLAYED:
+      return absl::UnauthenticatedError("the MUNGE credential was used before");
+    case EMUNGE_CRED_EXPIRED:
+    case EMUNGE_CRED_REWOUND:
+      return absl::UnauthenticatedError(
+          "the MUNGE credential is out of date; check that the hosts' clocks agree");
+    case EMUNGE_CRED_INVALID:
+      return absl::UnauthenticatedError(
+          "the MUNGE credential is invalid; check that the hosts have the same MUNGE key");
+    case EMUNGE_CRED_UNAUTHORIZED:
+      return absl::UnauthenticatedError(
+          "the MUNGE credential is for another account; if jobtopd does not run as root, set "
+          "auth.service_user on every host");
+    default:
+      return absl::UnauthenticatedError(absl::StrCat("MUNGE says: ", munge_strerror(error)));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Munge::Encode(const std::string& payload,
+                                          std::optional<uid_t> reader) const {
+  const MungeContext context = NewContext(socket_);
+  if (context == nullptr) return MungeFailure(EMUNGE_NO_MEMORY);
+  if (reader) munge_ctx_set(context.get(), MUNGE_OPT_UID_RESTRICTION, *reader);
+  char* credential = nullptr;
+  const munge_err_t error =
+      munge_encode(&credential, context.get(), payload.data(), static_cast<int>(payload.size()));
+  const MungeBuffer owner(credential, std::free);
+  if (error != EMUNGE_SUCCESS) return MungeFailure(error);
+  return std::string(credential);
+}
+
+absl::StatusOr<Munge::Opened> Munge::Decode(const std::string& credential) const {
+  const MungeContext context = NewContext(socket_);
+  if (context == nullptr) return MungeFailure(EMUNGE_NO_MEMORY);
+  Opened opened;
+  void* payload = nullptr;
+  int size = 0;
+  const munge_err_t error =
+      munge_decode(credential.c_str(), context.get(), &payload, &size, &opened.uid, nullptr);
+  const MungeBuffer owner(payload, std::free);
+  if (error != EMUNGE_SUCCESS) return MungeFailure(error);
+  if (payload != nullptr) opened.payload.assign(static_cast<const char*>(payload), size);
+  return opened;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,33 @@
+// The calls of NodeService, made to many nodes at once.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "jobtop/v1/node_service.pb.h"
+#include "rpc/fan_out.h"
+
+namespace jobtop {
+
+inline constexpr const char* kListPartsMethod = "/jobtop.v1.NodeService/ListParts";
+inline constexpr const char* kGetPartsMethod = "/jobtop.v1.NodeService/GetParts";
+inline constexpr const char* kWatchPartsMethod = "/jobtop.v1.NodeService/WatchParts";
+
+// Most ids in one JobSelector.
+inline constexpr int kMaxSelectedJobs = 10'000;
+
+using NodeReports = std::vector<absl::StatusOr<v1::NodeReport>>;
+
+// Both block until every node has answered or failed, and return one entry for each, in order.
+// `fan_out` must have no other calls.
+NodeReports GetParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
+                     const std::vector<v1::GetPartsRequest>& request_of_node);
+// Follows pages to the end.
+NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
+                      const v1::ListPartsRequest& request);
+
+// The report in an event of a WatchParts call.
+absl::StatusOr<v1::NodeReport> ParseWatchEvent(const FanOut::Event& event);
+
+}  // namespace jobtop
