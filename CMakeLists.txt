@@ -13,4 +13,8 @@ add_subdirectory(proto)
 add_subdirectory(common)
 add_subdirectory(collectors)
 add_subdirectory(schedulers)
+add_subdirectory(model)
+add_subdirectory(rpc)
+add_subdirectory(daemon)
+add_subdirectory(client)
 

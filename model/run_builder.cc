@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <set>
 
 #include "model/merge.h"
@@ -307,7 +308,8 @@ v1::Run RunBuilder::Build(const v1::Facts& facts) const {
 std::vector<v1::Run> RunBuilder::Infer() const {
   std::vector<v1::Run> runs;
   for (const auto& [job_id, parts] : parts_of_job_) {
-    for (const Attempt& attempt : GroupIntoAttempts(parts)) runs.push_back(InferRun(attempt.parts()));
+    for (const Attempt& attempt : GroupIntoAttempts(parts))
+      runs.push_back(InferRun(attempt.parts()));
   }
   for (const NodeAnswer& answer : answers_) {
     if (answer.report.ok()) continue;
@@ -323,11 +325,11 @@ std::vector<v1::Run> RunBuilder::Infer() const {
 
 std::vector<v1::Run> RunBuilder::InferEarlier(const v1::Facts& facts) const {
   Parts parts;
-  std::ranges::copy_if(
-      PartsWithId(facts.job_id()), std::back_inserter(parts), [&facts](const NodePart& each) {
-        return IsOwnedAsIn(facts, each.part()) &&
-               (!facts.has_start_time() || EndedBefore(facts, each.part()));
-      });
+  std::ranges::copy_if(PartsWithId(facts.job_id()), std::back_inserter(parts),
+                       [&facts](const NodePart& each) {
+                         return IsOwnedAsIn(facts, each.part()) &&
+                                (!facts.has_start_time() || EndedBefore(facts, each.part()));
+                       });
   std::vector<v1::Run> runs;
   for (const Attempt& attempt : GroupIntoAttempts(parts)) runs.push_back(InferRun(attempt.parts()));
   // Any more belong to a job that had this id before.

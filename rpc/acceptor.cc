@@ -1,5 +1,6 @@
 #include "rpc/acceptor.h"
 
+#include <grpcpp/impl/codegen/service_type.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -99,8 +100,8 @@ class PeerServers {
   bool AcceptFrom(int listener) {
     sockaddr_storage peer{};
     socklen_t size = sizeof peer;
-    UniqueFd connection(accept4(listener, reinterpret_cast<sockaddr*>(&peer), &size,
-                                SOCK_CLOEXEC | SOCK_NONBLOCK));
+    UniqueFd connection(
+        accept4(listener, reinterpret_cast<sockaddr*>(&peer), &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!connection.valid()) return errno != EMFILE && errno != ENFILE && errno != ENOMEM;
 
     if (peer.ss_family != AF_UNIX) {
@@ -123,10 +124,10 @@ class PeerServers {
     if (server == servers_.end()) {
       if (servers_.size() >= kMaxServers) DropIdle(0);
       if (servers_.size() >= kMaxServers && user.value_or(0) != 0) return;
-      server = servers_
-                   .try_emplace(user, factory_(user),
-                                user ? kMaxConnectionsOfUser : kMaxTcpConnections)
-                   .first;
+      server =
+          servers_
+              .try_emplace(user, factory_(user), user ? kMaxConnectionsOfUser : kMaxTcpConnections)
+              .first;
     }
     server->second.Adopt(std::move(connection));
   }
@@ -159,7 +160,8 @@ void Acceptor::Serve() const {
     if (polled[0].revents != 0) return;
     for (size_t i = 1; i < polled.size(); ++i) {
       // A connection that cannot be accepted stays pending, and would make this loop spin.
-      if (polled[i].revents != 0 && !servers.AcceptFrom(polled[i].fd)) WaitReadable(stop_.fd(), 0.1);
+      if (polled[i].revents != 0 && !servers.AcceptFrom(polled[i].fd))
+        WaitReadable(stop_.fd(), 0.1);
     }
     if (Uptime() >= next_sweep) {
       servers.DropIdle(kIdleServerSeconds);

@@ -197,8 +197,7 @@ class FanOut::Engine {
       void* tag = nullptr;
       bool ok = false;
       const int64_t wait = PollMilliseconds(std::min(next_deadline_ - Uptime(), 3600.0));
-      const gpr_timespec until =
-          gpr_time_from_millis(std::max(wait, int64_t{1}), GPR_TIMESPAN);
+      const gpr_timespec until = gpr_time_from_millis(std::max(wait, int64_t{1}), GPR_TIMESPAN);
       // Deadlines are judged only when nothing waits, so that a busy client blames no node.
       if (queue_.AsyncNext(&tag, &ok, until) == grpc::CompletionQueue::TIMEOUT) {
         ExpireOverdue();
@@ -305,8 +304,8 @@ class FanOut::Engine {
   absl::Status ExplainSilence(const Exchange& exchange) const {
     const std::string within = absl::StrCat(" did not answer within ", timeout_seconds_, " s; ");
     if (exchange.stage != Stage::kPreparing) {
-      return absl::DeadlineExceededError(
-          "jobtopd" + within + "the node may be down or overloaded, so try again later");
+      return absl::DeadlineExceededError("jobtopd" + within +
+                                         "the node may be down or overloaded, so try again later");
     }
     return absl::DeadlineExceededError(
         (exchange.preparation->resolved ? "munged on " + HostName() : "the name server") + within +

@@ -26,8 +26,8 @@ absl::Status MungeFailure(munge_err_t error) {
   switch (error) {
     case EMUNGE_SOCKET:
     case EMUNGE_TIMEOUT:
-      return absl::FailedPreconditionError(absl::StrCat(
-          "munged is not running on ", HostName(), "; ask the administrators to start it"));
+      return absl::FailedPreconditionError(absl::StrCat("munged is not running on ", HostName(),
+                                                        "; ask the administrators to start it"));
     case EMUNGE_CRED_REPLAYED:
       return absl::UnauthenticatedError("the MUNGE credential was used before");
     case EMUNGE_CRED_EXPIRED:

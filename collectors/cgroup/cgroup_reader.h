@@ -36,6 +36,7 @@ class CgroupReader {
       : hierarchy_(hierarchy), directory_(std::move(directory)) {}
 
   const Hierarchy& hierarchy() const { return hierarchy_; }
+  const Directory& directory() const { return directory_; }
 
   // Sets the fields that this hierarchy gives, and leaves the others as they are.
   void ReadInto(CgroupReading& reading);

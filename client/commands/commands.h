@@ -1,0 +1,21 @@
+// The commands of jobtop. Each prints its result and its warnings, and returns its failure.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "client/cluster.h"
+#include "client/options.h"
+
+namespace jobtop {
+
+absl::Status WatchCommand(const Cluster& cluster, const ClientOptions& options);
+absl::Status PsCommand(const Cluster& cluster, const ClientOptions& options);
+absl::Status JobsCommand(const Cluster& cluster, const ClientOptions& options);
+absl::Status SummaryCommand(const Cluster& cluster, const ClientOptions& options);
+
+// Returns the exit status of what it ran.
+absl::StatusOr<int> RunAsJobCommand(const ClientOptions& options);
+
+// What SummaryCommand prints.
+std::string FormatSummary(const JobReport& report, const ClientOptions& options);
+
+}  // namespace jobtop

@@ -1,0 +1,74 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "client/commands/commands.h"
+#include "client/output.h"
+#include "client/views/job_table.h"
+#include "client/views/json.h"
+#include "common/status.h"
+#include "common/users.h"
+
+namespace jobtop {
+namespace {
+
+// Empty for everybody.
+absl::StatusOr<std::optional<uid_t>> WhoseJobs(const ClientOptions::Jobs& options) {
+  if (!options.user) {
+    return options.all_users || getuid() == 0 ? std::nullopt : std::optional(getuid());
+  }
+  const std::optional<uid_t> uid = FindUser(*options.user);
+  if (!uid) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--user: there is no user '", *options.user, "'; check the name"));
+  }
+  return uid;
+}
+
+bool IsRefusal(const NodeAnswer& answer) {
+  return absl::IsPermissionDenied(answer.report.status());
+}
+
+// The scheduler's list stands even if no node answers.
+absl::StatusOr<JobReport> AskScheduler(const Cluster& cluster, std::optional<uid_t> owner) {
+  ASSIGN_OR_RETURN(const std::vector<v1::Facts> jobs, cluster.scheduler()->ListJobs(owner));
+  std::vector<NodeAnswer> answers = cluster.GetParts(cluster.PlanFor(jobs, owner), nullptr);
+  if (owner && std::ranges::any_of(answers, IsRefusal)) {
+    RETURN_IF_ERROR(CheckSomeNodeAnswered("the jobs of " + UserName(*owner), answers));
+  }
+  JobReport report;
+  const RunBuilder builder(answers);
+  for (const v1::Facts& facts : jobs) report.runs.push_back({.run = builder.Build(facts)});
+  std::erase_if(answers, IsRefusal);
+  report.warnings = DescribeFailedNodes(answers);
+  return report;
+}
+
+absl::StatusOr<JobReport> AskDaemons(const Cluster& cluster, std::optional<uid_t> owner) {
+  v1::ListPartsRequest request;
+  request.set_all_users(!owner);
+  if (owner) request.set_uid(*owner);
+  std::vector<NodeAnswer> answers = cluster.ListParts(request);
+  RETURN_IF_ERROR(
+      CheckSomeNodeAnswered(owner ? "the jobs of " + UserName(*owner) : "all jobs", answers));
+  JobReport report{.warnings = DescribeFailedNodes(answers)};
+  // Nothing says that a node that is down belongs to any of these jobs.
+  std::erase_if(answers, [](const NodeAnswer& answer) { return !answer.report.ok(); });
+  report.runs = LatestAttempts(RunBuilder(answers));
+  return report;
+}
+
+}  // namespace
+
+absl::Status JobsCommand(const Cluster& cluster, const ClientOptions& options) {
+  ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.jobs));
+  ASSIGN_OR_RETURN(const JobReport report, cluster.scheduler() != nullptr
+                                               ? AskScheduler(cluster, owner)
+                                               : AskDaemons(cluster, owner));
+  PrintWarnings(report.warnings);
+  return Print(options.format == Format::kJson ? JobsJson(report)
+                                               : JobTable(report, OutputWidth()));
+}
+
+}  // namespace jobtop

@@ -1,0 +1,116 @@
+#include "client/commands/private_daemon.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <filesystem>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "common/status.h"
+#include "common/subprocess.h"
+#include "rpc/dial.h"
+
+namespace jobtop {
+namespace {
+
+constexpr int kChannelFd = 3;
+constexpr double kPatienceSeconds = 10;
+
+std::string DaemonPath() {
+  std::error_code ignored;
+  const std::filesystem::path beside =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("jobtopd");
+  return access(beside.c_str(), X_OK) == 0 ? beside.string() : "jobtopd";
+}
+
+// Others can connect to it, but the daemon shows them nothing.
+std::string TemporarySocket() {
+  std::random_device random;
+  const std::string name =
+      absl::StrCat("/jobtop-", absl::Hex(random()), absl::Hex(random()), ".sock");
+  // TMPDIR comes late because it is often on a network file system, which may lack sockets.
+  for (const std::string& directory : {Environment("XDG_RUNTIME_DIR"), std::string("/tmp"),
+                                       Environment("TMPDIR"), std::string("/dev/shm")}) {
+    if (access(directory.c_str(), W_OK | X_OK) == 0 && UnixAddress(directory + name).ok()) {
+      return directory + name;
+    }
+  }
+  return "/tmp" + name;
+}
+
+// In a session of its own, so that Ctrl-C and Ctrl-Z reach only the command.
+absl::StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& arguments, int channel) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, channel, kChannelFd);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, arguments[0].c_str(), &files, &attributes,
+                                 ExecArray(arguments).data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (error != 0) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot start jobtopd: ", ErrnoText(error), "; it belongs beside jobtop"));
+  }
+  return pid;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
+    const std::optional<std::string>& socket, double interval_seconds) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return SystemError("cannot start jobtopd");
+  }
+  // Above the standard streams, should one of them be closed.
+  UniqueFd ours(fcntl(UniqueFd(ends[0]).get(), F_DUPFD_CLOEXEC, kChannelFd));
+  UniqueFd theirs(ends[1]);
+  const std::string path = socket ? *socket : TemporarySocket();
+  ASSIGN_OR_RETURN(
+      const pid_t pid,
+      SpawnDetached({DaemonPath(), "--socket", path, "--listen", "none", "--interval",
+                     absl::StrCat(interval_seconds), "--run-channel", absl::StrCat(kChannelFd)},
+                    theirs.get()));
+  theirs.Reset();
+  auto daemon = std::make_unique<PrivateDaemon>(pid, std::move(ours), path);
+  RETURN_IF_ERROR(daemon->AwaitAcknowledgement());
+  return daemon;
+}
+
+PrivateDaemon::~PrivateDaemon() {
+  // Its end of the channel closes when it exits.
+  shutdown(channel_.get(), SHUT_WR);
+  if (!WaitReadable(channel_.get(), kPatienceSeconds)) kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+absl::Status PrivateDaemon::Finish(const WaitReport& report) const {
+  send(channel_.get(), &report, sizeof report, MSG_NOSIGNAL);
+  return AwaitAcknowledgement();
+}
+
+absl::Status PrivateDaemon::AwaitAcknowledgement() const {
+  char byte = 0;
+  if (!WaitReadable(channel_.get(), kPatienceSeconds)) {
+    return absl::UnavailableError("its jobtopd does not answer");
+  }
+  if (recv(channel_.get(), &byte, 1, 0) != 1) {
+    return absl::UnavailableError("its jobtopd has stopped");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace jobtop

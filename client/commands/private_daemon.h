@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/posix.h"
+#include "common/run_channel.h"
+
+namespace jobtop {
+
+// A jobtopd that takes this process's later descendants as its one job.
+class PrivateDaemon {
+ public:
+  // Returns once it is watching. Without a `socket`, it gets one in a temporary directory.
+  static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(
+      const std::optional<std::string>& socket, double interval_seconds);
+
+  PrivateDaemon(pid_t pid, UniqueFd channel, std::string socket)
+      : pid_(pid), channel_(std::move(channel)), socket_(std::move(socket)) {}
+
+  // Stops it, and waits for that.
+  ~PrivateDaemon();
+  PrivateDaemon(const PrivateDaemon&) = delete;
+  PrivateDaemon& operator=(const PrivateDaemon&) = delete;
+
+  pid_t pid() const { return pid_; }
+  const std::string& socket() const { return socket_; }
+
+  // Has it close the job's part.
+  absl::Status Finish(const WaitReport& report) const;
+
+ private:
+  absl::Status AwaitAcknowledgement() const;
+
+  pid_t pid_;
+  UniqueFd channel_;
+  std::string socket_;
+};
+
+}  // namespace jobtop

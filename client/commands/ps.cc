@@ -1,0 +1,21 @@
+#include "client/commands/commands.h"
+#include "client/output.h"
+#include "client/views/json.h"
+#include "client/views/process_table.h"
+#include "client/views/words.h"
+#include "common/status.h"
+
+namespace jobtop {
+
+absl::Status PsCommand(const Cluster& cluster, const ClientOptions& options) {
+  ASSIGN_OR_RETURN(JobReport report, cluster.Report(options.job_id, &options.processes));
+  if (HasEnded(report)) {
+    report.warnings.push_back("job " + report.typed_id + " has ended; 'jobtop summary " +
+                              report.typed_id + "' says what it used");
+  }
+  PrintWarnings(report.warnings);
+  return Print(options.format == Format::kJson ? ProcessesJson(report)
+                                               : ProcessTable(report, OutputWidth()));
+}
+
+}  // namespace jobtop

@@ -1,0 +1,42 @@
+#include <cstdlib>
+#include <iostream>
+
+#include "client/commands/commands.h"
+#include "client/output.h"
+#include "common/status.h"
+
+namespace jobtop {
+namespace {
+
+absl::Status RunClusterCommand(const ClientOptions& options) {
+  ASSIGN_OR_RETURN(const Cluster cluster, Cluster::Open(options));
+  switch (options.command) {
+    case ClientOptions::Command::kWatch:
+      return WatchCommand(cluster, options);
+    case ClientOptions::Command::kPs:
+      return PsCommand(cluster, options);
+    case ClientOptions::Command::kSummary:
+      return SummaryCommand(cluster, options);
+    default:
+      return JobsCommand(cluster, options);
+  }
+}
+
+absl::StatusOr<int> ClientMain(int argc, char** argv) {
+  ASSIGN_OR_RETURN(const std::optional<ClientOptions> options, ParseClientOptions(argc, argv));
+  if (!options) return kExitDone;
+  if (options->command == ClientOptions::Command::kRun) return RunAsJobCommand(*options);
+  RETURN_IF_ERROR(RunClusterCommand(*options));
+  return kExitDone;
+}
+
+}  // namespace
+}  // namespace jobtop
+
+int main(int argc, char** argv) {
+  const absl::StatusOr<int> status = jobtop::ClientMain(argc, argv);
+  if (!status.ok()) jobtop::PrintError(status.status().message());
+  std::cout.flush();
+  // A thread may still be waiting for a name server, so static objects must not be destroyed.
+  std::_Exit(status.value_or(jobtop::ExitStatusFor(status.status())));
+}

@@ -1,0 +1,226 @@
+#include "client/options.h"
+
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "common/command_line.h"
+#include "common/config.h"
+#include "common/host_list.h"
+#include "common/status.h"
+#include "common/units.h"
+#include "common/version.h"
+
+namespace jobtop {
+namespace {
+
+using Text = std::optional<std::string>;
+
+// The options that have yet to be parsed. jobtop's own parsers give clearer errors than CLI11's.
+struct Typed {
+  Text format, nodes, sort, filter, limit, frames, delay, cpus, memory, interval;
+  bool reverse = false;
+};
+
+template <typename T>
+absl::StatusOr<T> ParseChoice(const std::string& text, const std::map<std::string, T>& choices) {
+  if (const auto found = choices.find(text); found != choices.end()) return found->second;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "'", text, "' is not one of ",
+      absl::StrJoin(choices, ", ", [](std::string* out, const auto& c) { *out += c.first; })));
+}
+
+absl::StatusOr<uint32_t> ParseCount(const std::string& text) {
+  if (const std::optional<uint32_t> count = ParseUnsigned32(text); count > 0U) return *count;
+  return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not a whole number above 0"));
+}
+
+absl::StatusOr<uint64_t> ParseMemory(const std::string& text) {
+  ASSIGN_OR_RETURN(const uint64_t bytes, ParseSize(text));
+  if (bytes == 0) return absl::InvalidArgumentError("must be above 0");
+  return bytes;
+}
+
+absl::StatusOr<std::vector<std::string>> ParseNodes(const std::string& text) {
+  ASSIGN_OR_RETURN(std::vector<std::string> nodes, ExpandHostList(text));
+  if (nodes.empty()) return absl::InvalidArgumentError("name at least one node, as in n[1-4]");
+  return nodes;
+}
+
+// Parses `text`, if it was given, into `target`.
+template <typename Parser, typename Target>
+absl::Status Take(const char* option, const Text& text, Parser parse, Target& target) {
+  if (!text) return absl::OkStatus();
+  ASSIGN_OR_RETURN(target, ForOption(option, parse(*text)));
+  return absl::OkStatus();
+}
+
+absl::Status TakeProcessQuery(const Typed& typed, v1::ProcessQuery& query) {
+  const auto parse_sort = [](const std::string& text) {
+    return ParseChoice<v1::ProcessSort>(text, {{"cpu", v1::PROCESS_SORT_CPU},
+                                               {"memory", v1::PROCESS_SORT_MEMORY},
+                                               {"time", v1::PROCESS_SORT_TIME},
+                                               {"pid", v1::PROCESS_SORT_PID},
+                                               {"name", v1::PROCESS_SORT_NAME}});
+  };
+  v1::ProcessSort sort = v1::PROCESS_SORT_CPU;
+  uint32_t limit = 0;
+  RETURN_IF_ERROR(Take("--sort", typed.sort, parse_sort, sort));
+  RETURN_IF_ERROR(Take("--limit", typed.limit, ParseCount, limit));
+  query.set_sort(sort);
+  query.set_limit(limit);
+  query.set_reverse(typed.reverse);
+  query.set_filter(typed.filter.value_or(""));
+  return absl::OkStatus();
+}
+
+absl::Status TakeTyped(const Typed& typed, ClientOptions& options) {
+  const auto parse_format = [](const std::string& text) {
+    return ParseChoice<Format>(text, {{"text", Format::kText}, {"json", Format::kJson}});
+  };
+  if (absl::EndsWith(options.run.summary_file.value_or(""), ".json"))
+    options.format = Format::kJson;
+  RETURN_IF_ERROR(Take("--format", typed.format, parse_format, options.format));
+  RETURN_IF_ERROR(Take("--nodes", typed.nodes, ParseNodes, options.nodes));
+  RETURN_IF_ERROR(Take("-n", typed.frames, ParseCount, options.watch.frames));
+  RETURN_IF_ERROR(Take("-d", typed.delay, ParseInterval, options.watch.delay_seconds));
+  RETURN_IF_ERROR(Take("--cpus", typed.cpus, ParseCount, options.run.cpus));
+  RETURN_IF_ERROR(Take("--memory", typed.memory, ParseMemory, options.run.memory_bytes));
+  RETURN_IF_ERROR(Take("--interval", typed.interval, ParseInterval, options.run.interval_seconds));
+  return TakeProcessQuery(typed, options.processes);
+}
+
+void AddCommonOptions(CLI::App& app, Typed& typed, ClientOptions& options) {
+  app.add_option("--format", typed.format, "text or json")->type_name("FORMAT");
+  app.add_option("--config", options.config_path, "Configuration (/etc/jobtop/jobtop.toml)")
+      ->type_name("FILE");
+}
+
+void AddClusterOptions(CLI::App& app, Typed& typed, ClientOptions& options) {
+  AddCommonOptions(app, typed, options);
+  app.add_option("--nodes", typed.nodes, "Ask these nodes, such as n[1-4], and no scheduler")
+      ->type_name("LIST");
+  app.add_option("--socket", options.socket, "Ask the one daemon at this socket, and no scheduler")
+      ->type_name("PATH");
+}
+
+void AddProcessOptions(CLI::App& app, Typed& typed) {
+  app.add_option("--sort", typed.sort, "cpu (default), memory, time, pid or name")
+      ->type_name("KEY");
+  app.add_flag("--reverse", typed.reverse, "Reverse the order");
+  app.add_option("--filter", typed.filter, "Only processes whose command holds this text");
+  app.add_option("--limit", typed.limit, "At most this many processes")->type_name("N");
+}
+
+void AddUserOptions(CLI::App& app, ClientOptions& options) {
+  app.add_option("-u,--user", options.jobs.user, "List this user's jobs")->type_name("USER");
+  app.add_flag("-a,--all", options.jobs.all_users, "List everybody's jobs");
+}
+
+CLI::Option* AddJobId(CLI::App& app, ClientOptions& options) {
+  return app.add_option("JOBID", options.job_id, "Such as 123, 123_4, 123+1 or 123.0")
+      ->type_name("");
+}
+
+CLI::App& AddCommand(CLI::App& app, const char* name, const char* description,
+                     ClientOptions::Command command, ClientOptions& options) {
+  return *app.add_subcommand(name, description)->callback([&options, command] {
+    options.command = command;
+  });
+}
+
+void AddRunOptions(CLI::App& run, Typed& typed, ClientOptions& options) {
+  AddCommonOptions(run, typed, options);
+  run.add_option("--cpus", typed.cpus, "CPUs to measure against (all that it may use)")
+      ->type_name("N");
+  run.add_option("--memory", typed.memory, "Memory to measure against, such as 4G")
+      ->type_name("SIZE");
+  run.add_option("--summary-file", options.run.summary_file,
+                 "Write the summary here, not to stderr")
+      ->type_name("FILE");
+  run.add_option("--interval", typed.interval, "Time between samples (500ms)")->type_name("TIME");
+  run.add_option("--socket", options.socket, "Serve here, for 'jobtop ps run --socket PATH'")
+      ->type_name("PATH");
+  run.add_option("CMD", options.run.arguments, "The command and its arguments, after --")
+      ->type_name("");
+}
+
+void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
+  using Command = ClientOptions::Command;
+  app.set_version_flag("--version", "jobtop " + Version());
+  app.require_subcommand(0, 1);
+  AddJobId(app, options);
+  AddClusterOptions(app, typed, options);
+  app.add_flag("-b,--batch", options.watch.batch, "Print one frame after another");
+  app.add_option("-n,--iterations", typed.frames, "Stop after this many frames")->type_name("N");
+  app.add_option("-d,--delay", typed.delay, "Time between frames (every sample)")
+      ->type_name("TIME");
+  AddProcessOptions(app, typed);
+  AddUserOptions(app, options);
+
+  CLI::App& ps =
+      AddCommand(app, "ps", "List a job's processes, on all its nodes", Command::kPs, options);
+  AddJobId(ps, options)->required();
+  AddClusterOptions(ps, typed, options);
+  AddProcessOptions(ps, typed);
+
+  CLI::App& jobs = AddCommand(app, "jobs", "List your jobs", Command::kJobs, options);
+  AddClusterOptions(jobs, typed, options);
+  AddUserOptions(jobs, options);
+
+  CLI::App& summary = AddCommand(app, "summary", "Say what a running or finished job used",
+                                 Command::kSummary, options);
+  AddJobId(summary, options)->required();
+  AddClusterOptions(summary, typed, options);
+  summary.add_flag("--all-attempts", options.summary.all_attempts,
+                   "Also show the attempts before a requeue");
+
+  AddRunOptions(
+      AddCommand(app, "run", "Run a command, and say what it used", Command::kRun, options), typed,
+      options);
+}
+
+absl::Status CheckCombination(const ClientOptions& options) {
+  if (options.socket && !options.nodes.empty()) {
+    return absl::InvalidArgumentError("--socket and --nodes exclude each other; give one");
+  }
+  if (options.jobs.user && options.jobs.all_users) {
+    return absl::InvalidArgumentError("--user and --all exclude each other; give one");
+  }
+  if (options.command == ClientOptions::Command::kRun && options.run.arguments.empty()) {
+    return absl::InvalidArgumentError("there is no command to run; write 'jobtop run -- CMD'");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<ClientOptions>> ParseClientOptions(int argc, char** argv) {
+  CLI::App app("Shows what a batch job is doing on all its nodes, and what it used.", "jobtop");
+  app.footer("With JOBID alone, it shows that job live. With nothing, it lists your jobs.");
+  ClientOptions options;
+  Typed typed;
+  DescribeCommands(app, typed, options);
+
+  // CLI11 would split "[a,b]" and drop empty words, so it must not see the command.
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, absl::string_view("--"));
+  const bool has_command =
+      dashes != end && std::find(argv, dashes, absl::string_view("run")) != dashes;
+  ASSIGN_OR_RETURN(const bool proceed,
+                   ParseArguments(app, has_command ? static_cast<int>(dashes - argv) : argc, argv));
+  if (!proceed) return std::nullopt;
+  if (has_command) {
+    // In `jobtop run git log -- FILE` the dashes are the command's own.
+    std::vector<std::string>& arguments = options.run.arguments;
+    arguments.insert(arguments.end(), arguments.empty() ? dashes + 1 : dashes, end);
+  }
+  if (app.get_subcommands().empty() && app.count("JOBID") > 0) {
+    options.command = ClientOptions::Command::kWatch;
+  }
+  RETURN_IF_ERROR(TakeTyped(typed, options));
+  RETURN_IF_ERROR(CheckCombination(options));
+  return options;
+}
+
+}  // namespace jobtop

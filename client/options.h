@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "jobtop/v1/process.pb.h"
+
+namespace jobtop {
+
+enum class Format { kText, kJson };
+
+// What the user typed, checked as far as that needs no configuration.
+struct ClientOptions {
+  enum class Command { kWatch, kPs, kJobs, kSummary, kRun };
+
+  Command command = Command::kJobs;
+  std::string job_id;
+  Format format = Format::kText;
+  std::optional<std::string> config_path;
+  std::vector<std::string> nodes;
+  std::optional<std::string> socket;
+  v1::ProcessQuery processes;
+
+  struct Watch {
+    bool batch = false;
+    std::optional<uint64_t> frames;
+    double delay_seconds = 0;
+  } watch;
+
+  struct Jobs {
+    std::optional<std::string> user;
+    bool all_users = false;
+  } jobs;
+
+  struct Summary {
+    bool all_attempts = false;
+  } summary;
+
+  struct Run {
+    std::vector<std::string> arguments;
+    std::optional<uint32_t> cpus;
+    std::optional<uint64_t> memory_bytes;
+    std::optional<std::string> summary_file;
+    double interval_seconds = 0.5;
+  } run;
+};
+
+// Empty if it has printed help or the version.
+absl::StatusOr<std::optional<ClientOptions>> ParseClientOptions(int argc, char** argv);
+
+}  // namespace jobtop

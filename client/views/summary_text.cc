@@ -1,0 +1,207 @@
+#include "client/views/summary_text.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "client/views/job_table.h"
+#include "client/views/table.h"
+#include "client/views/words.h"
+#include "common/host_list.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "model/efficiency.h"
+#include "model/merge.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kSummaryWidth = 80;
+constexpr int kMaxNodeRows = 16;
+constexpr size_t kMaxFullSummaries = 2;
+
+std::string Bytes(uint64_t bytes) { return FormatSize(static_cast<double>(bytes)); }
+
+std::string Outcome(const v1::Facts& facts) {
+  std::string state = absl::StrReplaceAll(StateName(facts.state()), {{"_", " "}});
+  if (facts.has_exit_signal()) return absl::StrCat("killed by signal ", facts.exit_signal());
+  if (facts.exit_code() != 0) return absl::StrCat(state, " with exit status ", facts.exit_code());
+  return facts.has_end_time() ? state : state + ", figures so far";
+}
+
+std::string Heading(const v1::Facts& facts) {
+  const std::string name = CutToWidth(EscapeForTerminal(facts.name()), 40);
+  if (facts.scheduler() == "run") return absl::StrCat(name, ": ", Outcome(facts));
+  return absl::StrCat("Job ", facts.display_id(), name.empty() ? "" : " (" + name + ")",
+                      facts.has_uid() ? " of " + OwnerName(facts) : "", ": ", Outcome(facts));
+}
+
+std::string WallTime(const v1::Run& run) {
+  if (!run.has_wall_seconds()) return "";
+  const v1::Facts& facts = run.facts();
+  return FormatDuration(run.wall_seconds()) +
+         (facts.has_time_limit_seconds() ? " of " + FormatClockTime(facts.time_limit_seconds())
+                                         : "");
+}
+
+std::string CpuTimeText(const v1::Usage& usage) {
+  if (!usage.has_cpu_seconds()) return "";
+  std::string text = FormatDuration(usage.cpu_seconds());
+  if (usage.has_cpu_user_seconds()) {
+    absl::StrAppend(&text, " (user ", FormatDuration(usage.cpu_user_seconds()), ", system ",
+                    FormatDuration(usage.cpu_system_seconds()), ")");
+  }
+  return text;
+}
+
+std::string CpuEfficiencyText(const v1::Run& run) {
+  const std::optional<double> efficiency = CpuEfficiency(run);
+  if (!efficiency) return "";
+  return absl::StrCat(Percent(efficiency), " of ",
+                      FormatCount(MeasuredCpus(run).value_or(0), "CPU"));
+}
+
+std::string MemoryPeakText(const v1::Run& run) {
+  const v1::Usage& usage = run.usage();
+  if (!usage.has_memory_peak_bytes()) return "";
+  std::string text = Bytes(usage.memory_peak_bytes());
+  if (const std::optional<double> share = MemoryEfficiency(run)) {
+    absl::StrAppend(&text, ", ", Percent(share), " of ",
+                    Bytes(run.facts().allocation().memory_bytes()));
+  }
+  const uint64_t doubt = std::max(usage.memory_peak_bytes() / 20, 16 * kMiB);
+  if (usage.memory_peak_upper_bytes() > usage.memory_peak_bytes() + doubt) {
+    absl::StrAppend(&text, " (an estimate; at most ", Bytes(usage.memory_peak_upper_bytes()), ")");
+  }
+  return text;
+}
+
+std::string IoText(const v1::Usage& usage) {
+  if (!usage.has_read_bytes()) return "";
+  return absl::StrCat(Bytes(usage.read_bytes()), " read, ", Bytes(usage.write_bytes()), " written");
+}
+
+std::string Figures(const v1::Run& run) {
+  std::string text;
+  const auto add = [&text](absl::string_view label, const std::string& value) {
+    absl::StrAppendFormat(&text, "  %-16s%s\n", label, value.empty() ? "unknown" : value);
+  };
+  const v1::Usage& usage = run.usage();
+  if (run.facts().scheduler() != "run") add("Nodes", EscapeForTerminal(NodeList(run)));
+  add("Wall time", WallTime(run));
+  add("CPU time", CpuTimeText(usage));
+  add("CPU efficiency", CpuEfficiencyText(run));
+  if (usage.cpu_throttled_seconds() >= 0.01) {
+    add("CPU throttled", FormatDuration(usage.cpu_throttled_seconds()));
+  }
+  add("Memory peak", MemoryPeakText(run));
+  if (usage.oom_kills() > 0) {
+    add("Out of memory", FormatCount(usage.oom_kills(), "process", "processes") + " killed");
+  }
+  add("I/O", IoText(usage));
+  return text;
+}
+
+std::string NodeTable(const v1::Run& run) {
+  constexpr Table::Align kRight = Table::Align::kRight;
+  Table table({{.title = "  NODE"},
+               {.title = "CPUS", .align = kRight},
+               {.title = "CPU TIME", .align = kRight},
+               {.title = "EFFICIENCY", .align = kRight},
+               {.title = "MEMORY PEAK", .align = kRight},
+               {.title = "STATUS"}});
+  for (int i = 0; i < run.nodes_size() && i < kMaxNodeRows; ++i) {
+    const v1::RunNode& node = run.nodes(i);
+    const v1::Usage& usage = node.usage();
+    table.AddRow({"  " + node.name(),
+                  node.allocation().has_cpus() ? absl::StrCat(node.allocation().cpus()) : "",
+                  usage.has_cpu_seconds() ? FormatDuration(usage.cpu_seconds()) : "",
+                  Percent(CpuEfficiency(run, node)),
+                  usage.has_memory_peak_bytes() ? Bytes(usage.memory_peak_bytes()) : "",
+                  NodeStatusName(node.status())});
+  }
+  std::string text = table.Render(SIZE_MAX);
+  if (run.nodes_size() > kMaxNodeRows) {
+    absl::StrAppend(&text, "  and ", run.nodes_size() - kMaxNodeRows,
+                    " more, which --format json lists\n");
+  }
+  return text;
+}
+
+// What a reader must know to trust the figures.
+std::vector<std::string> Caveats(const v1::Run& run) {
+  const v1::Provenance& provenance = run.provenance();
+  std::vector<std::string> notes;
+  const auto note_if = [&notes](bool holds, std::string note) {
+    if (holds) notes.push_back(std::move(note));
+  };
+  const std::vector<std::string> missing = MissingNodes(run);
+  note_if(!missing.empty(), "Partial: these figures leave out " + CompressHostList(missing) + ".");
+  note_if(run.facts().hosts_incomplete(),
+          "Partial: the job is ending, and nodes that it has left are not counted yet.");
+  note_if(run.facts_inferred(),
+          "No scheduler was asked: times and limits are as the nodes saw them.");
+  note_if(run.facts().has_end_time() && run.wall_seconds() < provenance.interval_seconds() &&
+              provenance.cpu() != v1::SOURCE_WAIT,
+          absl::StrCat("The job was shorter than the ", provenance.interval_seconds(),
+                       " s between samples, so its figures are rough."));
+  note_if(provenance.cpu() == v1::SOURCE_PROC,
+          "No cgroup counts its CPU time: samples of /proc can miss some.");
+  note_if(provenance.memory() == v1::SOURCE_PROC,
+          "No cgroup counts its memory: samples of /proc can miss spikes.");
+  note_if(HasGap(provenance, v1::GAP_START_UNSEEN),
+          "jobtopd started after the job did, so early I/O may be missing.");
+  note_if(HasGap(provenance, v1::GAP_END_UNSEEN),
+          "Its cgroup went before a last reading, so its last moments may be missing.");
+  note_if(HasGap(provenance, v1::GAP_LEFT_RUNNING),
+          "It left processes running, which are counted up to its end.");
+  return notes;
+}
+
+std::string RunText(const v1::Run& run, const std::vector<std::string>& more_notes) {
+  std::string text = absl::StrCat(EscapeForTerminal(Heading(run.facts())), "\n", Figures(run));
+  if (run.nodes_size() > 1) absl::StrAppend(&text, "\n", NodeTable(run));
+  std::vector<std::string> notes = Caveats(run);
+  notes.insert(notes.end(), more_notes.begin(), more_notes.end());
+  if (!notes.empty()) text += "\n";
+  for (const std::string& note : notes) absl::StrAppend(&text, "  ", EscapeForTerminal(note), "\n");
+  return text;
+}
+
+std::string AttemptsText(const ShownRun& shown, bool all_attempts) {
+  std::vector<std::string> texts;
+  std::vector<std::string> notes;
+  if (const uint32_t restarts = shown.run.facts().restarts(); restarts > 0) {
+    notes.push_back(absl::StrCat("This is attempt ", restarts + 1, ".",
+                                 shown.earlier_attempts.size() < restarts
+                                     ? " For attempts on other nodes, name them with --nodes."
+                                     : ""));
+  }
+  for (const v1::Run& earlier : shown.earlier_attempts) {
+    const std::string when =
+        "An earlier attempt, from " + FormatLocalTime(earlier.facts().start_time());
+    if (all_attempts) {
+      texts.push_back(RunText(earlier, {when + "."}));
+    } else if (earlier.usage().has_cpu_seconds()) {
+      notes.push_back(absl::StrCat(when, ", used ", FormatDuration(earlier.usage().cpu_seconds()),
+                                   " of CPU time."));
+    }
+  }
+  texts.push_back(RunText(shown.run, notes));
+  return absl::StrJoin(texts, "\n");
+}
+
+}  // namespace
+
+std::string SummaryText(const JobReport& report, bool all_attempts) {
+  std::vector<std::string> texts;
+  if (report.runs.size() > kMaxFullSummaries && !all_attempts) {
+    texts.push_back(JobTable(report, 2 * kSummaryWidth));
+  } else {
+    for (const ShownRun& shown : report.runs) texts.push_back(AttemptsText(shown, all_attempts));
+  }
+  if (report.waiting > 0) texts.push_back("Other jobs under this id have not started.\n");
+  return absl::StrJoin(texts, "\n");
+}
+
+}  // namespace jobtop

@@ -1,0 +1,69 @@
+#include "client/views/words.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "common/host_list.h"
+#include "common/users.h"
+
+namespace jobtop {
+namespace {
+
+// A newer daemon can send values that have no name here.
+std::string LowerName(absl::string_view name, absl::string_view prefix) {
+  name = absl::StripPrefix(name, prefix);
+  return name.empty() || name == "UNSPECIFIED" ? "unknown" : absl::AsciiStrToLower(name);
+}
+
+}  // namespace
+
+std::string StateName(v1::JobState state) { return LowerName(JobState_Name(state), "JOB_STATE_"); }
+
+std::string NodeStatusName(v1::NodeStatus status) {
+  return LowerName(NodeStatus_Name(status), "NODE_STATUS_");
+}
+
+std::string SourceName(v1::Source source) { return LowerName(Source_Name(source), "SOURCE_"); }
+
+std::string GapName(v1::Gap gap) { return LowerName(Gap_Name(gap), "GAP_"); }
+
+std::string CachedUserName(uint32_t uid) {
+  static std::map<uint32_t, std::string> names;
+  const auto [entry, is_new] = names.try_emplace(uid);
+  if (is_new) entry->second = UserName(uid);
+  return entry->second;
+}
+
+std::string OwnerName(const v1::Facts& facts) {
+  if (!facts.user().empty()) return facts.user();
+  return facts.has_uid() ? CachedUserName(facts.uid()) : "";
+}
+
+std::string StepLabel(const v1::Process& process) {
+  return process.login() ? "login" : process.step();
+}
+
+std::string CommandLabel(const v1::Process& process) {
+  return process.command().empty() ? "[" + process.name() + "]" : process.command();
+}
+
+std::string NodeList(const v1::Run& run) {
+  std::vector<std::string> names;
+  for (const v1::RunNode& node : run.nodes()) names.push_back(node.name());
+  return CompressHostList(names);
+}
+
+std::string Percent(std::optional<double> share) {
+  return share ? absl::StrFormat("%.1f%%", 100 * *share) : "";
+}
+
+bool HasEnded(const JobReport& report) {
+  return report.waiting == 0 && std::ranges::all_of(report.runs, [](const ShownRun& shown) {
+           return shown.run.facts().state() > v1::JOB_STATE_COMPLETING;
+         });
+}
+
+}  // namespace jobtop

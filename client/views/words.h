@@ -1,0 +1,36 @@
+// Wording that several views share. Results are not escaped. A figure that is unknown gives "".
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/views/shown.h"
+
+namespace jobtop {
+
+// "running", "out_of_memory": the API's name in lower case.
+std::string StateName(v1::JobState state);
+std::string NodeStatusName(v1::NodeStatus status);
+std::string SourceName(v1::Source source);
+std::string GapName(v1::Gap gap);
+
+// Remembers its answers, since a lookup can be a call to a directory server.
+std::string CachedUserName(uint32_t uid);
+std::string OwnerName(const v1::Facts& facts);
+
+// The step, or "login" for a process that came from one.
+std::string StepLabel(const v1::Process& process);
+
+// The command line or, as ps has it where there is none, the name in brackets.
+std::string CommandLabel(const v1::Process& process);
+
+// "n[1-4]".
+std::string NodeList(const v1::Run& run);
+
+// 0.4987 gives "49.9%".
+std::string Percent(std::optional<double> share);
+
+// Whether every job in the report is over, and none is yet to start.
+bool HasEnded(const JobReport& report);
+
+}  // namespace jobtop

@@ -1,0 +1,32 @@
+// What the two programs' command lines share.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+
+namespace jobtop {
+
+// False if it has printed help or the version, and the program has nothing more to do.
+inline absl::StatusOr<bool> ParseArguments(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return false;
+  } catch (const CLI::ParseError& error) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(error.what(), "; see '", app.get_name(), " --help'"));
+  }
+  return true;
+}
+
+// Names the option in the error, if there is one.
+template <typename T>
+absl::StatusOr<T> ForOption(absl::string_view option, absl::StatusOr<T> value) {
+  if (value.ok()) return value;
+  return absl::InvalidArgumentError(absl::StrCat(option, ": ", value.status().message()));
+}
+
+}  // namespace jobtop

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "daemon/options.h"
+
+namespace jobtop {
+
+// Samples and serves until SIGTERM or SIGINT or, under `jobtop run`, until the channel closes.
+// It must be called before the process has other threads.
+absl::Status RunDaemon(const DaemonOptions& options);
+
+}  // namespace jobtop

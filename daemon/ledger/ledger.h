@@ -1,0 +1,82 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "common/posix.h"
+#include "jobtop/v1/part.pb.h"
+#include "jobtop/v1/process.pb.h"
+
+namespace jobtop {
+
+// A part as of one sample. It never changes once it is shared.
+struct PartRecord {
+  v1::Part part;
+  std::optional<std::vector<v1::Process>> processes;  // Only while somebody views them.
+};
+using SharedPart = std::shared_ptr<const PartRecord>;
+
+// Where the sampling thread and the callers meet. Callers read what was last published, and can ask
+// for a fresh sample. Thread-safe, and free of I/O.
+class Ledger {
+ public:
+  static constexpr size_t kMaxClosedParts = 10'000;
+
+  // Whether each part, by sequence number, is wanted with its processes.
+  using Requests = std::map<uint64_t, bool>;
+
+  explicit Ledger(double start_time) : complete_since_time_(start_time) {}
+
+  // For the sampling thread. `parts` are all that are open, and those that have just closed.
+  // Publishing answers the requests that were taken before.
+  int requests_fd() const { return has_requests_.fd(); }
+  Requests TakeRequests();
+  void Publish(std::vector<SharedPart> parts, bool is_tick);
+
+  // The parts for which `wanted` holds, in order of sequence. It must be quick.
+  std::vector<SharedPart> Find(const std::function<bool(const v1::Part&)>& wanted,
+                               bool include_closed) const;
+
+  // No part that was open since this time has been forgotten.
+  double complete_since_time() const;
+
+  // Waits for a fresh sample of these parts, but no longer than `seconds`.
+  void Refresh(const Requests& requests, double seconds);
+
+  // Ticks and closed parts so far, and a wait of at most `seconds` for one more of either.
+  struct Progress {
+    uint64_t ticks = 0;
+    uint64_t closings = 0;
+
+    bool operator==(const Progress&) const = default;
+  };
+  Progress progress() const;
+  Progress AwaitProgress(Progress seen, double seconds) const;
+
+  // Ends all waits, now and later.
+  void Close();
+  bool closed() const;
+
+ private:
+  Wakeup has_requests_;
+  mutable std::mutex mutex_;
+  mutable std::condition_variable published_;
+  std::vector<SharedPart> open_parts_;
+  std::deque<SharedPart> closed_parts_;  // In order of closing.
+  double complete_since_time_;
+  Progress progress_;
+  Requests requests_;
+  uint64_t requests_made_ = 0;
+  uint64_t requests_taken_ = 0;
+  uint64_t requests_answered_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace jobtop

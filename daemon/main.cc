@@ -1,0 +1,40 @@
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "common/posix.h"
+#include "common/status.h"
+#include "common/text.h"
+#include "daemon/daemon.h"
+#include "daemon/options.h"
+
+namespace jobtop {
+namespace {
+
+void StartLog(const DaemonOptions& options) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("jobtopd"));
+  // The journal adds the time itself.
+  spdlog::set_pattern(Environment("JOURNAL_STREAM").empty() ? "%Y-%m-%d %T %l: %v" : "%l: %v");
+  if (options.run_channel) spdlog::set_level(spdlog::level::err);
+  if (options.verbose) spdlog::set_level(spdlog::level::debug);
+}
+
+absl::Status DaemonMain(int argc, char** argv) {
+  ASSIGN_OR_RETURN(const std::optional<DaemonOptions> options, ParseDaemonOptions(argc, argv));
+  if (!options) return absl::OkStatus();
+  StartLog(*options);
+  return RunDaemon(*options);
+}
+
+}  // namespace
+}  // namespace jobtop
+
+int main(int argc, char** argv) {
+  const absl::Status status = jobtop::DaemonMain(argc, argv);
+  if (!status.ok()) std::cerr << "jobtopd: " << jobtop::EscapeForTerminal(status.message()) << '\n';
+  std::cout.flush();
+  // Threads that a job has stalled may still be running, so static objects must not be destroyed.
+  std::_Exit(jobtop::ExitStatusFor(status));
+}

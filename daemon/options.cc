@@ -1,0 +1,73 @@
+#include "daemon/options.h"
+
+#include "common/command_line.h"
+#include "common/host_list.h"
+#include "common/posix.h"
+#include "common/status.h"
+#include "common/version.h"
+
+namespace jobtop {
+namespace {
+
+struct Overrides {
+  std::optional<std::string> socket;
+  std::optional<std::string> listen;
+  std::optional<std::string> interval;
+  std::optional<std::string> node_name;
+};
+
+absl::Status ApplyOverrides(const Overrides& overrides, Config::Daemon& daemon) {
+  daemon.socket = overrides.socket.value_or(daemon.socket);
+  if (overrides.listen) {
+    RETURN_IF_ERROR(ForOption("--listen", ParseHostPort(*overrides.listen)).status());
+    daemon.listen = *overrides.listen;
+  }
+  if (overrides.interval) {
+    ASSIGN_OR_RETURN(daemon.interval_seconds,
+                     ForOption("--interval", ParseInterval(*overrides.interval)));
+  }
+  if (overrides.node_name) {
+    RETURN_IF_ERROR(ForOption("--node-name", ParseHostPort(*overrides.node_name)).status());
+    daemon.node_name = *overrides.node_name;
+  }
+  if (daemon.node_name.empty()) daemon.node_name = HostName().substr(0, HostName().find('.'));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char** argv) {
+  CLI::App app("Measures the batch jobs on this node, and serves the figures to jobtop.",
+               "jobtopd");
+  app.set_version_flag("--version", "jobtopd " + Version());
+  DaemonOptions options;
+  Overrides overrides;
+  std::optional<std::string> config_path;
+  app.add_option("--config", config_path, "Configuration (/etc/jobtop/jobtop.toml)")
+      ->type_name("FILE");
+  app.add_option("--socket", overrides.socket, "Unix socket (/run/jobtop/jobtopd.sock)")
+      ->type_name("PATH");
+  app.add_option("--listen", overrides.listen, "[HOST][:PORT] for TCP, or none (port 9310)")
+      ->type_name("ADDR");
+  app.add_option("--interval", overrides.interval, "Time between samples (2s)")->type_name("TIME");
+  app.add_option("--node-name", overrides.node_name, "This node's name (the short host name)")
+      ->type_name("NAME");
+  app.add_option("--proc-root", options.proc_root, "Where procfs is (/proc)")->type_name("DIR");
+  app.add_option("--sys-root", options.sys_root, "Where sysfs is (/sys)")->type_name("DIR");
+  app.add_option("--cgroup-root", options.cgroup_root, "Where cgroups are (fs/cgroup in sysfs)")
+      ->type_name("DIR");
+  app.add_flag("--verbose", options.verbose, "Log every job");
+  app.add_option("--run-channel", options.run_channel)->group("");
+  ASSIGN_OR_RETURN(const bool proceed, ParseArguments(app, argc, argv));
+  if (!proceed) return std::nullopt;
+
+  // The site's settings are for its own daemons, not for a user's private one.
+  if (!options.run_channel) {
+    ASSIGN_OR_RETURN(options.config, LoadConfig(config_path));
+  }
+  RETURN_IF_ERROR(ApplyOverrides(overrides, options.config.daemon));
+  if (options.cgroup_root.empty()) options.cgroup_root = options.sys_root + "/fs/cgroup";
+  return options;
+}
+
+}  // namespace jobtop

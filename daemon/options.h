@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/config.h"
+
+namespace jobtop {
+
+struct DaemonOptions {
+  Config config;  // With the command line applied, and the node's name filled in.
+  std::string proc_root = "/proc";
+  std::string sys_root = "/sys";
+  std::string cgroup_root;
+  bool verbose = false;
+  std::optional<int> run_channel;  // Set under `jobtop run`: see common/run_channel.h.
+};
+
+// Reads the command line and the configuration file. Empty if it has printed help or the version.
+absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char** argv);
+
+}  // namespace jobtop

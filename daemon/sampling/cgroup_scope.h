@@ -1,0 +1,65 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "collectors/cgroup/cgroup_reader.h"
+#include "collectors/procfs/proc_fs.h"
+#include "daemon/sampling/events.h"
+#include "daemon/sampling/job_scope.h"
+
+namespace jobtop {
+
+// A job that is a cgroup: one tree on v2, and one in each hierarchy on v1. It ends with the last.
+class CgroupScope final : public JobScope {
+ public:
+  CgroupScope(const JobLayout& layout, std::shared_ptr<const ProcFs> proc, Events& events)
+      : layout_(layout), proc_(std::move(proc)), events_(events) {}
+
+  void AddTree(const std::string& key, Hierarchy hierarchy, Directory directory);
+  void RemoveTree(const std::string& key);
+
+  std::vector<ProcessGroup> ListGroups() override;
+  CgroupReading ReadTotals() override;
+  News TakeNews() override { return std::exchange(news_, {}); }
+  bool ending() const override { return ending_; }
+  bool ended() const override { return trees_.empty(); }
+
+ private:
+  struct Subgroup {
+    ino_t inode = 0;
+    std::shared_ptr<const Place> place;
+    Events::Watch watch;
+    uint64_t oom_kills = 0;  // v1 only.
+  };
+  using Subgroups = std::map<std::string, Subgroup>;  // By path from the job's cgroup.
+
+  struct Tree {
+    std::string key;
+    CgroupReader reader;
+    Subgroups subgroups;
+    bool subgroups_changed = true;
+    CgroupReading counters;  // The last value of each that could be read.
+  };
+
+  void UpdateSubgroups(Tree& tree);
+  void Walk(Tree& tree, const std::string& path, ino_t inode, Subgroups& old);
+  Events::Watch WatchSubgroup(Tree& tree, const std::string& path);
+  void CountOomKillsV1(Tree& tree);
+  CgroupReading ReadTree(Tree& tree);
+
+  const JobLayout& layout_;
+  const std::shared_ptr<const ProcFs> proc_;
+  Events& events_;
+  std::list<Tree> trees_;  // Those that list processes best come first.
+  CgroupReading banked_;   // The counters of trees that were removed or reset.
+  std::optional<uint64_t> oom_kills_v1_;
+  std::optional<uint64_t> node_oom_kills_;
+  News news_;
+  bool ending_ = false;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "daemon/sampling/job_scope.h"
+#include "daemon/sampling/process_set.h"
+#include "jobtop/v1/part.pb.h"
+
+namespace jobtop {
+
+// Learns from a job's processes what the path of its cgroup does not say: the owner, the job id,
+// and what the job calls itself.
+class JobIdentity {
+ public:
+  JobIdentity(const JobLayout& layout, JobName name, std::shared_ptr<const ProcFs> proc)
+      : layout_(layout), name_(std::move(name)), proc_(std::move(proc)) {}
+
+  // Call after a sample of the processes, and Absorb once the reads have been performed.
+  void Plan(const std::vector<ProcessGroup>& groups, const ProcessSet& processes,
+            GuardedReads& reads);
+  void Absorb();
+
+  // Whether there is nothing left to learn.
+  bool complete() const { return name_.uid && !name_.job_id.empty() && claims_; }
+
+  void Describe(v1::Part& part) const;
+
+ private:
+  void FindOwner(const std::vector<ProcessGroup>& groups, const ProcessSet& processes);
+
+  const JobLayout& layout_;
+  JobName name_;
+  const std::shared_ptr<const ProcFs> proc_;
+  std::optional<v1::Claims> claims_;
+  const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
+  std::vector<std::shared_ptr<TextRead>> reads_;
+  std::set<std::pair<pid_t, std::string>> tried_;  // For claims, by pid and name.
+};
+
+}  // namespace jobtop

@@ -1,0 +1,62 @@
+// How the sampler learns of jobs, and of what belongs to each.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <vector>
+
+#include "collectors/cgroup/cgroup_reader.h"
+#include "schedulers/job_layout.h"
+
+namespace jobtop {
+
+// The processes in one place of a job.
+struct ProcessGroup {
+  std::shared_ptr<const Place> place;
+  std::vector<pid_t> pids;
+  // They stand above the job and wait for it. Of their counters, only what is added after they are
+  // first seen belongs to the job.
+  bool waits_for_job = false;
+};
+
+// The extent of one job on this node. No call can be stalled by the job.
+class JobScope {
+ public:
+  // What has happened since it was last asked.
+  struct News {
+    bool grew = false;    // A process or a place was added.
+    bool shrank = false;  // A place was removed, so the job may be about to end.
+  };
+
+  virtual ~JobScope() = default;
+
+  // Empty places are listed too.
+  virtual std::vector<ProcessGroup> ListGroups() = 0;
+
+  // Counters cover the whole stay, and never fall. A field is empty if it cannot be read now.
+  virtual CgroupReading ReadTotals() { return {}; }
+
+  virtual News TakeNews() { return {}; }
+
+  // True once the scheduler has begun to remove the job, and once it has finished.
+  virtual bool ending() const { return false; }
+  virtual bool ended() const { return false; }
+};
+
+struct FoundJob {
+  const JobLayout* layout = nullptr;
+  JobName name;
+  std::shared_ptr<JobScope> scope;
+  bool start_seen = true;  // False if it was there before the finder was.
+};
+
+class JobFinder {
+ public:
+  virtual ~JobFinder() = default;
+
+  // The jobs that have appeared since the last call. It is cheap if no event has come.
+  virtual std::vector<FoundJob> FindNewJobs(double uptime, bool is_tick) = 0;
+};
+
+}  // namespace jobtop

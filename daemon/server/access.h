@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "common/worker_pool.h"
+
+namespace jobtop {
+
+// Decides who may see jobs that are not their own. Thread-safe.
+class Access {
+ public:
+  // `daemon_uids` are the accounts that daemons run as.
+  Access(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups);
+
+  // Can wait up to a second for the group database, and then goes by its last answer, if any.
+  bool SeesAll(uid_t uid);
+
+ private:
+  struct Cache;
+
+  const std::vector<uid_t> daemon_uids_;
+  const std::shared_ptr<Cache> cache_;
+  WorkerPool lookups_{4};
+};
+
+}  // namespace jobtop

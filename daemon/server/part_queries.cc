@@ -1,0 +1,183 @@
+#include "daemon/server/part_queries.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "common/status.h"
+#include "common/units.h"
+#include "common/version.h"
+#include "model/process_query.h"
+
+namespace jobtop {
+namespace {
+
+constexpr int kMaxSelectedIds = 10'000;
+constexpr uint32_t kMaxPageSize = 10'000;
+constexpr size_t kMaxProcessBytes = 32 * kMiB;
+constexpr double kRefreshPatienceSeconds = 0.75;
+
+absl::Status NotYours() {
+  return absl::PermissionDeniedError(
+      "only a job's owner, root and support staff may see it; 'jobtop jobs' lists your own");
+}
+
+// Tells the parts that a selector names.
+class PartMatcher {
+ public:
+  PartMatcher(const v1::JobSelector& selector, uid_t caller)
+      : ids_(selector.job_ids().begin(), selector.job_ids().end()),
+        only_owner_(selector.has_uid()),
+        owner_(only_owner_ ? selector.uid() : caller) {}
+
+  bool operator()(const v1::Part& part) const {
+    if (only_owner_ && part.has_uid() && part.uid() != owner_) return false;
+    const auto named = [this](absl::string_view id) { return ids_.contains(id); };
+    if (named(part.job_id()) || std::ranges::any_of(part.aliases(), named)) return true;
+    // An array's id stands for its tasks.
+    const absl::string_view claimed = part.claims().display_id();
+    return part.has_uid() && part.uid() == owner_ && !claimed.empty() &&
+           (named(claimed) || named(claimed.substr(0, claimed.find('_'))));
+  }
+
+ private:
+  absl::flat_hash_set<absl::string_view> ids_;
+  bool only_owner_;
+  uid_t owner_;  // Whose claims are believed.
+};
+
+bool RanTasks(const v1::Part& part) {
+  return std::ranges::any_of(part.steps(),
+                             [](const v1::Step& step) { return step.name() != "extern"; });
+}
+
+std::vector<uint64_t> OpenSequences(const v1::NodeReport& report) {
+  std::vector<uint64_t> sequences;
+  for (const v1::PartView& view : report.parts()) {
+    if (!view.part().closed()) sequences.push_back(view.part().sequence());
+  }
+  return sequences;
+}
+
+}  // namespace
+
+v1::NodeInfo PartQueries::Info() const {
+  v1::NodeInfo info;
+  info.set_name(node_name_);
+  info.set_version(Version());
+  info.set_complete_since_time(ledger_.complete_since_time());
+  info.set_interval_seconds(interval_seconds_);
+  return info;
+}
+
+absl::StatusOr<v1::ListPartsResponse> PartQueries::List(uid_t caller,
+                                                        const v1::ListPartsRequest& request) {
+  const uid_t owner = request.has_uid() ? request.uid() : caller;
+  if ((request.all_users() || owner != caller) && !access_.SeesAll(caller)) return NotYours();
+  const std::vector<SharedPart> parts = ledger_.Find(
+      [&](const v1::Part& part) {
+        return part.sequence() > request.after_sequence() &&
+               (request.all_users() || (part.has_uid() && part.uid() == owner));
+      },
+      request.include_closed());
+
+  const uint32_t page_size =
+      request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+  v1::ListPartsResponse response;
+  *response.mutable_report()->mutable_node() = Info();
+  response.set_more(parts.size() > page_size);
+  for (size_t i = 0; i < parts.size() && i < page_size; ++i) {
+    *response.mutable_report()->add_parts()->mutable_part() = parts[i]->part;
+  }
+  return response;
+}
+
+absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSelector& selector,
+                                                   const v1::ProcessQuery* query) {
+  if (selector.job_ids().empty() || selector.job_ids_size() > kMaxSelectedIds) {
+    return absl::InvalidArgumentError(absl::StrCat("name 1 to ", kMaxSelectedIds, " jobs"));
+  }
+  std::optional<bool> sees_all;
+  const auto may_see = [&](bool has_owner, uid_t owner) {
+    if (has_owner && owner == caller) return true;
+    if (!sees_all) sees_all = access_.SeesAll(caller);
+    return *sees_all;
+  };
+  if (selector.has_uid() && !may_see(true, selector.uid())) return NotYours();
+
+  const PartMatcher matcher(selector, caller);
+  Ledger::Requests wanted;
+  for (const SharedPart& record : ledger_.Find(std::cref(matcher), /*include_closed=*/false)) {
+    if (may_see(record->part.has_uid(), record->part.uid())) {
+      wanted[record->part.sequence()] = query != nullptr;
+    }
+  }
+  // Even with nothing to sample, this takes in a job that has only just appeared.
+  ledger_.Refresh(wanted, kRefreshPatienceSeconds);
+
+  v1::NodeReport report;
+  *report.mutable_node() = Info();
+  bool refused = false;
+  size_t byte_budget = kMaxProcessBytes;
+  for (const SharedPart& record : ledger_.Find(std::cref(matcher), /*include_closed=*/true)) {
+    const v1::Part& part = record->part;
+    if (!may_see(part.has_uid(), part.uid())) {
+      refused = refused || part.has_uid();
+      if (!part.has_uid() && RanTasks(part)) report.set_unattributed(true);
+      continue;
+    }
+    v1::PartView& view = *report.add_parts();
+    *view.mutable_part() = part;
+    if (query != nullptr && record->processes) {
+      SelectProcesses(*query, *record->processes, byte_budget, view);
+    }
+  }
+  if (refused && report.parts().empty()) return NotYours();
+  return report;
+}
+
+absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
+                                                      const v1::GetPartsRequest& request) {
+  v1::GetPartsResponse response;
+  ASSIGN_OR_RETURN(
+      *response.mutable_report(),
+      Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr));
+  return response;
+}
+
+absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& request,
+                                const Watcher& watcher) {
+  constexpr double kMaxPeriodSeconds = 86400;
+  if (!(request.period_seconds() >= 0 && request.period_seconds() <= kMaxPeriodSeconds)) {
+    return absl::InvalidArgumentError("the period must be between 0 and a day");
+  }
+  const auto ticks = static_cast<uint64_t>(
+      std::max(1.0, std::round(request.period_seconds() / interval_seconds_)));
+  const PartMatcher matcher(request.jobs(), caller);
+  v1::WatchPartsResponse response;
+  while (true) {
+    const Ledger::Progress sent = ledger_.progress();
+    ASSIGN_OR_RETURN(
+        *response.mutable_report(),
+        Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr));
+    if (!watcher.send(response)) return absl::OkStatus();
+
+    // The end of a job is told at once.
+    const std::vector<uint64_t> open = OpenSequences(response.report());
+    const auto is_one_of_them = [&open](const v1::Part& part) {
+      return std::ranges::binary_search(open, part.sequence());
+    };
+    for (Ledger::Progress now = sent; now.ticks < sent.ticks + ticks;) {
+      now = ledger_.AwaitProgress(now, 2);
+      if (ledger_.closed()) return absl::UnavailableError("jobtopd is stopping");
+      if (watcher.cancelled()) return absl::OkStatus();
+      if (now.closings != sent.closings &&
+          ledger_.Find(is_one_of_them, /*include_closed=*/false).size() < open.size()) {
+        break;
+      }
+    }
+  }
+}
+
+}  // namespace jobtop

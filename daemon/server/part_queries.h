@@ -1,0 +1,48 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "daemon/ledger/ledger.h"
+#include "daemon/server/access.h"
+#include "jobtop/v1/node_service.pb.h"
+
+namespace jobtop {
+
+// Answers the calls of NodeService for a caller who is already known. Thread-safe.
+class PartQueries {
+ public:
+  // The stream of a Watch call.
+  struct Watcher {
+    std::function<bool(const v1::WatchPartsResponse&)> send;  // False once the caller has gone.
+    std::function<bool()> cancelled;
+  };
+
+  // `ledger` and `access` must outlive it.
+  PartQueries(Ledger& ledger, Access& access, std::string node_name, double interval_seconds)
+      : ledger_(ledger),
+        access_(access),
+        node_name_(std::move(node_name)),
+        interval_seconds_(interval_seconds) {}
+
+  absl::StatusOr<v1::ListPartsResponse> List(uid_t caller, const v1::ListPartsRequest& request);
+  absl::StatusOr<v1::GetPartsResponse> Get(uid_t caller, const v1::GetPartsRequest& request);
+
+  // Returns when the caller goes or the ledger closes.
+  absl::Status Watch(uid_t caller, const v1::WatchPartsRequest& request, const Watcher& watcher);
+
+ private:
+  absl::StatusOr<v1::NodeReport> Report(uid_t caller, const v1::JobSelector& selector,
+                                        const v1::ProcessQuery* query);
+  v1::NodeInfo Info() const;
+
+  Ledger& ledger_;
+  Access& access_;
+  const std::string node_name_;
+  const double interval_seconds_;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,215 @@
+"""A real Slurm with MUNGE, a login node and two compute nodes that run jobtopd."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lab.hosts import Host, why_no_hosts
+from support.programs import PATIENCE_SECONDS, Programs, Result, Words, wait_for
+
+USERS = {"user1": 61001, "user2": 61002, "support1": 61003}
+ADDRESSES = {"login": "10.93.0.1", "n1": "10.93.0.11", "n2": "10.93.0.12"}
+SOCKET = "/run/jobtop/jobtopd.sock"
+SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+
+# n2 can be reached only through its NodeAddr, or through the suffix.
+HOSTS = f"""127.0.0.1 localhost
+{ADDRESSES["login"]} login
+{ADDRESSES["n1"]} n1 n1.fast
+{ADDRESSES["n2"]} n2-ib n2.fast
+"""
+
+SLURM_CONF = """ClusterName=lab
+SlurmctldHost=login
+SlurmUser=root
+StateSaveLocation={root}/state
+SlurmdSpoolDir={root}/spool-%n
+SlurmctldPidFile={root}/slurmctld.pid
+SlurmdPidFile={root}/slurmd-%n.pid
+ProctrackType=proctrack/cgroup
+TaskPlugin=task/cgroup
+JobAcctGatherType=jobacct_gather/cgroup
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1
+SlurmdParameters=config_overrides
+AuthInfo=cred_expire=5
+DefMemPerCPU=500
+MinJobAge=3600
+ReturnToService=2
+NodeName=DEFAULT CPUs=2 Sockets=1 CoresPerSocket=2 RealMemory=4000
+NodeName=n1
+NodeName=n2 NodeAddr=n2-ib
+PartitionName=batch Nodes=ALL Default=YES MaxTime=60
+"""
+
+
+def why_no_lab() -> str | None:
+    for program in ("slurmctld", "slurmd", "sbatch", "munged", "ip", "nsenter", "setpriv"):
+        if shutil.which(program, path=SYSTEM_PATH) is None:
+            return f"{program} is not installed; run scripts/setup"
+    return why_no_hosts()
+
+
+class Lab:
+    def __init__(self, programs: Programs, root: Path) -> None:
+        self.programs = programs
+        self.root = root
+        self.hosts: dict[str, Host] = {}
+        self.services: dict[str, subprocess.Popen[str]] = {}
+        self.path = f"{programs.bin}:{SYSTEM_PATH}"
+
+    def boot(self, slurm_conf: str) -> None:
+        self._write_files(slurm_conf)
+        login = self._add_host("login")
+        login.shell(
+            f"for f in hosts passwd group nsswitch.conf; do mount --bind {self.root}/$f /etc/$f;"
+            f"done; mount --bind {self.root}/slurm /etc/slurm;"
+            "mount -t tmpfs -o mode=755 lab /run; mkdir /run/munge /run/jobtop;"
+            f"ip link add lab type bridge; ip addr add {ADDRESSES['login']}/24 dev lab;"
+            "ip link set lab up"
+        )
+        self.start_munged()
+        self._serve("slurmctld", "login", ["slurmctld", "-D"])
+        for name in ("n1", "n2"):
+            node = self._add_host(name, login)
+            login.shell(
+                f"ip link add {name} type veth peer name eth0 netns {node.pid};"
+                f"ip link set {name} master lab up"
+            )
+            node.shell(
+                f"ip addr add {ADDRESSES[name]}/24 dev eth0; ip link set eth0 up;"
+                "mount -t tmpfs -o mode=755 lab /run/jobtop"
+            )
+            self.start_jobtopd(name)
+            self._serve(f"slurmd-{name}", name, ["slurmd", "-D", "-N", name])
+        self.await_idle()
+
+    def _add_host(self, name: str, parent: Host | None = None) -> Host:
+        self.hosts[name] = Host(name, self.root.name, parent)
+        self.hosts[name].await_ready()
+        return self.hosts[name]
+
+    def _write_files(self, slurm_conf: str) -> None:
+        for directory in ("slurm", "state", "work"):
+            (self.root / directory).mkdir()
+        (self.root / "work").chmod(0o1777)
+        accounts = "".join(f"{u}:x:{n}:{n}::{self.root}/work:/bin/sh\n" for u, n in USERS.items())
+        groups = "".join(f"{user}:x:{number}:\n" for user, number in USERS.items())
+        files = {
+            "hosts": HOSTS,
+            "passwd": Path("/etc/passwd").read_text() + accounts,
+            "group": Path("/etc/group").read_text() + groups + "helpdesk:x:61100:support1\n",
+            "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+            "slurm/slurm.conf": SLURM_CONF.format(root=self.root) + slurm_conf + "\n",
+            "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainRAMSpace=yes\n",
+            "jobtop.toml": '[daemon]\ninterval = "500ms"\n[auth]\nsupport_groups = ["helpdesk"]\n',
+        }
+        for name, text in files.items():
+            (self.root / name).write_text(text)
+            (self.root / name).chmod(0o644)
+        (self.root / "munge.key").write_bytes(os.urandom(128))
+        (self.root / "munge.key").chmod(0o600)
+
+    def _serve(self, service: str, host: str, command: Words) -> None:
+        with self.log_of(service).open("w") as log:
+            self.services[service] = self.hosts[host].start(
+                command, stdout=log, stderr=log, env={"PATH": self.path}
+            )
+
+    def log_of(self, service: str) -> Path:
+        return self.root / f"{service}.log"
+
+    def start_munged(self) -> None:
+        files = [f"--{kind}-file={self.root}/munge.{kind}" for kind in ("key", "seed", "pid")]
+        self._serve("munged", "login", ["munged", "--foreground", "--force", *files])
+        wait_for(lambda: self.run(["munge", "-n"]).status == 0, "munged to start")
+
+    def start_jobtopd(self, node: str, *options: object) -> None:
+        config = self.root / "jobtop.toml"
+        self._serve(f"jobtopd-{node}", node, ["jobtopd", "--config", config, *options])
+        wait_for(lambda: "listens" in self.log_of(f"jobtopd-{node}").read_text(), "jobtopd")
+
+    def stop(self, service: str) -> int:
+        process = self.services.pop(service)
+        process.terminate()
+        return process.wait(PATIENCE_SECONDS)
+
+    def destroy(self) -> None:
+        for host in reversed(self.hosts.values()):
+            host.destroy()
+        for process in self.services.values():
+            process.wait()
+
+    def _as(self, user: str, command: Words) -> list[object]:
+        switch = ["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"]
+        return [*switch, "env", "-i", "-C", self.root / "work", f"PATH={self.path}", *command]
+
+    def run(self, command: Words, user: str = "user1", on: str = "login") -> Result:
+        return self.hosts[on].run(self._as(user, command))
+
+    def start(
+        self, command: Words, user: str = "user1", on: str = "login", **options: Any
+    ) -> subprocess.Popen[str]:
+        return self.hosts[on].start(self._as(user, command), **options)
+
+    def jobtop(self, *arguments: object, user: str = "user1", on: str = "login") -> Result:
+        return self.run(["jobtop", *arguments], user, on)
+
+    def json(self, *arguments: object, user: str = "user1", on: str = "login") -> Any:
+        return self.jobtop(*arguments, "--format", "json", user=user, on=on).json()
+
+    def slurm(self, *command: object, user: str = "root") -> str:
+        result = self.run(command, user)
+        assert result.status == 0, result
+        return result.out.strip()
+
+    def submit(self, script: str, *options: object, user: str = "user1") -> str:
+        return self.slurm("sbatch", "--parsable", *options, "--wrap", script, user=user)
+
+    def output_of(self, job: str) -> str:
+        path = self.root / "work" / f"slurm-{job}.out"
+        return path.read_text() if path.exists() else ""
+
+    def await_state(self, job: str, state: str) -> None:
+        command = ["squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job]
+        wait_for(lambda: set(self.slurm(*command).split()) == {state}, f"job {job} to be {state}")
+
+    def await_processes(self, job: str, name: str, count: int, user: str = "user1") -> Any:
+        """The job's processes of that name, once there are that many."""
+
+        def probe() -> Any:
+            result = self.jobtop("ps", job, "--format", "json", user=user)
+            listed = result.json()["processes"] if result.status == 0 else []
+            named = [process for process in listed if process["name"] == name]
+            return named if len(named) == count else None
+
+        return wait_for(probe, f"{count} of {name} in job {job}")
+
+    def await_idle(self) -> None:
+        command = ["sinfo", "--noheader", "--states=idle", "--responding", "--format=%D"]
+        wait_for(
+            lambda: self.run(command).out.strip() == "2" and not self.slurm("squeue", "--noheader"),
+            "both nodes to be idle",
+        )
+
+    def cancel_all(self) -> None:
+        self.slurm("scancel", "--partition=batch")
+        self.await_idle()
+
+
+@contextlib.contextmanager
+def running_lab(programs: Programs, slurm_conf: str) -> Iterator[Lab]:
+    with tempfile.TemporaryDirectory(prefix="jobtop-lab-") as directory:
+        os.chmod(directory, 0o755)
+        lab = Lab(programs, Path(directory))
+        try:
+            lab.boot(slurm_conf)
+            yield lab
+        finally:
+            lab.destroy()

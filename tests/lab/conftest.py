@@ -1,0 +1,18 @@
+import pytest
+
+from lab.cluster import running_lab, why_no_lab
+
+
+@pytest.fixture(scope="module")
+def booted_lab(request, programs):
+    """One cluster for each test file, with that file's SLURM_CONF."""
+    if reason := why_no_lab():
+        pytest.skip(f"the Slurm lab cannot run here: {reason}")
+    with running_lab(programs, getattr(request.module, "SLURM_CONF", "PrologFlags=Contain")) as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(booted_lab):
+    yield booted_lab
+    booted_lab.cancel_all()

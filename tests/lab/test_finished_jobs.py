@@ -1,0 +1,73 @@
+"""What `jobtop summary` says once a job has ended."""
+
+import json
+
+import pytest
+
+from support.programs import MIB, wait_for
+
+
+def test_summary_of_a_two_node_job(lab):
+    job = lab.submit("srun burn 2 200", "--nodes=2", "--mem=1G")
+    lab.await_state(job, "COMPLETED")
+    ranks = [json.loads(line) for line in lab.output_of(job).splitlines()]
+    summary = lab.json("summary", job)
+
+    assert (summary["job_id"], summary["user"], summary["state"]) == (job, "user1", "completed")
+    assert (summary["cpus"], summary["memory_limit_bytes"]) == (2, 2048 * MIB)
+    assert summary["missing_nodes"] == [] and summary["oom_kills"] == 0
+    assert [node["name"] for node in summary["nodes"]] == ["n1", "n2"]
+    # The job also holds a shell and srun.
+    assert 0 <= summary["cpu_seconds"] - sum(rank["cpu_seconds"] for rank in ranks) < 0.4
+    for node in summary["nodes"]:
+        assert 2 <= node["cpu_seconds"] < 2.4
+        assert 200 * MIB <= node["memory_peak_bytes"] < 230 * MIB
+    assert summary["memory_peak_bytes"] == sum(n["memory_peak_bytes"] for n in summary["nodes"])
+    assert summary["memory_peak_upper_bytes"] >= summary["memory_peak_bytes"]
+    assert 2 <= summary["wall_seconds"] <= summary["end_time"] - summary["start_time"] + 3
+    assert summary["cpu_efficiency"] == pytest.approx(
+        summary["cpu_seconds"] / (2 * summary["wall_seconds"]), abs=1e-4
+    )
+
+    text = lab.jobtop("summary", job)
+    assert f"{100 * summary['cpu_efficiency']:.1f}% of 2 CPUs" in text.out and text.err == ""
+    assert "has ended" in lab.jobtop("ps", job).err
+
+
+def test_failure_and_oom_kill_are_told(lab):
+    failed = lab.submit("exit 3")
+    killed = lab.submit("burn 0.1 400; sleep 1", "--mem=100M")
+    lab.await_state(failed, "FAILED")
+    assert "failed with exit status 3" in lab.jobtop("summary", failed).out
+    wait_for(lambda: not lab.slurm("squeue", "--noheader"), "the jobs to end")
+    assert lab.json("summary", killed)["oom_kills"] == 1
+
+
+def requeue(lab, job, node):
+    lab.slurm("scontrol", "requeuehold", job)
+    lab.await_state(job, "PENDING")
+    lab.slurm("scontrol", "update", f"jobid={job}", f"reqnodelist={node}", "starttime=now")
+    lab.slurm("scontrol", "release", job)
+    lab.await_state(job, "COMPLETED")
+
+
+SCRIPT_OF_TWO_ATTEMPTS = '[ "$SLURM_RESTART_COUNT" ] && exec burn 0.6; burn 1.2; exec sleep 600'
+
+
+def test_requeue_on_the_same_node_gives_two_attempts(lab):
+    job = lab.submit(SCRIPT_OF_TWO_ATTEMPTS, "-w", "n1")
+    lab.await_processes(job, "sleep", 1)
+    requeue(lab, job, "n1")
+    for summary in (lab.json("summary", job), lab.json("summary", job, "--nodes", "n1")):
+        (earlier,) = summary["earlier_attempts"]
+        assert 1.2 <= earlier["cpu_seconds"] < 1.5 and 0.6 <= summary["cpu_seconds"] < 0.9
+    assert "This is attempt 2" in lab.jobtop("summary", job).out
+
+
+def test_requeue_onto_another_node_is_never_one_job_on_two(lab):
+    job = lab.submit(SCRIPT_OF_TWO_ATTEMPTS, "-w", "n1")
+    lab.await_processes(job, "sleep", 1)
+    requeue(lab, job, "n2")
+    assert [node["name"] for node in lab.json("summary", job)["nodes"]] == ["n2"]
+    summary = lab.json("summary", job, "--nodes", "n1,n2-ib")
+    assert [run["node_list"] for run in (*summary["earlier_attempts"], summary)] == ["n1", "n2-ib"]

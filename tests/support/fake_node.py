@@ -1,0 +1,82 @@
+"""A real jobtopd that reads hand-made trees, for layouts that the test machine does not have."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from support.programs import PATIENCE_SECONDS, Programs, Result, Words, run, start, wait_for
+
+
+class FakeNode:
+    def __init__(self, programs: Programs, root: Path) -> None:
+        self.programs = programs
+        self.root = root
+        self.proc = root / "proc"
+        self.cgroups = root / "cgroup"
+        self.socket = root / "jobtopd.sock"
+        self.log = root / "jobtopd.log"
+        self.daemon: subprocess.Popen[str] | None = None
+        for directory in (self.proc, self.cgroups):
+            directory.mkdir(mode=0o755)
+
+    def cgroup(self, path: str, files: Mapping[str, object]) -> None:
+        """Makes a cgroup, which appears with all its files at once, or changes some of them."""
+        target = self.cgroups / path
+        staging = self.root / "staging"
+        for name, text in files.items():
+            (staging / name).parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+            (staging / name).write_text(f"{text}\n")
+        if target.exists():
+            for name in files:
+                (staging / name).replace(target / name)
+            shutil.rmtree(staging)
+        else:
+            mask = os.umask(0o022)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            os.umask(mask)
+            staging.rename(target)
+
+    def remove_cgroup(self, path: str) -> None:
+        shutil.rmtree((self.cgroups / path).rename(self.root / "removed"))
+
+    def process(self, pid: int, uid: int, name: str = "work", **files: str) -> None:
+        """Makes a sleeping process with 1 s of CPU time and 4 MiB. Keywords replace its files."""
+        directory = self.proc / str(pid)
+        directory.mkdir()
+        fields = "S 1 1 1 0 -1 0 0 0 0 0 100 0 0 0 20 0 1 0 100 0 1024" + " 0" * 28
+        defaults = {
+            "stat": f"{pid} ({name}) {fields}\n",
+            "statm": "2048 1024 0 0 0 0 0\n",
+            "status": f"PPid:\t1\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\n"
+            "VmRSS:\t4096 kB\nRssAnon:\t4096 kB\nRssFile:\t0 kB\nRssShmem:\t0 kB\n",
+            "cmdline": f"{name}\0",
+        }
+        for file, text in (defaults | files).items():
+            (directory / file).write_text(text)
+
+    def start(self, *options: object) -> None:
+        command = [self.programs.jobtopd, "--socket", self.socket, "--listen", "none"]
+        command += ["--proc-root", self.proc, "--cgroup-root", self.cgroups, "--node-name", "n1"]
+        with self.log.open("w") as log:
+            self.daemon = daemon = start([*command, *options], stderr=log)
+        wait_for(lambda: "listens" in self.log.read_text() or daemon.poll(), "jobtopd to start")
+        assert daemon.poll() is None, self.log.read_text()
+
+    def stop(self) -> None:
+        if self.daemon is not None:
+            self.daemon.terminate()
+            assert self.daemon.wait(PATIENCE_SECONDS) == 0, self.log.read_text()
+            self.daemon = None
+
+    def jobtop(self, *arguments: object, prefix: Words = ()) -> Result:
+        return run([*prefix, self.programs.jobtop, *arguments, "--socket", self.socket])
+
+    def json(self, *arguments: object, prefix: Words = ()) -> Any:
+        return self.jobtop(*arguments, "--format", "json", prefix=prefix).json()
+
+    def live_threads(self) -> list[Path]:
+        assert self.daemon is not None
+        return list(Path(f"/proc/{self.daemon.pid}/task").iterdir())

@@ -1,0 +1,88 @@
+"""Running the programs under test, and waiting for what they do."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+SOURCE = Path(__file__).resolve().parents[2]
+MIB = 1 << 20
+GIB = 1 << 30
+PATIENCE_SECONDS = 60
+
+T = TypeVar("T")
+Words = Sequence[object]
+
+
+@dataclass(frozen=True)
+class Programs:
+    bin: Path
+
+    @property
+    def jobtop(self) -> Path:
+        return self.bin / "jobtop"
+
+    @property
+    def jobtopd(self) -> Path:
+        return self.bin / "jobtopd"
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    out: str
+    err: str
+
+    def json(self) -> Any:
+        assert self.status == 0, self
+        return json.loads(self.out)
+
+    def assert_refused(self, status: int, *words: str) -> None:
+        """Checks for one line of error with these words, and no output."""
+        assert self.status == status, self
+        assert self.out == "" and self.err.count("\n") == 1, self
+        for word in words:
+            assert word in self.err, self
+
+
+def run(command: Words, **options: Any) -> Result:
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=PATIENCE_SECONDS,
+        check=False,
+        **options,
+    )
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def start(command: Words, **options: Any) -> subprocess.Popen[str]:
+    options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.Popen([str(word) for word in command], encoding="utf-8", **options)
+
+
+def as_user(uid: int) -> list[str]:
+    """A prefix that runs a command as that user. Only root can use it."""
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+
+
+def as_ordinary_user() -> list[str]:
+    return as_user(65534) if os.getuid() == 0 else []
+
+
+def wait_for(probe: Callable[[], T | None], what: str) -> T:
+    """Returns the first true value that the probe gives."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    pause = 0.01
+    while not (value := probe()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.25)
+    return value

@@ -1,0 +1,87 @@
+"""Options, configuration files, and the daemon's start and stop."""
+
+import signal
+import socket
+
+import pytest
+
+from support.programs import PATIENCE_SECONDS, run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "word"),
+    [
+        (["--frobnicate"], "--frobnicate"),
+        (["ps"], "JOBID"),
+        (["ps", "1", "2"], "2"),
+        (["ps", "1", "--format", "xml"], "json, text"),
+        (["ps", "1", "--sort", "size"], "--sort"),
+        (["ps", "1", "--nodes", "n[1-"], "--nodes"),
+        (["ps", "1", "--nodes", "n[1-999999999]"], "--nodes"),
+        (["ps", "1", "--nodes", "n1", "--socket", "s"], "exclude"),
+        (["1", "-n", "0"], "-n"),
+        (["1", "-d", "soon"], "-d"),
+        (["sumary"], "sumary"),
+        (["\x1b[2J\n"], "\\x1b[2J\\n"),
+        (["jobs", "--user", "no such user"], "no such user"),
+        (["run", "--cpus", "-1", "--", "true"], "--cpus"),
+        (["run", "--memory", "4", "--", "true"], "--memory"),
+    ],
+)
+def test_bad_usage_of_the_client(programs, arguments, word):
+    run([programs.jobtop, *arguments]).assert_refused(2, word)
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--interval", "0"], ["--listen", "host:99999"], ["--node-name", "a b"], ["x"]]
+)
+def test_bad_usage_of_the_daemon(programs, arguments):
+    run([programs.jobtopd, *arguments]).assert_refused(2, arguments[0])
+
+
+@pytest.mark.parametrize("program", ["jobtop", "jobtopd"])
+def test_help_version_and_bad_configuration(programs, scratch, program):
+    path = programs.bin / program
+    assert "--config" in run([path, "--help"]).out
+    assert run([path, "--version"]).out.startswith(f"{program} 0.")
+    config = scratch / "jobtop.toml"
+    run([path, "--config", config]).assert_refused(2, str(config), "No such file")
+    config.write_text("[network]\nprot = 1\n")
+    run([path, "--config", config]).assert_refused(2, "line 2", "prot", "port")
+
+
+def test_unknown_job_and_stopped_daemon_differ(node):
+    node.start()
+    node.jobtop("summary", 5).assert_refused(3, "knows no job 5")
+    node.stop()
+    assert not node.socket.exists()
+    node.jobtop("summary", 5).assert_refused(1, "jobtopd is not running", str(node.socket))
+
+
+def test_socket_of_a_live_daemon_is_kept_and_a_dead_ones_replaced(node, programs):
+    node.start()
+    second = run([programs.jobtopd, "--socket", node.socket, "--listen", "none"])
+    second.assert_refused(1, "another jobtopd")
+    node.daemon.send_signal(signal.SIGKILL)
+    node.daemon.wait(PATIENCE_SECONDS)
+    node.start()
+    assert node.json("jobs")["jobs"] == []
+
+
+def test_daemon_replaces_no_file_and_names_a_busy_port(programs, scratch):
+    (scratch / "notes").write_text("mine")
+    run([programs.jobtopd, "--socket", scratch / "notes"]).assert_refused(1, "not a socket")
+    assert (scratch / "notes").read_text() == "mine"
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        result = run([programs.jobtopd, "--socket", scratch / "s", "--listen", address])
+    result.assert_refused(1, "in use", "--listen")
+    assert not (scratch / "s").exists()
+
+
+def test_daemon_stops_with_silent_callers_connected(node):
+    node.start()
+    with socket.socket(socket.AF_UNIX) as silent:
+        silent.connect(str(node.socket))
+        assert node.json("jobs")["jobs"] == []
+        node.stop()
