@@ -18,3 +18,9 @@ add_subdirectory(rpc)
 add_subdirectory(daemon)
 add_subdirectory(client)
 
+add_subdirectory(systemd)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

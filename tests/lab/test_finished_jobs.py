@@ -46,7 +46,8 @@ def test_failure_and_oom_kill_are_told(lab):
 def requeue(lab, job, node):
     lab.slurm("scontrol", "requeuehold", job)
     lab.await_state(job, "PENDING")
-    lab.slurm("scontrol", "update", f"jobid={job}", f"reqnodelist={node}", "starttime=now")
+    # slurmd refuses a launch within the second in which it ended the last one.
+    lab.slurm("scontrol", "update", f"jobid={job}", f"reqnodelist={node}", "starttime=now+2")
     lab.slurm("scontrol", "release", job)
     lab.await_state(job, "COMPLETED")
 

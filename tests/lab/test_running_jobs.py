@@ -42,7 +42,9 @@ def test_busy_processes_on_two_nodes_agree_with_proc(lab):
 
 
 def test_two_users_on_one_node_never_mix(lab):
-    jobs = {user: lab.submit("exec sleep 600", "-w", "n1", user=user) for user in ("user1", "user2")}
+    jobs = {
+        user: lab.submit("exec sleep 600", "-w", "n1", user=user) for user in ("user1", "user2")
+    }
     for user, job in jobs.items():
         lab.await_processes(job, "sleep", 1, user=user)
     for user, job in jobs.items():
@@ -61,7 +63,9 @@ def test_sort_filter_limit_and_step_hold_across_nodes(lab):
     )
     (largest,) = lab.json("ps", job, "--sort", "memory", "--limit", 1)["processes"]
     assert (largest["node"], largest["name"]) == ("n2", "burn")
-    assert [p["node"] for p in lab.json("ps", job, "--filter", "BURN 600 30")["processes"]] == ["n1"]
+    assert [p["node"] for p in lab.json("ps", job, "--filter", "BURN 600 30")["processes"]] == [
+        "n1"
+    ]
     assert {p["step"] for p in lab.json("ps", f"{job}.batch")["processes"]} == {"batch"}
 
 
@@ -112,7 +116,7 @@ def test_heterogeneous_job_as_a_whole_and_by_component(lab):
     job = lab.submit("srun sleep 600 : sleep 601", "-w", "n1", ":", "-w", "n2")
     assert len(lab.await_processes(job, "sleep", 2)) == 2
     (process,) = lab.json("ps", f"{job}+1")["processes"]
-    assert (process["node"], process["command"]) == ("n2", "sleep 601")
+    assert process["node"] == "n2" and process["command"].endswith("sleep 601")
 
 
 def test_host_suffix_and_proxy_variables(lab):

@@ -62,7 +62,9 @@ def test_counts_io_once_through_nested_shells(jobtop_run):
 
 def test_passes_on_streams_arguments_and_status(jobtop_run):
     script = 'cat; printf "<%s>" "$@"; echo oops >&2; exit 7'
-    result = run([*jobtop_run, "--", "sh", "-c", script, "-", "", "[a,b]", "--", "-h"], input="in\n")
+    result = run(
+        [*jobtop_run, "--", "sh", "-c", script, "-", "", "[a,b]", "--", "-h"], input="in\n"
+    )
     assert (result.status, result.out) == (7, "in\n<><[a,b]><--><-h>")
     assert result.err.startswith("oops\n") and "failed with exit status 7" in result.err
 

@@ -1,0 +1,75 @@
+#!/usr/bin/python3
+"""Runs clang-tidy on every source in the build, and remembers what has passed.
+
+Most of clang-tidy's time goes into the headers of the standard library, Protobuf and GoogleTest.
+So the sources of one target and folder are checked as one unit, which reads them once.
+"""
+
+import concurrent.futures
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[1]
+BUILD = SOURCE / "build"
+PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "jobtop/tidy")
+
+Units = dict[str, tuple[set[tuple[str, ...]], list[Path]]]
+
+
+def find_units() -> Units:
+    """The compiler flags and the sources of each unit, by its name."""
+    units: Units = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        source = Path(entry["file"])
+        if BUILD in source.parents:
+            continue
+        words = shlex.split(entry["command"])
+        target = next(p for p in words[words.index("-o") + 1].split("/") if p.endswith(".dir"))
+        folder = "" if "tests" in source.relative_to(SOURCE).parts else source.parent.name
+        flags, sources = units.setdefault(f"{target[:-4]}-{folder}", (set(), []))
+        for flag, following in zip(words, words[1:], strict=False):
+            if flag.startswith(("-I", "-D", "-std")) and "FORTIFY" not in flag:
+                flags.add((flag,))
+            elif flag == "-isystem":
+                flags.add((flag, following))
+        sources.append(source)
+    return units
+
+
+def check(name: str, flag_groups: set[tuple[str, ...]], sources: list[Path]) -> bool:
+    flags = [word for group in sorted(flag_groups) for word in group]
+    # The analyzer looks into included sources only if the unit has this in its name.
+    unit = BUILD / "tidy" / f"UnifiedSource-{name}.cc"
+    unit.parent.mkdir(exist_ok=True)
+    unit.write_text("".join(f'#include "{s}"  // NOLINT(*-suspicious-include)\n' for s in sources))
+
+    text = subprocess.check_output(["c++", "-E", "-C", "-dD", "-P", *flags, unit])
+    version = subprocess.check_output(["clang-tidy", "--version"])
+    rules = (SOURCE / ".clang-tidy").read_bytes()
+    stamp = PASSED / hashlib.sha256(text.replace(bytes(SOURCE), b"") + version + rules).hexdigest()
+    if stamp.exists():
+        return True
+    command = ["clang-tidy", "--quiet", f"--config-file={SOURCE}/.clang-tidy", str(unit), "--"]
+    result = subprocess.run([*command, *flags], capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+        return False
+    PASSED.mkdir(parents=True, exist_ok=True)
+    stamp.touch()
+    return True
+
+
+def main() -> int:
+    units = sorted(find_units().items(), key=lambda unit: -len(unit[1][1]))
+    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = list(pool.map(lambda unit: check(unit[0], *unit[1]), units))
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} units pass")
+    return 0 if passed and all(passed) else 1
+
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+install(FILES jobtopd.service DESTINATION lib/systemd/system)

@@ -1,0 +1,162 @@
+#include <gmock/gmock.h>
+
+#include "model/merge.h"
+#include "tests/support/fake_node.h"
+
+namespace jobtop {
+namespace {
+
+class SamplerTest : public testing::Test {
+ protected:
+  const std::string v2_ = "cgroup/system.slice/slurmstepd.scope/job_7";
+  const std::string freezer_ = "cgroup/freezer/slurm/uid_1000/job_7";
+  const std::string cpuacct_ = "cgroup/cpuacct/slurm/uid_1000/job_7";
+  const std::string memory_ = "cgroup/memory/slurm/uid_1000/job_7";
+  FakeNode node_;
+};
+
+TEST_F(SamplerTest, RateIsOverTheLastInterval) {
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 0");
+  node_.Attend();
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 4000000");
+  node_.Tick();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().activity().cpu_percent(), 200);
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 5000000");
+  node_.Tick();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().activity().cpu_percent(), 50);
+}
+
+TEST_F(SamplerTest, ReadsTotalsWhenAStepGoes) {
+  node_.Set(100, {});
+  node_.Write(v2_ + "/step_0/user/cgroup.procs", "100");
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 1000000");
+  node_.Tick();
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 2500000");
+  node_.Remove(v2_ + "/step_0");
+  node_.Attend();
+  node_.Remove(v2_);
+  node_.Attend();
+  const v1::Part part = node_.OnlyPart();
+  EXPECT_TRUE(part.closed());
+  EXPECT_DOUBLE_EQ(part.usage().cpu_seconds(), 2.5);
+  EXPECT_THAT(part.provenance().gaps(), testing::IsEmpty());
+  EXPECT_FALSE(part.has_activity());
+}
+
+TEST_F(SamplerTest, SaysWhenTheEndWasNotSeen) {
+  node_.Set(100, {});
+  node_.Write(v2_ + "/step_0/user/cgroup.procs", "100");
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 9000000");
+  node_.Tick();
+  node_.Remove(v2_);
+  node_.Tick();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 9);
+  EXPECT_TRUE(HasGap(node_.OnlyPart().provenance(), v1::GAP_END_UNSEEN));
+}
+
+TEST_F(SamplerTest, CounterOfARecreatedHierarchyAddsUp) {
+  node_.Write(freezer_ + "/cgroup.procs", "");
+  node_.Write(cpuacct_ + "/cpuacct.usage", "3000000000");
+  node_.Tick();
+  node_.Remove(cpuacct_);
+  node_.Tick();
+  node_.Write(cpuacct_ + "/cpuacct.usage", "4000000000");
+  node_.Tick();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 7);
+}
+
+TEST_F(SamplerTest, ClosesAJobThatLeftOneCgroupBehind) {
+  node_.Write(freezer_ + "/cgroup.procs", "");
+  node_.Write(memory_ + "/cgroup.procs", "");
+  node_.Tick();
+  node_.Remove(freezer_);
+  for (int i = 0; i < 10; ++i) node_.Tick();
+  const v1::Part part = node_.OnlyPart();
+  EXPECT_TRUE(part.closed());
+  EXPECT_LE(part.end_time() - part.start_time(), FakeNode::kInterval);
+}
+
+TEST_F(SamplerTest, OomKillsOnV1OutliveTheirStep) {
+  node_.Write(memory_ + "/memory.oom_control", "oom_kill 0");
+  node_.Write(memory_ + "/step_0/task_0/memory.oom_control", "oom_kill_disable 0\noom_kill 2");
+  node_.Tick();
+  node_.Remove(memory_ + "/step_0");
+  node_.Write(memory_ + "/step_1/task_0/memory.oom_control", "oom_kill 1");
+  node_.Tick();
+  EXPECT_EQ(node_.OnlyPart().usage().oom_kills(), 3);
+}
+
+TEST_F(SamplerTest, OwnerIsWhomTheSchedulerStartedTheTaskAs) {
+  node_.Set(50, {.uid = 0, .name = "slurmstepd"});
+  node_.Write(v2_ + "/step_0/user/cgroup.procs", "50");
+  node_.Tick();
+  EXPECT_FALSE(node_.OnlyPart().has_uid());
+  node_.Set(50, {.uid = 1000});
+  node_.Set(40, {.parent = 50, .uid = 2000});
+  node_.Write(v2_ + "/step_0/user/cgroup.procs", "40\n50");
+  node_.Tick();
+  EXPECT_EQ(node_.OnlyPart().uid(), 1000);
+}
+
+TEST_F(SamplerTest, LeavesJobsOfOtherNodesOnTheSameMachine) {
+  node_.Write("cgroup/system.slice/n1_slurmstepd.scope/job_1/cgroup.procs", "");
+  node_.Write("cgroup/system.slice/n2_slurmstepd.scope/job_2/cgroup.procs", "");
+  node_.Tick();
+  EXPECT_EQ(node_.OnlyPart().job_id(), "1");
+}
+
+// A job with no cpuacct: a shell, and a child that has used 1 s and written 500 bytes.
+class ReapingTest : public SamplerTest {
+ protected:
+  ReapingTest() {
+    node_.Set(10, {});
+    node_.Set(11, {.parent = 10, .cpu_ticks = 100, .written_bytes = 500});
+    List("10\n11");
+    node_.Tick();
+  }
+
+  void List(const std::string& pids) { node_.Write(freezer_ + "/step_0/cgroup.procs", pids); }
+};
+
+TEST_F(ReapingTest, WaitedChildCountsOnceAndWhole) {
+  node_.Remove("proc/11");
+  node_.Set(10, {.waited_ticks = 150, .waited_children = 1, .written_bytes = 700});
+  List("10");
+  node_.Tick();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 1.5);
+  EXPECT_EQ(node_.OnlyPart().usage().write_bytes(), 700);
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().activity().cpu_percent(), 25);
+}
+
+TEST_F(ReapingTest, ChildThatNobodyWaitedForTakesNothingFromItsParent) {
+  node_.Remove("proc/11");
+  node_.Set(10, {.written_bytes = 300});
+  List("10");
+  node_.Tick();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 1);
+  EXPECT_EQ(node_.OnlyPart().usage().write_bytes(), 800);
+}
+
+TEST_F(ReapingTest, ChainThatEndsBetweenSamplesCountsOnce) {
+  node_.Set(12, {.parent = 11, .cpu_ticks = 200, .written_bytes = 1000});
+  List("10\n11\n12");
+  node_.Tick();
+  node_.Remove("proc/11");
+  node_.Remove("proc/12");
+  node_.Set(10, {.waited_ticks = 300, .waited_children = 2, .written_bytes = 1500});
+  List("10");
+  node_.Tick();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 3);
+  EXPECT_EQ(node_.OnlyPart().usage().write_bytes(), 1500);
+}
+
+TEST_F(ReapingTest, ReusedPidIsANewProcess) {
+  node_.Set(11, {.parent = 10, .start_ticks = 100'300, .cpu_ticks = 20});
+  node_.Set(10, {.waited_ticks = 100, .waited_children = 1, .written_bytes = 500});
+  node_.Tick();
+  node_.Tick();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 1.2);
+}
+
+}  // namespace
+}  // namespace jobtop

@@ -1,0 +1,88 @@
+#include <gmock/gmock.h>
+
+#include "absl/strings/str_split.h"
+#include "common/units.h"
+#include "schedulers/slurm/slurm_ids.h"
+#include "schedulers/slurm/slurm_layout.h"
+#include "schedulers/slurm/slurm_output.h"
+
+namespace jobtop {
+namespace {
+
+TEST(SlurmIdsTest, TakesWhatUsersType) {
+  const auto parsed = [](const char* typed) {
+    const JobReference job = ParseSlurmJobId(typed).value_or(JobReference());
+    return job.id + "/" + job.step + "/" + job.node_id;
+  };
+  EXPECT_EQ(parsed(" 123\n"), "123//123");
+  EXPECT_EQ(parsed("123_4.batch"), "123_4/batch/123_4");
+  EXPECT_EQ(parsed("123_[4-9%2]"), "123//123");
+  EXPECT_EQ(parsed("123+1.0"), "123+1/0/124");
+  for (const char* typed : {"", "0", "-1", "1,2", "1_", "1.x", "--all", "99999999999"}) {
+    EXPECT_FALSE(ParseSlurmJobId(typed)) << typed;
+  }
+}
+
+TEST(SlurmLayoutTest, MatchesOnlyJobs) {
+  const auto match = [](const char* path) {
+    return SlurmLayout().MatchJob(absl::StrSplit(path, '/'));
+  };
+  const JobName v1 = match("memory/slurm_gpu_1/uid_1000/job_7").value_or(JobName());
+  EXPECT_EQ(std::tuple(v1.job_id, v1.node, v1.uid), std::tuple("7", "gpu_1", 1000));
+  for (const char* path : {"memory/slurm/uid_1000", "slurmstepd.scope/system", "other/job_7",
+                           "myslurmstepd.scope/job_7", "slurmstepd.scope/job_x"}) {
+    EXPECT_FALSE(match(path)) << path;
+  }
+}
+
+TEST(SlurmLayoutTest, UserCannotHideAsOneOfSlurmsProcesses) {
+  const SlurmLayout layout;
+  const Place adopted = layout.PlaceOf({"step_4294967295"});
+  EXPECT_EQ(adopted.step, "extern");
+  EXPECT_TRUE(layout.IsHelper(adopted, "sleep", 0));
+  EXPECT_FALSE(layout.IsHelper(adopted, "sleep", 1000));
+  EXPECT_FALSE(layout.IsHelper(layout.PlaceOf({"step_0", "user"}), "slurmstepd", 1000));
+}
+
+// What squeue prints for a running job, with some fields changed.
+std::string SqueueLine(std::map<std::string, std::string> fields) {
+  fields.insert({{"JobID", "8"},
+                 {"JobArrayID", "7_1"},
+                 {"State", "RUNNING"},
+                 {"UserID", "1000"},
+                 {"NodeList", "n[1-2]"},
+                 {"MinCpus", "2"},
+                 {"tres-alloc", "cpu=4,mem=2000M,node=2"},
+                 {"TimeLimit", "UNLIMITED"},
+                 {"TimeUsed", "4:07"},
+                 {"StartTime", "1000"},
+                 {"EndTime", "2000"}});
+  std::string line;
+  for (const absl::string_view field : absl::StrSplit(SqueueFormat("|;|"), ',')) {
+    line += fields[std::string(field.substr(0, field.find(':')))] + "|;|";
+  }
+  return line + "\n";
+}
+
+TEST(SqueueTest, NameCannotForgeARecord) {
+  const std::string name = "x|y\n9|9_1|RUNNING ";
+  const std::vector<v1::Facts> jobs =
+      *ParseSqueue(SqueueLine({{"Name", name}}) + SqueueLine({}), "|;|");
+  ASSERT_EQ(jobs.size(), 2);
+  EXPECT_EQ(jobs[0].name(), name);
+  EXPECT_EQ(jobs[1].job_id(), "8");
+  EXPECT_EQ(jobs[1].wall_seconds(), 247);
+  EXPECT_EQ(jobs[1].allocation().memory_bytes(), 2000 * kMiB);
+  EXPECT_THAT(jobs[1].host_cpus(), testing::ElementsAre(2, 2));
+  EXPECT_FALSE(jobs[1].has_end_time() || jobs[1].has_time_limit_seconds());
+}
+
+TEST(SqueueTest, ForecastIsNoStartAndAShrunkListIsFlagged) {
+  EXPECT_FALSE(ParseSqueue(SqueueLine({{"State", "PENDING"}}), "|;|")->at(0).has_start_time());
+  const std::string ending = SqueueLine({{"State", "COMPLETING"}, {"NodeList", "n2"}});
+  EXPECT_TRUE(ParseSqueue(ending, "|;|")->at(0).hosts_incomplete());
+  EXPECT_FALSE(ParseSqueue("JOBID PARTITION\n", "|;|").ok());
+}
+
+}  // namespace
+}  // namespace jobtop
