@@ -112,6 +112,7 @@ class ReapingTest : public SamplerTest {
     node_.Set(10, {});
     node_.Set(11, {.parent = 10, .cpu_ticks = 100, .written_bytes = 500});
     List("10\n11");
+    node_.Attend();
     node_.Tick();
   }
 
