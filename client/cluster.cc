@@ -26,13 +26,18 @@ NodeAddress LocalDaemon(const std::string& socket) {
 }
 
 absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& facts) {
-  if (facts.state() != v1::JOB_STATE_PENDING) {
+  const bool pending = facts.state() == v1::JOB_STATE_PENDING;
+  const std::string reason = facts.reason().empty() ? "" : " (" + facts.reason() + ")";
+  if (facts.restarts() > 0) {
     return absl::FailedPreconditionError(
-        absl::StrCat("job ", typed_id, " ended before it started, so there is nothing to show"));
+        absl::StrCat("job ", typed_id, " was requeued, and ",
+                     pending ? "is pending" + reason : "did not start again",
+                     "; to see an earlier attempt, name its nodes with --nodes"));
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "job ", typed_id, " is pending", facts.reason().empty() ? "" : " (" + facts.reason() + ")",
-      "; try again once it has started"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("job ", typed_id,
+                   pending ? " is pending" + reason + "; try again once it has started"
+                           : " ended before it started, so there is nothing to show"));
 }
 
 std::vector<NodeAnswer> AnswersOf(const std::vector<NodeAddress>& nodes, NodeReports reports) {
@@ -180,6 +185,9 @@ absl::StatusOr<JobReport> Cluster::Report(const std::string& typed_id,
                                           const v1::ProcessQuery* query) const {
   ASSIGN_OR_RETURN(const JobPlan plan, Locate(typed_id));
   ASSIGN_OR_RETURN(JobReport report, BuildJobReport(plan.question, GetParts(plan, query), query));
+  if (!plan.step.empty() && query != nullptr && report.processes.empty()) {
+    report.warnings.push_back(absl::StrCat("no process of step ", plan.step, " is running"));
+  }
   if (!plan.step.empty() && query == nullptr) {
     report.warnings.push_back(
         absl::StrCat("these figures are for the whole job, not for its step ", plan.step));

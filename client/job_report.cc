@@ -54,7 +54,7 @@ NodeProblems MissingFromRuns(const std::vector<ShownRun>& runs) {
 
 bool IsMeasured(const ShownRun& shown) {
   return std::ranges::any_of(shown.run.nodes(), [](const v1::RunNode& node) {
-    return node.status() == v1::NODE_STATUS_MEASURED;
+    return node.status() != v1::NODE_STATUS_MISSING;
   });
 }
 

@@ -1,7 +1,9 @@
 #include "client/options.h"
 
+#include <algorithm>
 #include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "common/command_line.h"
@@ -180,6 +182,36 @@ void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
       options);
 }
 
+// Where the command of `run` starts, with or without "--" before it. All arguments for the others.
+int CountOwnArguments(int argc, char** argv) {
+  const auto skip_options = [argc, argv](int index) {
+    while (index < argc && argv[index][0] == '-') {
+      const absl::string_view option = argv[index];
+      if (option == "--") break;
+      const bool takes_next = absl::StartsWith(option, "--") && option != "--help" &&
+                              !absl::StrContains(option, '=') && index + 1 < argc &&
+                              absl::string_view(argv[index + 1]) != "--";
+      index += takes_next ? 2 : 1;
+    }
+    return index;
+  };
+  const int command = skip_options(1);
+  return command < argc && absl::string_view(argv[command]) == "run" ? skip_options(command + 1)
+                                                                     : argc;
+}
+
+// Otherwise a mistyped command is taken for a job id, and the real id is blamed.
+absl::Status CheckCommandName(CLI::App& app, const std::string& word) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (word.empty() || !std::ranges::all_of(word, absl::ascii_islower) ||
+      std::ranges::count(names, word) > 0) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "'", word, "' is not a job id or a command; the commands are ", absl::StrJoin(names, ", ")));
+}
+
 absl::Status CheckCombination(const ClientOptions& options) {
   if (options.socket && !options.nodes.empty()) {
     return absl::InvalidArgumentError("--socket and --nodes exclude each other; give one");
@@ -197,24 +229,18 @@ absl::Status CheckCombination(const ClientOptions& options) {
 
 absl::StatusOr<std::optional<ClientOptions>> ParseClientOptions(int argc, char** argv) {
   CLI::App app("Shows what a batch job is doing on all its nodes, and what it used.", "jobtop");
-  app.footer("With JOBID alone, it shows that job live. With nothing, it lists your jobs.");
   ClientOptions options;
   Typed typed;
   DescribeCommands(app, typed, options);
+  app.footer("With JOBID alone, it shows that job live. With nothing, it lists your jobs.");
 
-  // CLI11 would split "[a,b]" and drop empty words, so it must not see the command.
-  char** const end = argv + argc;
-  char** const dashes = std::find(argv, end, absl::string_view("--"));
-  const bool has_command =
-      dashes != end && std::find(argv, dashes, absl::string_view("run")) != dashes;
-  ASSIGN_OR_RETURN(const bool proceed,
-                   ParseArguments(app, has_command ? static_cast<int>(dashes - argv) : argc, argv));
+  // CLI11 must not see the command of `run`, whose options it would take for its own.
+  const int own_count = CountOwnArguments(argc, argv);
+  RETURN_IF_ERROR(CheckCommandName(app, argc > 1 ? argv[1] : ""));
+  ASSIGN_OR_RETURN(const bool proceed, ParseArguments(app, own_count, argv));
   if (!proceed) return std::nullopt;
-  if (has_command) {
-    // In `jobtop run git log -- FILE` the dashes are the command's own.
-    std::vector<std::string>& arguments = options.run.arguments;
-    arguments.insert(arguments.end(), arguments.empty() ? dashes + 1 : dashes, end);
-  }
+  const bool has_dashes = own_count < argc && absl::string_view(argv[own_count]) == "--";
+  options.run.arguments.assign(argv + own_count + (has_dashes ? 1 : 0), argv + argc);
   if (app.get_subcommands().empty() && app.count("JOBID") > 0) {
     options.command = ClientOptions::Command::kWatch;
   }

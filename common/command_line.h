@@ -15,6 +15,10 @@ inline absl::StatusOr<bool> ParseArguments(CLI::App& app, int argc, char** argv)
   } catch (const CLI::Success& request) {
     app.exit(request);
     return false;
+  } catch (const CLI::ExtrasError&) {
+    return absl::InvalidArgumentError(absl::StrCat("'", app.remaining(/*recurse=*/true).at(0),
+                                                   "' is not expected here; see '", app.get_name(),
+                                                   " --help'"));
   } catch (const CLI::ParseError& error) {
     return absl::InvalidArgumentError(
         absl::StrCat(error.what(), "; see '", app.get_name(), " --help'"));

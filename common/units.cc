@@ -51,7 +51,7 @@ std::optional<double> BytesPerUnit(absl::string_view unit) {
 // Divides `bytes` until it rounds to under 1000, and returns the prefix of the unit.
 absl::string_view ScaleSize(double& bytes) {
   size_t steps = 0;
-  for (; bytes >= 999.5 && steps < kSizePrefixes.size(); ++steps) bytes /= 1024;
+  for (; bytes >= 1023.5 && steps < kSizePrefixes.size(); ++steps) bytes /= 1024;
   return steps == 0 ? "" : kSizePrefixes.substr(steps - 1, 1);
 }
 

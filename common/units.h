@@ -29,7 +29,7 @@ absl::StatusOr<double> ParseSeconds(absl::string_view text);
 // "[D-][HH:]MM:SS[.fff]", in seconds.
 std::optional<double> ParseClockTime(absl::string_view text);
 
-// "512 B", "1.50 GiB", "602 MiB": three digits.
+// "512 B", "1.50 GiB", "602 MiB": three digits, or four from 1000 to 1023.
 std::string FormatSize(double bytes);
 
 // "512", "1.5G", "602M": at most five columns, for tables.

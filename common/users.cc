@@ -35,11 +35,6 @@ class Entry {
   std::vector<char> strings_ = std::vector<char>(4096);
 };
 
-std::optional<gid_t> FindGroup(const std::string& name) {
-  const Entry<group> entry(getgrnam_r, name.c_str());
-  return entry ? entry->gr_gid : ParseUnsigned32(name);
-}
-
 std::vector<gid_t> GroupsOf(uid_t uid) {
   const Entry<passwd> user(getpwuid_r, uid);
   if (!user) return {};
@@ -63,6 +58,11 @@ std::string UserName(uid_t uid) {
 std::optional<uid_t> FindUser(const std::string& name) {
   const Entry<passwd> user(getpwnam_r, name.c_str());
   return user ? user->pw_uid : ParseUnsigned32(name);
+}
+
+std::optional<gid_t> FindGroup(const std::string& name) {
+  const Entry<group> entry(getgrnam_r, name.c_str());
+  return entry ? entry->gr_gid : ParseUnsigned32(name);
 }
 
 bool IsInAnyGroup(uid_t uid, const std::vector<std::string>& groups) {

@@ -12,8 +12,9 @@ namespace jobtop {
 // The login name, or the number as text if it has none.
 std::string UserName(uid_t uid);
 
-// Takes a login name or a number.
+// Each takes a name or a number.
 std::optional<uid_t> FindUser(const std::string& name);
+std::optional<gid_t> FindGroup(const std::string& name);
 
 // Whether the user belongs to one of `groups`, each a name or a number.
 bool IsInAnyGroup(uid_t uid, const std::vector<std::string>& groups);

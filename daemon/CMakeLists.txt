@@ -10,7 +10,7 @@ jobtop_library(jobtop_sampling
 
 jobtop_library(jobtop_queries
   SOURCES server/access.cc server/part_queries.cc
-  USES jobtop_ledger)
+  USES jobtop_ledger spdlog::spdlog)
 
 jobtop_library(jobtop_server
   SOURCES server/node_service.cc server/server.cc

@@ -293,8 +293,8 @@ v1::Run RunBuilder::Build(const v1::Facts& facts) const {
   for (v1::RunNode& node : *run.mutable_nodes()) {
     if (node.status() == v1::NODE_STATUS_MEASURED) continue;
     DescribeEmptyNode(facts, node);
-    // Where no node has seen the job, it more likely cannot be seen than has done nothing.
-    if (parts.empty() && node.status() == v1::NODE_STATUS_IDLE) {
+    // If not even the job's script was seen, nothing says that its steps would have been.
+    if (parts.empty() && !facts.script_host().empty() && node.status() == v1::NODE_STATUS_IDLE) {
       node.clear_usage();
       MarkMissing("its jobtopd has seen no cgroup for the job", node);
     }

@@ -18,6 +18,9 @@ SOURCE = Path(__file__).resolve().parents[1]
 BUILD = SOURCE / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "jobtop/tidy")
 
+# A tenth of the default: deeper paths mostly lie within libraries, and take minutes.
+ANALYZER_NODES = 20_000
+
 Units = dict[str, tuple[set[tuple[str, ...]], list[Path]]]
 
 
@@ -55,7 +58,8 @@ def check(name: str, flag_groups: set[tuple[str, ...]], sources: list[Path]) -> 
     if stamp.exists():
         return True
     command = ["clang-tidy", "--quiet", f"--config-file={SOURCE}/.clang-tidy", str(unit), "--"]
-    result = subprocess.run([*command, *flags], capture_output=True, text=True, check=False)
+    command += [*flags, "-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={ANALYZER_NODES}"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
         return False

@@ -80,7 +80,7 @@ absl::Status Deliver(const absl::StatusOr<std::string>& summary, const UniqueFd&
         absl::StrCat("there is no summary: ", summary.status().message()));
   }
   if (options.summary_file) {
-    const absl::Status written = WriteSummaryFile(file.get(), *options.summary_file, *summary);
+    absl::Status written = WriteSummaryFile(file.get(), *options.summary_file, *summary);
     if (written.ok()) return written;
     PrintWarnings({std::string(written.message())});
   }

@@ -1,5 +1,7 @@
 #include "client/views/summary_text.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -76,9 +78,12 @@ std::string MemoryPeakText(const v1::Run& run) {
   return text;
 }
 
-std::string IoText(const v1::Usage& usage) {
+std::string IoText(const v1::Run& run) {
+  const v1::Usage& usage = run.usage();
   if (!usage.has_read_bytes()) return "";
-  return absl::StrCat(Bytes(usage.read_bytes()), " read, ", Bytes(usage.write_bytes()), " written");
+  const bool may_lack_the_end = run.provenance().io() == v1::SOURCE_PROC;
+  return absl::StrCat(may_lack_the_end ? "at least " : "", Bytes(usage.read_bytes()), " read, ",
+                      Bytes(usage.write_bytes()), " written");
 }
 
 std::string Figures(const v1::Run& run) {
@@ -98,7 +103,7 @@ std::string Figures(const v1::Run& run) {
   if (usage.oom_kills() > 0) {
     add("Out of memory", FormatCount(usage.oom_kills(), "process", "processes") + " killed");
   }
-  add("I/O", IoText(usage));
+  add("I/O", IoText(run));
   return text;
 }
 
@@ -141,14 +146,19 @@ std::vector<std::string> Caveats(const v1::Run& run) {
           "Partial: the job is ending, and nodes that it has left are not counted yet.");
   note_if(run.facts_inferred(),
           "No scheduler was asked: times and limits are as the nodes saw them.");
-  note_if(run.facts().has_end_time() && run.wall_seconds() < provenance.interval_seconds() &&
+  note_if(run.facts().has_end_time() && run.has_wall_seconds() &&
+              run.wall_seconds() < provenance.interval_seconds() &&
               provenance.cpu() != v1::SOURCE_WAIT,
           absl::StrCat("The job was shorter than the ", provenance.interval_seconds(),
                        " s between samples, so its figures are rough."));
   note_if(provenance.cpu() == v1::SOURCE_PROC,
           "No cgroup counts its CPU time: samples of /proc can miss some.");
-  note_if(provenance.memory() == v1::SOURCE_PROC,
-          "No cgroup counts its memory: samples of /proc can miss spikes.");
+  note_if(provenance.memory() == v1::SOURCE_PROC || provenance.memory() == v1::SOURCE_WAIT,
+          "No cgroup counts its memory: samples of /proc miss spikes, and repeat shared pages.");
+  note_if(std::ranges::all_of(
+              run.nodes(),
+              [](const v1::RunNode& node) { return node.status() == v1::NODE_STATUS_IDLE; }),
+          "No step has run, unless Slurm keeps this site's jobs out of cgroups.");
   note_if(HasGap(provenance, v1::GAP_START_UNSEEN),
           "jobtopd started after the job did, so early I/O may be missing.");
   note_if(HasGap(provenance, v1::GAP_END_UNSEEN),
@@ -200,7 +210,7 @@ std::string SummaryText(const JobReport& report, bool all_attempts) {
   } else {
     for (const ShownRun& shown : report.runs) texts.push_back(AttemptsText(shown, all_attempts));
   }
-  if (report.waiting > 0) texts.push_back("Other jobs under this id have not started.\n");
+  if (report.waiting > 0) texts.emplace_back("Other jobs under this id have not started.\n");
   return absl::StrJoin(texts, "\n");
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/server/access.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -32,6 +34,13 @@ struct Access::Cache {
 Access::Access(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups)
     : daemon_uids_(std::move(daemon_uids)), cache_(std::make_shared<Cache>()) {
   cache_->groups = std::move(support_groups);
+  if (cache_->groups.empty()) return;
+  // No reason not to start: the directory server may only be late.
+  lookups_.TrySubmit([cache = cache_] {
+    for (const std::string& group : cache->groups) {
+      if (!FindGroup(group)) spdlog::warn("auth.support_groups: there is no group '{}'", group);
+    }
+  });
 }
 
 bool Access::SeesAll(uid_t uid) {

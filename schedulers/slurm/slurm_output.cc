@@ -122,6 +122,14 @@ void ReadTimes(const SqueueRecord& record, v1::Facts& facts) {
     return;
   }
   if (const auto time = record.Number("StartTime")) facts.set_start_time(*time);
+  // A requeue resets the job's record at once, while the old attempt is still ending, and start and
+  // end become a forecast. Of that attempt's start, only its submission is left.
+  if (facts.state() == v1::JOB_STATE_COMPLETING && facts.restarts() > 0 &&
+      ParseClockTime(record.Text("TimeUsed")) == 0.0 &&
+      record.Number("EndTime") != record.Number("StartTime")) {
+    facts.set_start_time(facts.submit_time());
+    return facts.set_restarts(facts.restarts() - 1);
+  }
   if (const auto used = ParseClockTime(record.Text("TimeUsed"))) facts.set_wall_seconds(*used);
   if (facts.state() < v1::JOB_STATE_COMPLETING) return;
   if (const auto time = record.Number("EndTime")) facts.set_end_time(*time);

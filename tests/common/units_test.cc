@@ -25,6 +25,7 @@ TEST(UnitsTest, ParsesTimes) {
 
 TEST(UnitsTest, Formats) {
   EXPECT_EQ(FormatSize(602.0 * kMiB), "602 MiB");
+  EXPECT_EQ(FormatSize(1000.0 * kMiB), "1000 MiB");
   EXPECT_EQ(FormatSize(1.5 * kGiB), "1.50 GiB");
   EXPECT_EQ(FormatSizeShort(1.5 * kGiB), "1.5G");
   EXPECT_EQ(FormatClockTime(183600), "2-03:00:00");

@@ -58,7 +58,7 @@ class Host:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
-        self.pid = self.holder.pid
+        self.pid: int = self.holder.pid
 
     def await_ready(self) -> None:
         assert self.holder.stdout and self.holder.stdout.readline() == "ready\n"

@@ -1,6 +1,8 @@
 """What `jobtop summary` says once a job has ended."""
 
 import json
+import os
+import signal
 
 import pytest
 
@@ -72,3 +74,15 @@ def test_requeue_onto_another_node_is_never_one_job_on_two(lab):
     assert [node["name"] for node in lab.json("summary", job)["nodes"]] == ["n2"]
     summary = lab.json("summary", job, "--nodes", "n1,n2-ib")
     assert [run["node_list"] for run in (*summary["earlier_attempts"], summary)] == ["n1", "n2-ib"]
+
+
+def test_attempt_that_is_being_requeued_is_still_the_first(lab):
+    job = lab.submit("trap '' TERM; burn 1.5; exec sleep 600")
+    lab.await_processes(job, "sleep", 1)
+    lab.slurm("scontrol", "requeuehold", job)
+    ending = lab.json("summary", job)
+    assert ending["state"] == "completing" and "restarts" not in ending
+    assert ending["wall_seconds"] >= ending["cpu_seconds"] >= 1.5
+    os.kill(lab.await_processes(job, "sleep", 1)[0]["pid"], signal.SIGKILL)
+    lab.await_state(job, "PENDING")
+    lab.jobtop("summary", job).assert_refused(1, "requeued", "--nodes")

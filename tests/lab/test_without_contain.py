@@ -26,6 +26,12 @@ def test_node_that_ran_nothing_is_idle(lab):
     assert summary["cpu_efficiency"] <= 0.55
 
 
+def test_allocation_without_steps_is_idle(lab):
+    script = "jobtop summary $SLURM_JOB_ID --format json"
+    summary = lab.run(["salloc", "--nodes=2", "sh", "-c", script]).json()
+    assert [node["status"] for node in summary["nodes"]] == ["idle", "idle"]
+
+
 def test_node_whose_daemon_came_late_is_missing_not_idle(lab):
     lab.stop("jobtopd-n2")
     job = lab.submit("srun burn 2", "--nodes=2")

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from support.programs import PATIENCE_SECONDS, run
+from support.programs import PATIENCE_SECONDS, run, wait_for
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,9 @@ from support.programs import PATIENCE_SECONDS, run
         (["ps", "1", "--nodes", "n1", "--socket", "s"], "exclude"),
         (["1", "-n", "0"], "-n"),
         (["1", "-d", "soon"], "-d"),
-        (["sumary"], "sumary"),
+        (["sumary", "1"], "sumary"),
+        (["ps", "1", "--limt", "3"], "'--limt'"),
+        (["run", "--cpu", "1", "--", "true"], "'--cpu'"),
         (["\x1b[2J\n"], "\\x1b[2J\\n"),
         (["jobs", "--user", "no such user"], "no such user"),
         (["run", "--cpus", "-1", "--", "true"], "--cpus"),
@@ -85,3 +87,9 @@ def test_daemon_stops_with_silent_callers_connected(node):
         silent.connect(str(node.socket))
         assert node.json("jobs")["jobs"] == []
         node.stop()
+
+
+def test_unknown_support_group_is_logged(node, scratch):
+    (scratch / "jobtop.toml").write_text('[auth]\nsupport_groups = ["no such group"]\n')
+    node.start("--config", scratch / "jobtop.toml")
+    wait_for(lambda: "no group 'no such group'" in node.log.read_text(), "the warning")

@@ -130,3 +130,8 @@ def test_commands_that_cannot_start(jobtop_run):
     run([*jobtop_run, "--", "no-such-program"]).assert_refused(127, "no-such-program")
     run([*jobtop_run, "--", "/etc/passwd"]).assert_refused(126, "Permission denied")
     run(jobtop_run).assert_refused(2, "no command")
+
+
+def test_options_after_the_command_are_the_commands(jobtop_run):
+    result = run([*jobtop_run, "--cpus", 3, "echo", "a", "--cpus", "7", "-h", "--", "b"])
+    assert result.out == "a --cpus 7 -h -- b\n" and "of 3 CPUs" in result.err
