@@ -165,7 +165,8 @@ class LiveView {
     if (!plan.ok()) return absl::IsUnavailable(plan.status()) ? absl::OkStatus() : plan.status();
     if (std::ranges::none_of(plan->question.started, &v1::Facts::hosts_incomplete)) {
       Follow(*std::move(plan));
-      if (std::ranges::all_of(question_.started, &v1::Facts::has_end_time)) recheck_uptime_ = 0;
+      const absl::StatusOr<JobReport> report = CurrentReport();
+      if (report.ok() && HasEnded(*report)) recheck_uptime_ = 0;  // The summary need not wait.
     }
     return absl::OkStatus();
   }
