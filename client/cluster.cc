@@ -21,10 +21,6 @@ bool TakesSuffix(const std::string& host, const std::string& suffix) {
   return !is_address && host != "localhost" && !absl::EndsWith(host, suffix);
 }
 
-NodeAddress LocalDaemon(const std::string& socket) {
-  return {.name = HostName().substr(0, HostName().find('.')), .socket = socket};
-}
-
 absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& facts) {
   const bool pending = facts.state() == v1::JOB_STATE_PENDING;
   const std::string reason = facts.reason().empty() ? "" : " (" + facts.reason() + ")";
@@ -65,7 +61,7 @@ absl::StatusOr<Cluster> Cluster::AtSocket(const std::string& socket, const Confi
   RETURN_IF_ERROR(UnixAddress(socket).status());
   ASSIGN_OR_RETURN(CallSeal seal, CallSeal::Create(config.auth));
   Cluster cluster(config, std::move(seal));
-  cluster.fixed_nodes_ = {LocalDaemon(socket)};
+  cluster.fixed_nodes_ = {{.name = ShortHostName(), .socket = socket}};
   return cluster;
 }
 

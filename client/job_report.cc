@@ -52,7 +52,7 @@ NodeProblems MissingFromRuns(const std::vector<ShownRun>& runs) {
   return problems;
 }
 
-bool IsMeasured(const ShownRun& shown) {
+bool HasFigures(const ShownRun& shown) {
   return std::ranges::any_of(shown.run.nodes(), [](const v1::RunNode& node) {
     return node.status() != v1::NODE_STATUS_MISSING;
   });
@@ -170,7 +170,7 @@ absl::StatusOr<JobReport> BuildJobReport(const JobQuestion& question,
     report.runs.push_back(
         {.run = builder.Build(facts), .earlier_attempts = builder.InferEarlier(facts)});
   }
-  if (std::ranges::none_of(report.runs, IsMeasured)) {
+  if (std::ranges::none_of(report.runs, HasFigures)) {
     RETURN_IF_ERROR(ExplainNoFigures(question, answers, report.runs));
   }
   report.warnings = MissingFromRuns(report.runs).Lines("no figures from ");

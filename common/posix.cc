@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cmath>
 #include <cstdlib>
+#include <random>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -58,6 +59,16 @@ std::string HostName() {
   utsname system{};
   uname(&system);
   return system.nodename;
+}
+
+std::string ShortHostName() {
+  const std::string name = HostName();
+  return name.substr(0, name.find('.'));
+}
+
+std::string RandomToken() {
+  std::random_device random;
+  return absl::StrCat(absl::Hex(random()), absl::Hex(random()));
 }
 
 std::string Environment(const char* name) {

@@ -64,6 +64,12 @@ size_t RaiseOpenFileLimit();
 // The name of this machine, as `hostname` prints it.
 std::string HostName();
 
+// The same, up to the first dot.
+std::string ShortHostName();
+
+// Hex digits that others cannot guess.
+std::string RandomToken();
+
 // An environment variable, or "" if it is not set.
 std::string Environment(const char* name);
 

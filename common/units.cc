@@ -48,7 +48,7 @@ std::optional<double> BytesPerUnit(absl::string_view unit) {
   return std::pow(1024.0, static_cast<double>(index + 1));
 }
 
-// Divides `bytes` until it rounds to under 1000, and returns the prefix of the unit.
+// Divides `bytes` until it rounds to under 1024, and returns the prefix of the unit.
 absl::string_view ScaleSize(double& bytes) {
   size_t steps = 0;
   for (; bytes >= 1023.5 && steps < kSizePrefixes.size(); ++steps) bytes /= 1024;

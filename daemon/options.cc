@@ -30,7 +30,7 @@ absl::Status ApplyOverrides(const Overrides& overrides, Config::Daemon& daemon) 
     RETURN_IF_ERROR(ForOption("--node-name", ParseHostPort(*overrides.node_name)).status());
     daemon.node_name = *overrides.node_name;
   }
-  if (daemon.node_name.empty()) daemon.node_name = HostName().substr(0, HostName().find('.'));
+  if (daemon.node_name.empty()) daemon.node_name = ShortHostName();
   return absl::OkStatus();
 }
 

@@ -262,7 +262,8 @@ const std::vector<NodePart>& RunBuilder::PartsWithId(const std::string& job_id) 
   return found == parts_of_job_.end() ? kNone : found->second;
 }
 
-void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, v1::RunNode& node) const {
+void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere,
+                                   v1::RunNode& node) const {
   const auto found = answer_of_node_.find(node.name());
   if (found == answer_of_node_.end()) return MarkMissing("it was not asked", node);
   const absl::StatusOr<v1::NodeReport>& report = found->second->report;
@@ -273,7 +274,8 @@ void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, v1::RunNode& node) co
   if (report->unattributed()) {
     return MarkMissing("the job left before jobtopd could see whose it was", node);
   }
-  if (node.name() == facts.script_host()) {
+  // If not even the job's script was seen, nothing says that its steps would have been.
+  if (node.name() == facts.script_host() || (!seen_elsewhere && !facts.script_host().empty())) {
     return MarkMissing("its jobtopd has seen no cgroup for the job", node);
   }
   node.set_status(v1::NODE_STATUS_IDLE);
@@ -291,13 +293,7 @@ v1::Run RunBuilder::Build(const v1::Facts& facts) const {
   *run.mutable_facts() = facts;
   AddNodes(parts, run);
   for (v1::RunNode& node : *run.mutable_nodes()) {
-    if (node.status() == v1::NODE_STATUS_MEASURED) continue;
-    DescribeEmptyNode(facts, node);
-    // If not even the job's script was seen, nothing says that its steps would have been.
-    if (parts.empty() && !facts.script_host().empty() && node.status() == v1::NODE_STATUS_IDLE) {
-      node.clear_usage();
-      MarkMissing("its jobtopd has seen no cgroup for the job", node);
-    }
+    if (node.status() != v1::NODE_STATUS_MEASURED) DescribeEmptyNode(facts, !parts.empty(), node);
   }
   SettleAllocation(run);
   SettleWallTime(parts, run);

@@ -44,7 +44,7 @@ class RunBuilder {
 
  private:
   const std::vector<NodePart>& PartsWithId(const std::string& job_id) const;
-  void DescribeEmptyNode(const v1::Facts& facts, v1::RunNode& node) const;
+  void DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere, v1::RunNode& node) const;
 
   const std::vector<NodeAnswer>& answers_;
   std::map<std::string, const NodeAnswer*> answer_of_node_;

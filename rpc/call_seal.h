@@ -50,10 +50,10 @@ class CallSeal {
                                   const std::string& request,
                                   const std::function<bool(const Callee&)>& is_this_node) const;
 
-  // Whether a process of this user counts as a daemon.
-  bool IsDaemon(uid_t uid) const { return uid == 0 || uid == service_uid_; }
+  std::optional<uid_t> service_uid() const { return service_uid_; }
 
  private:
+  bool IsDaemon(uid_t uid) const { return uid == 0 || uid == service_uid_; }
   CallSeal(Munge munge, std::optional<uid_t> service_uid)
       : munge_(std::move(munge)), service_uid_(service_uid) {}
 

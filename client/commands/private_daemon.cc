@@ -10,7 +10,6 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
-#include <random>
 
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
@@ -32,9 +31,7 @@ std::string DaemonPath() {
 
 // Others can connect to it, but the daemon shows them nothing.
 std::string TemporarySocket() {
-  std::random_device random;
-  const std::string name =
-      absl::StrCat("/jobtop-", absl::Hex(random()), absl::Hex(random()), ".sock");
+  const std::string name = absl::StrCat("/jobtop-", RandomToken(), ".sock");
   // TMPDIR comes late because it is often on a network file system, which may lack sockets.
   for (const std::string& directory : {Environment("XDG_RUNTIME_DIR"), std::string("/tmp"),
                                        Environment("TMPDIR"), std::string("/dev/shm")}) {

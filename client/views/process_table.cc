@@ -45,10 +45,8 @@ std::string FirstProcesses(const JobReport& report, size_t width, size_t count) 
 std::string FrameTitle(const JobReport& report) {
   const v1::Run& run = report.runs.front().run;
   const v1::Facts& facts = run.facts();
-  std::string title = absl::StrCat(
-      "Job ", report.runs.size() == 1 ? facts.display_id() : report.typed_id,
-      facts.name().empty() ? "" : " (" + CutToWidth(EscapeForTerminal(facts.name()), 24) + ")",
-      facts.has_uid() ? " of " + OwnerName(facts) : "", ": ");
+  std::string title =
+      JobTitle(report.runs.size() == 1 ? facts.display_id() : report.typed_id, facts, 24) + ": ";
   if (report.runs.size() > 1) {
     const auto running = std::ranges::count_if(
         report.runs, [](const ShownRun& shown) { return !shown.run.facts().has_end_time(); });

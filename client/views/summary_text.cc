@@ -32,10 +32,11 @@ std::string Outcome(const v1::Facts& facts) {
 }
 
 std::string Heading(const v1::Facts& facts) {
-  const std::string name = CutToWidth(EscapeForTerminal(facts.name()), 40);
-  if (facts.scheduler() == "run") return absl::StrCat(name, ": ", Outcome(facts));
-  return absl::StrCat("Job ", facts.display_id(), name.empty() ? "" : " (" + name + ")",
-                      facts.has_uid() ? " of " + OwnerName(facts) : "", ": ", Outcome(facts));
+  constexpr size_t kNameWidth = 40;
+  return absl::StrCat(facts.scheduler() == "run"
+                          ? CutToWidth(EscapeForTerminal(facts.name()), kNameWidth)
+                          : JobTitle(facts.display_id(), facts, kNameWidth),
+                      ": ", Outcome(facts));
 }
 
 std::string WallTime(const v1::Run& run) {

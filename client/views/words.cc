@@ -4,9 +4,11 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "common/host_list.h"
+#include "common/text.h"
 #include "common/users.h"
 
 namespace jobtop {
@@ -40,6 +42,12 @@ std::string CachedUserName(uint32_t uid) {
 std::string OwnerName(const v1::Facts& facts) {
   if (!facts.user().empty()) return facts.user();
   return facts.has_uid() ? CachedUserName(facts.uid()) : "";
+}
+
+std::string JobTitle(const std::string& id, const v1::Facts& facts, size_t name_width) {
+  const std::string name = CutToWidth(EscapeForTerminal(facts.name()), name_width);
+  return absl::StrCat("Job ", id, name.empty() ? "" : " (" + name + ")",
+                      facts.has_uid() ? " of " + OwnerName(facts) : "");
 }
 
 std::string StepLabel(const v1::Process& process) {

@@ -18,6 +18,9 @@ std::string GapName(v1::Gap gap);
 std::string CachedUserName(uint32_t uid);
 std::string OwnerName(const v1::Facts& facts);
 
+// "Job 7 (name) of user", with the name cut to `name_width` columns.
+std::string JobTitle(const std::string& id, const v1::Facts& facts, size_t name_width);
+
 // The step, or "login" for a process that came from one.
 std::string StepLabel(const v1::Process& process);
 

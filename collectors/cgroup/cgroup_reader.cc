@@ -7,16 +7,6 @@
 namespace jobtop {
 namespace {
 
-template <typename T>
-void SetIfKnown(std::optional<T>& field, const std::optional<T>& value) {
-  if (value) field = value;
-}
-
-void SetCpusIfKnown(CgroupReading& reading, const std::string& list) {
-  if (std::vector<uint32_t> cpus = ParseCpuList(list); !cpus.empty())
-    reading.cpus = std::move(cpus);
-}
-
 std::string FileIn(const std::string& subgroup, absl::string_view name) {
   return absl::StrCat(subgroup, subgroup.empty() ? "" : "/", name);
 }
@@ -27,46 +17,47 @@ std::string CgroupReader::Text(const std::string& name) {
   return files_[name].Read(directory_, name).value_or("");
 }
 
-void CgroupReader::ReadInto(CgroupReading& reading) {
+CgroupReading CgroupReader::Read() {
+  CgroupReading reading;
   if (hierarchy_.unified) ReadUnified(reading);
   if (hierarchy_.cpuacct) {
     const std::string usage = Text("cpuacct.usage");
-    SetIfKnown(reading.cpu, ParseCpuacct(usage, Text("cpuacct.stat")));
+    reading.cpu = ParseCpuacct(usage, Text("cpuacct.stat"));
   }
-  if (hierarchy_.cpu)
-    SetIfKnown(reading.throttled_seconds, ParseThrottledSeconds(Text("cpu.stat")));
+  if (hierarchy_.cpu) reading.throttled_seconds = ParseThrottledSeconds(Text("cpu.stat"));
   if (hierarchy_.memory) ReadMemoryV1(reading);
   if (hierarchy_.hugetlb) ReadHugePages("usage_in_bytes", reading);
-  if (hierarchy_.cpuset) SetCpusIfKnown(reading, Text("cpuset.cpus"));
+  if (hierarchy_.cpuset) reading.cpus = ParseCpuList(Text("cpuset.cpus"));
+  return reading;
 }
 
 void CgroupReader::ReadUnified(CgroupReading& reading) {
   const std::string cpu_stat = Text("cpu.stat");
-  SetIfKnown(reading.cpu, ParseCpuStat(cpu_stat));
-  SetIfKnown(reading.throttled_seconds, ParseThrottledSeconds(cpu_stat));
+  reading.cpu = ParseCpuStat(cpu_stat);
+  reading.throttled_seconds = ParseThrottledSeconds(cpu_stat);
 
   const std::string memory_stat = Text("memory.stat");
   if (const std::optional<MemoryLevels> memory = ParseMemoryStatV2(memory_stat)) {
     reading.memory = memory;
     reading.memory->swap_bytes = FirstNumber(Text("memory.swap.current"));
   }
-  SetIfKnown(reading.charged_peak_bytes, FirstNumber(Text("memory.peak")));
-  SetIfKnown(reading.memory_limit_bytes, ParseMemoryLimit(Text("memory.max")));
-  SetIfKnown(reading.oom_kills, NumberAfterKey(Text("memory.events"), "oom_kill"));
-  SetIfKnown(reading.huge_page_bytes, NumberAfterKey(memory_stat, "hugetlb"));
+  reading.charged_peak_bytes = FirstNumber(Text("memory.peak"));
+  reading.memory_limit_bytes = ParseMemoryLimit(Text("memory.max"));
+  reading.oom_kills = NumberAfterKey(Text("memory.events"), "oom_kill");
+  reading.huge_page_bytes = NumberAfterKey(memory_stat, "hugetlb");
   if (!reading.huge_page_bytes) ReadHugePages("current", reading);
 
-  SetIfKnown(reading.cpu_wait_seconds, ParsePressureSeconds(Text("cpu.pressure")));
-  SetIfKnown(reading.memory_wait_seconds, ParsePressureSeconds(Text("memory.pressure")));
-  SetIfKnown(reading.io_wait_seconds, ParsePressureSeconds(Text("io.pressure")));
-  SetCpusIfKnown(reading, Text("cpuset.cpus.effective"));
-  if (reading.cpus.empty()) SetCpusIfKnown(reading, Text("cpuset.cpus"));
+  reading.cpu_wait_seconds = ParsePressureSeconds(Text("cpu.pressure"));
+  reading.memory_wait_seconds = ParsePressureSeconds(Text("memory.pressure"));
+  reading.io_wait_seconds = ParsePressureSeconds(Text("io.pressure"));
+  reading.cpus = ParseCpuList(Text("cpuset.cpus.effective"));
+  if (reading.cpus.empty()) reading.cpus = ParseCpuList(Text("cpuset.cpus"));
 }
 
 void CgroupReader::ReadMemoryV1(CgroupReading& reading) {
-  SetIfKnown(reading.charged_peak_bytes, FirstNumber(Text("memory.max_usage_in_bytes")));
-  SetIfKnown(reading.memory, ParseMemoryStatV1(Text("memory.stat")));
-  SetIfKnown(reading.memory_limit_bytes, ParseMemoryLimit(Text("memory.limit_in_bytes")));
+  reading.charged_peak_bytes = FirstNumber(Text("memory.max_usage_in_bytes"));
+  reading.memory = ParseMemoryStatV1(Text("memory.stat"));
+  reading.memory_limit_bytes = ParseMemoryLimit(Text("memory.limit_in_bytes"));
 }
 
 void CgroupReader::ReadHugePages(const std::string& suffix, CgroupReading& reading) {

@@ -38,8 +38,8 @@ class CgroupReader {
   const Hierarchy& hierarchy() const { return hierarchy_; }
   const Directory& directory() const { return directory_; }
 
-  // Sets the fields that this hierarchy gives, and leaves the others as they are.
-  void ReadInto(CgroupReading& reading);
+  // The fields that this hierarchy gives.
+  CgroupReading Read();
 
   // The processes directly in `subgroup`, a relative path that is "" for the cgroup itself.
   std::vector<pid_t> ReadPids(const std::string& subgroup) const;

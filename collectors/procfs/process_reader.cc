@@ -10,10 +10,9 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
     return file.Read(proc_->root(), absl::StrCat(pid_, name)).value_or("");
   };
   ProcessReading reading;
-  const bool io_was_held = io_.held();
   reading.io = ParseProcIo(read(io_, "/io"));
-  // Only a held descriptor, or the start time in stat, proves that this is still our process.
-  if ((wanted.stat || !io_was_held || !reading.io) && !ReadStat(reading)) return {.gone = true};
+  // The start time in stat proves that this is still our process.
+  if (!ReadStat(reading)) return {.gone = true};
 
   if (wanted.status) reading.status = ParseProcStatus(read(status_, "/status"));
   if (reading.status) reading.rss_bytes = reading.status->rss_bytes;

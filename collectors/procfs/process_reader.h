@@ -12,9 +12,8 @@
 
 namespace jobtop {
 
-// Which files to read, besides io.
+// Which files to read, besides io and stat.
 struct ProcessFiles {
-  bool stat = false;
   bool statm = false;
   bool status = false;
 };

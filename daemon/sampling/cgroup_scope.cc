@@ -158,8 +158,7 @@ void CgroupScope::CountOomKillsV1(Tree& tree) {
 }
 
 CgroupReading CgroupScope::ReadTree(Tree& tree) {
-  CgroupReading reading;
-  tree.reader.ReadInto(reading);
+  CgroupReading reading = tree.reader.Read();
   if (reading.cpu && tree.counters.cpu && reading.cpu->seconds < tree.counters.cpu->seconds) {
     AddCounters({.cpu = tree.counters.cpu}, /*create=*/true, banked_);  // Root has reset it.
   }

@@ -82,8 +82,7 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
     }
     // A scheduler's process turns into the user's between two samples.
     const bool may_change_user = !process.status || process.status->real_uid == 0;
-    process.counters->wanted = {
-        .stat = true, .statm = needs_levels, .status = needs.memory || may_change_user};
+    process.counters->wanted = {.statm = needs_levels, .status = needs.memory || may_change_user};
     reads.Add(process.counters, stuck_counters_);
   }
 }

@@ -9,11 +9,11 @@
 #include "common/units.h"
 #include "common/version.h"
 #include "model/process_query.h"
+#include "rpc/node_calls.h"
 
 namespace jobtop {
 namespace {
 
-constexpr int kMaxSelectedIds = 10'000;
 constexpr uint32_t kMaxPageSize = 10'000;
 constexpr size_t kMaxProcessBytes = 32 * kMiB;
 constexpr double kRefreshPatienceSeconds = 0.75;
@@ -95,8 +95,8 @@ absl::StatusOr<v1::ListPartsResponse> PartQueries::List(uid_t caller,
 
 absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSelector& selector,
                                                    const v1::ProcessQuery* query) {
-  if (selector.job_ids().empty() || selector.job_ids_size() > kMaxSelectedIds) {
-    return absl::InvalidArgumentError(absl::StrCat("name 1 to ", kMaxSelectedIds, " jobs"));
+  if (selector.job_ids().empty() || selector.job_ids_size() > kMaxSelectedJobs) {
+    return absl::InvalidArgumentError(absl::StrCat("name 1 to ", kMaxSelectedJobs, " jobs"));
   }
   std::optional<bool> sees_all;
   const auto may_see = [&](bool has_owner, uid_t owner) {
@@ -154,7 +154,6 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
   }
   const auto ticks = static_cast<uint64_t>(
       std::max(1.0, std::round(request.period_seconds() / interval_seconds_)));
-  const PartMatcher matcher(request.jobs(), caller);
   v1::WatchPartsResponse response;
   while (true) {
     const Ledger::Progress sent = ledger_.progress();

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "common/host_list.h"
 #include "common/status.h"
-#include "common/users.h"
 #include "daemon/server/node_service.h"
 #include "rpc/acceptor.h"
 #include "rpc/dial.h"
@@ -35,12 +34,6 @@ absl::StatusOr<Sockets> OpenSockets(const Config& config) {
   return sockets;
 }
 
-std::vector<uid_t> DaemonUsers(const Config::Auth& config) {
-  std::vector<uid_t> users = {0, geteuid()};
-  if (const std::optional<uid_t> service = FindUser(config.service_user)) users.push_back(*service);
-  return users;
-}
-
 // Whoever holds another port of this node must not be able to pass its callers on to this one.
 bool IsThisNode(const Callee& callee, const std::string& node_name, uint16_t port) {
   return (absl::EndsWith(callee.address, absl::StrCat(":", port)) &&
@@ -54,7 +47,7 @@ class GrpcServer final : public Server {
       : ledger_(ledger),
         sockets_(std::move(sockets)),
         socket_path_(config.daemon.socket),
-        access_(DaemonUsers(config.auth), config.auth.support_groups),
+        access_({0, geteuid(), seal.service_uid().value_or(0)}, config.auth.support_groups),
         queries_(ledger, access_, config.daemon.node_name, config.daemon.interval_seconds),
         context_{
             .queries = queries_,

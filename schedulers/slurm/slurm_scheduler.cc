@@ -1,12 +1,12 @@
 #include "schedulers/slurm/slurm_scheduler.h"
 
 #include <algorithm>
-#include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/host_list.h"
+#include "common/posix.h"
 #include "common/status.h"
 #include "common/units.h"
 #include "schedulers/slurm/slurm_ids.h"
@@ -16,11 +16,6 @@ namespace jobtop {
 namespace {
 
 constexpr absl::string_view kUseNodes = "name the job's nodes with --nodes";
-
-std::string UnguessableSeparator() {
-  std::random_device random;
-  return absl::StrCat("|", absl::Hex(random()), absl::Hex(random()), "|");
-}
 
 absl::Status SqueueFailure(const CommandResult& result, double timeout_seconds) {
   if (absl::StrContains(result.errors, "Munge encode failed")) {
@@ -67,7 +62,7 @@ absl::StatusOr<CommandResult> SlurmScheduler::Run(std::vector<std::string> argum
 
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Squeue(
     const std::vector<std::string>& selection) const {
-  const std::string separator = UnguessableSeparator();
+  const std::string separator = absl::StrCat("|", RandomToken(), "|");
   std::vector<std::string> arguments = {"squeue",      "--noheader",
                                         "--all",       "--local",
                                         "--noconvert", "--Format=" + SqueueFormat(separator)};

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.cluster import USERS
+from lab.cluster import SOCKET, USERS
 from support.programs import MIB, PATIENCE_SECONDS, wait_for
 
 
@@ -103,7 +103,7 @@ def test_array_tasks_have_two_spellings_and_never_merge(lab):
     assert len(lab.await_processes(array, "sleep", 2)) == 2
     raw = lab.slurm("squeue", "--noheader", "--format=%A", "--jobs", f"{array}_1")
     assert raw != array
-    on_socket = ["--socket", "/run/jobtop/jobtopd.sock"]
+    on_socket = ["--socket", SOCKET]
     for spelling in (f"{array}_1", raw):
         for listing in (lab.json("ps", spelling), lab.json("ps", spelling, *on_socket, on="n1")):
             assert [p["command"] for p in listing["processes"]] == ["sleep 601"]

@@ -23,21 +23,16 @@ class FakeNode:
             directory.mkdir(mode=0o755)
 
     def cgroup(self, path: str, files: Mapping[str, object]) -> None:
-        """Makes a cgroup, which appears with all its files at once, or changes some of them."""
+        """Makes a cgroup, which appears with all its files at once."""
         target = self.cgroups / path
         staging = self.root / "staging"
         for name, text in files.items():
             (staging / name).parent.mkdir(mode=0o755, parents=True, exist_ok=True)
             (staging / name).write_text(f"{text}\n")
-        if target.exists():
-            for name in files:
-                (staging / name).replace(target / name)
-            shutil.rmtree(staging)
-        else:
-            mask = os.umask(0o022)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            os.umask(mask)
-            staging.rename(target)
+        mask = os.umask(0o022)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        os.umask(mask)
+        staging.rename(target)
 
     def remove_cgroup(self, path: str) -> None:
         shutil.rmtree((self.cgroups / path).rename(self.root / "removed"))
