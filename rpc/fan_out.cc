@@ -9,6 +9,7 @@
 #include <deque>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "absl/strings/match.h"
@@ -52,8 +53,8 @@ struct Exchange {
   std::shared_ptr<Preparation> preparation;
   Stage stage = Stage::kPreparing;
   double deadline = 0;
-  bool answered = false;
-  bool reported = false;  // Its last event has been sent.
+  std::optional<double> max_silence_seconds;  // Known from its first reply on.
+  bool reported = false;                      // Its last event has been sent.
   std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext context;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream;
@@ -272,7 +273,7 @@ class FanOut::Engine {
   }
 
   void Receive(Exchange& exchange) {
-    if (!std::exchange(exchange.answered, true) && exchange.over_tcp()) {
+    if (!exchange.max_silence_seconds && exchange.over_tcp()) {
       const auto& metadata = exchange.context.GetServerInitialMetadata();
       const auto proof = metadata.find(kProofKey);
       const absl::Status proved = shared_->seal.CheckProof(
@@ -280,8 +281,13 @@ class FanOut::Engine {
           exchange.preparation->sealed.statement);
       if (!proved.ok()) return Fail(exchange, proved);
     }
-    Allow(exchange, exchange.call().max_silence_seconds.value_or(timeout_seconds_));
-    Report(exchange, ToString(exchange.buffer));
+    std::string reply = ToString(exchange.buffer);
+    if (!exchange.max_silence_seconds) {
+      const auto& max_silence = exchange.call().max_silence;
+      exchange.max_silence_seconds = max_silence ? max_silence(reply) : timeout_seconds_;
+    }
+    Allow(exchange, *exchange.max_silence_seconds);
+    Report(exchange, std::move(reply));
   }
 
   void ExpireOverdue() {
@@ -313,7 +319,7 @@ class FanOut::Engine {
   }
 
   void Report(Exchange& exchange, absl::StatusOr<std::string> reply) {
-    exchange.reported = !reply.ok() || !exchange.call().max_silence_seconds;
+    exchange.reported = !reply.ok() || !exchange.call().max_silence;
     const std::lock_guard lock(shared_->mutex);
     if (events_.empty()) has_events_.Raise();
     events_.push_back({.id = exchange.call().id, .reply = std::move(reply)});

@@ -2,8 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,8 +29,9 @@ class FanOut {
     NodeAddress node;
     std::string method;
     std::string request;
-    // For a stream: the silence after which it counts as broken. Empty for a single reply.
-    std::optional<double> max_silence_seconds;
+    // For a stream: given its first reply, the seconds of silence after which it counts as broken.
+    // It runs on the FanOut's thread. Null for a single reply.
+    std::function<double(const std::string&)> max_silence;
   };
 
   // A reply from a daemon that has proved itself, or the failure that ended a call. A failure's

@@ -25,7 +25,13 @@ class NodeStreams {
   NodeStreams(const Cluster& cluster, const JobPlan& plan, const v1::ProcessQuery& query,
               double period_seconds)
       : fan_out_(cluster.NewFanOut()), answers_(plan.nodes.size()) {
-    const Config& config = cluster.config();
+    // Only a daemon knows how often it samples.
+    const auto max_silence =
+        [allowance =
+             period_seconds + cluster.config().network.timeout_seconds](const std::string& reply) {
+          const absl::StatusOr<v1::NodeReport> report = ParseWatchEvent({.reply = reply});
+          return allowance + (report.ok() ? 2 * report->node().interval_seconds() : 0);
+        };
     for (size_t i = 0; i < plan.nodes.size(); ++i) {
       v1::WatchPartsRequest request;
       *request.mutable_jobs() = plan.selector_of_node[i];
@@ -36,8 +42,7 @@ class NodeStreams {
                         .node = plan.nodes[i],
                         .method = kWatchPartsMethod,
                         .request = request.SerializeAsString(),
-                        .max_silence_seconds = period_seconds + config.network.timeout_seconds +
-                                               2 * config.daemon.interval_seconds});
+                        .max_silence = max_silence});
       fan_out_->Start(calls_.back());
     }
     for (size_t heard = 0; heard < calls_.size();) heard += Receive(kRedialSeconds).first_answers;

@@ -158,3 +158,24 @@ def test_stalled_reads_hold_up_nothing(node):
     assert [p["command"] for p in node.json("ps", 8)["processes"]] == ["fine --option"]
     waits = [task / "wchan" for task in node.live_threads()]
     assert sum("wait_for_partner" in wait.read_text() for wait in waits if wait.exists()) <= 4
+
+
+def test_throttling_and_pressure_reach_the_summary(node):
+    node.process(100, ME)
+    files = {"cpu.stat": "usage_usec 9000000\nthrottled_usec 4000000"}
+    for seconds, resource in enumerate(("cpu", "memory", "io"), start=1):
+        files[f"{resource}.pressure"] = f"some avg10=0.00 total={seconds}000000"
+    node.cgroup(f"{SCOPE}/job_7", v2_job(9) | files)
+    node.start()
+    summary = node.json("summary", 7)
+    figures = ("cpu_wait", "memory_wait", "io_wait", "cpu_throttled")
+    assert [summary[f"{figure}_seconds"] for figure in figures] == [1, 2, 3, 4]
+
+
+def test_live_view_follows_the_daemons_interval_not_its_own(node, scratch):
+    node.process(100, ME)
+    node.cgroup(f"{SCOPE}/job_7", v2_job(9))
+    node.start("--interval", "3s")
+    (scratch / "jobtop.toml").write_text('[daemon]\ninterval = "50ms"\n')
+    view = node.jobtop(7, "-n", 3, "--config", scratch / "jobtop.toml")
+    assert (view.status, view.err, view.out.count("Job 7")) == (0, "", 3)

@@ -70,7 +70,8 @@ def test_passes_on_streams_arguments_and_status(jobtop_run):
 
 
 def test_leaves_descriptors_limits_and_signal_settings_alone(jobtop_run):
-    for probe in (["ls", "/proc/self/fd"], ["grep", "^Sig[BI]", "/proc/self/status"]):
+    signals = ["grep", "^Sig[BI]", "/proc/self/status"]
+    for probe in (["ls", "/proc/self/fd"], ["cat", "/proc/self/limits"], signals):
         ignoring = ["env", "--ignore-signal=HUP,CHLD"]
         assert run([*ignoring, *jobtop_run, "--", *probe]).out == run([*ignoring, *probe]).out
 
