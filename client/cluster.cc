@@ -160,12 +160,13 @@ std::unique_ptr<FanOut> Cluster::NewFanOut() const {
   return std::make_unique<FanOut>(seal_, config_.network.timeout_seconds);
 }
 
-std::vector<NodeAnswer> Cluster::GetParts(const JobPlan& plan,
-                                          const v1::ProcessQuery* query) const {
+std::vector<NodeAnswer> Cluster::GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
+                                          bool details) const {
   if (plan.nodes.empty()) return {};
   std::vector<v1::GetPartsRequest> requests(plan.nodes.size());
   for (size_t i = 0; i < requests.size(); ++i) {
     *requests[i].mutable_jobs() = plan.selector_of_node[i];
+    requests[i].set_details(details);
     if (query == nullptr) continue;
     *requests[i].mutable_processes() = *query;
     requests[i].mutable_processes()->set_step(plan.step);
@@ -180,7 +181,8 @@ std::vector<NodeAnswer> Cluster::ListParts(const v1::ListPartsRequest& request) 
 absl::StatusOr<JobReport> Cluster::Report(const std::string& typed_id,
                                           const v1::ProcessQuery* query) const {
   ASSIGN_OR_RETURN(const JobPlan plan, Locate(typed_id));
-  ASSIGN_OR_RETURN(JobReport report, BuildJobReport(plan.question, GetParts(plan, query), query));
+  const std::vector<NodeAnswer> answers = GetParts(plan, query, /*details=*/query == nullptr);
+  ASSIGN_OR_RETURN(JobReport report, BuildJobReport(plan.question, answers, query));
   if (!plan.step.empty() && query != nullptr && report.processes.empty()) {
     report.warnings.push_back(absl::StrCat("no process of step ", plan.step, " is running"));
   }

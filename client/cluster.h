@@ -45,12 +45,13 @@ class Cluster {
   // `owner`'s.
   JobPlan PlanFor(std::vector<v1::Facts> facts, std::optional<uid_t> owner) const;
 
-  std::vector<NodeAnswer> GetParts(const JobPlan& plan, const v1::ProcessQuery* query) const;
+  std::vector<NodeAnswer> GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
+                                   bool details) const;
 
   // For a cluster without a scheduler.
   std::vector<NodeAnswer> ListParts(const v1::ListPartsRequest& request) const;
 
-  // Locates a job, asks its nodes, and merges.
+  // Locates a job, asks its nodes, and merges. With no query it gets commands and timelines.
   absl::StatusOr<JobReport> Report(const std::string& typed_id,
                                    const v1::ProcessQuery* query) const;
 

@@ -1,6 +1,8 @@
 jobtop_library(jobtop_collectors
   SOURCES directory.cc kernel_text.cc
     cgroup/cgroup_files.cc cgroup/cgroup_reader.cc cgroup/hierarchy.cc
+    exits/netlink_socket.cc exits/task_events.cc
     node/machine.cc
     procfs/proc_files.cc procfs/proc_fs.cc procfs/process_reader.cc
-  USES jobtop_common)
+  USES jobtop_common
+  USES_PRIVATELY PkgConfig::mnl)

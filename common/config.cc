@@ -84,6 +84,24 @@ Setter IntervalSetter(double& target) {
   };
 }
 
+Setter AgeSetter(double& target) {
+  return [&target](const toml::node& node) -> absl::Status {
+    if (!node.is_string())
+      return absl::InvalidArgumentError(R"(must be a duration, such as "30d")");
+    ASSIGN_OR_RETURN(target, ParseSeconds(node.as_string()->get()));
+    return target >= 1 ? absl::OkStatus() : absl::InvalidArgumentError("must be at least 1s");
+  };
+}
+
+Setter SizeSetter(uint64_t& target) {
+  return [&target](const toml::node& node) -> absl::Status {
+    if (!node.is_string()) return absl::InvalidArgumentError(R"(must be a size, such as "64M")");
+    ASSIGN_OR_RETURN(target, ParseSize(node.as_string()->get()));
+    if (target >= kMiB && target <= 1024 * kGiB) return absl::OkStatus();
+    return absl::InvalidArgumentError("must be between 1M and 1T");
+  };
+}
+
 std::map<std::string, Section> Schema(Config& config) {
   return {
       {"auth",
@@ -100,6 +118,10 @@ std::map<std::string, Section> Schema(Config& config) {
         {"port", PortSetter(config.network.port)},
         {"timeout", IntervalSetter(config.network.timeout_seconds)}}},
       {"scheduler", {{"timeout", IntervalSetter(config.scheduler.timeout_seconds)}}},
+      {"store",
+       {{"directory", TextSetter(config.store.directory)},
+        {"max_age", AgeSetter(config.store.max_age_seconds)},
+        {"max_size", SizeSetter(config.store.max_bytes)}}},
   };
 }
 

@@ -19,6 +19,12 @@ struct Config {
     double interval_seconds = 2;
   } daemon;
 
+  struct Store {
+    std::string directory;
+    uint64_t max_bytes = 64'000'000;
+    double max_age_seconds = 30 * 86400;
+  } store;
+
   struct Network {
     uint16_t port = 9310;
     std::string host_suffix;

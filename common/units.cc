@@ -89,6 +89,10 @@ absl::StatusOr<double> ParseSeconds(absl::string_view text) {
   std::string compact(text);
   std::erase(compact, ' ');
   if (const std::optional<double> seconds = ParseDecimal(compact)) return *seconds;
+  if (compact.ends_with('d')) {
+    const std::optional<double> days = ParseDecimal(compact.substr(0, compact.size() - 1));
+    if (days) return *days * 86400;
+  }
   absl::Duration duration;
   if (!absl::ParseDuration(compact, &duration) || duration < absl::ZeroDuration() ||
       duration == absl::InfiniteDuration()) {

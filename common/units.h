@@ -14,6 +14,9 @@ inline constexpr uint64_t kKiB = 1024;
 inline constexpr uint64_t kMiB = 1024 * kKiB;
 inline constexpr uint64_t kGiB = 1024 * kMiB;
 
+// By how much `a` exceeds `b`, or 0.
+constexpr uint64_t Excess(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
+
 // Digits and nothing else: no sign, no spaces.
 std::optional<uint64_t> ParseUnsigned(absl::string_view text);
 std::optional<uint32_t> ParseUnsigned32(absl::string_view text);
@@ -23,7 +26,7 @@ std::optional<uint32_t> ParseUnsigned32(absl::string_view text);
 absl::StatusOr<uint64_t> ParseSize(absl::string_view text,
                                    std::optional<uint64_t> bare_unit_bytes = std::nullopt);
 
-// "500ms", "2s", "1h30m", or a bare number of seconds. Never negative or infinite.
+// "500ms", "2s", "1h30m", "7d", or a bare number of seconds. Never negative or infinite.
 absl::StatusOr<double> ParseSeconds(absl::string_view text);
 
 // "[D-][HH:]MM:SS[.fff]", in seconds.

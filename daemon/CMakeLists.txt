@@ -1,16 +1,24 @@
 jobtop_library(jobtop_ledger
-  SOURCES ledger/ledger.cc ledger/rate.cc ledger/tally.cc
-  USES jobtop_collectors jobtop_model)
+  SOURCES ledger/ledger.cc ledger/memory_peak.cc ledger/rate.cc ledger/swing.cc ledger/tally.cc
+  USES jobtop_collectors jobtop_model jobtop_proto_store)
+
+jobtop_library(jobtop_store
+  SOURCES store/history.cc store/part_filter.cc store/part_tables.cc store/sqlite.cc
+    store/state_folder.cc
+  USES jobtop_ledger
+  USES_PRIVATELY SQLite::SQLite3 spdlog::spdlog)
 
 jobtop_library(jobtop_sampling
-  SOURCES sampling/cgroup_finder.cc sampling/cgroup_scope.cc sampling/descendants.cc
-    sampling/events.cc sampling/guarded_reads.cc sampling/inherited_counters.cc sampling/job.cc
-    sampling/job_identity.cc sampling/process_set.cc sampling/sampler.cc
-  USES jobtop_ledger jobtop_schedulers spdlog::spdlog)
+  SOURCES sampling/cgroup_finder.cc sampling/cgroup_readings.cc sampling/cgroup_scope.cc
+    sampling/descendants.cc sampling/events.cc sampling/exit_router.cc sampling/guarded_reads.cc
+    sampling/heirs.cc sampling/inherited_counters.cc sampling/job.cc sampling/job_identity.cc
+    sampling/look_schedule.cc sampling/process_accounts.cc sampling/process_memory.cc
+    sampling/process_set.cc sampling/sampler.cc
+  USES jobtop_store jobtop_schedulers spdlog::spdlog)
 
 jobtop_library(jobtop_queries
   SOURCES server/access.cc server/part_queries.cc
-  USES jobtop_ledger spdlog::spdlog)
+  USES jobtop_store spdlog::spdlog)
 
 jobtop_library(jobtop_server
   SOURCES server/node_service.cc server/server.cc

@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
+#include "collectors/exits/task_events.h"
 #include "common/status.h"
 #include "common/version.h"
 #include "daemon/sampling/cgroup_finder.h"
@@ -67,6 +68,19 @@ absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeCont
   return finders;
 }
 
+std::unique_ptr<TaskEventSource> TryTaskEvents(const DaemonOptions& options,
+                                               const NodeContext& node) {
+  // Their ids are this machine's, and so say nothing of a copy of /proc.
+  if (!node.proc->has_own_pids()) return nullptr;
+  auto source = ListenForTaskEvents(Directory::Open(options.sys_root).value_or(Directory()));
+  if (source.ok()) return *std::move(source);
+  spdlog::warn(
+      "no exit records ({}), so short-lived commands go unnamed; they need CAP_NET_ADMIN, outside "
+      "any container",
+      std::string(source.status().message()));
+  return nullptr;
+}
+
 // Ticks fall on multiples of the interval on the wall clock, so that all nodes of a job are
 // disturbed at the same instant.
 double NextTickUptime(double interval_seconds) {
@@ -119,12 +133,22 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   const UniqueFd stop = CatchStopSignals();
   RaiseOpenFileLimit();
   Events events;
-  Ledger ledger(Instant::Now().wall);
+  Ledger ledger;
   ASSIGN_OR_RETURN(const NodeContext node, DescribeNode(options));
   ASSIGN_OR_RETURN(Finders finders, MakeFinders(options, node, events));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Bind(options.config, ledger));
+  ASSIGN_OR_RETURN(const std::unique_ptr<History> history,
+                   History::Open(options.config.store, Instant::Now()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
+                   Server::Bind(options.config, ledger, *history));
 
-  Sampler sampler(node, std::move(finders), events, ledger, Instant::Now);
+  Sampler sampler(node,
+                  {.finders = std::move(finders),
+                   .task_events = TryTaskEvents(options, node),
+                   .clock = Instant::Now},
+                  events, ledger, *history);
+  if (!options.run_channel && !history->keeps_checkpoints()) {
+    spdlog::warn("there is no --state-dir, so jobs are forgotten when jobtopd stops");
+  }
   sampler.Tick();
   server->Start();
   spdlog::info("jobtopd {} on {} samples every {} s, and listens on {}", Version(), node.name,
@@ -141,6 +165,7 @@ absl::Status RunDaemon(const DaemonOptions& options) {
                       .requests = ledger.requests_fd()},
                      node.interval_seconds, sampler);
   spdlog::info("stopping");
+  sampler.Stop();
   return absl::OkStatus();
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/options.h"
 
+#include <unistd.h>
+
 #include "common/command_line.h"
 #include "common/host_list.h"
 #include "common/posix.h"
@@ -14,7 +16,15 @@ struct Overrides {
   std::optional<std::string> listen;
   std::optional<std::string> interval;
   std::optional<std::string> node_name;
+  std::optional<std::string> state_dir;
 };
+
+// The default is used only where it has been made, by systemd or by hand.
+std::string ChooseStateFolder(const std::string& configured) {
+  constexpr const char* kDefault = "/var/lib/jobtop";
+  if (configured.empty()) return access(kDefault, F_OK) == 0 ? kDefault : "";
+  return configured == "none" ? "" : configured;
+}
 
 absl::Status ApplyOverrides(const Overrides& overrides, Config::Daemon& daemon) {
   daemon.socket = overrides.socket.value_or(daemon.socket);
@@ -49,6 +59,9 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
       ->type_name("PATH");
   app.add_option("--listen", overrides.listen, "[HOST][:PORT] for TCP, or none (port 9310)")
       ->type_name("ADDR");
+  app.add_option("--state-dir", overrides.state_dir,
+                 "Where jobs are stored, or none (/var/lib/jobtop)")
+      ->type_name("DIR");
   app.add_option("--interval", overrides.interval, "Time between samples (2s)")->type_name("TIME");
   app.add_option("--node-name", overrides.node_name, "This node's name (the short host name)")
       ->type_name("NAME");
@@ -64,6 +77,11 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
   // The site's settings are for its own daemons, not for a user's private one.
   if (!options.run_channel) {
     ASSIGN_OR_RETURN(options.config, LoadConfig(config_path));
+    if (overrides.state_dir == "") {
+      return absl::InvalidArgumentError("--state-dir: name a folder, or none");
+    }
+    std::string& folder = options.config.store.directory;
+    folder = ChooseStateFolder(overrides.state_dir.value_or(folder));
   }
   RETURN_IF_ERROR(ApplyOverrides(overrides, options.config.daemon));
   if (options.cgroup_root.empty()) options.cgroup_root = options.sys_root + "/fs/cgroup";

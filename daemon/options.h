@@ -9,7 +9,7 @@
 namespace jobtop {
 
 struct DaemonOptions {
-  Config config;  // With the command line applied, and the node's name filled in.
+  Config config;  // With the command line applied, and the node's name and folder settled.
   std::string proc_root = "/proc";
   std::string sys_root = "/sys";
   std::string cgroup_root;

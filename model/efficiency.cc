@@ -1,5 +1,7 @@
 #include "model/efficiency.h"
 
+#include "model/merge.h"
+
 namespace jobtop {
 namespace {
 
@@ -22,6 +24,24 @@ std::vector<std::string> MissingNodes(const v1::Run& run) {
     if (node.status() == v1::NODE_STATUS_MISSING) names.push_back(node.name());
   }
   return names;
+}
+
+bool IsComplete(const v1::Run& run) {
+  const auto lacks = [&run](v1::Gap gap) { return HasGap(run.provenance(), gap); };
+  return !run.facts().hosts_incomplete() && MissingNodes(run).empty() &&
+         !lacks(v1::GAP_START_UNSEEN) && !lacks(v1::GAP_END_UNSEEN) && !lacks(v1::GAP_INTERRUPTED);
+}
+
+const v1::RunNode* FullestNode(const v1::Run& run) {
+  const v1::RunNode* fullest = nullptr;
+  std::optional<double> highest;
+  for (const v1::RunNode& node : run.nodes()) {
+    if (const std::optional<double> share = MemoryEfficiency(node); share > highest) {
+      highest = share;
+      fullest = &node;
+    }
+  }
+  return fullest;
 }
 
 std::optional<uint32_t> MeasuredCpus(const v1::Run& run) {

@@ -12,6 +12,12 @@ namespace jobtop {
 // The nodes for which there are no figures.
 std::vector<std::string> MissingNodes(const v1::Run& run);
 
+// Whether the totals cover all of the job: every node, from its start, and up to now or its end.
+bool IsComplete(const v1::Run& run);
+
+// The node whose memory peak came closest to its allocation. Null if none has both.
+const v1::RunNode* FullestNode(const v1::Run& run);
+
 // The CPUs that usage can be set against: all that were allocated, less those on nodes whose CPU
 // time is unknown.
 std::optional<uint32_t> MeasuredCpus(const v1::Run& run);

@@ -39,7 +39,7 @@ void AddUsage(const v1::Usage& share, bool keep_highest_peak, v1::Usage& total) 
 }
 
 v1::Source Weaker(v1::Source a, v1::Source b) {
-  for (const v1::Source source : {v1::SOURCE_PROC, v1::SOURCE_WAIT}) {
+  for (const v1::Source source : {v1::SOURCE_PROC, v1::SOURCE_WAIT, v1::SOURCE_EXITS}) {
     if (a == source || b == source) return source;
   }
   return std::max(a, b);
@@ -63,6 +63,7 @@ void AddProvenance(const v1::Provenance& provenance, v1::Provenance& total) {
   total.set_cpu(Weaker(total.cpu(), provenance.cpu()));
   total.set_memory(Weaker(total.memory(), provenance.memory()));
   total.set_io(Weaker(total.io(), provenance.io()));
+  total.set_commands(Weaker(total.commands(), provenance.commands()));
   total.set_interval_seconds(std::max(total.interval_seconds(), provenance.interval_seconds()));
   for (const int gap : provenance.gaps()) AddGap(static_cast<v1::Gap>(gap), total);
 }

@@ -6,7 +6,9 @@
 #include <optional>
 #include <set>
 
+#include "model/commands.h"
 #include "model/merge.h"
+#include "model/timeline.h"
 
 namespace jobtop {
 namespace {
@@ -112,6 +114,7 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   node.mutable_allocation()->MergeFrom(part.confinement());
   AddOverTime(part.usage(), *node.mutable_usage());
   if (part.has_activity()) AddActivity(part.activity(), *node.mutable_activity());
+  if (part.has_timeline()) AddOverTime(part.timeline(), *node.mutable_timeline());
   AddProvenance(part.provenance(), *run.mutable_provenance());
   AddSteps(part.steps(), *run.mutable_steps());
   for (const std::string& alias : part.aliases()) {
@@ -131,7 +134,12 @@ void AddNodes(const Parts& parts, v1::Run& run) {
     return *node;
   };
   for (const std::string& host : run.facts().hosts()) node_named(host);
-  for (const NodePart& each : parts) AddPart(each.part(), node_named(*each.node), run);
+  CommandTable commands;
+  for (const NodePart& each : parts) {
+    AddPart(each.part(), node_named(*each.node), run);
+    for (const v1::Command& command : each.part().commands()) commands.Add(command);
+  }
+  *run.mutable_commands() = commands.Rows(commands.cpu_seconds());
   std::stable_sort(
       run.mutable_steps()->pointer_begin(), run.mutable_steps()->pointer_end(),
       [](const v1::Step* a, const v1::Step* b) { return a->start_time() < b->start_time(); });
@@ -141,6 +149,7 @@ void AddUpNodes(v1::Run& run) {
   for (const v1::RunNode& node : run.nodes()) {
     AddOverNodes(node.usage(), *run.mutable_usage());
     if (node.has_activity()) AddActivity(node.activity(), *run.mutable_activity());
+    if (node.has_timeline()) AddOverNodes(node.timeline(), *run.mutable_timeline());
   }
 }
 
@@ -231,6 +240,16 @@ v1::Run InferRun(const Parts& parts) {
   return run;
 }
 
+bool WatchedThroughout(const v1::NodeInfo& node, const v1::Facts& facts) {
+  // Schedulers round times down.
+  const double start = facts.start_time() + 1;
+  return node.complete_since_time() <= start ||
+         std::ranges::any_of(node.complete_periods(), [&](const v1::Period& period) {
+           return facts.has_end_time() && period.start_time() <= start &&
+                  period.end_time() >= facts.end_time();
+         });
+}
+
 void MarkMissing(absl::string_view problem, v1::RunNode& node) {
   node.set_status(v1::NODE_STATUS_MISSING);
   node.set_problem(std::string(problem));
@@ -268,7 +287,7 @@ void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere,
   if (found == answer_of_node_.end()) return MarkMissing("it was not asked", node);
   const absl::StatusOr<v1::NodeReport>& report = found->second->report;
   if (!report.ok()) return MarkMissing(report.status().message(), node);
-  if (report->node().complete_since_time() > facts.start_time() + 1) {
+  if (!WatchedThroughout(report->node(), facts)) {
     return MarkMissing("its jobtopd has no records from when the job started", node);
   }
   if (report->unattributed()) {

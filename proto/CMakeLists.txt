@@ -1,5 +1,5 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/jobtop/v1)
-set(messages part process run node_service)
+set(messages timeline part process run node_service)
 
 list(TRANSFORM messages REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/\\1.proto"
   OUTPUT_VARIABLE protos)
@@ -20,6 +20,15 @@ add_custom_command(
 add_library(jobtop_proto STATIC ${sources})
 target_include_directories(jobtop_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(jobtop_proto PUBLIC deps::protobuf)
+
+set(stored ${CMAKE_CURRENT_BINARY_DIR}/jobtop/store/checkpoint.pb)
+add_custom_command(
+  OUTPUT ${stored}.cc ${stored}.h
+  COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=.
+    ${CMAKE_CURRENT_SOURCE_DIR}/jobtop/store/checkpoint.proto
+  DEPENDS ${protos} jobtop/store/checkpoint.proto)
+add_library(jobtop_proto_store STATIC ${stored}.cc)
+target_link_libraries(jobtop_proto_store PUBLIC jobtop_proto)
 
 add_library(jobtop_proto_grpc STATIC ${generated}/node_service.grpc.pb.cc)
 target_link_libraries(jobtop_proto_grpc PUBLIC jobtop_proto deps::grpc)

@@ -1,16 +1,28 @@
 find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
 
 add_executable(unit_tests
   client/views_test.cc
   collectors/cgroup_files_test.cc collectors/proc_files_test.cc
+  collectors/task_events_test.cc
   common/config_test.cc common/host_list_test.cc common/text_test.cc common/units_test.cc
-  daemon/guarded_reads_test.cc daemon/part_queries_test.cc daemon/sampler_test.cc
-  model/run_builder_test.cc
+  daemon/guarded_reads_test.cc daemon/job_history_test.cc daemon/memory_peak_test.cc
+  daemon/part_queries_test.cc daemon/sampler_test.cc
+  model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc
   schedulers/slurm_test.cc)
 target_link_libraries(unit_tests PRIVATE
-  jobtop_job_report jobtop_queries jobtop_sampling GTest::gmock GTest::gtest_main)
+  jobtop_job_report jobtop_queries jobtop_sampling GTest::gmock GTest::gtest_main rapidcheck)
 # Optimizing tests takes longer than running them.
 target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(workload accuracy/workload.cc)
+target_link_libraries(workload PRIVATE jobtop_settings Threads::Threads)
+add_library(old_kernel MODULE accuracy/old_kernel.cc)
+target_link_libraries(old_kernel PRIVATE jobtop_settings ${CMAKE_DL_LIBS})
+target_compile_options(old_kernel PRIVATE -U_FORTIFY_SOURCE)
+set_target_properties(workload old_kernel PROPERTIES PREFIX ""
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)

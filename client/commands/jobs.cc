@@ -33,7 +33,8 @@ bool IsRefusal(const NodeAnswer& answer) {
 // The scheduler's list stands even if no node answers.
 absl::StatusOr<JobReport> AskScheduler(const Cluster& cluster, std::optional<uid_t> owner) {
   ASSIGN_OR_RETURN(const std::vector<v1::Facts> jobs, cluster.scheduler()->ListJobs(owner));
-  std::vector<NodeAnswer> answers = cluster.GetParts(cluster.PlanFor(jobs, owner), nullptr);
+  std::vector<NodeAnswer> answers =
+      cluster.GetParts(cluster.PlanFor(jobs, owner), nullptr, /*details=*/false);
   if (owner && std::ranges::any_of(answers, IsRefusal)) {
     RETURN_IF_ERROR(CheckSomeNodeAnswered("the jobs of " + UserName(*owner), answers));
   }

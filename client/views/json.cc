@@ -6,6 +6,7 @@
 
 #include "client/views/words.h"
 #include "model/efficiency.h"
+#include "model/timeline.h"
 
 namespace jobtop {
 namespace {
@@ -63,13 +64,48 @@ void PutProvenance(Json& object, const v1::Run& run) {
   Json& sources = object["sources"] = Json::object();
   for (const auto& [key, source] :
        {std::pair("cpu", provenance.cpu()), std::pair("memory", provenance.memory()),
-        std::pair("io", provenance.io())}) {
+        std::pair("io", provenance.io()), std::pair("commands", provenance.commands())}) {
     if (source != v1::SOURCE_UNSPECIFIED) sources[key] = SourceName(source);
   }
   Json& gaps = object["gaps"] = Json::array();
   for (const int gap : provenance.gaps()) gaps.push_back(GapName(static_cast<v1::Gap>(gap)));
   if (run.facts().hosts_incomplete()) gaps.push_back("nodes_unlisted");
+  object["complete"] = IsComplete(run);
   object["facts_inferred"] = run.facts_inferred();
+}
+
+Json CommandObject(const v1::Command& command) {
+  Json object = {{"name", CommandName(command)}};
+  if (!command.has_name()) object["unnamed"] = true;
+  PutNumbers(object, command);
+  return object;
+}
+
+Json TimelinePoints(const v1::Timeline& timeline) {
+  struct Keys {
+    v1::Quantity quantity;
+    const char* level;
+    const char* peak;
+  };
+  Json points = Json::array();
+  for (const Keys& keys :
+       {Keys{v1::QUANTITY_CPU, "cpus_busy", "cpus_busy_peak"},
+        Keys{v1::QUANTITY_MEMORY, "memory_used_bytes", "memory_peak_bytes"},
+        Keys{v1::QUANTITY_READ, "read_bytes_per_second", "read_peak_bytes_per_second"},
+        Keys{v1::QUANTITY_WRITE, "write_bytes_per_second", "write_peak_bytes_per_second"}}) {
+    const auto number = [&keys](double value) {
+      return keys.quantity == v1::QUANTITY_CPU ? Json(Rounded(value)) : Json(std::llround(value));
+    };
+    size_t index = 0;
+    for (const TimelinePoint& point : PointsOf(timeline, keys.quantity)) {
+      Json& object = points[index++];
+      object["start_time"] = Rounded(point.time);
+      object["seconds"] = Rounded(point.seconds);
+      object[keys.level] = number(point.mean);
+      object[keys.peak] = number(point.peak);
+    }
+  }
+  return points;
 }
 
 // A run without its lists of nodes and steps.
@@ -106,6 +142,9 @@ Json RunObject(const v1::Run& run) {
     steps.push_back({{"name", step.name()}});
     PutNumbers(steps.back(), step);
   }
+  Json& commands = object["commands"] = Json::array();
+  for (const v1::Command& command : run.commands()) commands.push_back(CommandObject(command));
+  object["timeline"] = TimelinePoints(run.timeline());
   for (const std::string& alias : run.aliases()) object["aliases"].push_back(alias);
   return object;
 }

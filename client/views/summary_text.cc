@@ -20,6 +20,7 @@ namespace {
 
 constexpr size_t kSummaryWidth = 80;
 constexpr int kMaxNodeRows = 16;
+constexpr int kMaxCommandRows = 5;
 constexpr size_t kMaxFullSummaries = 2;
 
 std::string Bytes(uint64_t bytes) { return FormatSize(static_cast<double>(bytes)); }
@@ -64,19 +65,34 @@ std::string CpuEfficiencyText(const v1::Run& run) {
                       FormatCount(MeasuredCpus(run).value_or(0), "CPU"));
 }
 
+// The accuracy that is promised: less than this is not worth a reader's time.
+uint64_t Tolerance(const v1::Usage& usage) {
+  return std::max(usage.memory_peak_bytes() / 20, 16 * kMiB);
+}
+
+bool PeakIsInDoubt(const v1::Usage& usage) {
+  return usage.memory_peak_upper_bytes() > usage.memory_peak_bytes() + Tolerance(usage);
+}
+
 std::string MemoryPeakText(const v1::Run& run) {
   const v1::Usage& usage = run.usage();
   if (!usage.has_memory_peak_bytes()) return "";
+  const bool is_range = PeakIsInDoubt(usage);
   std::string text = Bytes(usage.memory_peak_bytes());
+  if (is_range) absl::StrAppend(&text, " to ", Bytes(usage.memory_peak_upper_bytes()));
   if (const std::optional<double> share = MemoryEfficiency(run)) {
-    absl::StrAppend(&text, ", ", Percent(share), " of ",
-                    Bytes(run.facts().allocation().memory_bytes()));
-  }
-  const uint64_t doubt = std::max(usage.memory_peak_bytes() / 20, 16 * kMiB);
-  if (usage.memory_peak_upper_bytes() > usage.memory_peak_bytes() + doubt) {
-    absl::StrAppend(&text, " (an estimate; at most ", Bytes(usage.memory_peak_upper_bytes()), ")");
+    const uint64_t limit = run.facts().allocation().memory_bytes();
+    const double most =
+        static_cast<double>(usage.memory_peak_upper_bytes()) / static_cast<double>(limit);
+    absl::StrAppend(&text, ", ", Percent(share), is_range ? " to " + Percent(most) : "", " of ",
+                    Bytes(limit));
   }
   return text;
+}
+
+std::string FullestNodeText(const v1::RunNode& node) {
+  return absl::StrCat(EscapeForTerminal(node.name()), ", at ", Percent(MemoryEfficiency(node)),
+                      " of ", Bytes(node.allocation().memory_bytes()));
 }
 
 std::string IoText(const v1::Run& run) {
@@ -101,8 +117,18 @@ std::string Figures(const v1::Run& run) {
     add("CPU throttled", FormatDuration(usage.cpu_throttled_seconds()));
   }
   add("Memory peak", MemoryPeakText(run));
+  if (const v1::RunNode* fullest = FullestNode(run); fullest != nullptr && run.nodes_size() > 1) {
+    add("Fullest node", FullestNodeText(*fullest));
+  }
+  const auto add_share = [&](absl::string_view label, uint64_t bytes, absl::string_view remark) {
+    if (bytes > Tolerance(usage)) add(label, absl::StrCat(Bytes(bytes), remark));
+  };
+  add_share("Shared, tmpfs", usage.tmpfs_peak_bytes(), ", counted in the peak");
+  add_share("Page cache", usage.cache_peak_bytes(), ", not counted: the kernel can drop it");
+  add_share("Swapped out", usage.swap_peak_bytes(), ", not counted");
   if (usage.oom_kills() > 0) {
-    add("Out of memory", FormatCount(usage.oom_kills(), "process", "processes") + " killed");
+    add("Out of memory", FormatCount(usage.oom_kills(), "process", "processes") +
+                             " killed, so the real need is higher, and unknown");
   }
   add("I/O", IoText(run));
   return text;
@@ -134,6 +160,30 @@ std::string NodeTable(const v1::Run& run) {
   return text;
 }
 
+std::string CommandsText(const v1::Run& run) {
+  constexpr Table::Align kRight = Table::Align::kRight;
+  Table table({{.title = "  COMMAND"},
+               {.title = "COUNT", .align = kRight},
+               {.title = "CPU TIME", .align = kRight},
+               {.title = "MEMORY PEAK", .align = kRight}});
+  const auto add = [&table](const v1::Command& row) {
+    table.AddRow({"  " + CommandName(row), row.has_count() ? absl::StrCat(row.count()) : "",
+                  FormatDuration(row.cpu_seconds()),
+                  row.has_memory_peak_bytes() ? Bytes(row.memory_peak_bytes()) : ""});
+  };
+  v1::Command rest;
+  int shown = 0;
+  for (const v1::Command& row : run.commands()) {
+    if (row.has_name() && shown++ < kMaxCommandRows) {
+      add(row);
+    } else {
+      rest.set_cpu_seconds(rest.cpu_seconds() + row.cpu_seconds());
+    }
+  }
+  if (rest.cpu_seconds() >= 0.005) add(rest);
+  return shown > 0 ? "\n" + table.Render(SIZE_MAX) : "";
+}
+
 // What a reader must know to trust the figures.
 std::vector<std::string> Caveats(const v1::Run& run) {
   const v1::Provenance& provenance = run.provenance();
@@ -149,19 +199,31 @@ std::vector<std::string> Caveats(const v1::Run& run) {
           "No scheduler was asked: times and limits are as the nodes saw them.");
   note_if(run.facts().has_end_time() && run.has_wall_seconds() &&
               run.wall_seconds() < provenance.interval_seconds() &&
-              provenance.cpu() != v1::SOURCE_WAIT,
+              provenance.io() == v1::SOURCE_PROC,
           absl::StrCat("The job was shorter than the ", provenance.interval_seconds(),
-                       " s between samples, so its figures are rough."));
+                       " s between samples, so some figures are rough."));
   note_if(provenance.cpu() == v1::SOURCE_PROC,
           "No cgroup counts its CPU time: samples of /proc can miss some.");
-  note_if(provenance.memory() == v1::SOURCE_PROC || provenance.memory() == v1::SOURCE_WAIT,
-          "No cgroup counts its memory: samples of /proc miss spikes, and repeat shared pages.");
+  if (provenance.commands() == v1::SOURCE_PROC) {
+    notes.emplace_back(
+        provenance.cpu() == v1::SOURCE_CGROUP
+            ? "No exit records: brief commands go unnamed, and their I/O may be missed."
+            : "No exit records: brief commands go unnamed, and count only if waited for.");
+  }
+  note_if(PeakIsInDoubt(run.usage()),
+          "The memory peak is not certain: ask for enough to cover the top of its range.");
   note_if(std::ranges::all_of(
               run.nodes(),
               [](const v1::RunNode& node) { return node.status() == v1::NODE_STATUS_IDLE; }),
           "No step has run, unless Slurm keeps this site's jobs out of cgroups.");
+  note_if(HasGap(provenance, v1::GAP_INTERRUPTED),
+          "Incomplete: the job ended while jobtopd was down, so its end is missing.");
   note_if(HasGap(provenance, v1::GAP_START_UNSEEN),
-          "jobtopd started after the job did, so early I/O may be missing.");
+          "jobtopd started after the job did, so early commands and I/O may be missing.");
+  note_if(HasGap(provenance, v1::GAP_RESTARTED),
+          "jobtopd was restarted: commands that ended meanwhile may be unnamed.");
+  note_if(HasGap(provenance, v1::GAP_EXITS_LOST),
+          "The kernel dropped exit records, so some commands may be unnamed.");
   note_if(HasGap(provenance, v1::GAP_END_UNSEEN),
           "Its cgroup went before a last reading, so its last moments may be missing.");
   note_if(HasGap(provenance, v1::GAP_LEFT_RUNNING),
@@ -172,6 +234,7 @@ std::vector<std::string> Caveats(const v1::Run& run) {
 std::string RunText(const v1::Run& run, const std::vector<std::string>& more_notes) {
   std::string text = absl::StrCat(EscapeForTerminal(Heading(run.facts())), "\n", Figures(run));
   if (run.nodes_size() > 1) absl::StrAppend(&text, "\n", NodeTable(run));
+  text += CommandsText(run);
   std::vector<std::string> notes = Caveats(run);
   notes.insert(notes.end(), more_notes.begin(), more_notes.end());
   if (!notes.empty()) text += "\n";

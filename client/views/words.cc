@@ -58,6 +58,10 @@ std::string CommandLabel(const v1::Process& process) {
   return process.command().empty() ? "[" + process.name() + "]" : process.command();
 }
 
+std::string CommandName(const v1::Command& command) {
+  return command.has_name() ? command.name() : "(other)";
+}
+
 std::string NodeList(const v1::Run& run) {
   std::vector<std::string> names;
   for (const v1::RunNode& node : run.nodes()) names.push_back(node.name());

@@ -27,6 +27,9 @@ std::string StepLabel(const v1::Process& process);
 // The command line or, as ps has it where there is none, the name in brackets.
 std::string CommandLabel(const v1::Process& process);
 
+// The name, or "(other)" for the row that has none.
+std::string CommandName(const v1::Command& command);
+
 // "n[1-4]".
 std::string NodeList(const v1::Run& run);
 

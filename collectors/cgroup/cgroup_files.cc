@@ -39,9 +39,10 @@ std::optional<MemoryLevels> Levels(absl::string_view text, const std::string& pr
     // Old kernels have no key for it, but keep it off the lists of file pages.
     tmpfs = *file - std::min(*file, *active + *inactive);
   }
-  MemoryLevels levels{.used_bytes = *anonymous + tmpfs.value_or(0),
+  MemoryLevels levels{.used_bytes = *anonymous + tmpfs.value_or(0) + value("hugetlb").value_or(0),
                       .tmpfs_bytes = tmpfs.value_or(0),
-                      .swap_bytes = value("swap")};
+                      .swap_bytes = value("swap"),
+                      .faults = value("pgfault").value_or(0)};
   if (file) levels.cache_bytes = *file - std::min(*file, levels.tmpfs_bytes);
   return levels;
 }
@@ -68,7 +69,17 @@ std::optional<MemoryLevels> ParseMemoryStatV1(absl::string_view text) {
 }
 
 std::optional<MemoryLevels> ParseMemoryStatV2(absl::string_view text) {
-  return Levels(text, "", "anon", "file");
+  std::optional<MemoryLevels> levels = Levels(text, "", "anon", "file");
+  if (!levels) return levels;
+  const auto bytes = [text](absl::string_view key) { return NumberAfterKey(text, key); };
+  std::optional<uint64_t> kernel = bytes("kernel");
+  if (!kernel) {  // Before Linux 5.18.
+    for (const char* key : {"kernel_stack", "pagetables", "percpu", "slab"}) {
+      kernel = kernel.value_or(0) + bytes(key).value_or(0);
+    }
+  }
+  levels->kernel_bytes = *kernel + bytes("sock").value_or(0);
+  return levels;
 }
 
 std::optional<uint64_t> ParseMemoryLimit(absl::string_view text) {

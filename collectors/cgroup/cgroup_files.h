@@ -30,9 +30,13 @@ struct MemoryLevels {
   uint64_t tmpfs_bytes = 0;  // The share of that which is shared memory or tmpfs.
   std::optional<uint64_t> cache_bytes;
   std::optional<uint64_t> swap_bytes;
+  uint64_t kernel_bytes = 0;    // Page tables, stacks and the like.
+  uint64_t unsorted_bytes = 0;  // Charged, but not yet in the kernel's statistics.
+  uint64_t faults = 0;          // Page faults so far.
 };
 
-// memory.stat, for a cgroup and all below it. Leaves out huge pages, and on v2 swap.
+// memory.stat, for a cgroup and all below it. Leaves out huge pages, unless they are charged as
+// other memory is. On v1 it leaves out kernel memory, and on v2 swap.
 std::optional<MemoryLevels> ParseMemoryStatV1(absl::string_view text);
 std::optional<MemoryLevels> ParseMemoryStatV2(absl::string_view text);
 

@@ -19,13 +19,17 @@ std::string CgroupReader::Text(const std::string& name) {
 
 CgroupReading CgroupReader::Read() {
   CgroupReading reading;
+  if (hierarchy_.unified || hierarchy_.memory) {
+    reading.memory = ReadMemory();
+    reading.memory_limit_bytes = reading.memory ? reading.memory->limit_bytes : ReadMemoryLimit();
+  }
   if (hierarchy_.unified) ReadUnified(reading);
   if (hierarchy_.cpuacct) {
     const std::string usage = Text("cpuacct.usage");
     reading.cpu = ParseCpuacct(usage, Text("cpuacct.stat"));
   }
   if (hierarchy_.cpu) reading.throttled_seconds = ParseThrottledSeconds(Text("cpu.stat"));
-  if (hierarchy_.memory) ReadMemoryV1(reading);
+
   if (hierarchy_.hugetlb) ReadHugePages("usage_in_bytes", reading);
   if (hierarchy_.cpuset) reading.cpus = ParseCpuList(Text("cpuset.cpus"));
   return reading;
@@ -36,16 +40,10 @@ void CgroupReader::ReadUnified(CgroupReading& reading) {
   reading.cpu = ParseCpuStat(cpu_stat);
   reading.throttled_seconds = ParseThrottledSeconds(cpu_stat);
 
-  const std::string memory_stat = Text("memory.stat");
-  if (const std::optional<MemoryLevels> memory = ParseMemoryStatV2(memory_stat)) {
-    reading.memory = memory;
-    reading.memory->swap_bytes = FirstNumber(Text("memory.swap.current"));
-  }
-  reading.charged_peak_bytes = FirstNumber(Text("memory.peak"));
-  reading.memory_limit_bytes = ParseMemoryLimit(Text("memory.max"));
-  reading.oom_kills = NumberAfterKey(Text("memory.events"), "oom_kill");
-  reading.huge_page_bytes = NumberAfterKey(memory_stat, "hugetlb");
-  if (!reading.huge_page_bytes) ReadHugePages("current", reading);
+  const std::string events = Text("memory.events");
+  reading.oom_kills = NumberAfterKey(events, "oom_kill");
+  reading.limit_ooms = NumberAfterKey(events, "oom");
+  if (!charges_huge_pages_) ReadHugePages("current", reading);
 
   reading.cpu_wait_seconds = ParsePressureSeconds(Text("cpu.pressure"));
   reading.memory_wait_seconds = ParsePressureSeconds(Text("memory.pressure"));
@@ -54,10 +52,34 @@ void CgroupReader::ReadUnified(CgroupReading& reading) {
   if (reading.cpus.empty()) reading.cpus = ParseCpuList(Text("cpuset.cpus"));
 }
 
-void CgroupReader::ReadMemoryV1(CgroupReading& reading) {
-  reading.charged_peak_bytes = FirstNumber(Text("memory.max_usage_in_bytes"));
-  reading.memory = ParseMemoryStatV1(Text("memory.stat"));
-  reading.memory_limit_bytes = ParseMemoryLimit(Text("memory.limit_in_bytes"));
+Charge CgroupReader::ReadCharge() {
+  const bool v2 = hierarchy_.unified;
+  return {.bytes = FirstNumber(Text(v2 ? "memory.current" : "memory.usage_in_bytes")),
+          .peak_bytes = FirstNumber(Text(v2 ? "memory.peak" : "memory.max_usage_in_bytes"))};
+}
+
+std::optional<uint64_t> CgroupReader::ReadMemoryLimit() {
+  return ParseMemoryLimit(Text(hierarchy_.unified ? "memory.max" : "memory.limit_in_bytes"));
+}
+
+std::optional<CgroupMemory> CgroupReader::ReadMemory() {
+  const Charge charge = ReadCharge();
+  const std::string stat = Text("memory.stat");
+  std::optional<MemoryLevels> levels =
+      hierarchy_.unified ? ParseMemoryStatV2(stat) : ParseMemoryStatV1(stat);
+  if (!levels) return std::nullopt;
+  if (hierarchy_.unified) {
+    levels->swap_bytes = FirstNumber(Text("memory.swap.current"));
+    charges_huge_pages_ = NumberAfterKey(stat, "hugetlb").has_value();
+  } else {
+    levels->kernel_bytes = FirstNumber(Text("memory.kmem.usage_in_bytes")).value_or(0);
+  }
+  return CgroupMemory{.levels = *levels, .charge = charge, .limit_bytes = ReadMemoryLimit()};
+}
+
+std::optional<MemoryLevels> CgroupReader::ReadLevels(const std::string& subgroup) const {
+  const std::string stat = directory_.Read(FileIn(subgroup, "memory.stat"), kMiB).value_or("");
+  return hierarchy_.unified ? ParseMemoryStatV2(stat) : ParseMemoryStatV1(stat);
 }
 
 void CgroupReader::ReadHugePages(const std::string& suffix, CgroupReading& reading) {

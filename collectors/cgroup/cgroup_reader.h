@@ -14,15 +14,27 @@
 
 namespace jobtop {
 
+// What a cgroup is charged for, page cache and kernel memory included. It is never stale.
+struct Charge {
+  std::optional<uint64_t> bytes;
+  std::optional<uint64_t> peak_bytes;
+};
+
+struct CgroupMemory {
+  MemoryLevels levels;  // They can be 2 s stale if the processes are in cgroups below.
+  Charge charge;
+  std::optional<uint64_t> limit_bytes;
+};
+
 // Raw figures for a cgroup and all below it. A field is empty if no file gave it.
 struct CgroupReading {
   std::optional<CpuTime> cpu;
   std::optional<double> throttled_seconds;
-  std::optional<MemoryLevels> memory;
-  std::optional<uint64_t> huge_page_bytes;     // Not part of `memory`.
-  std::optional<uint64_t> charged_peak_bytes;  // The kernel's peak, which includes page cache.
+  std::optional<CgroupMemory> memory;
+  std::optional<uint64_t> huge_page_bytes;  // Not part of `memory`.
   std::optional<uint64_t> memory_limit_bytes;
-  std::optional<uint64_t> oom_kills;  // v2 only: see CgroupReader::ReadLocalOomKills.
+  std::optional<uint64_t> limit_ooms;  // v2 only: how often a limit left no way out but a kill.
+  std::optional<uint64_t> oom_kills;   // v2 only: see CgroupReader::ReadLocalOomKills.
   std::optional<double> cpu_wait_seconds;
   std::optional<double> memory_wait_seconds;
   std::optional<double> io_wait_seconds;
@@ -41,6 +53,13 @@ class CgroupReader {
   // The fields that this hierarchy gives.
   CgroupReading Read();
 
+  // Parts of that, for a hierarchy with the memory controller. The first costs a few microseconds.
+  Charge ReadCharge();
+  std::optional<CgroupMemory> ReadMemory();
+
+  // Unlike those of a cgroup that has others below it, the levels of one that has none are fresh.
+  std::optional<MemoryLevels> ReadLevels(const std::string& subgroup) const;
+
   // The processes directly in `subgroup`, a relative path that is "" for the cgroup itself.
   std::vector<pid_t> ReadPids(const std::string& subgroup) const;
 
@@ -51,12 +70,13 @@ class CgroupReader {
   // "" if the file cannot be read.
   std::string Text(const std::string& name);
   void ReadUnified(CgroupReading& reading);
-  void ReadMemoryV1(CgroupReading& reading);
+  std::optional<uint64_t> ReadMemoryLimit();
   void ReadHugePages(const std::string& suffix, CgroupReading& reading);
 
   Hierarchy hierarchy_;
   Directory directory_;
   std::map<std::string, KernelFile> files_;
+  bool charges_huge_pages_ = false;
 };
 
 }  // namespace jobtop

@@ -17,6 +17,8 @@ namespace {
 // Fields of stat, numbered as in proc(5).
 constexpr size_t kState = 3;
 constexpr size_t kParent = 4;
+constexpr size_t kFlags = 9;
+constexpr size_t kMinorFaults = 10;
 constexpr size_t kWaitedMinorFaults = 11;
 constexpr size_t kUserTicks = 14;
 constexpr size_t kSystemTicks = 15;
@@ -26,12 +28,20 @@ constexpr size_t kThreads = 20;
 constexpr size_t kStartTicks = 22;
 constexpr size_t kRssPages = 24;
 
+constexpr uint64_t kForkedWithoutExec = 0x40;
+
+std::optional<uint64_t> BytesAfterKey(absl::string_view text, absl::string_view key) {
+  std::optional<uint64_t> size = NumberAfterKey(text, key);
+  if (size) *size *= kKiB;
+  return size;
+}
+
+}  // namespace
+
 uint64_t PageBytes() {
   static const auto kPageBytes = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   return kPageBytes;
 }
-
-}  // namespace
 
 double SecondsPerTick() {
   static const double kSeconds = 1.0 / static_cast<double>(sysconf(_SC_CLK_TCK));
@@ -59,8 +69,10 @@ std::optional<ProcStat> ParseProcStat(absl::string_view text) {
       .state = fields[kState][0],
       .parent = static_cast<pid_t>(number(kParent)),
       .threads = static_cast<uint32_t>(number(kThreads)),
+      .forked = (number(kFlags) & kForkedWithoutExec) != 0,
       .cpu_seconds = seconds(kUserTicks) + seconds(kSystemTicks),
       .waited_cpu_seconds = seconds(kWaitedUserTicks) + seconds(kWaitedSystemTicks),
+      .faults = number(kMinorFaults),
       .waited_faults = number(kWaitedMinorFaults),
       .start_uptime = seconds(kStartTicks),
       .rss_bytes = number(kRssPages) * PageBytes(),
@@ -70,15 +82,12 @@ std::optional<ProcStat> ParseProcStat(absl::string_view text) {
 std::optional<ProcStatus> ParseProcStatus(absl::string_view text) {
   const std::optional<uint64_t> uid = NumberAfterKey(text, "Uid:");
   if (!uid) return std::nullopt;
-  const auto bytes = [text](absl::string_view key) {
-    std::optional<uint64_t> size = NumberAfterKey(text, key);
-    if (size) *size *= kKiB;
-    return size;
-  };
+  const auto bytes = [text](absl::string_view key) { return BytesAfterKey(text, key); };
   ProcStatus status{
       .real_uid = static_cast<uid_t>(*uid),
       .parent = static_cast<pid_t>(NumberAfterKey(text, "PPid:").value_or(0)),
       .rss_bytes = bytes("VmRSS:"),
+      .high_water_bytes = bytes("VmHWM:"),
       .private_bytes = bytes("RssAnon:"),
       .shared_bytes = bytes("RssShmem:"),
       .mapped_file_bytes = bytes("RssFile:"),
@@ -87,6 +96,20 @@ std::optional<ProcStatus> ParseProcStatus(absl::string_view text) {
   if (!status.private_bytes) status.private_bytes = status.rss_bytes;  // Before Linux 4.5.
   if (status.private_bytes) *status.private_bytes += bytes("HugetlbPages:").value_or(0);
   return status;
+}
+
+std::optional<ProcShare> ParseSmapsRollup(absl::string_view text) {
+  const std::optional<uint64_t> all = BytesAfterKey(text, "Pss:");
+  if (!all) return std::nullopt;
+  const auto bytes = [text](absl::string_view key) { return BytesAfterKey(text, key).value_or(0); };
+  ProcShare share{.used_bytes = bytes("Pss_Anon:") + bytes("Pss_Shmem:")};
+  if (!BytesAfterKey(text, "Pss_Anon:")) {  // Before Linux 5.3.
+    share.doubt_bytes = std::min(*all, Excess(bytes("Rss:"), bytes("Anonymous:")));
+    share.used_bytes = *all - share.doubt_bytes;
+  }
+  share.used_bytes += bytes("Private_Hugetlb:");
+  share.doubt_bytes += bytes("Shared_Hugetlb:");
+  return share;
 }
 
 std::optional<ProcIo> ParseProcIo(absl::string_view text) {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,8 +17,10 @@ struct ProcStat {
   char state = '?';
   pid_t parent = 0;
   uint32_t threads = 0;
-  double cpu_seconds = 0;         // User and system time of all its threads.
+  bool forked = false;     // It has not run a program since, so it may share its parent's pages.
+  double cpu_seconds = 0;  // User and system time of all its threads.
   double waited_cpu_seconds = 0;  // Of the children that it has waited for, and of theirs.
+  uint64_t faults = 0;            // Minor page faults of all its threads.
   uint64_t waited_faults = 0;     // Rises with every child waited for, however brief.
   double start_uptime = 0;        // With the pid, this identifies a process within a boot.
   uint64_t rss_bytes = 0;         // Can lag on large machines: prefer statm.
@@ -29,12 +32,20 @@ struct ProcStatus {
   pid_t parent = 0;
   // The rest is absent for a zombie.
   std::optional<uint64_t> rss_bytes;
-  std::optional<uint64_t> private_bytes;  // Anonymous memory and huge pages.
-  std::optional<uint64_t> shared_bytes;   // Mapped shared memory and tmpfs files.
+  std::optional<uint64_t> high_water_bytes;  // The highest rss_bytes since it last ran a program.
+  std::optional<uint64_t> private_bytes;     // Anonymous memory and huge pages.
+  std::optional<uint64_t> shared_bytes;      // Mapped shared memory and tmpfs files.
   std::optional<uint64_t> mapped_file_bytes;
   std::optional<uint64_t> swap_bytes;
 };
 std::optional<ProcStatus> ParseProcStatus(absl::string_view text);
+
+// A process's part of the pages that it maps, each divided among all who map it.
+struct ProcShare {
+  uint64_t used_bytes = 0;   // Anonymous, shared and huge pages.
+  uint64_t doubt_bytes = 0;  // Old kernels do not tell these from mapped files.
+};
+std::optional<ProcShare> ParseSmapsRollup(absl::string_view text);
 
 // Each counter includes the children that the process has waited for.
 struct ProcIo {
@@ -43,6 +54,9 @@ struct ProcIo {
   uint64_t storage_read_bytes = 0;
   uint64_t storage_write_bytes = 0;
 };
+inline constexpr std::array kIoCounters = {&ProcIo::read_bytes, &ProcIo::write_bytes,
+                                           &ProcIo::storage_read_bytes,
+                                           &ProcIo::storage_write_bytes};
 std::optional<ProcIo> ParseProcIo(absl::string_view text);
 
 // Resident bytes, from statm.
@@ -57,5 +71,7 @@ std::optional<absl::string_view> FindVariable(absl::string_view environment,
 
 // The length of the clock tick in which the kernel reports times.
 double SecondsPerTick();
+
+uint64_t PageBytes();
 
 }  // namespace jobtop

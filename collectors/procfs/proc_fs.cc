@@ -16,6 +16,18 @@ namespace {
 constexpr size_t kMaxCommandBytes = 4 * kKiB;
 constexpr size_t kMaxTextBytes = kMiB;
 
+std::vector<ProcFs::Listed> ListNumbered(const Directory& root, const std::string& name) {
+  std::vector<ProcFs::Listed> listed;
+  const absl::StatusOr<std::vector<Directory::Entry>> entries = root.Subdirectories(name);
+  if (!entries.ok()) return listed;
+  for (const Directory::Entry& entry : *entries) {
+    if (const std::optional<uint32_t> pid = ParseUnsigned32(entry.name)) {
+      listed.push_back({.pid = static_cast<pid_t>(*pid), .inode = entry.inode});
+    }
+  }
+  return listed;
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const ProcFs>> ProcFs::Open(const std::string& path) {
@@ -40,16 +52,21 @@ std::optional<double> ProcFs::ReadCpuClock(pid_t pid) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
 
-std::vector<ProcFs::Listed> ProcFs::ListProcesses() const {
-  std::vector<Listed> processes;
-  const absl::StatusOr<std::vector<Directory::Entry>> entries = root_.Subdirectories("");
-  if (!entries.ok()) return processes;
-  for (const Directory::Entry& entry : *entries) {
-    if (const std::optional<uint32_t> pid = ParseUnsigned32(entry.name)) {
-      processes.push_back({.pid = static_cast<pid_t>(*pid), .inode = entry.inode});
-    }
+std::vector<ProcFs::Listed> ProcFs::ListProcesses() const { return ListNumbered(root_, ""); }
+
+std::vector<pid_t> ProcFs::ListThreads(pid_t pid) const {
+  std::vector<pid_t> threads;
+  for (const Listed& thread : ListNumbered(root_, absl::StrCat(pid, "/task"))) {
+    threads.push_back(thread.pid);
   }
-  return processes;
+  return threads;
+}
+
+std::optional<ProcStat> ProcFs::ReadStatIfThere(pid_t pid) const {
+  if (has_own_pids_ && !ReadCpuClock(pid)) return std::nullopt;
+  std::optional<ProcStat> stat =
+      ParseProcStat(root_.Read(absl::StrCat(pid, "/stat"), kMaxTextBytes).value_or(""));
+  return stat && stat->state == 'X' ? std::nullopt : stat;
 }
 
 std::optional<ProcStatus> ProcFs::ReadStatus(pid_t pid) const {
@@ -58,6 +75,23 @@ std::optional<ProcStatus> ProcFs::ReadStatus(pid_t pid) const {
 
 std::optional<uint64_t> ProcFs::ReadOomKills() const {
   return NumberAfterKey(root_.Read("vmstat", kMaxTextBytes).value_or(""), "oom_kill");
+}
+
+uint64_t ProcFs::ReadHugeFaults() const {
+  return NumberAfterKey(root_.Read("vmstat", kMaxTextBytes).value_or(""), "thp_fault_alloc")
+      .value_or(0);
+}
+
+std::optional<uint64_t> ProcFs::ReadTmpfsBytes() const {
+  std::optional<uint64_t> size =
+      NumberAfterKey(root_.Read("meminfo", kMaxTextBytes).value_or(""), "Shmem:");
+  if (size) *size *= kKiB;
+  return size;
+}
+
+std::optional<ProcShare> ProcFs::ReadShare(pid_t pid) const {
+  return ParseSmapsRollup(
+      root_.Read(absl::StrCat(pid, "/smaps_rollup"), kMaxTextBytes).value_or(""));
 }
 
 std::string ProcFs::ReadCommandLine(pid_t pid) const {

@@ -35,13 +35,25 @@ class ProcFs {
   static std::optional<double> ReadCpuClock(pid_t pid);
 
   std::vector<Listed> ListProcesses() const;
+  std::vector<pid_t> ListThreads(pid_t pid) const;
   std::optional<ProcStatus> ReadStatus(pid_t pid) const;
+
+  // For the id of a process that has exited. Empty once that has been waited for, unless the id has
+  // been given out again.
+  std::optional<ProcStat> ReadStatIfThere(pid_t pid) const;
 
   // How many processes the kernel has killed for memory since boot.
   std::optional<uint64_t> ReadOomKills() const;
 
-  // These two wait for the process's memory map, which a dead file server can lock for ever.
-  // They return "" on failure.
+  // How many page faults have been answered with a transparent huge page since boot.
+  uint64_t ReadHugeFaults() const;
+
+  // The node's shared memory and tmpfs files, in bytes.
+  std::optional<uint64_t> ReadTmpfsBytes() const;
+
+  // These wait for the process's memory map, which a dead file server can lock for ever. They
+  // return nothing on failure. The first also takes some 10 ms for each GiB.
+  std::optional<ProcShare> ReadShare(pid_t pid) const;
   std::string ReadCommandLine(pid_t pid) const;
   std::string ReadEnvironment(pid_t pid) const;
 

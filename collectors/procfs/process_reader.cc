@@ -1,5 +1,7 @@
 #include "collectors/procfs/process_reader.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "common/units.h"
 
@@ -14,7 +16,14 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
   // The start time in stat proves that this is still our process.
   if (!ReadStat(reading)) return {.gone = true};
 
-  if (wanted.status) reading.status = ParseProcStatus(read(status_, "/status"));
+  if (wanted.status || (reading.stat && MemoryHasMoved(*reading.stat))) {
+    reading.status = ParseProcStatus(read(status_, "/status"));
+    faults_at_status_ = reading.stat ? reading.stat->faults : 0;
+    rss_at_status_ = reading.stat ? reading.stat->rss_bytes : 0;
+  }
+  if (wanted.children_io && reading.io && reading.status && reading.status->real_uid == 0) {
+    reading.children_io = WithoutThreads(*reading.io);
+  }
   if (reading.status) reading.rss_bytes = reading.status->rss_bytes;
   if (wanted.statm && !reading.rss_bytes)
     reading.rss_bytes = ParseProcStatm(read(statm_, "/statm"));
@@ -35,22 +44,47 @@ bool ProcessReader::ReadStat(ProcessReading& reading) {
   return reading.stat->start_uptime == *start_uptime_ && reading.stat->state != 'X';
 }
 
+// One fault can bring a huge page.
+bool ProcessReader::MemoryHasMoved(const ProcStat& stat) const {
+  constexpr uint64_t kFewFaults = 4;
+  return stat.faults >= faults_at_status_ + kFewFaults || stat.rss_bytes >= rss_at_status_ + kMiB ||
+         stat.rss_bytes + kMiB <= rss_at_status_;
+}
+
+std::string ProcessReader::ThreadFile(pid_t thread, absl::string_view name) const {
+  return proc_->root().Read(absl::StrCat(pid_, "/task/", thread, "/", name), kMiB).value_or("");
+}
+
 // A process whose first thread has exited looks like a zombie without memory.
 void ProcessReader::ReadMemoryFromLiveThread(ProcessReading& reading) const {
-  const std::string tasks = absl::StrCat(pid_, "/task");
-  const absl::StatusOr<std::vector<Directory::Entry>> threads = proc_->root().Subdirectories(tasks);
-  if (!threads.ok()) return;
-  for (const Directory::Entry& thread : *threads) {
-    const auto read = [&](absl::string_view name) {
-      return proc_->root().Read(absl::StrCat(tasks, "/", thread.name, name), kMiB).value_or("");
-    };
-    const std::optional<ProcStatus> status = ParseProcStatus(read("/status"));
+  for (const pid_t thread : proc_->ListThreads(pid_)) {
+    const std::optional<ProcStatus> status = ParseProcStatus(ThreadFile(thread, "status"));
     if (!status || !status->rss_bytes) continue;
     reading.status = status;
     reading.rss_bytes = status->rss_bytes;
-    reading.stat->state = ParseProcStat(read("/stat")).value_or(*reading.stat).state;
+    reading.stat->state = ParseProcStat(ThreadFile(thread, "stat")).value_or(*reading.stat).state;
     return;
   }
+}
+
+ProcIo ProcessReader::WithoutThreads(ProcIo io) {
+  constexpr size_t kMaxThreads = 64;  // Beyond them, the threads that have ended are merged.
+  if (thread_io_.size() > kMaxThreads) {
+    const std::vector<pid_t> live = proc_->ListThreads(pid_);
+    ProcIo& ended = thread_io_[0];
+    std::erase_if(thread_io_, [&](const auto& entry) {
+      if (entry.first == 0 || std::ranges::count(live, entry.first) > 0) return false;
+      for (const auto counter : kIoCounters) ended.*counter += entry.second.*counter;
+      return true;
+    });
+  }
+  for (const pid_t thread : proc_->ListThreads(pid_)) {
+    if (const auto own = ParseProcIo(ThreadFile(thread, "io"))) thread_io_[thread] = *own;
+  }
+  for (const auto& [thread, own] : thread_io_) {
+    for (const auto counter : kIoCounters) io.*counter = Excess(io.*counter, own.*counter);
+  }
+  return io;
 }
 
 }  // namespace jobtop

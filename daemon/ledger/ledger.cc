@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace jobtop {
 
@@ -12,41 +13,21 @@ Ledger::Requests Ledger::TakeRequests() {
   return std::exchange(requests_, {});
 }
 
-void Ledger::Publish(std::vector<SharedPart> parts, bool is_tick) {
+void Ledger::Publish(std::vector<SharedPart> open_parts, size_t closings, bool is_tick) {
   const std::lock_guard lock(mutex_);
-  open_parts_.clear();
-  for (SharedPart& record : parts) {
-    if (record->part.closed()) {
-      closed_parts_.push_back(std::move(record));
-      ++progress_.closings;
-    } else {
-      open_parts_.push_back(std::move(record));
-    }
-  }
-  for (; closed_parts_.size() > kMaxClosedParts; closed_parts_.pop_front()) {
-    complete_since_time_ = std::max(complete_since_time_, closed_parts_.front()->part.end_time());
-  }
+  open_parts_.swap(open_parts);
+  progress_.closings += closings;
   if (is_tick) ++progress_.ticks;
   requests_answered_ = requests_taken_;
   published_.notify_all();
 }
 
-std::vector<SharedPart> Ledger::Find(const std::function<bool(const v1::Part&)>& wanted,
-                                     bool include_closed) const {
+std::vector<SharedPart> Ledger::Find(const std::function<bool(const v1::Part&)>& wanted) const {
   std::vector<SharedPart> found;
-  const auto is_wanted = [&wanted](const SharedPart& record) { return wanted(record->part); };
-  {
-    const std::lock_guard lock(mutex_);
-    std::ranges::copy_if(open_parts_, std::back_inserter(found), is_wanted);
-    if (include_closed) std::ranges::copy_if(closed_parts_, std::back_inserter(found), is_wanted);
-  }
-  std::ranges::sort(found, {}, [](const SharedPart& record) { return record->part.sequence(); });
-  return found;
-}
-
-double Ledger::complete_since_time() const {
   const std::lock_guard lock(mutex_);
-  return complete_since_time_;
+  std::ranges::copy_if(open_parts_, std::back_inserter(found),
+                       [&wanted](const SharedPart& record) { return wanted(record->part); });
+  return found;
 }
 
 void Ledger::Refresh(const Requests& requests, double seconds) {

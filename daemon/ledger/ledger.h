@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -27,25 +26,17 @@ using SharedPart = std::shared_ptr<const PartRecord>;
 // for a fresh sample. Thread-safe, and free of I/O.
 class Ledger {
  public:
-  static constexpr size_t kMaxClosedParts = 10'000;
-
   // Whether each part, by sequence number, is wanted with its processes.
   using Requests = std::map<uint64_t, bool>;
 
-  explicit Ledger(double start_time) : complete_since_time_(start_time) {}
-
-  // For the sampling thread. `parts` are all that are open, and those that have just closed.
+  // For the sampling thread. `closings` is how many parts have closed since the last time.
   // Publishing answers the requests that were taken before.
   int requests_fd() const { return has_requests_.fd(); }
   Requests TakeRequests();
-  void Publish(std::vector<SharedPart> parts, bool is_tick);
+  void Publish(std::vector<SharedPart> open_parts, size_t closings, bool is_tick);
 
-  // The parts for which `wanted` holds, in order of sequence. It must be quick.
-  std::vector<SharedPart> Find(const std::function<bool(const v1::Part&)>& wanted,
-                               bool include_closed) const;
-
-  // No part that was open since this time has been forgotten.
-  double complete_since_time() const;
+  // The open parts for which `wanted` holds. It must be quick.
+  std::vector<SharedPart> Find(const std::function<bool(const v1::Part&)>& wanted) const;
 
   // Waits for a fresh sample of these parts, but no longer than `seconds`.
   void Refresh(const Requests& requests, double seconds);
@@ -69,8 +60,6 @@ class Ledger {
   mutable std::mutex mutex_;
   mutable std::condition_variable published_;
   std::vector<SharedPart> open_parts_;
-  std::deque<SharedPart> closed_parts_;  // In order of closing.
-  double complete_since_time_;
   Progress progress_;
   Requests requests_;
   uint64_t requests_made_ = 0;

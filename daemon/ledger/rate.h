@@ -9,12 +9,16 @@ namespace jobtop {
 class Rate {
  public:
   Rate() = default;
-  // For a counter that was zero at `start_uptime`.
-  explicit Rate(double start_uptime) : base_uptime_(start_uptime) {}
+  // For a counter that stood at `count` at `start_uptime`.
+  explicit Rate(double start_uptime, double count = 0)
+      : base_uptime_(start_uptime), base_count_(count) {}
 
   void Observe(double uptime, double count, bool is_tick);
 
   std::optional<double> per_second() const { return per_second_; }
+
+  // Whether it has been measured up to a tick, over long enough to mean something.
+  bool settled() const { return settled_; }
 
  private:
   double base_uptime_ = 0;

@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "common/units.h"
+#include "daemon/sampling/cgroup_readings.h"
 
 namespace jobtop {
 namespace {
@@ -22,53 +24,16 @@ int MembershipRank(const Hierarchy& hierarchy) {
   return hierarchy.memory ? 3 : 4;
 }
 
-// Calls `visit` with each counter of two readings, but for CPU time.
-template <typename Visitor>
-void ForEachCounter(const CgroupReading& from, CgroupReading& to, Visitor visit) {
-  visit(from.throttled_seconds, to.throttled_seconds);
-  visit(from.oom_kills, to.oom_kills);
-  visit(from.cpu_wait_seconds, to.cpu_wait_seconds);
-  visit(from.memory_wait_seconds, to.memory_wait_seconds);
-  visit(from.io_wait_seconds, to.io_wait_seconds);
-}
-
-// Adds to the counters that `total` has and, if `create`, to the others too.
-void AddCounters(const CgroupReading& addend, bool create, CgroupReading& total) {
-  ForEachCounter(addend, total, [create](const auto& from, auto& to) {
-    if (from && (to || create)) to = to.value_or(0) + *from;
-  });
-  if (!addend.cpu || (!total.cpu && !create)) return;
-  const CpuTime other = total.cpu.value_or(CpuTime());
-  total.cpu = CpuTime{.seconds = other.seconds + addend.cpu->seconds};
-  const std::optional<double> share = addend.cpu->user_share;
-  if ((share || other.user_share) && total.cpu->seconds > 0) {
-    total.cpu->user_share = (addend.cpu->seconds * share.value_or(other.user_share.value_or(0)) +
-                             other.seconds * other.user_share.value_or(share.value_or(0))) /
-                            total.cpu->seconds;
-  }
-}
-
-// Copies the fields that are known.
-void Overlay(const CgroupReading& from, CgroupReading& to) {
-  const auto copy = [](const auto& value, auto& field) {
-    if (value) field = value;
-  };
-  ForEachCounter(from, to, copy);
-  copy(from.cpu, to.cpu);
-  copy(from.memory, to.memory);
-  copy(from.huge_page_bytes, to.huge_page_bytes);
-  copy(from.charged_peak_bytes, to.charged_peak_bytes);
-  copy(from.memory_limit_bytes, to.memory_limit_bytes);
-  if (!from.cpus.empty()) to.cpus = from.cpus;
-}
-
 }  // namespace
 
 void CgroupScope::AddTree(const std::string& key, Hierarchy hierarchy, Directory directory) {
   const auto after = std::ranges::find_if(trees_, [&hierarchy](const Tree& tree) {
     return MembershipRank(tree.reader.hierarchy()) > MembershipRank(hierarchy);
   });
-  trees_.insert(after, Tree{.key = key, .reader = CgroupReader(hierarchy, std::move(directory))});
+  const ino_t inode = directory.Stat("").value_or(Directory::Attributes()).inode;
+  trees_.insert(
+      after,
+      Tree{.key = key, .inode = inode, .reader = CgroupReader(hierarchy, std::move(directory))});
   news_.grew = true;
   ending_ = false;
 }
@@ -157,8 +122,55 @@ void CgroupScope::CountOomKillsV1(Tree& tree) {
   }
 }
 
-CgroupReading CgroupScope::ReadTree(Tree& tree) {
+std::optional<MemoryLevels> CgroupScope::SumLeaves(Tree& tree) {
+  UpdateSubgroups(tree);
+  std::optional<MemoryLevels> sum;
+  for (auto& [path, subgroup] : tree.subgroups) {
+    const auto below = tree.subgroups.lower_bound(path + "/");
+    if (path.empty() || (below != tree.subgroups.end() && below->first.starts_with(path + "/"))) {
+      continue;
+    }
+    extra_reads_ += 2;
+    const std::optional<MemoryLevels> levels = tree.reader.ReadLevels(path);
+    if (!levels) continue;
+    leaf_faults_ += Excess(levels->faults, std::exchange(subgroup.faults, levels->faults));
+    if (!sum) sum.emplace();
+    sum->used_bytes += levels->used_bytes;
+    sum->tmpfs_bytes += levels->tmpfs_bytes;
+    sum->cache_bytes = sum->cache_bytes.value_or(0) + levels->cache_bytes.value_or(0);
+    sum->kernel_bytes += levels->kernel_bytes;
+  }
+  return sum;
+}
+
+void CgroupScope::Freshen(Tree& tree, bool may_be_last, CgroupMemory& memory) {
+  // The charge cannot betray stale levels at the limit, where it stays flat, or stale faults.
+  constexpr size_t kFewSubgroups = 32;
+  const bool cannot_tell = may_be_last || IsAtLimit(memory);
+  const bool stale = IsStale(memory);
+  if (stale || (cannot_tell && tree.subgroups.size() <= kFewSubgroups)) {
+    CorrectLevels(SumLeaves(tree), memory);
+  }
+  memory.levels.faults = std::max(memory.levels.faults, leaf_faults_);
+  tree.has_memory = true;
+  last_memory_ = memory;
+}
+
+std::optional<CgroupMemory> CgroupScope::Glance() {
+  const auto tree = std::ranges::find_if(trees_, &Tree::has_memory);
+  if (tree == trees_.end() || !last_memory_ ||
+      !MayHaveMoved(*last_memory_, tree->reader.ReadCharge())) {
+    return std::nullopt;
+  }
+  extra_reads_ += 6;
+  std::optional<CgroupMemory> memory = tree->reader.ReadMemory();
+  if (memory) Freshen(*tree, /*may_be_last=*/false, *memory);
+  return memory;
+}
+
+CgroupReading CgroupScope::ReadTree(Tree& tree, bool may_be_last) {
   CgroupReading reading = tree.reader.Read();
+  if (reading.memory) Freshen(tree, may_be_last, *reading.memory);
   if (reading.cpu && tree.counters.cpu && reading.cpu->seconds < tree.counters.cpu->seconds) {
     AddCounters({.cpu = tree.counters.cpu}, /*create=*/true, banked_);  // Root has reset it.
   }
@@ -166,15 +178,61 @@ CgroupReading CgroupScope::ReadTree(Tree& tree) {
   return reading;
 }
 
-CgroupReading CgroupScope::ReadTotals() {
+CgroupReading CgroupScope::ReadTotals(bool may_be_last) {
   CgroupReading totals;
-  for (Tree& tree : trees_) Overlay(ReadTree(tree), totals);
+  for (Tree& tree : trees_) Overlay(ReadTree(tree, may_be_last), totals);
   AddCounters(banked_, /*create=*/false, totals);
   const auto memory_v1 =
       std::ranges::find_if(trees_, [](const Tree& tree) { return tree.reader.hierarchy().memory; });
   if (memory_v1 != trees_.end()) CountOomKillsV1(*memory_v1);
   if (oom_kills_v1_) totals.oom_kills = oom_kills_v1_;
   return totals;
+}
+
+void CgroupScope::Save(store::Scope& saved) const {
+  *saved.mutable_banked() = SavedCounters(banked_);
+  if (oom_kills_v1_) saved.set_oom_kills_v1(*oom_kills_v1_);
+  for (const Tree& tree : trees_) {
+    store::Scope::Tree& entry = *saved.add_trees();
+    entry.set_path(tree.key);
+    entry.set_inode(tree.inode);
+    *entry.mutable_counters() = SavedCounters(tree.counters);
+    for (const auto& [path, subgroup] : tree.subgroups) {
+      if (subgroup.oom_kills > 0) {
+        (*saved.mutable_oom_kills_of_inode())[subgroup.inode] = subgroup.oom_kills;
+      }
+    }
+  }
+}
+
+bool CgroupScope::Restore(const store::Scope& saved) {
+  std::map<const store::Scope::Tree*, Tree*> same;
+  for (const store::Scope::Tree& entry : saved.trees()) {
+    const auto tree = std::ranges::find(trees_, entry.path(), &Tree::key);
+    if (tree == trees_.end() || tree->inode != entry.inode()) continue;
+    // Some kernels give a new cgroup the inode number of a removed one.
+    const std::optional<CpuTime> cpu = tree->reader.Read().cpu;
+    if (cpu && cpu->seconds < entry.counters().cpu_seconds()) return false;
+    same[&entry] = &*tree;
+  }
+  if (same.empty()) return false;
+
+  banked_ = RestoredCounters(saved.banked());
+  if (saved.has_oom_kills_v1()) oom_kills_v1_ = saved.oom_kills_v1();
+  for (const store::Scope::Tree& entry : saved.trees()) {
+    if (!same.contains(&entry)) {
+      AddCounters(RestoredCounters(entry.counters()), /*create=*/true, banked_);
+      continue;
+    }
+    Tree& tree = *same[&entry];
+    tree.counters = RestoredCounters(entry.counters());
+    UpdateSubgroups(tree);
+    for (auto& [path, subgroup] : tree.subgroups) {
+      const auto kills = saved.oom_kills_of_inode().find(subgroup.inode);
+      if (kills != saved.oom_kills_of_inode().end()) subgroup.oom_kills = kills->second;
+    }
+  }
+  return true;
 }
 
 }  // namespace jobtop

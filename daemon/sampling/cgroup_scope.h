@@ -23,7 +23,11 @@ class CgroupScope final : public JobScope {
   void RemoveTree(const std::string& key);
 
   std::vector<ProcessGroup> ListGroups() override;
-  CgroupReading ReadTotals() override;
+  CgroupReading ReadTotals(bool may_be_last) override;
+  std::optional<CgroupMemory> Glance() override;
+  size_t TakeExtraReads() override { return std::exchange(extra_reads_, 0); }
+  void Save(store::Scope& saved) const override;
+  bool Restore(const store::Scope& saved) override;
   News TakeNews() override { return std::exchange(news_, {}); }
   bool ending() const override { return ending_; }
   bool ended() const override { return trees_.empty(); }
@@ -34,14 +38,17 @@ class CgroupScope final : public JobScope {
     std::shared_ptr<const Place> place;
     Events::Watch watch;
     uint64_t oom_kills = 0;  // v1 only.
+    uint64_t faults = 0;     // As last read, if it has no cgroups below it.
   };
   using Subgroups = std::map<std::string, Subgroup>;  // By path from the job's cgroup.
 
   struct Tree {
     std::string key;
+    ino_t inode = 0;
     CgroupReader reader;
     Subgroups subgroups;
     bool subgroups_changed = true;
+    bool has_memory = false;
     CgroupReading counters;  // The last value of each that could be read.
   };
 
@@ -49,7 +56,9 @@ class CgroupScope final : public JobScope {
   void Walk(Tree& tree, const std::string& path, ino_t inode, Subgroups& old);
   Events::Watch WatchSubgroup(Tree& tree, const std::string& path);
   void CountOomKillsV1(Tree& tree);
-  CgroupReading ReadTree(Tree& tree);
+  CgroupReading ReadTree(Tree& tree, bool may_be_last);
+  void Freshen(Tree& tree, bool may_be_last, CgroupMemory& memory);
+  std::optional<MemoryLevels> SumLeaves(Tree& tree);
 
   const JobLayout& layout_;
   const std::shared_ptr<const ProcFs> proc_;
@@ -58,6 +67,9 @@ class CgroupScope final : public JobScope {
   CgroupReading banked_;   // The counters of trees that were removed or reset.
   std::optional<uint64_t> oom_kills_v1_;
   std::optional<uint64_t> node_oom_kills_;
+  std::optional<CgroupMemory> last_memory_;
+  uint64_t leaf_faults_ = 0;
+  size_t extra_reads_ = 0;
   News news_;
   bool ending_ = false;
 };

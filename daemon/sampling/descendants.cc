@@ -48,6 +48,9 @@ class DescendantsScope final : public JobScope {
     return {{.place = above_, .pids = {ancestor_}, .waits_for_job = true}, std::move(tasks)};
   }
 
+  // Listing twenty processes costs as much as reading a file.
+  size_t TakeExtraReads() override { return seen_.size() / 20; }
+
  private:
   // A process never enters or leaves the job, so each is looked at once.
   struct Verdict {

@@ -38,11 +38,19 @@ Events::Watch Events::OnChange(const std::string& directory, uint32_t mask,
 Events::Watch Events::OnExit(pid_t pid, std::function<void()> handler) {
   UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
   if (!process.valid() || !AddToEpoll(epoll_.get(), process.get(), EPOLLONESHOT)) return nullptr;
-  exit_handlers_[process.get()] = std::move(handler);
+  one_shot_handlers_[process.get()] = std::move(handler);
   return {this, [this, fd = process.Release()](void*) {
-            exit_handlers_.erase(fd);
+            one_shot_handlers_.erase(fd);
             close(fd);
           }};
+}
+
+void Events::WakeOnceFor(int other, std::function<void()> handler) {
+  one_shot_handlers_[other] = std::move(handler);
+  epoll_event event{.events = EPOLLIN | EPOLLONESHOT, .data = {.fd = other}};
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, other, &event) != 0) {
+    AddToEpoll(epoll_.get(), other, EPOLLONESHOT);
+  }
 }
 
 void Events::Dispatch() {
@@ -51,8 +59,8 @@ void Events::Dispatch() {
   for (int i = 0; i < count; ++i) {
     if (ready[i].data.fd == inotify_.get()) {
       DispatchChanges();
-    } else if (const auto found = exit_handlers_.find(ready[i].data.fd);
-               found != exit_handlers_.end()) {
+    } else if (const auto found = one_shot_handlers_.find(ready[i].data.fd);
+               found != one_shot_handlers_.end()) {
       found->second();
     }
   }

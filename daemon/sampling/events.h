@@ -32,6 +32,9 @@ class Events {
   // The handler is called once.
   Watch OnExit(pid_t pid, std::function<void()> handler);
 
+  // Makes fd() readable once, when `other` is. Another call is needed for the next time.
+  void WakeOnceFor(int other, std::function<void()> handler);
+
   // Readable when there is something to dispatch.
   int fd() const { return epoll_.get(); }
 
@@ -45,7 +48,7 @@ class Events {
   UniqueFd epoll_;
   UniqueFd inotify_;
   std::multimap<int, DirectoryHandler> directory_handlers_;
-  std::map<int, std::function<void()>> exit_handlers_;
+  std::map<int, std::function<void()>> one_shot_handlers_;
 };
 
 }  // namespace jobtop

@@ -6,54 +6,62 @@
 namespace jobtop {
 namespace {
 
-constexpr std::array kIoCounters = {&ProcIo::read_bytes, &ProcIo::write_bytes,
-                                    &ProcIo::storage_read_bytes, &ProcIo::storage_write_bytes};
-
-// Moves `last` up to `now`, and returns the rise less what was expected of it.
+// Moves `last` up to `now`, and returns the rise.
 template <typename Number>
-Number UnexpectedRise(Number now, bool inherited, Number& last, Number& expected) {
+Number RiseTo(Number now, Number& last) {
   const Number rise = std::max(now, last) - last;
   last += rise;
-  const Number known = inherited ? std::min(rise, expected) : 0;
+  return rise;
+}
+
+// Takes off both as much as the smaller.
+template <typename Number>
+void Cancel(Number& rise, Number& expected) {
+  const Number known = std::min(rise, expected);
+  rise -= known;
   expected -= known;
-  return rise - known;
 }
 
 }  // namespace
 
 Work& Work::operator+=(const Work& other) {
   cpu_seconds += other.cpu_seconds;
+  faults += other.faults;
   for (const auto counter : kIoCounters) io.*counter += other.io.*counter;
   return *this;
 }
 
 Work InheritedCounters::Advance(const ProcStat& stat, const std::optional<ProcIo>& io) {
-  // io is read before stat, so it can show a wait one reading later than stat does.
-  const bool waited = std::exchange(waited_faults_, stat.waited_faults) != stat.waited_faults;
-  const bool io_inherited = std::exchange(waited_before_, waited) || waited;
-
-  Work fresh;
-  fresh.cpu_seconds =
-      UnexpectedRise(stat.waited_cpu_seconds, true, last_.cpu_seconds, expected_.cpu_seconds);
+  Work fresh{.cpu_seconds = RiseTo(stat.waited_cpu_seconds, last_.cpu_seconds),
+             .faults = RiseTo(stat.waited_faults, last_.faults)};
   for (const auto counter : kIoCounters) {
-    fresh.io.*counter = UnexpectedRise(io.value_or(last_.io).*counter, io_inherited,
-                                       last_.io.*counter, expected_.io.*counter);
+    fresh.io.*counter = RiseTo(io.value_or(last_.io).*counter, last_.io.*counter);
   }
-  if (readings_left_ > 0 && --readings_left_ == 0) {
-    // The kernel rounds user and system time down to ticks, and pays the rest with a later child.
-    expected_ = {.cpu_seconds = std::min(expected_.cpu_seconds, 2 * SecondsPerTick())};
+  // io is read before stat, so it can show a wait one reading later than stat does.
+  const bool waited = fresh.faults > 0;
+  may_have_waited_ = std::exchange(waited_before_, waited) || waited;
+  for (Work* expected : {&overdue_, &expected_}) {
+    Cancel(fresh.cpu_seconds, expected->cpu_seconds);
+    Cancel(fresh.faults, expected->faults);
+    if (!may_have_waited_) continue;
+    for (const auto counter : kIoCounters) Cancel(fresh.io.*counter, expected->io.*counter);
   }
+  // The kernel rounds user and system time down to ticks, and pays the rest with a later child.
+  const double owed = std::min(overdue_.cpu_seconds, 2 * SecondsPerTick());
+  overdue_ = std::exchange(expected_, {});
+  overdue_.cpu_seconds += owed;
+  readings_left_ = std::max(0, readings_left_ - 1);
   return fresh;
 }
 
 void InheritedCounters::Expect(const Work& counted) {
   expected_ += counted;
-  readings_left_ = 2;  // The reading in hand may be from just before the wait.
+  readings_left_ = 2;
 }
 
-Work InheritedCounters::Counted() const {
-  Work counted = last_;
-  return counted += expected_;
+Work InheritedCounters::Expected() const {
+  Work expected = overdue_;
+  return expected += expected_;
 }
 
 }  // namespace jobtop

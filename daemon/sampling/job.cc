@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include "common/units.h"
 #include "model/merge.h"
 
 namespace jobtop {
@@ -17,6 +18,10 @@ constexpr int kMaxSteps = 256;
 constexpr double kFirstProbeSeconds = 0.002;
 constexpr double kLastProbeSeconds = 1.1;
 
+// So is one whose shared memory has grown by this much.
+constexpr uint64_t kNotableTmpfsBytes = 16 * kMiB;
+constexpr double kFirstTmpfsProbeSeconds = 0.05;
+
 // Samples between ticks are rationed by the number of files that they read: this many at once, and
 // then this many a second. A job that churns cannot make the daemon spin.
 constexpr double kBurstOfReads = 4000;
@@ -28,20 +33,28 @@ constexpr double kFreshSecondsPerRead = 0.0005;
 // A scheduler can fail to remove one of a job's cgroups.
 constexpr double kLeftoverSeconds = 10;
 
+// Bounds the memory of a job that forks without pause.
+constexpr size_t kMaxWaitingExits = 1024;
+
+constexpr double kLongestCheckpointSeconds = 60;
+
 }  // namespace
 
-Job::Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node, Events& events)
+Job::Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node,
+         const JobServices& services, uint64_t huge_faults)
     : node_(node),
-      events_(events),
+      events_(services.events),
       scope_(std::move(found.scope)),
       identity_(*found.layout, std::move(found.name), node.proc),
-      processes_(node.proc, *found.layout),
-      start_(now),
-      tally_(now.uptime),
+      processes_(node.proc, *found.layout, now.uptime, services.exits, services.surveys),
+      tally_(now),
+      looks_(now.uptime),
+      huge_faults_(huge_faults),
       start_is_known_(found.start_seen),
       totals_uptime_(now.uptime),
       occupied_uptime_(now.uptime),
       due_uptime_(now.uptime),
+      look_uptime_(kNever),
       probe_delay_(kFirstProbeSeconds) {
   header_.set_node(node.name);
   header_.set_boot_id(node.machine.boot_id);
@@ -56,12 +69,32 @@ Job::Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node
   if (machine.memory_bytes) size.set_memory_bytes(*machine.memory_bytes);
 }
 
+bool Job::Resume(const store::Checkpoint& checkpoint) {
+  const v1::Part& part = checkpoint.part();
+  if (part.boot_id() != header_.boot_id() || !scope_->Restore(checkpoint.scope())) return false;
+  header_.set_sequence(part.sequence());
+  header_.set_role(part.role());
+  *header_.mutable_steps() = part.steps();
+  *header_.mutable_confinement() = part.confinement();
+  *header_.mutable_provenance()->mutable_gaps() = part.provenance().gaps();
+  AddGap(v1::GAP_RESTARTED, *header_.mutable_provenance());
+  identity_.Restore(part);
+  tally_.Restore(checkpoint);
+  processes_.Restore(checkpoint.processes(), checkpoint.sample_uptime());
+  huge_faults_ = checkpoint.memory().node_huge_faults();
+  start_is_known_ = true;
+  return true;
+}
+
 void Job::HandleNews(Instant now) {
+  requested_ = false;
   const JobScope::News news = scope_->TakeNews();
   const bool exited = std::exchange(top_process_exited_, false);
-  if (scope_->ended()) return Close(now.uptime);
+  if (scope_->ended() && !end_uptime_) end_uptime_ = now.uptime;
+  if (end_uptime_ || processes_.waiting_exits() > kMaxWaitingExits) due_uptime_ = now.uptime;
+  if (end_uptime_) return;
   if (exited || news.shrank) {
-    ReadTotals(now);
+    ReadTotals(now, /*may_be_last=*/true);
     if (exited || totals_readable_) end_seen_ = totals_readable_;
   }
   if (news.grew) probe_delay_ = kFirstProbeSeconds;
@@ -75,6 +108,7 @@ void Job::AskForSample(double uptime) {
 }
 
 void Job::Request(Instant now, bool with_processes) {
+  requested_ = true;
   if (with_processes) viewed_until_ = now.uptime + 1.5 * node_.interval_seconds;
   const double fresh_seconds =
       kFreshSecondsPerRead * static_cast<double>(groups_.size() + processes_.all().size());
@@ -83,9 +117,41 @@ void Job::Request(Instant now, bool with_processes) {
   }
 }
 
-void Job::ReadTotals(Instant now) {
-  const CgroupReading reading = scope_->ReadTotals();
-  tally_.AddCgroup(reading);
+void Job::Look(Instant now) {
+  if (!tally_.has_cgroup_memory()) {
+    sample_is_look_ = due_uptime_ > now.uptime;
+    due_uptime_ = now.uptime;
+    return;
+  }
+  if (const auto memory = scope_->Glance()) tally_.AddCgroupMemory(*memory, now.uptime);
+  PlanLook(now.uptime, 0);
+}
+
+void Job::PlanLook(double uptime, size_t reads) {
+  const v1::Activity& now = tally_.activity();
+  const double wait = looks_.NextWait(
+      {.uptime = uptime,
+       .used_bytes = now.memory_used_bytes(),
+       .cache_bytes = now.cache_bytes(),
+       .unseen_bytes = tally_.has_cgroup_memory() ? 0 : FaultedBytes(tally_.unseen_faults(), 0),
+       .peak_bytes = tally_.usage().memory_peak_bytes(),
+       .kernel_keeps_peak = has_charged_peak_,
+       .reads = reads + scope_->TakeExtraReads()});
+  const bool is_worthwhile = now.has_memory_used_bytes() && wait < node_.interval_seconds;
+  look_uptime_ = is_worthwhile ? uptime + wait : kNever;
+
+  // Mapping shared memory costs the same faults as making more. Only a sample tells them apart.
+  if (now.tmpfs_bytes() >= sampled_tmpfs_bytes_ + kNotableTmpfsBytes) {
+    probe_delay_ = kFirstTmpfsProbeSeconds;
+    probes_tmpfs_ = true;
+    AskForSample(uptime + probe_delay_);
+  }
+}
+
+void Job::ReadTotals(Instant now, bool may_be_last) {
+  const CgroupReading reading = scope_->ReadTotals(may_be_last);
+  tally_.AddCgroup(reading, now.uptime);
+  if (reading.memory) has_charged_peak_ = reading.memory->charge.peak_bytes.has_value();
   totals_readable_ = reading.cpu.has_value();
   totals_uptime_ = now.uptime;
   record_ = nullptr;
@@ -104,11 +170,18 @@ void Job::PlanCounters(Instant now, GuardedReads& reads) {
   sample_uptime_ = now.uptime;
   has_rows_ = now.uptime < viewed_until_;
   groups_ = scope_->ListGroups();
+  tally_.BeginReadingProcesses();
   processes_.Plan(groups_, {.rows = has_rows_, .memory = !tally_.has_cgroup_memory()}, reads);
 }
 
-void Job::PlanTexts(bool is_tick, GuardedReads& reads) {
-  processes_.Absorb(sample_uptime_, is_tick);
+void Job::TakeCounters(Instant now) {
+  processes_.TakeReadings();
+  if (const auto memory = scope_->Glance()) tally_.AddCgroupMemory(*memory, now.uptime);
+}
+
+void Job::PlanTexts(bool is_tick, uint64_t huge_faults, GuardedReads& reads) {
+  processes_.Absorb(sample_uptime_, is_tick,
+                    Excess(huge_faults, std::exchange(huge_faults_, huge_faults)));
   processes_.WatchTopProcesses(events_, [this] { top_process_exited_ = true; });
   if (!identity_.complete()) identity_.Plan(groups_, processes_, reads);
   processes_.PlanCommands(sample_uptime_, reads);
@@ -119,9 +192,11 @@ void Job::FinishSample(bool is_tick) {
   processes_.AbsorbCommands();
   if (!std::exchange(start_is_known_, true)) BackdateStart();
   UpdateSteps();
-  tally_.AddProcesses(processes_.Totals());
+  if (processes_.lost_exits()) AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
+  tally_.AddProcesses(processes_.TakeTotals(sample_uptime_), totals_uptime_);
   tally_.UpdateRates(totals_uptime_, is_tick);
   record_ = nullptr;
+  if (end_uptime_) return Close(totals_uptime_);
 
   const bool has_tasks = std::ranges::any_of(processes_.all(), [](const auto& entry) {
     return entry.second.shown() && entry.second.samples_unlisted == 0;
@@ -129,13 +204,23 @@ void Job::FinishSample(bool is_tick) {
   if (has_tasks) end_seen_ = false;
   if (has_tasks || !scope_->ending()) occupied_uptime_ = sample_uptime_;
   if (sample_uptime_ - occupied_uptime_ > kLeftoverSeconds) return Close(occupied_uptime_);
+  PlanNextSample(is_tick);
+}
 
-  if (!is_tick) {
-    const auto reads = static_cast<double>(groups_.size() + processes_.all().size());
-    work_done_until_ = std::max(work_done_until_, sample_uptime_) + reads / kReadsPerSecond;
+void Job::PlanNextSample(bool is_tick) {
+  constexpr size_t kReadsOfThreadHandover = 8;
+  const size_t reads = groups_.size() + processes_.all().size();
+  const bool was_look = std::exchange(sample_is_look_, false) && !is_tick;
+  if (!is_tick && !was_look) {
+    work_done_until_ =
+        std::max(work_done_until_, sample_uptime_) + static_cast<double>(reads) / kReadsPerSecond;
   }
+  if (!was_look) scope_->TakeExtraReads();
+  sampled_tmpfs_bytes_ = tally_.activity().tmpfs_bytes();
+  PlanLook(sample_uptime_, was_look ? reads + kReadsOfThreadHandover : 0);
   due_uptime_ = kNever;
-  if (!identity_.complete() && probe_delay_ < kLastProbeSeconds) {
+  probes_tmpfs_ = probes_tmpfs_ && probe_delay_ < kLastProbeSeconds;
+  if ((probes_tmpfs_ || !identity_.complete()) && probe_delay_ < kLastProbeSeconds) {
     AskForSample(sample_uptime_ + probe_delay_);
     probe_delay_ *= 2;
   }
@@ -143,12 +228,11 @@ void Job::FinishSample(bool is_tick) {
 
 // A cgroup does not know its age, but it is at least as old as the job's oldest process.
 void Job::BackdateStart() {
-  double oldest = start_.uptime;
+  double oldest = tally_.start().uptime;
   for (const auto& [pid, process] : processes_.all()) {
     if (process.stat) oldest = std::min(oldest, process.stat->start_uptime);
   }
-  start_ = {.wall = WallTimeAt(oldest), .uptime = oldest};
-  tally_.SetStart(oldest);
+  tally_.SetStart({.wall = WallTimeAt(oldest), .uptime = oldest});
 }
 
 void Job::UpdateSteps() {
@@ -174,7 +258,7 @@ void Job::UpdateSteps() {
 }
 
 void Job::CloseWith(const WaitReport& report) {
-  tally_.AddWaitReport(report);
+  tally_.AddWaitReport(report, totals_uptime_);
   if (tally_.activity().process_count() > 0) {
     AddGap(v1::GAP_LEFT_RUNNING, *header_.mutable_provenance());
   }
@@ -193,7 +277,7 @@ void Job::Close(double end_uptime) {
   if (!end_seen_ && (tally_.has_cgroup_cpu() || never_measured)) {
     AddGap(v1::GAP_END_UNSEEN, *header_.mutable_provenance());
   }
-  due_uptime_ = kNever;
+  due_uptime_ = look_uptime_ = kNever;
   record_ = nullptr;
 }
 
@@ -203,15 +287,55 @@ SharedPart Job::Record() {
   v1::Part& part = record->part;
   part = header_;
   identity_.Describe(part);
-  part.set_start_time(start_.wall);
+  part.set_start_time(tally_.start().wall);
   part.set_end_time(WallTimeAt(totals_uptime_));
   *part.mutable_usage() = tally_.usage();
   part.mutable_provenance()->MergeFrom(tally_.sources());
+  if (tally_.timeline().series_size() > 0) *part.mutable_timeline() = tally_.timeline();
+  if (part.usage().has_cpu_seconds()) {
+    *part.mutable_commands() = processes_.Commands().Rows(part.usage().cpu_seconds());
+  }
   if (!closed()) {
     *part.mutable_activity() = tally_.activity();
     if (has_rows_) record->processes = processes_.Rows();
   }
   return record_ = std::move(record);
+}
+
+Job::Milestones Job::CurrentMilestones() const {
+  return {.identified = identity_.knows_owner(),
+          .ended_processes = processes_.ended_count(),
+          .memory_peak_mib = tally_.usage().memory_peak_bytes() / kMiB,
+          .oom_kills = tally_.usage().oom_kills(),
+          .steps = header_.steps_size()};
+}
+
+bool Job::WantsCheckpoint(bool is_tick, size_t job_count) const {
+  const Milestones now = CurrentMilestones();
+  if (closed()) return false;
+  if (now.identified != checkpointed_.identified) return true;
+  if (!is_tick && !requested_) return false;
+  if (!checkpoint_uptime_) return true;
+  // The older the job, the smaller the share of it that a crash can cost.
+  const double age = sample_uptime_ - tally_.start().uptime;
+  const double cost = 0.1 * static_cast<double>(job_count - 1) +
+                      0.002 * static_cast<double>(processes_.all().size());
+  double wait = age / 10;
+  if (now != checkpointed_) wait = requested_ ? age / 1000 : age / 100;
+  return sample_uptime_ - *checkpoint_uptime_ >=
+         std::min(kLongestCheckpointSeconds, std::max(wait, cost));
+}
+
+store::Checkpoint Job::TakeCheckpoint() {
+  checkpoint_uptime_ = sample_uptime_;
+  checkpointed_ = CurrentMilestones();
+  store::Checkpoint checkpoint;
+  *checkpoint.mutable_part() = Record()->part;
+  tally_.Save(checkpoint);
+  checkpoint.mutable_memory()->set_node_huge_faults(huge_faults_);
+  scope_->Save(*checkpoint.mutable_scope());
+  processes_.Save(*checkpoint.mutable_processes());
+  return checkpoint;
 }
 
 }  // namespace jobtop

@@ -12,6 +12,7 @@
 #include "daemon/ledger/tally.h"
 #include "daemon/sampling/job_identity.h"
 #include "daemon/sampling/job_scope.h"
+#include "daemon/sampling/look_schedule.h"
 #include "daemon/sampling/process_set.h"
 
 namespace jobtop {
@@ -24,16 +25,27 @@ struct NodeContext {
   std::shared_ptr<const ProcFs> proc;
 };
 
+// What the sampler lends to its jobs.
+struct JobServices {
+  Events& events;
+  WorkerPool& surveys;
+  ExitRouter* exits = nullptr;  // Null without exit records.
+};
+
 // One stay of one job, from its appearance to its closed part. For the sampling thread.
 class Job {
  public:
-  // `node` and `events` must outlive it.
-  Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node, Events& events);
+  // `node` and the services must outlive it. `huge_faults` is the node's count at the job's start.
+  Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node,
+      const JobServices& services, uint64_t huge_faults);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
   uint64_t sequence() const { return header_.sequence(); }
   bool closed() const { return header_.closed(); }
+
+  // Carries on from an earlier daemon's checkpoint, if that is of this stay. Before any sample.
+  bool Resume(const store::Checkpoint& checkpoint);
 
   // Reacts to what events have said. Totals are read at once, before they can vanish.
   void HandleNews(Instant now);
@@ -41,13 +53,18 @@ class Job {
   // A caller wants fresh figures.
   void Request(Instant now, bool with_processes);
 
-  // When it wants a sample that is not a tick's. Infinite if it does not.
+  // When it wants a sample that is not a tick's, or only a look at its memory. Infinite if never.
   double due_uptime() const { return due_uptime_; }
+  double look_uptime() const { return look_uptime_; }
+  void Look(Instant now);
 
-  // The steps of a sample. The reads that one plans are performed before the next.
-  void ReadTotals(Instant now);
+  // The steps of a sample. The reads that one plans are performed before the next. ProcessSet says
+  // where exit records come in.
+  void ReadTotals(Instant now, bool may_be_last = false);
   void PlanCounters(Instant now, GuardedReads& reads);
-  void PlanTexts(bool is_tick, GuardedReads& reads);
+  void TakeCounters(Instant now);
+  void ClaimProcesses() { processes_.ClaimProcesses(); }
+  void PlanTexts(bool is_tick, uint64_t huge_faults, GuardedReads& reads);
   void FinishSample(bool is_tick);
 
   // Ends a job whose scope cannot tell, after a last sample.
@@ -56,26 +73,46 @@ class Job {
   // The same object until something changes.
   SharedPart Record();
 
+  // Just after a sample, on a node with that many jobs.
+  bool WantsCheckpoint(bool is_tick, size_t job_count) const;
+  store::Checkpoint TakeCheckpoint();
+
  private:
+  // What a restarted daemon could not find out again.
+  struct Milestones {
+    bool identified = false;
+    uint64_t ended_processes = 0;
+    uint64_t memory_peak_mib = 0;
+    uint64_t oom_kills = 0;
+    int steps = 0;
+
+    bool operator==(const Milestones&) const = default;
+  };
+
   void AskForSample(double uptime);
+  void PlanLook(double uptime, size_t reads);
+  void PlanNextSample(bool is_tick);
   void UpdateSteps();
   void BackdateStart();
   void Close(double end_uptime);
-  double WallTimeAt(double uptime) const { return start_.wall + (uptime - start_.uptime); }
+  Milestones CurrentMilestones() const;
+  double WallTimeAt(double uptime) const { return tally_.WallTimeAt(uptime); }
 
   const NodeContext& node_;
   Events& events_;
   const std::shared_ptr<JobScope> scope_;
   JobIdentity identity_;
   ProcessSet processes_;
-  Instant start_;
   Tally tally_;
+  LookSchedule looks_;
   v1::Part header_;  // What is neither the identity's nor the tally's.
   SharedPart record_;
 
   std::vector<ProcessGroup> groups_;
   std::vector<uint32_t> cpus_;
+  uint64_t huge_faults_;  // The node's, at the last sample.
   bool start_is_known_;
+  bool has_charged_peak_ = false;
   bool top_process_exited_ = false;
   bool end_seen_ = false;  // Totals were read after the last process that is known had ended.
   bool totals_readable_ = false;
@@ -83,11 +120,21 @@ class Job {
   double sample_uptime_ = 0;
   double occupied_uptime_;  // When it last had a process, or was not being removed.
 
+  std::optional<double> end_uptime_;  // Set when its scope has ended, for one last sample.
+
   double viewed_until_ = 0;
+  bool requested_ = false;  // The sample in hand is a caller's.
   bool has_rows_ = false;
   double due_uptime_;
+  double look_uptime_;
+  bool sample_is_look_ = false;
   double probe_delay_ = 0;
+  bool probes_tmpfs_ = false;
+  uint64_t sampled_tmpfs_bytes_ = 0;
   double work_done_until_ = 0;  // See AskForSample.
+
+  std::optional<double> checkpoint_uptime_;
+  Milestones checkpointed_;
 };
 
 }  // namespace jobtop

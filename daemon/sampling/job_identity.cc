@@ -70,6 +70,12 @@ void JobIdentity::Absorb() {
   });
 }
 
+void JobIdentity::Restore(const v1::Part& part) {
+  if (part.job_id() != name_.alias) name_.job_id = part.job_id();
+  if (part.has_uid()) name_.uid = part.uid();
+  if (part.has_claims()) claims_ = part.claims();
+}
+
 void JobIdentity::Describe(v1::Part& part) const {
   part.set_scheduler(layout_.scheduler());
   part.set_job_id(name_.job_id.empty() ? name_.alias : name_.job_id);

@@ -23,10 +23,15 @@ class JobIdentity {
             GuardedReads& reads);
   void Absorb();
 
+  bool knows_owner() const { return name_.uid.has_value(); }
+
   // Whether there is nothing left to learn.
   bool complete() const { return name_.uid && !name_.job_id.empty() && claims_; }
 
   void Describe(v1::Part& part) const;
+
+  // Takes back what Describe gave.
+  void Restore(const v1::Part& part);
 
  private:
   void FindOwner(const std::vector<ProcessGroup>& groups, const ProcessSet& processes);

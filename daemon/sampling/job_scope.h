@@ -4,9 +4,11 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "collectors/cgroup/cgroup_reader.h"
+#include "jobtop/store/checkpoint.pb.h"
 #include "schedulers/job_layout.h"
 
 namespace jobtop {
@@ -35,7 +37,18 @@ class JobScope {
   virtual std::vector<ProcessGroup> ListGroups() = 0;
 
   // Counters cover the whole stay, and never fall. A field is empty if it cannot be read now.
-  virtual CgroupReading ReadTotals() { return {}; }
+  // `may_be_last` asks for what a later reading would otherwise catch up on.
+  virtual CgroupReading ReadTotals(bool /*may_be_last*/) { return {}; }
+
+  // A cheap look at its memory cgroup. Empty unless that may have changed since it was last read.
+  virtual std::optional<CgroupMemory> Glance() { return std::nullopt; }
+
+  // About how many files it has read since the last call, besides a fixed few.
+  virtual size_t TakeExtraReads() { return 0; }
+
+  // Restore is true if this is the stay that was saved. It comes before any reading.
+  virtual void Save(store::Scope& /*saved*/) const {}
+  virtual bool Restore(const store::Scope& /*saved*/) { return false; }
 
   virtual News TakeNews() { return {}; }
 

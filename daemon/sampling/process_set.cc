@@ -10,13 +10,21 @@ constexpr uint64_t kSamplesBetweenSleeperReads = 10;
 constexpr double kCommandLifeSeconds = 3;
 constexpr size_t kMaxExitWatches = 512;
 
-bool IsZombie(const TrackedProcess& process) { return process.stat && process.stat->state == 'Z'; }
+bool IsZombie(const TrackedProcess& process) {
+  return process.exited || (process.stat && process.stat->state == 'Z');
+}
+
+// A birth is reported a moment after the start time, which is also rounded down.
+bool MayBeOf(const ProcessExit& exit, std::optional<double> start_uptime) {
+  return !start_uptime || (*start_uptime <= exit.end_uptime + SecondsPerTick() &&
+                           *start_uptime >= exit.birth_uptime.value_or(0) - 1);
+}
 
 void ObserveRates(double uptime, bool is_tick, TrackedProcess& process) {
-  process.cpu_rate.Observe(uptime, process.counted_cpu_seconds, is_tick);
-  if (!process.io) return;
-  process.read_rate.Observe(uptime, static_cast<double>(process.io->read_bytes), is_tick);
-  process.write_rate.Observe(uptime, static_cast<double>(process.io->write_bytes), is_tick);
+  process.cpu_rate.Observe(uptime, process.own.cpu_seconds, is_tick);
+  if (!process.io_known) return;
+  process.read_rate.Observe(uptime, static_cast<double>(process.own.io.read_bytes), is_tick);
+  process.write_rate.Observe(uptime, static_cast<double>(process.own.io.write_bytes), is_tick);
 }
 
 v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process) {
@@ -27,7 +35,7 @@ v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process
   row.set_threads(stat.threads);
   row.set_name(stat.name);
   row.set_command(process.command);
-  row.set_cpu_seconds(process.counted_cpu_seconds);
+  row.set_cpu_seconds(process.own.cpu_seconds);
   row.set_step(process.place->step);
   row.set_login(process.place->login);
   if (process.status) row.set_uid(process.status->real_uid);
@@ -40,12 +48,22 @@ v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process
 
 }  // namespace
 
+ProcessSet::ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layout,
+                       double start_uptime, ExitRouter* exits, WorkerPool& surveys)
+    : proc_(std::move(proc)),
+      layout_(layout),
+      exits_(exits),
+      inbox_(std::make_shared<ExitInbox>(ExitInbox{.start_uptime = start_uptime})),
+      memory_(proc_, surveys) {}
+
 void ProcessSet::UpdateMembers(const std::vector<ProcessGroup>& groups) {
   for (auto& [pid, process] : processes_) ++process.samples_unlisted;
   for (const ProcessGroup& group : groups) {
     for (const pid_t pid : group.pids) {
       TrackedProcess& process = processes_[pid];
-      if (process.counters == nullptr) process.counters = std::make_shared<CounterRead>(proc_, pid);
+      if (process.counters == nullptr) {
+        process.counters = std::make_shared<CounterRead>(proc_, pid, std::nullopt);
+      }
       if (process.place != group.place) {
         process.place = group.place;
         process.stale = true;
@@ -82,65 +100,118 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
     }
     // A scheduler's process turns into the user's between two samples.
     const bool may_change_user = !process.status || process.status->real_uid == 0;
-    process.counters->wanted = {.statm = needs_levels, .status = needs.memory || may_change_user};
+    const bool may_be_helper = (!process.stat || process.helper) && !process.waits_for_job;
+    process.counters->wanted = {.statm = needs_levels,
+                                .status = needs.memory || may_change_user,
+                                .children_io = may_be_helper && exits_ == nullptr};
     reads.Add(process.counters, stuck_counters_);
   }
 }
 
-void ProcessSet::Absorb(double uptime, bool is_tick) {
-  std::vector<TrackedProcess*> freshly_read;
-  for (auto& [pid, process] : processes_) {
-    if (process.counters->TakeResult()) freshly_read.push_back(&process);
-  }
-  NoticeGone(freshly_read);
-  std::erase_if(freshly_read, [](const TrackedProcess* process) { return process->gone; });
-  RetireGone();
-  for (TrackedProcess* process : freshly_read) Apply(process->counters->reading, *process);
-
-  // A zombie is in no cgroup, and neither is a process that is on its way to being one.
-  std::erase_if(processes_, [](const auto& entry) {
-    return entry.second.samples_unlisted > 1 && !IsZombie(entry.second);
-  });
-  for (auto& [pid, process] : processes_) {
-    if (process.stat) ObserveRates(uptime, is_tick, process);
-  }
-}
-
-void ProcessSet::NoticeGone(const std::vector<TrackedProcess*>& freshly_read) {
+void ProcessSet::TakeReadings() {
   bool some_have_waited = false;
-  for (TrackedProcess* process : freshly_read) {
-    const ProcessReading& reading = process->counters->reading;
-    process->gone = process->gone || reading.gone;
-    some_have_waited =
-        some_have_waited || (reading.stat && process->stat &&
-                             reading.stat->waited_faults != process->stat->waited_faults);
+  for (auto& [pid, process] : processes_) {
+    process.fresh = process.counters->TakeResult();
+    if (!process.fresh) continue;
+    const ProcessReading& reading = process.counters->reading;
+    process.gone = process.gone || reading.gone;
+    some_have_waited = some_have_waited || (reading.stat && reading.stat->waited_faults !=
+                                                                process.inherited.last().faults);
   }
   // A child that was alive at its own turn may have been waited for before its parent's.
   if (!some_have_waited || !proc_->has_own_pids()) return;
   for (auto& [pid, process] : processes_) process.gone = process.gone || !ProcFs::ReadCpuClock(pid);
 }
 
-void ProcessSet::RetireGone() {
-  const auto parent_of = [this](const TrackedProcess& child) -> TrackedProcess* {
-    const auto parent = child.stat ? processes_.find(child.stat->parent) : processes_.end();
-    return parent == processes_.end() ? nullptr : &parent->second;
-  };
-  if (std::ranges::none_of(processes_, [](const auto& entry) { return entry.second.gone; })) return;
-  for (auto& [pid, process] : processes_) {
-    TrackedProcess* heir = parent_of(process);
-    if (!process.gone) {
-      if (heir != nullptr && heir->gone) process.stale = true;  // It has a new parent.
-      continue;
+void ProcessSet::MatchExits() {
+  for (ProcessExit& exit : std::exchange(inbox_->exits, {})) {
+    const auto tracked = processes_.find(exit.pid);
+    if (tracked != processes_.end() && !tracked->second.exited && !tracked->second.exit &&
+        MayBeOf(exit, tracked->second.StartUptime())) {
+      tracked->second.exit = std::move(exit);
+    } else {
+      unmatched_exits_.push_back(std::move(exit));
     }
-    for (size_t hops = 0; heir != nullptr && heir->gone && hops < processes_.size(); ++hops) {
-      heir = parent_of(*heir);
-    }
-    if (heir == nullptr) continue;
-    Work counted = process.inherited.Counted();
-    counted.cpu_seconds += process.counted_cpu_seconds;
-    heir->inherited.Expect(counted);
   }
-  std::erase_if(processes_, [](const auto& entry) { return entry.second.gone; });
+}
+
+void ProcessSet::ClaimProcesses() {
+  if (exits_ == nullptr) return;
+  MatchExits();
+  for (auto& [pid, process] : processes_) {
+    const bool followed = process.followed != nullptr && !process.followed->inbox.expired();
+    // The id of one that has gone may be somebody else's by now, unless it was listed just now.
+    const bool may_be_ours = !process.gone || (process.samples_unlisted == 0 && !process.stat);
+    if (followed || process.exit || process.exited || !may_be_ours) continue;
+    process.followed = exits_->Claim(pid, process.StartUptime(), process.place->login, inbox_);
+  }
+}
+
+void ProcessSet::JudgeByExit(TrackedProcess& process) const {
+  if (!process.exit || process.exit->name.empty()) return;
+  // A task is born in the place of the scheduler's own programs, so its last place may be wrong.
+  process.helper =
+      layout_.IsHelper({.login = process.exit->login}, process.exit->name, process.exit->uid);
+}
+
+GoneProcesses ProcessSet::TakeGone() {
+  GoneProcesses gone;
+  for (auto each = processes_.begin(); each != processes_.end();) {
+    JudgeByExit(each->second);
+    if (each->second.gone) gone.emplace_back(each->first, std::move(each->second));
+    each = each->second.gone ? processes_.erase(each) : std::next(each);
+  }
+  for (const auto& [pid, process] : gone) {
+    if (process.samples_unlisted == 0) AdoptSuccessor(pid, process);
+  }
+  for (ProcessExit& exit : std::exchange(unmatched_exits_, {})) {
+    const pid_t pid = exit.pid;
+    const std::optional<ProcStat> zombie = proc_->ReadStatIfThere(pid);
+    const bool lingers = zombie && MayBeOf(exit, zombie->start_uptime) && !processes_.contains(pid);
+    TrackedProcess& process =
+        lingers ? processes_[pid] : gone.emplace_back(pid, TrackedProcess()).second;
+    process.exit = std::move(exit);
+    JudgeByExit(process);
+    if (!lingers) continue;
+    process.stat = zombie;
+    process.samples_unlisted = 1;
+    AdoptUnlisted(pid, process);
+  }
+  return gone;
+}
+
+// Its children may be counted in this sample, and it may be gone by the next.
+void ProcessSet::AdoptSuccessor(pid_t pid, const TrackedProcess& gone) {
+  const std::optional<ProcStat> stat = proc_->ReadStatIfThere(pid);
+  if (!stat || !gone.stat || stat->start_uptime == gone.stat->start_uptime) return;
+  TrackedProcess& process = processes_[pid];
+  process.stat = stat;
+  process.cpu_rate = process.read_rate = process.write_rate = Rate(stat->start_uptime);
+  AdoptUnlisted(pid, process);
+  process.place = gone.place;
+}
+
+void ProcessSet::AdoptUnlisted(pid_t pid, TrackedProcess& process) const {
+  static const auto kNowhere = std::make_shared<const Place>();
+  process.place = kNowhere;
+  process.counters = std::make_shared<CounterRead>(proc_, pid, process.StartUptime());
+}
+
+void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
+  MatchExits();
+  accounts_.BeginSample(huge_faults);
+  accounts_.Retire(TakeGone(), processes_);
+  for (auto& [pid, process] : processes_) {
+    if (std::exchange(process.fresh, false)) Apply(process.counters->reading, process);
+    accounts_.CountExit(process);
+    if (process.stat) ObserveRates(uptime, is_tick, process);
+  }
+  // A zombie is in no cgroup, and neither is a process that is on its way to being one.
+  std::erase_if(processes_, [this](const auto& entry) {
+    const bool left = entry.second.samples_unlisted > 1 && !IsZombie(entry.second);
+    if (left) accounts_.CountDeparture(entry.second);
+    return left;
+  });
 }
 
 void ProcessSet::Apply(const ProcessReading& reading, TrackedProcess& process) {
@@ -156,28 +227,12 @@ void ProcessSet::Apply(const ProcessReading& reading, TrackedProcess& process) {
   process.stale = false;
   if (reading.status) process.status = reading.status;
   process.rss_bytes = reading.rss_bytes;
-  process.helper = layout_.IsHelper(*process.place, stat.name,
-                                    process.status ? process.status->real_uid : uid_t{0});
-  Count(stat, reading.io, process);
+  if (!process.exit && !process.exited) {
+    process.helper = layout_.IsHelper(*process.place, stat.name,
+                                      process.status ? process.status->real_uid : uid_t{0});
+  }
+  accounts_.CountReading(reading, process);
   process.stat = stat;
-}
-
-void ProcessSet::Count(const ProcStat& stat, const std::optional<ProcIo>& io,
-                       TrackedProcess& process) {
-  Work fresh = process.inherited.Advance(stat, io);
-  const double own_seconds =
-      std::max(process.counted_cpu_seconds, process.clock_seconds.value_or(stat.cpu_seconds));
-  const double own_rise = own_seconds - std::exchange(process.counted_cpu_seconds, own_seconds);
-  if (process.waits_for_job && !process.stat) fresh = {};
-  if (!process.helper) fresh.cpu_seconds += own_rise;
-  // A scheduler's process reads /proc, and writes again what the job has written.
-  const bool io_counts = io && (!process.helper || process.waits_for_job);
-  if (!io_counts) fresh.io = {};
-
-  work_ += fresh;
-  cpu_known_ = true;
-  io_known_ = io_known_ || io_counts;
-  if (io_counts) process.io = (fresh += Work{.io = process.io.value_or(ProcIo())}).io;
 }
 
 void ProcessSet::PlanCommands(double uptime, GuardedReads& reads) {
@@ -224,30 +279,21 @@ void ProcessSet::WatchTopProcesses(Events& events, const std::function<void()>& 
   }
 }
 
-// Shared memory is taken to be one segment that all map, which is how ranks use it.
-std::optional<MemoryLevels> ProcessSet::SumMemory() const {
-  std::optional<MemoryLevels> levels;
-  for (const auto& [pid, process] : processes_) {
-    if (!process.shown() || !process.status || !process.status->private_bytes) continue;
-    if (!levels) levels.emplace();
-    levels->used_bytes += *process.status->private_bytes;
-    levels->tmpfs_bytes = std::max(levels->tmpfs_bytes, process.status->shared_bytes.value_or(0));
-    if (const auto swap = process.status->swap_bytes) {
-      levels->swap_bytes = levels->swap_bytes.value_or(0) + *swap;
-    }
-  }
-  if (levels) levels->used_bytes += levels->tmpfs_bytes;
-  return levels;
+ProcessTotals ProcessSet::TakeTotals(double uptime) {
+  ProcessTotals totals = accounts_.TakeTotals(processes_);
+  if (exits_ != nullptr) totals.source = v1::SOURCE_EXITS;
+  if (needs_.memory) totals.memory = memory_.Measure(processes_, totals, uptime);
+  return totals;
 }
 
-ProcessTotals ProcessSet::Totals() const {
-  ProcessTotals totals;
-  totals.count =
-      std::ranges::count_if(processes_, [](const auto& entry) { return entry.second.shown(); });
-  if (cpu_known_) totals.cpu_seconds = work_.cpu_seconds;
-  if (io_known_) totals.io = work_.io;
-  if (needs_.memory) totals.memory = SumMemory();
-  return totals;
+void ProcessSet::Restore(const store::Processes& saved, double uptime) {
+  processes_ = accounts_.Restore(saved);
+  for (auto& [pid, process] : processes_) {
+    AdoptUnlisted(pid, process);
+    process.cpu_rate = Rate(uptime, process.own.cpu_seconds);
+    process.read_rate = Rate(uptime, static_cast<double>(process.own.io.read_bytes));
+    process.write_rate = Rate(uptime, static_cast<double>(process.own.io.write_bytes));
+  }
 }
 
 std::vector<v1::Process> ProcessSet::Rows() const {

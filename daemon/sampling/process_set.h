@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <vector>
 
@@ -8,62 +7,79 @@
 #include "daemon/ledger/tally.h"
 #include "daemon/sampling/guarded_reads.h"
 #include "daemon/sampling/job_scope.h"
+#include "daemon/sampling/process_accounts.h"
+#include "daemon/sampling/process_memory.h"
 #include "daemon/sampling/tracked_process.h"
 #include "jobtop/v1/process.pb.h"
 
 namespace jobtop {
 
 // The processes of one job. A sample asks each one's CPU clock, and reads the files only of those
-// that have run. Its steps are Plan, Absorb, PlanCommands and AbsorbCommands, with the planned
-// reads performed in between.
+// that have run. Its steps are the functions from Plan to TakeTotals, in order.
 class ProcessSet {
  public:
-  using Processes = std::map<pid_t, TrackedProcess>;
-
   struct Needs {
     bool rows = false;    // Somebody views the processes.
     bool memory = false;  // There is no memory cgroup.
   };
 
-  ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layout)
-      : proc_(std::move(proc)), layout_(layout) {}
+  // `exits` is null without exit records. It and `surveys` must outlive the set.
+  ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layout, double start_uptime,
+             ExitRouter* exits, WorkerPool& surveys);
 
   void Plan(const std::vector<ProcessGroup>& groups, Needs needs, GuardedReads& reads);
 
-  // `uptime` is when Plan ran.
-  void Absorb(double uptime, bool is_tick);
+  // Once the reads have been performed.
+  void TakeReadings();
+
+  // After the router's Drain, which then holds every child that those readings include.
+  void ClaimProcesses();
+
+  // After the router's Replay. `uptime` is when Plan ran. See ProcessAccounts::BeginSample.
+  void Absorb(double uptime, bool is_tick, uint64_t huge_faults);
 
   void PlanCommands(double uptime, GuardedReads& reads);
   void AbsorbCommands();
+  ProcessTotals TakeTotals(double uptime);
 
   // Calls `on_exit` when a process ends whose parent is not in the job. The job ends with those.
   void WatchTopProcesses(Events& events, const std::function<void()>& on_exit);
 
   bool IsTop(const TrackedProcess& process) const;
-  const Processes& all() const { return processes_; }
-  ProcessTotals Totals() const;
+  const TrackedProcesses& all() const { return processes_; }
   std::vector<v1::Process> Rows() const;
+  CommandTable Commands() const { return accounts_.Commands(processes_); }
+  uint64_t ended_count() const { return accounts_.ended_count(); }
+  size_t waiting_exits() const { return inbox_->exits.size(); }
+  bool lost_exits() const { return inbox_->some_lost; }
+
+  // Between samples. `uptime` is when they were saved.
+  void Save(store::Processes& saved) const { accounts_.Save(processes_, saved); }
+  void Restore(const store::Processes& saved, double uptime);
 
  private:
   void UpdateMembers(const std::vector<ProcessGroup>& groups);
+  void AdoptUnlisted(pid_t pid, TrackedProcess& process) const;
+  void AdoptSuccessor(pid_t pid, const TrackedProcess& gone);
   void ReadClock(pid_t pid, TrackedProcess& process) const;
-  void NoticeGone(const std::vector<TrackedProcess*>& freshly_read);
-  void RetireGone();
+  void MatchExits();
+  void JudgeByExit(TrackedProcess& process) const;
+  GoneProcesses TakeGone();
   void Apply(const ProcessReading& reading, TrackedProcess& process);
-  void Count(const ProcStat& stat, const std::optional<ProcIo>& io, TrackedProcess& process);
-  std::optional<MemoryLevels> SumMemory() const;
 
   const std::shared_ptr<const ProcFs> proc_;
   const JobLayout& layout_;
+  ExitRouter* const exits_;
+  const std::shared_ptr<ExitInbox> inbox_;
+  std::vector<ProcessExit> unmatched_exits_;
   const StuckCount stuck_counters_ = std::make_shared<std::atomic<int>>(0);
   const StuckCount stuck_commands_ = std::make_shared<std::atomic<int>>(0);
-  Processes processes_;
+  TrackedProcesses processes_;
   Needs needs_;
   uint64_t samples_ = 0;
   double commands_uptime_ = 0;
-  Work work_;
-  bool cpu_known_ = false;
-  bool io_known_ = false;
+  ProcessAccounts accounts_;
+  ProcessMemory memory_;
 };
 
 }  // namespace jobtop

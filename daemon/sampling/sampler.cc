@@ -5,19 +5,46 @@
 #include <algorithm>
 #include <limits>
 
-namespace jobtop {
+#include "model/merge.h"
 
-Sampler::Sampler(NodeContext node, std::vector<std::unique_ptr<JobFinder>> finders, Events& events,
-                 Ledger& ledger, Clock clock)
+namespace jobtop {
+namespace {
+
+// Exit records are read in batches, which the kernel's buffer holds with ease.
+constexpr double kExitBatchSeconds = 0.2;
+
+SharedPart Interrupted(const store::Checkpoint& checkpoint) {
+  auto record = std::make_shared<PartRecord>();
+  v1::Part& part = record->part;
+  part = checkpoint.part();
+  part.set_closed(true);
+  part.clear_activity();
+  for (v1::Step& step : *part.mutable_steps()) {
+    if (!step.has_end_time()) step.set_end_time(part.end_time());
+  }
+  AddGap(v1::GAP_INTERRUPTED, *part.mutable_provenance());
+  return record;
+}
+
+}  // namespace
+
+Sampler::Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledger,
+                 History& history)
     : node_(std::move(node)),
-      finders_(std::move(finders)),
+      finders_(std::move(sources.finders)),
+      clock_(std::move(sources.clock)),
       events_(events),
       ledger_(ledger),
-      clock_(std::move(clock)) {}
+      history_(history),
+      last_sequence_(history.last_sequence()) {
+  if (sources.task_events == nullptr) return;
+  exits_ = std::make_unique<ExitRouter>(std::move(sources.task_events), node_.proc);
+  drain_uptime_ = 0;
+}
 
 double Sampler::due_uptime() const {
-  double due = std::numeric_limits<double>::infinity();
-  for (const Job& job : jobs_) due = std::min(due, job.due_uptime());
+  double due = drain_uptime_.value_or(std::numeric_limits<double>::infinity());
+  for (const Job& job : jobs_) due = std::min({due, job.due_uptime(), job.look_uptime()});
   return due;
 }
 
@@ -28,60 +55,112 @@ void Sampler::Step(bool is_tick) {
   Instant now = clock_();
   for (Job& job : jobs_) job.HandleNews(now);
   AdmitNewJobs(is_tick);
+  if (!std::exchange(resumed_, true)) ResumeJobs();
+  DrainExits(now.uptime);
 
   now = clock_();
   std::vector<Job*> due;
   for (Job& job : jobs_) {
-    if (!job.closed()) job.HandleNews(now);
-    if (job.closed()) continue;
+    job.HandleNews(now);
     if (const auto request = requests.find(job.sequence()); request != requests.end()) {
       job.Request(now, request->second);
     }
+    if (job.look_uptime() <= now.uptime) job.Look(now);
     if (is_tick || job.due_uptime() <= now.uptime) due.push_back(&job);
   }
   Sample(due, is_tick);
+  for (Job* job : due) {
+    if (history_.keeps_checkpoints() && job->WantsCheckpoint(is_tick, jobs_.size())) {
+      history_.AddCheckpoint(job->TakeCheckpoint());
+    }
+  }
   Publish(is_tick);
 }
 
 void Sampler::AdmitNewJobs(bool is_tick) {
   const Instant now = clock_();
+  const JobServices services{.events = events_, .surveys = surveys_, .exits = exits_.get()};
   for (const std::unique_ptr<JobFinder>& finder : finders_) {
     for (FoundJob& found : finder->FindNewJobs(now.uptime, is_tick)) {
-      // Microseconds since boot keep rising when the daemon is restarted.
-      last_sequence_ = std::max(last_sequence_ + 1, static_cast<uint64_t>(now.uptime * 1e6));
-      jobs_.emplace_back(std::move(found), last_sequence_, now, node_, events_);
+      // Microseconds on the wall clock keep rising through a restart, even with no store.
+      last_sequence_ = std::max(last_sequence_ + 1, static_cast<uint64_t>(now.wall * 1e6));
+      const uint64_t huge_faults = found.start_seen ? node_.proc->ReadHugeFaults() : 0;
+      jobs_.emplace_back(std::move(found), last_sequence_, now, node_, services, huge_faults);
     }
+  }
+}
+
+void Sampler::ResumeJobs() {
+  std::vector<Job*> candidates;
+  for (Job& job : jobs_) candidates.push_back(&job);
+  for (const store::Checkpoint& checkpoint : history_.TakeCheckpoints()) {
+    const auto resumed =
+        std::ranges::find_if(candidates, [&](Job* job) { return job->Resume(checkpoint); });
+    if (resumed == candidates.end()) {
+      history_.AddClosed(Interrupted(checkpoint));
+    } else {
+      candidates.erase(resumed);
+    }
+  }
+}
+
+void Sampler::DrainExits(double uptime) {
+  if (!drain_uptime_ || uptime < *drain_uptime_) return;
+  exits_->Drain();
+  drain_uptime_.reset();
+  for (const int fd : exits_->fds()) {
+    events_.WakeOnceFor(fd, [this] {
+      if (!drain_uptime_) drain_uptime_ = clock_().uptime + kExitBatchSeconds;
+    });
   }
 }
 
 void Sampler::Sample(const std::vector<Job*>& jobs, bool is_tick) {
+  if (jobs.empty()) return;
   for (Job* job : jobs) job->ReadTotals(clock_());
   for (Job* job : jobs) job->PlanCounters(clock_(), counter_reads_);
   counter_reads_.Run();
-  for (Job* job : jobs) job->PlanTexts(is_tick, text_reads_);
+  for (Job* job : jobs) job->TakeCounters(clock_());
+  if (exits_ != nullptr) {
+    exits_->Drain();
+    for (Job* job : jobs) job->ClaimProcesses();
+    exits_->Replay();
+  }
+  const uint64_t huge_faults = node_.proc->ReadHugeFaults();
+  for (Job* job : jobs) job->PlanTexts(is_tick, huge_faults, text_reads_);
   text_reads_.Run();
   for (Job* job : jobs) job->FinishSample(is_tick);
 }
 
+// A closed part is in the history before it leaves the ledger, so that no caller misses it.
 void Sampler::Publish(bool is_tick) {
-  std::vector<SharedPart> parts;
+  std::vector<SharedPart> open;
   for (Job& job : jobs_) {
-    parts.push_back(job.Record());
+    SharedPart record = job.Record();
     if (job.closed()) {
-      spdlog::debug("job {} ended, after {:.2f} s of CPU time", parts.back()->part.job_id(),
-                    parts.back()->part.usage().cpu_seconds());
+      spdlog::debug("job {} ended, after {:.2f} s of CPU time", record->part.job_id(),
+                    record->part.usage().cpu_seconds());
+      history_.AddClosed(std::move(record));
+    } else {
+      open.push_back(std::move(record));
     }
   }
-  ledger_.Publish(std::move(parts), is_tick);
-  jobs_.remove_if([](const Job& job) { return job.closed(); });
+  const size_t closings = jobs_.remove_if([](const Job& job) { return job.closed(); });
+  ledger_.Publish(std::move(open), closings, is_tick);
 }
 
 void Sampler::FinishRun(const WaitReport& report) {
   for (Job& job : jobs_) {
     Sample({&job}, /*is_tick=*/false);
-    job.CloseWith(report);
+    if (!job.closed()) job.CloseWith(report);
   }
   Publish(/*is_tick=*/false);
+}
+
+void Sampler::Stop() {
+  if (!history_.keeps_checkpoints()) return;
+  Tick();
+  for (Job& job : jobs_) history_.AddCheckpoint(job.TakeCheckpoint());
 }
 
 }  // namespace jobtop

@@ -3,15 +3,18 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "common/clock.h"
 #include "common/run_channel.h"
 #include "daemon/ledger/ledger.h"
 #include "daemon/sampling/events.h"
+#include "daemon/sampling/exit_router.h"
 #include "daemon/sampling/guarded_reads.h"
 #include "daemon/sampling/job.h"
 #include "daemon/sampling/job_scope.h"
+#include "daemon/store/history.h"
 
 namespace jobtop {
 
@@ -21,11 +24,17 @@ class Sampler {
  public:
   using Clock = std::function<Instant()>;
 
-  // `events` and `ledger` must outlive it.
-  Sampler(NodeContext node, std::vector<std::unique_ptr<JobFinder>> finders, Events& events,
-          Ledger& ledger, Clock clock);
+  struct Sources {
+    std::vector<std::unique_ptr<JobFinder>> finders;
+    std::unique_ptr<TaskEventSource> task_events;  // Null without exit records.
+    Clock clock;
+  };
 
-  // Samples every job.
+  // `events`, `ledger` and `history` must outlive it.
+  Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledger, History& history);
+
+  // Samples every job. The first call carries on with the jobs that `history` has checkpoints of,
+  // and closes those that have ended meanwhile.
   void Tick() { Step(/*is_tick=*/true); }
 
   // Serves events, callers' requests and samples that are due. Call it when the descriptor of the
@@ -36,22 +45,32 @@ class Sampler {
   // Samples the job of `jobtop run` a last time, and closes it.
   void FinishRun(const WaitReport& report);
 
+  // Samples every job a last time, and leaves its checkpoint for the next daemon.
+  void Stop();
+
  private:
   void Step(bool is_tick);
   void AdmitNewJobs(bool is_tick);
+  void ResumeJobs();
+  void DrainExits(double uptime);
   void Sample(const std::vector<Job*>& jobs, bool is_tick);
   void Publish(bool is_tick);
 
   const NodeContext node_;
   const std::vector<std::unique_ptr<JobFinder>> finders_;
+  const Clock clock_;
   Events& events_;
   Ledger& ledger_;
-  const Clock clock_;
+  History& history_;
+  std::unique_ptr<ExitRouter> exits_;
+  std::optional<double> drain_uptime_;  // Empty while no exit record is waiting.
   // Apart, so that a dead file server, which stalls texts, leaves threads for counters.
   GuardedReads counter_reads_;
   GuardedReads text_reads_;
+  WorkerPool surveys_{4};
   std::list<Job> jobs_;
-  uint64_t last_sequence_ = 0;
+  uint64_t last_sequence_;
+  bool resumed_ = false;
 };
 
 }  // namespace jobtop

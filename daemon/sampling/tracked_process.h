@@ -1,12 +1,15 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "collectors/procfs/process_reader.h"
 #include "daemon/ledger/rate.h"
+#include "daemon/ledger/swing.h"
 #include "daemon/sampling/events.h"
+#include "daemon/sampling/exit_router.h"
 #include "daemon/sampling/guarded_reads.h"
 #include "daemon/sampling/inherited_counters.h"
 #include "schedulers/job_layout.h"
@@ -14,7 +17,8 @@
 namespace jobtop {
 
 struct CounterRead final : GuardedReads::Read {
-  CounterRead(std::shared_ptr<const ProcFs> proc, pid_t pid) : reader(std::move(proc), pid) {}
+  CounterRead(std::shared_ptr<const ProcFs> proc, pid_t pid, std::optional<double> start_uptime)
+      : reader(std::move(proc), pid, start_uptime) {}
   void Perform() override { reading = reader.Read(wanted); }
 
   ProcessReader reader;
@@ -45,15 +49,23 @@ struct TrackedProcess {
   int samples_unlisted = 0;
 
   std::shared_ptr<CounterRead> counters;
-  bool stale = true;  // It may have changed since its files were read.
+  bool fresh = false;  // They hold a reading that has yet to be applied.
+  bool stale = true;   // It may have changed since its files were read.
   std::optional<ProcStat> stat;
   std::optional<ProcStatus> status;
   std::optional<uint64_t> rss_bytes;  // Empty if it was not asked for when the files were read.
   std::optional<double> clock_seconds;
 
-  double counted_cpu_seconds = 0;  // Its own.
+  std::shared_ptr<ExitRouter::Followed> followed;
+  std::optional<ProcessExit> exit;  // Until it has been counted.
+  bool exited = false;
+
+  Work own;  // What was counted through it. The I/O includes children that were never seen.
+  bool io_known = false;
   InheritedCounters inherited;
-  std::optional<ProcIo> io;  // What was counted through it, so without children seen running.
+  Footprint footprint;
+  uint64_t peak_bytes = 0;
+  bool has_swing = false;  // Since the last sample.
   Rate cpu_rate;
   Rate read_rate;
   Rate write_rate;
@@ -67,6 +79,14 @@ struct TrackedProcess {
 
   // Whether it is one of the job's own, and enough is known to show it.
   bool shown() const { return stat && !helper; }
+
+  // Empty if it has not been read yet.
+  std::optional<double> StartUptime() const {
+    const std::optional<ProcStat>& latest = fresh && !stat ? counters->reading.stat : stat;
+    return latest ? std::optional(latest->start_uptime) : std::nullopt;
+  }
 };
+
+using TrackedProcesses = std::map<pid_t, TrackedProcess>;
 
 }  // namespace jobtop

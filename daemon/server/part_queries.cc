@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
 #include "common/units.h"
@@ -15,7 +14,9 @@ namespace jobtop {
 namespace {
 
 constexpr uint32_t kMaxPageSize = 10'000;
+constexpr uint32_t kMaxDetailedParts = 1000;
 constexpr size_t kMaxProcessBytes = 32 * kMiB;
+constexpr size_t kMaxDetailBytes = 16 * kMiB;
 constexpr double kRefreshPatienceSeconds = 0.75;
 
 absl::Status NotYours() {
@@ -23,29 +24,12 @@ absl::Status NotYours() {
       "only a job's owner, root and support staff may see it; 'jobtop jobs' lists your own");
 }
 
-// Tells the parts that a selector names.
-class PartMatcher {
- public:
-  PartMatcher(const v1::JobSelector& selector, uid_t caller)
-      : ids_(selector.job_ids().begin(), selector.job_ids().end()),
-        only_owner_(selector.has_uid()),
-        owner_(only_owner_ ? selector.uid() : caller) {}
-
-  bool operator()(const v1::Part& part) const {
-    if (only_owner_ && part.has_uid() && part.uid() != owner_) return false;
-    const auto named = [this](absl::string_view id) { return ids_.contains(id); };
-    if (named(part.job_id()) || std::ranges::any_of(part.aliases(), named)) return true;
-    // An array's id stands for its tasks.
-    const absl::string_view claimed = part.claims().display_id();
-    return part.has_uid() && part.uid() == owner_ && !claimed.empty() &&
-           (named(claimed) || named(claimed.substr(0, claimed.find('_'))));
-  }
-
- private:
-  absl::flat_hash_set<absl::string_view> ids_;
-  bool only_owner_;
-  uid_t owner_;  // Whose claims are believed.
-};
+v1::PartView& AddView(const v1::Part& part, bool details, v1::NodeReport& report) {
+  v1::PartView& view = *report.add_parts();
+  *view.mutable_part() = part;
+  if (!details) StripDetails(*view.mutable_part());
+  return view;
+}
 
 bool RanTasks(const v1::Part& part) {
   return std::ranges::any_of(part.steps(),
@@ -62,39 +46,45 @@ std::vector<uint64_t> OpenSequences(const v1::NodeReport& report) {
 
 }  // namespace
 
-v1::NodeInfo PartQueries::Info() const {
-  v1::NodeInfo info;
+std::vector<SharedPart> PartQueries::Find(const PartFilter& filter, bool include_closed,
+                                          v1::NodeInfo& info) {
   info.set_name(node_name_);
   info.set_version(Version());
-  info.set_complete_since_time(ledger_.complete_since_time());
   info.set_interval_seconds(interval_seconds_);
-  return info;
+  const std::vector<SharedPart> open = ledger_.Find(std::bind_front(&PartFilter::Admits, &filter));
+  // A part that closes in between is found twice, and the closed one stands.
+  std::vector<SharedPart> parts =
+      history_.Find(include_closed ? filter : PartFilter{.limit = 0}, info);
+  if (!include_closed) parts.clear();
+  parts.insert(parts.end(), open.begin(), open.end());
+  const auto sequence = [](const SharedPart& record) { return record->part.sequence(); };
+  std::ranges::stable_sort(parts, {}, sequence);
+  parts.erase(std::ranges::unique(parts, {}, sequence).begin(), parts.end());
+  return parts;
 }
 
 absl::StatusOr<v1::ListPartsResponse> PartQueries::List(uid_t caller,
                                                         const v1::ListPartsRequest& request) {
   const uid_t owner = request.has_uid() ? request.uid() : caller;
   if ((request.all_users() || owner != caller) && !access_.SeesAll(caller)) return NotYours();
-  const std::vector<SharedPart> parts = ledger_.Find(
-      [&](const v1::Part& part) {
-        return part.sequence() > request.after_sequence() &&
-               (request.all_users() || (part.has_uid() && part.uid() == owner));
-      },
-      request.include_closed());
-
-  const uint32_t page_size =
-      request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+  const uint32_t most = request.details() ? kMaxDetailedParts : kMaxPageSize;
+  const uint32_t page_size = request.page_size() == 0 ? most : std::min(request.page_size(), most);
   v1::ListPartsResponse response;
-  *response.mutable_report()->mutable_node() = Info();
+  const std::vector<SharedPart> parts =
+      Find({.owner = request.all_users() ? std::nullopt : std::optional(owner),
+            .after_sequence = request.after_sequence(),
+            .limit = page_size + 1,
+            .details = request.details()},
+           request.include_closed(), *response.mutable_report()->mutable_node());
   response.set_more(parts.size() > page_size);
   for (size_t i = 0; i < parts.size() && i < page_size; ++i) {
-    *response.mutable_report()->add_parts()->mutable_part() = parts[i]->part;
+    AddView(parts[i]->part, request.details(), *response.mutable_report());
   }
   return response;
 }
 
 absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSelector& selector,
-                                                   const v1::ProcessQuery* query) {
+                                                   const v1::ProcessQuery* query, bool details) {
   if (selector.job_ids().empty() || selector.job_ids_size() > kMaxSelectedJobs) {
     return absl::InvalidArgumentError(absl::StrCat("name 1 to ", kMaxSelectedJobs, " jobs"));
   }
@@ -106,9 +96,12 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
   };
   if (selector.has_uid() && !may_see(true, selector.uid())) return NotYours();
 
-  const PartMatcher matcher(selector, caller);
+  PartFilter filter{.names = {selector.job_ids().begin(), selector.job_ids().end()},
+                    .claimant = selector.has_uid() ? selector.uid() : caller,
+                    .details = details};
+  if (selector.has_uid()) filter.owner = selector.uid();
   Ledger::Requests wanted;
-  for (const SharedPart& record : ledger_.Find(std::cref(matcher), /*include_closed=*/false)) {
+  for (const SharedPart& record : ledger_.Find(std::bind_front(&PartFilter::Admits, &filter))) {
     if (may_see(record->part.has_uid(), record->part.uid())) {
       wanted[record->part.sequence()] = query != nullptr;
     }
@@ -117,18 +110,18 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
   ledger_.Refresh(wanted, kRefreshPatienceSeconds);
 
   v1::NodeReport report;
-  *report.mutable_node() = Info();
   bool refused = false;
   size_t byte_budget = kMaxProcessBytes;
-  for (const SharedPart& record : ledger_.Find(std::cref(matcher), /*include_closed=*/true)) {
+  size_t detail_budget = kMaxDetailBytes;
+  for (const SharedPart& record : Find(filter, /*include_closed=*/true, *report.mutable_node())) {
     const v1::Part& part = record->part;
     if (!may_see(part.has_uid(), part.uid())) {
       refused = refused || part.has_uid();
       if (!part.has_uid() && RanTasks(part)) report.set_unattributed(true);
       continue;
     }
-    v1::PartView& view = *report.add_parts();
-    *view.mutable_part() = part;
+    v1::PartView& view = AddView(part, details && detail_budget > 0, report);
+    detail_budget = Excess(detail_budget, view.ByteSizeLong());
     if (query != nullptr && record->processes) {
       SelectProcesses(*query, *record->processes, byte_budget, view);
     }
@@ -142,7 +135,8 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
   v1::GetPartsResponse response;
   ASSIGN_OR_RETURN(
       *response.mutable_report(),
-      Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr));
+      Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr,
+             request.details()));
   return response;
 }
 
@@ -159,7 +153,8 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
     const Ledger::Progress sent = ledger_.progress();
     ASSIGN_OR_RETURN(
         *response.mutable_report(),
-        Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr));
+        Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr,
+               request.details()));
     if (!watcher.send(response)) return absl::OkStatus();
 
     // The end of a job is told at once.
@@ -171,8 +166,7 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
       now = ledger_.AwaitProgress(now, 2);
       if (ledger_.closed()) return absl::UnavailableError("jobtopd is stopping");
       if (watcher.cancelled()) return absl::OkStatus();
-      if (now.closings != sent.closings &&
-          ledger_.Find(is_one_of_them, /*include_closed=*/false).size() < open.size()) {
+      if (now.closings != sent.closings && ledger_.Find(is_one_of_them).size() < open.size()) {
         break;
       }
     }

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "daemon/ledger/ledger.h"
 #include "daemon/server/access.h"
+#include "daemon/store/history.h"
 #include "jobtop/v1/node_service.pb.h"
 
 namespace jobtop {
@@ -21,9 +22,11 @@ class PartQueries {
     std::function<bool()> cancelled;
   };
 
-  // `ledger` and `access` must outlive it.
-  PartQueries(Ledger& ledger, Access& access, std::string node_name, double interval_seconds)
+  // `ledger`, `history` and `access` must outlive it.
+  PartQueries(Ledger& ledger, History& history, Access& access, std::string node_name,
+              double interval_seconds)
       : ledger_(ledger),
+        history_(history),
         access_(access),
         node_name_(std::move(node_name)),
         interval_seconds_(interval_seconds) {}
@@ -36,10 +39,13 @@ class PartQueries {
 
  private:
   absl::StatusOr<v1::NodeReport> Report(uid_t caller, const v1::JobSelector& selector,
-                                        const v1::ProcessQuery* query);
-  v1::NodeInfo Info() const;
+                                        const v1::ProcessQuery* query, bool details);
+
+  // In order of sequence.
+  std::vector<SharedPart> Find(const PartFilter& filter, bool include_closed, v1::NodeInfo& info);
 
   Ledger& ledger_;
+  History& history_;
   Access& access_;
   const std::string node_name_;
   const double interval_seconds_;

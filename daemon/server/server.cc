@@ -43,12 +43,12 @@ bool IsThisNode(const Callee& callee, const std::string& node_name, uint16_t por
 
 class GrpcServer final : public Server {
  public:
-  GrpcServer(const Config& config, Ledger& ledger, CallSeal seal, Sockets sockets)
+  GrpcServer(const Config& config, Ledger& ledger, History& history, CallSeal seal, Sockets sockets)
       : ledger_(ledger),
         sockets_(std::move(sockets)),
         socket_path_(config.daemon.socket),
         access_({0, geteuid(), seal.service_uid().value_or(0)}, config.auth.support_groups),
-        queries_(ledger, access_, config.daemon.node_name, config.daemon.interval_seconds),
+        queries_(ledger, history, access_, config.daemon.node_name, config.daemon.interval_seconds),
         context_{
             .queries = queries_,
             .seal = std::move(seal),
@@ -83,10 +83,11 @@ class GrpcServer final : public Server {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Bind(const Config& config, Ledger& ledger) {
+absl::StatusOr<std::unique_ptr<Server>> Server::Bind(const Config& config, Ledger& ledger,
+                                                     History& history) {
   ASSIGN_OR_RETURN(CallSeal seal, CallSeal::Create(config.auth));
   ASSIGN_OR_RETURN(Sockets sockets, OpenSockets(config));
-  return std::make_unique<GrpcServer>(config, ledger, std::move(seal), std::move(sockets));
+  return std::make_unique<GrpcServer>(config, ledger, history, std::move(seal), std::move(sockets));
 }
 
 }  // namespace jobtop

@@ -32,13 +32,13 @@ TEST(SummaryTextTest, UnknownIsNeverZero) {
   EXPECT_THAT(SummaryJson(report), testing::Not(testing::ContainsRegex("seconds|bytes|effici")));
 }
 
-TEST(SummaryTextTest, DoubtfulPeakIsCalledAnEstimate) {
+TEST(SummaryTextTest, DoubtfulPeakIsARange) {
   const auto text = [](const std::string& upper) {
     return SummaryText(
         ReportOf("usage { memory_peak_bytes: 1073741824 memory_peak_upper_bytes: " + upper + "}"),
         false);
   };
-  EXPECT_THAT(text("2147483648"), testing::HasSubstr("1.00 GiB (an estimate; at most 2.00 GiB)"));
+  EXPECT_THAT(text("2147483648"), testing::HasSubstr("1.00 GiB to 2.00 GiB"));
   EXPECT_THAT(text("1083741824"), testing::HasSubstr("1.00 GiB\n"));
 }
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "common/units.h"
 #include "tests/support/messages.h"
 
 namespace jobtop {
@@ -16,16 +17,17 @@ class PartQueriesTest : public testing::Test {
   void AddClosed(const std::string& text) {
     auto part = FromText<v1::Part>("closed: true " + text);
     part.set_sequence(++sequence_);
-    ledger_.Publish({std::make_shared<PartRecord>(PartRecord{.part = part})}, false);
+    history_.AddClosed(std::make_shared<PartRecord>(PartRecord{.part = part}));
   }
 
   absl::StatusOr<v1::GetPartsResponse> Get(uid_t caller, const std::string& selector) {
     return queries_.Get(caller, FromText<v1::GetPartsRequest>("jobs {" + selector + "}"));
   }
 
-  Ledger ledger_{100};
+  Ledger ledger_;
+  History history_{{}, {.wall = 100}};
   Access access_{{0}, {}};
-  PartQueries queries_{ledger_, access_, "n1", 2};
+  PartQueries queries_{ledger_, history_, access_, "n1", 2};
   uint64_t sequence_ = 0;
 };
 
@@ -57,7 +59,8 @@ TEST_F(PartQueriesTest, ListsInPages) {
 
 TEST_F(PartQueriesTest, ForgettingAPartMovesTheTimeSinceWhichAllAreKept) {
   AddClosed("uid: 0 job_id: '1' end_time: 500");
-  for (size_t i = 0; i < Ledger::kMaxClosedParts; ++i) AddClosed("uid: 0 job_id: '2'");
+  const std::string large = absl::StrCat("claims { name: '", std::string(kMiB, 'x'), "' }");
+  for (int i = 0; i < 9; ++i) AddClosed(large);
   const v1::NodeReport report = Get(0, "job_ids: '1'")->report();
   EXPECT_EQ(report.parts_size(), 0);
   EXPECT_EQ(report.node().complete_since_time(), 500);

@@ -121,7 +121,7 @@ class ReapingTest : public SamplerTest {
 
 TEST_F(ReapingTest, WaitedChildCountsOnceAndWhole) {
   node_.Remove("proc/11");
-  node_.Set(10, {.waited_ticks = 150, .waited_children = 1, .written_bytes = 700});
+  node_.Set(10, {.waited_ticks = 150, .waited_faults = 1, .written_bytes = 700});
   List("10");
   node_.Tick();
   EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 1.5);
@@ -144,7 +144,7 @@ TEST_F(ReapingTest, ChainThatEndsBetweenSamplesCountsOnce) {
   node_.Tick();
   node_.Remove("proc/11");
   node_.Remove("proc/12");
-  node_.Set(10, {.waited_ticks = 300, .waited_children = 2, .written_bytes = 1500});
+  node_.Set(10, {.waited_ticks = 300, .waited_faults = 2, .written_bytes = 1500});
   List("10");
   node_.Tick();
   EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 3);
@@ -153,7 +153,7 @@ TEST_F(ReapingTest, ChainThatEndsBetweenSamplesCountsOnce) {
 
 TEST_F(ReapingTest, ReusedPidIsANewProcess) {
   node_.Set(11, {.parent = 10, .start_ticks = 100'300, .cpu_ticks = 20});
-  node_.Set(10, {.waited_ticks = 100, .waited_children = 1, .written_bytes = 500});
+  node_.Set(10, {.waited_ticks = 100, .waited_faults = 1, .written_bytes = 500});
   node_.Tick();
   node_.Tick();
   EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 1.2);

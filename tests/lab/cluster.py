@@ -132,7 +132,8 @@ class Lab:
 
     def start_jobtopd(self, node: str, *options: object) -> None:
         config = self.root / "jobtop.toml"
-        self._serve(f"jobtopd-{node}", node, ["jobtopd", "--config", config, *options])
+        options = ("--config", config, "--state-dir", self.root / f"jobtopd-{node}", *options)
+        self._serve(f"jobtopd-{node}", node, ["jobtopd", *options])
         wait_for(lambda: "listens" in self.log_of(f"jobtopd-{node}").read_text(), "jobtopd")
 
     def stop(self, service: str) -> int:

@@ -67,15 +67,16 @@ class Host:
         joins = "".join(f"echo $$ >{path}/cgroup.procs; " for path in self.cgroups.values())
         return ["sh", "-ec", joins + 'exec "$@"', "sh"]
 
-    def _enter(self) -> list[str]:
-        namespaces = ["--mount", "--uts", "--net", "--cgroup"]
+    def enter(self, *, network: bool = True) -> list[str]:
+        """A prefix that runs a command on this host, or else in the machine's own network."""
+        namespaces = ["--mount", "--uts", "--cgroup", *(["--net"] if network else [])]
         return [*self._join_cgroups(), "nsenter", f"--target={self.pid}", *namespaces]
 
     def run(self, command: Words, **options: Any) -> Result:
-        return run([*self._enter(), *command], **options)
+        return run([*self.enter(), *command], **options)
 
     def start(self, command: Words, **options: Any) -> subprocess.Popen[str]:
-        return start([*self._enter(), *command], **options)
+        return start([*self.enter(), *command], **options)
 
     def shell(self, script: str) -> None:
         result = self.run(["sh", "-ec", script])

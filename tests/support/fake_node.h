@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -13,6 +13,7 @@
 #include "daemon/sampling/cgroup_finder.h"
 #include "daemon/sampling/sampler.h"
 #include "schedulers/registry.h"
+#include "tests/support/scratch_folder.h"
 
 namespace jobtop {
 
@@ -25,48 +26,95 @@ class FakeNode {
     pid_t parent = 1;
     uid_t uid = 1000;
     std::string name = "work";
+    char state = 'S';
     int start_ticks = 100'000;  // When the node's clock starts.
     int cpu_ticks = 0;
     int waited_ticks = 0;
-    int waited_children = 0;
+    uint64_t waited_faults = 0;
     uint64_t written_bytes = 0;
+    uint64_t faults = 0;
+    uint64_t anonymous_kib = 0;
+    uint64_t high_water_kib = 0;
+
+    bool operator==(const Process&) const = default;
   };
 
-  FakeNode() {
-    std::string pattern = testing::TempDir() + "jobtop-XXXXXX";
-    root_ = mkdtemp(pattern.data());
-    std::filesystem::create_directory(root_ / "proc");
-    std::filesystem::create_directory(root_ / "cgroup");
-    const std::shared_ptr<const ProcFs> proc = *ProcFs::Open(root_ / "proc");
-    std::vector<std::unique_ptr<JobFinder>> finders;
-    finders.push_back(std::make_unique<CgroupFinder>(*Directory::Open(root_ / "cgroup"),
-                                                     AllJobLayouts(), "n1", proc, events_));
-    sampler_ = std::make_unique<Sampler>(
-        NodeContext{.name = "n1", .interval_seconds = kInterval, .proc = proc}, std::move(finders),
-        events_, ledger_, [this] { return now_; });
+  // What the kernel would tell a listener for exit records.
+  class Listener final : public TaskEventSource {
+   public:
+    explicit Listener(FakeNode& node) : node_(node) {}
+    std::vector<int> fds() const override { return {node_.has_task_events_.fd()}; }
+    TaskEvents Take() override {
+      node_.has_task_events_.Clear();
+      node_.task_events_.uptime = node_.now_.uptime;
+      return std::exchange(node_.task_events_, {});
+    }
+
+   private:
+    FakeNode& node_;
+  };
+
+  struct Options {
+    bool exit_records = false;
+    bool store = false;
+  };
+
+  FakeNode() : FakeNode(Options()) {}
+  explicit FakeNode(Options options) : options_(options) {
+    std::filesystem::create_directory(root_.path() / "proc");
+    std::filesystem::create_directory(root_.path() / "cgroup");
+    Start();
+  }
+
+  // Starts the sampler, which has missed all events until now.
+  void Start(const std::string& boot_id = "first") {
+    task_events_ = {};
+    const std::shared_ptr<const ProcFs> proc = *ProcFs::Open(root_.path() / "proc");
+    history_ = *History::Open(
+        {.directory = options_.store ? root_.path() / "state" : "", .max_age_seconds = 1e12}, now_);
+    Sampler::Sources sources{.clock = [this] { return now_; }};
+    sources.finders.push_back(std::make_unique<CgroupFinder>(
+        *Directory::Open(root_.path() / "cgroup"), AllJobLayouts(), "n1", proc, events_));
+    if (options_.exit_records) sources.task_events = std::make_unique<Listener>(*this);
+    sampler_ = std::make_unique<Sampler>(NodeContext{.name = "n1",
+                                                     .interval_seconds = kInterval,
+                                                     .machine = {.boot_id = boot_id},
+                                                     .proc = proc},
+                                         std::move(sources), events_, ledger_, *history_);
     sampler_->Tick();
   }
 
-  ~FakeNode() { std::filesystem::remove_all(root_); }
-  FakeNode(const FakeNode&) = delete;
-  FakeNode& operator=(const FakeNode&) = delete;
+  // Stops it with no last sample or checkpoint.
+  void Kill() {
+    sampler_.reset();
+    history_.reset();
+  }
+
+  double uptime() const { return now_.uptime; }
+  TaskEvents& task_events() {
+    has_task_events_.Raise();
+    return task_events_;
+  }
 
   // `path` starts with "proc/" or "cgroup/".
   void Write(const std::string& path, const std::string& text) const {
-    std::filesystem::create_directories((root_ / path).parent_path());
-    std::ofstream(root_ / path) << text << '\n';
+    std::filesystem::create_directories((root_.path() / path).parent_path());
+    std::ofstream(root_.path() / path) << text << '\n';
   }
 
-  void Remove(const std::string& path) const { std::filesystem::remove_all(root_ / path); }
+  void Remove(const std::string& path) const { std::filesystem::remove_all(root_.path() / path); }
 
   void Set(pid_t pid, const Process& process) const {
     const std::string directory = absl::StrCat("proc/", pid);
     Write(directory + "/stat",
-          absl::StrFormat("%d (%s) S %d 1 1 0 -1 0 0 %d 0 0 %d 0 %d 0 20 0 1 0 %d 0 0 0", pid,
-                          process.name, process.parent, process.waited_children, process.cpu_ticks,
-                          process.waited_ticks, process.start_ticks));
+          absl::StrFormat("%d (%s) %c %d 1 1 0 -1 0 %d %d 0 0 %d 0 %d 0 20 0 1 0 %d 0 0 0", pid,
+                          process.name, process.state, process.parent, process.faults,
+                          process.waited_faults, process.cpu_ticks, process.waited_ticks,
+                          process.start_ticks));
     Write(directory + "/status",
-          absl::StrFormat("PPid:\t%d\nUid:\t%d\t0\t0\t0", process.parent, process.uid));
+          absl::StrFormat("PPid:\t%d\nUid:\t%d\t0\t0\t0\nVmHWM:\t%d kB\nRssAnon:\t%d kB",
+                          process.parent, process.uid, process.high_water_kib,
+                          process.anonymous_kib));
     Write(directory + "/io", absl::StrCat("rchar: 0\nwchar: ", process.written_bytes,
                                           "\nread_bytes: 0\nwrite_bytes: 0"));
   }
@@ -74,17 +122,27 @@ class FakeNode {
   // Lets the sampler see what has changed, with no time passing.
   void Attend() { sampler_->Attend(); }
 
+  void Pass(double seconds) {
+    now_.wall += seconds;
+    now_.uptime += seconds;
+  }
+
   void Tick() {
-    now_.wall += kInterval;
-    now_.uptime += kInterval;
+    Pass(kInterval);
     sampler_->Tick();
   }
 
+  // In order of sequence.
   std::vector<v1::Part> Parts() const {
-    std::vector<v1::Part> parts;
-    for (const SharedPart& record : ledger_.Find([](const v1::Part&) { return true; }, true)) {
-      parts.push_back(record->part);
+    v1::NodeInfo info;
+    std::map<uint64_t, v1::Part> by_sequence;
+    for (const auto& records : {history_->Find({.details = true}, info),
+                                ledger_.Find([](const v1::Part&) { return true; })}) {
+      for (const SharedPart& record : records) by_sequence[record->part.sequence()] = record->part;
     }
+    std::vector<v1::Part> parts;
+    parts.reserve(by_sequence.size());
+    for (const auto& [sequence, part] : by_sequence) parts.push_back(part);
     return parts;
   }
 
@@ -95,10 +153,14 @@ class FakeNode {
   }
 
  private:
-  std::filesystem::path root_;
+  const Options options_;
+  const ScratchFolder root_;
   Instant now_{.wall = 1'700'000'000, .uptime = 1000};
   Events events_;
-  Ledger ledger_{now_.wall};
+  TaskEvents task_events_;
+  Wakeup has_task_events_;
+  Ledger ledger_;
+  std::unique_ptr<History> history_;
   std::unique_ptr<Sampler> sampler_;
 };
 

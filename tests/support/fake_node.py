@@ -17,7 +17,9 @@ class FakeNode:
         self.proc = root / "proc"
         self.cgroups = root / "cgroup"
         self.socket = root / "jobtopd.sock"
+        self.state = root / "state"
         self.log = root / "jobtopd.log"
+        self.prefix: Words = []  # For the daemon.
         self.daemon: subprocess.Popen[str] | None = None
         for directory in (self.proc, self.cgroups):
             directory.mkdir(mode=0o755)
@@ -55,8 +57,9 @@ class FakeNode:
     def start(self, *options: object) -> None:
         command = [self.programs.jobtopd, "--socket", self.socket, "--listen", "none"]
         command += ["--proc-root", self.proc, "--cgroup-root", self.cgroups, "--node-name", "n1"]
+        command += ["--state-dir", self.state]
         with self.log.open("w") as log:
-            self.daemon = daemon = start([*command, *options], stderr=log)
+            self.daemon = daemon = start([*self.prefix, *command, *options], stderr=log)
         wait_for(lambda: "listens" in self.log.read_text() or daemon.poll(), "jobtopd to start")
         assert daemon.poll() is None, self.log.read_text()
 
@@ -65,6 +68,12 @@ class FakeNode:
             self.daemon.terminate()
             assert self.daemon.wait(PATIENCE_SECONDS) == 0, self.log.read_text()
             self.daemon = None
+
+    def kill(self) -> None:
+        assert self.daemon is not None
+        self.daemon.kill()
+        self.daemon.wait(PATIENCE_SECONDS)
+        self.daemon = None
 
     def jobtop(self, *arguments: object, prefix: Words = ()) -> Result:
         return run([*prefix, self.programs.jobtop, *arguments, "--socket", self.socket])

@@ -1,10 +1,13 @@
 """Running the programs under test, and waiting for what they do."""
 
+import contextlib
 import json
 import os
+import shutil
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +15,7 @@ from typing import Any, TypeVar
 SOURCE = Path(__file__).resolve().parents[2]
 MIB = 1 << 20
 GIB = 1 << 30
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = int(os.environ.get("JOBTOP_TEST_PATIENCE", 60))
 
 T = TypeVar("T")
 Words = Sequence[object]
@@ -29,6 +32,20 @@ class Programs:
     @property
     def jobtopd(self) -> Path:
         return self.bin / "jobtopd"
+
+
+@contextlib.contextmanager
+def built_programs() -> Iterator[Programs]:
+    """The built programs and the tests' helpers, copied to where every user can run them."""
+    built = Path(os.environ.get("JOBTOP_BUILD", SOURCE / "build"))
+    with tempfile.TemporaryDirectory(prefix="jobtop-test-") as directory:
+        os.chmod(directory, 0o755)
+        programs = Programs(Path(directory, "bin"))
+        for folder in ("bin", "tests/bin"):
+            shutil.copytree(built / folder, programs.bin, dirs_exist_ok=True)
+        for helper in (SOURCE / "tests/support/helpers").glob("*.py"):
+            Path(shutil.copy(helper, programs.bin / helper.stem)).chmod(0o755)
+        yield programs
 
 
 @dataclass(frozen=True)

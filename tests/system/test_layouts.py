@@ -79,7 +79,7 @@ def test_missing_controllers_fall_back_to_proc_and_say_so(node):
     no_cpuacct, no_memory, no_limit = (node.json("summary", job) for job in (1, 2, 3))
     assert (no_cpuacct["cpu_seconds"], no_cpuacct["sources"]["cpu"]) == (1, "proc")
     assert no_memory["memory_peak_bytes"] == 4 * MIB
-    assert no_memory["sources"] == {"cpu": "cgroup", "memory": "proc"}
+    assert no_memory["sources"] == {"cpu": "cgroup", "memory": "proc", "commands": "proc"}
     assert not {"memory_limit_bytes", "oom_kills", "read_bytes"} & no_limit.keys()
     assert "samples of /proc" in node.jobtop("summary", 1).out
 

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <linux/filter.h>
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "absl/status/statusor.h"
+
+struct mnl_socket;
+struct nlmsghdr;
+
+namespace jobtop {
+
+// A netlink socket that never blocks, with room for tens of thousands of messages.
+class NetlinkSocket {
+ public:
+  using Handler = std::function<void(const nlmsghdr&)>;
+
+  // The kernel drops the messages that `filter` refuses, if there is one.
+  static absl::StatusOr<NetlinkSocket> Open(int protocol, unsigned groups,
+                                            std::span<sock_filter> filter = {});
+
+  int fd() const;
+
+  absl::Status Send(const nlmsghdr& message) const;
+
+  // Sends a request, passes on its replies, and returns the kernel's verdict.
+  absl::Status Ask(nlmsghdr& request, const Handler& handle) const;
+
+  // Passes on the kernel's waiting messages, and ignores anybody else's. False if some were lost,
+  // or there were too many for one call.
+  bool Drain(const Handler& handle) const;
+
+ private:
+  std::shared_ptr<mnl_socket> socket_;
+};
+
+}  // namespace jobtop

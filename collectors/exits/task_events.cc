@@ -1,0 +1,194 @@
+#include "collectors/exits/task_events.h"
+
+#include <arpa/inet.h>
+#include <libmnl/libmnl.h>
+#include <linux/cn_proc.h>
+#include <linux/connector.h>
+#include <linux/genetlink.h>
+#include <linux/taskstats.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstring>
+#include <thread>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "collectors/exits/netlink_socket.h"
+#include "common/clock.h"
+#include "common/status.h"
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+// Newer headers have moved the name of this value.
+constexpr uint32_t kForkEvent = 1;
+constexpr size_t kEventOffset = MNL_NLMSG_HDRLEN + sizeof(cn_msg);
+
+struct alignas(nlmsghdr) Request {
+  explicit Request(uint16_t type) { mnl_nlmsg_put_header(bytes.data())->nlmsg_type = type; }
+  Request(uint16_t family, uint8_t command, uint16_t attribute, const std::string& text)
+      : Request(family) {
+    *static_cast<genlmsghdr*>(mnl_nlmsg_put_extra_header(&header(), sizeof(genlmsghdr))) = {
+        .cmd = command, .version = 1};
+    mnl_attr_put_strz_check(&header(), bytes.size(), attribute, text.c_str());
+  }
+
+  nlmsghdr& header() { return *reinterpret_cast<nlmsghdr*>(bytes.data()); }
+
+  std::array<char, 4096> bytes{};
+};
+
+absl::string_view AttributesOf(const nlmsghdr& message) {
+  const size_t size = mnl_nlmsg_get_payload_len(&message);
+  if (size < GENL_HDRLEN) return {};
+  return {static_cast<const char*>(mnl_nlmsg_get_payload_offset(&message, GENL_HDRLEN)),
+          size - GENL_HDRLEN};
+}
+
+// The payload of the first attribute of that type.
+absl::string_view FindAttribute(absl::string_view attributes, uint16_t type) {
+  const char* end = attributes.data() + attributes.size();
+  for (const auto* each = reinterpret_cast<const nlattr*>(attributes.data());
+       mnl_attr_ok(each, static_cast<int>(end - reinterpret_cast<const char*>(each)));
+       each = mnl_attr_next(each)) {
+    if (mnl_attr_get_type(each) != type) continue;
+    return {static_cast<const char*>(mnl_attr_get_payload(each)), mnl_attr_get_payload_len(each)};
+  }
+  return {};
+}
+
+absl::StatusOr<NetlinkSocket> ListenForExits(const Directory& sys) {
+  std::string cpus = sys.Read("devices/system/cpu/possible", kKiB)
+                         .value_or(absl::StrCat("0-", sysconf(_SC_NPROCESSORS_CONF) - 1));
+  absl::StripAsciiWhitespace(&cpus);
+  ASSIGN_OR_RETURN(NetlinkSocket socket, NetlinkSocket::Open(NETLINK_GENERIC, 0));
+  uint16_t family = 0;
+  Request lookup(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_NAME, TASKSTATS_GENL_NAME);
+  RETURN_IF_ERROR(socket.Ask(lookup.header(), [&family](const nlmsghdr& reply) {
+    const absl::string_view id = FindAttribute(AttributesOf(reply), CTRL_ATTR_FAMILY_ID);
+    if (id.size() == sizeof family) std::memcpy(&family, id.data(), sizeof family);
+  }));
+  // The kernel forgets a listener once its socket is closed.
+  Request listen(family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK, cpus);
+  RETURN_IF_ERROR(socket.Ask(listen.header(), [](const nlmsghdr&) {}));
+  return socket;
+}
+
+absl::Status TellConnector(const NetlinkSocket& socket, proc_cn_mcast_op operation) {
+  Request request(NLMSG_DONE);
+  auto* payload = static_cast<char*>(
+      mnl_nlmsg_put_extra_header(&request.header(), sizeof(cn_msg) + sizeof operation));
+  auto& message = *reinterpret_cast<cn_msg*>(payload);
+  message.id = {.idx = CN_IDX_PROC, .val = CN_VAL_PROC};
+  message.len = sizeof operation;
+  std::memcpy(payload + sizeof(cn_msg), &operation, sizeof operation);
+  return socket.Send(request.header());
+}
+
+absl::StatusOr<NetlinkSocket> ListenForBirths() {
+  std::array<sock_filter, 4> only_forks = {{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, kEventOffset + offsetof(proc_event, what)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htonl(kForkEvent), 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+      BPF_STMT(BPF_RET | BPF_K, 0),
+  }};
+  ASSIGN_OR_RETURN(NetlinkSocket socket,
+                   NetlinkSocket::Open(NETLINK_CONNECTOR, CN_IDX_PROC, only_forks));
+  RETURN_IF_ERROR(TellConnector(socket, PROC_CN_MCAST_LISTEN));
+  return socket;
+}
+
+class KernelTaskEvents final : public TaskEventSource {
+ public:
+  KernelTaskEvents(NetlinkSocket births, NetlinkSocket exits)
+      : births_(std::move(births)), exits_(std::move(exits)) {}
+  ~KernelTaskEvents() override { TellConnector(births_, PROC_CN_MCAST_IGNORE).IgnoreError(); }
+
+  std::vector<int> fds() const override { return {births_.fd(), exits_.fd()}; }
+
+  TaskEvents Take() override {
+    TaskEvents events;
+    const bool exits_whole = exits_.Drain([&events](const nlmsghdr& message) {
+      // The last thread of several also brings their sum, as TASKSTATS_TYPE_AGGR_TGID.
+      const absl::string_view thread =
+          FindAttribute(AttributesOf(message), TASKSTATS_TYPE_AGGR_PID);
+      if (auto exit = ParseTaskstats(FindAttribute(thread, TASKSTATS_TYPE_STATS))) {
+        events.exits.push_back(*std::move(exit));
+      }
+    });
+    // The connector's clock stops while the node is suspended.
+    const std::chrono::duration<double> monotonic =
+        std::chrono::steady_clock::now().time_since_epoch();
+    const double suspended = Uptime() - monotonic.count();
+    const bool births_whole = births_.Drain([&events, suspended](const nlmsghdr& message) {
+      proc_event event{};
+      if (message.nlmsg_len < kEventOffset + sizeof event) return;
+      std::memcpy(&event, reinterpret_cast<const char*>(&message) + kEventOffset, sizeof event);
+      events.births.push_back(
+          {.thread = event.event_data.fork.child_pid,
+           .process = event.event_data.fork.child_tgid,
+           .parent = event.event_data.fork.parent_tgid,
+           .uptime = static_cast<double>(event.timestamp_ns) * 1e-9 + suspended});
+    });
+    events.some_lost = !exits_whole || !births_whole;
+    events.uptime = Uptime();
+    return events;
+  }
+
+ private:
+  NetlinkSocket births_;
+  NetlinkSocket exits_;
+};
+
+// In some namespaces the kernel accepts a listener, and then tells it nothing.
+bool HearsAThread(TaskEventSource& source) {
+  pid_t id = 0;
+  std::thread([&id] { id = static_cast<pid_t>(syscall(SYS_gettid)); }).join();
+  const TaskEvents events = source.Take();
+  return std::ranges::count(events.births, id, &TaskBirth::thread) > 0 &&
+         std::ranges::count(events.exits, id, &TaskExit::thread) > 0;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<TaskEventSource>> ListenForTaskEvents(const Directory& sys) {
+  ASSIGN_OR_RETURN(NetlinkSocket exits, ListenForExits(sys));
+  ASSIGN_OR_RETURN(NetlinkSocket births, ListenForBirths());
+  auto source = std::make_unique<KernelTaskEvents>(std::move(births), std::move(exits));
+  if (!HearsAThread(*source)) return absl::UnavailableError("the kernel sends none");
+  return source;
+}
+
+std::optional<TaskExit> ParseTaskstats(absl::string_view bytes) {
+  constexpr uint16_t kVersionWithMovedFields = 15;  // Some releases of Linux 6.14.
+  taskstats record{};
+  if (bytes.size() < offsetof(taskstats, cancelled_write_bytes)) return std::nullopt;
+  std::memcpy(&record, bytes.data(), std::min(bytes.size(), sizeof record));
+  if (record.version == kVersionWithMovedFields) return std::nullopt;
+  // The scheduler's count of nanoseconds is absent without delay accounting; the others are ticks.
+  const double cpu_seconds = record.cpu_run_virtual_total > 0
+                                 ? static_cast<double>(record.cpu_run_virtual_total) * 1e-9
+                                 : static_cast<double>(record.ac_utime + record.ac_stime) * 1e-6;
+  return TaskExit{
+      .thread = static_cast<pid_t>(record.ac_pid),
+      .parent = static_cast<pid_t>(record.ac_ppid),
+      .uid = record.ac_uid,
+      .name = std::string(record.ac_comm, strnlen(record.ac_comm, sizeof record.ac_comm)),
+      .lifetime_seconds = static_cast<double>(record.ac_etime) * 1e-6,
+      .cpu_seconds = cpu_seconds,
+      .faults = record.ac_minflt,
+      .high_water_bytes = record.hiwater_rss * kKiB,
+      .io = {.read_bytes = record.read_char,
+             .write_bytes = record.write_char,
+             .storage_read_bytes = record.read_bytes,
+             .storage_write_bytes = record.write_bytes},
+  };
+}
+
+}  // namespace jobtop

@@ -1,0 +1,213 @@
+#include "daemon/ledger/memory_peak.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+constexpr uint64_t kNoiseBytes = 2 * kMiB;
+constexpr double kRecentSeconds = 2;
+constexpr uint64_t kUnbounded = UINT64_MAX / 2;
+
+// The most that `weight` adds up to over processes that were alive together.
+template <typename Weight>
+uint64_t MostTogether(const std::vector<Swing>& swings, Weight weight) {
+  std::vector<std::pair<double, int64_t>> changes;
+  for (const Swing& swing : swings) {
+    const auto bytes = static_cast<int64_t>(weight(swing));
+    if (bytes == 0) continue;
+    changes.emplace_back(swing.from_uptime, bytes);
+    changes.emplace_back(std::max(swing.to_uptime, swing.from_uptime + 1e-6), -bytes);
+  }
+  std::ranges::sort(changes);
+  int64_t level = 0;
+  int64_t most = 0;
+  for (const auto& [uptime, change] : changes) most = std::max(most, level += change);
+  return most;
+}
+
+bool ReachedLimit(const MemoryLook& look) {
+  return look.limit_bytes &&
+         look.charged_peak_bytes.value_or(kUnbounded) >= *look.limit_bytes - *look.limit_bytes / 20;
+}
+
+}  // namespace
+
+void MemoryPeak::Look(const MemoryLook& look) {
+  Range& seen = window_.seen;
+  if (look.used_bytes >= seen.bytes) seen.uptime = look.uptime;
+  seen.bytes = std::max(seen.bytes, look.used_bytes);
+  seen.upper_bytes = std::max(seen.upper_bytes, look.used_upper_bytes);
+  window_.most_tmpfs_bytes = std::max(window_.most_tmpfs_bytes, look.tmpfs_bytes);
+
+  const uint64_t tmpfs_growth = Excess(look.tmpfs_bytes, last_.tmpfs_bytes);
+  const uint64_t cache_growth = Excess(look.cache_bytes, last_.cache_bytes);
+  window_.private_growth_bytes += Excess(look.used_bytes, last_.used_upper_bytes + tmpfs_growth);
+  window_.tmpfs_growth_bytes += tmpfs_growth;
+  window_.cache_growth_bytes += cache_growth;
+  WeighCharge(look);
+  if (cache_growth > kNoiseBytes) cache_grew_uptime_ = look.uptime;
+  last_ = look;
+}
+
+void MemoryPeak::WeighCharge(const MemoryLook& look) {
+  const std::optional<uint64_t> ceiling =
+      look.charged_peak_bytes ? look.charged_peak_bytes : look.limit_bytes;
+  if (!ceiling) return;
+  const auto [least_cache, most_cache] = std::minmax(look.cache_bytes, last_.cache_bytes);
+  const auto [least_kernel, most_kernel] = std::minmax(look.kernel_bytes, last_.kernel_bytes);
+  window_.charge_allows_bytes = std::max(window_.charge_allows_bytes.value_or(0),
+                                         Excess(*ceiling, least_cache + least_kernel));
+
+  // A file that is being deleted may have grown further than any look saw, even the one before.
+  const bool cache_came_and_went = look.uptime - cache_grew_uptime_ < kRecentSeconds &&
+                                   look.cache_bytes + kNoiseBytes < last_.cache_bytes;
+  const uint64_t earlier = std::exchange(window_.charge_may_show_bytes, 0);
+  if (!cache_came_and_went)
+    window_.charge_shows_bytes = std::max(window_.charge_shows_bytes, earlier);
+  if (look.charged_peak_bytes > last_.charged_peak_bytes && !cache_came_and_went) {
+    // What is unsorted may be cache.
+    const uint64_t others = most_cache + most_kernel + (look.used_upper_bytes - look.used_bytes);
+    window_.charge_may_show_bytes = Excess(*ceiling, others);
+    if (window_.charge_may_show_bytes > window_.seen.bytes) window_.seen.uptime = look.uptime;
+  }
+  if (look.killed && ReachedLimit(look)) {
+    window_.killed_at_bytes = Excess(*ceiling, look.cache_bytes + most_kernel);
+  }
+}
+
+// What the job held throughout the window.
+uint64_t MemoryPeak::FloorBytes(const ProcessEvidence& evidence) const {
+  uint64_t released = Excess(window_.start_tmpfs_bytes, last_.tmpfs_bytes);
+  for (const Swing& swing : evidence.swings) released += swing.before_bytes - swing.held_bytes;
+  return Excess(window_.start_low_bytes, released);
+}
+
+uint64_t MemoryPeak::ProcessesShow(const Swing& swing, uint64_t floor_bytes) const {
+  // Its faults may only have mapped shared memory that is already in the floor.
+  const uint64_t added = Excess(swing.proven_bytes, swing.held_bytes + window_.start_tmpfs_bytes);
+  return std::max(swing.likely_bytes, floor_bytes + added);
+}
+
+// Four bounds, each of which is loose where another is tight.
+uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence) const {
+  const std::vector<Swing>& swings = evidence.swings;
+  const uint64_t tmpfs = window_.most_tmpfs_bytes;
+  const uint64_t from_start =
+      window_.start_high_bytes + Excess(tmpfs, window_.start_tmpfs_bytes) +
+      MostTogether(swings, [](const Swing& swing) {
+        return std::min(swing.faulted_bytes, swing.possible_bytes - swing.held_bytes);
+      });
+  const uint64_t from_end = std::max(last_.used_upper_bytes, before_reading_.used_upper_bytes) +
+                            Excess(tmpfs, last_.tmpfs_bytes) +
+                            MostTogether(swings, [](const Swing& swing) {
+                              return swing.possible_bytes - swing.after_bytes;
+                            });
+  const uint64_t from_nothing =
+      evidence.steady_bytes + tmpfs +
+      MostTogether(swings, [](const Swing& swing) { return swing.possible_bytes; });
+
+  const uint64_t unseen = FaultedBytes(evidence.unseen_faults, evidence.huge_faults);
+  uint64_t faulted = unseen;
+  for (const Swing& swing : swings) faulted += swing.faulted_bytes;
+  const uint64_t from_looks =
+      window_.seen.upper_bytes + Excess(faulted, window_.private_growth_bytes);
+
+  // A write to tmpfs costs no fault, and looks like one to a pipe unless tmpfs is seen to move.
+  const bool tmpfs_moved =
+      window_.tmpfs_growth_bytes + Excess(tmpfs, last_.tmpfs_bytes) > kNoiseBytes;
+  const uint64_t unseen_tmpfs =
+      Excess(evidence.io.write_bytes, evidence.io.storage_write_bytes + window_.tmpfs_growth_bytes);
+  return std::min(std::min({from_start, from_end, from_nothing}) + unseen, from_looks) +
+         (tmpfs_moved ? unseen_tmpfs : 0);
+}
+
+uint64_t MemoryPeak::UnseenCacheBytes(uint64_t inflow_bytes) const {
+  return Excess(inflow_bytes, window_.cache_growth_bytes);
+}
+
+uint64_t MemoryPeak::ChargeAllows(const ProcIo& io) const {
+  if (!window_.charge_allows_bytes) return kUnbounded;
+  // At the limit a spike pushes cache out, and any read can bring it back: not every file system
+  // counts what it fetches.
+  const uint64_t fetched =
+      std::max(io.storage_read_bytes, ReachedLimit(last_) ? io.read_bytes : uint64_t{0});
+  const uint64_t ceiling =
+      last_.charged_peak_bytes.value_or(last_.limit_bytes.value_or(kUnbounded));
+  return std::min(
+      ceiling, *window_.charge_allows_bytes + UnseenCacheBytes(fetched + io.storage_write_bytes));
+}
+
+MemoryPeak::Range MemoryPeak::Settle(const ProcessEvidence& evidence) {
+  const ProcIo& io = evidence.io;
+  const uint64_t floor = FloorBytes(evidence);
+  uint64_t processes_show = 0;
+  for (const Swing& swing : evidence.swings) {
+    processes_show = std::max(processes_show, ProcessesShow(swing, floor));
+  }
+  const uint64_t charge_shows =
+      Excess(std::max(window_.charge_shows_bytes, window_.charge_may_show_bytes),
+             UnseenCacheBytes(io.storage_read_bytes + io.storage_write_bytes));
+  const uint64_t allowed = std::min(ProcessesAllow(evidence), ChargeAllows(io));
+
+  Range range = window_.seen;
+  range.bytes = std::max(
+      {range.bytes, charge_shows, window_.killed_at_bytes, std::min(processes_show, allowed)});
+  range.upper_bytes = std::max(range.bytes, allowed);
+
+  const uint64_t reach = evidence.largest_unrecorded.used_bytes +
+                         FaultedBytes(evidence.unseen_faults, evidence.huge_faults);
+  if (reach > unrecorded_.reach_bytes) {
+    unrecorded_ = {.before = evidence.largest_unrecorded,
+                   .faults = evidence.unseen_faults,
+                   .huge_faults = evidence.huge_faults,
+                   .floor_bytes = Excess(floor, window_.start_tmpfs_bytes),
+                   .reach_bytes = reach};
+  }
+  StartWindow();
+  return range;
+}
+
+void MemoryPeak::StartWindow() {
+  window_ = {
+      .start_low_bytes = std::min(last_.used_bytes, before_reading_.used_bytes),
+      .start_high_bytes = std::max(last_.used_upper_bytes, before_reading_.used_upper_bytes),
+      .start_tmpfs_bytes = last_.tmpfs_bytes,
+      .seen = {.upper_bytes = last_.used_upper_bytes, .uptime = last_.uptime},
+      .most_tmpfs_bytes = last_.tmpfs_bytes,
+  };
+}
+
+uint64_t MemoryPeak::WithUnrecordedMark(uint64_t high_water_bytes) const {
+  Footprint after = unrecorded_.before;
+  after.high_water_bytes = high_water_bytes;
+  after.faults += unrecorded_.faults;
+  const Swing swing = SwingBetween(unrecorded_.before, after, unrecorded_.huge_faults);
+  return std::max(swing.likely_bytes, unrecorded_.floor_bytes + swing.proven_bytes);
+}
+
+void MemoryPeak::Save(store::Memory& saved) const {
+  saved.set_used_bytes(last_.used_bytes);
+  saved.set_used_upper_bytes(last_.used_upper_bytes);
+  saved.set_tmpfs_bytes(last_.tmpfs_bytes);
+  saved.set_cache_bytes(last_.cache_bytes);
+  saved.set_kernel_bytes(last_.kernel_bytes);
+  if (last_.charged_peak_bytes) saved.set_charged_peak_bytes(*last_.charged_peak_bytes);
+}
+
+void MemoryPeak::Restore(const store::Memory& saved, double uptime) {
+  last_ = {.uptime = uptime,
+           .used_bytes = saved.used_bytes(),
+           .used_upper_bytes = saved.used_upper_bytes(),
+           .tmpfs_bytes = saved.tmpfs_bytes(),
+           .cache_bytes = saved.cache_bytes(),
+           .kernel_bytes = saved.kernel_bytes()};
+  if (saved.has_charged_peak_bytes()) last_.charged_peak_bytes = saved.charged_peak_bytes();
+  before_reading_ = last_;
+  StartWindow();
+}
+
+}  // namespace jobtop

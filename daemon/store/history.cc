@@ -1,0 +1,220 @@
+#include "daemon/store/history.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "common/status.h"
+#include "common/text.h"
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kMaxUnsavedBytes = 8 * kMiB;
+constexpr size_t kMaxPartsOfBatch = 16;  // Keeps the write-ahead log small.
+constexpr std::chrono::seconds kRetryPause(2);
+constexpr std::chrono::milliseconds kWritePatience(50);
+constexpr std::chrono::milliseconds kReadPatience(500);
+
+size_t BytesOf(const SharedPart& record) { return record->part.SpaceUsedLong(); }
+
+}  // namespace
+
+History::History(Config::Store config, Instant start)
+    : config_(std::move(config)), start_(start), complete_since_time_(start.wall) {}
+
+absl::StatusOr<std::unique_ptr<History>> History::Open(const Config::Store& config, Instant start) {
+  auto history = std::make_unique<History>(config, start);
+  if (config.directory.empty()) return history;
+  const StateFolder& folder = history->folder_.emplace(config.directory);
+  const auto load = [&history]() -> absl::Status {
+    if (history->reader_ == nullptr) return absl::OkStatus();
+    ASSIGN_OR_RETURN(StoredState state, LoadState(*history->reader_));
+    history->last_sequence_ = state.last_sequence;
+    history->found_checkpoints_ = std::move(state.checkpoints);
+    history->earlier_periods_ = std::move(state.periods);
+    return absl::OkStatus();
+  };
+  absl::Status status = history->OpenDatabase();
+  if (absl::IsUnavailable(status)) {
+    absl::StatusOr<std::unique_ptr<Sqlite>> reader = folder.OpenToRead();
+    if (absl::IsFailedPrecondition(reader.status())) return reader.status();
+    if (reader.ok()) history->reader_ = *std::move(reader);
+  }
+  status.Update(load());
+  if (absl::IsDataLoss(status)) status = history->ReplaceDamaged(status);
+  if (absl::IsFailedPrecondition(status)) return status;
+  history->ReportWriting(status);
+  history->additions_ = 1;  // The limits may have changed, and time has passed.
+  history->thread_ = std::thread(&History::KeepWriting, history.get());
+  return history;
+}
+
+History::~History() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    ++additions_;  // The end of its period.
+    changed_.notify_all();
+  }
+  thread_.join();
+  reader_.reset();
+  if (writer_ != nullptr) writer_->TidyOnClose(true);
+}
+
+absl::Status History::OpenDatabase() {
+  if (!folder_) return absl::OkStatus();
+  ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> writer, folder_->OpenToWrite());
+  ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> reader, folder_->OpenToRead());
+  writer_ = std::move(writer);
+  const std::lock_guard lock(reader_mutex_);
+  reader_ = std::move(reader);
+  return absl::OkStatus();
+}
+
+absl::Status History::ReplaceDamaged(const absl::Status& damage) {
+  if (!folder_) return absl::OkStatus();
+  writer_.reset();
+  {
+    const std::lock_guard reading(reader_mutex_);
+    reader_.reset();
+    const std::lock_guard lock(mutex_);
+    damage_ = absl::OkStatus();
+    ForgetUpTo(Now());
+  }
+  ASSIGN_OR_RETURN(const std::string aside, folder_->SetAside());
+  spdlog::error("{} is damaged: {}; it is kept as {}, and a new one is started",
+                folder_->database_path(), EscapeForTerminal(damage.message()), aside);
+  return OpenDatabase();
+}
+
+// A clock that is set forward by mistake must not age every record.
+double History::Now() const {
+  const Instant now = Instant::Now();
+  return std::min(now.wall, start_.wall + (now.uptime - start_.uptime));
+}
+
+void History::ForgetUpTo(double end_time) {
+  complete_since_time_ = std::max(complete_since_time_, end_time);
+  std::erase_if(earlier_periods_,
+                [end_time](const v1::Period& p) { return p.end_time() < end_time; });
+  for (v1::Period& period : earlier_periods_) {
+    period.set_start_time(std::max(period.start_time(), end_time));
+  }
+}
+
+void History::AddClosed(SharedPart record) {
+  const std::lock_guard lock(mutex_);
+  unsaved_checkpoints_.erase(record->part.sequence());
+  unsaved_bytes_ += BytesOf(record);
+  unsaved_.push_back(std::move(record));
+  for (; unsaved_bytes_ > kMaxUnsavedBytes; unsaved_.pop_front()) {
+    unsaved_bytes_ -= BytesOf(unsaved_.front());
+    complete_since_time_ = std::max(complete_since_time_, unsaved_.front()->part.end_time());
+  }
+  ++additions_;
+  changed_.notify_all();
+}
+
+void History::AddCheckpoint(store::Checkpoint checkpoint) {
+  auto shared = std::make_shared<const store::Checkpoint>(std::move(checkpoint));
+  const std::lock_guard lock(mutex_);
+  unsaved_checkpoints_[shared->part().sequence()] = shared;
+  ++additions_;
+  changed_.notify_all();
+}
+
+absl::Status History::Write(StoreBatch batch) {
+  if (writer_ == nullptr) RETURN_IF_ERROR(OpenDatabase());
+  batch.period_id = static_cast<int64_t>(start_.wall * 1e6);
+  batch.oldest_end_time = Now() - config_.max_age_seconds;
+  batch.max_bytes = config_.max_bytes;
+  ASSIGN_OR_RETURN(const double pruned_end_time, WriteBatch(*writer_, batch));
+
+  const std::lock_guard lock(mutex_);
+  ForgetUpTo(pruned_end_time);
+  for (const SharedPart& record : batch.closed) {
+    if (unsaved_.empty() || unsaved_.front() != record) continue;
+    unsaved_bytes_ -= BytesOf(record);
+    unsaved_.pop_front();
+  }
+  for (const auto& [sequence, checkpoint] : batch.checkpoints) {
+    const auto unsaved = unsaved_checkpoints_.find(sequence);
+    if (unsaved != unsaved_checkpoints_.end() && unsaved->second == checkpoint) {
+      unsaved_checkpoints_.erase(unsaved);
+    }
+  }
+  return absl::OkStatus();
+}
+
+void History::KeepWriting() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    if (failing_) changed_.wait_for(lock, kRetryPause, [this] { return stopping_; });
+    changed_.wait(lock, [this] { return additions_saved_ != additions_ || !damage_.ok(); });
+    const bool takes_all = unsaved_.size() <= kMaxPartsOfBatch;
+    const uint64_t additions = additions_;
+    const bool stopping = stopping_;
+    StoreBatch batch{.checkpoints = unsaved_checkpoints_};
+    batch.closed.assign(unsaved_.begin(),
+                        takes_all ? unsaved_.end() : unsaved_.begin() + kMaxPartsOfBatch);
+    batch.period.set_start_time(complete_since_time_);
+    batch.period.set_end_time(takes_all ? Now() : complete_since_time_);
+    absl::Status status = damage_;
+    lock.unlock();
+
+    if (status.ok()) status = Write(std::move(batch));
+    const bool damaged = absl::IsDataLoss(status);
+    if (damaged) status = ReplaceDamaged(status);
+
+    lock.lock();
+    if (status.ok() && !damaged && takes_all) additions_saved_ = additions;
+    if (!status.ok() || takes_all) ReportWriting(status);
+    changed_.notify_all();
+    if (stopping && (!status.ok() || additions_saved_ == additions_)) return;
+  }
+}
+
+void History::ReportWriting(const absl::Status& status) {
+  if (!folder_ || std::exchange(failing_, !status.ok()) == !status.ok()) return;
+  if (status.ok()) {
+    spdlog::info("{} is being written again", folder_->database_path());
+  } else {
+    spdlog::error("cannot write {}: {}; finished jobs are kept in memory until it can be",
+                  folder_->database_path(), EscapeForTerminal(status.message()));
+  }
+}
+
+std::vector<SharedPart> History::Find(const PartFilter& filter, v1::NodeInfo& info) {
+  std::vector<SharedPart> found;
+  {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, kWritePatience, [this, additions = additions_] {
+      return !folder_ || failing_ || additions_saved_ >= additions;
+    });
+    std::ranges::copy_if(unsaved_, std::back_inserter(found), [&filter](const SharedPart& record) {
+      return filter.Admits(record->part);
+    });
+  }
+  // The disk comes second, since that is the way that parts move.
+  absl::StatusOr<std::vector<SharedPart>> stored = absl::UnavailableError("the disk hangs");
+  const std::unique_lock reading(reader_mutex_, kReadPatience);
+  if (reading) stored = reader_ ? FindParts(*reader_, filter) : std::vector<SharedPart>();
+
+  const std::lock_guard lock(mutex_);
+  if (absl::IsDataLoss(stored.status())) {
+    damage_ = stored.status();
+    changed_.notify_all();
+  }
+  info.set_complete_since_time(stored.ok() ? complete_since_time_ : Now());
+  if (!stored.ok()) return found;
+  info.mutable_complete_periods()->Assign(earlier_periods_.begin(), earlier_periods_.end());
+  found.insert(found.end(), stored->begin(), stored->end());
+  return found;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/posix.h"
+#include "daemon/store/sqlite.h"
+
+namespace jobtop {
+
+// The folder of one daemon's database. Errors are FailedPrecondition where the daemon must not go
+// on, DataLoss for a damaged database, and otherwise may pass.
+class StateFolder {
+ public:
+  static constexpr int kSchemaVersion = 1;
+
+  explicit StateFolder(const std::string& path) : folder_(path), database_(path + "/jobtop.db") {}
+
+  const std::string& database_path() const { return database_; }
+
+  // Makes what is missing, keeps other daemons out, and checks the whole database.
+  absl::StatusOr<std::unique_ptr<Sqlite>> OpenToWrite();
+
+  // For a database that OpenToWrite has opened, or could not.
+  absl::StatusOr<std::unique_ptr<Sqlite>> OpenToRead() const;
+
+  // Renames the database, to which no connection may be open, and returns its new path.
+  absl::StatusOr<std::string> SetAside() const;
+
+ private:
+  absl::Status Lock();
+  absl::Status CheckHeader() const;
+  absl::Status CheckVersion(int64_t application, int64_t version) const;
+  absl::StatusOr<int64_t> ReadVersion(Sqlite& database) const;
+
+  const std::string folder_;
+  const std::string database_;
+  UniqueFd lock_;
+};
+
+}  // namespace jobtop

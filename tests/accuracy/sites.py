@@ -1,0 +1,131 @@
+"""A Slurm node to measure on: the lab's, or the machine itself inside the virtual machine."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab.cluster import running_lab, why_no_lab
+from support.programs import (
+    PATIENCE_SECONDS,
+    Programs,
+    Result,
+    Words,
+    as_user,
+    run,
+    start,
+    wait_for,
+)
+
+IN_VIRTUAL_MACHINE = os.environ.get("JOBTOP_IN_VM") == "1"
+WITHOUT_EXIT_RECORDS = ["setpriv", "--bounding-set=-net_admin"]
+
+
+@dataclass(frozen=True)
+class Site:
+    programs: Programs
+    work: Path
+    run: Callable[[Words], Result]  # As a user, in `work`.
+    on_node: Words  # A prefix for root, with the machine's own network.
+    kernel_cpu_seconds: Callable[[], float]  # Of all the node's jobs so far.
+    peak_file: Callable[[str], Path]  # Of a running job.
+
+    def slurm(self, *command: object) -> str:
+        result = self.run(command)
+        assert result.status == 0, result
+        return result.out.strip()
+
+    def submit(self, script: str, *options: object) -> str:
+        options = ("--parsable", "--nodelist=n1", "--cpus-per-task=2", *options)
+        return self.slurm("sbatch", *options, "--wrap", script)
+
+    def output_of(self, job: str) -> str:
+        path = self.work / f"slurm-{job}.out"
+        return path.read_text() if path.exists() else ""
+
+    def await_end(self, job: str) -> None:
+        wait_for(lambda: job not in self.slurm("squeue", "-h", "-o", "%i").split(), "the job's end")
+
+
+class Daemon:
+    """A jobtopd on the site's node, beside any that the site has."""
+
+    def __init__(self, site: Site, folder: Path, prefix: Words = ()) -> None:
+        self.site = site
+        self.prefix = prefix
+        self.socket = folder / "socket"
+        self.state = folder / "state"
+        self.log = folder / "log"
+        self.process: subprocess.Popen[str] | None = None
+
+    def start(self, *options: object) -> None:
+        command = [*self.site.on_node, *self.prefix, self.site.programs.jobtopd, "--listen", "none"]
+        command += ["--socket", self.socket, "--state-dir", self.state, *options]
+        with self.log.open("w") as log:
+            self.process = process = start(command, stderr=log)
+        wait_for(lambda: "listens" in self.log.read_text() or process.poll(), "jobtopd to start")
+        assert process.poll() is None, self.log.read_text()
+
+    def kill(self) -> None:
+        if self.process is not None:
+            self.process.kill()
+            self.process.wait(PATIENCE_SECONDS)
+
+
+@contextlib.contextmanager
+def running_daemon(site: Site, prefix: Words = ()) -> Iterator[Daemon]:
+    with tempfile.TemporaryDirectory(prefix="jobtop-test-") as folder:
+        daemon = Daemon(site, Path(folder), prefix)
+        try:
+            daemon.start()
+            yield daemon
+        finally:
+            daemon.kill()
+
+
+def why_no_site() -> str | None:
+    return None if IN_VIRTUAL_MACHINE else why_no_lab()
+
+
+def _this_machine(programs: Programs) -> Site:
+    scope = Path("/sys/fs/cgroup/system.slice/n1_slurmstepd.scope")
+    work = Path("/var/tmp")
+
+    def seconds(cgroup: Path) -> float:
+        return int((cgroup / "cpu.stat").read_text().split()[1]) / 1e6
+
+    user = [*as_user(65534), "env", "-i", "-C", work, f"PATH={programs.bin}:/usr/bin"]
+    return Site(
+        programs,
+        work,
+        run=lambda command: run([*user, *command]),
+        on_node=[],
+        kernel_cpu_seconds=lambda: seconds(scope) - seconds(scope / "system"),
+        peak_file=lambda job: scope / f"job_{job}/memory.peak",
+    )
+
+
+@contextlib.contextmanager
+def running_site(programs: Programs) -> Iterator[Site]:
+    if IN_VIRTUAL_MACHINE:
+        yield _this_machine(programs)
+        return
+    with running_lab(programs, "") as lab:
+        for node in ("n1", "n2"):
+            lab.stop(f"jobtopd-{node}")
+        cgroups = lab.hosts["n1"].cgroups
+        usage = next(path for names, path in cgroups.items() if "cpuacct" in names)
+        usage /= "slurm_n1/cpuacct.usage"
+        yield Site(
+            programs,
+            lab.root / "work",
+            run=lab.run,
+            on_node=lab.hosts["n1"].enter(network=False),
+            kernel_cpu_seconds=lambda: int(usage.read_text()) / 1e9 if usage.exists() else 0,
+            peak_file=lambda job: next(
+                cgroups["memory"].glob(f"slurm_n1/uid_*/job_{job}/memory.max_usage_in_bytes")
+            ),
+        )

@@ -1,0 +1,59 @@
+"""Each workload under `jobtop run`, which has no cgroup, and exit records only as root."""
+
+import os
+
+import pytest
+
+from accuracy.checks import (
+    assert_cpu_is_right,
+    assert_peak_is_right,
+    assert_range_holds,
+    command_row,
+)
+from accuracy.measure import under_jobtop_run
+from accuracy.workloads import CPU, MEMORY, NESTED_IO, WITH_LIMITS
+from support.programs import MIB, as_ordinary_user
+
+needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root gets exit records")
+AS_USER_AND_ROOT = pytest.mark.parametrize(
+    "prefix",
+    [pytest.param(as_ordinary_user(), id="user"), pytest.param([], id="root", marks=needs_root)],
+)
+
+# Whether these peaks are seen depends on when the samples fall, and an unmapped file never is.
+ONLY_BOUNDED = ("shared", "shared-by-24", "tmpfs", "together", "together-then-cache")
+
+
+@AS_USER_AND_ROOT
+@pytest.mark.parametrize(
+    "workload",
+    [each for each in MEMORY if each.name not in WITH_LIMITS],
+    ids=lambda each: each.name,
+)
+def test_memory_peak(programs, prefix, workload):
+    truth, summary = under_jobtop_run(programs, prefix, workload)
+    check = assert_range_holds if workload.name in ONLY_BOUNDED else assert_peak_is_right
+    check(summary, truth)
+    assert summary["memory_peak_upper_bytes"] < 2 * truth["memory_bytes"] + 64 * MIB
+
+
+@AS_USER_AND_ROOT
+@pytest.mark.parametrize("workload", CPU, ids=lambda workload: workload.name)
+def test_cpu_time(programs, prefix, workload):
+    truth, summary = under_jobtop_run(programs, prefix, workload)
+    has_records = summary["sources"]["commands"] == "exits"
+    assert has_records == (os.getuid() == 0 and not prefix)
+    if workload.name == "unwaited" and not has_records:
+        assert summary["cpu_seconds"] <= truth["cpu_seconds"] + 0.05
+        assert summary["sources"]["cpu"] == "wait"
+    else:
+        assert_cpu_is_right(summary, truth["cpu_seconds"])
+    if workload.name == "children":
+        assert max(point["cpus_busy_peak"] for point in summary["timeline"]) < 2.5
+        assert (command_row(summary, "child")["count"] == 1000) == has_records
+
+
+@AS_USER_AND_ROOT
+def test_io_counts_once(programs, prefix):
+    truth, summary = under_jobtop_run(programs, prefix, NESTED_IO)
+    assert 0 <= summary["write_bytes"] - truth["write_bytes"] < 1024

@@ -1,0 +1,39 @@
+#include "collectors/exits/task_events.h"
+
+#include <gtest/gtest.h>
+#include <linux/taskstats.h>
+
+#include <cstddef>
+#include <cstring>
+
+namespace jobtop {
+namespace {
+
+std::optional<TaskExit> ParseFirst(const taskstats& record, size_t size) {
+  return ParseTaskstats({reinterpret_cast<const char*>(&record), size});
+}
+
+TEST(TaskstatsTest, ReadsRecordsOfOldKernels) {
+  taskstats record{};
+  record.version = 8;
+  record.ac_pid = 12;
+  record.ac_utime = 3000;
+  record.ac_stime = 1000;
+  record.hiwater_rss = 2;
+  record.write_char = 4096;
+  std::memset(record.ac_comm, 'x', sizeof record.ac_comm);
+  const TaskExit exit =
+      ParseFirst(record, offsetof(taskstats, thrashing_count)).value_or(TaskExit());
+  EXPECT_EQ(exit.thread, 12);
+  EXPECT_EQ(exit.name.size(), sizeof record.ac_comm);
+  EXPECT_DOUBLE_EQ(exit.cpu_seconds, 0.004);
+  EXPECT_EQ(exit.high_water_bytes, 2048);
+  EXPECT_EQ(exit.io.write_bytes, 4096);
+
+  EXPECT_FALSE(ParseFirst(record, offsetof(taskstats, write_char)));
+  record.version = 15;
+  EXPECT_FALSE(ParseFirst(record, sizeof record));
+}
+
+}  // namespace
+}  // namespace jobtop
