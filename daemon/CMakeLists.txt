@@ -13,7 +13,7 @@ jobtop_library(jobtop_sampling
     sampling/descendants.cc sampling/events.cc sampling/exit_router.cc sampling/guarded_reads.cc
     sampling/heirs.cc sampling/inherited_counters.cc sampling/job.cc sampling/job_identity.cc
     sampling/look_schedule.cc sampling/process_accounts.cc sampling/process_memory.cc
-    sampling/process_set.cc sampling/sampler.cc
+    sampling/process_set.cc sampling/sample_schedule.cc sampling/sampler.cc
   USES jobtop_store jobtop_schedulers spdlog::spdlog)
 
 jobtop_library(jobtop_queries

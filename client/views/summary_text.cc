@@ -123,8 +123,8 @@ std::string Figures(const v1::Run& run) {
   const auto add_share = [&](absl::string_view label, uint64_t bytes, absl::string_view remark) {
     if (bytes > Tolerance(usage)) add(label, absl::StrCat(Bytes(bytes), remark));
   };
-  add_share("Shared, tmpfs", usage.tmpfs_peak_bytes(), ", counted in the peak");
-  add_share("Page cache", usage.cache_peak_bytes(), ", not counted: the kernel can drop it");
+  add_share("Shared, tmpfs", usage.tmpfs_peak_bytes(), ", counted as memory used");
+  add_share("Page cache", usage.cache_peak_bytes(), ", not counted, since the kernel can drop it");
   add_share("Swapped out", usage.swap_peak_bytes(), ", not counted");
   if (usage.oom_kills() > 0) {
     add("Out of memory", FormatCount(usage.oom_kills(), "process", "processes") +

@@ -146,6 +146,20 @@ class KernelTaskEvents final : public TaskEventSource {
   NetlinkSocket exits_;
 };
 
+double CpuSecondsOf(const taskstats& record) {
+  // Without delay accounting there are only the ticks that happened to fall on the thread.
+  if (record.cpu_count == 0) return static_cast<double>(record.ac_utime + record.ac_stime) * 1e-6;
+  // The scheduler's count is up to a tick old, which can be most of a brief life. A thread that
+  // never slept ran whenever it was not waiting for a CPU.
+  constexpr uint64_t kLongestTick = 10'000'000;
+  uint64_t nanoseconds = record.cpu_run_virtual_total;
+  if (record.nvcsw == 0 && nanoseconds < kLongestTick) {
+    nanoseconds = std::clamp(Excess(record.ac_etime * 1000, record.cpu_delay_total), nanoseconds,
+                             nanoseconds + kLongestTick);
+  }
+  return static_cast<double>(nanoseconds) * 1e-9;
+}
+
 // In some namespaces the kernel accepts a listener, and then tells it nothing.
 bool HearsAThread(TaskEventSource& source) {
   pid_t id = 0;
@@ -168,20 +182,16 @@ absl::StatusOr<std::unique_ptr<TaskEventSource>> ListenForTaskEvents(const Direc
 std::optional<TaskExit> ParseTaskstats(absl::string_view bytes) {
   constexpr uint16_t kVersionWithMovedFields = 15;  // Some releases of Linux 6.14.
   taskstats record{};
-  if (bytes.size() < offsetof(taskstats, cancelled_write_bytes)) return std::nullopt;
+  if (bytes.size() < offsetof(taskstats, nivcsw)) return std::nullopt;
   std::memcpy(&record, bytes.data(), std::min(bytes.size(), sizeof record));
   if (record.version == kVersionWithMovedFields) return std::nullopt;
-  // The scheduler's count of nanoseconds is absent without delay accounting; the others are ticks.
-  const double cpu_seconds = record.cpu_run_virtual_total > 0
-                                 ? static_cast<double>(record.cpu_run_virtual_total) * 1e-9
-                                 : static_cast<double>(record.ac_utime + record.ac_stime) * 1e-6;
   return TaskExit{
       .thread = static_cast<pid_t>(record.ac_pid),
       .parent = static_cast<pid_t>(record.ac_ppid),
       .uid = record.ac_uid,
       .name = std::string(record.ac_comm, strnlen(record.ac_comm, sizeof record.ac_comm)),
       .lifetime_seconds = static_cast<double>(record.ac_etime) * 1e-6,
-      .cpu_seconds = cpu_seconds,
+      .cpu_seconds = CpuSecondsOf(record),
       .faults = record.ac_minflt,
       .high_water_bytes = record.hiwater_rss * kKiB,
       .io = {.read_bytes = record.read_char,

@@ -1,7 +1,6 @@
 #include "daemon/sampling/job.h"
 
 #include <algorithm>
-#include <limits>
 #include <set>
 
 #include "common/units.h"
@@ -10,22 +9,7 @@
 namespace jobtop {
 namespace {
 
-constexpr double kNever = std::numeric_limits<double>::infinity();
 constexpr int kMaxSteps = 256;
-
-// A job that is not yet identified is sampled again after these delays, doubling from one to the
-// other, because a task is placed in its cgroup before it takes its user and its program.
-constexpr double kFirstProbeSeconds = 0.002;
-constexpr double kLastProbeSeconds = 1.1;
-
-// So is one whose shared memory has grown by this much.
-constexpr uint64_t kNotableTmpfsBytes = 16 * kMiB;
-constexpr double kFirstTmpfsProbeSeconds = 0.05;
-
-// Samples between ticks are rationed by the number of files that they read: this many at once, and
-// then this many a second. A job that churns cannot make the daemon spin.
-constexpr double kBurstOfReads = 4000;
-constexpr double kReadsPerSecond = 400;
 
 // Callers get a new sample if the last is older than this, for each process or place.
 constexpr double kFreshSecondsPerRead = 0.0005;
@@ -48,14 +32,11 @@ Job::Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node
       identity_(*found.layout, std::move(found.name), node.proc),
       processes_(node.proc, *found.layout, now.uptime, services.exits, services.surveys),
       tally_(now),
-      looks_(now.uptime),
+      schedule_(now.uptime, node.interval_seconds),
       huge_faults_(huge_faults),
       start_is_known_(found.start_seen),
       totals_uptime_(now.uptime),
-      occupied_uptime_(now.uptime),
-      due_uptime_(now.uptime),
-      look_uptime_(kNever),
-      probe_delay_(kFirstProbeSeconds) {
+      occupied_uptime_(now.uptime) {
   header_.set_node(node.name);
   header_.set_boot_id(node.machine.boot_id);
   header_.set_sequence(sequence);
@@ -91,20 +72,14 @@ void Job::HandleNews(Instant now) {
   const JobScope::News news = scope_->TakeNews();
   const bool exited = std::exchange(top_process_exited_, false);
   if (scope_->ended() && !end_uptime_) end_uptime_ = now.uptime;
-  if (end_uptime_ || processes_.waiting_exits() > kMaxWaitingExits) due_uptime_ = now.uptime;
+  if (end_uptime_ || processes_.waiting_exits() > kMaxWaitingExits) schedule_.Demand(now.uptime);
   if (end_uptime_) return;
   if (exited || news.shrank) {
     ReadTotals(now, /*may_be_last=*/true);
     if (exited || totals_readable_) end_seen_ = totals_readable_;
   }
-  if (news.grew) probe_delay_ = kFirstProbeSeconds;
-  if (exited || news.shrank || news.grew) AskForSample(now.uptime);
-}
-
-// `work_done_until_` is when the reads so far would have been done at the rationed pace.
-void Job::AskForSample(double uptime) {
-  const double allowed = work_done_until_ - kBurstOfReads / kReadsPerSecond;
-  due_uptime_ = std::min(due_uptime_, std::max(uptime, allowed));
+  if (news.grew) schedule_.ProbeAgain();
+  if (exited || news.shrank || news.grew) schedule_.Ask(now.uptime);
 }
 
 void Job::Request(Instant now, bool with_processes) {
@@ -113,39 +88,29 @@ void Job::Request(Instant now, bool with_processes) {
   const double fresh_seconds =
       kFreshSecondsPerRead * static_cast<double>(groups_.size() + processes_.all().size());
   if ((with_processes && !has_rows_) || now.uptime - sample_uptime_ >= fresh_seconds) {
-    due_uptime_ = now.uptime;
+    schedule_.Demand(now.uptime);
   }
 }
 
 void Job::Look(Instant now) {
-  if (!tally_.has_cgroup_memory()) {
-    sample_is_look_ = due_uptime_ > now.uptime;
-    due_uptime_ = now.uptime;
-    return;
+  if (schedule_.winding_up(now.uptime)) {
+    ReadTotals(now);
+  } else if (!tally_.has_cgroup_memory()) {
+    return schedule_.LookBySample(now.uptime);
+  } else if (const std::optional<CgroupMemory> memory = scope_->Glance()) {
+    tally_.AddCgroupMemory(*memory, now.uptime);
   }
-  if (const auto memory = scope_->Glance()) tally_.AddCgroupMemory(*memory, now.uptime);
-  PlanLook(now.uptime, 0);
+  schedule_.AfterLook(TakeSight(now.uptime), tally_.activity().tmpfs_bytes());
 }
 
-void Job::PlanLook(double uptime, size_t reads) {
-  const v1::Activity& now = tally_.activity();
-  const double wait = looks_.NextWait(
-      {.uptime = uptime,
-       .used_bytes = now.memory_used_bytes(),
-       .cache_bytes = now.cache_bytes(),
-       .unseen_bytes = tally_.has_cgroup_memory() ? 0 : FaultedBytes(tally_.unseen_faults(), 0),
-       .peak_bytes = tally_.usage().memory_peak_bytes(),
-       .kernel_keeps_peak = has_charged_peak_,
-       .reads = reads + scope_->TakeExtraReads()});
-  const bool is_worthwhile = now.has_memory_used_bytes() && wait < node_.interval_seconds;
-  look_uptime_ = is_worthwhile ? uptime + wait : kNever;
-
-  // Mapping shared memory costs the same faults as making more. Only a sample tells them apart.
-  if (now.tmpfs_bytes() >= sampled_tmpfs_bytes_ + kNotableTmpfsBytes) {
-    probe_delay_ = kFirstTmpfsProbeSeconds;
-    probes_tmpfs_ = true;
-    AskForSample(uptime + probe_delay_);
-  }
+LookSchedule::Sight Job::TakeSight(double uptime) {
+  return {.uptime = uptime,
+          .used_bytes = tally_.activity().memory_used_bytes(),
+          .cache_bytes = tally_.activity().cache_bytes(),
+          .unseen_bytes = tally_.has_cgroup_memory() ? 0 : FaultedBytes(tally_.unseen_faults(), 0),
+          .peak_bytes = tally_.usage().memory_peak_bytes(),
+          .kernel_keeps_peak = has_charged_peak_,
+          .reads = scope_->TakeExtraReads()};
 }
 
 void Job::ReadTotals(Instant now, bool may_be_last) {
@@ -204,26 +169,12 @@ void Job::FinishSample(bool is_tick) {
   if (has_tasks) end_seen_ = false;
   if (has_tasks || !scope_->ending()) occupied_uptime_ = sample_uptime_;
   if (sample_uptime_ - occupied_uptime_ > kLeftoverSeconds) return Close(occupied_uptime_);
-  PlanNextSample(is_tick);
-}
-
-void Job::PlanNextSample(bool is_tick) {
-  constexpr size_t kReadsOfThreadHandover = 8;
-  const size_t reads = groups_.size() + processes_.all().size();
-  const bool was_look = std::exchange(sample_is_look_, false) && !is_tick;
-  if (!is_tick && !was_look) {
-    work_done_until_ =
-        std::max(work_done_until_, sample_uptime_) + static_cast<double>(reads) / kReadsPerSecond;
-  }
-  if (!was_look) scope_->TakeExtraReads();
-  sampled_tmpfs_bytes_ = tally_.activity().tmpfs_bytes();
-  PlanLook(sample_uptime_, was_look ? reads + kReadsOfThreadHandover : 0);
-  due_uptime_ = kNever;
-  probes_tmpfs_ = probes_tmpfs_ && probe_delay_ < kLastProbeSeconds;
-  if ((probes_tmpfs_ || !identity_.complete()) && probe_delay_ < kLastProbeSeconds) {
-    AskForSample(sample_uptime_ + probe_delay_);
-    probe_delay_ *= 2;
-  }
+  schedule_.AfterSample({.reads = groups_.size() + processes_.all().size(),
+                         .is_tick = is_tick,
+                         .identified = identity_.complete(),
+                         .has_tasks = has_tasks,
+                         .tmpfs_bytes = tally_.activity().tmpfs_bytes()},
+                        TakeSight(sample_uptime_));
 }
 
 // A cgroup does not know its age, but it is at least as old as the job's oldest process.
@@ -277,7 +228,6 @@ void Job::Close(double end_uptime) {
   if (!end_seen_ && (tally_.has_cgroup_cpu() || never_measured)) {
     AddGap(v1::GAP_END_UNSEEN, *header_.mutable_provenance());
   }
-  due_uptime_ = look_uptime_ = kNever;
   record_ = nullptr;
 }
 
@@ -290,6 +240,11 @@ SharedPart Job::Record() {
   part.set_start_time(tally_.start().wall);
   part.set_end_time(WallTimeAt(totals_uptime_));
   *part.mutable_usage() = tally_.usage();
+  if (const std::optional<uint64_t> most = node_.machine.memory_bytes;
+      most && part.usage().memory_peak_upper_bytes() > *most) {
+    part.mutable_usage()->set_memory_peak_upper_bytes(
+        std::max(*most, part.usage().memory_peak_bytes()));
+  }
   part.mutable_provenance()->MergeFrom(tally_.sources());
   if (tally_.timeline().series_size() > 0) *part.mutable_timeline() = tally_.timeline();
   if (part.usage().has_cpu_seconds()) {

@@ -12,8 +12,8 @@
 #include "daemon/ledger/tally.h"
 #include "daemon/sampling/job_identity.h"
 #include "daemon/sampling/job_scope.h"
-#include "daemon/sampling/look_schedule.h"
 #include "daemon/sampling/process_set.h"
+#include "daemon/sampling/sample_schedule.h"
 
 namespace jobtop {
 
@@ -54,8 +54,8 @@ class Job {
   void Request(Instant now, bool with_processes);
 
   // When it wants a sample that is not a tick's, or only a look at its memory. Infinite if never.
-  double due_uptime() const { return due_uptime_; }
-  double look_uptime() const { return look_uptime_; }
+  double due_uptime() const { return schedule_.sample_uptime(); }
+  double look_uptime() const { return schedule_.look_uptime(); }
   void Look(Instant now);
 
   // The steps of a sample. The reads that one plans are performed before the next. ProcessSet says
@@ -89,9 +89,7 @@ class Job {
     bool operator==(const Milestones&) const = default;
   };
 
-  void AskForSample(double uptime);
-  void PlanLook(double uptime, size_t reads);
-  void PlanNextSample(bool is_tick);
+  LookSchedule::Sight TakeSight(double uptime);
   void UpdateSteps();
   void BackdateStart();
   void Close(double end_uptime);
@@ -104,7 +102,7 @@ class Job {
   JobIdentity identity_;
   ProcessSet processes_;
   Tally tally_;
-  LookSchedule looks_;
+  SampleSchedule schedule_;
   v1::Part header_;  // What is neither the identity's nor the tally's.
   SharedPart record_;
 
@@ -125,13 +123,6 @@ class Job {
   double viewed_until_ = 0;
   bool requested_ = false;  // The sample in hand is a caller's.
   bool has_rows_ = false;
-  double due_uptime_;
-  double look_uptime_;
-  bool sample_is_look_ = false;
-  double probe_delay_ = 0;
-  bool probes_tmpfs_ = false;
-  uint64_t sampled_tmpfs_bytes_ = 0;
-  double work_done_until_ = 0;  // See AskForSample.
 
   std::optional<double> checkpoint_uptime_;
   Milestones checkpointed_;

@@ -11,7 +11,7 @@ from accuracy.checks import (
     command_row,
 )
 from accuracy.measure import under_jobtop_run
-from accuracy.workloads import CPU, MEMORY, NESTED_IO, WITH_LIMITS
+from accuracy.workloads import CPU, MEMORY, NESTED_IO, WITH_LIMITS, Workload
 from support.programs import MIB, as_ordinary_user
 
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root gets exit records")
@@ -57,3 +57,10 @@ def test_cpu_time(programs, prefix, workload):
 def test_io_counts_once(programs, prefix):
     truth, summary = under_jobtop_run(programs, prefix, NESTED_IO)
     assert 0 <= summary["write_bytes"] - truth["write_bytes"] < 1024
+
+
+@AS_USER_AND_ROOT
+def test_reaped_children_cause_no_spike(programs, prefix):
+    truth, summary = under_jobtop_run(programs, prefix, Workload("one-by-one", ""))
+    assert_cpu_is_right(summary, truth["cpu_seconds"])
+    assert max(point["cpus_busy_peak"] for point in summary["timeline"]) < 1.2

@@ -64,6 +64,10 @@ void Touch(volatile char* memory, int64_t bytes) {
   for (int64_t at = 0; at < bytes; at += kPage) memory[at] = 1;
 }
 
+void Scan(volatile char* memory, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += kPage) Require(memory[at] != 1, "read");
+}
+
 char* Allocate(int64_t mebibytes, int advice = MADV_NOHUGEPAGE) {
   char* memory = Map(mebibytes * kMebibyte, MAP_PRIVATE | MAP_ANONYMOUS);
   madvise(memory, mebibytes * kMebibyte, advice);
@@ -98,9 +102,7 @@ void ReadMapped() {
   const int fd = open(file_path.c_str(), O_RDONLY);
   const int64_t bytes = lseek(fd, 0, SEEK_END);
   char* memory = Map(bytes, MAP_SHARED, fd);
-  for (int64_t at = 0; at < bytes; at += kPage) {
-    Require(static_cast<volatile char*>(memory)[at] != 1, "read");
-  }
+  Scan(memory, bytes);
   munmap(memory, bytes);
 }
 
@@ -151,11 +153,11 @@ void SpinUnwaited(int64_t cpu_milliseconds) {
   ++truth->arrivals;
 }
 
-void Share(int processes, int64_t mebibytes) {
+void Share(int processes, int64_t mebibytes, void (*use)(volatile char*, int64_t)) {
   char* memory = Map(mebibytes * kMebibyte, MAP_SHARED | MAP_ANONYMOUS);
   Hold(mebibytes * kMebibyte);
   RunChildren(1, processes, [=] {
-    Touch(memory, mebibytes * kMebibyte);
+    use(memory, mebibytes * kMebibyte);
     Meet(processes, 500);
   });
   Release(memory, mebibytes);
@@ -200,8 +202,8 @@ std::map<std::string, Task> MemoryWorkloads() {
   return {
       {"spike", [] { Spike(600); }},
       {"huge-pages", [] { Spike(600, MADV_HUGEPAGE); }},
-      {"shared", [] { Share(8, 200); }},
-      {"shared-by-24", [] { Share(24, 256); }},
+      {"shared", [] { Share(8, 200, Touch); }},
+      {"shared-by-24", [] { Share(24, 1024, Scan); }},
       {"forked", [] { Allocate(200), RunChildren(1, 8, [] { Meet(8, 500); }); }},
       {"file", [] { Append(600); }},
       {"file-deleted", [] { Append(600), unlink(file_path.c_str()); }},
@@ -219,6 +221,7 @@ std::map<std::string, Task> MemoryWorkloads() {
 std::map<std::string, Task> OtherWorkloads() {
   return {
       {"children", [] { RunChildren(500, 2, [] { Spin(10); }); }},
+      {"one-by-one", [] { RunChildren(3, 1, [] { Spin(900); }); }},
       {"orphans", LeaveOrphans},
       {"unwaited", IgnoreChildren},
       {"threads", RunThreads},

@@ -33,7 +33,7 @@ MEMORY = [
     Workload("spike", "600 MiB for a moment between samples"),
     Workload("huge-pages", "The same in transparent huge pages"),
     Workload("shared", "8 processes sharing 200 MiB"),
-    Workload("shared-by-24", "24 processes sharing 256 MiB"),
+    Workload("shared-by-24", "24 processes reading a shared 1 GiB"),
     Workload("forked", "200 MiB inherited by 8 forks"),
     Workload("file", "Writing a 600 MiB file"),
     Workload("file-deleted", "The same, and deleting it"),

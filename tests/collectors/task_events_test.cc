@@ -35,5 +35,16 @@ TEST(TaskstatsTest, ReadsRecordsOfOldKernels) {
   EXPECT_FALSE(ParseFirst(record, sizeof record));
 }
 
+TEST(TaskstatsTest, BriefThreadThatNeverSleptRanForItsWholeLife) {
+  taskstats record{};
+  record.cpu_count = 1;
+  record.cpu_run_virtual_total = 100'000;
+  record.cpu_delay_total = 300'000;
+  record.ac_etime = 900;
+  EXPECT_DOUBLE_EQ(ParseFirst(record, sizeof record).value_or(TaskExit()).cpu_seconds, 0.0006);
+  record.nvcsw = 1;
+  EXPECT_DOUBLE_EQ(ParseFirst(record, sizeof record).value_or(TaskExit()).cpu_seconds, 0.0001);
+}
+
 }  // namespace
 }  // namespace jobtop

@@ -105,6 +105,39 @@ TEST_F(SamplerTest, LeavesJobsOfOtherNodesOnTheSameMachine) {
   EXPECT_EQ(node_.OnlyPart().job_id(), "1");
 }
 
+TEST(ExitRecordsTest, SaysWhenSomeWereLostAndFollowsTheJobAgain) {
+  FakeNode node({.exit_records = true});
+  node.Set(10, {});
+  node.Write("cgroup/freezer/slurm/uid_1000/job_7/step_0/cgroup.procs", "10");
+  node.Tick();
+  node.task_events().some_lost = true;
+  node.Tick();
+  node.task_events().births.push_back(
+      {.thread = 11, .process = 11, .parent = 10, .uptime = node.uptime()});
+  node.task_events().exits.push_back(
+      {.thread = 11, .parent = 10, .name = "brief", .cpu_seconds = 1});
+  node.Tick();
+  EXPECT_TRUE(HasGap(node.OnlyPart().provenance(), v1::GAP_EXITS_LOST));
+  EXPECT_EQ(node.OnlyPart().commands().at(0).name(), "brief");
+}
+
+TEST(RestartTest, KeepsKillsAndTheCountersOfCgroupsThatWentMeanwhile) {
+  const std::string memory = "cgroup/memory/slurm/uid_1000/job_7";
+  const std::string cpuacct = "cgroup/cpuacct/slurm/uid_1000/job_7";
+  FakeNode node({.store = true});
+  node.Write(memory + "/step_0/memory.oom_control", "oom_kill 2");
+  node.Write(cpuacct + "/cpuacct.usage", "3000000000");
+  node.Tick();
+  node.Kill();
+  node.Remove(cpuacct);
+  node.Write(memory + "/step_1/memory.oom_control", "oom_kill 1");
+  node.Start();
+  node.Write(cpuacct + "/cpuacct.usage", "4000000000");
+  node.Tick();
+  EXPECT_DOUBLE_EQ(node.OnlyPart().usage().cpu_seconds(), 7);
+  EXPECT_EQ(node.OnlyPart().usage().oom_kills(), 3);
+}
+
 // A job with no cpuacct: a shell, and a child that has used 1 s and written 500 bytes.
 class ReapingTest : public SamplerTest {
  protected:

@@ -1,6 +1,7 @@
 """Each failure gets one line with its cause, and the right exit status."""
 
 import contextlib
+import shutil
 import signal
 
 import pytest
@@ -58,6 +59,12 @@ def test_stopped_daemon_leaves_the_other_node(lab, job):
     assert "Partial: these figures leave out n2" in lab.jobtop("summary", job).out
     lab.jobtop("summary", job, "--nodes", "n2-ib").assert_refused(1, "jobtopd is not running")
 
+    lab.start_jobtopd("n2")
+    lab.await_processes(job, "sleep", 2)
+    assert lab.json("summary", job)["gaps"] == ["restarted"]
+
+    lab.stop("jobtopd-n2")
+    shutil.rmtree(lab.root / "jobtopd-n2")
     lab.start_jobtopd("n2")
     lab.await_processes(job, "sleep", 2)
     assert lab.json("summary", job)["gaps"] == ["start_unseen"]

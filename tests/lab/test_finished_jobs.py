@@ -86,3 +86,23 @@ def test_attempt_that_is_being_requeued_is_still_the_first(lab):
     os.kill(lab.await_processes(job, "sleep", 1)[0]["pid"], signal.SIGKILL)
     lab.await_state(job, "PENDING")
     lab.jobtop("summary", job).assert_refused(1, "requeued", "--nodes")
+
+
+def test_memory_asked_for_each_node_or_each_cpu_is_the_same_limit(lab):
+    requests = ("--mem=800M", "--mem-per-cpu=400M")
+    for job in [lab.submit("workload spike", "--cpus-per-task=2", each) for each in requests]:
+        lab.await_state(job, "COMPLETED")
+        summary = lab.json("summary", job)
+        assert summary["memory_limit_bytes"] == 800 * MIB
+        assert summary["memory_efficiency"] == pytest.approx(0.75, abs=0.03)
+
+
+def test_commands_and_timelines_of_two_nodes_add_up(lab):
+    job = lab.submit("srun burn 2 200", "--nodes=2")
+    lab.await_state(job, "COMPLETED")
+    summary = lab.json("summary", job)
+    assert (summary["commands"][0]["name"], summary["commands"][0]["count"]) == ("burn", 2)
+    in_rows = sum(row["cpu_seconds"] for row in summary["commands"])
+    in_timeline = sum(point["cpus_busy"] * point["seconds"] for point in summary["timeline"])
+    assert (in_rows, in_timeline) == pytest.approx((summary["cpu_seconds"],) * 2, abs=0.001)
+    assert max(point["memory_peak_bytes"] for point in summary["timeline"]) > 400 * MIB

@@ -1,6 +1,8 @@
 """Without PrologFlags=Contain, a job is on a sister node only while a step is."""
 
-from support.programs import MIB
+import time
+
+from support.programs import MIB, wait_for
 
 SLURM_CONF = ""
 
@@ -38,3 +40,13 @@ def test_node_whose_daemon_came_late_is_missing_not_idle(lab):
     lab.await_state(job, "COMPLETED")
     lab.start_jobtopd("n2")
     assert lab.json("summary", job)["missing_nodes"] == ["n2"]
+
+
+def test_node_that_was_idle_stays_so_after_a_restart(lab):
+    job = lab.submit("true", "--nodes=2")
+    lab.await_state(job, "COMPLETED")
+    end_time = lab.json("summary", job)["end_time"]
+    wait_for(lambda: time.time() > end_time + 1, "Slurm's clock to move on")
+    lab.stop("jobtopd-n2")
+    lab.start_jobtopd("n2")
+    assert [node["status"] for node in lab.json("summary", job)["nodes"]] == ["measured", "idle"]

@@ -52,6 +52,19 @@ TEST_F(RunBuilderTest, PeaksAddOverNodesButNotOverTime) {
   EXPECT_EQ(RunBuilder(answers_).Infer().size(), 1);
 }
 
+TEST_F(RunBuilderTest, MemoryIsSetAgainstAllNodesAndTheFullestIsKnown) {
+  Stay("a", v1::ROLE_LEADER, 100, 130, "memory_peak_bytes: 1")
+      .mutable_confinement()
+      ->set_memory_bytes(16);
+  Stay("b", v1::ROLE_MEMBER, 100, 130, "memory_peak_bytes: 15")
+      .mutable_confinement()
+      ->set_memory_bytes(16);
+  const v1::Run run = Build("hosts: ['a', 'b'] allocation { memory_bytes: 32 } start_time: 100");
+  EXPECT_EQ(MemoryEfficiency(run), 0.5);
+  ASSERT_EQ(FullestNode(run), &run.nodes(1));
+  EXPECT_EQ(MemoryEfficiency(run.nodes(1)), 0.9375);
+}
+
 TEST_F(RunBuilderTest, UpperFigureIsDroppedIfANodeHasNone) {
   Stay("a", v1::ROLE_LEADER, 100, 130, "memory_peak_bytes: 5 memory_peak_upper_bytes: 6");
   Stay("b", v1::ROLE_MEMBER, 100, 130, "memory_peak_bytes: 50");

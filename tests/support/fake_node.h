@@ -67,7 +67,7 @@ class FakeNode {
   }
 
   // Starts the sampler, which has missed all events until now.
-  void Start(const std::string& boot_id = "first") {
+  void Start() {
     task_events_ = {};
     const std::shared_ptr<const ProcFs> proc = *ProcFs::Open(root_.path() / "proc");
     history_ = *History::Open(
@@ -78,7 +78,7 @@ class FakeNode {
     if (options_.exit_records) sources.task_events = std::make_unique<Listener>(*this);
     sampler_ = std::make_unique<Sampler>(NodeContext{.name = "n1",
                                                      .interval_seconds = kInterval,
-                                                     .machine = {.boot_id = boot_id},
+
                                                      .proc = proc},
                                          std::move(sources), events_, ledger_, *history_);
     sampler_->Tick();

@@ -81,6 +81,7 @@ class FakeNode:
     def json(self, *arguments: object, prefix: Words = ()) -> Any:
         return self.jobtop(*arguments, "--format", "json", prefix=prefix).json()
 
-    def live_threads(self) -> list[Path]:
+    def threads_stuck_on_fifos(self) -> int:
         assert self.daemon is not None
-        return list(Path(f"/proc/{self.daemon.pid}/task").iterdir())
+        waits = run(["sh", "-c", f"cat /proc/{self.daemon.pid}/task/*/wchan"]).out
+        return waits.count("wait_for_partner")

@@ -156,8 +156,7 @@ def test_stalled_reads_hold_up_nothing(node):
     assert node.jobtop(7, "-n", 20).status == 0
     assert [p["command"] for p in node.json("ps", 7)["processes"]] == ["[stuck]"] * len(pids)
     assert [p["command"] for p in node.json("ps", 8)["processes"]] == ["fine --option"]
-    waits = [task / "wchan" for task in node.live_threads()]
-    assert sum("wait_for_partner" in wait.read_text() for wait in waits if wait.exists()) <= 4
+    assert 0 < node.threads_stuck_on_fifos() <= 4
 
 
 def test_throttling_and_pressure_reach_the_summary(node):

@@ -71,3 +71,15 @@ def test_kill_between_samples_is_at_the_limit_unless_the_node_ran_out(node, limi
     summary = node.json("summary", 7)
     assert (summary["memory_peak_bytes"], summary["oom_kills"]) == (peak, 1)
     assert "killed, so the real need is higher, and unknown" in node.jobtop("summary", 7).out
+
+
+def test_stalled_survey_of_shared_pages_leaves_a_range_and_holds_up_nothing(node):
+    status = f"Uid:\t{ME}\nRssAnon:\t0 kB\nRssShmem:\t{1 << 20} kB\n"
+    for pid in (200, 201):
+        node.process(pid, ME, status=status)
+        os.mkfifo(node.proc / f"{pid}/smaps_rollup")
+    node.cgroup(JOB, {"step_0/user/cgroup.procs": "200\n201"})
+    node.start("--interval", "50ms")
+    assert node.jobtop(7, "-n", 20).status == 0
+    assert "Memory peak     1.00 GiB to 2.00 GiB" in node.jobtop("summary", 7).out
+    assert node.threads_stuck_on_fifos() == 1
