@@ -97,7 +97,7 @@ absl::StatusOr<double> ParseSeconds(absl::string_view text) {
   if (!absl::ParseDuration(compact, &duration) || duration < absl::ZeroDuration() ||
       duration == absl::InfiniteDuration()) {
     return absl::InvalidArgumentError(
-        absl::StrCat("'", text, "' is not a duration; write one such as 500ms, 2s or 1m"));
+        absl::StrCat("'", text, "' is not a duration; write one such as 500ms, 2s, 10m, 1h or 7d"));
   }
   return absl::ToDoubleSeconds(duration);
 }

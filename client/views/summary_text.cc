@@ -98,7 +98,8 @@ std::string FullestNodeText(const v1::RunNode& node) {
 std::string IoText(const v1::Run& run) {
   const v1::Usage& usage = run.usage();
   if (!usage.has_read_bytes()) return "";
-  const bool may_lack_the_end = run.provenance().io() == v1::SOURCE_PROC;
+  const bool may_lack_the_end =
+      run.provenance().io() == v1::SOURCE_PROC || HasGap(run.provenance(), v1::GAP_INTERRUPTED);
   return absl::StrCat(may_lack_the_end ? "at least " : "", Bytes(usage.read_bytes()), " read, ",
                       Bytes(usage.write_bytes()), " written");
 }
@@ -110,8 +111,12 @@ std::string Figures(const v1::Run& run) {
   };
   const v1::Usage& usage = run.usage();
   if (run.facts().scheduler() != "run") add("Nodes", EscapeForTerminal(NodeList(run)));
-  add("Wall time", WallTime(run));
-  add("CPU time", CpuTimeText(usage));
+  const auto so_far = [&run](const std::string& value) {
+    return !value.empty() && HasGap(run.provenance(), v1::GAP_INTERRUPTED) ? "at least " + value
+                                                                           : value;
+  };
+  add("Wall time", so_far(WallTime(run)));
+  add("CPU time", so_far(CpuTimeText(usage)));
   add("CPU efficiency", CpuEfficiencyText(run));
   if (usage.cpu_throttled_seconds() >= 0.01) {
     add("CPU throttled", FormatDuration(usage.cpu_throttled_seconds()));
@@ -167,7 +172,9 @@ std::string CommandsText(const v1::Run& run) {
                {.title = "CPU TIME", .align = kRight},
                {.title = "MEMORY PEAK", .align = kRight}});
   const auto add = [&table](const v1::Command& row) {
-    table.AddRow({"  " + CommandName(row), row.has_count() ? absl::StrCat(row.count()) : "",
+    const std::string name = CommandName(row);
+    table.AddRow({"  " + (name.empty() ? "\"\"" : name),
+                  row.has_count() ? absl::StrCat(row.count()) : "",
                   FormatDuration(row.cpu_seconds()),
                   row.has_memory_peak_bytes() ? Bytes(row.memory_peak_bytes()) : ""});
   };
@@ -210,6 +217,8 @@ std::vector<std::string> Caveats(const v1::Run& run) {
             ? "No exit records: brief commands go unnamed, and their I/O may be missed."
             : "No exit records: brief commands go unnamed, and count only if waited for.");
   }
+  note_if(PeakIsInDoubt(run.usage()) && provenance.memory() != v1::SOURCE_CGROUP,
+          "No cgroup counts its memory, so tmpfs files and brief spikes leave doubt.");
   note_if(PeakIsInDoubt(run.usage()),
           "The memory peak is not certain: ask for enough to cover the top of its range.");
   note_if(std::ranges::all_of(
@@ -221,7 +230,7 @@ std::vector<std::string> Caveats(const v1::Run& run) {
   note_if(HasGap(provenance, v1::GAP_START_UNSEEN),
           "jobtopd started after the job did, so early commands and I/O may be missing.");
   note_if(HasGap(provenance, v1::GAP_RESTARTED),
-          "jobtopd was restarted: commands that ended meanwhile may be unnamed.");
+          "jobtopd was restarted: commands that ended around then may be unnamed.");
   note_if(HasGap(provenance, v1::GAP_EXITS_LOST),
           "The kernel dropped exit records, so some commands may be unnamed.");
   note_if(HasGap(provenance, v1::GAP_END_UNSEEN),

@@ -9,6 +9,7 @@ namespace jobtop {
 namespace {
 
 constexpr uint64_t kNoiseBytes = 2 * kMiB;
+constexpr uint64_t kToleranceBytes = 16 * kMiB;
 constexpr double kRecentSeconds = 2;
 constexpr uint64_t kUnbounded = UINT64_MAX / 2;
 
@@ -86,10 +87,22 @@ uint64_t MemoryPeak::FloorBytes(const ProcessEvidence& evidence) const {
   return Excess(window_.start_low_bytes, released);
 }
 
-uint64_t MemoryPeak::ProcessesShow(const Swing& swing, uint64_t floor_bytes) const {
+uint64_t MemoryPeak::MarkShows(const Swing& swing, uint64_t floor_bytes,
+                               uint64_t allowed_bytes) const {
   // Its faults may only have mapped shared memory that is already in the floor.
   const uint64_t added = Excess(swing.proven_bytes, swing.held_bytes + window_.start_tmpfs_bytes);
-  return std::max(swing.likely_bytes, floor_bytes + added);
+  const uint64_t bytes = std::max(swing.likely_bytes, floor_bytes + added);
+
+  // The mark holds a mapped file if it is more than can have been memory. It may, if its faults
+  // went into memory that was seen to come and go at a far lower level.
+  const uint64_t seen = window_.seen.bytes;
+  const uint64_t recycled = Excess(window_.private_growth_bytes, Excess(seen, floor_bytes));
+  const bool churned = recycled > std::max(kToleranceBytes, swing.faulted_bytes / 16);
+  if (bytes > allowed_bytes + allowed_bytes / 20 + kToleranceBytes ||
+      (churned && bytes > 2 * seen)) {
+    return 0;
+  }
+  return std::min(bytes, allowed_bytes);
 }
 
 // Four bounds, each of which is loose where another is tight.
@@ -116,13 +129,14 @@ uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence) const {
   const uint64_t from_looks =
       window_.seen.upper_bytes + Excess(faulted, window_.private_growth_bytes);
 
-  // A write to tmpfs costs no fault, and looks like one to a pipe unless tmpfs is seen to move.
+  // A write to tmpfs costs no fault. Unless tmpfs is seen to move, what was read is taken for
+  // pipes.
   const bool tmpfs_moved =
       window_.tmpfs_growth_bytes + Excess(tmpfs, last_.tmpfs_bytes) > kNoiseBytes;
   const uint64_t unseen_tmpfs =
       Excess(evidence.io.write_bytes, evidence.io.storage_write_bytes + window_.tmpfs_growth_bytes);
   return std::min(std::min({from_start, from_end, from_nothing}) + unseen, from_looks) +
-         (tmpfs_moved ? unseen_tmpfs : 0);
+         Excess(unseen_tmpfs, tmpfs_moved ? 0 : evidence.io.read_bytes);
 }
 
 uint64_t MemoryPeak::UnseenCacheBytes(uint64_t inflow_bytes) const {
@@ -144,18 +158,17 @@ uint64_t MemoryPeak::ChargeAllows(const ProcIo& io) const {
 MemoryPeak::Range MemoryPeak::Settle(const ProcessEvidence& evidence) {
   const ProcIo& io = evidence.io;
   const uint64_t floor = FloorBytes(evidence);
-  uint64_t processes_show = 0;
+  const uint64_t allowed = std::min(ProcessesAllow(evidence), ChargeAllows(io));
+  uint64_t marks_show = 0;
   for (const Swing& swing : evidence.swings) {
-    processes_show = std::max(processes_show, ProcessesShow(swing, floor));
+    marks_show = std::max(marks_show, MarkShows(swing, floor, allowed));
   }
   const uint64_t charge_shows =
       Excess(std::max(window_.charge_shows_bytes, window_.charge_may_show_bytes),
              UnseenCacheBytes(io.storage_read_bytes + io.storage_write_bytes));
-  const uint64_t allowed = std::min(ProcessesAllow(evidence), ChargeAllows(io));
 
   Range range = window_.seen;
-  range.bytes = std::max(
-      {range.bytes, charge_shows, window_.killed_at_bytes, std::min(processes_show, allowed)});
+  range.bytes = std::max({range.bytes, charge_shows, window_.killed_at_bytes, marks_show});
   range.upper_bytes = std::max(range.bytes, allowed);
 
   const uint64_t reach = evidence.largest_unrecorded.used_bytes +

@@ -87,7 +87,7 @@ class MemoryPeak {
   void WeighCharge(const MemoryLook& look);
   void StartWindow();
   uint64_t FloorBytes(const ProcessEvidence& evidence) const;
-  uint64_t ProcessesShow(const Swing& swing, uint64_t floor_bytes) const;
+  uint64_t MarkShows(const Swing& swing, uint64_t floor_bytes, uint64_t allowed_bytes) const;
   uint64_t ProcessesAllow(const ProcessEvidence& evidence) const;
   uint64_t ChargeAllows(const ProcIo& io) const;
   uint64_t UnseenCacheBytes(uint64_t inflow_bytes) const;

@@ -163,9 +163,12 @@ void Job::FinishSample(bool is_tick) {
   record_ = nullptr;
   if (end_uptime_) return Close(totals_uptime_);
 
-  const bool has_tasks = std::ranges::any_of(processes_.all(), [](const auto& entry) {
-    return entry.second.shown() && entry.second.samples_unlisted == 0;
-  });
+  bool has_tasks = false;
+  uint64_t mapped_tmpfs_bytes = 0;
+  for (const auto& [pid, process] : processes_.all()) {
+    has_tasks = has_tasks || (process.shown() && process.samples_unlisted == 0);
+    if (process.status) mapped_tmpfs_bytes += process.status->shared_bytes.value_or(0);
+  }
   if (has_tasks) end_seen_ = false;
   if (has_tasks || !scope_->ending()) occupied_uptime_ = sample_uptime_;
   if (sample_uptime_ - occupied_uptime_ > kLeftoverSeconds) return Close(occupied_uptime_);
@@ -173,7 +176,8 @@ void Job::FinishSample(bool is_tick) {
                          .is_tick = is_tick,
                          .identified = identity_.complete(),
                          .has_tasks = has_tasks,
-                         .tmpfs_bytes = tally_.activity().tmpfs_bytes()},
+                         .tmpfs_bytes = tally_.activity().tmpfs_bytes(),
+                         .mapped_tmpfs_bytes = mapped_tmpfs_bytes},
                         TakeSight(sample_uptime_));
 }
 
@@ -250,6 +254,11 @@ SharedPart Job::Record() {
   if (part.usage().has_cpu_seconds()) {
     *part.mutable_commands() = processes_.Commands().Rows(part.usage().cpu_seconds());
   }
+  // A process's own figure can include files that it mapped between two samples.
+  for (v1::Command& row : *part.mutable_commands()) {
+    const uint64_t most = part.usage().memory_peak_bytes();
+    if (most > 0 && row.memory_peak_bytes() > most) row.set_memory_peak_bytes(most);
+  }
   if (!closed()) {
     *part.mutable_activity() = tally_.activity();
     if (has_rows_) record->processes = processes_.Rows();
@@ -258,7 +267,7 @@ SharedPart Job::Record() {
 }
 
 Job::Milestones Job::CurrentMilestones() const {
-  return {.identified = identity_.knows_owner(),
+  return {.identified = identity_.knows_owner() && tally_.usage().has_cpu_seconds(),
           .ended_processes = processes_.ended_count(),
           .memory_peak_mib = tally_.usage().memory_peak_bytes() / kMiB,
           .oom_kills = tally_.usage().oom_kills(),

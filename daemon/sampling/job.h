@@ -80,7 +80,7 @@ class Job {
  private:
   // What a restarted daemon could not find out again.
   struct Milestones {
-    bool identified = false;
+    bool identified = false;  // And measured at all.
     uint64_t ended_processes = 0;
     uint64_t memory_peak_mib = 0;
     uint64_t oom_kills = 0;

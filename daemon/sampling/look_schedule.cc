@@ -16,7 +16,7 @@ constexpr double kMovingSeconds = 0.025;
 constexpr double kLongestBlindSeconds = 0.1;
 constexpr double kRestSecondsOfWaitSecond = 30;
 
-// Reading a file takes about 10 microseconds, and waking up as long as five of them.
+// Waking up costs as much as reading five files.
 constexpr size_t kReadsOfWaking = 5;
 constexpr double kLookReadsPerSecond = 50;
 constexpr double kBurstOfLookReads = 20'000;

@@ -6,7 +6,7 @@
 namespace jobtop {
 
 // When to look at a job's memory again between samples: often while it moves, ever more seldom
-// while it rests, and within a budget of 0.2 s of CPU time and then 0.05 % of one CPU.
+// while it rests, and within a budget: 4,000 of the cheapest looks, and then ten a second.
 class LookSchedule {
  public:
   struct Sight {

@@ -38,7 +38,7 @@ Swing& ProcessAccounts::AddSwing(const Footprint& after, TrackedProcess& process
       evidence_.swings.emplace_back(SwingBetween(process.footprint, after, evidence_.huge_faults));
   process.footprint = after;
   process.has_swing = true;
-  process.peak_bytes = std::max({process.peak_bytes, after.used_bytes, swing.likely_bytes});
+  process.peak_bytes = std::max(process.peak_bytes, swing.possible_bytes);
   largest_high_water_bytes_ = std::max(largest_high_water_bytes_, after.high_water_bytes);
   return swing;
 }
@@ -122,7 +122,7 @@ void ProcessAccounts::CountDeparture(const TrackedProcess& process) {
   }
 }
 
-void ProcessAccounts::Retire(GoneProcesses gone, TrackedProcesses& live) {
+void ProcessAccounts::Retire(GoneProcesses&& gone, TrackedProcesses& live) {
   std::vector<Bequest> bequests = std::exchange(unplaced_, {});
   Heirs heirs;
   for (auto& [pid, process] : gone) {

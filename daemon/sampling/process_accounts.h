@@ -25,7 +25,7 @@ class ProcessAccounts {
   void BeginSample(uint64_t huge_faults) { evidence_ = {.huge_faults = huge_faults}; }
 
   // Call it before the parents' readings are counted. It counts exit records too.
-  void Retire(GoneProcesses gone, TrackedProcesses& live);
+  void Retire(GoneProcesses&& gone, TrackedProcesses& live);
 
   // `reading` must have a stat, and `process` must still have the one before.
   void CountReading(const ProcessReading& reading, TrackedProcess& process);

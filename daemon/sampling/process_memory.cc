@@ -88,15 +88,13 @@ void ProcessMemory::Survey::Perform(const ProcFs& proc) {
   done = true;
 }
 
-// /proc does not show whose a tmpfs file is. The job's are among those that the node has gained.
-uint64_t ProcessMemory::TmpfsAllowed(const ProcessTotals& totals) {
+// /proc does not show whose a tmpfs file is. The job's are among those that the node has gained,
+// and fallocate makes them with no write or fault to show for it.
+uint64_t ProcessMemory::TmpfsAllowed() {
   const std::optional<uint64_t> node_bytes = proc_->ReadTmpfsBytes();
   if (!node_bytes) return 0;
   least_node_tmpfs_bytes_ = std::min(least_node_tmpfs_bytes_.value_or(UINT64_MAX), *node_bytes);
-  const ProcIo io = totals.io.value_or(ProcIo());
-  return std::min(*node_bytes - *least_node_tmpfs_bytes_,
-                  Excess(io.write_bytes, io.storage_write_bytes) +
-                      FaultedBytes(totals.seen_faults + totals.waited_faults, 0));
+  return *node_bytes - *least_node_tmpfs_bytes_;
 }
 
 void ProcessMemory::NarrowBySurvey(const TrackedProcesses& processes, uint64_t unmapped_bytes,
@@ -136,7 +134,7 @@ void ProcessMemory::StartSurvey(const TrackedProcesses& processes, double uptime
 
 std::optional<ProcessLevels> ProcessMemory::Measure(const TrackedProcesses& processes,
                                                     const ProcessTotals& totals, double uptime) {
-  const uint64_t tmpfs_allowed = TmpfsAllowed(totals);
+  const uint64_t tmpfs_allowed = TmpfsAllowed();
   huge_faults_ += totals.evidence.huge_faults;
   const uint64_t faults_before = std::exchange(faults_, totals.seen_faults + totals.waited_faults);
   const StatusSums sums = SumStatus(processes);

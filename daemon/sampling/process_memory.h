@@ -44,7 +44,7 @@ class ProcessMemory {
     std::atomic<bool> done = false;
   };
 
-  uint64_t TmpfsAllowed(const ProcessTotals& totals);
+  uint64_t TmpfsAllowed();
   void NarrowBySurvey(const TrackedProcesses& processes, uint64_t unmapped_bytes,
                       ProcessLevels& levels) const;
   void StartSurvey(const TrackedProcesses& processes, double uptime);

@@ -15,7 +15,7 @@ constexpr double kLastProbeSeconds = 1.1;
 // So is one whose shared memory has grown: mapping that costs the same faults as making more, and
 // only a sample tells them apart.
 constexpr uint64_t kNotableTmpfsBytes = 16 * kMiB;
-constexpr double kFirstTmpfsProbeSeconds = 0.05;
+constexpr double kFirstTmpfsProbeSeconds = 0.1;
 
 // Samples between ticks are rationed by the number of files that they read: this many at once, and
 // then this many a second. A job that churns cannot make the daemon spin.
@@ -60,6 +60,10 @@ void SampleSchedule::AfterSample(const Outcome& outcome, LookSchedule::Sight sig
 
   sample_uptime_ = kNever;
   sampled_tmpfs_bytes_ = outcome.tmpfs_bytes;
+  const uint64_t mapped_before = std::exchange(mapped_tmpfs_bytes_, outcome.mapped_tmpfs_bytes);
+  if (probes_tmpfs_ && mapped_tmpfs_bytes_ >= mapped_before + kNotableTmpfsBytes) {
+    probe_delay_ = kFirstTmpfsProbeSeconds;
+  }
   probes_tmpfs_ = probes_tmpfs_ && probe_delay_ < kLastProbeSeconds;
   if ((probes_tmpfs_ || !outcome.identified) && probe_delay_ < kLastProbeSeconds) {
     Ask(uptime + probe_delay_);

@@ -20,6 +20,7 @@ class SampleSchedule {
     bool identified = false;
     bool has_tasks = false;
     uint64_t tmpfs_bytes = 0;
+    uint64_t mapped_tmpfs_bytes = 0;  // Summed over its processes.
   };
 
   // The first sample is due at once.
@@ -56,6 +57,7 @@ class SampleSchedule {
   double probe_delay_;
   bool probes_tmpfs_ = false;
   uint64_t sampled_tmpfs_bytes_ = 0;
+  uint64_t mapped_tmpfs_bytes_ = 0;
   bool sample_is_look_ = false;
   bool had_tasks_ = false;
   double winding_up_until_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
@@ -22,6 +23,15 @@ constexpr double kRefreshPatienceSeconds = 0.75;
 absl::Status NotYours() {
   return absl::PermissionDeniedError(
       "only a job's owner, root and support staff may see it; 'jobtop jobs' lists your own");
+}
+
+PartFilter FilterFor(const v1::JobSelector& selector, uid_t caller, bool details) {
+  const std::optional<uid_t> owner =
+      selector.has_uid() ? std::optional(selector.uid()) : std::nullopt;
+  return {.names = {selector.job_ids().begin(), selector.job_ids().end()},
+          .owner = owner,
+          .claimant = owner.value_or(caller),
+          .details = details};
 }
 
 v1::PartView& AddView(const v1::Part& part, bool details, v1::NodeReport& report) {
@@ -57,9 +67,10 @@ std::vector<SharedPart> PartQueries::Find(const PartFilter& filter, bool include
       history_.Find(include_closed ? filter : PartFilter{.limit = 0}, info);
   if (!include_closed) parts.clear();
   parts.insert(parts.end(), open.begin(), open.end());
-  const auto sequence = [](const SharedPart& record) { return record->part.sequence(); };
-  std::ranges::stable_sort(parts, {}, sequence);
-  parts.erase(std::ranges::unique(parts, {}, sequence).begin(), parts.end());
+  std::map<uint64_t, SharedPart> by_sequence;
+  for (const SharedPart& record : parts) by_sequence.emplace(record->part.sequence(), record);
+  parts.clear();
+  for (auto& [sequence, record] : by_sequence) parts.push_back(std::move(record));
   return parts;
 }
 
@@ -96,10 +107,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
   };
   if (selector.has_uid() && !may_see(true, selector.uid())) return NotYours();
 
-  PartFilter filter{.names = {selector.job_ids().begin(), selector.job_ids().end()},
-                    .claimant = selector.has_uid() ? selector.uid() : caller,
-                    .details = details};
-  if (selector.has_uid()) filter.owner = selector.uid();
+  const PartFilter filter = FilterFor(selector, caller, details);
   Ledger::Requests wanted;
   for (const SharedPart& record : ledger_.Find(std::bind_front(&PartFilter::Admits, &filter))) {
     if (may_see(record->part.has_uid(), record->part.uid())) {
@@ -112,7 +120,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
   v1::NodeReport report;
   bool refused = false;
   size_t byte_budget = kMaxProcessBytes;
-  size_t detail_budget = kMaxDetailBytes;
+  size_t detail_budget = details ? kMaxDetailBytes : 0;
   for (const SharedPart& record : Find(filter, /*include_closed=*/true, *report.mutable_node())) {
     const v1::Part& part = record->part;
     if (!may_see(part.has_uid(), part.uid())) {
@@ -120,7 +128,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
       if (!part.has_uid() && RanTasks(part)) report.set_unattributed(true);
       continue;
     }
-    v1::PartView& view = AddView(part, details && detail_budget > 0, report);
+    v1::PartView& view = AddView(part, detail_budget > 0, report);
     detail_budget = Excess(detail_budget, view.ByteSizeLong());
     if (query != nullptr && record->processes) {
       SelectProcesses(*query, *record->processes, byte_budget, view);

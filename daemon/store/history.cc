@@ -76,16 +76,18 @@ absl::Status History::OpenDatabase() {
   return absl::OkStatus();
 }
 
+void History::AbandonDatabase() {
+  writer_.reset();
+  const std::lock_guard reading(reader_mutex_);
+  reader_.reset();
+  const std::lock_guard lock(mutex_);
+  damage_ = absl::OkStatus();
+  ForgetUpTo(Now());
+}
+
 absl::Status History::ReplaceDamaged(const absl::Status& damage) {
   if (!folder_) return absl::OkStatus();
-  writer_.reset();
-  {
-    const std::lock_guard reading(reader_mutex_);
-    reader_.reset();
-    const std::lock_guard lock(mutex_);
-    damage_ = absl::OkStatus();
-    ForgetUpTo(Now());
-  }
+  AbandonDatabase();
   ASSIGN_OR_RETURN(const std::string aside, folder_->SetAside());
   spdlog::error("{} is damaged: {}; it is kept as {}, and a new one is started",
                 folder_->database_path(), EscapeForTerminal(damage.message()), aside);
@@ -129,6 +131,11 @@ void History::AddCheckpoint(store::Checkpoint checkpoint) {
 }
 
 absl::Status History::Write(StoreBatch batch) {
+  if (folder_ && writer_ != nullptr && writer_->HasMoved()) {
+    spdlog::warn("{} has been removed, so a new one is started", folder_->database_path());
+    AbandonDatabase();
+    batch.period.set_start_time(Now());
+  }
   if (writer_ == nullptr) RETURN_IF_ERROR(OpenDatabase());
   batch.period_id = static_cast<int64_t>(start_.wall * 1e6);
   batch.oldest_end_time = Now() - config_.max_age_seconds;

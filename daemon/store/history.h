@@ -48,6 +48,7 @@ class History {
 
  private:
   absl::Status OpenDatabase();
+  void AbandonDatabase();
   absl::Status ReplaceDamaged(const absl::Status& damage);
   absl::Status Write(StoreBatch batch);
   void KeepWriting();

@@ -60,6 +60,9 @@ class Sqlite {
   // Commits what `work` does if it succeeds.
   absl::Status Transact(const std::function<absl::Status()>& work);
 
+  // Whether its file has been removed or renamed.
+  bool HasMoved();
+
   // Closing leaves the file untouched until this says otherwise.
   void TidyOnClose(bool tidy);
 

@@ -53,7 +53,7 @@ absl::Status CheckPages(Sqlite& database) {
 }  // namespace
 
 absl::Status StateFolder::Lock() {
-  if (lock_.valid()) return absl::OkStatus();
+  lock_.Reset();  // The folder may have been removed.
   std::error_code error;
   const std::filesystem::file_status before = std::filesystem::status(folder_, error);
   if (std::filesystem::exists(before) && !std::filesystem::is_directory(before)) {

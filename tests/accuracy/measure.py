@@ -47,15 +47,11 @@ def summary_at(programs: Programs, socket: Path, job: str) -> Any:
 
 
 def ended_summary(programs: Programs, socket: Path, job: str) -> Any:
-    wait_for(
-        lambda: summary_at(programs, socket, job)["state"] == "ended", "jobtopd to see the end"
-    )
+    def has_ended() -> bool:
+        return bool(summary_at(programs, socket, job)["state"] == "ended")
+
+    wait_for(has_ended, "jobtopd to see the end")
     return summary_at(programs, socket, job)
-
-
-def _truth_in(output: str) -> Any:
-    found = re.search(r"^\{.*\}$", output, re.MULTILINE)
-    return json.loads(found[0]) if found else None
 
 
 def _ask_peers(site: Site, job: str, measured: Measured) -> None:
@@ -79,7 +75,8 @@ def under_slurm(
             os.mkfifo(gate)
             script = f"{' '.join(command)}; read _ <{gate}"
         job = site.submit(script, f"--mem={workload.limit_mib}")
-        measured = Measured(wait_for(lambda: _truth_in(site.output_of(job)), "the workload"))
+        found = wait_for(lambda: re.search(r"\{.*\}", site.output_of(job)), "the workload")
+        measured = Measured(json.loads(found[0]))
         if with_peers:
             _ask_peers(site, job, measured)
             gate.write_text("\n")

@@ -1,6 +1,8 @@
 """Each workload under `jobtop run`, which has no cgroup, and exit records only as root."""
 
+import json
 import os
+import tempfile
 
 import pytest
 
@@ -12,7 +14,7 @@ from accuracy.checks import (
 )
 from accuracy.measure import under_jobtop_run
 from accuracy.workloads import CPU, MEMORY, NESTED_IO, WITH_LIMITS, Workload
-from support.programs import MIB, as_ordinary_user
+from support.programs import MIB, as_ordinary_user, run
 
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root gets exit records")
 AS_USER_AND_ROOT = pytest.mark.parametrize(
@@ -64,3 +66,10 @@ def test_reaped_children_cause_no_spike(programs, prefix):
     truth, summary = under_jobtop_run(programs, prefix, Workload("one-by-one", ""))
     assert_cpu_is_right(summary, truth["cpu_seconds"])
     assert max(point["cpus_busy_peak"] for point in summary["timeline"]) < 1.2
+
+
+def test_tmpfs_that_was_only_allocated_is_in_the_range(programs):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        command = [programs.jobtop, "run", "--format", "json", "fallocate", "-l", "300M", file.name]
+        summary = json.loads(run(command).err)
+    assert_range_holds(summary, {"memory_bytes": 300 * MIB})

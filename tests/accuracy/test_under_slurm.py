@@ -29,6 +29,10 @@ def test_memory_peak(site, sockets, workload):
         assert summary["oom_kills"] == (workload.name == "killed")
     full, size = job.summaries[FULL], job.truth["memory_bytes"]
     assert full["memory_peak_upper_bytes"] <= size + memory_tolerance(size)
+    assert (
+        max(row.get("memory_peak_bytes", 0) for row in full["commands"])
+        <= full["memory_peak_bytes"]
+    )
     if workload.name == "tmpfs":
         assert full["tmpfs_peak_bytes"] == pytest.approx(300 * MIB, rel=0.05)
     if workload.name == "in-turn":

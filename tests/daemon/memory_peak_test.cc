@@ -94,6 +94,24 @@ TEST_F(MemoryPeakTest, MappedFileIsNoSpike) {
   EXPECT_EQ(Settle().first, 0);
 }
 
+TEST_F(MemoryPeakTest, NorIsOneThatIsCopiedPieceByPiece) {
+  Exit(440, FaultsOf(900), 1, 2);
+  for (const uint64_t used : {40, 0, 35, 5, 40, 0}) Look(used, 0, std::nullopt);
+  EXPECT_EQ(Settle(), MebibyteRange(40, 440));
+}
+
+TEST_F(MemoryPeakTest, MarkThatTheChargeRulesOutProvesNothing) {
+  Exit(440, FaultsOf(900), 1, 2);
+  Look(0, 100, 200);
+  EXPECT_EQ(Settle(), MebibyteRange(100, 200));
+}
+
+TEST_F(MemoryPeakTest, WritesThatNobodyReadMayHaveFilledTmpfs) {
+  evidence_.io = {.read_bytes = 50 * kMiB, .write_bytes = 150 * kMiB};
+  Look(0, 0, std::nullopt);
+  EXPECT_EQ(Settle(), MebibyteRange(0, 100));
+}
+
 TEST_F(MemoryPeakTest, HugePagesAreOne) {
   evidence_.huge_faults = 300;
   Exit(600, 300, 1, 2);

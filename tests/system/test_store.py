@@ -189,6 +189,18 @@ def test_damaged_database_is_set_aside(node, damage):
     assert node.json("summary", 2) == summary
 
 
+def test_removed_database_is_started_again(node):
+    node.start()
+    finish_job(node, 1)
+    wait_for(lambda: query(node, "SELECT id FROM parts"), "the job to be stored")
+    node.state.rename(node.root / "elsewhere")
+    summary = finish_job(node, 2)
+    node.stop()
+    assert "has been removed" in node.log.read_text()
+    node.start()
+    assert node.json("summary", 2) == summary
+
+
 def test_newer_database_is_refused_untouched(node):
     node.start()
     node.stop()
