@@ -91,6 +91,11 @@ void Tally::AddCgroupMemory(const CgroupMemory& memory, double uptime) {
               .killed = std::exchange(killed_since_look_, false)});
 }
 
+void Tally::BeginReadingProcesses() {
+  peak_.BeginReadingProcesses();
+  faults_before_reading_ = cgroup_faults_;
+}
+
 void Tally::AddProcesses(ProcessTotals totals, double uptime) {
   activity_.set_process_count(totals.count);
   largest_high_water_bytes_ = totals.largest_high_water_bytes;
@@ -123,7 +128,7 @@ void Tally::AddProcesses(ProcessTotals totals, double uptime) {
 
   // A cgroup also counts the faults of processes that nobody waited for, but some faults twice.
   const uint64_t unseen =
-      std::max(totals.waited_faults, Excess(cgroup_faults_, totals.seen_faults));
+      std::max(totals.waited_faults, Excess(faults_before_reading_, totals.seen_faults));
   evidence.unseen_faults = Excess(unseen, unseen_faults_);
   unseen_faults_ += evidence.unseen_faults;
   const MemoryPeak::Range range = peak_.Settle(evidence);

@@ -50,7 +50,7 @@ class Tally {
   void AddCgroupMemory(const CgroupMemory& memory, double uptime);
 
   // A sample is a reading of the cgroup, these two, and UpdateRates.
-  void BeginReadingProcesses() { peak_.BeginReadingProcesses(); }
+  void BeginReadingProcesses();
   void AddProcesses(ProcessTotals totals, double uptime);
   void UpdateRates(double uptime, bool is_tick);
 
@@ -90,6 +90,7 @@ class Tally {
   MemoryPeak peak_;
   uint64_t huge_page_bytes_ = 0;
   uint64_t cgroup_faults_ = 0;
+  uint64_t faults_before_reading_ = 0;
   uint64_t unseen_faults_ = 0;
   uint64_t largest_high_water_bytes_ = 0;
   bool killed_since_look_ = false;

@@ -133,7 +133,13 @@ std::optional<MemoryLevels> CgroupScope::SumLeaves(Tree& tree) {
     extra_reads_ += 2;
     const std::optional<MemoryLevels> levels = tree.reader.ReadLevels(path);
     if (!levels) continue;
-    leaf_faults_ += Excess(levels->faults, std::exchange(subgroup.faults, levels->faults));
+    // A cgroup's count includes those of the cgroups that were below it before it became a leaf.
+    const uint64_t new_faults = Excess(levels->faults, subgroup.faults);
+    for (size_t end = path.size(); end != std::string::npos; end = path.rfind('/', end - 1)) {
+      const auto holder = tree.subgroups.find(path.substr(0, end));
+      if (holder != tree.subgroups.end()) holder->second.faults += new_faults;
+    }
+    leaf_faults_ += new_faults;
     if (!sum) sum.emplace();
     sum->used_bytes += levels->used_bytes;
     sum->tmpfs_bytes += levels->tmpfs_bytes;
@@ -150,6 +156,12 @@ void CgroupScope::Freshen(Tree& tree, bool may_be_last, CgroupMemory& memory) {
   const bool stale = IsStale(memory);
   if (stale || (cannot_tell && tree.subgroups.size() <= kFewSubgroups)) {
     CorrectLevels(SumLeaves(tree), memory);
+  }
+  // Memory that was freed while the levels were being read is not missing from them.
+  if (memory.levels.unsorted_bytes > 0) {
+    const uint64_t freed =
+        Excess(memory.charge.bytes.value_or(0), tree.reader.ReadCharge().bytes.value_or(0));
+    memory.levels.unsorted_bytes = Excess(memory.levels.unsorted_bytes, freed);
   }
   memory.levels.faults = std::max(memory.levels.faults, leaf_faults_);
   tree.has_memory = true;

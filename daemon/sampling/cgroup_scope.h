@@ -38,7 +38,7 @@ class CgroupScope final : public JobScope {
     std::shared_ptr<const Place> place;
     Events::Watch watch;
     uint64_t oom_kills = 0;  // v1 only.
-    uint64_t faults = 0;     // As last read, if it has no cgroups below it.
+    uint64_t faults = 0;     // Counted in it or below it.
   };
   using Subgroups = std::map<std::string, Subgroup>;  // By path from the job's cgroup.
 

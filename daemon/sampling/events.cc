@@ -45,12 +45,13 @@ Events::Watch Events::OnExit(pid_t pid, std::function<void()> handler) {
           }};
 }
 
-void Events::WakeOnceFor(int other, std::function<void()> handler) {
+Events::Watch Events::OnReadable(int other, std::function<void()> handler) {
+  if (!AddToEpoll(epoll_.get(), other, EPOLLONESHOT)) return nullptr;
   one_shot_handlers_[other] = std::move(handler);
-  epoll_event event{.events = EPOLLIN | EPOLLONESHOT, .data = {.fd = other}};
-  if (epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, other, &event) != 0) {
-    AddToEpoll(epoll_.get(), other, EPOLLONESHOT);
-  }
+  return {this, [this, other](void*) {
+            one_shot_handlers_.erase(other);
+            epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, other, nullptr);
+          }};
 }
 
 void Events::Dispatch() {

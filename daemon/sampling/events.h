@@ -32,8 +32,8 @@ class Events {
   // The handler is called once.
   Watch OnExit(pid_t pid, std::function<void()> handler);
 
-  // Makes fd() readable once, when `other` is. Another call is needed for the next time.
-  void WakeOnceFor(int other, std::function<void()> handler);
+  // The handler is called once. `other` must have no other watch.
+  Watch OnReadable(int other, std::function<void()> handler);
 
   // Readable when there is something to dispatch.
   int fd() const { return epoll_.get(); }

@@ -108,10 +108,11 @@ void Sampler::DrainExits(double uptime) {
   if (!drain_uptime_ || uptime < *drain_uptime_) return;
   exits_->Drain();
   drain_uptime_.reset();
+  exit_watches_.clear();
   for (const int fd : exits_->fds()) {
-    events_.WakeOnceFor(fd, [this] {
+    exit_watches_.push_back(events_.OnReadable(fd, [this] {
       if (!drain_uptime_) drain_uptime_ = clock_().uptime + kExitBatchSeconds;
-    });
+    }));
   }
 }
 

@@ -63,6 +63,7 @@ class Sampler {
   Ledger& ledger_;
   History& history_;
   std::unique_ptr<ExitRouter> exits_;
+  std::vector<Events::Watch> exit_watches_;
   std::optional<double> drain_uptime_;  // Empty while no exit record is waiting.
   // Apart, so that a dead file server, which stalls texts, leaves threads for counters.
   GuardedReads counter_reads_;

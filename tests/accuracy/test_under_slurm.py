@@ -28,7 +28,9 @@ def test_memory_peak(site, sockets, workload):
         assert_peak_is_right(summary, job.truth)
         assert summary["oom_kills"] == (workload.name == "killed")
     full, size = job.summaries[FULL], job.truth["memory_bytes"]
-    assert full["memory_peak_upper_bytes"] <= size + memory_tolerance(size)
+    # While a file fills the cache, each fault that maps 16 of its pages could be a page of memory.
+    doubt = 600 * MIB / 16 if workload.name.startswith("mapped") else 0
+    assert full["memory_peak_upper_bytes"] <= size + doubt + memory_tolerance(size)
     assert (
         max(row.get("memory_peak_bytes", 0) for row in full["commands"])
         <= full["memory_peak_bytes"]

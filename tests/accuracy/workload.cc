@@ -209,6 +209,7 @@ std::map<std::string, Task> MemoryWorkloads() {
       {"file-deleted", [] { Append(600), unlink(file_path.c_str()); }},
       {"tmpfs", [] { Allocate(100), Append(300), Hold(300 * kMebibyte); }},
       {"mapped", ReadMapped},
+      {"mapped-from-disk", ReadMapped},
       {"together", SpikeTogether},
       {"in-turn", [] { RunChildren(4, 1, [] { Spike(300); }); }},
       {"cache", [] { Append(300), Spike(300), Append(300); }},

@@ -22,9 +22,12 @@ class Workload:
         with tempfile.TemporaryDirectory(prefix="jobtop-test-", dir=self.folder) as folder:
             os.chmod(folder, 0o1777)
             file = Path(folder, "data")
-            if self.name == "mapped":
+            if self.name.startswith("mapped"):
                 with file.open("wb") as data:
                     data.writelines([b"x" * MIB] * 600)
+                    if self.name == "mapped-from-disk":
+                        os.fsync(data.fileno())
+                        os.posix_fadvise(data.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
                 file.chmod(0o644)
             yield ["workload", self.name, str(file)]
 
@@ -38,7 +41,8 @@ MEMORY = [
     Workload("file", "Writing a 600 MiB file"),
     Workload("file-deleted", "The same, and deleting it"),
     Workload("tmpfs", "100 MiB, and 300 MiB left in /dev/shm", folder="/dev/shm"),
-    Workload("mapped", "Reading a mapped 600 MiB file"),
+    Workload("mapped", "Reading a mapped 600 MiB file that is cached"),
+    Workload("mapped-from-disk", "The same from disk"),
     Workload("together", "4 spikes of 150 MiB at once"),
     Workload("in-turn", "4 spikes of 300 MiB in turn"),
     Workload("cache", "A 300 MiB spike amid 600 MiB of writes"),

@@ -86,6 +86,21 @@ TEST_F(SamplerTest, OomKillsOnV1OutliveTheirStep) {
   EXPECT_EQ(node_.OnlyPart().usage().oom_kills(), 3);
 }
 
+TEST_F(SamplerTest, FaultsOfARemovedTaskDoNotCountAgainInItsStep) {
+  const std::string stat = "anon 4096\nfile 0\npgfault 100000";
+  node_.Write(v2_ + "/memory.stat", "anon 4096\nfile 0\npgfault 0");
+  node_.Write(v2_ + "/step_0/memory.stat", stat);
+  node_.Write(v2_ + "/step_0/task_0/memory.stat", stat);
+  node_.Write(v2_ + "/step_0/task_1/cgroup.procs", "100");
+  node_.Set(100, {.faults = 100'000, .anonymous_kib = 4, .high_water_kib = 4});
+  node_.Tick();
+  node_.Remove(v2_ + "/step_0/task_1");
+  node_.Attend();
+  node_.Remove(v2_ + "/step_0/task_0");
+  node_.Tick();
+  EXPECT_EQ(node_.OnlyPart().usage().memory_peak_upper_bytes(), 4096);
+}
+
 TEST_F(SamplerTest, OwnerIsWhomTheSchedulerStartedTheTaskAs) {
   node_.Set(50, {.uid = 0, .name = "slurmstepd"});
   node_.Write(v2_ + "/step_0/user/cgroup.procs", "50");
