@@ -46,12 +46,21 @@ void MemoryPeak::Look(const MemoryLook& look) {
 
   const uint64_t tmpfs_growth = Excess(look.tmpfs_bytes, last_.tmpfs_bytes);
   const uint64_t cache_growth = Excess(look.cache_bytes, last_.cache_bytes);
-  window_.private_growth_bytes += Excess(look.used_bytes, last_.used_upper_bytes + tmpfs_growth);
+  CountPrivateGrowth(look);
   window_.tmpfs_growth_bytes += tmpfs_growth;
   window_.cache_growth_bytes += cache_growth;
   WeighCharge(look);
   if (cache_growth > kNoiseBytes) cache_grew_uptime_ = look.uptime;
   last_ = look;
+}
+
+// A level that only catches up with its doubt has not grown: those faults came earlier.
+void MemoryPeak::CountPrivateGrowth(const MemoryLook& look) {
+  const uint64_t least = Excess(look.used_bytes, look.tmpfs_bytes);
+  const uint64_t most = Excess(look.used_upper_bytes, look.tmpfs_bytes);
+  uint64_t& base = window_.growth_base_bytes;
+  window_.private_growth_bytes += Excess(least, base);
+  base = std::max({std::min(base, most), least, Excess(most, kNoiseBytes)});
 }
 
 void MemoryPeak::WeighCharge(const MemoryLook& look) {
@@ -145,14 +154,13 @@ uint64_t MemoryPeak::UnseenCacheBytes(uint64_t inflow_bytes) const {
 
 uint64_t MemoryPeak::ChargeAllows(const ProcIo& io) const {
   if (!window_.charge_allows_bytes) return kUnbounded;
-  // At the limit a spike pushes cache out, and any read can bring it back: not every file system
-  // counts what it fetches.
-  const uint64_t fetched =
-      std::max(io.storage_read_bytes, ReachedLimit(last_) ? io.read_bytes : uint64_t{0});
   const uint64_t ceiling =
       last_.charged_peak_bytes.value_or(last_.limit_bytes.value_or(kUnbounded));
-  return std::min(
-      ceiling, *window_.charge_allows_bytes + UnseenCacheBytes(fetched + io.storage_write_bytes));
+  // At the limit a spike pushes cache out, and any read or write can bring it back unseen.
+  const uint64_t dip = ReachedLimit(last_)
+                           ? std::max(io.read_bytes, io.storage_read_bytes) + io.storage_write_bytes
+                           : UnseenCacheBytes(io.storage_read_bytes + io.storage_write_bytes);
+  return std::min(ceiling, *window_.charge_allows_bytes + dip);
 }
 
 MemoryPeak::Range MemoryPeak::Settle(const ProcessEvidence& evidence) {
@@ -191,6 +199,7 @@ void MemoryPeak::StartWindow() {
       .start_tmpfs_bytes = last_.tmpfs_bytes,
       .seen = {.upper_bytes = last_.used_upper_bytes, .uptime = last_.uptime},
       .most_tmpfs_bytes = last_.tmpfs_bytes,
+      .growth_base_bytes = Excess(last_.used_upper_bytes, last_.tmpfs_bytes),
   };
 }
 

@@ -65,6 +65,7 @@ class MemoryPeak {
     uint64_t start_tmpfs_bytes = 0;
     Range seen;
     uint64_t most_tmpfs_bytes = 0;
+    uint64_t growth_base_bytes = 0;
     uint64_t private_growth_bytes = 0;  // These three add up the rises from look to look.
     uint64_t tmpfs_growth_bytes = 0;
     uint64_t cache_growth_bytes = 0;
@@ -84,6 +85,7 @@ class MemoryPeak {
     uint64_t reach_bytes = 0;
   };
 
+  void CountPrivateGrowth(const MemoryLook& look);
   void WeighCharge(const MemoryLook& look);
   void StartWindow();
   uint64_t FloorBytes(const ProcessEvidence& evidence) const;

@@ -134,7 +134,10 @@ void CorrectLevels(const std::optional<MemoryLevels>& leaves, CgroupMemory& memo
   } else if (stale) {
     levels.used_bytes = std::min(levels.used_bytes, charge);
   }
-  if (IsStale(memory)) levels.unsorted_bytes = Excess(charge, SortedBytes(levels));
+}
+
+uint64_t UnsortedBytes(const CgroupMemory& memory) {
+  return Excess(memory.charge.bytes.value_or(0), SortedBytes(memory.levels));
 }
 
 }  // namespace jobtop

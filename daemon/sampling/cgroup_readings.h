@@ -29,4 +29,7 @@ bool MayHaveMoved(const CgroupMemory& before, const Charge& now);
 // removed cgroups left behind, which is page cache and tmpfs files.
 void CorrectLevels(const std::optional<MemoryLevels>& leaves, CgroupMemory& memory);
 
+// By how much the levels fall short of the charge. Even fresh ones lag a little.
+uint64_t UnsortedBytes(const CgroupMemory& memory);
+
 }  // namespace jobtop

@@ -152,17 +152,17 @@ std::optional<MemoryLevels> CgroupScope::SumLeaves(Tree& tree) {
 void CgroupScope::Freshen(Tree& tree, bool may_be_last, CgroupMemory& memory) {
   // The charge cannot betray stale levels at the limit, where it stays flat, or stale faults.
   constexpr size_t kFewSubgroups = 32;
-  const bool cannot_tell = may_be_last || IsAtLimit(memory);
-  const bool stale = IsStale(memory);
-  if (stale || (cannot_tell && tree.subgroups.size() <= kFewSubgroups)) {
-    CorrectLevels(SumLeaves(tree), memory);
+  const bool cannot_tell =
+      may_be_last || IsAtLimit(memory) || (last_memory_ && IsAtLimit(*last_memory_));
+  if (IsStale(memory) || (cannot_tell && tree.subgroups.size() <= kFewSubgroups)) {
+    const std::optional<MemoryLevels> leaves = SumLeaves(tree);
+    // Memory that was freed while they were being read is not missing from them.
+    if (const std::optional<uint64_t> later = tree.reader.ReadCharge().bytes) {
+      memory.charge.bytes = std::min(memory.charge.bytes, later);
+    }
+    CorrectLevels(leaves, memory);
   }
-  // Memory that was freed while the levels were being read is not missing from them.
-  if (memory.levels.unsorted_bytes > 0) {
-    const uint64_t freed =
-        Excess(memory.charge.bytes.value_or(0), tree.reader.ReadCharge().bytes.value_or(0));
-    memory.levels.unsorted_bytes = Excess(memory.levels.unsorted_bytes, freed);
-  }
+  memory.levels.unsorted_bytes = UnsortedBytes(memory);
   memory.levels.faults = std::max(memory.levels.faults, leaf_faults_);
   tree.has_memory = true;
   last_memory_ = memory;

@@ -130,7 +130,7 @@ TEST(StaleLevelsTest, LeavesCorrectThemAndKeepWhatRemovedCgroupsLeft) {
   EXPECT_EQ(memory.levels.cache_bytes, 50 * kGiB);
   EXPECT_FALSE(IsStale(memory));
   CorrectLevels(std::nullopt, without_leaves);
-  EXPECT_EQ(without_leaves.levels.unsorted_bytes, 244 * kGiB);
+  EXPECT_EQ(UnsortedBytes(without_leaves), 244 * kGiB);
 }
 
 TEST(LookScheduleTest, RestsWithTheJobAndKeepsToItsBudget) {

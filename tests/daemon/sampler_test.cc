@@ -101,6 +101,21 @@ TEST_F(SamplerTest, FaultsOfARemovedTaskDoNotCountAgainInItsStep) {
   EXPECT_EQ(node_.OnlyPart().usage().memory_peak_upper_bytes(), 4096);
 }
 
+TEST_F(SamplerTest, LevelsThatLagALittleAtASampleDoNotLowerTheNextPeak) {
+  const auto hold = [this](uint64_t shown_mib, uint64_t mib, uint64_t high_water_mib) {
+    node_.Write(v2_ + "/memory.stat", absl::StrCat("anon ", shown_mib << 20U, "\nfile 0"));
+    node_.Write(v2_ + "/memory.current", absl::StrCat(mib << 20U));
+    node_.Set(100, {.faults = (high_water_mib << 20U) / PageBytes(),
+                    .anonymous_kib = mib << 10U,
+                    .high_water_kib = high_water_mib << 10U});
+    node_.Tick();
+  };
+  node_.Write(v2_ + "/cgroup.procs", "100");
+  hold(96, 100, 100);
+  hold(0, 0, 300);
+  EXPECT_EQ(node_.OnlyPart().usage().memory_peak_upper_bytes(), 300U << 20U);
+}
+
 TEST_F(SamplerTest, OwnerIsWhomTheSchedulerStartedTheTaskAs) {
   node_.Set(50, {.uid = 0, .name = "slurmstepd"});
   node_.Write(v2_ + "/step_0/user/cgroup.procs", "50");
