@@ -135,8 +135,11 @@ uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence) const {
   const uint64_t unseen = FaultedBytes(evidence.unseen_faults, evidence.huge_faults);
   uint64_t faulted = unseen;
   for (const Swing& swing : swings) faulted += swing.faulted_bytes;
+  // Stale levels can pass for a fall and a new rise, so one look's worth always stays in doubt.
+  constexpr uint64_t kRiseOfOneLook = 12 * kMiB;
   const uint64_t from_looks =
-      window_.seen.upper_bytes + Excess(faulted, window_.private_growth_bytes);
+      window_.seen.upper_bytes +
+      std::max(Excess(faulted, window_.private_growth_bytes), std::min(faulted, kRiseOfOneLook));
 
   // A write to tmpfs costs no fault. Unless tmpfs is seen to move, what was read is taken for
   // pipes.

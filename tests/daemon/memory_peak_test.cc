@@ -112,6 +112,12 @@ TEST_F(MemoryPeakTest, WritesThatNobodyReadMayHaveFilledTmpfs) {
   EXPECT_EQ(Settle(), MebibyteRange(0, 100));
 }
 
+TEST_F(MemoryPeakTest, StaleLookDoesNotExplainAwayTheTopOfASpike) {
+  Exit(300, FaultsOf(300), 1, 2);
+  for (const uint64_t used : {295, 0, 146, 0}) Look(used, 0, std::nullopt);
+  EXPECT_EQ(Settle(), MebibyteRange(300, 300));
+}
+
 TEST_F(MemoryPeakTest, HugePagesAreOne) {
   evidence_.huge_faults = 300;
   Exit(600, 300, 1, 2);
