@@ -78,6 +78,7 @@ Json CommandObject(const v1::Command& command) {
   Json object = {{"name", CommandName(command)}};
   if (!command.has_name()) object["unnamed"] = true;
   PutNumbers(object, command);
+  object["cpu_seconds"] = Rounded(command.cpu_seconds());  // Always known, even when it is 0.
   return object;
 }
 

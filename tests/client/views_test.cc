@@ -42,6 +42,11 @@ TEST(SummaryTextTest, DoubtfulPeakIsARange) {
   EXPECT_THAT(text("1083741824"), testing::HasSubstr("1.00 GiB\n"));
 }
 
+TEST(JsonTest, CommandThatUsedNoTimeSaysSo) {
+  EXPECT_THAT(SummaryJson(ReportOf("commands { name: 'sh' count: 1 }")),
+              testing::HasSubstr(R"("cpu_seconds": 0.0)"));
+}
+
 TEST(JsonTest, IsAsciiWhateverAJobIsCalled) {
   const std::string json = SummaryJson(ReportOf(R"(facts { name: '\377\033\302\233"' })"));
   EXPECT_THAT(json, testing::HasSubstr(R"("name": "\ufffd\u001b\u009b\"")"));
