@@ -25,13 +25,16 @@ absl::Status NotYours() {
       "only a job's owner, root and support staff may see it; 'jobtop jobs' lists your own");
 }
 
-PartFilter FilterFor(const v1::JobSelector& selector, uid_t caller, bool details) {
+absl::StatusOr<PartFilter> FilterFor(const v1::JobSelector& selector, uid_t caller, bool details) {
+  if (selector.job_ids().empty() || selector.job_ids_size() > kMaxSelectedJobs) {
+    return absl::InvalidArgumentError(absl::StrCat("name 1 to ", kMaxSelectedJobs, " jobs"));
+  }
   const std::optional<uid_t> owner =
       selector.has_uid() ? std::optional(selector.uid()) : std::nullopt;
-  return {.names = {selector.job_ids().begin(), selector.job_ids().end()},
-          .owner = owner,
-          .claimant = owner.value_or(caller),
-          .details = details};
+  return PartFilter{.names = {selector.job_ids().begin(), selector.job_ids().end()},
+                    .owner = owner,
+                    .claimant = owner.value_or(caller),
+                    .details = details};
 }
 
 v1::PartView& AddView(const v1::Part& part, bool details, v1::NodeReport& report) {
@@ -96,9 +99,7 @@ absl::StatusOr<v1::ListPartsResponse> PartQueries::List(uid_t caller,
 
 absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSelector& selector,
                                                    const v1::ProcessQuery* query, bool details) {
-  if (selector.job_ids().empty() || selector.job_ids_size() > kMaxSelectedJobs) {
-    return absl::InvalidArgumentError(absl::StrCat("name 1 to ", kMaxSelectedJobs, " jobs"));
-  }
+  ASSIGN_OR_RETURN(const PartFilter filter, FilterFor(selector, caller, details));
   std::optional<bool> sees_all;
   const auto may_see = [&](bool has_owner, uid_t owner) {
     if (has_owner && owner == caller) return true;
@@ -107,7 +108,6 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
   };
   if (selector.has_uid() && !may_see(true, selector.uid())) return NotYours();
 
-  const PartFilter filter = FilterFor(selector, caller, details);
   Ledger::Requests wanted;
   for (const SharedPart& record : ledger_.Find(std::bind_front(&PartFilter::Admits, &filter))) {
     if (may_see(record->part.has_uid(), record->part.uid())) {
