@@ -95,6 +95,7 @@ void Job::Request(Instant now, bool with_processes) {
 void Job::Look(Instant now) {
   if (schedule_.winding_up(now.uptime)) {
     ReadTotals(now);
+    end_seen_ = end_seen_ || totals_readable_;
   } else if (!tally_.has_cgroup_memory()) {
     return schedule_.LookBySample(now.uptime);
   } else if (const std::optional<CgroupMemory> memory = scope_->Glance()) {
@@ -166,7 +167,9 @@ void Job::FinishSample(bool is_tick) {
   bool has_tasks = false;
   uint64_t mapped_tmpfs_bytes = 0;
   for (const auto& [pid, process] : processes_.all()) {
-    has_tasks = has_tasks || (process.shown() && process.samples_unlisted == 0);
+    // cgroup v2 can list a process for a moment after it has exited.
+    const bool is_running = process.stat && process.stat->state != 'Z' && !process.exited;
+    has_tasks = has_tasks || (is_running && process.shown() && process.samples_unlisted == 0);
     if (process.status) mapped_tmpfs_bytes += process.status->shared_bytes.value_or(0);
   }
   if (has_tasks) end_seen_ = false;

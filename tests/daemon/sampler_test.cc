@@ -54,6 +54,22 @@ TEST_F(SamplerTest, SaysWhenTheEndWasNotSeen) {
   EXPECT_TRUE(HasGap(node_.OnlyPart().provenance(), v1::GAP_END_UNSEEN));
 }
 
+TEST_F(SamplerTest, EndIsSeenWhenATickFindsTheLastTaskOver) {
+  node_.Set(100, {});
+  node_.Write(v2_ + "/step_0/user/cgroup.procs", "100");
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 1000000");
+  node_.Tick();
+  node_.Set(100, {.state = 'Z'});
+  node_.Tick();
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 1500000");
+  node_.Pass(0.02);
+  node_.Attend();
+  node_.Remove(v2_);
+  node_.Attend();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 1.5);
+  EXPECT_THAT(node_.OnlyPart().provenance().gaps(), testing::IsEmpty());
+}
+
 TEST_F(SamplerTest, CounterOfARecreatedHierarchyAddsUp) {
   node_.Write(freezer_ + "/cgroup.procs", "");
   node_.Write(cpuacct_ + "/cpuacct.usage", "3000000000");
