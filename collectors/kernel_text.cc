@@ -29,6 +29,12 @@ std::optional<uint64_t> NumberAfterKey(absl::string_view text, absl::string_view
   return std::nullopt;
 }
 
+std::optional<uint64_t> BytesAfterKey(absl::string_view text, absl::string_view key) {
+  std::optional<uint64_t> size = NumberAfterKey(text, key);
+  if (size) *size *= kKiB;
+  return size;
+}
+
 std::vector<uint32_t> ParseCpuList(absl::string_view text) {
   constexpr uint32_t kMaxCpus = 65536;
   std::vector<uint32_t> cpus;

@@ -18,6 +18,9 @@ std::optional<uint64_t> FirstNumber(absl::string_view text);
 // The number after `key` in lines of "key 12" or "Key:  12 kB". The key includes any colon.
 std::optional<uint64_t> NumberAfterKey(absl::string_view text, absl::string_view key);
 
+// The same for a size in kB.
+std::optional<uint64_t> BytesAfterKey(absl::string_view text, absl::string_view key);
+
 // The CPUs in "0-3,8". Empty if the text is malformed.
 std::vector<uint32_t> ParseCpuList(absl::string_view text);
 

@@ -17,6 +17,8 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 // By how much `a` exceeds `b`, or 0.
 constexpr uint64_t Excess(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
 
+constexpr uint64_t Distance(uint64_t a, uint64_t b) { return a > b ? a - b : b - a; }
+
 // Digits and nothing else: no sign, no spaces.
 std::optional<uint64_t> ParseUnsigned(absl::string_view text);
 std::optional<uint32_t> ParseUnsigned32(absl::string_view text);

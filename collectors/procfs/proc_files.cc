@@ -30,12 +30,6 @@ constexpr size_t kRssPages = 24;
 
 constexpr uint64_t kForkedWithoutExec = 0x40;
 
-std::optional<uint64_t> BytesAfterKey(absl::string_view text, absl::string_view key) {
-  std::optional<uint64_t> size = NumberAfterKey(text, key);
-  if (size) *size *= kKiB;
-  return size;
-}
-
 }  // namespace
 
 uint64_t PageBytes() {

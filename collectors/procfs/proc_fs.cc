@@ -83,10 +83,7 @@ uint64_t ProcFs::ReadHugeFaults() const {
 }
 
 std::optional<uint64_t> ProcFs::ReadTmpfsBytes() const {
-  std::optional<uint64_t> size =
-      NumberAfterKey(root_.Read("meminfo", kMaxTextBytes).value_or(""), "Shmem:");
-  if (size) *size *= kKiB;
-  return size;
+  return BytesAfterKey(root_.Read("meminfo", kMaxTextBytes).value_or(""), "Shmem:");
 }
 
 std::optional<ProcShare> ProcFs::ReadShare(pid_t pid) const {

@@ -47,8 +47,8 @@ bool ProcessReader::ReadStat(ProcessReading& reading) {
 // One fault can bring a huge page.
 bool ProcessReader::MemoryHasMoved(const ProcStat& stat) const {
   constexpr uint64_t kFewFaults = 4;
-  return stat.faults >= faults_at_status_ + kFewFaults || stat.rss_bytes >= rss_at_status_ + kMiB ||
-         stat.rss_bytes + kMiB <= rss_at_status_;
+  return stat.faults >= faults_at_status_ + kFewFaults ||
+         Distance(stat.rss_bytes, rss_at_status_) >= kMiB;
 }
 
 std::string ProcessReader::ThreadFile(pid_t thread, absl::string_view name) const {

@@ -26,8 +26,6 @@ uint64_t SlackBytes() {
   return kSlack;
 }
 
-uint64_t Distance(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, b); }
-
 uint64_t SortedBytes(const MemoryLevels& levels) {
   return levels.used_bytes + levels.cache_bytes.value_or(0) + levels.kernel_bytes;
 }

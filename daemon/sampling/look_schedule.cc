@@ -25,8 +25,7 @@ constexpr double kBurstOfLookReads = 20'000;
 
 double LookSchedule::NextWait(const Sight& sight) {
   const auto differs = [&](uint64_t Sight::*figure) {
-    return sight.*figure >= moved_.*figure + kMoveBytes ||
-           sight.*figure + kMoveBytes <= moved_.*figure;
+    return Distance(sight.*figure, moved_.*figure) >= kMoveBytes;
   };
   highest_bytes_ = std::max({highest_bytes_, sight.peak_bytes, sight.used_bytes});
   if (differs(&Sight::used_bytes) || differs(&Sight::cache_bytes) ||

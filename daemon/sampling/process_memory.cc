@@ -79,7 +79,7 @@ void ProcessMemory::Survey::Perform(const ProcFs& proc) {
   }
   for (auto& [pid, member] : members) {
     const uint64_t now = UsedBytes(proc.ReadStatus(pid));
-    const uint64_t moved = Excess(now, member.used_bytes) + Excess(member.used_bytes, now);
+    const uint64_t moved = Distance(now, member.used_bytes);
     least_bytes = Excess(least_bytes, moved);
     most_bytes += moved;
     member.used_bytes = now;

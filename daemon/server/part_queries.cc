@@ -65,14 +65,18 @@ std::vector<SharedPart> PartQueries::Find(const PartFilter& filter, bool include
   info.set_version(Version());
   info.set_interval_seconds(interval_seconds_);
   const std::vector<SharedPart> open = ledger_.Find(std::bind_front(&PartFilter::Admits, &filter));
-  // A part that closes in between is found twice, and the closed one stands.
-  std::vector<SharedPart> parts =
-      history_.Find(include_closed ? filter : PartFilter{.limit = 0}, info);
-  if (!include_closed) parts.clear();
-  parts.insert(parts.end(), open.begin(), open.end());
   std::map<uint64_t, SharedPart> by_sequence;
-  for (const SharedPart& record : parts) by_sequence.emplace(record->part.sequence(), record);
-  parts.clear();
+  for (const SharedPart& record : open) by_sequence[record->part.sequence()] = record;
+  if (include_closed) {
+    // A part that closes in between is found twice, and the closed one stands.
+    for (const SharedPart& record : history_.Find(filter, info)) {
+      by_sequence[record->part.sequence()] = record;
+    }
+  } else {
+    history_.Find({.limit = 0}, info);  // For the times that the node has watched.
+  }
+  std::vector<SharedPart> parts;
+  parts.reserve(by_sequence.size());
   for (auto& [sequence, record] : by_sequence) parts.push_back(std::move(record));
   return parts;
 }
