@@ -4,7 +4,7 @@ find_package(rapidcheck REQUIRED)
 add_executable(unit_tests
   client/views_test.cc
   collectors/cgroup_files_test.cc collectors/proc_files_test.cc
-  collectors/task_events_test.cc
+  collectors/process_reader_test.cc collectors/task_events_test.cc
   common/config_test.cc common/host_list_test.cc common/text_test.cc common/units_test.cc
   daemon/guarded_reads_test.cc daemon/job_history_test.cc daemon/memory_peak_test.cc
   daemon/part_queries_test.cc daemon/sampler_test.cc

@@ -1,6 +1,7 @@
 #include "collectors/procfs/process_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "common/units.h"
@@ -18,6 +19,7 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
 
   if (wanted.status || (reading.stat && MemoryHasMoved(*reading.stat))) {
     reading.status = ParseProcStatus(read(status_, "/status"));
+    if (reading.status && !CatchUpWithMappedFiles(reading)) return {.gone = true};
     faults_at_status_ = reading.stat ? reading.stat->faults : 0;
     rss_at_status_ = reading.stat ? reading.stat->rss_bytes : 0;
   }
@@ -42,6 +44,14 @@ bool ProcessReader::ReadStat(ProcessReading& reading) {
   if (!reading.stat) return true;
   if (!start_uptime_) start_uptime_ = reading.stat->start_uptime;
   return reading.stat->start_uptime == *start_uptime_ && reading.stat->state != 'X';
+}
+
+// The faults that mapped a file between the reads of stat and status would later pass for memory.
+bool ProcessReader::CatchUpWithMappedFiles(ProcessReading& reading) {
+  constexpr uint64_t kHarmlessBytes = 16 * kMiB;
+  const uint64_t mapped = reading.status->mapped_file_bytes.value_or(0);
+  const bool grew = Excess(mapped, std::exchange(mapped_at_status_, mapped)) > kHarmlessBytes;
+  return !grew || ReadStat(reading);
 }
 
 // One fault can bring a huge page.

@@ -42,8 +42,10 @@ class ProcessReader {
   ProcessReading Read(ProcessFiles wanted);
 
  private:
-  // False if the process is gone.
+  // Both are false if the process is gone.
   bool ReadStat(ProcessReading& reading);
+  bool CatchUpWithMappedFiles(ProcessReading& reading);
+
   bool MemoryHasMoved(const ProcStat& stat) const;
   void ReadMemoryFromLiveThread(ProcessReading& reading) const;
   ProcIo WithoutThreads(ProcIo io);
@@ -54,6 +56,7 @@ class ProcessReader {
   std::optional<double> start_uptime_;
   uint64_t faults_at_status_ = 0;
   uint64_t rss_at_status_ = 0;
+  uint64_t mapped_at_status_ = 0;
   std::map<pid_t, ProcIo> thread_io_;
   KernelFile io_;
   KernelFile stat_;

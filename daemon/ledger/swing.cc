@@ -47,7 +47,9 @@ Swing SwingBetween(const Footprint& before, const Footprint& after, uint64_t hug
   // A write to a mapped file costs a fault for each page too.
   const uint64_t written = Excess(after.mapped_write_bytes, before.mapped_write_bytes);
   swing.proven_bytes = base + MemoryInRise(rise, Excess(FaultedBytes(faults, 0), written));
-  swing.likely_bytes = base + MemoryInRise(rise, Excess(swing.faulted_bytes, written));
+  // A rise that is mostly a file even with them was not made by the node's huge pages.
+  const uint64_t with_huge_pages = MemoryInRise(rise, Excess(swing.faulted_bytes, written));
+  swing.likely_bytes = with_huge_pages > rise / 2 ? base + with_huge_pages : swing.proven_bytes;
   return swing;
 }
 

@@ -125,6 +125,13 @@ TEST_F(MemoryPeakTest, HugePagesAreOne) {
   EXPECT_EQ(Settle(), MebibyteRange(600, 600));
 }
 
+TEST_F(MemoryPeakTest, OthersHugePagesDoNotMakeAMappedFileMemory) {
+  evidence_.huge_faults = 40;
+  Exit(600, FaultsOf(600) / 16, 1, 2);
+  Look(0, 0, std::nullopt);
+  EXPECT_EQ(Settle().first, 0);
+}
+
 TEST(StaleLevelsTest, LeavesCorrectThemAndKeepWhatRemovedCgroupsLeft) {
   CgroupMemory memory{
       .levels = {.used_bytes = 163 * kGiB, .tmpfs_bytes = 100 * kGiB, .cache_bytes = 50 * kGiB},
