@@ -106,6 +106,11 @@ std::optional<ProcShare> ParseSmapsRollup(absl::string_view text) {
   return share;
 }
 
+ProcIo Excess(ProcIo a, const ProcIo& b) {
+  for (const auto counter : kIoCounters) a.*counter = Excess(a.*counter, b.*counter);
+  return a;
+}
+
 std::optional<ProcIo> ParseProcIo(absl::string_view text) {
   const std::optional<uint64_t> read = NumberAfterKey(text, "rchar:");
   const std::optional<uint64_t> written = NumberAfterKey(text, "wchar:");

@@ -37,6 +37,9 @@ struct ProcStatus {
   std::optional<uint64_t> shared_bytes;      // Mapped shared memory and tmpfs files.
   std::optional<uint64_t> mapped_file_bytes;
   std::optional<uint64_t> swap_bytes;
+
+  // Without mapped files. Shared pages count in full.
+  uint64_t used_bytes() const { return private_bytes.value_or(0) + shared_bytes.value_or(0); }
 };
 std::optional<ProcStatus> ParseProcStatus(absl::string_view text);
 
@@ -58,6 +61,9 @@ inline constexpr std::array kIoCounters = {&ProcIo::read_bytes, &ProcIo::write_b
                                            &ProcIo::storage_read_bytes,
                                            &ProcIo::storage_write_bytes};
 std::optional<ProcIo> ParseProcIo(absl::string_view text);
+
+// By how much each counter of `a` exceeds that of `b`, or 0.
+ProcIo Excess(ProcIo a, const ProcIo& b);
 
 // Resident bytes, from statm.
 std::optional<uint64_t> ParseProcStatm(absl::string_view text);

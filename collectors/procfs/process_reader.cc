@@ -79,8 +79,8 @@ void ProcessReader::ReadMemoryFromLiveThread(ProcessReading& reading) const {
 
 ProcIo ProcessReader::WithoutThreads(ProcIo io) {
   constexpr size_t kMaxThreads = 64;  // Beyond them, the threads that have ended are merged.
+  const std::vector<pid_t> live = proc_->ListThreads(pid_);
   if (thread_io_.size() > kMaxThreads) {
-    const std::vector<pid_t> live = proc_->ListThreads(pid_);
     ProcIo& ended = thread_io_[0];
     std::erase_if(thread_io_, [&](const auto& entry) {
       if (entry.first == 0 || std::ranges::count(live, entry.first) > 0) return false;
@@ -88,12 +88,10 @@ ProcIo ProcessReader::WithoutThreads(ProcIo io) {
       return true;
     });
   }
-  for (const pid_t thread : proc_->ListThreads(pid_)) {
+  for (const pid_t thread : live) {
     if (const auto own = ParseProcIo(ThreadFile(thread, "io"))) thread_io_[thread] = *own;
   }
-  for (const auto& [thread, own] : thread_io_) {
-    for (const auto counter : kIoCounters) io.*counter = Excess(io.*counter, own.*counter);
-  }
+  for (const auto& [thread, own] : thread_io_) io = Excess(io, own);
   return io;
 }
 

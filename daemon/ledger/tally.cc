@@ -106,11 +106,10 @@ void Tally::AddProcesses(ProcessTotals totals, double uptime) {
   }
   ProcessEvidence& evidence = totals.evidence;
   if (const std::optional<ProcIo>& io = totals.io) {
-    evidence.io = {
-        .read_bytes = Excess(io->read_bytes, usage_.read_bytes()),
-        .write_bytes = Excess(io->write_bytes, usage_.write_bytes()),
-        .storage_read_bytes = Excess(io->storage_read_bytes, usage_.storage_read_bytes()),
-        .storage_write_bytes = Excess(io->storage_write_bytes, usage_.storage_write_bytes())};
+    evidence.io = Excess(*io, {.read_bytes = usage_.read_bytes(),
+                               .write_bytes = usage_.write_bytes(),
+                               .storage_read_bytes = usage_.storage_read_bytes(),
+                               .storage_write_bytes = usage_.storage_write_bytes()});
     SetIo(*io, totals.source);
   }
   if (totals.memory && !has_cgroup_memory()) {

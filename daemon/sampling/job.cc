@@ -168,8 +168,8 @@ void Job::FinishSample(bool is_tick) {
   uint64_t mapped_tmpfs_bytes = 0;
   for (const auto& [pid, process] : processes_.all()) {
     // cgroup v2 can list a process for a moment after it has exited.
-    const bool is_running = process.stat && process.stat->state != 'Z' && !process.exited;
-    has_tasks = has_tasks || (is_running && process.shown() && process.samples_unlisted == 0);
+    has_tasks =
+        has_tasks || (!process.is_zombie() && process.shown() && process.samples_unlisted == 0);
     if (process.status) mapped_tmpfs_bytes += process.status->shared_bytes.value_or(0);
   }
   if (has_tasks) end_seen_ = false;

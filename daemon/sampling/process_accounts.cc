@@ -69,7 +69,7 @@ void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess
   const std::optional<ProcStatus>& status = reading.status;
   if (process.helper || process.exited || process.exit || !status || !status->private_bytes) return;
   const bool is_new = process.footprint.high_water_bytes == 0;
-  Swing& swing = AddSwing({.used_bytes = *status->private_bytes + status->shared_bytes.value_or(0),
+  Swing& swing = AddSwing({.used_bytes = status->used_bytes(),
                            .file_bytes = status->mapped_file_bytes.value_or(0),
                            .high_water_bytes = status->high_water_bytes.value_or(0),
                            .faults = stat.faults,
@@ -90,11 +90,9 @@ void ProcessAccounts::CountExit(TrackedProcess& process) {
   process.stat->parent = exit.parent;
   if (!exit.name.empty()) process.stat->name = exit.name;
 
-  Work fresh{.cpu_seconds = std::max(0.0, exit.own.cpu_seconds - process.own.cpu_seconds),
-             .faults = Excess(exit.own.faults, process.own.faults)};
-  for (const auto counter : kIoCounters) {
-    fresh.io.*counter = Excess(exit.own.io.*counter, process.own.io.*counter);
-  }
+  const Work fresh{.cpu_seconds = std::max(0.0, exit.own.cpu_seconds - process.own.cpu_seconds),
+                   .faults = Excess(exit.own.faults, process.own.faults),
+                   .io = Excess(exit.own.io, process.own.io)};
   process.own += fresh;
   process.inherited.CountAhead(fresh.io);
   if (process.helper) return;

@@ -23,10 +23,6 @@ uint64_t SurelyOwnBytes(const TrackedProcess& process, const TrackedProcesses& p
   return Excess(bytes, parent->second.footprint.high_water_bytes);
 }
 
-uint64_t UsedBytes(const std::optional<ProcStatus>& status) {
-  return status ? status->private_bytes.value_or(0) + status->shared_bytes.value_or(0) : 0;
-}
-
 struct StatusSums {
   bool known = false;
   uint64_t private_bytes = 0;
@@ -78,7 +74,7 @@ void ProcessMemory::Survey::Perform(const ProcFs& proc) {
     most_bytes += share.used_bytes + share.doubt_bytes;
   }
   for (auto& [pid, member] : members) {
-    const uint64_t now = UsedBytes(proc.ReadStatus(pid));
+    const uint64_t now = proc.ReadStatus(pid).value_or(ProcStatus()).used_bytes();
     const uint64_t moved = Distance(now, member.used_bytes);
     least_bytes = Excess(least_bytes, moved);
     most_bytes += moved;

@@ -10,10 +10,6 @@ constexpr uint64_t kSamplesBetweenSleeperReads = 10;
 constexpr double kCommandLifeSeconds = 3;
 constexpr size_t kMaxExitWatches = 512;
 
-bool IsZombie(const TrackedProcess& process) {
-  return process.exited || (process.stat && process.stat->state == 'Z');
-}
-
 // A birth is reported a moment after the start time, which is also rounded down.
 bool MayBeOf(const ProcessExit& exit, std::optional<double> start_uptime) {
   return !start_uptime || (*start_uptime <= exit.end_uptime + SecondsPerTick() &&
@@ -95,7 +91,7 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
         needs_levels && (!process.rss_bytes || (samples_ + pid) % kSamplesBetweenSleeperReads == 0);
     if (process.gone || process.counters->busy() ||
         !(process.stale || levels_due || process.inherited.expecting() ||
-          (process.samples_unlisted > 0 && !IsZombie(process)))) {
+          (process.samples_unlisted > 0 && !process.is_zombie()))) {
       continue;
     }
     // A scheduler's process turns into the user's between two samples.
@@ -208,7 +204,7 @@ void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
   }
   // A zombie is in no cgroup, and neither is a process that is on its way to being one.
   std::erase_if(processes_, [this](const auto& entry) {
-    const bool left = entry.second.samples_unlisted > 1 && !IsZombie(entry.second);
+    const bool left = entry.second.samples_unlisted > 1 && !entry.second.is_zombie();
     if (left) accounts_.CountDeparture(entry.second);
     return left;
   });
@@ -257,7 +253,7 @@ void ProcessSet::AbsorbCommands() {
     if (process.command_read == nullptr || !process.command_read->TakeResult()) continue;
     process.command = std::move(std::exchange(process.command_read, nullptr)->text);
     // The text is empty for a moment during exec.
-    if (!process.command.empty() || IsZombie(process)) process.command_uptime = commands_uptime_;
+    if (!process.command.empty() || process.is_zombie()) process.command_uptime = commands_uptime_;
     process.ran_since_command = false;
   }
 }
@@ -272,7 +268,7 @@ void ProcessSet::WatchTopProcesses(Events& events, const std::function<void()>& 
   if (!proc_->has_own_pids()) return;
   size_t watched = 0;
   for (auto& [pid, process] : processes_) {
-    if (process.exit_watch == nullptr && !IsZombie(process) && IsTop(process)) {
+    if (process.exit_watch == nullptr && !process.is_zombie() && IsTop(process)) {
       process.exit_watch = events.OnExit(pid, on_exit);
     }
     if (process.exit_watch != nullptr && ++watched == kMaxExitWatches) return;

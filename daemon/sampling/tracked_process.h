@@ -79,6 +79,7 @@ struct TrackedProcess {
 
   // Whether it is one of the job's own, and enough is known to show it.
   bool shown() const { return stat && !helper; }
+  bool is_zombie() const { return exited || (stat && stat->state == 'Z'); }
 
   // Empty if it has not been read yet.
   std::optional<double> StartUptime() const {
