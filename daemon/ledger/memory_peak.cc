@@ -30,6 +30,11 @@ uint64_t MostTogether(const std::vector<Swing>& swings, Weight weight) {
   return most;
 }
 
+MemoryPeak::Range Higher(const MemoryPeak::Range& a, const MemoryPeak::Range& b) {
+  return {.bytes = std::max(a.bytes, b.bytes),
+          .upper_bytes = std::max(a.upper_bytes, b.upper_bytes)};
+}
+
 bool ReachedLimit(const MemoryLook& look) {
   return look.limit_bytes &&
          look.charged_peak_bytes.value_or(kUnbounded) >= *look.limit_bytes - *look.limit_bytes / 20;
@@ -75,14 +80,14 @@ void MemoryPeak::WeighCharge(const MemoryLook& look) {
   // A file that is being deleted may have grown further than any look saw, even the one before.
   const bool cache_came_and_went = look.uptime - cache_grew_uptime_ < kRecentSeconds &&
                                    look.cache_bytes + kNoiseBytes < last_.cache_bytes;
-  const uint64_t earlier = std::exchange(window_.charge_may_show_bytes, 0);
-  if (!cache_came_and_went)
-    window_.charge_shows_bytes = std::max(window_.charge_shows_bytes, earlier);
+  const Range earlier = std::exchange(window_.charge_may_show, {});
+  if (!cache_came_and_went) window_.charge_shows = Higher(window_.charge_shows, earlier);
   if (look.charged_peak_bytes > last_.charged_peak_bytes && !cache_came_and_went) {
-    // What is unsorted may be cache.
-    const uint64_t others = most_cache + most_kernel + (look.used_upper_bytes - look.used_bytes);
-    window_.charge_may_show_bytes = Excess(*ceiling, others);
-    if (window_.charge_may_show_bytes > window_.seen.bytes) window_.seen.uptime = look.uptime;
+    // What is unsorted may be cache, or memory.
+    const uint64_t most = Excess(*ceiling, most_cache + most_kernel);
+    window_.charge_may_show = {.bytes = Excess(most, look.used_upper_bytes - look.used_bytes),
+                               .upper_bytes = most};
+    if (window_.charge_may_show.bytes > window_.seen.bytes) window_.seen.uptime = look.uptime;
   }
   if (look.killed && ReachedLimit(look)) {
     window_.killed_at_bytes = Excess(*ceiling, look.cache_bytes + most_kernel);
@@ -174,13 +179,13 @@ MemoryPeak::Range MemoryPeak::Settle(const ProcessEvidence& evidence) {
   for (const Swing& swing : evidence.swings) {
     marks_show = std::max(marks_show, MarkShows(swing, floor, allowed));
   }
-  const uint64_t charge_shows =
-      Excess(std::max(window_.charge_shows_bytes, window_.charge_may_show_bytes),
-             UnseenCacheBytes(io.storage_read_bytes + io.storage_write_bytes));
-
+  const Range charge = Higher(window_.charge_shows, window_.charge_may_show);
+  const uint64_t unseen_cache = UnseenCacheBytes(io.storage_read_bytes + io.storage_write_bytes);
   Range range = window_.seen;
-  range.bytes = std::max({range.bytes, charge_shows, window_.killed_at_bytes, marks_show});
-  range.upper_bytes = std::max(range.bytes, allowed);
+  range.bytes = std::max(
+      {range.bytes, Excess(charge.bytes, unseen_cache), window_.killed_at_bytes, marks_show});
+  // The last faults of a process that leaves no record can be missing from its cgroup's count.
+  range.upper_bytes = std::max({range.bytes, allowed, Excess(charge.upper_bytes, unseen_cache)});
 
   const uint64_t reach = evidence.largest_unrecorded.used_bytes +
                          FaultedBytes(evidence.unseen_faults, evidence.huge_faults);

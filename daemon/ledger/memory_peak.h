@@ -70,8 +70,8 @@ class MemoryPeak {
     uint64_t tmpfs_growth_bytes = 0;
     uint64_t cache_growth_bytes = 0;
     // These three suppose that the cache only moved straight from one look to the next.
-    uint64_t charge_shows_bytes = 0;
-    uint64_t charge_may_show_bytes = 0;  // The next look can take it back.
+    Range charge_shows;
+    Range charge_may_show;  // The next look can take it back.
     std::optional<uint64_t> charge_allows_bytes;
     uint64_t killed_at_bytes = 0;
   };

@@ -53,6 +53,16 @@ TEST_F(MemoryPeakTest, KernelsPeakShowsSpikesAtOnce) {
   EXPECT_EQ(Settle(), MebibyteRange(600, 600));
 }
 
+TEST_F(MemoryPeakTest, UnsortedPartOfTheKernelsPeakStaysInDoubtWhenFaultsLag) {
+  peak_.Look({.uptime = ++uptime_,
+              .used_bytes = 590 * kMiB,
+              .used_upper_bytes = 600 * kMiB,
+              .charged_peak_bytes = 600 * kMiB});
+  Look(0, 0, 600);
+  evidence_.unseen_faults = FaultsOf(585);
+  EXPECT_EQ(Settle(), MebibyteRange(590, 600));
+}
+
 TEST_F(MemoryPeakTest, WithoutItTheyLeaveDoubt) {
   for (int i = 0; i < 4; ++i) Exit(150, FaultsOf(150), 1, 2);
   Look(0, 0, std::nullopt);
