@@ -3,6 +3,6 @@ jobtop_library(jobtop_collectors
     cgroup/cgroup_files.cc cgroup/cgroup_reader.cc cgroup/hierarchy.cc
     exits/netlink_socket.cc exits/task_events.cc
     node/machine.cc
-    procfs/proc_files.cc procfs/proc_fs.cc procfs/process_reader.cc
+    procfs/proc_files.cc procfs/proc_fs.cc procfs/process_reader.cc procfs/thread_reader.cc
   USES jobtop_common
   USES_PRIVATELY PkgConfig::mnl)

@@ -9,7 +9,8 @@ jobtop_library(jobtop_store
   USES_PRIVATELY SQLite::SQLite3 spdlog::spdlog)
 
 jobtop_library(jobtop_sampling
-  SOURCES sampling/cgroup_finder.cc sampling/cgroup_readings.cc sampling/cgroup_scope.cc
+  SOURCES sampling/census.cc sampling/inspector.cc
+    sampling/cgroup_finder.cc sampling/cgroup_readings.cc sampling/cgroup_scope.cc
     sampling/descendants.cc sampling/events.cc sampling/exit_router.cc sampling/guarded_reads.cc
     sampling/heirs.cc sampling/inherited_counters.cc sampling/job.cc sampling/job_identity.cc
     sampling/look_schedule.cc sampling/process_accounts.cc sampling/process_memory.cc

@@ -10,6 +10,7 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "absl/strings/match.h"
@@ -151,6 +152,12 @@ class FanOut::Engine {
     Nudge();
   }
 
+  void Cancel(size_t id) {
+    const std::lock_guard lock(shared_->mutex);
+    cancelled_.insert(id);
+    Nudge();
+  }
+
   int fd() const { return has_events_.fd(); }
 
   std::vector<Event> TakeEvents() {
@@ -203,9 +210,10 @@ class FanOut::Engine {
       if (queue_.AsyncNext(&tag, &ok, until) == grpc::CompletionQueue::TIMEOUT) {
         ExpireOverdue();
       } else if (tag == this) {
-        stopping = !TakeArrivals();
+        std::set<size_t> cancelled;
+        stopping = !TakeArrivals(cancelled);
         for (Exchange& exchange : exchanges_) {
-          if (stopping) Abandon(exchange);
+          if (stopping || cancelled.contains(exchange.call().id)) Abandon(exchange);
           if (exchange.stage == Stage::kPreparing && exchange.preparation->done) Dial(exchange);
         }
       } else {
@@ -219,9 +227,10 @@ class FanOut::Engine {
   }
 
   // False if the engine is stopping.
-  bool TakeArrivals() {
+  bool TakeArrivals(std::set<size_t>& cancelled) {
     const std::lock_guard lock(shared_->mutex);
     nudged_ = false;
+    cancelled.swap(cancelled_);
     for (std::shared_ptr<Preparation>& arrival : std::exchange(arrivals_, {})) {
       Exchange& exchange = exchanges_.emplace_back();
       exchange.preparation = std::move(arrival);
@@ -351,6 +360,7 @@ class FanOut::Engine {
   // Guarded by the shared mutex.
   bool nudged_ = false;
   std::vector<std::shared_ptr<Preparation>> arrivals_;
+  std::set<size_t> cancelled_;
   std::vector<Event> events_;
 
   // The thread's own.
@@ -371,6 +381,8 @@ FanOut::FanOut(CallSeal seal, double timeout_seconds) {
 FanOut::~FanOut() = default;
 
 void FanOut::Start(Call call) { engine_->Start(std::move(call)); }
+
+void FanOut::Cancel(size_t id) { engine_->Cancel(id); }
 
 int FanOut::fd() const { return engine_->fd(); }
 

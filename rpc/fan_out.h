@@ -50,6 +50,9 @@ class FanOut {
 
   void Start(Call call);
 
+  // Ends the calls with this id, with no last event. Events that are already waiting still come.
+  void Cancel(size_t id);
+
   // Readable while events are waiting.
   int fd() const;
   std::vector<Event> TakeEvents();

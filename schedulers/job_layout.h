@@ -9,6 +9,7 @@
 
 #include "absl/strings/string_view.h"
 #include "jobtop/v1/part.pb.h"
+#include "jobtop/v1/process.pb.h"
 
 namespace jobtop {
 
@@ -51,6 +52,12 @@ class JobLayout {
 
   // Empty if `environment`, in the form of /proc/PID/environ, is not that of one of its jobs.
   virtual std::optional<v1::Claims> ClaimsIn(absl::string_view environment) const = 0;
+
+  // The rank that the scheduler's own launcher gave the process with this environment.
+  virtual std::optional<v1::Rank> RankIn(const Place& /*place*/,
+                                         absl::string_view /*environment*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace jobtop

@@ -42,6 +42,9 @@ class Scheduler {
   // The waiting and running jobs of one user, or of all.
   virtual absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const = 0;
 
+  // Whether jobs can run on the host of this name.
+  virtual bool HasNode(const std::string& name) const = 0;
+
   // The address of each host whose address is not its name. Empty if the scheduler will not say.
   virtual std::map<std::string, std::string> FindAddresses(
       const std::vector<std::string>& hosts) const = 0;

@@ -27,6 +27,7 @@ constexpr size_t kWaitedSystemTicks = 17;
 constexpr size_t kThreads = 20;
 constexpr size_t kStartTicks = 22;
 constexpr size_t kRssPages = 24;
+constexpr size_t kLastCpu = 39;
 
 constexpr uint64_t kForkedWithoutExec = 0x40;
 
@@ -71,6 +72,12 @@ std::optional<ProcStat> ParseProcStat(absl::string_view text) {
       .start_uptime = seconds(kStartTicks),
       .rss_bytes = number(kRssPages) * PageBytes(),
   };
+}
+
+std::optional<uint32_t> ParseLastCpu(absl::string_view text) {
+  text.remove_prefix(text.rfind(')') + 1);
+  for (size_t i = kState; i < kLastCpu; ++i) TakeWord(text);
+  return ParseUnsigned32(TakeWord(text));
 }
 
 std::optional<ProcStatus> ParseProcStatus(absl::string_view text) {
@@ -126,6 +133,20 @@ std::optional<uint64_t> ParseProcStatm(absl::string_view text) {
   const std::optional<uint64_t> pages = FirstNumber(text);
   if (!pages) return std::nullopt;
   return *pages * PageBytes();
+}
+
+std::string ParseAllowedCpus(absl::string_view text) {
+  constexpr absl::string_view kKey = "\nCpus_allowed_list:";
+  const size_t at = text.find(kKey);
+  if (at == absl::string_view::npos) return "";
+  text.remove_prefix(at + kKey.size());
+  return ParseCpuList(text).empty() ? "" : std::string(TakeWord(text));
+}
+
+std::string ParseWaitChannel(absl::string_view text) {
+  const auto* const end =
+      std::ranges::find_if(text, [](char c) { return !absl::ascii_isalnum(c) && c != '_'; });
+  return text.empty() || text[0] == '0' ? "" : std::string(text.begin(), end);
 }
 
 std::string ParseCommandLine(absl::string_view text) {

@@ -27,6 +27,9 @@ struct ProcStat {
 };
 std::optional<ProcStat> ParseProcStat(absl::string_view text);
 
+// The CPU on which a thread last ran, from stat.
+std::optional<uint32_t> ParseLastCpu(absl::string_view text);
+
 struct ProcStatus {
   uid_t real_uid = 0;
   pid_t parent = 0;
@@ -67,6 +70,12 @@ ProcIo Excess(ProcIo a, const ProcIo& b);
 
 // Resident bytes, from statm.
 std::optional<uint64_t> ParseProcStatm(absl::string_view text);
+
+// The list of CPUs that a thread may run on, from status.
+std::string ParseAllowedCpus(absl::string_view text);
+
+// The function's name in wchan, without the suffix that a compiler may have added.
+std::string ParseWaitChannel(absl::string_view text);
 
 // The arguments in cmdline, joined by spaces.
 std::string ParseCommandLine(absl::string_view text);

@@ -6,6 +6,13 @@
 
 namespace jobtop {
 
+void Viewing::Add(const Viewing& other) {
+  processes = processes || other.processes;
+  census = census || other.census;
+  all_threads = all_threads || other.all_threads;
+  threads_of.insert(other.threads_of.begin(), other.threads_of.end());
+}
+
 Ledger::Requests Ledger::TakeRequests() {
   const std::lock_guard lock(mutex_);
   if (requests_taken_ != requests_made_) has_requests_.Clear();
@@ -32,7 +39,7 @@ std::vector<SharedPart> Ledger::Find(const std::function<bool(const v1::Part&)>&
 
 void Ledger::Refresh(const Requests& requests, double seconds) {
   std::unique_lock lock(mutex_);
-  for (const auto& [sequence, with_processes] : requests) requests_[sequence] |= with_processes;
+  for (const auto& [sequence, viewing] : requests) requests_[sequence].Add(viewing);
   const uint64_t ticket = ++requests_made_;
   has_requests_.Raise();
   published_.wait_for(lock, std::chrono::duration<double>(seconds),

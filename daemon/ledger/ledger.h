@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "common/posix.h"
@@ -19,15 +20,27 @@ namespace jobtop {
 struct PartRecord {
   v1::Part part;
   std::optional<std::vector<v1::Process>> processes;  // Only while somebody views them.
+  std::optional<v1::ProcessCensus> census;            // Likewise.
 };
 using SharedPart = std::shared_ptr<const PartRecord>;
+
+// What callers want of a part, beyond its figures.
+struct Viewing {
+  bool processes = false;
+  bool census = false;
+  bool all_threads = false;
+  std::set<pid_t> threads_of;
+
+  void Add(const Viewing& other);
+  bool operator==(const Viewing&) const = default;
+};
 
 // Where the sampling thread and the callers meet. Callers read what was last published, and can ask
 // for a fresh sample. Thread-safe, and free of I/O.
 class Ledger {
  public:
-  // Whether each part, by sequence number, is wanted with its processes.
-  using Requests = std::map<uint64_t, bool>;
+  // By the sequence number of the part.
+  using Requests = std::map<uint64_t, Viewing>;
 
   // For the sampling thread. `closings` is how many parts have closed since the last time.
   // Publishing answers the requests that were taken before.

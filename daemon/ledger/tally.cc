@@ -10,7 +10,7 @@ namespace jobtop {
 
 void Tally::SetStart(Instant start) {
   start_ = start;
-  cpu_rate_ = read_rate_ = write_rate_ = Rate(start.uptime);
+  cpu_rate_ = throttled_rate_ = read_rate_ = write_rate_ = Rate(start.uptime);
   timeline_uptime_ = tick_uptime_ = start.uptime;
 }
 
@@ -183,6 +183,11 @@ void Tally::UpdateRates(double uptime, bool is_tick) {
     read_rate_.Observe(uptime, static_cast<double>(usage_.read_bytes()), is_tick);
     write_rate_.Observe(uptime, static_cast<double>(usage_.write_bytes()), is_tick);
   }
+  if (usage_.has_cpu_throttled_seconds()) {
+    throttled_rate_.Observe(uptime, usage_.cpu_throttled_seconds(), is_tick);
+  }
+  if (const auto rate = throttled_rate_.per_second())
+    activity_.set_cpu_throttled_percent(100 * *rate);
   const auto note = [&](v1::Quantity quantity, const Rate& rate) {
     const double level = rate.per_second().value_or(0);
     if (is_tick && rate.settled()) {
@@ -214,6 +219,7 @@ void Tally::Restore(const store::Checkpoint& checkpoint) {
   sources_.clear_gaps();
   sources_.clear_interval_seconds();
   cpu_rate_ = Rate(uptime, usage_.cpu_seconds());
+  throttled_rate_ = Rate(uptime, usage_.cpu_throttled_seconds());
   read_rate_ = Rate(uptime, static_cast<double>(usage_.read_bytes()));
   write_rate_ = Rate(uptime, static_cast<double>(usage_.write_bytes()));
   peak_.Restore(checkpoint.memory(), uptime);

@@ -84,6 +84,7 @@ class Tally {
   v1::Activity activity_;
   v1::Provenance sources_;
   Rate cpu_rate_;
+  Rate throttled_rate_;
   Rate read_rate_;
   Rate write_rate_;
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/units.h"
+#include "daemon/sampling/census.h"
 #include "model/merge.h"
 
 namespace jobtop {
@@ -82,12 +83,15 @@ void Job::HandleNews(Instant now) {
   if (exited || news.shrank || news.grew) schedule_.Ask(now.uptime);
 }
 
-void Job::Request(Instant now, bool with_processes) {
+void Job::Request(Instant now, const Viewing& viewing) {
   requested_ = true;
-  if (with_processes) viewed_until_ = now.uptime + 1.5 * node_.interval_seconds;
+  asked_.Add(viewing);
+  viewing_.Add(viewing);
+  Viewing needed = sampled_;
+  needed.Add(viewing);
   const double fresh_seconds =
       kFreshSecondsPerRead * static_cast<double>(groups_.size() + processes_.all().size());
-  if ((with_processes && !has_rows_) || now.uptime - sample_uptime_ >= fresh_seconds) {
+  if (needed != sampled_ || now.uptime - sample_uptime_ >= fresh_seconds) {
     schedule_.Demand(now.uptime);
   }
 }
@@ -134,10 +138,11 @@ void Job::ReadTotals(Instant now, bool may_be_last) {
 
 void Job::PlanCounters(Instant now, GuardedReads& reads) {
   sample_uptime_ = now.uptime;
-  has_rows_ = now.uptime < viewed_until_;
+  sampled_ = viewing_;
   groups_ = scope_->ListGroups();
   tally_.BeginReadingProcesses();
-  processes_.Plan(groups_, {.rows = has_rows_, .memory = !tally_.has_cgroup_memory()}, reads);
+  processes_.Plan(groups_, {.rows = sampled_.processes, .memory = !tally_.has_cgroup_memory()},
+                  reads);
 }
 
 void Job::TakeCounters(Instant now) {
@@ -150,12 +155,13 @@ void Job::PlanTexts(bool is_tick, uint64_t huge_faults, GuardedReads& reads) {
                     Excess(huge_faults, std::exchange(huge_faults_, huge_faults)));
   processes_.WatchTopProcesses(events_, [this] { top_process_exited_ = true; });
   if (!identity_.complete()) identity_.Plan(groups_, processes_, reads);
-  processes_.PlanCommands(sample_uptime_, reads);
+  processes_.PlanViewing(sampled_, sample_uptime_, reads);
 }
 
 void Job::FinishSample(bool is_tick) {
   identity_.Absorb();
-  processes_.AbsorbCommands();
+  processes_.AbsorbViewing();
+  if (is_tick) viewing_ = std::exchange(asked_, {});
   if (!std::exchange(start_is_known_, true)) BackdateStart();
   UpdateSteps();
   if (processes_.lost_exits()) AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
@@ -264,7 +270,8 @@ SharedPart Job::Record() {
   }
   if (!closed()) {
     *part.mutable_activity() = tally_.activity();
-    if (has_rows_) record->processes = processes_.Rows();
+    if (sampled_.processes) record->processes = processes_.Rows();
+    if (sampled_.census) record->census = TakeCensus(processes_.all(), sample_uptime_);
   }
   return record_ = std::move(record);
 }

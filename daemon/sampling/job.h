@@ -51,7 +51,7 @@ class Job {
   void HandleNews(Instant now);
 
   // A caller wants fresh figures.
-  void Request(Instant now, bool with_processes);
+  void Request(Instant now, const Viewing& viewing);
 
   // When it wants a sample that is not a tick's, or only a look at its memory. Infinite if never.
   double due_uptime() const { return schedule_.sample_uptime(); }
@@ -120,9 +120,10 @@ class Job {
 
   std::optional<double> end_uptime_;  // Set when its scope has ended, for one last sample.
 
-  double viewed_until_ = 0;
+  Viewing asked_;    // Since the last tick.
+  Viewing viewing_;  // Since the tick before it, so that a stream's next answer is ready at a tick.
   bool requested_ = false;  // The sample in hand is a caller's.
-  bool has_rows_ = false;
+  Viewing sampled_;         // What the last sample was taken for.
 
   std::optional<double> checkpoint_uptime_;
   Milestones checkpointed_;

@@ -39,6 +39,7 @@ v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process
   if (const auto rate = process.cpu_rate.per_second()) row.set_cpu_percent(100 * *rate);
   if (const auto rate = process.read_rate.per_second()) row.set_read_bytes_per_second(*rate);
   if (const auto rate = process.write_rate.per_second()) row.set_write_bytes_per_second(*rate);
+  DescribeInspection(process.inspection, row);
   return row;
 }
 
@@ -50,7 +51,8 @@ ProcessSet::ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layo
       layout_(layout),
       exits_(exits),
       inbox_(std::make_shared<ExitInbox>(ExitInbox{.start_uptime = start_uptime})),
-      memory_(proc_, surveys) {}
+      memory_(proc_, surveys),
+      inspector_(proc_, layout, stuck_commands_) {}
 
 void ProcessSet::UpdateMembers(const std::vector<ProcessGroup>& groups) {
   for (auto& [pid, process] : processes_) ++process.samples_unlisted;
@@ -198,7 +200,7 @@ void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
   accounts_.BeginSample(huge_faults);
   accounts_.Retire(TakeGone(), processes_);
   for (auto& [pid, process] : processes_) {
-    if (std::exchange(process.fresh, false)) Apply(process.counters->reading, process);
+    if (std::exchange(process.fresh, false)) Apply(process.counters->reading, uptime, process);
     accounts_.CountExit(process);
     if (process.stat) ObserveRates(uptime, is_tick, process);
   }
@@ -210,7 +212,7 @@ void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
   });
 }
 
-void ProcessSet::Apply(const ProcessReading& reading, TrackedProcess& process) {
+void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProcess& process) {
   if (!reading.stat) return;
   const ProcStat& stat = *reading.stat;
   if (!process.stat) {
@@ -218,6 +220,7 @@ void ProcessSet::Apply(const ProcessReading& reading, TrackedProcess& process) {
   } else if (process.stat->name != stat.name) {
     process.command.clear();
     process.command_uptime.reset();
+    process.inspection.rank_tries_left = Inspection().rank_tries_left;
   }
   process.ran_since_command = process.ran_since_command || process.stale;
   process.stale = false;
@@ -227,11 +230,17 @@ void ProcessSet::Apply(const ProcessReading& reading, TrackedProcess& process) {
     process.helper = layout_.IsHelper(*process.place, stat.name,
                                       process.status ? process.status->real_uid : uid_t{0});
   }
+  const double cpu_seconds = process.own.cpu_seconds;
   accounts_.CountReading(reading, process);
+  if (process.ran_uptime == 0 || process.own.cpu_seconds != cpu_seconds || !process.stat ||
+      process.stat->state != stat.state) {
+    process.ran_uptime = uptime;
+    process.inspection.wait_channel.reset();
+  }
   process.stat = stat;
 }
 
-void ProcessSet::PlanCommands(double uptime, GuardedReads& reads) {
+void ProcessSet::PlanViewing(const Viewing& viewing, double uptime, GuardedReads& reads) {
   if (!needs_.rows) return;
   for (auto& [pid, process] : processes_) {
     if (!process.shown()) continue;
@@ -246,9 +255,11 @@ void ProcessSet::PlanCommands(double uptime, GuardedReads& reads) {
     reads.Add(process.command_read, stuck_commands_);
     commands_uptime_ = uptime;
   }
+  inspector_.Plan(viewing, uptime, processes_, reads);
 }
 
-void ProcessSet::AbsorbCommands() {
+void ProcessSet::AbsorbViewing() {
+  inspector_.Absorb(processes_);
   for (auto& [pid, process] : processes_) {
     if (process.command_read == nullptr || !process.command_read->TakeResult()) continue;
     process.command = std::move(std::exchange(process.command_read, nullptr)->text);

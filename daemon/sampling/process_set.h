@@ -6,6 +6,7 @@
 #include "collectors/procfs/proc_fs.h"
 #include "daemon/ledger/tally.h"
 #include "daemon/sampling/guarded_reads.h"
+#include "daemon/sampling/inspector.h"
 #include "daemon/sampling/job_scope.h"
 #include "daemon/sampling/process_accounts.h"
 #include "daemon/sampling/process_memory.h"
@@ -38,8 +39,10 @@ class ProcessSet {
   // After the router's Replay. `uptime` is when Plan ran. See ProcessAccounts::BeginSample.
   void Absorb(double uptime, bool is_tick, uint64_t huge_faults);
 
-  void PlanCommands(double uptime, GuardedReads& reads);
-  void AbsorbCommands();
+  // For what only viewers need.
+  void PlanViewing(const Viewing& viewing, double uptime, GuardedReads& reads);
+  void AbsorbViewing();
+
   ProcessTotals TakeTotals(double uptime);
 
   // Calls `on_exit` when a process ends whose parent is not in the job. The job ends with those.
@@ -65,7 +68,7 @@ class ProcessSet {
   void MatchExits();
   void JudgeByExit(TrackedProcess& process) const;
   GoneProcesses TakeGone();
-  void Apply(const ProcessReading& reading, TrackedProcess& process);
+  void Apply(const ProcessReading& reading, double uptime, TrackedProcess& process);
 
   const std::shared_ptr<const ProcFs> proc_;
   const JobLayout& layout_;
@@ -80,6 +83,7 @@ class ProcessSet {
   double commands_uptime_ = 0;
   ProcessAccounts accounts_;
   ProcessMemory memory_;
+  Inspector inspector_;
 };
 
 }  // namespace jobtop

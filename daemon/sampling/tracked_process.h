@@ -12,6 +12,7 @@
 #include "daemon/sampling/exit_router.h"
 #include "daemon/sampling/guarded_reads.h"
 #include "daemon/sampling/inherited_counters.h"
+#include "daemon/sampling/inspection.h"
 #include "schedulers/job_layout.h"
 
 namespace jobtop {
@@ -69,11 +70,13 @@ struct TrackedProcess {
   Rate cpu_rate;
   Rate read_rate;
   Rate write_rate;
+  double ran_uptime = 0;  // The last sample by which it had used more CPU time, or else its first.
 
   std::shared_ptr<TextRead> command_read;
   std::string command;
   std::optional<double> command_uptime;  // When it was read. Empty after a change of name.
   bool ran_since_command = false;
+  Inspection inspection;
 
   Events::Watch exit_watch;
 

@@ -5,10 +5,11 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "common/clock.h"
 #include "common/status.h"
 #include "common/units.h"
 #include "common/version.h"
-#include "model/process_query.h"
+#include "model/process_selection.h"
 #include "rpc/node_calls.h"
 
 namespace jobtop {
@@ -35,6 +36,15 @@ absl::StatusOr<PartFilter> FilterFor(const v1::JobSelector& selector, uid_t call
                     .owner = owner,
                     .claimant = owner.value_or(caller),
                     .details = details};
+}
+
+Viewing ViewingFor(const v1::ProcessQuery* query) {
+  if (query == nullptr) return {};
+  Viewing viewing{.processes = true, .census = query->census()};
+  if (query->threads() && query->has_pid())
+    viewing.threads_of.insert(static_cast<pid_t>(query->pid()));
+  viewing.all_threads = query->threads() && !query->has_pid();
+  return viewing;
 }
 
 v1::PartView& AddView(const v1::Part& part, bool details, v1::NodeReport& report) {
@@ -115,7 +125,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
   Ledger::Requests wanted;
   for (const SharedPart& record : ledger_.Find(std::bind_front(&PartFilter::Admits, &filter))) {
     if (may_see(record->part.has_uid(), record->part.uid())) {
-      wanted[record->part.sequence()] = query != nullptr;
+      wanted[record->part.sequence()] = ViewingFor(query);
     }
   }
   // Even with nothing to sample, this takes in a job that has only just appeared.
@@ -136,6 +146,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
     detail_budget = Excess(detail_budget, view.ByteSizeLong());
     if (query != nullptr && record->processes) {
       SelectProcesses(*query, *record->processes, byte_budget, view);
+      if (query->census() && record->census) *view.mutable_census() = *record->census;
     }
   }
   if (refused && report.parts().empty()) return NotYours();
@@ -161,28 +172,43 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
   const auto ticks = static_cast<uint64_t>(
       std::max(1.0, std::round(request.period_seconds() / interval_seconds_)));
   v1::WatchPartsResponse response;
+  double timeline_uptime = 0;
   while (true) {
     const Ledger::Progress sent = ledger_.progress();
+    const bool timeline_is_due =
+        request.timeline_period_seconds() > 0 && Uptime() >= timeline_uptime;
+    if (timeline_is_due)
+      timeline_uptime = Uptime() + request.timeline_period_seconds() - interval_seconds_ / 2;
     ASSIGN_OR_RETURN(
         *response.mutable_report(),
         Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr,
-               request.details()));
+               request.details() || timeline_is_due));
+    for (v1::PartView& view : *response.mutable_report()->mutable_parts()) {
+      if (!request.details()) view.mutable_part()->clear_commands();
+    }
     if (!watcher.send(response)) return absl::OkStatus();
 
-    // The end of a job is told at once.
-    const std::vector<uint64_t> open = OpenSequences(response.report());
-    const auto is_one_of_them = [&open](const v1::Part& part) {
-      return std::ranges::binary_search(open, part.sequence());
-    };
-    for (Ledger::Progress now = sent; now.ticks < sent.ticks + ticks;) {
-      now = ledger_.AwaitProgress(now, 2);
-      if (ledger_.closed()) return absl::UnavailableError("jobtopd is stopping");
-      if (watcher.cancelled()) return absl::OkStatus();
-      if (now.closings != sent.closings && ledger_.Find(is_one_of_them).size() < open.size()) {
-        break;
-      }
-    }
+    if (const std::optional<absl::Status> end =
+            AwaitNextAnswer(sent, ticks, response.report(), watcher))
+      return *end;
   }
+}
+
+std::optional<absl::Status> PartQueries::AwaitNextAnswer(Ledger::Progress sent, uint64_t ticks,
+                                                         const v1::NodeReport& report,
+                                                         const Watcher& watcher) const {
+  const std::vector<uint64_t> open = OpenSequences(report);
+  const auto is_one_of_them = [&open](const v1::Part& part) {
+    return std::ranges::binary_search(open, part.sequence());
+  };
+  for (Ledger::Progress now = sent; now.ticks < sent.ticks + ticks;) {
+    now = ledger_.AwaitProgress(now, 1);
+    if (ledger_.closed()) return absl::UnavailableError("jobtopd is stopping");
+    if (watcher.cancelled()) return absl::OkStatus();
+    // The end of a job is told at once.
+    if (now.closings != sent.closings && ledger_.Find(is_one_of_them).size() < open.size()) break;
+  }
+  return std::nullopt;
 }
 
 }  // namespace jobtop

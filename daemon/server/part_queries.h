@@ -41,6 +41,11 @@ class PartQueries {
   absl::StatusOr<v1::NodeReport> Report(uid_t caller, const v1::JobSelector& selector,
                                         const v1::ProcessQuery* query, bool details);
 
+  // Empty unless the stream must end.
+  std::optional<absl::Status> AwaitNextAnswer(Ledger::Progress sent, uint64_t ticks,
+                                              const v1::NodeReport& report,
+                                              const Watcher& watcher) const;
+
   // In order of sequence.
   std::vector<SharedPart> Find(const PartFilter& filter, bool include_closed, v1::NodeInfo& info);
 

@@ -5,6 +5,7 @@
 #include "absl/strings/strip.h"
 #include "collectors/procfs/proc_files.h"
 #include "common/units.h"
+#include "schedulers/ranks.h"
 #include "schedulers/slurm/slurm_ids.h"
 
 namespace jobtop {
@@ -86,6 +87,17 @@ std::optional<v1::Claims> SlurmLayout::ClaimsIn(absl::string_view environment) c
   const std::optional<uint32_t> task = ParseUnsigned32(variable("SLURM_ARRAY_TASK_ID"));
   if (array && task) claims.set_display_id(absl::StrCat(*array, "_", *task));
   return claims;
+}
+
+std::optional<v1::Rank> SlurmLayout::RankIn(const Place& place,
+                                            absl::string_view environment) const {
+  // A job's script has these variables too.
+  if (!ParseUnsigned32(place.step)) return std::nullopt;
+  std::optional<v1::Rank> rank =
+      RankInVariables(environment, place.step, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+  // The other ranks of a heterogeneous step may be in another job.
+  if (rank && FindVariable(environment, "SLURM_HET_SIZE")) rank->clear_group_size();
+  return rank;
 }
 
 }  // namespace jobtop

@@ -15,6 +15,7 @@ class SlurmLayout final : public JobLayout {
   bool IsHelper(const Place& place, absl::string_view name, uid_t uid) const override;
   std::optional<std::string> JobIdInTitle(absl::string_view title) const override;
   std::optional<v1::Claims> ClaimsIn(absl::string_view environment) const override;
+  std::optional<v1::Rank> RankIn(const Place& place, absl::string_view environment) const override;
 };
 
 }  // namespace jobtop

@@ -13,6 +13,7 @@
 #include "common/host_list.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "schedulers/slurm/slurm_ids.h"
 
 namespace jobtop {
 namespace {
@@ -152,6 +153,7 @@ absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
   facts.set_cluster(record.Text("Cluster"));
   facts.set_job_id(absl::StrCat(*id));
   facts.set_display_id(record.Text("JobArrayID"));
+  if (const auto tasks = CountArrayTasks(facts.display_id())) facts.set_task_count(*tasks);
   facts.set_uid(*uid);
   facts.set_user(record.Text("UserName"));
   facts.set_name(std::string(record.Raw("Name")));

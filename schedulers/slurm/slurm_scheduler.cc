@@ -56,7 +56,7 @@ absl::StatusOr<CommandResult> SlurmScheduler::Run(std::vector<std::string> argum
   // These variables filter and reformat the output, or send the query to another cluster.
   return RunCommand({.arguments = std::move(arguments),
                      .unset_prefixes = {"SQUEUE_", "SCONTROL_", "SLURM_CLUSTERS="},
-                     .variables = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=64"},
+                     .variables = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"},
                      .timeout_seconds = timeout_seconds_});
 }
 
@@ -99,6 +99,11 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJob(const JobReferenc
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::ListJobs(std::optional<uid_t> uid) const {
   if (!uid) return Squeue({});
   return Squeue({absl::StrCat("--user=", *uid)});
+}
+
+bool SlurmScheduler::HasNode(const std::string& name) const {
+  const absl::StatusOr<CommandResult> result = Run({"scontrol", "--all", "show", "node", name});
+  return result.ok() && result->succeeded;
 }
 
 std::map<std::string, std::string> SlurmScheduler::FindAddresses(

@@ -15,6 +15,7 @@ class SlurmScheduler final : public Scheduler {
   std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
+  bool HasNode(const std::string& name) const override;
   std::map<std::string, std::string> FindAddresses(
       const std::vector<std::string>& hosts) const override;
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectors/procfs/thread_reader.h"
+#include "jobtop/v1/process.pb.h"
+
+namespace jobtop {
+
+struct RankRead;
+struct ThreadsRead;
+
+struct SeenThread {
+  ThreadState state;
+  std::optional<double> cpu_percent;
+  bool busy = false;  // It was running or runnable at this look and the one before.
+};
+
+// What Inspector has found out about one process.
+struct Inspection {
+  std::shared_ptr<RankRead> rank_read;
+  std::optional<v1::Rank> rank;
+  int rank_tries_left = 3;  // The environment is empty for a moment during exec.
+
+  std::shared_ptr<ThreadsRead> threads_read;
+  std::vector<SeenThread>
+      threads;  // In order of id. Only the running ones, unless has_all_threads.
+  bool has_all_threads = false;
+  std::optional<double> threads_uptime;     // When they were read.
+  std::optional<std::string> wait_channel;  // Empty if it has run since that was read.
+};
+
+}  // namespace jobtop

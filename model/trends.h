@@ -1,0 +1,17 @@
+// What a timeline says about where a job is heading.
+#pragma once
+
+#include <optional>
+
+#include "jobtop/v1/timeline.pb.h"
+
+namespace jobtop {
+
+// The seconds from the timeline's end until memory reaches `limit_bytes`. Empty unless it has grown
+// steadily through the latter half of the timeline, and for long enough to look that far ahead.
+std::optional<double> SecondsUntilMemoryLimit(const v1::Timeline& timeline, double limit_bytes);
+
+// When I/O stopped, if it had been regular and has now stopped for far longer than ever before.
+std::optional<double> StalledSince(const v1::Timeline& timeline);
+
+}  // namespace jobtop
