@@ -1,5 +1,8 @@
 #include "client/cluster.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -8,6 +11,7 @@
 #include "common/posix.h"
 #include "common/run_channel.h"
 #include "common/status.h"
+#include "common/users.h"
 #include "rpc/dial.h"
 #include "rpc/node_calls.h"
 #include "schedulers/registry.h"
@@ -21,8 +25,10 @@ bool TakesSuffix(const std::string& host, const std::string& suffix) {
   return !is_address && host != "localhost" && !absl::EndsWith(host, suffix);
 }
 
+bool IsPending(const v1::Facts& facts) { return facts.state() == v1::JOB_STATE_PENDING; }
+
 absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& facts) {
-  const bool pending = facts.state() == v1::JOB_STATE_PENDING;
+  const bool pending = IsPending(facts);
   const std::string reason = facts.reason().empty() ? "" : " (" + facts.reason() + ")";
   if (facts.restarts() > 0) {
     return absl::FailedPreconditionError(
@@ -112,15 +118,62 @@ absl::StatusOr<JobPlan> Cluster::Locate(const std::string& typed_id) const {
   if (scheduler_ != nullptr) {
     ASSIGN_OR_RETURN(const std::vector<v1::Facts> facts, scheduler_->FindJob(*job));
     plan = PlanFor(facts, facts.front().uid());
-    if (plan.question.started.empty()) return ExplainNotStarted(job->id, facts.front());
+    if (plan.question.started.empty() && std::ranges::none_of(facts, IsPending)) {
+      return ExplainNotStarted(job->id, facts.front());
+    }
   } else {
-    v1::JobSelector selector;
-    selector.add_job_ids(job->node_id);
-    plan.nodes = fixed_nodes_;
-    plan.selector_of_node.assign(fixed_nodes_.size(), selector);
+    plan = PlanForFixedNodes({job->node_id});
   }
   plan.question.typed_id = job->id;
   plan.step = job->step;
+  return plan;
+}
+
+absl::StatusOr<JobPlan> Cluster::LocateJobs(std::optional<uid_t> owner,
+                                            const std::string& host) const {
+  const std::string whose = owner ? "jobs of " + UserName(*owner) : "jobs";
+  JobPlan plan;
+  if (scheduler_ != nullptr) {
+    ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, scheduler_->ListJobs(owner));
+    std::erase_if(jobs, [&host](const v1::Facts& job) {
+      return !host.empty() && std::ranges::count(job.hosts(), host) == 0;
+    });
+    plan = PlanFor(std::move(jobs), owner);
+  } else {
+    const std::vector<NodeAnswer> answers = ListParts(owner);
+    RETURN_IF_ERROR(CheckSomeNodeAnswered("the " + whose, answers));
+    std::vector<std::string> ids;
+    for (const ShownRun& shown : LatestAttempts(RunBuilder(answers)))
+      ids.push_back(shown.run.facts().job_id());
+    plan = PlanForFixedNodes(ids);
+    for (v1::JobSelector& selector : plan.selector_of_node) {
+      if (owner) selector.set_uid(*owner);
+    }
+  }
+  plan.question.list_title =
+      absl::StrCat(owner ? "J" + whose.substr(1) : "All jobs", host.empty() ? "" : " on ", host);
+  return plan;
+}
+
+std::string Cluster::ThisNode() const {
+  if (scheduler_ == nullptr || access(fixed_nodes_[0].socket.c_str(), F_OK) != 0) return "";
+  const NodeAnswer local = ListParts(getuid())[0];
+  return local.report.ok() && scheduler_->HasNode(local.name) ? local.name : "";
+}
+
+JobPlan Cluster::PlanForFixedNodes(const std::vector<std::string>& job_ids) const {
+  if (job_ids.empty()) return {};
+  v1::JobSelector selector;
+  for (const std::string& id : job_ids) {
+    if (selector.job_ids_size() < kMaxSelectedJobs) selector.add_job_ids(id);
+  }
+  return {.nodes = fixed_nodes_, .selector_of_node = std::vector(fixed_nodes_.size(), selector)};
+}
+
+JobPlan Cluster::PlanForOne(const v1::Facts& facts) const {
+  JobPlan plan =
+      scheduler_ != nullptr ? PlanFor({facts}, facts.uid()) : PlanForFixedNodes({facts.job_id()});
+  plan.question.typed_id = facts.display_id();
   return plan;
 }
 
@@ -130,7 +183,7 @@ JobPlan Cluster::PlanFor(std::vector<v1::Facts> facts, std::optional<uid_t> owne
   std::map<std::string, size_t> index_of_host;
   for (v1::Facts& job : facts) {
     if (!job.has_start_time()) {
-      ++plan.question.waiting;
+      plan.question.unstarted.push_back(std::move(job));
       continue;
     }
     for (const std::string& host : job.hosts()) {
@@ -145,15 +198,28 @@ JobPlan Cluster::PlanFor(std::vector<v1::Facts> facts, std::optional<uid_t> owne
     }
     plan.question.started.push_back(std::move(job));
   }
-  // A suffix is the site's own choice of network, so it comes before the scheduler's.
-  std::map<std::string, std::string> addresses;
-  if (!hosts.empty() && config_.network.host_suffix.empty()) {
-    addresses = scheduler_->FindAddresses(hosts);
-  }
-  for (const std::string& host : hosts) {
-    plan.nodes.push_back(AddressOf(host, addresses.contains(host) ? addresses[host] : host));
-  }
+  plan.nodes = AddressesOf(hosts);
   return plan;
+}
+
+std::vector<NodeAddress> Cluster::AddressesOf(const std::vector<std::string>& hosts) const {
+  std::unique_lock lock(addresses_->mutex);
+  std::map<std::string, std::string>& known = addresses_->address_of_host;
+  std::vector<std::string> unknown;
+  std::ranges::copy_if(hosts, std::back_inserter(unknown),
+                       [&known](const std::string& host) { return !known.contains(host); });
+  // A suffix is the site's own choice of network, so it comes before the scheduler's.
+  if (!unknown.empty() && config_.network.host_suffix.empty()) {
+    lock.unlock();
+    std::map<std::string, std::string> found = scheduler_->FindAddresses(unknown);
+    lock.lock();
+    known.merge(found);
+  }
+  std::vector<NodeAddress> nodes;
+  nodes.reserve(hosts.size());
+  for (const std::string& host : hosts)
+    nodes.push_back(AddressOf(host, known.try_emplace(host, host).first->second));
+  return nodes;
 }
 
 std::unique_ptr<FanOut> Cluster::NewFanOut() const {
@@ -174,13 +240,24 @@ std::vector<NodeAnswer> Cluster::GetParts(const JobPlan& plan, const v1::Process
   return AnswersOf(plan.nodes, jobtop::GetParts(*NewFanOut(), plan.nodes, requests));
 }
 
-std::vector<NodeAnswer> Cluster::ListParts(const v1::ListPartsRequest& request) const {
+std::vector<NodeAnswer> Cluster::ListParts(std::optional<uid_t> owner) const {
+  v1::ListPartsRequest request;
+  request.set_all_users(!owner);
+  if (owner) request.set_uid(*owner);
   return AnswersOf(fixed_nodes_, jobtop::ListParts(*NewFanOut(), fixed_nodes_, request));
 }
 
 absl::StatusOr<JobReport> Cluster::Report(const std::string& typed_id,
                                           const v1::ProcessQuery* query) const {
   ASSIGN_OR_RETURN(const JobPlan plan, Locate(typed_id));
+  return Report(plan, query);
+}
+
+absl::StatusOr<JobReport> Cluster::Report(const JobPlan& plan,
+                                          const v1::ProcessQuery* query) const {
+  if (plan.question.started.empty() && !plan.question.unstarted.empty()) {
+    return ExplainNotStarted(plan.question.typed_id, plan.question.unstarted.front());
+  }
   const std::vector<NodeAnswer> answers = GetParts(plan, query, /*details=*/query == nullptr);
   ASSIGN_OR_RETURN(JobReport report, BuildJobReport(plan.question, answers, query));
   if (!plan.step.empty() && query != nullptr && report.processes.empty()) {

@@ -2,7 +2,9 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +28,7 @@ struct JobPlan {
 
 // The scheduler and the daemons that a command talks to. With --nodes or --socket, or where no
 // scheduler is installed, there are only daemons. Calls block up to the configured timeouts.
+// Thread-safe.
 class Cluster {
  public:
   // Loads the configuration.
@@ -38,8 +41,17 @@ class Cluster {
   const Scheduler* scheduler() const { return scheduler_; }
   const Config& config() const { return config_; }
 
-  // Fails if the id is bad, or no job that it covers has started.
+  // Fails if the id is bad or unknown, or all that it covers ended without starting.
   absl::StatusOr<JobPlan> Locate(const std::string& typed_id) const;
+
+  // The waiting and running jobs of `owner`, or of all; only those on `host`, if that is not empty.
+  absl::StatusOr<JobPlan> LocateJobs(std::optional<uid_t> owner, const std::string& host) const;
+
+  // The scheduler's name for this machine, if jobs run on it and its daemon answers. Otherwise "".
+  std::string ThisNode() const;
+
+  // One job of a list, with no question to the scheduler.
+  JobPlan PlanForOne(const v1::Facts& facts) const;
 
   // Asks for the jobs in `facts` that have started. Nodes refuse unless the caller may see
   // `owner`'s.
@@ -48,12 +60,14 @@ class Cluster {
   std::vector<NodeAnswer> GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
                                    bool details) const;
 
-  // For a cluster without a scheduler.
-  std::vector<NodeAnswer> ListParts(const v1::ListPartsRequest& request) const;
+  // The open parts of `owner`, or of all, from the daemons that are asked without a scheduler.
+  std::vector<NodeAnswer> ListParts(std::optional<uid_t> owner) const;
 
   // Locates a job, asks its nodes, and merges. With no query it gets commands and timelines.
   absl::StatusOr<JobReport> Report(const std::string& typed_id,
                                    const v1::ProcessQuery* query) const;
+
+  absl::StatusOr<JobReport> Report(const JobPlan& plan, const v1::ProcessQuery* query) const;
 
   std::unique_ptr<FanOut> NewFanOut() const;
 
@@ -62,12 +76,21 @@ class Cluster {
 
   std::optional<JobReference> ParseJobId(const std::string& typed_id) const;
   NodeAddress AddressOf(const std::string& name, const std::string& address) const;
+  std::vector<NodeAddress> AddressesOf(const std::vector<std::string>& hosts) const;
+  JobPlan PlanForFixedNodes(const std::vector<std::string>& job_ids) const;
+
+  // What the scheduler has said of hosts' addresses, so that it is asked once for each.
+  struct AddressBook {
+    std::mutex mutex;
+    std::map<std::string, std::string> address_of_host;
+  };
 
   Config config_;
   CallSeal seal_;
   std::vector<std::unique_ptr<Scheduler>> known_schedulers_;
   const Scheduler* scheduler_ = nullptr;
   std::vector<NodeAddress> fixed_nodes_;
+  std::shared_ptr<AddressBook> addresses_ = std::make_shared<AddressBook>();
 };
 
 // A daemon behind a socket goes by the name that it gives itself.

@@ -93,6 +93,8 @@ absl::Status ExplainNoFigures(const JobQuestion& question, const std::vector<Nod
                                           subject, "; check the id with 'jobtop jobs'"));
 }
 
+}  // namespace
+
 void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobReport& report) {
   NodeProblems unread;
   for (const ShownRun& shown : report.runs) {
@@ -107,21 +109,22 @@ void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobR
       }
     }
   }
-  std::ranges::stable_sort(report.processes, [&query](const auto& a, const auto& b) {
-    return ComesBefore(query, a.process, b.process);
-  });
+  if (!query.tree()) {
+    std::ranges::stable_sort(report.processes, [&query](const auto& a, const auto& b) {
+      return ComesBefore(query, a.process, b.process);
+    });
+  }
   if (query.limit() > 0 && report.processes.size() > query.limit()) {
     report.processes.resize(query.limit());
   }
   std::ranges::move(unread.Lines(""), std::back_inserter(report.warnings));
-  if (query.limit() == 0 && report.processes.size() < report.matching_processes) {
+  if (query.limit() == 0 && query.fold_members() == 0 &&
+      report.processes.size() < report.matching_processes) {
     report.warnings.push_back(absl::StrCat(
         FormatCount(report.matching_processes - report.processes.size(), "process", "processes"),
         " did not fit in the nodes' answers; narrow the list with --filter"));
   }
 }
-
-}  // namespace
 
 std::vector<std::string> DescribeFailedNodes(const std::vector<NodeAnswer>& answers) {
   return FailedNodes(answers).Lines("no figures from ");
@@ -160,20 +163,29 @@ std::vector<ShownRun> LatestAttempts(const RunBuilder& builder) {
   return latest;
 }
 
-absl::StatusOr<JobReport> BuildJobReport(const JobQuestion& question,
-                                         const std::vector<NodeAnswer>& answers,
-                                         const v1::ProcessQuery* query) {
-  const RunBuilder builder(answers);
-  JobReport report{.typed_id = question.typed_id, .waiting = question.waiting};
+JobReport MergeJobs(const JobQuestion& question, const RunBuilder& builder) {
+  JobReport report{.typed_id = question.typed_id, .waiting = question.unstarted.size()};
   if (!question.scheduler_asked) report.runs = LatestAttempts(builder);
   for (const v1::Facts& facts : question.started) {
     report.runs.push_back(
         {.run = builder.Build(facts), .earlier_attempts = builder.InferEarlier(facts)});
   }
-  if (std::ranges::none_of(report.runs, HasFigures)) {
-    RETURN_IF_ERROR(ExplainNoFigures(question, answers, report.runs));
-  }
   report.warnings = MissingFromRuns(report.runs).Lines("no figures from ");
+  return report;
+}
+
+absl::Status CheckHasFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
+                             const JobReport& report) {
+  if (std::ranges::any_of(report.runs, HasFigures)) return absl::OkStatus();
+  return ExplainNoFigures(question, answers, report.runs);
+}
+
+absl::StatusOr<JobReport> BuildJobReport(const JobQuestion& question,
+                                         const std::vector<NodeAnswer>& answers,
+                                         const v1::ProcessQuery* query) {
+  const RunBuilder builder(answers);
+  JobReport report = MergeJobs(question, builder);
+  RETURN_IF_ERROR(CheckHasFigures(question, answers, report));
   if (query != nullptr) AddProcesses(builder, *query, report);
   return report;
 }

@@ -16,13 +16,20 @@ struct JobQuestion {
   std::string typed_id;
   bool scheduler_asked = false;
   std::vector<v1::Facts> started;  // An array or a heterogeneous job has several.
-  size_t waiting = 0;              // Entries that have not started.
+  std::vector<v1::Facts> unstarted;
+  std::string list_title;  // Empty unless these are somebody's jobs, and not those of one id.
 };
 
 // Fails if there is nothing to show. Nodes that are missing from an answer give warnings.
 absl::StatusOr<JobReport> BuildJobReport(const JobQuestion& question,
                                          const std::vector<NodeAnswer>& answers,
                                          const v1::ProcessQuery* query);
+
+// The steps of BuildJobReport. The second fails if the answers hold nothing to show.
+JobReport MergeJobs(const JobQuestion& question, const RunBuilder& builder);
+absl::Status CheckHasFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
+                             const JobReport& report);
+void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobReport& report);
 
 // The latest attempt of each job that the answers hold.
 std::vector<ShownRun> LatestAttempts(const RunBuilder& builder);

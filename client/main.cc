@@ -9,10 +9,10 @@ namespace jobtop {
 namespace {
 
 absl::Status RunClusterCommand(const ClientOptions& options) {
-  ASSIGN_OR_RETURN(const Cluster cluster, Cluster::Open(options));
+  ASSIGN_OR_RETURN(Cluster cluster, Cluster::Open(options));
   switch (options.command) {
     case ClientOptions::Command::kWatch:
-      return WatchCommand(cluster, options);
+      return WatchCommand(std::make_shared<const Cluster>(std::move(cluster)), options);
     case ClientOptions::Command::kPs:
       return PsCommand(cluster, options);
     case ClientOptions::Command::kSummary:

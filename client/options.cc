@@ -65,7 +65,7 @@ absl::Status TakeProcessQuery(const Typed& typed, v1::ProcessQuery& query) {
                                                {"pid", v1::PROCESS_SORT_PID},
                                                {"name", v1::PROCESS_SORT_NAME}});
   };
-  v1::ProcessSort sort = v1::PROCESS_SORT_CPU;
+  v1::ProcessSort sort = v1::PROCESS_SORT_UNSPECIFIED;
   uint32_t limit = 0;
   RETURN_IF_ERROR(Take("--sort", typed.sort, parse_sort, sort));
   RETURN_IF_ERROR(Take("--limit", typed.limit, ParseCount, limit));
@@ -157,6 +157,9 @@ void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
   app.add_option("-n,--iterations", typed.frames, "Stop after this many frames")->type_name("N");
   app.add_option("-d,--delay", typed.delay, "Time between frames (every sample)")
       ->type_name("TIME");
+  app.add_flag("--no-fold", options.watch.unfolded, "Give each rank a row of its own");
+  app.add_flag("--tree", options.watch.tree, "Show processes below their parents");
+  app.add_flag("-H,--threads", options.watch.threads, "Show each process's threads");
   AddProcessOptions(app, typed);
   AddUserOptions(app, options);
 
@@ -232,7 +235,8 @@ absl::StatusOr<std::optional<ClientOptions>> ParseClientOptions(int argc, char**
   ClientOptions options;
   Typed typed;
   DescribeCommands(app, typed, options);
-  app.footer("With JOBID alone, it shows that job live. With nothing, it lists your jobs.");
+  app.footer(
+      "With JOBID alone, it shows that job live. With nothing, it lists your jobs, and opens one.");
 
   // CLI11 must not see the command of `run`, whose options it would take for its own.
   const int own_count = CountOwnArguments(argc, argv);
@@ -241,9 +245,6 @@ absl::StatusOr<std::optional<ClientOptions>> ParseClientOptions(int argc, char**
   if (!proceed) return std::nullopt;
   const bool has_dashes = own_count < argc && absl::string_view(argv[own_count]) == "--";
   options.run.arguments.assign(argv + own_count + (has_dashes ? 1 : 0), argv + argc);
-  if (app.get_subcommands().empty() && app.count("JOBID") > 0) {
-    options.command = ClientOptions::Command::kWatch;
-  }
   RETURN_IF_ERROR(TakeTyped(typed, options));
   RETURN_IF_ERROR(CheckCombination(options));
   return options;

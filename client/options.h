@@ -16,8 +16,8 @@ enum class Format { kText, kJson };
 struct ClientOptions {
   enum class Command { kWatch, kPs, kJobs, kSummary, kRun };
 
-  Command command = Command::kJobs;
-  std::string job_id;
+  Command command = Command::kWatch;
+  std::optional<std::string> job_id;
   Format format = Format::kText;
   std::optional<std::string> config_path;
   std::vector<std::string> nodes;
@@ -28,6 +28,9 @@ struct ClientOptions {
     bool batch = false;
     std::optional<uint64_t> frames;
     double delay_seconds = 0;
+    bool unfolded = false;
+    bool tree = false;
+    bool threads = false;
   } watch;
 
   struct Jobs {

@@ -10,6 +10,7 @@ find_package(OpenSSL REQUIRED)
 find_package(SQLite3 REQUIRED)
 pkg_check_modules(mnl REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(munge REQUIRED IMPORTED_TARGET munge)
+pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)
 find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 

@@ -43,9 +43,13 @@ int PollMilliseconds(double seconds) {
   return static_cast<int>(std::ceil(std::clamp(seconds, 0.0, kLongestWait) * 1000));
 }
 
-bool WaitReadable(int fd, double seconds) {
-  pollfd request{.fd = fd, .events = POLLIN};
-  return TEMP_FAILURE_RETRY(poll(&request, 1, PollMilliseconds(seconds))) > 0;
+bool WaitReadable(int fd, double seconds) { return WaitReadable(std::vector{fd}, seconds); }
+
+bool WaitReadable(const std::vector<int>& fds, double seconds) {
+  std::vector<pollfd> requests;
+  requests.reserve(fds.size());
+  for (const int fd : fds) requests.push_back({.fd = fd, .events = POLLIN});
+  return TEMP_FAILURE_RETRY(poll(requests.data(), requests.size(), PollMilliseconds(seconds))) > 0;
 }
 
 size_t RaiseOpenFileLimit() {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -54,6 +55,7 @@ absl::Status SystemError(absl::string_view what);
 
 // Waits until `fd` can be read. False if `seconds` pass first.
 bool WaitReadable(int fd, double seconds);
+bool WaitReadable(const std::vector<int>& fds, double seconds);
 
 // Rounds up to what poll() takes, so that a wait never ends early.
 int PollMilliseconds(double seconds);

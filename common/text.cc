@@ -100,4 +100,26 @@ std::string CutToWidth(absl::string_view escaped, size_t columns) {
   }
 }
 
+std::string SkipColumns(absl::string_view escaped, size_t columns) {
+  size_t skipped = 0;
+  while (!escaped.empty()) {
+    const Character next = FirstCharacter(escaped);
+    if (skipped >= columns && Columns(next) > 0) break;
+    skipped += Columns(next);
+    escaped.remove_prefix(next.bytes);
+  }
+  return absl::StrCat(skipped > columns ? " " : "", escaped);
+}
+
+std::string ToAscii(absl::string_view escaped, char (*replace)(absl::string_view character)) {
+  std::string text;
+  while (!escaped.empty()) {
+    const Character next = FirstCharacter(escaped);
+    text.append(Columns(next),
+                next.bytes == 1 ? escaped[0] : replace(escaped.substr(0, next.bytes)));
+    escaped.remove_prefix(next.bytes);
+  }
+  return text;
+}
+
 }  // namespace jobtop

@@ -19,4 +19,10 @@ size_t DisplayWidth(absl::string_view escaped);
 // Cuts escaped text to at most `columns`, ending it with "+" if anything was cut, as top does.
 std::string CutToWidth(absl::string_view escaped, size_t columns);
 
+// Drops the first `columns` of escaped text. Half of a wide character becomes a space.
+std::string SkipColumns(absl::string_view escaped, size_t columns);
+
+// Fills the columns of each character beyond ASCII with `replace`'s answer for it.
+std::string ToAscii(absl::string_view escaped, char (*replace)(absl::string_view character));
+
 }  // namespace jobtop

@@ -13,7 +13,41 @@
 namespace jobtop {
 namespace {
 
-// Empty for everybody.
+bool IsRefusal(const NodeAnswer& answer) {
+  return absl::IsPermissionDenied(answer.report.status());
+}
+
+// The scheduler's list stands even if no node answers.
+absl::StatusOr<JobReport> AskScheduler(const Cluster& cluster, std::optional<uid_t> owner,
+                                       const std::string& host) {
+  ASSIGN_OR_RETURN(const JobPlan plan, cluster.LocateJobs(owner, host));
+  std::vector<NodeAnswer> answers = cluster.GetParts(plan, nullptr, /*details=*/false);
+  if (owner && std::ranges::any_of(answers, IsRefusal)) {
+    RETURN_IF_ERROR(CheckSomeNodeAnswered("the jobs of " + UserName(*owner), answers));
+  }
+  JobReport report;
+  const RunBuilder builder(answers);
+  for (const auto* jobs : {&plan.question.started, &plan.question.unstarted}) {
+    for (const v1::Facts& facts : *jobs) report.runs.push_back({.run = builder.Build(facts)});
+  }
+  std::erase_if(answers, IsRefusal);
+  report.warnings = DescribeFailedNodes(answers);
+  return report;
+}
+
+absl::StatusOr<JobReport> AskDaemons(const Cluster& cluster, std::optional<uid_t> owner) {
+  std::vector<NodeAnswer> answers = cluster.ListParts(owner);
+  RETURN_IF_ERROR(
+      CheckSomeNodeAnswered(owner ? "the jobs of " + UserName(*owner) : "all jobs", answers));
+  JobReport report{.warnings = DescribeFailedNodes(answers)};
+  // Nothing says that a node that is down belongs to any of these jobs.
+  std::erase_if(answers, [](const NodeAnswer& answer) { return !answer.report.ok(); });
+  report.runs = LatestAttempts(RunBuilder(answers));
+  return report;
+}
+
+}  // namespace
+
 absl::StatusOr<std::optional<uid_t>> WhoseJobs(const ClientOptions::Jobs& options) {
   if (!options.user) {
     return options.all_users || getuid() == 0 ? std::nullopt : std::optional(getuid());
@@ -26,46 +60,11 @@ absl::StatusOr<std::optional<uid_t>> WhoseJobs(const ClientOptions::Jobs& option
   return uid;
 }
 
-bool IsRefusal(const NodeAnswer& answer) {
-  return absl::IsPermissionDenied(answer.report.status());
-}
-
-// The scheduler's list stands even if no node answers.
-absl::StatusOr<JobReport> AskScheduler(const Cluster& cluster, std::optional<uid_t> owner) {
-  ASSIGN_OR_RETURN(const std::vector<v1::Facts> jobs, cluster.scheduler()->ListJobs(owner));
-  std::vector<NodeAnswer> answers =
-      cluster.GetParts(cluster.PlanFor(jobs, owner), nullptr, /*details=*/false);
-  if (owner && std::ranges::any_of(answers, IsRefusal)) {
-    RETURN_IF_ERROR(CheckSomeNodeAnswered("the jobs of " + UserName(*owner), answers));
-  }
-  JobReport report;
-  const RunBuilder builder(answers);
-  for (const v1::Facts& facts : jobs) report.runs.push_back({.run = builder.Build(facts)});
-  std::erase_if(answers, IsRefusal);
-  report.warnings = DescribeFailedNodes(answers);
-  return report;
-}
-
-absl::StatusOr<JobReport> AskDaemons(const Cluster& cluster, std::optional<uid_t> owner) {
-  v1::ListPartsRequest request;
-  request.set_all_users(!owner);
-  if (owner) request.set_uid(*owner);
-  std::vector<NodeAnswer> answers = cluster.ListParts(request);
-  RETURN_IF_ERROR(
-      CheckSomeNodeAnswered(owner ? "the jobs of " + UserName(*owner) : "all jobs", answers));
-  JobReport report{.warnings = DescribeFailedNodes(answers)};
-  // Nothing says that a node that is down belongs to any of these jobs.
-  std::erase_if(answers, [](const NodeAnswer& answer) { return !answer.report.ok(); });
-  report.runs = LatestAttempts(RunBuilder(answers));
-  return report;
-}
-
-}  // namespace
-
-absl::Status JobsCommand(const Cluster& cluster, const ClientOptions& options) {
+absl::Status JobsCommand(const Cluster& cluster, const ClientOptions& options,
+                         const std::string& host) {
   ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.jobs));
   ASSIGN_OR_RETURN(const JobReport report, cluster.scheduler() != nullptr
-                                               ? AskScheduler(cluster, owner)
+                                               ? AskScheduler(cluster, owner, host)
                                                : AskDaemons(cluster, owner));
   PrintWarnings(report.warnings);
   return Print(options.format == Format::kJson ? JobsJson(report)

@@ -12,7 +12,7 @@ std::string FormatSummary(const JobReport& report, const ClientOptions& options)
 }
 
 absl::Status SummaryCommand(const Cluster& cluster, const ClientOptions& options) {
-  ASSIGN_OR_RETURN(const JobReport report, cluster.Report(options.job_id, nullptr));
+  ASSIGN_OR_RETURN(const JobReport report, cluster.Report(*options.job_id, nullptr));
   PrintWarnings(report.warnings);
   return Print(FormatSummary(report, options));
 }

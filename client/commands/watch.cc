@@ -1,215 +1,120 @@
-#include <algorithm>
+#include "client/commands/watch.h"
 
+#include "absl/strings/str_cat.h"
 #include "client/commands/commands.h"
 #include "client/output.h"
+#include "client/screen/gauges.h"
+#include "client/screen/layout.h"
 #include "client/views/json.h"
-#include "client/views/process_table.h"
 #include "client/views/words.h"
 #include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
-#include "rpc/node_calls.h"
 
 namespace jobtop {
 namespace {
 
-// Nodes tick at the same instant, so their answers come close together.
-constexpr double kStragglerSeconds = 0.3;
-constexpr double kRedialSeconds = 2;
-constexpr double kFirstRecheckSeconds = 0.2;
-constexpr double kLongestRecheckSeconds = 60;
-
-// The latest answer of each node of a plan, kept up by a stream to each.
-class NodeStreams {
- public:
-  NodeStreams(const Cluster& cluster, const JobPlan& plan, const v1::ProcessQuery& query,
-              double period_seconds)
-      : fan_out_(cluster.NewFanOut()), answers_(plan.nodes.size()) {
-    // Only a daemon knows how often it samples.
-    const auto max_silence =
-        [allowance =
-             period_seconds + cluster.config().network.timeout_seconds](const std::string& reply) {
-          const absl::StatusOr<v1::NodeReport> report = ParseWatchEvent({.reply = reply});
-          return allowance + (report.ok() ? 2 * report->node().interval_seconds() : 0);
-        };
-    for (size_t i = 0; i < plan.nodes.size(); ++i) {
-      v1::WatchPartsRequest request;
-      *request.mutable_jobs() = plan.selector_of_node[i];
-      *request.mutable_processes() = query;
-      request.mutable_processes()->set_step(plan.step);
-      request.set_period_seconds(period_seconds);
-      calls_.push_back({.id = i,
-                        .node = plan.nodes[i],
-                        .method = kWatchPartsMethod,
-                        .request = request.SerializeAsString(),
-                        .max_silence = max_silence});
-      fan_out_->Start(calls_.back());
-    }
-    for (size_t heard = 0; heard < calls_.size();) heard += Receive(kRedialSeconds).first_answers;
-  }
-
-  const std::vector<NodeAnswer>& answers() const { return answers_; }
-
-  // Waits until the nodes have something new, or `deadline` has come. True in the first case.
-  bool AwaitRound(double deadline) {
-    size_t heard = 0;
-    while (Uptime() < deadline && heard + broken_.size() < calls_.size() + (heard == 0 ? 1 : 0)) {
-      const size_t more = Receive(std::min(deadline - Uptime(), kRedialSeconds)).answers;
-      if (heard == 0 && more > 0) deadline = Uptime() + kStragglerSeconds;
-      heard += more;
-      if (Uptime() < redial_uptime_) continue;
-      for (const size_t index : std::exchange(broken_, {})) fan_out_->Start(calls_[index]);
-      redial_uptime_ = Uptime() + kRedialSeconds;
-    }
-    return heard > 0;
-  }
-
- private:
-  struct Received {
-    size_t answers = 0;
-    size_t first_answers = 0;
-  };
-
-  Received Receive(double seconds) {
-    Received received;
-    WaitReadable(fan_out_->fd(), seconds);
-    for (const FanOut::Event& event : fan_out_->TakeEvents()) {
-      ++received.answers;
-      if (answers_[event.id].name.empty()) ++received.first_answers;
-      if (!event.reply.ok()) broken_.push_back(event.id);
-      answers_[event.id] = AnswerOf(calls_[event.id].node, ParseWatchEvent(event));
-    }
-    return received;
-  }
-
-  const std::unique_ptr<FanOut> fan_out_;
-  std::vector<FanOut::Call> calls_;
-  std::vector<NodeAnswer> answers_;
-  std::vector<size_t> broken_;
-  double redial_uptime_ = Uptime() + kRedialSeconds;
-};
-
-bool SameAttempts(const JobQuestion& a, const JobQuestion& b) {
-  return std::ranges::equal(a.started, b.started, [](const v1::Facts& x, const v1::Facts& y) {
-    return x.job_id() == y.job_id() && x.start_time() == y.start_time();
-  });
+absl::StatusOr<Subject> SubjectOf(Feed::Locator locate) {
+  ASSIGN_OR_RETURN(JobPlan plan, locate());
+  return Subject{.plan = std::move(plan), .locate = std::move(locate)};
 }
 
-bool IsOnSomeNode(const JobReport& report) {
-  return std::ranges::any_of(report.runs,
-                             [](const ShownRun& shown) { return shown.run.has_activity(); });
+absl::StatusOr<Subject> FindJobs(const std::shared_ptr<const Cluster>& cluster,
+                                 const ClientOptions& options, const std::string& host) {
+  ASSIGN_OR_RETURN(std::optional<uid_t> owner, WhoseJobs(options.jobs));
+  if (!host.empty()) owner.reset();
+  return SubjectOf([cluster, owner, host] { return cluster->LocateJobs(owner, host); });
 }
 
-class LiveView {
- public:
-  LiveView(const Cluster& cluster, const ClientOptions& options)
-      : cluster_(cluster), options_(options), query_(options.processes) {
-    if (const std::optional<TerminalSize> screen = Screen(); screen && query_.limit() == 0) {
-      query_.set_limit(std::max<size_t>(screen->lines, 100));  // Room for a window that grows.
+absl::StatusOr<Snapshot> AwaitFrame(Feed& feed) {
+  while (true) {
+    ASSIGN_OR_RETURN(std::optional<Snapshot> snapshot, feed.Attend());
+    if (snapshot) return *std::move(snapshot);
+    WaitReadable(feed.fds(), feed.due_uptime() - Uptime());
+  }
+}
+
+bool HasOnlyWaitingJobs(const Feed& feed, const Snapshot& snapshot) {
+  return feed.question().list_title.empty() &&
+         snapshot.report.waiting == snapshot.report.runs.size();
+}
+
+std::string FrameText(const Snapshot& snapshot, const ViewState& state, bool is_utf8) {
+  const std::string text = PlainFrame(snapshot, state, OutputWidth());
+  return is_utf8 ? text : InAscii(text);
+}
+
+absl::Status PrintFrames(const Cluster& cluster, Subject subject, const ClientOptions& options) {
+  const bool is_json = options.format == Format::kJson;
+  const bool is_utf8 = AdoptLocale();
+  ViewState state = InitialViewState(options);
+  state.program_path = true;
+  if (is_json) state.fold = false;
+  Wish wish = WishOf(state, std::nullopt);
+  wish.for_lists_too = is_json && options.job_id;
+  Feed feed(cluster, std::move(subject.plan), std::move(subject.locate),
+            {.delay_seconds = options.watch.delay_seconds});
+  feed.Ask(wish);
+  bool has_said_that_it_waits = false;
+  for (uint64_t frames = 0; frames != options.watch.frames;) {
+    ASSIGN_OR_RETURN(const Snapshot snapshot, AwaitFrame(feed));
+    const bool is_over = IsOver(feed, snapshot);
+    if (!is_over && HasOnlyWaitingJobs(feed, snapshot)) {
+      if (!std::exchange(has_said_that_it_waits, true))
+        PrintError(
+            absl::StrCat("job ", snapshot.report.typed_id, " is pending; waiting for it to start"));
+      continue;
     }
+    if (frames++ > 0 && !is_json) RETURN_IF_ERROR(Print("\n"));
+    if (is_over) return PrintFinalSummary(cluster, feed, snapshot, options);
+    RETURN_IF_ERROR(Print(is_json ? FrameJson(snapshot) : FrameText(snapshot, state, is_utf8)));
   }
-
-  absl::Status Run() {
-    ASSIGN_OR_RETURN(JobPlan plan, cluster_.Locate(options_.job_id));
-    Follow(std::move(plan));
-    for (bool has_news = true;; has_news = streams_->AwaitRound(recheck_uptime_)) {
-      const absl::StatusOr<JobReport> report = CurrentReport();
-      // Once the job has been seen, nodes that drop out may come back.
-      if (!report.ok() && (frames_ == 0 || absl::IsNotFound(report.status())))
-        return report.status();
-      if (report.ok() && HasEnded(*report)) return PrintSummary(*report);
-      if (has_news) {
-        RETURN_IF_ERROR(report.ok() ? PrintFrame(*report) : PrintOutage(report.status()));
-        if (++frames_ == options_.watch.frames) return absl::OkStatus();
-      }
-      RETURN_IF_ERROR(RecheckIfQuiet(report.ok() && IsOnSomeNode(*report)));
-    }
-  }
-
- private:
-  // Empty if frames are printed one after another.
-  std::optional<TerminalSize> Screen() const {
-    const bool plain = options_.watch.batch || options_.format != Format::kText ||
-                       Environment("TERM").empty() || Environment("TERM") == "dumb";
-    return plain ? std::nullopt : OutputTerminal();
-  }
-
-  void Follow(JobPlan plan) {
-    if (!streams_ || !SameAttempts(plan.question, question_)) {
-      streams_.emplace(cluster_, plan, query_, options_.watch.delay_seconds);
-    }
-    question_ = std::move(plan.question);
-    asked_uptime_ = Uptime();
-  }
-
-  absl::StatusOr<JobReport> CurrentReport() const {
-    JobQuestion question = question_;
-    for (v1::Facts& facts : question.started) {
-      if (facts.state() != v1::JOB_STATE_RUNNING) continue;
-      facts.set_wall_seconds(facts.wall_seconds() + Uptime() - asked_uptime_);
-    }
-    return BuildJobReport(question, streams_->answers(), &query_);
-  }
-
-  // Only the scheduler knows whether a job that is on no node has ended. It is asked ever less
-  // often.
-  absl::Status RecheckIfQuiet(bool is_on_some_node) {
-    if (is_on_some_node || cluster_.scheduler() == nullptr) {
-      recheck_seconds_ = 0;
-      recheck_uptime_ = Uptime() + kLongestRecheckSeconds;
-      return absl::OkStatus();
-    }
-    if (recheck_seconds_ > 0 && Uptime() < recheck_uptime_) return absl::OkStatus();
-    const bool is_due = recheck_seconds_ > 0;
-    recheck_seconds_ =
-        std::clamp(2 * recheck_seconds_, kFirstRecheckSeconds, kLongestRecheckSeconds);
-    recheck_uptime_ = Uptime() + recheck_seconds_;
-    if (!is_due) return absl::OkStatus();
-
-    absl::StatusOr<JobPlan> plan = cluster_.Locate(options_.job_id);
-    if (!plan.ok()) return absl::IsUnavailable(plan.status()) ? absl::OkStatus() : plan.status();
-    if (std::ranges::none_of(plan->question.started, &v1::Facts::hosts_incomplete)) {
-      Follow(*std::move(plan));
-      const absl::StatusOr<JobReport> report = CurrentReport();
-      if (report.ok() && HasEnded(*report)) recheck_uptime_ = 0;  // The summary need not wait.
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status PrintFrame(const JobReport& report) const {
-    if (options_.format == Format::kJson) return Print(FrameJson(report, Instant::Now().wall));
-    const std::optional<TerminalSize> screen = Screen();
-    if (!screen) return Print((frames_ > 0 ? "\n" : "") + Frame(report, OutputWidth(), SIZE_MAX));
-    constexpr const char* kClearScreen = "\x1b[H\x1b[J";
-    return Print(kClearScreen + Frame(report, screen->columns, screen->lines - 1));
-  }
-
-  static absl::Status PrintOutage(const absl::Status& failure) {
-    PrintWarnings({std::string(failure.message())});
-    return absl::OkStatus();
-  }
-
-  absl::Status PrintSummary(const JobReport& report) const {
-    PrintWarnings(report.warnings);
-    if (options_.format == Format::kJson) return Print(FrameJson(report, Instant::Now().wall));
-    return Print((frames_ > 0 ? "\n" : "") + FormatSummary(report, options_));
-  }
-
-  const Cluster& cluster_;
-  const ClientOptions& options_;
-  v1::ProcessQuery query_;
-  JobQuestion question_;
-  double asked_uptime_ = 0;
-  std::optional<NodeStreams> streams_;
-  uint64_t frames_ = 0;
-  double recheck_seconds_ = 0;
-  double recheck_uptime_ = 0;
-};
+  return absl::OkStatus();
+}
 
 }  // namespace
 
-absl::Status WatchCommand(const Cluster& cluster, const ClientOptions& options) {
-  return LiveView(cluster, options).Run();
+absl::StatusOr<Subject> FindJob(const std::shared_ptr<const Cluster>& cluster,
+                                const std::string& id) {
+  return SubjectOf([cluster, id] { return cluster->Locate(id); });
+}
+
+ViewState InitialViewState(const ClientOptions& options) {
+  return {.query = options.processes,
+          .fold = !options.watch.unfolded,
+          .tree = options.watch.tree,
+          .threads = options.watch.threads};
+}
+
+bool IsOver(const Feed& feed, const Snapshot& snapshot) {
+  return feed.question().list_title.empty() && !snapshot.report.runs.empty() &&
+         HasEnded(snapshot.report);
+}
+
+absl::Status PrintFinalSummary(const Cluster& cluster, const Feed& feed, const Snapshot& last,
+                               const ClientOptions& options) {
+  Snapshot end{.time = last.time,
+               .report = cluster.Report(feed.CurrentPlan(), nullptr).value_or(last.report)};
+  PrintWarnings(end.report.warnings);
+  return Print(options.format == Format::kJson ? FrameJson(end)
+                                               : FormatSummary(end.report, options));
+}
+
+absl::Status WatchCommand(const std::shared_ptr<const Cluster>& cluster,
+                          const ClientOptions& options) {
+  const ClientOptions::Watch& watch = options.watch;
+  const bool may_use_screen = !watch.batch && options.format == Format::kText && OutputTerminal();
+  const bool is_bare = !options.job_id && !options.jobs.user && !options.jobs.all_users;
+  const std::string host = is_bare ? cluster->ThisNode() : "";
+  const bool wants_frames = watch.batch || watch.frames || watch.delay_seconds > 0;
+  if (!options.job_id && !may_use_screen && !wants_frames)
+    return JobsCommand(*cluster, options, host);
+
+  ASSIGN_OR_RETURN(Subject subject, options.job_id ? FindJob(cluster, *options.job_id)
+                                                   : FindJobs(cluster, options, host));
+  std::unique_ptr<Terminal> terminal = may_use_screen ? Terminal::Open() : nullptr;
+  if (terminal == nullptr) return PrintFrames(*cluster, std::move(subject), options);
+  return WatchOnScreen(cluster, std::move(subject), std::move(terminal), options);
 }
 
 }  // namespace jobtop

@@ -28,7 +28,7 @@ std::string JobTable(const JobReport& report, size_t width) {
     const v1::Run& run = shown.run;
     const v1::Facts& facts = run.facts();
     const v1::Resources& allocation = facts.allocation();
-    table.AddRow({facts.display_id(), OwnerName(facts), StateName(facts.state()),
+    table.AddRow({ShortJobId(facts), OwnerName(facts), StateName(facts.state()),
                   run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
                   allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "",
                   Percent(CpuEfficiency(run)),

@@ -157,6 +157,14 @@ Json AttemptsObject(const ShownRun& shown) {
   return object;
 }
 
+Json ThreadObject(const v1::Thread& thread) {
+  Json object = {{"name", thread.name()}, {"state", thread.state()}, {"cpu_seconds", 0.0}};
+  PutNumbers(object, thread);
+  Put(object, "allowed_cpus", thread.allowed_cpus());
+  Put(object, "wait_channel", thread.wait_channel());
+  return object;
+}
+
 Json ProcessObject(const ShownProcess& shown) {
   const v1::Process& process = shown.process;
   Json object = {{"job_id", shown.job_id}, {"node", shown.node}};
@@ -167,6 +175,10 @@ Json ProcessObject(const ShownProcess& shown) {
   object["login"] = process.login();
   object["name"] = process.name();
   object["command"] = CommandLabel(process);
+  if (process.has_rank()) object["rank"] = process.rank().number();
+  Put(object, "wait_channel", process.wait_channel());
+  for (const v1::Thread& thread : process.thread_list())
+    object["thread_list"].push_back(ThreadObject(thread));
   return object;
 }
 
@@ -211,10 +223,18 @@ std::string SummaryJson(const JobReport& report) {
   return Dump(object);
 }
 
-std::string FrameJson(const JobReport& report, double time) {
-  Json object = {{"time", Rounded(time)}};
-  PutJobs(object, report);
-  PutProcesses(object, report);
+std::string FrameJson(const Snapshot& snapshot) {
+  Json object = {{"time", Rounded(snapshot.time)}};
+  PutJobs(object, snapshot.report);
+  PutProcesses(object, snapshot.report);
+  Json& stale = object["stale_nodes"] = Json::array();
+  for (const auto& [node, silence] : snapshot.silences) {
+    if (silence.age_seconds)
+      stale.push_back({{"name", node}, {"age_seconds", Rounded(*silence.age_seconds)}});
+  }
+  Json& warnings = object["warnings"] = Json::array();
+  for (const LiveWarning& warning : snapshot.warnings)
+    warnings.push_back({{"id", warning.id}, {"text", warning.text}});
   return Dump(object, -1);
 }
 

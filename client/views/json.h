@@ -12,6 +12,6 @@ std::string JobsJson(const JobReport& report);
 std::string SummaryJson(const JobReport& report);
 
 // On one line.
-std::string FrameJson(const JobReport& report, double time);
+std::string FrameJson(const Snapshot& snapshot);
 
 }  // namespace jobtop

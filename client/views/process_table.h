@@ -9,7 +9,4 @@ namespace jobtop {
 
 std::string ProcessTable(const JobReport& report, size_t width);
 
-// The job's totals and warnings, and as many processes as fit.
-std::string Frame(const JobReport& report, size_t width, size_t lines);
-
 }  // namespace jobtop

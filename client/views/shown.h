@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +30,39 @@ struct JobReport {
   std::vector<ShownProcess> processes;
   size_t matching_processes = 0;  // Before any limit.
   std::vector<std::string> warnings;
+};
+
+// A node that does not answer a live view now.
+struct Silence {
+  std::optional<double> age_seconds;  // Of its last answer. Empty if it never gave one.
+  std::string problem;                // Empty while its first answer is awaited.
+  bool is_refusal = false;
+};
+
+// Something that a live view thinks is wrong with a job.
+struct LiveWarning {
+  std::string id;
+  std::string text;         // A few words.
+  std::string explanation;  // What it means, and what to do.
+  bool is_grave = false;
+};
+
+// A fold over all nodes.
+struct ShownFold {
+  v1::ProcessFold totals;             // Without members.
+  std::vector<ShownProcess> members;  // The slowest first. Never empty.
+  std::vector<std::string> nodes;
+};
+
+// All that one frame of a live view shows.
+struct Snapshot {
+  double time = 0;
+  JobReport report;        // Its runs include the jobs that have not started.
+  std::string list_title;  // Empty unless it is a list of jobs.
+  std::vector<ShownFold> folds;
+  std::map<std::string, Silence> silences;            // By node.
+  std::map<std::string, v1::ProcessCensus> censuses;  // By node.
+  std::vector<LiveWarning> warnings;
 };
 
 }  // namespace jobtop

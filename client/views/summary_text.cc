@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "client/views/job_table.h"
 #include "client/views/table.h"
 #include "client/views/words.h"
@@ -26,7 +25,7 @@ constexpr size_t kMaxFullSummaries = 2;
 std::string Bytes(uint64_t bytes) { return FormatSize(static_cast<double>(bytes)); }
 
 std::string Outcome(const v1::Facts& facts) {
-  std::string state = absl::StrReplaceAll(StateName(facts.state()), {{"_", " "}});
+  std::string state = StateWords(facts.state());
   if (facts.has_exit_signal()) return absl::StrCat("killed by signal ", facts.exit_signal());
   if (facts.exit_code() != 0) return absl::StrCat(state, " with exit status ", facts.exit_code());
   return facts.has_end_time() ? state : state + ", figures so far";

@@ -6,9 +6,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "common/host_list.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "common/users.h"
 
 namespace jobtop {
@@ -23,6 +25,10 @@ std::string LowerName(absl::string_view name, absl::string_view prefix) {
 }  // namespace
 
 std::string StateName(v1::JobState state) { return LowerName(JobState_Name(state), "JOB_STATE_"); }
+
+std::string StateWords(v1::JobState state) {
+  return absl::StrReplaceAll(StateName(state), {{"_", " "}});
+}
 
 std::string NodeStatusName(v1::NodeStatus status) {
   return LowerName(NodeStatus_Name(status), "NODE_STATUS_");
@@ -42,6 +48,10 @@ std::string CachedUserName(uint32_t uid) {
 std::string OwnerName(const v1::Facts& facts) {
   if (!facts.user().empty()) return facts.user();
   return facts.has_uid() ? CachedUserName(facts.uid()) : "";
+}
+
+std::string ShortJobId(const v1::Facts& facts) {
+  return CutToWidth(EscapeForTerminal(facts.display_id()), 24);
 }
 
 std::string JobTitle(const std::string& id, const v1::Facts& facts, size_t name_width) {
@@ -66,6 +76,24 @@ std::string NodeList(const v1::Run& run) {
   std::vector<std::string> names;
   for (const v1::RunNode& node : run.nodes()) names.push_back(node.name());
   return CompressHostList(names);
+}
+
+std::string BriefNodeList(const std::vector<std::string>& names) {
+  const std::string list = CompressHostList(names);
+  return names.size() > 1 && list.size() > 20 ? FormatCount(names.size(), "node") : list;
+}
+
+std::string RoughDuration(double seconds) {
+  if (seconds < 100) return absl::StrFormat("%.0f s", seconds);
+  if (seconds < 100 * 60) return absl::StrFormat("%.0f min", seconds / 60);
+  if (seconds < 48 * 3600) return absl::StrFormat("%.0f h", seconds / 3600);
+  return absl::StrFormat("%.0f days", seconds / 86400);
+}
+
+std::string BriefTime(double time, double now) {
+  const std::string text = FormatLocalTime(time);
+  const std::string to_minute = text.substr(0, text.rfind(':'));
+  return now - time > 12 * 3600 ? to_minute : to_minute.substr(to_minute.find(' ') + 1);
 }
 
 std::string Percent(std::optional<double> share) {

@@ -14,9 +14,15 @@ std::string NodeStatusName(v1::NodeStatus status);
 std::string SourceName(v1::Source source);
 std::string GapName(v1::Gap gap);
 
+// "out of memory".
+std::string StateWords(v1::JobState state);
+
 // Remembers its answers, since a lookup can be a call to a directory server.
 std::string CachedUserName(uint32_t uid);
 std::string OwnerName(const v1::Facts& facts);
+
+// The id as users write it, cut short if it lists many tasks.
+std::string ShortJobId(const v1::Facts& facts);
 
 // "Job 7 (name) of user", with the name cut to `name_width` columns.
 std::string JobTitle(const std::string& id, const v1::Facts& facts, size_t name_width);
@@ -32,6 +38,15 @@ std::string CommandName(const v1::Command& command);
 
 // "n[1-4]".
 std::string NodeList(const v1::Run& run);
+
+// The same, or "12 nodes" if that would be long.
+std::string BriefNodeList(const std::vector<std::string>& names);
+
+// "12 s", "5 min", "3 h", "4 days".
+std::string RoughDuration(double seconds);
+
+// "14:05", with the date if that is over half a day before `now`.
+std::string BriefTime(double time, double now);
 
 // 0.4987 gives "49.9%".
 std::string Percent(std::optional<double> share);

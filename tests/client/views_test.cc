@@ -52,14 +52,5 @@ TEST(JsonTest, IsAsciiWhateverAJobIsCalled) {
   EXPECT_THAT(json, testing::HasSubstr(R"("name": "\ufffd\u001b\u009b\"")"));
 }
 
-TEST(FrameTest, FitsTheScreenAndCountsWhatDoesNot) {
-  JobReport report = ReportOf("facts { display_id: '7' }");
-  report.processes.resize(100);
-  report.matching_processes = 500;
-  const std::string frame = Frame(report, 80, 23);
-  EXPECT_EQ(std::ranges::count(frame, '\n'), 23);
-  EXPECT_THAT(frame, testing::EndsWith("and 482 more\n"));
-}
-
 }  // namespace
 }  // namespace jobtop

@@ -1,0 +1,75 @@
+#include "client/live/snapshot.h"
+
+#include <algorithm>
+
+#include "client/live/warnings.h"
+#include "client/views/words.h"
+#include "model/process_folds.h"
+
+namespace jobtop {
+namespace {
+
+void MergeFold(const v1::ProcessFold& fold, const std::string& node, ShownFold& merged) {
+  merged.totals.set_key(fold.key());
+  AddToFold(fold, merged.totals);
+  merged.nodes.push_back(node);
+  for (const v1::Process& member : fold.members()) {
+    const auto place = std::ranges::find_if(merged.members, [&member](const ShownProcess& each) {
+      return IsSlower(member, each.process);
+    });
+    if (place - merged.members.begin() >= kListedMembers) break;
+    merged.members.insert(place, {.node = node, .process = member});
+    if (merged.members.size() > kListedMembers) merged.members.pop_back();
+  }
+}
+
+void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const Wish& wish, Snapshot& snapshot) {
+  std::map<std::string, ShownFold> folds;
+  for (const NodePart& each : parts) {
+    if (each.view->has_census()) snapshot.censuses[*each.node] = each.view->census();
+    if (!wish.node.empty() && wish.node != *each.node) continue;
+    for (const v1::ProcessFold& fold : each.view->folds()) {
+      if (!fold.members().empty()) MergeFold(fold, *each.node, folds[fold.key()]);
+    }
+  }
+  for (auto& [key, fold] : folds) snapshot.folds.push_back(std::move(fold));
+}
+
+}  // namespace
+
+bool IsList(const JobQuestion& question) {
+  return !question.list_title.empty() || question.started.size() + question.unstarted.size() > 1 ||
+         std::ranges::any_of(question.unstarted, &v1::Facts::has_task_count);
+}
+
+Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
+                       std::map<std::string, Silence> silences, const Wish& wish, double time) {
+  const RunBuilder builder(answers);
+  Snapshot snapshot{.time = time,
+                    .report = MergeJobs(question, builder),
+                    .list_title = question.list_title,
+                    .silences = std::move(silences)};
+  JobReport& report = snapshot.report;
+  v1::ProcessQuery query = wish.query;
+  if (!wish.node.empty()) query.set_limit(0);
+  if (!IsList(question) || wish.for_lists_too) AddProcesses(builder, query, report);
+  std::erase_if(report.processes, [&wish](const ShownProcess& shown) {
+    return !wish.node.empty() && shown.node != wish.node;
+  });
+
+  report.waiting = 0;
+  for (const v1::Facts& facts : question.unstarted) {
+    *report.runs.emplace_back().run.mutable_facts() = facts;
+    if (facts.state() == v1::JOB_STATE_PENDING) ++report.waiting;
+  }
+  if (snapshot.list_title.empty() && (IsList(question) || report.runs.size() > 1)) {
+    snapshot.list_title = JobTitle(question.typed_id, report.runs.front().run.facts(), 24);
+  }
+  if (snapshot.list_title.empty() && !report.runs.empty()) {
+    AddFoldsAndCensuses(builder.PartsOf(report.runs.front().run), wish, snapshot);
+  }
+  snapshot.warnings = FindWarnings(snapshot);
+  return snapshot;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,19 @@
+// Merging what nodes last said into one frame's data. Pure functions.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "client/job_report.h"
+#include "client/live/wish.h"
+
+namespace jobtop {
+
+// Whether it is shown as a table of jobs: somebody's jobs, an array, or a heterogeneous job.
+bool IsList(const JobQuestion& question);
+
+Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
+                       std::map<std::string, Silence> silences, const Wish& wish, double time);
+
+}  // namespace jobtop

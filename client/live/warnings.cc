@@ -1,0 +1,289 @@
+#include "client/live/warnings.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include <cmath>
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/live/node_health.h"
+#include "client/views/words.h"
+#include "common/host_list.h"
+#include "common/units.h"
+#include "model/trends.h"
+
+namespace jobtop {
+namespace {
+
+using Healths = std::vector<NodeHealth>;
+using MaybeWarning = std::optional<LiveWarning>;
+
+struct Evidence {
+  const Snapshot& snapshot;
+  const v1::Run& run;
+  Healths nodes;  // Those that answer.
+};
+
+// The nodes for which something holds.
+struct Hits {
+  Hits(const Evidence& evidence, const std::function<bool(const NodeHealth&)>& holds) {
+    std::vector<std::string> names;
+    for (const NodeHealth& health : evidence.nodes) {
+      if (!holds(health)) continue;
+      nodes.push_back(health);
+      names.push_back(health.node->name());
+    }
+    list = CompressHostList(names);
+    if (evidence.run.nodes_size() > 1) where = " on " + BriefNodeList(names);
+  }
+
+  Healths nodes;
+  std::string list;
+  std::string where;  // " on n[1-2]", or nothing in a job of one node.
+};
+
+void WarnOfSilences(const Snapshot& snapshot, std::vector<LiveWarning>& warnings) {
+  std::map<std::string, std::vector<std::string>> nodes_of_problem;
+  for (const auto& [node, silence] : snapshot.silences) {
+    // A list of everybody's jobs is no fault of the nodes that keep their figures from us.
+    if (!silence.problem.empty() && !silence.is_refusal)
+      nodes_of_problem[silence.problem].push_back(node);
+  }
+  for (const auto& [problem, nodes] : nodes_of_problem) {
+    warnings.push_back(
+        {.id = "unreachable",
+         .text = "no answer from " + BriefNodeList(nodes),
+         .explanation = absl::StrCat(
+             CompressHostList(nodes), ": ", problem,
+             ". A node's last figures stand for a minute, and it is dialled until it answers."),
+         .is_grave = true});
+  }
+}
+
+MaybeWarning UnseenNodes(const Evidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    return each.node->status() == v1::NODE_STATUS_MISSING;
+  });
+  if (hits.nodes.empty() || evidence.run.wall_seconds() < 5) return std::nullopt;
+  return LiveWarning{
+      .id = "no-figures",
+      .text = "no figures" + hits.where,
+      .explanation = absl::StrCat(hits.list, ": ", hits.nodes[0].node->problem(), ".")};
+}
+
+MaybeWarning OomKills(const Evidence& evidence) {
+  const Hits hits(evidence,
+                  [](const NodeHealth& each) { return each.node->usage().oom_kills() > 0; });
+  if (hits.nodes.empty()) return std::nullopt;
+  return LiveWarning{
+      .id = "oom-kill",
+      .text = absl::StrCat(FormatCount(evidence.run.usage().oom_kills(), "process", "processes"),
+                           " killed for memory", hits.where),
+      .explanation =
+          "The job reached its memory limit, so its results may be incomplete. Ask for more "
+          "memory.",
+      .is_grave = true};
+}
+
+MaybeWarning MemoryLimit(const Evidence& evidence) {
+  const v1::Facts& facts = evidence.run.facts();
+  std::optional<double> soonest;
+  const Hits growing(evidence, [&](const NodeHealth& each) {
+    if (!each.memory_share) return false;
+    const std::optional<double> left = SecondsUntilMemoryLimit(
+        each.node->timeline(), static_cast<double>(each.node->allocation().memory_bytes()));
+    if (!left || (facts.has_time_limit_seconds() &&
+                  evidence.run.wall_seconds() + *left > facts.time_limit_seconds()))
+      return false;
+    soonest = std::min(*left, soonest.value_or(*left));
+    return true;
+  });
+  if (soonest) {
+    return LiveWarning{.id = "memory-limit",
+                       .text = absl::StrCat("memory", growing.where, " reaches its limit in about ",
+                                            RoughDuration(*soonest)),
+                       .explanation =
+                           "Memory has been growing steadily. If that goes on, the job is killed "
+                           "before its time is up.",
+                       .is_grave = true};
+  }
+  const Hits full(evidence, &NodeHealth::is_nearly_full);
+  if (full.nodes.empty()) return std::nullopt;
+  const double share =
+      std::ranges::max(full.nodes, {}, &NodeHealth::memory_share).memory_share.value_or(0);
+  return LiveWarning{
+      .id = "memory-limit",
+      .text = absl::StrFormat("memory%s is at %.0f%% of its limit", full.where, 100 * share),
+      .explanation = "If it grows any further, the job may be killed. Page cache is not counted."};
+}
+
+// "5-7,9".
+std::string ListAbsent(const std::vector<uint32_t>& present, uint32_t size) {
+  std::vector<std::string> ranges;
+  uint32_t next = 0;
+  const auto skip_to = [&](uint32_t number) {
+    if (number > next)
+      ranges.push_back(number - 1 > next ? absl::StrCat(next, "-", number - 1)
+                                         : absl::StrCat(next));
+    next = number + 1;
+  };
+  for (const uint32_t number : present) skip_to(number);
+  skip_to(size);
+  return absl::StrJoin(ranges, ",");
+}
+
+MaybeWarning ExitedRanks(const Evidence& evidence) {
+  if (!evidence.snapshot.silences.empty()) return std::nullopt;
+  std::map<std::pair<std::string, uint32_t>, std::vector<uint32_t>> groups;
+  for (const NodeHealth& health : evidence.nodes) {
+    const bool is_uncounted =
+        health.node->has_activity() && !evidence.snapshot.censuses.contains(health.node->name());
+    if (is_uncounted || health.census->ranks_unsettled() ||
+        health.node->status() == v1::NODE_STATUS_MISSING)
+      return std::nullopt;
+    for (const v1::LiveRanks& ranks : health.census->ranks()) {
+      std::ranges::copy_if(ranks.numbers(),
+                           std::back_inserter(groups[{ranks.group(), ranks.group_size()}]),
+                           [&ranks](uint32_t number) { return number < ranks.group_size(); });
+    }
+  }
+  for (auto& [group, numbers] : groups) {
+    std::ranges::sort(numbers);
+    numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+    const size_t gone = group.second - numbers.size();
+    if (gone == 0) continue;
+    const std::string list = ListAbsent(numbers, group.second);
+    const std::string which =
+        list.size() > 16 ? absl::StrCat(gone, " ranks") : (gone == 1 ? "rank " : "ranks ") + list;
+    return LiveWarning{
+        .id = "exited-ranks",
+        .text = absl::StrCat(which, " of ", group.second, gone == 1 ? " has" : " have", " exited"),
+        .explanation =
+            "If the others wait for a rank that has gone, they wait for ever. Otherwise its CPUs "
+            "lie idle until they finish. Gone: " +
+            list};
+  }
+  return std::nullopt;
+}
+
+MaybeWarning Stalled(const Evidence& evidence) {
+  const std::optional<double> since = StalledSince(evidence.run.timeline());
+  if (!since || evidence.nodes.size() < static_cast<size_t>(evidence.run.nodes_size()))
+    return std::nullopt;
+  return LiveWarning{
+      .id = "stalled",
+      .text = "possibly stalled since " + BriefTime(*since, evidence.snapshot.time),
+      .explanation =
+          "It read or wrote regularly until then, and has not since. Busy CPUs prove nothing: "
+          "ranks spin while they wait for each other. Look at the job's output."};
+}
+
+MaybeWarning StuckProcesses(const Evidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) { return each.census->stuck() > 0; });
+  if (hits.nodes.empty()) return std::nullopt;
+  uint64_t count = 0;
+  for (const NodeHealth& health : hits.nodes) count += health.census->stuck();
+  const std::string& channel = hits.nodes[0].census->stuck_wait_channel();
+  return LiveWarning{.id = "blocked",
+                     .text = absl::StrCat(FormatCount(count, "process", "processes"), " stuck in D",
+                                          hits.where, channel.empty() ? "" : " (" + channel + ")"),
+                     .explanation =
+                         "They have waited in the kernel for over 10 s, most often for a file "
+                         "system. If it lasts, tell the administrators."};
+}
+
+MaybeWarning IdleNodes(const Evidence& evidence) {
+  const Hits hits(evidence, &NodeHealth::is_idle);
+  if (hits.nodes.empty()) return std::nullopt;
+  if (hits.nodes.size() == static_cast<size_t>(evidence.run.nodes_size())) {
+    return LiveWarning{
+        .id = "idle-nodes",
+        .text = "the job is idle",
+        .explanation = "It uses almost no CPU time and does almost no I/O just now."};
+  }
+  return LiveWarning{
+      .id = "idle-nodes",
+      .text = absl::StrCat(FormatCount(hits.nodes.size(), "idle node"),
+                           hits.list.size() > 20 ? "" : ": " + hits.list),
+      .explanation = absl::StrCat("A job's script runs on its first node only. To use the others, "
+                                  "start the program with srun or mpirun. Idle: ",
+                                  hits.list)};
+}
+
+MaybeWarning BadPinning(const Evidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    return each.census->crowded_threads() > 0 &&
+           each.census->crowded_cpus() < each.node->allocation().cpus() && each.cpu_share < 0.9;
+  });
+  if (hits.nodes.empty()) return std::nullopt;
+  const v1::ProcessCensus& census = *hits.nodes[0].census;
+  return LiveWarning{.id = "bad-pinning",
+                     .text = absl::StrCat(census.crowded_threads(), " busy threads pinned to ",
+                                          FormatCount(census.crowded_cpus(), "CPU"), hits.where),
+                     .explanation =
+                         "They take turns while other CPUs of the job are free. Give each task "
+                         "enough CPUs, and check the binding options of srun, mpirun and OpenMP. H "
+                         "shows where each thread may run."};
+}
+
+MaybeWarning Oversubscribed(const Evidence& evidence) {
+  const Hits hits(evidence, &NodeHealth::is_overloaded);
+  if (hits.nodes.empty()) return std::nullopt;
+  const NodeHealth& first = hits.nodes[0];
+  const double threads =
+      std::max<double>(first.census->busy_threads(), std::ceil(first.busy_cpus.value_or(0)));
+  return LiveWarning{
+      .id = "oversubscribed",
+      .text = absl::StrFormat("%.0f busy threads for %s%s", threads,
+                              FormatCount(first.node->allocation().cpus(), "CPU"), hits.where),
+      .explanation =
+          "They slow each other down. Start fewer threads (OMP_NUM_THREADS), or ask for more "
+          "CPUs."};
+}
+
+MaybeWarning Swapping(const Evidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    const v1::Activity& now = each.node->activity();
+    return now.swap_bytes() > std::max(16 * kMiB, now.memory_used_bytes() / 50);
+  });
+  if (hits.nodes.empty()) return std::nullopt;
+  return LiveWarning{
+      .id = "swapping",
+      .text = absl::StrCat(FormatSize(static_cast<double>(evidence.run.activity().swap_bytes())),
+                           " swapped out", hits.where),
+      .explanation = "Memory on disk is thousands of times slower. Ask for more memory."};
+}
+
+MaybeWarning Throttled(const Evidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    return each.node->activity().cpu_throttled_percent() >= 10;
+  });
+  if (hits.nodes.empty()) return std::nullopt;
+  return LiveWarning{.id = "throttled",
+                     .text = "CPU throttled" + hits.where,
+                     .explanation =
+                         "The job wants more CPU time than its quota allows. Start fewer threads, "
+                         "or ask for more CPUs."};
+}
+
+}  // namespace
+
+std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot) {
+  std::vector<LiveWarning> warnings;
+  WarnOfSilences(snapshot, warnings);
+  if (!snapshot.list_title.empty() || snapshot.report.runs.empty()) return warnings;
+  Evidence evidence{.snapshot = snapshot,
+                    .run = snapshot.report.runs.front().run,
+                    .nodes = HealthOfNodes(snapshot)};
+  if (evidence.run.facts().state() != v1::JOB_STATE_RUNNING) return warnings;
+  std::erase_if(evidence.nodes, [](const NodeHealth& each) { return each.silence != nullptr; });
+  for (const auto rule : {OomKills, MemoryLimit, ExitedRanks, Stalled, StuckProcesses, UnseenNodes,
+                          IdleNodes, BadPinning, Oversubscribed, Swapping, Throttled}) {
+    if (MaybeWarning warning = rule(evidence)) warnings.push_back(*std::move(warning));
+  }
+  return warnings;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,261 @@
+#include "client/screen/header.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/screen/gauges.h"
+#include "client/views/words.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "model/efficiency.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kLabelColumns = 5;
+constexpr size_t kShareColumns = 5;
+constexpr size_t kRemarkColumns = 13;
+constexpr size_t kNarrowestHistory = 12;
+
+// One row of the header, before it is fitted to a width.
+struct Gauge {
+  const char* label;
+  std::optional<double> share;
+  Style style = Style::kAccent;
+  std::string amount;
+  std::string remark;  // Of the whole run.
+  bool has_meter = true;
+  std::vector<TimelinePoint> history;
+  Measure measure = Measure::kMean;
+  double full = 0;
+};
+
+std::string Short(uint64_t bytes) { return FormatSizeShort(static_cast<double>(bytes)); }
+
+std::string OfWhole(const std::string& part, bool has_whole, const std::string& whole) {
+  return has_whole ? absl::StrCat(part, " of ", whole) : part;
+}
+
+// Between steps a job may be on no node, and then uses nothing.
+bool IsKnown(const v1::Run& run, bool has_figure) {
+  return has_figure || (!run.has_activity() && MissingNodes(run).empty());
+}
+
+Gauge CpuGauge(const v1::Run& run) {
+  const uint32_t cpus = run.facts().allocation().cpus();
+  const bool is_known = IsKnown(run, run.activity().has_cpu_percent());
+  const double busy = run.activity().cpu_percent() / 100;
+  const std::optional<double> efficiency = CpuEfficiency(run);
+  Gauge gauge{.label = "CPU",
+              .history = PointsOf(run.timeline(), v1::QUANTITY_CPU),
+              .full = std::max(cpus, 1U) * 1.0};
+  if (is_known && cpus > 0) gauge.share = busy / cpus;
+  gauge.style = CpuStyle(gauge.share);
+  gauge.amount = OfWhole(is_known ? absl::StrFormat("%.*f", busy < 100 ? 1 : 0, busy) : "?",
+                         cpus > 0, absl::StrCat(cpus)) +
+                 " busy";
+  if (efficiency) gauge.remark = "mean " + WholePercent(efficiency);
+  return gauge;
+}
+
+Gauge MemoryGauge(const v1::Run& run) {
+  const uint64_t limit = run.facts().allocation().memory_bytes();
+  const bool is_known = IsKnown(run, run.activity().has_memory_used_bytes());
+  const uint64_t used = run.activity().memory_used_bytes();
+  Gauge gauge{.label = "Mem",
+              .history = PointsOf(run.timeline(), v1::QUANTITY_MEMORY),
+              .measure = Measure::kPeak,
+              .full = static_cast<double>(limit)};
+  if (is_known && limit > 0) gauge.share = static_cast<double>(used) / gauge.full;
+  gauge.style = MemoryStyle(gauge.share);
+  gauge.amount = OfWhole(is_known ? Short(used) : "?", limit > 0, Short(limit));
+  if (run.usage().has_memory_peak_bytes())
+    gauge.remark = "peak " + Short(run.usage().memory_peak_bytes());
+  return gauge;
+}
+
+Gauge IoGauge(const v1::Run& run) {
+  const v1::Activity& now = run.activity();
+  Gauge gauge{.label = "I/O", .amount = "?", .has_meter = false, .full = 64.0 * kKiB};
+  if (IsKnown(run, now.has_read_bytes_per_second())) {
+    gauge.amount = absl::StrFormat("read %-8s write %s", Rate(now.read_bytes_per_second()),
+                                   Rate(now.write_bytes_per_second()));
+  }
+
+  for (const v1::Quantity quantity : {v1::QUANTITY_READ, v1::QUANTITY_WRITE}) {
+    for (const TimelinePoint& point : PointsOf(run.timeline(), quantity))
+      gauge.history.push_back(point);
+  }
+  const auto total = static_cast<double>(run.usage().read_bytes() + run.usage().write_bytes());
+  if (run.usage().has_read_bytes()) gauge.remark = "total " + FormatSizeShort(total);
+  return gauge;
+}
+
+Gauge TimeGauge(const v1::Run& run) {
+  const v1::Facts& facts = run.facts();
+  const double elapsed = facts.has_wall_seconds() ? facts.wall_seconds() : run.wall_seconds();
+  const double limit = facts.time_limit_seconds();
+  Gauge gauge{.label = "Time",
+              .amount = OfWhole(FormatClockTime(elapsed), limit > 0, FormatClockTime(limit))};
+  if (limit > 0) {
+    gauge.share = elapsed / limit;
+    gauge.style = MemoryStyle(gauge.share);
+    gauge.remark = RoughDuration(std::max(limit - elapsed, 0.0)) + " left";
+  }
+  return gauge;
+}
+
+// Nodes send their histories at different times, so the sum is only whole up to the earliest end.
+double EndOfHistory(const Snapshot& snapshot, const v1::Run& run) {
+  double end = run.timeline().end_time();
+  for (const v1::RunNode& node : run.nodes()) {
+    if (node.has_activity() && node.has_timeline() && !snapshot.silences.contains(node.name()))
+      end = std::min(end, node.timeline().end_time());
+  }
+  return end;
+}
+
+Line TimeAxis(double start, double now, size_t columns) {
+  const std::string text = BriefTime(start, now);
+  Line axis(text.size() + 5 <= columns ? text + " " : "start ", Style::kDim);
+  while (axis.width() + 4 < columns) axis.Add("─", Style::kDim);
+  return axis.Add(" now", Style::kDim);
+}
+
+Lines Gauges(const Snapshot& snapshot, const v1::Run& run, size_t width) {
+  const std::vector<Gauge> gauges = {CpuGauge(run), MemoryGauge(run), IoGauge(run), TimeGauge(run)};
+  const size_t meter_columns = std::clamp<size_t>(width / 6, 5, 30);
+  size_t amount_columns = 0;
+  for (const Gauge& gauge : gauges) {
+    if (gauge.has_meter) amount_columns = std::max(amount_columns, gauge.amount.size());
+  }
+  const size_t history_start =
+      kLabelColumns + std::max<size_t>(meter_columns + kShareColumns + 2 + amount_columns, 28) + 2;
+  const size_t history_columns =
+      std::min<size_t>(Excess(width, history_start + kRemarkColumns + 1), kMaxTimelineBuckets);
+  const double start = run.timeline().start_time();
+  const double end = EndOfHistory(snapshot, run);
+  const bool has_history = history_columns >= kNarrowestHistory;
+
+  Lines lines;
+  for (const Gauge& gauge : gauges) {
+    Line& line = lines.emplace_back(gauge.label, Style::kBold).PadTo(kLabelColumns);
+    if (gauge.has_meter) {
+      line.Append(Meter(gauge.share, meter_columns, gauge.style));
+      line.Add(absl::StrFormat("%*s  ", kShareColumns, WholePercent(gauge.share)), Style::kBold);
+    }
+    line.Add(gauge.amount).PadTo(history_start);
+    if (has_history && end > start) {
+      line.Append(&gauge == &gauges.back() ? TimeAxis(start, snapshot.time, history_columns)
+                                           : Sparkline(Resample(gauge.history, start, end,
+                                                                history_columns, gauge.measure),
+                                                       gauge.full, Style::kAccent));
+    }
+    line.PadTo(has_history ? history_start + history_columns + 2 : history_start).Add(gauge.remark);
+  }
+  return lines;
+}
+
+Line Clock(double time) {
+  const std::string text = FormatLocalTime(time);
+  return {text.substr(text.find(' ') + 1), Style::kDim};
+}
+
+std::string Whereabouts(const Snapshot& snapshot, const v1::Run& run) {
+  std::vector<std::string> names;
+  for (const v1::RunNode& node : run.nodes()) names.push_back(node.name());
+  std::string text = names.empty() ? "" : " on " + BriefNodeList(names);
+  if (run.has_activity())
+    absl::StrAppend(&text, ", ",
+                    FormatCount(run.activity().process_count(), "process", "processes"));
+  uint64_t blocked = 0;
+  for (const auto& [node, census] : snapshot.censuses) blocked += census.blocked();
+  return blocked > 0 ? absl::StrCat(text, ", ", blocked, " in D") : text;
+}
+
+Lines WaitingLines(const v1::Facts& facts, double now) {
+  std::vector<std::string> asked;
+  const v1::Resources& allocation = facts.allocation();
+  if (allocation.has_cpus()) asked.push_back(FormatCount(allocation.cpus(), "CPU"));
+  if (allocation.has_memory_bytes())
+    asked.push_back(FormatSize(static_cast<double>(allocation.memory_bytes())));
+  if (facts.has_time_limit_seconds()) asked.push_back(FormatClockTime(facts.time_limit_seconds()));
+  Lines lines;
+  const auto add = [&lines](const char* label, const std::string& text) {
+    if (!text.empty()) lines.emplace_back(label, Style::kBold).PadTo(10).Add(text);
+  };
+  add("Reason", facts.reason());
+  add("Queue", facts.queue());
+  add("Asks for", absl::StrJoin(asked, ", "));
+  add("Waited",
+      facts.has_submit_time() ? FormatClockTime(std::max(now - facts.submit_time(), 0.0)) : "");
+  return lines;
+}
+
+}  // namespace
+
+Lines JobHeader(const Snapshot& snapshot, size_t width) {
+  const v1::Run& run = snapshot.report.runs.front().run;
+  const v1::Facts& facts = run.facts();
+  const bool is_pending = facts.state() == v1::JOB_STATE_PENDING;
+  Line title(JobTitle(ShortJobId(facts), facts, std::max<size_t>(Excess(width, 64), 12)) + ": ",
+             Style::kBold);
+  title.Add(StateWords(facts.state()),
+            facts.state() == v1::JOB_STATE_RUNNING ? Style::kGood : Style::kWarning);
+  if (!is_pending) title.Add(Whereabouts(snapshot, run));
+  Lines lines = is_pending ? WaitingLines(facts, snapshot.time) : Gauges(snapshot, run, width);
+  lines.insert(lines.begin(), title.AppendRight(Clock(snapshot.time), width));
+  return lines;
+}
+
+Lines ListHeader(const Snapshot& snapshot, size_t width) {
+  std::map<std::pair<bool, v1::JobState>, uint64_t> counts;  // Those that run come first.
+  v1::Run total;
+  v1::Resources& held = *total.mutable_facts()->mutable_allocation();
+  v1::Activity& now = *total.mutable_activity();
+  for (const ShownRun& shown : snapshot.report.runs) {
+    const v1::Facts& facts = shown.run.facts();
+    counts[{facts.state() != v1::JOB_STATE_RUNNING, facts.state()}] +=
+        std::max(facts.task_count(), 1U);
+    if (!shown.run.activity().has_cpu_percent()) continue;
+    held.set_cpus(held.cpus() + facts.allocation().cpus());
+    held.set_memory_bytes(held.memory_bytes() + facts.allocation().memory_bytes());
+    now.set_cpu_percent(now.cpu_percent() + shown.run.activity().cpu_percent());
+    now.set_memory_used_bytes(now.memory_used_bytes() + shown.run.activity().memory_used_bytes());
+  }
+  const std::string states = absl::StrJoin(counts, ", ", [](std::string* out, const auto& entry) {
+    absl::StrAppend(out, entry.second, " ", StateWords(entry.first.second));
+  });
+  Lines lines = {Line(snapshot.list_title + ": ", Style::kBold)
+                     .Add(states.empty() ? "none" : states)
+                     .AppendRight(Clock(snapshot.time), width)};
+  if (!now.has_cpu_percent()) return lines;
+  for (const Gauge& gauge : {CpuGauge(total), MemoryGauge(total)}) {
+    lines.emplace_back(gauge.label, Style::kBold)
+        .PadTo(kLabelColumns)
+        .Append(Meter(gauge.share, std::clamp<size_t>(width / 6, 5, 30), gauge.style))
+        .Add(absl::StrFormat("%*s  ", kShareColumns, WholePercent(gauge.share)), Style::kBold)
+        .Add(gauge.amount);
+  }
+  return lines;
+}
+
+Line WarningsLine(const std::vector<LiveWarning>& warnings, size_t width) {
+  if (warnings.empty()) return {"No warnings", Style::kDim};
+  constexpr size_t kCountColumns = 12;
+  Line line;
+  for (size_t i = 0; i < warnings.size(); ++i) {
+    const Line next((i == 0 ? "! " : "  ! ") + warnings[i].text,
+                    warnings[i].is_grave ? Style::kBad : Style::kWarning);
+    const size_t room = Excess(width, i + 1 < warnings.size() ? kCountColumns : 0);
+    if (i > 0 && line.width() + next.width() > room)
+      return line.Add(absl::StrCat("  ", warnings.size() - i, " more (w)"), Style::kBold);
+    line.Append(next).CutTo(room);
+  }
+  return line;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+
+#include "client/screen/listing.h"
+#include "client/views/shown.h"
+
+namespace jobtop {
+
+// A row for each job of a list, or for each task of an array.
+Listing JobListing(const Snapshot& snapshot, const ViewState& state, size_t width);
+
+}  // namespace jobtop

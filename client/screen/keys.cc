@@ -1,0 +1,181 @@
+#include "client/screen/keys.h"
+
+#include <algorithm>
+
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+using Name = Key::Name;
+
+constexpr size_t kPanColumns = 16;
+constexpr size_t kLongestFilter = 200;
+
+void ShowFirstRow(ViewState& state) { state.pages.back().cursor = state.pages.back().scroll = 0; }
+
+// False if the key does not move.
+bool Move(Name key, const Screen& screen, Page& page) {
+  size_t& row = screen.has_cursor ? page.cursor : page.scroll;
+  switch (key) {
+    case Name::kUp:
+      row = Excess(row, 1);
+      return true;
+    case Name::kDown:
+      ++row;
+      return true;
+    case Name::kPageUp:
+      row = Excess(row, screen.visible_rows);
+      return true;
+    case Name::kPageDown:
+      row += screen.visible_rows;
+      return true;
+    case Name::kHome:
+      row = page.pan = 0;
+      return true;
+    case Name::kEnd:
+      row = screen.row_count;
+      return true;
+    case Name::kLeft:
+      page.pan = Excess(page.pan, kPanColumns);
+      return true;
+    case Name::kRight:
+      page.pan += screen.is_cut_at_right ? kPanColumns : 0;
+      return true;
+    default:
+      return false;
+  }
+}
+
+void EditFilter(const Key& key, ViewState& state) {
+  std::string& filter = *state.query.mutable_filter();
+  if (key.name == Name::kText && filter.size() < kLongestFilter) filter += key.text;
+  if (key.name == Name::kBackspace) {
+    const auto is_continuation = [](char byte) { return (byte & 0xC0) == 0x80; };
+    while (!filter.empty() && is_continuation(filter.back())) filter.pop_back();
+    if (!filter.empty()) filter.pop_back();
+  }
+  if (key.name == Name::kEscape || key.name == Name::kClearLine) filter.clear();
+  state.editing_filter = key.name != Name::kEnter && key.name != Name::kEscape;
+  if (key.name != Name::kEnter) ShowFirstRow(state);
+}
+
+// The key of a page also closes it.
+void TogglePage(Place::Kind kind, ViewState& state) {
+  const bool is_open = state.pages.back().place.kind == kind;
+  if (state.pages.back().place.kind != Place::Kind::kRows) state.pages.pop_back();
+  if (!is_open) state.pages.push_back({.place = {.kind = kind}});
+}
+
+void SortBy(v1::ProcessSort sort, ViewState& state) {
+  state.query.set_sort(sort);
+  state.query.set_reverse(false);
+  ShowFirstRow(state);
+}
+
+void ChangeRows(char key, ViewState& state) {
+  switch (key) {
+    case 'P':
+      SortBy(v1::PROCESS_SORT_CPU, state);
+      break;
+    case 'M':
+      SortBy(v1::PROCESS_SORT_MEMORY, state);
+      break;
+    case 'T':
+      SortBy(v1::PROCESS_SORT_TIME, state);
+      break;
+    case 'N':
+      SortBy(v1::PROCESS_SORT_PID, state);
+      break;
+    case 'R':
+    case 'I':
+      state.query.set_reverse(!state.query.reverse());
+      ShowFirstRow(state);
+      break;
+    case 't':
+    case 'V':
+      state.tree = !state.tree;
+      break;
+    case 'H':
+      state.threads = !state.threads;
+      break;
+    case 'f':
+      state.fold = !state.fold;
+      break;
+    case 'c':
+      state.full_command = !state.full_command;
+      break;
+    case 'p':
+      state.program_path = !state.program_path;
+      break;
+    case '/':
+    case '\\':
+      state.editing_filter = true;
+      break;
+    default:
+      break;
+  }
+}
+
+Request HandleLetter(char key, const Screen& screen, ViewState& state) {
+  switch (key) {
+    case 'q':
+      return Request::kQuit;
+    case ' ':
+      state.paused = false;
+      return Request::kRefresh;
+    case 'Z':
+      state.paused = !state.paused;
+      break;
+    case '?':
+    case 'h':
+      TogglePage(Place::Kind::kHelp, state);
+      break;
+    case 'w':
+      TogglePage(Place::Kind::kWarnings, state);
+      break;
+    case 'n':
+      if (screen.has_nodes) TogglePage(Place::Kind::kNodes, state);
+      break;
+    case 'j':
+      Move(Name::kDown, screen, state.pages.back());
+      break;
+    case 'k':
+      Move(Name::kUp, screen, state.pages.back());
+      break;
+    default:
+      if (screen.page.place.kind == Place::Kind::kRows) ChangeRows(key, state);
+  }
+  return Request::kNone;
+}
+
+Request GoBack(ViewState& state) {
+  if (state.pages.size() > 1) {
+    state.pages.pop_back();
+  } else if (!state.query.filter().empty()) {
+    state.query.clear_filter();
+  } else {
+    return Request::kLeave;
+  }
+  return Request::kNone;
+}
+
+}  // namespace
+
+Request HandleKey(const Key& key, const Screen& screen, ViewState& state) {
+  state.pages.back() = screen.page;
+  state.notice.clear();
+  if (Move(key.name, screen, state.pages.back())) return Request::kNone;
+  if (state.editing_filter) {
+    EditFilter(key, state);
+    return Request::kNone;
+  }
+  if (key.name == Name::kEscape || key.name == Name::kBackspace) return GoBack(state);
+  if (key.name == Name::kEnter && screen.selected) {
+    if (screen.selected->kind == Place::Kind::kJob) return Request::kOpenJob;
+    state.pages.push_back({.place = *screen.selected});
+  }
+  return key.text.size() == 1 ? HandleLetter(key.text[0], screen, state) : Request::kNone;
+}
+
+}  // namespace jobtop

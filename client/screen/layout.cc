@@ -1,0 +1,169 @@
+#include "client/screen/layout.h"
+
+#include <algorithm>
+
+#include "client/screen/header.h"
+#include "client/screen/job_listing.h"
+#include "client/screen/node_panel.h"
+#include "client/screen/process_listing.h"
+#include "client/screen/text_pages.h"
+#include "client/views/words.h"
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kFewestVisibleRows = 3;
+constexpr size_t kPlainHeaderColumns = 100;
+constexpr size_t kPlainNodeLines = 16;
+
+bool ShowsJobs(const Snapshot& snapshot) { return !snapshot.list_title.empty(); }
+bool ShowsOneJob(const Snapshot& snapshot) {
+  return !ShowsJobs(snapshot) && !snapshot.report.runs.empty();
+}
+bool ShowsSummary(const Snapshot& snapshot) {
+  return ShowsOneJob(snapshot) && HasEnded(snapshot.report);
+}
+
+Lines TopLines(const Snapshot& snapshot, const ViewState& state, size_t width, size_t node_lines) {
+  const Place& place = state.pages.back().place;
+  if (place.kind == Place::Kind::kHelp || ShowsSummary(snapshot)) return {};
+  if (!ShowsJobs(snapshot) && !ShowsOneJob(snapshot)) return {};
+  Lines lines = ShowsJobs(snapshot) ? ListHeader(snapshot, width) : JobHeader(snapshot, width);
+  if (place.kind == Place::Kind::kWarnings) return lines;
+  // A running job keeps the line, so that its rows do not jump when a warning comes.
+  const bool has_started = ShowsOneJob(snapshot) && snapshot.report.waiting == 0;
+  if (has_started || !snapshot.warnings.empty())
+    lines.push_back(WarningsLine(snapshot.warnings, width));
+  if (has_started && state.pages.size() == 1)
+    std::ranges::move(NodePanel(snapshot, width, node_lines), std::back_inserter(lines));
+  if (!place.title.empty()) lines.emplace_back(place.title, Style::kBold);
+  return lines;
+}
+
+Listing ListingOf(const Snapshot& snapshot, const ViewState& state, size_t width) {
+  const Place::Kind kind = state.pages.back().place.kind;
+  if (kind == Place::Kind::kHelp) return HelpListing(width);
+  if (ShowsSummary(snapshot)) return SummaryListing(snapshot);
+  if (kind == Place::Kind::kWarnings) return WarningsListing(snapshot, width);
+  if (ShowsJobs(snapshot)) return JobListing(snapshot, state, width);
+  if (!ShowsOneJob(snapshot))
+    return {.lines = {"jobtop"}, .note = "Waiting for the nodes to answer."};
+  return kind == Place::Kind::kNodes ? NodeListing(snapshot, width)
+                                     : ProcessListing(snapshot, state, width);
+}
+
+struct Hint {
+  const char* key;
+  const char* action;
+  int rank;  // The highest go first if room is short.
+};
+
+std::vector<Hint> HintsFor(const Snapshot& snapshot, const ViewState& state, const Screen& screen) {
+  std::vector<Hint> hints;
+  if (state.pages.size() > 1 || state.came_from_list) hints.push_back({"Esc", "Back", 0});
+  if (screen.selected) hints.push_back({"Enter", "Open", 2});
+  if (screen.has_cursor && screen.page.place.kind == Place::Kind::kRows) {
+    hints.insert(hints.end(),
+                 {{"P", "CPU", 3}, {"M", "Mem", 3}, {"T", "Time", 6}, {"/", "Filter", 1}});
+    if (!ShowsJobs(snapshot)) {
+      hints.insert(hints.end(), {{"t", "Tree", 5},
+                                 {"H", "Threads", 5},
+                                 {"f", state.fold ? "Unfold" : "Fold", 7},
+                                 {"c", "Command", 8},
+                                 {"n", "Nodes", 4}});
+    }
+    if (!snapshot.warnings.empty()) hints.push_back({"w", "Warnings", 2});
+  }
+  hints.insert(hints.end(), {{"?", "Help", 0}, {"q", "Quit", 0}});
+  return hints;
+}
+
+Line KeyBar(std::vector<Hint> hints, const ViewState& state, size_t width) {
+  if (!state.notice.empty()) return {state.notice, Style::kBad};
+  Line lead;
+  if (state.editing_filter) {
+    lead = Line("Filter: ", Style::kBold)
+               .Add(state.query.filter())
+               .Add(" ", Style::kSelected)
+               .Add("  ");
+    hints = {{"Enter", "Keep", 1}, {"Esc", "Clear", 1}};
+  } else if (!state.query.filter().empty()) {
+    lead = Line("Filter: ", Style::kWarning)
+               .Add(state.query.filter(), Style::kWarning)
+               .CutTo(width / 3)
+               .Add(" ");
+  }
+  if (state.paused) lead = Line("Paused (Z) ", Style::kWarning).Append(lead);
+  while (true) {
+    Line bar = lead;
+    for (const Hint& hint : hints) {
+      bar.Add(&hint == hints.data() ? "" : "  ")
+          .Add(hint.key, Style::kBold)
+          .Add(" ")
+          .Add(hint.action, Style::kAccent);
+    }
+    // The end of a long filter is what is being typed.
+    if (bar.width() <= width || hints.empty()) return bar.Skip(Excess(bar.width(), width));
+    hints.erase(std::ranges::max_element(hints, {}, &Hint::rank));
+  }
+}
+
+void Settle(Screen& screen) {
+  Page& page = screen.page;
+  page.cursor = std::min<size_t>(page.cursor, Excess(screen.row_count, 1));
+  page.scroll = std::min<size_t>(page.scroll, Excess(screen.row_count, screen.visible_rows));
+  if (!screen.has_cursor) return;
+  page.scroll = std::min(
+      std::max<size_t>(page.scroll, Excess(page.cursor + 1, screen.visible_rows)), page.cursor);
+}
+
+}  // namespace
+
+Screen Layout(const Snapshot& snapshot, const ViewState& state, size_t width, size_t height) {
+  Screen screen{.lines = TopLines(snapshot, state, width, height / 4),
+                .page = state.pages.back(),
+                .has_nodes = ShowsOneJob(snapshot)};
+  Lines& lines = screen.lines;
+  lines.resize(
+      std::min<size_t>(lines.size(), std::max<size_t>(Excess(height, kFewestVisibleRows + 2), 1)));
+  const size_t pan = screen.page.pan;
+  Listing listing = ListingOf(snapshot, state, width + pan);
+  screen.row_count = listing.lines.size() - 1;
+  screen.visible_rows = Excess(height, lines.size() + 2);
+  screen.has_cursor =
+      listing.places.size() == screen.row_count && screen.page.place.kind != Place::Kind::kWarnings;
+  Settle(screen);
+  if (screen.has_cursor && screen.row_count > 0)
+    screen.selected = listing.places[screen.page.cursor];
+  screen.is_cut_at_right = listing.is_cut;
+
+  lines.push_back(listing.lines[0].Skip(pan).PadTo(width).Restyle(Style::kBar));
+  for (size_t row = screen.page.scroll;
+       row < std::min(screen.row_count, screen.page.scroll + screen.visible_rows); ++row) {
+    Line& line = lines.emplace_back(std::move(listing.lines[row + 1])).Skip(pan);
+    if (screen.has_cursor && row == screen.page.cursor) line.PadTo(width).Restyle(Style::kSelected);
+  }
+  if (screen.row_count == 0) lines.emplace_back(listing.note, Style::kDim);
+  lines.resize(Excess(height, 1));
+  lines.push_back(KeyBar(HintsFor(snapshot, state, screen), state, width));
+  for (Line& line : lines) line.CutTo(width);
+  return screen;
+}
+
+std::string PlainFrame(const Snapshot& snapshot, const ViewState& state, size_t width) {
+  Lines lines = TopLines(snapshot, state, std::min(width, kPlainHeaderColumns), kPlainNodeLines);
+  if (ShowsOneJob(snapshot) && snapshot.warnings.size() > 1) {
+    // No key can show those that do not fit one line.
+    const auto first =
+        std::ranges::find_if(lines, [](const Line& line) { return line.Text().starts_with("! "); });
+    Lines warnings;
+    for (const LiveWarning& warning : snapshot.warnings) warnings.emplace_back("! " + warning.text);
+    lines.insert(lines.erase(first), warnings.begin(), warnings.end());
+  }
+  std::ranges::move(ListingOf(snapshot, state, width).lines, std::back_inserter(lines));
+  for (Line& line : lines) line.CutTo(width);
+  return PlainText(lines);
+}
+
+}  // namespace jobtop

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+
+#include "client/screen/listing.h"
+#include "client/views/shown.h"
+
+namespace jobtop {
+
+// The table of a job's processes. The least useful columns are left out if room is short.
+Listing ProcessListing(const Snapshot& snapshot, const ViewState& state, size_t width);
+
+}  // namespace jobtop

@@ -1,0 +1,77 @@
+#include "client/screen/text_pages.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_split.h"
+#include "client/views/summary_text.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kWidestText = 100;
+
+using Entry = std::pair<const char*, const char*>;
+
+constexpr std::array kKeyEntries = {
+    Entry{"P M T N", "Sort by CPU, memory, time or PID. R or I reverses the order."},
+    Entry{"/", "Filter by command. Enter keeps the filter, and Esc clears it."},
+    Entry{"Enter", "Open the row: a job, a node, a fold's ranks, or a process's threads."},
+    Entry{"Esc", "Go back."},
+    Entry{"t H f", "Tree, threads and the folding of ranks, on or off."},
+    Entry{"c p", "Command lines and programs' paths, on or off."},
+    Entry{"n w", "All nodes, the worst first; all warnings, with what to do."},
+    Entry{"Arrows", "Move, also with PgUp, PgDn, Home and End. Right shows more columns."},
+    Entry{"Space Z", "Refresh now; pause."},
+    Entry{"q", "Quit. The job goes on."}};
+
+constexpr std::array kSignEntries = {
+    Entry{"CPU", "CPUs busy now, of those allocated. The graphs run from the job's start."},
+    Entry{"Mem", "Memory that the job needs, without page cache, of its limit."},
+    Entry{"I/O", "Bytes that programs read and write, also from the cache and pipes."},
+    Entry{"×64",
+          "64 processes of one program in one row, with their means. It sorts by their sum. MIN "
+          "and MAX are the lowest and highest %CPU. 63/64: one of 64 ranks does not run this "
+          "program now."},
+    Entry{"%MEM", "RES as a share of the job's memory limit on that node."},
+    Entry{"S",
+          "R running, S sleeping, D blocked in the kernel, T stopped, Z zombie, ? on a node that "
+          "does not answer. WAIT is the kernel function in which it waits."},
+    Entry{"ALLOWED", "The CPUs on which a thread may run. CPU is where it last ran."}};
+
+void AddEntry(const Entry& entry, size_t width, Lines& lines) {
+  std::ranges::move(
+      Wrap(Line(entry.first, Style::kBold).PadTo(9), entry.second, std::min(width, kWidestText)),
+      std::back_inserter(lines));
+}
+
+}  // namespace
+
+Listing HelpListing(size_t width) {
+  Listing listing{.lines = {"Keys and signs"}};
+  for (const Entry& entry : kKeyEntries) AddEntry(entry, width, listing.lines);
+  listing.lines.emplace_back();
+  for (const Entry& entry : kSignEntries) AddEntry(entry, width, listing.lines);
+  return listing;
+}
+
+Listing WarningsListing(const Snapshot& snapshot, size_t width) {
+  Listing listing{.lines = {"Warnings"}, .note = "There are none now."};
+  width = std::min(width, kWidestText);
+  for (const LiveWarning& warning : snapshot.warnings) {
+    const Style style = warning.is_grave ? Style::kBad : Style::kWarning;
+    std::ranges::move(Wrap(Line("! ", style), warning.text, width, style),
+                      std::back_inserter(listing.lines));
+    std::ranges::move(Wrap("  ", warning.explanation, width), std::back_inserter(listing.lines));
+    listing.lines.emplace_back();
+  }
+  return listing;
+}
+
+Listing SummaryListing(const Snapshot& snapshot) {
+  const std::vector<std::string> lines =
+      absl::StrSplit(SummaryText(snapshot.report, /*all_attempts=*/false), '\n');
+  return {.lines = {lines.begin(), lines.end()}};
+}
+
+}  // namespace jobtop

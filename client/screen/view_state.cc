@@ -1,0 +1,49 @@
+#include "client/screen/view_state.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kFewestRows = 32;
+constexpr size_t kFewestCommandBytes = 512;
+
+const Page& PageOfRows(const ViewState& state) {
+  return *std::find_if(state.pages.rbegin(), state.pages.rend(),
+                       [](const Page& page) { return page.place.kind == Place::Kind::kRows; });
+}
+
+}  // namespace
+
+v1::ProcessQuery QueryOf(const ViewState& state) {
+  const Place& place = PageOfRows(state).place;
+  v1::ProcessQuery query = state.query;
+  query.set_census(true);
+  query.set_fold_key(place.fold_key);
+  query.set_threads(state.threads || place.pid);
+  query.set_tree(state.tree && place.fold_key.empty() && !place.pid);
+  if (place.pid) {
+    query.set_pid(*place.pid);
+    query.clear_filter();
+  }
+  const bool folds = state.fold && !query.threads() && !query.tree() && place.fold_key.empty() &&
+                     place.node.empty();
+  query.set_fold_members(folds ? kListedMembers : 0);
+  return query;
+}
+
+Wish WishOf(const ViewState& state, std::optional<size_t> height) {
+  const Page& page = PageOfRows(state);
+  Wish wish{.query = QueryOf(state), .node = page.place.node};
+  if (!height) return wish;
+  // In powers of two, since each change means a new stream to every node.
+  const auto rows =
+      static_cast<uint32_t>(std::bit_ceil(std::max(page.scroll + *height, kFewestRows)));
+  if (wish.query.limit() == 0 || rows < wish.query.limit()) wish.query.set_limit(rows);
+  if (!page.place.pid)
+    wish.query.set_max_command_bytes(std::bit_ceil(std::max(2 * page.pan, kFewestCommandBytes)));
+  return wish;
+}
+
+}  // namespace jobtop
