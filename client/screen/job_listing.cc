@@ -106,10 +106,10 @@ Listing JobListing(const Snapshot& snapshot, const ViewState& state, size_t widt
   for (const auto& [rank, index] : order) {
     const v1::Run& run = runs[index].run;
     table.AddRow(JobCells(run));
-    listing.places.push_back(
+    listing.openings.push_back(
         run.facts().has_task_count()
             ? std::nullopt
-            : std::optional(Place{.kind = Place::Kind::kJob, .run_index = index}));
+            : std::optional(Focus{.kind = Focus::Kind::kJob, .run_index = index}));
   }
   listing.lines = table.Arrange(width);
   listing.is_cut = table.FullWidth() > width;

@@ -61,10 +61,10 @@ void EditFilter(const Key& key, ViewState& state) {
 }
 
 // The key of a page also closes it.
-void TogglePage(Place::Kind kind, ViewState& state) {
-  const bool is_open = state.pages.back().place.kind == kind;
-  if (state.pages.back().place.kind != Place::Kind::kRows) state.pages.pop_back();
-  if (!is_open) state.pages.push_back({.place = {.kind = kind}});
+void TogglePage(Focus::Kind kind, ViewState& state) {
+  const bool is_open = state.pages.back().focus.kind == kind;
+  if (state.pages.back().focus.kind != Focus::Kind::kRows) state.pages.pop_back();
+  if (!is_open) state.pages.push_back({.focus = {.kind = kind}});
 }
 
 void SortBy(v1::ProcessSort sort, ViewState& state) {
@@ -129,13 +129,13 @@ Request HandleLetter(char key, const Screen& screen, ViewState& state) {
       break;
     case '?':
     case 'h':
-      TogglePage(Place::Kind::kHelp, state);
+      TogglePage(Focus::Kind::kHelp, state);
       break;
     case 'w':
-      TogglePage(Place::Kind::kWarnings, state);
+      TogglePage(Focus::Kind::kWarnings, state);
       break;
     case 'n':
-      if (screen.has_nodes) TogglePage(Place::Kind::kNodes, state);
+      if (screen.has_nodes) TogglePage(Focus::Kind::kNodes, state);
       break;
     case 'j':
       Move(Name::kDown, screen, state.pages.back());
@@ -144,7 +144,7 @@ Request HandleLetter(char key, const Screen& screen, ViewState& state) {
       Move(Name::kUp, screen, state.pages.back());
       break;
     default:
-      if (screen.page.place.kind == Place::Kind::kRows) ChangeRows(key, state);
+      if (screen.page.focus.kind == Focus::Kind::kRows) ChangeRows(key, state);
   }
   return Request::kNone;
 }
@@ -172,8 +172,8 @@ Request HandleKey(const Key& key, const Screen& screen, ViewState& state) {
   }
   if (key.name == Name::kEscape || key.name == Name::kBackspace) return GoBack(state);
   if (key.name == Name::kEnter && screen.selected) {
-    if (screen.selected->kind == Place::Kind::kJob) return Request::kOpenJob;
-    state.pages.push_back({.place = *screen.selected});
+    if (screen.selected->kind == Focus::Kind::kJob) return Request::kOpenJob;
+    state.pages.push_back({.focus = *screen.selected});
   }
   return key.text.size() == 1 ? HandleLetter(key.text[0], screen, state) : Request::kNone;
 }

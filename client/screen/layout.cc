@@ -26,30 +26,30 @@ bool ShowsSummary(const Snapshot& snapshot) {
 }
 
 Lines TopLines(const Snapshot& snapshot, const ViewState& state, size_t width, size_t node_lines) {
-  const Place& place = state.pages.back().place;
-  if (place.kind == Place::Kind::kHelp || ShowsSummary(snapshot)) return {};
+  const Focus& focus = state.pages.back().focus;
+  if (focus.kind == Focus::Kind::kHelp || ShowsSummary(snapshot)) return {};
   if (!ShowsJobs(snapshot) && !ShowsOneJob(snapshot)) return {};
   Lines lines = ShowsJobs(snapshot) ? ListHeader(snapshot, width) : JobHeader(snapshot, width);
-  if (place.kind == Place::Kind::kWarnings) return lines;
+  if (focus.kind == Focus::Kind::kWarnings) return lines;
   // A running job keeps the line, so that its rows do not jump when a warning comes.
   const bool has_started = ShowsOneJob(snapshot) && snapshot.report.waiting == 0;
   if (has_started || !snapshot.warnings.empty())
     lines.push_back(WarningsLine(snapshot.warnings, width));
   if (has_started && state.pages.size() == 1)
     std::ranges::move(NodePanel(snapshot, width, node_lines), std::back_inserter(lines));
-  if (!place.title.empty()) lines.emplace_back(place.title, Style::kBold);
+  if (!focus.title.empty()) lines.emplace_back(focus.title, Style::kBold);
   return lines;
 }
 
 Listing ListingOf(const Snapshot& snapshot, const ViewState& state, size_t width) {
-  const Place::Kind kind = state.pages.back().place.kind;
-  if (kind == Place::Kind::kHelp) return HelpListing(width);
+  const Focus::Kind kind = state.pages.back().focus.kind;
+  if (kind == Focus::Kind::kHelp) return HelpListing(width);
   if (ShowsSummary(snapshot)) return SummaryListing(snapshot);
-  if (kind == Place::Kind::kWarnings) return WarningsListing(snapshot, width);
+  if (kind == Focus::Kind::kWarnings) return WarningsListing(snapshot, width);
   if (ShowsJobs(snapshot)) return JobListing(snapshot, state, width);
   if (!ShowsOneJob(snapshot))
     return {.lines = {"jobtop"}, .note = "Waiting for the nodes to answer."};
-  return kind == Place::Kind::kNodes ? NodeListing(snapshot, width)
+  return kind == Focus::Kind::kNodes ? NodeListing(snapshot, width)
                                      : ProcessListing(snapshot, state, width);
 }
 
@@ -63,7 +63,7 @@ std::vector<Hint> HintsFor(const Snapshot& snapshot, const ViewState& state, con
   std::vector<Hint> hints;
   if (state.pages.size() > 1 || state.came_from_list) hints.push_back({"Esc", "Back", 0});
   if (screen.selected) hints.push_back({"Enter", "Open", 2});
-  if (screen.has_cursor && screen.page.place.kind == Place::Kind::kRows) {
+  if (screen.has_cursor && screen.page.focus.kind == Focus::Kind::kRows) {
     hints.insert(hints.end(),
                  {{"P", "CPU", 3}, {"M", "Mem", 3}, {"T", "Time", 6}, {"/", "Filter", 1}});
     if (!ShowsJobs(snapshot)) {
@@ -131,11 +131,11 @@ Screen Layout(const Snapshot& snapshot, const ViewState& state, size_t width, si
   Listing listing = ListingOf(snapshot, state, width + pan);
   screen.row_count = listing.lines.size() - 1;
   screen.visible_rows = Excess(height, lines.size() + 2);
-  screen.has_cursor =
-      listing.places.size() == screen.row_count && screen.page.place.kind != Place::Kind::kWarnings;
+  screen.has_cursor = listing.openings.size() == screen.row_count &&
+                      screen.page.focus.kind != Focus::Kind::kWarnings;
   Settle(screen);
   if (screen.has_cursor && screen.row_count > 0)
-    screen.selected = listing.places[screen.page.cursor];
+    screen.selected = listing.openings[screen.page.cursor];
   screen.is_cut_at_right = listing.is_cut;
 
   lines.push_back(listing.lines[0].Skip(pan).PadTo(width).Restyle(Style::kBar));

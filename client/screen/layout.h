@@ -22,7 +22,7 @@ struct Screen {
   bool has_cursor = false;
   bool is_cut_at_right = false;
   bool has_nodes = false;
-  std::optional<Place> selected;
+  std::optional<Focus> selected;
 };
 
 Screen Layout(const Snapshot& snapshot, const ViewState& state, size_t width, size_t height);

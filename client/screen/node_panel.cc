@@ -100,17 +100,17 @@ Line MapCell(std::span<const NodeHealth> nodes) {
   return {LevelGlyph(share), CpuStyle(share)};
 }
 
-Line MapLegend(const std::vector<NodeHealth>& nodes, size_t nodes_in_cell) {
+Line MapLegend(const std::vector<NodeHealth>& nodes, size_t nodes_in_cell, size_t width) {
   Line line(FormatCount(nodes.size(), "node"), Style::kBold);
-  if (nodes_in_cell > 1) line.Add(absl::StrCat(", ", nodes_in_cell, " a cell"));
-  line.Add(": ").Add("▁▄▇", Style::kGood).Add(" CPU");
   for (const Marking& marking : kMarkings) {
     const auto count = std::ranges::count(nodes, marking.condition, &NodeHealth::condition);
-    if (count > 0)
-      line.Add("  ")
-          .Add(marking.letter, marking.style)
-          .Add(absl::StrCat(" ", count, " ", marking.words));
+    if (count == 0) continue;
+    line.Add("  ").Add(marking.letter, marking.style);
+    line.Add(absl::StrCat(" ", count, " ", marking.words));
   }
+  if (nodes_in_cell > 1) line.Add(absl::StrCat("  ", nodes_in_cell, "/cell"));
+  const Line levels = Line("  ▁▄▇", Style::kGood).Add(" CPU");
+  if (line.width() + levels.width() <= width) line.Append(levels);
   return line;
 }
 
@@ -123,7 +123,7 @@ Lines HeatMap(const std::vector<NodeHealth>& nodes, size_t width, size_t most_ro
   const auto divide_up = [](size_t a, size_t b) { return (a + b - 1) / b; };
   const size_t room = std::max<size_t>(Excess(width, label_columns + 2) / 8 * 8, 8);
   const size_t in_cell = divide_up(nodes.size(), room * most_rows);
-  Lines lines = {MapLegend(nodes, in_cell)};
+  Lines lines = {MapLegend(nodes, in_cell, width)};
   for (size_t first = 0; first < nodes.size(); first += in_cell) {
     if (first % (room * in_cell) == 0)
       lines.emplace_back(nodes[first].node->name(), Style::kDim)
@@ -155,8 +155,8 @@ Listing NodeListing(const Snapshot& snapshot, size_t width) {
   Listing listing{.lines = NodeLines(nodes, width), .note = "The job has no nodes yet."};
   listing.lines[0] = FormatCount(nodes.size(), "node") + ", the worst first";
   for (const NodeHealth& health : nodes) {
-    listing.places.emplace_back(
-        Place{.title = "Node " + health.node->name(), .node = health.node->name()});
+    listing.openings.emplace_back(
+        Focus{.title = "Node " + health.node->name(), .node = health.node->name()});
   }
   return listing;
 }

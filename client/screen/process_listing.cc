@@ -159,7 +159,7 @@ Cells FoldCells(const ShownFold& fold, uint64_t memory_limit, const ViewState& s
   return cells;
 }
 
-Place PlaceOf(const ProcessRow& row) {
+Focus PlaceOf(const ProcessRow& row) {
   const v1::Process& process = row.shown->process;
   if (row.fold != nullptr)
     return {.title = "Each " + process.name(), .fold_key = row.fold->totals.key()};
@@ -172,7 +172,7 @@ Place PlaceOf(const ProcessRow& row) {
 std::string WhyEmpty(const Snapshot& snapshot, const ViewState& state) {
   const v1::Run& run = snapshot.report.runs.front().run;
   if (run.facts().state() == v1::JOB_STATE_PENDING) return "Waiting for the job to start.";
-  if (state.pages.back().place.pid) return "The process has gone.";
+  if (state.pages.back().focus.pid) return "The process has gone.";
   if (!state.query.filter().empty()) return "No process matches the filter.";
   return snapshot.silences.empty() ? "No processes." : "No processes on the nodes that answer.";
 }
@@ -204,8 +204,8 @@ Listing ProcessListing(const Snapshot& snapshot, const ViewState& state, size_t 
       if (is_stale) cell.Restyle(Style::kDim);
     }
     table.AddRow(std::move(in_order));
-    listing.places.push_back(state.pages.back().place.pid ? std::nullopt
-                                                          : std::optional(PlaceOf(row)));
+    listing.openings.push_back(state.pages.back().focus.pid ? std::nullopt
+                                                            : std::optional(PlaceOf(row)));
   }
   listing.lines = table.Arrange(width);
   listing.is_cut = table.FullWidth() > width;

@@ -99,7 +99,7 @@ void AddThreads(const ProcessRow& of, bool even_one, Rows& rows) {
 
 std::vector<ProcessRow> ProcessRows(const Snapshot& snapshot, const ViewState& state) {
   const v1::ProcessQuery query = QueryOf(state);
-  Rows tops = MatchingRows(snapshot, query, state.pages.back().place.node);
+  Rows tops = MatchingRows(snapshot, query, state.pages.back().focus.node);
   if (query.tree()) {
     tops = AsTrees(tops, snapshot.report.runs.front().run, query);
   } else {

@@ -11,37 +11,37 @@ constexpr size_t kFewestCommandBytes = 512;
 
 const Page& PageOfRows(const ViewState& state) {
   return *std::find_if(state.pages.rbegin(), state.pages.rend(),
-                       [](const Page& page) { return page.place.kind == Place::Kind::kRows; });
+                       [](const Page& page) { return page.focus.kind == Focus::Kind::kRows; });
 }
 
 }  // namespace
 
 v1::ProcessQuery QueryOf(const ViewState& state) {
-  const Place& place = PageOfRows(state).place;
+  const Focus& focus = PageOfRows(state).focus;
   v1::ProcessQuery query = state.query;
   query.set_census(true);
-  query.set_fold_key(place.fold_key);
-  query.set_threads(state.threads || place.pid);
-  query.set_tree(state.tree && place.fold_key.empty() && !place.pid);
-  if (place.pid) {
-    query.set_pid(*place.pid);
+  query.set_fold_key(focus.fold_key);
+  query.set_threads(state.threads || focus.pid);
+  query.set_tree(state.tree && focus.fold_key.empty() && !focus.pid);
+  if (focus.pid) {
+    query.set_pid(*focus.pid);
     query.clear_filter();
   }
-  const bool folds = state.fold && !query.threads() && !query.tree() && place.fold_key.empty() &&
-                     place.node.empty();
+  const bool folds = state.fold && !query.threads() && !query.tree() && focus.fold_key.empty() &&
+                     focus.node.empty();
   query.set_fold_members(folds ? kListedMembers : 0);
   return query;
 }
 
 Wish WishOf(const ViewState& state, std::optional<size_t> height) {
   const Page& page = PageOfRows(state);
-  Wish wish{.query = QueryOf(state), .node = page.place.node};
+  Wish wish{.query = QueryOf(state), .node = page.focus.node};
   if (!height) return wish;
   // In powers of two, since each change means a new stream to every node.
   const auto rows =
       static_cast<uint32_t>(std::bit_ceil(std::max(page.scroll + *height, kFewestRows)));
   if (wish.query.limit() == 0 || rows < wish.query.limit()) wish.query.set_limit(rows);
-  if (!page.place.pid)
+  if (!page.focus.pid)
     wish.query.set_max_command_bytes(std::bit_ceil(std::max(2 * page.pan, kFewestCommandBytes)));
   return wish;
 }

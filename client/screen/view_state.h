@@ -12,7 +12,7 @@
 namespace jobtop {
 
 // What a page shows, and therefore what Enter opens.
-struct Place {
+struct Focus {
   enum class Kind { kRows, kNodes, kWarnings, kHelp, kJob };
 
   Kind kind = Kind::kRows;  // The rows are processes, or the jobs of a list.
@@ -27,7 +27,7 @@ struct Place {
 };
 
 struct Page {
-  Place place;
+  Focus focus;
   size_t cursor = 0;
   size_t scroll = 0;  // The first row on the screen.
   size_t pan = 0;     // Columns that have left the screen at its left.

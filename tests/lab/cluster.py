@@ -151,6 +151,10 @@ class Lab:
         switch = ["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"]
         return [*switch, "env", "-i", "-C", self.root / "work", f"PATH={self.path}", *command]
 
+    def command_line(self, command: Words, user: str = "user1", on: str = "login") -> list[object]:
+        """What runs that command in the lab, from outside."""
+        return [*self.hosts[on].enter(), *self._as(user, command)]
+
     def run(self, command: Words, user: str = "user1", on: str = "login") -> Result:
         return self.hosts[on].run(self._as(user, command))
 

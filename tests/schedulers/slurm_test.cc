@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_split.h"
 #include "common/units.h"
+#include "schedulers/ranks.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_layout.h"
 #include "schedulers/slurm/slurm_output.h"
@@ -21,6 +22,28 @@ TEST(SlurmIdsTest, TakesWhatUsersType) {
   for (const char* typed : {"", "0", "-1", "1,2", "1_", "1.x", "--all", "99999999999"}) {
     EXPECT_FALSE(ParseSlurmJobId(typed)) << typed;
   }
+}
+
+TEST(SlurmIdsTest, CountsTheWaitingTasksOfAnArray) {
+  EXPECT_EQ(CountArrayTasks("7_[3-9%2]"), 7U);
+  EXPECT_EQ(CountArrayTasks("7_[1,5-20:5]"), 5U);
+  for (const char* id : {"7", "7_3", "7_[9-3]", "7_[1-5:0]"})
+    EXPECT_FALSE(CountArrayTasks(id)) << id;
+}
+
+TEST(SlurmLayoutTest, RankIsTheInnermostLaunchersAndAScriptHasNone) {
+  const auto rank = [](const char* step, std::string environment) {
+    std::ranges::replace(environment, ' ', '\0');
+    return ChooseRank(environment, SlurmLayout().RankIn({.step = step}, environment))
+        .value_or(v1::Rank())
+        .ShortDebugString();
+  };
+  const std::string of_srun = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 ";
+  EXPECT_EQ(rank("0", of_srun), R"(group: "0" number: 1 group_size: 2)");
+  EXPECT_EQ(rank("0", of_srun + "PMIX_RANK=1 "), rank("0", of_srun));
+  EXPECT_EQ(rank("0", of_srun + "OMPI_COMM_WORLD_RANK=40 OMPI_COMM_WORLD_SIZE=64 "),
+            R"(group: "mpi" number: 40 group_size: 64)");
+  EXPECT_EQ(rank("batch", of_srun), "");
 }
 
 TEST(SlurmLayoutTest, MatchesOnlyJobs) {

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""burn CPU_SECONDS [MIB]: holds memory, spins, and prints what the kernel says that it used."""
+"""burn CPU_SECONDS [MIB [hold]]: holds memory, spins, and prints what the kernel says it used."""
 
 import json
 import resource
@@ -12,3 +12,5 @@ while time.process_time() < float(sys.argv[1]):
 usage = resource.getrusage(resource.RUSAGE_SELF)
 report = {"cpu_seconds": usage.ru_utime + usage.ru_stime, "rss_bytes": usage.ru_maxrss * 1024}
 sys.stdout.write(json.dumps(report) + "\n")
+if "hold" in sys.argv:
+    time.sleep(600)

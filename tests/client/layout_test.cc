@@ -1,0 +1,154 @@
+#include "client/screen/layout.h"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "client/screen/gauges.h"
+#include "common/posix.h"
+#include "common/text.h"
+#include "tests/client/pretend_job.h"
+
+namespace jobtop {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+void ExpectGolden(const std::string& name, const Screen& screen) {
+  const std::string path = absl::StrCat(JOBTOP_FRAMES, "/", name, ".txt");
+  if (!Environment("JOBTOP_WRITE_FRAMES").empty()) std::ofstream(path) << PlainText(screen.lines);
+  std::stringstream golden;
+  golden << std::ifstream(path).rdbuf();
+  EXPECT_EQ(PlainText(screen.lines), golden.str()) << name;
+}
+
+void MakeIdle(PretendJob::Node& node) {
+  for (v1::Process& process : node.processes) {
+    process.set_cpu_percent(0);
+    process.set_state("S");
+  }
+}
+
+PretendJob FourNodes() {
+  PretendJob job(4, 8);
+  job.nodes[2].processes[3].MergeFrom(
+      FromText<v1::Process>("cpu_percent: 4 state: 'D' wait_channel: 'osc_io_wait'"));
+  job.nodes[2].census =
+      FromText<v1::ProcessCensus>("blocked: 1 stuck: 1 stuck_wait_channel: 'osc_io_wait'");
+  job.nodes[3].memory_bytes = 15 * kGiB;
+  return job;
+}
+
+std::string TextOf(const PretendJob& job, size_t width = 120) {
+  return PlainText(job.Show(width, 40).lines);
+}
+
+TEST(LayoutTest, OneNode) {
+  PretendJob job(1, 4);
+  ExpectGolden("1-node-80x24", job.Show(80, 24));
+  job.Type("tH");
+  ExpectGolden("1-node-tree-threads-120x24", job.Show(120, 24));
+}
+
+TEST(LayoutTest, FourNodes) {
+  const PretendJob job = FourNodes();
+  ExpectGolden("4-nodes-80x24", job.Show(80, 24));
+  ExpectGolden("4-nodes-300x20", job.Show(300, 20));
+}
+
+TEST(LayoutTest, AThousandNodes) {
+  PretendJob job(1024, 10);
+  for (size_t n = 640; n < 672; ++n) MakeIdle(job.nodes[n]);
+  job.nodes[100].memory_bytes = 15 * kGiB;
+  job.nodes[300].census.set_busy_threads(80);
+  job.silences["n0900"] = {.age_seconds = 42, .problem = "it does not answer"};
+  const Snapshot snapshot = job.Look(WishOf(job.state, 50));
+  ExpectGolden("1024-nodes-80x24", Layout(snapshot, job.state, 80, 24));
+  ExpectGolden("1024-nodes-200x50", Layout(snapshot, job.state, 200, 50));
+}
+
+TEST(LayoutTest, StragglerAndExitedRankShowAmongTenThousand) {
+  PretendJob job(100, 100);
+  job.nodes[71].processes[5].set_cpu_percent(12);
+  job.nodes[33].processes.pop_back();
+  const std::string text = TextOf(job);
+  EXPECT_THAT(text, HasSubstr("rank 3399 of 10000 has exited"));
+  EXPECT_THAT(text, ContainsRegex("9999/10000 +R +99.0 +12.0 +100.0"));
+  EXPECT_THAT(text, ContainsRegex("n0072 +0 +7105 +105 R +12.0 .*slowest"));
+}
+
+TEST(LayoutTest, FitsEverySizeWhateverProcessesAreCalled) {
+  PretendJob job = FourNodes();
+  job.nodes[0].processes.back().set_command("計算計算計算計算計算計算\x1b[H\r\n\xff");
+  for (const char* keys : {"", "H", "n", "w", "?", "?/a"}) {
+    job.Type(keys);
+    const Snapshot snapshot = job.Look(WishOf(job.state, 24));
+    for (const size_t width : {1, 7, 20, 41, 79, 80, 133}) {
+      for (const size_t height : {1, 2, 5, 9, 24}) {
+        const Lines lines = Layout(snapshot, job.state, width, height).lines;
+        ASSERT_EQ(lines.size(), height);
+        for (const Line& line : lines) {
+          ASSERT_LE(DisplayWidth(line.Text()), width) << line.Text();
+          ASSERT_EQ(line.Text(), EscapeForTerminal(line.Text()));
+          ASSERT_EQ(InAscii(line.Text()).size(), line.width());
+        }
+      }
+    }
+  }
+}
+
+TEST(LayoutTest, WarnsOfWhatHoldsAJobBack) {
+  PretendJob job(2, 4);
+  EXPECT_THAT(TextOf(job), HasSubstr("No warnings"));
+  for (PretendJob::Node& node : job.nodes) node.io_end = PretendJob::kStart + 1500;
+  // The last write ended at 08:23:30, in a bucket of the timeline that ends after 08:24.
+  EXPECT_THAT(TextOf(job), HasSubstr("possibly stalled since 08:24"));
+}
+
+TEST(KeysTest, EnterOpensAFoldAndThenThreadsAndEscapeGoesBack) {
+  PretendJob job = FourNodes();
+  job.Press({Key::Name::kEnter});
+  EXPECT_EQ(job.Show(80, 24).row_count, 32);
+  job.Press({Key::Name::kEnd});
+  job.Press({Key::Name::kEnter});
+  EXPECT_THAT(TextOf(job),
+              ContainsRegex("Threads of solver \\(103 on n3\\).* 0-7 +ep_poll +└· progress"));
+  EXPECT_EQ(job.Press({Key::Name::kEscape}), Request::kNone);
+  EXPECT_EQ(job.Show(80, 24).page.cursor, 31);
+  job.Press({Key::Name::kEscape});
+  EXPECT_EQ(job.Press({Key::Name::kEscape}), Request::kLeave);
+}
+
+TEST(KeysTest, FilterTakesLettersThatAreKeysAndHoldsBeforeNodesAnswer) {
+  PretendJob job = FourNodes();
+  const Snapshot before = job.Look(WishOf(job.state, 24));
+  job.Type("/job");
+  EXPECT_EQ(job.Press({.text = "q"}), Request::kNone);
+  job.Press({.text = "計"});
+  job.Press({Key::Name::kBackspace});
+  job.Press({Key::Name::kBackspace});
+  EXPECT_EQ(job.state.query.filter(), "job");
+  EXPECT_THAT(PlainText(Layout(before, job.state, 120, 24).lines),
+              testing::AllOf(HasSubstr("job.sh"), Not(HasSubstr("solver"))));
+}
+
+TEST(KeysTest, RightShowsTheColumnsThatDidNotFitAndThenStops) {
+  PretendJob job = FourNodes();
+  EXPECT_THAT(TextOf(job, 80), Not(HasSubstr("WRITE")));
+  for (int i = 0; i < 20; ++i) job.Press({Key::Name::kRight});
+  EXPECT_THAT(TextOf(job, 80), testing::AllOf(HasSubstr("WRITE"), HasSubstr("--steps 5000")));
+}
+
+TEST(WishTest, AsksForLittleMoreThanTheRowsThatShow) {
+  PretendJob job(1, 200);
+  job.Type("f");
+  EXPECT_EQ(job.Look(WishOf(job.state, 24)).report.processes.size(), 32);
+  for (int i = 0; i < 20; ++i) job.Press({Key::Name::kPageDown});
+  EXPECT_EQ(job.Show(80, 24).page.cursor, 200);
+}
+
+}  // namespace
+}  // namespace jobtop
