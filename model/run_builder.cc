@@ -185,6 +185,7 @@ void SettleAllocation(v1::Run& run) {
       share.clear_cpus();
       share.clear_cores();
     }
+    if (i < facts.host_memory_bytes_size()) share.set_memory_bytes(facts.host_memory_bytes(i));
     if (run.nodes_size() == 1 && !facts.hosts_incomplete() &&
         facts.allocation().has_memory_bytes()) {
       share.set_memory_bytes(facts.allocation().memory_bytes());

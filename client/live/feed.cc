@@ -30,8 +30,8 @@ bool IsOnSomeNode(const Snapshot& snapshot) {
 
 SchedulerPace::Situation SituationOf(const JobQuestion& question, const Snapshot& snapshot) {
   using Situation = SchedulerPace::Situation;
+  if (question.started.empty() && !question.unstarted.empty()) return Situation::kPending;
   if (!question.list_title.empty()) return Situation::kChanging;
-  if (question.started.empty()) return Situation::kPending;
   if (!IsOnSomeNode(snapshot)) return Situation::kLeftNodes;
   return IsList(question) ? Situation::kChanging : Situation::kRunning;
 }

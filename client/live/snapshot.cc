@@ -32,7 +32,12 @@ void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const Wish& wish, S
       if (!fold.members().empty()) MergeFold(fold, *each.node, folds[fold.key()]);
     }
   }
-  for (auto& [key, fold] : folds) snapshot.folds.push_back(std::move(fold));
+  for (auto& [key, fold] : folds) {
+    std::ranges::sort(fold.nodes, [](const std::string& a, const std::string& b) {
+      return a.size() != b.size() ? a.size() < b.size() : a < b;
+    });
+    snapshot.folds.push_back(std::move(fold));
+  }
 }
 
 }  // namespace

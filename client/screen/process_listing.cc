@@ -55,7 +55,7 @@ std::vector<Table::Column> Columns(const v1::ProcessQuery& query, bool has_nodes
       {.title = "ALLOWED", .optional = true},
       {.title = "WAIT", .optional = true, .drop_order = has_blocked ? 4 : 11},
       {.title = "COMMAND",
-       .min_width = std::clamp<size_t>(width / 5, 12, 40),
+       .min_width = std::clamp<size_t>(width / 4, 12, 40),
        .sorted = sort == v1::PROCESS_SORT_NAME}};
 }
 
@@ -94,12 +94,28 @@ void PutPlacement(const v1::Thread& thread, Cells& cells) {
   cells.allowed = Line(thread.allowed_cpus()).CutTo(24);
 }
 
+// Where the program's own name starts and ends. The kernel names a script's process after the
+// script, whose path then follows its interpreter's.
+std::pair<size_t, size_t> FindProgramName(const std::string& command, const std::string& name) {
+  const auto word_at = [&command](size_t from) {
+    const size_t end = std::min(command.find(' ', from), command.size());
+    const size_t slash = command.rfind('/', end);
+    return std::pair(slash == std::string::npos || slash < from ? from : slash + 1, end);
+  };
+  const auto is_named = [&](size_t start) {
+    return command.compare(start, name.size(), name) == 0;
+  };
+  const auto first = word_at(0);
+  if (is_named(first.first) || first.second == command.size()) return first;
+  const auto second = word_at(first.second + 1);
+  return is_named(second.first) ? second : first;
+}
+
 Line CommandCell(const v1::Process& process, const ViewState& state) {
   if (!state.full_command) return {process.name(), Style::kBold};
   const std::string command = CommandLabel(process);
-  const size_t end = std::min(command.find(' '), command.size());
-  const size_t slash = process.command().empty() ? std::string::npos : command.rfind('/', end);
-  const size_t start = slash == std::string::npos ? 0 : slash + 1;
+  if (process.command().empty()) return {command, Style::kBold};
+  const auto [start, end] = FindProgramName(command, process.name());
   return Line(state.program_path ? command.substr(0, start) : "")
       .Add(command.substr(start, end - start), Style::kBold)
       .Add(command.substr(end));
@@ -153,13 +169,12 @@ Cells FoldCells(const ShownFold& fold, uint64_t memory_limit, const ViewState& s
   if (cpu.count() > 0) {
     cells.least = Tenths(cpu.least());
     cells.most = Tenths(cpu.most());
-    if (cpu.most() >= 20 && cpu.least() < 0.5 * cpu.total() / cpu.count())
-      cells.least.Restyle(Style::kWarning);
+    if (Lags(cpu.least(), totals)) cells.least.Restyle(Style::kWarning);
   }
   return cells;
 }
 
-Focus PlaceOf(const ProcessRow& row) {
+Focus FocusOf(const ProcessRow& row) {
   const v1::Process& process = row.shown->process;
   if (row.fold != nullptr)
     return {.title = "Each " + process.name(), .fold_key = row.fold->totals.key()};
@@ -195,7 +210,11 @@ Listing ProcessListing(const Snapshot& snapshot, const ViewState& state, size_t 
     Cells cells = row.fold != nullptr ? FoldCells(*row.fold, limit, state)
                                       : ProcessCells(*row.shown, limit, state);
     if (row.thread != nullptr) cells = ThreadCells(*row.thread);
-    if (row.is_straggler) cells.command = {"slowest", Style::kDim};
+    if (row.stands_for_rest) cells.command = {"slowest", Style::kDim};
+    if (row.lags) {
+      cells.cpu.Restyle(Style::kWarning);
+      cells.command = {"straggler", Style::kWarning};
+    }
     cells.command = Line(row.branch, Style::kDim).Append(cells.command);
     const bool is_stale = row.fold == nullptr && snapshot.silences.contains(row.shown->node);
     if (is_stale) cells.state = "?";
@@ -205,7 +224,7 @@ Listing ProcessListing(const Snapshot& snapshot, const ViewState& state, size_t 
     }
     table.AddRow(std::move(in_order));
     listing.openings.push_back(state.pages.back().focus.pid ? std::nullopt
-                                                            : std::optional(PlaceOf(row)));
+                                                            : std::optional(FocusOf(row)));
   }
   listing.lines = table.Arrange(width);
   listing.is_cut = table.FullWidth() > width;

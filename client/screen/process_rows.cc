@@ -45,13 +45,19 @@ SortKey KeyOf(const ProcessRow& row) {
 }
 
 void AddMembers(const ShownFold& fold, Rows& rows) {
+  const auto lags = [&fold](const ShownProcess& member) {
+    return member.process.has_cpu_percent() && Lags(member.process.cpu_percent(), fold.totals);
+  };
   if (fold.totals.count() > fold.members.size()) {
-    rows.push_back({.shown = fold.members.data(), .branch = "└─ ", .is_straggler = true});
+    rows.push_back({.shown = fold.members.data(),
+                    .branch = "└─ ",
+                    .stands_for_rest = true,
+                    .lags = lags(fold.members[0])});
     return;
   }
   const auto first = static_cast<ptrdiff_t>(rows.size());
   for (const ShownProcess& member : fold.members)
-    rows.push_back({.shown = &member, .branch = "├─ "});
+    rows.push_back({.shown = &member, .branch = "├─ ", .lags = lags(member)});
   std::sort(rows.begin() + first, rows.end(), [](const ProcessRow& a, const ProcessRow& b) {
     return std::pair(a.shown->process.rank().number(), a.shown->process.pid()) <
            std::pair(b.shown->process.rank().number(), b.shown->process.pid());
@@ -96,6 +102,11 @@ void AddThreads(const ProcessRow& of, bool even_one, Rows& rows) {
 }
 
 }  // namespace
+
+bool Lags(double cpu_percent, const v1::ProcessFold& fold) {
+  const v1::Spread& cpu = fold.cpu_percent();
+  return cpu.most() >= 20 && cpu_percent < 0.5 * cpu.total() / cpu.count();
+}
 
 std::vector<ProcessRow> ProcessRows(const Snapshot& snapshot, const ViewState& state) {
   const v1::ProcessQuery query = QueryOf(state);

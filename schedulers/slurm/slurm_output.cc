@@ -5,11 +5,13 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
+#include "collectors/kernel_text.h"
 #include "common/host_list.h"
 #include "common/status.h"
 #include "common/units.h"
@@ -188,6 +190,33 @@ absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
                      ReadFacts(SqueueRecord({&values[first], kSqueueFields.size()})));
   }
   return jobs;
+}
+
+void ReadHostShares(absl::string_view output, v1::Facts& facts) {
+  std::map<std::string, std::pair<uint32_t, uint64_t>> share_of_host;
+  for (absl::string_view line : absl::StrSplit(output, '\n')) {
+    line = absl::StripLeadingAsciiWhitespace(line);
+    if (!absl::StartsWith(line, "Nodes=")) continue;
+    const auto cpus = static_cast<uint32_t>(ParseCpuList(ValueOf(line, ' ', "CPU_IDs")).size());
+    const uint64_t memory = ParseUnsigned32(ValueOf(line, ' ', "Mem")).value_or(0) * kMiB;
+    for (const std::string& host :
+         ExpandHostList(ValueOf(line, ' ', "Nodes")).value_or(std::vector<std::string>())) {
+      share_of_host[host] = {cpus, memory};
+    }
+  }
+  v1::Facts shares;
+  uint64_t all_cpus = 0;
+  uint64_t all_memory = 0;
+  for (const std::string& host : facts.hosts()) {
+    const auto [cpus, memory] = share_of_host[host];
+    shares.add_host_cpus(cpus);
+    shares.add_host_memory_bytes(memory);
+    all_cpus += cpus;
+    all_memory += memory;
+  }
+  if (all_cpus == facts.allocation().cpus()) *facts.mutable_host_cpus() = shares.host_cpus();
+  if (all_memory > 0 && all_memory == facts.allocation().memory_bytes())
+    *facts.mutable_host_memory_bytes() = shares.host_memory_bytes();
 }
 
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output) {

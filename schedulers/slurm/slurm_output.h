@@ -19,6 +19,10 @@ std::string SqueueFormat(absl::string_view separator);
 absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
                                                    absl::string_view separator);
 
+// From `scontrol --details show job`: fills in each host's CPUs and memory. The job's name is in
+// that text too, so they are taken only if they add up to the allocation.
+void ReadHostShares(absl::string_view output, v1::Facts& facts);
+
 // From `scontrol --oneliner show node`: each NodeAddr that differs from its NodeName.
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output);
 

@@ -93,7 +93,22 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJob(const JobReferenc
         "; check the id with 'jobtop jobs' or, if it ended more than a few minutes ago, ",
         kUseNodes));
   }
+  if (jobs.size() == 1) AddHostShares(jobs[0]);
   return jobs;
+}
+
+void SlurmScheduler::AddHostShares(v1::Facts& facts) const {
+  if (facts.hosts_size() < 2 || facts.hosts_incomplete() || !facts.host_cpus().empty()) return;
+  const std::string attempt =
+      absl::StrCat(facts.job_id(), "@", static_cast<int64_t>(facts.start_time()));
+  const std::lock_guard lock(mutex_);
+  if (detailed_attempt_ != attempt) {
+    const auto result = Run({"scontrol", "--details", "show", "job", facts.job_id()});
+    if (!result.ok() || !result->succeeded) return;
+    detailed_attempt_ = attempt;
+    details_ = result->output;
+  }
+  ReadHostShares(details_, facts);
 }
 
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::ListJobs(std::optional<uid_t> uid) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include "common/subprocess.h"
 #include "schedulers/scheduler.h"
 
@@ -23,7 +24,14 @@ class SlurmScheduler final : public Scheduler {
   absl::StatusOr<CommandResult> Run(std::vector<std::string> arguments) const;
   absl::StatusOr<std::vector<v1::Facts>> Squeue(const std::vector<std::string>& selection) const;
 
+  // Costs a second query, and only for a job whose hosts' shares squeue leaves open.
+  void AddHostShares(v1::Facts& facts) const;
+
   double timeout_seconds_;
+  // The last answer to that query, which a live view would otherwise repeat.
+  mutable std::mutex mutex_;
+  mutable std::string detailed_attempt_;
+  mutable std::string details_;
 };
 
 }  // namespace jobtop

@@ -77,7 +77,7 @@ TEST(LayoutTest, StragglerAndExitedRankShowAmongTenThousand) {
   const std::string text = TextOf(job);
   EXPECT_THAT(text, HasSubstr("rank 3399 of 10000 has exited"));
   EXPECT_THAT(text, ContainsRegex("9999/10000 +R +99.0 +12.0 +100.0"));
-  EXPECT_THAT(text, ContainsRegex("n0072 +0 +7105 +105 R +12.0 .*slowest"));
+  EXPECT_THAT(text, ContainsRegex("n0072 +0 +7105 +105 R +12.0 .*straggler"));
 }
 
 TEST(LayoutTest, FitsEverySizeWhateverProcessesAreCalled) {

@@ -87,6 +87,22 @@ std::string SqueueLine(std::map<std::string, std::string> fields) {
   return line + "\n";
 }
 
+TEST(ScontrolTest, TakesHostsSharesOnlyIfTheyAddUp) {
+  const std::string details =
+      "JobId=1 JobName=x\n   NodeList=n[1-3]\n     Nodes=n[1-2] CPU_IDs=0-1,4 Mem=600 GRES=\n"
+      "     Nodes=n3 CPU_IDs=7 Mem=200 GRES=\n";
+  v1::Facts facts;
+  for (const char* host : {"n1", "n2", "n3"}) facts.add_hosts(host);
+  facts.mutable_allocation()->set_cpus(7);
+  facts.mutable_allocation()->set_memory_bytes(1400 << 20);
+  v1::Facts forged = facts;
+  ReadHostShares(details, facts);
+  EXPECT_THAT(facts.host_cpus(), testing::ElementsAre(3, 3, 1));
+  EXPECT_EQ(facts.host_memory_bytes(2), 200 << 20);
+  ReadHostShares(details + "Nodes=n3 CPU_IDs=0-63 Mem=1\n", forged);
+  EXPECT_TRUE(forged.host_cpus().empty() && forged.host_memory_bytes().empty());
+}
+
 TEST(SqueueTest, NameCannotForgeARecord) {
   const std::string name = "x|y\n9|9_1|RUNNING ";
   const std::vector<v1::Facts> jobs =
