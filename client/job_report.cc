@@ -70,7 +70,7 @@ absl::Status CheckNotRefused(absl::string_view subject, const std::vector<NodeAn
 
 absl::Status ExplainNoFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
                               const std::vector<ShownRun>& runs) {
-  const std::string subject = "job " + question.typed_id;
+  const std::string subject = question.typed_id.empty() ? "these jobs" : "job " + question.typed_id;
   RETURN_IF_ERROR(CheckNotRefused(subject, answers));
   RETURN_IF_ERROR(CheckSomeNodeAnswered(subject, answers));
   if (question.scheduler_asked) {
@@ -164,7 +164,8 @@ std::vector<ShownRun> LatestAttempts(const RunBuilder& builder) {
 }
 
 JobReport MergeJobs(const JobQuestion& question, const RunBuilder& builder) {
-  JobReport report{.typed_id = question.typed_id, .waiting = question.unstarted.size()};
+  JobReport report{.typed_id = question.typed_id};
+  report.waiting = std::ranges::count(question.unstarted, v1::JOB_STATE_PENDING, &v1::Facts::state);
   if (!question.scheduler_asked) report.runs = LatestAttempts(builder);
   for (const v1::Facts& facts : question.started) {
     report.runs.push_back(

@@ -47,7 +47,7 @@ void RestoreAndDie(int signal) {
       write(STDOUT_FILENO, shared->leaving_sequence.data(), shared->leaving_sequence.size());
   tcsetattr(STDOUT_FILENO, TCSANOW, &shared->earlier_modes);
   sigaction(signal, &shared->earlier_actions[signal], nullptr);
-  raise(signal);
+  static_cast<void>(raise(signal));
 }
 
 void Handle(int signal, void (*handler)(int)) {
@@ -150,6 +150,7 @@ std::optional<Key> KeyOfCharacter(wint_t character) {
   }
   std::array<char, MB_LEN_MAX> bytes{};
   mbstate_t state{};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): it has a state of its own.
   const size_t size = wcrtomb(bytes.data(), static_cast<wchar_t>(character), &state);
   if (character < ' ' || size > bytes.size()) return std::nullopt;
   return Key{.text = {bytes.data(), size}};
@@ -159,7 +160,7 @@ std::optional<Key> KeyOfCharacter(wint_t character) {
 
 bool AdoptLocale() {
   // NOLINTBEGIN(concurrency-mt-unsafe): no other thread uses the locale.
-  std::setlocale(LC_CTYPE, "");
+  static_cast<void>(std::setlocale(LC_CTYPE, ""));
   return absl::string_view(nl_langinfo(CODESET)) == "UTF-8";
   // NOLINTEND(concurrency-mt-unsafe)
 }
@@ -252,7 +253,7 @@ void Terminal::Stop() {
   endwin();
   struct sigaction ours {};
   sigaction(SIGTSTP, &shared->earlier_actions[SIGTSTP], &ours);
-  raise(SIGTSTP);
+  static_cast<void>(raise(SIGTSTP));
   sigaction(SIGTSTP, &ours, nullptr);
   // After `bg`, this stops the program again until it is in front.
   tcdrain(STDOUT_FILENO);

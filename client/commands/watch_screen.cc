@@ -62,8 +62,8 @@ class ScreenLoop {
     const Terminal::Signals signals = Terminal::TakeSignals();
     if (signals.ending != 0) {
       terminal_.reset();
-      std::signal(signals.ending, SIG_DFL);
-      std::raise(signals.ending);
+      static_cast<void>(std::signal(signals.ending, SIG_DFL));
+      static_cast<void>(std::raise(signals.ending));
     }
     if (signals.asked_to_stop) {
       views_.back().feed.Pause();

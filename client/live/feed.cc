@@ -28,11 +28,21 @@ bool IsOnSomeNode(const Snapshot& snapshot) {
   });
 }
 
+// Whether the job has been suspended or resumed since the scheduler was asked, by the look of it.
+bool SuspensionIsInDoubt(const Snapshot& snapshot) {
+  if (snapshot.censuses.empty()) return false;
+  const v1::Run& run = snapshot.report.runs.front().run;
+  uint64_t stopped = 0;
+  for (const auto& [node, census] : snapshot.censuses) stopped += census.stopped();
+  const bool all_stopped = stopped > 0 && stopped >= run.activity().process_count();
+  return all_stopped != (run.facts().state() == v1::JOB_STATE_SUSPENDED);
+}
+
 SchedulerPace::Situation SituationOf(const JobQuestion& question, const Snapshot& snapshot) {
   using Situation = SchedulerPace::Situation;
   if (question.started.empty() && !question.unstarted.empty()) return Situation::kPending;
   if (!question.list_title.empty()) return Situation::kChanging;
-  if (!IsOnSomeNode(snapshot)) return Situation::kLeftNodes;
+  if (!IsOnSomeNode(snapshot) || SuspensionIsInDoubt(snapshot)) return Situation::kLeftNodes;
   return IsList(question) ? Situation::kChanging : Situation::kRunning;
 }
 
@@ -199,6 +209,12 @@ absl::StatusOr<std::optional<Snapshot>> Feed::Attend() {
     snapshot.warnings.push_back({.id = "no-scheduler",
                                  .text = "the list of jobs and their states may be out of date",
                                  .explanation = std::string(scheduler_failure_.message())});
+  }
+  if (!plan_.step.empty() && streams_.all_heard() && snapshot.folds.empty() &&
+      snapshot.report.processes.empty()) {
+    snapshot.warnings.push_back({.id = "empty-step",
+                                 .text = "no process of step " + plan_.step + " is shown",
+                                 .explanation = "The meters are those of the whole job."});
   }
   const SchedulerPace::Situation situation = SituationOf(question, snapshot);
   awaits_scheduler_ = situation == SchedulerPace::Situation::kLeftNodes ||

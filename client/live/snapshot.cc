@@ -62,11 +62,8 @@ Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer
     return !wish.node.empty() && shown.node != wish.node;
   });
 
-  report.waiting = 0;
-  for (const v1::Facts& facts : question.unstarted) {
+  for (const v1::Facts& facts : question.unstarted)
     *report.runs.emplace_back().run.mutable_facts() = facts;
-    if (facts.state() == v1::JOB_STATE_PENDING) ++report.waiting;
-  }
   if (snapshot.list_title.empty() && (IsList(question) || report.runs.size() > 1)) {
     snapshot.list_title = JobTitle(question.typed_id, report.runs.front().run.facts(), 24);
   }

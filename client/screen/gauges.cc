@@ -72,7 +72,7 @@ std::string WholePercent(std::optional<double> share) {
   return share ? absl::StrFormat("%.0f%%", 100 * *share) : "";
 }
 
-std::string Rate(double bytes_per_second) {
+std::string ByteRate(double bytes_per_second) {
   return bytes_per_second < 0.5
              ? "0"
              : FormatSizeShort(bytes_per_second) + (bytes_per_second < 1000 ? "B/s" : "/s");

@@ -31,7 +31,7 @@ Style MemoryStyle(std::optional<double> share);
 std::string WholePercent(std::optional<double> share);
 
 // "1.5M/s", "0".
-std::string Rate(double bytes_per_second);
+std::string ByteRate(double bytes_per_second);
 
 // For terminals without UTF-8. What is not part of a picture becomes "?".
 std::string InAscii(absl::string_view escaped);

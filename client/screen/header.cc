@@ -45,7 +45,9 @@ bool IsKnown(const v1::Run& run, bool has_figure) {
 }
 
 Gauge CpuGauge(const v1::Run& run) {
-  const uint32_t cpus = run.facts().allocation().cpus();
+  // A node that has not answered is not idle.
+  const uint32_t all_cpus = run.facts().allocation().cpus();
+  const uint32_t cpus = MissingNodes(run).empty() ? all_cpus : MeasuredCpus(run).value_or(all_cpus);
   const bool is_known = IsKnown(run, run.activity().has_cpu_percent());
   const double busy = run.activity().cpu_percent() / 100;
   const std::optional<double> efficiency = CpuEfficiency(run);
@@ -81,8 +83,8 @@ Gauge IoGauge(const v1::Run& run) {
   const v1::Activity& now = run.activity();
   Gauge gauge{.label = "I/O", .amount = "?", .has_meter = false, .full = 64.0 * kKiB};
   if (IsKnown(run, now.has_read_bytes_per_second())) {
-    gauge.amount = absl::StrFormat("read %-8s write %s", Rate(now.read_bytes_per_second()),
-                                   Rate(now.write_bytes_per_second()));
+    gauge.amount = absl::StrFormat("read %-8s write %s", ByteRate(now.read_bytes_per_second()),
+                                   ByteRate(now.write_bytes_per_second()));
   }
 
   for (const v1::Quantity quantity : {v1::QUANTITY_READ, v1::QUANTITY_WRITE}) {
@@ -109,11 +111,10 @@ Gauge TimeGauge(const v1::Run& run) {
 }
 
 // Nodes send their histories at different times, so the sum is only whole up to the earliest end.
-double EndOfHistory(const Snapshot& snapshot, const v1::Run& run) {
+double EndOfHistory(const v1::Run& run) {
   double end = run.timeline().end_time();
   for (const v1::RunNode& node : run.nodes()) {
-    if (node.has_activity() && node.has_timeline() && !snapshot.silences.contains(node.name()))
-      end = std::min(end, node.timeline().end_time());
+    if (node.has_activity() && node.has_timeline()) end = std::min(end, node.timeline().end_time());
   }
   return end;
 }
@@ -126,7 +127,9 @@ Line TimeAxis(double start, double now, size_t columns) {
 }
 
 Lines Gauges(const Snapshot& snapshot, const v1::Run& run, size_t width) {
-  const std::vector<Gauge> gauges = {CpuGauge(run), MemoryGauge(run), IoGauge(run), TimeGauge(run)};
+  std::vector<Gauge> gauges = {CpuGauge(run), MemoryGauge(run), IoGauge(run), TimeGauge(run)};
+  // A stale node's CPU time stands still while the clock runs.
+  if (!snapshot.silences.empty()) gauges.front().remark.clear();
   const size_t meter_columns = std::clamp<size_t>(width / 6, 5, 30);
   size_t amount_columns = 0;
   for (const Gauge& gauge : gauges) {
@@ -137,7 +140,7 @@ Lines Gauges(const Snapshot& snapshot, const v1::Run& run, size_t width) {
   const size_t history_columns =
       std::min<size_t>(Excess(width, history_start + kRemarkColumns + 1), kMaxTimelineBuckets);
   const double start = run.timeline().start_time();
-  const double end = EndOfHistory(snapshot, run);
+  const double end = EndOfHistory(run);
   const bool has_history = history_columns >= kNarrowestHistory;
 
   Lines lines;

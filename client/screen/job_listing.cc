@@ -82,10 +82,8 @@ Listing JobListing(const Snapshot& snapshot, const ViewState& state, size_t widt
   if (state.query.reverse()) std::ranges::reverse(order);
   if (state.query.limit() > 0 && order.size() > state.query.limit())
     order.resize(state.query.limit());
-  const bool has_owners = std::ranges::any_of(runs, [&runs](const ShownRun& shown) {
-    return shown.run.facts().uid() != runs[0].run.facts().uid();
-  });
-
+  // It is a list of other people's jobs too.
+  const bool has_owners = snapshot.list_title.starts_with("All");
   constexpr Table::Align kRight = Table::Align::kRight;
   Table table({{.title = "JOBID"},
                {.title = "USER", .drop_order = has_owners ? 1 : 7},

@@ -34,7 +34,7 @@ bool Move(Name key, const Screen& screen, Page& page) {
       row = page.pan = 0;
       return true;
     case Name::kEnd:
-      row = screen.row_count;
+      page.stays_at_end = true;
       return true;
     case Name::kLeft:
       page.pan = Excess(page.pan, kPanColumns);
@@ -164,6 +164,7 @@ Request GoBack(ViewState& state) {
 
 Request HandleKey(const Key& key, const Screen& screen, ViewState& state) {
   state.pages.back() = screen.page;
+  state.pages.back().stays_at_end = false;
   state.notice.clear();
   if (Move(key.name, screen, state.pages.back())) return Request::kNone;
   if (state.editing_filter) {

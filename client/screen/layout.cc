@@ -111,6 +111,7 @@ Line KeyBar(std::vector<Hint> hints, const ViewState& state, size_t width) {
 
 void Settle(Screen& screen) {
   Page& page = screen.page;
+  if (page.stays_at_end) page.cursor = page.scroll = screen.row_count;
   page.cursor = std::min<size_t>(page.cursor, Excess(screen.row_count, 1));
   page.scroll = std::min<size_t>(page.scroll, Excess(screen.row_count, screen.visible_rows));
   if (!screen.has_cursor) return;

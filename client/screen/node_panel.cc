@@ -69,7 +69,7 @@ Lines NodeLines(std::span<const NodeHealth> nodes, size_t width) {
     const v1::Activity& now = health.node->activity();
     const auto rate = [&now](const char* label, double value) {
       return Line(label, Style::kDim)
-          .Add(absl::StrFormat("%7s", now.has_read_bytes_per_second() ? Rate(value) : "-"));
+          .Add(absl::StrFormat("%7s", now.has_read_bytes_per_second() ? ByteRate(value) : "-"));
     };
     std::vector<Line> cells = {
         Line(health.node->name(), Style::kBold).CutTo(24),

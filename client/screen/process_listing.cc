@@ -68,7 +68,7 @@ Line StateCell(const std::string& state) {
 Line Tenths(double value) {
   return {absl::StrFormat("%.1f", value), value < 0.05 ? Style::kDim : Style::kPlain};
 }
-Line RateCell(double value) { return {Rate(value), value < 0.5 ? Style::kDim : Style::kPlain}; }
+Line RateCell(double value) { return {ByteRate(value), value < 0.5 ? Style::kDim : Style::kPlain}; }
 Line OrBlank(const std::string& text, size_t most) {
   return Line(text.empty() ? " " : text).CutTo(most);
 }
@@ -148,7 +148,8 @@ Cells ProcessCells(const ShownProcess& shown, uint64_t memory_limit, const ViewS
   return cells;
 }
 
-Cells FoldCells(const ShownFold& fold, uint64_t memory_limit, const ViewState& state) {
+Cells FoldCells(const ShownFold& fold, uint64_t memory_limit, bool all_answer,
+                const ViewState& state) {
   const v1::Process& member = fold.members[0].process;
   const v1::ProcessFold& totals = fold.totals;
   const v1::Spread& cpu = totals.cpu_percent();
@@ -160,7 +161,7 @@ Cells FoldCells(const ShownFold& fold, uint64_t memory_limit, const ViewState& s
               .rank = {absl::StrCat("×", totals.count()), Style::kBold},
               .state = StateCell("S"),
               .command = CommandCell(member, state)};
-  if (totals.count() < member.rank().group_size() && state.query.filter().empty()) {
+  if (all_answer && totals.count() < member.rank().group_size() && state.query.filter().empty()) {
     cells.rank = {absl::StrCat(totals.count(), "/", member.rank().group_size()), Style::kWarning};
   }
   if (totals.running() + totals.blocked() > 0)
@@ -207,8 +208,9 @@ Listing ProcessListing(const Snapshot& snapshot, const ViewState& state, size_t 
   Listing listing{.note = WhyEmpty(snapshot, state)};
   for (const ProcessRow& row : rows) {
     const uint64_t limit = memory_limits[row.shown->node];
-    Cells cells = row.fold != nullptr ? FoldCells(*row.fold, limit, state)
-                                      : ProcessCells(*row.shown, limit, state);
+    Cells cells = row.fold != nullptr
+                      ? FoldCells(*row.fold, limit, snapshot.silences.empty(), state)
+                      : ProcessCells(*row.shown, limit, state);
     if (row.thread != nullptr) cells = ThreadCells(*row.thread);
     if (row.stands_for_rest) cells.command = {"slowest", Style::kDim};
     if (row.lags) {

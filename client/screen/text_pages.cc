@@ -35,7 +35,7 @@ constexpr std::array kSignEntries = {
           "program now."},
     Entry{"%MEM", "RES as a share of the job's memory limit on that node."},
     Entry{"S",
-          "R running, S sleeping, D blocked in the kernel, T stopped, Z zombie, ? on a node that "
+          "R running, S sleeping, D blocked in the kernel, T stopped, ? on a node that "
           "does not answer. WAIT is the kernel function in which it waits."},
     Entry{"ALLOWED", "The CPUs on which a thread may run. CPU is where it last ran."}};
 

@@ -28,6 +28,7 @@ struct Focus {
 
 struct Page {
   Focus focus;
+  bool stays_at_end = false;  // Nodes send more rows as the last ones come into view.
   size_t cursor = 0;
   size_t scroll = 0;  // The first row on the screen.
   size_t pan = 0;     // Columns that have left the screen at its left.

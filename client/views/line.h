@@ -32,12 +32,10 @@ class Line {
   };
 
   Line() = default;
-  Line(const std::string& text, Style style = Style::kPlain) {
-    Add(text, style);
-  }  // NOLINT(google-explicit-constructor)
-  Line(const char* text, Style style = Style::kPlain) {
-    Add(text, style);
-  }  // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor): text is a line wherever one is wanted.
+  Line(const std::string& text, Style style = Style::kPlain) { Add(text, style); }
+  Line(const char* text, Style style = Style::kPlain) { Add(text, style); }
+  // NOLINTEND(google-explicit-constructor)
 
   Line& Add(absl::string_view text, Style style = Style::kPlain);
   Line& Append(const Line& other);

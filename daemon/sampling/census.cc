@@ -14,8 +14,10 @@ constexpr double kStuckSeconds = 10;
 constexpr double kLaunchSeconds = 5;
 
 void CountStates(const TrackedProcess& process, double uptime, v1::ProcessCensus& census) {
-  if (process.stat->state == 'R') census.set_running(census.running() + 1);
-  if (process.stat->state != 'D') return;
+  const char state = process.ShownState();
+  if (state == 'R') census.set_running(census.running() + 1);
+  if (state == 'T') census.set_stopped(census.stopped() + 1);
+  if (state != 'D') return;
   census.set_blocked(census.blocked() + 1);
   if (uptime - process.ran_uptime < kStuckSeconds) return;
   census.set_stuck(census.stuck() + 1);

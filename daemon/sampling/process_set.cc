@@ -27,7 +27,7 @@ v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process
   v1::Process row;
   row.set_pid(pid);
   row.set_parent_pid(stat.parent);
-  row.set_state(std::string(1, stat.state));
+  row.set_state(std::string(1, process.ShownState()));
   row.set_threads(stat.threads);
   row.set_name(stat.name);
   row.set_command(process.command);

@@ -84,6 +84,15 @@ struct TrackedProcess {
   bool shown() const { return stat && !helper; }
   bool is_zombie() const { return exited || (stat && stat->state == 'Z'); }
 
+  // The kernel's state, but T where cgroup v1's freezer makes a suspended process look blocked.
+  char ShownState() const {
+    const std::string channel = inspection.wait_channel.value_or("");
+    const char state = stat ? stat->state : '?';
+    return state == 'D' && (channel == "do_signal_stop" || channel.ends_with("refrigerator"))
+               ? 'T'
+               : state;
+  }
+
   // Empty if it has not been read yet.
   std::optional<double> StartUptime() const {
     const std::optional<ProcStat>& latest = fresh && !stat ? counters->reading.stat : stat;

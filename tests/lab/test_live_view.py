@@ -130,6 +130,25 @@ def test_pending_job_is_waited_for(lab, terminal):
     terminal.await_text("running(?s:.*)sleep 600")
 
 
+def test_suspension_is_shown_and_is_no_alarm(lab, terminal):
+    job = lab.submit("sleep 600")
+    terminal.enter(f"jobtop {job}")
+    terminal.await_text("running(?s:.*)sleep 600")
+    lab.slurm("scontrol", "suspend", job)
+    assert " in D" not in terminal.await_text(": suspended")
+    lab.slurm("scontrol", "resume", job)
+    terminal.await_text(": running")
+
+
+def test_end_reaches_the_last_of_many_rows(lab, terminal):
+    job = lab.submit("for i in $(seq 1000 1150); do sleep $i & done; wait")
+    lab.await_processes(job, "sleep", 151)
+    terminal.enter(f"jobtop {job} --no-fold --sort pid")
+    terminal.await_text("sleep 1000")
+    terminal.press("End")
+    terminal.await_text("sleep 1150")
+
+
 @pytest.mark.parametrize(
     ("script", "options", "warning"),
     [
