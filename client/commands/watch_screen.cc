@@ -120,6 +120,10 @@ class ScreenLoop {
     }
     if (*snapshot) {
       view.snapshot = *std::move(snapshot);
+      if (view.state.pages.back().stays_at_end) {
+        view.state.pages.back() = CurrentScreen().page;
+        view.feed.Ask(WishOf(view.state, Terminal::size().lines));
+      }
       ++frames_;
       needs_drawing_ = true;
     }

@@ -32,10 +32,16 @@ bool IsOnSomeNode(const Snapshot& snapshot) {
 bool SuspensionIsInDoubt(const Snapshot& snapshot) {
   if (snapshot.censuses.empty()) return false;
   const v1::Run& run = snapshot.report.runs.front().run;
-  uint64_t stopped = 0;
-  for (const auto& [node, census] : snapshot.censuses) stopped += census.stopped();
-  const bool all_stopped = stopped > 0 && stopped >= run.activity().process_count();
-  return all_stopped != (run.facts().state() == v1::JOB_STATE_SUSPENDED);
+  v1::ProcessCensus all;
+  for (const auto& [node, census] : snapshot.censuses) {
+    all.set_stopped(all.stopped() + census.stopped());
+    all.set_blocked(all.blocked() + census.blocked());
+    all.set_stuck(all.stuck() + census.stuck());
+  }
+  // A frozen process can look blocked.
+  const bool is_halted = all.stopped() + all.blocked() >= run.activity().process_count();
+  if (run.facts().state() == v1::JOB_STATE_SUSPENDED) return !is_halted;
+  return is_halted && all.stopped() + all.stuck() > 0;
 }
 
 SchedulerPace::Situation SituationOf(const JobQuestion& question, const Snapshot& snapshot) {

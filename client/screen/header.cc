@@ -176,7 +176,8 @@ std::string Whereabouts(const Snapshot& snapshot, const v1::Run& run) {
                     FormatCount(run.activity().process_count(), "process", "processes"));
   uint64_t blocked = 0;
   for (const auto& [node, census] : snapshot.censuses) blocked += census.blocked();
-  return blocked > 0 ? absl::StrCat(text, ", ", blocked, " in D") : text;
+  const bool is_frozen = run.facts().state() == v1::JOB_STATE_SUSPENDED;
+  return blocked > 0 && !is_frozen ? absl::StrCat(text, ", ", blocked, " in D") : text;
 }
 
 Lines WaitingLines(const v1::Facts& facts, double now) {

@@ -54,6 +54,13 @@ v1::PartView& AddView(const v1::Part& part, bool details, v1::NodeReport& report
   return view;
 }
 
+void AddProcessRows(const PartRecord& record, const v1::ProcessQuery* query, size_t& byte_budget,
+                    v1::PartView& view) {
+  if (query == nullptr || !record.processes) return;
+  SelectProcesses(*query, *record.processes, byte_budget, view);
+  if (query->census() && record.census) *view.mutable_census() = *record.census;
+}
+
 bool RanTasks(const v1::Part& part) {
   return std::ranges::any_of(part.steps(),
                              [](const v1::Step& step) { return step.name() != "extern"; });
@@ -144,10 +151,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
     }
     v1::PartView& view = AddView(part, detail_budget > 0, report);
     detail_budget = Excess(detail_budget, view.ByteSizeLong());
-    if (query != nullptr && record->processes) {
-      SelectProcesses(*query, *record->processes, byte_budget, view);
-      if (query->census() && record->census) *view.mutable_census() = *record->census;
-    }
+    AddProcessRows(*record, query, byte_budget, view);
   }
   if (refused && report.parts().empty()) return NotYours();
   return report;

@@ -30,7 +30,8 @@ def test_unknown_pending_and_malformed_ids(lab, command):
     lab.jobtop(*command, 987654).assert_refused(3, "no job 987654", "jobtop jobs")
     lab.jobtop(*command, "12x").assert_refused(2, "12x", "job id")
     held = lab.submit("true", "--hold")
-    lab.jobtop(*command, held).assert_refused(1, "pending", "JobHeldUser", "try again")
+    if command:  # The live view waits.
+        lab.jobtop(*command, held).assert_refused(1, "pending", "JobHeldUser", "try again")
     assert [job["state"] for job in lab.json("jobs")["jobs"]] == ["pending"]
     lab.slurm("scancel", held)
     lab.jobtop(*command, held).assert_refused(1, "ended before it started")
