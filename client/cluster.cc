@@ -150,6 +150,7 @@ absl::StatusOr<JobPlan> Cluster::LocateJobs(std::optional<uid_t> owner,
       if (owner) selector.set_uid(*owner);
     }
   }
+  plan.question.lists_all_users = !owner;
   plan.question.list_title =
       absl::StrCat(owner ? "J" + whose.substr(1) : "All jobs", host.empty() ? "" : " on ", host);
   return plan;

@@ -18,6 +18,7 @@ struct JobQuestion {
   std::vector<v1::Facts> started;  // An array or a heterogeneous job has several.
   std::vector<v1::Facts> unstarted;
   std::string list_title;  // Empty unless these are somebody's jobs, and not those of one id.
+  bool lists_all_users = false;
 };
 
 // Fails if there is nothing to show. Nodes that are missing from an answer give warnings.

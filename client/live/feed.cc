@@ -48,7 +48,7 @@ SchedulerPace::Situation SituationOf(const JobQuestion& question, const Snapshot
   using Situation = SchedulerPace::Situation;
   if (question.started.empty() && !question.unstarted.empty()) return Situation::kPending;
   if (!question.list_title.empty()) return Situation::kChanging;
-  if (!IsOnSomeNode(snapshot) || SuspensionIsInDoubt(snapshot)) return Situation::kLeftNodes;
+  if (!IsOnSomeNode(snapshot) || SuspensionIsInDoubt(snapshot)) return Situation::kInDoubt;
   return IsList(question) ? Situation::kChanging : Situation::kRunning;
 }
 
@@ -223,7 +223,7 @@ absl::StatusOr<std::optional<Snapshot>> Feed::Attend() {
                                  .explanation = "The meters are those of the whole job."});
   }
   const SchedulerPace::Situation situation = SituationOf(question, snapshot);
-  awaits_scheduler_ = situation == SchedulerPace::Situation::kLeftNodes ||
+  awaits_scheduler_ = situation == SchedulerPace::Situation::kInDoubt ||
                       situation == SchedulerPace::Situation::kPending;
   if (streams_.all_heard()) pace_.Observe(situation, Uptime());
   return snapshot;

@@ -12,8 +12,6 @@ namespace {
 constexpr double kIdleCpus = 0.05;
 constexpr double kIdleBytesPerSecond = kMiB;
 constexpr double kStartingSeconds = 5;
-constexpr double kOverloadedShare = 1.15;
-constexpr double kNearlyFullShare = 0.9;
 
 void Measure(const v1::Run& run, NodeHealth& health) {
   const v1::RunNode& node = *health.node;

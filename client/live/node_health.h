@@ -7,6 +7,9 @@
 
 namespace jobtop {
 
+inline constexpr double kOverloadedShare = 1.15;
+inline constexpr double kNearlyFullShare = 0.9;
+
 // How one node of a running job is doing.
 struct NodeHealth {
   // The worst first.

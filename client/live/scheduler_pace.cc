@@ -32,7 +32,7 @@ double SchedulerPace::due_uptime() const {
   // Less often than credit comes, so that there is some for the job's end.
   if (situation_ == Situation::kRunning) wish += kMinute;
   if (situation_ == Situation::kPending) wish = backing_off(2);
-  if (situation_ == Situation::kLeftNodes) wish = backing_off(0.25);
+  if (situation_ == Situation::kInDoubt) wish = backing_off(0.25);
   return std::max(wish, asked_uptime_ + (1 - credit_) * kMinute);
 }
 

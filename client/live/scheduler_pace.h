@@ -12,7 +12,7 @@ class SchedulerPace {
     kRunning,   // The nodes will tell when something changes.
     kChanging,  // A list, to which jobs may be added.
     kPending,
-    kLeftNodes,  // It has probably ended, paused or resumed, which only the scheduler can confirm.
+    kInDoubt,  // It has probably ended, paused or resumed, which only the scheduler can confirm.
   };
 
   // `uptime` is when the scheduler was first asked.

@@ -53,6 +53,7 @@ Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer
   Snapshot snapshot{.time = time,
                     .report = MergeJobs(question, builder),
                     .list_title = question.list_title,
+                    .lists_all_users = question.lists_all_users,
                     .silences = std::move(silences)};
   JobReport& report = snapshot.report;
   v1::ProcessQuery query = wish.query;

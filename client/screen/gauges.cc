@@ -6,6 +6,7 @@
 #include <map>
 
 #include "absl/strings/str_format.h"
+#include "client/live/node_health.h"
 #include "common/text.h"
 #include "common/units.h"
 
@@ -61,11 +62,11 @@ Line Sparkline(const std::vector<double>& values, double full, Style style) {
 }
 
 Style CpuStyle(std::optional<double> share) {
-  return share < 0.5 || share > 1.15 ? Style::kWarning : Style::kGood;
+  return share < 0.5 || share > kOverloadedShare ? Style::kWarning : Style::kGood;
 }
 
 Style MemoryStyle(std::optional<double> share) {
-  return share >= 0.9 ? Style::kBad : Style::kAccent;
+  return share >= kNearlyFullShare ? Style::kBad : Style::kAccent;
 }
 
 std::string WholePercent(std::optional<double> share) {

@@ -168,9 +168,7 @@ Line Clock(double time) {
 }
 
 std::string Whereabouts(const Snapshot& snapshot, const v1::Run& run) {
-  std::vector<std::string> names;
-  for (const v1::RunNode& node : run.nodes()) names.push_back(node.name());
-  std::string text = names.empty() ? "" : " on " + BriefNodeList(names);
+  std::string text = run.nodes().empty() ? "" : " on " + BriefNodeList(NodeNames(run));
   if (run.has_activity())
     absl::StrAppend(&text, ", ",
                     FormatCount(run.activity().process_count(), "process", "processes"));

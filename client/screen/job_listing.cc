@@ -44,12 +44,9 @@ Line JobStateCell(v1::JobState state) {
 std::vector<Line> JobCells(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   const v1::Resources& held = facts.allocation();
-  const auto size = [](bool known, uint64_t bytes) {
-    return known ? FormatSizeShort(static_cast<double>(bytes)) : "";
-  };
+
   const std::optional<double> efficiency = CpuEfficiency(run);
-  std::vector<std::string> nodes;
-  for (const v1::RunNode& node : run.nodes()) nodes.push_back(node.name());
+  const std::vector<std::string> nodes = NodeNames(run);
   const bool waits = facts.state() == v1::JOB_STATE_PENDING && !facts.reason().empty();
   return {Line(ShortJobId(facts), Style::kBold),
           Line(OwnerName(facts)).CutTo(12),
@@ -62,8 +59,8 @@ std::vector<Line> JobCells(const v1::Run& run) {
               : "",
           efficiency ? Meter(efficiency, 8, CpuStyle(efficiency)) : Line(" "),
           WholePercent(efficiency),
-          size(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
-          size(held.has_memory_bytes(), held.memory_bytes()),
+          ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
+          ShortSize(held.has_memory_bytes(), held.memory_bytes()),
           Line(waits ? "(" + facts.reason() + ")" : BriefNodeList(nodes)).CutTo(20),
           facts.name()};
 }
@@ -82,11 +79,10 @@ Listing JobListing(const Snapshot& snapshot, const ViewState& state, size_t widt
   if (state.query.reverse()) std::ranges::reverse(order);
   if (state.query.limit() > 0 && order.size() > state.query.limit())
     order.resize(state.query.limit());
-  // It is a list of other people's jobs too.
-  const bool has_owners = snapshot.list_title.starts_with("All");
+
   constexpr Table::Align kRight = Table::Align::kRight;
   Table table({{.title = "JOBID"},
-               {.title = "USER", .drop_order = has_owners ? 1 : 7},
+               {.title = "USER", .drop_order = snapshot.lists_all_users ? 1 : 7},
                {.title = "STATE"},
                {.title = "TIME", .align = kRight, .sorted = sort == v1::PROCESS_SORT_TIME},
                {.title = "OF", .align = kRight, .drop_order = 6},

@@ -76,8 +76,7 @@ Lines NodeLines(std::span<const NodeHealth> nodes, size_t width) {
         LabelledMeter("CPU ", health.cpu_share, meter_columns, CpuStyle(health.cpu_share)),
         health.busy_cpus ? absl::StrFormat("%.1f busy", *health.busy_cpus) : "",
         LabelledMeter("Mem ", health.memory_share, meter_columns, MemoryStyle(health.memory_share)),
-        now.has_memory_used_bytes() ? FormatSizeShort(static_cast<double>(now.memory_used_bytes()))
-                                    : "",
+        ShortSize(now.has_memory_used_bytes(), now.memory_used_bytes()),
         rate("read ", now.read_bytes_per_second()),
         rate("write ", now.write_bytes_per_second()),
         health.busy_cpus ? Line(absl::StrCat(now.process_count())).Add(" procs", Style::kDim)

@@ -21,9 +21,7 @@ std::string JobTable(const JobReport& report, size_t width) {
                {.title = "LIMIT", .align = kRight},
                {.title = "NODES"},
                {.title = "NAME"}});
-  const auto size = [](bool known, uint64_t bytes) {
-    return known ? FormatSizeShort(static_cast<double>(bytes)) : "";
-  };
+
   for (const ShownRun& shown : report.runs) {
     const v1::Run& run = shown.run;
     const v1::Facts& facts = run.facts();
@@ -32,8 +30,8 @@ std::string JobTable(const JobReport& report, size_t width) {
                   run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
                   allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "",
                   Percent(CpuEfficiency(run)),
-                  size(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
-                  size(allocation.has_memory_bytes(), allocation.memory_bytes()),
+                  ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
+                  ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),
                   CutToWidth(EscapeForTerminal(NodeList(run)), 24), facts.name()});
   }
   return table.Render(width);

@@ -52,8 +52,10 @@ Line& Line::Skip(size_t columns) {
   return *this;
 }
 
-Line& Line::Restyle(Style style, Style except) {
-  for (Span& span : spans_) span.style = span.style == except ? except : style;
+Line& Line::Restyle(Style style) {
+  for (Span& span : spans_) {
+    if (span.style != Style::kSortedBar) span.style = style;
+  }
   return *this;
 }
 

@@ -50,8 +50,8 @@ class Line {
   Line& CutTo(size_t columns);
   Line& Skip(size_t columns);
 
-  // Gives `style` to all of it that does not have the style `except`.
-  Line& Restyle(Style style, Style except = Style::kSortedBar);
+  // Gives `style` to all of it but the title of a sorted column.
+  Line& Restyle(Style style);
 
   size_t width() const { return width_; }
   const std::vector<Span>& spans() const { return spans_; }

@@ -22,14 +22,13 @@ std::string ProcessTable(const JobReport& report, size_t width) {
                {.title = "COMMAND"}});
   for (const ShownProcess& shown : report.processes) {
     const v1::Process& process = shown.process;
-    table.AddRow(
-        {report.runs.size() > 1 ? shown.job_id : "", shown.node, StepLabel(process),
-         absl::StrCat(process.pid()), process.has_uid() ? CachedUserName(process.uid()) : "",
-         process.state(),
-         process.has_cpu_percent() ? absl::StrFormat("%.1f", process.cpu_percent()) : "",
-         process.has_rss_bytes() ? FormatSizeShort(static_cast<double>(process.rss_bytes())) : "",
-         process.has_cpu_seconds() ? FormatTimePlus(process.cpu_seconds()) : "",
-         CommandLabel(process)});
+    table.AddRow({report.runs.size() > 1 ? shown.job_id : "", shown.node, StepLabel(process),
+                  absl::StrCat(process.pid()),
+                  process.has_uid() ? CachedUserName(process.uid()) : "", process.state(),
+                  process.has_cpu_percent() ? absl::StrFormat("%.1f", process.cpu_percent()) : "",
+                  ShortSize(process.has_rss_bytes(), process.rss_bytes()),
+                  process.has_cpu_seconds() ? FormatTimePlus(process.cpu_seconds()) : "",
+                  CommandLabel(process)});
   }
   return table.Render(width);
 }

@@ -59,6 +59,7 @@ struct Snapshot {
   double time = 0;
   JobReport report;        // Its runs include the jobs that have not started.
   std::string list_title;  // Empty unless it is a list of jobs.
+  bool lists_all_users = false;
   std::vector<ShownFold> folds;
   std::map<std::string, Silence> silences;            // By node.
   std::map<std::string, v1::ProcessCensus> censuses;  // By node.

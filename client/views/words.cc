@@ -72,10 +72,16 @@ std::string CommandName(const v1::Command& command) {
   return command.has_name() ? command.name() : "(other)";
 }
 
-std::string NodeList(const v1::Run& run) {
+std::vector<std::string> NodeNames(const v1::Run& run) {
   std::vector<std::string> names;
   for (const v1::RunNode& node : run.nodes()) names.push_back(node.name());
-  return CompressHostList(names);
+  return names;
+}
+
+std::string NodeList(const v1::Run& run) { return CompressHostList(NodeNames(run)); }
+
+std::string ShortSize(bool known, uint64_t bytes) {
+  return known ? FormatSizeShort(static_cast<double>(bytes)) : "";
 }
 
 std::string BriefNodeList(const std::vector<std::string>& names) {

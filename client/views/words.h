@@ -36,11 +36,16 @@ std::string CommandLabel(const v1::Process& process);
 // The name, or "(other)" for the row that has none.
 std::string CommandName(const v1::Command& command);
 
+std::vector<std::string> NodeNames(const v1::Run& run);
+
 // "n[1-4]".
 std::string NodeList(const v1::Run& run);
 
 // The same, or "12 nodes" if that would be long.
 std::string BriefNodeList(const std::vector<std::string>& names);
+
+// "1.5G".
+std::string ShortSize(bool known, uint64_t bytes);
 
 // "12 s", "5 min", "3 h", "4 days".
 std::string RoughDuration(double seconds);

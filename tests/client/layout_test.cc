@@ -108,6 +108,13 @@ TEST(LayoutTest, WarnsOfWhatHoldsAJobBack) {
   EXPECT_THAT(TextOf(job), HasSubstr("possibly stalled since 08:24"));
 }
 
+TEST(LayoutTest, WarnsOfSwappingAndThrottling) {
+  PretendJob job(2, 4);
+  job.nodes[0].more_activity.set_swap_bytes(kGiB);
+  job.nodes[1].more_activity.set_cpu_throttled_percent(25);
+  EXPECT_THAT(TextOf(job), HasSubstr("! 1.00 GiB swapped out on n1  ! CPU throttled on n2"));
+}
+
 TEST(KeysTest, EnterOpensAFoldAndThenThreadsAndEscapeGoesBack) {
   PretendJob job = FourNodes();
   job.Press({Key::Name::kEnter});

@@ -28,6 +28,7 @@ class PretendJob {
     std::vector<v1::Process> processes;
     uint64_t memory_bytes = 6 * kGiB;
     v1::ProcessCensus census;
+    v1::Activity more_activity;
     double io_end = kNow;
   };
 
@@ -102,6 +103,7 @@ class PretendJob {
                         kStart, kNow, 16 * kGiB, 30 * cpu_percent, node.memory_bytes, cpu_percent,
                         node.memory_bytes, node.processes.size(), 2048 * node.processes.size()));
     part.set_node(node.name);
+    part.mutable_activity()->MergeFrom(node.more_activity);
     v1::Timeline& timeline = *part.mutable_timeline();
     AddTotal(v1::QUANTITY_CPU, kStart, kStart + 600, 0, timeline);
     AddTotal(v1::QUANTITY_CPU, kStart + 600, kNow, 30 * cpu_percent, timeline);

@@ -24,14 +24,14 @@ TEST(SchedulerPaceTest, AsksOnceAMinuteHoweverAJobBehaves) {
   EXPECT_LE(AsksInAnHour([](int) { return Situation::kChanging; }), 60);
   EXPECT_LE(AsksInAnHour([](int) { return Situation::kPending; }), 65);
   EXPECT_LE(AsksInAnHour([](int second) {
-              return second % 4 < 2 ? Situation::kRunning : Situation::kLeftNodes;
+              return second % 4 < 2 ? Situation::kRunning : Situation::kInDoubt;
             }),
             60 + SchedulerPace::kBurst);
 }
 
 TEST(SchedulerPaceTest, AsksAtOnceWhenTheJobLeavesItsNodes) {
   SchedulerPace pace(0);
-  pace.Observe(Situation::kLeftNodes, 30);
+  pace.Observe(Situation::kInDoubt, 30);
   EXPECT_LT(pace.due_uptime(), 31);
 }
 
