@@ -15,8 +15,11 @@ add_subdirectory(collectors)
 add_subdirectory(schedulers)
 add_subdirectory(model)
 add_subdirectory(rpc)
+add_subdirectory(views)
+add_subdirectory(gather)
 add_subdirectory(daemon)
 add_subdirectory(client)
+add_subdirectory(hooks)
 
 add_subdirectory(systemd)
 

@@ -76,12 +76,22 @@ absl::Status TakeProcessQuery(const Typed& typed, v1::ProcessQuery& query) {
   return absl::OkStatus();
 }
 
+std::map<std::string, Format> FormatsOf(ClientOptions::Command command) {
+  using Command = ClientOptions::Command;
+  std::map<std::string, Format> formats = {{"text", Format::kText}, {"json", Format::kJson}};
+  if (command == Command::kSummary || command == Command::kRun || command == Command::kEpilogue)
+    formats.insert({{"csv", Format::kCsv}, {"seff", Format::kSeff}, {"html", Format::kHtml}});
+  return formats;
+}
+
 absl::Status TakeTyped(const Typed& typed, ClientOptions& options) {
-  const auto parse_format = [](const std::string& text) {
-    return ParseChoice<Format>(text, {{"text", Format::kText}, {"json", Format::kJson}});
+  const std::map<std::string, Format> formats = FormatsOf(options.command);
+  const auto parse_format = [&formats](const std::string& text) {
+    return ParseChoice(text, formats);
   };
-  if (absl::EndsWith(options.run.summary_file.value_or(""), ".json"))
-    options.format = Format::kJson;
+  for (const auto& [name, format] : formats) {
+    if (absl::EndsWith(options.run.summary_file.value_or(""), "." + name)) options.format = format;
+  }
   RETURN_IF_ERROR(Take("--format", typed.format, parse_format, options.format));
   RETURN_IF_ERROR(Take("--nodes", typed.nodes, ParseNodes, options.nodes));
   RETURN_IF_ERROR(Take("-n", typed.frames, ParseCount, options.watch.frames));
@@ -93,7 +103,8 @@ absl::Status TakeTyped(const Typed& typed, ClientOptions& options) {
 }
 
 void AddCommonOptions(CLI::App& app, Typed& typed, ClientOptions& options) {
-  app.add_option("--format", typed.format, "text or json")->type_name("FORMAT");
+  app.add_option("--format", typed.format, "text or json; for a summary also csv, seff or html")
+      ->type_name("FORMAT");
   app.add_option("--config", options.config_path, "Configuration (/etc/jobtop/jobtop.toml)")
       ->type_name("FILE");
 }
@@ -131,8 +142,14 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* description,
   });
 }
 
+void AddVerbose(CLI::App& app, ClientOptions& options) {
+  app.add_flag("-v,--verbose", options.summary.verbose,
+               "All the advice, and tables of nodes, steps and commands");
+}
+
 void AddRunOptions(CLI::App& run, Typed& typed, ClientOptions& options) {
   AddCommonOptions(run, typed, options);
+  AddVerbose(run, options);
   run.add_option("--cpus", typed.cpus, "CPUs to measure against (all that it may use)")
       ->type_name("N");
   run.add_option("--memory", typed.memory, "Memory to measure against, such as 4G")
@@ -175,10 +192,18 @@ void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
 
   CLI::App& summary = AddCommand(app, "summary", "Say what a running or finished job used",
                                  Command::kSummary, options);
-  AddJobId(summary, options)->required();
+  summary.add_option("JOBID", options.summary.job_ids, "One or more; in a job's script, none")
+      ->type_name("");
   AddClusterOptions(summary, typed, options);
+  AddVerbose(summary, options);
   summary.add_flag("--all-attempts", options.summary.all_attempts,
                    "Also show the attempts before a requeue");
+
+  CLI::App& epilogue =
+      AddCommand(app, "epilogue", "Print the summary of the job that is ending; for hooks",
+                 Command::kEpilogue, options);
+  AddCommonOptions(epilogue, typed, options);
+  epilogue.add_option("--socket", options.socket, "The local daemon's socket")->type_name("PATH");
 
   AddRunOptions(
       AddCommand(app, "run", "Run a command, and say what it used", Command::kRun, options), typed,
@@ -192,8 +217,8 @@ int CountOwnArguments(int argc, char** argv) {
       const absl::string_view option = argv[index];
       if (option == "--") break;
       const bool takes_next = absl::StartsWith(option, "--") && option != "--help" &&
-                              !absl::StrContains(option, '=') && index + 1 < argc &&
-                              absl::string_view(argv[index + 1]) != "--";
+                              option != "--verbose" && !absl::StrContains(option, '=') &&
+                              index + 1 < argc && absl::string_view(argv[index + 1]) != "--";
       index += takes_next ? 2 : 1;
     }
     return index;

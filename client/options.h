@@ -10,11 +10,11 @@
 
 namespace jobtop {
 
-enum class Format { kText, kJson };
+enum class Format { kText, kJson, kCsv, kSeff, kHtml };
 
 // What the user typed, checked as far as that needs no configuration.
 struct ClientOptions {
-  enum class Command { kWatch, kPs, kJobs, kSummary, kRun };
+  enum class Command { kWatch, kPs, kJobs, kSummary, kRun, kEpilogue };
 
   Command command = Command::kWatch;
   std::optional<std::string> job_id;
@@ -39,6 +39,8 @@ struct ClientOptions {
   } jobs;
 
   struct Summary {
+    std::vector<std::string> job_ids;
+    bool verbose = false;
     bool all_attempts = false;
   } summary;
 

@@ -6,7 +6,7 @@
 
 #include "client/output.h"
 #include "client/screen/keys.h"
-#include "client/views/line.h"
+#include "views/line.h"
 
 namespace jobtop {
 

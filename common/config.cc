@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 
+#include <algorithm>
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -53,6 +54,7 @@ Setter NameListSetter(std::vector<std::string>& target) {
       return absl::InvalidArgumentError(R"(must be a list of names, such as ["staff"])");
     };
     if (!node.is_array()) return bad();
+    target.clear();
     for (const toml::node& item : *node.as_array()) {
       if (!item.is_string() && !item.is_integer()) return bad();
       target.push_back(item.is_string() ? item.as_string()->get()
@@ -102,8 +104,51 @@ Setter SizeSetter(uint64_t& target) {
   };
 }
 
+Setter NumberSetter(double& target, double most) {
+  return [&target, most](const toml::node& node) {
+    target = node.is_number() ? node.value_or(-1.0) : -1;
+    if (target >= 0 && target <= most) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("must be a number from 0 to ", most, ", without quotes"));
+  };
+}
+
+Setter FlagSetter(bool& target) {
+  return [&target](const toml::node& node) {
+    if (!node.is_boolean())
+      return absl::InvalidArgumentError("must be true or false, without quotes");
+    target = node.as_boolean()->get();
+    return absl::OkStatus();
+  };
+}
+
+Setter RuleListSetter(std::vector<std::string>& target) {
+  return [&target](const toml::node& node) {
+    RETURN_IF_ERROR(NameListSetter(target)(node));
+    for (const std::string& id : target) {
+      if (std::ranges::count(kRuleIds, id) > 0) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat("'", id, "' is not a rule; the rules are ", absl::StrJoin(kRuleIds, ", ")));
+    }
+    return absl::OkStatus();
+  };
+}
+
+Section AdviceSection(Config::Advice& advice) {
+  return {{"cpu_efficiency", NumberSetter(advice.cpu_efficiency, 1)},
+          {"disabled_rules", RuleListSetter(advice.disabled_rules)},
+          {"grades", FlagSetter(advice.grades)},
+          {"help_url", TextSetter(advice.help_url)},
+          {"memory_efficiency", NumberSetter(advice.memory_efficiency, 1)},
+          {"min_memory_saving", SizeSetter(advice.min_memory_saving_bytes)},
+          {"min_time_saving", AgeSetter(advice.min_time_saving_seconds)},
+          {"min_wall_seconds", NumberSetter(advice.min_wall_seconds, 86400)},
+          {"time_efficiency", NumberSetter(advice.time_efficiency, 1)}};
+}
+
 std::map<std::string, Section> Schema(Config& config) {
   return {
+      {"advice", AdviceSection(config.advice)},
       {"auth",
        {{"munge_socket", TextSetter(config.auth.munge_socket)},
         {"service_user", TextSetter(config.auth.service_user)},
@@ -113,11 +158,16 @@ std::map<std::string, Section> Schema(Config& config) {
         {"listen", TextSetter(config.daemon.listen, ListenAddress)},
         {"node_name", TextSetter(config.daemon.node_name, HostNamePart)},
         {"socket", TextSetter(config.daemon.socket)}}},
+      {"epilogue",
+       {{"queues", NameListSetter(config.epilogue.queues)},
+        {"users", NameListSetter(config.epilogue.users)}}},
       {"network",
        {{"host_suffix", TextSetter(config.network.host_suffix, HostNamePart)},
         {"port", PortSetter(config.network.port)},
         {"timeout", IntervalSetter(config.network.timeout_seconds)}}},
-      {"scheduler", {{"timeout", IntervalSetter(config.scheduler.timeout_seconds)}}},
+      {"scheduler",
+       {{"query_interval", IntervalSetter(config.scheduler.query_interval_seconds)},
+        {"timeout", IntervalSetter(config.scheduler.timeout_seconds)}}},
       {"store",
        {{"directory", TextSetter(config.store.directory)},
         {"max_age", AgeSetter(config.store.max_age_seconds)},
@@ -144,35 +194,64 @@ absl::Status ConfigError(const std::string& path, const toml::source_region& whe
   return absl::InvalidArgumentError(absl::StrCat(path, ", line ", where.begin.line, ": ", problem));
 }
 
-absl::Status ApplyTable(const toml::table& root, const std::string& path, Config& config) {
-  const std::map<std::string, Section> schema = Schema(config);
-  const auto unknown = [&](const toml::key& key, const std::string& otherwise) {
+// Applies the tables of one file.
+class TableReader {
+ public:
+  TableReader(const std::string& path, Config& config)
+      : path_(path), config_(config), schema_(Schema(config)) {}
+
+  absl::Status Apply(const toml::table& root) const {
+    for (const auto& [key, table] : root) {
+      const auto section = schema_.find(std::string(key.str()));
+      if (section == schema_.end() || !table.is_table())
+        return Unknown(key, "the sections are " + KeyNames(schema_));
+      RETURN_IF_ERROR(ApplySection(section->first, section->second, *table.as_table()));
+    }
+    // They come last, since each starts from [advice].
+    const toml::node* queues = root["advice"]["queue"].node();
+    return queues == nullptr ? absl::OkStatus() : ApplyQueues(*queues);
+  }
+
+ private:
+  absl::Status Unknown(const toml::key& key, const std::string& otherwise) const {
     const std::string name(key.str());
-    const std::optional<std::string> home = SectionWithKey(schema, name);
-    return ConfigError(path, key.source(),
+    const std::optional<std::string> home = SectionWithKey(schema_, name);
+    return ConfigError(path_, key.source(),
                        home ? absl::StrCat("'", name, "' belongs under [", *home, "]")
                             : absl::StrCat("'", name, "' is not known; ", otherwise));
-  };
-  for (const auto& [section_key, table] : root) {
-    const auto section = schema.find(std::string(section_key.str()));
-    if (section == schema.end() || !table.is_table()) {
-      return unknown(section_key, "the sections are " + KeyNames(schema));
-    }
-    for (const auto& [key, value] : *table.as_table()) {
-      const auto setter = section->second.find(std::string(key.str()));
-      if (setter == section->second.end()) {
-        return unknown(key,
-                       absl::StrCat("[", section->first, "] takes ", KeyNames(section->second)));
-      }
-      if (const absl::Status status = setter->second(value); !status.ok()) {
-        return ConfigError(
-            path, key.source(),
-            absl::StrCat(section->first, ".", setter->first, ": ", status.message()));
-      }
-    }
   }
-  return absl::OkStatus();
-}
+
+  absl::Status ApplySection(const std::string& name, const Section& section,
+                            const toml::table& table) const {
+    for (const auto& [key, value] : table) {
+      if (name == "advice" && key.str() == "queue") continue;
+      const auto setter = section.find(std::string(key.str()));
+      if (setter == section.end())
+        return Unknown(key, absl::StrCat("[", name, "] takes ", KeyNames(section)));
+      if (const absl::Status status = setter->second(value); !status.ok()) {
+        return ConfigError(path_, key.source(),
+                           absl::StrCat(name, ".", setter->first, ": ", status.message()));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ApplyQueues(const toml::node& queues) const {
+    if (!queues.is_table() || !queues.is_homogeneous(toml::node_type::table))
+      return ConfigError(path_, queues.source(), "a queue's settings go under [advice.queue.NAME]");
+    for (const auto& [key, table] : *queues.as_table()) {
+      const std::string name(key.str());
+      Config::Advice& advice = config_.advice_of_queue[name] = config_.advice;
+      RETURN_IF_ERROR(
+          ApplySection("advice.queue." + name, AdviceSection(advice), *table.as_table()));
+    }
+    return absl::OkStatus();
+  }
+
+  const std::string& path_;
+  Config& config_;
+  const std::map<std::string, Section> schema_;
+};
 
 absl::StatusOr<std::string> ReadConfigFile(const std::string& path) {
   const auto failure = [&path](const std::string& cause) {
@@ -201,7 +280,7 @@ absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& pa
   Config config;
   try {
     RETURN_IF_ERROR(
-        ApplyTable(toml::parse(std::string_view(text.data(), text.size())), path, config));
+        TableReader(path, config).Apply(toml::parse(std::string_view(text.data(), text.size()))));
   } catch (const toml::parse_error& error) {
     return ConfigError(path, error.source(), "not valid TOML: " + std::string(error.description()));
   }

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <array>
+#include <map>
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
@@ -39,8 +41,38 @@ struct Config {
 
   struct Scheduler {
     double timeout_seconds = 5;
+    double query_interval_seconds = 60;
   } scheduler;
+
+  struct Advice {
+    double min_wall_seconds = 60;
+    double cpu_efficiency = 0.65;
+    double memory_efficiency = 0.6;
+    double time_efficiency = 0.5;
+    uint64_t min_memory_saving_bytes = 1 << 30;
+    double min_time_saving_seconds = 900;
+    bool grades = true;
+    std::vector<std::string> disabled_rules;
+    std::string help_url;
+  } advice;
+  std::map<std::string, Advice> advice_of_queue;
+
+  struct Epilogue {
+    std::vector<std::string> queues;  // Each is empty for all.
+    std::vector<std::string> users;
+  } epilogue;
+
+  const Advice& AdviceFor(const std::string& queue) const {
+    const auto found = advice_of_queue.find(queue);
+    return found == advice_of_queue.end() ? advice : found->second;
+  }
 };
+
+// The ids of the rules of advice.
+inline constexpr auto kRuleIds = std::to_array<absl::string_view>(
+    {"bad-pinning", "fewer-cpus", "idle-nodes", "idle-session", "idle-tail", "imbalance",
+     "io-bound", "less-memory", "longer-time", "many-short-processes", "more-memory",
+     "oversubscribed", "shorter-time", "stalled"});
 
 // Parses TOML. An error names `path`, the line and the cause. Unknown keys are errors.
 absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& path);

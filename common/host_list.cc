@@ -140,6 +140,20 @@ absl::StatusOr<std::vector<std::string>> ExpandHostList(absl::string_view list) 
   return hosts;
 }
 
+std::string FirstHost(absl::string_view list) {
+  std::string host;
+  for (size_t i = 0; i < list.size() && list[i] != ','; ++i) {
+    if (list[i] != '[') {
+      host += list[i];
+      continue;
+    }
+    const absl::string_view range = list.substr(i + 1);
+    absl::StrAppend(&host, range.substr(0, range.find_first_of(",-]")));
+    i = std::min(list.find(']', i), list.size());
+  }
+  return host;
+}
+
 std::string CompressHostList(const std::vector<std::string>& hosts) {
   std::vector<std::string> patterns;
   for (size_t next = 0; next < hosts.size();) {

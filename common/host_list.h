@@ -18,6 +18,9 @@ inline constexpr size_t kMaxHosts = 100'000;
 // carry a port, and "[::1]:9310" is an address, not a range. Refuses more than kMaxHosts.
 absl::StatusOr<std::vector<std::string>> ExpandHostList(absl::string_view list);
 
+// The first name in a list, without expanding the rest.
+std::string FirstHost(absl::string_view list);
+
 // Joins neighbours that differ only in their last number. ExpandHostList undoes it.
 std::string CompressHostList(const std::vector<std::string>& hosts);
 

@@ -8,6 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace jobtop {
 namespace {
@@ -76,6 +78,12 @@ std::string EscapeForTerminal(absl::string_view bytes) {
     bytes.remove_prefix(next.bytes);
   }
   return escaped;
+}
+
+std::string EscapeLines(absl::string_view text) {
+  return absl::StrJoin(
+      absl::StrSplit(text, '\n'), "\n",
+      [](std::string* out, absl::string_view line) { *out += EscapeForTerminal(line); });
 }
 
 size_t DisplayWidth(absl::string_view escaped) {

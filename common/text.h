@@ -13,6 +13,9 @@ namespace jobtop {
 // Escaping twice changes nothing.
 std::string EscapeForTerminal(absl::string_view bytes);
 
+// The same for each line of a text.
+std::string EscapeLines(absl::string_view text);
+
 // The columns that escaped text takes.
 size_t DisplayWidth(absl::string_view escaped);
 

@@ -12,7 +12,7 @@ jobtop_library(jobtop_sampling
   SOURCES sampling/census.cc sampling/inspector.cc
     sampling/cgroup_finder.cc sampling/cgroup_readings.cc sampling/cgroup_scope.cc
     sampling/descendants.cc sampling/events.cc sampling/exit_router.cc sampling/guarded_reads.cc
-    sampling/heirs.cc sampling/inherited_counters.cc sampling/job.cc sampling/job_identity.cc
+    sampling/heirs.cc sampling/incidents.cc sampling/inherited_counters.cc sampling/job.cc sampling/job_identity.cc
     sampling/look_schedule.cc sampling/process_accounts.cc sampling/process_memory.cc
     sampling/process_set.cc sampling/sample_schedule.cc sampling/sampler.cc
   USES jobtop_store jobtop_schedulers spdlog::spdlog)
@@ -22,8 +22,8 @@ jobtop_library(jobtop_queries
   USES jobtop_store spdlog::spdlog)
 
 jobtop_library(jobtop_server
-  SOURCES server/node_service.cc server/server.cc
-  USES jobtop_queries jobtop_rpc
+  SOURCES runs/facts_keeper.cc runs/run_queries.cc server/node_service.cc server/server.cc
+  USES jobtop_queries jobtop_gather
   USES_PRIVATELY jobtop_proto_grpc spdlog::spdlog)
 
 add_executable(jobtopd daemon.cc main.cc options.cc)

@@ -81,6 +81,16 @@ std::unique_ptr<TaskEventSource> TryTaskEvents(const DaemonOptions& options,
   return nullptr;
 }
 
+absl::StatusOr<Cluster> OpenCluster(const DaemonOptions& options, const NodeContext& node) {
+  // An epilogue gives up after 3 s, and a partial answer is better than none.
+  Config config = options.config;
+  config.network.timeout_seconds = std::min(config.network.timeout_seconds, 1.3);
+  // The scheduler knows nothing of a user's command, or of the jobs in a copy of /proc.
+  if (options.run_channel || !node.proc->has_own_pids())
+    return Cluster::AtSocket(config.daemon.socket, config);
+  return Cluster::Open(config, {});
+}
+
 // Ticks fall on multiples of the interval on the wall clock, so that all nodes of a job are
 // disturbed at the same instant.
 double NextTickUptime(double interval_seconds) {
@@ -138,13 +148,16 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   ASSIGN_OR_RETURN(Finders finders, MakeFinders(options, node, events));
   ASSIGN_OR_RETURN(const std::unique_ptr<History> history,
                    History::Open(options.config.store, Instant::Now()));
+  ASSIGN_OR_RETURN(const Cluster cluster, OpenCluster(options, node));
+  FactsKeeper facts(cluster, *history, node.name);
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
-                   Server::Bind(options.config, ledger, *history));
+                   Server::Bind(options.config, {ledger, *history, facts, cluster}));
 
   Sampler sampler(node,
                   {.finders = std::move(finders),
                    .task_events = TryTaskEvents(options, node),
-                   .clock = Instant::Now},
+                   .clock = Instant::Now,
+                   .observer = std::bind_front(&FactsKeeper::Observe, &facts)},
                   events, ledger, *history);
   if (!options.run_channel && !history->keeps_checkpoints()) {
     spdlog::warn("there is no --state-dir, so jobs are forgotten when jobtopd stops");

@@ -68,6 +68,13 @@ std::optional<double> CpuEfficiency(const v1::Run& run, const v1::RunNode& node)
   return CpuShare(node.usage(), node.allocation().cpus(), run.wall_seconds());
 }
 
+std::optional<double> CoreEfficiency(const v1::Run& run) {
+  if (!IsComplete(run)) return std::nullopt;
+  const std::optional<double> share =
+      CpuShare(run.usage(), run.facts().allocation().cores(), run.wall_seconds());
+  return share > 1.0 ? 1.0 : share;
+}
+
 std::optional<double> MemoryEfficiency(const v1::Run& run) {
   if (run.facts().hosts_incomplete() || !MissingNodes(run).empty()) return std::nullopt;
   return MemoryShare(run.usage(), run.facts().allocation());

@@ -26,6 +26,9 @@ std::optional<uint32_t> MeasuredCpus(const v1::Run& run);
 std::optional<double> CpuEfficiency(const v1::Run& run);
 std::optional<double> CpuEfficiency(const v1::Run& run, const v1::RunNode& node);
 
+// The same against physical cores, where they are known. Busy siblings do not take it above 1.
+std::optional<double> CoreEfficiency(const v1::Run& run);
+
 // The memory peak over the memory allocated.
 std::optional<double> MemoryEfficiency(const v1::Run& run);
 std::optional<double> MemoryEfficiency(const v1::RunNode& node);

@@ -59,6 +59,14 @@ void AddActivity(const v1::Activity& activity, v1::Activity& total) {
   AddFields(activity, /*keep_highest_peak=*/false, total);
 }
 
+void AddSurvey(const v1::Survey& survey, v1::Survey& total) {
+  total.set_looks(total.looks() + survey.looks());
+  total.set_busy_threads(total.busy_threads() + survey.busy_threads());
+  total.set_crowded_threads(total.crowded_threads() + survey.crowded_threads());
+  total.set_crowded_cpus(total.crowded_cpus() + survey.crowded_cpus());
+  total.set_blocked(total.blocked() + survey.blocked());
+}
+
 void AddProvenance(const v1::Provenance& provenance, v1::Provenance& total) {
   total.set_cpu(Weaker(total.cpu(), provenance.cpu()));
   total.set_memory(Weaker(total.memory(), provenance.memory()));

@@ -12,6 +12,7 @@ void AddOverTime(const v1::Usage& stay, v1::Usage& total);
 void AddOverNodes(const v1::Usage& node, v1::Usage& total);
 
 void AddActivity(const v1::Activity& activity, v1::Activity& total);
+void AddSurvey(const v1::Survey& survey, v1::Survey& total);
 
 // Keeps the weakest source of each figure, every gap, and the longest interval.
 void AddProvenance(const v1::Provenance& provenance, v1::Provenance& total);

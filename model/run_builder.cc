@@ -29,11 +29,6 @@ bool EndedBefore(const v1::Facts& facts, const v1::Part& part) {
   return part.end_time() < facts.start_time() + (facts.restarts() > 0 ? 1 : -kMaxClockSkewSeconds);
 }
 
-bool BelongsTo(const v1::Facts& facts, const v1::Part& part) {
-  return facts.has_start_time() && IsOwnedAsIn(facts, part) && !EndedBefore(facts, part) &&
-         (!facts.has_end_time() || part.start_time() <= facts.end_time() + kMaxClockSkewSeconds);
-}
-
 struct Span {
   double start = std::numeric_limits<double>::infinity();
   double end = -std::numeric_limits<double>::infinity();
@@ -112,6 +107,14 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   node.set_status(v1::NODE_STATUS_MEASURED);
   node.add_part_sequences(part.sequence());
   node.mutable_allocation()->MergeFrom(part.confinement());
+  *node.mutable_size() = part.node_size();
+  if (part.has_survey()) AddSurvey(part.survey(), *node.mutable_survey());
+  if (part.has_first_oom_kill() && !node.has_first_oom_kill())
+    *node.mutable_first_oom_kill() = part.first_oom_kill();
+  if (part.has_script_exit()) *run.mutable_script_exit() = part.script_exit();
+  if (run.facts().has_request() &&
+      run.facts().request().memory_form() == v1::MEMORY_FORM_UNSPECIFIED)
+    run.mutable_facts()->mutable_request()->set_memory_form(part.claims().memory_form());
   AddOverTime(part.usage(), *node.mutable_usage());
   if (part.has_activity()) AddActivity(part.activity(), *node.mutable_activity());
   if (part.has_timeline()) AddOverTime(part.timeline(), *node.mutable_timeline());
@@ -258,12 +261,19 @@ void MarkMissing(absl::string_view problem, v1::RunNode& node) {
 
 }  // namespace
 
+bool BelongsTo(const v1::Facts& facts, const v1::Part& part) {
+  return facts.has_start_time() && IsOwnedAsIn(facts, part) && !EndedBefore(facts, part) &&
+         (!facts.has_end_time() || part.start_time() <= facts.end_time() + kMaxClockSkewSeconds);
+}
+
 RunBuilder::RunBuilder(const std::vector<NodeAnswer>& answers) : answers_(answers) {
   // Two names can lead to one daemon.
   std::set<std::tuple<std::string, std::string, uint64_t>> seen;
   for (const NodeAnswer& answer : answers) {
     answer_of_node_.emplace(answer.name, &answer);
     if (!answer.report.ok()) continue;
+    for (const v1::Facts& facts : answer.report->facts())
+      stored_facts_.emplace(facts.job_id(), &facts);
     for (const v1::PartView& view : answer.report->parts()) {
       const v1::Part& part = view.part();
       if (seen.emplace(part.node(), part.boot_id(), part.sequence()).second) {
@@ -321,15 +331,31 @@ v1::Run RunBuilder::Build(const v1::Facts& facts) const {
   return run;
 }
 
+const v1::Facts* RunBuilder::StoredFactsOf(const v1::Part& part) const {
+  const auto [first, last] = stored_facts_.equal_range(part.job_id());
+  const auto found = std::find_if(first, last, [&part](const auto& entry) {
+    return BelongsTo(*entry.second, part) && part.start_time() < entry.second->end_time() + 1;
+  });
+  return found == last ? nullptr : found->second;
+}
+
 std::vector<v1::Run> RunBuilder::Infer() const {
   std::vector<v1::Run> runs;
   for (const auto& [job_id, parts] : parts_of_job_) {
-    for (const Attempt& attempt : GroupIntoAttempts(parts))
-      runs.push_back(InferRun(attempt.parts()));
+    std::set<const v1::Facts*> built;
+    for (const Attempt& attempt : GroupIntoAttempts(parts)) {
+      const v1::Facts* facts = StoredFactsOf(attempt.parts().front().part());
+      if (facts == nullptr) {
+        runs.push_back(InferRun(attempt.parts()));
+      } else if (built.insert(facts).second) {
+        runs.push_back(Build(*facts));
+      }
+    }
   }
   for (const NodeAnswer& answer : answers_) {
     if (answer.report.ok()) continue;
     for (v1::Run& run : runs) {
+      if (!run.facts_inferred()) continue;
       v1::RunNode& node = *run.add_nodes();
       node.set_name(answer.name);
       MarkMissing(answer.report.status().message(), node);

@@ -24,6 +24,9 @@ struct NodePart {
   const v1::Part& part() const { return view->part(); }
 };
 
+// Whether a part, which has the job's id, is of that attempt.
+bool BelongsTo(const v1::Facts& facts, const v1::Part& part);
+
 // Merges nodes' parts into runs. The answers must outlive it and the NodeParts that it returns.
 class RunBuilder {
  public:
@@ -32,8 +35,8 @@ class RunBuilder {
   // The attempt that the scheduler describes.
   v1::Run Build(const v1::Facts& facts) const;
 
-  // Every attempt of every job in the answers, grouped by times alone, the oldest first. A node
-  // that did not answer counts as missing from each.
+  // Every attempt of every job in the answers, the oldest first. Those without stored facts are
+  // grouped by times alone, and a node that did not answer counts as missing from each.
   std::vector<v1::Run> Infer() const;
 
   // The attempts of the same job and owner that came before `facts`, the oldest first.
@@ -44,10 +47,12 @@ class RunBuilder {
 
  private:
   const std::vector<NodePart>& PartsWithId(const std::string& job_id) const;
+  const v1::Facts* StoredFactsOf(const v1::Part& part) const;
   void DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere, v1::RunNode& node) const;
 
   const std::vector<NodeAnswer>& answers_;
   std::map<std::string, const NodeAnswer*> answer_of_node_;
+  std::multimap<std::string, const v1::Facts*> stored_facts_;
   std::map<std::string, std::vector<NodePart>> parts_of_job_;  // Each in order of start.
 };
 

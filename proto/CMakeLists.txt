@@ -1,5 +1,5 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/jobtop/v1)
-set(messages timeline part process run node_service)
+set(messages timeline part process run advice node_service)
 
 list(TRANSFORM messages REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/\\1.proto"
   OUTPUT_VARIABLE protos)

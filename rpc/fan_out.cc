@@ -88,6 +88,7 @@ absl::Status ExplainFailure(const Exchange& exchange) {
     case grpc::PERMISSION_DENIED:
     case grpc::UNAUTHENTICATED:
     case grpc::FAILED_PRECONDITION:
+    case grpc::NOT_FOUND:
     case grpc::INVALID_ARGUMENT:
       return {static_cast<absl::StatusCode>(exchange.status.error_code()), message};
     case grpc::RESOURCE_EXHAUSTED:

@@ -75,6 +75,17 @@ NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
   return reports;
 }
 
+absl::StatusOr<v1::GetRunResponse> GetRun(FanOut& fan_out, const NodeAddress& node,
+                                          const v1::GetRunRequest& request) {
+  fan_out.Start({.node = node, .method = kGetRunMethod, .request = request.SerializeAsString()});
+  absl::StatusOr<v1::GetRunResponse> response;
+  AwaitCalls(fan_out, 1, [&response](const FanOut::Event& event) {
+    response = ParseReply<v1::GetRunResponse>(event);
+    return true;
+  });
+  return response;
+}
+
 absl::StatusOr<v1::NodeReport> ParseWatchEvent(const FanOut::Event& event) {
   return ParseReport<v1::WatchPartsResponse>(event);
 }

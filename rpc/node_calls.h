@@ -13,6 +13,7 @@ namespace jobtop {
 inline constexpr const char* kListPartsMethod = "/jobtop.v1.NodeService/ListParts";
 inline constexpr const char* kGetPartsMethod = "/jobtop.v1.NodeService/GetParts";
 inline constexpr const char* kWatchPartsMethod = "/jobtop.v1.NodeService/WatchParts";
+inline constexpr const char* kGetRunMethod = "/jobtop.v1.NodeService/GetRun";
 
 // Most ids in one JobSelector.
 inline constexpr int kMaxSelectedJobs = 10'000;
@@ -26,6 +27,9 @@ NodeReports GetParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
 // Follows pages to the end.
 NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
                       const v1::ListPartsRequest& request);
+
+absl::StatusOr<v1::GetRunResponse> GetRun(FanOut& fan_out, const NodeAddress& node,
+                                          const v1::GetRunRequest& request);
 
 // The report in an event of a WatchParts call.
 absl::StatusOr<v1::NodeReport> ParseWatchEvent(const FanOut::Event& event);

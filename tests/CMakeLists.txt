@@ -2,15 +2,16 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 add_executable(unit_tests
-  client/layout_test.cc client/scheduler_pace_test.cc client/views_test.cc
+  client/layout_test.cc client/scheduler_pace_test.cc
   collectors/cgroup_files_test.cc collectors/proc_files_test.cc
   collectors/process_reader_test.cc collectors/task_events_test.cc
   common/config_test.cc common/host_list_test.cc common/text_test.cc common/units_test.cc
   daemon/census_test.cc
   daemon/guarded_reads_test.cc daemon/job_history_test.cc daemon/memory_peak_test.cc
   daemon/part_queries_test.cc daemon/sampler_test.cc
+  model/advice_property_test.cc model/advice_test.cc
   model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc model/trends_test.cc
-  schedulers/slurm_test.cc)
+  schedulers/slurm_test.cc views/views_test.cc)
 target_link_libraries(unit_tests PRIVATE
   jobtop_queries jobtop_sampling jobtop_screen GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_definitions(unit_tests PRIVATE

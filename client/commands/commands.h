@@ -2,8 +2,8 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "client/cluster.h"
 #include "client/options.h"
+#include "gather/cluster.h"
 
 namespace jobtop {
 
@@ -23,7 +23,17 @@ absl::StatusOr<std::optional<uid_t>> WhoseJobs(const ClientOptions::Jobs& option
 // Returns the exit status of what it ran.
 absl::StatusOr<int> RunAsJobCommand(const ClientOptions& options);
 
-// What SummaryCommand prints.
+// It never fails: a hook that did could requeue a job or drain a node.
+void EpilogueCommand(const ClientOptions& options);
+
+// Has a daemon gather the job for which this process runs, whose work is over.
+absl::StatusOr<std::string> OwnJobSummary(const Cluster& cluster, const OwnJob& job,
+                                          const ClientOptions& options);
+
+// Loads the configuration.
+absl::StatusOr<Cluster> OpenCluster(const ClientOptions& options);
+
+// What SummaryCommand prints, of a report that has been assessed.
 std::string FormatSummary(const JobReport& report, const ClientOptions& options);
 
 }  // namespace jobtop

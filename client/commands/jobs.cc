@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "client/commands/commands.h"
 #include "client/output.h"
-#include "client/views/job_table.h"
-#include "client/views/json.h"
 #include "common/status.h"
 #include "common/users.h"
+#include "views/job_table.h"
+#include "views/json.h"
 
 namespace jobtop {
 namespace {

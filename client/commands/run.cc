@@ -62,13 +62,14 @@ void AddFacts(const ClientOptions::Run& options, const ChildOutcome& outcome, v1
 }
 
 absl::StatusOr<std::string> Summarize(const PrivateDaemon& daemon, const ChildOutcome& outcome,
-                                      const ClientOptions& options) {
+                                      const ClientOptions& options, Config config) {
   RETURN_IF_ERROR(daemon.Finish(outcome.usage));
-  Config config;
+  config.auth = {};
   config.network.timeout_seconds = 10;  // There is one chance, perhaps on an overloaded machine.
   ASSIGN_OR_RETURN(const Cluster cluster, Cluster::AtSocket(daemon.socket(), config));
   ASSIGN_OR_RETURN(JobReport report, cluster.Report(kRunJobId, nullptr));
   AddFacts(options.run, outcome, report.runs.front().run);
+  cluster.Assess(report);
   return FormatSummary(report, options);
 }
 
@@ -99,7 +100,9 @@ void DieOfInterrupt() {
 }  // namespace
 
 absl::StatusOr<int> RunAsJobCommand(const ClientOptions& options) {
-  if (options.config_path) RETURN_IF_ERROR(LoadConfig(options.config_path).status());
+  // A fault in the site's file must not keep a user's command from running.
+  const absl::StatusOr<Config> config = LoadConfig(options.config_path);
+  if (options.config_path) RETURN_IF_ERROR(config.status());
   if (options.socket) RETURN_IF_ERROR(UnixAddress(*options.socket).status());
   ASSIGN_OR_RETURN(const UniqueFd file, OpenSummaryFile(options.run.summary_file));
 
@@ -118,7 +121,8 @@ absl::StatusOr<int> RunAsJobCommand(const ClientOptions& options) {
     return outcome.start_error == ENOENT ? kExitNotFound : kExitCannotExecute;
   }
   if (daemon != nullptr) {
-    const absl::Status delivered = Deliver(Summarize(*daemon, outcome, options), file, options.run);
+    const absl::Status delivered =
+        Deliver(Summarize(*daemon, outcome, options, config.value_or(Config())), file, options.run);
     if (!delivered.ok()) PrintWarnings({std::string(delivered.message())});
     daemon.reset();
   }

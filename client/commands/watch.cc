@@ -5,11 +5,11 @@
 #include "client/output.h"
 #include "client/screen/gauges.h"
 #include "client/screen/layout.h"
-#include "client/views/json.h"
-#include "client/views/words.h"
 #include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "views/json.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {
@@ -95,6 +95,7 @@ absl::Status PrintFinalSummary(const Cluster& cluster, const Feed& feed, const S
                                const ClientOptions& options) {
   Snapshot end{.time = last.time,
                .report = cluster.Report(feed.CurrentPlan(), nullptr).value_or(last.report)};
+  cluster.Assess(end.report);
   PrintWarnings(end.report.warnings);
   return Print(options.format == Format::kJson ? FrameJson(end)
                                                : FormatSummary(end.report, options));

@@ -3,10 +3,11 @@
 
 #include <memory>
 
-#include "client/cluster.h"
 #include "client/live/feed.h"
+#include "client/options.h"
 #include "client/screen/view_state.h"
 #include "client/terminal.h"
+#include "gather/cluster.h"
 
 namespace jobtop {
 

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "client/live/snapshot.h"
-#include "client/views/words.h"
 #include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "client/cluster.h"
 #include "client/live/node_streams.h"
 #include "client/live/scheduler_pace.h"
 #include "client/live/wish.h"
 #include "common/worker_pool.h"
+#include "gather/cluster.h"
 
 namespace jobtop {
 

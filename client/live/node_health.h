@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "client/views/shown.h"
+#include "views/shown.h"
 
 namespace jobtop {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cluster.h"
+#include "gather/cluster.h"
 #include "jobtop/v1/node_service.pb.h"
 
 namespace jobtop {

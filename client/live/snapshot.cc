@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "client/live/warnings.h"
-#include "client/views/words.h"
 #include "model/process_folds.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {

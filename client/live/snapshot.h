@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "client/job_report.h"
 #include "client/live/wish.h"
+#include "gather/job_report.h"
 
 namespace jobtop {
 

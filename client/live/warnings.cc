@@ -9,10 +9,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/live/node_health.h"
-#include "client/views/words.h"
 #include "common/host_list.h"
 #include "common/units.h"
 #include "model/trends.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {

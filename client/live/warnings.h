@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "client/views/shown.h"
+#include "views/shown.h"
 
 namespace jobtop {
 

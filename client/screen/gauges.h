@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "client/views/line.h"
 #include "model/timeline.h"
+#include "views/line.h"
 
 namespace jobtop {
 

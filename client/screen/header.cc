@@ -7,10 +7,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/screen/gauges.h"
-#include "client/views/words.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "client/views/line.h"
-#include "client/views/shown.h"
+#include "views/line.h"
+#include "views/shown.h"
 
 namespace jobtop {
 

@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/screen/gauges.h"
-#include "client/views/table.h"
-#include "client/views/words.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "views/table.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {

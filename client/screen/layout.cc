@@ -7,8 +7,8 @@
 #include "client/screen/node_panel.h"
 #include "client/screen/process_listing.h"
 #include "client/screen/text_pages.h"
-#include "client/views/words.h"
 #include "common/units.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {

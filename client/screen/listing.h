@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/screen/view_state.h"
-#include "client/views/line.h"
+#include "views/line.h"
 
 namespace jobtop {
 

@@ -8,9 +8,9 @@
 #include "absl/strings/str_format.h"
 #include "client/live/node_health.h"
 #include "client/screen/gauges.h"
-#include "client/views/table.h"
-#include "client/views/words.h"
 #include "common/units.h"
+#include "views/table.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {

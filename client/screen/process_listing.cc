@@ -7,10 +7,10 @@
 #include "absl/strings/str_format.h"
 #include "client/screen/gauges.h"
 #include "client/screen/process_rows.h"
-#include "client/views/table.h"
-#include "client/views/words.h"
 #include "common/units.h"
 #include "model/process_folds.h"
+#include "views/table.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/screen/view_state.h"
-#include "client/views/shown.h"
+#include "views/shown.h"
 
 namespace jobtop {
 

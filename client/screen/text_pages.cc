@@ -4,7 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_split.h"
-#include "client/views/summary_text.h"
+#include "views/summary_text.h"
 
 namespace jobtop {
 namespace {
@@ -69,8 +69,7 @@ Listing WarningsListing(const Snapshot& snapshot, size_t width) {
 }
 
 Listing SummaryListing(const Snapshot& snapshot) {
-  const std::vector<std::string> lines =
-      absl::StrSplit(SummaryText(snapshot.report, /*all_attempts=*/false), '\n');
+  const std::vector<std::string> lines = absl::StrSplit(SummaryText(snapshot.report, {}), '\n');
   return {.lines = {lines.begin(), lines.end()}};
 }
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "client/screen/listing.h"
-#include "client/views/shown.h"
+#include "views/shown.h"
 
 namespace jobtop {
 

@@ -198,6 +198,7 @@ std::optional<TaskExit> ParseTaskstats(absl::string_view bytes) {
              .write_bytes = record.write_char,
              .storage_read_bytes = record.read_bytes,
              .storage_write_bytes = record.write_bytes},
+      .wait_status = record.ac_exitcode,
   };
 }
 

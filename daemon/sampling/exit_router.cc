@@ -79,6 +79,7 @@ bool ExitRouter::Route(const TaskExit& exit, double uptime) {
     sum.end_uptime = std::max(sum.end_uptime, end);
     sum.parent = exit.parent;
     sum.uid = exit.uid;
+    if (exit.wait_status != 0) sum.wait_status = exit.wait_status;
     if (exit.thread == sum.pid) sum.name = exit.name;  // Other threads have names of their own.
 
     // The first thread's entry stays, since a thread that runs a new program takes its id.

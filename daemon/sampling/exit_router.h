@@ -28,6 +28,7 @@ struct ProcessExit {
   double end_uptime = 0;
   Work own;
   uint64_t high_water_bytes = 0;
+  uint32_t wait_status = 0;
 };
 
 // Where a job receives them.

@@ -91,7 +91,7 @@ std::optional<WhichThreads> Inspector::ThreadsToRead(const Viewing& viewing, pid
 void Inspector::Plan(const Viewing& viewing, double uptime, TrackedProcesses& processes,
                      GuardedReads& reads) {
   uptime_ = uptime;
-  ranks_left_ = kMaxRankReadsOfSample;
+  ranks_left_ = viewing.processes ? kMaxRankReadsOfSample : 0;
   const bool wants_threads = viewing.census || viewing.all_threads || !viewing.threads_of.empty();
   is_new_look_ = wants_threads && look_uptime_ <= uptime - kSecondsBetweenLooks;
   if (is_new_look_) {
@@ -106,7 +106,8 @@ void Inspector::Plan(const Viewing& viewing, double uptime, TrackedProcesses& pr
     if (seen.threads_read && seen.threads_read->busy()) continue;
     // A process that sleeps briefly between bouts of work is not worth a read each time.
     const char state = process.stat->state;
-    const bool waits = state == 'D' || (state == 'S' && process.cpu_rate.per_second() <= 0.0);
+    const bool waits =
+        state == 'D' || (viewing.processes && state == 'S' && process.cpu_rate.per_second() <= 0.0);
     std::optional<WhichThreads> which = ThreadsToRead(viewing, pid, process);
     if (which && threads_left == 0 && !viewing.threads_of.contains(pid)) {
       which.reset();

@@ -22,6 +22,7 @@ constexpr double kLeftoverSeconds = 10;
 constexpr size_t kMaxWaitingExits = 1024;
 
 constexpr double kLongestCheckpointSeconds = 60;
+constexpr double kLongestSurveySeconds = 58;
 
 }  // namespace
 
@@ -37,7 +38,8 @@ Job::Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node
       huge_faults_(huge_faults),
       start_is_known_(found.start_seen),
       totals_uptime_(now.uptime),
-      occupied_uptime_(now.uptime) {
+      occupied_uptime_(now.uptime),
+      survey_uptime_(now.uptime + 1.5 * node.interval_seconds) {
   header_.set_node(node.name);
   header_.set_boot_id(node.machine.boot_id);
   header_.set_sequence(sequence);
@@ -58,6 +60,9 @@ bool Job::Resume(const store::Checkpoint& checkpoint) {
   header_.set_role(part.role());
   *header_.mutable_steps() = part.steps();
   *header_.mutable_confinement() = part.confinement();
+  if (part.has_survey()) *header_.mutable_survey() = part.survey();
+  if (part.has_first_oom_kill()) *header_.mutable_first_oom_kill() = part.first_oom_kill();
+  if (part.has_script_exit()) *header_.mutable_script_exit() = part.script_exit();
   *header_.mutable_provenance()->mutable_gaps() = part.provenance().gaps();
   AddGap(v1::GAP_RESTARTED, *header_.mutable_provenance());
   identity_.Restore(part);
@@ -139,6 +144,7 @@ void Job::ReadTotals(Instant now, bool may_be_last) {
 void Job::PlanCounters(Instant now, GuardedReads& reads) {
   sample_uptime_ = now.uptime;
   sampled_ = viewing_;
+  if (now.uptime >= survey_uptime_) sampled_.census = true;
   groups_ = scope_->ListGroups();
   tally_.BeginReadingProcesses();
   processes_.Plan(groups_, {.rows = sampled_.processes, .memory = !tally_.has_cgroup_memory()},
@@ -167,6 +173,8 @@ void Job::FinishSample(bool is_tick) {
   if (processes_.lost_exits()) AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
   tally_.AddProcesses(processes_.TakeTotals(sample_uptime_), totals_uptime_);
   tally_.UpdateRates(totals_uptime_, is_tick);
+  processes_.incidents().Describe(tally_.usage().oom_kills(), WallTimeAt(sample_uptime_), header_);
+  if (sample_uptime_ >= survey_uptime_) TakeSurvey();
   record_ = nullptr;
   if (end_uptime_) return Close(totals_uptime_);
 
@@ -188,6 +196,21 @@ void Job::FinishSample(bool is_tick) {
                          .tmpfs_bytes = tally_.activity().tmpfs_bytes(),
                          .mapped_tmpfs_bytes = mapped_tmpfs_bytes},
                         TakeSight(sample_uptime_));
+}
+
+// Often at first, so that a short job has several looks.
+void Job::TakeSurvey() {
+  const v1::ProcessCensus census = TakeCensus(processes_.all(), sample_uptime_);
+  v1::Survey look;
+  look.set_looks(1);
+  look.set_busy_threads(census.busy_threads());
+  look.set_crowded_threads(census.crowded_threads());
+  look.set_crowded_cpus(census.crowded_cpus());
+  look.set_blocked(census.blocked());
+  AddSurvey(look, *header_.mutable_survey());
+  const double age = sample_uptime_ - tally_.start().uptime;
+  survey_uptime_ = sample_uptime_ +
+                   std::max(std::min(age / 2, kLongestSurveySeconds), 1.5 * node_.interval_seconds);
 }
 
 // A cgroup does not know its age, but it is at least as old as the job's oldest process.

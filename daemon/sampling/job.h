@@ -91,6 +91,7 @@ class Job {
 
   LookSchedule::Sight TakeSight(double uptime);
   void UpdateSteps();
+  void TakeSurvey();
   void BackdateStart();
   void Close(double end_uptime);
   Milestones CurrentMilestones() const;
@@ -117,6 +118,7 @@ class Job {
   double totals_uptime_;
   double sample_uptime_ = 0;
   double occupied_uptime_;  // When it last had a process, or was not being removed.
+  double survey_uptime_;
 
   std::optional<double> end_uptime_;  // Set when its scope has ended, for one last sample.
 

@@ -124,6 +124,10 @@ void ProcessSet::TakeReadings() {
 void ProcessSet::MatchExits() {
   for (ProcessExit& exit : std::exchange(inbox_->exits, {})) {
     const auto tracked = processes_.find(exit.pid);
+    const auto parent = processes_.find(exit.parent);
+    incidents_.NoteExit(exit, parent != processes_.end() && parent->second.helper &&
+                                  parent->second.place->role == v1::ROLE_LEADER &&
+                                  !layout_.IsHelper({}, exit.name, exit.uid));
     if (tracked != processes_.end() && !tracked->second.exited && !tracked->second.exit &&
         MayBeOf(exit, tracked->second.StartUptime())) {
       tracked->second.exit = std::move(exit);
@@ -156,6 +160,7 @@ GoneProcesses ProcessSet::TakeGone() {
   GoneProcesses gone;
   for (auto each = processes_.begin(); each != processes_.end();) {
     JudgeByExit(each->second);
+    if (each->second.gone) incidents_.NoteGone(each->second);
     if (each->second.gone) gone.emplace_back(each->first, std::move(each->second));
     each = each->second.gone ? processes_.erase(each) : std::next(each);
   }
@@ -210,6 +215,17 @@ void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
     if (left) accounts_.CountDeparture(entry.second);
     return left;
   });
+  if (!incidents_.knows_script()) FindScript();
+}
+
+void ProcessSet::FindScript() {
+  const TrackedProcesses::value_type* oldest = nullptr;
+  for (const auto& entry : processes_) {
+    if (entry.second.place->role != v1::ROLE_LEADER || !IsTop(entry.second)) continue;
+    if (oldest == nullptr || entry.second.StartUptime() < oldest->second.StartUptime())
+      oldest = &entry;
+  }
+  if (oldest != nullptr) incidents_.OfferScript(oldest->first, oldest->second);
 }
 
 void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProcess& process) {
@@ -241,9 +257,9 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
 }
 
 void ProcessSet::PlanViewing(const Viewing& viewing, double uptime, GuardedReads& reads) {
-  if (!needs_.rows) return;
+  if (!needs_.rows && !viewing.census) return;
   for (auto& [pid, process] : processes_) {
-    if (!process.shown()) continue;
+    if (!needs_.rows || !process.shown()) continue;
     if (process.command_uptime &&
         (!process.ran_since_command || uptime - *process.command_uptime < kCommandLifeSeconds)) {
       continue;

@@ -6,6 +6,7 @@
 #include "collectors/procfs/proc_fs.h"
 #include "daemon/ledger/tally.h"
 #include "daemon/sampling/guarded_reads.h"
+#include "daemon/sampling/incidents.h"
 #include "daemon/sampling/inspector.h"
 #include "daemon/sampling/job_scope.h"
 #include "daemon/sampling/process_accounts.h"
@@ -55,6 +56,7 @@ class ProcessSet {
   uint64_t ended_count() const { return accounts_.ended_count(); }
   size_t waiting_exits() const { return inbox_->exits.size(); }
   bool lost_exits() const { return inbox_->some_lost; }
+  Incidents& incidents() { return incidents_; }
 
   // Between samples. `uptime` is when they were saved.
   void Save(store::Processes& saved) const { accounts_.Save(processes_, saved); }
@@ -65,6 +67,7 @@ class ProcessSet {
   void AdoptUnlisted(pid_t pid, TrackedProcess& process) const;
   void AdoptSuccessor(pid_t pid, const TrackedProcess& gone);
   void ReadClock(pid_t pid, TrackedProcess& process) const;
+  void FindScript();
   void MatchExits();
   void JudgeByExit(TrackedProcess& process) const;
   GoneProcesses TakeGone();
@@ -84,6 +87,7 @@ class ProcessSet {
   ProcessAccounts accounts_;
   ProcessMemory memory_;
   Inspector inspector_;
+  Incidents incidents_;
 };
 
 }  // namespace jobtop

@@ -33,6 +33,7 @@ Sampler::Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledg
     : node_(std::move(node)),
       finders_(std::move(sources.finders)),
       clock_(std::move(sources.clock)),
+      observer_(std::move(sources.observer)),
       events_(events),
       ledger_(ledger),
       history_(history),
@@ -97,7 +98,9 @@ void Sampler::ResumeJobs() {
     const auto resumed =
         std::ranges::find_if(candidates, [&](Job* job) { return job->Resume(checkpoint); });
     if (resumed == candidates.end()) {
-      history_.AddClosed(Interrupted(checkpoint));
+      const SharedPart record = Interrupted(checkpoint);
+      if (observer_) observer_(record->part);
+      history_.AddClosed(record);
     } else {
       candidates.erase(resumed);
     }
@@ -138,6 +141,7 @@ void Sampler::Publish(bool is_tick) {
   std::vector<SharedPart> open;
   for (Job& job : jobs_) {
     SharedPart record = job.Record();
+    if (observer_ && (is_tick || job.closed())) observer_(record->part);
     if (job.closed()) {
       spdlog::debug("job {} ended, after {:.2f} s of CPU time", record->part.job_id(),
                     record->part.usage().cpu_seconds());

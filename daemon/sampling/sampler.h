@@ -28,6 +28,8 @@ class Sampler {
     std::vector<std::unique_ptr<JobFinder>> finders;
     std::unique_ptr<TaskEventSource> task_events;  // Null without exit records.
     Clock clock;
+    // Told of each open part at each tick, and of each part that closes. It may be null.
+    std::function<void(const v1::Part&)> observer;
   };
 
   // `events`, `ledger` and `history` must outlive it.
@@ -59,6 +61,7 @@ class Sampler {
   const NodeContext node_;
   const std::vector<std::unique_ptr<JobFinder>> finders_;
   const Clock clock_;
+  const std::function<void(const v1::Part&)> observer_;
   Events& events_;
   Ledger& ledger_;
   History& history_;

@@ -66,6 +66,14 @@ class NodeService final : public v1::NodeService::Service {
     });
   }
 
+  grpc::Status GetRun(grpc::ServerContext* call, const v1::GetRunRequest* request,
+                      v1::GetRunResponse* response) override {
+    return Serve(*call, kGetRunMethod, *request, [&](uid_t caller) {
+      ASSIGN_OR_RETURN(*response, context_.runs.Get(caller, *request));
+      return absl::OkStatus();
+    });
+  }
+
  private:
   template <typename Handler>
   grpc::Status Serve(grpc::ServerContext& call, const char* method,

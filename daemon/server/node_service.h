@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "daemon/runs/run_queries.h"
 #include "daemon/server/part_queries.h"
 #include "rpc/call_seal.h"
 
@@ -18,6 +19,7 @@ namespace jobtop {
 // What the services of one daemon share. It must outlive them.
 struct ServiceContext {
   PartQueries& queries;
+  RunQueries& runs;
   CallSeal seal;
   std::function<bool(const Callee&)> is_this_node;
 };

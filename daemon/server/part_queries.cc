@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include <set>
 #include "absl/strings/str_cat.h"
 #include "common/clock.h"
 #include "common/status.h"
@@ -118,6 +119,12 @@ absl::StatusOr<v1::ListPartsResponse> PartQueries::List(uid_t caller,
   return response;
 }
 
+void PartQueries::AddFacts(const v1::Part& part, v1::NodeReport& report) {
+  for (v1::Facts& facts : history_.FactsOf(part.job_id())) {
+    if (part.has_uid() && facts.uid() == part.uid()) *report.add_facts() = std::move(facts);
+  }
+}
+
 absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSelector& selector,
                                                    const v1::ProcessQuery* query, bool details) {
   ASSIGN_OR_RETURN(const PartFilter filter, FilterFor(selector, caller, details));
@@ -140,6 +147,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
 
   v1::NodeReport report;
   bool refused = false;
+  std::set<std::string> with_facts;
   size_t byte_budget = kMaxProcessBytes;
   size_t detail_budget = details ? kMaxDetailBytes : 0;
   for (const SharedPart& record : Find(filter, /*include_closed=*/true, *report.mutable_node())) {
@@ -151,6 +159,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
     }
     v1::PartView& view = AddView(part, detail_budget > 0, report);
     detail_budget = Excess(detail_budget, view.ByteSizeLong());
+    if (details && part.closed() && with_facts.insert(part.job_id()).second) AddFacts(part, report);
     AddProcessRows(*record, query, byte_budget, view);
   }
   if (refused && report.parts().empty()) return NotYours();

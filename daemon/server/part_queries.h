@@ -41,6 +41,8 @@ class PartQueries {
   absl::StatusOr<v1::NodeReport> Report(uid_t caller, const v1::JobSelector& selector,
                                         const v1::ProcessQuery* query, bool details);
 
+  void AddFacts(const v1::Part& part, v1::NodeReport& report);
+
   // Empty unless the stream must end.
   std::optional<absl::Status> AwaitNextAnswer(Ledger::Progress sent, uint64_t ticks,
                                               const v1::NodeReport& report,

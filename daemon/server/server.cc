@@ -43,14 +43,17 @@ bool IsThisNode(const Callee& callee, const std::string& node_name, uint16_t por
 
 class GrpcServer final : public Server {
  public:
-  GrpcServer(const Config& config, Ledger& ledger, History& history, CallSeal seal, Sockets sockets)
-      : ledger_(ledger),
+  GrpcServer(const Config& config, const Sources& sources, CallSeal seal, Sockets sockets)
+      : ledger_(sources.ledger),
         sockets_(std::move(sockets)),
         socket_path_(config.daemon.socket),
         access_({0, geteuid(), seal.service_uid().value_or(0)}, config.auth.support_groups),
-        queries_(ledger, history, access_, config.daemon.node_name, config.daemon.interval_seconds),
+        queries_(sources.ledger, sources.history, access_, config.daemon.node_name,
+                 config.daemon.interval_seconds),
+        runs_(queries_, sources.facts, sources.cluster),
         context_{
             .queries = queries_,
+            .runs = runs_,
             .seal = std::move(seal),
             .is_this_node = [name = config.daemon.node_name, port = sockets_.port](
                                 const Callee& callee) { return IsThisNode(callee, name, port); }} {}
@@ -77,17 +80,17 @@ class GrpcServer final : public Server {
   const std::string socket_path_;
   Access access_;
   PartQueries queries_;
+  RunQueries runs_;
   const ServiceContext context_;
   std::optional<Acceptor> acceptor_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Bind(const Config& config, Ledger& ledger,
-                                                     History& history) {
+absl::StatusOr<std::unique_ptr<Server>> Server::Bind(const Config& config, const Sources& sources) {
   ASSIGN_OR_RETURN(CallSeal seal, CallSeal::Create(config.auth));
   ASSIGN_OR_RETURN(Sockets sockets, OpenSockets(config));
-  return std::make_unique<GrpcServer>(config, ledger, history, std::move(seal), std::move(sockets));
+  return std::make_unique<GrpcServer>(config, sources, std::move(seal), std::move(sockets));
 }
 
 }  // namespace jobtop

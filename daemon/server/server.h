@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "common/config.h"
 #include "daemon/ledger/ledger.h"
+#include "daemon/runs/facts_keeper.h"
 #include "daemon/store/history.h"
 
 namespace jobtop {
@@ -14,10 +15,16 @@ namespace jobtop {
 // The daemon's listening side.
 class Server {
  public:
-  // Binds the sockets that `config` names. Callers wait until Start. `ledger` and `history` must
-  // outlive it.
-  static absl::StatusOr<std::unique_ptr<Server>> Bind(const Config& config, Ledger& ledger,
-                                                      History& history);
+  // What it answers from. All must outlive it.
+  struct Sources {
+    Ledger& ledger;
+    History& history;
+    FactsKeeper& facts;
+    const Cluster& cluster;
+  };
+
+  // Binds the sockets that `config` names. Callers wait until Start.
+  static absl::StatusOr<std::unique_ptr<Server>> Bind(const Config& config, const Sources& sources);
 
   // Closes the ledger, ends all calls, and removes the Unix socket.
   virtual ~Server() = default;

@@ -14,6 +14,7 @@ namespace jobtop {
 namespace {
 
 constexpr size_t kMaxUnsavedBytes = 8 * kMiB;
+constexpr size_t kMaxUnsavedFacts = 2000;
 constexpr size_t kMaxPartsOfBatch = 16;  // Keeps the write-ahead log small.
 constexpr std::chrono::seconds kRetryPause(2);
 constexpr std::chrono::milliseconds kWritePatience(50);
@@ -130,6 +131,28 @@ void History::AddCheckpoint(store::Checkpoint checkpoint) {
   changed_.notify_all();
 }
 
+void History::AddFacts(v1::Facts facts) {
+  const std::lock_guard lock(mutex_);
+  unsaved_facts_.push_back(std::move(facts));
+  if (unsaved_facts_.size() > kMaxUnsavedFacts) unsaved_facts_.pop_front();
+  ++additions_;
+  changed_.notify_all();
+}
+
+std::vector<v1::Facts> History::FactsOf(const std::string& job_id) {
+  std::vector<v1::Facts> found;
+  {
+    const std::lock_guard lock(mutex_);
+    std::ranges::copy_if(unsaved_facts_, std::back_inserter(found),
+                         [&job_id](const v1::Facts& facts) { return facts.job_id() == job_id; });
+  }
+  const std::unique_lock reading(reader_mutex_, kReadPatience);
+  if (!reading || reader_ == nullptr) return found;
+  const absl::StatusOr<std::vector<v1::Facts>> stored = FindFacts(*reader_, job_id);
+  if (stored.ok()) found.insert(found.end(), stored->begin(), stored->end());
+  return found;
+}
+
 absl::Status History::Write(StoreBatch batch) {
   if (folder_ && writer_ != nullptr && writer_->HasMoved()) {
     spdlog::warn("{} has been removed, so a new one is started", folder_->database_path());
@@ -144,6 +167,10 @@ absl::Status History::Write(StoreBatch batch) {
 
   const std::lock_guard lock(mutex_);
   ForgetUpTo(pruned_end_time);
+  for (const v1::Facts& facts : batch.facts) {
+    if (!unsaved_facts_.empty() && unsaved_facts_.front().job_id() == facts.job_id())
+      unsaved_facts_.pop_front();
+  }
   for (const SharedPart& record : batch.closed) {
     if (unsaved_.empty() || unsaved_.front() != record) continue;
     unsaved_bytes_ -= BytesOf(record);
@@ -166,7 +193,8 @@ void History::KeepWriting() {
     const bool takes_all = unsaved_.size() <= kMaxPartsOfBatch;
     const uint64_t additions = additions_;
     const bool stopping = stopping_;
-    StoreBatch batch{.checkpoints = unsaved_checkpoints_};
+    StoreBatch batch{.facts = {unsaved_facts_.begin(), unsaved_facts_.end()},
+                     .checkpoints = unsaved_checkpoints_};
     batch.closed.assign(unsaved_.begin(),
                         takes_all ? unsaved_.end() : unsaved_.begin() + kMaxPartsOfBatch);
     batch.period.set_start_time(complete_since_time_);

@@ -37,14 +37,18 @@ class History {
   uint64_t last_sequence() const { return last_sequence_; }
   std::vector<store::Checkpoint> TakeCheckpoints() { return std::move(found_checkpoints_); }
 
-  // Neither waits for the disk.
+  // None waits for the disk.
   void AddClosed(SharedPart record);
   void AddCheckpoint(store::Checkpoint checkpoint);
+  void AddFacts(v1::Facts facts);  // Of an attempt that has ended.
   bool keeps_checkpoints() const { return folder_.has_value(); }
 
   // The closed parts that `filter` admits, perhaps some twice, and the times for which none is
   // missing. It first gives the disk a moment, so that what a caller has seen survives a crash.
   std::vector<SharedPart> Find(const PartFilter& filter, v1::NodeInfo& info);
+
+  // Those of the attempts of that job that can be read.
+  std::vector<v1::Facts> FactsOf(const std::string& job_id);
 
  private:
   absl::Status OpenDatabase();
@@ -73,6 +77,7 @@ class History {
   std::deque<SharedPart> unsaved_;  // In order of closing.
   size_t unsaved_bytes_ = 0;
   std::map<uint64_t, SharedCheckpoint> unsaved_checkpoints_;
+  std::deque<v1::Facts> unsaved_facts_;
   uint64_t additions_ = 0;
   uint64_t additions_saved_ = 0;
   absl::Status damage_;  // What a reader has found.

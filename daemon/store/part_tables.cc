@@ -64,6 +64,7 @@ absl::Status Prune(Sqlite& database, const StoreBatch& batch, double& pruned_end
     ASSIGN_OR_RETURN(const int64_t bytes, BytesInUse(database));
     if (!id || (bytes <= budget && end_time >= batch.oldest_end_time)) return absl::OkStatus();
     RETURN_IF_ERROR(database.Run("DELETE FROM parts WHERE id = ?", {*id}));
+    RETURN_IF_ERROR(database.Run("DELETE FROM facts WHERE end_time < ?", {end_time}));
     pruned_end_time = end_time;
   }
 }
@@ -140,11 +141,26 @@ absl::StatusOr<double> WriteBatch(Sqlite& database, const StoreBatch& batch) {
     }
     for (const SharedPart& record : batch.closed)
       RETURN_IF_ERROR(InsertPart(database, record->part));
+    for (const v1::Facts& facts : batch.facts) {
+      const std::string record = facts.SerializeAsString();
+      RETURN_IF_ERROR(database.Run("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)",
+                                   {facts.job_id(), facts.start_time(), facts.end_time(), record}));
+    }
     RETURN_IF_ERROR(Prune(database, batch, pruned_end_time));
     return WritePeriods(database, batch, pruned_end_time);
   };
   RETURN_IF_ERROR(database.Transact(work));
   return pruned_end_time;
+}
+
+absl::StatusOr<std::vector<v1::Facts>> FindFacts(Sqlite& database, const std::string& job_id) {
+  std::vector<v1::Facts> found;
+  absl::Status parsed;
+  RETURN_IF_ERROR(database.Run(
+      "SELECT record FROM facts WHERE job_id = ?", {job_id},
+      [&](const Sqlite::Row& row) { parsed.Update(Parse(row.Bytes(0), found.emplace_back())); }));
+  RETURN_IF_ERROR(parsed);
+  return found;
 }
 
 absl::StatusOr<std::vector<SharedPart>> FindParts(Sqlite& database, const PartFilter& filter) {

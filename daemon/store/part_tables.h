@@ -1,4 +1,4 @@
-// The statements that keep parts and checkpoints in the tables that StateFolder makes.
+// The statements that keep parts, checkpoints and facts in the tables that StateFolder makes.
 #pragma once
 
 #include <cstdint>
@@ -27,6 +27,7 @@ absl::StatusOr<StoredState> LoadState(Sqlite& database);
 
 struct StoreBatch {
   std::vector<SharedPart> closed;
+  std::vector<v1::Facts> facts;
   std::map<uint64_t, SharedCheckpoint> checkpoints;  // By sequence.
   int64_t period_id = 0;                             // Rises from one daemon to the next.
   v1::Period period;
@@ -38,5 +39,7 @@ struct StoreBatch {
 absl::StatusOr<double> WriteBatch(Sqlite& database, const StoreBatch& batch);
 
 absl::StatusOr<std::vector<SharedPart>> FindParts(Sqlite& database, const PartFilter& filter);
+
+absl::StatusOr<std::vector<v1::Facts>> FindFacts(Sqlite& database, const std::string& job_id);
 
 }  // namespace jobtop

@@ -22,8 +22,9 @@ namespace {
 
 constexpr int64_t kApplicationId = 0x6a6f6274;  // "jobt"
 
-// Records are serialized jobtop.v1.Part and jobtop.store.Checkpoint. Parts' ids rise as they close.
-constexpr const char* kSchema = R"(
+// What each version adds to the one before. Records are serialized jobtop.v1.Part,
+// jobtop.store.Checkpoint and jobtop.v1.Facts. Parts' ids rise as they close.
+constexpr std::array<const char*, StateFolder::kSchemaVersion> kMigrations = {R"(
   CREATE TABLE parts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     sequence INTEGER NOT NULL UNIQUE,
@@ -40,7 +41,16 @@ constexpr const char* kSchema = R"(
   CREATE INDEX names_by_part ON names (sequence);
   CREATE TABLE checkpoints (sequence INTEGER PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE periods (id INTEGER PRIMARY KEY, start_time REAL NOT NULL, end_time REAL NOT NULL);
-)";
+)",
+                                                                              R"(
+  CREATE TABLE facts (
+    job_id BLOB NOT NULL,
+    start_time REAL NOT NULL,
+    end_time REAL NOT NULL,
+    record BLOB NOT NULL,
+    PRIMARY KEY (job_id, start_time));
+  CREATE INDEX facts_by_end ON facts (end_time);
+)"};
 
 absl::Status CheckPages(Sqlite& database) {
   std::string verdict;
@@ -118,9 +128,12 @@ absl::StatusOr<std::unique_ptr<Sqlite>> StateFolder::OpenToWrite() {
     ASSIGN_OR_RETURN(const int64_t tables, database->Number("SELECT count(*) FROM sqlite_master"));
     if (tables > 0) return absl::DataLossError("it is not jobtopd's");
     RETURN_IF_ERROR(database->RunScript("PRAGMA auto_vacuum = FULL"));
-    RETURN_IF_ERROR(database->Transact([&database] {
-      return database->RunScript(absl::StrCat(kSchema, "PRAGMA application_id = ", kApplicationId,
-                                              "; PRAGMA user_version = ", kSchemaVersion));
+  }
+  for (int64_t from = version; from < kSchemaVersion; ++from) {
+    RETURN_IF_ERROR(database->Transact([&database, from] {
+      return database->RunScript(absl::StrCat(kMigrations[from],
+                                              "PRAGMA application_id = ", kApplicationId,
+                                              "; PRAGMA user_version = ", from + 1));
     }));
   }
   RETURN_IF_ERROR(database->RunScript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON"));

@@ -13,7 +13,7 @@ namespace jobtop {
 // on, DataLoss for a damaged database, and otherwise may pass.
 class StateFolder {
  public:
-  static constexpr int kSchemaVersion = 1;
+  static constexpr int kSchemaVersion = 2;
 
   explicit StateFolder(const std::string& path) : folder_(path), database_(path + "/jobtop.db") {}
 

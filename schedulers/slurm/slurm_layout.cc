@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "collectors/procfs/proc_files.h"
+#include "common/host_list.h"
 #include "common/units.h"
 #include "schedulers/ranks.h"
 #include "schedulers/slurm/slurm_ids.h"
@@ -86,6 +87,11 @@ std::optional<v1::Claims> SlurmLayout::ClaimsIn(absl::string_view environment) c
   const std::optional<uint32_t> array = ParseUnsigned32(variable("SLURM_ARRAY_JOB_ID"));
   const std::optional<uint32_t> task = ParseUnsigned32(variable("SLURM_ARRAY_TASK_ID"));
   if (array && task) claims.set_display_id(absl::StrCat(*array, "_", *task));
+  claims.set_first_host(FirstHost(variable("SLURM_JOB_NODELIST")).substr(0, kMaxNameBytes));
+  if (const auto nodes = ParseUnsigned32(variable("SLURM_JOB_NUM_NODES")))
+    claims.set_node_count(*nodes);
+  if (!variable("SLURM_MEM_PER_CPU").empty()) claims.set_memory_form(v1::MEMORY_FORM_PER_CPU);
+  if (!variable("SLURM_MEM_PER_NODE").empty()) claims.set_memory_form(v1::MEMORY_FORM_PER_NODE);
   return claims;
 }
 

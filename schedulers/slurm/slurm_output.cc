@@ -21,10 +21,12 @@ namespace jobtop {
 namespace {
 
 constexpr auto kSqueueFields = std::to_array<absl::string_view>(
-    {"JobID",     "JobArrayID", "State",      "Reason",    "UserID",  "UserName",
-     "BatchFlag", "BatchHost",  "NodeList",   "NumCPUs",   "MinCpus", "tres-alloc",
-     "TimeLimit", "TimeUsed",   "SubmitTime", "StartTime", "EndTime", "RestartCnt",
-     "exit_code", "Partition",  "Account",    "Cluster",   "Name"});
+    {"JobID",         "JobArrayID", "State",         "Reason",    "UserID",    "UserName",
+     "BatchFlag",     "BatchHost",  "NodeList",      "NumCPUs",   "MinCpus",   "tres-alloc",
+     "TimeLimit",     "TimeUsed",   "SubmitTime",    "StartTime", "EndTime",   "RestartCnt",
+     "exit_code",     "Partition",  "Account",       "Cluster",   "MinMemory", "NumTasks",
+     "cpus-per-task", "NTPerNode",  "OverSubscribe", "GroupName", "Comment",   "WorkDir",
+     "Name"});
 
 // The fields of one job, by their names in kSqueueFields.
 class SqueueRecord {
@@ -114,6 +116,23 @@ absl::Status ReadAllocation(const SqueueRecord& record, v1::Facts& facts) {
   return absl::OkStatus();
 }
 
+void ReadRequest(const SqueueRecord& record, v1::Facts& facts) {
+  v1::JobRequest& request = *facts.mutable_request();
+  request.set_interactive(record.Number("BatchFlag") == 0U);
+  request.set_exclusive(record.Text("OverSubscribe") == "NO");
+  if (const auto tasks = record.Number("NumTasks"); tasks > 0U) request.set_tasks(*tasks);
+  if (const auto cpus = record.Number("cpus-per-task"); cpus > 0U) request.set_cpus_per_task(*cpus);
+  if (const auto tasks = record.Number("NTPerNode"); tasks > 0U) request.set_tasks_per_node(*tasks);
+  // squeue does not say what the amount is for. With one CPU on each node, neither do the totals.
+  const uint64_t amount = ParseSize(record.Text("MinMemory"), kMiB).value_or(0);
+  const uint64_t total = facts.allocation().memory_bytes();
+  const uint64_t nodes =
+      ParseUnsigned32(ValueOf(record.Text("tres-alloc"), ',', "node")).value_or(1);
+  if (total == 0 || nodes == facts.allocation().cpus()) return;
+  const bool is_per_node = amount == 0 || amount * nodes == total;
+  request.set_memory_form(is_per_node ? v1::MEMORY_FORM_PER_NODE : v1::MEMORY_FORM_PER_CPU);
+}
+
 void ReadTimes(const SqueueRecord& record, v1::Facts& facts) {
   if (const auto time = record.Number("SubmitTime")) facts.set_submit_time(*time);
   if (const auto limit = ParseClockTime(record.Text("TimeLimit"))) {
@@ -165,6 +184,10 @@ absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
   if (facts.state() == v1::JOB_STATE_PENDING) facts.set_reason(record.Text("Reason"));
   facts.set_restarts(record.Number("RestartCnt").value_or(0));
   RETURN_IF_ERROR(ReadAllocation(record, facts));
+  facts.set_group(record.Text("GroupName"));
+  facts.set_comment(record.Text("Comment"));
+  facts.set_work_dir(record.Text("WorkDir"));
+  ReadRequest(record, facts);
   ReadTimes(record, facts);
   return facts;
 }
@@ -217,6 +240,45 @@ void ReadHostShares(absl::string_view output, v1::Facts& facts) {
   if (all_cpus == facts.allocation().cpus()) *facts.mutable_host_cpus() = shares.host_cpus();
   if (all_memory > 0 && all_memory == facts.allocation().memory_bytes())
     *facts.mutable_host_memory_bytes() = shares.host_memory_bytes();
+}
+
+v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view config,
+                                 absl::string_view memories) {
+  std::map<std::string, std::string> site;
+  for (const absl::string_view line : absl::StrSplit(config, '\n')) {
+    const std::pair<absl::string_view, absl::string_view> entry = absl::StrSplit(line, '=');
+    site.emplace(absl::StripAsciiWhitespace(entry.first), absl::StripAsciiWhitespace(entry.second));
+  }
+  partition = absl::StripAsciiWhitespace(partition);
+  // A partition's figure in either form replaces the site's in both.
+  const auto memory = [&](const std::string& kind, const char* form) -> std::optional<uint64_t> {
+    const auto own = [&](const char* each) {
+      return ParseUnsigned32(ValueOf(partition, ' ', kind + each)).value_or(0);
+    };
+    const uint32_t mib =
+        own("CPU") + own("Node") > 0 ? own(form) : ParseUnsigned32(site[kind + form]).value_or(0);
+    return mib > 0 ? std::optional(mib * kMiB) : std::nullopt;
+  };
+  v1::QueueLimits limits;
+  if (const auto bytes = memory("DefMemPer", "CPU"))
+    limits.set_default_memory_per_cpu_bytes(*bytes);
+  if (const auto bytes = memory("DefMemPer", "Node"))
+    limits.set_default_memory_per_node_bytes(*bytes);
+  if (const auto bytes = memory("MaxMemPer", "CPU")) limits.set_max_memory_per_cpu_bytes(*bytes);
+  uint64_t largest = 0;
+  for (const absl::string_view line : absl::StrSplit(memories, '\n'))
+    largest = std::max(largest, ParseUnsigned32(line).value_or(0) * kMiB);
+  if (largest > 0) limits.set_node_memory_bytes(largest);
+  const uint64_t most = std::min(memory("MaxMemPer", "Node").value_or(UINT64_MAX),
+                                 largest > 0 ? largest : UINT64_MAX);
+  if (most < UINT64_MAX) limits.set_max_memory_per_node_bytes(most);
+  if (const auto seconds = ParseClockTime(ValueOf(partition, ' ', "MaxTime")))
+    limits.set_max_seconds(*seconds);
+  if (const auto nodes = ParseUnsigned32(ValueOf(partition, ' ', "MinNodes")); nodes > 0U)
+    limits.set_min_nodes(*nodes);
+  limits.set_whole_nodes(ValueOf(partition, ' ', "OverSubscribe") == "EXCLUSIVE" ||
+                         site["SelectType"] == "select/linear");
+  return limits;
 }
 
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output) {

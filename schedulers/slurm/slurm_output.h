@@ -23,6 +23,11 @@ absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
 // that text too, so they are taken only if they add up to the allocation.
 void ReadHostShares(absl::string_view output, v1::Facts& facts);
 
+// From `scontrol --oneliner show partition`, `scontrol show config`, and sinfo's list of its nodes'
+// memories. Any may be empty.
+v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view config,
+                                 absl::string_view memories);
+
 // From `scontrol --oneliner show node`: each NodeAddr that differs from its NodeName.
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output);
 

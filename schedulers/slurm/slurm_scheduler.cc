@@ -5,10 +5,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "common/host_list.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "schedulers/slurm/slurm_directives.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_output.h"
 
@@ -55,7 +57,7 @@ std::optional<JobReference> SlurmScheduler::ParseJobId(absl::string_view typed) 
 absl::StatusOr<CommandResult> SlurmScheduler::Run(std::vector<std::string> arguments) const {
   // These variables filter and reformat the output, or send the query to another cluster.
   return RunCommand({.arguments = std::move(arguments),
-                     .unset_prefixes = {"SQUEUE_", "SCONTROL_", "SLURM_CLUSTERS="},
+                     .unset_prefixes = {"SQUEUE_", "SCONTROL_", "SINFO_", "SLURM_CLUSTERS="},
                      .variables = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"},
                      .timeout_seconds = timeout_seconds_});
 }
@@ -97,18 +99,55 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJob(const JobReferenc
   return jobs;
 }
 
+absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJobs(
+    const std::vector<std::string>& job_ids) const {
+  return Squeue({"--states=all", "--jobs=" + absl::StrJoin(job_ids, ",")});
+}
+
+std::string SlurmScheduler::CachedOutput(const std::vector<std::string>& arguments,
+                                         double key) const {
+  return answers_.Get(absl::StrCat(absl::StrJoin(arguments, " "), "@", static_cast<int64_t>(key)),
+                      [&] {
+                        const absl::StatusOr<CommandResult> result = Run(arguments);
+                        return result.ok() && result->succeeded ? result->output : "";
+                      });
+}
+
 void SlurmScheduler::AddHostShares(v1::Facts& facts) const {
   if (facts.hosts_size() < 2 || facts.hosts_incomplete() || !facts.host_cpus().empty()) return;
-  const std::string attempt =
-      absl::StrCat(facts.job_id(), "@", static_cast<int64_t>(facts.start_time()));
-  const std::lock_guard lock(mutex_);
-  if (detailed_attempt_ != attempt) {
-    const auto result = Run({"scontrol", "--details", "show", "job", facts.job_id()});
-    if (!result.ok() || !result->succeeded) return;
-    detailed_attempt_ = attempt;
-    details_ = result->output;
-  }
-  ReadHostShares(details_, facts);
+  ReadHostShares(
+      CachedOutput({"scontrol", "--details", "show", "job", facts.job_id()}, facts.start_time()),
+      facts);
+}
+
+void SlurmScheduler::AddDetails(v1::Facts& facts) const {
+  if (!facts.has_start_time()) return;
+  AddHostShares(facts);
+  const std::string partition =
+      CachedOutput({"scontrol", "--oneliner", "--all", "show", "partition", facts.queue()});
+  if (partition.empty()) return;
+  *facts.mutable_limits() =
+      ParseQueueLimits(partition, CachedOutput({"scontrol", "show", "config"}),
+                       CachedOutput({"sinfo", "--noheader", "--all", "--exact", "--format=%m",
+                                     "--partition=" + facts.queue()}));
+}
+
+std::optional<OwnJob> SlurmScheduler::FindOwnJob() const {
+  OwnJob job{.job_id = Environment("SLURM_JOB_ID"),
+             .queue = Environment("SLURM_JOB_PARTITION"),
+             .user = Environment("SLURM_JOB_USER")};
+  if (!ParseUnsigned32(job.job_id)) return std::nullopt;
+  const std::string context = Environment("SLURM_SCRIPT_CONTEXT");
+  job.is_on_every_node = context == "epilog_slurmd";
+  if (context == "epilog_slurmctld") job.first_host = FirstHost(Environment("SLURM_JOB_NODELIST"));
+  if (job.is_on_every_node || !job.first_host.empty())
+    job.wait_status = ParseUnsigned32(Environment("SLURM_JOB_EXIT_CODE"));
+  return job;
+}
+
+std::vector<std::string> SlurmScheduler::Directives(const v1::Facts& facts,
+                                                    const v1::Change& change) const {
+  return SlurmDirectives(facts, change);
 }
 
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::ListJobs(std::optional<uid_t> uid) const {

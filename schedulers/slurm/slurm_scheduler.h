@@ -1,7 +1,7 @@
 #pragma once
 
-#include <mutex>
 #include "common/subprocess.h"
+#include "schedulers/answer_cache.h"
 #include "schedulers/scheduler.h"
 
 namespace jobtop {
@@ -11,11 +11,18 @@ class SlurmScheduler final : public Scheduler {
  public:
   explicit SlurmScheduler(double timeout_seconds) : timeout_seconds_(timeout_seconds) {}
 
+  std::string name() const override { return "slurm"; }
   std::string title() const override { return "Slurm"; }
   bool IsInstalled() const override;
   std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
+  absl::StatusOr<std::vector<v1::Facts>> FindJobs(
+      const std::vector<std::string>& job_ids) const override;
+  void AddDetails(v1::Facts& facts) const override;
+  std::optional<OwnJob> FindOwnJob() const override;
+  std::vector<std::string> Directives(const v1::Facts& facts,
+                                      const v1::Change& change) const override;
   bool HasNode(const std::string& name) const override;
   std::map<std::string, std::string> FindAddresses(
       const std::vector<std::string>& hosts) const override;
@@ -24,14 +31,14 @@ class SlurmScheduler final : public Scheduler {
   absl::StatusOr<CommandResult> Run(std::vector<std::string> arguments) const;
   absl::StatusOr<std::vector<v1::Facts>> Squeue(const std::vector<std::string>& selection) const;
 
+  // For what seldom changes. "" if it fails.
+  std::string CachedOutput(const std::vector<std::string>& arguments, double key = 0) const;
+
   // Costs a second query, and only for a job whose hosts' shares squeue leaves open.
   void AddHostShares(v1::Facts& facts) const;
 
   double timeout_seconds_;
-  // The last answer to that query, which a live view would otherwise repeat.
-  mutable std::mutex mutex_;
-  mutable std::string detailed_attempt_;
-  mutable std::string details_;
+  mutable AnswerCache answers_;
 };
 
 }  // namespace jobtop

@@ -64,8 +64,8 @@ class Lab:
         self.services: dict[str, subprocess.Popen[str]] = {}
         self.path = f"{programs.bin}:{SYSTEM_PATH}"
 
-    def boot(self, slurm_conf: str) -> None:
-        self._write_files(slurm_conf)
+    def boot(self, slurm_conf: str, jobtop_conf: str) -> None:
+        self._write_files(slurm_conf, jobtop_conf)
         login = self._add_host("login")
         login.shell(
             f"for f in hosts passwd group nsswitch.conf; do mount --bind {self.root}/$f /etc/$f;"
@@ -95,7 +95,7 @@ class Lab:
         self.hosts[name].await_ready()
         return self.hosts[name]
 
-    def _write_files(self, slurm_conf: str) -> None:
+    def _write_files(self, slurm_conf: str, jobtop_conf: str) -> None:
         for directory in ("slurm", "state", "work"):
             (self.root / directory).mkdir()
         (self.root / "work").chmod(0o1777)
@@ -106,9 +106,12 @@ class Lab:
             "passwd": Path("/etc/passwd").read_text() + accounts,
             "group": Path("/etc/group").read_text() + groups + "helpdesk:x:61100:support1\n",
             "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-            "slurm/slurm.conf": SLURM_CONF.format(root=self.root) + slurm_conf + "\n",
+            "slurm/slurm.conf": (SLURM_CONF + slurm_conf + "\n").format(
+                root=self.root, hooks=self.programs.hooks
+            ),
             "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainRAMSpace=yes\n",
-            "jobtop.toml": '[daemon]\ninterval = "500ms"\n[auth]\nsupport_groups = ["helpdesk"]\n',
+            "jobtop.toml": '[daemon]\ninterval = "500ms"\n[auth]\nsupport_groups = ["helpdesk"]\n'
+            + jobtop_conf,
         }
         for name, text in files.items():
             (self.root / name).write_text(text)
@@ -131,8 +134,8 @@ class Lab:
         wait_for(lambda: self.run(["munge", "-n"]).status == 0, "munged to start")
 
     def start_jobtopd(self, node: str, *options: object) -> None:
-        config = self.root / "jobtop.toml"
-        options = ("--config", config, "--state-dir", self.root / f"jobtopd-{node}", *options)
+        config = () if "--config" in options else ("--config", self.root / "jobtop.toml")
+        options = (*config, "--state-dir", self.root / f"jobtopd-{node}", *options)
         self._serve(f"jobtopd-{node}", node, ["jobtopd", *options])
         wait_for(lambda: "listens" in self.log_of(f"jobtopd-{node}").read_text(), "jobtopd")
 
@@ -209,12 +212,12 @@ class Lab:
 
 
 @contextlib.contextmanager
-def running_lab(programs: Programs, slurm_conf: str) -> Iterator[Lab]:
+def running_lab(programs: Programs, slurm_conf: str, jobtop_conf: str = "") -> Iterator[Lab]:
     with tempfile.TemporaryDirectory(prefix="jobtop-lab-") as directory:
         os.chmod(directory, 0o755)
         lab = Lab(programs, Path(directory))
         try:
-            lab.boot(slurm_conf)
+            lab.boot(slurm_conf, jobtop_conf)
             yield lab
         finally:
             lab.destroy()

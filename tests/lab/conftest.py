@@ -5,10 +5,11 @@ from lab.cluster import running_lab, why_no_lab
 
 @pytest.fixture(scope="module")
 def booted_lab(request, programs):
-    """One cluster for each test file, with that file's SLURM_CONF."""
+    """One cluster for each test file, with that file's SLURM_CONF and JOBTOP_CONF."""
     if reason := why_no_lab():
         pytest.skip(f"the Slurm lab cannot run here: {reason}")
-    with running_lab(programs, getattr(request.module, "SLURM_CONF", "PrologFlags=Contain")) as lab:
+    slurm_conf = getattr(request.module, "SLURM_CONF", "PrologFlags=Contain")
+    with running_lab(programs, slurm_conf, getattr(request.module, "JOBTOP_CONF", "")) as lab:
         yield lab
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -32,7 +33,8 @@ def test_summary_of_a_two_node_job(lab):
     )
 
     text = lab.jobtop("summary", job)
-    assert f"{100 * summary['cpu_efficiency']:.1f}% of 2 CPUs" in text.out and text.err == ""
+    efficiency = f"{100 * summary['cpu_efficiency']:.1f}"
+    assert re.search(rf" {efficiency}% .* of 2 CPUs busy", text.out) and text.err == ""
     assert "has ended" in lab.jobtop("ps", job).err
 
 

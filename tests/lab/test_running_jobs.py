@@ -147,4 +147,4 @@ def test_live_view_prints_frames_and_ends_with_the_summary(lab):
     assert view.stdout.readline().startswith(f"Job {job}")
     lab.slurm("scancel", job)
     rest, _ = view.communicate(timeout=PATIENCE_SECONDS)
-    assert view.returncode == 0 and "of user1: cancelled\n" in rest and "CPU efficiency" in rest
+    assert view.returncode == 0 and "of user1: cancelled\n" in rest and "CPU time" in rest

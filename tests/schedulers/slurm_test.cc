@@ -103,6 +103,18 @@ TEST(ScontrolTest, TakesHostsSharesOnlyIfTheyAddUp) {
   EXPECT_TRUE(forged.host_cpus().empty() && forged.host_memory_bytes().empty());
 }
 
+TEST(ScontrolTest, PartitionsMemoryLimitsReplaceTheSites) {
+  const v1::QueueLimits limits = ParseQueueLimits(
+      "PartitionName=p MaxTime=2-00:00:00 MinNodes=0 OverSubscribe=EXCLUSIVE DefMemPerNode=8192 "
+      "MaxMemPerNode=UNLIMITED\n",
+      "DefMemPerCPU            = 500\nMaxMemPerCPU            = 4096\n", "64000\n256000\n");
+  EXPECT_EQ(limits.ShortDebugString(),
+            "max_seconds: 172800 max_memory_per_node_bytes: 268435456000 max_memory_per_cpu_bytes: "
+            "4294967296 "
+            "default_memory_per_node_bytes: 8589934592 node_memory_bytes: 268435456000 "
+            "whole_nodes: true");
+}
+
 TEST(SqueueTest, NameCannotForgeARecord) {
   const std::string name = "x|y\n9|9_1|RUNNING ";
   const std::vector<v1::Facts> jobs =

@@ -33,6 +33,10 @@ class Programs:
     def jobtopd(self) -> Path:
         return self.bin / "jobtopd"
 
+    @property
+    def hooks(self) -> Path:
+        return self.bin.parent / "libexec/jobtop"
+
 
 @contextlib.contextmanager
 def built_programs() -> Iterator[Programs]:
@@ -43,6 +47,7 @@ def built_programs() -> Iterator[Programs]:
         programs = Programs(Path(directory, "bin"))
         for folder in ("bin", "tests/bin"):
             shutil.copytree(built / folder, programs.bin, dirs_exist_ok=True)
+        shutil.copytree(built / "libexec/jobtop", programs.hooks)
         for helper in (SOURCE / "tests/support/helpers").glob("*.py"):
             Path(shutil.copy(helper, programs.bin / helper.stem)).chmod(0o755)
         yield programs

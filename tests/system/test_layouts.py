@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.programs import GIB, MIB, as_user
+from support.programs import GIB, MIB, as_user, run
 
 ME = os.getuid() or 1000
 OWNER = as_user(ME) if os.getuid() == 0 else []
@@ -157,6 +157,10 @@ def test_stalled_reads_hold_up_nothing(node):
     assert [p["command"] for p in node.json("ps", 7)["processes"]] == ["[stuck]"] * len(pids)
     assert [p["command"] for p in node.json("ps", 8)["processes"]] == ["fine --option"]
     assert 0 < node.threads_stuck_on_fifos() <= 4
+    epilogue = run(
+        [node.programs.jobtop, "epilogue", "--socket", node.socket], env={"SLURM_JOB_ID": "7"}
+    )
+    assert (epilogue.status, epilogue.err) == (0, "") and "Job 7" in epilogue.out
 
 
 def test_throttling_and_pressure_reach_the_summary(node):

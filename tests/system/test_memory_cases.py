@@ -81,5 +81,5 @@ def test_stalled_survey_of_shared_pages_leaves_a_range_and_holds_up_nothing(node
     node.cgroup(JOB, {"step_0/user/cgroup.procs": "200\n201"})
     node.start("--interval", "50ms")
     assert node.jobtop(7, "-n", 20).status == 0
-    assert "Memory peak     1.00 GiB to 2.00 GiB" in node.jobtop("summary", 7).out
+    assert "peak 1.00 GiB to 2.00 GiB" in node.jobtop("summary", 7).out
     assert node.threads_stuck_on_fifos() == 1

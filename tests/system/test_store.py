@@ -204,9 +204,9 @@ def test_removed_database_is_started_again(node):
 def test_newer_database_is_refused_untouched(node):
     node.start()
     node.stop()
-    query(node, "PRAGMA user_version = 2")
+    query(node, "PRAGMA user_version = 99")
     before = contents(node.state)
-    second_daemon(node).assert_refused(1, "jobtop.db", "newer jobtopd", "version 2")
+    second_daemon(node).assert_refused(1, "jobtop.db", "newer jobtopd", "version 99")
     assert contents(node.state) == before
 
 

@@ -1,0 +1,233 @@
+#include "daemon/runs/facts_keeper.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "common/text.h"
+
+namespace jobtop {
+namespace {
+
+constexpr double kMostCredit = 4;
+constexpr size_t kMaxEntries = 5000;
+constexpr int kMaxAsksSinceEnd = 1000;
+// Slurm forgets a job five minutes after its end.
+constexpr double kLongestPauseSeconds = 200;
+// A stay that says nothing of its job may be an allocation that nobody uses.
+constexpr double kSilentStaySeconds = 600;
+constexpr std::chrono::milliseconds kPatienceForFirstAnswer(600);
+constexpr std::chrono::milliseconds kPatienceForNewAnswer(60);
+
+v1::Part Outline(const v1::Part& part) {
+  v1::Part outline;
+  outline.set_sequence(part.sequence());
+  outline.set_role(part.role());
+  outline.set_start_time(part.start_time());
+  outline.set_end_time(part.end_time());
+  outline.set_closed(part.closed());
+  if (part.has_uid()) outline.set_uid(part.uid());
+  return outline;
+}
+
+// While a job ends, its scheduler forgets the nodes that it has left.
+void KeepHosts(const v1::Facts& earlier, v1::Facts& facts) {
+  if (!facts.hosts_incomplete() || earlier.hosts_incomplete()) return;
+  facts.clear_hosts_incomplete();
+  *facts.mutable_hosts() = earlier.hosts();
+  *facts.mutable_host_cpus() = earlier.host_cpus();
+  *facts.mutable_host_memory_bytes() = earlier.host_memory_bytes();
+}
+
+}  // namespace
+
+FactsKeeper::FactsKeeper(const Cluster& cluster, History& history, std::string node_name)
+    : cluster_(cluster),
+      history_(history),
+      node_name_(std::move(node_name)),
+      interval_seconds_(cluster.config().scheduler.query_interval_seconds),
+      credit_(kMostCredit),
+      credit_uptime_(Uptime()) {
+  if (cluster.scheduler() != nullptr) thread_ = std::thread(&FactsKeeper::KeepAsking, this);
+}
+
+FactsKeeper::~FactsKeeper() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    changed_.notify_all();
+  }
+  thread_.join();
+  for (auto& [job_id, entry] : entries_) {
+    if (entry.part.closed() && entry.part.role() >= v1::ROLE_MEMBER) Store(entry);
+  }
+}
+
+bool FactsKeeper::LooksFirst(const v1::Part& part) const {
+  return part.role() == v1::ROLE_LEADER || part.claims().first_host() == node_name_;
+}
+
+FactsKeeper::Entry* FactsKeeper::Note(const v1::Part& part) {
+  if (!thread_.joinable() || part.scheduler() != cluster_.scheduler()->name()) return nullptr;
+  if (entries_.size() >= kMaxEntries && !entries_.contains(part.job_id())) return nullptr;
+  Entry& entry = entries_[part.job_id()];
+  if (part.sequence() < entry.part.sequence() ||
+      (part.sequence() == entry.part.sequence() && entry.part.closed()))
+    return &entry;
+  if (part.sequence() != entry.part.sequence() && entry.part.role() >= v1::ROLE_MEMBER) {
+    Store(entry);  // The job was requeued.
+    entry = {};
+  }
+  entry.part = Outline(part);
+  const double age = part.end_time() - part.start_time();
+  const bool is_silent =
+      !part.has_claims() && part.role() == v1::ROLE_MEMBER && age > kSilentStaySeconds;
+  const bool was_wanted = entry.is_wanted;
+  entry.is_wanted = !entry.is_others && (was_wanted || LooksFirst(part) || is_silent);
+  if (part.closed()) {
+    // The scheduler needs a moment to settle the job's state.
+    entry.due_uptime = Uptime() + std::min(interval_seconds_, 2.0);
+    entry.asks_since_end = 0;
+  } else if (entry.is_wanted && !was_wanted) {
+    entry.due_uptime = Uptime() + interval_seconds_ / 2 - age;
+  }
+  if (entry.is_wanted && (part.closed() || !was_wanted)) changed_.notify_all();
+  return &entry;
+}
+
+void FactsKeeper::Observe(const v1::Part& part) {
+  const std::lock_guard lock(mutex_);
+  const Entry* entry = Note(part);
+  if (entry != nullptr && part.closed() && !entry->is_wanted) entries_.erase(part.job_id());
+}
+
+std::optional<v1::Facts> FactsKeeper::FactsOf(const v1::Part& part, bool refresh) {
+  std::unique_lock lock(mutex_);
+  Entry* noted = Note(part);
+  if (noted == nullptr) return std::nullopt;
+  const double now = Uptime();
+  credit_ = std::min(kMostCredit,
+                     credit_ + (now - std::exchange(credit_uptime_, now)) / interval_seconds_);
+  noted->is_wanted = true;
+  changed_.notify_all();
+  if ((refresh || (!noted->facts && part.claims().node_count() != 1)) &&
+      (is_urgent_ || credit_ >= 1)) {
+    if (!std::exchange(is_urgent_, true)) --credit_;
+    changed_.wait_for(lock, noted->facts ? kPatienceForNewAnswer : kPatienceForFirstAnswer,
+                      [this, begun = queries_begun_] { return queries_ended_ > begun; });
+  }
+  const auto found = entries_.find(part.job_id());
+  if (found == entries_.end()) {
+    lock.unlock();
+    for (v1::Facts& stored : history_.FactsOf(part.job_id())) {
+      if (BelongsTo(stored, part)) return std::move(stored);
+    }
+    return std::nullopt;
+  }
+  std::optional<v1::Facts> facts = found->second.facts;
+  if (facts && facts->state() == v1::JOB_STATE_RUNNING) {
+    const double over = part.closed() ? Instant::Now().wall - part.end_time() : 0;
+    facts->set_wall_seconds(facts->wall_seconds() +
+                            std::max(Uptime() - found->second.answer_uptime - over, 0.0));
+  }
+  return facts;
+}
+
+double FactsKeeper::NextQueryUptime() const {
+  if (is_urgent_) return 0;
+  double due = INFINITY;
+  for (const auto& [job_id, entry] : entries_) {
+    if (entry.is_wanted) due = std::min(due, entry.due_uptime);
+  }
+  return query_uptime_ ? std::max(due, *query_uptime_ + interval_seconds_) : due;
+}
+
+std::optional<std::vector<v1::Facts>> FactsKeeper::Ask(
+    const std::vector<std::string>& job_ids) const {
+  if (job_ids.empty()) return std::nullopt;
+  absl::StatusOr<std::vector<v1::Facts>> jobs = cluster_.scheduler()->FindJobs(job_ids);
+  if (!jobs.ok()) {
+    spdlog::warn("{}", EscapeForTerminal(jobs.status().message()));
+    return std::nullopt;
+  }
+  // An id can bring the other tasks of an array with it.
+  std::erase_if(*jobs, [&job_ids](const v1::Facts& facts) {
+    return !std::ranges::binary_search(job_ids, facts.job_id());
+  });
+  for (v1::Facts& facts : *jobs) {
+    cluster_.scheduler()->AddDetails(facts);
+    // This fills the book of addresses, so that an epilogue need not wait for it.
+    if (facts.hosts_size() > 1) cluster_.PlanForOne(facts);
+  }
+  return *std::move(jobs);
+}
+
+void FactsKeeper::Store(Entry& entry) {
+  if (!entry.facts || entry.is_others) return;
+  v1::Facts& facts = *entry.facts;
+  if (facts.state() < v1::JOB_STATE_ENDED) {
+    facts.set_state(v1::JOB_STATE_ENDED);
+    facts.set_end_time(entry.part.end_time());
+    facts.clear_wall_seconds();
+  }
+  history_.AddFacts(facts);
+}
+
+bool FactsKeeper::TakeAnswer(const v1::Facts* answer, Entry& entry) {
+  const bool fits = answer != nullptr && BelongsTo(*answer, entry.part);
+  if (fits) {
+    v1::Facts facts = *answer;
+    if (entry.facts) KeepHosts(*entry.facts, facts);
+    entry.is_others =
+        entry.part.role() != v1::ROLE_LEADER && !facts.hosts_incomplete() &&
+        (facts.script_host().empty() ? facts.hosts().empty() || facts.hosts(0) != node_name_
+                                     : facts.script_host() != node_name_);
+    entry.facts = std::move(facts);
+    entry.answer_uptime = Uptime();
+  }
+  entry.is_wanted = !entry.is_others;
+  entry.due_uptime = INFINITY;
+  if (!entry.part.closed()) return true;
+  if (fits && answer->state() < v1::JOB_STATE_ENDED && !entry.is_others &&
+      ++entry.asks_since_end < kMaxAsksSinceEnd) {
+    entry.due_uptime =
+        Uptime() + std::min(interval_seconds_ * entry.asks_since_end, kLongestPauseSeconds);
+    return true;
+  }
+  Store(entry);
+  return false;
+}
+
+void FactsKeeper::KeepAsking() {
+  std::unique_lock lock(mutex_);
+  while (!stopping_) {
+    if (const double wait = NextQueryUptime() - Uptime(); wait > 0) {
+      changed_.wait_for(lock, std::chrono::duration<double>(std::min(wait, 3600.0)));
+      continue;
+    }
+    std::vector<std::string> job_ids;
+    for (const auto& [job_id, entry] : entries_) {
+      if (entry.is_wanted) job_ids.push_back(job_id);
+    }
+    is_urgent_ = false;
+    ++queries_begun_;
+    lock.unlock();
+    const std::optional<std::vector<v1::Facts>> jobs = Ask(job_ids);
+    lock.lock();
+    query_uptime_ = Uptime();
+    for (size_t i = 0; jobs && i < job_ids.size(); ++i) {
+      const auto entry = entries_.find(job_ids[i]);
+      const auto answer = std::ranges::find(*jobs, job_ids[i], &v1::Facts::job_id);
+      if (entry != entries_.end() &&
+          !TakeAnswer(answer == jobs->end() ? nullptr : &*answer, entry->second))
+        entries_.erase(entry);
+    }
+    ++queries_ended_;
+    changed_.notify_all();
+  }
+}
+
+}  // namespace jobtop

@@ -1,0 +1,83 @@
+#include "daemon/runs/run_queries.h"
+
+#include "common/status.h"
+#include "model/ending.h"
+#include "views/summary_text.h"
+
+namespace jobtop {
+
+std::optional<v1::Facts> RunQueries::FindFacts(const v1::GetRunRequest& request,
+                                               const v1::NodeReport& local, const v1::Part& part) {
+  for (const v1::Facts& stored : local.facts()) {
+    if (part.closed() && BelongsTo(stored, part)) return stored;
+  }
+  // A brief epilogue needs nothing from the scheduler, and such jobs are the ones that come in
+  // floods.
+  const bool is_brief =
+      request.form() == v1::RUN_FORM_EPILOGUE && part.usage().oom_kills() == 0 &&
+      part.end_time() - part.start_time() < cluster_.config().advice.min_wall_seconds &&
+      cluster_.config().advice_of_queue.empty();
+  return facts_.FactsOf(part, /*refresh=*/!is_brief);
+}
+
+absl::StatusOr<JobReport> RunQueries::Gather(const std::optional<v1::Facts>& facts,
+                                             const v1::NodeReport& local,
+                                             const v1::Part& part) const {
+  if (!facts) {
+    ASSIGN_OR_RETURN(JobReport report,
+                     BuildJobReport({.typed_id = part.job_id()},
+                                    {{.name = local.node().name(), .report = local}}, nullptr));
+    report.runs.front().run.mutable_facts()->set_hosts_incomplete(part.claims().node_count() != 1);
+    return report;
+  }
+  const bool has_script = part.role() == v1::ROLE_LEADER && !facts->script_host().empty();
+  const std::string own_name = has_script ? facts->script_host() : local.node().name();
+  // This node needs no call, so a job on one node gets its summary without MUNGE too.
+  v1::Facts others = *facts;
+  others.mutable_hosts()->erase(
+      std::remove(others.mutable_hosts()->begin(), others.mutable_hosts()->end(), own_name),
+      others.hosts().end());
+  JobPlan plan = cluster_.PlanForOne(others);
+  plan.question.started = {*facts};
+  std::vector<NodeAnswer> answers = cluster_.GetParts(plan, nullptr, /*details=*/true);
+  answers.push_back({.name = own_name, .report = local});
+  return BuildJobReport(plan.question, answers, nullptr);
+}
+
+absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRunRequest& request) {
+  v1::GetPartsRequest own;
+  own.mutable_jobs()->add_job_ids(request.job_id());
+  own.set_details(true);
+  ASSIGN_OR_RETURN(const v1::GetPartsResponse local, parts_.Get(caller, own));
+  v1::GetRunResponse response;
+  if (local.report().parts().empty()) {
+    if (request.only_if_first_node()) return response;
+    return absl::NotFoundError("jobtopd has seen no such job on this node");
+  }
+  const v1::Part& part = local.report().parts().rbegin()->part();
+  if (request.only_if_first_node() && !facts_.LooksFirst(part)) return response;
+
+  const std::optional<v1::Facts> facts = FindFacts(request, local.report(), part);
+  ASSIGN_OR_RETURN(JobReport report, Gather(facts, local.report(), part));
+  v1::Run& run = report.runs.front().run;
+  if (request.ending()) {
+    if (request.has_script_exit()) *run.mutable_script_exit() = request.script_exit();
+    const bool being_killed = !part.closed() && !request.has_script_exit() &&
+                              run.facts().state() == v1::JOB_STATE_COMPLETING;
+    SettleEnding(Instant::Now().wall, being_killed, run);
+  }
+  cluster_.Assess(report);
+  if (request.form() == v1::RUN_FORM_UNSPECIFIED) {
+    *response.mutable_run() = std::move(run);
+    *response.mutable_assessment() = report.runs.front().assessment;
+  } else if (request.form() == v1::RUN_FORM_EPILOGUE &&
+             run.wall_seconds() <
+                 cluster_.config().AdviceFor(run.facts().queue()).min_wall_seconds) {
+    response.set_text(BriefSummaryText(report.runs.front()));
+  } else {
+    response.set_text(SummaryText(report, {}));
+  }
+  return response;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "gather/job_report.h"
+
+#include "common/config.h"
+#include "rpc/fan_out.h"
+#include "schedulers/scheduler.h"
+
+namespace jobtop {
+
+// Whom to ask for what.
+struct JobPlan {
+  JobQuestion question;
+  std::string step;  // Empty unless the id named one.
+  std::vector<NodeAddress> nodes;
+  std::vector<v1::JobSelector> selector_of_node;
+};
+
+// The scheduler and the daemons that a command talks to. With --nodes or --socket, or where no
+// scheduler is installed, there are only daemons. Calls block up to the configured timeouts.
+// Thread-safe.
+class Cluster {
+ public:
+  // With `nodes`, it asks those and no scheduler.
+  static absl::StatusOr<Cluster> Open(const Config& config, const std::vector<std::string>& nodes);
+
+  // The one daemon at `socket`.
+  static absl::StatusOr<Cluster> AtSocket(const std::string& socket, const Config& config);
+
+  // Null if there is none to ask.
+  const Scheduler* scheduler() const { return scheduler_; }
+  const Config& config() const { return config_; }
+
+  // Fails if the id is bad or unknown, or all that it covers ended without starting.
+  absl::StatusOr<JobPlan> Locate(const std::string& typed_id) const;
+
+  // The waiting and running jobs of `owner`, or of all; only those on `host`, if that is not empty.
+  absl::StatusOr<JobPlan> LocateJobs(std::optional<uid_t> owner, const std::string& host) const;
+
+  // The scheduler's name for this machine, if jobs run on it and its daemon answers. Otherwise "".
+  std::string ThisNode() const;
+
+  // One job of a list, with no question to the scheduler.
+  JobPlan PlanForOne(const v1::Facts& facts) const;
+
+  // Asks for the jobs in `facts` that have started. Nodes refuse unless the caller may see
+  // `owner`'s.
+  JobPlan PlanFor(std::vector<v1::Facts> facts, std::optional<uid_t> owner) const;
+
+  std::vector<NodeAnswer> GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
+                                   bool details) const;
+
+  // The open parts of `owner`, or of all, from the daemons that are asked without a scheduler.
+  std::vector<NodeAnswer> ListParts(std::optional<uid_t> owner) const;
+
+  // Locates a job, asks its nodes, and merges. With no query it gets commands and timelines.
+  absl::StatusOr<JobReport> Report(const std::string& typed_id,
+                                   const v1::ProcessQuery* query) const;
+
+  absl::StatusOr<JobReport> Report(const JobPlan& plan, const v1::ProcessQuery* query) const;
+
+  // Adds grades and advice.
+  void Assess(JobReport& report) const;
+
+  // The job for which this process runs, under any scheduler.
+  std::optional<OwnJob> FindOwnJob() const;
+
+  // Has the daemon on `host`, or else the local one, gather a run.
+  absl::StatusOr<v1::GetRunResponse> GetRun(const std::string& host,
+                                            const v1::GetRunRequest& request,
+                                            double timeout_seconds) const;
+
+  std::unique_ptr<FanOut> NewFanOut() const;
+
+ private:
+  Cluster(Config config, CallSeal seal);
+
+  std::optional<JobReference> ParseJobId(const std::string& typed_id) const;
+  void AddDirectives(const v1::Facts& facts, v1::Advice& advice) const;
+  NodeAddress AddressOf(const std::string& name, const std::string& address) const;
+  std::vector<NodeAddress> AddressesOf(const std::vector<std::string>& hosts) const;
+  JobPlan PlanForFixedNodes(const std::vector<std::string>& job_ids) const;
+
+  // What the scheduler has said of hosts' addresses, so that it is asked once for each.
+  struct AddressBook {
+    std::mutex mutex;
+    std::map<std::string, std::string> address_of_host;
+  };
+
+  Config config_;
+  CallSeal seal_;
+  std::vector<std::unique_ptr<Scheduler>> known_schedulers_;
+  const Scheduler* scheduler_ = nullptr;
+  std::vector<NodeAddress> fixed_nodes_;
+  std::shared_ptr<AddressBook> addresses_ = std::make_shared<AddressBook>();
+};
+
+// A daemon behind a socket goes by the name that it gives itself.
+NodeAnswer AnswerOf(const NodeAddress& node, absl::StatusOr<v1::NodeReport> report);
+
+}  // namespace jobtop

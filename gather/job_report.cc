@@ -1,0 +1,194 @@
+#include "gather/job_report.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/host_list.h"
+#include "common/status.h"
+#include "common/units.h"
+#include "model/process_query.h"
+
+namespace jobtop {
+namespace {
+
+// Gathers nodes by their problem, so that a thousand dead nodes are one line.
+class NodeProblems {
+ public:
+  void Add(const std::string& node, absl::string_view problem) {
+    if (seen_.emplace(node, problem).second) nodes_[std::string(problem)].push_back(node);
+  }
+
+  std::vector<std::string> Lines(absl::string_view prefix) const {
+    std::vector<std::string> lines;
+    for (const auto& [problem, nodes] : nodes_) {
+      lines.push_back(absl::StrCat(prefix, CompressHostList(nodes), ": ", problem));
+    }
+    return lines;
+  }
+
+ private:
+  std::set<std::pair<std::string, std::string>> seen_;
+  std::map<std::string, std::vector<std::string>> nodes_;
+};
+
+NodeProblems FailedNodes(const std::vector<NodeAnswer>& answers) {
+  NodeProblems problems;
+  for (const NodeAnswer& answer : answers) {
+    if (!answer.report.ok()) problems.Add(answer.name, answer.report.status().message());
+  }
+  return problems;
+}
+
+NodeProblems MissingFromRuns(const std::vector<ShownRun>& runs) {
+  NodeProblems problems;
+  for (const ShownRun& shown : runs) {
+    for (const v1::RunNode& node : shown.run.nodes()) {
+      if (node.status() == v1::NODE_STATUS_MISSING) problems.Add(node.name(), node.problem());
+    }
+  }
+  return problems;
+}
+
+bool HasFigures(const ShownRun& shown) {
+  return std::ranges::any_of(shown.run.nodes(), [](const v1::RunNode& node) {
+    return node.status() != v1::NODE_STATUS_MISSING;
+  });
+}
+
+absl::Status CheckNotRefused(absl::string_view subject, const std::vector<NodeAnswer>& answers) {
+  for (const NodeAnswer& answer : answers) {
+    if (absl::IsPermissionDenied(answer.report.status())) {
+      return absl::PermissionDeniedError(
+          absl::StrCat("you may not see ", subject, ": ", answer.report.status().message()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ExplainNoFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
+                              const std::vector<ShownRun>& runs) {
+  const std::string subject = question.typed_id.empty() ? "these jobs" : "job " + question.typed_id;
+  RETURN_IF_ERROR(CheckNotRefused(subject, answers));
+  RETURN_IF_ERROR(CheckSomeNodeAnswered(subject, answers));
+  if (question.scheduler_asked) {
+    // A job that has only just started may not have reached its nodes.
+    const bool may_yet_appear = std::ranges::any_of(
+        question.started, [](const v1::Facts& facts) { return !facts.has_end_time(); });
+    if (may_yet_appear) return absl::OkStatus();
+    return absl::UnavailableError(absl::StrCat("there are no figures for ", subject, ": ",
+                                               absl::StrJoin(MissingFromRuns(runs).Lines(""), "; "),
+                                               "; the scheduler's accounting may have some"));
+  }
+  if (const std::vector<std::string> failed = FailedNodes(answers).Lines(""); !failed.empty()) {
+    return absl::UnavailableError(absl::StrCat("the nodes that answered know no ", subject,
+                                               ", and ", absl::StrJoin(failed, "; ")));
+  }
+  std::vector<std::string> names;
+  names.reserve(answers.size());
+  for (const NodeAnswer& answer : answers) names.push_back(answer.name);
+  return absl::NotFoundError(absl::StrCat("jobtopd on ", CompressHostList(names), " knows no ",
+                                          subject, "; check the id with 'jobtop jobs'"));
+}
+
+}  // namespace
+
+void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobReport& report) {
+  NodeProblems unread;
+  for (const ShownRun& shown : report.runs) {
+    for (const NodePart& each : builder.PartsOf(shown.run)) {
+      if (!each.part().closed() && !each.view->has_matching_processes()) {
+        unread.Add(*each.node, "its processes could not be read in time; try again");
+      }
+      report.matching_processes += each.view->matching_processes();
+      for (const v1::Process& process : each.view->processes()) {
+        report.processes.push_back(
+            {.job_id = shown.run.facts().display_id(), .node = *each.node, .process = process});
+      }
+    }
+  }
+  if (!query.tree()) {
+    std::ranges::stable_sort(report.processes, [&query](const auto& a, const auto& b) {
+      return ComesBefore(query, a.process, b.process);
+    });
+  }
+  if (query.limit() > 0 && report.processes.size() > query.limit()) {
+    report.processes.resize(query.limit());
+  }
+  std::ranges::move(unread.Lines(""), std::back_inserter(report.warnings));
+  if (query.limit() == 0 && query.fold_members() == 0 &&
+      report.processes.size() < report.matching_processes) {
+    report.warnings.push_back(absl::StrCat(
+        FormatCount(report.matching_processes - report.processes.size(), "process", "processes"),
+        " did not fit in the nodes' answers; narrow the list with --filter"));
+  }
+}
+
+std::vector<std::string> DescribeFailedNodes(const std::vector<NodeAnswer>& answers) {
+  return FailedNodes(answers).Lines("no figures from ");
+}
+
+absl::Status CheckSomeNodeAnswered(absl::string_view subject,
+                                   const std::vector<NodeAnswer>& answers) {
+  if (answers.empty() ||
+      std::ranges::any_of(answers, [](const NodeAnswer& answer) { return answer.report.ok(); })) {
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(CheckNotRefused(subject, answers));
+  return {answers.front().report.status().code(),
+          absl::StrCat("cannot see ", subject, " on ",
+                       absl::StrJoin(FailedNodes(answers).Lines(""), "; nor on "))};
+}
+
+std::vector<ShownRun> LatestAttempts(const RunBuilder& builder) {
+  std::vector<ShownRun> latest;
+  std::map<std::string, size_t> index_of_job;
+  for (v1::Run& run : builder.Infer()) {
+    const auto [entry, is_new] = index_of_job.emplace(run.facts().job_id(), latest.size());
+    if (is_new) {
+      latest.push_back({.run = std::move(run)});
+      continue;
+    }
+    ShownRun& shown = latest[entry->second];
+    if (shown.run.facts().uid() == run.facts().uid()) {
+      shown.earlier_attempts.push_back(std::move(shown.run));
+    } else {
+      shown.earlier_attempts.clear();
+    }
+    shown.run = std::move(run);
+    shown.run.mutable_facts()->set_restarts(shown.earlier_attempts.size());
+  }
+  return latest;
+}
+
+JobReport MergeJobs(const JobQuestion& question, const RunBuilder& builder) {
+  JobReport report{.typed_id = question.typed_id};
+  report.waiting = std::ranges::count(question.unstarted, v1::JOB_STATE_PENDING, &v1::Facts::state);
+  if (!question.scheduler_asked) report.runs = LatestAttempts(builder);
+  for (const v1::Facts& facts : question.started) {
+    report.runs.push_back(
+        {.run = builder.Build(facts), .earlier_attempts = builder.InferEarlier(facts)});
+  }
+  report.warnings = MissingFromRuns(report.runs).Lines("no figures from ");
+  return report;
+}
+
+absl::Status CheckHasFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
+                             const JobReport& report) {
+  if (std::ranges::any_of(report.runs, HasFigures)) return absl::OkStatus();
+  return ExplainNoFigures(question, answers, report.runs);
+}
+
+absl::StatusOr<JobReport> BuildJobReport(const JobQuestion& question,
+                                         const std::vector<NodeAnswer>& answers,
+                                         const v1::ProcessQuery* query) {
+  const RunBuilder builder(answers);
+  JobReport report = MergeJobs(question, builder);
+  RETURN_IF_ERROR(CheckHasFigures(question, answers, report));
+  if (query != nullptr) AddProcesses(builder, *query, report);
+  return report;
+}
+
+}  // namespace jobtop

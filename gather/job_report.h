@@ -1,0 +1,45 @@
+// Turning what nodes said of a job into what a command shows, or into the reason why it cannot.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "jobtop/v1/process.pb.h"
+#include "model/run_builder.h"
+#include "views/shown.h"
+
+namespace jobtop {
+
+// What was asked for, and what the scheduler said of it.
+struct JobQuestion {
+  std::string typed_id;
+  bool scheduler_asked = false;
+  std::vector<v1::Facts> started;  // An array or a heterogeneous job has several.
+  std::vector<v1::Facts> unstarted;
+  std::string list_title;  // Empty unless these are somebody's jobs, and not those of one id.
+  bool lists_all_users = false;
+};
+
+// Fails if there is nothing to show. Nodes that are missing from an answer give warnings.
+absl::StatusOr<JobReport> BuildJobReport(const JobQuestion& question,
+                                         const std::vector<NodeAnswer>& answers,
+                                         const v1::ProcessQuery* query);
+
+// The steps of BuildJobReport. The second fails if the answers hold nothing to show.
+JobReport MergeJobs(const JobQuestion& question, const RunBuilder& builder);
+absl::Status CheckHasFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
+                             const JobReport& report);
+void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobReport& report);
+
+// The latest attempt of each job that the answers hold.
+std::vector<ShownRun> LatestAttempts(const RunBuilder& builder);
+
+// One line for each cause, with the nodes that it hit.
+std::vector<std::string> DescribeFailedNodes(const std::vector<NodeAnswer>& answers);
+
+// The reason if no node answered, and OK if one did.
+absl::Status CheckSomeNodeAnswered(absl::string_view subject,
+                                   const std::vector<NodeAnswer>& answers);
+
+}  // namespace jobtop

@@ -1,0 +1,178 @@
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "common/units.h"
+#include "model/advice/rules.h"
+#include "model/timeline.h"
+#include "model/trends.h"
+
+namespace jobtop {
+namespace {
+
+constexpr uint64_t kFewestLooks = 2;
+constexpr double kIdleCpus = 0.05;
+
+// The mean of a figure over the looks at a node.
+double Surveyed(const NodeUse& use, uint64_t (v1::Survey::*figure)() const) {
+  const v1::Survey& survey = use.node->survey();
+  if (survey.looks() < kFewestLooks) return 0;
+  return static_cast<double>((survey.*figure)()) / static_cast<double>(survey.looks());
+}
+
+bool IsOversubscribed(const NodeUse& use) {
+  return Surveyed(use, &v1::Survey::busy_threads) > std::max(kMargin * use.cpus, use.cpus + 0.9);
+}
+
+MaybeFinding BadPinning(const Evidence& evidence) {
+  for (const NodeUse& use : evidence.nodes) {
+    const double threads = Surveyed(use, &v1::Survey::crowded_threads);
+    const double cpus = Surveyed(use, &v1::Survey::crowded_cpus);
+    if (threads - cpus < 0.6 || use.busy_cpus > 0.75 * use.cpus || cpus > 0.75 * use.cpus) continue;
+    return Finding{.text = absl::StrFormat(
+                       "On %s, %.0f busy threads were pinned to %.0f of its %.0f CPUs. Check "
+                       "the binding options of the launcher and of OpenMP.",
+                       use.node->name(), threads, std::max(cpus, 1.0), use.cpus),
+                   .saving = 1 - evidence.core_efficiency(),
+                   .excuses = {.for_cpus = true},
+                   .bad_practice = "bad pinning"};
+  }
+  return std::nullopt;
+}
+
+MaybeFinding Oversubscribed(const Evidence& evidence) {
+  const auto found = std::ranges::find_if(evidence.nodes, IsOversubscribed);
+  if (found == evidence.nodes.end() || BadPinning(evidence)) return std::nullopt;
+  Finding finding{
+      .text = absl::StrFormat("On %s, %.0f busy threads shared %s. Start no more threads or "
+                              "processes than the job has CPUs.",
+                              found->node->name(), Surveyed(*found, &v1::Survey::busy_threads),
+                              FormatCount(static_cast<uint64_t>(found->cpus), "CPU")),
+      .saving = 0.3,
+      .excuses = {.for_cpus = true},
+      .bad_practice = "oversubscription"};
+  finding.change.set_match_threads(true);
+  return finding;
+}
+
+MaybeFinding Imbalance(const Evidence& evidence) {
+  std::vector<NodeUse> working;
+  std::ranges::remove_copy_if(evidence.nodes, std::back_inserter(working), &NodeUse::is_idle);
+  if (working.size() < 2 || !evidence.shares_known) return std::nullopt;
+  const auto load = [](const NodeUse& use) { return use.busy_cores() / use.cores; };
+  double mean = 0;
+  for (const NodeUse& use : working) mean += load(use) / static_cast<double>(working.size());
+  const auto [least, most] = std::ranges::minmax(working, {}, load);
+  if (load(most) < 0.3 || mean > 0.8 * load(most)) return std::nullopt;
+  return Finding{.text = absl::StrFormat("The work was uneven: %s was %.0f%% busy, and %s %.0f%%. "
+                                         "Spread it evenly, or use fewer nodes.",
+                                         most.node->name(), 100 * load(most), least.node->name(),
+                                         100 * load(least)),
+                 .saving = load(most) - mean};
+}
+
+MaybeFinding IoBound(const Evidence& evidence) {
+  double waiting = 0;
+  for (const NodeUse& use : evidence.nodes) {
+    // Pressure does not count network file systems, and state D does.
+    const double blocked = Surveyed(use, &v1::Survey::blocked);
+    waiting += std::max(use.node->usage().io_wait_seconds() / evidence.wall_seconds,
+                        blocked / std::max(blocked + use.busy_cpus, 1.0));
+  }
+  waiting = std::min(waiting / static_cast<double>(evidence.nodes.size()), 1.0);
+  if (waiting < 0.3 || evidence.core_efficiency() >= evidence.settings.cpu_efficiency)
+    return std::nullopt;
+  return Finding{.text = absl::StrFormat("It waited for I/O about %.0f%% of the time. Use larger "
+                                         "reads and writes, fewer files, or the node's own disk.",
+                                         100 * waiting),
+                 .saving = waiting * (1 - evidence.core_efficiency()),
+                 .excuses = {.for_cpus = true}};
+}
+
+MaybeFinding ManyShortProcesses(const Evidence& evidence) {
+  const auto& commands = evidence.run.commands();
+  const auto most = std::ranges::max_element(commands, {}, &v1::Command::count);
+  if (most == commands.end()) return std::nullopt;
+  const auto count = static_cast<double>(most->count());
+  if (count < 1000 ||
+      count < 10 * evidence.wall_seconds * static_cast<double>(evidence.nodes.size()) ||
+      most->cpu_seconds() > 0.05 * count) {
+    return std::nullopt;
+  }
+  return Finding{
+      .text = absl::StrFormat("It started %s %d times, for %.1f ms each. Starting costs "
+                              "more than such work: give each run more to do.",
+                              most->name(), most->count(), 1000 * most->cpu_seconds() / count),
+      .saving = 0.2};
+}
+
+MaybeFinding Stalled(const Evidence& evidence) {
+  const std::optional<double> since = StalledSince(evidence.run.timeline());
+  if (!since || evidence.ended_well() || evidence.facts.request().interactive())
+    return std::nullopt;
+  return Finding{.text = absl::StrCat("It may have stalled at ", FormatLocalTime(*since),
+                                      ", when its regular I/O stopped. Look at its last output "
+                                      "before giving it more time."),
+                 .saving = 2,
+                 .excuses = {.for_cpus = true, .for_time = true}};
+}
+
+// The seconds at the end in which CPUs were at under a tenth of their earlier use, with little I/O.
+double IdleTailSeconds(const Evidence& evidence) {
+  const v1::Timeline& timeline = evidence.run.timeline();
+  const std::vector<TimelinePoint> cpu = PointsOf(timeline, v1::QUANTITY_CPU);
+  const std::vector<TimelinePoint> writes = PointsOf(timeline, v1::QUANTITY_WRITE);
+  const double quiet = 0.1 * evidence.Sum(&NodeUse::busy_cpus);
+  double seconds = 0;
+  for (size_t i = cpu.size(); i-- > 0 && cpu[i].mean < quiet;) {
+    if (i < writes.size() && writes[i].mean > kMiB) break;
+    seconds += cpu[i].seconds;
+  }
+  return seconds;
+}
+
+MaybeFinding IdleTail(const Evidence& evidence) {
+  const double seconds = IdleTailSeconds(evidence);
+  if (evidence.facts.request().interactive() || evidence.Sum(&NodeUse::busy_cpus) < 5 * kIdleCpus ||
+      seconds <
+          std::max(evidence.wall_seconds / 5, evidence.settings.min_time_saving_seconds / 3) ||
+      Stalled(evidence)) {
+    return std::nullopt;
+  }
+  return Finding{.text = absl::StrCat(
+                     "It was nearly idle for its last ", FormatDuration(seconds),
+                     ". Let it end when its work does, or move the last step to a smaller job."),
+                 .saving = seconds / evidence.wall_seconds,
+                 .excuses = {.for_time = true}};
+}
+
+MaybeFinding IdleSession(const Evidence& evidence) {
+  if (!evidence.facts.request().interactive()) return std::nullopt;
+  double seconds = evidence.wall_seconds;
+  for (const TimelinePoint& point : PointsOf(evidence.run.timeline(), v1::QUANTITY_CPU)) {
+    if (point.mean >= kIdleCpus) seconds -= point.seconds;
+  }
+  if (seconds < std::max(evidence.wall_seconds / 2, evidence.settings.min_time_saving_seconds))
+    return std::nullopt;
+  return Finding{.text = absl::StrCat("The session sat idle for ", FormatDuration(seconds), " of ",
+                                      FormatDuration(evidence.wall_seconds),
+                                      ". End it when you leave, and run long work as a batch job."),
+                 .saving = seconds / evidence.wall_seconds};
+}
+
+}  // namespace
+
+std::span<const BehaviourRule> BehaviourRules() {
+  static constexpr auto kRules =
+      std::to_array<BehaviourRule>({{"stalled", Stalled},
+                                    {"bad-pinning", BadPinning},
+                                    {"oversubscribed", Oversubscribed},
+                                    {"imbalance", Imbalance},
+                                    {"io-bound", IoBound},
+                                    {"many-short-processes", ManyShortProcesses},
+                                    {"idle-tail", IdleTail},
+                                    {"idle-session", IdleSession}});
+  return kRules;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,101 @@
+#include "model/advice/evidence.h"
+
+#include <cmath>
+
+#include "common/units.h"
+#include "model/efficiency.h"
+
+namespace jobtop {
+namespace {
+
+// `size` stands in for a node on which the job ran nothing.
+NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& size) {
+  const v1::Facts& facts = run.facts();
+  const v1::Resources& share = node.allocation();
+  const double count = run.nodes_size();
+  NodeUse use{.node = &node};
+  use.cpus = share.has_cpus() ? share.cpus() : facts.allocation().cpus() / count;
+  const double threads = size.cores() > 0 ? std::max(1.0 * size.cpus() / size.cores(), 1.0) : 1;
+  use.cores = share.has_cores() ? share.cores() : std::ceil(use.cpus / threads);
+  use.memory_bytes = share.has_memory_bytes()
+                         ? static_cast<double>(share.memory_bytes())
+                         : static_cast<double>(facts.allocation().memory_bytes()) * use.cpus /
+                               facts.allocation().cpus();
+  use.node_cores = std::max<double>(size.has_cores() ? size.cores() : size.cpus(), use.cores);
+  const uint64_t offered = facts.limits().node_memory_bytes();
+  use.node_memory_bytes =
+      static_cast<double>(offered > 0 && (offered < size.memory_bytes() || !size.has_memory_bytes())
+                              ? offered
+                              : size.memory_bytes());
+  use.node_memory_bytes = std::max(use.node_memory_bytes, use.memory_bytes);
+  use.busy_cpus = node.usage().cpu_seconds() / run.wall_seconds();
+  use.peak_bytes = static_cast<double>(
+      std::max(node.usage().memory_peak_bytes(), node.usage().memory_peak_upper_bytes()));
+  return use;
+}
+
+}  // namespace
+
+bool NodeUse::is_idle() const {
+  return busy_cpus < 0.02 && peak_bytes < std::max<double>(64 * kMiB, 0.02 * memory_bytes);
+}
+
+Evidence::Evidence(const v1::Run& of, const Config::Advice& site)
+    : run(of), facts(of.facts()), settings(site), wall_seconds(of.wall_seconds()) {
+  const bool all_known = std::ranges::all_of(run.nodes(), [](const v1::RunNode& node) {
+    return node.usage().has_cpu_seconds() && node.usage().has_memory_peak_bytes();
+  });
+  if (!all_known || !IsComplete(run) || !(wall_seconds > 0) || facts.allocation().cpus() == 0)
+    return;
+  const auto measured = std::ranges::find_if(run.nodes(), &v1::RunNode::has_size);
+  for (const v1::RunNode& node : run.nodes()) {
+    const bool has_own = node.has_size() || measured == run.nodes().end();
+    nodes.push_back(UseOf(run, node, has_own ? node.size() : measured->size()));
+    shares_known = shares_known && node.allocation().has_cpus();
+  }
+  if (std::ranges::any_of(nodes,
+                          [](const NodeUse& use) { return use.cpus <= 0 || use.cores <= 0; }))
+    nodes.clear();
+}
+
+double Evidence::Sum(double NodeUse::*figure) const {
+  double sum = 0;
+  for (const NodeUse& use : nodes) sum += use.*figure;
+  return sum;
+}
+
+double Evidence::Max(double NodeUse::*figure) const {
+  double most = 0;
+  for (const NodeUse& use : nodes) most = std::max(most, use.*figure);
+  return most;
+}
+
+double Evidence::core_efficiency() const {
+  double busy = 0;
+  for (const NodeUse& use : nodes) busy += use.busy_cores();
+  return busy / Sum(&NodeUse::cores);
+}
+
+bool Evidence::is_running() const {
+  return facts.state() == v1::JOB_STATE_RUNNING || facts.state() == v1::JOB_STATE_SUSPENDED;
+}
+
+bool Evidence::ended_well() const {
+  return (facts.state() == v1::JOB_STATE_COMPLETED || facts.state() == v1::JOB_STATE_ENDED) &&
+         run.usage().oom_kills() == 0 && run.script_exit().wait_status() == 0;
+}
+
+bool Evidence::has_whole_nodes() const {
+  return facts.request().exclusive() || facts.limits().whole_nodes();
+}
+
+double Evidence::DefaultMemory(double cpus) const {
+  return std::max(static_cast<double>(facts.limits().default_memory_per_node_bytes()),
+                  static_cast<double>(facts.limits().default_memory_per_cpu_bytes()) * cpus);
+}
+
+bool Evidence::Allows(absl::string_view rule) const {
+  return std::ranges::count(settings.disabled_rules, rule) == 0;
+}
+
+}  // namespace jobtop

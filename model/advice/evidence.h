@@ -1,0 +1,63 @@
+// A run's figures, in the terms that grades and rules use.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <algorithm>
+#include "common/config.h"
+#include "jobtop/v1/run.pb.h"
+
+namespace jobtop {
+
+// The margin that advice leaves above what a job used.
+inline constexpr double kMargin = 1.25;
+
+// What a job held and used on one node.
+struct NodeUse {
+  const v1::RunNode* node = nullptr;
+  double cpus = 0;
+  double cores = 0;
+  double memory_bytes = 0;  // 0 if there is no limit.
+  double node_cores = 0;
+  double node_memory_bytes = 0;  // 0 if it is not known.
+  double busy_cpus = 0;          // The mean.
+  double peak_bytes = 0;         // The most that it can have used.
+
+  double busy_cores() const { return std::min(busy_cpus, cores); }
+  bool is_idle() const;
+};
+
+// It points into the run and the settings.
+struct Evidence {
+  Evidence(const v1::Run& of, const Config::Advice& site);
+
+  const v1::Run& run;
+  const v1::Facts& facts;
+  const Config::Advice& settings;
+  const double wall_seconds;
+  std::vector<NodeUse> nodes;  // Empty unless the figures of every node are known.
+  bool shares_known = true;    // Otherwise the nodes are taken to have equal shares.
+
+  double Sum(double NodeUse::*figure) const;
+  double Max(double NodeUse::*figure) const;
+
+  // Busy cores over cores held.
+  double core_efficiency() const;
+
+  bool is_long_enough() const { return wall_seconds >= settings.min_wall_seconds; }
+  bool is_running() const;
+
+  // It ended, and nothing says that it failed or was killed.
+  bool ended_well() const;
+
+  bool has_whole_nodes() const;
+
+  // The memory that a job with these CPUs gets on a node without asking.
+  double DefaultMemory(double cpus) const;
+
+  bool Allows(absl::string_view rule) const;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,116 @@
+#include "model/advice/grade.h"
+
+#include <array>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "model/efficiency.h"
+#include "model/timeline.h"
+
+namespace jobtop {
+namespace {
+
+constexpr std::array kLowestScores = {90, 80, 65, 50, 35, 20, 0};
+constexpr size_t kLetterF = 5;
+constexpr std::array kVerdicts = {"The job made full use of what it asked for.",
+                                  "The job used nearly all that it asked for.",
+                                  "The job used most of what it asked for.",
+                                  "The job could make do with a good deal less.",
+                                  "The job left over half of what it held unused.",
+                                  "The job left most of what it held unused.",
+                                  "The job used next to nothing of what it held."};
+
+// The level that memory was at or above for a tenth of the run.
+double SustainedMemory(const NodeUse& use, double wall_seconds) {
+  std::vector<TimelinePoint> points = PointsOf(use.node->timeline(), v1::QUANTITY_MEMORY);
+  if (points.empty()) return static_cast<double>(use.node->usage().memory_peak_bytes());
+  std::ranges::sort(points, std::greater(), &TimelinePoint::mean);
+  double seconds = 0;
+  for (const TimelinePoint& point : points) {
+    seconds += point.seconds;
+    if (seconds >= wall_seconds / 10) return point.mean;
+  }
+  return 0;
+}
+
+struct NodeScore {
+  double score = 0;
+  bool used_memory_most = false;
+  bool held_memory_most = false;
+};
+
+NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
+  const auto of_memory = [&use](double bytes) {
+    return use.node_memory_bytes > 0 ? bytes / use.node_memory_bytes : 0;
+  };
+  const double used_cores = use.busy_cores() / use.node_cores;
+  const double used_memory = of_memory(kMargin * SustainedMemory(use, evidence.wall_seconds));
+  const double held_cores = evidence.has_whole_nodes() ? 1 : use.cores / use.node_cores;
+  const double held_memory =
+      use.memory_bytes > evidence.DefaultMemory(use.cpus) ? of_memory(use.memory_bytes) : 0;
+  return {.score = std::min(
+              100 * std::max(used_cores, used_memory) / std::max(held_cores, held_memory), 100.0),
+          .used_memory_most = used_memory > used_cores,
+          .held_memory_most = held_memory > held_cores};
+}
+
+// Empty if it can have a grade.
+std::string WhyNoGrade(const Evidence& evidence) {
+  const v1::JobState state = evidence.facts.state();
+  if (!IsComplete(evidence.run)) return "its figures are partial";
+  if (evidence.run.usage().oom_kills() > 0 || state == v1::JOB_STATE_OUT_OF_MEMORY)
+    return "it ran out of memory";
+  if (state == v1::JOB_STATE_COMPLETING) return "it is ending";
+  if (state == v1::JOB_STATE_TIMEOUT) return "it ran out of time";
+  if (!evidence.ended_well() && !evidence.is_running())
+    return state <= v1::JOB_STATE_FAILED ? "it failed" : "it was stopped before its end";
+  if (!evidence.is_long_enough())
+    return absl::StrCat("it ran for under ", evidence.settings.min_wall_seconds, " s");
+  return evidence.nodes.empty() ? "what it held or used is not known" : "";
+}
+
+}  // namespace
+
+void GradeRun(const Evidence& evidence, const std::string& bad_practice,
+              v1::Assessment& assessment) {
+  if (!evidence.settings.grades) return;
+  if (const std::string why = WhyNoGrade(evidence); !why.empty()) {
+    return assessment.set_reason(absl::StrCat("There is no grade, since ", why, "."));
+  }
+  double sum = 0;
+  size_t used_memory_most = 0;
+  size_t held_memory_most = 0;
+  for (const NodeUse& use : evidence.nodes) {
+    const NodeScore node = ScoreOf(evidence, use);
+    sum += node.score;
+    used_memory_most += node.used_memory_most ? 1 : 0;
+    held_memory_most += node.held_memory_most ? 1 : 0;
+  }
+  const size_t count = evidence.nodes.size();
+  const double score = std::round(sum / static_cast<double>(count));
+  size_t letter =
+      std::ranges::find_if(kLowestScores, [score](int lowest) { return score >= lowest; }) -
+      kLowestScores.begin();
+  letter = std::min(letter, kLowestScores.size() - 1);
+  const char* held = 2 * held_memory_most > count ? "memory" : "cores";
+  std::string reason =
+      absl::StrFormat("Its %s came to %.0f%% of the share that its %s kept from others",
+                      2 * used_memory_most > count ? "memory in use" : "busy cores", score,
+                      evidence.has_whole_nodes() ? "whole nodes" : held);
+  assessment.set_verdict(kVerdicts[letter]);
+  if (evidence.Sum(&NodeUse::busy_cpus) < 0.5 && letter < kLetterF) {
+    letter = kLetterF;
+    assessment.set_verdict("The job left its CPUs nearly idle.");
+    reason = "It kept under half a core busy, which is F at best";
+  }
+  if (!bad_practice.empty() && letter + 1 < kLowestScores.size()) {
+    ++letter;
+    absl::StrAppend(&reason, "; ", bad_practice, " costs a letter");
+  }
+  assessment.set_grade(std::string(1, static_cast<char>('A' + letter)));
+  assessment.set_score(score);
+  assessment.set_reason(reason + ".");
+}
+
+}  // namespace jobtop

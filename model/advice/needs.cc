@@ -1,0 +1,294 @@
+#include "model/advice/needs.h"
+
+#include <cmath>
+
+#include "common/units.h"
+#include "model/timeline.h"
+
+namespace jobtop {
+namespace {
+
+// Fewer CPUs must not make a job slower than this, and must save at least a quarter of them.
+constexpr double kMostSlowdown = 0.1;
+constexpr double kLargestKeptShare = 0.75;
+constexpr double kNearMemoryLimit = 0.95;
+constexpr double kNearTimeLimit = 0.9;
+
+double RoundUp(double value, double step) { return std::ceil(value / step) * step; }
+uint32_t DivideUp(double a, double b) { return static_cast<uint32_t>(std::ceil(a / b)); }
+
+double RoundMemory(double bytes) {
+  return std::max<double>(RoundUp(bytes, bytes > 2 * kGiB ? kGiB : 50 * kMiB), 100 * kMiB);
+}
+
+double RoundTime(double seconds) {
+  return RoundUp(seconds, seconds <= 3600 ? 300 : (seconds <= 6 * 3600 ? 900 : 3600));
+}
+
+double Capped(double value, double limit) { return limit > 0 ? std::min(value, limit) : value; }
+
+double MostMemory(const v1::QueueLimits& limits, double cpus) {
+  return Capped(Capped(INFINITY, static_cast<double>(limits.max_memory_per_node_bytes())),
+                static_cast<double>(limits.max_memory_per_cpu_bytes()) * cpus);
+}
+
+// How much longer the work would take on that many CPUs, had it all been done at each stretch's
+// peak.
+double ExtraSeconds(const v1::Timeline& timeline, double cpu_seconds, double wall_seconds,
+                    double cpus) {
+  double extra = 0;
+  for (const TimelinePoint& point : PointsOf(timeline, v1::QUANTITY_CPU)) {
+    const double level = std::max(point.peak, point.mean);
+    if (level > cpus) extra += point.total / cpus - point.total / level;
+  }
+  return std::max(extra, cpu_seconds / cpus - wall_seconds);
+}
+
+uint32_t TasksPerNode(const Evidence& evidence) {
+  return DivideUp(std::max(evidence.facts.request().tasks(), 1U),
+                  std::max(evidence.run.nodes_size(), 1));
+}
+
+Ask HeldBy(const Evidence& evidence) {
+  const v1::Facts& facts = evidence.facts;
+  const auto nodes =
+      static_cast<uint32_t>(std::max({evidence.run.nodes_size(), facts.hosts_size(), 1}));
+  Ask held{.nodes = nodes,
+           .cpus_per_node = std::max(DivideUp(facts.allocation().cpus(), nodes), 1U),
+           .whole_nodes = evidence.has_whole_nodes(),
+           .memory_bytes = static_cast<double>(facts.allocation().memory_bytes()) / nodes,
+           .seconds = facts.time_limit_seconds()};
+  if (evidence.nodes.empty()) return held;
+  held.cpus_per_node = DivideUp(evidence.Max(&NodeUse::cpus), 1);
+  held.memory_bytes = evidence.Max(&NodeUse::memory_bytes);
+  return held;
+}
+
+class Planner {
+ public:
+  Planner(const Evidence& evidence, Excuses excuses)
+      : evidence_(evidence),
+        excuses_(excuses),
+        limits_(evidence.facts.limits()),
+        is_sound_(!evidence.nodes.empty() && evidence.is_long_enough()),
+        may_shrink_(is_sound_ && evidence.ended_well()) {}
+
+  Needs Plan() {
+    needs_.ask = needs_.held = HeldBy(evidence_);
+    // A job that still runs may yet need all its memory.
+    const double used = kMargin * evidence_.Max(&NodeUse::peak_bytes);
+    needs_.least_memory_bytes =
+        may_shrink_ ? Capped(used, needs_.held.memory_bytes) : needs_.held.memory_bytes;
+    const bool goes_well =
+        is_sound_ && evidence_.is_running() && evidence_.run.usage().oom_kills() == 0;
+    if ((may_shrink_ || goes_well) && evidence_.shares_known) {
+      if (evidence_.Allows("idle-nodes")) DropIdleNodes();
+      if (evidence_.Allows("fewer-cpus") && !excuses_.for_cpus) DropIdleCpus();
+    }
+    PlanMemory();
+    if (needs_.held.seconds > 0 && !evidence_.facts.request().interactive()) PlanTime();
+    return needs_;
+  }
+
+ private:
+  void DropIdleNodes() {
+    const auto idle =
+        static_cast<uint32_t>(std::ranges::count_if(evidence_.nodes, &NodeUse::is_idle));
+    const uint32_t kept = std::max({needs_.held.nodes - idle, limits_.min_nodes(), 1U});
+    if (kept >= needs_.held.nodes) return;
+    needs_.idle_nodes = needs_.held.nodes - kept;
+    needs_.ask.nodes = kept;
+  }
+
+  double AllowedExtraSeconds() const {
+    const double wall = evidence_.wall_seconds;
+    const double room =
+        needs_.held.seconds > 0 ? kNearTimeLimit * needs_.held.seconds - wall : wall;
+    return std::clamp(room, 0.0, kMostSlowdown * wall);
+  }
+
+  double ExtraOnNodes(double cores) const {
+    double extra = 0;
+    for (const NodeUse& use : evidence_.nodes) {
+      extra = std::max(extra, ExtraSeconds(use.node->timeline(), use.node->usage().cpu_seconds(),
+                                           evidence_.wall_seconds, cores));
+    }
+    return extra;
+  }
+
+  // Sibling threads go with their core, and each task keeps as many CPUs as the others.
+  uint32_t CpusFor(uint32_t cores) const {
+    const double threads = evidence_.Sum(&NodeUse::cpus) / evidence_.Sum(&NodeUse::cores);
+    uint32_t cpus = cores == 1 ? 1 : DivideUp(cores * threads, 1);
+    if (const auto most = static_cast<double>(limits_.max_memory_per_cpu_bytes()); most > 0)
+      cpus = std::max(cpus, DivideUp(RoundMemory(needs_.least_memory_bytes), most));
+    const uint32_t tasks = TasksPerNode(evidence_);
+    return cpus > tasks ? DivideUp(cpus, tasks) * tasks : cpus;
+  }
+
+  void DropIdleCpus() {
+    const bool all_nodes_idle = std::ranges::all_of(evidence_.nodes, &NodeUse::is_idle);
+    double busy = 0;
+    double held_cores = 0;
+    for (const NodeUse& use : evidence_.nodes) {
+      busy += use.busy_cores();
+      if (!use.is_idle() || all_nodes_idle) held_cores += use.cores;
+    }
+    if (busy >= evidence_.settings.cpu_efficiency * held_cores) return;
+    if (limits_.whole_nodes()) return MergeNodes();
+    const double most_cores = evidence_.Max(&NodeUse::cores);
+    // A script's own commands add a little to a serial program.
+    const uint32_t fewest = DivideUp(std::max(evidence_.Max(&NodeUse::busy_cpus) - 0.1, 1.0), 1);
+    for (uint32_t cores = fewest; cores < most_cores; ++cores) {
+      const double extra = ExtraOnNodes(cores);
+      if (extra > AllowedExtraSeconds()) continue;
+      const bool fills_memory = needs_.held.whole_nodes &&
+                                needs_.least_memory_bytes >
+                                    kLargestKeptShare * evidence_.Max(&NodeUse::node_memory_bytes);
+      if (fills_memory || CpusFor(cores) > kLargestKeptShare * needs_.held.cpus_per_node) return;
+      needs_.ask.cpus_per_node = CpusFor(cores);
+      needs_.ask.whole_nodes = false;
+      needs_.fewer_cpus = true;
+      extra_seconds_ = extra;
+      return;
+    }
+  }
+
+  // Where every job gets whole nodes, only fewer of them save anything.
+  void MergeNodes() {
+    if (!may_shrink_) return;
+    const double cores = evidence_.Max(&NodeUse::cores);
+    const double most_memory = Capped(MostMemory(limits_, needs_.held.cpus_per_node),
+                                      evidence_.Max(&NodeUse::node_memory_bytes));
+    const uint32_t tasks = TasksPerNode(evidence_) * needs_.held.nodes;
+    for (uint32_t nodes = std::max(limits_.min_nodes(), 1U);
+         nodes <= kLargestKeptShare * needs_.ask.nodes; ++nodes) {
+      const double extra =
+          ExtraSeconds(evidence_.run.timeline(), evidence_.run.usage().cpu_seconds(),
+                       evidence_.wall_seconds, nodes * cores);
+      const double memory =
+          kMargin * evidence_.Max(&NodeUse::peak_bytes) * DivideUp(needs_.ask.nodes, nodes);
+      if (extra > AllowedExtraSeconds() || memory > most_memory ||
+          tasks > nodes * needs_.held.cpus_per_node)
+        continue;
+      needs_.ask.nodes = nodes;
+      needs_.least_memory_bytes = memory;
+      needs_.fewer_cpus = true;
+      extra_seconds_ = extra;
+      return;
+    }
+  }
+
+  void PlanMemory() {
+    const double held = needs_.held.memory_bytes;
+    const double peak = evidence_.Max(&NodeUse::peak_bytes);
+    const auto ask_for = [this](double bytes) {
+      needs_.ask.memory_bytes =
+          std::min(RoundMemory(bytes), MostMemory(limits_, needs_.ask.cpus_per_node));
+    };
+    const bool was_killed = evidence_.run.usage().oom_kills() > 0 ||
+                            evidence_.facts.state() == v1::JOB_STATE_OUT_OF_MEMORY;
+    const bool came_close =
+        is_sound_ && std::ranges::any_of(evidence_.nodes, [](const NodeUse& use) {
+          return static_cast<double>(use.node->usage().memory_peak_bytes()) >=
+                 kNearMemoryLimit * use.memory_bytes;
+        });
+    if (held <= 0) return;
+    if (needs_.least_memory_bytes > held) return ask_for(needs_.least_memory_bytes);
+    if ((was_killed || came_close) && evidence_.Allows("more-memory")) {
+      ask_for(was_killed ? 2 * held : kMargin * std::max(peak, held * kNearMemoryLimit));
+      needs_.ask.memory_bytes = std::max(
+          needs_.ask.memory_bytes, Capped(held, MostMemory(limits_, needs_.ask.cpus_per_node)));
+      return;
+    }
+    const double least = RoundMemory(needs_.least_memory_bytes);
+    const bool is_too_much =
+        may_shrink_ && evidence_.Allows("less-memory") && !needs_.ask.whole_nodes &&
+        held > evidence_.DefaultMemory(needs_.held.cpus_per_node) &&
+        peak < evidence_.settings.memory_efficiency * held &&
+        held - least >= static_cast<double>(evidence_.settings.min_memory_saving_bytes);
+    // With its CPUs, a job may lose memory that it did not ask for by the node.
+    const bool follows_cpus = needs_.ask.cpus_per_node < needs_.held.cpus_per_node &&
+                              (needs_.held.whole_nodes ||
+                               evidence_.facts.request().memory_form() != v1::MEMORY_FORM_PER_NODE);
+    if (is_too_much || follows_cpus) ask_for(needs_.least_memory_bytes);
+  }
+
+  void PlanTime() {
+    const double held = needs_.held.seconds;
+    const double wall = evidence_.wall_seconds;
+    const double needed = RoundTime(kMargin * (wall + extra_seconds_));
+    const bool timed_out = evidence_.facts.state() == v1::JOB_STATE_TIMEOUT;
+    if (timed_out || (may_shrink_ && wall > kNearTimeLimit * held)) {
+      if (excuses_.for_time || !evidence_.Allows("longer-time")) return;
+      needs_.ask.seconds =
+          std::max(held, Capped(timed_out ? 2 * held : needed, limits_.max_seconds()));
+    } else if (may_shrink_ && evidence_.Allows("shorter-time") &&
+               wall < evidence_.settings.time_efficiency * held &&
+               held - needed >= evidence_.settings.min_time_saving_seconds) {
+      needs_.ask.seconds = Capped(needed, limits_.max_seconds());
+    }
+  }
+
+  const Evidence& evidence_;
+  const Excuses excuses_;
+  const v1::QueueLimits& limits_;
+  const bool is_sound_;
+  const bool may_shrink_;
+  Needs needs_;
+  double extra_seconds_ = 0;
+};
+
+}  // namespace
+
+Needs FindNeeds(const Evidence& evidence, Excuses excuses) {
+  return Planner(evidence, excuses).Plan();
+}
+
+void AddShape(const Evidence& evidence, const Needs& needs, v1::Change& change) {
+  const Ask& ask = needs.ask;
+  const Ask& held = needs.held;
+  v1::Shape& shape = *change.mutable_shape();
+  shape.set_nodes(ask.nodes);
+  shape.set_share_nodes(held.whole_nodes && !ask.whole_nodes);
+  // Idle nodes take their tasks with them, and merged nodes do not.
+  const uint32_t tasks =
+      DivideUp(TasksPerNode(evidence) * (held.nodes - needs.idle_nodes), ask.nodes);
+  const bool keeps_cpus = ask.cpus_per_node == held.cpus_per_node;
+  const uint32_t cpus_per_task = std::max(evidence.facts.request().cpus_per_task(), 1U);
+  shape.set_tasks_per_node(
+      std::clamp(keeps_cpus && !ask.whole_nodes ? ask.cpus_per_node / cpus_per_task : tasks, 1U,
+                 ask.cpus_per_node));
+  const uint32_t each = ask.cpus_per_node / shape.tasks_per_node();
+  shape.set_cpus_per_task(ask.whole_nodes ? std::min(each, cpus_per_task) : each);
+
+  const bool is_per_node = evidence.facts.request().memory_form() == v1::MEMORY_FORM_PER_NODE;
+  const double kept_bytes =
+      held.memory_bytes * (is_per_node ? 1 : 1.0 * ask.cpus_per_node / held.cpus_per_node);
+  if (held.memory_bytes > 0 &&
+      (kept_bytes < needs.least_memory_bytes || shape.share_nodes() ||
+       kept_bytes > MostMemory(evidence.facts.limits(), ask.cpus_per_node))) {
+    AddMemory(evidence, needs, change);
+  }
+}
+
+void AddMemory(const Evidence& evidence, const Needs& needs, v1::Change& change) {
+  const double bytes =
+      Capped(needs.ask.memory_bytes, MostMemory(evidence.facts.limits(), needs.ask.cpus_per_node));
+  if (evidence.facts.request().memory_form() != v1::MEMORY_FORM_PER_CPU) {
+    return change.set_memory_per_node_bytes(static_cast<uint64_t>(bytes));
+  }
+  // It has to be enough with or without the new shape, on the node with the fewest CPUs too.
+  const double cpus = needs.ask.cpus_per_node;
+  double each = bytes / cpus;
+  for (const NodeUse& use : evidence.nodes) {
+    const bool grows = bytes > needs.held.memory_bytes;
+    each =
+        std::max(each, (grows ? 0 : Capped(kMargin * use.peak_bytes, use.memory_bytes)) / use.cpus);
+  }
+  const double most = std::floor(MostMemory(evidence.facts.limits(), cpus) / cpus / kMiB) * kMiB;
+  change.set_memory_per_cpu_bytes(
+      static_cast<uint64_t>(std::min(RoundUp(each, each > 2 * kGiB ? kGiB / 4 : 10 * kMiB), most)));
+}
+
+}  // namespace jobtop

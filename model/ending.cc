@@ -1,0 +1,38 @@
+#include "model/ending.h"
+
+#include <sys/wait.h>
+
+#include <csignal>
+
+namespace jobtop {
+namespace {
+
+v1::JobState EndState(bool being_killed, const v1::Run& run) {
+  const v1::Facts& facts = run.facts();
+  const uint32_t status = run.script_exit().wait_status();
+  const bool was_stopped = being_killed || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
+  const bool is_at_limit =
+      facts.has_time_limit_seconds() && run.wall_seconds() >= facts.time_limit_seconds() - 2;
+  if (is_at_limit && (was_stopped || status != 0)) return v1::JOB_STATE_TIMEOUT;
+  if (was_stopped) return v1::JOB_STATE_CANCELLED;
+  if (run.usage().oom_kills() > 0) return v1::JOB_STATE_OUT_OF_MEMORY;
+  if (!run.has_script_exit()) return v1::JOB_STATE_ENDED;
+  return status == 0 ? v1::JOB_STATE_COMPLETED : v1::JOB_STATE_FAILED;
+}
+
+}  // namespace
+
+void SettleEnding(double time, bool being_killed, v1::Run& run) {
+  v1::Facts& facts = *run.mutable_facts();
+  if (facts.state() > v1::JOB_STATE_ENDED) return;
+  facts.set_state(EndState(being_killed, run));
+  if (!facts.has_end_time()) facts.set_end_time(time);
+  run.clear_activity();
+  for (v1::RunNode& node : *run.mutable_nodes()) node.clear_activity();
+  if (facts.state() != v1::JOB_STATE_COMPLETED && facts.state() != v1::JOB_STATE_FAILED) return;
+  const uint32_t status = run.script_exit().wait_status();
+  if (WIFEXITED(status)) facts.set_exit_code(WEXITSTATUS(status));
+  if (WIFSIGNALED(status)) facts.set_exit_signal(WTERMSIG(status));
+}
+
+}  // namespace jobtop

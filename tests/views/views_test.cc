@@ -1,0 +1,97 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_split.h"
+#include "model/advice/assess.h"
+#include "tests/model/sample_run.h"
+#include "tests/support/messages.h"
+#include "views/csv.h"
+#include "views/json.h"
+#include "views/process_table.h"
+#include "views/seff.h"
+#include "views/summary_html.h"
+#include "views/summary_text.h"
+#include "views/table.h"
+
+namespace jobtop {
+namespace {
+
+JobReport ReportOf(const std::string& run) { return {.runs = {{.run = FromText<v1::Run>(run)}}}; }
+
+TEST(TableTest, AlignsWideCharactersAndDropsEmptyOptionalColumns) {
+  Table table({{.title = "A"},
+               {.title = "NONE", .optional = true},
+               {.title = "N", .align = Table::Align::kRight},
+               {.title = "LAST"}});
+  table.AddRow({"計算", "", "100", "a long command"});
+  table.AddRow({"x", "", "", "\n"});
+  EXPECT_EQ(table.Render(20),
+            "A       N  LAST\n"
+            "計算  100  a long c+\n"
+            "x       -  \\n\n");
+}
+
+TEST(SummaryTextTest, UnknownIsNeverZero) {
+  const JobReport report = ReportOf("facts { display_id: '7' state: JOB_STATE_RUNNING }");
+  EXPECT_THAT(SummaryText(report, {}), testing::HasSubstr("CPU      unknown\n"));
+  EXPECT_THAT(SummaryJson(report), testing::Not(testing::ContainsRegex("seconds|bytes|effici")));
+}
+
+TEST(SummaryTextTest, DoubtfulPeakIsARange) {
+  const auto text = [](const std::string& upper) {
+    return SummaryText(
+        ReportOf("usage { memory_peak_bytes: 1073741824 memory_peak_upper_bytes: " + upper + "}"),
+        {});
+  };
+  EXPECT_THAT(text("2147483648"), testing::HasSubstr("1.00 GiB to 2.00 GiB"));
+  EXPECT_THAT(text("1083741824"), testing::HasSubstr("1.00 GiB\n"));
+}
+
+TEST(SummaryTextTest, FitsAScreenWithTheThreeBiggestSavings) {
+  SampleRun sample{
+      .nodes = {4, {{1, 0, 0}}}, .cpus = 16, .memory_gib = 100, .limit_seconds = 86400};
+  sample.nodes[0] = {{1, 1, 2}};
+  const JobReport report{
+      .runs = {{.run = sample.Build(), .assessment = Assess(sample.Build(), {})}}};
+  const std::vector<std::string> lines = absl::StrSplit(SummaryText(report, {}), '\n');
+  EXPECT_LE(lines.size(), 25);
+  EXPECT_THAT(lines, testing::Each(testing::SizeIs(testing::Le(80))));
+  EXPECT_THAT(lines, testing::Contains("'jobtop summary --verbose' has 1 more."));
+  EXPECT_THAT(SummaryText(report, {.verbose = true}), testing::ContainsRegex("\n4\\. .*\nNODE "));
+}
+
+TEST(SeffTest, GivesThePublishedEfficiencies) {
+  const auto seff = [](uint32_t cpus, double cpu_seconds, double wall) {
+    return SummarySeff({.runs = {{.run = SampleRun{.nodes = {{{1, cpu_seconds / wall, 1}}},
+                                                   .cpus = cpus,
+                                                   .memory_gib = 4,
+                                                   .wall_seconds = wall}
+                                             .Build()}}});
+  };
+  EXPECT_THAT(seff(64, 3803, 247),
+              testing::EndsWith("Nodes: 1\nCores per node: 64\nCPU Utilized: 01:03:23\n"
+                                "CPU Efficiency: 24.06% of 04:23:28 core-walltime\nJob Wall-clock "
+                                "time: 00:04:07\nMemory Utilized: 1.00 GB\n"
+                                "Memory Efficiency: 25.00% of 4.00 GB (4.00 GB/node)\n"));
+  EXPECT_THAT(seff(4, 4, 4), testing::HasSubstr("CPU Efficiency: 25.00% of 00:00:16"));
+}
+
+TEST(FormatsTest, NamesStayText) {
+  const JobReport report = ReportOf(R"(facts { display_id: '7' name: '=<b>"x",\nState: OK' })");
+  EXPECT_THAT(SummaryCsv(report), testing::HasSubstr(R"(7,"'=<b>""x"",\nState: OK",)"));
+  EXPECT_THAT(SummaryHtml(report), testing::HasSubstr("=&lt;b&gt;&quot;x&quot;,\\nState"));
+}
+
+TEST(JsonTest, CommandThatUsedNoTimeSaysSo) {
+  EXPECT_THAT(SummaryJson(ReportOf("commands { name: 'sh' count: 1 }")),
+              testing::HasSubstr(R"("cpu_seconds": 0.0)"));
+}
+
+TEST(JsonTest, IsAsciiWhateverAJobIsCalled) {
+  const std::string json = SummaryJson(ReportOf(R"(facts { name: '\377\033\302\233"' })"));
+  EXPECT_THAT(json, testing::HasSubstr(R"("name": "\ufffd\u001b\u009b\"")"));
+}
+
+}  // namespace
+}  // namespace jobtop

@@ -1,0 +1,69 @@
+#include "views/csv.h"
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "common/text.h"
+#include "model/efficiency.h"
+#include "views/words.h"
+
+namespace jobtop {
+
+CsvRow& CsvRow::Text(absl::string_view text) {
+  std::string cell = EscapeForTerminal(text);
+  if (const size_t first = cell.find_first_not_of(' ');
+      first != std::string::npos && first == cell.find_first_of("=+-@"))
+    cell.insert(0, "'");
+  // Some spreadsheets split at semicolons.
+  if (cell.find_first_of("\",;") != std::string::npos)
+    cell = '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
+  cells_.push_back(std::move(cell));
+  return *this;
+}
+
+CsvRow& CsvRow::Number(std::optional<double> number) {
+  std::string& cell = cells_.emplace_back();
+  if (!number) return *this;
+  cell = absl::StrFormat("%.4f", *number);
+  cell.erase(cell.find_last_not_of('0') + 1);
+  if (cell.back() == '.') cell.pop_back();
+  return *this;
+}
+
+std::string CsvRow::Finish() const { return absl::StrJoin(cells_, ",") + "\n"; }
+
+std::string SummaryCsv(const JobReport& report) {
+  std::string text =
+      "job_id,name,user,account,queue,state,exit_code,node_count,cpus,wall_seconds,"
+      "time_limit_seconds,cpu_seconds,cpu_efficiency,memory_peak_bytes,memory_limit_bytes,"
+      "read_bytes,write_bytes,complete,grade,advice\n";
+  const auto known = [](bool has, auto value) {
+    return has ? std::optional(static_cast<double>(value)) : std::nullopt;
+  };
+  for (const ShownRun& shown : report.runs) {
+    const v1::Run& run = shown.run;
+    const v1::Facts& facts = run.facts();
+    const v1::Usage& usage = run.usage();
+    const v1::Resources& held = facts.allocation();
+    CsvRow row;
+    row.Text(facts.display_id()).Text(facts.name()).Text(OwnerName(facts)).Text(facts.account());
+    row.Text(facts.queue()).Text(StateName(facts.state()));
+    row.Number(known(facts.has_exit_code(), facts.exit_code())).Number(run.nodes_size());
+    row.Number(known(held.has_cpus(), held.cpus()))
+        .Number(known(run.has_wall_seconds(), run.wall_seconds()));
+    row.Number(known(facts.has_time_limit_seconds(), facts.time_limit_seconds()));
+    row.Number(known(usage.has_cpu_seconds(), usage.cpu_seconds())).Number(CpuEfficiency(run));
+    row.Number(known(usage.has_memory_peak_bytes(), usage.memory_peak_bytes()));
+    row.Number(known(held.has_memory_bytes(), held.memory_bytes()));
+    row.Number(known(usage.has_read_bytes(), usage.read_bytes()));
+    row.Number(known(usage.has_write_bytes(), usage.write_bytes()));
+    row.Text(IsComplete(run) ? "true" : "false").Text(shown.assessment.grade());
+    row.Text(
+        absl::StrJoin(shown.assessment.advice(), " ",
+                      [](std::string* out, const v1::Advice& advice) { *out += advice.id(); }));
+    text += row.Finish();
+  }
+  return text;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,40 @@
+#include "views/job_table.h"
+
+#include "absl/strings/str_cat.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "model/efficiency.h"
+#include "views/table.h"
+#include "views/words.h"
+
+namespace jobtop {
+
+std::string JobTable(const JobReport& report, size_t width) {
+  constexpr Table::Align kRight = Table::Align::kRight;
+  Table table({{.title = "JOBID"},
+               {.title = "USER"},
+               {.title = "STATE"},
+               {.title = "TIME", .align = kRight},
+               {.title = "CPUS", .align = kRight},
+               {.title = "CPU-EFF", .align = kRight},
+               {.title = "PEAK", .align = kRight},
+               {.title = "LIMIT", .align = kRight},
+               {.title = "NODES"},
+               {.title = "NAME"}});
+
+  for (const ShownRun& shown : report.runs) {
+    const v1::Run& run = shown.run;
+    const v1::Facts& facts = run.facts();
+    const v1::Resources& allocation = facts.allocation();
+    table.AddRow({ShortJobId(facts), OwnerName(facts), StateName(facts.state()),
+                  run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
+                  allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "",
+                  Percent(CpuEfficiency(run)),
+                  ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
+                  ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),
+                  CutToWidth(EscapeForTerminal(NodeList(run)), 24), facts.name()});
+  }
+  return table.Render(width);
+}
+
+}  // namespace jobtop

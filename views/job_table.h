@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "views/shown.h"
+
+namespace jobtop {
+
+// One row for each run.
+std::string JobTable(const JobReport& report, size_t width);
+
+}  // namespace jobtop

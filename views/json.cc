@@ -1,0 +1,263 @@
+#include "views/json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "model/efficiency.h"
+#include "model/timeline.h"
+#include "views/words.h"
+
+namespace jobtop {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Digits beyond a microsecond are noise.
+double Rounded(double value) { return std::round(value * 1e6) / 1e6; }
+
+void Put(Json& object, const char* key, const std::optional<double>& value) {
+  if (value) object[key] = Rounded(*value);
+}
+
+void Put(Json& object, const char* key, const std::string& text) {
+  if (!text.empty()) object[key] = text;
+}
+
+// Adds the numbers that `message` knows, under their names in the API.
+void PutNumbers(Json& object, const google::protobuf::Message& message) {
+  using google::protobuf::FieldDescriptor;
+  const google::protobuf::Reflection& access = *message.GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  access.ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->is_repeated()) continue;
+    if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
+      object[field->name()] = Rounded(access.GetDouble(message, field));
+    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT64) {
+      object[field->name()] = access.GetUInt64(message, field);
+    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT32) {
+      object[field->name()] = access.GetUInt32(message, field);
+    }
+  }
+}
+
+void PutAllocation(Json& object, const v1::Resources& allocation) {
+  if (allocation.has_cpus()) object["cpus"] = allocation.cpus();
+  if (allocation.has_cores()) object["cores"] = allocation.cores();
+  if (allocation.has_memory_bytes()) object["memory_limit_bytes"] = allocation.memory_bytes();
+}
+
+Json NodeObject(const v1::Run& run, const v1::RunNode& node) {
+  Json object = {{"name", node.name()}, {"status", NodeStatusName(node.status())}};
+  Put(object, "problem", node.problem());
+  PutAllocation(object, node.allocation());
+  PutNumbers(object, node.usage());
+  Put(object, "cpu_efficiency", CpuEfficiency(run, node));
+  Put(object, "memory_efficiency", MemoryEfficiency(node));
+  PutNumbers(object, node.activity());
+  if (node.has_first_oom_kill()) {
+    PutNumbers(object["first_oom_kill"], node.first_oom_kill());
+    Put(object["first_oom_kill"], "command", node.first_oom_kill().command());
+  }
+  return object;
+}
+
+void PutProvenance(Json& object, const v1::Run& run) {
+  const v1::Provenance& provenance = run.provenance();
+  Json& sources = object["sources"] = Json::object();
+  for (const auto& [key, source] :
+       {std::pair("cpu", provenance.cpu()), std::pair("memory", provenance.memory()),
+        std::pair("io", provenance.io()), std::pair("commands", provenance.commands())}) {
+    if (source != v1::SOURCE_UNSPECIFIED) sources[key] = SourceName(source);
+  }
+  Json& gaps = object["gaps"] = Json::array();
+  for (const int gap : provenance.gaps()) gaps.push_back(GapName(static_cast<v1::Gap>(gap)));
+  if (run.facts().hosts_incomplete()) gaps.push_back("nodes_unlisted");
+  object["complete"] = IsComplete(run);
+  object["facts_inferred"] = run.facts_inferred();
+}
+
+Json CommandObject(const v1::Command& command) {
+  Json object = {{"name", CommandName(command)}};
+  if (!command.has_name()) object["unnamed"] = true;
+  PutNumbers(object, command);
+  object["cpu_seconds"] = Rounded(command.cpu_seconds());  // Always known, even when it is 0.
+  return object;
+}
+
+Json TimelinePoints(const v1::Timeline& timeline) {
+  struct Keys {
+    v1::Quantity quantity;
+    const char* level;
+    const char* peak;
+  };
+  Json points = Json::array();
+  for (const Keys& keys :
+       {Keys{v1::QUANTITY_CPU, "cpus_busy", "cpus_busy_peak"},
+        Keys{v1::QUANTITY_MEMORY, "memory_used_bytes", "memory_peak_bytes"},
+        Keys{v1::QUANTITY_READ, "read_bytes_per_second", "read_peak_bytes_per_second"},
+        Keys{v1::QUANTITY_WRITE, "write_bytes_per_second", "write_peak_bytes_per_second"}}) {
+    const auto number = [&keys](double value) {
+      return keys.quantity == v1::QUANTITY_CPU ? Json(Rounded(value)) : Json(std::llround(value));
+    };
+    size_t index = 0;
+    for (const TimelinePoint& point : PointsOf(timeline, keys.quantity)) {
+      Json& object = points[index++];
+      object["start_time"] = Rounded(point.time);
+      object["seconds"] = Rounded(point.seconds);
+      object[keys.level] = number(point.mean);
+      object[keys.peak] = number(point.peak);
+    }
+  }
+  return points;
+}
+
+// A run without its lists of nodes and steps.
+Json JobObject(const v1::Run& run) {
+  const v1::Facts& facts = run.facts();
+  Json object = {{"job_id", facts.display_id()}, {"raw_job_id", facts.job_id()}};
+  Put(object, "user", OwnerName(facts));
+  object["state"] = StateName(facts.state());
+  Put(object, "reason", facts.reason());
+  Put(object, "name", facts.name());
+  Put(object, "scheduler", facts.scheduler());
+  Put(object, "cluster", facts.cluster());
+  Put(object, "queue", facts.queue());
+  Put(object, "account", facts.account());
+  Put(object, "node_list", NodeList(run));
+  PutNumbers(object, facts);
+  PutNumbers(object, run);  // Its wall time is the finer one.
+  PutAllocation(object, facts.allocation());
+  PutNumbers(object, run.usage());
+  Put(object, "cpu_efficiency", CpuEfficiency(run));
+  Put(object, "core_efficiency", CoreEfficiency(run));
+  Put(object, "memory_efficiency", MemoryEfficiency(run));
+  PutNumbers(object, run.activity());
+  object["missing_nodes"] = MissingNodes(run);
+  return object;
+}
+
+Json RunObject(const v1::Run& run) {
+  Json object = JobObject(run);
+  PutProvenance(object, run);
+  Json& nodes = object["nodes"] = Json::array();
+  for (const v1::RunNode& node : run.nodes()) nodes.push_back(NodeObject(run, node));
+  Json& steps = object["steps"] = Json::array();
+  for (const v1::Step& step : run.steps()) {
+    steps.push_back({{"name", step.name()}});
+    PutNumbers(steps.back(), step);
+  }
+  Json& commands = object["commands"] = Json::array();
+  for (const v1::Command& command : run.commands()) commands.push_back(CommandObject(command));
+  object["timeline"] = TimelinePoints(run.timeline());
+  for (const std::string& alias : run.aliases()) object["aliases"].push_back(alias);
+  return object;
+}
+
+Json AdviceObject(const v1::Advice& advice) {
+  Json object = {{"id", advice.id()}, {"text", advice.text()}, {"directives", Json::array()}};
+  for (const std::string& line : advice.directives()) object["directives"].push_back(line);
+  Json& change = object["change"] = Json::object();
+  PutNumbers(change, advice.change().shape());
+  if (advice.change().shape().share_nodes()) change["share_nodes"] = true;
+  PutNumbers(change, advice.change());
+  return object;
+}
+
+Json AttemptsObject(const ShownRun& shown) {
+  Json object = RunObject(shown.run);
+  Put(object, "grade", shown.assessment.grade());
+  PutNumbers(object, shown.assessment);
+  Put(object, "verdict", shown.assessment.verdict());
+  Put(object, "grade_reason", shown.assessment.reason());
+  Json& advice = object["advice"] = Json::array();
+  for (const v1::Advice& each : shown.assessment.advice()) advice.push_back(AdviceObject(each));
+  Json& earlier = object["earlier_attempts"] = Json::array();
+  for (const v1::Run& run : shown.earlier_attempts) earlier.push_back(RunObject(run));
+  return object;
+}
+
+Json ThreadObject(const v1::Thread& thread) {
+  Json object = {{"name", thread.name()}, {"state", thread.state()}, {"cpu_seconds", 0.0}};
+  PutNumbers(object, thread);
+  Put(object, "allowed_cpus", thread.allowed_cpus());
+  Put(object, "wait_channel", thread.wait_channel());
+  return object;
+}
+
+Json ProcessObject(const ShownProcess& shown) {
+  const v1::Process& process = shown.process;
+  Json object = {{"job_id", shown.job_id}, {"node", shown.node}};
+  PutNumbers(object, process);
+  if (process.has_uid()) object["user"] = CachedUserName(process.uid());
+  Put(object, "state", process.state());
+  Put(object, "step", process.step());
+  object["login"] = process.login();
+  object["name"] = process.name();
+  object["command"] = CommandLabel(process);
+  if (process.has_rank()) object["rank"] = process.rank().number();
+  Put(object, "wait_channel", process.wait_channel());
+  for (const v1::Thread& thread : process.thread_list())
+    object["thread_list"].push_back(ThreadObject(thread));
+  return object;
+}
+
+void PutProcesses(Json& object, const JobReport& report) {
+  Json& processes = object["processes"] = Json::array();
+  for (const ShownProcess& shown : report.processes) processes.push_back(ProcessObject(shown));
+  std::set<std::string> missing;
+  for (const ShownRun& shown : report.runs) {
+    for (const std::string& node : MissingNodes(shown.run)) missing.insert(node);
+  }
+  object["missing_nodes"] = missing;
+}
+
+void PutJobs(Json& object, const JobReport& report) {
+  Json& jobs = object["jobs"] = Json::array();
+  for (const ShownRun& shown : report.runs) jobs.push_back(JobObject(shown.run));
+}
+
+// Only ASCII, so that no text can control a terminal. Bytes that are not UTF-8 become U+FFFD.
+std::string Dump(const Json& object, int indent = 2) {
+  return object.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string ProcessesJson(const JobReport& report) {
+  Json object;
+  PutProcesses(object, report);
+  return Dump(object);
+}
+
+std::string JobsJson(const JobReport& report) {
+  Json object;
+  PutJobs(object, report);
+  return Dump(object);
+}
+
+std::string SummaryJson(const JobReport& report) {
+  if (report.runs.size() == 1 && report.waiting == 0) return Dump(AttemptsObject(report.runs[0]));
+  Json object = {{"job_id", report.typed_id}, {"runs", Json::array()}};
+  for (const ShownRun& shown : report.runs) object["runs"].push_back(AttemptsObject(shown));
+  if (report.recommendation) object["recommendation"] = AdviceObject(*report.recommendation);
+  return Dump(object);
+}
+
+std::string FrameJson(const Snapshot& snapshot) {
+  Json object = {{"time", Rounded(snapshot.time)}};
+  PutJobs(object, snapshot.report);
+  PutProcesses(object, snapshot.report);
+  Json& stale = object["stale_nodes"] = Json::array();
+  for (const auto& [node, silence] : snapshot.silences) {
+    if (silence.age_seconds)
+      stale.push_back({{"name", node}, {"age_seconds", Rounded(*silence.age_seconds)}});
+  }
+  Json& warnings = object["warnings"] = Json::array();
+  for (const LiveWarning& warning : snapshot.warnings)
+    warnings.push_back({{"id", warning.id}, {"text", warning.text}});
+  return Dump(object, -1);
+}
+
+}  // namespace jobtop

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "views/shown.h"
+
+namespace jobtop {
+
+std::string ProcessTable(const JobReport& report, size_t width);
+
+}  // namespace jobtop

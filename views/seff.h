@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "views/shown.h"
+
+namespace jobtop {
+
+// The lines of Slurm's seff, with jobtop's figures. A line whose figure is unknown is left out.
+std::string SummarySeff(const JobReport& report);
+
+}  // namespace jobtop

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "views/shown.h"
+
+namespace jobtop {
+
+// Several runs in one table, with the spread of their figures and their recommendation.
+std::string SpreadText(const JobReport& report);
+
+}  // namespace jobtop

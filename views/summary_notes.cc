@@ -1,0 +1,69 @@
+#include "views/summary_notes.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "common/host_list.h"
+#include "common/units.h"
+#include "model/efficiency.h"
+#include "model/merge.h"
+
+namespace jobtop {
+
+uint64_t MemoryTolerance(const v1::Usage& usage) {
+  return std::max(usage.memory_peak_bytes() / 20, 16 * kMiB);
+}
+
+bool PeakIsInDoubt(const v1::Usage& usage) {
+  return usage.memory_peak_upper_bytes() > usage.memory_peak_bytes() + MemoryTolerance(usage);
+}
+
+std::vector<std::string> Caveats(const v1::Run& run) {
+  const v1::Provenance& provenance = run.provenance();
+  std::vector<std::string> notes;
+  const auto note_if = [&notes](bool holds, std::string note) {
+    if (holds) notes.push_back(std::move(note));
+  };
+  const std::vector<std::string> missing = MissingNodes(run);
+  note_if(!missing.empty(), "Partial: these figures leave out " + CompressHostList(missing) + ".");
+  note_if(run.facts().hosts_incomplete(),
+          "Partial: the scheduler has not named all its nodes, so some may be left out.");
+  note_if(run.facts_inferred(),
+          "No scheduler was asked: times and limits are as the nodes saw them.");
+  note_if(run.facts().has_end_time() && run.has_wall_seconds() &&
+              run.wall_seconds() < provenance.interval_seconds() &&
+              provenance.io() == v1::SOURCE_PROC,
+          absl::StrCat("The job was shorter than the ", provenance.interval_seconds(),
+                       " s between samples, so some figures are rough."));
+  note_if(provenance.cpu() == v1::SOURCE_PROC,
+          "No cgroup counts its CPU time: samples of /proc can miss some.");
+  if (provenance.commands() == v1::SOURCE_PROC) {
+    notes.emplace_back(
+        provenance.cpu() == v1::SOURCE_CGROUP
+            ? "No exit records: brief commands go unnamed, and their I/O may be missed."
+            : "No exit records: brief commands go unnamed, and count only if waited for.");
+  }
+  note_if(PeakIsInDoubt(run.usage()) && provenance.memory() != v1::SOURCE_CGROUP,
+          "No cgroup counts its memory, so tmpfs files and brief spikes leave doubt.");
+  note_if(PeakIsInDoubt(run.usage()),
+          "The memory peak is not certain: ask for enough to cover the top of its range.");
+  note_if(std::ranges::all_of(
+              run.nodes(),
+              [](const v1::RunNode& node) { return node.status() == v1::NODE_STATUS_IDLE; }),
+          "No step has run, unless Slurm keeps this site's jobs out of cgroups.");
+  note_if(HasGap(provenance, v1::GAP_INTERRUPTED),
+          "Incomplete: the job ended while jobtopd was down, so its end is missing.");
+  note_if(HasGap(provenance, v1::GAP_START_UNSEEN),
+          "jobtopd started after the job did, so early commands and I/O may be missing.");
+  note_if(HasGap(provenance, v1::GAP_RESTARTED),
+          "jobtopd was restarted: commands that ended around then may be unnamed.");
+  note_if(HasGap(provenance, v1::GAP_EXITS_LOST),
+          "The kernel dropped exit records, so some commands may be unnamed.");
+  note_if(HasGap(provenance, v1::GAP_END_UNSEEN),
+          "Its cgroup went before a last reading, so its last moments may be missing.");
+  note_if(HasGap(provenance, v1::GAP_LEFT_RUNNING),
+          "It left processes running, which are counted up to its end.");
+  return notes;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,283 @@
+#include "views/summary_text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "model/efficiency.h"
+#include "model/merge.h"
+#include "views/spread_text.h"
+#include "views/summary_notes.h"
+#include "views/summary_tables.h"
+#include "views/words.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kLabelWidth = 9;
+constexpr size_t kBarWidth = 16;
+constexpr int kMostAdvice = 3;
+constexpr size_t kMostCommands = 4;
+
+void Append(Lines more, Lines& lines) { std::ranges::move(more, std::back_inserter(lines)); }
+
+void AddRow(const std::string& label, const std::string& text, Lines& lines) {
+  if (!text.empty()) Append(Wrap(Line(label).PadTo(kLabelWidth), text, kSummaryWidth), lines);
+}
+
+// In ASCII, since nobody knows what will show a job's output.
+void AddBar(const char* label, std::optional<double> share, const std::string& text, Lines& lines) {
+  if (!share) return AddRow(label, text.empty() ? "unknown" : text, lines);
+  const auto filled =
+      static_cast<size_t>(std::lround((*share > 0 ? std::min(*share, 1.0) : 0) * kBarWidth));
+  Line lead = Line(label).PadTo(kLabelWidth);
+  lead.Add("[" + std::string(filled, '#') + std::string(kBarWidth - filled, '.') + "]");
+  Append(Wrap(lead.Add(absl::StrFormat(" %6s  ", Percent(share))), text, kSummaryWidth), lines);
+}
+
+std::string AtLeast(const v1::Run& run) {
+  return HasGap(run.provenance(), v1::GAP_INTERRUPTED) ? "at least " : "";
+}
+
+std::string CpuText(const v1::Run& run) {
+  if (!run.usage().has_cpu_seconds()) return "";
+  std::string time =
+      absl::StrCat("CPU time ", AtLeast(run), FormatDuration(run.usage().cpu_seconds()));
+  const std::optional<uint32_t> cpus = MeasuredCpus(run);
+  if (!cpus || !(run.wall_seconds() > 0)) return time;
+  const double busy = run.usage().cpu_seconds() / run.wall_seconds();
+  return absl::StrFormat("%.*f of %s busy, %s", busy < 100 ? 1 : 0, busy, FormatCount(*cpus, "CPU"),
+                         time);
+}
+
+std::string CoresText(const v1::Run& run) {
+  const std::optional<double> share = CoreEfficiency(run);
+  if (!share || run.facts().allocation().cores() == run.facts().allocation().cpus()) return "";
+  return absl::StrCat(Percent(share), " of ", FormatCount(run.facts().allocation().cores(), "core"),
+                      ", whose threads are its CPUs");
+}
+
+std::string MemoryText(const v1::Run& run) {
+  const v1::Usage& usage = run.usage();
+  if (!usage.has_memory_peak_bytes()) return "";
+  std::string text = "peak " + Bytes(usage.memory_peak_bytes());
+  if (PeakIsInDoubt(usage)) absl::StrAppend(&text, " to ", Bytes(usage.memory_peak_upper_bytes()));
+  if (MemoryEfficiency(run))
+    absl::StrAppend(&text, " of ", Bytes(run.facts().allocation().memory_bytes()));
+  return text;
+}
+
+std::string MemoryRemarks(const v1::Usage& usage) {
+  std::vector<std::string> remarks;
+  const auto add = [&](uint64_t bytes, absl::string_view remark) {
+    if (bytes > MemoryTolerance(usage)) remarks.push_back(absl::StrCat(Bytes(bytes), remark));
+  };
+  add(usage.tmpfs_peak_bytes(), " of it shared or in tmpfs");
+  add(usage.cache_peak_bytes(), " of page cache not counted");
+  add(usage.swap_peak_bytes(), " swapped out");
+  if (usage.oom_kills() > 0)
+    remarks.push_back(FormatCount(usage.oom_kills(), "process", "processes") +
+                      " killed for lack of memory");
+  return absl::StrJoin(remarks, "; ");
+}
+
+std::string ImbalanceText(const v1::Run& run) {
+  std::vector<const v1::RunNode*> nodes;
+  for (const v1::RunNode& node : run.nodes()) {
+    if (CpuEfficiency(run, node)) nodes.push_back(&node);
+  }
+  if (nodes.size() < 2) return "";
+  const auto load = [&run](const v1::RunNode* node) { return CpuEfficiency(run, *node); };
+  const auto [least, most] = std::ranges::minmax(nodes, {}, load);
+  std::string text = absl::StrCat("CPU from ", Percent(load(least)), " (", least->name(), ") to ",
+                                  Percent(load(most)), " (", most->name(), ")");
+  if (const v1::RunNode* fullest = FullestNode(run))
+    absl::StrAppend(&text, "; memory up to ", Percent(MemoryEfficiency(*fullest)), " (",
+                    fullest->name(), ")");
+  return text;
+}
+
+std::string CommandsText(const v1::Run& run) {
+  std::vector<std::string> parts;
+  for (const v1::Command& row : run.commands()) {
+    const double share = row.cpu_seconds() / run.usage().cpu_seconds();
+    if (!row.has_name() || !(share >= 0.01) || row.cpu_seconds() < 0.05 ||
+        parts.size() == kMostCommands)
+      continue;
+    parts.push_back(absl::StrFormat("%s %.0f%%%s", row.name(), 100 * share,
+                                    row.count() > 1 ? absl::StrCat(" (x", row.count(), ")") : ""));
+  }
+  return absl::StrJoin(parts, ", ");
+}
+
+std::string IoText(const v1::Run& run) {
+  const v1::Usage& usage = run.usage();
+  if (!usage.has_read_bytes()) return "";
+  const bool may_lack_the_end =
+      run.provenance().io() == v1::SOURCE_PROC || HasGap(run.provenance(), v1::GAP_INTERRUPTED);
+  return absl::StrCat(may_lack_the_end ? "at least " : "", Bytes(usage.read_bytes()), " read, ",
+                      Bytes(usage.write_bytes()), " written");
+}
+
+std::string Whereabouts(const v1::Run& run) {
+  const v1::Facts& facts = run.facts();
+  if (facts.scheduler() == "run") return "";
+  return absl::StrCat("On ", BriefNodeList(NodeNames(run)),
+                      facts.queue().empty() ? "" : ", queue " + facts.queue(),
+                      facts.account().empty() ? "" : ", account " + facts.account(), ", from ",
+                      FormatLocalTime(facts.start_time()));
+}
+
+Lines GradeLines(const ShownRun& shown) {
+  const v1::Assessment& assessment = shown.assessment;
+  Lines lines;
+  if (assessment.grade().empty()) {
+    AddRow("Grade", assessment.reason(), lines);
+    return lines;
+  }
+  std::string scale = " A B C D E F G ";
+  const size_t at = std::min(scale.find(assessment.grade()), scale.size() - 2);
+  scale[at - 1] = '[';
+  scale[at + 1] = ']';
+  const Line lead = Line("Grade " + assessment.grade())
+                        .PadTo(kLabelWidth)
+                        .Add(absl::StripLeadingAsciiWhitespace(scale))
+                        .Add(" ");
+  lines = Wrap(lead, (shown.run.facts().has_end_time() ? "" : "So far: ") + assessment.verdict(),
+               kSummaryWidth);
+  AddRow("", assessment.reason(), lines);
+  return lines;
+}
+
+Lines AllAdviceLines(const v1::Assessment& assessment, int most) {
+  Lines lines;
+  std::set<std::string> given;
+  for (int i = 0; i < std::min(assessment.advice_size(), most); ++i) {
+    v1::Advice advice = assessment.advice(i);
+    advice.clear_directives();
+    for (const std::string& line : assessment.advice(i).directives()) {
+      if (given.insert(line).second) advice.add_directives(line);
+    }
+    Append(AdviceLines(absl::StrCat(i + 1, ". "), advice), lines);
+  }
+  if (assessment.advice_size() > most)
+    lines.emplace_back(
+        absl::StrCat("'jobtop summary --verbose' has ", assessment.advice_size() - most, " more."));
+  if (lines.empty() && !assessment.grade().empty() && assessment.grade() <= "B")
+    lines.emplace_back("The request fits the job, so there is no advice.");
+  if (!assessment.advice().empty() && !assessment.help_url().empty())
+    lines.emplace_back("Help: " + assessment.help_url());
+  return lines;
+}
+
+std::string RunText(const ShownRun& shown, std::vector<std::string> notes, bool verbose) {
+  const v1::Run& run = shown.run;
+  Lines heading = Wrap("", SummaryHeading(run.facts()), kSummaryWidth);
+  if (const std::string where = Whereabouts(run); !where.empty())
+    Append(Wrap("", where, kSummaryWidth), heading);
+  Lines figures = FigureLines(run);
+  const std::vector<std::string> caveats = Caveats(run);
+  notes.insert(notes.begin(), caveats.begin(), caveats.end());
+  for (const std::string& note : notes) AddRow(&note == notes.data() ? "Note" : "", note, figures);
+  std::vector<std::string> blocks = {
+      PlainText(heading), PlainText(GradeLines(shown)), PlainText(figures),
+      PlainText(AllAdviceLines(shown.assessment,
+                               verbose ? shown.assessment.advice_size() : kMostAdvice))};
+  if (verbose) blocks.insert(blocks.end(), {NodeTable(run), StepTable(run), CommandsTable(run)});
+  std::erase(blocks, "");
+  return absl::StrJoin(blocks, "\n");
+}
+
+std::string AttemptsText(const ShownRun& shown, const SummaryStyle& style) {
+  std::vector<std::string> texts;
+  std::vector<std::string> notes;
+  if (const uint32_t restarts = shown.run.facts().restarts(); restarts > 0) {
+    notes.push_back(absl::StrCat("This is attempt ", restarts + 1, ".",
+                                 shown.earlier_attempts.size() < restarts
+                                     ? " For attempts on other nodes, name them with --nodes."
+                                     : ""));
+  }
+  for (const v1::Run& earlier : shown.earlier_attempts) {
+    const std::string when =
+        "An earlier attempt, from " + FormatLocalTime(earlier.facts().start_time());
+    if (style.all_attempts) {
+      texts.push_back(RunText({.run = earlier}, {when + "."}, style.verbose));
+    } else if (earlier.usage().has_cpu_seconds()) {
+      notes.push_back(absl::StrCat(when, ", used ", FormatDuration(earlier.usage().cpu_seconds()),
+                                   " of CPU time."));
+    }
+  }
+  texts.push_back(RunText(shown, notes, style.verbose));
+  return absl::StrJoin(texts, "\n");
+}
+
+}  // namespace
+
+std::string SummaryHeading(const v1::Facts& facts) {
+  constexpr size_t kNameWidth = 40;
+  return absl::StrCat(facts.scheduler() == "run"
+                          ? CutToWidth(EscapeForTerminal(facts.name()), kNameWidth)
+                          : JobTitle(facts.display_id(), facts, kNameWidth),
+                      ": ", Outcome(facts));
+}
+
+Lines FigureLines(const v1::Run& run) {
+  const v1::Facts& facts = run.facts();
+  Lines lines;
+  AddBar("CPU", CpuEfficiency(run), CpuText(run), lines);
+  AddRow("", CoresText(run), lines);
+  if (run.usage().cpu_throttled_seconds() >= 0.01)
+    AddRow("", "throttled for " + FormatDuration(run.usage().cpu_throttled_seconds()), lines);
+  AddBar("Memory", MemoryEfficiency(run), MemoryText(run), lines);
+  AddRow("", MemoryRemarks(run.usage()), lines);
+  const std::string wall =
+      run.has_wall_seconds() ? AtLeast(run) + FormatDuration(run.wall_seconds()) : "";
+  if (run.has_wall_seconds() && facts.time_limit_seconds() > 0) {
+    AddBar("Time", run.wall_seconds() / facts.time_limit_seconds(),
+           wall + " of " + FormatClockTime(facts.time_limit_seconds()), lines);
+  } else {
+    AddBar("Time", std::nullopt, wall, lines);
+  }
+  AddRow("Nodes", ImbalanceText(run), lines);
+  AddRow("Commands", CommandsText(run), lines);
+  AddBar("I/O", std::nullopt, IoText(run), lines);
+  return lines;
+}
+
+Lines AdviceLines(const std::string& lead, const v1::Advice& advice) {
+  Lines lines = Wrap(lead, advice.text(), kSummaryWidth);
+  // Slurm reads a directive only at the start of a line, so that is where it is put for pasting.
+  for (const std::string& directive : advice.directives()) lines.emplace_back(directive);
+  return lines;
+}
+
+std::string SummaryText(const JobReport& report, const SummaryStyle& style) {
+  std::vector<std::string> texts;
+  if (!report.recommendation || style.all_attempts || style.verbose) {
+    for (const ShownRun& shown : report.runs) texts.push_back(AttemptsText(shown, style));
+  }
+  if (report.recommendation) texts.push_back(SpreadText(report));
+  if (report.waiting > 0) texts.emplace_back("Other jobs under this id have not started.\n");
+  return absl::StrJoin(texts, "\n");
+}
+
+std::string BriefSummaryText(const ShownRun& shown) {
+  const v1::Run& run = shown.run;
+  std::string text =
+      absl::StrCat("Job ", run.facts().display_id(), ": ", Outcome(run.facts()), " after ",
+                   FormatDuration(run.wall_seconds()), ", too short to grade.");
+  if (IsComplete(run) && run.usage().has_cpu_seconds() && run.usage().has_memory_peak_bytes())
+    absl::StrAppend(&text, " CPU time ", FormatDuration(run.usage().cpu_seconds()), ", memory ",
+                    MemoryText(run), ".");
+  Lines lines = Wrap("", text, kSummaryWidth);
+  for (const v1::Advice& advice : shown.assessment.advice()) Append(AdviceLines("", advice), lines);
+  return PlainText(lines);
+}
+
+}  // namespace jobtop
