@@ -113,9 +113,12 @@ std::optional<v1::Facts> FactsKeeper::FactsOf(const v1::Part& part, bool refresh
                      credit_ + (now - std::exchange(credit_uptime_, now)) / interval_seconds_);
   noted->is_wanted = true;
   changed_.notify_all();
+  // A job that is long enough to grade is worth a first query, whatever the credit.
+  const bool is_free = is_urgent_ || (refresh && !noted->was_asked);
   if ((refresh || (!noted->facts && part.claims().node_count() != 1)) &&
-      (is_urgent_ || credit_ >= 1)) {
-    if (!std::exchange(is_urgent_, true)) --credit_;
+      (is_free || credit_ >= 1)) {
+    if (!is_free) --credit_;
+    is_urgent_ = true;
     changed_.wait_for(lock, noted->facts ? kPatienceForNewAnswer : kPatienceForFirstAnswer,
                       [this, begun = queries_begun_] { return queries_ended_ > begun; });
   }
@@ -209,8 +212,9 @@ void FactsKeeper::KeepAsking() {
       continue;
     }
     std::vector<std::string> job_ids;
-    for (const auto& [job_id, entry] : entries_) {
+    for (auto& [job_id, entry] : entries_) {
       if (entry.is_wanted) job_ids.push_back(job_id);
+      entry.was_asked |= entry.is_wanted;
     }
     is_urgent_ = false;
     ++queries_begun_;

@@ -42,6 +42,7 @@ class FactsKeeper {
     double due_uptime = 0;
     bool is_wanted = false;  // It joins the next query.
     bool is_others = false;  // Another node is the first.
+    bool was_asked = false;
     int asks_since_end = 0;
   };
 

@@ -80,6 +80,7 @@ void Job::HandleNews(Instant now) {
   if (scope_->ended() && !end_uptime_) end_uptime_ = now.uptime;
   if (end_uptime_ || processes_.waiting_exits() > kMaxWaitingExits) schedule_.Demand(now.uptime);
   if (end_uptime_) return;
+  if (news.grew && !news.shrank) end_seen_ = false;
   if (exited || news.shrank) {
     ReadTotals(now, /*may_be_last=*/true);
     if (exited || totals_readable_) end_seen_ = totals_readable_;
@@ -186,7 +187,8 @@ void Job::FinishSample(bool is_tick) {
         has_tasks || (!process.is_zombie() && process.shown() && process.samples_unlisted == 0);
     if (process.status) mapped_tmpfs_bytes += process.status->shared_bytes.value_or(0);
   }
-  if (has_tasks) end_seen_ = false;
+  // On a node that it does not use, no exit announces the job's end.
+  end_seen_ = !has_tasks && (end_seen_ || totals_readable_);
   if (has_tasks || !scope_->ending()) occupied_uptime_ = sample_uptime_;
   if (sample_uptime_ - occupied_uptime_ > kLeftoverSeconds) return Close(occupied_uptime_);
   schedule_.AfterSample({.reads = groups_.size() + processes_.all().size(),

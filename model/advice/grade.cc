@@ -55,6 +55,16 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
           .held_memory_most = held_memory > held_cores};
 }
 
+std::string Explain(double score, bool used_memory, bool held_memory, bool whole_nodes) {
+  const char* held = held_memory ? "memory" : "cores";
+  if (used_memory == held_memory)
+    return absl::StrFormat("It used %.0f%% of the %s that it held", score, held);
+  if (whole_nodes) return absl::StrFormat("It used %.0f%% of the memory of its whole nodes", score);
+  return absl::StrFormat(
+      "As shares of the node, the %s that it used came to %.0f%% of the %s that it held",
+      used_memory ? "memory" : "cores", score, held);
+}
+
 // Empty if it can have a grade.
 std::string WhyNoGrade(const Evidence& evidence) {
   const v1::JobState state = evidence.facts.state();
@@ -93,11 +103,8 @@ void GradeRun(const Evidence& evidence, const std::string& bad_practice,
       std::ranges::find_if(kLowestScores, [score](int lowest) { return score >= lowest; }) -
       kLowestScores.begin();
   letter = std::min(letter, kLowestScores.size() - 1);
-  const char* held = 2 * held_memory_most > count ? "memory" : "cores";
-  std::string reason =
-      absl::StrFormat("Its %s came to %.0f%% of the share that its %s kept from others",
-                      2 * used_memory_most > count ? "memory in use" : "busy cores", score,
-                      evidence.has_whole_nodes() ? "whole nodes" : held);
+  std::string reason = Explain(score, 2 * used_memory_most > count, 2 * held_memory_most > count,
+                               evidence.has_whole_nodes());
   assessment.set_verdict(kVerdicts[letter]);
   if (evidence.Sum(&NodeUse::busy_cpus) < 0.5 && letter < kLetterF) {
     letter = kLetterF;

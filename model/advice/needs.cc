@@ -18,6 +18,7 @@ double RoundUp(double value, double step) { return std::ceil(value / step) * ste
 uint32_t DivideUp(double a, double b) { return static_cast<uint32_t>(std::ceil(a / b)); }
 
 double RoundMemory(double bytes) {
+  if (bytes > 0 && std::fmod(bytes, kGiB) == 0) return bytes;
   return std::max<double>(RoundUp(bytes, bytes > 2 * kGiB ? kGiB : 50 * kMiB), 100 * kMiB);
 }
 

@@ -38,7 +38,9 @@ def resubmit(lab, script, options, output, state="COMPLETED"):
 
 
 def grade_of(lab, job):
-    return lab.json("summary", job, "--config", lab.root / "jobtop.toml").get("grade")
+    summary = lab.json("summary", job, "--config", lab.root / "jobtop.toml")
+    assert "grade" in summary, (summary["grade_reason"], summary["gaps"])
+    return summary["grade"]
 
 
 def test_following_the_advice_gives_a_better_grade(lab):

@@ -32,7 +32,7 @@ def test_page_cache_is_shown_apart(node):
     assert summary["memory_efficiency"] == pytest.approx(0.28, abs=1e-4)
     assert summary["memory_peak_upper_bytes"] < 3 * GIB
     text = node.jobtop("summary", 7).out
-    assert "2.80 GiB, 28.0% of 10.0 GiB" in text and "Page cache      7.10 GiB" in text
+    assert "28.0%  peak 2.80 GiB of 10.0 GiB" in text and "7.10 GiB of page cache" in text
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -70,7 +70,8 @@ def test_kill_between_samples_is_at_the_limit_unless_the_node_ran_out(node, limi
     (node.cgroups / JOB / "memory.events").write_text(f"oom {limit_ooms}\noom_kill 1\n")
     summary = node.json("summary", 7)
     assert (summary["memory_peak_bytes"], summary["oom_kills"]) == (peak, 1)
-    assert "killed, so the real need is higher, and unknown" in node.jobtop("summary", 7).out
+    text = node.jobtop("summary", 7).out
+    assert "Its need is unknown" in text and text.endswith("#SBATCH --mem=2G\n")
 
 
 def test_stalled_survey_of_shared_pages_leaves_a_range_and_holds_up_nothing(node):
