@@ -89,7 +89,7 @@ Setter IntervalSetter(double& target) {
 Setter AgeSetter(double& target) {
   return [&target](const toml::node& node) -> absl::Status {
     if (!node.is_string())
-      return absl::InvalidArgumentError(R"(must be a duration, such as "30d")");
+      return absl::InvalidArgumentError(R"(must be a duration, such as "15m" or "30d")");
     ASSIGN_OR_RETURN(target, ParseSeconds(node.as_string()->get()));
     return target >= 1 ? absl::OkStatus() : absl::InvalidArgumentError("must be at least 1s");
   };

@@ -149,7 +149,10 @@ Lines GradeLines(const ShownRun& shown) {
                         .PadTo(kLabelWidth)
                         .Add(absl::StripLeadingAsciiWhitespace(scale))
                         .Add(" ");
-  lines = Wrap(lead, (shown.run.facts().has_end_time() ? "" : "So far: ") + assessment.verdict(),
+  lines = Wrap(lead,
+               shown.run.facts().has_end_time()
+                   ? assessment.verdict()
+                   : "So far, the" + assessment.verdict().substr(assessment.verdict().find(' ')),
                kSummaryWidth);
   AddRow("", assessment.reason(), lines);
   return lines;

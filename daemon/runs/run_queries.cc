@@ -5,6 +5,19 @@
 #include "views/summary_text.h"
 
 namespace jobtop {
+namespace {
+
+// The id of an array's last task is also the array's, and so brings the other tasks with it.
+void KeepOneJob(const std::string& job_id, v1::NodeReport& report) {
+  auto& parts = *report.mutable_parts();
+  const auto is_other = [&job_id](const v1::PartView& view) {
+    return view.part().job_id() != job_id;
+  };
+  if (std::ranges::all_of(parts, is_other)) return;
+  parts.erase(std::remove_if(parts.begin(), parts.end(), is_other), parts.end());
+}
+
+}  // namespace
 
 std::optional<v1::Facts> RunQueries::FindFacts(const v1::GetRunRequest& request,
                                                const v1::NodeReport& local, const v1::Part& part) {
@@ -48,7 +61,8 @@ absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRu
   v1::GetPartsRequest own;
   own.mutable_jobs()->add_job_ids(request.job_id());
   own.set_details(true);
-  ASSIGN_OR_RETURN(const v1::GetPartsResponse local, parts_.Get(caller, own));
+  ASSIGN_OR_RETURN(v1::GetPartsResponse local, parts_.Get(caller, own));
+  KeepOneJob(request.job_id(), *local.mutable_report());
   v1::GetRunResponse response;
   if (local.report().parts().empty()) {
     if (request.only_if_first_node()) return response;

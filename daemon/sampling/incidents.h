@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include <tuple>
 #include "daemon/sampling/tracked_process.h"
 #include "jobtop/v1/part.pb.h"
 
@@ -34,7 +35,9 @@ class Incidents {
     uint64_t faults = 0;  // All that is known of the size of every process.
     std::string name;
 
-    auto operator<=>(const Victim&) const = default;
+    bool operator<(const Victim& other) const {
+      return std::tie(killed, faults, name) < std::tie(other.killed, other.faults, other.name);
+    }
   };
 
   std::optional<pid_t> script_;

@@ -52,6 +52,13 @@ bool HasBeenBusy(const TrackedProcess& process) {
   return process.cpu_rate.settled() && process.cpu_rate.per_second() > 0.02;
 }
 
+// A process that sleeps briefly between bouts of work is not worth a read each time.
+bool IsWaiting(const Viewing& viewing, const TrackedProcess& process) {
+  const char state = process.stat ? process.stat->state : '?';
+  return state == 'D' ||
+         (viewing.processes && state == 'S' && process.cpu_rate.per_second() <= 0.0);
+}
+
 }  // namespace
 
 void Inspector::PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads) {
@@ -104,10 +111,7 @@ void Inspector::Plan(const Viewing& viewing, double uptime, TrackedProcesses& pr
     PlanRank(pid, process, reads);
     Inspection& seen = process.inspection;
     if (seen.threads_read && seen.threads_read->busy()) continue;
-    // A process that sleeps briefly between bouts of work is not worth a read each time.
-    const char state = process.stat->state;
-    const bool waits =
-        state == 'D' || (viewing.processes && state == 'S' && process.cpu_rate.per_second() <= 0.0);
+    const bool waits = IsWaiting(viewing, process);
     std::optional<WhichThreads> which = ThreadsToRead(viewing, pid, process);
     if (which && threads_left == 0 && !viewing.threads_of.contains(pid)) {
       which.reset();

@@ -119,6 +119,8 @@ Recommendation Recommend(const std::vector<const v1::Run*>& runs, bool some_wait
   v1::Change& change = *result.advice.mutable_change();
   const bool reshapes = differs([&all](const Ask& each) { return each.HasShapeOf(all.ask); });
   if (reshapes) AddShape(evidence, all, change);
+  if (!all.ask.whole_nodes && std::ranges::any_of(held, &Ask::whole_nodes))
+    change.mutable_shape()->set_share_nodes(true);
   if (all.ask.memory_bytes > 0 && (reshapes || differs([&all](const Ask& each) {
                                      return each.memory_bytes == all.ask.memory_bytes;
                                    })))

@@ -57,9 +57,12 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
 
 std::string Explain(double score, bool used_memory, bool held_memory, bool whole_nodes) {
   const char* held = held_memory ? "memory" : "cores";
+  if (whole_nodes)
+    return absl::StrFormat("It used %.0f%% of the %s of its whole nodes", score,
+                           used_memory ? "memory" : "cores");
   if (used_memory == held_memory)
     return absl::StrFormat("It used %.0f%% of the %s that it held", score, held);
-  if (whole_nodes) return absl::StrFormat("It used %.0f%% of the memory of its whole nodes", score);
+
   return absl::StrFormat(
       "As shares of the node, the %s that it used came to %.0f%% of the %s that it held",
       used_memory ? "memory" : "cores", score, held);
@@ -105,6 +108,7 @@ void GradeRun(const Evidence& evidence, const std::string& bad_practice,
   letter = std::min(letter, kLowestScores.size() - 1);
   std::string reason = Explain(score, 2 * used_memory_most > count, 2 * held_memory_most > count,
                                evidence.has_whole_nodes());
+  if (evidence.facts.limits().whole_nodes()) reason += ", which this queue always gives";
   assessment.set_verdict(kVerdicts[letter]);
   if (evidence.Sum(&NodeUse::busy_cpus) < 0.5 && letter < kLetterF) {
     letter = kLetterF;

@@ -20,11 +20,15 @@ MaybeFinding IdleNodes(const Evidence& evidence, const Needs& needs) {
     if (use.is_idle()) idle.push_back(use.node->name());
   }
   const std::string list = CompressHostList(idle);
-  Finding finding{.text = absl::StrCat("ask for ", FormatCount(needs.ask.nodes, "node"), ": ",
+  const std::string cpus = needs.fewer_cpus && !needs.ask.whole_nodes
+                               ? absl::StrCat(" with ", FormatCount(needs.ask.cpus_per_node, "CPU"),
+                                              needs.ask.nodes > 1 ? " each" : "")
+                               : "";
+  Finding finding{.text = absl::StrCat("ask for ", FormatCount(needs.ask.nodes, "node"), cpus, ": ",
                                        idle.size(), " of its ", needs.held.nodes, " nodes ",
                                        idle.size() == 1 ? "was" : "were", " idle",
                                        list.size() <= 30 ? " (" + list + ")" : "",
-                                       ". To use more, start an MPI program on all of them."),
+                                       ". Or give every node work to do."),
                   .saving = 1 + 1.0 * needs.idle_nodes / needs.held.nodes,
                   .shrinks = true};
   AddShape(evidence, needs, finding.change);
@@ -47,7 +51,10 @@ MaybeFinding FewerCpus(const Evidence& evidence, const Needs& needs) {
                           evidence.Sum(&NodeUse::cpus), is_serial ? ", as with serial code" : ""),
       .saving = 1 - 1.0 * ask.nodes * ask.cpus_per_node / (held.nodes * held.cpus_per_node),
       .shrinks = true};
+  if (needs.idle_nodes > 0) finding.saving = 0;  // The advice on those covers it.
   AddShape(evidence, needs, finding.change);
+  if (finding.change.has_memory_per_node_bytes() || finding.change.has_memory_per_cpu_bytes())
+    finding.text += " Then ask for its memory too.";
   return finding;
 }
 
@@ -93,6 +100,17 @@ std::string DescribeKill(const v1::Run& run) {
                       FormatLocalTime(kill.kill_time()), ", and the kernel killed ", who);
 }
 
+std::string WaysAroundMemoryLimit(const v1::QueueLimits& limits, const Ask& held) {
+  const bool is_by_cpu =
+      limits.has_max_memory_per_cpu_bytes() &&
+      (!limits.has_max_memory_per_node_bytes() ||
+       held.memory_bytes < static_cast<double>(limits.max_memory_per_node_bytes()));
+  return is_by_cpu
+             ? ". The queue allows no more for each CPU, so ask for more CPUs, as a guess twice as "
+               "many."
+             : ". The queue allows no more on a node, so split the work, or use another queue.";
+}
+
 MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
   const Ask& held = needs.held;
   const bool was_killed =
@@ -113,10 +131,9 @@ MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
         needs.ask.memory_bytes >= 2 * held.memory_bytes ? ", twice the limit."
                                                         : ", the most that the queue allows.");
   } else {
-    finding.text = DescribeKill(evidence.run) +
-                   (held.memory_bytes > 0
-                        ? ". The queue allows no more, so use more nodes or CPUs, or another queue."
-                        : ".");
+    finding.text =
+        DescribeKill(evidence.run) +
+        (held.memory_bytes > 0 ? WaysAroundMemoryLimit(evidence.facts.limits(), held) : ".");
   }
   if (grows) AddMemory(evidence, needs, finding.change);
   // An amount for each CPU is right only together with their number.
@@ -128,8 +145,8 @@ MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
 MaybeFinding ShorterTime(const Evidence& evidence, const Needs& needs) {
   if (needs.ask.seconds >= needs.held.seconds) return std::nullopt;
   Finding finding{
-      .text = absl::StrCat("ask for ", FormatClockTime(needs.ask.seconds), ": it took ",
-                           FormatDuration(evidence.wall_seconds), " of ",
+      .text = absl::StrCat("ask for a time limit of ", FormatClockTime(needs.ask.seconds),
+                           ": it took ", FormatDuration(evidence.wall_seconds), " of ",
                            FormatClockTime(needs.held.seconds), ", and shorter jobs start sooner."),
       // Time that is not used costs nothing but the wait.
       .saving = 0.25 * (1 - needs.ask.seconds / needs.held.seconds),
@@ -154,12 +171,12 @@ MaybeFinding LongerTime(const Evidence& evidence, const Needs& needs) {
                    .saving = 1};
   }
   const std::string wish = FormatClockTime(needs.ask.seconds);
-  Finding finding{
-      .text = timed_out
-                  ? absl::StrCat("It was killed at its limit of ", limit,
-                                 ". Its need is unknown; as a guess, try ", wish, ".")
-                  : absl::StrCat("Ask for ", wish, ": it came close to its limit of ", limit, "."),
-      .saving = timed_out ? kFatal : 0.5};
+  Finding finding{.text = timed_out
+                              ? absl::StrCat("It was killed at its limit of ", limit,
+                                             ". Its need is unknown; as a guess, try ", wish, ".")
+                              : absl::StrCat("Ask for a time limit of ", wish,
+                                             ": it came close to ", limit, "."),
+                  .saving = timed_out ? kFatal : 0.5};
   finding.change.set_time_limit_seconds(needs.ask.seconds);
   return finding;
 }

@@ -18,6 +18,8 @@ void AddShapeOptions(const v1::Facts& facts, const v1::Shape& shape,
     options.push_back(absl::StrCat("--ntasks-per-node=", shape.tasks_per_node()));
   if (shape.cpus_per_task() != request.cpus_per_task())
     options.push_back(absl::StrCat("--cpus-per-task=", shape.cpus_per_task()));
+  if (options.empty() && !shape.share_nodes())
+    options.push_back(absl::StrCat("--mincpus=", shape.tasks_per_node() * shape.cpus_per_task()));
 }
 
 }  // namespace
@@ -35,6 +37,9 @@ std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Chang
     for (std::string& line : lines) line.insert(0, "#SBATCH ");
   }
   if (change.shape().share_nodes()) lines.emplace_back("# and remove --exclusive");
+  const v1::Shape& shape = change.shape();
+  if (change.has_shape() && shape.nodes() * shape.tasks_per_node() < facts.request().tasks())
+    lines.emplace_back("# and make any --nodelist, srun -n or mpirun -np agree");
   if (change.match_threads())
     lines.emplace_back("export OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-1}");
   return lines;

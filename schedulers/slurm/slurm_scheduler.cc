@@ -128,7 +128,7 @@ void SlurmScheduler::AddDetails(v1::Facts& facts) const {
   if (partition.empty()) return;
   *facts.mutable_limits() =
       ParseQueueLimits(partition, CachedOutput({"scontrol", "show", "config"}),
-                       CachedOutput({"sinfo", "--noheader", "--all", "--exact", "--format=%m",
+                       CachedOutput({"sinfo", "--noheader", "--exact", "--format=%m",
                                      "--partition=" + facts.queue()}));
 }
 

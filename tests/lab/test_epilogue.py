@@ -50,7 +50,7 @@ def test_following_the_advice_gives_a_better_grade(lab):
     assert (
         output.count("Job ") == 1 and "Grade" in output and max(map(len, output.split("\n"))) <= 80
     )
-    assert "If this run did all its work, ask for 1 node: 1 of its 2 nodes" in flowing(output)
+    assert "If this run did all its work, ask for 1 node with 1 CPU: 1 of its 2" in flowing(output)
     second = resubmit(lab, script, options, output)
     assert lab.json("summary", second)["cpus"] == 1
     assert grade_of(lab, second) < grade_of(lab, first)
@@ -211,6 +211,18 @@ def test_array_gets_one_recommendation(lab):
     assert text.startswith("3 jobs: 3 completed") and "\nmedian " in text
     assert re.findall("--mem=.*", text) == ["--mem=400M"]
     assert len(lab.jobtop("summary", f"{job}_1", f"{job}_3", "--format=csv").out.splitlines()) == 3
+
+
+def test_last_task_of_an_array_gets_its_own_summary(lab):
+    script = '[ "$SLURM_ARRAY_TASK_ID" = 2 ] || sleep 600'
+    job = lab.submit(script, "--array=1-2", "-wn1", "--output=slurm-%A_%a.out")
+    assert f"Job {job}_2:" in wait_for(lambda: lab.output_of(f"{job}_2"), "a summary")
+
+
+def test_holding_all_the_memory_counts_as_the_whole_node(lab):
+    job = finish(lab, "burn 2.1", "--mem=0")
+    summary = lab.json("summary", job, "--config", lab.root / "jobtop.toml")
+    assert summary["score"] == pytest.approx(50 * summary["cpu_efficiency"], abs=1)
 
 
 def test_threads_are_surveyed_while_nobody_watches(lab):

@@ -85,9 +85,10 @@ TEST(AdviceTest, OneBusyNodeInTwenty) {
   EXPECT_NEAR(CpuEfficiency(run).value_or(0), 0.05, 1e-9);
   EXPECT_EQ(GradeOf(sample), "G");
   EXPECT_THAT(RulesOf(run), ElementsAre("idle-nodes"));
-  EXPECT_THAT(Said(run, "idle-nodes"),
-              testing::ContainsRegex(
-                  "19 of its 20 nodes were idle.*#SBATCH --nodes=1.#SBATCH --ntasks=36$"));
+  EXPECT_THAT(
+      Said(run, "idle-nodes"),
+      testing::ContainsRegex(
+          "19 of its 20 nodes were idle.*#SBATCH --nodes=1.#SBATCH --ntasks=36.# and make any"));
 }
 
 TEST(AdviceTest, IdleSiblingThreadIsNoWaste) {
