@@ -61,7 +61,7 @@ def test_sort_filter_resize_restart_and_end(lab, terminal):
     terminal.await_screen(lambda s: "COMMAND" in s and "stale" not in s, "n2 to come back")
 
     lab.slurm("scancel", job)
-    assert "CPU time" in terminal.await_text("of user1: cancelled$(?s:.*)COMMAND")
+    assert "CPU time" in terminal.await_text("of user1: cancelled$(?s:.*)^Commands +burn")
     assert_restored(terminal)
 
 
