@@ -131,7 +131,9 @@ void AddUserOptions(CLI::App& app, ClientOptions& options) {
 }
 
 CLI::Option* AddJobId(CLI::App& app, ClientOptions& options) {
-  return app.add_option("JOBID", options.job_id, "Such as 123, 123_4, 123+1 or 123.0")
+  return app
+      .add_option("JOBID", options.job_id,
+                  "As the scheduler writes it, such as 123, 123_4, 123[4] or 123.4")
       ->type_name("");
 }
 

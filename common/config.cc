@@ -40,6 +40,13 @@ absl::Status HostNamePart(const std::string& text) {
   return absl::InvalidArgumentError("may hold only letters, digits, '.', '-' and '_'");
 }
 
+absl::Status SchedulerName(const std::string& text) {
+  for (const char* name : {"", "slurm", "pbs", "gridengine", "lsf", "none"}) {
+    if (text == name) return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError("must be slurm, pbs (for Torque too), gridengine, lsf or none");
+}
+
 Setter TextSetter(std::string& target, TextCheck check = AnyText) {
   return [&target, check](const toml::node& node) {
     if (!node.is_string()) return absl::InvalidArgumentError("must be text in quotes");
@@ -166,7 +173,8 @@ std::map<std::string, Section> Schema(Config& config) {
         {"port", PortSetter(config.network.port)},
         {"timeout", IntervalSetter(config.network.timeout_seconds)}}},
       {"scheduler",
-       {{"query_interval", IntervalSetter(config.scheduler.query_interval_seconds)},
+       {{"name", TextSetter(config.scheduler.name, SchedulerName)},
+        {"query_interval", IntervalSetter(config.scheduler.query_interval_seconds)},
         {"timeout", IntervalSetter(config.scheduler.timeout_seconds)}}},
       {"store",
        {{"directory", TextSetter(config.store.directory)},

@@ -40,6 +40,7 @@ struct Config {
   } auth;
 
   struct Scheduler {
+    std::string name;  // Empty to detect it.
     double timeout_seconds = 5;
     double query_interval_seconds = 60;
   } scheduler;
@@ -72,7 +73,7 @@ struct Config {
 inline constexpr auto kRuleIds = std::to_array<absl::string_view>(
     {"bad-pinning", "fewer-cpus", "idle-nodes", "idle-session", "idle-tail", "imbalance",
      "io-bound", "less-memory", "longer-time", "many-short-processes", "more-memory",
-     "oversubscribed", "shorter-time", "stalled"});
+     "oversubscribed", "shorter-time", "stalled", "untracked-ranks"});
 
 // Parses TOML. An error names `path`, the line and the cause. Unknown keys are errors.
 absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& path);

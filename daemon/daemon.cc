@@ -16,6 +16,7 @@
 #include "common/version.h"
 #include "daemon/sampling/cgroup_finder.h"
 #include "daemon/sampling/descendants.h"
+#include "daemon/sampling/process_finder.h"
 #include "daemon/sampling/sampler.h"
 #include "daemon/server/server.h"
 #include "schedulers/registry.h"
@@ -64,6 +65,9 @@ absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeCont
                      ForRoot("--cgroup-root", Directory::Open(options.cgroup_root)));
     finders.push_back(std::make_unique<CgroupFinder>(std::move(root), AllJobLayouts(), node.name,
                                                      node.proc, events));
+    if (node.proc->has_own_pids())
+      finders.push_back(
+          std::make_unique<ProcessFinder>(node.proc, AllJobLayouts(), options.cgroup_root, events));
   }
   return finders;
 }

@@ -5,14 +5,15 @@
 #include <algorithm>
 #include <map>
 
+#include <cmath>
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/host_list.h"
 #include "common/posix.h"
 #include "common/run_channel.h"
 #include "common/status.h"
+#include "common/units.h"
 #include "common/users.h"
-#include "model/advice/assess.h"
 #include "rpc/dial.h"
 #include "rpc/node_calls.h"
 #include "schedulers/registry.h"
@@ -26,22 +27,22 @@ bool TakesSuffix(const std::string& host, const std::string& suffix) {
   return !is_address && host != "localhost" && !absl::EndsWith(host, suffix);
 }
 
-bool IsPending(const v1::Facts& facts) { return facts.state() == v1::JOB_STATE_PENDING; }
-
-absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& facts) {
-  const bool pending = IsPending(facts);
-  const std::string reason = facts.reason().empty() ? "" : " (" + facts.reason() + ")";
-  if (facts.restarts() > 0) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("job ", typed_id, " was requeued, and ",
-                     pending ? "is pending" + reason : "did not start again",
-                     "; to see an earlier attempt, name its nodes with --nodes"));
-  }
-  return absl::FailedPreconditionError(
-      absl::StrCat("job ", typed_id,
-                   pending ? " is pending" + reason + "; try again once it has started"
-                           : " ended before it started, so there is nothing to show"));
+std::optional<uid_t> OwnerOf(const v1::Facts& facts) {
+  return facts.has_uid() ? std::optional(facts.uid()) : std::nullopt;
 }
+
+// In whole minutes, since some schedulers' times waver, and a changed selector costs a new stream.
+void CoverPeriod(const v1::Facts& facts, v1::JobSelector& selector) {
+  const double start = 60 * (std::floor(facts.start_time() / 60) - 1);
+  const double end = facts.has_end_time() ? 60 * (std::ceil(facts.end_time() / 60) + 1) : 0;
+  const bool is_first = !selector.has_period();
+  v1::Period& period = *selector.mutable_period();
+  period.set_start_time(is_first ? start : std::min(start, period.start_time()));
+  const bool stays_open = end == 0 || (!is_first && period.end_time() == 0);
+  period.set_end_time(stays_open ? 0 : std::max(end, period.end_time()));
+}
+
+bool IsPending(const v1::Facts& facts) { return facts.state() == v1::JOB_STATE_PENDING; }
 
 std::vector<NodeAnswer> AnswersOf(const std::vector<NodeAddress>& nodes, NodeReports reports) {
   std::vector<NodeAnswer> answers;
@@ -80,10 +81,7 @@ absl::StatusOr<Cluster> Cluster::Open(const Config& config, const std::vector<st
       cluster.fixed_nodes_.push_back(cluster.AddressOf(node, node));
     return cluster;
   }
-  for (const std::unique_ptr<Scheduler>& scheduler : cluster.known_schedulers_) {
-    if (cluster.scheduler_ == nullptr && scheduler->IsInstalled())
-      cluster.scheduler_ = scheduler.get();
-  }
+  cluster.scheduler_ = DetectScheduler(cluster.known_schedulers_, config.scheduler);
   return cluster;
 }
 
@@ -103,22 +101,35 @@ std::optional<JobReference> Cluster::ParseJobId(const std::string& typed_id) con
   return JobReference{.id = typed_id, .node_id = typed_id};
 }
 
+// 42.7 is a step on Slurm and a task on Grid Engine, and only the nodes know which they run.
+JobReference Cluster::Disambiguate(const std::string& typed_id, JobReference job) const {
+  if (!ParseUnsigned(job.step)) return job;
+  const std::vector<NodeAnswer> answers =
+      GetParts(PlanForFixedNodes({job.node_id}), nullptr, /*details=*/false);
+  const bool has_tasks = std::ranges::any_of(answers, [](const NodeAnswer& answer) {
+    return answer.report.ok() && !answer.report->parts().empty() &&
+           answer.report->parts().rbegin()->part().scheduler() == "gridengine";
+  });
+  return has_tasks ? JobReference{.id = typed_id, .node_id = typed_id} : job;
+}
+
 absl::StatusOr<JobPlan> Cluster::Locate(const std::string& typed_id) const {
-  const std::optional<JobReference> job = ParseJobId(typed_id);
+  std::optional<JobReference> job = ParseJobId(typed_id);
   if (!job) {
     return absl::InvalidArgumentError(
         absl::StrCat("'", typed_id.substr(0, 100),
-                     "' is neither a job id, such as 123 or 123_4, nor a command; see 'jobtop "
+                     "' is neither a job id, such as 123, nor a command; see 'jobtop "
                      "--help'"));
   }
   JobPlan plan;
   if (scheduler_ != nullptr) {
     ASSIGN_OR_RETURN(const std::vector<v1::Facts> facts, scheduler_->FindJob(*job));
-    plan = PlanFor(facts, facts.front().uid());
+    plan = PlanFor(facts, OwnerOf(facts.front()));
     if (plan.question.started.empty() && std::ranges::none_of(facts, IsPending)) {
       return ExplainNotStarted(job->id, facts.front());
     }
   } else {
+    job = Disambiguate(typed_id, *job);
     plan = PlanForFixedNodes({job->node_id});
   }
   plan.question.typed_id = job->id;
@@ -169,8 +180,8 @@ JobPlan Cluster::PlanForFixedNodes(const std::vector<std::string>& job_ids) cons
 }
 
 JobPlan Cluster::PlanForOne(const v1::Facts& facts) const {
-  JobPlan plan =
-      scheduler_ != nullptr ? PlanFor({facts}, facts.uid()) : PlanForFixedNodes({facts.job_id()});
+  JobPlan plan = scheduler_ != nullptr ? PlanFor({facts}, OwnerOf(facts))
+                                       : PlanForFixedNodes({facts.job_id()});
   plan.question.typed_id = facts.display_id();
   return plan;
 }
@@ -193,6 +204,7 @@ JobPlan Cluster::PlanFor(std::vector<v1::Facts> facts, std::optional<uid_t> owne
       v1::JobSelector& selector = plan.selector_of_node[entry->second];
       if (selector.job_ids_size() < kMaxSelectedJobs) selector.add_job_ids(job.job_id());
       if (owner) selector.set_uid(*owner);
+      if (owner) CoverPeriod(job, selector);
     }
     plan.question.started.push_back(std::move(job));
   }
@@ -220,30 +232,10 @@ std::vector<NodeAddress> Cluster::AddressesOf(const std::vector<std::string>& ho
   return nodes;
 }
 
-void Cluster::AddDirectives(const v1::Facts& facts, v1::Advice& advice) const {
-  for (const std::unique_ptr<Scheduler>& scheduler : known_schedulers_) {
-    if (scheduler->name() != facts.scheduler()) continue;
-    for (std::string& line : scheduler->Directives(facts, advice.change()))
-      advice.add_directives(std::move(line));
-  }
-}
-
-void Cluster::Assess(JobReport& report) const {
-  std::vector<const v1::Run*> alike;
-  for (ShownRun& shown : report.runs) {
-    shown.assessment = jobtop::Assess(shown.run, config_);
-    for (v1::Advice& advice : *shown.assessment.mutable_advice())
-      AddDirectives(shown.run.facts(), advice);
-    // The components of a heterogeneous job are meant to differ.
-    if (!absl::StrContains(shown.run.facts().display_id(), '+')) alike.push_back(&shown.run);
-  }
-  if (alike.size() < 2) return;
-  Recommendation recommendation = Recommend(alike, report.waiting > 0, config_);
-  AddDirectives(*recommendation.form, recommendation.advice);
-  report.recommendation = std::move(recommendation.advice);
-}
-
 std::optional<OwnJob> Cluster::FindOwnJob() const {
+  // A job can inherit another scheduler's variables, or be given them for old scripts' sake.
+  if (std::optional<OwnJob> job = scheduler_ != nullptr ? scheduler_->FindOwnJob() : std::nullopt)
+    return job;
   for (const std::unique_ptr<Scheduler>& scheduler : known_schedulers_) {
     if (std::optional<OwnJob> job = scheduler->FindOwnJob()) return job;
   }
@@ -283,33 +275,6 @@ std::vector<NodeAnswer> Cluster::ListParts(std::optional<uid_t> owner) const {
   request.set_all_users(!owner);
   if (owner) request.set_uid(*owner);
   return AnswersOf(fixed_nodes_, jobtop::ListParts(*NewFanOut(), fixed_nodes_, request));
-}
-
-absl::StatusOr<JobReport> Cluster::Report(const std::string& typed_id,
-                                          const v1::ProcessQuery* query) const {
-  ASSIGN_OR_RETURN(const JobPlan plan, Locate(typed_id));
-  return Report(plan, query);
-}
-
-absl::StatusOr<JobReport> Cluster::Report(const JobPlan& plan,
-                                          const v1::ProcessQuery* query) const {
-  if (plan.question.started.empty() && !plan.question.unstarted.empty()) {
-    return ExplainNotStarted(plan.question.typed_id, plan.question.unstarted.front());
-  }
-  const std::vector<NodeAnswer> answers = GetParts(plan, query, /*details=*/query == nullptr);
-  JobQuestion question = plan.question;
-  if (query == nullptr && scheduler_ != nullptr) {
-    for (v1::Facts& facts : question.started) scheduler_->AddDetails(facts);
-  }
-  ASSIGN_OR_RETURN(JobReport report, BuildJobReport(question, answers, query));
-  if (!plan.step.empty() && query != nullptr && report.processes.empty()) {
-    report.warnings.push_back(absl::StrCat("no process of step ", plan.step, " is running"));
-  }
-  if (!plan.step.empty() && query == nullptr) {
-    report.warnings.push_back(
-        absl::StrCat("these figures are for the whole job, not for its step ", plan.step));
-  }
-  return report;
 }
 
 }  // namespace jobtop

@@ -69,6 +69,11 @@ class Cluster {
 
   absl::StatusOr<JobReport> Report(const JobPlan& plan, const v1::ProcessQuery* query) const;
 
+  // If there is untracked work, asks the scheduler for the owner's other jobs. True if that has
+  // given the question more shared hosts.
+  bool NoteSharedHosts(const JobReport& report, JobQuestion& question) const;
+  bool NoteSharedHosts(JobQuestion& question) const;
+
   // Adds grades and advice.
   void Assess(JobReport& report) const;
 
@@ -86,7 +91,10 @@ class Cluster {
   Cluster(Config config, CallSeal seal);
 
   std::optional<JobReference> ParseJobId(const std::string& typed_id) const;
-  void AddDirectives(const v1::Facts& facts, v1::Advice& advice) const;
+  JobReference Disambiguate(const std::string& typed_id, JobReference job) const;
+  void AddDirectives(const v1::Facts& facts, const v1::Change& all, v1::Advice& advice) const;
+  std::optional<JobPlan> Replan(const JobPlan& plan, const std::vector<NodeAnswer>& answers) const;
+  absl::StatusOr<JobReport> SearchAllHosts(const std::string& typed_id) const;
   NodeAddress AddressOf(const std::string& name, const std::string& address) const;
   std::vector<NodeAddress> AddressesOf(const std::vector<std::string>& hosts) const;
   JobPlan PlanForFixedNodes(const std::vector<std::string>& job_ids) const;

@@ -126,6 +126,21 @@ void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobR
   }
 }
 
+absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& facts) {
+  const bool pending = facts.state() == v1::JOB_STATE_PENDING;
+  const std::string reason = facts.reason().empty() ? "" : " (" + facts.reason() + ")";
+  if (facts.restarts() > 0) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("job ", typed_id, " was requeued, and ",
+                     pending ? "is pending" + reason : "did not start again",
+                     "; to see an earlier attempt, name its nodes with --nodes"));
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("job ", typed_id,
+                   pending ? " is pending" + reason + "; try again once it has started"
+                           : " ended before it started, so there is nothing to show"));
+}
+
 std::vector<std::string> DescribeFailedNodes(const std::vector<NodeAnswer>& answers) {
   return FailedNodes(answers).Lines("no figures from ");
 }

@@ -32,6 +32,8 @@ absl::Status CheckHasFigures(const JobQuestion& question, const std::vector<Node
                              const JobReport& report);
 void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobReport& report);
 
+absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& facts);
+
 // The latest attempt of each job that the answers hold.
 std::vector<ShownRun> LatestAttempts(const RunBuilder& builder);
 

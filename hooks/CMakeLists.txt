@@ -1,9 +1,15 @@
-# Static, so that a job's library path and preloads cannot reach it, and it starts at once.
-add_executable(slurm-task-epilog launch.cc slurm_task_epilog.cc)
-target_link_libraries(slurm-task-epilog PRIVATE jobtop_settings)
-target_compile_options(slurm-task-epilog PRIVATE -fno-sanitize=all -fno-exceptions)
-target_link_options(slurm-task-epilog PRIVATE -static -fno-sanitize=all)
-set_target_properties(slurm-task-epilog PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/jobtop)
-add_dependencies(slurm-task-epilog jobtop)
-install(TARGETS slurm-task-epilog DESTINATION libexec/jobtop)
+# Static, so that a job's library path and preloads cannot reach them, and they start at once.
+foreach(hook slurm-task-epilog pbs-epilogue sge-epilog lsf-post-exec)
+  string(REPLACE "-" "_" source ${hook})
+  add_executable(${hook} launch.cc ${source}.cc)
+  target_link_libraries(${hook} PRIVATE jobtop_settings)
+  target_compile_options(${hook} PRIVATE -fno-sanitize=all -fno-exceptions)
+  target_link_options(${hook} PRIVATE -static -fno-sanitize=all)
+  set_target_properties(${hook} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/jobtop)
+  add_dependencies(${hook} jobtop)
+  install(TARGETS ${hook} DESTINATION libexec/jobtop)
+endforeach()
+
+configure_file(pbs_hook.py ${PROJECT_BINARY_DIR}/libexec/jobtop/pbs_hook.py COPYONLY)
+install(FILES pbs_hook.py DESTINATION libexec/jobtop)

@@ -6,6 +6,7 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <cstdlib>
 #include <ctime>
 #include <string>
 #include <string_view>
@@ -16,16 +17,20 @@ namespace {
 
 constexpr timespec kPatience = {.tv_sec = 2, .tv_nsec = 900'000'000};
 
-// Hooks are in PREFIX/libexec/jobtop.
+// Hooks are in PREFIX/libexec/jobtop, unless a scheduler wants a copy in its own folder.
 std::string ClientPath() {
   std::array<char, PATH_MAX> self{};
   const ssize_t size = readlink("/proc/self/exe", self.data(), self.size());
   const std::string path(self.data(), size > 0 ? size : 0);
-  return path.substr(0, path.rfind('/')) + "/../../bin/jobtop";
+  const std::string folder = path.substr(0, path.rfind('/'));
+  if (folder.ends_with("/jobtop")) return folder + "/../../bin/jobtop";
+  return access("/usr/local/bin/jobtop", X_OK) == 0 ? "/usr/local/bin/jobtop" : "/usr/bin/jobtop";
 }
 
-std::vector<char*> CleanEnvironment() {
+std::vector<char*> CleanEnvironment(std::vector<std::string>& first) {
   std::vector<char*> variables;
+  variables.reserve(first.size());
+  for (std::string& variable : first) variables.push_back(variable.data());
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
     const auto is = [variable](std::string_view prefix) { return variable.starts_with(prefix); };
@@ -38,7 +43,12 @@ std::vector<char*> CleanEnvironment() {
 
 }  // namespace
 
-void LaunchEpilogue(int fd) {
+std::string HookVariable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): there is one thread.
+  return value == nullptr ? "" : value;
+}
+
+void LaunchEpilogue(int fd, const std::vector<std::string>& more_variables) {
   sigset_t child_ended;
   sigemptyset(&child_ended);
   sigaddset(&child_ended, SIGCHLD);
@@ -51,7 +61,8 @@ void LaunchEpilogue(int fd) {
     std::array<char*, 3> arguments = {path.data(), command.data(), nullptr};
     dup2(fd, STDOUT_FILENO);
     dup2(fd, STDERR_FILENO);
-    execve(path.c_str(), arguments.data(), CleanEnvironment().data());
+    std::vector<std::string> variables = more_variables;
+    execve(path.c_str(), arguments.data(), CleanEnvironment(variables).data());
     _exit(0);
   }
   if (child < 0) return;

@@ -7,8 +7,10 @@
 #include <set>
 
 #include "model/commands.h"
+#include "model/ending.h"
 #include "model/merge.h"
 #include "model/timeline.h"
+#include "model/untracked.h"
 
 namespace jobtop {
 namespace {
@@ -20,7 +22,7 @@ constexpr double kMaxClockSkewSeconds = 60;
 bool SpansAttempt(const v1::Part& part) { return part.role() >= v1::ROLE_MEMBER; }
 
 bool IsOwnedAsIn(const v1::Facts& facts, const v1::Part& part) {
-  return !part.has_uid() || part.uid() == facts.uid();
+  return !part.has_uid() || !facts.has_uid() || part.uid() == facts.uid();
 }
 
 bool EndedBefore(const v1::Facts& facts, const v1::Part& part) {
@@ -244,6 +246,17 @@ v1::Run InferRun(const Parts& parts) {
   return run;
 }
 
+void CompleteFromLeader(const v1::Part& leader, v1::Facts& facts) {
+  if (facts.start_time() == 0) facts.set_start_time(leader.start_time());
+  if (!facts.hosts_incomplete() || facts.state() < v1::JOB_STATE_ENDED ||
+      !leader.claims().has_node_count() ||
+      leader.claims().node_count() != static_cast<uint32_t>(facts.hosts_size()))
+    return;
+  facts.clear_hosts_incomplete();
+  if (facts.hosts_size() == 1 && facts.host_cpus().empty())
+    facts.add_host_cpus(facts.allocation().cpus());
+}
+
 bool WatchedThroughout(const v1::NodeInfo& node, const v1::Facts& facts) {
   // Schedulers round times down.
   const double start = facts.start_time() + 1;
@@ -264,6 +277,17 @@ void MarkMissing(absl::string_view problem, v1::RunNode& node) {
 bool BelongsTo(const v1::Facts& facts, const v1::Part& part) {
   return facts.has_start_time() && IsOwnedAsIn(facts, part) && !EndedBefore(facts, part) &&
          (!facts.has_end_time() || part.start_time() <= facts.end_time() + kMaxClockSkewSeconds);
+}
+
+void KeepHosts(const v1::Facts& earlier, v1::Facts& facts) {
+  for (const std::string& host : earlier.shared_hosts()) {
+    if (std::ranges::count(facts.shared_hosts(), host) == 0) facts.add_shared_hosts(host);
+  }
+  if (!facts.hosts_incomplete() || earlier.hosts_incomplete()) return;
+  facts.clear_hosts_incomplete();
+  *facts.mutable_hosts() = earlier.hosts();
+  *facts.mutable_host_cpus() = earlier.host_cpus();
+  *facts.mutable_host_memory_bytes() = earlier.host_memory_bytes();
 }
 
 RunBuilder::RunBuilder(const std::vector<NodeAnswer>& answers) : answers_(answers) {
@@ -306,7 +330,7 @@ void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere,
   }
   // If not even the job's script was seen, nothing says that its steps would have been.
   if (node.name() == facts.script_host() || (!seen_elsewhere && !facts.script_host().empty())) {
-    return MarkMissing("its jobtopd has seen no cgroup for the job", node);
+    return MarkMissing("its jobtopd has not seen the job", node);
   }
   node.set_status(v1::NODE_STATUS_IDLE);
   v1::Usage& usage = *node.mutable_usage();
@@ -315,19 +339,75 @@ void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere,
   usage.set_memory_peak_upper_bytes(0);
 }
 
+v1::Facts RunBuilder::WithStored(v1::Facts facts) const {
+  const auto [first, last] = stored_facts_.equal_range(facts.job_id());
+  for (auto stored = first; stored != last; ++stored) {
+    if (std::abs(stored->second->start_time() - facts.start_time()) <= kMaxClockSkewSeconds &&
+        stored->second->uid() == facts.uid())
+      KeepHosts(*stored->second, facts);
+  }
+  return facts;
+}
+
+// If as many nodes were asked as the job says that it has, they are its nodes.
+void RunBuilder::AddUnusedNodes(const Parts& parts, v1::Run& run) const {
+  const auto says_so = [this](const NodePart& each) {
+    return each.part().claims().node_count() == answers_.size();
+  };
+  if (std::ranges::none_of(parts, says_so)) return;
+  const std::set<std::string> used(run.facts().hosts().begin(), run.facts().hosts().end());
+  for (const NodeAnswer& answer : answers_) {
+    if (!answer.report.ok() || used.contains(answer.name)) continue;
+    run.mutable_facts()->add_hosts(answer.name);
+    run.mutable_facts()->clear_allocation();
+    run.add_nodes()->set_name(answer.name);
+    DescribeEmptyNode(run.facts(), /*seen_elsewhere=*/true, *run.mutable_nodes()->rbegin());
+  }
+}
+
+void RunBuilder::AddUntracked(const Parts& parts, v1::Run& run) const {
+  const v1::Facts& facts = run.facts();
+  const Span span = SpanOf(parts);
+  v1::Period period;
+  period.set_start_time(span.whole ? span.start : facts.start_time());
+  period.set_end_time(!facts.has_end_time() ? INFINITY
+                                            : (span.whole ? span.end : facts.end_time()));
+  for (v1::RunNode& node : *run.mutable_nodes()) {
+    const auto answer = answer_of_node_.find(node.name());
+    if (answer == answer_of_node_.end() || node.status() == v1::NODE_STATUS_MISSING ||
+        !answer->second->report.ok())
+      continue;
+    const v1::NodeReport& report = *answer->second->report;
+    if (!report.has_untracked() || !facts.has_uid() || report.untracked().uid() != facts.uid())
+      continue;
+    *node.mutable_untracked() =
+        UntrackedDuring(report.untracked(), facts, period,
+                        std::ranges::count(facts.shared_hosts(), node.name()) > 0);
+  }
+  AddUpUntracked(run);
+}
+
 v1::Run RunBuilder::Build(const v1::Facts& facts) const {
   Parts parts;
   std::ranges::copy_if(PartsWithId(facts.job_id()), std::back_inserter(parts),
                        [&facts](const NodePart& each) { return BelongsTo(facts, each.part()); });
   v1::Run run;
-  *run.mutable_facts() = facts;
+  *run.mutable_facts() = WithStored(facts);
+  for (const NodePart& each : parts) {
+    if (each.part().role() == v1::ROLE_LEADER)
+      CompleteFromLeader(each.part(), *run.mutable_facts());
+  }
   AddNodes(parts, run);
   for (v1::RunNode& node : *run.mutable_nodes()) {
-    if (node.status() != v1::NODE_STATUS_MEASURED) DescribeEmptyNode(facts, !parts.empty(), node);
+    if (node.status() != v1::NODE_STATUS_MEASURED)
+      DescribeEmptyNode(run.facts(), !parts.empty(), node);
   }
   SettleAllocation(run);
   SettleWallTime(parts, run);
   AddUpNodes(run);
+  AddUntracked(parts, run);
+  if (facts.state() == v1::JOB_STATE_ENDED && run.has_script_exit())
+    SettleEnding(facts.end_time(), /*being_killed=*/false, run);
   return run;
 }
 
@@ -346,7 +426,9 @@ std::vector<v1::Run> RunBuilder::Infer() const {
     for (const Attempt& attempt : GroupIntoAttempts(parts)) {
       const v1::Facts* facts = StoredFactsOf(attempt.parts().front().part());
       if (facts == nullptr) {
-        runs.push_back(InferRun(attempt.parts()));
+        v1::Run& run = runs.emplace_back(InferRun(attempt.parts()));
+        AddUnusedNodes(attempt.parts(), run);
+        AddUntracked(attempt.parts(), run);
       } else if (built.insert(facts).second) {
         runs.push_back(Build(*facts));
       }

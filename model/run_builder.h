@@ -27,6 +27,9 @@ struct NodePart {
 // Whether a part, which has the job's id, is of that attempt.
 bool BelongsTo(const v1::Facts& facts, const v1::Part& part);
 
+// Takes from an earlier answer the nodes that a scheduler has since forgotten.
+void KeepHosts(const v1::Facts& earlier, v1::Facts& facts);
+
 // Merges nodes' parts into runs. The answers must outlive it and the NodeParts that it returns.
 class RunBuilder {
  public:
@@ -42,12 +45,17 @@ class RunBuilder {
   // The attempts of the same job and owner that came before `facts`, the oldest first.
   std::vector<v1::Run> InferEarlier(const v1::Facts& facts) const;
 
+  // The facts, completed by what the job's first node has stored.
+  v1::Facts WithStored(v1::Facts facts) const;
+
   // The parts that `run` was built from.
   std::vector<NodePart> PartsOf(const v1::Run& run) const;
 
  private:
   const std::vector<NodePart>& PartsWithId(const std::string& job_id) const;
   const v1::Facts* StoredFactsOf(const v1::Part& part) const;
+  void AddUnusedNodes(const std::vector<NodePart>& parts, v1::Run& run) const;
+  void AddUntracked(const std::vector<NodePart>& parts, v1::Run& run) const;
   void DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere, v1::RunNode& node) const;
 
   const std::vector<NodeAnswer>& answers_;

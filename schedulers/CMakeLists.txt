@@ -1,4 +1,10 @@
 jobtop_library(jobtop_schedulers
-  SOURCES ranks.cc registry.cc slurm/slurm_directives.cc slurm/slurm_ids.cc slurm/slurm_layout.cc slurm/slurm_output.cc
+  SOURCES queries.cc ranks.cc registry.cc values.cc
+    gridengine/ge_layout.cc gridengine/ge_output.cc gridengine/ge_records.cc
+    gridengine/ge_scheduler.cc
+    lsf/lsf_layout.cc lsf/lsf_output.cc lsf/lsf_scheduler.cc
+    pbs/pbs_directives.cc pbs/pbs_facts.cc pbs/pbs_layout.cc pbs/pbs_qstat.cc pbs/pbs_scheduler.cc
+    slurm/slurm_directives.cc slurm/slurm_ids.cc slurm/slurm_layout.cc slurm/slurm_output.cc
     slurm/slurm_scheduler.cc
-  USES jobtop_collectors jobtop_common jobtop_proto)
+  USES jobtop_collectors jobtop_common jobtop_proto
+  USES_PRIVATELY nlohmann_json::nlohmann_json PkgConfig::pugixml)

@@ -30,6 +30,7 @@ struct OwnJob {
   std::optional<uint32_t> wait_status;  // Of its script, where the hook is told.
   bool is_on_every_node = false;        // The same hook runs on the job's other nodes.
   std::string first_host;               // Empty unless this is not one of the job's nodes.
+  v1::JobState verdict = v1::JOB_STATE_UNSPECIFIED;  // Why it was killed, where the hook is told.
 };
 
 // Queries run the scheduler's commands and block up to a deadline. An error is one line for the
@@ -44,8 +45,14 @@ class Scheduler {
   // As in a sentence: "Slurm".
   virtual std::string title() const = 0;
 
-  // Whether its commands are on this machine.
-  virtual bool IsInstalled() const = 0;
+  // The path of its main command, if that is on this machine.
+  virtual std::optional<std::string> FindCommand() const = 0;
+
+  // Whether a cluster has been set up for it here, as far as files and variables show.
+  virtual bool IsConfigured() const = 0;
+
+  // Whether that command is its own, where schedulers share the name. It may run the command.
+  virtual bool OwnsCommand() const { return true; }
 
   // Empty if `typed` is not in any of its spellings.
   virtual std::optional<JobReference> ParseJobId(absl::string_view typed) const = 0;
@@ -64,9 +71,10 @@ class Scheduler {
   // From the environment. Empty outside its jobs and hooks.
   virtual std::optional<OwnJob> FindOwnJob() const = 0;
 
-  // The lines that make that change to the job's script.
-  virtual std::vector<std::string> Directives(const v1::Facts& facts,
-                                              const v1::Change& change) const = 0;
+  // The lines that make `change` to the job's script. A line that also holds other values takes
+  // them from `all`, the sum of the advice, so that no two lines disagree.
+  virtual std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
+                                              const v1::Change& all) const = 0;
 
   // The waiting and running jobs of one user, or of all.
   virtual absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const = 0;
@@ -76,7 +84,15 @@ class Scheduler {
 
   // The address of each host whose address is not its name. Empty if the scheduler will not say.
   virtual std::map<std::string, std::string> FindAddresses(
-      const std::vector<std::string>& hosts) const = 0;
+      const std::vector<std::string>& /*hosts*/) const {
+    return {};
+  }
+
+  // Whether a job is unknown from its end until accounting has caught up.
+  virtual bool forgets_ended_jobs() const { return false; }
+
+  // For such a scheduler: every host that runs jobs.
+  virtual std::vector<std::string> ListHosts() const { return {}; }
 };
 
 }  // namespace jobtop

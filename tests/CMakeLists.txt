@@ -11,10 +11,12 @@ add_executable(unit_tests
   daemon/part_queries_test.cc daemon/sampler_test.cc
   model/advice_property_test.cc model/advice_test.cc
   model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc model/trends_test.cc
+  schedulers/captured_output_test.cc schedulers/other_schedulers_test.cc
   schedulers/slurm_test.cc views/views_test.cc)
 target_link_libraries(unit_tests PRIVATE
   jobtop_queries jobtop_sampling jobtop_screen GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_definitions(unit_tests PRIVATE
+  JOBTOP_DEFAULT_SAMPLES="${PROJECT_SOURCE_DIR}/../shared/samples"
   JOBTOP_FRAMES="${CMAKE_CURRENT_SOURCE_DIR}/client/frames")
 # Optimizing tests takes longer than running them.
 target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)

@@ -25,7 +25,8 @@ void Put(Json& object, const char* key, const std::string& text) {
 }
 
 // Adds the numbers that `message` knows, under their names in the API.
-void PutNumbers(Json& object, const google::protobuf::Message& message) {
+void PutNumbers(Json& object, const google::protobuf::Message& message,
+                const std::string& prefix = "") {
   using google::protobuf::FieldDescriptor;
   const google::protobuf::Reflection& access = *message.GetReflection();
   std::vector<const FieldDescriptor*> fields;
@@ -33,11 +34,11 @@ void PutNumbers(Json& object, const google::protobuf::Message& message) {
   for (const FieldDescriptor* field : fields) {
     if (field->is_repeated()) continue;
     if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
-      object[field->name()] = Rounded(access.GetDouble(message, field));
+      object[prefix + field->name()] = Rounded(access.GetDouble(message, field));
     } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT64) {
-      object[field->name()] = access.GetUInt64(message, field);
+      object[prefix + field->name()] = access.GetUInt64(message, field);
     } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT32) {
-      object[field->name()] = access.GetUInt32(message, field);
+      object[prefix + field->name()] = access.GetUInt32(message, field);
     }
   }
 }
@@ -56,6 +57,7 @@ Json NodeObject(const v1::Run& run, const v1::RunNode& node) {
   Put(object, "cpu_efficiency", CpuEfficiency(run, node));
   Put(object, "memory_efficiency", MemoryEfficiency(node));
   PutNumbers(object, node.activity());
+  PutNumbers(object, node.untracked(), "untracked_");
   if (node.has_first_oom_kill()) {
     PutNumbers(object["first_oom_kill"], node.first_oom_kill());
     Put(object["first_oom_kill"], "command", node.first_oom_kill().command());
@@ -134,6 +136,7 @@ Json JobObject(const v1::Run& run) {
   Put(object, "core_efficiency", CoreEfficiency(run));
   Put(object, "memory_efficiency", MemoryEfficiency(run));
   PutNumbers(object, run.activity());
+  PutNumbers(object, run.untracked(), "untracked_");
   object["missing_nodes"] = MissingNodes(run);
   return object;
 }
@@ -150,6 +153,8 @@ Json RunObject(const v1::Run& run) {
   }
   Json& commands = object["commands"] = Json::array();
   for (const v1::Command& command : run.commands()) commands.push_back(CommandObject(command));
+  for (const v1::Command& command : run.untracked().commands())
+    object["untracked_commands"].push_back(CommandObject(command));
   object["timeline"] = TimelinePoints(run.timeline());
   for (const std::string& alias : run.aliases()) object["aliases"].push_back(alias);
   return object;

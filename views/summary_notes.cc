@@ -50,7 +50,7 @@ std::vector<std::string> Caveats(const v1::Run& run) {
   note_if(std::ranges::all_of(
               run.nodes(),
               [](const v1::RunNode& node) { return node.status() == v1::NODE_STATUS_IDLE; }),
-          "No step has run, unless Slurm keeps this site's jobs out of cgroups.");
+          "No step has run.");
   note_if(HasGap(provenance, v1::GAP_INTERRUPTED),
           "Incomplete: the job ended while jobtopd was down, so its end is missing.");
   note_if(HasGap(provenance, v1::GAP_START_UNSEEN),

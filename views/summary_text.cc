@@ -20,8 +20,8 @@
 namespace jobtop {
 namespace {
 
-constexpr size_t kLabelWidth = 9;
-constexpr size_t kBarWidth = 16;
+constexpr size_t kLabelWidth = 10;
+constexpr size_t kBarWidth = 15;
 constexpr int kMostAdvice = 3;
 constexpr size_t kMostCommands = 4;
 
@@ -123,6 +123,34 @@ std::string IoText(const v1::Run& run) {
       run.provenance().io() == v1::SOURCE_PROC || HasGap(run.provenance(), v1::GAP_INTERRUPTED);
   return absl::StrCat(may_lack_the_end ? "at least " : "", Bytes(usage.read_bytes()), " read, ",
                       Bytes(usage.write_bytes()), " written");
+}
+
+std::string UntrackedText(const v1::Run& run) {
+  const v1::Untracked& untracked = run.untracked();
+  const double least = std::max(0.5, 0.005 * run.wall_seconds());
+  std::vector<std::string> nodes;
+  std::vector<std::string> shared;
+  for (const v1::RunNode& node : run.nodes()) {
+    if (node.untracked().cpu_seconds() > least / run.nodes_size()) nodes.push_back(node.name());
+    if (node.untracked().ambiguous_cpu_seconds() > least / run.nodes_size())
+      shared.push_back(node.name());
+  }
+  std::vector<std::string> parts;
+  if (untracked.cpu_seconds() > least) {
+    const std::string command = untracked.commands().empty() || !untracked.commands(0).has_name()
+                                    ? ""
+                                    : ", mostly " + untracked.commands(0).name();
+    parts.push_back(absl::StrFormat(
+        "%.1f CPUs busy outside the job on %s%s; CPU time %s, memory peak %s",
+        untracked.cpu_seconds() / run.wall_seconds(), BriefNodeList(nodes), command,
+        FormatDuration(untracked.cpu_seconds()), Bytes(untracked.memory_peak_bytes())));
+  }
+  if (untracked.ambiguous_cpu_seconds() > least) {
+    parts.push_back(absl::StrCat(
+        "CPU time ", FormatDuration(untracked.ambiguous_cpu_seconds()), " on ",
+        BriefNodeList(shared), " is ambiguous and charged to no job: the owner had another there"));
+  }
+  return absl::StrJoin(parts, "; ");
 }
 
 std::string Whereabouts(const v1::Run& run) {
@@ -238,6 +266,12 @@ Lines FigureLines(const v1::Run& run) {
   if (run.usage().cpu_throttled_seconds() >= 0.01)
     AddRow("", "throttled for " + FormatDuration(run.usage().cpu_throttled_seconds()), lines);
   AddBar("Memory", MemoryEfficiency(run), MemoryText(run), lines);
+  if (facts.request().memory_is_virtual() && run.usage().has_virtual_peak_bytes())
+    AddRow(
+        "",
+        absl::StrCat(facts.request().memory_resource(), " limits virtual memory, whose peak was ",
+                     Bytes(run.usage().virtual_peak_bytes())),
+        lines);
   AddRow("", MemoryRemarks(run.usage()), lines);
   const std::string wall =
       run.has_wall_seconds() ? AtLeast(run) + FormatDuration(run.wall_seconds()) : "";
@@ -247,6 +281,7 @@ Lines FigureLines(const v1::Run& run) {
   } else {
     AddBar("Time", std::nullopt, wall, lines);
   }
+  AddRow("Untracked", UntrackedText(run), lines);
   AddRow("Nodes", ImbalanceText(run), lines);
   AddRow("Commands", CommandsText(run), lines);
   AddBar("I/O", std::nullopt, IoText(run), lines);

@@ -49,6 +49,7 @@ absl::StatusOr<std::string> OwnJobSummary(const Cluster& cluster, const OwnJob& 
   v1::GetRunRequest request;
   request.set_job_id(job.job_id);
   request.set_ending(true);
+  request.set_verdict(job.verdict);
   if (job.wait_status) request.mutable_script_exit()->set_wait_status(*job.wait_status);
   request.set_only_if_first_node(job.is_on_every_node);
   // A run's messages grow with its nodes, and this process may be within the job's memory limit.

@@ -15,7 +15,7 @@ namespace jobtop {
 namespace {
 
 absl::StatusOr<Subject> SubjectOf(Feed::Locator locate) {
-  ASSIGN_OR_RETURN(JobPlan plan, locate());
+  ASSIGN_OR_RETURN(JobPlan plan, locate(false));
   return Subject{.plan = std::move(plan), .locate = std::move(locate)};
 }
 
@@ -23,7 +23,8 @@ absl::StatusOr<Subject> FindJobs(const std::shared_ptr<const Cluster>& cluster,
                                  const ClientOptions& options, const std::string& host) {
   ASSIGN_OR_RETURN(std::optional<uid_t> owner, WhoseJobs(options.jobs));
   if (!host.empty()) owner.reset();
-  return SubjectOf([cluster, owner, host] { return cluster->LocateJobs(owner, host); });
+  return SubjectOf(
+      [cluster, owner, host](bool /*with_others*/) { return cluster->LocateJobs(owner, host); });
 }
 
 absl::StatusOr<Snapshot> AwaitFrame(Feed& feed) {
@@ -76,7 +77,15 @@ absl::Status PrintFrames(const Cluster& cluster, Subject subject, const ClientOp
 
 absl::StatusOr<Subject> FindJob(const std::shared_ptr<const Cluster>& cluster,
                                 const std::string& id) {
-  return SubjectOf([cluster, id] { return cluster->Locate(id); });
+  return SubjectOf(LocatorOf(cluster, id));
+}
+
+Feed::Locator LocatorOf(const std::shared_ptr<const Cluster>& cluster, const std::string& id) {
+  return [cluster, id](bool with_others) {
+    absl::StatusOr<JobPlan> plan = cluster->Locate(id);
+    if (plan.ok() && with_others) cluster->NoteSharedHosts(plan->question);
+    return plan;
+  };
 }
 
 ViewState InitialViewState(const ClientOptions& options) {

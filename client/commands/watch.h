@@ -20,6 +20,8 @@ struct Subject {
 absl::StatusOr<Subject> FindJob(const std::shared_ptr<const Cluster>& cluster,
                                 const std::string& id);
 
+Feed::Locator LocatorOf(const std::shared_ptr<const Cluster>& cluster, const std::string& id);
+
 ViewState InitialViewState(const ClientOptions& options);
 
 // Whether the view of an id is at its end. A list of somebody's jobs never is.

@@ -93,9 +93,7 @@ class ScreenLoop {
     list.feed.Pause();
     const ShownRun& shown = list.snapshot->report.runs[index];
     const v1::Facts& facts = shown.run.facts();
-    const auto locate = [cluster = cluster_, id = facts.display_id()] {
-      return cluster->Locate(id);
-    };
+    const Feed::Locator locate = LocatorOf(cluster_, facts.display_id());
     View& job =
         views_.emplace_back(*cluster_, Subject{cluster_->PlanForOne(facts), locate}, options_);
     job.state.came_from_list = true;

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "model/untracked.h"
 #include "views/words.h"
 
 namespace jobtop {
@@ -139,8 +140,8 @@ void Feed::AskScheduler() {
   inquiry_uptime_ = Uptime();
   pace_.NoteAsking(inquiry_uptime_);
   auto inquiry = std::make_shared<Inquiry>();
-  const auto ask = [inquiry, locate = locate_] {
-    inquiry->plan = locate();
+  const auto ask = [inquiry, locate = locate_, with_others = has_untracked_work_] {
+    inquiry->plan = locate(with_others);
     inquiry->done = true;
     inquiry->wakeup.Raise();
   };
@@ -160,6 +161,11 @@ void Feed::TakeSchedulersAnswer() {
     plan_ = *std::move(plan);
     plan_uptime_ = Uptime();
     if (wish_) follow_uptime_ = 0;
+  } else if (plan.ok() && plan->question.started.size() == 1 &&
+             plan_.question.started.size() == 1 &&
+             plan->question.started[0].state() >= v1::JOB_STATE_ENDED) {
+    KeepHosts(plan_.question.started[0], plan->question.started[0]);
+    plan_.question.started = plan->question.started;
   }
   has_new_plan_ = true;
 }
@@ -222,6 +228,12 @@ absl::StatusOr<std::optional<Snapshot>> Feed::Attend() {
                                  .text = "no process of step " + plan_.step + " is shown",
                                  .explanation = "The meters are those of the whole job."});
   }
+  const bool has_untracked_work = !IsList(question) && plan_.nodes.size() > 1 &&
+                                  !snapshot.report.runs.empty() &&
+                                  HasUntrackedWork(snapshot.report.runs[0].run);
+  if (has_untracked_work && !std::exchange(has_untracked_work_, true) && locate_ &&
+      has_scheduler_ && inquiry_ == nullptr)
+    AskScheduler();
   const SchedulerPace::Situation situation = SituationOf(question, snapshot);
   awaits_scheduler_ = situation == SchedulerPace::Situation::kInDoubt ||
                       situation == SchedulerPace::Situation::kPending;

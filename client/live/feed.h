@@ -17,7 +17,8 @@ namespace jobtop {
 class Feed {
  public:
   // Gives a new plan. It runs on another thread, and must own what it uses. Null if none can come.
-  using Locator = std::function<absl::StatusOr<JobPlan>()>;
+  // With `true`, it also looks for the owner's other jobs.
+  using Locator = std::function<absl::StatusOr<JobPlan>(bool)>;
 
   // An eager feed gives a first frame without waiting for slow nodes.
   struct Timing {
@@ -76,6 +77,7 @@ class Feed {
   bool has_new_plan_ = false;
   bool awaits_scheduler_ = false;
   bool was_checked_ = false;
+  bool has_untracked_work_ = false;
 };
 
 }  // namespace jobtop

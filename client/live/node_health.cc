@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "common/units.h"
+#include "model/untracked.h"
 
 namespace jobtop {
 namespace {
@@ -27,7 +28,7 @@ void Measure(const v1::Run& run, NodeHealth& health) {
   }
   health.is_idle = run.facts().state() == v1::JOB_STATE_RUNNING &&
                    run.wall_seconds() >= kStartingSeconds &&
-                   health.busy_cpus.value_or(1) < kIdleCpus &&
+                   health.busy_cpus.value_or(1) + AllUntrackedCpus(node.untracked()) < kIdleCpus &&
                    health.census->running() + health.census->blocked() == 0 &&
                    now.read_bytes_per_second() + now.write_bytes_per_second() < kIdleBytesPerSecond;
   health.is_overloaded =

@@ -12,6 +12,7 @@
 #include "common/host_list.h"
 #include "common/units.h"
 #include "model/trends.h"
+#include "model/untracked.h"
 #include "views/words.h"
 
 namespace jobtop {
@@ -194,6 +195,23 @@ MaybeWarning StuckProcesses(const Evidence& evidence) {
                          "system. If it lasts, tell the administrators."};
 }
 
+MaybeWarning UntrackedRanks(const Evidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    return AllUntrackedCpus(each.node->untracked()) >= 0.2;
+  });
+  if (hits.nodes.empty()) return std::nullopt;
+  const v1::Untracked& untracked = evidence.run.untracked();
+  const bool is_ambiguous = untracked.ambiguous_cpu_percent() > untracked.cpu_percent();
+  return LiveWarning{
+      .id = "untracked-ranks",
+      .text = absl::StrCat(is_ambiguous ? "ambiguous" : "untracked", " work outside the job",
+                           hits.where),
+      .explanation = absl::StrCat("The job's owner runs processes outside any job on ", hits.list,
+                                  is_ambiguous ? ", and has another job there" : "",
+                                  ". Ranks that are started over ssh do this, and the scheduler "
+                                  "can neither count nor stop them.")};
+}
+
 MaybeWarning IdleNodes(const Evidence& evidence) {
   const Hits hits(evidence, &NodeHealth::is_idle);
   if (hits.nodes.empty()) return std::nullopt;
@@ -203,13 +221,13 @@ MaybeWarning IdleNodes(const Evidence& evidence) {
         .text = "the job is idle",
         .explanation = "It uses almost no CPU time and does almost no I/O just now."};
   }
-  return LiveWarning{
-      .id = "idle-nodes",
-      .text = absl::StrCat(FormatCount(hits.nodes.size(), "idle node"),
-                           hits.list.size() > 20 ? "" : ": " + hits.list),
-      .explanation = absl::StrCat("A job's script runs on its first node only. To use the others, "
-                                  "start the program with srun or mpirun. Idle: ",
-                                  hits.list)};
+  return LiveWarning{.id = "idle-nodes",
+                     .text = absl::StrCat(FormatCount(hits.nodes.size(), "idle node"),
+                                          hits.list.size() > 20 ? "" : ": " + hits.list),
+                     .explanation = absl::StrCat(
+                         "A job's script runs on its first node only. To use the others, "
+                         "start the program with mpirun or the scheduler's launcher. Idle: ",
+                         hits.list)};
 }
 
 MaybeWarning BadPinning(const Evidence& evidence) {
@@ -279,8 +297,9 @@ std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot) {
                     .nodes = HealthOfNodes(snapshot)};
   if (evidence.run.facts().state() != v1::JOB_STATE_RUNNING) return warnings;
   std::erase_if(evidence.nodes, [](const NodeHealth& each) { return each.silence != nullptr; });
-  for (const auto rule : {OomKills, MemoryLimit, ExitedRanks, Stalled, StuckProcesses, UnseenNodes,
-                          IdleNodes, BadPinning, Oversubscribed, Swapping, Throttled}) {
+  for (const auto rule :
+       {OomKills, MemoryLimit, ExitedRanks, Stalled, StuckProcesses, UnseenNodes, UntrackedRanks,
+        IdleNodes, BadPinning, Oversubscribed, Swapping, Throttled}) {
     if (MaybeWarning warning = rule(evidence)) warnings.push_back(*std::move(warning));
   }
   return warnings;

@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/untracked.h"
 #include "views/words.h"
 
 namespace jobtop {
@@ -178,6 +179,16 @@ std::string Whereabouts(const Snapshot& snapshot, const v1::Run& run) {
   return blocked > 0 && !is_frozen ? absl::StrCat(text, ", ", blocked, " in D") : text;
 }
 
+Line UntrackedLine(const v1::Untracked& untracked) {
+  Line line("Untracked ", Style::kBold);
+  line.Add(absl::StrFormat("%.1f CPUs busy outside the job, CPU time %s",
+                           untracked.cpu_percent() / 100, FormatDuration(untracked.cpu_seconds())));
+  if (!untracked.commands().empty()) line.Add(" (" + CommandName(untracked.commands(0)) + ")");
+  if (untracked.has_ambiguous_cpu_seconds())
+    line.Add(absl::StrFormat("; %.1f ambiguous", untracked.ambiguous_cpu_percent() / 100));
+  return line;
+}
+
 Lines WaitingLines(const v1::Facts& facts, double now) {
   std::vector<std::string> asked;
   const v1::Resources& allocation = facts.allocation();
@@ -209,6 +220,8 @@ Lines JobHeader(const Snapshot& snapshot, size_t width) {
             facts.state() == v1::JOB_STATE_RUNNING ? Style::kGood : Style::kWarning);
   if (!is_pending) title.Add(Whereabouts(snapshot, run));
   Lines lines = is_pending ? WaitingLines(facts, snapshot.time) : Gauges(snapshot, run, width);
+  if (HasUntrackedWork(run) || AllUntrackedCpus(run.untracked()) >= 0.2)
+    lines.push_back(UntrackedLine(run.untracked()).CutTo(width));
   lines.insert(lines.begin(), title.AppendRight(Clock(snapshot.time), width));
   return lines;
 }

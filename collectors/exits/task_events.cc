@@ -199,6 +199,7 @@ std::optional<TaskExit> ParseTaskstats(absl::string_view bytes) {
              .storage_read_bytes = record.read_bytes,
              .storage_write_bytes = record.write_bytes},
       .wait_status = record.ac_exitcode,
+      .virtual_high_water_bytes = record.hiwater_vm * kKiB,
   };
 }
 

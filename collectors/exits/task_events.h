@@ -35,6 +35,7 @@ struct TaskExit {
   uint64_t high_water_bytes = 0;  // Of the whole process.
   ProcIo io;                      // Each rounded down to a KiB.
   uint32_t wait_status = 0;
+  uint64_t virtual_high_water_bytes = 0;
 };
 
 struct TaskEvents {

@@ -26,6 +26,7 @@ constexpr size_t kWaitedUserTicks = 16;
 constexpr size_t kWaitedSystemTicks = 17;
 constexpr size_t kThreads = 20;
 constexpr size_t kStartTicks = 22;
+constexpr size_t kVirtualBytes = 23;
 constexpr size_t kRssPages = 24;
 constexpr size_t kLastCpu = 39;
 
@@ -71,6 +72,7 @@ std::optional<ProcStat> ParseProcStat(absl::string_view text) {
       .waited_faults = number(kWaitedMinorFaults),
       .start_uptime = seconds(kStartTicks),
       .rss_bytes = number(kRssPages) * PageBytes(),
+      .virtual_bytes = number(kVirtualBytes),
   };
 }
 
@@ -93,10 +95,26 @@ std::optional<ProcStatus> ParseProcStatus(absl::string_view text) {
       .shared_bytes = bytes("RssShmem:"),
       .mapped_file_bytes = bytes("RssFile:"),
       .swap_bytes = bytes("VmSwap:"),
+      .virtual_high_water_bytes = bytes("VmPeak:").value_or(0),
   };
   if (!status.private_bytes) status.private_bytes = status.rss_bytes;  // Before Linux 4.5.
   if (status.private_bytes) *status.private_bytes += bytes("HugetlbPages:").value_or(0);
   return status;
+}
+
+std::optional<ProcTies> ParseProcTies(absl::string_view text) {
+  const std::optional<uint64_t> uid = NumberAfterKey(text, "Uid:");
+  if (!uid) return std::nullopt;
+  ProcTies ties{.real_uid = static_cast<uid_t>(*uid),
+                .parent = static_cast<pid_t>(NumberAfterKey(text, "PPid:").value_or(0)),
+                .session = static_cast<pid_t>(NumberAfterKey(text, "NSsid:").value_or(0))};
+  constexpr absl::string_view kGroups = "\nGroups:";
+  if (const size_t at = text.find(kGroups); at != absl::string_view::npos) {
+    text.remove_prefix(at + kGroups.size());
+    while (const std::optional<uint32_t> group = ParseUnsigned32(TakeWord(text)))
+      ties.groups.push_back(*group);
+  }
+  return ties;
 }
 
 std::optional<ProcShare> ParseSmapsRollup(absl::string_view text) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "absl/strings/string_view.h"
 
 namespace jobtop {
@@ -24,6 +25,7 @@ struct ProcStat {
   uint64_t waited_faults = 0;     // Rises with every child waited for, however brief.
   double start_uptime = 0;        // With the pid, this identifies a process within a boot.
   uint64_t rss_bytes = 0;         // Can lag on large machines: prefer statm.
+  uint64_t virtual_bytes = 0;
 };
 std::optional<ProcStat> ParseProcStat(absl::string_view text);
 
@@ -41,10 +43,21 @@ struct ProcStatus {
   std::optional<uint64_t> mapped_file_bytes;
   std::optional<uint64_t> swap_bytes;
 
+  uint64_t virtual_high_water_bytes = 0;
+
   // Without mapped files. Shared pages count in full.
   uint64_t used_bytes() const { return private_bytes.value_or(0) + shared_bytes.value_or(0); }
 };
 std::optional<ProcStatus> ParseProcStatus(absl::string_view text);
+
+// What ties a process to others, from status.
+struct ProcTies {
+  uid_t real_uid = 0;
+  pid_t parent = 0;
+  pid_t session = 0;  // 0 before Linux 4.1.
+  std::vector<gid_t> groups;
+};
+std::optional<ProcTies> ParseProcTies(absl::string_view text);
 
 // A process's part of the pages that it maps, each divided among all who map it.
 struct ProcShare {

@@ -5,7 +5,9 @@
 #include <array>
 #include <ctime>
 
+#include <climits>
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "collectors/kernel_text.h"
 #include "common/status.h"
 #include "common/units.h"
@@ -71,6 +73,27 @@ std::optional<ProcStat> ProcFs::ReadStatIfThere(pid_t pid) const {
 
 std::optional<ProcStatus> ProcFs::ReadStatus(pid_t pid) const {
   return ParseProcStatus(root_.Read(absl::StrCat(pid, "/status"), kMaxTextBytes).value_or(""));
+}
+
+std::optional<ProcTies> ProcFs::ReadTies(pid_t pid) const {
+  return ParseProcTies(root_.Read(absl::StrCat(pid, "/status"), kMaxTextBytes).value_or(""));
+}
+
+std::string ProcFs::ReadCgroups(pid_t pid) const {
+  return root_.Read(absl::StrCat(pid, "/cgroup"), kMaxTextBytes).value_or("");
+}
+
+std::string ProcFs::ReadLink(pid_t pid, absl::string_view name) const {
+  std::array<char, PATH_MAX> target{};
+  const ssize_t size =
+      readlinkat(root_.fd(), absl::StrCat(pid, "/", name).c_str(), target.data(), target.size());
+  return std::string(absl::StripSuffix(absl::string_view(target.data(), std::max<ssize_t>(size, 0)),
+                                       " (deleted)"));
+}
+
+std::string ProcFs::ReadTaskCounters() const {
+  const std::string load = root_.Read("loadavg", kKiB).value_or("");
+  return load.substr(load.find('/') + 1);
 }
 
 std::optional<uint64_t> ProcFs::ReadOomKills() const {

@@ -38,6 +38,15 @@ class ProcFs {
   std::vector<pid_t> ListThreads(pid_t pid) const;
   std::optional<ProcStatus> ReadStatus(pid_t pid) const;
 
+  std::optional<ProcTies> ReadTies(pid_t pid) const;
+  std::string ReadCgroups(pid_t pid) const;
+
+  // Where "exe", "cwd" or "ns/net" leads, or "".
+  std::string ReadLink(pid_t pid, absl::string_view name) const;
+
+  // It changes whenever a thread starts or goes.
+  std::string ReadTaskCounters() const;
+
   // For the id of a process that has exited. Empty once that has been waited for, unless the id has
   // been given out again.
   std::optional<ProcStat> ReadStatIfThere(pid_t pid) const;

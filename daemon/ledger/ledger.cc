@@ -13,6 +13,11 @@ void Viewing::Add(const Viewing& other) {
   threads_of.insert(other.threads_of.begin(), other.threads_of.end());
 }
 
+bool Ledger::has_waiting_callers() const {
+  const std::lock_guard lock(mutex_);
+  return requests_taken_ != requests_made_;
+}
+
 Ledger::Requests Ledger::TakeRequests() {
   const std::lock_guard lock(mutex_);
   if (requests_taken_ != requests_made_) has_requests_.Clear();

@@ -46,6 +46,7 @@ class Ledger {
   // Publishing answers the requests that were taken before.
   int requests_fd() const { return has_requests_.fd(); }
   Requests TakeRequests();
+  bool has_waiting_callers() const;
   void Publish(std::vector<SharedPart> open_parts, size_t closings, bool is_tick);
 
   // The open parts for which `wanted` holds. It must be quick.

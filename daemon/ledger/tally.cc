@@ -98,6 +98,8 @@ void Tally::BeginReadingProcesses() {
 
 void Tally::AddProcesses(ProcessTotals totals, double uptime) {
   activity_.set_process_count(totals.count);
+  if (totals.virtual_bytes > usage_.virtual_peak_bytes())
+    usage_.set_virtual_peak_bytes(totals.virtual_bytes);
   largest_high_water_bytes_ = totals.largest_high_water_bytes;
   if (totals.cpu_seconds) sources_.set_commands(totals.source);
   if (totals.cpu_seconds && !has_cgroup_cpu()) {

@@ -30,6 +30,7 @@ struct ProcessTotals {
   std::optional<ProcIo> io;
   uint64_t seen_faults = 0;    // In readings and exit records.
   uint64_t waited_faults = 0;  // Only in the counters of the parents that waited for them.
+  uint64_t virtual_bytes = 0;  // The most that is known of since the last sample.
   uint64_t largest_high_water_bytes = 0;
   std::optional<ProcessLevels> memory;
   ProcessEvidence evidence;  // Since the last sample. Tally works out the faults and the I/O.

@@ -32,15 +32,6 @@ v1::Part Outline(const v1::Part& part) {
   return outline;
 }
 
-// While a job ends, its scheduler forgets the nodes that it has left.
-void KeepHosts(const v1::Facts& earlier, v1::Facts& facts) {
-  if (!facts.hosts_incomplete() || earlier.hosts_incomplete()) return;
-  facts.clear_hosts_incomplete();
-  *facts.mutable_hosts() = earlier.hosts();
-  *facts.mutable_host_cpus() = earlier.host_cpus();
-  *facts.mutable_host_memory_bytes() = earlier.host_memory_bytes();
-}
-
 }  // namespace
 
 FactsKeeper::FactsKeeper(const Cluster& cluster, History& history, std::string node_name)
@@ -87,12 +78,19 @@ FactsKeeper::Entry* FactsKeeper::Note(const v1::Part& part) {
       !part.has_claims() && part.role() == v1::ROLE_MEMBER && age > kSilentStaySeconds;
   const bool was_wanted = entry.is_wanted;
   entry.is_wanted = !entry.is_others && (was_wanted || LooksFirst(part) || is_silent);
-  if (part.closed()) {
+  if (part.closed() && cluster_.scheduler()->forgets_ended_jobs()) {
+    Store(entry);
+    entry.is_wanted = false;
+  } else if (part.closed()) {
     // The scheduler needs a moment to settle the job's state.
     entry.due_uptime = Uptime() + std::min(interval_seconds_, 2.0);
     entry.asks_since_end = 0;
   } else if (entry.is_wanted && !was_wanted) {
-    entry.due_uptime = Uptime() + interval_seconds_ / 2 - age;
+    // Afterwards nobody could say which other nodes such a job had.
+    const bool is_pressing =
+        cluster_.scheduler()->forgets_ended_jobs() && part.claims().node_count() != 1;
+    entry.due_uptime =
+        Uptime() + std::min(interval_seconds_ / 2, is_pressing ? 1.0 : INFINITY) - age;
   }
   if (entry.is_wanted && (part.closed() || !was_wanted)) changed_.notify_all();
   return &entry;
@@ -137,6 +135,13 @@ std::optional<v1::Facts> FactsKeeper::FactsOf(const v1::Part& part, bool refresh
                             std::max(Uptime() - found->second.answer_uptime - over, 0.0));
   }
   return facts;
+}
+
+void FactsKeeper::Remember(const v1::Facts& facts) {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(facts.job_id());
+  if (found == entries_.end()) return;
+  if (std::optional<v1::Facts>& kept = found->second.facts) KeepHosts(facts, *kept);
 }
 
 double FactsKeeper::NextQueryUptime() const {

@@ -1,5 +1,6 @@
 #include "daemon/runs/run_queries.h"
 
+#include <csignal>
 #include "common/status.h"
 #include "model/ending.h"
 #include "views/summary_text.h"
@@ -15,6 +16,15 @@ void KeepOneJob(const std::string& job_id, v1::NodeReport& report) {
   };
   if (std::ranges::all_of(parts, is_other)) return;
   parts.erase(std::remove_if(parts.begin(), parts.end(), is_other), parts.end());
+}
+
+// The latest that spans its attempt, if there is one.
+const v1::Part& MainPart(const v1::NodeReport& report) {
+  const auto& parts = report.parts();
+  const auto whole = std::find_if(parts.rbegin(), parts.rend(), [](const v1::PartView& view) {
+    return view.part().role() >= v1::ROLE_MEMBER;
+  });
+  return (whole == parts.rend() ? parts.rbegin() : whole)->part();
 }
 
 }  // namespace
@@ -54,6 +64,9 @@ absl::StatusOr<JobReport> RunQueries::Gather(const std::optional<v1::Facts>& fac
   plan.question.started = {*facts};
   std::vector<NodeAnswer> answers = cluster_.GetParts(plan, nullptr, /*details=*/true);
   answers.push_back({.name = own_name, .report = local});
+  ASSIGN_OR_RETURN(JobReport report, BuildJobReport(plan.question, answers, nullptr));
+  if (!cluster_.NoteSharedHosts(report, plan.question)) return report;
+  facts_.Remember(plan.question.started.front());
   return BuildJobReport(plan.question, answers, nullptr);
 }
 
@@ -68,17 +81,21 @@ absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRu
     if (request.only_if_first_node()) return response;
     return absl::NotFoundError("jobtopd has seen no such job on this node");
   }
-  const v1::Part& part = local.report().parts().rbegin()->part();
+  const v1::Part& part = MainPart(local.report());
   if (request.only_if_first_node() && !facts_.LooksFirst(part)) return response;
+  if (request.form() == v1::RUN_FORM_EPILOGUE && part.claims().declines_summary()) return response;
 
   const std::optional<v1::Facts> facts = FindFacts(request, local.report(), part);
   ASSIGN_OR_RETURN(JobReport report, Gather(facts, local.report(), part));
   v1::Run& run = report.runs.front().run;
   if (request.ending()) {
     if (request.has_script_exit()) *run.mutable_script_exit() = request.script_exit();
-    const bool being_killed = !part.closed() && !request.has_script_exit() &&
-                              run.facts().state() == v1::JOB_STATE_COMPLETING;
+    const uint32_t status = request.script_exit().wait_status();
+    const bool being_killed = run.facts().state() == v1::JOB_STATE_COMPLETING &&
+                              (request.has_script_exit() ? status == SIGKILL : !part.closed());
     SettleEnding(Instant::Now().wall, being_killed, run);
+    if (request.verdict() > v1::JOB_STATE_ENDED && v1::JobState_IsValid(request.verdict()))
+      run.mutable_facts()->set_state(request.verdict());
   }
   cluster_.Assess(report);
   if (request.form() == v1::RUN_FORM_UNSPECIFIED) {

@@ -28,6 +28,7 @@ class CgroupScope final : public JobScope {
   size_t TakeExtraReads() override { return std::exchange(extra_reads_, 0); }
   void Save(store::Scope& saved) const override;
   bool Restore(const store::Scope& saved) override;
+  bool has_cgroups() const override { return true; }
   News TakeNews() override { return std::exchange(news_, {}); }
   bool ending() const override { return ending_; }
   bool ended() const override { return trees_.empty(); }

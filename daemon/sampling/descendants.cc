@@ -16,9 +16,6 @@ class RunLayout final : public JobLayout {
   bool IsHelper(const Place& place, absl::string_view /*name*/, uid_t /*uid*/) const override {
     return !place.holds_tasks;
   }
-  std::optional<std::string> JobIdInTitle(absl::string_view /*title*/) const override {
-    return std::nullopt;
-  }
   std::optional<v1::Claims> ClaimsIn(absl::string_view /*environment*/) const override {
     return std::nullopt;
   }

@@ -76,6 +76,8 @@ bool ExitRouter::Route(const TaskExit& exit, double uptime) {
     ProcessExit& sum = process->sum;
     sum.own += {.cpu_seconds = exit.cpu_seconds, .faults = exit.faults, .io = exit.io};
     sum.high_water_bytes = std::max(sum.high_water_bytes, exit.high_water_bytes);
+    sum.virtual_high_water_bytes =
+        std::max(sum.virtual_high_water_bytes, exit.virtual_high_water_bytes);
     sum.end_uptime = std::max(sum.end_uptime, end);
     sum.parent = exit.parent;
     sum.uid = exit.uid;
@@ -118,6 +120,11 @@ std::shared_ptr<ExitRouter::Followed> ExitRouter::Claim(pid_t pid,
   }
   claimed_since_replay_ = true;
   return process;
+}
+
+const ExitInbox* ExitRouter::JobOf(pid_t pid) const {
+  const auto task = tasks_.find(pid);
+  return task == tasks_.end() ? nullptr : task->second.process->inbox.lock().get();
 }
 
 void ExitRouter::Replay() {

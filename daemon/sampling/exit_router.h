@@ -29,6 +29,7 @@ struct ProcessExit {
   Work own;
   uint64_t high_water_bytes = 0;
   uint32_t wait_status = 0;
+  uint64_t virtual_high_water_bytes = 0;
 };
 
 // Where a job receives them.
@@ -59,6 +60,9 @@ class ExitRouter {
   // Follows a process that was seen in a job before the last Drain, and all that it starts.
   std::shared_ptr<Followed> Claim(pid_t pid, std::optional<double> start_uptime, bool login,
                                   const std::shared_ptr<ExitInbox>& inbox);
+
+  // The same for all processes that are followed for one job, as of the last Drain. Otherwise null.
+  const ExitInbox* JobOf(pid_t pid) const;
 
   // Delivers what those processes did in the last seconds before they were claimed.
   void Replay();

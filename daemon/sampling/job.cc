@@ -29,6 +29,7 @@ constexpr double kLongestSurveySeconds = 58;
 Job::Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node,
          const JobServices& services, uint64_t huge_faults)
     : node_(node),
+      layout_(*found.layout),
       events_(services.events),
       scope_(std::move(found.scope)),
       identity_(*found.layout, std::move(found.name), node.proc),
@@ -189,7 +190,9 @@ void Job::FinishSample(bool is_tick) {
   }
   // On a node that it does not use, no exit announces the job's end.
   end_seen_ = !has_tasks && (end_seen_ || totals_readable_);
-  if (has_tasks || !scope_->ending()) occupied_uptime_ = sample_uptime_;
+  // Elsewhere than beside the script, the next task may yet come.
+  const bool is_abandoned = layout_.leaves_empty_cgroups() && header_.role() == v1::ROLE_LEADER;
+  if (has_tasks || !(scope_->ending() || is_abandoned)) occupied_uptime_ = sample_uptime_;
   if (sample_uptime_ - occupied_uptime_ > kLeftoverSeconds) return Close(occupied_uptime_);
   schedule_.AfterSample({.reads = groups_.size() + processes_.all().size(),
                          .is_tick = is_tick,
@@ -226,6 +229,7 @@ void Job::BackdateStart() {
 
 void Job::UpdateSteps() {
   std::set<std::string> present;
+  if (identity_.runs_script() && scope_->has_cgroups()) header_.set_role(v1::ROLE_LEADER);
   for (const ProcessGroup& group : groups_) {
     header_.set_role(std::max(header_.role(), group.place->role));
     if (!group.place->step.empty()) present.insert(group.place->step);
@@ -311,7 +315,7 @@ Job::Milestones Job::CurrentMilestones() const {
 
 bool Job::WantsCheckpoint(bool is_tick, size_t job_count) const {
   const Milestones now = CurrentMilestones();
-  if (closed()) return false;
+  if (closed() || !is_resumable()) return false;
   if (now.identified != checkpointed_.identified) return true;
   if (!is_tick && !requested_) return false;
   if (!checkpoint_uptime_) return true;

@@ -14,6 +14,7 @@
 #include "daemon/sampling/job_scope.h"
 #include "daemon/sampling/process_set.h"
 #include "daemon/sampling/sample_schedule.h"
+#include "model/untracked.h"
 
 namespace jobtop {
 
@@ -43,6 +44,12 @@ class Job {
 
   uint64_t sequence() const { return header_.sequence(); }
   bool closed() const { return header_.closed(); }
+
+  // A cgroup that has had no process, where that may be a leftover. It is no part.
+  bool is_vacant() const { return layout_.leaves_empty_cgroups() && !identity_.knows_owner(); }
+
+  // Untracked processes are counted afresh after a restart.
+  bool is_resumable() const { return !is_vacant() && layout_.scheduler() != kUntracked; }
 
   // Carries on from an earlier daemon's checkpoint, if that is of this stay. Before any sample.
   bool Resume(const store::Checkpoint& checkpoint);
@@ -98,6 +105,7 @@ class Job {
   double WallTimeAt(double uptime) const { return tally_.WallTimeAt(uptime); }
 
   const NodeContext& node_;
+  const JobLayout& layout_;
   Events& events_;
   const std::shared_ptr<JobScope> scope_;
   JobIdentity identity_;

@@ -12,7 +12,8 @@ void JobIdentity::FindOwner(const std::vector<ProcessGroup>& groups, const Proce
   // Only what the scheduler started counts: further down, sudo or a container can change the user.
   // An adopted login starts as root's sshd, so it tells only once it is the user's.
   for (const auto& [pid, process] : processes.all()) {
-    if (!process.shown() || !process.status || process.place->step.empty()) continue;
+    if (!process.shown() || !process.status || process.place->role == v1::ROLE_UNSPECIFIED)
+      continue;
     if (process.place->login ? process.status->real_uid != 0 : processes.IsTop(process)) {
       name_.uid = process.status->real_uid;
       if (!process.place->login) return;
@@ -65,6 +66,7 @@ void JobIdentity::Absorb() {
       std::erase_if(tried_, [&read](const auto& entry) { return entry.first == read->pid; });
     } else if (!claims_) {
       claims_ = layout_.ClaimsIn(read->text);
+      if (claims_ && name_.is_guess) name_.job_id = layout_.SettleId(name_, *claims_);
     }
     return true;
   });

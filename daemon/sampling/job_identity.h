@@ -24,6 +24,7 @@ class JobIdentity {
   void Absorb();
 
   bool knows_owner() const { return name_.uid.has_value(); }
+  bool runs_script() const { return claims_ && claims_->runs_script(); }
 
   // Whether there is nothing left to learn.
   bool complete() const { return name_.uid && !name_.job_id.empty() && claims_; }

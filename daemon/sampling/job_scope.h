@@ -7,7 +7,9 @@
 #include <optional>
 #include <vector>
 
+#include <cmath>
 #include "collectors/cgroup/cgroup_reader.h"
+#include "daemon/sampling/exit_router.h"
 #include "jobtop/store/checkpoint.pb.h"
 #include "schedulers/job_layout.h"
 
@@ -50,6 +52,8 @@ class JobScope {
   virtual void Save(store::Scope& /*saved*/) const {}
   virtual bool Restore(const store::Scope& /*saved*/) { return false; }
 
+  virtual bool has_cgroups() const { return false; }
+
   virtual News TakeNews() { return {}; }
 
   // True once the scheduler has begun to remove the job, and once it has finished.
@@ -61,7 +65,8 @@ struct FoundJob {
   const JobLayout* layout = nullptr;
   JobName name;
   std::shared_ptr<JobScope> scope;
-  bool start_seen = true;  // False if it was there before the finder was.
+  bool start_seen = true;              // False if it was there before the finder was.
+  std::optional<double> start_uptime;  // If it was found a little late.
 };
 
 class JobFinder {
@@ -70,6 +75,15 @@ class JobFinder {
 
   // The jobs that have appeared since the last call. It is cheap if no event has come.
   virtual std::vector<FoundJob> FindNewJobs(double uptime, bool is_tick) = 0;
+
+  // Makes the next call look for what no event tells of.
+  virtual void Hurry() {}
+
+  // When it wants another call.
+  virtual double due_uptime() const { return INFINITY; }
+
+  // `exits` must outlive its use.
+  virtual void UseExits(ExitRouter* /*exits*/) {}
 };
 
 }  // namespace jobtop

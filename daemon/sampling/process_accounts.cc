@@ -50,7 +50,7 @@ void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess
   const bool only_children = process.helper && !process.waits_for_job;
   const std::optional<ProcIo>& io = only_children ? reading.children_io : reading.io;
   Work fresh = process.inherited.Advance(stat, io);
-  if (process.waits_for_job && !process.stat) fresh = {};
+  if (!process.stat && (process.waits_for_job || process.place->predates_job)) fresh = {};
   if (only_children && !process.inherited.may_have_waited()) fresh.io = {};
   waited_faults_ += std::exchange(fresh.faults, 0);
 
@@ -68,6 +68,7 @@ void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess
   // The status of a process that is ending says nothing of its memory.
   const std::optional<ProcStatus>& status = reading.status;
   if (process.helper || process.exited || process.exit || !status || !status->private_bytes) return;
+  largest_virtual_bytes_ = std::max(largest_virtual_bytes_, status->virtual_high_water_bytes);
   const bool is_new = process.footprint.high_water_bytes == 0;
   Swing& swing = AddSwing({.used_bytes = status->used_bytes(),
                            .file_bytes = status->mapped_file_bytes.value_or(0),
@@ -98,6 +99,7 @@ void ProcessAccounts::CountExit(TrackedProcess& process) {
   if (process.helper) return;
   work_ += fresh;
   cpu_known_ = io_known_ = true;
+  largest_virtual_bytes_ = std::max(largest_virtual_bytes_, exit.virtual_high_water_bytes);
 
   Swing& swing = AddSwing({.high_water_bytes = exit.high_water_bytes,
                            .faults = process.own.faults,
@@ -167,12 +169,18 @@ ProcessTotals ProcessAccounts::TakeTotals(TrackedProcesses& live) {
                        .evidence = std::exchange(evidence_, {})};
   if (cpu_known_) totals.cpu_seconds = work_.cpu_seconds;
   if (io_known_) totals.io = work_.io;
+  uint64_t largest_live = 0;
   for (auto& [pid, process] : live) {
     if (process.shown()) ++totals.count;
+    if (process.stat && process.shown() && !process.is_zombie()) {
+      totals.virtual_bytes += process.stat->virtual_bytes;
+      largest_live = std::max(largest_live, process.stat->virtual_bytes);
+    }
     if (!std::exchange(process.has_swing, false)) {
       totals.evidence.steady_bytes += process.footprint.used_bytes;
     }
   }
+  totals.virtual_bytes += Excess(std::exchange(largest_virtual_bytes_, 0), largest_live);
   return totals;
 }
 

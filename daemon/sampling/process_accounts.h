@@ -67,6 +67,7 @@ class ProcessAccounts {
   CommandTable ended_;
   uint64_t ended_count_ = 0;
   uint64_t largest_high_water_bytes_ = 0;
+  uint64_t largest_virtual_bytes_ = 0;  // Of one process, since the last sample.
   std::vector<Bequest> unplaced_;
   ProcessEvidence evidence_;
 };

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "model/merge.h"
+#include "model/untracked.h"
 
 namespace jobtop {
 namespace {
@@ -40,16 +41,22 @@ Sampler::Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledg
       last_sequence_(history.last_sequence()) {
   if (sources.task_events == nullptr) return;
   exits_ = std::make_unique<ExitRouter>(std::move(sources.task_events), node_.proc);
+  for (const std::unique_ptr<JobFinder>& finder : finders_) finder->UseExits(exits_.get());
   drain_uptime_ = 0;
 }
 
 double Sampler::due_uptime() const {
   double due = drain_uptime_.value_or(std::numeric_limits<double>::infinity());
+  for (const std::unique_ptr<JobFinder>& finder : finders_)
+    due = std::min(due, finder->due_uptime());
   for (const Job& job : jobs_) due = std::min({due, job.due_uptime(), job.look_uptime()});
   return due;
 }
 
 void Sampler::Step(bool is_tick) {
+  if (ledger_.has_waiting_callers()) {
+    for (const std::unique_ptr<JobFinder>& finder : finders_) finder->Hurry();
+  }
   const Ledger::Requests requests = ledger_.TakeRequests();
   events_.Dispatch();
   // A job that is ending has a few milliseconds left, so it comes before the search for new ones.
@@ -86,7 +93,10 @@ void Sampler::AdmitNewJobs(bool is_tick) {
       // Microseconds on the wall clock keep rising through a restart, even with no store.
       last_sequence_ = std::max(last_sequence_ + 1, static_cast<uint64_t>(now.wall * 1e6));
       const uint64_t huge_faults = found.start_seen ? node_.proc->ReadHugeFaults() : 0;
-      jobs_.emplace_back(std::move(found), last_sequence_, now, node_, services, huge_faults);
+      const double lateness = std::max(now.uptime - found.start_uptime.value_or(now.uptime), 0.0);
+      jobs_.emplace_back(std::move(found), last_sequence_,
+                         Instant{.wall = now.wall - lateness, .uptime = now.uptime - lateness},
+                         node_, services, huge_faults);
     }
   }
 }
@@ -141,6 +151,7 @@ void Sampler::Publish(bool is_tick) {
   std::vector<SharedPart> open;
   for (Job& job : jobs_) {
     SharedPart record = job.Record();
+    if (job.is_vacant() || (job.closed() && IsTrivialUntracked(record->part))) continue;
     if (observer_ && (is_tick || job.closed())) observer_(record->part);
     if (job.closed()) {
       spdlog::debug("job {} ended, after {:.2f} s of CPU time", record->part.job_id(),
@@ -165,7 +176,9 @@ void Sampler::FinishRun(const WaitReport& report) {
 void Sampler::Stop() {
   if (!history_.keeps_checkpoints()) return;
   Tick();
-  for (Job& job : jobs_) history_.AddCheckpoint(job.TakeCheckpoint());
+  for (Job& job : jobs_) {
+    if (job.is_resumable()) history_.AddCheckpoint(job.TakeCheckpoint());
+  }
 }
 
 }  // namespace jobtop

@@ -11,6 +11,7 @@
 #include "common/units.h"
 #include "common/version.h"
 #include "model/process_selection.h"
+#include "model/untracked.h"
 #include "rpc/node_calls.h"
 
 namespace jobtop {
@@ -62,6 +63,11 @@ void AddProcessRows(const PartRecord& record, const v1::ProcessQuery* query, siz
   if (query->census() && record.census) *view.mutable_census() = *record.census;
 }
 
+// LSF does not always remove a job's cgroups.
+bool IsEmptyLeftover(const v1::Part& part) {
+  return part.scheduler() == "lsf" && !part.closed() && part.activity().process_count() == 0;
+}
+
 bool RanTasks(const v1::Part& part) {
   return std::ranges::any_of(part.steps(),
                              [](const v1::Step& step) { return step.name() != "extern"; });
@@ -73,6 +79,23 @@ std::vector<uint64_t> OpenSequences(const v1::NodeReport& report) {
     if (!view.part().closed()) sequences.push_back(view.part().sequence());
   }
   return sequences;
+}
+
+std::optional<PartFilter> UntrackedFilter(const v1::JobSelector& selector,
+                                          const v1::NodeReport& report) {
+  PartFilter filter{.names = {kUntracked}, .details = true};
+  if (selector.has_uid() && selector.has_period()) {
+    filter.owner = selector.uid();
+    filter.since_time = selector.period().start_time();
+    if (selector.period().end_time() > 0) filter.until_time = selector.period().end_time();
+    return filter;
+  }
+  if (report.parts().empty() || !report.parts().rbegin()->part().has_uid()) return std::nullopt;
+  const v1::Part& latest = report.parts().rbegin()->part();
+  filter.owner = latest.uid();
+  filter.since_time = report.parts(0).part().start_time();
+  if (OpenSequences(report).empty()) filter.until_time = latest.end_time();
+  return filter;
 }
 
 }  // namespace
@@ -114,6 +137,7 @@ absl::StatusOr<v1::ListPartsResponse> PartQueries::List(uid_t caller,
            request.include_closed(), *response.mutable_report()->mutable_node());
   response.set_more(parts.size() > page_size);
   for (size_t i = 0; i < parts.size() && i < page_size; ++i) {
+    if (IsEmptyLeftover(parts[i]->part)) continue;
     AddView(parts[i]->part, request.details(), *response.mutable_report());
   }
   return response;
@@ -122,6 +146,32 @@ absl::StatusOr<v1::ListPartsResponse> PartQueries::List(uid_t caller,
 void PartQueries::AddFacts(const v1::Part& part, v1::NodeReport& report) {
   for (v1::Facts& facts : history_.FactsOf(part.job_id())) {
     if (part.has_uid() && facts.uid() == part.uid()) *report.add_facts() = std::move(facts);
+  }
+}
+
+// The caller may see the selector's owner, and the report's parts.
+void PartQueries::AddUntracked(const v1::JobSelector& selector, v1::NodeReport& report) {
+  constexpr size_t kMaxStays = 256;
+  constexpr int kMaxCommands = 5;
+  std::optional<PartFilter> filter = UntrackedFilter(selector, report);
+  if (!filter) return;
+  v1::UntrackedReport& untracked = *report.mutable_untracked();
+  untracked.set_uid(filter->owner.value_or(0));
+  filter->limit = kMaxStays;
+  v1::NodeInfo info;
+  for (const SharedPart& record : Find(*filter, /*include_closed=*/true, info)) {
+    if (IsTrivialUntracked(record->part)) continue;
+    auto& commands = *(*untracked.add_stays() = record->part).mutable_commands();
+    commands.erase(commands.begin() + std::min(commands.size(), kMaxCommands), commands.end());
+  }
+  if (untracked.stays().empty()) return;
+  filter->names.clear();
+  filter->details = false;
+  for (const SharedPart& record : Find(*filter, /*include_closed=*/true, info)) {
+    v1::Part& job = *untracked.add_jobs();
+    job.set_job_id(record->part.job_id());
+    job.set_start_time(record->part.start_time());
+    job.set_end_time(record->part.end_time());
   }
 }
 
@@ -142,6 +192,11 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
       wanted[record->part.sequence()] = ViewingFor(query);
     }
   }
+  const auto is_owners_untracked = [&selector](const v1::Part& part) {
+    return selector.has_uid() && part.uid() == selector.uid() && part.scheduler() == kUntracked;
+  };
+  for (const SharedPart& record : ledger_.Find(is_owners_untracked))
+    wanted[record->part.sequence()] = {};
   // Even with nothing to sample, this takes in a job that has only just appeared.
   ledger_.Refresh(wanted, kRefreshPatienceSeconds);
 
@@ -163,6 +218,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
     AddProcessRows(*record, query, byte_budget, view);
   }
   if (refused && report.parts().empty()) return NotYours();
+  AddUntracked(selector, report);
   return report;
 }
 

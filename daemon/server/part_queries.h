@@ -41,6 +41,7 @@ class PartQueries {
   absl::StatusOr<v1::NodeReport> Report(uid_t caller, const v1::JobSelector& selector,
                                         const v1::ProcessQuery* query, bool details);
 
+  void AddUntracked(const v1::JobSelector& selector, v1::NodeReport& report);
   void AddFacts(const v1::Part& part, v1::NodeReport& report);
 
   // Empty unless the stream must end.

@@ -84,20 +84,27 @@ absl::Status WritePeriods(Sqlite& database, const StoreBatch& batch, double prun
 absl::StatusOr<std::set<int64_t>> SequencesFor(Sqlite& database, const PartFilter& filter) {
   std::set<int64_t> sequences;
   const auto add = [&sequences](const Sqlite::Row& row) { sequences.insert(row.Integer(0)); };
+  // A sequence number is about the time, in microseconds, at which its part was found.
+  const double last_sequence = (filter.until_time + 60) * 1e6;
   if (filter.names.empty()) {
     RETURN_IF_ERROR(database.Run(
-        absl::StrCat("SELECT sequence FROM parts WHERE ", filter.owner ? "uid = ?1" : "?1 IS NULL",
-                     " AND sequence > ?2 ORDER BY sequence LIMIT ?3"),
-        {IntegerOrNull(filter.owner), Integer(filter.after_sequence), Integer(filter.limit)}, add));
+        absl::StrCat(
+            "SELECT sequence FROM parts WHERE ", filter.owner ? "uid = ?1" : "?1 IS NULL",
+            " AND sequence > ?2 AND end_time >= ?4 AND sequence <= ?5 AND NOT EXISTS"
+            " (SELECT 1 FROM names WHERE name = CAST('untracked' AS BLOB) AND names.sequence = "
+            "parts.sequence) ORDER BY sequence LIMIT ?3"),
+        {IntegerOrNull(filter.owner), Integer(filter.after_sequence), Integer(filter.limit),
+         filter.since_time, last_sequence},
+        add));
   }
   for (const std::string& name : filter.names) {
-    RETURN_IF_ERROR(
-        database.Run("SELECT sequence FROM names JOIN parts USING (sequence) WHERE name = ?1"
-                     " AND (NOT claimed OR uid = ?2) AND coalesce(uid = ?3, TRUE) AND sequence > ?4"
-                     " ORDER BY sequence DESC LIMIT ?5",
-                     {name, Integer(filter.claimant), IntegerOrNull(filter.owner),
-                      Integer(filter.after_sequence), Integer(filter.limit)},
-                     add));
+    RETURN_IF_ERROR(database.Run(
+        "SELECT sequence FROM names JOIN parts USING (sequence) WHERE name = ?1"
+        " AND (NOT claimed OR uid = ?2) AND coalesce(uid = ?3, TRUE) AND sequence > ?4"
+        " AND end_time >= ?6 AND sequence <= ?7 ORDER BY sequence DESC LIMIT ?5",
+        {name, Integer(filter.claimant), IntegerOrNull(filter.owner),
+         Integer(filter.after_sequence), Integer(filter.limit), filter.since_time, last_sequence},
+        add));
     while (sequences.size() > filter.limit) sequences.erase(sequences.begin());
   }
   return sequences;

@@ -6,6 +6,7 @@
 #include "common/units.h"
 #include "model/advice/grade.h"
 #include "model/advice/rules.h"
+#include "model/untracked.h"
 
 namespace jobtop {
 namespace {
@@ -16,6 +17,9 @@ Findings FindBehaviour(const Evidence& evidence) {
   Findings findings;
   if (evidence.nodes.empty() || !evidence.is_long_enough()) return findings;
   for (const BehaviourRule& rule : BehaviourRules()) {
+    // The others would judge a job by a fraction of its work.
+    if (HasMuchUntrackedWork(evidence.run) && absl::string_view(rule.id) != "untracked-ranks")
+      continue;
     MaybeFinding finding = evidence.Allows(rule.id) ? rule.apply(evidence) : std::nullopt;
     if (finding) findings.emplace_back(rule.id, *std::move(finding));
   }

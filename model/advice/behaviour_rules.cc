@@ -6,6 +6,7 @@
 #include "model/advice/rules.h"
 #include "model/timeline.h"
 #include "model/trends.h"
+#include "model/untracked.h"
 
 namespace jobtop {
 namespace {
@@ -160,11 +161,38 @@ MaybeFinding IdleSession(const Evidence& evidence) {
                  .saving = seconds / evidence.wall_seconds};
 }
 
+const char* ProperLaunch(const std::string& scheduler) {
+  if (scheduler == "slurm")
+    return "Start ranks with srun, or with an mpirun that was built for Slurm, and not over ssh.";
+  if (scheduler == "pbs")
+    return "Start ranks with pbsdsh, pbs_tmrsh, or an mpirun that was built with TM support, and "
+           "not over ssh.";
+  if (scheduler == "lsf")
+    return "Start ranks with blaunch, or with an mpirun that was built for LSF, and not over ssh.";
+  return "Start ranks with qrsh -inherit, or an mpirun that was built for Grid Engine, in a "
+         "parallel environment with control_slaves TRUE.";
+}
+
+MaybeFinding UntrackedRanks(const Evidence& evidence) {
+  if (!HasUntrackedWork(evidence.run)) return std::nullopt;
+  const v1::Untracked& untracked = evidence.run.untracked();
+  const bool is_ambiguous = untracked.ambiguous_cpu_seconds() > untracked.cpu_seconds();
+  return Finding{
+      .text = absl::StrCat("Its owner used ", FormatDuration(AllUntrackedSeconds(untracked)),
+                           " of CPU time on its nodes outside any job",
+                           is_ambiguous ? ", perhaps for another job" : "",
+                           ", where the scheduler cannot count or stop it. ",
+                           ProperLaunch(evidence.facts.scheduler())),
+      .saving = 2,
+      .excuses = {.for_cpus = true}};
+}
+
 }  // namespace
 
 std::span<const BehaviourRule> BehaviourRules() {
   static constexpr auto kRules =
-      std::to_array<BehaviourRule>({{"stalled", Stalled},
+      std::to_array<BehaviourRule>({{"untracked-ranks", UntrackedRanks},
+                                    {"stalled", Stalled},
                                     {"bad-pinning", BadPinning},
                                     {"oversubscribed", Oversubscribed},
                                     {"imbalance", Imbalance},

@@ -4,6 +4,7 @@
 
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/untracked.h"
 
 namespace jobtop {
 namespace {
@@ -31,13 +32,21 @@ NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& 
   use.busy_cpus = node.usage().cpu_seconds() / run.wall_seconds();
   use.peak_bytes = static_cast<double>(
       std::max(node.usage().memory_peak_bytes(), node.usage().memory_peak_upper_bytes()));
+  use.sure_peak_bytes = static_cast<double>(node.usage().memory_peak_bytes());
+  if (facts.request().memory_is_virtual()) {
+    use.sure_peak_bytes =
+        std::max(use.sure_peak_bytes, static_cast<double>(node.usage().virtual_peak_bytes()));
+    use.peak_bytes = std::max(use.peak_bytes, use.sure_peak_bytes);
+  }
+  use.untracked_cpus = AllUntrackedSeconds(node.untracked()) / run.wall_seconds();
   return use;
 }
 
 }  // namespace
 
 bool NodeUse::is_idle() const {
-  return busy_cpus < 0.02 && peak_bytes < std::max<double>(64 * kMiB, 0.02 * memory_bytes);
+  return busy_cpus + untracked_cpus < 0.02 &&
+         peak_bytes < std::max<double>(64 * kMiB, 0.02 * memory_bytes);
 }
 
 Evidence::Evidence(const v1::Run& of, const Config::Advice& site)

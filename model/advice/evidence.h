@@ -24,6 +24,8 @@ struct NodeUse {
   double node_memory_bytes = 0;  // 0 if it is not known.
   double busy_cpus = 0;          // The mean.
   double peak_bytes = 0;         // The most that it can have used.
+  double sure_peak_bytes = 0;    // The least. Both are virtual where the limit is.
+  double untracked_cpus = 0;
 
   double busy_cores() const { return std::min(busy_cpus, cores); }
   bool is_idle() const;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "model/efficiency.h"
 #include "model/timeline.h"
+#include "model/untracked.h"
 
 namespace jobtop {
 namespace {
@@ -78,6 +79,7 @@ std::string WhyNoGrade(const Evidence& evidence) {
   if (state == v1::JOB_STATE_TIMEOUT) return "it ran out of time";
   if (!evidence.ended_well() && !evidence.is_running())
     return state <= v1::JOB_STATE_FAILED ? "it failed" : "it was stopped before its end";
+  if (HasMuchUntrackedWork(evidence.run)) return "much of its work may have run outside it";
   if (!evidence.is_long_enough())
     return absl::StrCat("it ran for under ", evidence.settings.min_wall_seconds, " s");
   return evidence.nodes.empty() ? "what it held or used is not known" : "";

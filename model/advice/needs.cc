@@ -4,6 +4,7 @@
 
 #include "common/units.h"
 #include "model/timeline.h"
+#include "model/untracked.h"
 
 namespace jobtop {
 namespace {
@@ -72,17 +73,18 @@ class Planner {
         excuses_(excuses),
         limits_(evidence.facts.limits()),
         is_sound_(!evidence.nodes.empty() && evidence.is_long_enough()),
-        may_shrink_(is_sound_ && evidence.ended_well()) {}
+        may_shrink_(is_sound_ && evidence.ended_well()),
+        sees_all_(!HasUntrackedWork(evidence.run)) {}
 
   Needs Plan() {
     needs_.ask = needs_.held = HeldBy(evidence_);
     // A job that still runs may yet need all its memory.
     const double used = kMargin * evidence_.Max(&NodeUse::peak_bytes);
-    needs_.least_memory_bytes =
-        may_shrink_ ? Capped(used, needs_.held.memory_bytes) : needs_.held.memory_bytes;
+    needs_.least_memory_bytes = may_shrink_ && sees_all_ ? Capped(used, needs_.held.memory_bytes)
+                                                         : needs_.held.memory_bytes;
     const bool goes_well =
         is_sound_ && evidence_.is_running() && evidence_.run.usage().oom_kills() == 0;
-    if ((may_shrink_ || goes_well) && evidence_.shares_known) {
+    if ((may_shrink_ || goes_well) && evidence_.shares_known && sees_all_) {
       if (evidence_.Allows("idle-nodes")) DropIdleNodes();
       if (evidence_.Allows("fewer-cpus") && !excuses_.for_cpus) DropIdleCpus();
     }
@@ -191,8 +193,7 @@ class Planner {
                             evidence_.facts.state() == v1::JOB_STATE_OUT_OF_MEMORY;
     const bool came_close =
         is_sound_ && std::ranges::any_of(evidence_.nodes, [](const NodeUse& use) {
-          return static_cast<double>(use.node->usage().memory_peak_bytes()) >=
-                 kNearMemoryLimit * use.memory_bytes;
+          return use.sure_peak_bytes >= kNearMemoryLimit * use.memory_bytes;
         });
     if (held <= 0) return;
     if (needs_.least_memory_bytes > held) return ask_for(needs_.least_memory_bytes);
@@ -236,6 +237,7 @@ class Planner {
   const v1::QueueLimits& limits_;
   const bool is_sound_;
   const bool may_shrink_;
+  const bool sees_all_;
   Needs needs_;
   double extra_seconds_ = 0;
 };

@@ -71,10 +71,11 @@ MaybeFinding LessMemory(const Evidence& evidence, const Needs& needs) {
       std::max(held.memory_bytes / evidence.Max(&NodeUse::node_memory_bytes),
                evidence.Max(&NodeUse::cores) / evidence.Max(&NodeUse::node_cores));
   Finding finding{
-      .text = absl::StrCat("ask for ", FormatSize(needs.ask.memory_bytes), " of memory",
-                           OnEachNode(needs.ask), ": ", held.nodes > 1 ? "the fullest node" : "it",
-                           " used at most ", FormatSize(peak), " of ",
-                           FormatSize(held.memory_bytes), "."),
+      .text = absl::StrCat(
+          "ask for ", FormatSize(needs.ask.memory_bytes),
+          evidence.facts.request().memory_is_virtual() ? " of virtual memory" : " of memory",
+          OnEachNode(needs.ask), ": ", held.nodes > 1 ? "the fullest node" : "it", " used at most ",
+          FormatSize(peak), " of ", FormatSize(held.memory_bytes), "."),
       .saving = saved / evidence.Max(&NodeUse::node_memory_bytes) / held_share,
       .shrinks = true};
   AddMemory(evidence, needs, finding.change);
@@ -120,7 +121,10 @@ MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
   if (!was_killed &&
       (!grows || needs.ask.nodes + needs.idle_nodes < held.nodes || peak < 0.9 * held.memory_bytes))
     return std::nullopt;
-  const std::string wish = FormatSize(needs.ask.memory_bytes) + OnEachNode(needs.ask);
+  const std::string wish =
+      absl::StrCat(FormatSize(needs.ask.memory_bytes),
+                   evidence.facts.request().memory_is_virtual() ? " of virtual memory" : "",
+                   OnEachNode(needs.ask));
   Finding finding{.saving = was_killed ? kFatal : 0.5};
   if (!was_killed) {
     finding.text = absl::StrCat("Ask for ", wish, ": it came close to its limit of ",

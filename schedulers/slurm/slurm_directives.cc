@@ -33,9 +33,7 @@ std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Chang
     lines.push_back("--mem-per-cpu=" + DirectiveSize(change.memory_per_cpu_bytes()));
   if (change.has_time_limit_seconds())
     lines.push_back("--time=" + FormatClockTime(change.time_limit_seconds()));
-  if (!facts.request().interactive()) {
-    for (std::string& line : lines) line.insert(0, "#SBATCH ");
-  }
+  MarkDirectives(facts, "#SBATCH ", lines);
   if (change.shape().share_nodes()) lines.emplace_back("# and remove --exclusive");
   const v1::Shape& shape = change.shape();
   if (change.has_shape() && shape.nodes() * shape.tasks_per_node() < facts.request().tasks())

@@ -6,6 +6,7 @@
 #include "collectors/procfs/proc_files.h"
 #include "common/host_list.h"
 #include "common/units.h"
+#include "schedulers/claims.h"
 #include "schedulers/ranks.h"
 #include "schedulers/slurm/slurm_ids.h"
 
@@ -77,22 +78,30 @@ std::optional<std::string> SlurmLayout::JobIdInTitle(absl::string_view title) co
 }
 
 std::optional<v1::Claims> SlurmLayout::ClaimsIn(absl::string_view environment) const {
-  constexpr size_t kMaxNameBytes = 256;
   const auto variable = [environment](absl::string_view name) {
     return FindVariable(environment, name).value_or("");
   };
   if (variable("SLURM_JOB_ID").empty()) return std::nullopt;
-  v1::Claims claims;
-  claims.set_name(std::string(variable("SLURM_JOB_NAME").substr(0, kMaxNameBytes)));
+  v1::Claims claims = BasicClaims(environment, "SLURM_JOB_NAME");
   const std::optional<uint32_t> array = ParseUnsigned32(variable("SLURM_ARRAY_JOB_ID"));
   const std::optional<uint32_t> task = ParseUnsigned32(variable("SLURM_ARRAY_TASK_ID"));
   if (array && task) claims.set_display_id(absl::StrCat(*array, "_", *task));
-  claims.set_first_host(FirstHost(variable("SLURM_JOB_NODELIST")).substr(0, kMaxNameBytes));
+  claims.set_first_host(FirstHost(variable("SLURM_JOB_NODELIST")).substr(0, kMaxClaimBytes));
   if (const auto nodes = ParseUnsigned32(variable("SLURM_JOB_NUM_NODES")))
     claims.set_node_count(*nodes);
   if (!variable("SLURM_MEM_PER_CPU").empty()) claims.set_memory_form(v1::MEMORY_FORM_PER_CPU);
   if (!variable("SLURM_MEM_PER_NODE").empty()) claims.set_memory_form(v1::MEMORY_FORM_PER_NODE);
   return claims;
+}
+
+std::optional<Launched> SlurmLayout::Identify(const Launch& launch) const {
+  // Root's helpers start a moment before they are put in the job's cgroup.
+  const std::optional<std::string> job_id = JobIdInTitle(launch.title);
+  if (!job_id || launch.uid == 0 || launch.uses_cgroups) return std::nullopt;
+  const size_t start = launch.title.find('.') + 1;
+  const std::string step =
+      "step_" + launch.title.substr(start, launch.title.find_first_of("] ", start) - start);
+  return Launched{.job_id = *job_id, .place = PlaceOf({step}), .by_launcher = true};
 }
 
 std::optional<v1::Rank> SlurmLayout::RankIn(const Place& place,

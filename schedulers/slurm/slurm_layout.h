@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/strings/match.h"
 #include "schedulers/job_layout.h"
 
 namespace jobtop {
@@ -15,6 +16,10 @@ class SlurmLayout final : public JobLayout {
   bool IsHelper(const Place& place, absl::string_view name, uid_t uid) const override;
   std::optional<std::string> JobIdInTitle(absl::string_view title) const override;
   std::optional<v1::Claims> ClaimsIn(absl::string_view environment) const override;
+  bool IsLauncher(absl::string_view program) const override {
+    return absl::StartsWith(program, "slurmstepd");
+  }
+  std::optional<Launched> Identify(const Launch& launch) const override;
   std::optional<v1::Rank> RankIn(const Place& place, absl::string_view environment) const override;
 };
 

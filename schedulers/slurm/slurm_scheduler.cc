@@ -10,6 +10,7 @@
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "schedulers/queries.h"
 #include "schedulers/slurm/slurm_directives.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_output.h"
@@ -17,23 +18,12 @@
 namespace jobtop {
 namespace {
 
-constexpr absl::string_view kUseNodes = "name the job's nodes with --nodes";
-
 absl::Status SqueueFailure(const CommandResult& result, double timeout_seconds) {
   if (absl::StrContains(result.errors, "Munge encode failed")) {
     return absl::UnavailableError(
         "cannot ask Slurm: munged is not running on this host; ask the administrators to start it");
   }
-  if (result.timed_out) {
-    return absl::UnavailableError(
-        absl::StrCat("Slurm did not answer squeue within ", timeout_seconds,
-                     " s, so its controller may be down; try again later, or ", kUseNodes));
-  }
-  const absl::string_view errors = absl::StripAsciiWhitespace(result.errors);
-  const absl::string_view last_line = errors.substr(errors.rfind('\n') + 1).substr(0, 200);
-  return absl::UnavailableError(absl::StrCat("Slurm's squeue failed (",
-                                             last_line.empty() ? "it gave no reason" : last_line,
-                                             "); try again later, or ", kUseNodes));
+  return QueryFailure("Slurm", "squeue", result, timeout_seconds);
 }
 
 // Arrays in order of index, which is not the order of their tasks' own ids.
@@ -48,7 +38,10 @@ bool InDisplayOrder(const v1::Facts& a, const v1::Facts& b) {
 
 }  // namespace
 
-bool SlurmScheduler::IsInstalled() const { return FindProgram("squeue").has_value(); }
+bool SlurmScheduler::IsConfigured() const {
+  return !Environment("SLURM_CONF").empty() || !Environment("SLURM_CONF_SERVER").empty() ||
+         Exists("/etc/slurm/slurm.conf") || Exists("/run/slurm/conf/slurm.conf");
+}
 
 std::optional<JobReference> SlurmScheduler::ParseJobId(absl::string_view typed) const {
   return ParseSlurmJobId(typed);
@@ -75,10 +68,7 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Squeue(
     return SqueueFailure(result, timeout_seconds_);
   }
   absl::StatusOr<std::vector<v1::Facts>> jobs = ParseSqueue(result.output, separator);
-  if (!jobs.ok()) {
-    return absl::InternalError(absl::StrCat("cannot understand the output of squeue (",
-                                            jobs.status().message(), "); ", kUseNodes));
-  }
+  if (!jobs.ok()) return NotUnderstood("squeue", jobs.status());
   std::stable_sort(jobs->begin(), jobs->end(), InDisplayOrder);
   return jobs;
 }
@@ -89,12 +79,7 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJob(const JobReferenc
   if (absl::StrContains(job.id, '+')) {
     std::erase_if(jobs, [&job](const v1::Facts& facts) { return facts.display_id() != job.id; });
   }
-  if (jobs.empty()) {
-    return absl::NotFoundError(absl::StrCat(
-        "Slurm knows no job ", job.id,
-        "; check the id with 'jobtop jobs' or, if it ended more than a few minutes ago, ",
-        kUseNodes));
-  }
+  if (jobs.empty()) return UnknownJob("Slurm", job.id);
   if (jobs.size() == 1) AddHostShares(jobs[0]);
   return jobs;
 }
@@ -146,7 +131,8 @@ std::optional<OwnJob> SlurmScheduler::FindOwnJob() const {
 }
 
 std::vector<std::string> SlurmScheduler::Directives(const v1::Facts& facts,
-                                                    const v1::Change& change) const {
+                                                    const v1::Change& change,
+                                                    const v1::Change& /*all*/) const {
   return SlurmDirectives(facts, change);
 }
 

@@ -13,7 +13,8 @@ class SlurmScheduler final : public Scheduler {
 
   std::string name() const override { return "slurm"; }
   std::string title() const override { return "Slurm"; }
-  bool IsInstalled() const override;
+  std::optional<std::string> FindCommand() const override { return FindProgram("squeue"); }
+  bool IsConfigured() const override;
   std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
@@ -21,8 +22,8 @@ class SlurmScheduler final : public Scheduler {
       const std::vector<std::string>& job_ids) const override;
   void AddDetails(v1::Facts& facts) const override;
   std::optional<OwnJob> FindOwnJob() const override;
-  std::vector<std::string> Directives(const v1::Facts& facts,
-                                      const v1::Change& change) const override;
+  std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
+                                      const v1::Change& all) const override;
   bool HasNode(const std::string& name) const override;
   std::map<std::string, std::string> FindAddresses(
       const std::vector<std::string>& hosts) const override;

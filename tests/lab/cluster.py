@@ -1,28 +1,11 @@
 """A real Slurm with MUNGE, a login node and two compute nodes that run jobtopd."""
 
 import contextlib
-import os
 import shutil
-import subprocess
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
-from lab.hosts import Host, why_no_hosts
-from support.programs import PATIENCE_SECONDS, Programs, Result, Words, wait_for
-
-USERS = {"user1": 61001, "user2": 61002, "support1": 61003}
-ADDRESSES = {"login": "10.93.0.1", "n1": "10.93.0.11", "n2": "10.93.0.12"}
-SOCKET = "/run/jobtop/jobtopd.sock"
-SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-
-# n2 can be reached only through its NodeAddr, or through the suffix.
-HOSTS = f"""127.0.0.1 localhost
-{ADDRESSES["login"]} login
-{ADDRESSES["n1"]} n1 n1.fast
-{ADDRESSES["n2"]} n2-ib n2.fast
-"""
+from lab.hosts import why_no_hosts
+from lab.site import HOSTS, SYSTEM_PATH, Site, running
+from support.programs import Programs, wait_for
 
 SLURM_CONF = """ClusterName=lab
 SlurmctldHost=login
@@ -56,126 +39,22 @@ def why_no_lab() -> str | None:
     return why_no_hosts()
 
 
-class Lab:
-    def __init__(self, programs: Programs, root: Path) -> None:
-        self.programs = programs
-        self.root = root
-        self.hosts: dict[str, Host] = {}
-        self.services: dict[str, subprocess.Popen[str]] = {}
-        self.path = f"{programs.bin}:{SYSTEM_PATH}"
+class Lab(Site):
+    hosts_file = HOSTS
 
-    def boot(self, slurm_conf: str, jobtop_conf: str) -> None:
-        self._write_files(slurm_conf, jobtop_conf)
-        login = self._add_host("login")
-        login.shell(
-            f"for f in hosts passwd group nsswitch.conf; do mount --bind {self.root}/$f /etc/$f;"
-            f"done; mount --bind {self.root}/slurm /etc/slurm;"
-            "mount -t tmpfs -o mode=755 lab /run; mkdir /run/munge /run/jobtop;"
-            f"ip link add lab type bridge; ip addr add {ADDRESSES['login']}/24 dev lab;"
-            "ip link set lab up"
-        )
-        self.start_munged()
+    def _start_controller(self, conf: str) -> None:
+        (self.root / "state").mkdir()
+        text = (SLURM_CONF + conf + "\n").format(root=self.root, hooks=self.programs.hooks)
+        self.write("slurm/slurm.conf", text)
+        self.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\nConstrainRAMSpace=yes\n")
+        self.hosts["login"].shell(f"mount --bind {self.root}/slurm /etc/slurm")
         self._serve("slurmctld", "login", ["slurmctld", "-D"])
-        for name in ("n1", "n2"):
-            node = self._add_host(name, login)
-            login.shell(
-                f"ip link add {name} type veth peer name eth0 netns {node.pid};"
-                f"ip link set {name} master lab up"
-            )
-            node.shell(
-                f"ip addr add {ADDRESSES[name]}/24 dev eth0; ip link set eth0 up;"
-                "mount -t tmpfs -o mode=755 lab /run/jobtop"
-            )
-            self.start_jobtopd(name)
-            self._serve(f"slurmd-{name}", name, ["slurmd", "-D", "-N", name])
-        self.await_idle()
 
-    def _add_host(self, name: str, parent: Host | None = None) -> Host:
-        self.hosts[name] = Host(name, self.root.name, parent)
-        self.hosts[name].await_ready()
-        return self.hosts[name]
-
-    def _write_files(self, slurm_conf: str, jobtop_conf: str) -> None:
-        for directory in ("slurm", "state", "work"):
-            (self.root / directory).mkdir()
-        (self.root / "work").chmod(0o1777)
-        accounts = "".join(f"{u}:x:{n}:{n}::{self.root}/work:/bin/sh\n" for u, n in USERS.items())
-        groups = "".join(f"{user}:x:{number}:\n" for user, number in USERS.items())
-        files = {
-            "hosts": HOSTS,
-            "passwd": Path("/etc/passwd").read_text() + accounts,
-            "group": Path("/etc/group").read_text() + groups + "helpdesk:x:61100:support1\n",
-            "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-            "slurm/slurm.conf": (SLURM_CONF + slurm_conf + "\n").format(
-                root=self.root, hooks=self.programs.hooks
-            ),
-            "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainRAMSpace=yes\n",
-            "jobtop.toml": '[daemon]\ninterval = "500ms"\n[auth]\nsupport_groups = ["helpdesk"]\n'
-            + jobtop_conf,
-        }
-        for name, text in files.items():
-            (self.root / name).write_text(text)
-            (self.root / name).chmod(0o644)
-        (self.root / "munge.key").write_bytes(os.urandom(128))
-        (self.root / "munge.key").chmod(0o600)
-
-    def _serve(self, service: str, host: str, command: Words) -> None:
-        with self.log_of(service).open("w") as log:
-            self.services[service] = self.hosts[host].start(
-                command, stdout=log, stderr=log, env={"PATH": self.path}
-            )
-
-    def log_of(self, service: str) -> Path:
-        return self.root / f"{service}.log"
-
-    def start_munged(self) -> None:
-        files = [f"--{kind}-file={self.root}/munge.{kind}" for kind in ("key", "seed", "pid")]
-        self._serve("munged", "login", ["munged", "--foreground", "--force", *files])
-        wait_for(lambda: self.run(["munge", "-n"]).status == 0, "munged to start")
-
-    def start_jobtopd(self, node: str, *options: object) -> None:
-        config = () if "--config" in options else ("--config", self.root / "jobtop.toml")
-        options = (*config, "--state-dir", self.root / f"jobtopd-{node}", *options)
-        self._serve(f"jobtopd-{node}", node, ["jobtopd", *options])
-        wait_for(lambda: "listens" in self.log_of(f"jobtopd-{node}").read_text(), "jobtopd")
-
-    def stop(self, service: str) -> int:
-        process = self.services.pop(service)
-        process.terminate()
-        return process.wait(PATIENCE_SECONDS)
-
-    def destroy(self) -> None:
-        for host in reversed(self.hosts.values()):
-            host.destroy()
-        for process in self.services.values():
-            process.wait()
-
-    def _as(self, user: str, command: Words) -> list[object]:
-        switch = ["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"]
-        return [*switch, "env", "-i", "-C", self.root / "work", f"PATH={self.path}", *command]
-
-    def command_line(self, command: Words, user: str = "user1", on: str = "login") -> list[object]:
-        """What runs that command in the lab, from outside."""
-        return [*self.hosts[on].enter(), *self._as(user, command)]
-
-    def run(self, command: Words, user: str = "user1", on: str = "login") -> Result:
-        return self.hosts[on].run(self._as(user, command))
-
-    def start(
-        self, command: Words, user: str = "user1", on: str = "login", **options: Any
-    ) -> subprocess.Popen[str]:
-        return self.hosts[on].start(self._as(user, command), **options)
-
-    def jobtop(self, *arguments: object, user: str = "user1", on: str = "login") -> Result:
-        return self.run(["jobtop", *arguments], user, on)
-
-    def json(self, *arguments: object, user: str = "user1", on: str = "login") -> Any:
-        return self.jobtop(*arguments, "--format", "json", user=user, on=on).json()
+    def _start_node(self, name: str) -> None:
+        self._serve(f"slurmd-{name}", name, ["slurmd", "-D", "-N", name])
 
     def slurm(self, *command: object, user: str = "root") -> str:
-        result = self.run(command, user)
-        assert result.status == 0, result
-        return result.out.strip()
+        return self.check(*command, user=user)
 
     def submit(self, script: str, *options: object, user: str = "user1") -> str:
         return self.slurm("sbatch", "--parsable", *options, "--wrap", script, user=user)
@@ -187,17 +66,6 @@ class Lab:
     def await_state(self, job: str, state: str) -> None:
         command = ["squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job]
         wait_for(lambda: set(self.slurm(*command).split()) == {state}, f"job {job} to be {state}")
-
-    def await_processes(self, job: str, name: str, count: int, user: str = "user1") -> Any:
-        """The job's processes of that name, once there are that many."""
-
-        def probe() -> Any:
-            result = self.jobtop("ps", job, "--format", "json", user=user)
-            listed = result.json()["processes"] if result.status == 0 else []
-            named = [process for process in listed if process["name"] == name]
-            return named if len(named) == count else None
-
-        return wait_for(probe, f"{count} of {name} in job {job}")
 
     def await_idle(self) -> None:
         command = ["sinfo", "--noheader", "--states=idle", "--responding", "--format=%D"]
@@ -211,13 +79,7 @@ class Lab:
         self.await_idle()
 
 
-@contextlib.contextmanager
-def running_lab(programs: Programs, slurm_conf: str, jobtop_conf: str = "") -> Iterator[Lab]:
-    with tempfile.TemporaryDirectory(prefix="jobtop-lab-") as directory:
-        os.chmod(directory, 0o755)
-        lab = Lab(programs, Path(directory))
-        try:
-            lab.boot(slurm_conf, jobtop_conf)
-            yield lab
-        finally:
-            lab.destroy()
+def running_lab(
+    programs: Programs, slurm_conf: str, jobtop_conf: str = ""
+) -> contextlib.AbstractContextManager[Lab]:
+    return running(Lab, programs, slurm_conf, jobtop_conf)

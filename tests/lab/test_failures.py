@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from lab.cluster import SOCKET
+from lab.site import SOCKET
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.cluster import SOCKET, USERS
+from lab.site import SOCKET, USERS
 from support.programs import MIB, PATIENCE_SECONDS, wait_for
 
 

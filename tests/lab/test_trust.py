@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from lab.cluster import ADDRESSES, SOCKET
+from lab.site import ADDRESSES, SOCKET
 
 N1 = ADDRESSES["n1"] + ":9310"
 N2 = ADDRESSES["n2"] + ":9310"

@@ -32,6 +32,7 @@ def unpack(archive, node):
     ("archive", "job", "cpu_seconds", "cpus", "limit", "uid"),
     [
         ("cgroupexporter-v1.ttar", 10, 0.007710215, 2, 2147483648, 20821),
+        ("cgroupexporter-v1.ttar", "1182724.batch", 152995.785583781, 40, 196755132416, None),
         ("cgroupexporter-v2.ttar", 4, 0.126686, 1, 1835008000, 20821),
         ("ceems-v1.ttar", 1009248, 1.012410966, 2, 201362030592, 1000),
         ("ceems-v2.ttar", 1009249, 60491.070351, 2, 4294967296, None),

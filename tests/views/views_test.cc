@@ -34,7 +34,7 @@ TEST(TableTest, AlignsWideCharactersAndDropsEmptyOptionalColumns) {
 
 TEST(SummaryTextTest, UnknownIsNeverZero) {
   const JobReport report = ReportOf("facts { display_id: '7' state: JOB_STATE_RUNNING }");
-  EXPECT_THAT(SummaryText(report, {}), testing::HasSubstr("CPU      unknown\n"));
+  EXPECT_THAT(SummaryText(report, {}), testing::HasSubstr("CPU       unknown\n"));
   EXPECT_THAT(SummaryJson(report), testing::Not(testing::ContainsRegex("seconds|bytes|effici")));
 }
 

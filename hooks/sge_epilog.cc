@@ -1,0 +1,17 @@
+// Grid Engine's epilog. It runs as the job's owner, and its output is the job's.
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "hooks/launch.h"
+
+int main() {
+  // Its environment is the user's, who could name any job or file in it.
+  if (geteuid() == 0) {
+    static_cast<void>(std::puts("jobtop: no summary: this epilog must not run as root"));
+  } else {
+    jobtop::LaunchEpilogue(STDOUT_FILENO);
+  }
+  return EXIT_SUCCESS;
+}

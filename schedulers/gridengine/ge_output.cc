@@ -1,0 +1,202 @@
+#include "schedulers/gridengine/ge_output.h"
+
+#include <cmath>
+#include <map>
+#include <pugixml.hpp>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+struct TaskRange {
+  explicit TaskRange(absl::string_view text) {
+    const std::vector<absl::string_view> parts = absl::StrSplit(text, absl::ByAnyChar("-:"));
+    first = ParseUnsigned32(parts[0]).value_or(0);
+    last = parts.size() > 1 ? ParseUnsigned32(parts[1]).value_or(0) : first;
+    step = std::max(parts.size() > 2 ? ParseUnsigned32(parts[2]).value_or(1) : 1, 1U);
+  }
+
+  uint32_t first = 0;
+  uint32_t last = 0;
+  uint32_t step = 1;
+};
+
+v1::JobState GeState(absl::string_view letters) {
+  if (letters.find_first_of("qw") != absl::string_view::npos) return v1::JOB_STATE_PENDING;
+  if (absl::StrContains(letters, 'd')) return v1::JOB_STATE_COMPLETING;
+  return letters.find_first_of("sST") == absl::string_view::npos ? v1::JOB_STATE_RUNNING
+                                                                 : v1::JOB_STATE_SUSPENDED;
+}
+
+absl::string_view QueueInstance(pugi::xml_node row) {
+  return row.child("queue_name").empty() ? row.parent().child_value("name")
+                                         : row.child_value("queue_name");
+}
+
+void AddGeHosts(const std::vector<pugi::xml_node>& rows, v1::Facts& facts) {
+  const auto slots = [](pugi::xml_node row) { return row.child("slots").text().as_uint(1); };
+  uint32_t listed = 0;
+  for (const pugi::xml_node row : rows) listed += slots(row);
+  // The script has a row of its own unless it counts as the first task.
+  const uint32_t granted = rows[0].child("granted_pe").text().as_uint(listed);
+  HostCpus hosts;
+  for (const pugi::xml_node row : rows) {
+    const absl::string_view queue = QueueInstance(row);
+    hosts.Add(queue.substr(queue.find('@') + 1),
+              row == rows[0] && listed == granted + 1 ? 0 : slots(row));
+  }
+  hosts.Describe(facts);
+  facts.set_hosts_incomplete(listed < granted);
+  facts.set_queue(std::string(QueueInstance(rows[0]).substr(0, QueueInstance(rows[0]).find('@'))));
+}
+
+// The master's row comes first.
+v1::Facts GeFactsOfRows(const std::vector<pugi::xml_node>& rows, double now) {
+  const pugi::xml_node row = rows[0];
+  const absl::string_view letters = row.child_value("state");
+  v1::Facts facts;
+  SetGeIds(row.child_value("JB_job_number"), row.child_value("tasks"), facts);
+  facts.set_name(row.child_value(row.child("full_job_name").empty() ? "JB_name" : "full_job_name"));
+  facts.set_user(row.child_value("JB_owner"));
+  facts.set_state(GeState(letters));
+  facts.set_restarts(absl::StrContains(letters, 'R') ? 1 : 0);
+  facts.mutable_request()->set_layout(
+      row.child(row.child("granted_pe").empty() ? "requested_pe" : "granted_pe")
+          .attribute("name")
+          .value());
+  if (const auto time = ParseMoment(row.child_value("JB_submission_time")))
+    facts.set_submit_time(*time);
+  if (facts.state() == v1::JOB_STATE_PENDING) {
+    facts.mutable_allocation()->set_cpus(row.child("slots").text().as_uint(1));
+    facts.set_reason(absl::StrContains(letters, 'E')
+                         ? "in error"
+                         : (absl::StrContains(letters, 'h') ? "held" : ""));
+    if (const uint32_t tasks = CountGeTasks(row.child_value("tasks")); tasks > 1)
+      facts.set_task_count(tasks);
+  } else {
+    AddGeHosts(rows, facts);
+    // A site's default of -ext leaves the start out, and then the nodes tell.
+    facts.set_start_time(ParseMoment(row.child_value("JAT_start_time")).value_or(0));
+    if (facts.start_time() > 0) facts.set_wall_seconds(std::max(now - facts.start_time(), 0.0));
+  }
+  JobFields resources;
+  for (const pugi::xml_node resource : row.children("hard_request"))
+    resources.Add(resource.attribute("name").value(), resource.child_value());
+  AddGeResources(resources, facts);
+  return facts;
+}
+
+}  // namespace
+
+void AddGeResources(const JobFields& resources, v1::Facts& facts) {
+  v1::JobRequest& request = *facts.mutable_request();
+  request.set_tasks(std::max(facts.allocation().cpus(), 1U));
+  request.set_cpus_per_task(1);
+  for (const char* name : {"s_rt", "h_rt"}) {
+    if (const auto seconds = ParseSpan(resources[name]); seconds > 0.0)
+      facts.set_time_limit_seconds(*seconds);
+  }
+  for (const char* name : {"exclusive", "excl"}) {
+    if (absl::EqualsIgnoreCase(resources[name], "true") || resources[name] == "1")
+      request.set_exclusive(true);
+  }
+  for (const std::string name :
+       {"h_vmem", "s_vmem", "m_mem_free", "h_rss", "mem_free", "h_data", "virtual_free"}) {
+    const uint64_t bytes = ParseGeMemory(resources[name]).value_or(0);
+    if (bytes == 0) continue;
+    request.set_memory_resource(name);
+    request.set_memory_is_virtual(name.ends_with("vmem") || name == "h_data");
+    return SpreadMemory(bytes, v1::MEMORY_FORM_PER_CPU, facts);
+  }
+}
+
+void SetGeIds(absl::string_view number, absl::string_view task, v1::Facts& facts) {
+  facts.set_scheduler("gridengine");
+  facts.set_job_id(absl::StrCat(number, ".", task.empty() ? "1" : task));
+  facts.set_display_id(task.empty() ? std::string(number) : facts.job_id());
+}
+
+uint32_t CountGeTasks(absl::string_view ranges) {
+  uint32_t count = 0;
+  for (const absl::string_view text : absl::StrSplit(ranges, ',', absl::SkipEmpty())) {
+    const TaskRange range(text);
+    count += Excess(range.last, range.first) / range.step + 1;
+  }
+  return count;
+}
+
+bool HasGeTask(absl::string_view ranges, uint64_t task) {
+  for (const absl::string_view text : absl::StrSplit(ranges, ',', absl::SkipEmpty())) {
+    const TaskRange range(text);
+    if (task >= range.first && task <= range.last && (task - range.first) % range.step == 0)
+      return true;
+  }
+  return false;
+}
+
+std::optional<uint64_t> ParseGeMemory(absl::string_view text) {
+  const size_t power =
+      text.empty() ? absl::string_view::npos : absl::string_view("kmgt").find(text.back());
+  if (power == absl::string_view::npos) return ParseBytes(text);
+  const double bytes =
+      ParseAmount(text.substr(0, text.size() - 1)).value_or(INFINITY) * std::pow(1000, power + 1);
+  return bytes < 1e18 ? std::optional(static_cast<uint64_t>(bytes)) : std::nullopt;
+}
+
+absl::StatusOr<std::vector<v1::Facts>> ParseGeListing(absl::string_view xml, double now) {
+  pugi::xml_document document;
+  if (!document.load_buffer(xml.data(), xml.size()) || !document.child("job_info"))
+    return absl::InvalidArgumentError("it is not a list of jobs in XML");
+  std::map<std::string, std::vector<pugi::xml_node>> rows_of_job;
+  for (const pugi::xpath_node& found :
+       document.select_nodes("/job_info/*/job_list | /job_info/*/Queue-List/job_list")) {
+    const pugi::xml_node row = found.node();
+    if (!ParseUnsigned(row.child_value("JB_job_number")) || row.child("state").empty())
+      return absl::InvalidArgumentError("a job has no number or state");
+    auto& rows =
+        rows_of_job[absl::StrCat(row.child_value("JB_job_number"), ".", row.child_value("tasks"))];
+    rows.insert(
+        absl::string_view(row.child_value("master")) == "MASTER" ? rows.begin() : rows.end(), row);
+  }
+  std::vector<v1::Facts> jobs;
+  jobs.reserve(rows_of_job.size());
+  for (const auto& [id, rows] : rows_of_job) jobs.push_back(GeFactsOfRows(rows, now));
+  std::stable_sort(jobs.begin(), jobs.end(), InNumericOrder);
+  return jobs;
+}
+
+absl::StatusOr<std::vector<v1::Facts>> ParseGeDetails(absl::string_view xml) {
+  constexpr unsigned kInteractiveTypes = 2U | 4U | 8U | 16U;  // qsh, qlogin, qrsh and qrlogin.
+  std::vector<v1::Facts> jobs;
+  // That answer is not well-formed.
+  if (absl::StrContains(xml.substr(0, 100), "<unknown_jobs")) return jobs;
+  // Nor is one with certain variables, but what comes before them has been read.
+  pugi::xml_document document;
+  document.load_buffer(xml.data(), xml.size());
+  for (const pugi::xpath_node& found : document.select_nodes(
+           "/detailed_job_info/djob_info/*[JB_owner] | /detailed_job_info/djob_info[JB_owner]")) {
+    const pugi::xml_node job = found.node();
+    v1::Facts& facts = jobs.emplace_back();
+    facts.set_job_id(job.child_value("JB_job_number"));
+    facts.set_user(job.child_value("JB_owner"));
+    if (const auto uid = ParseUnsigned32(job.child_value("JB_uid"))) facts.set_uid(*uid);
+    facts.set_group(job.child_value("JB_group"));
+    facts.set_account(
+        job.child_value(job.child("JB_project").text().empty() ? "JB_account" : "JB_project"));
+    facts.set_work_dir(job.child_value("JB_cwd"));
+    if (const auto time = ParseMoment(job.child_value("JB_submission_time")))
+      facts.set_submit_time(*time);
+    facts.mutable_request()->set_interactive(
+        (job.child("JB_type").text().as_uint() & kInteractiveTypes) != 0);
+  }
+  if (jobs.empty()) return absl::InvalidArgumentError("it describes no job in XML");
+  return jobs;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,31 @@
+// What Grid Engine's qstat prints.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "schedulers/values.h"
+
+namespace jobtop {
+
+// `qstat -g t -r -xml`: one entry for each task that has started, and for each range that waits.
+absl::StatusOr<std::vector<v1::Facts>> ParseGeListing(absl::string_view xml, double now);
+
+// `qstat -j -xml`: what holds for all tasks of each job. The job id is its number alone.
+absl::StatusOr<std::vector<v1::Facts>> ParseGeDetails(absl::string_view xml);
+
+// `task` is empty outside arrays.
+void SetGeIds(absl::string_view number, absl::string_view task, v1::Facts& facts);
+
+// What the job asked for with -l. Call it once its CPUs are known.
+void AddGeResources(const JobFields& resources, v1::Facts& facts);
+
+// Of a list such as "1-9:2,12".
+uint32_t CountGeTasks(absl::string_view ranges);
+bool HasGeTask(absl::string_view ranges, uint64_t task);
+
+// In a resource list, k, m and g are powers of 1,000, and K, M and G of 1,024.
+std::optional<uint64_t> ParseGeMemory(absl::string_view text);
+
+}  // namespace jobtop

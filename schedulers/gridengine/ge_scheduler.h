@@ -1,0 +1,38 @@
+#pragma once
+
+#include "schedulers/queries.h"
+#include "schedulers/scheduler.h"
+
+namespace jobtop {
+
+// The Grid Engine family, through qstat and qacct.
+class GeScheduler final : public Scheduler {
+ public:
+  explicit GeScheduler(double timeout_seconds);
+
+  std::string name() const override { return "gridengine"; }
+  std::string title() const override { return "Grid Engine"; }
+  std::optional<std::string> FindCommand() const override { return commands_.Find("qstat"); }
+  bool IsConfigured() const override;
+  std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
+  absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
+  absl::StatusOr<std::vector<v1::Facts>> FindJobs(
+      const std::vector<std::string>& job_ids) const override;
+  absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
+  void AddDetails(v1::Facts& facts) const override;
+  std::optional<OwnJob> FindOwnJob() const override;
+  std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
+                                      const v1::Change& all) const override;
+  bool HasNode(const std::string& name) const override;
+  bool OwnsCommand() const override;
+  bool forgets_ended_jobs() const override { return true; }
+  std::vector<std::string> ListHosts() const override;
+
+ private:
+  absl::StatusOr<std::vector<v1::Facts>> List(const std::string& users) const;
+  absl::StatusOr<std::vector<v1::Facts>> FindEnded(const std::string& number) const;
+
+  SchedulerCommands commands_;
+};
+
+}  // namespace jobtop

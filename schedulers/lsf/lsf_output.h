@@ -1,0 +1,37 @@
+// What LSF's commands print.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/units.h"
+#include "schedulers/values.h"
+
+namespace jobtop {
+
+inline constexpr const char* kBjobsFields =
+    "jobid jobindex stat user user_group queue job_name proj_name exec_host slots nreq_slot "
+    "submit_time start_time "
+    "finish_time run_time runtimelimit exit_code exit_reason pend_reason cpu_used max_mem "
+    "effective_resreq "
+    "combined_resreq exec_cwd interactive";
+
+// What a site's numbers for memory mean.
+struct LsfMemoryRules {
+  uint64_t unit_bytes = kMiB;
+  bool per_task = false;
+};
+
+// "42", or "42[2]" for an index above 0.
+std::optional<std::string> LsfJobId(absl::string_view number, absl::string_view index);
+
+// Reads `bjobs -json`, or the long form of bjobs or bacct.
+absl::StatusOr<std::vector<v1::Facts>> ParseBjobs(absl::string_view output, LsfMemoryRules rules,
+                                                  double now);
+
+// `fields` have the names of bjobs's JSON.
+v1::Facts LsfFacts(const JobFields& fields, LsfMemoryRules rules, double now);
+
+}  // namespace jobtop

@@ -1,0 +1,145 @@
+#include "schedulers/lsf/lsf_scheduler.h"
+
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "common/posix.h"
+#include "common/status.h"
+#include "common/users.h"
+#include "schedulers/directive_values.h"
+
+namespace jobtop {
+
+LsfScheduler::LsfScheduler(double timeout_seconds)
+    : commands_("LSF", timeout_seconds, [] { return std::vector{Environment("LSF_BINDIR")}; }) {}
+
+bool LsfScheduler::IsConfigured() const {
+  return !Environment("LSF_ENVDIR").empty() || Exists("/etc/lsf.conf");
+}
+
+LsfMemoryRules LsfScheduler::MemoryRules() const {
+  const std::string folder = Environment("LSF_ENVDIR");
+  const std::string unit = SettingIn(ReadSettings((folder.empty() ? "/etc" : folder) + "/lsf.conf"),
+                                     "LSF_UNIT_FOR_LIMITS");
+  const std::string parameters = commands_.CachedOutput({"bparams", "-a"});
+  const auto is_on = [&parameters](const char* name) {
+    return absl::StartsWithIgnoreCase(SettingIn(parameters, name), "y");
+  };
+  return {.unit_bytes = unit.empty() ? kMiB : ParseBytes("1" + unit).value_or(kMiB),
+          .per_task = is_on("RESOURCE_RESERVE_PER_TASK") || is_on("RESOURCE_RESERVE_PER_SLOT")};
+}
+
+std::optional<JobReference> LsfScheduler::ParseJobId(absl::string_view typed) const {
+  const std::string id(typed);
+  const size_t open = std::min(id.find('['), id.size());
+  const std::optional<std::string> one = ParseBracketId(id);
+  const bool is_range = ParseUnsigned(id.substr(0, open)) && id.ends_with(']') &&
+                        id.find_first_not_of("0123456789-:,", open + 1) == id.size() - 1;
+  if (!one && !is_range) return std::nullopt;
+  const std::string number = id.substr(0, open);
+  return id.ends_with("[]") ? JobReference{.id = number, .node_id = number}
+                            : JobReference{.id = id, .node_id = one.value_or(number)};
+}
+
+absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::Bjobs(
+    const std::vector<std::string>& selection) const {
+  // Releases before 10.1 have only the long form.
+  using Words = std::vector<std::string>;
+  absl::Status failure;
+  for (Words arguments : {Words{"bjobs", "-o", kBjobsFields, "-json"}, Words{"bjobs", "-l"}}) {
+    arguments.insert(arguments.end(), selection.begin(), selection.end());
+    ASSIGN_OR_RETURN(const CommandResult result, commands_.Run(std::move(arguments)));
+    const bool lacks_some = absl::StrContains(result.errors, " found") ||
+                            absl::StrContains(result.output, "is not found");
+    absl::StatusOr<std::vector<v1::Facts>> jobs =
+        ParseBjobs(result.output, MemoryRules(), Instant::Now().wall);
+    if (jobs.ok() && (result.succeeded || lacks_some)) {
+      AddUserIds(*jobs);
+      return jobs;
+    }
+    failure = result.succeeded ? NotUnderstood("bjobs", jobs.status())
+                               : commands_.Failure("bjobs", result);
+  }
+  return failure;
+}
+
+absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::FindJobs(
+    const std::vector<std::string>& job_ids) const {
+  return Bjobs(job_ids);
+}
+
+absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::FindJob(const JobReference& job) const {
+  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, Bjobs({job.id}));
+  if (jobs.empty()) {
+    const CommandResult result = commands_.Run({"bacct", "-l", job.id}).value_or(CommandResult());
+    jobs = ParseBjobs(result.output, MemoryRules(), Instant::Now().wall).value_or(jobs);
+    AddUserIds(jobs);
+  }
+  if (jobs.empty()) return UnknownJob(title(), job.id);
+  return jobs;
+}
+
+absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::ListJobs(std::optional<uid_t> uid) const {
+  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, Bjobs({"-u", uid ? UserName(*uid) : "all"}));
+  KeepCurrent(uid, jobs);
+  return jobs;
+}
+
+void LsfScheduler::AddDetails(v1::Facts& facts) const {
+  if (!facts.has_start_time()) return;
+  // The defaults come first, and the maximum last.
+  const std::string queue = commands_.CachedOutput({"bqueues", "-l", facts.queue()});
+  const size_t heading = queue.rfind(" RUNLIMIT");
+  if (heading == std::string::npos ||
+      (absl::StrContains(queue, "DEFAULT LIMITS") && !(queue.find("MAXIMUM LIMITS") < heading)))
+    return;
+  const std::vector<std::string> words =
+      absl::StrSplit(queue.substr(heading, 200), absl::ByAnyChar(" \n"), absl::SkipEmpty());
+  if (words.size() < 3 || words[2] != "min") return;
+  if (const auto minutes = ParseAmount(words[1]))
+    facts.mutable_limits()->set_max_seconds(60 * *minutes);
+}
+
+std::optional<OwnJob> LsfScheduler::FindOwnJob() const {
+  const std::optional<std::string> id =
+      LsfJobId(Environment("LSB_JOBID"), Environment("LSB_JOBINDEX"));
+  if (!id) return std::nullopt;
+  return OwnJob{.job_id = *id,
+                .queue = Environment("LSB_QUEUE"),
+                .user = Environment("USER"),
+                .wait_status = ParseUnsigned32(Environment("LSB_JOBEXIT_STAT"))};
+}
+
+std::vector<std::string> LsfScheduler::Directives(const v1::Facts& facts, const v1::Change& change,
+                                                  const v1::Change& all) const {
+  const NewRequest request(facts, all);
+  std::vector<std::string> lines;
+  if (change.has_shape()) {
+    lines.push_back(absl::StrCat("-n ", request.nodes * request.cpus_per_node));
+    lines.push_back(request.nodes == 1
+                        ? "-R \"span[hosts=1]\""
+                        : absl::StrCat("-R \"span[ptile=", request.cpus_per_node, "]\""));
+  }
+  if (ChangesMemory(change)) {
+    const uint64_t bytes =
+        all.has_memory_per_cpu_bytes() ? all.memory_per_cpu_bytes() : all.memory_per_node_bytes();
+    lines.push_back(absl::StrCat("-R \"rusage[mem=", DirectiveSize(bytes), "B",
+                                 facts.request().memory_resource(), "]\""));
+    lines.push_back(absl::StrCat("-M ", DirectiveSize(bytes), "B"));
+  }
+  if (change.has_time_limit_seconds()) {
+    const auto minutes = static_cast<int64_t>(std::ceil(change.time_limit_seconds() / 60));
+    lines.push_back(absl::StrFormat("-W %d:%02d", minutes / 60, minutes % 60));
+  }
+  MarkDirectives(facts, "#BSUB ", lines);
+  if (change.match_threads()) lines.emplace_back("export OMP_NUM_THREADS=$LSB_DJOB_NUMPROC");
+  return lines;
+}
+
+bool LsfScheduler::HasNode(const std::string& name) const {
+  return !commands_.CachedOutput({"bhosts", name}).empty();
+}
+
+}  // namespace jobtop

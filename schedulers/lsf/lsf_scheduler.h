@@ -1,0 +1,36 @@
+#pragma once
+
+#include "schedulers/lsf/lsf_output.h"
+#include "schedulers/queries.h"
+#include "schedulers/scheduler.h"
+
+namespace jobtop {
+
+// LSF, through bjobs and bacct.
+class LsfScheduler final : public Scheduler {
+ public:
+  explicit LsfScheduler(double timeout_seconds);
+
+  std::string name() const override { return "lsf"; }
+  std::string title() const override { return "LSF"; }
+  std::optional<std::string> FindCommand() const override { return commands_.Find("bjobs"); }
+  bool IsConfigured() const override;
+  std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
+  absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
+  absl::StatusOr<std::vector<v1::Facts>> FindJobs(
+      const std::vector<std::string>& job_ids) const override;
+  absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
+  void AddDetails(v1::Facts& facts) const override;
+  std::optional<OwnJob> FindOwnJob() const override;
+  std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
+                                      const v1::Change& all) const override;
+  bool HasNode(const std::string& name) const override;
+
+ private:
+  LsfMemoryRules MemoryRules() const;
+  absl::StatusOr<std::vector<v1::Facts>> Bjobs(const std::vector<std::string>& selection) const;
+
+  SchedulerCommands commands_;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,116 @@
+#include "schedulers/pbs/pbs_directives.h"
+
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "common/text.h"
+#include "schedulers/directive_values.h"
+#include "schedulers/values.h"
+
+namespace jobtop {
+namespace {
+
+using Items = std::vector<std::string>;
+
+std::string PbsSize(uint64_t bytes) { return absl::AsciiStrToLower(DirectiveSize(bytes)) + "b"; }
+std::string NameOfItem(const std::string& item) { return item.substr(0, item.find('=')); }
+
+std::string MemoryResource(const v1::Facts& facts) {
+  return facts.request().memory_resource().empty() ? "mem" : facts.request().memory_resource();
+}
+
+// The kinds of chunk in "select=2:ncpus=8+1:ncpus=4".
+std::vector<Items> ChunksOf(const std::string& layout) {
+  std::vector<Items> chunks;
+  for (const absl::string_view chunk : absl::StrSplit(layout.substr(layout.find('=') + 1), '+'))
+    chunks.push_back(absl::StrSplit(chunk, ':', absl::SkipEmpty()));
+  return chunks;
+}
+
+// The first chunk's other resources and properties, such as ":ngpus=1".
+std::string KeptItems(const v1::Facts& facts, const std::set<std::string>& replaced) {
+  std::string kept;
+  const Items first = ChunksOf(facts.request().layout()).front();
+  const bool starts_with_count = !facts.request().layout().starts_with("select=") ||
+                                 (!first.empty() && ParseUnsigned(first[0]));
+  for (size_t i = starts_with_count ? 1 : 0; i < first.size(); ++i) {
+    if (!replaced.contains(NameOfItem(first[i]))) kept += ":" + first[i];
+  }
+  return EscapeForTerminal(kept);
+}
+
+std::string SelectWithNewMemory(const v1::Facts& facts, const v1::Change& all) {
+  const std::string resource = MemoryResource(facts);
+  Items texts;
+  for (Items& chunk : ChunksOf(facts.request().layout())) {
+    uint32_t cpus = 1;
+    for (const std::string& item : chunk) {
+      if (item.starts_with("ncpus="))
+        cpus = ParseUnsigned32(item.substr(item.find('=') + 1)).value_or(1);
+    }
+    std::erase_if(chunk,
+                  [&resource](const std::string& item) { return NameOfItem(item) == resource; });
+    chunk.push_back(resource + "=" +
+                    PbsSize(all.has_memory_per_cpu_bytes() ? all.memory_per_cpu_bytes() * cpus
+                                                           : all.memory_per_node_bytes()));
+    texts.push_back(absl::StrJoin(chunk, ":"));
+  }
+  return EscapeForTerminal("-l select=" + absl::StrJoin(texts, "+"));
+}
+
+std::string SelectLine(const v1::Facts& facts, const v1::Change& all) {
+  const std::string resource = MemoryResource(facts);
+  const bool in_chunks = !resource.starts_with('p');
+  if (!all.has_shape()) return SelectWithNewMemory(facts, all);
+  const NewRequest request(facts, all);
+  std::string line = absl::StrCat("-l select=", request.nodes, ":ncpus=", request.cpus_per_node);
+  if (absl::StrContains(facts.request().layout(), "mpiprocs"))
+    absl::StrAppend(&line, ":mpiprocs=", all.shape().tasks_per_node());
+  const uint64_t held = facts.allocation().memory_bytes();
+  uint64_t kept = facts.request().memory_form() == v1::MEMORY_FORM_PER_CPU
+                      ? held / std::max(facts.allocation().cpus(), 1U) * request.cpus_per_node
+                      : held / std::max(facts.hosts_size(), 1);
+  if (facts.request().memory_form() != v1::MEMORY_FORM_PER_CPU) {
+    for (const uint64_t bytes : facts.host_memory_bytes()) kept = std::max(kept, bytes);
+  }
+  if (const uint64_t bytes = request.memory_per_node_bytes.value_or(kept); in_chunks && bytes > 0)
+    absl::StrAppend(&line, ":", resource, "=", PbsSize(bytes));
+  return line + KeptItems(facts, {"ncpus", "mpiprocs", "ompthreads", "host", "vnode", resource});
+}
+
+}  // namespace
+
+std::vector<std::string> PbsDirectives(const v1::Facts& facts, const v1::Change& change,
+                                       const v1::Change& all) {
+  const bool has_chunks = facts.request().layout().starts_with("select=");
+  const std::string resource = MemoryResource(facts);
+  const bool per_process = resource.starts_with('p');
+  const NewRequest request(facts, all);
+  Items lines;
+  if (has_chunks && (change.has_shape() || (ChangesMemory(change) && !per_process))) {
+    lines.push_back(SelectLine(facts, all));
+  } else if (change.has_shape()) {
+    lines.push_back(absl::StrCat("-l nodes=", request.nodes, ":ppn=", request.cpus_per_node,
+                                 KeptItems(facts, {"ppn"})));
+  }
+  // Torque's mem and vmem are for the whole job.
+  if (ChangesMemory(change) && (per_process || !has_chunks)) {
+    const uint64_t bytes = request.memory_per_node_bytes.value_or(0);
+    lines.push_back(
+        absl::StrCat("-l ", resource, "=",
+                     PbsSize(per_process ? bytes / request.cpus_per_node : bytes * request.nodes)));
+  }
+  if (change.shape().share_nodes()) lines.emplace_back("-l place=scatter:shared");
+  if (change.has_time_limit_seconds())
+    lines.push_back("-l walltime=" + FormatHours(change.time_limit_seconds()));
+  MarkDirectives(facts, "#PBS ", lines);
+  if (change.match_threads())
+    lines.emplace_back(has_chunks ? "export OMP_NUM_THREADS=$NCPUS"
+                                  : "export OMP_NUM_THREADS=$PBS_NUM_PPN");
+  return lines;
+}
+
+}  // namespace jobtop

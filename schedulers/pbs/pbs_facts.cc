@@ -1,0 +1,211 @@
+#include "schedulers/pbs/pbs_facts.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+// "0*8", "0-3,6" or "7".
+uint32_t CountSlots(absl::string_view slots) {
+  if (const size_t star = slots.find('*'); star != absl::string_view::npos)
+    return ParseUnsigned32(slots.substr(star + 1)).value_or(1);
+  uint32_t count = 0;
+  for (const absl::string_view range : absl::StrSplit(slots, ',')) {
+    const size_t dash = range.find('-');
+    count += 1 + (dash == absl::string_view::npos
+                      ? 0
+                      : Excess(ParseUnsigned32(range.substr(dash + 1)).value_or(0),
+                               ParseUnsigned32(range.substr(0, dash)).value_or(0)));
+  }
+  return count;
+}
+
+v1::JobState PbsState(absl::string_view letter) {
+  if (letter == "R") return v1::JOB_STATE_RUNNING;
+  if (letter == "S" || letter == "U") return v1::JOB_STATE_SUSPENDED;
+  if (letter == "E") return v1::JOB_STATE_COMPLETING;
+  return letter == "F" || letter == "C" || letter == "X" || letter == "M" ? v1::JOB_STATE_ENDED
+                                                                          : v1::JOB_STATE_PENDING;
+}
+
+// The memory of each parenthesis in exec_vnode, which goes with one entry of exec_host.
+std::vector<uint64_t> ChunkMemory(absl::string_view exec_vnode, const std::string& resource) {
+  std::vector<uint64_t> chunks;
+  for (const absl::string_view chunk : absl::StrSplit(exec_vnode, ")+(")) {
+    uint64_t& bytes = chunks.emplace_back();
+    for (absl::string_view item : absl::StrSplit(chunk, absl::ByAnyChar(":+()"))) {
+      if (absl::ConsumePrefix(&item, resource + "=")) bytes += ParseBytes(item).value_or(0);
+    }
+  }
+  return chunks;
+}
+
+void AddPbsMemory(const JobFields& fields, const std::vector<size_t>& host_of_chunk,
+                  v1::Facts& facts) {
+  v1::JobRequest& request = *facts.mutable_request();
+  for (const std::string resource : {"mem", "pmem", "vmem", "pvmem"}) {
+    const uint64_t bytes = ParseBytes(fields["Resource_List." + resource]).value_or(0);
+    if (bytes == 0) continue;
+    request.set_memory_resource(resource);
+    request.set_memory_is_virtual(resource.ends_with("vmem"));
+    if (resource.starts_with('p')) return SpreadMemory(bytes, v1::MEMORY_FORM_PER_CPU, facts);
+    facts.mutable_allocation()->set_memory_bytes(bytes);
+    // Where chunks share a host, only an amount for each CPU carries over to a new request.
+    const bool has_chunks = request.layout().starts_with("select=");
+    request.set_memory_form(has_chunks &&
+                                    host_of_chunk.size() > static_cast<size_t>(facts.hosts_size())
+                                ? v1::MEMORY_FORM_PER_CPU
+                                : v1::MEMORY_FORM_PER_NODE);
+    const std::vector<uint64_t> chunks = ChunkMemory(fields["exec_vnode"], resource);
+    if (chunks.size() != host_of_chunk.size() || std::ranges::count(chunks, 0) > 0) return;
+    facts.mutable_host_memory_bytes()->Resize(facts.hosts_size(), 0);
+    for (size_t i = 0; i < chunks.size(); ++i)
+      facts.mutable_host_memory_bytes()->at(static_cast<int>(host_of_chunk[i])) += chunks[i];
+    return;
+  }
+}
+
+void AddPbsRequest(const JobFields& fields, v1::Facts& facts) {
+  v1::JobRequest& request = *facts.mutable_request();
+  for (const std::string form : {"nodes", "select"}) {
+    if (const absl::string_view text = fields["Resource_List." + form]; !text.empty())
+      request.set_layout(absl::StrCat(form, "=", text));
+  }
+  request.set_exclusive(absl::StrContains(fields["Resource_List.place"], "excl"));
+  request.set_interactive(absl::EqualsIgnoreCase(fields["interactive"], "true"));
+  if (const auto limit = ParseSpan(fields["Resource_List.walltime"]); limit > 0.0)
+    facts.set_time_limit_seconds(*limit);
+
+  HostCpus hosts;
+  std::vector<size_t> host_of_chunk;
+  if (facts.state() != v1::JOB_STATE_PENDING) {
+    ForEachExecHost(fields["exec_host"], [&](absl::string_view host, uint32_t cpus) {
+      host_of_chunk.push_back(hosts.Add(host, cpus));
+    });
+  }
+  hosts.Describe(facts);
+  // Torque lists one slot for a job that asks for several with ncpus.
+  if (const auto cpus = ParseUnsigned32(fields["Resource_List.ncpus"]);
+      cpus > facts.allocation().cpus()) {
+    facts.mutable_allocation()->set_cpus(*cpus);
+    facts.clear_host_cpus();
+    if (facts.hosts_size() == 1) facts.add_host_cpus(*cpus);
+  }
+  const uint32_t cpus = std::max(facts.allocation().cpus(), 1U);
+  const auto chunks = static_cast<uint32_t>(std::max<size_t>(host_of_chunk.size(), 1));
+  request.set_tasks(
+      request.layout().starts_with("select=")
+          ? std::max(ParseUnsigned32(fields["Resource_List.mpiprocs"]).value_or(chunks), 1U)
+          : std::max(facts.hosts_size(), 1));
+  request.set_cpus_per_task(std::max(cpus / request.tasks(), 1U));
+  AddPbsMemory(fields, host_of_chunk, facts);
+}
+
+void AddPbsTimes(const JobFields& fields, double now, v1::Facts& facts) {
+  const auto first_of =
+      [&fields](std::initializer_list<const char*> names) -> std::optional<double> {
+    for (const char* name : names) {
+      if (const std::optional<double> time = ParseMoment(fields[name])) return time;
+    }
+    return std::nullopt;
+  };
+  if (const auto time = first_of({"ctime"})) facts.set_submit_time(*time);
+  const std::optional<double> start = first_of({"stime", "start_time", "start", "mtime"});
+  if (facts.hosts().empty() || !start) return;
+  facts.set_start_time(*start);
+  // The time used is only as fresh as the node's last report.
+  const std::optional<double> used = ParseSpan(fields["resources_used.walltime"]);
+  if (facts.state() < v1::JOB_STATE_ENDED) {
+    const double elapsed = std::max(now - *start, 0.0);
+    const bool was_paused =
+        used && (facts.state() != v1::JOB_STATE_RUNNING || elapsed > *used + 600);
+    return facts.set_wall_seconds(was_paused ? *used : elapsed);
+  }
+  facts.set_end_time(first_of({"obittime", "comp_time", "end"})
+                         .value_or(used ? *start + *used : first_of({"mtime"}).value_or(*start)));
+  facts.set_wall_seconds(used.value_or(std::max(facts.end_time() - *start, 0.0)));
+}
+
+std::string PbsWorkDir(absl::string_view variables) {
+  for (absl::string_view variable : absl::StrSplit(variables, ',')) {
+    if (absl::ConsumePrefix(&variable, "PBS_O_WORKDIR=")) return std::string(variable);
+  }
+  return "";
+}
+
+}  // namespace
+
+std::optional<std::string> ParsePbsJobId(absl::string_view text) {
+  const size_t end = std::min(text.find_first_of(".@"), text.size());
+  const bool is_host = std::all_of(text.begin() + end, text.end(), [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains(".@-_:", c);
+  });
+  return is_host && end + 1 != text.size() ? ParseBracketId(text.substr(0, end)) : std::nullopt;
+}
+
+void ForEachExecHost(absl::string_view exec_host,
+                     const std::function<void(absl::string_view, uint32_t)>& add) {
+  for (const absl::string_view entry : absl::StrSplit(exec_host, '+', absl::SkipEmpty())) {
+    const size_t slash = std::min(entry.find('/'), entry.size());
+    const absl::string_view host = entry.substr(0, slash);
+    add(host.substr(0, host.find(':')),
+        CountSlots(entry.substr(std::min(slash + 1, entry.size()))));
+  }
+}
+
+void SetPbsOutcome(int status, v1::Facts& facts) {
+  constexpr int kSignalled = 256;
+  const bool is_torque = !facts.request().layout().starts_with("select=");
+  if (status == kSignalled + SIGTERM || status == kSignalled + SIGKILL)
+    return facts.set_state(v1::JOB_STATE_CANCELLED);
+  if (status >= 0)
+    return SetOutcome(status > kSignalled ? status & 0x7f : WaitStatusOfShell(status), facts);
+  if (status == -29 || (is_torque && status == -11)) return facts.set_state(v1::JOB_STATE_TIMEOUT);
+  const bool is_memory = status == -26 || status == -27 || (is_torque && status == -10);
+  facts.set_state(is_memory ? v1::JOB_STATE_OUT_OF_MEMORY : v1::JOB_STATE_FAILED);
+}
+
+v1::Facts PbsFacts(const JobFields& fields, double now) {
+  v1::Facts facts;
+  facts.set_scheduler("pbs");
+  facts.set_display_id(fields.Text("id"));
+  facts.set_job_id(ParsePbsJobId(fields["id"]).value_or(facts.display_id()));
+  const std::string owner = fields.Text("Job_Owner");
+  facts.set_user(fields["euser"].empty() ? owner.substr(0, owner.find('@')) : fields.Text("euser"));
+  facts.set_group(fields.Text("egroup"));
+  facts.set_name(fields.Text("Job_Name"));
+  facts.set_queue(fields.Text("queue"));
+  facts.set_account(fields.Text("Account_Name"));
+  facts.set_work_dir(PbsWorkDir(fields["Variable_List"]));
+  facts.set_state(PbsState(fields["job_state"]));
+  if (facts.state() == v1::JOB_STATE_PENDING)
+    facts.set_reason(fields["job_state"] == "H" ? "held" : fields.Text("comment").substr(0, 100));
+  facts.set_restarts(Excess(
+      ParseUnsigned32(fields["run_count"].empty() ? fields["start_count"] : fields["run_count"])
+          .value_or(0),
+      1));
+  AddPbsRequest(fields, facts);
+  AddPbsTimes(fields, now, facts);
+  int status = 0;
+  if (facts.state() == v1::JOB_STATE_ENDED && (absl::SimpleAtoi(fields["Exit_status"], &status) ||
+                                               absl::SimpleAtoi(fields["exit_status"], &status)))
+    SetPbsOutcome(status, facts);
+  if (const auto seconds = ParseSpan(fields["resources_used.cput"]))
+    facts.mutable_accounted()->set_cpu_seconds(*seconds);
+  if (const auto bytes = ParseBytes(fields["resources_used.mem"]))
+    facts.mutable_accounted()->set_memory_peak_bytes(*bytes);
+  if (const auto bytes = ParseBytes(fields["resources_used.vmem"]))
+    facts.mutable_accounted()->set_virtual_peak_bytes(*bytes);
+  return facts;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,25 @@
+// The attributes of a PBS or Torque job, which qstat and the accounting log share.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <functional>
+#include "schedulers/values.h"
+
+namespace jobtop {
+
+// "12[3]", from "12[3].server" or "12[3].server@other".
+std::optional<std::string> ParsePbsJobId(absl::string_view text);
+
+// Calls `add` with each host and its CPUs in "n1/0*8+n2/0-3,6+n2/7".
+void ForEachExecHost(absl::string_view exec_host,
+                     const std::function<void(absl::string_view, uint32_t)>& add);
+
+// Negative statuses are the scheduler's verdicts, and 256 is added for a signal.
+void SetPbsOutcome(int status, v1::Facts& facts);
+
+// `fields` have qstat's names, such as "Resource_List.mem", and the job's id under "id".
+v1::Facts PbsFacts(const JobFields& fields, double now);
+
+}  // namespace jobtop

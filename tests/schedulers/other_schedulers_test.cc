@@ -1,0 +1,111 @@
+#include <gmock/gmock.h>
+
+#include "absl/strings/str_split.h"
+#include "common/units.h"
+#include "schedulers/gridengine/ge_output.h"
+#include "schedulers/lsf/lsf_output.h"
+#include "schedulers/pbs/pbs_directives.h"
+#include "schedulers/pbs/pbs_qstat.h"
+#include "schedulers/registry.h"
+
+namespace jobtop {
+namespace {
+
+using testing::ElementsAre;
+
+std::string JobOfCgroup(const std::string& path) {
+  for (const JobLayout* layout : AllJobLayouts()) {
+    if (const auto name = layout->MatchJob(absl::StrSplit(path, '/')))
+      return layout->scheduler() + " " + name->job_id;
+  }
+  return "";
+}
+
+TEST(LayoutsTest, NameTheJobsOfCgroups) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"memory/pbspro/12.head", "pbs 12"},
+      {R"(pbspro.slice/pbspro-12\x5b3\x5d.pbs\x2da.slice)", "pbs 12[3]"},
+      {"pbs_jobs.service/jobid/3579801[2].server", "pbs 3579801[2]"},
+      {"pbs_jobs.service/jobid/12.head.orphan", ""},
+      {"pbs_jobs.service/jobs/9025.1", "pbs 9025"},
+      {"pbs_jobs.service/jobs/9025.4", "pbs 9025[3]"},
+      {"cpuacct/torque/1182724.batch", "pbs 1182724"},
+      {"UGE/42.7", "gridengine 42.7"},
+      {"system.slice/sge-42.1.scope", "gridengine 42.1"},
+      {"ocs6444-jobs.slice/ocs6444.42.scope", "gridengine 42.1"},
+      {"ocs6444-jobs.slice/ocs6444-jobs-42.7.slice", "gridengine 42.7"},
+      {"ocs6444.slice/ocs6444-shepherds.scope", ""},
+      {"system.slice/sge-execd.service", ""},
+      {"lsf/site/job.42.34071.1775289779", "lsf 42"},
+      {"lsf/site/job.42[2].34071.1775289779", "lsf 42[2]"}};
+  for (const auto& [path, job] : cases) EXPECT_EQ(JobOfCgroup(path), job) << path;
+}
+
+TEST(SchedulersTest, NoIdCanBecomeAnOption) {
+  for (const auto& scheduler : AllSchedulers({})) {
+    for (const char* id : {"-x", "", "1 -x", "1.", "1[", "1[a]", "1;id", "[2]"})
+      EXPECT_FALSE(scheduler->ParseJobId(id)) << scheduler->name() << id;
+  }
+}
+
+v1::Facts PbsJobWith(const std::string& lines) {
+  const auto jobs =
+      ParsePbsQstat("Job Id: 1.a\n    job_state = R\n    stime = 1800000000\n" + lines, 0);
+  EXPECT_TRUE(jobs.ok()) << jobs.status();
+  return jobs.value_or(std::vector<v1::Facts>(1)).front();
+}
+
+TEST(PbsTest, ChunksThatShareAHostAreAddedUpAndRewrittenOneByOne) {
+  const v1::Facts facts = PbsJobWith(
+      "    exec_host = a/0*2+b/0*2+a/1\n    exec_vnode = "
+      "(a:ncpus=2:mem=2gb)+(b[0]:mem=1gb+b[1]:me\n\tm=1gb)+(a:mem=1gb)\n"
+      "    Resource_List.mem = 5gb\n    Resource_List.select = 2:ncpus=2:mem=2gb+1:mem=1gb:x=y\n   "
+      " exec_host = forged/0\n");
+  EXPECT_THAT(facts.host_cpus(), ElementsAre(3, 2));
+  EXPECT_THAT(facts.host_memory_bytes(), ElementsAre(3 * kGiB, 2 * kGiB));
+  v1::Change change;
+  change.set_memory_per_cpu_bytes(100 * kMiB);
+  EXPECT_THAT(PbsDirectives(facts, change, change),
+              ElementsAre("#PBS -l select=2:ncpus=2:mem=200mb+1:x=y:mem=100mb"));
+}
+
+TEST(PbsTest, TorquesMemoryIsForTheWholeJob) {
+  const v1::Facts facts = PbsJobWith(
+      "    exec_host = a/0-3,6+b/1+b/0\n    Resource_List.nodes = 2:ppn=5:ib\n    "
+      "Resource_List.mem = 9gb\n");
+  EXPECT_THAT(facts.host_cpus(), ElementsAre(5, 2));
+  v1::Change change;
+  change.set_memory_per_node_bytes(kGiB);
+  change.set_time_limit_seconds(50 * 3600);
+  change.mutable_shape()->set_nodes(2);
+  change.mutable_shape()->set_tasks_per_node(1);
+  change.mutable_shape()->set_cpus_per_task(2);
+  EXPECT_THAT(
+      PbsDirectives(facts, change, change),
+      ElementsAre("#PBS -l nodes=2:ppn=2:ib", "#PBS -l mem=2gb", "#PBS -l walltime=50:00:00"));
+}
+
+TEST(PbsTest, BareValuesThatAreNotJsonAreRead) {
+  const auto jobs =
+      ParsePbsQstat(R"({"Jobs":{"1.a":{"Job_Name":007,"x":nan,"job_state":"Q","y":"a\":b"}}})", 0);
+  ASSERT_TRUE(jobs.ok()) << jobs.status();
+  EXPECT_EQ(jobs->front().name(), "007");
+}
+
+TEST(SchedulersTest, UnknownOutputIsRefused) {
+  for (const char* text : {"hello", "{}", "<a/>", "[1]", "{\"RECORDS\":[{}],\"Jobs\":3}"}) {
+    EXPECT_FALSE(ParsePbsQstat(text, 0).ok()) << text;
+    EXPECT_FALSE(ParseBjobs(text, {}, 0).ok()) << text;
+    EXPECT_FALSE(ParseGeListing(text, 0).ok()) << text;
+    EXPECT_FALSE(ParseGeDetails(text).ok()) << text;
+  }
+}
+
+TEST(GridEngineTest, LowerCaseUnitsAreDecimal) {
+  EXPECT_EQ(ParseGeMemory("2g"), 2'000'000'000);
+  EXPECT_EQ(ParseGeMemory("1.5G"), 3 * kGiB / 2);
+  EXPECT_EQ(ParseGeMemory("INFINITY"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace jobtop
