@@ -146,6 +146,14 @@ absl::StatusOr<JobReport> Cluster::Report(const JobPlan& plan,
   if (query == nullptr && NoteSharedHosts(report, question)) {
     ASSIGN_OR_RETURN(report, BuildJobReport(question, answers, query));
   }
+  const auto is_running_task = [&question](const v1::Facts& facts) {
+    return !facts.has_end_time() && facts.display_id() == facts.job_id() &&
+           facts.job_id() != question.typed_id;
+  };
+  if (query == nullptr && scheduler_ != nullptr && scheduler_->forgets_ended_jobs() &&
+      std::ranges::any_of(question.started, is_running_task))
+    report.warnings.emplace_back(
+        "tasks of this array that have ended are left out until all have; name one to see it");
   if (!plan.step.empty() && query != nullptr && report.processes.empty()) {
     report.warnings.push_back(absl::StrCat("no process of step ", plan.step, " is running"));
   }

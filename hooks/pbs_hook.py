@@ -11,7 +11,7 @@ import stat
 import subprocess
 from typing import Any
 
-import pbs  # type: ignore[import-not-found]
+import pbs  # type: ignore[import]
 
 PLACES = ("/usr/local/libexec/jobtop/pbs-epilogue", "/usr/libexec/jobtop/pbs-epilogue")
 

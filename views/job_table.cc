@@ -1,9 +1,11 @@
 #include "views/job_table.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/untracked.h"
 #include "views/table.h"
 #include "views/words.h"
 
@@ -17,6 +19,7 @@ std::string JobTable(const JobReport& report, size_t width) {
                {.title = "TIME", .align = kRight},
                {.title = "CPUS", .align = kRight},
                {.title = "CPU-EFF", .align = kRight},
+               {.title = "UNTRACKED", .align = kRight, .optional = true},
                {.title = "PEAK", .align = kRight},
                {.title = "LIMIT", .align = kRight},
                {.title = "NODES"},
@@ -26,13 +29,16 @@ std::string JobTable(const JobReport& report, size_t width) {
     const v1::Run& run = shown.run;
     const v1::Facts& facts = run.facts();
     const v1::Resources& allocation = facts.allocation();
-    table.AddRow({ShortJobId(facts), OwnerName(facts), StateName(facts.state()),
-                  run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
-                  allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "",
-                  Percent(CpuEfficiency(run)),
-                  ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
-                  ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),
-                  CutToWidth(EscapeForTerminal(NodeList(run)), 24), facts.name()});
+    table.AddRow(
+        {ShortJobId(facts), OwnerName(facts), StateName(facts.state()),
+         run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
+         allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "", Percent(CpuEfficiency(run)),
+         HasUntrackedWork(run) ? absl::StrFormat("%.1f CPUs", AllUntrackedSeconds(run.untracked()) /
+                                                                  run.wall_seconds())
+                               : "",
+         ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
+         ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),
+         CutToWidth(EscapeForTerminal(NodeList(run)), 24), facts.name()});
   }
   return table.Render(width);
 }

@@ -189,17 +189,25 @@ Lines GradeLines(const ShownRun& shown) {
 Lines AllAdviceLines(const v1::Assessment& assessment, int most) {
   Lines lines;
   std::set<std::string> given;
-  for (int i = 0; i < std::min(assessment.advice_size(), most); ++i) {
-    v1::Advice advice = assessment.advice(i);
+  int shown = 0;
+  int left_out = 0;
+  for (const v1::Advice& whole : assessment.advice()) {
+    v1::Advice advice = whole;
     advice.clear_directives();
-    for (const std::string& line : assessment.advice(i).directives()) {
+    for (const std::string& line : whole.directives()) {
       if (given.insert(line).second) advice.add_directives(line);
     }
-    Append(AdviceLines(absl::StrCat(i + 1, ". "), advice), lines);
+    // The advice on idle nodes has said it.
+    if (whole.id() == "fewer-cpus" && advice.directives().empty() && !whole.directives().empty())
+      continue;
+    if (shown < most) {
+      Append(AdviceLines(absl::StrCat(++shown, ". "), advice), lines);
+    } else {
+      ++left_out;
+    }
   }
-  if (assessment.advice_size() > most)
-    lines.emplace_back(
-        absl::StrCat("'jobtop summary --verbose' has ", assessment.advice_size() - most, " more."));
+  if (left_out > 0)
+    lines.emplace_back(absl::StrCat("'jobtop summary --verbose' has ", left_out, " more."));
   if (lines.empty() && !assessment.grade().empty() && assessment.grade() <= "B")
     lines.emplace_back("The request fits the job, so there is no advice.");
   if (!assessment.advice().empty() && !assessment.help_url().empty())
@@ -267,11 +275,12 @@ Lines FigureLines(const v1::Run& run) {
     AddRow("", "throttled for " + FormatDuration(run.usage().cpu_throttled_seconds()), lines);
   AddBar("Memory", MemoryEfficiency(run), MemoryText(run), lines);
   if (facts.request().memory_is_virtual() && run.usage().has_virtual_peak_bytes())
-    AddRow(
-        "",
-        absl::StrCat(facts.request().memory_resource(), " limits virtual memory, whose peak was ",
-                     Bytes(run.usage().virtual_peak_bytes())),
-        lines);
+    AddRow("",
+           absl::StrCat(facts.request().memory_resource().substr(
+                            0, facts.request().memory_resource().find(',')),
+                        " limits virtual memory, whose peak was ",
+                        Bytes(run.usage().virtual_peak_bytes())),
+           lines);
   AddRow("", MemoryRemarks(run.usage()), lines);
   const std::string wall =
       run.has_wall_seconds() ? AtLeast(run) + FormatDuration(run.wall_seconds()) : "";

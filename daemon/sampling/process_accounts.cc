@@ -11,6 +11,9 @@ uint64_t MappedWriteBytes(const Work& work) {
   return Excess(work.io.storage_write_bytes, work.io.write_bytes);
 }
 
+// The hook's threads reserve address space once the job's work is over.
+bool IsHook(const ProcStat& stat) { return stat.name == "jobtop"; }
+
 store::Work Saved(const Work& work) {
   store::Work saved;
   saved.set_cpu_seconds(work.cpu_seconds);
@@ -68,7 +71,8 @@ void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess
   // The status of a process that is ending says nothing of its memory.
   const std::optional<ProcStatus>& status = reading.status;
   if (process.helper || process.exited || process.exit || !status || !status->private_bytes) return;
-  largest_virtual_bytes_ = std::max(largest_virtual_bytes_, status->virtual_high_water_bytes);
+  if (!IsHook(stat))
+    largest_virtual_bytes_ = std::max(largest_virtual_bytes_, status->virtual_high_water_bytes);
   const bool is_new = process.footprint.high_water_bytes == 0;
   Swing& swing = AddSwing({.used_bytes = status->used_bytes(),
                            .file_bytes = status->mapped_file_bytes.value_or(0),
@@ -99,7 +103,8 @@ void ProcessAccounts::CountExit(TrackedProcess& process) {
   if (process.helper) return;
   work_ += fresh;
   cpu_known_ = io_known_ = true;
-  largest_virtual_bytes_ = std::max(largest_virtual_bytes_, exit.virtual_high_water_bytes);
+  if (!IsHook(*process.stat))
+    largest_virtual_bytes_ = std::max(largest_virtual_bytes_, exit.virtual_high_water_bytes);
 
   Swing& swing = AddSwing({.high_water_bytes = exit.high_water_bytes,
                            .faults = process.own.faults,
@@ -172,7 +177,7 @@ ProcessTotals ProcessAccounts::TakeTotals(TrackedProcesses& live) {
   uint64_t largest_live = 0;
   for (auto& [pid, process] : live) {
     if (process.shown()) ++totals.count;
-    if (process.stat && process.shown() && !process.is_zombie()) {
+    if (process.stat && process.shown() && !process.is_zombie() && !IsHook(*process.stat)) {
       totals.virtual_bytes += process.stat->virtual_bytes;
       largest_live = std::max(largest_live, process.stat->virtual_bytes);
     }

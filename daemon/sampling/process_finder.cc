@@ -15,7 +15,7 @@ constexpr uid_t kFirstPersonalUid = 1000;
 
 // A new process has this long to change its user or its program, or to show its job.
 constexpr double kSettlingSeconds = 1;
-constexpr double kLaunchSeconds = 10;
+constexpr double kUnknownChildSeconds = 10;
 
 // After news from a spool it looks again and again, with delays that grow from one to the other.
 constexpr double kFirstScanSeconds = 0.005;
@@ -176,7 +176,7 @@ void ProcessFinder::FindLaunch(pid_t pid, Entry& entry, double uptime) {
   // A script may have turned into the launcher since it was seen.
   if (parent->kind == Kind::kSystem && entry.ties.parent > 1)
     TryAsLauncher(entry.ties.parent, *parent);
-  if (parent->kind != Kind::kLauncher || uptime - entry.seen_uptime > kLaunchSeconds) return;
+  if (parent->kind != Kind::kLauncher || uptime - entry.seen_uptime > kUnknownChildSeconds) return;
   if (const JobLayout* layout = sorter_.LayoutOfCgroup(pid)) {
     layouts_with_cgroups_.insert(layout);
     return;

@@ -68,6 +68,13 @@ bool IsEmptyLeftover(const v1::Part& part) {
   return part.scheduler() == "lsf" && !part.closed() && part.activity().process_count() == 0;
 }
 
+void WantUntracked(uid_t owner, const Ledger& ledger, Ledger::Requests& wanted) {
+  const auto is_owners = [owner](const v1::Part& part) {
+    return part.uid() == owner && part.scheduler() == kUntracked;
+  };
+  for (const SharedPart& record : ledger.Find(is_owners)) wanted[record->part.sequence()] = {};
+}
+
 bool RanTasks(const v1::Part& part) {
   return std::ranges::any_of(part.steps(),
                              [](const v1::Step& step) { return step.name() != "extern"; });
@@ -192,11 +199,7 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
       wanted[record->part.sequence()] = ViewingFor(query);
     }
   }
-  const auto is_owners_untracked = [&selector](const v1::Part& part) {
-    return selector.has_uid() && part.uid() == selector.uid() && part.scheduler() == kUntracked;
-  };
-  for (const SharedPart& record : ledger_.Find(is_owners_untracked))
-    wanted[record->part.sequence()] = {};
+  if (selector.has_uid()) WantUntracked(selector.uid(), ledger_, wanted);
   // Even with nothing to sample, this takes in a job that has only just appeared.
   ledger_.Refresh(wanted, kRefreshPatienceSeconds);
 

@@ -182,7 +182,9 @@ MaybeFinding UntrackedRanks(const Evidence& evidence) {
                            " of CPU time on its nodes outside any job",
                            is_ambiguous ? ", perhaps for another job" : "",
                            ", where the scheduler cannot count or stop it. ",
-                           ProperLaunch(evidence.facts.scheduler())),
+                           evidence.Sum(&NodeUse::cpus) > 1
+                               ? ProperLaunch(evidence.facts.scheduler())
+                               : "If that is other work, give it a job of its own."),
       .saving = 2,
       .excuses = {.for_cpus = true}};
 }

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/units.h"
@@ -75,7 +76,7 @@ v1::Facts GeFactsOfRows(const std::vector<pugi::xml_node>& rows, double now) {
   if (facts.state() == v1::JOB_STATE_PENDING) {
     facts.mutable_allocation()->set_cpus(row.child("slots").text().as_uint(1));
     facts.set_reason(absl::StrContains(letters, 'E')
-                         ? "in error"
+                         ? "in error, until qmod -cj clears that"
                          : (absl::StrContains(letters, 'h') ? "held" : ""));
     if (const uint32_t tasks = CountGeTasks(row.child_value("tasks")); tasks > 1)
       facts.set_task_count(tasks);
@@ -106,14 +107,21 @@ void AddGeResources(const JobFields& resources, v1::Facts& facts) {
     if (absl::EqualsIgnoreCase(resources[name], "true") || resources[name] == "1")
       request.set_exclusive(true);
   }
+  // The limits on virtual memory come first, and the tightest of the first kind is the one that
+  // counts.
+  std::vector<std::string> names;
+  uint64_t tightest = UINT64_MAX;
   for (const std::string name :
-       {"h_vmem", "s_vmem", "m_mem_free", "h_rss", "mem_free", "h_data", "virtual_free"}) {
+       {"h_vmem", "s_vmem", "h_data", "m_mem_free", "h_rss", "mem_free", "virtual_free"}) {
     const uint64_t bytes = ParseGeMemory(resources[name]).value_or(0);
+    const bool is_virtual = name.ends_with("vmem") || name == "h_data";
     if (bytes == 0) continue;
-    request.set_memory_resource(name);
-    request.set_memory_is_virtual(name.ends_with("vmem") || name == "h_data");
-    return SpreadMemory(bytes, v1::MEMORY_FORM_PER_CPU, facts);
+    if (names.empty()) request.set_memory_is_virtual(is_virtual);
+    if (is_virtual == request.memory_is_virtual()) tightest = std::min(tightest, bytes);
+    names.push_back(name);
   }
+  request.set_memory_resource(absl::StrJoin(names, ","));
+  if (!names.empty()) SpreadMemory(tightest, v1::MEMORY_FORM_PER_CPU, facts);
 }
 
 void SetGeIds(absl::string_view number, absl::string_view task, v1::Facts& facts) {

@@ -99,9 +99,10 @@ std::vector<v1::Facts> JoinGeRecords(const std::vector<JobFields>& records) {
   std::map<std::string, std::vector<size_t>> runs_of_job;
   std::vector<std::pair<bool, v1::Facts>> entries;
   entries.reserve(records.size());
-  for (auto record = records.rbegin(); record != records.rend(); ++record)
-    entries.emplace_back(!(*record)["pe_taskid"].empty() && (*record)["pe_taskid"] != "NONE",
-                         GeFactsOfRecord(*record));
+  for (const JobFields& record : records)
+    entries.emplace_back(!record["pe_taskid"].empty() && record["pe_taskid"] != "NONE",
+                         GeFactsOfRecord(record));
+  std::reverse(entries.begin(), entries.end());
   std::stable_sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) {
     return std::tuple(a.first, a.second.start_time(), -a.second.end_time()) <
            std::tuple(b.first, b.second.start_time(), -b.second.end_time());

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/posix.h"
 #include "common/status.h"
@@ -97,13 +98,15 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindJobs(
   for (const std::string& id : job_ids) numbers.insert(GeNumber(id));
   ASSIGN_OR_RETURN(const CommandResult result,
                    commands_.Run({"qstat", "-j", absl::StrJoin(numbers, ","), "-xml"}));
+  if (absl::StrContains(result.output.substr(0, 100), "<comunication_error"))
+    return commands_.Failure("qstat", {.errors = "it cannot reach the qmaster"});
   const absl::StatusOr<std::vector<v1::Facts>> details = ParseGeDetails(result.output);
   if (!details.ok() && absl::StrContains(result.errors, "do not exist"))
     return std::vector<v1::Facts>();
   if (!details.ok())
     return result.succeeded ? NotUnderstood("qstat", details.status())
                             : commands_.Failure("qstat", result);
-  if (details->empty()) return details;
+  if (details->empty()) return std::vector<v1::Facts>();
   std::set<std::string> users;
   for (const v1::Facts& job : *details) users.insert(job.user());
   ASSIGN_OR_RETURN(const std::vector<v1::Facts> listed, List(absl::StrJoin(users, ",")));
@@ -153,7 +156,8 @@ void GeScheduler::AddDetails(v1::Facts& facts) const {
     facts.mutable_limits()->set_max_seconds(*seconds);
     if (!facts.has_time_limit_seconds()) facts.set_time_limit_seconds(*seconds);
   }
-  if (const auto bytes = ParseGeMemory(GeSetting(queue, facts.request().memory_resource())))
+  const std::string& resources = facts.request().memory_resource();
+  if (const auto bytes = ParseGeMemory(GeSetting(queue, resources.substr(0, resources.find(',')))))
     facts.mutable_limits()->set_max_memory_per_cpu_bytes(*bytes);
 }
 
@@ -176,11 +180,18 @@ std::vector<std::string> GeScheduler::Directives(const v1::Facts& facts, const v
   if (change.has_shape() && !facts.request().layout().empty())
     lines.push_back(absl::StrCat("-pe ", EscapeForTerminal(facts.request().layout()), " ",
                                  request.nodes * request.cpus_per_node));
-  if (ChangesMemory(change)) {
-    const std::string& resource = facts.request().memory_resource();
+  // Every limit is for a slot, so none may be left to fall with their number.
+  const std::string& resources = facts.request().memory_resource();
+  if (ChangesMemory(change) || (change.has_shape() && absl::StrContains(resources, ','))) {
+    const uint64_t held =
+        facts.allocation().memory_bytes() / std::max(facts.allocation().cpus(), 1U);
+    const std::string size = DirectiveSize(
+        request.memory_per_node_bytes ? *request.memory_per_node_bytes / request.cpus_per_node
+                                      : held);
     lines.push_back(absl::StrCat(
-        "-l ", resource.empty() ? "mem_free" : resource, "=",
-        DirectiveSize(request.memory_per_node_bytes.value_or(0) / request.cpus_per_node)));
+        "-l ",
+        resources.empty() ? "mem_free" : absl::StrReplaceAll(resources, {{",", "=" + size + ","}}),
+        "=", size));
   }
   if (change.has_time_limit_seconds())
     lines.push_back("-l h_rt=" + FormatHours(change.time_limit_seconds()));

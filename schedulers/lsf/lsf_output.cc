@@ -102,16 +102,19 @@ void AddLsfRequest(const JobFields& fields, LsfMemoryRules rules, v1::Facts& fac
   const absl::string_view usage =
       TextAfter(fields[fields["EFFECTIVE_RESREQ"].empty() ? "COMBINED_RESREQ" : "EFFECTIVE_RESREQ"],
                 "rusage[", "]");
-  for (absl::string_view item : absl::StrSplit(usage, absl::ByAnyChar(",: "))) {
-    if (!absl::ConsumePrefix(&item, "mem=")) continue;
+  for (absl::string_view item : absl::StrSplit(usage, absl::ByAnyChar(",: "), absl::SkipEmpty())) {
+    if (!absl::ConsumePrefix(&item, "mem=")) {
+      absl::StrAppend(request.mutable_layout(), ":", item);
+      continue;
+    }
     const uint64_t bytes = ParseBytes(item.substr(0, item.find('/')), rules.unit_bytes).value_or(0);
     const bool per_task =
         absl::StrContains(item, '/') ? absl::EndsWith(item, "/task") : rules.per_task;
     if (absl::StrContains(item, '/')) request.set_memory_resource(per_task ? "/task" : "/host");
     const uint64_t shares = absl::EndsWith(item, "/job") ? std::max(facts.hosts_size(), 1) : 1;
     if (bytes > 0)
-      return SpreadMemory(bytes / shares,
-                          per_task ? v1::MEMORY_FORM_PER_CPU : v1::MEMORY_FORM_PER_NODE, facts);
+      SpreadMemory(bytes / shares, per_task ? v1::MEMORY_FORM_PER_CPU : v1::MEMORY_FORM_PER_NODE,
+                   facts);
   }
 }
 

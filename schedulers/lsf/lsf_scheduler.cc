@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "common/text.h"
 #include "common/users.h"
 #include "schedulers/directive_values.h"
 
@@ -126,8 +127,10 @@ std::vector<std::string> LsfScheduler::Directives(const v1::Facts& facts, const 
     const uint64_t bytes =
         all.has_memory_per_cpu_bytes() ? all.memory_per_cpu_bytes() : all.memory_per_node_bytes();
     lines.push_back(absl::StrCat("-R \"rusage[mem=", DirectiveSize(bytes), "B",
-                                 facts.request().memory_resource(), "]\""));
-    lines.push_back(absl::StrCat("-M ", DirectiveSize(bytes), "B"));
+                                 facts.request().memory_resource(),
+                                 EscapeForTerminal(facts.request().layout()), "]\""));
+    if (facts.state() == v1::JOB_STATE_OUT_OF_MEMORY)
+      lines.push_back(absl::StrCat("-M ", DirectiveSize(bytes), "B"));
   }
   if (change.has_time_limit_seconds()) {
     const auto minutes = static_cast<int64_t>(std::ceil(change.time_limit_seconds() / 60));

@@ -30,14 +30,15 @@ std::vector<Items> ChunksOf(const std::string& layout) {
   return chunks;
 }
 
-// The first chunk's other resources and properties, such as ":ngpus=1".
-std::string KeptItems(const v1::Facts& facts, const std::set<std::string>& replaced) {
+// The other resources and properties of any chunk, such as ":ngpus=1".
+std::string KeptItems(const v1::Facts& facts, std::set<std::string> given) {
   std::string kept;
-  const Items first = ChunksOf(facts.request().layout()).front();
-  const bool starts_with_count = !facts.request().layout().starts_with("select=") ||
-                                 (!first.empty() && ParseUnsigned(first[0]));
-  for (size_t i = starts_with_count ? 1 : 0; i < first.size(); ++i) {
-    if (!replaced.contains(NameOfItem(first[i]))) kept += ":" + first[i];
+  const bool has_chunks = facts.request().layout().starts_with("select=");
+  for (const Items& chunk : ChunksOf(facts.request().layout())) {
+    const bool starts_with_count = !has_chunks || (!chunk.empty() && ParseUnsigned(chunk[0]));
+    for (size_t i = starts_with_count ? 1 : 0; i < chunk.size(); ++i) {
+      if (given.insert(NameOfItem(chunk[i])).second) kept += ":" + chunk[i];
+    }
   }
   return EscapeForTerminal(kept);
 }
@@ -107,6 +108,8 @@ std::vector<std::string> PbsDirectives(const v1::Facts& facts, const v1::Change&
   if (change.has_time_limit_seconds())
     lines.push_back("-l walltime=" + FormatHours(change.time_limit_seconds()));
   MarkDirectives(facts, "#PBS ", lines);
+  if (change.has_shape() && facts.request().layout().empty())
+    lines.emplace_back("# and remove any procs= or ncpus=");
   if (change.match_threads())
     lines.emplace_back(has_chunks ? "export OMP_NUM_THREADS=$NCPUS"
                                   : "export OMP_NUM_THREADS=$PBS_NUM_PPN");

@@ -59,6 +59,17 @@ def test_serial_job_from_start_to_accounting(ge):
     assert (summary["state"], summary["untracked_cpu_seconds"]) == ("completed", 0)
 
 
+def test_advice_keeps_every_limit_on_a_slot_high_enough(ge):
+    script, options = "burn 2.1 400; sleep 0.6", ["-pe", "tight", 4, "-q", "all.q@n1"]
+    first = ge.submit(script, *options, "-l", "h_vmem=2G,s_vmem=200M")
+    ge.await_end(first)
+    lines = re.findall(r"^#\$ .*", ge.output_of(first), re.M)
+    assert "#$ -pe tight 1" in lines and "#$ -l h_vmem=550M,s_vmem=550M" in lines
+    second = ge.submit("\n".join([*lines, script]))
+    ge.await_end(second)
+    assert "of user1: completed" in ge.output_of(second)
+
+
 def test_array_tasks_never_merge(ge):
     job = ge.submit(
         f"burn $SGE_TASK_ID; {AWAIT_GO}; exit $SGE_TASK_ID", "-t", "1-2", "-q", "all.q@n1"

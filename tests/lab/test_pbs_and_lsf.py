@@ -213,7 +213,7 @@ def test_lsf_job_on_two_nodes(lsf, in_cgroups):
         "EXEC_HOST": "4*n1:4*n2",
         "START_TIME": time.strftime("%b %d %H:%M:%S %Y"),
         "RUNTIMELIMIT": "600.0/n1",
-        "EFFECTIVE_RESREQ": "rusage[mem=8000.00] span[ptile=4]",
+        "EFFECTIVE_RESREQ": "rusage[mem=8000.00:lic=1] span[ptile=4]",
     }
     lsf.reply(json.dumps({"COMMAND": "bjobs", "JOBS": 1, "RECORDS": [record]}))
     variables = {"LSB_JOBID": 42, "LSB_JOBINDEX": 2, "LSB_MCPU_HOSTS": "n1 4 n2 4"}
@@ -237,7 +237,10 @@ def test_lsf_job_on_two_nodes(lsf, in_cgroups):
     output = (lsf.root / "work/42.2.out").read_text()
     assert "Job 42[2] (sim[2]) of user1: completed\nOn n[1-2]" in output
     assert '\n#BSUB -n 2\n#BSUB -R "span[ptile=1]"\n' in output and "\n#BSUB -W 0:05\n" in output
-    assert '\n#BSUB -R "rusage[mem=100MB]"\n' in output and not (lsf.root / "work/by-root").exists()
+    assert (
+        '\n#BSUB -R "rusage[mem=100MB:lic=1]"\n' in output
+        and not (lsf.root / "work/by-root").exists()
+    )
     assert lsf.json("summary", "42[2]")["cpu_seconds"] == pytest.approx(2.6, abs=0.3)
     # The stand-in leaves its cgroups behind, as LSF sometimes does.
     wait_for(lambda: not lsf.json("jobs", "--nodes", "n[1-2]", user="root")["jobs"], "no job")
