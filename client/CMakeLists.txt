@@ -5,8 +5,8 @@ jobtop_library(jobtop_screen
     screen/view_state.cc
   USES jobtop_job_report)
 
-add_executable(jobtop main.cc options.cc output.cc terminal.cc
-  commands/child.cc commands/epilogue.cc
+add_executable(jobtop history_options.cc main.cc options.cc output.cc terminal.cc
+  commands/acct.cc commands/past_runs.cc commands/child.cc commands/epilogue.cc
   commands/jobs.cc commands/private_daemon.cc commands/ps.cc commands/run.cc
   commands/summary.cc commands/watch.cc commands/watch_screen.cc
   live/feed.cc live/node_streams.cc)

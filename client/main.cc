@@ -9,6 +9,7 @@ namespace jobtop {
 namespace {
 
 absl::Status RunClusterCommand(const ClientOptions& options) {
+  if (options.command == ClientOptions::Command::kAcct) return AcctCommand(options);
   ASSIGN_OR_RETURN(Cluster cluster, OpenCluster(options));
   switch (options.command) {
     case ClientOptions::Command::kWatch:

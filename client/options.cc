@@ -6,6 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "client/history_options.h"
+#include "common/clock.h"
 #include "common/command_line.h"
 #include "common/config.h"
 #include "common/host_list.h"
@@ -22,6 +24,7 @@ using Text = std::optional<std::string>;
 struct Typed {
   Text format, nodes, sort, filter, limit, frames, delay, cpus, memory, interval;
   bool reverse = false;
+  TypedHistory history;
 };
 
 template <typename T>
@@ -81,6 +84,7 @@ std::map<std::string, Format> FormatsOf(ClientOptions::Command command) {
   std::map<std::string, Format> formats = {{"text", Format::kText}, {"json", Format::kJson}};
   if (command == Command::kSummary || command == Command::kRun || command == Command::kEpilogue)
     formats.insert({{"csv", Format::kCsv}, {"seff", Format::kSeff}, {"html", Format::kHtml}});
+  if (command == Command::kAcct) formats.insert({{"csv", Format::kCsv}, {"html", Format::kHtml}});
   return formats;
 }
 
@@ -99,11 +103,13 @@ absl::Status TakeTyped(const Typed& typed, ClientOptions& options) {
   RETURN_IF_ERROR(Take("--cpus", typed.cpus, ParseCount, options.run.cpus));
   RETURN_IF_ERROR(Take("--memory", typed.memory, ParseMemory, options.run.memory_bytes));
   RETURN_IF_ERROR(Take("--interval", typed.interval, ParseInterval, options.run.interval_seconds));
+  RETURN_IF_ERROR(TakeHistory(typed.history, Instant::Now().wall, options));
   return TakeProcessQuery(typed, options.processes);
 }
 
 void AddCommonOptions(CLI::App& app, Typed& typed, ClientOptions& options) {
-  app.add_option("--format", typed.format, "text or json; for a summary also csv, seff or html")
+  app.add_option("--format", typed.format,
+                 "text or json; for summary and acct also csv or html; for summary also seff")
       ->type_name("FORMAT");
   app.add_option("--config", options.config_path, "Configuration (/etc/jobtop/jobtop.toml)")
       ->type_name("FILE");
@@ -191,6 +197,7 @@ void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
   CLI::App& jobs = AddCommand(app, "jobs", "List your jobs", Command::kJobs, options);
   AddClusterOptions(jobs, typed, options);
   AddUserOptions(jobs, options);
+  AddTimeOptions(jobs, typed.history);
 
   CLI::App& summary = AddCommand(app, "summary", "Say what a running or finished job used",
                                  Command::kSummary, options);
@@ -200,6 +207,14 @@ void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
   AddVerbose(summary, options);
   summary.add_flag("--all-attempts", options.summary.all_attempts,
                    "Also show the attempts before a requeue");
+
+  AddPastSummaryOptions(summary, typed.history, options);
+
+  CLI::App& acct =
+      AddCommand(app, "acct", "Report usage, from the archive or from accounting files",
+                 Command::kAcct, options);
+  AddCommonOptions(acct, typed, options);
+  AddAcctOptions(acct, typed.history, options);
 
   CLI::App& epilogue =
       AddCommand(app, "epilogue", "Print the summary of the job that is ending; for hooks",

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "accounting/files.h"
 #include "jobtop/v1/process.pb.h"
+#include "jobtop/v1/usage.pb.h"
 
 namespace jobtop {
 
@@ -14,7 +16,7 @@ enum class Format { kText, kJson, kCsv, kSeff, kHtml };
 
 // What the user typed, checked as far as that needs no configuration.
 struct ClientOptions {
-  enum class Command { kWatch, kPs, kJobs, kSummary, kRun, kEpilogue };
+  enum class Command { kWatch, kPs, kJobs, kSummary, kRun, kEpilogue, kAcct };
 
   Command command = Command::kWatch;
   std::optional<std::string> job_id;
@@ -42,7 +44,17 @@ struct ClientOptions {
     std::vector<std::string> job_ids;
     bool verbose = false;
     bool all_attempts = false;
+    bool by_name = false;
   } summary;
+
+  // For acct, and for jobs and summary of the past.
+  struct History {
+    v1::UsageQuery query;  // Without a user.
+    AccountingFiles files;
+    bool waste = false;
+
+    bool has_times() const { return query.has_since_time() || query.has_until_time(); }
+  } history;
 
   struct Run {
     std::vector<std::string> arguments;

@@ -156,6 +156,11 @@ Section AdviceSection(Config::Advice& advice) {
 std::map<std::string, Section> Schema(Config& config) {
   return {
       {"advice", AdviceSection(config.advice)},
+      {"archive",
+       {{"address", TextSetter(config.archive.address, ListenAddress)},
+        {"checkpoint_interval", IntervalSetter(config.archive.checkpoint_interval_seconds)},
+        {"directory", TextSetter(config.archive.directory)},
+        {"max_age", AgeSetter(config.archive.max_age_seconds)}}},
       {"auth",
        {{"munge_socket", TextSetter(config.auth.munge_socket)},
         {"service_user", TextSetter(config.auth.service_user)},
@@ -171,6 +176,7 @@ std::map<std::string, Section> Schema(Config& config) {
       {"network",
        {{"host_suffix", TextSetter(config.network.host_suffix, HostNamePart)},
         {"port", PortSetter(config.network.port)},
+        {"relay", TextSetter(config.network.relay, ListenAddress)},
         {"timeout", IntervalSetter(config.network.timeout_seconds)}}},
       {"scheduler",
        {{"name", TextSetter(config.scheduler.name, SchedulerName)},

@@ -30,8 +30,18 @@ struct Config {
   struct Network {
     uint16_t port = 9310;
     std::string host_suffix;
+    std::string relay;  // HOST[:PORT], or empty.
     double timeout_seconds = 2;
   } network;
+
+  struct Archive {
+    static constexpr uint16_t kDefaultPort = 9311;
+
+    std::string address;  // HOST[:PORT], or empty.
+    std::string directory = "/var/lib/jobtop-archive";
+    double max_age_seconds = 730 * 86400;
+    double checkpoint_interval_seconds = 600;
+  } archive;
 
   struct Auth {
     std::string munge_socket;  // Empty for MUNGE's own default.

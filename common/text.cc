@@ -6,6 +6,7 @@
 #include <cwchar>
 #include <optional>
 
+#include <bit>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -78,6 +79,18 @@ std::string EscapeForTerminal(absl::string_view bytes) {
     bytes.remove_prefix(next.bytes);
   }
   return escaped;
+}
+
+bool IsUtf8(absl::string_view bytes) {
+  for (size_t i = 0; i < bytes.size();) {
+    const int ones = std::countl_one(static_cast<unsigned char>(bytes[i++]));
+    if (ones == 1 || ones > 4) return false;
+    for (int more = 1; more < ones; ++more) {
+      if (i == bytes.size() || std::countl_one(static_cast<unsigned char>(bytes[i++])) != 1)
+        return false;
+    }
+  }
+  return true;
 }
 
 std::string EscapeLines(absl::string_view text) {

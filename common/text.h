@@ -16,6 +16,8 @@ std::string EscapeForTerminal(absl::string_view bytes);
 // The same for each line of a text.
 std::string EscapeLines(absl::string_view text);
 
+bool IsUtf8(absl::string_view bytes);
+
 // The columns that escaped text takes.
 size_t DisplayWidth(absl::string_view escaped);
 

@@ -22,9 +22,14 @@ jobtop_library(jobtop_queries
   SOURCES server/access.cc server/part_queries.cc
   USES jobtop_store spdlog::spdlog)
 
+jobtop_library(jobtop_archive
+  SOURCES archive/archive.cc archive/archive_tables.cc
+  USES jobtop_accounting jobtop_queries)
+
 jobtop_library(jobtop_server
-  SOURCES runs/facts_keeper.cc runs/run_queries.cc server/node_service.cc server/server.cc
-  USES jobtop_queries jobtop_gather
+  SOURCES archive/archive_server.cc archive/pusher.cc runs/facts_keeper.cc runs/run_queries.cc
+    server/endpoint.cc server/node_service.cc server/relay_service.cc server/server.cc
+  USES jobtop_archive jobtop_gather
   USES_PRIVATELY jobtop_proto_grpc spdlog::spdlog)
 
 add_executable(jobtopd daemon.cc main.cc options.cc)

@@ -14,11 +14,14 @@
 #include "collectors/exits/task_events.h"
 #include "common/status.h"
 #include "common/version.h"
+#include "daemon/archive/archive_server.h"
+#include "daemon/archive/pusher.h"
 #include "daemon/sampling/cgroup_finder.h"
 #include "daemon/sampling/descendants.h"
 #include "daemon/sampling/process_finder.h"
 #include "daemon/sampling/sampler.h"
 #include "daemon/server/server.h"
+#include "rpc/node_calls.h"
 #include "schedulers/registry.h"
 
 namespace jobtop {
@@ -89,6 +92,7 @@ absl::StatusOr<Cluster> OpenCluster(const DaemonOptions& options, const NodeCont
   // An epilogue gives up after 3 s, and a partial answer is better than none.
   Config config = options.config;
   config.network.timeout_seconds = std::min(config.network.timeout_seconds, 1.3);
+  config.network.relay.clear();
   // The scheduler knows nothing of a user's command, or of the jobs in a copy of /proc.
   if (options.run_channel || !node.proc->has_own_pids())
     return Cluster::AtSocket(config.daemon.socket, config);
@@ -146,6 +150,7 @@ void SampleUntilStopped(const Wakers& wakers, double interval_seconds, Sampler& 
 absl::Status RunDaemon(const DaemonOptions& options) {
   const UniqueFd stop = CatchStopSignals();
   RaiseOpenFileLimit();
+  if (options.is_archive) return ServeArchive(options.config, stop.get());
   Events events;
   Ledger ledger;
   ASSIGN_OR_RETURN(const NodeContext node, DescribeNode(options));
@@ -168,6 +173,9 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   }
   sampler.Tick();
   server->Start();
+  std::optional<Pusher> pusher;
+  if (const std::optional<NodeAddress> archive = ArchiveAddress(options.config))
+    pusher.emplace(options.config, *archive, cluster.seal(), ledger, *history);
   spdlog::info("jobtopd {} on {} samples every {} s, and listens on {}", Version(), node.name,
                node.interval_seconds, server->Describe());
   if (options.run_channel) {

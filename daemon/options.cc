@@ -26,6 +26,16 @@ std::string ChooseStateFolder(const std::string& configured) {
   return configured == "none" ? "" : configured;
 }
 
+// The archive can share a host with a node's daemon, and a configuration file.
+absl::Status SettleArchive(const Overrides& overrides, Config& config) {
+  if (overrides.state_dir == "none")
+    return absl::InvalidArgumentError("--state-dir: the archive needs a folder");
+  config.archive.directory = overrides.state_dir.value_or(config.archive.directory);
+  config.daemon.socket = "/run/jobtop-archive/archive.sock";
+  config.daemon.listen.clear();
+  return absl::OkStatus();
+}
+
 absl::Status ApplyOverrides(const Overrides& overrides, Config::Daemon& daemon) {
   daemon.socket = overrides.socket.value_or(daemon.socket);
   if (overrides.listen) {
@@ -69,6 +79,8 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
   app.add_option("--sys-root", options.sys_root, "Where sysfs is (/sys)")->type_name("DIR");
   app.add_option("--cgroup-root", options.cgroup_root, "Where cgroups are (fs/cgroup in sysfs)")
       ->type_name("DIR");
+  app.add_flag("--archive", options.is_archive,
+               "Keep the cluster's finished jobs, and measure nothing");
   app.add_flag("--verbose", options.verbose, "Log every job");
   app.add_option("--run-channel", options.run_channel)->group("");
   ASSIGN_OR_RETURN(const bool proceed, ParseArguments(app, argc, argv));
@@ -82,6 +94,7 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
     }
     std::string& folder = options.config.store.directory;
     folder = ChooseStateFolder(overrides.state_dir.value_or(folder));
+    if (options.is_archive) RETURN_IF_ERROR(SettleArchive(overrides, options.config));
   }
   RETURN_IF_ERROR(ApplyOverrides(overrides, options.config.daemon));
   if (options.cgroup_root.empty()) options.cgroup_root = options.sys_root + "/fs/cgroup";

@@ -14,6 +14,7 @@ struct DaemonOptions {
   std::string sys_root = "/sys";
   std::string cgroup_root;
   bool verbose = false;
+  bool is_archive = false;
   std::optional<int> run_channel;  // Set under `jobtop run`: see common/run_channel.h.
 };
 

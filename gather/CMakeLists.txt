@@ -3,5 +3,5 @@ jobtop_library(jobtop_job_report
   USES jobtop_model jobtop_views)
 
 jobtop_library(jobtop_gather
-  SOURCES cluster.cc cluster_reports.cc
+  SOURCES cluster.cc cluster_history.cc cluster_reports.cc
   USES jobtop_job_report jobtop_rpc jobtop_schedulers)

@@ -70,11 +70,15 @@ absl::StatusOr<Cluster> Cluster::AtSocket(const std::string& socket, const Confi
   ASSIGN_OR_RETURN(CallSeal seal, CallSeal::Create(config.auth));
   Cluster cluster(config, std::move(seal));
   cluster.fixed_nodes_ = {{.name = ShortHostName(), .socket = socket}};
+  cluster.archive_ = cluster.fixed_nodes_.front();
+  cluster.has_chosen_nodes_ = true;
   return cluster;
 }
 
 absl::StatusOr<Cluster> Cluster::Open(const Config& config, const std::vector<std::string>& nodes) {
   ASSIGN_OR_RETURN(Cluster cluster, AtSocket(config.daemon.socket, config));
+  cluster.archive_ = ArchiveAddress(config);
+  cluster.has_chosen_nodes_ = !nodes.empty();
   if (!nodes.empty()) {
     cluster.fixed_nodes_.clear();
     for (const std::string& node : nodes)
@@ -245,15 +249,26 @@ std::optional<OwnJob> Cluster::FindOwnJob() const {
 absl::StatusOr<v1::GetRunResponse> Cluster::GetRun(const std::string& host,
                                                    const v1::GetRunRequest& request,
                                                    double timeout_seconds) const {
-  FanOut fan_out(seal_, timeout_seconds);
-  if (host.empty()) return jobtop::GetRun(fan_out, fixed_nodes_.front(), request);
-  return jobtop::GetRun(fan_out,
-                        scheduler_ != nullptr ? AddressesOf({host}).front() : AddressOf(host, host),
-                        request);
+  FanOut fan_out(seal_, timeout_seconds, RelayAddress());
+  NodeAddress node = fixed_nodes_.front();
+  if (!host.empty())
+    node = scheduler_ != nullptr ? AddressesOf({host}).front() : AddressOf(host, host);
+  v1::GetRunResponse response;
+  RETURN_IF_ERROR(CallOne(fan_out, node, kGetRunMethod, request, response));
+  return response;
+}
+
+std::optional<NodeAddress> Cluster::RelayAddress() const {
+  const absl::StatusOr<HostPort> where = ParseHostPort(config_.network.relay);
+  if (config_.network.relay.empty() || !where.ok()) return std::nullopt;
+  return NodeAddress{.name = where->host,
+                     .host = where->host,
+                     .port = where->port.value_or(config_.network.port),
+                     .is_direct = true};
 }
 
 std::unique_ptr<FanOut> Cluster::NewFanOut() const {
-  return std::make_unique<FanOut>(seal_, config_.network.timeout_seconds);
+  return std::make_unique<FanOut>(seal_, config_.network.timeout_seconds, RelayAddress());
 }
 
 std::vector<NodeAnswer> Cluster::GetParts(const JobPlan& plan, const v1::ProcessQuery* query,

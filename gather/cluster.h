@@ -12,7 +12,9 @@
 #include "absl/status/statusor.h"
 #include "gather/job_report.h"
 
+#include <functional>
 #include "common/config.h"
+#include "jobtop/v1/archive_service.pb.h"
 #include "rpc/fan_out.h"
 #include "schedulers/scheduler.h"
 
@@ -40,6 +42,7 @@ class Cluster {
   // Null if there is none to ask.
   const Scheduler* scheduler() const { return scheduler_; }
   const Config& config() const { return config_; }
+  const CallSeal& seal() const { return seal_; }
 
   // Fails if the id is bad or unknown, or all that it covers ended without starting.
   absl::StatusOr<JobPlan> Locate(const std::string& typed_id) const;
@@ -74,8 +77,14 @@ class Cluster {
   bool NoteSharedHosts(const JobReport& report, JobQuestion& question) const;
   bool NoteSharedHosts(JobQuestion& question) const;
 
-  // Adds grades and advice.
-  void Assess(JobReport& report) const;
+  // Adds grades and advice and, for several runs or if asked, a request that fits them all.
+  void Assess(JobReport& report, bool recommend = false) const;
+
+  // From the archive: the configured one, or else the daemon at the one socket. `each` gets every
+  // run, in order of end.
+  absl::Status ListArchived(v1::ListRunsRequest request,
+                            const std::function<void(v1::Run)>& each) const;
+  absl::StatusOr<v1::GetUsageResponse> GetUsage(const v1::UsageQuery& query) const;
 
   // The job for which this process runs, under any scheduler.
   std::optional<OwnJob> FindOwnJob() const;
@@ -94,6 +103,12 @@ class Cluster {
   JobReference Disambiguate(const std::string& typed_id, JobReference job) const;
   void AddDirectives(const v1::Facts& facts, const v1::Change& all, v1::Advice& advice) const;
   std::optional<JobPlan> Replan(const JobPlan& plan, const std::vector<NodeAnswer>& answers) const;
+  absl::StatusOr<JobReport> ReportFromNodes(const std::string& typed_id,
+                                            const v1::ProcessQuery* query) const;
+  absl::StatusOr<JobReport> ReportFromArchive(const std::string& typed_id) const;
+  absl::Status AskArchive(const char* method, const google::protobuf::Message& request,
+                          google::protobuf::Message& response, double timeout_seconds) const;
+  std::optional<NodeAddress> RelayAddress() const;
   absl::StatusOr<JobReport> SearchAllHosts(const std::string& typed_id) const;
   NodeAddress AddressOf(const std::string& name, const std::string& address) const;
   std::vector<NodeAddress> AddressesOf(const std::vector<std::string>& hosts) const;
@@ -110,6 +125,8 @@ class Cluster {
   std::vector<std::unique_ptr<Scheduler>> known_schedulers_;
   const Scheduler* scheduler_ = nullptr;
   std::vector<NodeAddress> fixed_nodes_;
+  std::optional<NodeAddress> archive_;
+  bool has_chosen_nodes_ = false;
   std::shared_ptr<AddressBook> addresses_ = std::make_shared<AddressBook>();
 };
 

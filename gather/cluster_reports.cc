@@ -20,7 +20,7 @@ void Cluster::AddDirectives(const v1::Facts& facts, const v1::Change& all,
   }
 }
 
-void Cluster::Assess(JobReport& report) const {
+void Cluster::Assess(JobReport& report, bool recommend) const {
   std::vector<const v1::Run*> alike;
   for (ShownRun& shown : report.runs) {
     shown.assessment = jobtop::Assess(shown.run, config_);
@@ -31,10 +31,11 @@ void Cluster::Assess(JobReport& report) const {
     // The components of a heterogeneous job are meant to differ.
     if (!absl::StrContains(shown.run.facts().display_id(), '+')) alike.push_back(&shown.run);
   }
-  if (alike.size() < 2) return;
+  if (alike.size() < (recommend ? 1 : 2)) return;
   Recommendation recommendation = Recommend(alike, report.waiting > 0, config_);
   AddDirectives(*recommendation.form, recommendation.advice.change(), recommendation.advice);
   report.recommendation = std::move(recommendation.advice);
+  report.recommended = recommendation.ask;
 }
 
 bool Cluster::NoteSharedHosts(const JobReport& report, JobQuestion& question) const {
@@ -116,11 +117,12 @@ absl::StatusOr<JobReport> Cluster::SearchAllHosts(const std::string& typed_id) c
   return BuildJobReport(plan.question, answers, nullptr);
 }
 
-absl::StatusOr<JobReport> Cluster::Report(const std::string& typed_id,
-                                          const v1::ProcessQuery* query) const {
+absl::StatusOr<JobReport> Cluster::ReportFromNodes(const std::string& typed_id,
+                                                   const v1::ProcessQuery* query) const {
   const absl::StatusOr<JobPlan> plan = Locate(typed_id);
   if (plan.ok()) return Report(*plan, query);
-  if (!absl::IsNotFound(plan.status()) || query != nullptr || !scheduler_->forgets_ended_jobs())
+  if (!absl::IsNotFound(plan.status()) || query != nullptr || scheduler_ == nullptr ||
+      !scheduler_->forgets_ended_jobs())
     return plan.status();
   absl::StatusOr<JobReport> found = SearchAllHosts(typed_id);
   if (found.ok() || absl::IsPermissionDenied(found.status())) return found;

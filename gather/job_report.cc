@@ -157,10 +157,18 @@ absl::Status CheckSomeNodeAnswered(absl::string_view subject,
                        absl::StrJoin(FailedNodes(answers).Lines(""), "; nor on "))};
 }
 
+std::vector<std::string> DescribeMissingNodes(const std::vector<ShownRun>& runs) {
+  return MissingFromRuns(runs).Lines("no figures from ");
+}
+
 std::vector<ShownRun> LatestAttempts(const RunBuilder& builder) {
+  return LatestAttempts(builder.Infer());
+}
+
+std::vector<ShownRun> LatestAttempts(std::vector<v1::Run> oldest_first) {
   std::vector<ShownRun> latest;
   std::map<std::string, size_t> index_of_job;
-  for (v1::Run& run : builder.Infer()) {
+  for (v1::Run& run : oldest_first) {
     const auto [entry, is_new] = index_of_job.emplace(run.facts().job_id(), latest.size());
     if (is_new) {
       latest.push_back({.run = std::move(run)});
@@ -186,7 +194,7 @@ JobReport MergeJobs(const JobQuestion& question, const RunBuilder& builder) {
     report.runs.push_back(
         {.run = builder.Build(facts), .earlier_attempts = builder.InferEarlier(facts)});
   }
-  report.warnings = MissingFromRuns(report.runs).Lines("no figures from ");
+  report.warnings = DescribeMissingNodes(report.runs);
   return report;
 }
 

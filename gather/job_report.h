@@ -36,9 +36,11 @@ absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& fac
 
 // The latest attempt of each job that the answers hold.
 std::vector<ShownRun> LatestAttempts(const RunBuilder& builder);
+std::vector<ShownRun> LatestAttempts(std::vector<v1::Run> oldest_first);
 
 // One line for each cause, with the nodes that it hit.
 std::vector<std::string> DescribeFailedNodes(const std::vector<NodeAnswer>& answers);
+std::vector<std::string> DescribeMissingNodes(const std::vector<ShownRun>& runs);
 
 // The reason if no node answered, and OK if one did.
 absl::Status CheckSomeNodeAnswered(absl::string_view subject,

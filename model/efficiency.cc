@@ -56,7 +56,8 @@ std::optional<uint32_t> MeasuredCpus(const v1::Run& run) {
       all_measured = false;
     }
   }
-  if (all_measured && run.facts().allocation().has_cpus()) return run.facts().allocation().cpus();
+  if ((all_measured || run.from_accounting()) && run.facts().allocation().has_cpus())
+    return run.facts().allocation().cpus();
   return shares_known && cpus > 0 ? std::optional(cpus) : std::nullopt;
 }
 

@@ -1,5 +1,10 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/jobtop/v1)
-set(messages timeline part process run advice node_service)
+set(services node_service archive_service relay_service)
+set(messages timeline part process run advice usage ${services})
+list(TRANSFORM services REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/\\1.proto"
+  OUTPUT_VARIABLE service_protos)
+list(TRANSFORM services REPLACE "(.+)" "${generated}/\\1.grpc.pb.cc" OUTPUT_VARIABLE stubs)
+list(TRANSFORM services REPLACE "(.+)" "${generated}/\\1.grpc.pb.h" OUTPUT_VARIABLE stub_headers)
 
 list(TRANSFORM messages REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/\\1.proto"
   OUTPUT_VARIABLE protos)
@@ -11,10 +16,10 @@ add_custom_command(
   COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${protos}
   DEPENDS ${protos})
 add_custom_command(
-  OUTPUT ${generated}/node_service.grpc.pb.cc ${generated}/node_service.grpc.pb.h
+  OUTPUT ${stubs} ${stub_headers}
   COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --grpc_out=.
     --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
-    ${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/node_service.proto
+    ${service_protos}
   DEPENDS ${protos})
 
 add_library(jobtop_proto STATIC ${sources})
@@ -30,7 +35,7 @@ add_custom_command(
 add_library(jobtop_proto_store STATIC ${stored}.cc)
 target_link_libraries(jobtop_proto_store PUBLIC jobtop_proto)
 
-add_library(jobtop_proto_grpc STATIC ${generated}/node_service.grpc.pb.cc)
+add_library(jobtop_proto_grpc STATIC ${stubs})
 target_link_libraries(jobtop_proto_grpc PUBLIC jobtop_proto deps::grpc)
 
 install(FILES ${protos} DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop/proto/jobtop/v1)

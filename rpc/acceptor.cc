@@ -35,12 +35,13 @@ ino_t SocketInode(int fd) {
 // One gRPC server, and the connections that it was given.
 class PeerServer {
  public:
-  PeerServer(std::unique_ptr<grpc::Service> service, size_t max_connections)
-      : service_(std::move(service)), max_connections_(max_connections) {
+  PeerServer(Acceptor::Services services, size_t max_connections)
+      : services_(std::move(services)), max_connections_(max_connections) {
     grpc::ResourceQuota quota;
     quota.SetMaxThreads(static_cast<int>(max_connections / 2));
     grpc::ServerBuilder builder;
-    builder.RegisterService(service_.get());
+    for (const std::unique_ptr<grpc::Service>& service : services_)
+      builder.RegisterService(service.get());
     builder.SetResourceQuota(quota);
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kSilentConnectionMilliseconds);
@@ -77,7 +78,7 @@ class PeerServer {
                   [](const auto& entry) { return SocketInode(entry.first) != entry.second; });
   }
 
-  std::unique_ptr<grpc::Service> service_;
+  Acceptor::Services services_;
   std::unique_ptr<grpc::Server> server_;
   size_t max_connections_;
   std::map<int, ino_t> connections_;

@@ -23,8 +23,10 @@ namespace jobtop {
 // leaves an idle daemon without gRPC's threads and timers.
 class Acceptor {
  public:
-  // Makes the service for one user of the Unix socket, or for TCP if the user is empty.
-  using ServiceFactory = std::function<std::unique_ptr<grpc::Service>(std::optional<uid_t>)>;
+  using Services = std::vector<std::unique_ptr<grpc::Service>>;
+
+  // Makes the services for one user of the Unix socket, or for TCP if the user is empty.
+  using ServiceFactory = std::function<Services(std::optional<uid_t>)>;
 
   // The listening sockets must outlive it.
   Acceptor(std::vector<int> listeners, ServiceFactory factory);

@@ -16,6 +16,12 @@ namespace jobtop {
 // Keys in a call's metadata.
 inline constexpr const char* kCredentialKey = "jobtop-credential";
 inline constexpr const char* kProofKey = "jobtop-proof";
+inline constexpr const char* kOnBehalfKey = "jobtop-on-behalf-of";
+
+// What a credential covers in place of the method's path, when a relay calls for a user.
+inline std::string MethodOnBehalf(const std::string& method, const std::string& uid) {
+  return method + " for " + uid;
+}
 
 // Whom a caller meant to reach.
 struct Callee {

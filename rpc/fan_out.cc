@@ -20,6 +20,7 @@
 #include "common/worker_pool.h"
 #include "rpc/dial.h"
 #include "rpc/grpc_setup.h"
+#include "rpc/relayed_calls.h"
 
 namespace jobtop {
 namespace {
@@ -42,7 +43,12 @@ struct Preparation {
     resolved = true;
     const Callee callee{.node = address.is_loopback ? HostName() : call.node.name,
                         .address = address.text};
-    ASSIGN_OR_RETURN(sealed, seal.Seal(callee, call.method, call.request));
+    ASSIGN_OR_RETURN(
+        sealed,
+        seal.Seal(callee,
+                  call.on_behalf_of ? MethodOnBehalf(call.method, absl::StrCat(*call.on_behalf_of))
+                                    : call.method,
+                  call.request));
     return absl::OkStatus();
   }
 };
@@ -254,6 +260,8 @@ class FanOut::Engine {
     exchange.channel = *std::move(channel);
     if (exchange.over_tcp()) {
       exchange.context.AddMetadata(kCredentialKey, preparation.sealed.credential);
+      if (const std::optional<uid_t> user = preparation.call.on_behalf_of)
+        exchange.context.AddMetadata(kOnBehalfKey, absl::StrCat(*user));
     }
     exchange.stream = grpc::GenericStub(exchange.channel)
                           .PrepareCall(&exchange.context, preparation.call.method, &queue_);
@@ -373,20 +381,35 @@ class FanOut::Engine {
   std::thread thread_;
 };
 
-FanOut::FanOut(CallSeal seal, double timeout_seconds) {
+FanOut::FanOut(CallSeal seal, double timeout_seconds, std::optional<NodeAddress> relay) {
   PrepareGrpc();
   RaiseOpenFileLimit();
   engine_ = std::make_unique<Engine>(std::move(seal), timeout_seconds);
+  if (relay) relayed_ = std::make_unique<RelayedCalls>(*std::move(relay), timeout_seconds);
 }
 
 FanOut::~FanOut() = default;
 
-void FanOut::Start(Call call) { engine_->Start(std::move(call)); }
+void FanOut::Start(Call call) {
+  if (relayed_ != nullptr && call.node.socket.empty() && !call.node.is_direct)
+    return relayed_->Add(call);
+  engine_->Start(std::move(call));
+}
 
-void FanOut::Cancel(size_t id) { engine_->Cancel(id); }
+void FanOut::Cancel(size_t id) {
+  engine_->Cancel(id);
+  if (relayed_ != nullptr) relayed_->Cancel(id);
+}
 
-int FanOut::fd() const { return engine_->fd(); }
+int FanOut::fd() const {
+  if (relayed_ == nullptr) return engine_->fd();
+  for (const size_t id : relayed_->TakeIdleBatches()) engine_->Cancel(id);
+  for (Call& batch : relayed_->TakeNewBatches()) engine_->Start(std::move(batch));
+  return engine_->fd();
+}
 
-std::vector<FanOut::Event> FanOut::TakeEvents() { return engine_->TakeEvents(); }
+std::vector<FanOut::Event> FanOut::TakeEvents() {
+  return relayed_ == nullptr ? engine_->TakeEvents() : relayed_->Unpack(engine_->TakeEvents());
+}
 
 }  // namespace jobtop

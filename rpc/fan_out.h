@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "absl/status/statusor.h"
 #include "rpc/call_seal.h"
 
@@ -18,7 +19,10 @@ struct NodeAddress {
   std::string host;
   uint16_t port = 0;
   std::string socket;
+  bool is_direct = false;  // No relay is used for it.
 };
+
+class RelayedCalls;
 
 // Calls many daemons at once, on a thread of its own. Each call has its own connection and its own
 // deadline, so dead nodes cost one timeout in all. Thread-safe.
@@ -32,6 +36,7 @@ class FanOut {
     // For a stream: given its first reply, the seconds of silence after which it counts as broken.
     // It runs on the FanOut's thread. Null for a single reply.
     std::function<double(const std::string&)> max_silence;
+    std::optional<uid_t> on_behalf_of;  // Only a daemon is believed.
   };
 
   // A reply from a daemon that has proved itself, or the failure that ended a call. A failure's
@@ -41,7 +46,8 @@ class FanOut {
     absl::StatusOr<std::string> reply;
   };
 
-  FanOut(CallSeal seal, double timeout_seconds);
+  // With a relay, calls wait to be sent together until fd() is next called.
+  FanOut(CallSeal seal, double timeout_seconds, std::optional<NodeAddress> relay = std::nullopt);
 
   // Abandons calls in progress.
   ~FanOut();
@@ -60,6 +66,7 @@ class FanOut {
  private:
   class Engine;
   std::unique_ptr<Engine> engine_;
+  std::unique_ptr<RelayedCalls> relayed_;
 };
 
 }  // namespace jobtop

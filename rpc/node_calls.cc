@@ -1,18 +1,22 @@
 #include "rpc/node_calls.h"
 
+#include "common/host_list.h"
 #include "common/posix.h"
 #include "common/status.h"
 
 namespace jobtop {
 namespace {
 
+absl::Status ParseInto(const FanOut::Event& event, google::protobuf::Message& response) {
+  RETURN_IF_ERROR(event.reply.status());
+  if (response.ParseFromString(*event.reply)) return absl::OkStatus();
+  return absl::InternalError("jobtopd's answer makes no sense; tell the administrators");
+}
+
 template <typename Response>
 absl::StatusOr<Response> ParseReply(const FanOut::Event& event) {
-  RETURN_IF_ERROR(event.reply.status());
   Response response;
-  if (!response.ParseFromString(*event.reply)) {
-    return absl::InternalError("jobtopd's answer makes no sense; tell the administrators");
-  }
+  RETURN_IF_ERROR(ParseInto(event, response));
   return response;
 }
 
@@ -75,15 +79,34 @@ NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
   return reports;
 }
 
-absl::StatusOr<v1::GetRunResponse> GetRun(FanOut& fan_out, const NodeAddress& node,
-                                          const v1::GetRunRequest& request) {
-  fan_out.Start({.node = node, .method = kGetRunMethod, .request = request.SerializeAsString()});
-  absl::StatusOr<v1::GetRunResponse> response;
-  AwaitCalls(fan_out, 1, [&response](const FanOut::Event& event) {
-    response = ParseReply<v1::GetRunResponse>(event);
+absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,
+                     const google::protobuf::Message& request,
+                     google::protobuf::Message& response) {
+  fan_out.Start({.node = node, .method = method, .request = request.SerializeAsString()});
+  absl::Status status;
+  AwaitCalls(fan_out, 1, [&](const FanOut::Event& event) {
+    status = ParseInto(event, response);
     return true;
   });
-  return response;
+  return status;
+}
+
+std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
+                                                         double timeout_seconds) {
+  // Only a daemon knows how often it samples.
+  return [allowance = period_seconds + timeout_seconds](const std::string& reply) {
+    const absl::StatusOr<v1::NodeReport> report = ParseWatchEvent({.reply = reply});
+    return allowance + (report.ok() ? 2 * report->node().interval_seconds() : 0);
+  };
+}
+
+std::optional<NodeAddress> ArchiveAddress(const Config& config) {
+  const absl::StatusOr<HostPort> where = ParseHostPort(config.archive.address);
+  if (config.archive.address.empty() || !where.ok()) return std::nullopt;
+  return NodeAddress{.name = where->host,
+                     .host = where->host,
+                     .port = where->port.value_or(Config::Archive::kDefaultPort),
+                     .is_direct = true};
 }
 
 absl::StatusOr<v1::NodeReport> ParseWatchEvent(const FanOut::Event& event) {

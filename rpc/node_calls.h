@@ -15,6 +15,10 @@ inline constexpr const char* kGetPartsMethod = "/jobtop.v1.NodeService/GetParts"
 inline constexpr const char* kWatchPartsMethod = "/jobtop.v1.NodeService/WatchParts";
 inline constexpr const char* kGetRunMethod = "/jobtop.v1.NodeService/GetRun";
 
+inline constexpr const char* kPushMethod = "/jobtop.v1.ArchiveService/Push";
+inline constexpr const char* kListRunsMethod = "/jobtop.v1.ArchiveService/ListRuns";
+inline constexpr const char* kGetUsageMethod = "/jobtop.v1.ArchiveService/GetUsage";
+
 // Most ids in one JobSelector.
 inline constexpr int kMaxSelectedJobs = 10'000;
 
@@ -28,8 +32,16 @@ NodeReports GetParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
 NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
                       const v1::ListPartsRequest& request);
 
-absl::StatusOr<v1::GetRunResponse> GetRun(FanOut& fan_out, const NodeAddress& node,
-                                          const v1::GetRunRequest& request);
+// One call with one reply. `fan_out` must have no other calls.
+absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,
+                     const google::protobuf::Message& request, google::protobuf::Message& response);
+
+// For FanOut::Call::max_silence, in a call of WatchParts.
+std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
+                                                         double timeout_seconds);
+
+// Where the configuration says that the archive is.
+std::optional<NodeAddress> ArchiveAddress(const Config& config);
 
 // The report in an event of a WatchParts call.
 absl::StatusOr<v1::NodeReport> ParseWatchEvent(const FanOut::Event& event);

@@ -5,6 +5,6 @@ jobtop_library(jobtop_schedulers
     lsf/lsf_layout.cc lsf/lsf_output.cc lsf/lsf_scheduler.cc
     pbs/pbs_directives.cc pbs/pbs_facts.cc pbs/pbs_layout.cc pbs/pbs_qstat.cc pbs/pbs_scheduler.cc
     slurm/slurm_directives.cc slurm/slurm_ids.cc slurm/slurm_layout.cc slurm/slurm_output.cc
-    slurm/slurm_scheduler.cc
+    slurm/slurm_records.cc slurm/slurm_scheduler.cc
   USES jobtop_collectors jobtop_common jobtop_proto
   USES_PRIVATELY nlohmann_json::nlohmann_json PkgConfig::pugixml)

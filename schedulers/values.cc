@@ -56,8 +56,10 @@ std::optional<double> ParseMoment(absl::string_view text) {
     return *count / (*count > 1e14 ? 1e6 : (*count > 1e11 ? 1e3 : 1));
   }
   static const absl::TimeZone kZone = absl::LocalTimeZone();
-  for (const char* format : {"%Y-%m-%dT%H:%M:%E*S", "%a %b %d %H:%M:%S %Y", "%Y-%m-%d %H:%M:%E*S",
-                             "%m/%d/%Y %H:%M:%E*S", "%b %d %H:%M:%S %Y", "%b %d %H:%M %Y"}) {
+  for (const char* format :
+       {"%Y-%m-%dT%H:%M:%E*S", "%a %b %d %H:%M:%S %Y", "%Y-%m-%d %H:%M:%E*S", "%m/%d/%Y %H:%M:%E*S",
+        "%b %d %H:%M:%S %Y", "%b %d %H:%M %Y", "%m/%d/%Y %H:%M", "%Y-%m-%d %H:%M",
+        "%d.%m.%Y %H:%M:%S", "%d.%m.%Y %H:%M"}) {
     absl::Time time;
     if (!absl::ParseTime(format, text, kZone, &time, nullptr)) continue;
     const double seconds = absl::ToDoubleSeconds(time - absl::UnixEpoch());

@@ -1,1 +1,1 @@
-install(FILES jobtopd.service DESTINATION lib/systemd/system)
+install(FILES jobtopd.service jobtop-archive.service DESTINATION lib/systemd/system)

@@ -22,6 +22,8 @@ std::string JobTable(const JobReport& report, size_t width) {
                {.title = "UNTRACKED", .align = kRight, .optional = true},
                {.title = "PEAK", .align = kRight},
                {.title = "LIMIT", .align = kRight},
+               {.title = "GRADE", .optional = true},
+               {.title = "ENDED", .optional = true, .drop_order = 1},
                {.title = "NODES"},
                {.title = "NAME"}});
 
@@ -38,6 +40,8 @@ std::string JobTable(const JobReport& report, size_t width) {
                                : "",
          ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
          ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),
+         shown.assessment.grade(),
+         facts.has_end_time() ? FormatLocalTime(facts.end_time()).substr(0, 16) : "",
          CutToWidth(EscapeForTerminal(NodeList(run)), 24), facts.name()});
   }
   return table.Render(width);

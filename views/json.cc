@@ -1,47 +1,15 @@
 #include "views/json.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "model/efficiency.h"
 #include "model/timeline.h"
+#include "views/json_values.h"
 #include "views/words.h"
 
 namespace jobtop {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-// Digits beyond a microsecond are noise.
-double Rounded(double value) { return std::round(value * 1e6) / 1e6; }
-
-void Put(Json& object, const char* key, const std::optional<double>& value) {
-  if (value) object[key] = Rounded(*value);
-}
-
-void Put(Json& object, const char* key, const std::string& text) {
-  if (!text.empty()) object[key] = text;
-}
-
-// Adds the numbers that `message` knows, under their names in the API.
-void PutNumbers(Json& object, const google::protobuf::Message& message,
-                const std::string& prefix = "") {
-  using google::protobuf::FieldDescriptor;
-  const google::protobuf::Reflection& access = *message.GetReflection();
-  std::vector<const FieldDescriptor*> fields;
-  access.ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
-    if (field->is_repeated()) continue;
-    if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
-      object[prefix + field->name()] = Rounded(access.GetDouble(message, field));
-    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT64) {
-      object[prefix + field->name()] = access.GetUInt64(message, field);
-    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT32) {
-      object[prefix + field->name()] = access.GetUInt32(message, field);
-    }
-  }
-}
 
 void PutAllocation(Json& object, const v1::Resources& allocation) {
   if (allocation.has_cpus()) object["cpus"] = allocation.cpus();
@@ -145,7 +113,8 @@ Json RunObject(const v1::Run& run) {
   Json object = JobObject(run);
   PutProvenance(object, run);
   Json& nodes = object["nodes"] = Json::array();
-  for (const v1::RunNode& node : run.nodes()) nodes.push_back(NodeObject(run, node));
+  for (const v1::RunNode& node : run.nodes())
+    nodes.push_back(run.from_accounting() ? Json{{"name", node.name()}} : NodeObject(run, node));
   Json& steps = object["steps"] = Json::array();
   for (const v1::Step& step : run.steps()) {
     steps.push_back({{"name", step.name()}});
@@ -160,20 +129,11 @@ Json RunObject(const v1::Run& run) {
   return object;
 }
 
-Json AdviceObject(const v1::Advice& advice) {
-  Json object = {{"id", advice.id()}, {"text", advice.text()}, {"directives", Json::array()}};
-  for (const std::string& line : advice.directives()) object["directives"].push_back(line);
-  Json& change = object["change"] = Json::object();
-  PutNumbers(change, advice.change().shape());
-  if (advice.change().shape().share_nodes()) change["share_nodes"] = true;
-  PutNumbers(change, advice.change());
-  return object;
-}
-
 Json AttemptsObject(const ShownRun& shown) {
   Json object = RunObject(shown.run);
   Put(object, "grade", shown.assessment.grade());
   PutNumbers(object, shown.assessment);
+  if (shown.run.from_accounting()) object["grade_is_estimate"] = true;
   Put(object, "verdict", shown.assessment.verdict());
   Put(object, "grade_reason", shown.assessment.reason());
   Json& advice = object["advice"] = Json::array();
@@ -220,12 +180,10 @@ void PutProcesses(Json& object, const JobReport& report) {
 
 void PutJobs(Json& object, const JobReport& report) {
   Json& jobs = object["jobs"] = Json::array();
-  for (const ShownRun& shown : report.runs) jobs.push_back(JobObject(shown.run));
-}
-
-// Only ASCII, so that no text can control a terminal. Bytes that are not UTF-8 become U+FFFD.
-std::string Dump(const Json& object, int indent = 2) {
-  return object.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+  for (const ShownRun& shown : report.runs) {
+    jobs.push_back(JobObject(shown.run));
+    Put(jobs.back(), "grade", shown.assessment.grade());
+  }
 }
 
 }  // namespace

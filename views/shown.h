@@ -10,6 +10,7 @@
 #include "jobtop/v1/advice.pb.h"
 #include "jobtop/v1/process.pb.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/advice/needs.h"
 
 namespace jobtop {
 
@@ -33,6 +34,7 @@ struct JobReport {
   size_t matching_processes = 0;  // Before any limit.
   std::vector<std::string> warnings;
   std::optional<v1::Advice> recommendation;  // For several runs together.
+  Ask recommended;                           // The whole of that request.
 };
 
 // A node that does not answer a live view now.

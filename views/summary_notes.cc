@@ -20,6 +20,10 @@ bool PeakIsInDoubt(const v1::Usage& usage) {
 
 std::vector<std::string> Caveats(const v1::Run& run) {
   const v1::Provenance& provenance = run.provenance();
+  if (run.from_accounting())
+    return {
+        "These are the scheduler's own figures. Its memory peak can miss spikes, or include page "
+        "cache, and nothing shows how busy its busiest moments were."};
   std::vector<std::string> notes;
   const auto note_if = [&notes](bool holds, std::string note) {
     if (holds) notes.push_back(std::move(note));

@@ -155,7 +155,7 @@ std::string UntrackedText(const v1::Run& run) {
 
 std::string Whereabouts(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
-  if (facts.scheduler() == "run") return "";
+  if (facts.scheduler() == "run" || run.nodes().empty()) return "";
   return absl::StrCat("On ", BriefNodeList(NodeNames(run)),
                       facts.queue().empty() ? "" : ", queue " + facts.queue(),
                       facts.account().empty() ? "" : ", account " + facts.account(), ", from ",
@@ -173,12 +173,12 @@ Lines GradeLines(const ShownRun& shown) {
   const size_t at = std::min(scale.find(assessment.grade()), scale.size() - 2);
   scale[at - 1] = '[';
   scale[at + 1] = ']';
-  const Line lead = Line("Grade " + assessment.grade())
+  const Line lead = Line("Grade " + assessment.grade() + (shown.run.from_accounting() ? "?" : ""))
                         .PadTo(kLabelWidth)
                         .Add(absl::StripLeadingAsciiWhitespace(scale))
                         .Add(" ");
   lines = Wrap(lead,
-               shown.run.facts().has_end_time()
+               shown.run.facts().state() >= v1::JOB_STATE_ENDED
                    ? assessment.verdict()
                    : "So far, the" + assessment.verdict().substr(assessment.verdict().find(' ')),
                kSummaryWidth);
@@ -293,7 +293,7 @@ Lines FigureLines(const v1::Run& run) {
   AddRow("Untracked", UntrackedText(run), lines);
   AddRow("Nodes", ImbalanceText(run), lines);
   AddRow("Commands", CommandsText(run), lines);
-  AddBar("I/O", std::nullopt, IoText(run), lines);
+  if (!run.from_accounting()) AddBar("I/O", std::nullopt, IoText(run), lines);
   return lines;
 }
 

@@ -95,7 +95,8 @@ std::string Outcome(const v1::Facts& facts) {
   std::string state = StateWords(facts.state());
   if (facts.has_exit_signal()) return absl::StrCat("killed by signal ", facts.exit_signal());
   if (facts.exit_code() != 0) return absl::StrCat(state, " with exit status ", facts.exit_code());
-  return facts.has_end_time() ? state : state + ", figures so far";
+  return facts.has_end_time() || facts.state() >= v1::JOB_STATE_ENDED ? state
+                                                                      : state + ", figures so far";
 }
 
 std::string RoughDuration(double seconds) {

@@ -13,6 +13,8 @@ absl::Status PsCommand(const Cluster& cluster, const ClientOptions& options);
 
 absl::Status SummaryCommand(const Cluster& cluster, const ClientOptions& options);
 
+absl::Status AcctCommand(const ClientOptions& options);
+
 // Only the jobs on `host`, if that is not empty.
 absl::Status JobsCommand(const Cluster& cluster, const ClientOptions& options,
                          const std::string& host = "");

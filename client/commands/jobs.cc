@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/commands/commands.h"
+#include "client/commands/past_runs.h"
 #include "client/output.h"
 #include "common/status.h"
 #include "common/users.h"
@@ -63,9 +64,12 @@ absl::StatusOr<std::optional<uid_t>> WhoseJobs(const ClientOptions::Jobs& option
 absl::Status JobsCommand(const Cluster& cluster, const ClientOptions& options,
                          const std::string& host) {
   ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.jobs));
-  ASSIGN_OR_RETURN(const JobReport report, cluster.scheduler() != nullptr
-                                               ? AskScheduler(cluster, owner, host)
-                                               : AskDaemons(cluster, owner));
+  const auto ask = [&] {
+    if (options.history.has_times()) return RunsInArchive(cluster, options, /*outline_only=*/true);
+    return cluster.scheduler() != nullptr ? AskScheduler(cluster, owner, host)
+                                          : AskDaemons(cluster, owner);
+  };
+  ASSIGN_OR_RETURN(const JobReport report, ask());
   PrintWarnings(report.warnings);
   return Print(options.format == Format::kJson ? JobsJson(report)
                                                : JobTable(report, OutputWidth()));

@@ -1,12 +1,15 @@
 #include <set>
 
+#include <algorithm>
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/commands/commands.h"
+#include "client/commands/past_runs.h"
 #include "client/output.h"
 #include "common/status.h"
 #include "views/csv.h"
 #include "views/json.h"
+#include "views/kinds.h"
 #include "views/seff.h"
 #include "views/summary_html.h"
 #include "views/summary_text.h"
@@ -14,10 +17,7 @@
 namespace jobtop {
 namespace {
 
-// An id that fails is a warning, unless all do.
-absl::StatusOr<JobReport> ReportAll(const Cluster& cluster,
-                                    const std::vector<std::string>& arguments) {
-  JobReport all{.typed_id = absl::StrJoin(arguments, ",")};
+std::vector<std::string> SplitIds(const std::vector<std::string>& arguments) {
   std::vector<std::string> ids;
   for (const std::string& argument : arguments) {
     // A comma in brackets is part of an id.
@@ -25,6 +25,12 @@ absl::StatusOr<JobReport> ReportAll(const Cluster& cluster,
         absl::StrSplit(argument, argument.find('[') == std::string::npos ? ',' : ' ');
     ids.insert(ids.end(), more.begin(), more.end());
   }
+  return ids;
+}
+
+// An id that fails is a warning, unless all do.
+absl::StatusOr<JobReport> ReportAll(const Cluster& cluster, const std::vector<std::string>& ids) {
+  JobReport all{.typed_id = absl::StrJoin(ids, ",")};
   absl::Status failure;
   std::set<std::string> seen;
   for (const std::string& id : ids) {
@@ -43,6 +49,42 @@ absl::StatusOr<JobReport> ReportAll(const Cluster& cluster,
   }
   if (all.runs.empty() && !failure.ok()) return failure;
   return all;
+}
+
+// A pipeline retries, and a run that failed on less than others needed says nothing of needs.
+void DropEarlyFailures(std::vector<ShownRun>& runs) {
+  double seconds = -1;
+  uint64_t bytes = 0;
+  for (const ShownRun& shown : runs) {
+    if (shown.run.facts().state() != v1::JOB_STATE_COMPLETED) continue;
+    seconds = std::max(seconds, shown.run.wall_seconds());
+    bytes = std::max(bytes, shown.run.usage().memory_peak_bytes());
+  }
+  std::erase_if(runs, [&](const ShownRun& shown) {
+    return shown.run.facts().state() > v1::JOB_STATE_COMPLETED &&
+           shown.run.wall_seconds() <= seconds && shown.run.usage().memory_peak_bytes() <= bytes;
+  });
+}
+
+std::string SummaryByKind(const Cluster& cluster, JobReport report, Format format) {
+  KindReports kinds;
+  for (ShownRun& shown : report.runs)
+    kinds[KindOf(shown.run.facts())].runs.push_back(std::move(shown));
+  for (auto& [kind, each] : kinds) {
+    DropEarlyFailures(each.runs);
+    cluster.Assess(each, /*recommend=*/true);
+  }
+  if (format == Format::kText) return KindsText(kinds);
+  return format == Format::kJson ? KindsJson(kinds) : KindsCsv(kinds);
+}
+
+absl::StatusOr<JobReport> FindRuns(const Cluster& cluster, const ClientOptions& options) {
+  const std::vector<std::string> ids = SplitIds(options.summary.job_ids);
+  if (!options.history.files.paths.empty()) return RunsInFiles(ids, options);
+  if (ids.empty()) return RunsInArchive(cluster, options, /*outline_only=*/false);
+  if (options.history.has_times())
+    return absl::InvalidArgumentError("give job ids or times, not both");
+  return ReportAll(cluster, ids);
 }
 
 }  // namespace
@@ -64,7 +106,10 @@ std::string FormatSummary(const JobReport& report, const ClientOptions& options)
 }
 
 absl::Status SummaryCommand(const Cluster& cluster, const ClientOptions& options) {
-  if (options.summary.job_ids.empty()) {
+  if (options.summary.job_ids.empty() && options.history.files.paths.empty() &&
+      !options.history.has_times()) {
+    if (options.summary.by_name)
+      return absl::InvalidArgumentError("--by name needs job ids, --since or --from");
     const std::optional<OwnJob> job = cluster.FindOwnJob();
     if (!job)
       return absl::InvalidArgumentError(
@@ -72,9 +117,13 @@ absl::Status SummaryCommand(const Cluster& cluster, const ClientOptions& options
     ASSIGN_OR_RETURN(const std::string text, OwnJobSummary(cluster, *job, options));
     return Print(text);
   }
-  ASSIGN_OR_RETURN(JobReport report, ReportAll(cluster, options.summary.job_ids));
-  cluster.Assess(report);
+  ASSIGN_OR_RETURN(JobReport report, FindRuns(cluster, options));
   PrintWarnings(report.warnings);
+  if (options.summary.by_name)
+    return Print(SummaryByKind(cluster, std::move(report), options.format));
+  if (report.runs.empty() && report.waiting == 0)
+    return absl::NotFoundError("no job ended in that time");
+  cluster.Assess(report);
   return Print(FormatSummary(report, options));
 }
 

@@ -59,12 +59,6 @@ void NodeStreams::Follow(const std::vector<NodeAddress>& nodes,
 }
 
 void NodeStreams::Dial(Link& link, size_t index) {
-  // Only a daemon knows how often it samples.
-  const auto max_silence = [allowance =
-                                link.period_seconds + timeout_seconds_](const std::string& reply) {
-    const absl::StatusOr<v1::NodeReport> report = ParseWatchEvent({.reply = reply});
-    return allowance + (report.ok() ? 2 * report->node().interval_seconds() : 0);
-  };
   link.call = ++calls_;
   link.redial_uptime.reset();
   link_of_call_[calls_] = index;
@@ -72,7 +66,7 @@ void NodeStreams::Dial(Link& link, size_t index) {
                    .node = link.node,
                    .method = kWatchPartsMethod,
                    .request = link.request,
-                   .max_silence = max_silence});
+                   .max_silence = SilenceOfWatch(link.period_seconds, timeout_seconds_)});
 }
 
 void NodeStreams::HangUp(Link& link) {

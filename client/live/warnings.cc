@@ -21,7 +21,7 @@ namespace {
 using Healths = std::vector<NodeHealth>;
 using MaybeWarning = std::optional<LiveWarning>;
 
-struct Evidence {
+struct LiveEvidence {
   const Snapshot& snapshot;
   const v1::Run& run;
   Healths nodes;  // Those that answer.
@@ -29,7 +29,7 @@ struct Evidence {
 
 // The nodes for which something holds.
 struct Hits {
-  Hits(const Evidence& evidence, const std::function<bool(const NodeHealth&)>& holds) {
+  Hits(const LiveEvidence& evidence, const std::function<bool(const NodeHealth&)>& holds) {
     std::vector<std::string> names;
     for (const NodeHealth& health : evidence.nodes) {
       if (!holds(health)) continue;
@@ -63,7 +63,7 @@ void WarnOfSilences(const Snapshot& snapshot, std::vector<LiveWarning>& warnings
   }
 }
 
-MaybeWarning UnseenNodes(const Evidence& evidence) {
+MaybeWarning UnseenNodes(const LiveEvidence& evidence) {
   const Hits hits(evidence, [](const NodeHealth& each) {
     return each.node->status() == v1::NODE_STATUS_MISSING;
   });
@@ -74,7 +74,7 @@ MaybeWarning UnseenNodes(const Evidence& evidence) {
       .explanation = absl::StrCat(hits.list, ": ", hits.nodes[0].node->problem(), ".")};
 }
 
-MaybeWarning OomKills(const Evidence& evidence) {
+MaybeWarning OomKills(const LiveEvidence& evidence) {
   const Hits hits(evidence,
                   [](const NodeHealth& each) { return each.node->usage().oom_kills() > 0; });
   if (hits.nodes.empty()) return std::nullopt;
@@ -88,7 +88,7 @@ MaybeWarning OomKills(const Evidence& evidence) {
       .is_grave = true};
 }
 
-MaybeWarning MemoryLimit(const Evidence& evidence) {
+MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
   const v1::Facts& facts = evidence.run.facts();
   std::optional<double> soonest;
   const Hits growing(evidence, [&](const NodeHealth& each) {
@@ -135,7 +135,7 @@ std::string ListAbsent(const std::vector<uint32_t>& present, uint32_t size) {
   return absl::StrJoin(ranges, ",");
 }
 
-MaybeWarning ExitedRanks(const Evidence& evidence) {
+MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
   if (!evidence.snapshot.silences.empty()) return std::nullopt;
   std::map<std::pair<std::string, uint32_t>, std::vector<uint32_t>> groups;
   for (const NodeHealth& health : evidence.nodes) {
@@ -169,7 +169,7 @@ MaybeWarning ExitedRanks(const Evidence& evidence) {
   return std::nullopt;
 }
 
-MaybeWarning Stalled(const Evidence& evidence) {
+MaybeWarning Stalled(const LiveEvidence& evidence) {
   const std::optional<double> since = StalledSince(evidence.run.timeline());
   if (!since || evidence.nodes.size() < static_cast<size_t>(evidence.run.nodes_size()))
     return std::nullopt;
@@ -181,7 +181,7 @@ MaybeWarning Stalled(const Evidence& evidence) {
           "ranks spin while they wait for each other. Look at the job's output."};
 }
 
-MaybeWarning StuckProcesses(const Evidence& evidence) {
+MaybeWarning StuckProcesses(const LiveEvidence& evidence) {
   const Hits hits(evidence, [](const NodeHealth& each) { return each.census->stuck() > 0; });
   if (hits.nodes.empty()) return std::nullopt;
   uint64_t count = 0;
@@ -195,7 +195,7 @@ MaybeWarning StuckProcesses(const Evidence& evidence) {
                          "system. If it lasts, tell the administrators."};
 }
 
-MaybeWarning UntrackedRanks(const Evidence& evidence) {
+MaybeWarning UntrackedRanks(const LiveEvidence& evidence) {
   const Hits hits(evidence, [](const NodeHealth& each) {
     return AllUntrackedCpus(each.node->untracked()) >= 0.2;
   });
@@ -212,7 +212,7 @@ MaybeWarning UntrackedRanks(const Evidence& evidence) {
                                   "can neither count nor stop them.")};
 }
 
-MaybeWarning IdleNodes(const Evidence& evidence) {
+MaybeWarning IdleNodes(const LiveEvidence& evidence) {
   const Hits hits(evidence, &NodeHealth::is_idle);
   if (hits.nodes.empty()) return std::nullopt;
   if (hits.nodes.size() == static_cast<size_t>(evidence.run.nodes_size())) {
@@ -230,7 +230,7 @@ MaybeWarning IdleNodes(const Evidence& evidence) {
                          hits.list)};
 }
 
-MaybeWarning BadPinning(const Evidence& evidence) {
+MaybeWarning BadPinning(const LiveEvidence& evidence) {
   const Hits hits(evidence, [](const NodeHealth& each) {
     return each.census->crowded_threads() > 0 &&
            each.census->crowded_cpus() < each.node->allocation().cpus() && each.cpu_share < 0.9;
@@ -246,7 +246,7 @@ MaybeWarning BadPinning(const Evidence& evidence) {
                          "shows where each thread may run."};
 }
 
-MaybeWarning Oversubscribed(const Evidence& evidence) {
+MaybeWarning Oversubscribed(const LiveEvidence& evidence) {
   const Hits hits(evidence, &NodeHealth::is_overloaded);
   if (hits.nodes.empty()) return std::nullopt;
   const NodeHealth& first = hits.nodes[0];
@@ -261,7 +261,7 @@ MaybeWarning Oversubscribed(const Evidence& evidence) {
           "CPUs."};
 }
 
-MaybeWarning Swapping(const Evidence& evidence) {
+MaybeWarning Swapping(const LiveEvidence& evidence) {
   const Hits hits(evidence, [](const NodeHealth& each) {
     const v1::Activity& now = each.node->activity();
     return now.swap_bytes() > std::max(16 * kMiB, now.memory_used_bytes() / 50);
@@ -274,7 +274,7 @@ MaybeWarning Swapping(const Evidence& evidence) {
       .explanation = "Memory on disk is thousands of times slower. Ask for more memory."};
 }
 
-MaybeWarning Throttled(const Evidence& evidence) {
+MaybeWarning Throttled(const LiveEvidence& evidence) {
   const Hits hits(evidence, [](const NodeHealth& each) {
     return each.node->activity().cpu_throttled_percent() >= 10;
   });
@@ -292,9 +292,9 @@ std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot) {
   std::vector<LiveWarning> warnings;
   WarnOfSilences(snapshot, warnings);
   if (!snapshot.list_title.empty() || snapshot.report.runs.empty()) return warnings;
-  Evidence evidence{.snapshot = snapshot,
-                    .run = snapshot.report.runs.front().run,
-                    .nodes = HealthOfNodes(snapshot)};
+  LiveEvidence evidence{.snapshot = snapshot,
+                        .run = snapshot.report.runs.front().run,
+                        .nodes = HealthOfNodes(snapshot)};
   if (evidence.run.facts().state() != v1::JOB_STATE_RUNNING) return warnings;
   std::erase_if(evidence.nodes, [](const NodeHealth& each) { return each.silence != nullptr; });
   for (const auto rule :

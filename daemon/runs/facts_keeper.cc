@@ -16,6 +16,7 @@ constexpr size_t kMaxEntries = 5000;
 constexpr int kMaxAsksSinceEnd = 1000;
 // Slurm forgets a job five minutes after its end.
 constexpr double kLongestPauseSeconds = 200;
+constexpr double kRememberedSeconds = 600;
 // A stay that says nothing of its job may be an allocation that nobody uses.
 constexpr double kSilentStaySeconds = 600;
 constexpr std::chrono::milliseconds kPatienceForFirstAnswer(600);
@@ -41,7 +42,20 @@ FactsKeeper::FactsKeeper(const Cluster& cluster, History& history, std::string n
       interval_seconds_(cluster.config().scheduler.query_interval_seconds),
       credit_(kMostCredit),
       credit_uptime_(Uptime()) {
-  if (cluster.scheduler() != nullptr) thread_ = std::thread(&FactsKeeper::KeepAsking, this);
+  if (cluster.scheduler() == nullptr) return;
+  {
+    const std::lock_guard lock(mutex_);
+    thread_ = std::thread(&FactsKeeper::KeepAsking, this);
+  }
+  // The last daemon may have gone before it could ask about these.
+  v1::NodeInfo info;
+  for (const SharedPart& record : history.Find(
+           {.since_time = Instant::Now().wall - kRememberedSeconds, .limit = kMaxEntries}, info)) {
+    const v1::Part& part = record->part;
+    if (!LooksFirst(part)) continue;
+    const auto is_its = [&part](const v1::Facts& facts) { return BelongsTo(facts, part); };
+    if (std::ranges::none_of(history.FactsOf(part.job_id()), is_its)) Observe(part);
+  }
 }
 
 FactsKeeper::~FactsKeeper() {

@@ -43,8 +43,10 @@ Access::Access(std::vector<uid_t> daemon_uids, std::vector<std::string> support_
   });
 }
 
+bool Access::IsDaemon(uid_t uid) const { return std::ranges::count(daemon_uids_, uid) > 0; }
+
 bool Access::SeesAll(uid_t uid) {
-  if (std::ranges::count(daemon_uids_, uid) > 0) return true;
+  if (IsDaemon(uid)) return true;
   if (cache_->groups.empty()) return false;
 
   std::unique_lock lock(cache_->mutex);

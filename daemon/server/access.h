@@ -22,6 +22,8 @@ class Access {
   // Can wait up to a second for the group database, and then goes by its last answer, if any.
   bool SeesAll(uid_t uid);
 
+  bool IsDaemon(uid_t uid) const;
+
  private:
   struct Cache;
 

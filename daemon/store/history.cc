@@ -119,6 +119,7 @@ void History::AddClosed(SharedPart record) {
     unsaved_bytes_ -= BytesOf(unsaved_.front());
     complete_since_time_ = std::max(complete_since_time_, unsaved_.front()->part.end_time());
   }
+  if (on_news_ && (!folder_ || failing_)) on_news_();
   ++additions_;
   changed_.notify_all();
 }
@@ -135,6 +136,7 @@ void History::AddFacts(v1::Facts facts) {
   const std::lock_guard lock(mutex_);
   unsaved_facts_.push_back(std::move(facts));
   if (unsaved_facts_.size() > kMaxUnsavedFacts) unsaved_facts_.pop_front();
+  if (on_news_ && (!folder_ || failing_)) on_news_();
   ++additions_;
   changed_.notify_all();
 }
@@ -153,6 +155,36 @@ std::vector<v1::Facts> History::FactsOf(const std::string& job_id) {
   return found;
 }
 
+void History::OnNews(std::function<void()> on_news) {
+  const std::lock_guard lock(mutex_);
+  on_news_ = std::move(on_news);
+}
+
+absl::StatusOr<bool> History::AddToPush(v1::PushRequest& push) {
+  std::vector<v1::Period> periods;
+  {
+    const std::lock_guard lock(mutex_);
+    periods = earlier_periods_;
+    periods.emplace_back().set_start_time(complete_since_time_);
+    const bool some_wait = folder_ && !failing_ && !unsaved_.empty();
+    periods.back().set_end_time(some_wait ? unsaved_.front()->part.start_time()
+                                          : Instant::Now().wall);
+  }
+  const std::unique_lock reading(reader_mutex_, kReadPatience);
+  if (!reading) return absl::UnavailableError("the disk hangs");
+  ASSIGN_OR_RETURN(const bool more, reader_ == nullptr ? false : AddStoredSince(*reader_, push));
+  if (!more)
+    push.mutable_node()->mutable_complete_periods()->Assign(periods.begin(), periods.end());
+  return more;
+}
+
+void History::GetUnstored(std::vector<SharedPart>& parts, std::vector<v1::Facts>& facts) {
+  const std::lock_guard lock(mutex_);
+  if (folder_ && !failing_) return;
+  parts.assign(unsaved_.begin(), unsaved_.end());
+  facts.assign(unsaved_facts_.begin(), unsaved_facts_.end());
+}
+
 absl::Status History::Write(StoreBatch batch) {
   if (folder_ && writer_ != nullptr && writer_->HasMoved()) {
     spdlog::warn("{} has been removed, so a new one is started", folder_->database_path());
@@ -167,6 +199,7 @@ absl::Status History::Write(StoreBatch batch) {
 
   const std::lock_guard lock(mutex_);
   ForgetUpTo(pruned_end_time);
+  if (on_news_ && !(batch.closed.empty() && batch.facts.empty())) on_news_();
   for (const v1::Facts& facts : batch.facts) {
     if (!unsaved_facts_.empty() && unsaved_facts_.front().job_id() == facts.job_id())
       unsaved_facts_.pop_front();

@@ -50,6 +50,16 @@ class History {
   // Those of the attempts of that job that can be read.
   std::vector<v1::Facts> FactsOf(const std::string& job_id);
 
+  // `on_news` is called, from any thread and with a lock held, when there may be more to push. Null
+  // for none.
+  void OnNews(std::function<void()> on_news);
+
+  // As AddStoredSince. The push gets the periods that it completes.
+  absl::StatusOr<bool> AddToPush(v1::PushRequest& push);
+
+  // What cannot be stored now.
+  void GetUnstored(std::vector<SharedPart>& parts, std::vector<v1::Facts>& facts);
+
  private:
   absl::Status OpenDatabase();
   void AbandonDatabase();
@@ -83,6 +93,7 @@ class History {
   absl::Status damage_;  // What a reader has found.
   bool failing_ = false;
   bool stopping_ = false;
+  std::function<void()> on_news_;
   double complete_since_time_;
   std::vector<v1::Period> earlier_periods_;
 

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "common/status.h"
 #include "common/units.h"
 
@@ -18,12 +20,6 @@ Sqlite::Value Integer(uint64_t number) {
 
 Sqlite::Value IntegerOrNull(std::optional<uint64_t> number) {
   return number ? Integer(*number) : Sqlite::Value();
-}
-
-// SQLite's own check does not look inside records.
-absl::Status Parse(absl::string_view bytes, google::protobuf::Message& message) {
-  if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return absl::OkStatus();
-  return absl::DataLossError("a record cannot be read");
 }
 
 absl::Status InsertPart(Sqlite& database, const v1::Part& part) {
@@ -116,12 +112,12 @@ absl::StatusOr<StoredState> LoadState(Sqlite& database) {
   StoredState state;
   ASSIGN_OR_RETURN(state.last_sequence, database.Number("SELECT max(sequence) FROM parts"));
   absl::Status parsed;
-  RETURN_IF_ERROR(
-      database.Run("SELECT sequence, record FROM checkpoints ORDER BY sequence", {},
-                   [&](const Sqlite::Row& row) {
-                     state.last_sequence = std::max<uint64_t>(state.last_sequence, row.Integer(0));
-                     parsed.Update(Parse(row.Bytes(1), state.checkpoints.emplace_back()));
-                   }));
+  RETURN_IF_ERROR(database.Run("SELECT sequence, record FROM checkpoints ORDER BY sequence", {},
+                               [&](const Sqlite::Row& row) {
+                                 state.last_sequence =
+                                     std::max<uint64_t>(state.last_sequence, row.Integer(0));
+                                 parsed.Update(row.Parse(1, state.checkpoints.emplace_back()));
+                               }));
   RETURN_IF_ERROR(parsed);
   RETURN_IF_ERROR(database.Run("SELECT start_time, end_time FROM periods ORDER BY id", {},
                                [&state](const Sqlite::Row& row) {
@@ -160,12 +156,50 @@ absl::StatusOr<double> WriteBatch(Sqlite& database, const StoreBatch& batch) {
   return pruned_end_time;
 }
 
+absl::StatusOr<bool> AddStoredSince(Sqlite& database, v1::PushRequest& push) {
+  constexpr int64_t kMostRows = 200;
+  constexpr size_t kMostBytes = 300 * kKiB;
+  // For each table, the id of a row and a value that tells it from a later row of that id.
+  std::vector<std::string> marks = absl::StrSplit(push.previous_bookmark(), ' ');
+  marks.resize(4, "0");
+  bool more = false;
+  absl::Status parsed;
+  for (const size_t first : {0, 2}) {
+    const char* table = first == 0 ? "parts" : "facts";
+    const char* check = first == 0 ? "sequence" : "CAST(end_time * 1000 AS INTEGER)";
+    const Sqlite::Value id = Integer(ParseUnsigned(marks[first]).value_or(0));
+    ASSIGN_OR_RETURN(
+        const int64_t value,
+        database.Number(absl::StrCat("SELECT ", check, " FROM ", table, " WHERE rowid = ?"), {id}));
+    int64_t rows = 0;
+    size_t bytes = 0;
+    RETURN_IF_ERROR(
+        database.Run(absl::StrCat("SELECT rowid, ", check, ", record FROM ", table,
+                                  " WHERE rowid > ? ORDER BY rowid LIMIT ?"),
+                     {absl::StrCat(value) == marks[first + 1] ? id : Integer(0), kMostRows + 1},
+                     [&](const Sqlite::Row& row) {
+                       if (++rows > kMostRows || bytes > kMostBytes) {
+                         more = true;
+                         return;
+                       }
+                       bytes += row.Bytes(2).size();
+                       parsed.Update(first == 0 ? row.Parse(2, *push.add_parts())
+                                                : row.Parse(2, *push.add_facts()));
+                       marks[first] = absl::StrCat(row.Integer(0));
+                       marks[first + 1] = absl::StrCat(row.Integer(1));
+                     }));
+  }
+  RETURN_IF_ERROR(parsed);
+  push.set_bookmark(absl::StrJoin(marks, " "));
+  return more;
+}
+
 absl::StatusOr<std::vector<v1::Facts>> FindFacts(Sqlite& database, const std::string& job_id) {
   std::vector<v1::Facts> found;
   absl::Status parsed;
   RETURN_IF_ERROR(database.Run(
       "SELECT record FROM facts WHERE job_id = ?", {job_id},
-      [&](const Sqlite::Row& row) { parsed.Update(Parse(row.Bytes(0), found.emplace_back())); }));
+      [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, found.emplace_back())); }));
   RETURN_IF_ERROR(parsed);
   return found;
 }
@@ -178,7 +212,7 @@ absl::StatusOr<std::vector<SharedPart>> FindParts(Sqlite& database, const PartFi
     RETURN_IF_ERROR(database.Run("SELECT record FROM parts WHERE sequence = ?", {sequence},
                                  [&](const Sqlite::Row& row) {
                                    auto record = std::make_shared<PartRecord>();
-                                   parsed.Update(Parse(row.Bytes(0), record->part));
+                                   parsed.Update(row.Parse(0, record->part));
                                    if (!filter.details) StripDetails(record->part);
                                    parts.push_back(std::move(record));
                                  }));

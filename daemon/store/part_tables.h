@@ -11,6 +11,7 @@
 #include "daemon/store/part_filter.h"
 #include "daemon/store/sqlite.h"
 #include "jobtop/store/checkpoint.pb.h"
+#include "jobtop/v1/archive_service.pb.h"
 #include "jobtop/v1/node_service.pb.h"
 
 namespace jobtop {
@@ -39,6 +40,10 @@ struct StoreBatch {
 absl::StatusOr<double> WriteBatch(Sqlite& database, const StoreBatch& batch);
 
 absl::StatusOr<std::vector<SharedPart>> FindParts(Sqlite& database, const PartFilter& filter);
+
+// Adds the next of the parts and facts that were stored after `push.previous_bookmark`, and sets
+// the new bookmark. One that this database did not give means its start. True if more are left.
+absl::StatusOr<bool> AddStoredSince(Sqlite& database, v1::PushRequest& push);
 
 absl::StatusOr<std::vector<v1::Facts>> FindFacts(Sqlite& database, const std::string& job_id);
 

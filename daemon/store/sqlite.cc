@@ -36,6 +36,16 @@ absl::string_view Sqlite::Row::Bytes(int column) const {
   return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
+bool Sqlite::Row::IsNull(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+}
+
+absl::Status Sqlite::Row::Parse(int column, google::protobuf::MessageLite& message) const {
+  const absl::string_view bytes = Bytes(column);
+  if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return absl::OkStatus();
+  return absl::DataLossError("a record cannot be read");
+}
+
 absl::StatusOr<std::unique_ptr<Sqlite>> Sqlite::Open(const std::string& path, Mode mode) {
   constexpr int kBusyMilliseconds = 500;
   const std::string uri = absl::StrCat(
@@ -43,7 +53,8 @@ absl::StatusOr<std::unique_ptr<Sqlite>> Sqlite::Open(const std::string& path, Mo
       mode == Mode::kReadFrozen ? "?immutable=1" : "");
   const int access = mode == Mode::kWrite ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
   sqlite3* connection = nullptr;
-  const int code = sqlite3_open_v2(uri.c_str(), &connection, access | SQLITE_OPEN_URI, nullptr);
+  const int code = sqlite3_open_v2(uri.c_str(), &connection,
+                                   access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   auto database = std::make_unique<Sqlite>(connection);
   if (code != SQLITE_OK) return database->Failure(code);
   sqlite3_busy_timeout(connection, kBusyMilliseconds);

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include <google/protobuf/message_lite.h>
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
@@ -36,6 +37,10 @@ class Sqlite {
     int64_t Integer(int column) const;
     double Real(int column) const;
     absl::string_view Bytes(int column) const;
+    bool IsNull(int column) const;
+
+    // DataLoss if it is no such message. SQLite's own check does not look inside records.
+    absl::Status Parse(int column, google::protobuf::MessageLite& message) const;
 
    private:
     sqlite3_stmt* statement_;

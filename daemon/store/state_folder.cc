@@ -20,11 +20,20 @@
 namespace jobtop {
 namespace {
 
-constexpr int64_t kApplicationId = 0x6a6f6274;  // "jobt"
+absl::Status CheckPages(Sqlite& database) {
+  std::string verdict;
+  RETURN_IF_ERROR(database.Run("PRAGMA quick_check(1)", {}, [&verdict](const Sqlite::Row& row) {
+    verdict = std::string(row.Bytes(0));
+  }));
+  return verdict == "ok" ? absl::OkStatus() : absl::DataLossError("it fails SQLite's check");
+}
 
-// What each version adds to the one before. Records are serialized jobtop.v1.Part,
-// jobtop.store.Checkpoint and jobtop.v1.Facts. Parts' ids rise as they close.
-constexpr std::array<const char*, StateFolder::kSchemaVersion> kMigrations = {R"(
+}  // namespace
+
+// Records are serialized jobtop.v1.Part, jobtop.store.Checkpoint and jobtop.v1.Facts. Parts' ids
+// rise as they close.
+const Schema& NodeSchema() {
+  constexpr const char* kParts = R"(
   CREATE TABLE parts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     sequence INTEGER NOT NULL UNIQUE,
@@ -41,8 +50,8 @@ constexpr std::array<const char*, StateFolder::kSchemaVersion> kMigrations = {R"
   CREATE INDEX names_by_part ON names (sequence);
   CREATE TABLE checkpoints (sequence INTEGER PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE periods (id INTEGER PRIMARY KEY, start_time REAL NOT NULL, end_time REAL NOT NULL);
-)",
-                                                                              R"(
+)";
+  constexpr const char* kFacts = R"(
   CREATE TABLE facts (
     job_id BLOB NOT NULL,
     start_time REAL NOT NULL,
@@ -50,17 +59,13 @@ constexpr std::array<const char*, StateFolder::kSchemaVersion> kMigrations = {R"
     record BLOB NOT NULL,
     PRIMARY KEY (job_id, start_time));
   CREATE INDEX facts_by_end ON facts (end_time);
-)"};
-
-absl::Status CheckPages(Sqlite& database) {
-  std::string verdict;
-  RETURN_IF_ERROR(database.Run("PRAGMA quick_check(1)", {}, [&verdict](const Sqlite::Row& row) {
-    verdict = std::string(row.Bytes(0));
-  }));
-  return verdict == "ok" ? absl::OkStatus() : absl::DataLossError("it fails SQLite's check");
+)";
+  static const Schema kSchema{.file = "jobtop.db",
+                              .application_id = 0x6a6f6274,  // "jobt"
+                              .migrations = {kParts, kFacts},
+                              .is_small = true};
+  return kSchema;
 }
-
-}  // namespace
 
 absl::Status StateFolder::Lock() {
   lock_.Reset();  // The folder may have been removed.
@@ -82,12 +87,13 @@ absl::Status StateFolder::Lock() {
 }
 
 absl::Status StateFolder::CheckVersion(int64_t application, int64_t version) const {
-  if (version > kSchemaVersion) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        database_, " is from a newer jobtopd: its format is version ", version,
-        ", and this one reads up to ", kSchemaVersion, "; upgrade, or choose another --state-dir"));
+  if (version > std::ssize(schema_.migrations)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(database_, " is from a newer jobtopd: its format is version ", version,
+                     ", and this one reads up to ", std::ssize(schema_.migrations),
+                     "; upgrade, or choose another --state-dir"));
   }
-  if (application != (version == 0 ? 0 : kApplicationId)) {
+  if (application != (version == 0 ? 0 : schema_.application_id)) {
     return absl::DataLossError("it is not jobtopd's");
   }
   return absl::OkStatus();
@@ -123,16 +129,16 @@ absl::StatusOr<std::unique_ptr<Sqlite>> StateFolder::OpenToWrite() {
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> database, Sqlite::Open(database_, Sqlite::Mode::kWrite));
   ASSIGN_OR_RETURN(const int64_t version, ReadVersion(*database));
-  RETURN_IF_ERROR(CheckPages(*database));
+  if (schema_.is_small) RETURN_IF_ERROR(CheckPages(*database));
   if (version == 0) {
     ASSIGN_OR_RETURN(const int64_t tables, database->Number("SELECT count(*) FROM sqlite_master"));
     if (tables > 0) return absl::DataLossError("it is not jobtopd's");
-    RETURN_IF_ERROR(database->RunScript("PRAGMA auto_vacuum = FULL"));
+    if (schema_.is_small) RETURN_IF_ERROR(database->RunScript("PRAGMA auto_vacuum = FULL"));
   }
-  for (int64_t from = version; from < kSchemaVersion; ++from) {
-    RETURN_IF_ERROR(database->Transact([&database, from] {
-      return database->RunScript(absl::StrCat(kMigrations[from],
-                                              "PRAGMA application_id = ", kApplicationId,
+  for (int64_t from = version; from < std::ssize(schema_.migrations); ++from) {
+    RETURN_IF_ERROR(database->Transact([this, &database, from] {
+      return database->RunScript(absl::StrCat(schema_.migrations[from],
+                                              "PRAGMA application_id = ", schema_.application_id,
                                               "; PRAGMA user_version = ", from + 1));
     }));
   }

@@ -17,8 +17,9 @@ Findings FindBehaviour(const Evidence& evidence) {
   Findings findings;
   if (evidence.nodes.empty() || !evidence.is_long_enough()) return findings;
   for (const BehaviourRule& rule : BehaviourRules()) {
-    // The others would judge a job by a fraction of its work.
-    if (HasMuchUntrackedWork(evidence.run) && absl::string_view(rule.id) != "untracked-ranks")
+    // The others would judge a job by a fraction of its work, or by its totals alone.
+    if ((HasMuchUntrackedWork(evidence.run) || evidence.run.from_accounting()) &&
+        absl::string_view(rule.id) != "untracked-ranks")
       continue;
     MaybeFinding finding = evidence.Allows(rule.id) ? rule.apply(evidence) : std::nullopt;
     if (finding) findings.emplace_back(rule.id, *std::move(finding));

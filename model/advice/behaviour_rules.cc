@@ -173,7 +173,24 @@ const char* ProperLaunch(const std::string& scheduler) {
          "parallel environment with control_slaves TRUE.";
 }
 
+// A record cannot tell idle nodes from ranks that the scheduler did not see.
+MaybeFinding UnaccountedRanks(const Evidence& evidence) {
+  const double busy = evidence.Sum(&NodeUse::busy_cpus);
+  const bool fits_first_node =
+      evidence.nodes.size() > 1 && busy <= 1.02 * evidence.Max(&NodeUse::cpus);
+  const bool is_silent = evidence.facts.scheduler() == "gridengine" &&
+                         evidence.Sum(&NodeUse::cpus) > 1 && busy < kIdleCpus;
+  if (!fits_first_node && !is_silent) return std::nullopt;
+  return Finding{.text = absl::StrCat(
+                     "Its CPU time is no more than its first node could give. Either the rest sat "
+                     "idle, or its ranks ran where the scheduler could not count them. ",
+                     ProperLaunch(evidence.facts.scheduler())),
+                 .saving = 2,
+                 .excuses = {.for_cpus = true}};
+}
+
 MaybeFinding UntrackedRanks(const Evidence& evidence) {
+  if (evidence.run.from_accounting()) return UnaccountedRanks(evidence);
   if (!HasUntrackedWork(evidence.run)) return std::nullopt;
   const v1::Untracked& untracked = evidence.run.untracked();
   const bool is_ambiguous = untracked.ambiguous_cpu_seconds() > untracked.cpu_seconds();

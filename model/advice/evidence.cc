@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "common/host_list.h"
 #include "common/units.h"
 #include "model/efficiency.h"
 #include "model/untracked.h"
@@ -42,6 +43,31 @@ NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& 
   return use;
 }
 
+// A record has only totals, and does not give the nodes' size.
+std::vector<NodeUse> UsesOfRecord(const v1::Run& run) {
+  constexpr double kUsualBytesOfCore = 4.0 * kGiB;
+  const v1::Facts& facts = run.facts();
+  if (!run.usage().has_cpu_seconds() || !(run.wall_seconds() > 0) || facts.allocation().cpus() == 0)
+    return {};
+  const uint32_t count =
+      std::max({static_cast<uint32_t>(run.nodes_size()), facts.node_count(), 1U});
+  NodeUse use{.node = &v1::RunNode::default_instance()};
+  use.cpus = use.cores = 1.0 * facts.allocation().cpus() / count;
+  use.memory_bytes = static_cast<double>(facts.allocation().memory_bytes()) / count;
+  use.node_cores = std::max(use.cores, use.memory_bytes / kUsualBytesOfCore);
+  use.node_memory_bytes = use.node_cores * kUsualBytesOfCore;
+  use.busy_cpus = run.usage().cpu_seconds() / run.wall_seconds() / count;
+  const auto peak =
+      static_cast<double>(facts.request().memory_is_virtual() ? run.usage().virtual_peak_bytes()
+                                                              : run.usage().memory_peak_bytes());
+  use.sure_peak_bytes = peak / count;
+  // One node may have had it all.
+  use.peak_bytes =
+      peak > 0 ? std::min(peak, std::max(use.memory_bytes, use.sure_peak_bytes)) : use.memory_bytes;
+  std::vector<NodeUse> uses(std::min<size_t>(count, kMaxHosts), use);
+  return uses;
+}
+
 }  // namespace
 
 bool NodeUse::is_idle() const {
@@ -51,6 +77,10 @@ bool NodeUse::is_idle() const {
 
 Evidence::Evidence(const v1::Run& of, const Config::Advice& site)
     : run(of), facts(of.facts()), settings(site), wall_seconds(of.wall_seconds()) {
+  if (run.from_accounting()) {
+    nodes = UsesOfRecord(run);
+    return;
+  }
   const bool all_known = std::ranges::all_of(run.nodes(), [](const v1::RunNode& node) {
     return node.usage().has_cpu_seconds() && node.usage().has_memory_peak_bytes();
   });

@@ -25,7 +25,7 @@ constexpr std::array kVerdicts = {"The job made full use of what it asked for.",
 // The level that memory was at or above for a tenth of the run.
 double SustainedMemory(const NodeUse& use, double wall_seconds) {
   std::vector<TimelinePoint> points = PointsOf(use.node->timeline(), v1::QUANTITY_MEMORY);
-  if (points.empty()) return static_cast<double>(use.node->usage().memory_peak_bytes());
+  if (points.empty()) return use.sure_peak_bytes;
   std::ranges::sort(points, std::greater(), &TimelinePoint::mean);
   double seconds = 0;
   for (const TimelinePoint& point : points) {
@@ -123,7 +123,8 @@ void GradeRun(const Evidence& evidence, const std::string& bad_practice,
   }
   assessment.set_grade(std::string(1, static_cast<char>('A' + letter)));
   assessment.set_score(score);
-  assessment.set_reason(reason + ".");
+  assessment.set_reason(reason +
+                        (evidence.run.from_accounting() ? ". This grade is an estimate." : "."));
 }
 
 }  // namespace jobtop

@@ -47,14 +47,15 @@ double ExtraSeconds(const v1::Timeline& timeline, double cpu_seconds, double wal
 }
 
 uint32_t TasksPerNode(const Evidence& evidence) {
-  return DivideUp(std::max(evidence.facts.request().tasks(), 1U),
-                  std::max(evidence.run.nodes_size(), 1));
+  return DivideUp(
+      std::max(evidence.facts.request().tasks(), 1U),
+      std::max({evidence.run.nodes_size(), static_cast<int>(evidence.nodes.size()), 1}));
 }
 
 Ask HeldBy(const Evidence& evidence) {
   const v1::Facts& facts = evidence.facts;
-  const auto nodes =
-      static_cast<uint32_t>(std::max({evidence.run.nodes_size(), facts.hosts_size(), 1}));
+  const auto nodes = static_cast<uint32_t>(std::max(
+      {evidence.run.nodes_size(), facts.hosts_size(), static_cast<int>(evidence.nodes.size()), 1}));
   Ask held{.nodes = nodes,
            .cpus_per_node = std::max(DivideUp(facts.allocation().cpus(), nodes), 1U),
            .whole_nodes = evidence.has_whole_nodes(),
@@ -85,7 +86,7 @@ class Planner {
     const bool goes_well =
         is_sound_ && evidence_.is_running() && evidence_.run.usage().oom_kills() == 0;
     if ((may_shrink_ || goes_well) && evidence_.shares_known && sees_all_) {
-      if (evidence_.Allows("idle-nodes")) DropIdleNodes();
+      if (evidence_.Allows("idle-nodes") && !evidence_.run.from_accounting()) DropIdleNodes();
       if (evidence_.Allows("fewer-cpus") && !excuses_.for_cpus) DropIdleCpus();
     }
     PlanMemory();
@@ -113,8 +114,9 @@ class Planner {
   double ExtraOnNodes(double cores) const {
     double extra = 0;
     for (const NodeUse& use : evidence_.nodes) {
-      extra = std::max(extra, ExtraSeconds(use.node->timeline(), use.node->usage().cpu_seconds(),
-                                           evidence_.wall_seconds, cores));
+      extra =
+          std::max(extra, ExtraSeconds(use.node->timeline(), use.busy_cpus * evidence_.wall_seconds,
+                                       evidence_.wall_seconds, cores));
     }
     return extra;
   }

@@ -53,44 +53,6 @@ class SqueueRecord {
   absl::Span<const absl::string_view> values_;
 };
 
-v1::JobState ParseState(const std::string& state) {
-  static const std::map<std::string, v1::JobState> kStates = {
-      {"BOOT_FAIL", v1::JOB_STATE_NODE_FAIL},
-      {"CANCELLED", v1::JOB_STATE_CANCELLED},
-      {"COMPLETED", v1::JOB_STATE_COMPLETED},
-      {"COMPLETING", v1::JOB_STATE_COMPLETING},
-      {"CONFIGURING", v1::JOB_STATE_PENDING},
-      {"DEADLINE", v1::JOB_STATE_TIMEOUT},
-      {"FAILED", v1::JOB_STATE_FAILED},
-      {"NODE_FAIL", v1::JOB_STATE_NODE_FAIL},
-      {"OUT_OF_MEMORY", v1::JOB_STATE_OUT_OF_MEMORY},
-      {"PENDING", v1::JOB_STATE_PENDING},
-      {"PREEMPTED", v1::JOB_STATE_PREEMPTED},
-      {"REQUEUED", v1::JOB_STATE_PENDING},
-      {"REQUEUE_FED", v1::JOB_STATE_PENDING},
-      {"REQUEUE_HOLD", v1::JOB_STATE_PENDING},
-      {"RESIZING", v1::JOB_STATE_RUNNING},
-      {"RESV_DEL_HOLD", v1::JOB_STATE_PENDING},
-      {"REVOKED", v1::JOB_STATE_CANCELLED},
-      {"RUNNING", v1::JOB_STATE_RUNNING},
-      {"SIGNALING", v1::JOB_STATE_RUNNING},
-      {"SPECIAL_EXIT", v1::JOB_STATE_PENDING},
-      {"STAGE_OUT", v1::JOB_STATE_COMPLETING},
-      {"STOPPED", v1::JOB_STATE_SUSPENDED},
-      {"SUSPENDED", v1::JOB_STATE_SUSPENDED},
-      {"TIMEOUT", v1::JOB_STATE_TIMEOUT}};
-  const auto found = kStates.find(state);
-  return found == kStates.end() ? v1::JOB_STATE_UNSPECIFIED : found->second;
-}
-
-// The value of `key` in "cpu=8,mem=16G" or "NodeName=n1 NodeAddr=ib1", or "".
-absl::string_view ValueOf(absl::string_view pairs, char separator, absl::string_view key) {
-  for (absl::string_view pair : absl::StrSplit(pairs, separator)) {
-    if (absl::ConsumePrefix(&pair, key) && absl::ConsumePrefix(&pair, "=")) return pair;
-  }
-  return "";
-}
-
 absl::Status ReadAllocation(const SqueueRecord& record, v1::Facts& facts) {
   ASSIGN_OR_RETURN(const std::vector<std::string> hosts, ExpandHostList(record.Text("NodeList")));
   facts.mutable_hosts()->Assign(hosts.begin(), hosts.end());
@@ -98,13 +60,13 @@ absl::Status ReadAllocation(const SqueueRecord& record, v1::Facts& facts) {
 
   // While a job completes, NodeList and NumCPUs shrink, and tres-alloc does not.
   const std::string tres = record.Text("tres-alloc");
-  const std::optional<uint32_t> nodes = ParseUnsigned32(ValueOf(tres, ',', "node"));
+  const std::optional<uint32_t> nodes = ParseUnsigned32(SlurmValue(tres, ',', "node"));
   facts.set_hosts_incomplete(facts.state() == v1::JOB_STATE_COMPLETING && nodes != hosts.size());
-  if (const absl::StatusOr<uint64_t> memory = ParseSize(ValueOf(tres, ',', "mem"), kMiB);
+  if (const absl::StatusOr<uint64_t> memory = ParseSize(SlurmValue(tres, ',', "mem"), kMiB);
       memory.ok() && *memory > 0) {
     facts.mutable_allocation()->set_memory_bytes(*memory);
   }
-  std::optional<uint32_t> cpus = ParseUnsigned32(ValueOf(tres, ',', "cpu"));
+  std::optional<uint32_t> cpus = ParseUnsigned32(SlurmValue(tres, ',', "cpu"));
   if (!cpus) cpus = record.Number("NumCPUs");
   if (!cpus) return absl::OkStatus();
   facts.mutable_allocation()->set_cpus(*cpus);
@@ -127,7 +89,7 @@ void ReadRequest(const SqueueRecord& record, v1::Facts& facts) {
   const uint64_t amount = ParseSize(record.Text("MinMemory"), kMiB).value_or(0);
   const uint64_t total = facts.allocation().memory_bytes();
   const uint64_t nodes =
-      ParseUnsigned32(ValueOf(record.Text("tres-alloc"), ',', "node")).value_or(1);
+      ParseUnsigned32(SlurmValue(record.Text("tres-alloc"), ',', "node")).value_or(1);
   if (total == 0 || nodes == facts.allocation().cpus()) return;
   const bool is_per_node = amount == 0 || amount * nodes == total;
   request.set_memory_form(is_per_node ? v1::MEMORY_FORM_PER_NODE : v1::MEMORY_FORM_PER_CPU);
@@ -180,7 +142,7 @@ absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
   facts.set_name(std::string(record.Raw("Name")));
   facts.set_queue(record.Text("Partition"));
   facts.set_account(record.Text("Account"));
-  facts.set_state(ParseState(record.Text("State")));
+  facts.set_state(SlurmState(record.Text("State")));
   if (facts.state() == v1::JOB_STATE_PENDING) facts.set_reason(record.Text("Reason"));
   facts.set_restarts(record.Number("RestartCnt").value_or(0));
   RETURN_IF_ERROR(ReadAllocation(record, facts));
@@ -193,6 +155,43 @@ absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
 }
 
 }  // namespace
+
+v1::JobState SlurmState(const std::string& state) {
+  static const std::map<std::string, v1::JobState> kStates = {
+      {"BOOT_FAIL", v1::JOB_STATE_NODE_FAIL},
+      {"CANCELLED", v1::JOB_STATE_CANCELLED},
+      {"COMPLETED", v1::JOB_STATE_COMPLETED},
+      {"COMPLETING", v1::JOB_STATE_COMPLETING},
+      {"CONFIGURING", v1::JOB_STATE_PENDING},
+      {"DEADLINE", v1::JOB_STATE_TIMEOUT},
+      {"FAILED", v1::JOB_STATE_FAILED},
+      {"NODE_FAIL", v1::JOB_STATE_NODE_FAIL},
+      {"OUT_OF_MEMORY", v1::JOB_STATE_OUT_OF_MEMORY},
+      {"PENDING", v1::JOB_STATE_PENDING},
+      {"PREEMPTED", v1::JOB_STATE_PREEMPTED},
+      {"REQUEUED", v1::JOB_STATE_PENDING},
+      {"REQUEUE_FED", v1::JOB_STATE_PENDING},
+      {"REQUEUE_HOLD", v1::JOB_STATE_PENDING},
+      {"RESIZING", v1::JOB_STATE_RUNNING},
+      {"RESV_DEL_HOLD", v1::JOB_STATE_PENDING},
+      {"REVOKED", v1::JOB_STATE_CANCELLED},
+      {"RUNNING", v1::JOB_STATE_RUNNING},
+      {"SIGNALING", v1::JOB_STATE_RUNNING},
+      {"SPECIAL_EXIT", v1::JOB_STATE_PENDING},
+      {"STAGE_OUT", v1::JOB_STATE_COMPLETING},
+      {"STOPPED", v1::JOB_STATE_SUSPENDED},
+      {"SUSPENDED", v1::JOB_STATE_SUSPENDED},
+      {"TIMEOUT", v1::JOB_STATE_TIMEOUT}};
+  const auto found = kStates.find(state);
+  return found == kStates.end() ? v1::JOB_STATE_UNSPECIFIED : found->second;
+}
+
+absl::string_view SlurmValue(absl::string_view pairs, char separator, absl::string_view key) {
+  for (absl::string_view pair : absl::StrSplit(pairs, separator)) {
+    if (absl::ConsumePrefix(&pair, key) && absl::ConsumePrefix(&pair, "=")) return pair;
+  }
+  return "";
+}
 
 std::string SqueueFormat(absl::string_view separator) {
   return absl::StrJoin(kSqueueFields, ",", [separator](std::string* out, absl::string_view field) {
@@ -220,10 +219,10 @@ void ReadHostShares(absl::string_view output, v1::Facts& facts) {
   for (absl::string_view line : absl::StrSplit(output, '\n')) {
     line = absl::StripLeadingAsciiWhitespace(line);
     if (!absl::StartsWith(line, "Nodes=")) continue;
-    const auto cpus = static_cast<uint32_t>(ParseCpuList(ValueOf(line, ' ', "CPU_IDs")).size());
-    const uint64_t memory = ParseUnsigned32(ValueOf(line, ' ', "Mem")).value_or(0) * kMiB;
+    const auto cpus = static_cast<uint32_t>(ParseCpuList(SlurmValue(line, ' ', "CPU_IDs")).size());
+    const uint64_t memory = ParseUnsigned32(SlurmValue(line, ' ', "Mem")).value_or(0) * kMiB;
     for (const std::string& host :
-         ExpandHostList(ValueOf(line, ' ', "Nodes")).value_or(std::vector<std::string>())) {
+         ExpandHostList(SlurmValue(line, ' ', "Nodes")).value_or(std::vector<std::string>())) {
       share_of_host[host] = {cpus, memory};
     }
   }
@@ -253,7 +252,7 @@ v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view 
   // A partition's figure in either form replaces the site's in both.
   const auto memory = [&](const std::string& kind, const char* form) -> std::optional<uint64_t> {
     const auto own = [&](const char* each) {
-      return ParseUnsigned32(ValueOf(partition, ' ', kind + each)).value_or(0);
+      return ParseUnsigned32(SlurmValue(partition, ' ', kind + each)).value_or(0);
     };
     const uint32_t mib =
         own("CPU") + own("Node") > 0 ? own(form) : ParseUnsigned32(site[kind + form]).value_or(0);
@@ -272,11 +271,11 @@ v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view 
   const uint64_t most = std::min(memory("MaxMemPer", "Node").value_or(UINT64_MAX),
                                  largest > 0 ? largest : UINT64_MAX);
   if (most < UINT64_MAX) limits.set_max_memory_per_node_bytes(most);
-  if (const auto seconds = ParseClockTime(ValueOf(partition, ' ', "MaxTime")))
+  if (const auto seconds = ParseClockTime(SlurmValue(partition, ' ', "MaxTime")))
     limits.set_max_seconds(*seconds);
-  if (const auto nodes = ParseUnsigned32(ValueOf(partition, ' ', "MinNodes")); nodes > 0U)
+  if (const auto nodes = ParseUnsigned32(SlurmValue(partition, ' ', "MinNodes")); nodes > 0U)
     limits.set_min_nodes(*nodes);
-  limits.set_whole_nodes(ValueOf(partition, ' ', "OverSubscribe") == "EXCLUSIVE" ||
+  limits.set_whole_nodes(SlurmValue(partition, ' ', "OverSubscribe") == "EXCLUSIVE" ||
                          site["SelectType"] == "select/linear");
   return limits;
 }
@@ -284,8 +283,8 @@ v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view 
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output) {
   std::map<std::string, std::string> addresses;
   for (const absl::string_view line : absl::StrSplit(output, '\n')) {
-    const absl::string_view name = ValueOf(line, ' ', "NodeName");
-    const absl::string_view address = ValueOf(line, ' ', "NodeAddr");
+    const absl::string_view name = SlurmValue(line, ' ', "NodeName");
+    const absl::string_view address = SlurmValue(line, ' ', "NodeAddr");
     if (!name.empty() && address != name && ParseHostPort(address).ok()) {
       addresses.emplace(name, address);
     }

@@ -31,4 +31,9 @@ v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view 
 // From `scontrol --oneliner show node`: each NodeAddr that differs from its NodeName.
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output);
 
+v1::JobState SlurmState(const std::string& state);
+
+// The value of `key` in "cpu=8,mem=16G" or "NodeName=n1 NodeAddr=ib1", or "".
+absl::string_view SlurmValue(absl::string_view pairs, char separator, absl::string_view key);
+
 }  // namespace jobtop

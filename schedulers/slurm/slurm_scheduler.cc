@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "common/host_list.h"
 #include "common/posix.h"
 #include "common/status.h"
@@ -14,6 +15,7 @@
 #include "schedulers/slurm/slurm_directives.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_output.h"
+#include "schedulers/slurm/slurm_records.h"
 
 namespace jobtop {
 namespace {
@@ -49,10 +51,11 @@ std::optional<JobReference> SlurmScheduler::ParseJobId(absl::string_view typed) 
 
 absl::StatusOr<CommandResult> SlurmScheduler::Run(std::vector<std::string> arguments) const {
   // These variables filter and reformat the output, or send the query to another cluster.
-  return RunCommand({.arguments = std::move(arguments),
-                     .unset_prefixes = {"SQUEUE_", "SCONTROL_", "SINFO_", "SLURM_CLUSTERS="},
-                     .variables = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"},
-                     .timeout_seconds = timeout_seconds_});
+  return RunCommand(
+      {.arguments = std::move(arguments),
+       .unset_prefixes = {"SQUEUE_", "SCONTROL_", "SINFO_", "SACCT_", "SLURM_CLUSTERS="},
+       .variables = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"},
+       .timeout_seconds = timeout_seconds_});
 }
 
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Squeue(
@@ -73,12 +76,27 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Squeue(
   return jobs;
 }
 
+std::vector<v1::Facts> SlurmScheduler::Sacct(const JobReference& job) const {
+  const CommandResult result =
+      Run({"sacct", "--noheader", "--parsable2", "--noconvert", "--allusers", "--jobs=" + job.id,
+           absl::StrCat("--format=", kSacctColumns)})
+          .value_or(CommandResult());
+  std::vector<v1::Facts> jobs;
+  SacctRows rows(absl::StrSplit(kSacctColumns, ','),
+                 [&jobs](v1::Facts facts) { jobs.push_back(std::move(facts)); });
+  for (const absl::string_view line : absl::StrSplit(result.output, '\n', absl::SkipEmpty()))
+    rows.Add(absl::StrSplit(line, '|'), "|").IgnoreError();
+  rows.Finish();
+  return jobs;
+}
+
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJob(const JobReference& job) const {
   ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, Squeue({"--states=all", "--jobs=" + job.id}));
   // Asked for one component of a heterogeneous job, squeue prints them all.
   if (absl::StrContains(job.id, '+')) {
     std::erase_if(jobs, [&job](const v1::Facts& facts) { return facts.display_id() != job.id; });
   }
+  if (jobs.empty()) jobs = Sacct(job);
   if (jobs.empty()) return UnknownJob("Slurm", job.id);
   if (jobs.size() == 1) AddHostShares(jobs[0]);
   return jobs;

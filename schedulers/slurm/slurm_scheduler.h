@@ -32,6 +32,9 @@ class SlurmScheduler final : public Scheduler {
   absl::StatusOr<CommandResult> Run(std::vector<std::string> arguments) const;
   absl::StatusOr<std::vector<v1::Facts>> Squeue(const std::vector<std::string>& selection) const;
 
+  // The latest attempts that the accounting database has. Empty if there is none.
+  std::vector<v1::Facts> Sacct(const JobReference& job) const;
+
   // For what seldom changes. "" if it fails.
   std::string CachedOutput(const std::vector<std::string>& arguments, double key = 0) const;
 

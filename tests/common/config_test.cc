@@ -21,7 +21,7 @@ TEST(ConfigTest, ErrorsNameTheLineAndTheCause) {
       {"[network]\nport = 70000", "line 2: network.port: must be a number from 1 to 65535"},
       {"[daemon]\ninterval = 2s", "line 2: not valid TOML"},
       {"[daemon]\ninterval = 0", "not between 50ms and 1h"},
-      {"[deamon]", "the sections are advice, auth, daemon"},
+      {"[deamon]", "the sections are advice, archive, auth, daemon"},
       {"[advice]\ndisabled_rules = ['less-mem']", "'less-mem' is not a rule"},
       {"[advice.queue.gpu]\ncpu_efficiency = 65",
        "line 2: advice.queue.gpu.cpu_efficiency: must be a number from 0 to 1"},

@@ -48,10 +48,10 @@ class Lab(Site):
         self.write("slurm/slurm.conf", text)
         self.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\nConstrainRAMSpace=yes\n")
         self.hosts["login"].shell(f"mount --bind {self.root}/slurm /etc/slurm")
-        self._serve("slurmctld", "login", ["slurmctld", "-D"])
+        self.serve("slurmctld", "login", ["slurmctld", "-D"])
 
     def _start_node(self, name: str) -> None:
-        self._serve(f"slurmd-{name}", name, ["slurmd", "-D", "-N", name])
+        self.serve(f"slurmd-{name}", name, ["slurmd", "-D", "-N", name])
 
     def slurm(self, *command: object, user: str = "root") -> str:
         return self.check(*command, user=user)

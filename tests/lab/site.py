@@ -97,7 +97,7 @@ class Site:
         (self.root / "munge.key").write_bytes(os.urandom(128))
         (self.root / "munge.key").chmod(0o600)
 
-    def _serve(self, service: str, host: str, command: Words) -> None:
+    def serve(self, service: str, host: str, command: Words) -> None:
         with self.log_of(service).open("w") as log:
             self.services[service] = self.hosts[host].start(
                 command, stdout=log, stderr=log, env={"PATH": self.path}
@@ -108,13 +108,13 @@ class Site:
 
     def start_munged(self) -> None:
         files = [f"--{kind}-file={self.root}/munge.{kind}" for kind in ("key", "seed", "pid")]
-        self._serve("munged", "login", ["munged", "--foreground", "--force", *files])
+        self.serve("munged", "login", ["munged", "--foreground", "--force", *files])
         wait_for(lambda: self.run(["munge", "-n"]).status == 0, "munged to start")
 
     def start_jobtopd(self, node: str, *options: object) -> None:
         config = () if "--config" in options else ("--config", self.root / "jobtop.toml")
         options = (*config, "--state-dir", self.root / f"jobtopd-{node}", *options)
-        self._serve(f"jobtopd-{node}", node, ["jobtopd", *options])
+        self.serve(f"jobtopd-{node}", node, ["jobtopd", *options])
         wait_for(lambda: "listens" in self.log_of(f"jobtopd-{node}").read_text(), "jobtopd")
 
     def stop(self, service: str) -> int:

@@ -167,3 +167,16 @@ def test_restarted_daemon_carries_on(ge):
     assert summary["gaps"] == ["restarted"] and summary["cpu_seconds"] == pytest.approx(
         1.2, abs=0.3
     )
+
+
+def test_accounting_file_agrees_with_qacct(ge):
+    rank = ge.programs.bin / "burn 0.3"
+    ge.accounted(ge.submit(ON_EACH_HOST.format(rank), "-pe", "tight", 2, user="user2"), 3)
+    ge.accounted(ge.submit("burn 0.2"), 1)
+    report = ge.json("acct", "/var/lib/gridengine/default/common/accounting")
+    owners = [line.split() for line in ge.check("qacct", "-o").splitlines()[2:]]
+    expected = {words[0]: pytest.approx(float(words[4]), abs=0.002) for words in owners}
+    assert {row["user"]: row["cpu_seconds"] for row in report["rows"]} == expected
+    assert [row["jobs"] for row in report["rows"] if row["user"] == "user2"] == [1]
+    from_text = json.loads(ge.check("sh", "-c", "qacct -j | jobtop acct --format=json"))
+    assert from_text["total"]["jobs"] == report["total"]["jobs"]

@@ -1,0 +1,174 @@
+// Grid Engine's accounting file in its colon and JSON forms, and the text of `qacct -j`.
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "accounting/readers.h"
+#include "common/status.h"
+#include "common/units.h"
+#include "schedulers/gridengine/ge_records.h"
+
+namespace jobtop {
+namespace {
+
+absl::StatusOr<JobFields> FieldsOfColons(absl::string_view line) {
+  constexpr size_t kCategory = 39;
+  const std::vector<absl::string_view> cells = absl::StrSplit(line, ':');
+  if (cells.size() < kCategory + 4)
+    return absl::DataLossError(
+        absl::StrCat("it has ", FormatCount(cells.size(), "field"), ", not 43 or more"));
+  static const std::map<size_t, const char*> kNames = {
+      {0, "qname"},         {1, "hostname"},   {2, "group"},    {3, "owner"},
+      {4, "jobname"},       {5, "jobnumber"},  {6, "account"},  {8, "qsub_time"},
+      {9, "start_time"},    {10, "end_time"},  {11, "failed"},  {12, "exit_status"},
+      {13, "ru_wallclock"}, {21, "ru_minflt"}, {31, "project"}, {33, "granted_pe"},
+      {34, "slots"},        {35, "taskid"},    {36, "cpu"}};
+  JobFields fields;
+  for (const auto& [index, name] : kNames) fields.Add(name, cells[index]);
+  // The category can hold colons. A number, the id of a parallel task and a number follow it.
+  size_t wait = kCategory + 1;
+  const auto is_task = [](absl::string_view id) {
+    return id == "NONE" ||
+           (absl::StrContains(id, '.') && !ParseAmount(id) && !absl::StrContains(id, '='));
+  };
+  while (wait + 2 < cells.size() &&
+         !(ParseAmount(cells[wait]) && is_task(cells[wait + 1]) && ParseAmount(cells[wait + 2])))
+    ++wait;
+  if (wait + 2 >= cells.size()) return absl::DataLossError("its last fields are damaged");
+  fields.Add("category", absl::StrJoin(cells.begin() + kCategory,
+                                       cells.begin() + static_cast<ptrdiff_t>(wait), ":"));
+  fields.Add("pe_taskid", cells[wait + 1]);
+  fields.Add("maxvmem", cells[wait + 2]);
+  constexpr size_t kUnivaMaxRss = 7;
+  if (wait + kUnivaMaxRss + 2 < cells.size()) fields.Add("maxrss", cells[wait + kUnivaMaxRss]);
+  return fields;
+}
+
+absl::StatusOr<JobFields> FieldsOfJson(absl::string_view line) {
+  const auto record =
+      nlohmann::json::parse(line.begin(), line.end(), nullptr, /*allow_exceptions=*/false);
+  if (!record.is_object()) return absl::DataLossError("it is not valid JSON");
+  static const std::map<std::string, const char*> kInQacct = {{"job_number", "jobnumber"},
+                                                              {"task_number", "taskid"},
+                                                              {"job_name", "jobname"},
+                                                              {"submission_time", "qsub_time"}};
+  JobFields fields;
+  const auto add = [&fields](const nlohmann::json& object) {
+    for (const auto& [name, value] : object.items()) {
+      const auto other = kInQacct.find(name);
+      if (value.is_primitive())
+        fields.Add(other == kInQacct.end() ? name : other->second,
+                   value.is_string() ? value.get<std::string>() : value.dump());
+    }
+  };
+  add(record);
+  if (record.contains("usage") && record["usage"].is_object()) {
+    for (const nlohmann::json& group : record["usage"]) add(group);
+  }
+  fields.Add("granted_pe", "NONE");
+  fields.Add("pe_taskid", "NONE");
+  return fields;
+}
+
+class GeReader final : public FormatReader {
+ public:
+  explicit GeReader(const RecordSink& sink) : sink_(sink) {}
+
+  bool Begins(absl::string_view line) override {
+    is_text_ = absl::StartsWith(line, "qname ");
+    const absl::StatusOr<JobFields> fields = ReadLine(line);
+    return is_text_ || (fields.ok() && Check(*fields).ok());
+  }
+
+  absl::Status Read(absl::string_view line) override {
+    if (!is_text_) {
+      ASSIGN_OR_RETURN(JobFields fields, ReadLine(line));
+      return Take(std::move(fields));
+    }
+    absl::Status status = absl::StartsWith(line, "====") || absl::StartsWith(line, "qname ")
+                              ? EndFile()
+                              : absl::OkStatus();
+    if (absl::StartsWith(line, "qname ")) text_.emplace();
+    const absl::string_view name = line.substr(0, line.find_first_of(" \t"));
+    if (text_) text_->Add(name, line.substr(name.size()));
+    return status;
+  }
+
+  absl::Status EndFile() override {
+    std::optional<JobFields> fields = std::exchange(text_, std::nullopt);
+    return fields ? Take(*std::move(fields)) : absl::OkStatus();
+  }
+
+  void Finish() override { Release(INFINITY); }
+
+ private:
+  // The records of one parallel job.
+  struct Held {
+    std::vector<JobFields> records;
+    std::optional<double> master_end_time;
+  };
+
+  static absl::StatusOr<JobFields> ReadLine(absl::string_view line) {
+    return absl::StartsWith(line, "{") ? FieldsOfJson(line) : FieldsOfColons(line);
+  }
+
+  static absl::Status Check(const JobFields& fields) {
+    const absl::string_view cpu = fields["cpu"];
+    if (ParseUnsigned(fields["jobnumber"]) && ParseUnsigned(fields["slots"]) &&
+        ParseAmount(cpu.substr(0, cpu.find('s'))))
+      return absl::OkStatus();
+    return absl::DataLossError("the record's job number, slots or CPU time is missing or damaged");
+  }
+
+  absl::Status Take(JobFields fields) {
+    RETURN_IF_ERROR(Check(fields));
+    if (fields["granted_pe"] == "NONE") {
+      for (const v1::Facts& facts : JoinGeRecords({std::move(fields)})) EmitFacts(facts, sink_);
+      return absl::OkStatus();
+    }
+    // A task's record can come twice from files that overlap.
+    const auto whole = [&fields](const char* name) {
+      return static_cast<int64_t>(ParseMoment(fields[name]).value_or(0));
+    };
+    const auto key = std::tuple(fields["jobnumber"], ParseUnsigned(fields["taskid"]).value_or(0),
+                                fields["hostname"], whole("start_time"), whole("end_time"),
+                                fields["ru_minflt"], fields["pe_taskid"]);
+    if (!seen_.insert(absl::Hash<std::remove_const_t<decltype(key)>>()(key)).second)
+      return absl::OkStatus();
+    const auto end_time = static_cast<double>(whole("end_time"));
+    Held& held = held_[absl::StrCat(fields["jobnumber"], ".", std::get<1>(key))];
+    if (fields["pe_taskid"] == "NONE") held.master_end_time = end_time;
+    held.records.push_back(std::move(fields));
+    // A task's record can come a little after its master's.
+    if (seen_.size() % 1024 == 0) Release(end_time - 3600);
+    return absl::OkStatus();
+  }
+
+  void Release(double before_time) {
+    std::erase_if(held_, [this, before_time](const auto& entry) {
+      if (entry.second.master_end_time.value_or(INFINITY) > before_time) return false;
+      for (const v1::Facts& facts : JoinGeRecords(entry.second.records)) EmitFacts(facts, sink_);
+      return true;
+    });
+  }
+
+  const RecordSink& sink_;
+  bool is_text_ = false;
+  std::optional<JobFields> text_;
+  std::map<std::string, Held> held_;
+  absl::flat_hash_set<size_t> seen_;
+};
+
+}  // namespace
+
+std::unique_ptr<FormatReader> MakeGeReader(const RecordSink& sink) {
+  return std::make_unique<GeReader>(sink);
+}
+
+}  // namespace jobtop

@@ -1,0 +1,69 @@
+#include "accounting/job_record.h"
+
+#include <cmath>
+#include "common/config.h"
+
+namespace jobtop {
+
+JobRecord RecordOf(const v1::Facts& facts) {
+  JobRecord record{
+      .job_id = facts.display_id(),
+      .user = facts.user(),
+      .group = facts.group(),
+      .account = facts.account(),
+      .queue = facts.queue(),
+      .state = facts.state(),
+      .tasks = std::max(facts.task_count(), 1U),
+      .cpus = facts.allocation().cpus(),
+      .nodes = facts.hosts().empty() ? facts.node_count() : facts.hosts_size(),
+      .eligible_time = facts.has_eligible_time() ? facts.eligible_time() : facts.submit_time(),
+      .start_time = facts.start_time(),
+      .end_time = facts.end_time(),
+      .wall_seconds = facts.wall_seconds(),
+      .time_limit_seconds = facts.time_limit_seconds(),
+      .memory_peak_bytes = facts.request().memory_is_virtual()
+                               ? facts.accounted().virtual_peak_bytes()
+                               : facts.accounted().memory_peak_bytes(),
+      .memory_limit_bytes = facts.allocation().memory_bytes()};
+  if (facts.accounted().has_cpu_seconds()) record.cpu_seconds = facts.accounted().cpu_seconds();
+  record.fault = GuessFault(record);
+  return record;
+}
+
+void EmitFacts(const v1::Facts& facts, const RecordSink& sink) {
+  if (facts.state() >= v1::JOB_STATE_ENDED) sink(RecordOf(facts), [&facts] { return facts; });
+}
+
+absl::string_view GuessFault(const JobRecord& record) {
+  static const Config::Advice kLimits;
+  if (record.state == v1::JOB_STATE_OUT_OF_MEMORY) return "more-memory";
+  if (record.state == v1::JOB_STATE_TIMEOUT) return "longer-time";
+  if (record.wall_seconds < kLimits.min_wall_seconds || record.state > v1::JOB_STATE_COMPLETED)
+    return "";
+  const double busy = record.cpu_seconds.value_or(INFINITY) / record.wall_seconds;
+  if (record.cpus > 1 && busy < kLimits.cpu_efficiency * record.cpus)
+    return record.nodes > 1 && busy * record.nodes <= 1.02 * record.cpus ? "idle-nodes"
+                                                                         : "fewer-cpus";
+  const auto peak = static_cast<double>(record.memory_peak_bytes);
+  if (peak > 0 &&
+      peak < kLimits.memory_efficiency * static_cast<double>(record.memory_limit_bytes) &&
+      record.memory_limit_bytes - record.memory_peak_bytes >= kLimits.min_memory_saving_bytes)
+    return "less-memory";
+  const bool is_early =
+      record.wall_seconds < kLimits.time_efficiency * record.time_limit_seconds &&
+      record.time_limit_seconds - record.wall_seconds >= kLimits.min_time_saving_seconds;
+  return is_early ? "shorter-time" : "";
+}
+
+v1::Run RunOfRecord(const v1::Facts& facts) {
+  v1::Run run;
+  run.set_from_accounting(true);
+  *run.mutable_facts() = facts;
+  run.mutable_facts()->clear_hosts_incomplete();
+  *run.mutable_usage() = facts.accounted();
+  if (facts.has_wall_seconds()) run.set_wall_seconds(facts.wall_seconds());
+  for (const std::string& host : facts.hosts()) run.add_nodes()->set_name(host);
+  return run;
+}
+
+}  // namespace jobtop

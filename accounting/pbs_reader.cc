@@ -1,0 +1,236 @@
+// PBS's and Torque's logs. Large sites have millions of records, so the common case copies nothing.
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "accounting/readers.h"
+#include "common/units.h"
+#include "schedulers/pbs/pbs_facts.h"
+
+namespace jobtop {
+namespace {
+
+using View = absl::string_view;
+
+// "MM/DD/YYYY HH:MM:SS;TYPE;ID;TEXT", perhaps after the file name that grep adds.
+struct PbsLine {
+  View type, id, text;
+};
+
+std::optional<PbsLine> SplitPbsLine(View line) {
+  constexpr size_t kStampBytes = 19;
+  const size_t first = line.find(';');
+  if (first == View::npos || first < kStampBytes || line[first - 3] != ':' ||
+      line[first - 14] != '/')
+    return std::nullopt;
+  const size_t second = line.find(';', first + 1);
+  const size_t third = second == View::npos ? second : line.find(';', second + 1);
+  if (third == View::npos) return std::nullopt;
+  return PbsLine{line.substr(first + 1, second - first - 1),
+                 line.substr(second + 1, third - second - 1), line.substr(third + 1)};
+}
+
+// Torque does not quote, so the words after a space in a value are lost.
+template <typename Handler>
+void ForEachAttribute(View text, Handler handle) {
+  for (size_t at = 0; at < text.size();) {
+    size_t end = std::min(text.find(' ', at), text.size());
+    const size_t equals = text.substr(at, end - at).find('=');
+    if (equals != View::npos) {
+      const size_t start = at + equals + 1;
+      const bool is_quoted = start < end && (text[start] == '"' || text[start] == '\'');
+      const size_t close = is_quoted ? text.find(text[start], start + 1) : View::npos;
+      handle(text.substr(at, equals), close == View::npos
+                                          ? text.substr(start, end - start)
+                                          : text.substr(start + 1, close - start - 1));
+      if (close != View::npos) end = close;
+    }
+    at = end + 1;
+  }
+}
+
+// The number at the start of `text`, which it removes.
+std::optional<uint64_t> TakeNumber(View& text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  text.remove_prefix(end - text.begin());
+  return error == std::errc() ? std::optional(number) : std::nullopt;
+}
+
+std::optional<double> QuickSpan(View text) {
+  double seconds = 0;
+  do {
+    const std::optional<uint64_t> part = TakeNumber(text);
+    if (!part) return std::nullopt;
+    seconds = 60 * seconds + static_cast<double>(*part);
+  } while (absl::ConsumePrefix(&text, ":"));
+  return text.empty() || text[0] == '.' ? std::optional(seconds) : std::nullopt;
+}
+
+uint64_t QuickBytes(View text) {
+  View unit = text;
+  const uint64_t number = TakeNumber(unit).value_or(0);
+  if (unit == "kb" || unit == "mb" || unit == "gb")
+    return number * (unit[0] == 'k' ? kKiB : (unit[0] == 'm' ? kMiB : kGiB));
+  return text.empty() ? 0 : ParseBytes(text).value_or(0);
+}
+
+struct PbsValues {
+  View user, group, account, project, queue, ctime, etime, start, end, exec_host, exit_status;
+  View ncpus, nodect, nodes, select, limit, mem, pmem, cput, walltime, used_mem;
+
+  void Set(View name, View value) {
+    View* target = absl::ConsumePrefix(&name, "Resource_List.")
+                       ? Asked(name)
+                       : (absl::ConsumePrefix(&name, "resources_used.") ? Used(name) : Other(name));
+    // A job's name comes before most of them, and can hold "end=1".
+    if (target != nullptr && (target->empty() || (target != &user && target != &group)))
+      *target = value;
+  }
+
+ private:
+  View* Asked(View name) {
+    if (name == "walltime") return &limit;
+    if (name == "mem") return &mem;
+    if (name == "pmem") return &pmem;
+    if (name == "ncpus") return &ncpus;
+    if (name == "nodect") return &nodect;
+    if (name == "nodes") return &nodes;
+    return name == "select" ? &select : nullptr;
+  }
+
+  View* Used(View name) {
+    if (name == "cput") return &cput;
+    if (name == "mem") return &used_mem;
+    return name == "walltime" ? &walltime : nullptr;
+  }
+
+  View* Other(View name) {
+    if (name == "user") return &user;
+    if (name == "group") return &group;
+    if (name == "queue") return &queue;
+    if (name == "ctime") return &ctime;
+    if (name == "etime") return &etime;
+    if (name == "start") return &start;
+    if (name == "end") return &end;
+    if (name == "account") return &account;
+    if (name == "project") return &project;
+    if (name == "exec_host") return &exec_host;
+    return name == "Exit_status" ? &exit_status : nullptr;
+  }
+};
+
+v1::Facts FactsOfPbsLine(const PbsLine& line) {
+  JobFields fields;
+  fields.Add("id", line.id);
+  fields.Add("job_state", "F");
+  ForEachAttribute(line.text, [&fields](View name, View value) {
+    static constexpr std::array<std::pair<View, View>, 4> kInQstat = {
+        {{"user", "euser"},
+         {"group", "egroup"},
+         {"jobname", "Job_Name"},
+         {"account", "Account_Name"}}};
+    const auto* other = std::ranges::find(kInQstat, name, &std::pair<View, View>::first);
+    fields.Add(other == kInQstat.end() ? name : other->second, value);
+  });
+  return PbsFacts(fields, 0);
+}
+
+class PbsReader final : public FormatReader {
+ public:
+  explicit PbsReader(const RecordSink& sink) : sink_(sink) {}
+
+  bool Begins(View line) override { return SplitPbsLine(line).has_value(); }
+
+  absl::Status Read(View text) override {
+    const std::optional<PbsLine> line = SplitPbsLine(text);
+    if (!line) return absl::DataLossError("it is not a PBS record");
+    // An array has a record of its own, after its tasks'.
+    if ((line->type != "E" && line->type != "R") || absl::StrContains(line->id, "[]"))
+      return absl::OkStatus();
+    PbsValues values;
+    ForEachAttribute(line->text, [&values](View name, View value) { values.Set(name, value); });
+    if (line->type == "R" && values.end.empty()) return absl::OkStatus();
+
+    JobRecord record{.job_id = line->id,
+                     .user = values.user,
+                     .group = values.group,
+                     .account = values.account,
+                     .queue = values.queue,
+                     .count = line->type == "E" ? JobRecord::Count::kYes : JobRecord::Count::kNo};
+    if (record.account.empty() && values.project != "_pbs_project_default")
+      record.account = values.project;
+    if (absl::Status status = AddTimes(values, record); !status.ok()) return status;
+    AddResources(values, record);
+    record.state = StateOf(values);
+    record.fault = GuessFault(record);
+    sink_(record, [&line] { return FactsOfPbsLine(*line); });
+    return absl::OkStatus();
+  }
+
+ private:
+  static absl::Status AddTimes(const PbsValues& values, JobRecord& record) {
+    const std::optional<double> end = QuickSpan(values.end);
+    const std::optional<double> start = values.start.empty() ? 0 : QuickSpan(values.start);
+    const std::optional<double> wall = QuickSpan(values.walltime);
+    record.cpu_seconds = QuickSpan(values.cput);
+    if (values.user.empty() || !end || !start || (*start > 0 && *end < 1e8))
+      return absl::DataLossError("its user, start or end is missing or damaged");
+    if ((!wall && !values.walltime.empty()) || (!record.cpu_seconds && !values.cput.empty()))
+      return absl::DataLossError("its cput or walltime is not a duration");
+    record.start_time = *start;
+    record.end_time = *end;
+    record.eligible_time =
+        QuickSpan(values.etime.empty() ? values.ctime : values.etime).value_or(0);
+    record.wall_seconds = wall.value_or(*start > 0 ? std::max(*end - *start, 0.0) : 0);
+    record.time_limit_seconds = QuickSpan(values.limit).value_or(0);
+    return absl::OkStatus();
+  }
+
+  void AddResources(PbsValues& values, JobRecord& record) {
+    hosts_.clear();
+    ForEachExecHost(values.exec_host, [this, &record](View host, uint32_t cpus) {
+      record.cpus += cpus;
+      if (hosts_.empty() || hosts_.back() != host) hosts_.push_back(host);
+    });
+    std::ranges::sort(hosts_);
+    record.nodes = std::unique(hosts_.begin(), hosts_.end()) - hosts_.begin();
+    if (hosts_.empty()) {
+      record.nodes = TakeNumber(values.nodect).value_or(1);
+      View per_node = values.nodes.substr(std::min(values.nodes.find("ppn="), values.nodes.size()));
+      record.cpus = record.nodes *
+                    (absl::ConsumePrefix(&per_node, "ppn=") ? TakeNumber(per_node).value_or(1) : 1);
+    }
+    record.cpus = std::max<uint32_t>(record.cpus, TakeNumber(values.ncpus).value_or(0));
+    record.memory_limit_bytes =
+        values.mem.empty() ? QuickBytes(values.pmem) * record.cpus : QuickBytes(values.mem);
+    record.memory_peak_bytes = QuickBytes(values.used_mem);
+  }
+
+  static v1::JobState StateOf(const PbsValues& values) {
+    int status = 0;
+    if (std::from_chars(values.exit_status.begin(), values.exit_status.end(), status).ec !=
+        std::errc())
+      return v1::JOB_STATE_ENDED;
+    if (status == 0) return v1::JOB_STATE_COMPLETED;
+    v1::Facts facts;
+    if (!values.select.empty()) facts.mutable_request()->set_layout("select=");
+    SetPbsOutcome(status, facts);
+    return facts.state();
+  }
+
+  const RecordSink& sink_;
+  std::vector<View> hosts_;
+};
+
+}  // namespace
+
+std::unique_ptr<FormatReader> MakePbsReader(const RecordSink& sink) {
+  return std::make_unique<PbsReader>(sink);
+}
+
+}  // namespace jobtop

@@ -1,0 +1,109 @@
+#include "client/commands/past_runs.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "accounting/usage_tally.h"
+#include "client/commands/commands.h"
+#include "client/output.h"
+#include "common/clock.h"
+#include "common/status.h"
+#include "model/advice/assess.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kMaxPastRuns = 100'000;
+
+absl::Status TooManyRuns() {
+  return absl::InvalidArgumentError(
+      "that is more than 100,000 jobs; narrow them with --since, --until or --user");
+}
+
+// An id also stands for its tasks, and for itself with a server's name.
+bool CoversId(absl::string_view typed, absl::string_view id) {
+  if (absl::EndsWith(typed, "[]")) typed.remove_suffix(2);
+  if (typed.size() > id.size()) return absl::StartsWith(typed, id) && typed[id.size()] == '.';
+  return absl::StartsWith(id, typed) &&
+         (id.size() == typed.size() || absl::StrContains("._[+", id[typed.size()]));
+}
+
+}  // namespace
+
+absl::Status ReadFiles(const AccountingFiles& files, const RecordSink& sink) {
+  const bool is_watched = isatty(STDERR_FILENO) != 0;
+  double next_uptime = Uptime() + 0.5;
+  bool has_shown = false;
+  const ReadProgress progress = [&](double share, uint64_t lines) {
+    if (!is_watched || Uptime() < next_uptime) return;
+    next_uptime = Uptime() + 0.2;
+    has_shown = true;
+    WriteAll(
+        STDERR_FILENO,
+        absl::StrFormat("\rRead %d lines%s", lines,
+                        share > 0 ? absl::StrFormat(", %.0f%%", 100 * std::min(share, 1.0)) : ""),
+        "")
+        .IgnoreError();
+  };
+  const absl::StatusOr<std::vector<std::string>> warnings = ReadAccounting(files, sink, progress);
+  if (has_shown) WriteAll(STDERR_FILENO, "\r" + std::string(40, ' ') + "\r", "").IgnoreError();
+  if (warnings.ok()) PrintWarnings(*warnings);
+  return warnings.status();
+}
+
+absl::StatusOr<JobReport> RunsInFiles(const std::vector<std::string>& ids,
+                                      const ClientOptions& options) {
+  v1::UsageQuery query = options.history.query;
+  query.set_user(options.jobs.user.value_or(""));
+  std::vector<v1::Run> runs;
+  RETURN_IF_ERROR(ReadFiles(options.history.files, [&](const JobRecord& record,
+                                                       const std::function<v1::Facts()>& describe) {
+    const auto covers = [&record](const std::string& id) { return CoversId(id, record.job_id); };
+    if (runs.size() <= kMaxPastRuns && Selects(query, record) &&
+        (ids.empty() || std::ranges::any_of(ids, covers)))
+      runs.push_back(RunOfRecord(describe()));
+  }));
+  if (runs.size() > kMaxPastRuns) return TooManyRuns();
+  const std::string typed = absl::StrJoin(ids, ",");
+  if (runs.empty()) {
+    return absl::NotFoundError(absl::StrCat(absl::StrJoin(options.history.files.paths, ", "),
+                                            " has no finished job",
+                                            ids.empty() ? " that fits" : " " + typed,
+                                            "; 'jobtop acct --jobs' lists those that it has"));
+  }
+  std::stable_sort(runs.begin(), runs.end(), [](const v1::Run& a, const v1::Run& b) {
+    return a.facts().end_time() < b.facts().end_time();
+  });
+  return JobReport{.typed_id = typed, .runs = LatestAttempts(std::move(runs))};
+}
+
+absl::StatusOr<JobReport> RunsInArchive(const Cluster& cluster, const ClientOptions& options,
+                                        bool outline_only) {
+  ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.jobs));
+  const v1::UsageQuery& times = options.history.query;
+  v1::ListRunsRequest request;
+  request.set_all_users(!owner);
+  if (owner) request.set_uid(*owner);
+  if (times.has_since_time()) request.set_since_time(times.since_time());
+  if (times.has_until_time()) request.set_until_time(times.until_time());
+  JobReport report;
+  size_t count = 0;
+  RETURN_IF_ERROR(cluster.ListArchived(request, [&](v1::Run run) {
+    if (++count > kMaxPastRuns) return;
+    ShownRun& shown = report.runs.emplace_back(ShownRun{.run = std::move(run)});
+    if (!outline_only) return;
+    shown.assessment = Assess(shown.run, cluster.config());
+    google::protobuf::RepeatedPtrField<v1::Command>().Swap(shown.run.mutable_commands());
+    shown.run.clear_timeline();
+    for (v1::RunNode& node : *shown.run.mutable_nodes()) node.clear_timeline();
+  }));
+  if (count > kMaxPastRuns) return TooManyRuns();
+  return report;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,265 @@
+#include "daemon/archive/archive.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "accounting/usage_tally.h"
+#include "common/clock.h"
+#include "common/status.h"
+#include "common/units.h"
+#include "daemon/archive/archive_tables.h"
+
+namespace jobtop {
+namespace {
+
+constexpr int64_t kRunsOfPage = 500;
+constexpr size_t kBytesOfPage = 8 * kMiB;
+constexpr size_t kMaxListedJobs = 200'000;
+
+absl::Status NotTheirs() {
+  return absl::PermissionDeniedError("only a job's owner, root and support staff may see it");
+}
+
+absl::Status ForCaller(const absl::Status& status) {
+  return status.ok() ? status
+                     : absl::FailedPreconditionError(absl::StrCat(
+                           "its database fails (", status.message(), "); tell the administrators"));
+}
+
+struct RunKey {
+  double end_time = 0;
+  std::string job_id;
+  double start_time = 0;
+  std::optional<uid_t> uid;
+};
+
+absl::StatusOr<RunKey> ParseToken(const std::string& token) {
+  if (token.empty()) return RunKey{.end_time = -1};
+  const std::vector<std::string> words = absl::StrSplit(token, absl::MaxSplits(' ', 2));
+  RunKey key{.job_id = words.back()};
+  if (words.size() == 3 && absl::SimpleAtod(words[0], &key.end_time) &&
+      absl::SimpleAtod(words[1], &key.start_time))
+    return key;
+  return absl::InvalidArgumentError("page_token is not one that the archive gave");
+}
+
+absl::StatusOr<std::vector<RunKey>> FindRuns(Sqlite& database, const v1::ListRunsRequest& request,
+                                             std::optional<uid_t> owner, const RunKey& after) {
+  constexpr absl::string_view kColumns = "SELECT end_time, job_id, start_time, uid FROM runs ";
+  constexpr absl::string_view kPage =
+      " AND end_time >= ?1 AND end_time < ?2 AND (end_time, job_id, start_time) > (?3, ?4, ?5)";
+  const std::string& id = request.job_id();
+  const std::string array = id.substr(0, id.find_first_of("_+[."));
+  std::string sql = absl::StrCat(kColumns, owner ? "WHERE uid = ?7" : "WHERE ?7 IS NULL", kPage);
+  std::vector<Sqlite::Value> values = {std::max(request.since_time(), after.end_time),
+                                       request.has_until_time() ? request.until_time() : INFINITY,
+                                       after.end_time,
+                                       after.job_id,
+                                       after.start_time,
+                                       kRunsOfPage + 1,
+                                       owner ? Sqlite::Value(int64_t{*owner}) : Sqlite::Value()};
+  if (!id.empty()) {
+    sql = absl::StrCat(kColumns, "INDEXED BY runs_by_job WHERE job_id = ?7", kPage, " UNION ",
+                       kColumns, "INDEXED BY runs_by_array WHERE array_id = ?8",
+                       id == array ? "" : " AND display_id = ?7", kPage);
+    values.back() = id;
+    values.emplace_back(array);
+  }
+  std::vector<RunKey> keys;
+  RETURN_IF_ERROR(ForCaller(
+      database.Run(sql + " ORDER BY 1, 2, 3 LIMIT ?6", values, [&keys](const Sqlite::Row& row) {
+        keys.push_back(
+            {.end_time = row.Real(0),
+             .job_id = std::string(row.Bytes(1)),
+             .start_time = row.Real(2),
+             .uid = row.IsNull(3) ? std::nullopt : std::optional<uid_t>(row.Integer(3))});
+      })));
+  return keys;
+}
+
+JobRecord RecordOfRow(const Sqlite::Row& row) {
+  return {.job_id = row.Bytes(0),
+          .user = row.Bytes(1),
+          .group = row.Bytes(2),
+          .account = row.Bytes(3),
+          .queue = row.Bytes(4),
+          .fault = row.Bytes(5),
+          .state = static_cast<v1::JobState>(row.Integer(6)),
+          .count = row.Integer(7) != 0 ? JobRecord::Count::kYes : JobRecord::Count::kNo,
+          .cpus = static_cast<uint32_t>(row.Integer(8)),
+          .nodes = static_cast<uint32_t>(row.Integer(9)),
+          .eligible_time = row.Real(10),
+          .start_time = row.Real(11),
+          .end_time = row.Real(12),
+          .wall_seconds = row.Real(13),
+          .cpu_seconds = row.IsNull(14) ? std::nullopt : std::optional(row.Real(14)),
+          .memory_peak_bytes = static_cast<uint64_t>(row.Integer(15)),
+          .memory_limit_bytes = static_cast<uint64_t>(row.Integer(16))};
+}
+
+}  // namespace
+
+Archive::Archive(const Config& config, Access& access)
+    : config_(config), access_(access), folder_(config.archive.directory, ArchiveSchema()) {}
+
+absl::StatusOr<std::unique_ptr<Archive>> Archive::Open(const Config& config, Access& access) {
+  auto archive = std::make_unique<Archive>(config, access);
+  absl::StatusOr<std::unique_ptr<Sqlite>> writer = archive->folder_.OpenToWrite();
+  if (absl::IsFailedPrecondition(writer.status())) return writer.status();
+  if (!writer.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("cannot use ", archive->path(), ": ", writer.status().message(),
+                     "; restore it from a backup, or choose another --state-dir"));
+  }
+  archive->writer_ = *std::move(writer);
+  RETURN_IF_ERROR(
+      archive->writer_->RunScript("PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA "
+                                  "journal_size_limit = 67108864"));
+  archive->thread_ = std::thread(&Archive::KeepTidy, archive.get());
+  return archive;
+}
+
+Archive::~Archive() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    stop_.notify_all();
+  }
+  thread_.join();
+  writer_->TidyOnClose(true);
+}
+
+bool Archive::IndexSome() {
+  const std::lock_guard lock(mutex_);
+  if (!has_changes_ || stopping_) return false;
+  const absl::Status status = writer_->Transact([this] {
+    ASSIGN_OR_RETURN(has_changes_, IndexChangedJobs(*writer_, config_, 200));
+    return absl::OkStatus();
+  });
+  has_changes_ = has_changes_ || !status.ok();
+  return status.ok() && has_changes_;
+}
+
+bool Archive::RemoveSome() {
+  const std::lock_guard lock(mutex_);
+  bool more = false;
+  const absl::Status status = writer_->Transact([&] {
+    ASSIGN_OR_RETURN(
+        more, RemoveOlderThan(*writer_, Instant::Now().wall - config_.archive.max_age_seconds));
+    return absl::OkStatus();
+  });
+  if (!status.ok()) spdlog::error("cannot write {}: {}", path(), std::string(status.message()));
+  return status.ok() && more && !stopping_;
+}
+
+void Archive::KeepTidy() {
+  // Nodes need time to call again after the archive's own absence.
+  const double silence = 3 * config_.archive.checkpoint_interval_seconds;
+  const double start = Uptime();
+  double removal_uptime = 0;
+  while (true) {
+    if (Uptime() >= removal_uptime && !RemoveSome()) removal_uptime = Uptime() + 3600;
+    while (IndexSome()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    std::unique_lock lock(mutex_);
+    if (stop_.wait_for(lock, std::chrono::milliseconds(Uptime() >= removal_uptime ? 20 : 1000),
+                       [this] { return stopping_; }))
+      return;
+    if (Uptime() - start < silence) continue;
+    writer_->Transact([&] { return CloseSilentParts(*writer_, Instant::Now().wall - silence); })
+        .IgnoreError();
+    has_changes_ = true;
+  }
+}
+
+absl::StatusOr<std::unique_ptr<Sqlite>> Archive::OpenReader() {
+  for (const double until = Uptime() + 0.5; IndexSome() && Uptime() < until;) {
+  }
+  absl::StatusOr<std::unique_ptr<Sqlite>> reader = folder_.OpenToRead();
+  RETURN_IF_ERROR(ForCaller(reader.status()));
+  RETURN_IF_ERROR(ForCaller((*reader)->Run("BEGIN")));
+  return reader;
+}
+
+absl::StatusOr<v1::PushResponse> Archive::Push(uid_t caller, const v1::PushRequest& request) {
+  if (!access_.IsDaemon(caller))
+    return absl::PermissionDeniedError("only jobtopd may add to the archive");
+  if (request.node().name().empty()) return absl::InvalidArgumentError("a push must name its node");
+  v1::PushResponse response;
+  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(ForCaller(writer_->Transact([&] {
+    ASSIGN_OR_RETURN(*response.mutable_bookmark(),
+                     StorePush(*writer_, request, Instant::Now().wall));
+    return absl::OkStatus();
+  })));
+  has_changes_ = true;
+  return response;
+}
+
+absl::StatusOr<v1::ListRunsResponse> Archive::ListRuns(uid_t caller,
+                                                       const v1::ListRunsRequest& request) {
+  const std::optional<uid_t> owner =
+      request.all_users() ? std::nullopt
+                          : std::optional(request.has_uid() ? request.uid() : caller);
+  const bool sees_all = access_.SeesAll(caller);
+  if (owner != caller && !sees_all) return NotTheirs();
+  ASSIGN_OR_RETURN(const RunKey after, ParseToken(request.page_token()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Sqlite> reader, OpenReader());
+  ASSIGN_OR_RETURN(const std::vector<RunKey> keys, FindRuns(*reader, request, owner, after));
+  v1::ListRunsResponse response;
+  size_t bytes = 0;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (i == kRunsOfPage || bytes > kBytesOfPage) {
+      response.set_next_page_token(absl::StrFormat("%.17g %.17g %s", keys[i - 1].end_time,
+                                                   keys[i - 1].start_time, keys[i - 1].job_id));
+      return response;
+    }
+    if (!sees_all && keys[i].uid != caller) continue;
+    absl::StatusOr<std::vector<v1::Run>> runs = JoinRuns(*reader, keys[i].job_id);
+    RETURN_IF_ERROR(ForCaller(runs.status()));
+    for (v1::Run& run : *runs) {
+      if (run.facts().start_time() != keys[i].start_time ||
+          run.facts().uid() != keys[i].uid.value_or(0))
+        continue;
+      bytes += run.ByteSizeLong();
+      *response.add_runs() = std::move(run);
+    }
+  }
+  if (response.runs().empty() && !keys.empty() && request.page_token().empty() && !sees_all &&
+      keys[0].uid != caller)
+    return NotTheirs();
+  return response;
+}
+
+absl::StatusOr<v1::GetUsageResponse> Archive::GetUsage(uid_t caller,
+                                                       const v1::GetUsageRequest& request) {
+  const v1::UsageQuery& query = request.query();
+  v1::GetUsageResponse response;
+  response.set_only_own(!access_.SeesAll(caller));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Sqlite> reader, OpenReader());
+  UsageTally tally(query);
+  RETURN_IF_ERROR(ForCaller(reader->Run(
+      absl::StrCat("SELECT display_id, user, user_group, account, queue, fault, state, is_first, "
+                   "cpus, nodes, eligible_time, start_time, end_time, wall_seconds, cpu_seconds, "
+                   "memory_peak_bytes, memory_limit_bytes FROM runs WHERE ",
+                   response.only_own() ? "uid = ?1" : "?1 NOT NULL",
+                   " AND end_time >= ?2 AND end_time < ?3"),
+      {int64_t{caller}, query.since_time(), query.has_until_time() ? query.until_time() : INFINITY},
+      [&tally](const Sqlite::Row& row) {
+        if (tally.listed_jobs() <= kMaxListedJobs) tally.Add(RecordOfRow(row));
+      })));
+  if (tally.listed_jobs() > kMaxListedJobs)
+    return absl::InvalidArgumentError(
+        "it lists at most 200,000 jobs; narrow them with --since, --until or --user");
+  *response.mutable_report() = std::move(tally).Finish();
+  return response;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "common/config.h"
+#include "daemon/server/access.h"
+#include "daemon/store/state_folder.h"
+#include "jobtop/v1/archive_service.pb.h"
+
+namespace jobtop {
+
+// The calls of ArchiveService, for callers who are already known. Thread-safe.
+class Archive {
+ public:
+  // A database that cannot be used is an error, and is left as it is. `access` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Archive>> Open(const Config& config, Access& access);
+  Archive(const Config& config, Access& access);
+  ~Archive();
+  Archive(const Archive&) = delete;
+  Archive& operator=(const Archive&) = delete;
+
+  const std::string& path() const { return folder_.database_path(); }
+
+  absl::StatusOr<v1::PushResponse> Push(uid_t caller, const v1::PushRequest& request);
+  absl::StatusOr<v1::ListRunsResponse> ListRuns(uid_t caller, const v1::ListRunsRequest& request);
+  absl::StatusOr<v1::GetUsageResponse> GetUsage(uid_t caller, const v1::GetUsageRequest& request);
+
+ private:
+  void KeepTidy();
+
+  // Each is true if more is left.
+  bool IndexSome();
+  bool RemoveSome();
+
+  // A connection for one call, which sees what has been pushed, as far as a moment allows.
+  absl::StatusOr<std::unique_ptr<Sqlite>> OpenReader();
+
+  const Config config_;
+  Access& access_;
+  StateFolder folder_;
+
+  std::mutex mutex_;
+  std::unique_ptr<Sqlite> writer_;
+  bool has_changes_ = true;
+  bool stopping_ = false;
+  std::condition_variable stop_;
+  std::thread thread_;
+};
+
+}  // namespace jobtop

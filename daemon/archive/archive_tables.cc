@@ -1,0 +1,326 @@
+#include "daemon/archive/archive_tables.h"
+
+#include <cmath>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "common/status.h"
+#include "common/users.h"
+#include "model/advice/assess.h"
+#include "model/efficiency.h"
+#include "model/merge.h"
+#include "model/run_builder.h"
+#include "model/untracked.h"
+
+namespace jobtop {
+namespace {
+
+using Value = Sqlite::Value;
+
+Value Whole(uint64_t number) { return static_cast<int64_t>(number); }
+
+// A scheduler may add a domain to a node's own name for itself.
+std::string ShortName(const std::string& host) {
+  const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
+  return is_address ? host : host.substr(0, host.find('.'));
+}
+
+absl::Status MarkChanged(Sqlite& database, const std::string& job_id) {
+  return database.Run("INSERT OR IGNORE INTO changed VALUES (?)", {job_id});
+}
+
+// A closed part replaces a checkpoint, even one that was given up on, and nothing replaces it.
+absl::Status StorePart(Sqlite& database, const std::string& node, const v1::Part& part,
+                       double now) {
+  const std::string record = part.SerializeAsString();
+  const std::string id = part.scheduler() == kUntracked
+                             ? absl::StrCat(kUntracked, " ", part.uid(), " ", node)
+                             : part.job_id();
+  RETURN_IF_ERROR(
+      database.Run("INSERT INTO parts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT "
+                   "(node, boot_id, sequence) DO UPDATE"
+                   " SET job_id = ?4, uid = ?5, end_time = ?6, is_final = ?7, renewed_time = ?8, "
+                   "record = ?9 WHERE NOT is_final AND (?7 OR end_time <= ?6)",
+                   {node, part.boot_id(), Whole(part.sequence()), id,
+                    part.has_uid() ? Whole(part.uid()) : Value(), part.end_time(),
+                    Whole(part.closed() ? 1 : 0), part.closed() ? Value() : Value(now), record}));
+  if (part.scheduler() != kUntracked) return MarkChanged(database, id);
+  return absl::OkStatus();
+}
+
+absl::Status StorePeriod(Sqlite& database, const std::string& node, const v1::Period& period) {
+  const std::vector<Value> values = {node, period.start_time(), period.end_time()};
+  RETURN_IF_ERROR(
+      database.Run("UPDATE periods SET end_time = max(end_time, ?3) WHERE node = ?1 AND start_time "
+                   "<= ?2 AND end_time >= ?2",
+                   values));
+  return database.Run(
+      "INSERT OR IGNORE INTO periods SELECT ?1, ?2, ?3 WHERE NOT EXISTS (SELECT 1 FROM periods "
+      "WHERE node = ?1 AND start_time <= ?2 AND end_time >= ?3)",
+      values);
+}
+
+// What each node would answer, had it kept its records.
+class StoredAnswers {
+ public:
+  explicit StoredAnswers(Sqlite& database) : database_(database) {}
+
+  absl::StatusOr<std::vector<NodeAnswer>> Load(const std::string& job_id) {
+    std::vector<v1::Facts> attempts;
+    absl::Status parsed;
+    RETURN_IF_ERROR(database_.Run(
+        "SELECT record FROM facts WHERE job_id = ?", {job_id},
+        [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, attempts.emplace_back())); }));
+    RETURN_IF_ERROR(database_.Run("SELECT node, renewed_time, record FROM parts WHERE job_id = ?",
+                                  {job_id},
+                                  [&](const Sqlite::Row& row) { parsed.Update(AddPart(row)); }));
+    RETURN_IF_ERROR(parsed);
+    std::map<std::string, std::string> names;
+    for (const v1::Facts& facts : attempts) {
+      for (const std::string& host : facts.hosts())
+        reports_[names.emplace(ShortName(host), host).first->first];
+      Cover(facts.start_time(), facts.end_time());
+    }
+    std::vector<NodeAnswer> answers;
+    for (auto& [node, report] : reports_) {
+      RETURN_IF_ERROR(AddSurroundings(node, report));
+      if (answers.empty()) report.mutable_facts()->Assign(attempts.begin(), attempts.end());
+      answers.push_back(
+          {.name = names.contains(node) ? names[node] : node, .report = std::move(report)});
+    }
+    return answers;
+  }
+
+ private:
+  void Cover(double start, double end) {
+    start_ = std::min(start_, start);
+    end_ = std::max(end_, end);
+  }
+
+  absl::Status AddPart(const Sqlite::Row& row) {
+    v1::Part& part = *reports_[std::string(row.Bytes(0))].add_parts()->mutable_part();
+    RETURN_IF_ERROR(row.Parse(2, part));
+    if (!part.closed() && row.IsNull(1)) {
+      part.set_closed(true);
+      part.clear_activity();
+      AddGap(v1::GAP_INTERRUPTED, *part.mutable_provenance());
+    }
+    if (part.has_uid() && part.end_time() >= owner_time_) {
+      owner_ = part.uid();
+      owner_time_ = part.end_time();
+    }
+    Cover(part.start_time(), part.end_time());
+    return absl::OkStatus();
+  }
+
+  absl::Status AddSurroundings(const std::string& node, v1::NodeReport& report) {
+    report.mutable_node()->set_complete_since_time(INFINITY);
+    RETURN_IF_ERROR(
+        database_.Run("SELECT start_time, end_time FROM periods WHERE node = ? AND start_time <= ? "
+                      "AND end_time >= ?",
+                      {node, end_, start_}, [&report](const Sqlite::Row& row) {
+                        v1::Period& period = *report.mutable_node()->add_complete_periods();
+                        period.set_start_time(row.Real(0));
+                        period.set_end_time(row.Real(1));
+                      }));
+    if (!owner_) return absl::OkStatus();
+    v1::UntrackedReport& untracked = *report.mutable_untracked();
+    untracked.set_uid(*owner_);
+    absl::Status parsed;
+    const std::string id = absl::StrCat(kUntracked, " ", *owner_, " ", node);
+    // A sequence number is about the time, in microseconds, at which its part was found.
+    const double last_sequence = (end_ + 60) * 1e6;
+    RETURN_IF_ERROR(database_.Run(
+        "SELECT record FROM parts WHERE job_id = ? AND end_time >= ? AND sequence <= ? ORDER BY "
+        "end_time LIMIT 256",
+        {id, start_, last_sequence},
+        [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, *untracked.add_stays())); }));
+    if (untracked.stays().empty()) return parsed;
+    RETURN_IF_ERROR(database_.Run(
+        "SELECT record FROM parts WHERE node = ? AND uid = ? AND end_time >= ? AND sequence <= ? "
+        "AND job_id <> ? LIMIT 256",
+        {node, Whole(*owner_), start_, last_sequence, id},
+        [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, *untracked.add_jobs())); }));
+    return parsed;
+  }
+
+  Sqlite& database_;
+  std::map<std::string, v1::NodeReport> reports_;
+  std::optional<uid_t> owner_;
+  double owner_time_ = 0;
+  double start_ = INFINITY;
+  double end_ = 0;
+};
+
+absl::Status IndexRun(Sqlite& database, const v1::Run& run, bool is_first, const Config& config) {
+  const v1::Facts& facts = run.facts();
+  const v1::Assessment assessment = Assess(run, config);
+  const std::string fault = assessment.advice().empty() ? "" : assessment.advice(0).id();
+  const std::string user =
+      facts.user().empty() && facts.has_uid() ? UserName(facts.uid()) : facts.user();
+  const std::string array = facts.display_id().substr(0, facts.display_id().find_first_of("_+[."));
+  // A run that lacks a node would pass for an idle one.
+  const bool is_known = run.usage().has_cpu_seconds() && MissingNodes(run).empty();
+  RETURN_IF_ERROR(
+      database.Run("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+                   "?, ?, ?, ?, ?, ?)",
+                   {facts.end_time(),
+                    facts.job_id(),
+                    facts.start_time(),
+                    facts.display_id(),
+                    array,
+                    facts.has_uid() ? Whole(facts.uid()) : Value(),
+                    user,
+                    facts.group(),
+                    facts.account(),
+                    facts.queue(),
+                    fault,
+                    Whole(facts.state()),
+                    Whole(is_first ? 1 : 0),
+                    Whole(facts.allocation().cpus()),
+                    Whole(run.nodes_size()),
+                    facts.has_eligible_time() ? facts.eligible_time() : facts.submit_time(),
+                    run.wall_seconds(),
+                    is_known ? Value(run.usage().cpu_seconds()) : Value(),
+                    Whole(is_known ? run.usage().memory_peak_bytes() : 0),
+                    Whole(facts.allocation().memory_bytes())}));
+  for (const std::string& host : MissingNodes(run)) {
+    const std::string node = ShortName(host);
+    RETURN_IF_ERROR(
+        database.Run("INSERT OR IGNORE INTO awaited SELECT ?1, ?2, ?3 WHERE NOT EXISTS (SELECT 1 "
+                     "FROM periods WHERE node = ?1 AND end_time >= ?3)",
+                     {node, facts.job_id(), facts.end_time()}));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const Schema& ArchiveSchema() {
+  // A part's renewed_time is null unless it is a checkpoint of a job that may still run. A job is
+  // in awaited while a node of its has not reported since its end.
+  constexpr const char* kFirst = R"(
+    CREATE TABLE parts (
+      node BLOB NOT NULL, boot_id BLOB NOT NULL, sequence INTEGER NOT NULL, job_id BLOB NOT NULL,
+      uid INTEGER, end_time REAL NOT NULL, is_final INTEGER NOT NULL, renewed_time REAL,
+      record BLOB NOT NULL, UNIQUE (node, boot_id, sequence));
+    CREATE INDEX parts_by_job ON parts (job_id, end_time);
+    CREATE INDEX parts_by_owner ON parts (node, uid, end_time);
+    CREATE INDEX parts_by_end ON parts (end_time);
+    CREATE INDEX parts_open ON parts (renewed_time) WHERE renewed_time IS NOT NULL;
+    CREATE TABLE facts (
+      job_id BLOB NOT NULL, start_time REAL NOT NULL, end_time REAL NOT NULL, record BLOB NOT NULL,
+      PRIMARY KEY (job_id, start_time));
+    CREATE INDEX facts_by_end ON facts (end_time);
+    CREATE TABLE nodes (node BLOB PRIMARY KEY, bookmark BLOB NOT NULL) WITHOUT ROWID;
+    CREATE TABLE periods (
+      node BLOB NOT NULL, start_time REAL NOT NULL, end_time REAL NOT NULL,
+      PRIMARY KEY (node, start_time)) WITHOUT ROWID;
+    CREATE TABLE changed (job_id BLOB PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE awaited (
+      node BLOB NOT NULL, job_id BLOB NOT NULL, end_time REAL NOT NULL,
+      PRIMARY KEY (node, job_id)) WITHOUT ROWID;
+    CREATE TABLE runs (
+      end_time REAL NOT NULL, job_id BLOB NOT NULL, start_time REAL NOT NULL, display_id BLOB,
+      array_id BLOB, uid INTEGER, user BLOB, user_group BLOB, account BLOB, queue BLOB, fault BLOB,
+      state INTEGER, is_first INTEGER, cpus INTEGER, nodes INTEGER, eligible_time REAL,
+      wall_seconds REAL, cpu_seconds REAL, memory_peak_bytes INTEGER, memory_limit_bytes INTEGER,
+      PRIMARY KEY (end_time, job_id, start_time)) WITHOUT ROWID;
+    CREATE INDEX runs_by_job ON runs (job_id);
+    CREATE INDEX runs_by_array ON runs (array_id, display_id);
+    CREATE INDEX runs_by_owner ON runs (uid, end_time);
+  )";
+  static const Schema kSchema{.file = "archive.db",
+                              .application_id = 0x6a6f6261,  // "joba"
+                              .migrations = {kFirst},
+                              .is_small = false};
+  return kSchema;
+}
+
+absl::StatusOr<std::string> StorePush(Sqlite& database, const v1::PushRequest& push, double now) {
+  const std::string node = ShortName(push.node().name());
+  for (const v1::Part& part : push.parts()) RETURN_IF_ERROR(StorePart(database, node, part, now));
+  for (const v1::Facts& facts : push.facts()) {
+    const std::string record = facts.SerializeAsString();
+    RETURN_IF_ERROR(database.Run("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)",
+                                 {facts.job_id(), facts.start_time(), facts.end_time(), record}));
+    RETURN_IF_ERROR(MarkChanged(database, facts.job_id()));
+  }
+  std::string bookmark;
+  RETURN_IF_ERROR(
+      database.Run("SELECT bookmark FROM nodes WHERE node = ?", {node},
+                   [&bookmark](const Sqlite::Row& row) { bookmark = std::string(row.Bytes(0)); }));
+  if (bookmark != push.previous_bookmark()) return bookmark;
+  RETURN_IF_ERROR(
+      database.Run("INSERT OR REPLACE INTO nodes VALUES (?, ?)", {node, push.bookmark()}));
+  for (const v1::Period& period : push.node().complete_periods()) {
+    RETURN_IF_ERROR(StorePeriod(database, node, period));
+    RETURN_IF_ERROR(database.Run(
+        "INSERT OR IGNORE INTO changed SELECT job_id FROM awaited WHERE node = ? AND end_time <= ?",
+        {node, period.end_time()}));
+    RETURN_IF_ERROR(database.Run("DELETE FROM awaited WHERE node = ? AND end_time <= ?",
+                                 {node, period.end_time()}));
+  }
+  return push.bookmark();
+}
+
+absl::Status CloseSilentParts(Sqlite& database, double time) {
+  RETURN_IF_ERROR(database.Run(
+      "INSERT OR IGNORE INTO changed SELECT job_id FROM parts WHERE renewed_time < ?", {time}));
+  return database.Run("UPDATE parts SET renewed_time = NULL WHERE renewed_time < ?", {time});
+}
+
+absl::StatusOr<std::vector<v1::Run>> JoinRuns(Sqlite& database, const std::string& job_id) {
+  ASSIGN_OR_RETURN(const std::vector<NodeAnswer> answers, StoredAnswers(database).Load(job_id));
+  std::vector<v1::Run> runs = RunBuilder(answers).Infer();
+  std::erase_if(runs, [](const v1::Run& run) { return !run.facts().has_end_time(); });
+  return runs;
+}
+
+absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, int most) {
+  std::vector<std::string> ids;
+  RETURN_IF_ERROR(database.Run("SELECT job_id FROM changed LIMIT ?", {Whole(most)},
+                               [&ids](const Sqlite::Row& row) { ids.emplace_back(row.Bytes(0)); }));
+  for (const std::string& id : ids) {
+    RETURN_IF_ERROR(database.Run("DELETE FROM changed WHERE job_id = ?", {id}));
+    // One damaged record must not hold up all other jobs.
+    const absl::StatusOr<std::vector<v1::Run>> runs = JoinRuns(database, id);
+    if (absl::IsDataLoss(runs.status())) continue;
+    RETURN_IF_ERROR(runs.status());
+    RETURN_IF_ERROR(database.Run("DELETE FROM runs WHERE job_id = ?", {id}));
+    for (size_t i = 0; i < runs->size(); ++i) {
+      const v1::Run& run = (*runs)[i];
+      const bool is_first = i == 0 || (*runs)[i - 1].facts().uid() != run.facts().uid() ||
+                            (!run.facts_inferred() && run.facts().restarts() == 0 &&
+                             !(*runs)[i - 1].facts_inferred());
+      RETURN_IF_ERROR(IndexRun(database, run, is_first, config));
+    }
+  }
+  return std::ssize(ids) == most;
+}
+
+absl::StatusOr<bool> RemoveOlderThan(Sqlite& database, double time) {
+  // Runs go first, and their parts a day later, so that no run is left with only some.
+  const double margin = time - 86400;
+  bool more = false;
+  for (const auto& [sql, limit] :
+       {std::pair("DELETE FROM runs WHERE (end_time, job_id, start_time) IN (SELECT end_time, "
+                  "job_id, start_time FROM runs WHERE end_time < ? LIMIT 1000)",
+                  time),
+        std::pair("DELETE FROM parts WHERE rowid IN (SELECT rowid FROM parts WHERE end_time < ?1 "
+                  "AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.job_id = parts.job_id AND "
+                  "runs.start_time <= parts.end_time) LIMIT 1000)",
+                  margin),
+        std::pair("DELETE FROM facts WHERE rowid IN (SELECT rowid FROM facts WHERE end_time < ? "
+                  "LIMIT 1000)",
+                  margin),
+        std::pair("DELETE FROM awaited WHERE end_time < ?", time),
+        std::pair("DELETE FROM periods WHERE end_time < ?", margin)}) {
+    RETURN_IF_ERROR(database.Run(sql, {limit}));
+    ASSIGN_OR_RETURN(const int64_t removed, database.Number("SELECT changes()"));
+    more = more || removed > 0;
+  }
+  return more;
+}
+
+}  // namespace jobtop

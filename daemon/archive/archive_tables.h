@@ -1,0 +1,32 @@
+// The archive's database. Parts and facts are kept as they came; runs are an index to them, with
+// the figures that reports need.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/config.h"
+#include "daemon/store/state_folder.h"
+#include "jobtop/v1/archive_service.pb.h"
+
+namespace jobtop {
+
+const Schema& ArchiveSchema();
+
+// All but the readers want a transaction. This one returns the node's bookmark.
+absl::StatusOr<std::string> StorePush(Sqlite& database, const v1::PushRequest& push, double now);
+
+// Closes the checkpoints that have not been renewed since `time`.
+absl::Status CloseSilentParts(Sqlite& database, double time);
+
+// Indexes up to `most` of the jobs that pushes have changed. True if more are left.
+absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, int most);
+
+// Removes some of what ended before `time`. True if more is left.
+absl::StatusOr<bool> RemoveOlderThan(Sqlite& database, double time);
+
+// The finished runs of one job id, as nodes know it, the oldest first.
+absl::StatusOr<std::vector<v1::Run>> JoinRuns(Sqlite& database, const std::string& job_id);
+
+}  // namespace jobtop

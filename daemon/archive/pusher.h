@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "common/posix.h"
+#include "daemon/ledger/ledger.h"
+#include "daemon/store/history.h"
+#include "rpc/fan_out.h"
+
+namespace jobtop {
+
+// Sends a node's records to the archive, each at least once, on a thread of its own. The archive
+// keeps the place in the node's store, so neither side can lose it alone.
+class Pusher {
+ public:
+  // `ledger` and `history` must outlive it.
+  Pusher(const Config& config, NodeAddress archive, CallSeal seal, const Ledger& ledger,
+         History& history);
+  ~Pusher();
+  Pusher(const Pusher&) = delete;
+  Pusher& operator=(const Pusher&) = delete;
+
+ private:
+  // What has been pushed of the things that are not in the store.
+  struct Sent {
+    std::set<uint64_t> parts;
+    std::set<std::pair<std::string, double>> facts;
+    std::map<uint64_t, double> checkpoint_times;
+  };
+
+  void KeepPushing();
+
+  // True if more is left.
+  absl::StatusOr<bool> PushSome();
+  bool AddUnstored(v1::PushRequest& push, Sent& sent) const;
+  absl::StatusOr<v1::PushResponse> Send(const v1::PushRequest& push) const;
+
+  const std::string node_name_;
+  const double interval_seconds_;
+  const NodeAddress archive_;
+  const CallSeal seal_;
+  const Ledger& ledger_;
+  History& history_;
+  std::optional<std::string> bookmark_;  // Empty until the archive has given it.
+  Sent sent_;
+  Wakeup news_;
+  Wakeup stop_;
+  std::thread thread_;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,86 @@
+#include "daemon/server/relay_service.h"
+
+#include "common/status.h"
+#include "jobtop/v1/relay_service.grpc.pb.h"
+#include "rpc/node_calls.h"
+#include "rpc/relayed_calls.h"
+
+namespace jobtop {
+namespace {
+
+class RelayService final : public v1::RelayService::Service {
+ public:
+  RelayService(Endpoint& endpoint, uint16_t node_port, Endpoint::Peer peer)
+      : endpoint_(endpoint), node_port_(node_port), peer_(peer) {}
+
+  grpc::Status Forward(grpc::ServerContext* call, const v1::ForwardRequest* request,
+                       grpc::ServerWriter<v1::ForwardResponse>* stream) override {
+    return endpoint_.Serve(peer_, *call, kForwardMethod, *request, [&](uid_t caller) {
+      return endpoint_.AsStream(caller, [&] { return Relay(caller, *request, *call, *stream); });
+    });
+  }
+
+ private:
+  absl::StatusOr<FanOut::Call> CallFor(uid_t caller, const v1::ForwardedCall& wish) const {
+    FanOut::Call call{.node = {.name = wish.node(), .host = wish.host(), .port = node_port_},
+                      .method = wish.method(),
+                      .request = wish.request(),
+                      .on_behalf_of = caller};
+    // A name is a line of the credential.
+    const bool is_plain = wish.node().find('\n') == std::string::npos;
+    v1::WatchPartsRequest watch;
+    if (is_plain && wish.method() == kWatchPartsMethod && watch.ParseFromString(wish.request())) {
+      call.max_silence =
+          SilenceOfWatch(watch.period_seconds(), endpoint_.config().network.timeout_seconds);
+    } else if (!is_plain || (wish.method() != kListPartsMethod &&
+                             wish.method() != kGetPartsMethod && wish.method() != kGetRunMethod)) {
+      return absl::InvalidArgumentError("a relay passes on only calls of NodeService");
+    }
+    return call;
+  }
+
+  absl::Status Relay(uid_t caller, const v1::ForwardRequest& request,
+                     const grpc::ServerContext& context,
+                     grpc::ServerWriter<v1::ForwardResponse>& stream) const {
+    if (request.calls_size() > kMaxForwardedCalls)
+      return absl::InvalidArgumentError("a relay takes at most 4,096 calls at once");
+    FanOut fan_out(endpoint_.seal(), endpoint_.config().network.timeout_seconds);
+    for (int i = 0; i < request.calls_size(); ++i) {
+      ASSIGN_OR_RETURN(FanOut::Call call, CallFor(caller, request.calls(i)));
+      call.id = i;
+      fan_out.Start(std::move(call));
+    }
+    if (!stream.Write({})) return absl::OkStatus();
+    for (int open = request.calls_size(); open > 0 && !context.IsCancelled();) {
+      WaitReadable(fan_out.fd(), 0.5);
+      v1::ForwardResponse response;
+      for (FanOut::Event& event : fan_out.TakeEvents()) {
+        const v1::ForwardedCall& call = request.calls(static_cast<int>(event.id));
+        v1::ForwardedReply& reply = *response.add_replies();
+        reply.set_id(call.id());
+        reply.set_code(event.reply.status().raw_code());
+        reply.set_content(event.reply.ok() ? *std::move(event.reply)
+                                           : std::string(event.reply.status().message()));
+        if (reply.code() != 0 || call.method() != kWatchPartsMethod) --open;
+        // Many large answers together could pass the limit on a message.
+        if (response.ByteSizeLong() > (4U << 20U) && !stream.Write(std::exchange(response, {})))
+          return absl::OkStatus();
+      }
+      if (!stream.Write(response)) break;
+    }
+    return absl::OkStatus();
+  }
+
+  Endpoint& endpoint_;
+  const uint16_t node_port_;
+  const Endpoint::Peer peer_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, uint16_t node_port,
+                                                Endpoint::Peer peer) {
+  return std::make_unique<RelayService>(endpoint, node_port, peer);
+}
+
+}  // namespace jobtop

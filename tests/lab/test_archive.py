@@ -1,0 +1,207 @@
+"""The archive, and the relay."""
+
+import contextlib
+import json
+import random
+import signal
+import sqlite3
+import time
+
+import pytest
+
+from lab.site import ADDRESSES
+from support.programs import wait_for
+
+JOBTOP_CONF = """[archive]
+address = "login"
+checkpoint_interval = "500ms"
+[scheduler]
+query_interval = "500ms"
+[advice]
+min_wall_seconds = 1
+"""
+
+
+def start_archive(lab):
+    options = ["--config", lab.root / "jobtop.toml", "--state-dir", lab.root / "archive"]
+    lab.serve("archive", "login", ["jobtopd", "--archive", *options])
+    wait_for(lambda: "listens" in lab.log_of("archive").read_text(), "the archive")
+
+
+def kill(lab, service):
+    process = lab.services.pop(service)
+    process.kill()
+    process.wait()
+
+
+@pytest.fixture
+def site(lab):
+    """Its squeue has forgotten every job while the file `forget` exists."""
+    if "archive" not in lab.services:
+        start_archive(lab)
+        forgetful = "[ -e {}/forget ] && echo 'Invalid job id' >&2 && exit 1"
+        text = f'#!/bin/sh\n{forgetful.format(lab.root)}\nexec /usr/bin/squeue "$@"\n'
+        lab.write("commands/squeue", text, 0o755)
+        lab.path = f"{lab.root}/commands:{lab.path}"
+    yield lab
+    (lab.root / "forget").unlink(missing_ok=True)
+
+
+def ask(lab, *arguments, user="user1"):
+    return lab.jobtop(*arguments, "--config", lab.root / "jobtop.toml", "--format=json", user=user)
+
+
+def archived(lab, jobs, state="completed", user="root"):
+    """The rows of those jobs, once each has one with the scheduler's facts."""
+
+    def probe():
+        rows = [
+            row
+            for row in ask(lab, "jobs", "--since=1h", user=user).json()["jobs"]
+            if row["job_id"] in jobs
+        ]
+        is_whole = all(row["state"] == state and not row["missing_nodes"] for row in rows)
+        return rows if is_whole and {row["job_id"] for row in rows} == set(jobs) else None
+
+    return wait_for(probe, f"jobs {jobs} in the archive")
+
+
+def test_forgotten_job_is_found_and_only_by_its_owner(site):
+    job = site.submit("srun burn 1.2", "--nodes=2", "--time=30")
+    other = site.submit("true", user="user2")
+    archived(site, [job, other])
+    site.write("forget", "")
+    summary = ask(site, "summary", job).json()
+    assert summary["cpu_seconds"] == pytest.approx(2.5, abs=0.3) and summary["grade"]
+    assert [node["name"] for node in summary["nodes"]] == ["n1", "n2"] and summary["timeline"]
+    ask(site, "summary", job, user="user2").assert_refused(4, "owner")
+    ask(site, "summary", 9999).assert_refused(3, "9999")
+    for command in ("jobs", "acct"):
+        ask(site, command, "--since=1h", "--user=user1", user="user2").assert_refused(4)
+    mine = ask(site, "jobs", "--since=1h").json()["jobs"]
+    assert [(row["job_id"], row["grade"]) for row in mine] == [(job, summary["grade"])]
+    for user, names in (("user2", ["user2"]), ("support1", ["user1", "user2"])):
+        assert [row["name"] for row in ask(site, "acct", user=user).json()["rows"]] == names
+    assert ask(site, "acct", "--last-month").json()["total"]["jobs"] == 0
+
+
+def test_every_run_arrives_once_though_both_ends_are_killed(site):
+    chance = random.Random(1)
+    jobs = []
+    for round_number in range(5):
+        # A stopped archive leaves each push unanswered, so the kills come in mid-push.
+        site.services["archive"].send_signal(signal.SIGSTOP)
+        jobs += [site.submit("true", "-wn1"), site.submit("srun true", "--nodes=2")]
+        for job in jobs[-2:]:
+            site.await_state(job, "COMPLETED")
+        site.services["archive"].send_signal(signal.SIGCONT)
+        time.sleep(chance.uniform(0, 0.02))
+        kill(site, "archive")
+        if round_number % 2 == 0:
+            kill(site, "jobtopd-n1")
+            site.start_jobtopd("n1")
+        start_archive(site)
+    assert sorted(row["job_id"] for row in archived(site, jobs)) == sorted(jobs)
+    listed = [
+        row["job_id"] for row in ask(site, "acct", "--jobs").json()["jobs"] if row["runs"] == 1
+    ]
+    assert set(jobs) <= set(listed)
+
+
+def test_restored_backup_is_filled_up_by_the_nodes(site):
+    database, backup = site.root / "archive/archive.db", site.root / "backup.db"
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        connection.execute("VACUUM INTO ?", [str(backup)])
+    job = site.submit("true")
+    archived(site, [job])
+    assert site.stop("archive") == 0
+    backup.replace(database)
+    start_archive(site)
+    assert len(archived(site, [job])) == 1
+
+
+def test_crashed_diskless_node_leaves_a_record(site):
+    site.stop("jobtopd-n2")
+    site.serve(
+        "jobtopd-n2", "n2", ["jobtopd", "--state-dir=none", "--config", site.root / "jobtop.toml"]
+    )
+    wait_for(lambda: "listens" in site.log_of("jobtopd-n2").read_text(), "jobtopd")
+    brief = site.submit("true", "-wn2")
+    archived(site, [brief])
+    job = site.submit("burn 2.5; sleep 600", "-wn2")
+    site.await_processes(job, "sleep", 1)
+    kill(site, "jobtopd-n2")
+    try:
+        assert archived(site, [job], "ended")[0]["cpu_seconds"] > 0.5
+        site.write("forget", "")
+        assert "interrupted" in ask(site, "summary", job).json()["gaps"]
+    finally:
+        (site.root / "forget").unlink(missing_ok=True)
+        site.cancel_all()
+        site.start_jobtopd("n2")
+
+
+def test_pipeline_gets_one_recommendation_for_each_kind(site):
+    options = ["--mem=3G", "--time=60"]
+    jobs = [
+        site.submit(
+            f"burn 1.1 {size}", f"--comment=rule_map_wildcards_{size}", f"-J{size}", *options
+        )
+        for size in (50, 300)
+    ]
+    jobs += [site.submit("burn 1.1", f"-Jnf-SORT_(s{i})", *options) for i in (1, 2)]
+    archived(site, jobs)
+    kinds = {
+        kind["name"]: kind
+        for kind in ask(site, "summary", "--since=1h", "--by=name").json()["kinds"]
+    }
+    assert [kinds[name]["jobs"] for name in ("rule_map", "nf-SORT")] == [2, 2]
+    assert (
+        kinds["rule_map"]["memory_per_node_bytes"],
+        kinds["rule_map"]["time_limit_seconds"],
+    ) == (400 << 20, 300)
+
+
+def test_only_daemons_may_push(site):
+    program = (
+        "import grpc; channel = grpc.insecure_channel('unix:/run/jobtop-archive/archive.sock');"
+        "channel.unary_unary('/jobtop.v1.ArchiveService/Push')(b'\\n\\x04\\n\\x02n9')"
+    )
+    assert "PERMISSION_DENIED" in site.run(["/usr/bin/python3", "-c", program]).err
+    assert site.run(["/usr/bin/python3", "-c", program], "root").status == 0
+
+
+def test_relay_reaches_a_node_that_the_client_cannot(site):
+    job = site.submit("srun sleep 600", "--nodes=2")
+    site.await_processes(job, "sleep", 2)
+    relayed = ["--config", site.write("relay.toml", '[network]\nrelay = "n1"\n')]
+    rule = f"to {ADDRESSES['n2']} ipproto tcp dport 9310 prohibit"
+    site.hosts["login"].shell(f"ip rule add {rule}")
+    try:
+        assert site.json("ps", job)["missing_nodes"] == ["n2"]
+        assert site.json("ps", job, *relayed)["missing_nodes"] == []
+        frames = site.jobtop(job, "-n", 3, "--format=json", *relayed).out.splitlines()
+        assert [{p["node"] for p in json.loads(frame)["processes"]} for frame in frames] == [
+            {"n1", "n2"}
+        ] * 3
+        site.jobtop("ps", job, *relayed, user="user2").assert_refused(4)
+        assert site.jobtop("ps", job, *relayed, user="support1").status == 0
+        site.stop("jobtopd-n1")
+        site.jobtop("ps", job, *relayed).assert_refused(1, "relay n1", "not running")
+        site.start_jobtopd("n1")
+    finally:
+        site.hosts["login"].shell(f"ip rule del {rule}")
+
+
+def test_without_an_archive_accounting_names_the_nodes(site):
+    job = site.submit("burn 0.5", "-wn2")
+    site.await_state(job, "COMPLETED")
+    start, end = site.slurm(
+        "env", "SLURM_TIME_FORMAT=%s", "squeue", "-hj", job, "-tall", "-o%S %e"
+    ).split()
+    row = f"{job}|{job}|user1|61001|||batch|COMPLETED|0:0|||{start}|{end}|"
+    row += "00:01|01:00:00|1|1||n2|500M|||||wrap"
+    site.write("commands/sacct", f"#!/bin/sh\necho '{row}'\n", 0o755)
+    site.write("forget", "")
+    assert site.json("summary", job)["cpu_seconds"] == pytest.approx(0.55, abs=0.1)
+    (site.root / "commands/sacct").unlink()

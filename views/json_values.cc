@@ -1,0 +1,48 @@
+#include "views/json_values.h"
+
+#include <cmath>
+
+namespace jobtop {
+
+double Rounded(double value) { return std::round(value * 1e6) / 1e6; }
+
+void Put(Json& object, const char* key, const std::optional<double>& value) {
+  if (value) object[key] = Rounded(*value);
+}
+
+void Put(Json& object, const char* key, const std::string& text) {
+  if (!text.empty()) object[key] = text;
+}
+
+void PutNumbers(Json& object, const google::protobuf::Message& message, const std::string& prefix) {
+  using google::protobuf::FieldDescriptor;
+  const google::protobuf::Reflection& access = *message.GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  access.ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->is_repeated()) continue;
+    if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
+      object[prefix + field->name()] = Rounded(access.GetDouble(message, field));
+    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT64) {
+      object[prefix + field->name()] = access.GetUInt64(message, field);
+    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT32) {
+      object[prefix + field->name()] = access.GetUInt32(message, field);
+    }
+  }
+}
+
+Json AdviceObject(const v1::Advice& advice) {
+  Json object = {{"id", advice.id()}, {"text", advice.text()}, {"directives", Json::array()}};
+  for (const std::string& line : advice.directives()) object["directives"].push_back(line);
+  Json& change = object["change"] = Json::object();
+  PutNumbers(change, advice.change().shape());
+  if (advice.change().shape().share_nodes()) change["share_nodes"] = true;
+  PutNumbers(change, advice.change());
+  return object;
+}
+
+std::string Dump(const Json& object, int indent) {
+  return object.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace jobtop

@@ -1,0 +1,19 @@
+// One recommendation for each kind of job.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "model/job_kinds.h"
+#include "views/shown.h"
+
+namespace jobtop {
+
+// Each report has a recommendation.
+using KindReports = std::map<JobKind, JobReport>;
+
+std::string KindsText(const KindReports& kinds);
+std::string KindsCsv(const KindReports& kinds);
+std::string KindsJson(const KindReports& kinds);
+
+}  // namespace jobtop

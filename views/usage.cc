@@ -1,0 +1,278 @@
+#include "views/usage.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "accounting/usage_tally.h"
+#include "common/units.h"
+#include "views/csv.h"
+#include "views/html.h"
+#include "views/json_values.h"
+#include "views/table.h"
+#include "views/words.h"
+
+namespace jobtop {
+namespace {
+
+constexpr double kDay = 86400;
+using Cells = std::vector<std::string>;
+
+std::string GroupingWord(const v1::UsageQuery& query) {
+  if (query.grouping() == v1::USAGE_GROUPING_UNSPECIFIED) return "user";
+  return absl::AsciiStrToLower(
+      v1::UsageGrouping_Name(query.grouping()).substr(sizeof "USAGE_GROUPING"));
+}
+
+std::vector<const v1::UsageRow*> RankedRows(const ShownUsage& usage) {
+  std::vector<const v1::UsageRow*> rows;
+  for (const v1::UsageRow& row : usage.report.rows()) rows.push_back(&row);
+  if (usage.waste)
+    std::ranges::stable_sort(rows, std::greater(), [](const v1::UsageRow* row) {
+      return std::pair(row->idle_core_seconds(), row->unused_memory_byte_seconds());
+    });
+  return rows;
+}
+
+std::string Decimals(bool known, double value, int digits) {
+  return known ? absl::StrFormat("%.*f", digits, value) : "";
+}
+
+std::string Efficiency(bool known, double value, bool is_flagged) {
+  return known ? absl::StrFormat("%.3f%s", value, is_flagged ? "!" : " ") : "";
+}
+
+Cells CellsOfRow(const ShownUsage& usage, const std::string& name, const v1::UsageRow& row) {
+  const std::string efficiency =
+      Efficiency(row.has_cpu_efficiency(), row.cpu_efficiency(), row.impossible_runs() > 0);
+  if (usage.waste) {
+    return {name,
+            absl::StrCat(row.jobs()),
+            Decimals(row.has_cpu_efficiency(), row.idle_core_seconds() / 3600, 1),
+            efficiency,
+            Decimals(true, row.unused_memory_byte_seconds() / kGiB / 3600, 1),
+            row.commonest_fault()};
+  }
+  return {name,
+          absl::StrCat(row.jobs()),
+          Decimals(row.has_cpu_efficiency() || row.cpu_seconds() > 0, row.cpu_seconds() / kDay, 2),
+          Decimals(true, row.core_seconds() / kDay, 2),
+          Decimals(true, row.node_seconds() / kDay, 2),
+          efficiency,
+          Decimals(row.has_average_nodes(), row.average_nodes(), 2),
+          Decimals(row.has_average_wait_seconds(), row.average_wait_seconds() / kDay, 2)};
+}
+
+bool IsImpossible(const v1::UsageJob& job) {
+  return IsImpossibleEfficiency(job.cpu_efficiency() * job.wall_seconds() /
+                                (job.wall_seconds() + 1));
+}
+
+Cells CellsOfJob(const v1::UsageJob& job) {
+  return {job.job_id(),
+          job.user(),
+          job.queue(),
+          StateName(job.state()),
+          job.has_end_time() ? FormatLocalTime(job.end_time()).substr(0, 16) : "",
+          Decimals(job.has_node_count(), job.node_count(), 0),
+          Decimals(job.has_cpus(), job.cpus(), 0),
+          FormatClockTime(job.wall_seconds()),
+          job.has_cpu_seconds() ? FormatClockTime(job.cpu_seconds()) : "",
+          Efficiency(job.has_cpu_efficiency(), job.cpu_efficiency(), IsImpossible(job)),
+          job.has_wait_seconds() ? FormatClockTime(job.wait_seconds()) : "",
+          ShortSize(job.has_memory_peak_bytes(), job.memory_peak_bytes())};
+}
+
+// The titles come first.
+std::vector<Cells> UsageCells(const ShownUsage& usage) {
+  if (usage.query.list_jobs()) {
+    std::vector<Cells> rows = {{"JOBID", "USER", "QUEUE", "STATE", "ENDED", "NODES", "CPUS", "WALL",
+                                "CPU-TIME", "EFCY ", "WAITED", "PEAK"}};
+    for (const v1::UsageJob& job : usage.report.jobs()) rows.push_back(CellsOfJob(job));
+    return rows;
+  }
+  const std::string first = absl::AsciiStrToUpper(GroupingWord(usage.query));
+  std::vector<Cells> rows = {usage.waste ? Cells{first, "JOBS", "IDLE-CORE-HOURS", "EFCY ",
+                                                 "UNUSED-GIB-HOURS", "COMMONEST-FAULT"}
+                                         : Cells{first, "JOBS", "CPU-DAYS", "CORE-DAYS",
+                                                 "WALL-DAYS", "EFCY ", "AVG-NODES", "Q-DAYS"},
+                             CellsOfRow(usage, "TOTAL", usage.report.total())};
+  for (const v1::UsageRow* row : RankedRows(usage))
+    rows.push_back(CellsOfRow(usage, row->name().empty() ? "(none)" : row->name(), *row));
+  return rows;
+}
+
+std::string UsageHeading(const ShownUsage& usage) {
+  const v1::UsageReport& report = usage.report;
+  const std::string jobs =
+      FormatCount(report.total().jobs(), "job") + (usage.only_own ? " of yours" : "");
+  if (!report.has_first_end_time()) return jobs;
+  return absl::StrCat(jobs, " that ended from ",
+                      FormatLocalTime(report.first_end_time()).substr(0, 10), " to ",
+                      FormatLocalTime(report.last_end_time()).substr(0, 10));
+}
+
+std::vector<std::string> UsageNotes(const ShownUsage& usage) {
+  std::vector<std::string> notes;
+  if (usage.query.estimate_from_first_node())
+    notes.emplace_back(
+        "CPU time is an estimate: each job's, times its nodes. EFCY is that over wall time times "
+        "nodes.");
+  if (const uint64_t runs = usage.report.total().impossible_runs(); runs > 0)
+    notes.push_back(absl::StrCat("! ", FormatCount(runs, "run"),
+                                 " used more CPU time than the allocation can give: with CPUs that "
+                                 "were not asked for, or by a fault in the record."));
+  return notes;
+}
+
+Json RowObject(const v1::UsageRow& row) {
+  Json object = {{"jobs", 0},
+                 {"cpu_seconds", 0.0},
+                 {"core_seconds", 0.0},
+                 {"node_seconds", 0.0},
+                 {"wall_seconds", 0.0},
+                 {"idle_core_seconds", 0.0},
+                 {"unused_memory_byte_seconds", 0.0},
+                 {"impossible_runs", 0}};
+  PutNumbers(object, row);
+  Put(object, "commonest_fault", row.commonest_fault());
+  return object;
+}
+
+std::optional<double> IfKnown(bool known, double value) {
+  return known ? std::optional(value) : std::nullopt;
+}
+
+std::string JobsCsv(const v1::UsageReport& report) {
+  std::string text =
+      "job_id,user,queue,state,runs,end_time,node_count,cpus,wall_seconds,cpu_seconds,cpu_"
+      "efficiency,wait_seconds,memory_peak_bytes,memory_limit_bytes,impossible\n";
+  for (const v1::UsageJob& job : report.jobs()) {
+    CsvRow row;
+    row.Text(job.job_id())
+        .Text(job.user())
+        .Text(job.queue())
+        .Text(StateName(job.state()))
+        .Number(job.runs());
+    row.Number(IfKnown(job.has_end_time(), job.end_time()))
+        .Number(IfKnown(job.has_node_count(), job.node_count()))
+        .Number(IfKnown(job.has_cpus(), job.cpus()));
+    row.Number(job.wall_seconds())
+        .Number(IfKnown(job.has_cpu_seconds(), job.cpu_seconds()))
+        .Number(IfKnown(job.has_cpu_efficiency(), job.cpu_efficiency()));
+    row.Number(IfKnown(job.has_wait_seconds(), job.wait_seconds()))
+        .Number(IfKnown(job.has_memory_peak_bytes(), static_cast<double>(job.memory_peak_bytes())));
+    text += row.Number(IfKnown(job.has_memory_limit_bytes(),
+                               static_cast<double>(job.memory_limit_bytes())))
+                .Text(IsImpossible(job) ? "true" : "false")
+                .Finish();
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string UsageText(const ShownUsage& usage) {
+  const std::vector<Cells> rows = UsageCells(usage);
+  const size_t names = usage.query.list_jobs() ? 5 : 1;
+  std::vector<Table::Column> columns;
+  for (const std::string& title : rows[0])
+    columns.push_back({.title = title,
+                       .align = columns.size() < names || title == "COMMONEST-FAULT"
+                                    ? Table::Align::kLeft
+                                    : Table::Align::kRight});
+  Table table(columns);
+  for (size_t i = 1; i < rows.size(); ++i) table.AddRow({rows[i].begin(), rows[i].end()});
+  std::string text = absl::StrCat(UsageHeading(usage), "\n\n", table.Render(SIZE_MAX));
+  for (const std::string& note : UsageNotes(usage))
+    absl::StrAppend(&text, "\n", PlainText(Wrap("", note, 80)));
+  return text;
+}
+
+std::string UsageCsv(const ShownUsage& usage) {
+  if (usage.query.list_jobs()) return JobsCsv(usage.report);
+  std::string text = absl::StrCat(
+      GroupingWord(usage.query),
+      usage.query.estimate_from_first_node() ? ",jobs,estimated_cpu_seconds,"
+                                             : ",jobs,cpu_seconds,",
+      "core_seconds,node_seconds,wall_seconds,cpu_efficiency,average_nodes,average_wait_seconds,"
+      "idle_core_seconds,unused_memory_byte_seconds,impossible_runs,commonest_fault\n");
+  const auto add = [&text](const std::string& name, const v1::UsageRow& sums) {
+    CsvRow row;
+    row.Text(name)
+        .Number(static_cast<double>(sums.jobs()))
+        .Number(sums.cpu_seconds())
+        .Number(sums.core_seconds())
+        .Number(sums.node_seconds())
+        .Number(sums.wall_seconds());
+    row.Number(IfKnown(sums.has_cpu_efficiency(), sums.cpu_efficiency()))
+        .Number(IfKnown(sums.has_average_nodes(), sums.average_nodes()));
+    row.Number(IfKnown(sums.has_average_wait_seconds(), sums.average_wait_seconds()))
+        .Number(sums.idle_core_seconds())
+        .Number(sums.unused_memory_byte_seconds());
+    text += row.Number(static_cast<double>(sums.impossible_runs()))
+                .Text(sums.commonest_fault())
+                .Finish();
+  };
+  add("TOTAL", usage.report.total());
+  for (const v1::UsageRow* row : RankedRows(usage)) add(row->name(), *row);
+  return text;
+}
+
+std::string UsageJson(const ShownUsage& usage) {
+  const std::string word = GroupingWord(usage.query);
+  Json object = {{"by", word}, {"is_estimate", usage.query.estimate_from_first_node()}};
+  PutNumbers(object, usage.report);
+  object["total"] = RowObject(usage.report.total());
+  Json& rows = object["rows"] = Json::array();
+  for (const v1::UsageRow* row : RankedRows(usage)) {
+    rows.push_back({{"name", row->name()}, {word, row->name()}});
+    rows.back().update(RowObject(*row));
+  }
+  if (usage.query.list_jobs()) object["jobs"] = Json::array();
+  for (const v1::UsageJob& job : usage.report.jobs()) {
+    Json entry = {{"job_id", job.job_id()},
+                  {"user", job.user()},
+                  {"state", StateName(job.state())},
+                  {"wall_seconds", 0.0}};
+    Put(entry, "queue", job.queue());
+    PutNumbers(entry, job);
+    if (IsImpossible(job)) entry["impossible"] = true;
+    object["jobs"].push_back(std::move(entry));
+  }
+  return Dump(object);
+}
+
+std::string UsageHtml(const ShownUsage& usage) {
+  constexpr size_t kMostBars = 40;
+  std::string html = absl::StrCat("<h1>", HtmlText(UsageHeading(usage)), "</h1>\n<div class=row>");
+  const auto days = [](double seconds) { return absl::StrFormat("%.2f days", seconds / kDay); };
+  const auto plot = [&](const char* title, double (v1::UsageRow::*figure)() const,
+                        const std::function<std::string(double)>& format) {
+    Plot bars{.title = absl::StrCat(title, " by ", GroupingWord(usage.query)), .format = format};
+    for (const v1::UsageRow* row : RankedRows(usage)) {
+      if (bars.bars.size() < kMostBars)
+        bars.bars.push_back({.value = (row->*figure)(), .name = row->name()});
+    }
+    html += PlotHtml(bars);
+  };
+  plot("CPU time", &v1::UsageRow::cpu_seconds, days);
+  plot("Idle core time", &v1::UsageRow::idle_core_seconds, days);
+  plot("Efficiency", &v1::UsageRow::cpu_efficiency, [](double share) { return Percent(share); });
+  html += "</div>\n<table>\n";
+  const char* tag = "th";
+  for (const Cells& cells : UsageCells(usage)) {
+    html += "<tr>";
+    for (const std::string& cell : cells)
+      absl::StrAppend(&html, "<", tag, ">", HtmlText(cell), "</", tag, ">");
+    html += "</tr>\n";
+    tag = "td";
+  }
+  html += "</table>\n";
+  for (const std::string& note : UsageNotes(usage))
+    absl::StrAppend(&html, "<p>", HtmlText(note), "</p>\n");
+  return HtmlPage("Usage", html);
+}
+
+}  // namespace jobtop

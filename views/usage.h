@@ -1,0 +1,22 @@
+// Usage reports.
+#pragma once
+
+#include <string>
+
+#include "jobtop/v1/usage.pb.h"
+
+namespace jobtop {
+
+struct ShownUsage {
+  v1::UsageQuery query;
+  v1::UsageReport report;
+  bool waste = false;  // Its rows are to be ranked by idle core time.
+  bool only_own = false;
+};
+
+std::string UsageText(const ShownUsage& usage);
+std::string UsageCsv(const ShownUsage& usage);
+std::string UsageJson(const ShownUsage& usage);
+std::string UsageHtml(const ShownUsage& usage);
+
+}  // namespace jobtop
