@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import grpc  # type: ignore[import]
+
 from support.programs import Programs, Words, built_programs, run, start, wait_for
 
 RECORDS = 1_000_000
@@ -103,6 +105,22 @@ def fill(database: Path, now: float) -> None:
         )
 
 
+def time_lookups(socket: Path) -> list[float]:
+    """Seconds for each of 200 ListRuns calls, each for another job."""
+    seconds = []
+    chance = random.Random(1)
+    with grpc.insecure_channel(f"unix:{socket}") as channel:
+        grpc.channel_ready_future(channel).result()
+        call = channel.unary_unary("/jobtop.v1.ArchiveService/ListRuns")
+        for _ in range(200):
+            job = str(chance.randrange(1, RUNS)).encode()
+            began = time.perf_counter()
+            answer = call(bytes([0x0A, len(job)]) + job)
+            seconds.append(time.perf_counter() - began)
+            assert job in answer
+    return seconds
+
+
 def measure_archive(programs: Programs, folder: Path) -> None:
     socket = ["--socket", folder / "socket"]
     command = [programs.jobtopd, "--archive", "--listen=none", "--state-dir", folder, *socket]
@@ -113,7 +131,7 @@ def measure_archive(programs: Programs, folder: Path) -> None:
             one, summary = timed(
                 [programs.jobtop, "summary", RUNS // 3, "--format=json", *socket], 21
             )
-            bare, _ = timed([programs.jobtop, "--version"], 21)
+            lookups = time_lookups(folder / "socket")
             month, report = timed(
                 [programs.jobtop, "acct", "--since=30d", "--format=json", *socket], 5
             )
@@ -121,7 +139,8 @@ def measure_archive(programs: Programs, folder: Path) -> None:
             archive.terminate()
     assert json.loads(summary)["cpu_seconds"] == 9000
     print(
-        f"One job in five million: {1000 * one:.1f} ms, of which {1000 * bare:.1f} ms start the client"
+        f"One job in five million: median {1000 * statistics.median(lookups):.1f} ms, "
+        f"worst {1000 * max(lookups):.1f} ms; all of `jobtop summary` {1000 * one:.1f} ms"
     )
     print(f"A month's report, on {json.loads(report)['total']['jobs']} of them: {month:.2f} s")
 

@@ -48,7 +48,9 @@ def figures(jobs, *keys):
 
 
 def seconds(text):
-    return sum(float(part) * 60**i for i, part in enumerate(reversed(text.split(":"))))
+    days, clock = re.fullmatch(r"(?:(\d+)(?:-| days?, ))?(.*)", text).groups("0")
+    parts = enumerate(reversed(clock.split(":")))
+    return int(days) * 86400 + sum(float(part) * 60**i for i, part in parts)
 
 
 def expected_in(name):
@@ -163,7 +165,8 @@ def test_lsf(report):
         "wall_seconds",
     )[0] == ("404717", 128, 8, 40368)
     report("lsf-acct/awscost-missing-space.acct", warnings=1)
-    for name in ("awscost-issue-gl-26", "awscost-issue-44", "xdmod-utf8-multibyte-chars"):
+    assert report("lsf-acct/awscost-issue-gl-26.acct", warnings=1)["jobs"]
+    for name in ("awscost-issue-44", "xdmod-utf8-multibyte-chars"):
         assert report(f"lsf-acct/{name}.acct")["jobs"]
 
 
@@ -175,12 +178,18 @@ def test_lsf(report):
 def test_times_that_the_cost_simulator_expects(report, name):
     found = report(f"{name}.acct") if "lsf" in name else report(f"{name}.txt", "--columns", AWSCOST)
     with (SAMPLES / f"{name}.expected.csv").open() as file:
-        for cells in list(csv.reader(file))[1:]:
-            # A request can hold unquoted commas, so the columns are counted from the end.
+        header, *rows = csv.reader(file)
+        for cells in rows:
+            # A request can hold unquoted commas.
+            at = header.index("resource_request")
+            del cells[at : at + len(cells) - len(header)]
+            row = dict(zip(header, cells, strict=True))
+
             job = next(job for job in found["jobs"] if job["job_id"].split("[")[0] == cells[0])
             # The simulator takes a job that never started to have run since its submission.
-            assert job["wall_seconds"] == (seconds(cells[-12]) if "node_count" in job else 0)
-            used = sum(seconds(text) for text in cells[-2:] if ":" in text and "-" not in text)
+            assert job["wall_seconds"] == (seconds(row["run_time"]) if "node_count" in job else 0)
+            times = (row["ru_stime"], row["ru_utime"])
+            used = sum(seconds(text) for text in times if ":" in text and text[0] != "-")
             assert job.get("cpu_seconds", 0) == pytest.approx(used, abs=1)
 
 
@@ -228,6 +237,10 @@ def test_slurm(report):
     for block in text.split("Job ID ")[1:]:
         efficiency = re.search(r"Used CPU time.*?([\d.]+) ?%", block)
         if efficiency and (job := jobs.get(block.split()[1])):
-            assert 100 * job["cpu_efficiency"] == pytest.approx(float(efficiency[1]), abs=0.011)
+            # jobinfo divides by the longest step's time, which can pass the job's.
+            longest = seconds(re.search(r"Used walltime +: +(\S+)", block)[1])
+            assert 0 <= longest - job["wall_seconds"] < 60
+            percent = 100 * job["cpu_efficiency"] * job["wall_seconds"] / longest
+            assert percent == pytest.approx(float(efficiency[1]), abs=0.011)
             compared += 1
     assert compared > 20
