@@ -56,6 +56,12 @@ absl::StatusOr<std::vector<Input>> ListInputs(const std::vector<std::string>& pa
   return inputs;
 }
 
+// A spreadsheet pads it with delimiters.
+bool CanBeTitle(absl::string_view line) {
+  line = line.substr(0, line.find_last_not_of(";,\t") + 1);
+  return line.size() < 120 && !absl::StrContains(line, ';');
+}
+
 class AccountingPass {
  public:
   AccountingPass(const AccountingFiles& files, const RecordSink& sink, const ReadProgress& progress)
@@ -122,15 +128,16 @@ class AccountingPass {
       const absl::string_view line = absl::StripAsciiWhitespace(*next).empty() ? "" : *next;
       if (line.empty() || (line[0] == '#' && !absl::StrContains(line, '|'))) continue;
       if (reader == nullptr && (reader = ReaderFor(line)) == nullptr) {
-        before.emplace_back(lines->line_number(),
-                            line.size() < 120 && !absl::StrContains(line, ';'));
+        before.emplace_back(lines->line_number(), CanBeTitle(line));
         if (before.size() > kMostLinesBeforeFormat) break;
         continue;
       }
       for (const auto& [number, is_title] : std::exchange(before, {})) {
         if (!is_title) RETURN_IF_ERROR(Skip(number, absl::DataLossError("it is not a record")));
       }
-      RETURN_IF_ERROR(Skip(lines->line_number(), reader->Read(line)));
+      const bool is_cut = lines->lacked_end() && reader->LooksCut(line);
+      RETURN_IF_ERROR(Skip(lines->line_number(),
+                           is_cut ? absl::DataLossError("it is cut short") : reader->Read(line)));
       if (++lines_ % 16384 == 0)
         progress_(all_bytes_ > 0 ? static_cast<double>(done_bytes_ + lines->bytes_read()) /
                                        static_cast<double>(all_bytes_)

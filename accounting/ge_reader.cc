@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "absl/strings/match.h"
@@ -92,7 +93,7 @@ class GeReader final : public FormatReader {
       return Take(std::move(fields));
     }
     absl::Status status = absl::StartsWith(line, "====") || absl::StartsWith(line, "qname ")
-                              ? EndFile()
+                              ? EndText()
                               : absl::OkStatus();
     if (absl::StartsWith(line, "qname ")) text_.emplace();
     const absl::string_view name = line.substr(0, line.find_first_of(" \t"));
@@ -101,8 +102,10 @@ class GeReader final : public FormatReader {
   }
 
   absl::Status EndFile() override {
-    std::optional<JobFields> fields = std::exchange(text_, std::nullopt);
-    return fields ? Take(*std::move(fields)) : absl::OkStatus();
+    absl::Status status = EndText();
+    seen_in_file_.clear();
+    alike_in_file_.clear();
+    return status;
   }
 
   void Finish() override { Release(INFINITY); }
@@ -113,6 +116,11 @@ class GeReader final : public FormatReader {
     std::vector<JobFields> records;
     std::optional<double> master_end_time;
   };
+
+  absl::Status EndText() {
+    std::optional<JobFields> fields = std::exchange(text_, std::nullopt);
+    return fields ? Take(*std::move(fields)) : absl::OkStatus();
+  }
 
   static absl::StatusOr<JobFields> ReadLine(absl::string_view line) {
     return absl::StartsWith(line, "{") ? FieldsOfJson(line) : FieldsOfColons(line);
@@ -136,13 +144,19 @@ class GeReader final : public FormatReader {
     const auto whole = [&fields](const char* name) {
       return static_cast<int64_t>(ParseMoment(fields[name]).value_or(0));
     };
-    const auto key = std::tuple(fields["jobnumber"], ParseUnsigned(fields["taskid"]).value_or(0),
-                                fields["hostname"], whole("start_time"), whole("end_time"),
-                                fields["ru_minflt"], fields["pe_taskid"]);
-    if (!seen_.insert(absl::Hash<std::remove_const_t<decltype(key)>>()(key)).second)
+    const uint64_t task = ParseUnsigned(fields["taskid"]).value_or(0);
+    const auto hash = [](const auto&... values) {
+      return absl::Hash<decltype(std::tuple(values...))>()(std::tuple(values...));
+    };
+    const size_t key = hash(fields["jobnumber"], task, fields["hostname"], whole("start_time"),
+                            whole("end_time"), fields["ru_minflt"]);
+    // qacct's text may lack the task's id, so between files records that are alike go by their
+    // order.
+    if (!seen_in_file_.insert(hash(key, fields["pe_taskid"])).second ||
+        !seen_.insert(hash(key, ++alike_in_file_[key])).second)
       return absl::OkStatus();
     const auto end_time = static_cast<double>(whole("end_time"));
-    Held& held = held_[absl::StrCat(fields["jobnumber"], ".", std::get<1>(key))];
+    Held& held = held_[absl::StrCat(fields["jobnumber"], ".", task)];
     if (fields["pe_taskid"] == "NONE") held.master_end_time = end_time;
     held.records.push_back(std::move(fields));
     // A task's record can come a little after its master's.
@@ -163,6 +177,8 @@ class GeReader final : public FormatReader {
   std::optional<JobFields> text_;
   std::map<std::string, Held> held_;
   absl::flat_hash_set<size_t> seen_;
+  absl::flat_hash_set<size_t> seen_in_file_;
+  absl::flat_hash_map<size_t, int> alike_in_file_;
 };
 
 }  // namespace

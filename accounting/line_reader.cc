@@ -107,6 +107,7 @@ std::optional<absl::string_view> LineReader::Next() {
   }
   if (start_ == end_ || !status_.ok()) return std::nullopt;
   absl::string_view line(buffer_.data() + start_, length);
+  lacked_end_ = start_ + length == end_;
   start_ = std::min(start_ + length + 1, end_);
   ++line_number_;
   while (absl::ConsumeSuffix(&line, "\r")) {

@@ -32,6 +32,9 @@ class LineReader {
   uint64_t line_number() const { return line_number_; }
   uint64_t bytes_read() const;
 
+  // Whether the file ended within the latest line.
+  bool lacked_end() const { return lacked_end_; }
+
  private:
   enum class Encoding { kUnknown, kBytes, kUtf16Little, kUtf16Big };
 
@@ -47,6 +50,7 @@ class LineReader {
   char line_end_ = '\n';
   bool has_high_bytes_ = false;
   bool at_end_ = false;
+  bool lacked_end_ = false;
   uint64_t line_number_ = 0;
   absl::Status status_;
 };

@@ -146,6 +146,19 @@ class PbsReader final : public FormatReader {
 
   bool Begins(View line) override { return SplitPbsLine(line).has_value(); }
 
+  // Only the last figure, the wall time, shows that the record of a job that ran is whole.
+  bool LooksCut(View text) const override {
+    const std::optional<PbsLine> line = SplitPbsLine(text);
+    if (!line || line->type != "E") return false;
+    PbsValues values;
+    ForEachAttribute(line->text, [&values](View name, View value) { values.Set(name, value); });
+    const View wall = values.walltime;
+    if (wall.empty()) return values.exit_status.empty() || absl::StrContains(text, " resources_");
+    const bool is_clock = std::ranges::count(wall, ':') == 2 && wall.rfind(':') + 3 <= wall.size();
+    const bool uses_clocks = absl::StrContains(values.cput, ':') || absl::StrContains(wall, ':');
+    return wall.end() == text.end() && uses_clocks && !is_clock;
+  }
+
   absl::Status Read(View text) override {
     const std::optional<PbsLine> line = SplitPbsLine(text);
     if (!line) return absl::DataLossError("it is not a PBS record");
@@ -167,6 +180,10 @@ class PbsReader final : public FormatReader {
     if (absl::Status status = AddTimes(values, record); !status.ok()) return status;
     AddResources(values, record);
     record.state = StateOf(values);
+    // Torque gives status 0 to a job that never started.
+    if (record.start_time == 0 && record.wall_seconds == 0 &&
+        record.state == v1::JOB_STATE_COMPLETED)
+      record.state = v1::JOB_STATE_ENDED;
     record.fault = GuessFault(record);
     sink_(record, [&line] { return FactsOfPbsLine(*line); });
     return absl::OkStatus();

@@ -21,6 +21,9 @@ class FormatReader {
   // Lines are not blank. An error says why the line was skipped.
   virtual absl::Status Read(absl::string_view line) = 0;
 
+  // For a last line without an end, which a copy of a growing log can have.
+  virtual bool LooksCut(absl::string_view /*line*/) const { return false; }
+
   virtual absl::Status EndFile() { return absl::OkStatus(); }
   virtual void Finish() {}
 };

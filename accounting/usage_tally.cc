@@ -49,7 +49,7 @@ void UsageTally::AddTo(const JobRecord& record, bool counts, Sums& sums) const {
     sums.measured_core_seconds += held;
     row.set_idle_core_seconds(row.idle_core_seconds() + std::max(wall * record.cpus - cpu, 0.0));
     // Times are rounded to seconds.
-    if (IsImpossibleEfficiency(cpu / (held + held / wall)))
+    if (record.cpus > 0 && IsImpossibleEfficiency(cpu / ((wall + record.tasks) * record.cpus)))
       row.set_impossible_runs(row.impossible_runs() + record.tasks);
   }
   if (record.memory_peak_bytes > 0)

@@ -83,7 +83,7 @@ void AddFileOptions(CLI::App& app, TypedHistory& typed, ClientOptions& options) 
   app.add_option("--columns", typed.columns, "The columns of sacct's output, if it has no header")
       ->type_name("A,B");
   app.add_option("--delimiter", options.history.files.sacct.delimiter,
-                 "What parts those columns (|)")
+                 "The text between those columns (|)")
       ->type_name("TEXT");
   app.add_flag("--strict", options.history.files.strict, "Stop at a damaged line");
 }

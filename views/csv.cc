@@ -48,7 +48,9 @@ std::string SummaryCsv(const JobReport& report) {
     CsvRow row;
     row.Text(facts.display_id()).Text(facts.name()).Text(OwnerName(facts)).Text(facts.account());
     row.Text(facts.queue()).Text(StateName(facts.state()));
-    row.Number(known(facts.has_exit_code(), facts.exit_code())).Number(run.nodes_size());
+    row.Number(known(facts.has_exit_code(), facts.exit_code()))
+        .Number(known(run.nodes_size() > 0 || facts.has_node_count(),
+                      run.nodes().empty() ? facts.node_count() : run.nodes_size()));
     row.Number(known(held.has_cpus(), held.cpus()))
         .Number(known(run.has_wall_seconds(), run.wall_seconds()));
     row.Number(known(facts.has_time_limit_seconds(), facts.time_limit_seconds()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <map>
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -43,6 +44,17 @@ std::string Efficiency(bool known, double value, bool is_flagged) {
   return known ? absl::StrFormat("%.3f%s", value, is_flagged ? "!" : " ") : "";
 }
 
+// These rules are named after the remedy.
+std::string FaultWords(const std::string& rule) {
+  static const std::map<std::string, std::string> kFaults = {{"fewer-cpus", "idle CPUs"},
+                                                             {"less-memory", "unused memory"},
+                                                             {"more-memory", "too little memory"},
+                                                             {"shorter-time", "unused time"},
+                                                             {"longer-time", "too little time"}};
+  const auto found = kFaults.find(rule);
+  return found == kFaults.end() ? rule : absl::StrCat(found->second, " (", rule, ")");
+}
+
 Cells CellsOfRow(const ShownUsage& usage, const std::string& name, const v1::UsageRow& row) {
   const std::string efficiency =
       Efficiency(row.has_cpu_efficiency(), row.cpu_efficiency(), row.impossible_runs() > 0);
@@ -51,8 +63,9 @@ Cells CellsOfRow(const ShownUsage& usage, const std::string& name, const v1::Usa
             absl::StrCat(row.jobs()),
             Decimals(row.has_cpu_efficiency(), row.idle_core_seconds() / 3600, 1),
             efficiency,
-            Decimals(true, row.unused_memory_byte_seconds() / kGiB / 3600, 1),
-            row.commonest_fault()};
+            Decimals(row.unused_memory_byte_seconds() > 0,
+                     row.unused_memory_byte_seconds() / kGiB / 3600, 1),
+            FaultWords(row.commonest_fault())};
   }
   return {name,
           absl::StrCat(row.jobs()),
@@ -65,8 +78,8 @@ Cells CellsOfRow(const ShownUsage& usage, const std::string& name, const v1::Usa
 }
 
 bool IsImpossible(const v1::UsageJob& job) {
-  return IsImpossibleEfficiency(job.cpu_efficiency() * job.wall_seconds() /
-                                (job.wall_seconds() + 1));
+  return job.has_cpu_efficiency() && job.cpus() > 0 &&
+         IsImpossibleEfficiency(job.cpu_seconds() / ((job.wall_seconds() + 1) * job.cpus()));
 }
 
 Cells CellsOfJob(const v1::UsageJob& job) {
@@ -108,9 +121,10 @@ std::string UsageHeading(const ShownUsage& usage) {
   const std::string jobs =
       FormatCount(report.total().jobs(), "job") + (usage.only_own ? " of yours" : "");
   if (!report.has_first_end_time()) return jobs;
-  return absl::StrCat(jobs, " that ended from ",
-                      FormatLocalTime(report.first_end_time()).substr(0, 10), " to ",
-                      FormatLocalTime(report.last_end_time()).substr(0, 10));
+  const std::string first = FormatLocalTime(report.first_end_time()).substr(0, 10);
+  const std::string last = FormatLocalTime(report.last_end_time()).substr(0, 10);
+  return first == last ? absl::StrCat(jobs, " that ended on ", first)
+                       : absl::StrCat(jobs, " that ended from ", first, " to ", last);
 }
 
 std::vector<std::string> UsageNotes(const ShownUsage& usage) {

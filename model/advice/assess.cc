@@ -101,9 +101,12 @@ Recommendation Recommend(const std::vector<const v1::Run*>& runs, bool some_wait
   std::vector<Ask> held;
   size_t unsure = 0;
   bool outcome_unknown = false;
+  const v1::Run* excused = nullptr;
   for (const v1::Run* run : runs) {
     const Evidence evidence(*run, settings);
-    const Needs needs = FindNeeds(evidence, ExcusesIn(FindBehaviour(evidence)));
+    const Excuses excuses = ExcusesIn(FindBehaviour(evidence));
+    const Needs needs = FindNeeds(evidence, excuses);
+    if (excuses.for_cpus) excused = run;
     const bool is_sure = evidence.ended_well() && !evidence.nodes.empty();
     Cover(needs.ask, all.ask);
     if (some_wait || !is_sure) Cover(needs.held, all.ask);
@@ -139,6 +142,9 @@ Recommendation Recommend(const std::vector<const v1::Run*>& runs, bool some_wait
           : absl::StrCat(outcome_unknown ? "If these runs did all their work, one" : "One",
                          " request fits them all: ", DescribeAsk(all.ask), ".");
   if (unsure > 0 || some_wait) text += " Nothing shrinks until all have ended well.";
+  if (excused != nullptr)
+    absl::StrAppend(&text, " On CPUs, first see the summary of ", excused->facts().display_id(),
+                    ".");
   result.advice.set_id("fit-all");
   result.advice.set_text(text);
   return result;

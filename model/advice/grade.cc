@@ -48,8 +48,11 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
   const double used_cores = use.busy_cores() / use.node_cores;
   const double used_memory = of_memory(kMargin * SustainedMemory(use, evidence.wall_seconds));
   const double held_cores = evidence.has_whole_nodes() ? 1 : use.cores / use.node_cores;
-  const double held_memory =
-      use.memory_bytes > evidence.DefaultMemory(use.cpus) ? of_memory(use.memory_bytes) : 0;
+  // A record may not say what memory was used.
+  const bool is_judged = !evidence.run.from_accounting() || use.sure_peak_bytes > 0;
+  const double held_memory = is_judged && use.memory_bytes > evidence.DefaultMemory(use.cpus)
+                                 ? of_memory(use.memory_bytes)
+                                 : 0;
   return {.score = std::min(
               100 * std::max(used_cores, used_memory) / std::max(held_cores, held_memory), 100.0),
           .used_memory_most = used_memory > used_cores,

@@ -171,7 +171,9 @@ absl::Status SacctRows::Add(std::vector<std::string> cells, const std::string& d
       row["timelimit"].empty() &&
       (!job_->user().empty() || !job_->queue().empty() || job_->has_time_limit_seconds());
   if (was_step || absl::StrContains(id, '.')) {
-    if (job_ && job_->display_id() == id.substr(0, id.find('.'))) AddStep(row);
+    if (!job_ || job_->display_id() != id.substr(0, id.find('.')))
+      return absl::DataLossError("it is a step that does not follow its job");
+    AddStep(row);
     return absl::OkStatus();
   }
   Finish();

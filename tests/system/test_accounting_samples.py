@@ -145,7 +145,10 @@ def test_grid_engine(report):
         == report("ge-qacct/gc3pie-sge-2012.txt")["total"]["jobs"]
         == 1
     )
-    assert report("../captures/gridengine-8.1.9/accounting")["total"]["jobs"] == 11
+    whole = report("../captures/gridengine-8.1.9/accounting")
+    assert whole["total"]["jobs"] == 11
+    again = SAMPLES / "../captures/gridengine-8.1.9/qacct-j-mpi.txt"
+    assert report("../captures/gridengine-8.1.9/accounting", again)["total"] == whole["total"]
 
 
 def test_lsf(report):

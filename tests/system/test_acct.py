@@ -81,7 +81,7 @@ def test_steps_are_not_jobs_and_impossible_efficiency_is_flagged(acct):
         "21.5",
         "0.104",
         "120.0",
-        "fewer-cpus",
+        *["idle", "CPUs", "(fewer-cpus)"],
     ]
     for options, jobs in (
         (["--since=2026-10-02"], 1),
@@ -163,3 +163,21 @@ def test_record_of_one_busy_node_may_be_of_untracked_ranks(acct):
     assert [advice["id"] for advice in summary["advice"]] == ["untracked-ranks"] and summary[
         "grade_is_estimate"
     ]
+
+
+def test_a_record_that_is_cut_anywhere_in_its_usage_is_reported(acct):
+    whole = pbs_record(1).rstrip()
+    assert acct(whole, "--strict").out == acct(whole + "\n", "--strict").out != ""
+    for end in range(whole.index("resources_used.") + 15, len(whole)):
+        acct(whole[:end], "--strict").assert_refused(1, "line 1")
+
+
+def test_the_estimate_flags_only_what_cores_cannot_give(acct):
+    assert "!" not in acct(pbs_record(1, cput="96:00:00"), "--pbsacct", "--jobs").out
+    assert "!" in acct(pbs_record(1, cput="192:00:00"), "--pbsacct", "--jobs").out
+
+
+def test_a_padded_title_is_no_damage_and_a_stray_step_is(acct):
+    assert acct("Jobs;;;;\n" + SACCT.replace("|", ";"), "--strict").out == acct(SACCT).out
+    header, *rows = SACCT.splitlines(keepends=True)
+    acct("".join([header, rows[2], rows[1]]), "--strict").assert_refused(1, "line 2", "step")
