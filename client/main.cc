@@ -10,6 +10,7 @@ namespace {
 
 absl::Status RunClusterCommand(const ClientOptions& options) {
   if (options.command == ClientOptions::Command::kAcct) return AcctCommand(options);
+  if (options.command == ClientOptions::Command::kLustre) return LustreCommand(options);
   ASSIGN_OR_RETURN(Cluster cluster, OpenCluster(options));
   switch (options.command) {
     case ClientOptions::Command::kWatch:

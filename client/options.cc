@@ -172,6 +172,15 @@ void AddRunOptions(CLI::App& run, Typed& typed, ClientOptions& options) {
       ->type_name("");
 }
 
+void AddLustreOptions(CLI::App& lustre, Typed& typed, ClientOptions& options) {
+  lustre.add_option("FILE", options.history.files.paths, "Files, gzipped or not (standard input)")
+      ->type_name("");
+  lustre.add_option("--job", options.job_id, "Only this job, under all its ids")
+      ->type_name("JOBID");
+  lustre.add_option("--limit", typed.limit, "At most this many jobs")->type_name("N");
+  lustre.add_option("--format", typed.format, "text or json")->type_name("FORMAT");
+}
+
 void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
   using Command = ClientOptions::Command;
   app.set_version_flag("--version", "jobtop " + Version());
@@ -215,6 +224,10 @@ void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
                  Command::kAcct, options);
   AddCommonOptions(acct, typed, options);
   AddAcctOptions(acct, typed.history, options);
+
+  AddLustreOptions(
+      AddCommand(app, "lustre", "Digest the text of Lustre's job_stats", Command::kLustre, options),
+      typed, options);
 
   CLI::App& epilogue =
       AddCommand(app, "epilogue", "Print the summary of the job that is ending; for hooks",

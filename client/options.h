@@ -16,7 +16,7 @@ enum class Format { kText, kJson, kCsv, kSeff, kHtml };
 
 // What the user typed, checked as far as that needs no configuration.
 struct ClientOptions {
-  enum class Command { kWatch, kPs, kJobs, kSummary, kRun, kEpilogue, kAcct };
+  enum class Command { kWatch, kPs, kJobs, kSummary, kRun, kEpilogue, kAcct, kLustre };
 
   Command command = Command::kWatch;
   std::optional<std::string> job_id;

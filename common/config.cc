@@ -102,12 +102,13 @@ Setter AgeSetter(double& target) {
   };
 }
 
-Setter SizeSetter(uint64_t& target) {
-  return [&target](const toml::node& node) -> absl::Status {
+Setter SizeSetter(uint64_t& target, uint64_t least = kMiB) {
+  return [&target, least](const toml::node& node) -> absl::Status {
     if (!node.is_string()) return absl::InvalidArgumentError(R"(must be a size, such as "64M")");
     ASSIGN_OR_RETURN(target, ParseSize(node.as_string()->get()));
-    if (target >= kMiB && target <= 1024 * kGiB) return absl::OkStatus();
-    return absl::InvalidArgumentError("must be between 1M and 1T");
+    if (target >= least && target <= 1024 * kGiB) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("must be between ", least == kMiB ? "1M" : "1K", " and 1T"));
   };
 }
 
@@ -141,6 +142,24 @@ Setter RuleListSetter(std::vector<std::string>& target) {
   };
 }
 
+Setter ServerListSetter(std::vector<std::string>& target) {
+  return [&target](const toml::node& node) -> absl::Status {
+    std::vector<std::string> lists;
+    RETURN_IF_ERROR(NameListSetter(lists)(node));
+    for (const std::string& list : lists) {
+      // Only an address can have a port.
+      ASSIGN_OR_RETURN(const std::vector<std::string> names, list.find(':') == std::string::npos
+                                                                 ? ExpandHostList(list)
+                                                                 : std::vector{list});
+      for (const std::string& name : names) {
+        RETURN_IF_ERROR(ParseHostPort(name).status());
+        if (std::ranges::count(target, name) == 0) target.push_back(name);
+      }
+    }
+    return absl::OkStatus();
+  };
+}
+
 Section AdviceSection(Config::Advice& advice) {
   return {{"cpu_efficiency", NumberSetter(advice.cpu_efficiency, 1)},
           {"disabled_rules", RuleListSetter(advice.disabled_rules)},
@@ -150,6 +169,7 @@ Section AdviceSection(Config::Advice& advice) {
           {"min_memory_saving", SizeSetter(advice.min_memory_saving_bytes)},
           {"min_time_saving", AgeSetter(advice.min_time_saving_seconds)},
           {"min_wall_seconds", NumberSetter(advice.min_wall_seconds, 86400)},
+          {"small_io", SizeSetter(advice.small_io_bytes, kKiB)},
           {"time_efficiency", NumberSetter(advice.time_efficiency, 1)}};
 }
 
@@ -170,9 +190,11 @@ std::map<std::string, Section> Schema(Config& config) {
         {"listen", TextSetter(config.daemon.listen, ListenAddress)},
         {"node_name", TextSetter(config.daemon.node_name, HostNamePart)},
         {"socket", TextSetter(config.daemon.socket)}}},
+      {"energy", {{"co2_grams_per_kwh", NumberSetter(config.energy.co2_grams_per_kwh, 5000)}}},
       {"epilogue",
        {{"queues", NameListSetter(config.epilogue.queues)},
         {"users", NameListSetter(config.epilogue.users)}}},
+      {"lustre", {{"servers", ServerListSetter(config.lustre.servers)}}},
       {"network",
        {{"host_suffix", TextSetter(config.network.host_suffix, HostNamePart)},
         {"port", PortSetter(config.network.port)},

@@ -62,11 +62,20 @@ struct Config {
     double time_efficiency = 0.5;
     uint64_t min_memory_saving_bytes = 1 << 30;
     double min_time_saving_seconds = 900;
+    uint64_t small_io_bytes = 256 << 10;
     bool grades = true;
     std::vector<std::string> disabled_rules;
     std::string help_url;
   } advice;
   std::map<std::string, Advice> advice_of_queue;
+
+  struct Lustre {
+    std::vector<std::string> servers;  // Each is HOST[:PORT].
+  } lustre;
+
+  struct Energy {
+    double co2_grams_per_kwh = 0;  // 0 if it is not known.
+  } energy;
 
   struct Epilogue {
     std::vector<std::string> queues;  // Each is empty for all.
@@ -81,9 +90,11 @@ struct Config {
 
 // The ids of the rules of advice.
 inline constexpr auto kRuleIds = std::to_array<absl::string_view>(
-    {"bad-pinning", "fewer-cpus", "idle-nodes", "idle-session", "idle-tail", "imbalance",
-     "io-bound", "less-memory", "longer-time", "many-short-processes", "more-memory",
-     "oversubscribed", "shorter-time", "stalled", "untracked-ranks"});
+    {"bad-pinning", "fewer-cpus",   "fewer-gpus",     "huge-io",      "idle-gpu",
+     "idle-nodes",  "idle-session", "idle-tail",      "imbalance",    "io-bound",
+     "less-memory", "longer-time",  "low-gpu",        "many-opens",   "many-short-processes",
+     "more-memory", "one-target",   "oversubscribed", "shorter-time", "small-io",
+     "stalled",     "starved-gpu",  "untracked-ranks"});
 
 // Parses TOML. An error names `path`, the line and the cause. Unknown keys are errors.
 absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& path);

@@ -9,7 +9,8 @@ jobtop_library(jobtop_store
   USES_PRIVATELY SQLite::SQLite3 spdlog::spdlog)
 
 jobtop_library(jobtop_sampling
-  SOURCES sampling/census.cc sampling/inspector.cc
+  SOURCES equipment/account.cc equipment/counter_sources.cc equipment/gpu_source.cc
+    equipment/monitor.cc sampling/census.cc sampling/inspector.cc
     sampling/cgroup_finder.cc sampling/cgroup_readings.cc sampling/cgroup_scope.cc
     sampling/descendants.cc sampling/events.cc sampling/exit_router.cc sampling/guarded_reads.cc
     sampling/heirs.cc sampling/incidents.cc sampling/inherited_counters.cc sampling/job.cc sampling/job_identity.cc
@@ -28,6 +29,7 @@ jobtop_library(jobtop_archive
 
 jobtop_library(jobtop_server
   SOURCES archive/archive_server.cc archive/pusher.cc runs/facts_keeper.cc runs/run_queries.cc
+    equipment/lustre_server.cc
     server/endpoint.cc server/node_service.cc server/relay_service.cc server/server.cc
   USES jobtop_archive jobtop_gather
   USES_PRIVATELY jobtop_proto_grpc spdlog::spdlog)

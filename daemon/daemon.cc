@@ -99,6 +99,14 @@ absl::StatusOr<Cluster> OpenCluster(const DaemonOptions& options, const NodeCont
   return Cluster::Open(config, {});
 }
 
+GpuFinder FinderOfGpus(const std::shared_ptr<const Cluster>& cluster, const std::string& host) {
+  return [cluster, host](const std::string& name, const std::string& job_id) {
+    const Scheduler* scheduler = cluster->scheduler();
+    return scheduler != nullptr && scheduler->name() == name ? scheduler->FindGpus(job_id, host)
+                                                             : std::vector<uint32_t>();
+  };
+}
+
 // Ticks fall on multiples of the interval on the wall clock, so that all nodes of a job are
 // disturbed at the same instant.
 double NextTickUptime(double interval_seconds) {
@@ -157,14 +165,20 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   ASSIGN_OR_RETURN(Finders finders, MakeFinders(options, node, events));
   ASSIGN_OR_RETURN(const std::unique_ptr<History> history,
                    History::Open(options.config.store, Instant::Now()));
-  ASSIGN_OR_RETURN(const Cluster cluster, OpenCluster(options, node));
+  ASSIGN_OR_RETURN(Cluster opened, OpenCluster(options, node));
+  const auto shared_cluster = std::make_shared<const Cluster>(std::move(opened));
+  const Cluster& cluster = *shared_cluster;
+  LustreServer lustre(options.proc_root);
   FactsKeeper facts(cluster, *history, node.name);
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
-                   Server::Bind(options.config, {ledger, *history, facts, cluster}));
+                   Server::Bind(options.config, {ledger, *history, facts, cluster, lustre}));
 
   Sampler sampler(node,
                   {.finders = std::move(finders),
                    .task_events = TryTaskEvents(options, node),
+                   .equipment = std::make_unique<EquipmentMonitor>(
+                       KernelRoots{options.proc_root, options.sys_root},
+                       FinderOfGpus(shared_cluster, node.name), node.interval_seconds),
                    .clock = Instant::Now,
                    .observer = std::bind_front(&FactsKeeper::Observe, &facts)},
                   events, ledger, *history);

@@ -86,6 +86,10 @@ class Cluster {
                             const std::function<void(v1::Run)>& each) const;
   absl::StatusOr<v1::GetUsageResponse> GetUsage(const v1::UsageQuery& query) const;
 
+  // Adds what the configured Lustre servers have counted. They answer only daemons and support
+  // staff.
+  absl::Status AddLustreUse(const std::vector<v1::Facts*>& jobs) const;
+
   // The job for which this process runs, under any scheduler.
   std::optional<OwnJob> FindOwnJob() const;
 

@@ -4,10 +4,14 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/host_list.h"
 #include "common/status.h"
 #include "gather/cluster.h"
 #include "model/advice/assess.h"
+#include "model/equipment.h"
+#include "model/lustre.h"
 #include "model/untracked.h"
+#include "rpc/node_calls.h"
 
 namespace jobtop {
 
@@ -23,6 +27,11 @@ void Cluster::AddDirectives(const v1::Facts& facts, const v1::Change& all,
 void Cluster::Assess(JobReport& report, bool recommend) const {
   std::vector<const v1::Run*> alike;
   for (ShownRun& shown : report.runs) {
+    const v1::Equipment& equipment = shown.run.equipment();
+    if (const auto joules = EnergyOf(equipment, equipment.totals());
+        joules && config_.energy.co2_grams_per_kwh > 0)
+      shown.run.mutable_equipment()->set_co2_grams(*joules / kJoulesOfKwh *
+                                                   config_.energy.co2_grams_per_kwh);
     shown.assessment = jobtop::Assess(shown.run, config_);
     v1::Change all;
     for (const v1::Advice& advice : shown.assessment.advice()) all.MergeFrom(advice.change());
@@ -36,6 +45,32 @@ void Cluster::Assess(JobReport& report, bool recommend) const {
   AddDirectives(*recommendation.form, recommendation.advice.change(), recommendation.advice);
   report.recommendation = std::move(recommendation.advice);
   report.recommended = recommendation.ask;
+}
+
+absl::Status Cluster::AddLustreUse(const std::vector<v1::Facts*>& jobs) const {
+  // An epilogue waits for this, and for the job's nodes.
+  constexpr double kTimeoutSeconds = 0.8;
+  if (jobs.empty() || config_.lustre.servers.empty()) return absl::OkStatus();
+  std::vector<NodeAddress> servers;
+  for (const std::string& address : config_.lustre.servers) {
+    const HostPort where = ParseHostPort(address).value_or(HostPort());
+    servers.push_back({.name = where.host,
+                       .host = where.host,
+                       .port = where.port.value_or(config_.network.port),
+                       .is_direct = true});
+  }
+  v1::GetLustreRequest request;
+  for (const v1::Facts* facts : jobs) request.add_job_ids(facts->job_id());
+  FanOut fan_out(seal_, kTimeoutSeconds);
+  ASSIGN_OR_RETURN(const std::vector<v1::GetLustreResponse> answers,
+                   GetLustre(fan_out, servers, request));
+  for (int i = 0; i < request.job_ids_size(); ++i) {
+    jobs[i]->clear_lustre();
+    for (const v1::GetLustreResponse& answer : answers) {
+      if (i < answer.uses_size()) AddLustre(answer.uses(i), *jobs[i]->mutable_lustre());
+    }
+  }
+  return absl::OkStatus();
 }
 
 bool Cluster::NoteSharedHosts(const JobReport& report, JobQuestion& question) const {

@@ -59,6 +59,10 @@ void AddActivity(const v1::Activity& activity, v1::Activity& total) {
   AddFields(activity, /*keep_highest_peak=*/false, total);
 }
 
+void AddMeters(const v1::Meters& meters, v1::Meters& total) {
+  AddFields(meters, /*keep_highest_peak=*/false, total);
+}
+
 void AddSurvey(const v1::Survey& survey, v1::Survey& total) {
   total.set_looks(total.looks() + survey.looks());
   total.set_busy_threads(total.busy_threads() + survey.busy_threads());

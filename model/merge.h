@@ -12,6 +12,7 @@ void AddOverTime(const v1::Usage& stay, v1::Usage& total);
 void AddOverNodes(const v1::Usage& node, v1::Usage& total);
 
 void AddActivity(const v1::Activity& activity, v1::Activity& total);
+void AddMeters(const v1::Meters& meters, v1::Meters& total);
 void AddSurvey(const v1::Survey& survey, v1::Survey& total);
 
 // Keeps the weakest source of each figure, every gap, and the longest interval.

@@ -28,6 +28,8 @@ void AddToFold(const v1::Process& process, v1::ProcessFold& fold) {
   add(process.has_write_bytes_per_second(), process.write_bytes_per_second(),
       fold.mutable_write_bytes_per_second());
   add(process.has_threads(), process.threads(), fold.mutable_threads());
+  if (process.has_gpu_memory_bytes())
+    add(true, static_cast<double>(process.gpu_memory_bytes()), fold.mutable_gpu_memory_bytes());
   fold.set_count(fold.count() + 1);
   if (process.state() == "R") fold.set_running(fold.running() + 1);
   if (process.state() == "D") fold.set_blocked(fold.blocked() + 1);
@@ -43,6 +45,7 @@ void AddToFold(const v1::ProcessFold& other, v1::ProcessFold& fold) {
   add(other.read_bytes_per_second(), fold.mutable_read_bytes_per_second());
   add(other.write_bytes_per_second(), fold.mutable_write_bytes_per_second());
   add(other.threads(), fold.mutable_threads());
+  if (other.has_gpu_memory_bytes()) add(other.gpu_memory_bytes(), fold.mutable_gpu_memory_bytes());
   fold.set_count(fold.count() + other.count());
   fold.set_running(fold.running() + other.running());
   fold.set_blocked(fold.blocked() + other.blocked());

@@ -8,6 +8,7 @@
 
 #include "model/commands.h"
 #include "model/ending.h"
+#include "model/equipment.h"
 #include "model/merge.h"
 #include "model/timeline.h"
 #include "model/untracked.h"
@@ -120,6 +121,7 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   AddOverTime(part.usage(), *node.mutable_usage());
   if (part.has_activity()) AddActivity(part.activity(), *node.mutable_activity());
   if (part.has_timeline()) AddOverTime(part.timeline(), *node.mutable_timeline());
+  if (part.has_equipment()) AddEquipmentOfStay(part.equipment(), node);
   AddProvenance(part.provenance(), *run.mutable_provenance());
   AddSteps(part.steps(), *run.mutable_steps());
   for (const std::string& alias : part.aliases()) {
@@ -156,6 +158,7 @@ void AddUpNodes(v1::Run& run) {
     if (node.has_activity()) AddActivity(node.activity(), *run.mutable_activity());
     if (node.has_timeline()) AddOverNodes(node.timeline(), *run.mutable_timeline());
   }
+  AddUpEquipment(run);
 }
 
 // Each total is known only if it is for every node.
@@ -280,6 +283,7 @@ bool BelongsTo(const v1::Facts& facts, const v1::Part& part) {
 }
 
 void KeepHosts(const v1::Facts& earlier, v1::Facts& facts) {
+  if (earlier.has_lustre() && !facts.has_lustre()) *facts.mutable_lustre() = earlier.lustre();
   for (const std::string& host : earlier.shared_hosts()) {
     if (std::ranges::count(facts.shared_hosts(), host) == 0) facts.add_shared_hosts(host);
   }

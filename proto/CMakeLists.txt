@@ -1,6 +1,6 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/jobtop/v1)
 set(services node_service archive_service relay_service)
-set(messages timeline part process run advice usage ${services})
+set(messages equipment timeline part process run advice usage ${services})
 list(TRANSFORM services REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/\\1.proto"
   OUTPUT_VARIABLE service_protos)
 list(TRANSFORM services REPLACE "(.+)" "${generated}/\\1.grpc.pb.cc" OUTPUT_VARIABLE stubs)

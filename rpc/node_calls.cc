@@ -100,6 +100,25 @@ std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
   };
 }
 
+absl::StatusOr<std::vector<v1::GetLustreResponse>> GetLustre(
+    FanOut& fan_out, const std::vector<NodeAddress>& servers, const v1::GetLustreRequest& request) {
+  for (size_t i = 0; i < servers.size(); ++i)
+    fan_out.Start({.id = i,
+                   .node = servers[i],
+                   .method = kGetLustreMethod,
+                   .request = request.SerializeAsString()});
+  std::vector<v1::GetLustreResponse> answers(servers.size());
+  absl::Status failure;
+  AwaitCalls(fan_out, servers.size(), [&](const FanOut::Event& event) {
+    if (const absl::Status status = ParseInto(event, answers[event.id]); !status.ok())
+      failure =
+          absl::UnavailableError(servers[event.id].name + ": " + std::string(status.message()));
+    return true;
+  });
+  RETURN_IF_ERROR(failure);
+  return answers;
+}
+
 std::optional<NodeAddress> ArchiveAddress(const Config& config) {
   const absl::StatusOr<HostPort> where = ParseHostPort(config.archive.address);
   if (config.archive.address.empty() || !where.ok()) return std::nullopt;

@@ -14,6 +14,7 @@ inline constexpr const char* kListPartsMethod = "/jobtop.v1.NodeService/ListPart
 inline constexpr const char* kGetPartsMethod = "/jobtop.v1.NodeService/GetParts";
 inline constexpr const char* kWatchPartsMethod = "/jobtop.v1.NodeService/WatchParts";
 inline constexpr const char* kGetRunMethod = "/jobtop.v1.NodeService/GetRun";
+inline constexpr const char* kGetLustreMethod = "/jobtop.v1.NodeService/GetLustre";
 
 inline constexpr const char* kPushMethod = "/jobtop.v1.ArchiveService/Push";
 inline constexpr const char* kListRunsMethod = "/jobtop.v1.ArchiveService/ListRuns";
@@ -31,6 +32,10 @@ NodeReports GetParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
 // Follows pages to the end.
 NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
                       const v1::ListPartsRequest& request);
+
+// Asks Lustre servers. Fails if any of them does.
+absl::StatusOr<std::vector<v1::GetLustreResponse>> GetLustre(
+    FanOut& fan_out, const std::vector<NodeAddress>& servers, const v1::GetLustreRequest& request);
 
 // One call with one reply. `fan_out` must have no other calls.
 absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,

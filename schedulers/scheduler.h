@@ -88,6 +88,12 @@ class Scheduler {
     return {};
   }
 
+  // The places, among the host's GPUs, of those that a job was given. Empty if it does not say.
+  virtual absl::StatusOr<std::vector<uint32_t>> FindGpus(const std::string& /*job_id*/,
+                                                         const std::string& /*host*/) const {
+    return std::vector<uint32_t>();
+  }
+
   // Whether a job is unknown from its end until accounting has caught up.
   virtual bool forgets_ended_jobs() const { return false; }
 

@@ -10,6 +10,7 @@ add_executable(unit_tests
   daemon/guarded_reads_test.cc daemon/job_history_test.cc daemon/memory_peak_test.cc
   daemon/part_queries_test.cc daemon/sampler_test.cc
   model/advice_property_test.cc model/advice_test.cc
+  model/equipment_test.cc
   model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc model/trends_test.cc
   schedulers/captured_output_test.cc schedulers/other_schedulers_test.cc
   schedulers/slurm_test.cc views/views_test.cc)
@@ -30,5 +31,10 @@ target_compile_options(old_kernel PRIVATE -U_FORTIFY_SOURCE)
 set_target_properties(workload old_kernel PROPERTIES PREFIX ""
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+add_library(fake_nvml MODULE support/fake_nvml.cc)
+target_link_libraries(fake_nvml PRIVATE jobtop_settings)
+set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin/stand-in)
 
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)

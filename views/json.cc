@@ -5,6 +5,7 @@
 
 #include "model/efficiency.h"
 #include "model/timeline.h"
+#include "views/equipment.h"
 #include "views/json_values.h"
 #include "views/words.h"
 
@@ -26,6 +27,7 @@ Json NodeObject(const v1::Run& run, const v1::RunNode& node) {
   Put(object, "memory_efficiency", MemoryEfficiency(node));
   PutNumbers(object, node.activity());
   PutNumbers(object, node.untracked(), "untracked_");
+  PutEquipment(object, node.equipment(), run.wall_seconds());
   if (node.has_first_oom_kill()) {
     PutNumbers(object["first_oom_kill"], node.first_oom_kill());
     Put(object["first_oom_kill"], "command", node.first_oom_kill().command());
@@ -67,9 +69,14 @@ Json TimelinePoints(const v1::Timeline& timeline) {
        {Keys{v1::QUANTITY_CPU, "cpus_busy", "cpus_busy_peak"},
         Keys{v1::QUANTITY_MEMORY, "memory_used_bytes", "memory_peak_bytes"},
         Keys{v1::QUANTITY_READ, "read_bytes_per_second", "read_peak_bytes_per_second"},
-        Keys{v1::QUANTITY_WRITE, "write_bytes_per_second", "write_peak_bytes_per_second"}}) {
+        Keys{v1::QUANTITY_WRITE, "write_bytes_per_second", "write_peak_bytes_per_second"},
+        Keys{v1::QUANTITY_GPU, "gpus_busy", nullptr}, Keys{v1::QUANTITY_POWER, "watts", nullptr},
+        Keys{v1::QUANTITY_NETWORK, "network_bytes_per_second", nullptr},
+        Keys{v1::QUANTITY_LUSTRE, "lustre_bytes_per_second", nullptr}}) {
     const auto number = [&keys](double value) {
-      return keys.quantity == v1::QUANTITY_CPU ? Json(Rounded(value)) : Json(std::llround(value));
+      return keys.quantity == v1::QUANTITY_CPU || keys.quantity == v1::QUANTITY_GPU
+                 ? Json(Rounded(value))
+                 : Json(std::llround(value));
     };
     size_t index = 0;
     for (const TimelinePoint& point : PointsOf(timeline, keys.quantity)) {
@@ -77,7 +84,7 @@ Json TimelinePoints(const v1::Timeline& timeline) {
       object["start_time"] = Rounded(point.time);
       object["seconds"] = Rounded(point.seconds);
       object[keys.level] = number(point.mean);
-      object[keys.peak] = number(point.peak);
+      if (keys.peak != nullptr) object[keys.peak] = number(point.peak);
     }
   }
   return points;
@@ -105,6 +112,7 @@ Json JobObject(const v1::Run& run) {
   Put(object, "memory_efficiency", MemoryEfficiency(run));
   PutNumbers(object, run.activity());
   PutNumbers(object, run.untracked(), "untracked_");
+  PutEquipment(object, run.equipment(), run.wall_seconds());
   object["missing_nodes"] = MissingNodes(run);
   return object;
 }

@@ -49,6 +49,8 @@ std::string LabelHtml(const std::string& grade) {
 }
 
 std::string CpusText(double cpus) { return absl::StrFormat("%.1f CPUs", cpus); }
+std::string BusyGpusText(double gpus) { return absl::StrFormat("%.1f GPUs", gpus); }
+std::string WattsText(double watts) { return absl::StrFormat("%.0f W", watts); }
 std::string SizePerSecond(double bytes) { return FormatSize(bytes) + "/s"; }
 
 std::string TimePlots(const v1::Run& run) {
@@ -63,12 +65,21 @@ std::string TimePlots(const v1::Run& run) {
   std::vector<Plot::Bar> io = bars(v1::QUANTITY_READ, &TimelinePoint::mean);
   const std::vector<Plot::Bar> writes = bars(v1::QUANTITY_WRITE, &TimelinePoint::mean);
   for (size_t i = 0; i < io.size() && i < writes.size(); ++i) io[i].value += writes[i].value;
+  const auto if_known = [](const Plot& plot) { return plot.bars.empty() ? "" : PlotHtml(plot); };
   const v1::Resources& held = run.facts().allocation();
-  return absl::StrCat(PlotHtml({"Busy CPUs", bars(v1::QUANTITY_CPU, &TimelinePoint::mean), CpusText,
-                                1.0 * held.cpus()}),
-                      PlotHtml({"Memory", bars(v1::QUANTITY_MEMORY, &TimelinePoint::peak),
-                                FormatSize, static_cast<double>(held.memory_bytes())}),
-                      PlotHtml({"Reads and writes", io, SizePerSecond}));
+  return absl::StrCat(
+      PlotHtml(
+          {"Busy CPUs", bars(v1::QUANTITY_CPU, &TimelinePoint::mean), CpusText, 1.0 * held.cpus()}),
+      PlotHtml({"Memory", bars(v1::QUANTITY_MEMORY, &TimelinePoint::peak), FormatSize,
+                static_cast<double>(held.memory_bytes())}),
+      PlotHtml({"Reads and writes", io, SizePerSecond}),
+      if_known({"Busy GPUs", bars(v1::QUANTITY_GPU, &TimelinePoint::mean), BusyGpusText,
+                1.0 * run.equipment().gpus_size()}),
+      if_known({"Power, estimated", bars(v1::QUANTITY_POWER, &TimelinePoint::mean), WattsText}),
+      if_known({"The nodes' network traffic", bars(v1::QUANTITY_NETWORK, &TimelinePoint::mean),
+                SizePerSecond}),
+      if_known({"The nodes' Lustre traffic", bars(v1::QUANTITY_LUSTRE, &TimelinePoint::mean),
+                SizePerSecond}));
 }
 
 std::string NodePlots(const v1::Run& run) {

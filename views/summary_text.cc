@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include <numeric>
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -11,7 +12,10 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/equipment.h"
+#include "model/lustre.h"
 #include "model/merge.h"
+#include "views/equipment.h"
 #include "views/spread_text.h"
 #include "views/summary_notes.h"
 #include "views/summary_tables.h"
@@ -153,6 +157,24 @@ std::string UntrackedText(const v1::Run& run) {
   return absl::StrJoin(parts, "; ");
 }
 
+void AddGpuRow(const v1::Run& run, Lines& lines) {
+  const std::vector<double> shares = GpuUtilizations(run);
+  if (shares.empty()) return AddRow("GPU", GpusText(run), lines);
+  AddBar("GPU",
+         std::accumulate(shares.begin(), shares.end(), 0.0) / static_cast<double>(shares.size()),
+         GpusText(run), lines);
+}
+
+void AddEquipmentRows(const v1::Equipment& equipment, Lines& lines) {
+  if (BytesIn(equipment.lustre()) + OperationsIn(equipment.lustre()) > 0) {
+    const char* label = "Lustre";
+    for (const std::string& line : LustreLines(equipment.lustre(), /*exact=*/false))
+      AddRow(std::exchange(label, ""), line, lines);
+  }
+  AddRow("Network", NetworkText(equipment), lines);
+  AddRow("Energy", EnergyText(equipment), lines);
+}
+
 std::string Whereabouts(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   if (facts.scheduler() == "run" || run.nodes().empty()) return "";
@@ -228,7 +250,9 @@ std::string RunText(const ShownRun& shown, std::vector<std::string> notes, bool 
       PlainText(heading), PlainText(GradeLines(shown)), PlainText(figures),
       PlainText(AllAdviceLines(shown.assessment,
                                verbose ? shown.assessment.advice_size() : kMostAdvice))};
-  if (verbose) blocks.insert(blocks.end(), {NodeTable(run), StepTable(run), CommandsTable(run)});
+  if (verbose)
+    blocks.insert(blocks.end(),
+                  {NodeTable(run), GpuTable(run), StepTable(run), CommandsTable(run)});
   std::erase(blocks, "");
   return absl::StrJoin(blocks, "\n");
 }
@@ -282,6 +306,7 @@ Lines FigureLines(const v1::Run& run) {
                         Bytes(run.usage().virtual_peak_bytes())),
            lines);
   AddRow("", MemoryRemarks(run.usage()), lines);
+  AddGpuRow(run, lines);
   const std::string wall =
       run.has_wall_seconds() ? AtLeast(run) + FormatDuration(run.wall_seconds()) : "";
   if (run.has_wall_seconds() && facts.time_limit_seconds() > 0) {
@@ -294,6 +319,7 @@ Lines FigureLines(const v1::Run& run) {
   AddRow("Nodes", ImbalanceText(run), lines);
   AddRow("Commands", CommandsText(run), lines);
   if (!run.from_accounting()) AddBar("I/O", std::nullopt, IoText(run), lines);
+  AddEquipmentRows(run.equipment(), lines);
   return lines;
 }
 

@@ -14,6 +14,7 @@ absl::Status PsCommand(const Cluster& cluster, const ClientOptions& options);
 absl::Status SummaryCommand(const Cluster& cluster, const ClientOptions& options);
 
 absl::Status AcctCommand(const ClientOptions& options);
+absl::Status LustreCommand(const ClientOptions& options);
 
 // Only the jobs on `host`, if that is not empty.
 absl::Status JobsCommand(const Cluster& cluster, const ClientOptions& options,

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "common/units.h"
+#include "model/equipment.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -26,7 +27,10 @@ void Measure(const v1::Run& run, NodeHealth& health) {
     health.memory_share =
         static_cast<double>(now.memory_used_bytes()) / static_cast<double>(held.memory_bytes());
   }
-  health.is_idle = run.facts().state() == v1::JOB_STATE_RUNNING &&
+  const bool uses_gpu = std::ranges::any_of(node.equipment().gpus(), [](const v1::Gpu& gpu) {
+    return gpu.utilization_percent() >= 100 * kIdleGpuShare;
+  });
+  health.is_idle = !uses_gpu && run.facts().state() == v1::JOB_STATE_RUNNING &&
                    run.wall_seconds() >= kStartingSeconds &&
                    health.busy_cpus.value_or(1) + AllUntrackedCpus(node.untracked()) < kIdleCpus &&
                    health.census->running() + health.census->blocked() == 0 &&

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "client/screen/equipment_panel.h"
 #include "client/screen/gauges.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -220,6 +221,7 @@ Lines JobHeader(const Snapshot& snapshot, size_t width) {
             facts.state() == v1::JOB_STATE_RUNNING ? Style::kGood : Style::kWarning);
   if (!is_pending) title.Add(Whereabouts(snapshot, run));
   Lines lines = is_pending ? WaitingLines(facts, snapshot.time) : Gauges(snapshot, run, width);
+  std::ranges::move(EquipmentPanel(run.equipment(), width), std::back_inserter(lines));
   if (HasUntrackedWork(run) || AllUntrackedCpus(run.untracked()) >= 0.2)
     lines.push_back(UntrackedLine(run.untracked()).CutTo(width));
   lines.insert(lines.begin(), title.AppendRight(Clock(snapshot.time), width));

@@ -18,12 +18,12 @@ namespace {
 // A cell that does not apply to its row is blank, and one whose figure is unknown is empty.
 struct Cells {
   Line node = " ", step = " ", rank = " ", pid = " ", state = " ", cpu = " ", least = " ",
-       most = " ", memory = " ", rss = " ", time = " ", threads = " ", read = " ", write = " ",
-       last_cpu = " ", allowed = " ", wait = " ", command;
+       most = " ", memory = " ", rss = " ", gpu_memory, time = " ", threads = " ", read = " ",
+       write = " ", last_cpu = " ", allowed = " ", wait = " ", command;
 
   std::vector<Line> InOrder() const {
-    return {node, step, rank,    pid,  state, cpu,      least,   most, memory,
-            rss,  time, threads, read, write, last_cpu, allowed, wait, command};
+    return {node,       step, rank,    pid,  state, cpu,      least,   most, memory, rss,
+            gpu_memory, time, threads, read, write, last_cpu, allowed, wait, command};
   }
 };
 
@@ -47,6 +47,7 @@ std::vector<Table::Column> Columns(const v1::ProcessQuery& query, bool has_nodes
        .drop_order = 3,
        .min_width = 5,
        .sorted = sort == v1::PROCESS_SORT_MEMORY},
+      {.title = "GMEM", .align = kRight, .optional = true, .drop_order = 3},
       {.title = "TIME+", .align = kRight, .drop_order = 6, .sorted = sort == v1::PROCESS_SORT_TIME},
       {.title = "THR", .align = kRight, .drop_order = 9},
       {.title = "READ", .align = kRight, .drop_order = 10, .min_width = 7},
@@ -80,6 +81,7 @@ void PutFigures(const v1::ProcessFold& fold, uint64_t memory_limit, Cells& cells
   };
   cells.cpu = mean(fold.cpu_percent(), Tenths);
   cells.rss = mean(fold.rss_bytes(), FormatSizeShort);
+  cells.gpu_memory = mean(fold.gpu_memory_bytes(), FormatSizeShort);
   cells.memory = memory_limit == 0 ? Line() : mean(fold.rss_bytes(), [memory_limit](double bytes) {
     return Tenths(100 * bytes / static_cast<double>(memory_limit));
   });

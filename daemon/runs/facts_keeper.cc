@@ -155,7 +155,10 @@ void FactsKeeper::Remember(const v1::Facts& facts) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(facts.job_id());
   if (found == entries_.end()) return;
-  if (std::optional<v1::Facts>& kept = found->second.facts) KeepHosts(facts, *kept);
+  std::optional<v1::Facts>& kept = found->second.facts;
+  if (!kept) return;
+  if (facts.has_lustre()) kept->clear_lustre();
+  KeepHosts(facts, *kept);
 }
 
 double FactsKeeper::NextQueryUptime() const {
@@ -179,11 +182,15 @@ std::optional<std::vector<v1::Facts>> FactsKeeper::Ask(
   std::erase_if(*jobs, [&job_ids](const v1::Facts& facts) {
     return !std::ranges::binary_search(job_ids, facts.job_id());
   });
+  std::vector<v1::Facts*> ended;
   for (v1::Facts& facts : *jobs) {
+    if (facts.state() >= v1::JOB_STATE_ENDED) ended.push_back(&facts);
     cluster_.scheduler()->AddDetails(facts);
     // This fills the book of addresses, so that an epilogue need not wait for it.
     if (facts.hosts_size() > 1) cluster_.PlanForOne(facts);
   }
+  if (const absl::Status status = cluster_.AddLustreUse(ended); !status.ok())
+    spdlog::warn("cannot ask the Lustre server {}", EscapeForTerminal(status.message()));
   return *std::move(jobs);
 }
 

@@ -31,7 +31,7 @@ class FactsKeeper {
   // may ask for one.
   std::optional<v1::Facts> FactsOf(const v1::Part& part, bool refresh);
 
-  // Keeps the shared hosts of these facts, which it gave, for when they are stored.
+  // Keeps the shared hosts and Lustre use of these facts, which it gave, for when they are stored.
   void Remember(const v1::Facts& facts);
 
   // Whether this is the first node of the part's job, as far as the part shows.

@@ -85,7 +85,11 @@ absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRu
   if (request.only_if_first_node() && !facts_.LooksFirst(part)) return response;
   if (request.form() == v1::RUN_FORM_EPILOGUE && part.claims().declines_summary()) return response;
 
-  const std::optional<v1::Facts> facts = FindFacts(request, local.report(), part);
+  std::optional<v1::Facts> facts = FindFacts(request, local.report(), part);
+  // Without the servers' figures, the nodes' own are used.
+  if (facts && facts->state() < v1::JOB_STATE_ENDED && cluster_.AddLustreUse({&*facts}).ok() &&
+      facts->has_lustre() && request.ending())
+    facts_.Remember(*facts);
   ASSIGN_OR_RETURN(JobReport report, Gather(facts, local.report(), part));
   v1::Run& run = report.runs.front().run;
   if (request.ending()) {

@@ -45,7 +45,10 @@ Job::Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node
   header_.set_boot_id(node.machine.boot_id);
   header_.set_sequence(sequence);
   header_.mutable_provenance()->set_interval_seconds(node.interval_seconds);
-  if (!found.start_seen) AddGap(v1::GAP_START_UNSEEN, *header_.mutable_provenance());
+  if (!found.start_seen) {
+    AddGap(v1::GAP_START_UNSEEN, *header_.mutable_provenance());
+    equipment_.MarkPartial();
+  }
 
   v1::Resources& size = *header_.mutable_node_size();
   const Machine& machine = node.machine;
@@ -68,6 +71,7 @@ bool Job::Resume(const store::Checkpoint& checkpoint) {
   AddGap(v1::GAP_RESTARTED, *header_.mutable_provenance());
   identity_.Restore(part);
   tally_.Restore(checkpoint);
+  equipment_.Restore(part);
   processes_.Restore(checkpoint.processes(), checkpoint.sample_uptime());
   huge_faults_ = checkpoint.memory().node_huge_faults();
   start_is_known_ = true;
@@ -273,6 +277,16 @@ void Job::Close(double end_uptime) {
   record_ = nullptr;
 }
 
+Tenant Job::AsTenant() {
+  record_ = nullptr;
+  return {.account = &equipment_,
+          .scheduler = std::string(layout_.scheduler()),
+          .job_id = identity_.job_id(),
+          .start_time = tally_.start().wall,
+          .cpu_seconds = tally_.usage().cpu_seconds(),
+          .has_process = [this](pid_t pid) { return processes_.all().contains(pid); }};
+}
+
 SharedPart Job::Record() {
   if (record_ != nullptr) return record_;
   auto record = std::make_shared<PartRecord>();
@@ -289,6 +303,7 @@ SharedPart Job::Record() {
   }
   part.mutable_provenance()->MergeFrom(tally_.sources());
   if (tally_.timeline().series_size() > 0) *part.mutable_timeline() = tally_.timeline();
+  equipment_.Describe(part);
   if (part.usage().has_cpu_seconds()) {
     *part.mutable_commands() = processes_.Commands().Rows(part.usage().cpu_seconds());
   }
@@ -299,7 +314,10 @@ SharedPart Job::Record() {
   }
   if (!closed()) {
     *part.mutable_activity() = tally_.activity();
-    if (sampled_.processes) record->processes = processes_.Rows();
+    if (sampled_.processes) {
+      for (v1::Process& row : record->processes.emplace(processes_.Rows()))
+        equipment_.Describe(row);
+    }
     if (sampled_.census) record->census = TakeCensus(processes_.all(), sample_uptime_);
   }
   return record_ = std::move(record);

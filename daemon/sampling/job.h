@@ -8,6 +8,7 @@
 
 #include "collectors/node/machine.h"
 #include "common/clock.h"
+#include "daemon/equipment/source.h"
 #include "daemon/ledger/ledger.h"
 #include "daemon/ledger/tally.h"
 #include "daemon/sampling/job_identity.h"
@@ -77,6 +78,9 @@ class Job {
   // Ends a job whose scope cannot tell, after a last sample.
   void CloseWith(const WaitReport& report);
 
+  // For the equipment monitor, which changes its figures.
+  Tenant AsTenant();
+
   // The same object until something changes.
   SharedPart Record();
 
@@ -111,6 +115,7 @@ class Job {
   JobIdentity identity_;
   ProcessSet processes_;
   Tally tally_;
+  EquipmentAccount equipment_;
   SampleSchedule schedule_;
   v1::Part header_;  // What is neither the identity's nor the tally's.
   SharedPart record_;

@@ -24,6 +24,7 @@ class JobIdentity {
   void Absorb();
 
   bool knows_owner() const { return name_.uid.has_value(); }
+  const std::string& job_id() const { return name_.job_id; }
   bool runs_script() const { return claims_ && claims_->runs_script(); }
 
   // Whether there is nothing left to learn.

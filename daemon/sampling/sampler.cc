@@ -20,6 +20,11 @@ SharedPart Interrupted(const store::Checkpoint& checkpoint) {
   part = checkpoint.part();
   part.set_closed(true);
   part.clear_activity();
+  if (part.has_equipment()) {
+    EquipmentAccount account;
+    account.Restore(part);
+    account.Describe(part);
+  }
   for (v1::Step& step : *part.mutable_steps()) {
     if (!step.has_end_time()) step.set_end_time(part.end_time());
   }
@@ -33,6 +38,7 @@ Sampler::Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledg
                  History& history)
     : node_(std::move(node)),
       finders_(std::move(sources.finders)),
+      equipment_(std::move(sources.equipment)),
       clock_(std::move(sources.clock)),
       observer_(std::move(sources.observer)),
       events_(events),
@@ -62,6 +68,7 @@ void Sampler::Step(bool is_tick) {
   // A job that is ending has a few milliseconds left, so it comes before the search for new ones.
   Instant now = clock_();
   for (Job& job : jobs_) job.HandleNews(now);
+  const size_t known_jobs = jobs_.size();
   AdmitNewJobs(is_tick);
   if (!std::exchange(resumed_, true)) ResumeJobs();
   DrainExits(now.uptime);
@@ -77,6 +84,9 @@ void Sampler::Step(bool is_tick) {
     if (is_tick || job.due_uptime() <= now.uptime) due.push_back(&job);
   }
   Sample(due, is_tick);
+  if (is_tick || !requests.empty() || jobs_.size() > known_jobs ||
+      std::ranges::any_of(due, &Job::closed))
+    MeasureEquipment(is_tick);
   for (Job* job : due) {
     if (history_.keeps_checkpoints() && job->WantsCheckpoint(is_tick, jobs_.size())) {
       history_.AddCheckpoint(job->TakeCheckpoint());
@@ -146,6 +156,15 @@ void Sampler::Sample(const std::vector<Job*>& jobs, bool is_tick) {
   for (Job* job : jobs) job->FinishSample(is_tick);
 }
 
+void Sampler::MeasureEquipment(bool is_tick) {
+  if (equipment_ == nullptr) return;
+  std::vector<Tenant> tenants;
+  for (Job& job : jobs_) {
+    if (job.is_resumable()) tenants.push_back(job.AsTenant());
+  }
+  equipment_->Measure(std::move(tenants), clock_(), is_tick);
+}
+
 // A closed part is in the history before it leaves the ledger, so that no caller misses it.
 void Sampler::Publish(bool is_tick) {
   std::vector<SharedPart> open;
@@ -170,6 +189,7 @@ void Sampler::FinishRun(const WaitReport& report) {
     Sample({&job}, /*is_tick=*/false);
     if (!job.closed()) job.CloseWith(report);
   }
+  MeasureEquipment(/*is_tick=*/true);
   Publish(/*is_tick=*/false);
 }
 

@@ -8,6 +8,7 @@
 
 #include "common/clock.h"
 #include "common/run_channel.h"
+#include "daemon/equipment/monitor.h"
 #include "daemon/ledger/ledger.h"
 #include "daemon/sampling/events.h"
 #include "daemon/sampling/exit_router.h"
@@ -27,6 +28,7 @@ class Sampler {
   struct Sources {
     std::vector<std::unique_ptr<JobFinder>> finders;
     std::unique_ptr<TaskEventSource> task_events;  // Null without exit records.
+    std::unique_ptr<EquipmentMonitor> equipment;   // It may be null.
     Clock clock;
     // Told of each open part at each tick, and of each part that closes. It may be null.
     std::function<void(const v1::Part&)> observer;
@@ -56,10 +58,12 @@ class Sampler {
   void ResumeJobs();
   void DrainExits(double uptime);
   void Sample(const std::vector<Job*>& jobs, bool is_tick);
+  void MeasureEquipment(bool is_tick);
   void Publish(bool is_tick);
 
   const NodeContext node_;
   const std::vector<std::unique_ptr<JobFinder>> finders_;
+  const std::unique_ptr<EquipmentMonitor> equipment_;
   const Clock clock_;
   const std::function<void(const v1::Part&)> observer_;
   Events& events_;

@@ -48,6 +48,19 @@ class NodeService final : public v1::NodeService::Service {
     });
   }
 
+  grpc::Status GetLustre(grpc::ServerContext* call, const v1::GetLustreRequest* request,
+                         v1::GetLustreResponse* response) override {
+    return context_.endpoint.Serve(peer_, *call, kGetLustreMethod, *request, [&](uid_t caller) {
+      if (!context_.endpoint.access().SeesAll(caller))
+        return absl::PermissionDeniedError(
+            "a Lustre server answers only daemons and support staff");
+      if (request->job_ids_size() > kMaxSelectedJobs)
+        return absl::InvalidArgumentError("a call may name at most 10,000 jobs");
+      ASSIGN_OR_RETURN(*response, context_.lustre.Get(*request));
+      return absl::OkStatus();
+    });
+  }
+
  private:
   const ServiceContext context_;
   const Endpoint::Peer peer_;

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "daemon/equipment/lustre_server.h"
 #include "daemon/runs/run_queries.h"
 #include "daemon/server/endpoint.h"
 #include "daemon/server/part_queries.h"
@@ -13,6 +14,7 @@ struct ServiceContext {
   Endpoint& endpoint;
   PartQueries& queries;
   RunQueries& runs;
+  LustreServer& lustre;
 };
 
 std::unique_ptr<grpc::Service> MakeNodeService(const ServiceContext& context, Endpoint::Peer peer);

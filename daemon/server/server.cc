@@ -13,6 +13,7 @@ class GrpcServer final : public Server {
  public:
   GrpcServer(const Config& config, const Sources& sources, std::unique_ptr<Endpoint> endpoint)
       : ledger_(sources.ledger),
+        lustre_(sources.lustre),
         endpoint_(std::move(endpoint)),
         node_port_(config.network.port),
         queries_(sources.ledger, sources.history, endpoint_->access(), config.daemon.node_name,
@@ -29,7 +30,7 @@ class GrpcServer final : public Server {
   void Start() override {
     endpoint_->Start([this](Endpoint::Peer peer) {
       Acceptor::Services services;
-      services.push_back(MakeNodeService({*endpoint_, queries_, runs_}, peer));
+      services.push_back(MakeNodeService({*endpoint_, queries_, runs_, lustre_}, peer));
       services.push_back(MakeRelayService(*endpoint_, node_port_, peer));
       return services;
     });
@@ -39,6 +40,7 @@ class GrpcServer final : public Server {
 
  private:
   Ledger& ledger_;
+  LustreServer& lustre_;
   const std::unique_ptr<Endpoint> endpoint_;
   const uint16_t node_port_;
   PartQueries queries_;

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/config.h"
+#include "daemon/equipment/lustre_server.h"
 #include "daemon/ledger/ledger.h"
 #include "daemon/runs/facts_keeper.h"
 #include "daemon/store/history.h"
@@ -21,6 +22,7 @@ class Server {
     History& history;
     FactsKeeper& facts;
     const Cluster& cluster;
+    LustreServer& lustre;
   };
 
   // Binds the sockets that `config` names. Callers wait until Start.

@@ -16,7 +16,9 @@ using Findings = std::vector<std::pair<const char*, Finding>>;
 Findings FindBehaviour(const Evidence& evidence) {
   Findings findings;
   if (evidence.nodes.empty() || !evidence.is_long_enough()) return findings;
-  for (const BehaviourRule& rule : BehaviourRules()) {
+  std::vector<BehaviourRule> rules(BehaviourRules().begin(), BehaviourRules().end());
+  std::ranges::copy(EquipmentRules(), std::back_inserter(rules));
+  for (const BehaviourRule& rule : rules) {
     // The others would judge a job by a fraction of its work, or by its totals alone.
     if ((HasMuchUntrackedWork(evidence.run) || evidence.run.from_accounting()) &&
         absl::string_view(rule.id) != "untracked-ranks")

@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "common/units.h"
 #include "model/advice/rules.h"
+#include "model/equipment.h"
 #include "model/timeline.h"
 #include "model/trends.h"
 #include "model/untracked.h"
@@ -134,7 +135,8 @@ double IdleTailSeconds(const Evidence& evidence) {
 
 MaybeFinding IdleTail(const Evidence& evidence) {
   const double seconds = IdleTailSeconds(evidence);
-  if (evidence.facts.request().interactive() || evidence.Sum(&NodeUse::busy_cpus) < 5 * kIdleCpus ||
+  if (evidence.facts.request().interactive() || HasWorkingGpu(evidence.run.equipment()) ||
+      evidence.Sum(&NodeUse::busy_cpus) < 5 * kIdleCpus ||
       seconds <
           std::max(evidence.wall_seconds / 5, evidence.settings.min_time_saving_seconds / 3) ||
       Stalled(evidence)) {
@@ -148,7 +150,8 @@ MaybeFinding IdleTail(const Evidence& evidence) {
 }
 
 MaybeFinding IdleSession(const Evidence& evidence) {
-  if (!evidence.facts.request().interactive()) return std::nullopt;
+  if (!evidence.facts.request().interactive() || HasWorkingGpu(evidence.run.equipment()))
+    return std::nullopt;
   double seconds = evidence.wall_seconds;
   for (const TimelinePoint& point : PointsOf(evidence.run.timeline(), v1::QUANTITY_CPU)) {
     if (point.mean >= kIdleCpus) seconds -= point.seconds;

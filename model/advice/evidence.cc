@@ -5,6 +5,7 @@
 #include "common/host_list.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/equipment.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -71,7 +72,7 @@ std::vector<NodeUse> UsesOfRecord(const v1::Run& run) {
 }  // namespace
 
 bool NodeUse::is_idle() const {
-  return busy_cpus + untracked_cpus < 0.02 &&
+  return busy_cpus + untracked_cpus < 0.02 && !HasWorkingGpu(node->equipment()) &&
          peak_bytes < std::max<double>(64 * kMiB, 0.02 * memory_bytes);
 }
 

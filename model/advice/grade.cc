@@ -3,9 +3,11 @@
 #include <array>
 #include <cmath>
 
+#include <numeric>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "model/efficiency.h"
+#include "model/equipment.h"
 #include "model/timeline.h"
 #include "model/untracked.h"
 
@@ -72,6 +74,32 @@ std::string Explain(double score, bool used_memory, bool held_memory, bool whole
       used_memory ? "memory" : "cores", score, held);
 }
 
+// Each gives the score and its reason.
+std::pair<double, std::string> ScoreNodes(const Evidence& evidence) {
+  double sum = 0;
+  size_t used_memory_most = 0;
+  size_t held_memory_most = 0;
+  for (const NodeUse& use : evidence.nodes) {
+    const NodeScore node = ScoreOf(evidence, use);
+    sum += node.score;
+    used_memory_most += node.used_memory_most ? 1 : 0;
+    held_memory_most += node.held_memory_most ? 1 : 0;
+  }
+  const size_t count = evidence.nodes.size();
+  const double score = std::round(sum / static_cast<double>(count));
+  std::string reason = Explain(score, 2 * used_memory_most > count, 2 * held_memory_most > count,
+                               evidence.has_whole_nodes());
+  if (evidence.facts.limits().whole_nodes()) reason += ", which this queue always gives";
+  return {score, reason};
+}
+
+std::pair<double, std::string> ScoreGpus(const std::vector<double>& shares) {
+  const double score = std::round(100 * std::accumulate(shares.begin(), shares.end(), 0.0) /
+                                  static_cast<double>(shares.size()));
+  return {score, absl::StrFormat("It kept its %s %.0f%% busy", shares.size() == 1 ? "GPU" : "GPUs",
+                                 score)};
+}
+
 // Empty if it can have a grade.
 std::string WhyNoGrade(const Evidence& evidence) {
   const v1::JobState state = evidence.facts.state();
@@ -96,26 +124,14 @@ void GradeRun(const Evidence& evidence, const std::string& bad_practice,
   if (const std::string why = WhyNoGrade(evidence); !why.empty()) {
     return assessment.set_reason(absl::StrCat("There is no grade, since ", why, "."));
   }
-  double sum = 0;
-  size_t used_memory_most = 0;
-  size_t held_memory_most = 0;
-  for (const NodeUse& use : evidence.nodes) {
-    const NodeScore node = ScoreOf(evidence, use);
-    sum += node.score;
-    used_memory_most += node.used_memory_most ? 1 : 0;
-    held_memory_most += node.held_memory_most ? 1 : 0;
-  }
-  const size_t count = evidence.nodes.size();
-  const double score = std::round(sum / static_cast<double>(count));
+  const std::vector<double> gpus = GpuUtilizations(evidence.run);
+  auto [score, reason] = gpus.empty() ? ScoreNodes(evidence) : ScoreGpus(gpus);
   size_t letter =
-      std::ranges::find_if(kLowestScores, [score](int lowest) { return score >= lowest; }) -
+      std::ranges::find_if(kLowestScores, std::bind_front(std::greater_equal(), score)) -
       kLowestScores.begin();
   letter = std::min(letter, kLowestScores.size() - 1);
-  std::string reason = Explain(score, 2 * used_memory_most > count, 2 * held_memory_most > count,
-                               evidence.has_whole_nodes());
-  if (evidence.facts.limits().whole_nodes()) reason += ", which this queue always gives";
   assessment.set_verdict(kVerdicts[letter]);
-  if (evidence.Sum(&NodeUse::busy_cpus) < 0.5 && letter < kLetterF) {
+  if (gpus.empty() && evidence.Sum(&NodeUse::busy_cpus) < 0.5 && letter < kLetterF) {
     letter = kLetterF;
     assessment.set_verdict("The job left its CPUs nearly idle.");
     reason = "It kept under half a core busy, which is F at best";

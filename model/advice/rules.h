@@ -27,6 +27,7 @@ struct BehaviourRule {
   MaybeFinding (*apply)(const Evidence&);
 };
 std::span<const BehaviourRule> BehaviourRules();
+std::span<const BehaviourRule> EquipmentRules();
 
 // What it should ask for. These put needs into words.
 struct RequestRule {

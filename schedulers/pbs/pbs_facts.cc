@@ -93,6 +93,7 @@ void AddPbsRequest(const JobFields& fields, v1::Facts& facts) {
     });
   }
   hosts.Describe(facts);
+  if (const auto gpus = ParseUnsigned32(fields["Resource_List.ngpus"])) facts.set_gpu_count(*gpus);
   // Torque lists one slot for a job that asks for several with ncpus.
   if (const auto cpus = ParseUnsigned32(fields["Resource_List.ncpus"]);
       cpus > facts.allocation().cpus()) {

@@ -33,7 +33,11 @@ std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Chang
     lines.push_back("--mem-per-cpu=" + DirectiveSize(change.memory_per_cpu_bytes()));
   if (change.has_time_limit_seconds())
     lines.push_back("--time=" + FormatClockTime(change.time_limit_seconds()));
+  if (change.gpus_per_node() > 0)
+    lines.push_back(absl::StrCat("--gres=gpu:", facts.gpu_type(),
+                                 facts.gpu_type().empty() ? "" : ":", change.gpus_per_node()));
   MarkDirectives(facts, "#SBATCH ", lines);
+  if (change.gpus_per_node() > 0) lines.emplace_back("# and remove any other request for GPUs");
   if (change.shape().share_nodes()) lines.emplace_back("# and remove --exclusive");
   const v1::Shape& shape = change.shape();
   if (change.has_shape() && shape.nodes() * shape.tasks_per_node() < facts.request().tasks())

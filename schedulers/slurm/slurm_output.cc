@@ -53,6 +53,16 @@ class SqueueRecord {
   absl::Span<const absl::string_view> values_;
 };
 
+// As in "gres/gpu=2,gres/gpu:a100=2".
+void ReadGpuCount(absl::string_view tres, v1::Facts& facts) {
+  if (const auto count = ParseUnsigned32(SlurmValue(tres, ',', "gres/gpu")))
+    facts.set_gpu_count(*count);
+  for (absl::string_view item : absl::StrSplit(tres, ',')) {
+    if (absl::ConsumePrefix(&item, "gres/gpu:"))
+      facts.set_gpu_type(std::string(item.substr(0, item.find('='))));
+  }
+}
+
 absl::Status ReadAllocation(const SqueueRecord& record, v1::Facts& facts) {
   ASSIGN_OR_RETURN(const std::vector<std::string> hosts, ExpandHostList(record.Text("NodeList")));
   facts.mutable_hosts()->Assign(hosts.begin(), hosts.end());
@@ -66,6 +76,7 @@ absl::Status ReadAllocation(const SqueueRecord& record, v1::Facts& facts) {
       memory.ok() && *memory > 0) {
     facts.mutable_allocation()->set_memory_bytes(*memory);
   }
+  ReadGpuCount(tres, facts);
   std::optional<uint32_t> cpus = ParseUnsigned32(SlurmValue(tres, ',', "cpu"));
   if (!cpus) cpus = record.Number("NumCPUs");
   if (!cpus) return absl::OkStatus();
@@ -239,6 +250,30 @@ void ReadHostShares(absl::string_view output, v1::Facts& facts) {
   if (all_cpus == facts.allocation().cpus()) *facts.mutable_host_cpus() = shares.host_cpus();
   if (all_memory > 0 && all_memory == facts.allocation().memory_bytes())
     *facts.mutable_host_memory_bytes() = shares.host_memory_bytes();
+}
+
+std::vector<uint32_t> ParseGpuIndices(absl::string_view output, absl::string_view job_id,
+                                      const std::string& host) {
+  std::vector<uint32_t> indices;
+  bool is_its = false;
+  for (absl::string_view line : absl::StrSplit(output, '\n')) {
+    if (absl::StartsWith(line, "JobId=")) is_its = SlurmValue(line, ' ', "JobId") == job_id;
+    line = absl::StripLeadingAsciiWhitespace(line);
+    if (!is_its || !absl::StartsWith(line, "Nodes=") ||
+        std::ranges::count(
+            ExpandHostList(SlurmValue(line, ' ', "Nodes")).value_or(std::vector<std::string>()),
+            host) == 0)
+      continue;
+    // As in "gpu:a100:2(IDX:0,3),nic:1(IDX:0)".
+    for (absl::string_view gres : absl::StrSplit(SlurmValue(line, ' ', "GRES"), ')')) {
+      absl::ConsumePrefix(&gres, ",");
+      const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(gres, "(IDX:");
+      const absl::string_view name = parts.first.substr(parts.first.rfind(',') + 1);
+      if (name == "gpu" || absl::StartsWith(name, "gpu:"))
+        std::ranges::copy(ParseCpuList(parts.second), std::back_inserter(indices));
+    }
+  }
+  return indices;
 }
 
 v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view config,

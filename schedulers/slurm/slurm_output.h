@@ -36,4 +36,8 @@ v1::JobState SlurmState(const std::string& state);
 // The value of `key` in "cpu=8,mem=16G" or "NodeName=n1 NodeAddr=ib1", or "".
 absl::string_view SlurmValue(absl::string_view pairs, char separator, absl::string_view key);
 
+// From `scontrol --details show job`, which can hold the other tasks of an array too.
+std::vector<uint32_t> ParseGpuIndices(absl::string_view output, absl::string_view job_id,
+                                      const std::string& host);
+
 }  // namespace jobtop

@@ -159,6 +159,14 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::ListJobs(std::optional<ui
   return Squeue({absl::StrCat("--user=", *uid)});
 }
 
+absl::StatusOr<std::vector<uint32_t>> SlurmScheduler::FindGpus(const std::string& job_id,
+                                                               const std::string& host) const {
+  ASSIGN_OR_RETURN(const CommandResult result,
+                   Run({"scontrol", "--all", "--details", "show", "job", job_id}));
+  if (!result.succeeded) return QueryFailure("Slurm", "scontrol", result, timeout_seconds_);
+  return ParseGpuIndices(result.output, job_id, host);
+}
+
 bool SlurmScheduler::HasNode(const std::string& name) const {
   const absl::StatusOr<CommandResult> result = Run({"scontrol", "--all", "show", "node", name});
   return result.ok() && result->succeeded;

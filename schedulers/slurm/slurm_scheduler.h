@@ -24,6 +24,8 @@ class SlurmScheduler final : public Scheduler {
   std::optional<OwnJob> FindOwnJob() const override;
   std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                       const v1::Change& all) const override;
+  absl::StatusOr<std::vector<uint32_t>> FindGpus(const std::string& job_id,
+                                                 const std::string& host) const override;
   bool HasNode(const std::string& name) const override;
   std::map<std::string, std::string> FindAddresses(
       const std::vector<std::string>& hosts) const override;

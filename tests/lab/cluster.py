@@ -45,6 +45,13 @@ class Lab(Site):
     def _start_controller(self, conf: str) -> None:
         (self.root / "state").mkdir()
         text = (SLURM_CONF + conf + "\n").format(root=self.root, hooks=self.programs.hooks)
+        if "GresTypes=gpu" in conf:
+            text = text.replace("NodeName=n1", "NodeName=n1 Gres=gpu:4")
+            files = ("null", "zero", "full", "random")
+            self.write(
+                "slurm/gres.conf",
+                "".join(f"NodeName=n1 Name=gpu File=/dev/{name}\n" for name in files),
+            )
         self.write("slurm/slurm.conf", text)
         self.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\nConstrainRAMSpace=yes\n")
         self.hosts["login"].shell(f"mount --bind {self.root}/slurm /etc/slurm")

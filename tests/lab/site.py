@@ -111,10 +111,10 @@ class Site:
         self.serve("munged", "login", ["munged", "--foreground", "--force", *files])
         wait_for(lambda: self.run(["munge", "-n"]).status == 0, "munged to start")
 
-    def start_jobtopd(self, node: str, *options: object) -> None:
+    def start_jobtopd(self, node: str, *options: object, prefix: Words = ()) -> None:
         config = () if "--config" in options else ("--config", self.root / "jobtop.toml")
         options = (*config, "--state-dir", self.root / f"jobtopd-{node}", *options)
-        self.serve(f"jobtopd-{node}", node, ["jobtopd", *options])
+        self.serve(f"jobtopd-{node}", node, [*prefix, "jobtopd", *options])
         wait_for(lambda: "listens" in self.log_of(f"jobtopd-{node}").read_text(), "jobtopd")
 
     def stop(self, service: str) -> int:

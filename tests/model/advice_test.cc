@@ -209,6 +209,7 @@ TEST(AdviceTest, SiteCanTurnThingsOffForOneQueue) {
 TEST(AdviceTest, ConfigurationKnowsEveryRule) {
   std::vector<absl::string_view> ids;
   for (const BehaviourRule& rule : BehaviourRules()) ids.emplace_back(rule.id);
+  for (const BehaviourRule& rule : EquipmentRules()) ids.emplace_back(rule.id);
   for (const RequestRule& rule : RequestRules()) ids.emplace_back(rule.id);
   EXPECT_THAT(ids, testing::UnorderedElementsAreArray(kRuleIds));
 }

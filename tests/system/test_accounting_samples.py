@@ -2,16 +2,14 @@
 
 import csv
 import json
-import os
 import re
-from pathlib import Path
 
 import pytest
 
-from support.programs import SOURCE, run
+from support.programs import run
+from support.samples import SAMPLES, needs_samples
 
-SAMPLES = Path(os.environ.get("JOBTOP_SAMPLES", SOURCE.parent / "shared/samples"))
-pytestmark = pytest.mark.skipif(not SAMPLES.is_dir(), reason="needs files in $JOBTOP_SAMPLES")
+pytestmark = needs_samples
 
 XDMOD = (
     "JobID,JobIDRaw,Cluster,Partition,QOS,Account,Group,GID,User,UID,Submit,Eligible,Start,End,"

@@ -1,0 +1,91 @@
+#include "client/screen/equipment_panel.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/screen/gauges.h"
+#include "common/units.h"
+#include "model/equipment.h"
+#include "views/equipment.h"
+#include "views/words.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kGpuLabelColumns = 5;
+constexpr size_t kMostGpuRows = 4;
+constexpr size_t kGpuFigureColumns = 30;
+
+std::optional<double> GpuShareNow(const v1::Gpu& gpu) {
+  return gpu.has_utilization_percent() ? std::optional(gpu.utilization_percent() / 100)
+                                       : std::nullopt;
+}
+
+Line GpuCell(const v1::Gpu& gpu, size_t name_columns) {
+  const std::optional<double> share = GpuShareNow(gpu);
+  Line cell = Line(GpuLabel(gpu)).CutTo(name_columns).PadTo(name_columns + 1);
+  cell.Append(Meter(share, 6, CpuStyle(share)))
+      .Add(absl::StrFormat("%5s", share ? WholePercent(share) : "?"), Style::kBold);
+  if (gpu.has_memory_used_bytes())
+    cell.Add(absl::StrCat(" ", ShortSize(true, gpu.memory_used_bytes()), "/",
+                          ShortSize(true, gpu.memory_limit_bytes())));
+  if (gpu.has_power_watts()) cell.Add(absl::StrFormat(" %.0fW", gpu.power_watts()));
+  return cell;
+}
+
+// Too many for a meter each get one column each.
+Lines GpuLines(const v1::Equipment& equipment, size_t width) {
+  size_t name_columns = 0;
+  for (const v1::Gpu& gpu : equipment.gpus())
+    name_columns = std::clamp<size_t>(GpuLabel(gpu).size(), name_columns, 20);
+  const size_t cell_columns = name_columns + kGpuFigureColumns;
+  const size_t room = Excess(width, kGpuLabelColumns);
+  const size_t count = equipment.gpus_size();
+  const bool is_crowded = count > kMostGpuRows * std::max<size_t>(room / cell_columns, 1);
+  const size_t of_row = std::max<size_t>(is_crowded ? room : room / cell_columns, 1);
+  Lines lines;
+  for (size_t i = 0; i < std::min(count, kMostGpuRows * of_row); ++i) {
+    if (i % of_row == 0)
+      lines.emplace_back(i == 0 ? "GPU" : "", Style::kBold).PadTo(kGpuLabelColumns);
+    const v1::Gpu& gpu = equipment.gpus(static_cast<int>(i));
+    const std::optional<double> share = GpuShareNow(gpu);
+    lines.back().Append(is_crowded ? Line(share ? LevelGlyph(*share) : "?", CpuStyle(share))
+                                   : GpuCell(gpu, name_columns).PadTo(cell_columns));
+  }
+  return lines;
+}
+
+Line RatesLine(const v1::Equipment& equipment) {
+  const v1::Meters& rates = equipment.rates();
+  Line line;
+  const auto add = [&line](const char* label, const std::string& text) {
+    line.Add(line.width() > 0 ? "  " : "").Add(label, Style::kBold).Add(" " + text);
+  };
+  if (const std::optional<double> watts = EnergyOf(equipment, rates))
+    add("Power", absl::StrFormat("~%.0fW", *watts));
+  const size_t without_traffic = line.width();
+  // What has never been more than a node's own chatter takes no room.
+  const auto add_traffic = [&](const char* label, auto in, auto out) {
+    if ((equipment.totals().*in)() + (equipment.totals().*out)() >= 64 * kMiB)
+      add(label, ByteRate((rates.*in)() + (rates.*out)()));
+  };
+  add_traffic("Lustre", &v1::Meters::lustre_read_bytes, &v1::Meters::lustre_write_bytes);
+  add_traffic("IB", &v1::Meters::infiniband_received_bytes, &v1::Meters::infiniband_sent_bytes);
+  add_traffic("Eth", &v1::Meters::ethernet_received_bytes, &v1::Meters::ethernet_sent_bytes);
+  add_traffic("NFS", &v1::Meters::nfs_read_bytes, &v1::Meters::nfs_write_bytes);
+  if (line.width() > without_traffic && equipment.node_shared()) line.Add(" (node's)", Style::kDim);
+  return line;
+}
+
+}  // namespace
+
+Lines EquipmentPanel(const v1::Equipment& equipment, size_t width) {
+  Lines lines = GpuLines(equipment, width);
+  if (Line rates = RatesLine(equipment); equipment.has_rates() && rates.width() > 0)
+    lines.push_back(std::move(rates));
+  for (Line& line : lines) line.CutTo(width);
+  return lines;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,45 @@
+// The node's counters of energy and traffic.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace jobtop {
+
+struct NodeCounter {
+  std::string key;     // Unique on the node.
+  std::string figure;  // What it adds to: a field of v1::Meters, or one of the names below.
+  std::optional<uint64_t> value;  // Empty if it cannot be read, or is stuck at its maximum.
+  double scale = 1;
+  uint64_t wrap = 0;              // Where it starts again. 0 if a fall means a reset.
+  double most_per_second = 1e12;  // A faster rise is a fault.
+  bool always_rises = false;
+};
+using NodeCounters = std::vector<NodeCounter>;
+
+inline constexpr const char* kNodeBusySeconds = "node_busy_seconds";
+inline constexpr const char* kLustreReads = "lustre_reads";
+inline constexpr const char* kLustreWrites = "lustre_writes";
+inline constexpr const char* kLustreOperationPrefix = "lustre:";
+
+struct KernelRoots {
+  std::string proc;
+  std::string sys;
+};
+
+// Each is empty where the node has no such thing, and may block.
+NodeCounters ReadRapl(const KernelRoots& roots);
+NodeCounters ReadInfiniband(const KernelRoots& roots);
+NodeCounters ReadEthernet(const KernelRoots& roots);
+NodeCounters ReadNfs(const KernelRoots& roots);
+NodeCounters ReadLustreClient(const KernelRoots& roots);
+
+// The rise in the figure's unit. Empty if it cannot be true.
+std::optional<double> RiseOf(const NodeCounter& before, const NodeCounter& now, double seconds);
+
+// The paths of what is in a folder, sorted. Empty if it cannot be listed.
+std::vector<std::string> PathsIn(const std::string& folder);
+
+}  // namespace jobtop

@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "common/units.h"
+#include "model/advice/rules.h"
+#include "model/equipment.h"
+#include "model/lustre.h"
+
+namespace jobtop {
+namespace {
+
+constexpr double kLowGpuShare = 0.3;
+constexpr double kStarvedGpuShare = 0.6;
+
+std::vector<double> WorkingGpus(const Evidence& evidence) {
+  std::vector<double> shares = GpuUtilizations(evidence.run);
+  std::erase_if(shares, [](double share) { return share < kIdleGpuShare; });
+  return shares;
+}
+
+// 1 if none worked.
+double MeanOfWorkingGpus(const Evidence& evidence) {
+  const std::vector<double> shares = WorkingGpus(evidence);
+  return shares.empty() ? 1
+                        : std::accumulate(shares.begin(), shares.end(), 0.0) /
+                              static_cast<double>(shares.size());
+}
+
+bool MayDropGpus(const Evidence& evidence) {
+  return (evidence.ended_well() || evidence.is_running()) && !evidence.run.equipment().partial();
+}
+
+MaybeFinding IdleGpu(const Evidence& evidence) {
+  const size_t count = GpuUtilizations(evidence.run).size();
+  if (count == 0 || !WorkingGpus(evidence).empty() || !MayDropGpus(evidence)) return std::nullopt;
+  Finding finding{
+      .text = absl::StrCat(
+          "ask for no GPU, or check that the program was built and told to use one: its ",
+          FormatCount(count, "GPU"), " sat idle."),
+      .saving = 1,
+      .shrinks = true};
+  finding.change.set_gpus_per_node(0);
+  return finding;
+}
+
+MaybeFinding FewerGpus(const Evidence& evidence) {
+  const size_t count = GpuUtilizations(evidence.run).size();
+  const size_t working = WorkingGpus(evidence).size();
+  if (working == 0 || working == count || !MayDropGpus(evidence)) return std::nullopt;
+  std::map<std::string, uint32_t> working_on_node;
+  uint32_t most = 0;
+  for (const v1::Gpu& gpu : evidence.run.equipment().gpus()) {
+    if (MeanUtilization(gpu, evidence.wall_seconds) >= kIdleGpuShare)
+      most = std::max(most, ++working_on_node[gpu.node()]);
+  }
+  const std::string found = absl::StrCat("only ", working, " of its ", count, " GPUs worked.");
+  Finding finding{.text = "use fewer nodes, or start work on each: " + found,
+                  .saving = 1 - static_cast<double>(working) / static_cast<double>(count),
+                  .shrinks = true};
+  if (most * evidence.nodes.size() >= count) return finding;
+  finding.text = absl::StrCat("ask for ", FormatCount(most, "GPU"),
+                              evidence.nodes.size() > 1 ? " on each node: " : ": ", found);
+  finding.change.set_gpus_per_node(most);
+  return finding;
+}
+
+MaybeFinding StarvedGpu(const Evidence& evidence) {
+  const double mean = MeanOfWorkingGpus(evidence);
+  if (mean >= kStarvedGpuShare || evidence.core_efficiency() < 0.8) return std::nullopt;
+  return Finding{
+      .text = absl::StrFormat("The GPUs in use were %.0f%% busy and the cores %.0f%%, so the GPUs "
+                              "may be waiting for data. Try more CPUs and more loader processes.",
+                              100 * mean, 100 * evidence.core_efficiency()),
+      .saving = 1 - mean,
+      .excuses = {.for_cpus = true}};
+}
+
+MaybeFinding LowGpu(const Evidence& evidence) {
+  const double mean = MeanOfWorkingGpus(evidence);
+  if (mean >= kLowGpuShare || StarvedGpu(evidence)) return std::nullopt;
+  return Finding{.text = absl::StrFormat("The GPUs in use were only %.0f%% busy. Give them larger "
+                                         "batches, or use a smaller GPU or a slice of one.",
+                                         100 * mean),
+                 .saving = 1 - mean};
+}
+
+// Often enough to matter in a run of this length.
+bool IsFrequent(const Evidence& evidence, uint64_t count) {
+  return count >= 2000 && static_cast<double>(count) >= evidence.wall_seconds;
+}
+
+MaybeFinding ManyOpens(const Evidence& evidence) {
+  const auto& operations = evidence.run.equipment().lustre().operations();
+  const auto opens = std::ranges::find(operations, "open", &v1::OperationCount::name);
+  if (opens == operations.end() || !IsFrequent(evidence, opens->count())) return std::nullopt;
+  return Finding{.text = absl::StrFormat(
+                     "It opened files on Lustre %d times, %.0f a second, and each waits for a "
+                     "server. Keep files open, or pack small ones into one.",
+                     opens->count(), static_cast<double>(opens->count()) / evidence.wall_seconds),
+                 .saving = 0.2};
+}
+
+// `fits` is given the transfers of one direction, and their mean size.
+template <typename Test>
+MaybeFinding RequestSize(const Evidence& evidence, Test fits, const char* remedy) {
+  const v1::LustreUse& use = evidence.run.equipment().lustre();
+  for (const v1::Transfers* each : {&use.writes(), &use.reads()}) {
+    if (each->requests() == 0) continue;
+    const uint64_t mean = each->bytes() / each->requests();
+    if (!fits(*each, mean)) continue;
+    return Finding{
+        .text = absl::StrFormat("Its %d %s on Lustre had a mean size of %s. %s", each->requests(),
+                                each == &use.writes() ? "writes" : "reads",
+                                FormatSize(static_cast<double>(mean)), remedy),
+        .saving = 0.15};
+  }
+  return std::nullopt;
+}
+
+MaybeFinding SmallIo(const Evidence& evidence) {
+  return RequestSize(
+      evidence,
+      [&evidence](const v1::Transfers& each, uint64_t mean) {
+        return mean < evidence.settings.small_io_bytes && IsFrequent(evidence, each.requests());
+      },
+      "Lustre is fastest at 1 MiB or more: use larger buffers, or the node's own disk.");
+}
+
+MaybeFinding HugeIo(const Evidence& evidence) {
+  return RequestSize(
+      evidence,
+      [](const v1::Transfers& each, uint64_t mean) {
+        return mean > 32 * kMiB && each.bytes() >= 10 * kGiB;
+      },
+      "Requests of 1 to 32 MiB hold up other jobs less, and are as fast.");
+}
+
+MaybeFinding OneTarget(const Evidence& evidence) {
+  const v1::LustreUse& use = evidence.run.equipment().lustre();
+  const auto bytes = static_cast<double>(use.busiest_target_bytes());
+  if (use.targets() < 2 || bytes < std::max<double>(10 * kGiB, 10 * kMiB * evidence.wall_seconds) ||
+      bytes < 0.9 * static_cast<double>(BytesIn(use)))
+    return std::nullopt;
+  return Finding{
+      .text = absl::StrFormat("%s went through one of Lustre's %d storage targets. Stripe large "
+                              "files before writing them: lfs setstripe -c %d FOLDER",
+                              FormatSize(bytes), use.targets(), std::min(use.targets(), 8U)),
+      .saving = 0.15};
+}
+
+}  // namespace
+
+std::span<const BehaviourRule> EquipmentRules() {
+  static constexpr auto kRules = std::to_array<BehaviourRule>({{"idle-gpu", IdleGpu},
+                                                               {"fewer-gpus", FewerGpus},
+                                                               {"starved-gpu", StarvedGpu},
+                                                               {"low-gpu", LowGpu},
+                                                               {"many-opens", ManyOpens},
+                                                               {"small-io", SmallIo},
+                                                               {"huge-io", HugeIo},
+                                                               {"one-target", OneTarget}});
+  return kRules;
+}
+
+}  // namespace jobtop

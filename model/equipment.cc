@@ -1,0 +1,126 @@
+#include "model/equipment.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "model/lustre.h"
+#include "model/merge.h"
+
+namespace jobtop {
+namespace {
+
+constexpr int kMostGpusOfNode = 64;
+
+void AddCounters(const v1::Equipment& other, v1::Equipment& total) {
+  if (other.has_totals()) AddMeters(other.totals(), *total.mutable_totals());
+  if (other.has_rates()) AddMeters(other.rates(), *total.mutable_rates());
+  std::vector<std::string> lost(total.lost().begin(), total.lost().end());
+  lost.insert(lost.end(), other.lost().begin(), other.lost().end());
+  for (const std::string& name : lost) LoseMeter(name, total);
+  total.set_partial(total.partial() || other.partial());
+  total.set_node_shared(total.node_shared() || other.node_shared());
+  if (other.has_lustre()) AddLustre(other.lustre(), *total.mutable_lustre());
+}
+
+void AddGpuOfStay(v1::Gpu gpu, v1::Equipment& total) {
+  auto& all = *total.mutable_gpus();
+  const auto same = std::find_if(all.begin(), all.end(),
+                                 [&gpu](const v1::Gpu& each) { return each.uuid() == gpu.uuid(); });
+  if (same == all.end()) return all.Add(std::move(gpu));
+  gpu.set_measured_seconds(gpu.measured_seconds() + same->measured_seconds());
+  gpu.set_busy_seconds(gpu.busy_seconds() + same->busy_seconds());
+  if (same->has_energy_joules()) gpu.set_energy_joules(gpu.energy_joules() + same->energy_joules());
+  if (same->memory_peak_bytes() > gpu.memory_peak_bytes()) gpu.clear_memory_peak_bytes();
+  same->MergeFrom(gpu);
+}
+
+// Where a scheduler gives only their number, those that no process opened have no name.
+void AddUnopenedGpus(v1::Run& run) {
+  v1::Equipment& equipment = *run.mutable_equipment();
+  const auto given = static_cast<int>(
+      std::min<uint64_t>(run.facts().gpu_count(), uint64_t{kMostGpusOfNode} * run.nodes_size()));
+  if (!equipment.watched_gpus() || equipment.partial()) return;
+  while (equipment.gpus_size() < given) {
+    v1::Gpu& gpu = *equipment.add_gpus();
+    gpu.set_measured_seconds(run.wall_seconds());
+    if (run.has_activity()) gpu.set_utilization_percent(0);
+  }
+}
+
+}  // namespace
+
+void LoseMeter(const std::string& name, v1::Equipment& equipment) {
+  const google::protobuf::FieldDescriptor* field = v1::Meters::descriptor()->FindFieldByName(name);
+  if (field == nullptr) return;
+  if (std::ranges::count(equipment.lost(), name) == 0) equipment.add_lost(name);
+  v1::Meters::GetReflection()->ClearField(equipment.mutable_totals(), field);
+}
+
+void AddEquipmentOfStay(const v1::Equipment& stay, v1::RunNode& node) {
+  const bool is_first = !node.has_equipment();
+  v1::Equipment& total = *node.mutable_equipment();
+  AddCounters(stay, total);
+  if (total.has_lustre()) total.mutable_lustre()->set_client_nodes(1);
+  total.set_watched_gpus(stay.watched_gpus() && (is_first || total.watched_gpus()));
+  for (v1::Gpu gpu : stay.gpus()) {
+    gpu.set_node(node.name());
+    AddGpuOfStay(std::move(gpu), total);
+  }
+}
+
+void AddUpEquipment(v1::Run& run) {
+  if (std::ranges::none_of(run.nodes(), &v1::RunNode::has_equipment) && !run.facts().has_lustre())
+    return;
+  v1::Equipment& total = *run.mutable_equipment();
+  for (const v1::RunNode& node : run.nodes()) {
+    AddCounters(node.equipment(), total);
+    total.mutable_gpus()->MergeFrom(node.equipment().gpus());
+    if (node.status() == v1::NODE_STATUS_MISSING) total.set_partial(true);
+  }
+  const auto watched = [](const v1::RunNode& node) { return node.equipment().watched_gpus(); };
+  total.set_watched_gpus(std::ranges::any_of(run.nodes(), watched) &&
+                         std::ranges::all_of(run.nodes(), [&watched](const v1::RunNode& node) {
+                           return watched(node) || node.status() == v1::NODE_STATUS_IDLE;
+                         }));
+  // Servers see nothing where a site has not turned job ids on.
+  if (BytesIn(run.facts().lustre()) + OperationsIn(run.facts().lustre()) > 0)
+    *total.mutable_lustre() = run.facts().lustre();
+  AddUnopenedGpus(run);
+}
+
+std::optional<double> MeanUtilization(const v1::Gpu& gpu, double wall_seconds) {
+  if (!(gpu.measured_seconds() > 0) || gpu.measured_seconds() < wall_seconds / 2)
+    return std::nullopt;
+  return std::clamp(gpu.busy_seconds() / gpu.measured_seconds(), 0.0, 1.0);
+}
+
+std::vector<double> GpuUtilizations(const v1::Run& run) {
+  std::vector<double> shares;
+  for (const v1::Gpu& gpu : run.equipment().gpus()) {
+    const std::optional<double> share = MeanUtilization(gpu, run.wall_seconds());
+    if (!share) return {};
+    shares.push_back(*share);
+  }
+  return shares.size() < run.facts().gpu_count() ? std::vector<double>() : shares;
+}
+
+bool HasWorkingGpu(const v1::Equipment& equipment) {
+  return std::ranges::any_of(equipment.gpus(), [](const v1::Gpu& gpu) {
+    return gpu.was_opened() && gpu.busy_seconds() >= kIdleGpuShare * gpu.measured_seconds();
+  });
+}
+
+std::optional<double> EnergyOf(const v1::Equipment& equipment, const v1::Meters& meters) {
+  const bool is_lost = std::ranges::any_of(
+      equipment.lost(), [](const std::string& name) { return absl::StrContains(name, "energy"); });
+  if (is_lost || (!meters.has_cpu_energy_joules() && !meters.has_gpu_energy_joules()))
+    return std::nullopt;
+  return meters.cpu_energy_joules() + meters.gpu_energy_joules();
+}
+
+double NetworkBytes(const v1::Meters& meters) {
+  return meters.infiniband_received_bytes() + meters.infiniband_sent_bytes() +
+         meters.ethernet_received_bytes() + meters.ethernet_sent_bytes();
+}
+
+}  // namespace jobtop

@@ -1,0 +1,205 @@
+#include "views/equipment.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "common/units.h"
+#include "model/equipment.h"
+#include "model/lustre.h"
+#include "views/table.h"
+#include "views/words.h"
+
+namespace jobtop {
+namespace {
+
+// Less than this is a node's own chatter.
+constexpr double kLeastShownTraffic = 64 * kMiB;
+
+std::string WithCommas(uint64_t number) {
+  std::string text = absl::StrCat(number);
+  for (size_t at = text.size(); at > 3; at -= 3) text.insert(at - 3, ",");
+  return text;
+}
+
+bool HasLost(const v1::Equipment& equipment, absl::string_view prefix) {
+  return std::ranges::any_of(equipment.lost(), [prefix](const std::string& name) {
+    return absl::StartsWith(name, prefix);
+  });
+}
+
+std::string KilowattHours(double joules) {
+  const double kwh = joules / kJoulesOfKwh;
+  const int digits =
+      kwh > 0 ? std::clamp(2 - static_cast<int>(std::floor(std::log10(kwh))), 0, 6) : 0;
+  return absl::StrFormat("%.*f kWh", digits, kwh);
+}
+
+std::string TransfersText(const char* verb, const v1::Transfers& each, bool exact) {
+  if (each.requests() == 0) return absl::StrCat(verb, " nothing");
+  std::string text = absl::StrCat(
+      verb, " ", exact ? WithCommas(each.bytes()) + " bytes" : Bytes(each.bytes()), " in ",
+      WithCommas(each.requests()), each.requests() == 1 ? " request" : " requests", ", mean ",
+      Bytes(each.bytes() / each.requests()));
+  if (each.least_bytes() < each.most_bytes())
+    absl::StrAppend(&text, " (", ShortSize(true, each.least_bytes()), " to ",
+                    ShortSize(true, each.most_bytes()), ")");
+  return text;
+}
+
+std::string OperationsText(const v1::LustreUse& use) {
+  const auto most = std::ranges::max_element(use.operations(), {}, &v1::OperationCount::count);
+  if (most == use.operations().end()) return "no metadata operations";
+  const uint64_t count = OperationsIn(use);
+  return absl::StrCat(WithCommas(count),
+                      count == 1 ? " metadata operation" : " metadata operations", ", most often ",
+                      most->name(), " (", WithCommas(most->count()), ")");
+}
+
+Json GpuObject(const v1::Gpu& gpu, double wall_seconds) {
+  Json object = {{"is_slice", gpu.is_slice()}};
+  Put(object, "node", gpu.node());
+  Put(object, "uuid", gpu.uuid());
+  Put(object, "model", gpu.model());
+  PutNumbers(object, gpu);
+  Put(object, "mean_utilization", MeanUtilization(gpu, wall_seconds));
+  return object;
+}
+
+}  // namespace
+
+std::string GpusText(const v1::Run& run) {
+  const auto& gpus = run.equipment().gpus();
+  if (gpus.empty()) return "";
+  const std::vector<double> shares = GpuUtilizations(run);
+  const auto working =
+      std::ranges::count_if(shares, [](double share) { return share >= kIdleGpuShare; });
+  const std::string count =
+      FormatCount(gpus.size(), std::ranges::all_of(gpus, &v1::Gpu::is_slice) ? "MIG slice" : "GPU");
+  std::string text = shares.empty() ? count + ", utilisation unknown"
+                                    : absl::StrCat(working, " of ", count, " worked");
+  const v1::Gpu& fullest = *std::ranges::max_element(gpus, {}, &v1::Gpu::memory_peak_bytes);
+  if (fullest.memory_peak_bytes() > 0 && fullest.has_memory_limit_bytes())
+    absl::StrAppend(&text, gpus.size() > 1 ? ", fullest " : ", peak ",
+                    ShortSize(true, fullest.memory_peak_bytes()), " of ",
+                    ShortSize(true, fullest.memory_limit_bytes()));
+  return text;
+}
+
+std::string EnergyText(const v1::Equipment& equipment) {
+  const v1::Meters& totals = equipment.totals();
+  const std::optional<double> joules = EnergyOf(equipment, totals);
+  if (!joules)
+    return HasLost(equipment, "cpu_energy") || HasLost(equipment, "gpu_energy") ? "unknown" : "";
+  std::string text = absl::StrCat(equipment.partial() ? "at least " : "", KilowattHours(*joules),
+                                  " (an estimate)");
+  if (!totals.has_cpu_energy_joules()) {
+    text += " for the GPUs alone";
+  } else if (totals.has_gpu_energy_joules() && *joules > 0) {
+    absl::StrAppendFormat(&text, ", %.0f%% of it for GPUs",
+                          100 * totals.gpu_energy_joules() / *joules);
+  }
+  const double grams = equipment.co2_grams();
+  if (equipment.has_co2_grams())
+    absl::StrAppendFormat(&text, "; %.*f g of CO2", grams < 10 ? 2 : 0, grams);
+  return text;
+}
+
+std::string NetworkText(const v1::Equipment& equipment) {
+  const v1::Meters& totals = equipment.totals();
+  std::vector<std::string> parts;
+  const auto add = [&](const char* name, const char* prefix, double in, double out) {
+    if (HasLost(equipment, prefix)) {
+      parts.push_back(absl::StrCat(name, " unknown"));
+    } else if (in + out >= kLeastShownTraffic) {
+      parts.push_back(absl::StrCat(name, " ", FormatSize(in), " in, ", FormatSize(out), " out"));
+    }
+  };
+  add("InfiniBand", "infiniband", totals.infiniband_received_bytes(),
+      totals.infiniband_sent_bytes());
+  add("Ethernet", "ethernet", totals.ethernet_received_bytes(), totals.ethernet_sent_bytes());
+  add("NFS", "nfs", totals.nfs_read_bytes(), totals.nfs_write_bytes());
+  if (!equipment.has_lustre())
+    add("Lustre", "lustre", totals.lustre_read_bytes(), totals.lustre_write_bytes());
+  if (parts.empty()) return "";
+  return absl::StrCat(equipment.node_shared() ? "of the whole node, with other work: " : "",
+                      equipment.partial() ? "at least " : "", absl::StrJoin(parts, "; "));
+}
+
+std::vector<std::string> LustreLines(const v1::LustreUse& use, bool exact) {
+  std::vector<std::string> lines = {TransfersText("read", use.reads(), exact),
+                                    TransfersText("wrote", use.writes(), exact),
+                                    OperationsText(use)};
+  if (use.client_nodes() > 0) {
+    lines.push_back(absl::StrCat("by the client's counters, on ",
+                                 FormatCount(use.client_nodes(), "node"),
+                                 " that the job had to itself"));
+  } else if (BytesIn(use) > 0) {
+    lines.push_back(absl::StrFormat(
+        "used %d of %s; the busiest had %.0f%% of the bytes", use.targets_used(),
+        FormatCount(use.targets(), "storage target"),
+        100 * static_cast<double>(use.busiest_target_bytes()) / static_cast<double>(BytesIn(use))));
+  }
+  return lines;
+}
+
+std::string GpuLabel(const v1::Gpu& gpu) {
+  return gpu.has_index() ? absl::StrCat(gpu.node(), ":", gpu.index()) : "unused";
+}
+
+std::string GpuTable(const v1::Run& run) {
+  if (run.equipment().gpus().empty()) return "";
+  constexpr Table::Align kRight = Table::Align::kRight;
+  Table table({{"GPU"},
+               {"BUSY", kRight},
+               {"PEAK", kRight},
+               {"SIZE", kRight},
+               {"ENERGY", kRight},
+               {"MODEL"}});
+  for (const v1::Gpu& gpu : run.equipment().gpus()) {
+    table.AddRow({GpuLabel(gpu), Percent(MeanUtilization(gpu, run.wall_seconds())),
+                  ShortSize(gpu.has_memory_peak_bytes(), gpu.memory_peak_bytes()),
+                  ShortSize(gpu.has_memory_limit_bytes(), gpu.memory_limit_bytes()),
+                  gpu.has_energy_joules() ? KilowattHours(gpu.energy_joules()) : "", gpu.model()});
+  }
+  return table.Render(80);
+}
+
+Json LustreObject(const v1::LustreUse& use) {
+  // Growing would copy every member.
+  Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(16);
+  for (const v1::Transfers* each : {&use.reads(), &use.writes()}) {
+    const std::string name = each == &use.reads() ? "read_" : "write_";
+    object[name + "bytes"] = each->bytes();
+    object[name + "requests"] = each->requests();
+    if (!each->has_least_bytes()) continue;
+    object[name + "least_bytes"] = each->least_bytes();
+    object[name + "most_bytes"] = each->most_bytes();
+  }
+  object["metadata_operations"] = OperationsIn(use);
+  Json& operations = object["operations"] = Json::object();
+  for (const v1::OperationCount& each : use.operations()) operations[each.name()] = each.count();
+  PutNumbers(object, use);
+  Put(object, "busiest_target", use.busiest_target());
+  return object;
+}
+
+void PutEquipment(Json& object, const v1::Equipment& equipment, double wall_seconds) {
+  for (const v1::Gpu& gpu : equipment.gpus())
+    object["gpus"].push_back(GpuObject(gpu, wall_seconds));
+  if (equipment.has_lustre()) object["lustre"] = LustreObject(equipment.lustre());
+  if (!equipment.has_totals()) return;
+  Put(object, "energy_joules", EnergyOf(equipment, equipment.totals()));
+  PutNumbers(object, equipment);
+  Json& meters = object["meters"] = {{"node_shared", equipment.node_shared()},
+                                     {"partial", equipment.partial()}};
+  PutNumbers(meters, equipment.totals());
+  if (equipment.has_rates()) PutNumbers(meters["per_second"] = Json::object(), equipment.rates());
+  for (const std::string& name : equipment.lost()) meters["lost"].push_back(name);
+}
+
+}  // namespace jobtop
