@@ -100,6 +100,7 @@ absl::Status TakeTyped(const Typed& typed, ClientOptions& options) {
   RETURN_IF_ERROR(Take("--nodes", typed.nodes, ParseNodes, options.nodes));
   RETURN_IF_ERROR(Take("-n", typed.frames, ParseCount, options.watch.frames));
   RETURN_IF_ERROR(Take("-d", typed.delay, ParseInterval, options.watch.delay_seconds));
+  RETURN_IF_ERROR(Take("--limit", typed.limit, ParseCount, options.lustre.limit));
   RETURN_IF_ERROR(Take("--cpus", typed.cpus, ParseCount, options.run.cpus));
   RETURN_IF_ERROR(Take("--memory", typed.memory, ParseMemory, options.run.memory_bytes));
   RETURN_IF_ERROR(Take("--interval", typed.interval, ParseInterval, options.run.interval_seconds));
@@ -173,7 +174,7 @@ void AddRunOptions(CLI::App& run, Typed& typed, ClientOptions& options) {
 }
 
 void AddLustreOptions(CLI::App& lustre, Typed& typed, ClientOptions& options) {
-  lustre.add_option("FILE", options.history.files.paths, "Files, gzipped or not (standard input)")
+  lustre.add_option("FILE", options.lustre.paths, "Files, gzipped or not (standard input)")
       ->type_name("");
   lustre.add_option("--job", options.job_id, "Only this job, under all its ids")
       ->type_name("JOBID");

@@ -56,6 +56,11 @@ struct ClientOptions {
     bool has_times() const { return query.has_since_time() || query.has_until_time(); }
   } history;
 
+  struct Lustre {
+    std::vector<std::string> paths;
+    uint32_t limit = 0;  // 0 for all.
+  } lustre;
+
   struct Run {
     std::vector<std::string> arguments;
     std::optional<uint32_t> cpus;

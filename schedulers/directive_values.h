@@ -44,6 +44,11 @@ inline bool ChangesMemory(const v1::Change& change) {
   return change.has_memory_per_node_bytes() || change.has_memory_per_cpu_bytes();
 }
 
+inline bool DropsGpus(const v1::Change& change) {
+  return change.has_gpus_per_node() && change.gpus_per_node() == 0;
+}
+inline constexpr const char* kDropGpus = "# remove the request for GPUs";
+
 // An interactive job has no script, and takes the bare options.
 inline void MarkDirectives(const v1::Facts& facts, const char* prefix,
                            std::vector<std::string>& lines) {

@@ -63,6 +63,8 @@ std::vector<std::string> Caveats(const v1::Run& run) {
           "jobtopd was restarted: commands that ended around then may be unnamed.");
   note_if(HasGap(provenance, v1::GAP_EXITS_LOST),
           "The kernel dropped exit records, so some commands may be unnamed.");
+  note_if(run.equipment().partial() && missing.empty() && provenance.gaps().empty(),
+          "A driver or counter did not answer, so figures for GPUs, energy or traffic may be low.");
   note_if(HasGap(provenance, v1::GAP_END_UNSEEN),
           "Its cgroup went before a last reading, so its last moments may be missing.");
   note_if(HasGap(provenance, v1::GAP_LEFT_RUNNING),

@@ -13,16 +13,12 @@
 #include "client/output.h"
 #include "common/status.h"
 #include "model/lustre.h"
-#include "views/equipment.h"
-#include "views/table.h"
-#include "views/words.h"
+#include "views/lustre_ranking.h"
 
 namespace jobtop {
 namespace {
 
 constexpr size_t kMostLustreWarnings = 20;
-
-using RankedJobs = std::vector<const std::pair<const std::string, LustreTally>*>;
 
 class LustreDigest {
  public:
@@ -34,7 +30,7 @@ class LustreDigest {
     const JobStatsParser::Handlers handlers{
         .entry = [this](const JobStatsEntry& entry) { Add(entry); },
         .damage =
-            [&](const JobStatsEntry& entry, uint64_t /*line*/) {
+            [&](const JobStatsEntry& entry) {
               Skip(absl::StrCat(name, ": the entry", entry.id.empty() ? "" : " of " + entry.id,
                                 " that ends by line ", lines->line_number(), " is damaged"));
             },
@@ -105,47 +101,10 @@ class LustreDigest {
   uint64_t damaged_ = 0;
 };
 
-std::string RankingText(const RankedJobs& jobs, size_t targets) {
-  if (jobs.empty()) return "No job has used these targets.\n";
-  if (jobs.size() == 1) {
-    Lines lines = {jobs[0]->first.empty() ? "Lustre" : "Lustre, job " + jobs[0]->first};
-    for (const std::string& line : LustreLines(jobs[0]->second.Describe(targets), /*exact=*/true))
-      lines.emplace_back("  " + line);
-    return PlainText(lines);
-  }
-  constexpr Table::Align kRight = Table::Align::kRight;
-  Table table({{"READ", kRight},
-               {"READS", kRight},
-               {"WRITTEN", kRight},
-               {"WRITES", kRight},
-               {"METADATA", kRight},
-               {"TARGETS", kRight},
-               {"JOBID"}});
-  for (const auto* job : jobs) {
-    const v1::LustreUse use = job->second.Describe(targets);
-    table.AddRow({ShortSize(true, use.reads().bytes()), absl::StrCat(use.reads().requests()),
-                  ShortSize(true, use.writes().bytes()), absl::StrCat(use.writes().requests()),
-                  absl::StrCat(OperationsIn(use)), absl::StrCat(use.targets_used()), job->first});
-  }
-  return table.Render(OutputWidth());
-}
-
-// One line for each job, since a tree of 100,000 would take longer to build than to read.
-std::string RankingJson(const RankedJobs& jobs, size_t targets, uint64_t skipped) {
-  std::string text = absl::StrCat(R"({"skipped_entries": )", skipped, R"(, "jobs": [)", "\n");
-  for (const auto& job : jobs) {
-    Json entry = LustreObject(job->second.Describe(targets));
-    entry["job_id"] = job->first;
-    text += Dump(entry, -1);
-    if (&job != &jobs.back()) text.insert(text.size() - 1, ",");
-  }
-  return text + "]}\n";
-}
-
 }  // namespace
 
 absl::Status LustreCommand(const ClientOptions& options) {
-  std::vector<std::string> paths = options.history.files.paths;
+  std::vector<std::string> paths = options.lustre.paths;
   if (paths.empty() && isatty(STDIN_FILENO) != 0)
     return absl::InvalidArgumentError("name files of job_stats, or pipe the text in");
   if (paths.empty()) paths = {"-"};
@@ -154,11 +113,11 @@ absl::Status LustreCommand(const ClientOptions& options) {
   RankedJobs jobs = digest.Rank();
   if (jobs.empty() && options.job_id)
     return absl::NotFoundError("there is no sound entry for job " + *options.job_id);
-  const size_t limit = options.processes.limit();
+  const size_t limit = options.lustre.limit;
   if (limit > 0 && jobs.size() > limit) jobs.resize(limit);
   if (options.format == Format::kJson)
     return Print(RankingJson(jobs, digest.targets(), digest.skipped()));
-  return Print(RankingText(jobs, digest.targets()) +
+  return Print(RankingText(jobs, digest.targets(), OutputWidth()) +
                (digest.skipped() > 0 ? "Entries were skipped, so totals may be too low.\n" : ""));
 }
 

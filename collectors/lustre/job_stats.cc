@@ -78,14 +78,13 @@ JobStatsParser::JobStatsParser(std::string source, Handlers handlers)
 }
 
 void JobStatsParser::Add(absl::string_view line) {
-  ++line_number_;
   line = absl::StripTrailingAsciiWhitespace(AfterSpaces(line));
   if (line.empty()) return;
   if (!unfinished_.empty()) {
     const std::string start = std::exchange(unfinished_, {});
     if (!absl::StrContains(line, '{') && line[0] != '-' && !absl::StrContains(line, kListMark))
       return AddCounter(absl::StrCat(start, " ", line));
-    damaged_line_ = line_number_ - 1;
+    is_damaged_ = true;
   }
   if (absl::ConsumePrefix(&line, kEntryMark)) return BeginEntry(Unquoted(line));
   if (!absl::StrContains(line, '{')) return AddOtherLine(line);
@@ -131,13 +130,13 @@ void JobStatsParser::BeginEntry(std::string id) {
   entry_.start_time.clear();
   entry_.counters = {};
   counters_seen_ = 0;
-  damaged_line_ = 0;
+  is_damaged_ = false;
 }
 
 void JobStatsParser::EndEntry() {
-  if (!std::exchange(unfinished_, {}).empty()) damaged_line_ = line_number_;
+  if (!std::exchange(unfinished_, {}).empty()) is_damaged_ = true;
   if (!std::exchange(in_entry_, false)) return;
-  if (damaged_line_ > 0) return handlers_.damage(entry_, damaged_line_);
+  if (is_damaged_) return handlers_.damage(entry_);
   if (counters_seen_ == 0) return;
   entry_.is_metadata = is_metadata_list_.value_or((counters_seen_ & kOnlyMetadataBits) != 0);
   if (!entry_.is_metadata) entry_.counters.operations = {};
@@ -153,7 +152,7 @@ void JobStatsParser::AddCounter(absl::string_view line) {
   if (line.back() == '}' && colon != kNowhere &&
       (!in_entry_ || TakeCounter(line.substr(0, colon), line.substr(colon))))
     return;
-  damaged_line_ = line_number_;
+  is_damaged_ = true;
   // The next entry can start within a line that was cut.
   if (const size_t mark = line.find(kEntryMark); mark != kNowhere)
     BeginEntry(Unquoted(line.substr(mark + kEntryMark.size())));
@@ -173,7 +172,7 @@ bool JobStatsParser::TakeCounter(absl::string_view name, absl::string_view field
   if ((counters_seen_ & (1U << index)) != 0) {
     // These are the counters of a neighbour that has lost its id.
     EndEntry();
-    handlers_.damage({}, line_number_);
+    handlers_.damage({});
     return true;
   }
   counters_seen_ |= 1U << index;

@@ -48,7 +48,7 @@ class JobStatsParser {
   struct Handlers {
     std::function<void(const JobStatsEntry&)> entry;
     // An entry that is left out for a damaged line.
-    std::function<void(const JobStatsEntry&, uint64_t line_number)> damage;
+    std::function<void(const JobStatsEntry&)> damage;
     std::function<void(const std::string& name)> storage_target;
   };
 
@@ -77,8 +77,7 @@ class JobStatsParser {
   uint32_t counters_seen_ = 0;
   bool in_entry_ = false;
   bool was_just_named_ = false;
-  uint64_t damaged_line_ = 0;
-  uint64_t line_number_ = 0;
+  bool is_damaged_ = false;
   uint64_t lists_ = 0;
   uint64_t entries_ = 0;
 };

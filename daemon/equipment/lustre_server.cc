@@ -142,10 +142,10 @@ class LustreServer::Books {
       if (is_sound) account.Note(entry, pass);
       account.live[entry.id].pass = pass;
     };
-    JobStatsParser parser(
-        target, {.entry = [&](const JobStatsEntry& entry) { note(entry, true); },
-                 .damage = [&](const JobStatsEntry& entry, uint64_t) { note(entry, false); },
-                 .storage_target = [](const std::string&) {}});
+    JobStatsParser parser(target,
+                          {.entry = [&](const JobStatsEntry& entry) { note(entry, true); },
+                           .damage = [&](const JobStatsEntry& entry) { note(entry, false); },
+                           .storage_target = [](const std::string&) {}});
     std::ifstream file(path);
     for (std::string line; std::getline(file, line);) parser.Add(line);
     parser.Finish();

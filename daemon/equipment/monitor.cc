@@ -35,9 +35,9 @@ void EquipmentMonitor::Ask(Slot& slot, bool has_tenants, double uptime, bool is_
   if (!has_tenants) slot.settled_uptime.reset();
   if (slot.source->busy() || uptime < slot.due_uptime) return;
   slot.is_resting = !has_tenants;
-  if (has_tenants ? !is_tick && slot.source->needs_ticks() && slot.settled_uptime
-                  : !is_tick || !slot.source->Rest())
-    return;
+  const bool waits_for_tick = !has_tenants || (slot.source->needs_ticks() && slot.settled_uptime);
+  if (waits_for_tick && !is_tick) return;
+  if (!has_tenants && !slot.source->Rest()) return;
   slot.asked_uptime = uptime;
   reads_.Add(slot.source, slot.stuck);
 }

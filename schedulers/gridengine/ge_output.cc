@@ -107,6 +107,13 @@ void AddGeResources(const JobFields& resources, v1::Facts& facts) {
     if (absl::EqualsIgnoreCase(resources[name], "true") || resources[name] == "1")
       request.set_exclusive(true);
   }
+  // Sites name this resource themselves. It may count for each slot or host, so this is the least.
+  for (const char* name : {"gpu", "gpus", "ngpus", "gpu_card", "cuda"}) {
+    const double count = ParseAmount(resources[name]).value_or(0);
+    if (count < 1 || count > UINT16_MAX) continue;
+    facts.set_gpu_count(static_cast<uint32_t>(count));
+    facts.set_gpu_type(name);
+  }
   // The limits on virtual memory come first, and the tightest of the first kind is the one that
   // counts.
   std::vector<std::string> names;

@@ -195,7 +195,11 @@ std::vector<std::string> GeScheduler::Directives(const v1::Facts& facts, const v
   }
   if (change.has_time_limit_seconds())
     lines.push_back("-l h_rt=" + FormatHours(change.time_limit_seconds()));
+  if (change.gpus_per_node() > 0 && facts.has_gpu_count())
+    lines.push_back(
+        absl::StrCat("-l ", EscapeForTerminal(facts.gpu_type()), "=", change.gpus_per_node()));
   MarkDirectives(facts, "#$ ", lines);
+  if (DropsGpus(change)) lines.emplace_back(kDropGpus);
   if (change.shape().share_nodes()) lines.emplace_back("# and remove -l exclusive");
   if (change.match_threads()) lines.emplace_back("export OMP_NUM_THREADS=$NSLOTS");
   return lines;

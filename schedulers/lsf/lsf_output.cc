@@ -82,6 +82,15 @@ void AddLsfTimes(const JobFields& fields, double now, v1::Facts& facts) {
   if (has_ended) facts.set_end_time(std::max(end, listed + facts.wall_seconds()));
 }
 
+// "2.00", which is for each host, or "1/task".
+void AddLsfGpus(absl::string_view amount, v1::Facts& facts) {
+  const double each = ParseAmount(amount.substr(0, amount.find('/'))).value_or(0);
+  if (each < 1 || each > UINT16_MAX) return;
+  const uint32_t shares =
+      absl::EndsWith(amount, "/task") ? facts.request().tasks() : std::max(facts.hosts_size(), 1);
+  facts.set_gpu_count(static_cast<uint32_t>(each) * shares);
+}
+
 void AddLsfRequest(const JobFields& fields, LsfMemoryRules rules, v1::Facts& facts) {
   HostCpus hosts;
   for (const absl::string_view entry :
@@ -103,6 +112,10 @@ void AddLsfRequest(const JobFields& fields, LsfMemoryRules rules, v1::Facts& fac
       TextAfter(fields[fields["EFFECTIVE_RESREQ"].empty() ? "COMBINED_RESREQ" : "EFFECTIVE_RESREQ"],
                 "rusage[", "]");
   for (absl::string_view item : absl::StrSplit(usage, absl::ByAnyChar(",: "), absl::SkipEmpty())) {
+    if (absl::ConsumePrefix(&item, "ngpus_physical=")) {
+      AddLsfGpus(item, facts);
+      continue;
+    }
     if (!absl::ConsumePrefix(&item, "mem=")) {
       absl::StrAppend(request.mutable_layout(), ":", item);
       continue;

@@ -136,7 +136,14 @@ std::vector<std::string> LsfScheduler::Directives(const v1::Facts& facts, const 
     const auto minutes = static_cast<int64_t>(std::ceil(change.time_limit_seconds() / 60));
     lines.push_back(absl::StrFormat("-W %d:%02d", minutes / 60, minutes % 60));
   }
+  // Older scripts ask for them in the rusage that has just been rewritten.
+  const uint32_t gpus = all.has_gpus_per_node()
+                            ? all.gpus_per_node()
+                            : facts.gpu_count() / std::max(facts.hosts_size(), 1);
+  if (gpus > 0 && (change.has_gpus_per_node() || ChangesMemory(change)))
+    lines.push_back(absl::StrCat("-gpu \"num=", gpus, "\""));
   MarkDirectives(facts, "#BSUB ", lines);
+  if (DropsGpus(change)) lines.emplace_back(kDropGpus);
   if (change.match_threads()) lines.emplace_back("export OMP_NUM_THREADS=$LSB_DJOB_NUMPROC");
   return lines;
 }

@@ -30,10 +30,13 @@ std::vector<Items> ChunksOf(const std::string& layout) {
   return chunks;
 }
 
-// The other resources and properties of any chunk, such as ":ngpus=1".
-std::string KeptItems(const v1::Facts& facts, std::set<std::string> given) {
+// The other resources and properties of any chunk, such as ":ngpus=1", as the advice leaves them.
+std::string KeptItems(const v1::Facts& facts, const v1::Change& all, std::set<std::string> given) {
   std::string kept;
   const bool has_chunks = facts.request().layout().starts_with("select=");
+  if (all.has_gpus_per_node()) given.insert({"ngpus", "gpus"});
+  if (all.gpus_per_node() > 0)
+    kept = absl::StrCat(has_chunks ? ":ngpus=" : ":gpus=", all.gpus_per_node());
   for (const Items& chunk : ChunksOf(facts.request().layout())) {
     const bool starts_with_count = !has_chunks || (!chunk.empty() && ParseUnsigned(chunk[0]));
     for (size_t i = starts_with_count ? 1 : 0; i < chunk.size(); ++i) {
@@ -65,11 +68,13 @@ std::string SelectWithNewMemory(const v1::Facts& facts, const v1::Change& all) {
 std::string SelectLine(const v1::Facts& facts, const v1::Change& all) {
   const std::string resource = MemoryResource(facts);
   const bool in_chunks = !resource.starts_with('p');
-  if (!all.has_shape()) return SelectWithNewMemory(facts, all);
+  if (!all.has_shape() && !all.has_gpus_per_node()) return SelectWithNewMemory(facts, all);
   const NewRequest request(facts, all);
   std::string line = absl::StrCat("-l select=", request.nodes, ":ncpus=", request.cpus_per_node);
   if (absl::StrContains(facts.request().layout(), "mpiprocs"))
-    absl::StrAppend(&line, ":mpiprocs=", all.shape().tasks_per_node());
+    absl::StrAppend(&line, ":mpiprocs=",
+                    all.has_shape() ? all.shape().tasks_per_node()
+                                    : std::max(facts.request().tasks() / request.nodes, 1U));
   const uint64_t held = facts.allocation().memory_bytes();
   uint64_t kept = facts.request().memory_form() == v1::MEMORY_FORM_PER_CPU
                       ? held / std::max(facts.allocation().cpus(), 1U) * request.cpus_per_node
@@ -79,7 +84,8 @@ std::string SelectLine(const v1::Facts& facts, const v1::Change& all) {
   }
   if (const uint64_t bytes = request.memory_per_node_bytes.value_or(kept); in_chunks && bytes > 0)
     absl::StrAppend(&line, ":", resource, "=", PbsSize(bytes));
-  return line + KeptItems(facts, {"ncpus", "mpiprocs", "ompthreads", "host", "vnode", resource});
+  return line +
+         KeptItems(facts, all, {"ncpus", "mpiprocs", "ompthreads", "host", "vnode", resource});
 }
 
 }  // namespace
@@ -91,11 +97,12 @@ std::vector<std::string> PbsDirectives(const v1::Facts& facts, const v1::Change&
   const bool per_process = resource.starts_with('p');
   const NewRequest request(facts, all);
   Items lines;
-  if (has_chunks && (change.has_shape() || (ChangesMemory(change) && !per_process))) {
+  const bool changes_nodes = change.has_shape() || change.has_gpus_per_node();
+  if (has_chunks && (changes_nodes || (ChangesMemory(change) && !per_process))) {
     lines.push_back(SelectLine(facts, all));
-  } else if (change.has_shape()) {
+  } else if (changes_nodes) {
     lines.push_back(absl::StrCat("-l nodes=", request.nodes, ":ppn=", request.cpus_per_node,
-                                 KeptItems(facts, {"ppn"})));
+                                 KeptItems(facts, all, {"ppn"})));
   }
   // Torque's mem and vmem are for the whole job.
   if (ChangesMemory(change) && (per_process || !has_chunks)) {
@@ -108,7 +115,7 @@ std::vector<std::string> PbsDirectives(const v1::Facts& facts, const v1::Change&
   if (change.has_time_limit_seconds())
     lines.push_back("-l walltime=" + FormatHours(change.time_limit_seconds()));
   MarkDirectives(facts, "#PBS ", lines);
-  if (change.has_shape() && facts.request().layout().empty())
+  if (changes_nodes && facts.request().layout().empty())
     lines.emplace_back("# and remove any procs= or ncpus=");
   if (change.match_threads())
     lines.emplace_back(has_chunks ? "export OMP_NUM_THREADS=$NCPUS"

@@ -74,6 +74,22 @@ void AddPbsMemory(const JobFields& fields, const std::vector<size_t>& host_of_ch
   }
 }
 
+// Torque lists them as "n1-gpu/0+n1-gpu/1", and is asked for them as in "2:ppn=8:gpus=1+1:gpus=4".
+uint32_t CountPbsGpus(const JobFields& fields) {
+  uint32_t count = ParseUnsigned32(fields["Resource_List.ngpus"]).value_or(0);
+  if (count > 0) return count;
+  ForEachExecHost(fields["exec_gpus"],
+                  [&count](absl::string_view, uint32_t gpus) { count += gpus; });
+  if (count > 0) return count;
+  for (const absl::string_view chunk : absl::StrSplit(fields["Resource_List.nodes"], '+')) {
+    const uint32_t nodes = ParseUnsigned32(chunk.substr(0, chunk.find(':'))).value_or(1);
+    for (absl::string_view item : absl::StrSplit(chunk, ':')) {
+      if (absl::ConsumePrefix(&item, "gpus=")) count += nodes * ParseUnsigned32(item).value_or(0);
+    }
+  }
+  return count;
+}
+
 void AddPbsRequest(const JobFields& fields, v1::Facts& facts) {
   v1::JobRequest& request = *facts.mutable_request();
   for (const std::string form : {"nodes", "select"}) {
@@ -93,7 +109,7 @@ void AddPbsRequest(const JobFields& fields, v1::Facts& facts) {
     });
   }
   hosts.Describe(facts);
-  if (const auto gpus = ParseUnsigned32(fields["Resource_List.ngpus"])) facts.set_gpu_count(*gpus);
+  if (const uint32_t gpus = CountPbsGpus(fields); gpus > 0) facts.set_gpu_count(gpus);
   // Torque lists one slot for a job that asks for several with ncpus.
   if (const auto cpus = ParseUnsigned32(fields["Resource_List.ncpus"]);
       cpus > facts.allocation().cpus()) {

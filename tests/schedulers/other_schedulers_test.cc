@@ -85,6 +85,57 @@ TEST(PbsTest, TorquesMemoryIsForTheWholeJob) {
       ElementsAre("#PBS -l nodes=2:ppn=2:ib", "#PBS -l mem=2gb", "#PBS -l walltime=50:00:00"));
 }
 
+std::vector<std::string> LinesForGpus(const v1::Facts& facts, uint32_t gpus) {
+  v1::Change change;
+  change.set_gpus_per_node(gpus);
+  const auto all = AllSchedulers({});
+  return DetectScheduler(all, {.name = facts.scheduler()})->Directives(facts, change, change);
+}
+
+TEST(GpusTest, PbsCountsAndRewritesThem) {
+  const v1::Facts facts = PbsJobWith(
+      "    exec_host = a/0*8+b/0*8\n    Resource_List.ngpus = 8\n"
+      "    Resource_List.mpiprocs = 4\n    Resource_List.select = "
+      "2:ncpus=8:mpiprocs=2:ngpus=4:x=y\n");
+  EXPECT_EQ(facts.gpu_count(), 8);
+  EXPECT_THAT(LinesForGpus(facts, 1),
+              ElementsAre("#PBS -l select=2:ncpus=8:mpiprocs=2:ngpus=1:x=y"));
+  EXPECT_THAT(LinesForGpus(facts, 0), ElementsAre("#PBS -l select=2:ncpus=8:mpiprocs=2:x=y"));
+}
+
+TEST(GpusTest, TorqueCountsAndRewritesThem) {
+  const v1::Facts facts =
+      PbsJobWith("    exec_host = a/0-3+b/0-3\n    Resource_List.nodes = 2:ppn=4:gpus=2\n");
+  EXPECT_EQ(facts.gpu_count(), 4);
+  EXPECT_THAT(LinesForGpus(facts, 1), ElementsAre("#PBS -l nodes=2:ppn=4:gpus=1"));
+  EXPECT_EQ(PbsJobWith("    exec_gpus = a-gpu/0+a-gpu/2-3\n").gpu_count(), 3);
+  EXPECT_FALSE(PbsJobWith("    Resource_List.nodes = 2:ppn=4\n").has_gpu_count());
+}
+
+TEST(GpusTest, LsfCountsThemForEachHostOrTask) {
+  const auto job_with = [](const std::string& usage) {
+    JobFields fields;
+    fields.Add("STAT", "RUN");
+    fields.Add("EXEC_HOST", "3*a:3*b");
+    fields.Add("EFFECTIVE_RESREQ", "select[ngpus>0] rusage[mem=10:ngpus_physical=" + usage + "]");
+    return LsfFacts(fields, {}, 0);
+  };
+  EXPECT_EQ(job_with("2.00").gpu_count(), 4);
+  EXPECT_EQ(job_with("1.00/task").gpu_count(), 6);
+  EXPECT_THAT(LinesForGpus(job_with("2"), 1), ElementsAre("#BSUB -gpu \"num=1\""));
+}
+
+TEST(GpusTest, GridEngineKeepsTheSitesNameForThem) {
+  JobFields resources;
+  resources.Add("gpu_card", "4");
+  v1::Facts facts;
+  SetGeIds("1", "", facts);
+  AddGeResources(resources, facts);
+  EXPECT_EQ(facts.gpu_count(), 4);
+  EXPECT_THAT(LinesForGpus(facts, 1), ElementsAre("#$ -l gpu_card=1"));
+  EXPECT_THAT(LinesForGpus(facts, 0), ElementsAre("# remove the request for GPUs"));
+}
+
 TEST(PbsTest, BareValuesThatAreNotJsonAreRead) {
   const auto jobs =
       ParsePbsQstat(R"({"Jobs":{"1.a":{"Job_Name":007,"x":nan,"job_state":"Q","y":"a\":b"}}})", 0);
