@@ -3,6 +3,7 @@ project(jobtop VERSION 0.1.0 LANGUAGES CXX)
 
 option(JOBTOP_WERROR "Treat warnings as errors" OFF)
 option(JOBTOP_STATIC_GRPC "Link gRPC, Protobuf and Abseil statically, to start sooner" ON)
+option(JOBTOP_PORTABLE "Build for scripts/package, which adds the libraries" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 
 include(GNUInstallDirs)
@@ -22,6 +23,7 @@ add_subdirectory(daemon)
 add_subdirectory(client)
 add_subdirectory(hooks)
 
+add_subdirectory(packaging)
 add_subdirectory(systemd)
 
 if(BUILD_TESTING)

@@ -6,7 +6,8 @@ jobtop_library(jobtop_screen
     screen/view_state.cc
   USES jobtop_job_report)
 
-add_executable(jobtop history_options.cc main.cc options.cc output.cc terminal.cc
+add_executable(jobtop history_options.cc main.cc options.cc output.cc perflog_options.cc
+  terminal.cc commands/doctor.cc commands/perflog.cc
   commands/acct.cc commands/past_runs.cc commands/child.cc commands/epilogue.cc
   commands/jobs.cc commands/lustre.cc commands/private_daemon.cc commands/ps.cc commands/run.cc
   commands/summary.cc commands/watch.cc commands/watch_screen.cc

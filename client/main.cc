@@ -1,16 +1,28 @@
 #include <cstdlib>
 #include <iostream>
 
+#include <unistd.h>
 #include "client/commands/commands.h"
 #include "client/output.h"
 #include "common/status.h"
+#include "common/version.h"
 
 namespace jobtop {
 namespace {
 
+// The portable build's ncurses cannot read the system's descriptions of terminals, and brings its
+// own.
+void UseOwnTerminfo() {
+  const std::string folder = InstallPrefix() + "/lib/jobtop/terminfo";
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread so far.
+  if (access(folder.c_str(), F_OK) == 0) setenv("TERMINFO_DIRS", folder.c_str(), 1);
+}
+
 absl::Status RunClusterCommand(const ClientOptions& options) {
+  if (options.command == ClientOptions::Command::kWatch) UseOwnTerminfo();
   if (options.command == ClientOptions::Command::kAcct) return AcctCommand(options);
   if (options.command == ClientOptions::Command::kLustre) return LustreCommand(options);
+  if (options.command == ClientOptions::Command::kPerfLog) return PerfLogCommand(options);
   ASSIGN_OR_RETURN(Cluster cluster, OpenCluster(options));
   switch (options.command) {
     case ClientOptions::Command::kWatch:
@@ -28,6 +40,7 @@ absl::StatusOr<int> ClientMain(int argc, char** argv) {
   ASSIGN_OR_RETURN(const std::optional<ClientOptions> options, ParseClientOptions(argc, argv));
   if (!options) return kExitDone;
   if (options->command == ClientOptions::Command::kRun) return RunAsJobCommand(*options);
+  if (options->command == ClientOptions::Command::kDoctor) return DoctorCommand(*options);
   if (options->command == ClientOptions::Command::kEpilogue) {
     EpilogueCommand(*options);
     return kExitDone;

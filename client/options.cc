@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "client/history_options.h"
+#include "client/perflog_options.h"
 #include "common/clock.h"
 #include "common/command_line.h"
 #include "common/config.h"
@@ -25,6 +26,7 @@ struct Typed {
   Text format, nodes, sort, filter, limit, frames, delay, cpus, memory, interval;
   bool reverse = false;
   TypedHistory history;
+  TypedPerfLog perflog;
 };
 
 template <typename T>
@@ -105,6 +107,7 @@ absl::Status TakeTyped(const Typed& typed, ClientOptions& options) {
   RETURN_IF_ERROR(Take("--memory", typed.memory, ParseMemory, options.run.memory_bytes));
   RETURN_IF_ERROR(Take("--interval", typed.interval, ParseInterval, options.run.interval_seconds));
   RETURN_IF_ERROR(TakeHistory(typed.history, Instant::Now().wall, options));
+  RETURN_IF_ERROR(TakePerfLog(typed.perflog, options.perflog));
   return TakeProcessQuery(typed, options.processes);
 }
 
@@ -182,6 +185,18 @@ void AddLustreOptions(CLI::App& lustre, Typed& typed, ClientOptions& options) {
   lustre.add_option("--format", typed.format, "text or json")->type_name("FORMAT");
 }
 
+void DescribeAdminCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
+  using Command = ClientOptions::Command;
+  CLI::App& perflog =
+      AddCommand(app, "perflog", "Turn jobtopd's performance log on or off, or read it",
+                 Command::kPerfLog, options);
+  AddPerfLogOptions(perflog, typed.perflog, options.perflog);
+  AddClusterOptions(perflog, typed, options);
+  AddClusterOptions(AddCommand(app, "doctor", "Check the installation, here or on some nodes",
+                               Command::kDoctor, options),
+                    typed, options);
+}
+
 void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
   using Command = ClientOptions::Command;
   app.set_version_flag("--version", "jobtop " + Version());
@@ -229,6 +244,8 @@ void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
   AddLustreOptions(
       AddCommand(app, "lustre", "Digest the text of Lustre's job_stats", Command::kLustre, options),
       typed, options);
+
+  DescribeAdminCommands(app, typed, options);
 
   CLI::App& epilogue =
       AddCommand(app, "epilogue", "Print the summary of the job that is ending; for hooks",

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "accounting/files.h"
+#include "jobtop/v1/admin_service.pb.h"
 #include "jobtop/v1/process.pb.h"
 #include "jobtop/v1/usage.pb.h"
 
@@ -16,7 +17,18 @@ enum class Format { kText, kJson, kCsv, kSeff, kHtml };
 
 // What the user typed, checked as far as that needs no configuration.
 struct ClientOptions {
-  enum class Command { kWatch, kPs, kJobs, kSummary, kRun, kEpilogue, kAcct, kLustre };
+  enum class Command {
+    kWatch,
+    kPs,
+    kJobs,
+    kSummary,
+    kRun,
+    kEpilogue,
+    kAcct,
+    kLustre,
+    kPerfLog,
+    kDoctor
+  };
 
   Command command = Command::kWatch;
   std::optional<std::string> job_id;
@@ -60,6 +72,12 @@ struct ClientOptions {
     std::vector<std::string> paths;
     uint32_t limit = 0;  // 0 for all.
   } lustre;
+
+  struct PerfLog {
+    v1::PerfLogSettings settings;
+    bool show = false;
+    std::optional<std::string> saved_log;
+  } perflog;
 
   struct Run {
     std::vector<std::string> arguments;

@@ -17,4 +17,10 @@ Instant Instant::Now() { return {.wall = ReadClock(CLOCK_REALTIME), .uptime = Up
 
 double Uptime() { return ReadClock(CLOCK_BOOTTIME); }
 
+double OwnCpuSeconds() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
 }  // namespace jobtop

@@ -12,4 +12,7 @@ struct Instant {
 
 double Uptime();
 
+// The CPU time of all threads of this process.
+double OwnCpuSeconds();
+
 }  // namespace jobtop

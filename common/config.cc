@@ -180,13 +180,15 @@ std::map<std::string, Section> Schema(Config& config) {
        {{"address", TextSetter(config.archive.address, ListenAddress)},
         {"checkpoint_interval", IntervalSetter(config.archive.checkpoint_interval_seconds)},
         {"directory", TextSetter(config.archive.directory)},
-        {"max_age", AgeSetter(config.archive.max_age_seconds)}}},
+        {"max_age", AgeSetter(config.archive.max_age_seconds)},
+        {"tls_listen", TextSetter(config.archive.tls_listen, ListenAddress)}}},
       {"auth",
        {{"munge_socket", TextSetter(config.auth.munge_socket)},
         {"service_user", TextSetter(config.auth.service_user)},
         {"support_groups", NameListSetter(config.auth.support_groups)}}},
       {"daemon",
-       {{"interval", IntervalSetter(config.daemon.interval_seconds)},
+       {{"cpu_budget_percent", NumberSetter(config.daemon.cpu_budget_percent, 100)},
+        {"interval", IntervalSetter(config.daemon.interval_seconds)},
         {"listen", TextSetter(config.daemon.listen, ListenAddress)},
         {"node_name", TextSetter(config.daemon.node_name, HostNamePart)},
         {"socket", TextSetter(config.daemon.socket)}}},
@@ -195,11 +197,20 @@ std::map<std::string, Section> Schema(Config& config) {
        {{"queues", NameListSetter(config.epilogue.queues)},
         {"users", NameListSetter(config.epilogue.users)}}},
       {"lustre", {{"servers", ServerListSetter(config.lustre.servers)}}},
+      {"metrics",
+       {{"jobstats", FlagSetter(config.metrics.jobstats)},
+        {"listen", TextSetter(config.metrics.listen, ListenAddress)},
+        {"tls", FlagSetter(config.metrics.tls)},
+        {"token_file", TextSetter(config.metrics.token_file)}}},
       {"network",
        {{"host_suffix", TextSetter(config.network.host_suffix, HostNamePart)},
         {"port", PortSetter(config.network.port)},
         {"relay", TextSetter(config.network.relay, ListenAddress)},
         {"timeout", IntervalSetter(config.network.timeout_seconds)}}},
+      {"perflog",
+       {{"directory", TextSetter(config.perflog.directory)},
+        {"enabled", FlagSetter(config.perflog.enabled)},
+        {"period", AgeSetter(config.perflog.period_seconds)}}},
       {"scheduler",
        {{"name", TextSetter(config.scheduler.name, SchedulerName)},
         {"query_interval", IntervalSetter(config.scheduler.query_interval_seconds)},
@@ -208,6 +219,11 @@ std::map<std::string, Section> Schema(Config& config) {
        {{"directory", TextSetter(config.store.directory)},
         {"max_age", AgeSetter(config.store.max_age_seconds)},
         {"max_size", SizeSetter(config.store.max_bytes)}}},
+      {"tls",
+       {{"cert_file", TextSetter(config.tls.cert_file)},
+        {"client_ca_file", TextSetter(config.tls.client_ca_file)},
+        {"key_file", TextSetter(config.tls.key_file)},
+        {"listen", TextSetter(config.tls.listen, ListenAddress)}}},
   };
 }
 
@@ -289,10 +305,11 @@ class TableReader {
   const std::map<std::string, Section> schema_;
 };
 
-absl::StatusOr<std::string> ReadConfigFile(const std::string& path) {
-  const auto failure = [&path](const std::string& cause) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot read the configuration file ", path, ": ", cause));
+}  // namespace
+
+absl::StatusOr<std::string> ReadConfigFile(const std::string& path, absl::string_view what) {
+  const auto failure = [&](const std::string& cause) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot read ", what, " ", path, ": ", cause));
   };
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.valid()) return failure(ErrnoText(errno));
@@ -306,8 +323,6 @@ absl::StatusOr<std::string> ReadConfigFile(const std::string& path) {
   }
   return failure("it is larger than " + FormatSize(kMaxConfigBytes));
 }
-
-}  // namespace
 
 absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& path) {
   if (absl::StrContains(text, '\0')) {
@@ -329,7 +344,7 @@ absl::StatusOr<Config> LoadConfig(const std::optional<std::string>& path) {
     file = "/etc/jobtop/jobtop.toml";
     if (access(file.c_str(), F_OK) != 0 && errno == ENOENT) return Config();
   }
-  ASSIGN_OR_RETURN(const std::string text, ReadConfigFile(file));
+  ASSIGN_OR_RETURN(const std::string text, ReadConfigFile(file, "the configuration file"));
   return ParseConfig(text, file);
 }
 

@@ -19,6 +19,7 @@ struct Config {
     std::string listen;     // Empty for every address.
     std::string node_name;  // Empty for the short host name.
     double interval_seconds = 2;
+    double cpu_budget_percent = 5;  // 0 for none.
   } daemon;
 
   struct Store {
@@ -38,6 +39,7 @@ struct Config {
     static constexpr uint16_t kDefaultPort = 9311;
 
     std::string address;  // HOST[:PORT], or empty.
+    std::string tls_listen;
     std::string directory = "/var/lib/jobtop-archive";
     double max_age_seconds = 730 * 86400;
     double checkpoint_interval_seconds = 600;
@@ -48,6 +50,32 @@ struct Config {
     std::string service_user;
     std::vector<std::string> support_groups;
   } auth;
+
+  struct Tls {
+    static constexpr uint16_t kDefaultPort = 9312;
+
+    std::string listen;  // Empty or "none" for nowhere.
+    std::string cert_file;
+    std::string key_file;
+    std::string client_ca_file;
+  } tls;
+
+  struct Metrics {
+    static constexpr uint16_t kDefaultPort = 9313;
+
+    std::string listen;  // Empty or "none" for nowhere.
+    std::string token_file;
+    bool tls = false;
+    bool jobstats = false;
+  } metrics;
+
+  struct PerfLog {
+    bool enabled = false;
+    double period_seconds = 300;
+    std::string directory = "/var/log/jobtop";
+
+    bool operator==(const PerfLog&) const = default;
+  } perflog;
 
   struct Scheduler {
     std::string name;  // Empty to detect it.
@@ -102,6 +130,9 @@ absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& pa
 // Reads `path`, or else $JOBTOP_CONFIG, or else /etc/jobtop/jobtop.toml. Only the last may be
 // absent, which gives the defaults.
 absl::StatusOr<Config> LoadConfig(const std::optional<std::string>& path);
+
+// A file of at most 1 MiB. An error calls it `what`.
+absl::StatusOr<std::string> ReadConfigFile(const std::string& path, absl::string_view what);
 
 // Parses a sampling interval and checks its range.
 absl::StatusOr<double> ParseInterval(absl::string_view text);

@@ -1,111 +1,34 @@
 #include "daemon/daemon.h"
 
+#include <grpcpp/impl/codegen/service_type.h>
 #include <poll.h>
 #include <spdlog/spdlog.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cmath>
-#include <csignal>
 
 #include "absl/strings/str_cat.h"
-#include "collectors/exits/task_events.h"
+#include "common/instruments.h"
 #include "common/status.h"
 #include "common/version.h"
 #include "daemon/archive/archive_server.h"
 #include "daemon/archive/pusher.h"
-#include "daemon/sampling/cgroup_finder.h"
-#include "daemon/sampling/descendants.h"
-#include "daemon/sampling/process_finder.h"
+#include "daemon/health/self_checks.h"
+#include "daemon/metrics/metrics_server.h"
+#include "daemon/node_parts.h"
+#include "daemon/sampling/pace.h"
 #include "daemon/sampling/sampler.h"
-#include "daemon/server/server.h"
+#include "daemon/server/admin_service.h"
+#include "daemon/server/node_service.h"
+#include "daemon/server/relay_service.h"
 #include "rpc/node_calls.h"
-#include "schedulers/registry.h"
+#include "schedulers/diagnosis.h"
 
 namespace jobtop {
 namespace {
-
-using Finders = std::vector<std::unique_ptr<JobFinder>>;
-
-template <typename T>
-absl::StatusOr<T> ForRoot(absl::string_view option, absl::StatusOr<T> opened) {
-  if (opened.ok()) return opened;
-  return absl::FailedPreconditionError(
-      absl::StrCat("cannot open ", opened.status().message(), "; say where it is with ", option));
-}
-
-// Readable once the daemon is asked to stop.
-UniqueFd CatchStopSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_SETMASK, &signals, nullptr);
-  // Log rotation sends SIGHUP to daemons out of habit.
-  for (const int ignored : {SIGPIPE, SIGHUP}) static_cast<void>(std::signal(ignored, SIG_IGN));
-  return UniqueFd(signalfd(-1, &signals, SFD_CLOEXEC));
-}
-
-absl::StatusOr<NodeContext> DescribeNode(const DaemonOptions& options) {
-  NodeContext node{.name = options.config.daemon.node_name,
-                   .interval_seconds = options.config.daemon.interval_seconds};
-  ASSIGN_OR_RETURN(node.proc, ForRoot("--proc-root", ProcFs::Open(options.proc_root)));
-  // Without sysfs only the number of CPUs is unknown.
-  node.machine =
-      Machine::Read(node.proc->root(), Directory::Open(options.sys_root).value_or(Directory()));
-  return node;
-}
-
-absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeContext& node,
-                                    Events& events) {
-  Finders finders;
-  if (options.run_channel) {
-    finders.push_back(std::make_unique<DescendantsFinder>(node.proc, getppid(), getuid()));
-  } else {
-    ASSIGN_OR_RETURN(Directory root,
-                     ForRoot("--cgroup-root", Directory::Open(options.cgroup_root)));
-    finders.push_back(std::make_unique<CgroupFinder>(std::move(root), AllJobLayouts(), node.name,
-                                                     node.proc, events));
-    if (node.proc->has_own_pids())
-      finders.push_back(
-          std::make_unique<ProcessFinder>(node.proc, AllJobLayouts(), options.cgroup_root, events));
-  }
-  return finders;
-}
-
-std::unique_ptr<TaskEventSource> TryTaskEvents(const DaemonOptions& options,
-                                               const NodeContext& node) {
-  // Their ids are this machine's, and so say nothing of a copy of /proc.
-  if (!node.proc->has_own_pids()) return nullptr;
-  auto source = ListenForTaskEvents(Directory::Open(options.sys_root).value_or(Directory()));
-  if (source.ok()) return *std::move(source);
-  spdlog::warn(
-      "no exit records ({}), so short-lived commands go unnamed; they need CAP_NET_ADMIN, outside "
-      "any container",
-      std::string(source.status().message()));
-  return nullptr;
-}
-
-absl::StatusOr<Cluster> OpenCluster(const DaemonOptions& options, const NodeContext& node) {
-  // An epilogue gives up after 3 s, and a partial answer is better than none.
-  Config config = options.config;
-  config.network.timeout_seconds = std::min(config.network.timeout_seconds, 1.3);
-  config.network.relay.clear();
-  // The scheduler knows nothing of a user's command, or of the jobs in a copy of /proc.
-  if (options.run_channel || !node.proc->has_own_pids())
-    return Cluster::AtSocket(config.daemon.socket, config);
-  return Cluster::Open(config, {});
-}
-
-GpuFinder FinderOfGpus(const std::shared_ptr<const Cluster>& cluster, const std::string& host) {
-  return [cluster, host](const std::string& name, const std::string& job_id) {
-    const Scheduler* scheduler = cluster->scheduler();
-    return scheduler != nullptr && scheduler->name() == name ? scheduler->FindGpus(job_id, host)
-                                                             : std::vector<uint32_t>();
-  };
-}
 
 // Ticks fall on multiples of the interval on the wall clock, so that all nodes of a job are
 // disturbed at the same instant.
@@ -126,86 +49,227 @@ bool ServeRunChannel(int channel, Sampler& sampler) {
   return true;
 }
 
-struct Wakers {
-  int stop = -1;
-  int run_channel = -1;
-  int events = -1;
-  int requests = -1;
-};
+// The daemon of a compute node. For the main thread, but for Diagnose and IsServing.
+class NodeDaemon {
+ public:
+  // What can fail to be made.
+  struct Parts {
+    NodeContext node;
+    std::unique_ptr<History> history;
+    std::shared_ptr<const Cluster> cluster;
+    std::unique_ptr<Endpoint> endpoint;
+    bool asks_scheduler = false;
+  };
 
-void SampleUntilStopped(const Wakers& wakers, double interval_seconds, Sampler& sampler) {
-  std::array<pollfd, 4> polled = {{{.fd = wakers.stop, .events = POLLIN},
-                                   {.fd = wakers.run_channel, .events = POLLIN},
-                                   {.fd = wakers.events, .events = POLLIN},
-                                   {.fd = wakers.requests, .events = POLLIN}}};
-  double next_tick = NextTickUptime(interval_seconds);
-  while (true) {
-    const double wait = std::min(next_tick, sampler.due_uptime()) - Uptime();
-    if (poll(polled.data(), polled.size(), PollMilliseconds(wait)) < 0) continue;
-    if (polled[0].revents != 0) return;
-    if (polled[1].revents != 0 && !ServeRunChannel(wakers.run_channel, sampler)) return;
-    if (Uptime() >= next_tick) {
-      sampler.Tick();
-      next_tick = NextTickUptime(interval_seconds);
-    } else {
-      sampler.Attend();
+  NodeDaemon(const DaemonOptions& options, Reloader& reloader, Parts parts)
+      : options_(options),
+        reloader_(reloader),
+        node_(std::move(parts.node)),
+        asks_scheduler_(parts.asks_scheduler),
+        history_(std::move(parts.history)),
+        cluster_(std::move(parts.cluster)),
+        endpoint_(std::move(parts.endpoint)) {}
+
+  ~NodeDaemon() {
+    ledger_.Close();
+    endpoint_->Stop();
+  }
+  NodeDaemon(const NodeDaemon&) = delete;
+  NodeDaemon& operator=(const NodeDaemon&) = delete;
+
+  absl::Status Run(Lifecycle& lifecycle) {
+    ASSIGN_OR_RETURN(Finders finders, MakeFinders(options_, node_, events_));
+    RETURN_IF_ERROR(metrics_.Apply(reloader_.settings()));
+    absl::StatusOr<std::unique_ptr<TaskEventSource>> task_events = TryTaskEvents(options_, node_);
+    standing_ = {CheckAccount(), CheckCgroups(options_.cgroup_root),
+                 CheckExitRecords(task_events.status()),
+                 CheckDaemonsScheduler(cluster_.get()->scheduler(), options_.config.scheduler.name),
+                 CheckStateFolder(options_.config.store.directory)};
+    Sampler sampler(node_,
+                    {.finders = std::move(finders),
+                     .task_events = std::move(task_events).value_or(nullptr),
+                     .equipment = std::make_unique<EquipmentMonitor>(
+                         KernelRoots{options_.proc_root, options_.sys_root}, FinderOfGpus(),
+                         node_.interval_seconds),
+                     .clock = Instant::Now,
+                     .observer = std::bind_front(&NodeDaemon::Observe, this)},
+                    events_, ledger_, *history_);
+    sampler.Tick();
+    StartServing();
+    if (options_.run_channel) Acknowledge(*options_.run_channel);
+    lifecycle.SayReady();
+    SampleUntilStopped(lifecycle, sampler);
+    spdlog::info("stopping");
+    sampler.Stop();
+    return absl::OkStatus();
+  }
+
+ private:
+  GpuFinder FinderOfGpus() const {
+    return [cluster = cluster_.get(), host = node_.name](const std::string& name,
+                                                         const std::string& job_id) {
+      const Scheduler* scheduler = cluster->scheduler();
+      return scheduler != nullptr && scheduler->name() == name ? scheduler->FindGpus(job_id, host)
+                                                               : std::vector<uint32_t>();
+    };
+  }
+
+  void Observe(const v1::Part& part) {
+    facts_.Observe(part);
+    if (part.closed() && metrics_.is_on()) exposition_.AddClosed(part);
+  }
+
+  void StartServing() {
+    endpoint_->Start([this](Endpoint::Peer peer) {
+      Acceptor::Services services;
+      services.push_back(MakeNodeService({*endpoint_, queries_, facts_, cluster_, lustre_}, peer));
+      services.push_back(MakeRelayService(*endpoint_, peer));
+      AddAdminServices(*endpoint_, self_, peer, services);
+      return services;
+    });
+    StartPusher(reloader_.settings());
+    if (!history_->keeps_checkpoints())
+      spdlog::warn("there is no --state-dir, so jobs are forgotten when jobtopd stops");
+    if (geteuid() != 0)
+      spdlog::warn("not running as root, so other users' I/O and array ids may be unknown");
+    spdlog::info("jobtopd {} on {} samples every {} s, and listens on {}", Version(), node_.name,
+                 node_.interval_seconds, endpoint_->Describe());
+  }
+
+  void StartPusher(const Settings& settings) {
+    const std::lock_guard lock(pusher_mutex_);
+    if (pusher_ && pusher_->Fits(settings.config)) return;
+    pusher_.reset();
+    if (const std::optional<NodeAddress> archive = ArchiveAddress(settings.config))
+      pusher_.emplace(settings.config, *archive, settings.seal, ledger_, *history_);
+  }
+
+  absl::Status Apply(Sampler& sampler, const Settings& settings) {
+    ASSIGN_OR_RETURN(auto cluster,
+                     OpenCluster(settings.config, asks_scheduler_, cluster_.get().get()));
+    RETURN_IF_ERROR(metrics_.Apply(settings));
+    cluster_.Set(std::move(cluster));
+    endpoint_->Apply(settings);
+    history_->SetLimits(settings.config.store);
+    perflog_.Configure(settings.config.perflog);
+    StartPusher(settings);
+    pace_ = Pace(settings.config.daemon);
+    sampler.SetInterval(pace_.interval_seconds(), /*is_stretched=*/false);
+    return absl::OkStatus();
+  }
+
+  void Tick(Sampler& sampler) {
+    const double before = OwnCpuSeconds();
+    sampler.Tick();
+    if (!pace_.AddTick(OwnCpuSeconds() - before)) return;
+    sampler.SetInterval(pace_.interval_seconds(), pace_.is_stretched());
+    spdlog::warn("sampling every {} s, {} daemon.cpu_budget_percent", pace_.interval_seconds(),
+                 pace_.is_stretched() ? "less often than configured, to keep within"
+                                      : "as configured, which is again within");
+  }
+
+  void SampleUntilStopped(Lifecycle& lifecycle, Sampler& sampler) {
+    const int run_channel = options_.run_channel.value_or(-1);
+    std::array<pollfd, 4> polled = {{{.fd = lifecycle.fd(), .events = POLLIN},
+                                     {.fd = run_channel, .events = POLLIN},
+                                     {.fd = events_.fd(), .events = POLLIN},
+                                     {.fd = ledger_.requests_fd(), .events = POLLIN}}};
+    double next_tick = NextTickUptime(pace_.interval_seconds());
+    const auto reload = [&] {
+      reloader_.Reload(std::bind_front(&NodeDaemon::Apply, this, std::ref(sampler)));
+      next_tick = NextTickUptime(pace_.interval_seconds());
+    };
+    while (true) {
+      lifecycle.FeedWatchdog();
+      const double due = std::min({next_tick, sampler.due_uptime(), lifecycle.due_uptime()});
+      overdue_uptime_ = std::max(due, Uptime()) + 10;
+      {
+        const Timed timed(kIdleTime);
+        if (poll(polled.data(), polled.size(), PollMilliseconds(due - Uptime())) < 0) continue;
+      }
+      if (polled[0].revents != 0 && !lifecycle.TakeSignals(reload)) return;
+      if (polled[1].revents != 0 && !ServeRunChannel(run_channel, sampler)) return;
+      if (Uptime() >= next_tick) {
+        Tick(sampler);
+        next_tick = NextTickUptime(pace_.interval_seconds());
+      } else {
+        sampler.Attend();
+      }
     }
   }
-}
+
+  bool IsServing() const { return Uptime() < overdue_uptime_; }
+
+  std::vector<v1::Diagnosis> Diagnose() {
+    std::vector<v1::Diagnosis> found = standing_;
+    reloader_.Diagnose(found);
+    if (!IsServing())
+      found.push_back(ErrorOf(
+          "daemon", {"its sampling has stalled", "All figures since.",
+                     "See what is slow with 'jobtop perflog --show', and restart jobtopd."}));
+    if (ledger_.interval_seconds() > endpoint_->settings()->config.daemon.interval_seconds)
+      found.push_back(
+          WarningOf("daemon", {absl::StrCat("it samples only every ", ledger_.interval_seconds(),
+                                            " s, to keep within its CPU budget"),
+                               "Detail in timelines and live views.",
+                               "Raise daemon.cpu_budget_percent or daemon.interval."}));
+    if (history_->is_failing())
+      found.push_back(
+          ErrorOf("state", {"the store cannot be written", "Finished jobs, when jobtopd stops.",
+                            "Free some space; jobtopd's log has the cause."}));
+    const std::lock_guard lock(pusher_mutex_);
+    if (const auto status = pusher_ ? pusher_->status() : nullptr;
+        status != nullptr && !status->ok())
+      found.push_back(
+          ErrorOf("archive", {absl::StrCat("jobtopd cannot push to it: ", status->message()),
+                              "Reports lack this node's jobs until it can.",
+                              "Start jobtop-archive, open its port, or correct archive.address."}));
+    return found;
+  }
+
+  const DaemonOptions& options_;
+  Reloader& reloader_;
+  const NodeContext node_;
+  const bool asks_scheduler_;
+  const std::unique_ptr<History> history_;
+  Current<const Cluster> cluster_;
+  const std::unique_ptr<Endpoint> endpoint_;
+  Events events_;
+  Ledger ledger_;
+  Pace pace_{options_.config.daemon};
+  std::atomic<double> overdue_uptime_ = INFINITY;
+  std::vector<v1::Diagnosis> standing_;  // What cannot change.
+  LustreServer lustre_{options_.proc_root};
+  FactsKeeper facts_{cluster_, *history_, node_.name};
+  PartQueries queries_{ledger_, *history_, endpoint_->access(), node_.name};
+  PerfLogger perflog_{options_.config.perflog, "jobtopd.perflog." + node_.name};
+  const SelfReport self_{.perflog = perflog_,
+                         .service = "jobtop.v1.NodeService",
+                         .diagnose = [this] { return Diagnose(); },
+                         .is_serving = [this] { return IsServing(); }};
+  Exposition exposition_{ledger_};
+  MetricsServer metrics_{exposition_};
+  std::mutex pusher_mutex_;
+  std::optional<Pusher> pusher_;
+};
 
 }  // namespace
 
 absl::Status RunDaemon(const DaemonOptions& options) {
-  const UniqueFd stop = CatchStopSignals();
+  Lifecycle lifecycle(/*is_service=*/!options.run_channel);
   RaiseOpenFileLimit();
-  if (options.is_archive) return ServeArchive(options.config, stop.get());
-  Events events;
-  Ledger ledger;
-  ASSIGN_OR_RETURN(const NodeContext node, DescribeNode(options));
-  ASSIGN_OR_RETURN(Finders finders, MakeFinders(options, node, events));
-  ASSIGN_OR_RETURN(const std::unique_ptr<History> history,
-                   History::Open(options.config.store, Instant::Now()));
-  ASSIGN_OR_RETURN(Cluster opened, OpenCluster(options, node));
-  const auto shared_cluster = std::make_shared<const Cluster>(std::move(opened));
-  const Cluster& cluster = *shared_cluster;
-  LustreServer lustre(options.proc_root);
-  FactsKeeper facts(cluster, *history, node.name);
-  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
-                   Server::Bind(options.config, {ledger, *history, facts, cluster, lustre}));
-
-  Sampler sampler(node,
-                  {.finders = std::move(finders),
-                   .task_events = TryTaskEvents(options, node),
-                   .equipment = std::make_unique<EquipmentMonitor>(
-                       KernelRoots{options.proc_root, options.sys_root},
-                       FinderOfGpus(shared_cluster, node.name), node.interval_seconds),
-                   .clock = Instant::Now,
-                   .observer = std::bind_front(&FactsKeeper::Observe, &facts)},
-                  events, ledger, *history);
-  if (!options.run_channel && !history->keeps_checkpoints()) {
-    spdlog::warn("there is no --state-dir, so jobs are forgotten when jobtopd stops");
-  }
-  sampler.Tick();
-  server->Start();
-  std::optional<Pusher> pusher;
-  if (const std::optional<NodeAddress> archive = ArchiveAddress(options.config))
-    pusher.emplace(options.config, *archive, cluster.seal(), ledger, *history);
-  spdlog::info("jobtopd {} on {} samples every {} s, and listens on {}", Version(), node.name,
-               node.interval_seconds, server->Describe());
-  if (options.run_channel) {
-    Acknowledge(*options.run_channel);
-  } else if (geteuid() != 0) {
-    spdlog::warn("not running as root, so other users' I/O and array ids may be unknown");
-  }
-
-  SampleUntilStopped({.stop = stop.get(),
-                      .run_channel = options.run_channel.value_or(-1),
-                      .events = events.fd(),
-                      .requests = ledger.requests_fd()},
-                     node.interval_seconds, sampler);
-  spdlog::info("stopping");
-  sampler.Stop();
-  return absl::OkStatus();
+  ASSIGN_OR_RETURN(Settings settings, Settings::Prepare(options.config, nullptr));
+  Reloader reloader(std::move(settings), options.load_config);
+  if (options.is_archive) return ServeArchive(reloader, lifecycle);
+  NodeDaemon::Parts parts;
+  ASSIGN_OR_RETURN(parts.node, DescribeNode(options));
+  ASSIGN_OR_RETURN(parts.history, History::Open(options.config.store, Instant::Now()));
+  // The scheduler knows nothing of a user's command, or of the jobs in a copy of /proc.
+  parts.asks_scheduler = !options.run_channel && parts.node.proc->has_own_pids();
+  ASSIGN_OR_RETURN(parts.cluster, OpenCluster(options.config, parts.asks_scheduler, nullptr));
+  ASSIGN_OR_RETURN(parts.endpoint,
+                   Endpoint::Bind(reloader.settings(), options.config.network.port));
+  return NodeDaemon(options, reloader, std::move(parts)).Run(lifecycle);
 }
 
 }  // namespace jobtop

@@ -17,6 +17,8 @@ struct Overrides {
   std::optional<std::string> interval;
   std::optional<std::string> node_name;
   std::optional<std::string> state_dir;
+  std::optional<std::string> metrics_listen;
+  std::optional<std::string> config_path;
 };
 
 // The default is used only where it has been made, by systemd or by hand.
@@ -28,11 +30,15 @@ std::string ChooseStateFolder(const std::string& configured) {
 
 // The archive can share a host with a node's daemon, and a configuration file.
 absl::Status SettleArchive(const Overrides& overrides, Config& config) {
+  if (overrides.metrics_listen)
+    return absl::InvalidArgumentError("--metrics-listen: the archive has no metrics");
   if (overrides.state_dir == "none")
     return absl::InvalidArgumentError("--state-dir: the archive needs a folder");
   config.archive.directory = overrides.state_dir.value_or(config.archive.directory);
   config.daemon.socket = "/run/jobtop-archive/archive.sock";
   config.daemon.listen.clear();
+  config.tls.listen = config.archive.tls_listen;
+  config.metrics.listen.clear();
   return absl::OkStatus();
 }
 
@@ -54,6 +60,26 @@ absl::Status ApplyOverrides(const Overrides& overrides, Config::Daemon& daemon) 
   return absl::OkStatus();
 }
 
+absl::StatusOr<Config> SettleConfig(const Overrides& overrides, bool is_archive, bool is_private) {
+  Config config;
+  // The site's settings are for its own daemons, not for a user's private one.
+  if (!is_private) {
+    ASSIGN_OR_RETURN(config, LoadConfig(overrides.config_path));
+    if (overrides.state_dir == "")
+      return absl::InvalidArgumentError("--state-dir: name a folder, or none");
+    config.store.directory =
+        ChooseStateFolder(overrides.state_dir.value_or(config.store.directory));
+    if (is_archive) RETURN_IF_ERROR(SettleArchive(overrides, config));
+  }
+  if (overrides.metrics_listen) {
+    RETURN_IF_ERROR(
+        ForOption("--metrics-listen", ParseHostPort(*overrides.metrics_listen)).status());
+    config.metrics.listen = *overrides.metrics_listen;
+  }
+  RETURN_IF_ERROR(ApplyOverrides(overrides, config.daemon));
+  return config;
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char** argv) {
@@ -62,12 +88,14 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
   app.set_version_flag("--version", "jobtopd " + Version());
   DaemonOptions options;
   Overrides overrides;
-  std::optional<std::string> config_path;
-  app.add_option("--config", config_path, "Configuration (/etc/jobtop/jobtop.toml)")
+  app.add_option("--config", overrides.config_path, "Configuration (/etc/jobtop/jobtop.toml)")
       ->type_name("FILE");
   app.add_option("--socket", overrides.socket, "Unix socket (/run/jobtop/jobtopd.sock)")
       ->type_name("PATH");
   app.add_option("--listen", overrides.listen, "[HOST][:PORT] for TCP, or none (port 9310)")
+      ->type_name("ADDR");
+  app.add_option("--metrics-listen", overrides.metrics_listen,
+                 "[HOST][:PORT] for /metrics (off; port 9313)")
       ->type_name("ADDR");
   app.add_option("--state-dir", overrides.state_dir,
                  "Where jobs are stored, or none (/var/lib/jobtop)")
@@ -86,17 +114,9 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
   ASSIGN_OR_RETURN(const bool proceed, ParseArguments(app, argc, argv));
   if (!proceed) return std::nullopt;
 
-  // The site's settings are for its own daemons, not for a user's private one.
-  if (!options.run_channel) {
-    ASSIGN_OR_RETURN(options.config, LoadConfig(config_path));
-    if (overrides.state_dir == "") {
-      return absl::InvalidArgumentError("--state-dir: name a folder, or none");
-    }
-    std::string& folder = options.config.store.directory;
-    folder = ChooseStateFolder(overrides.state_dir.value_or(folder));
-    if (options.is_archive) RETURN_IF_ERROR(SettleArchive(overrides, options.config));
-  }
-  RETURN_IF_ERROR(ApplyOverrides(overrides, options.config.daemon));
+  options.load_config =
+      std::bind_front(SettleConfig, overrides, options.is_archive, options.run_channel.has_value());
+  ASSIGN_OR_RETURN(options.config, options.load_config());
   if (options.cgroup_root.empty()) options.cgroup_root = options.sys_root + "/fs/cgroup";
   return options;
 }

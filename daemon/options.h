@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include <functional>
 #include "absl/status/statusor.h"
 #include "common/config.h"
 
@@ -10,6 +11,7 @@ namespace jobtop {
 
 struct DaemonOptions {
   Config config;  // With the command line applied, and the node's name and folder settled.
+  std::function<absl::StatusOr<Config>()> load_config;  // Gives it afresh.
   std::string proc_root = "/proc";
   std::string sys_root = "/sys";
   std::string cgroup_root;

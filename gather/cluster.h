@@ -100,6 +100,10 @@ class Cluster {
 
   std::unique_ptr<FanOut> NewFanOut() const;
 
+  // The daemons that are asked without a scheduler: those that were chosen, or else the local one.
+  const std::vector<NodeAddress>& fixed_nodes() const { return fixed_nodes_; }
+  NodeAddress AddressOf(const std::string& name, const std::string& address) const;
+
  private:
   Cluster(Config config, CallSeal seal);
 
@@ -114,7 +118,7 @@ class Cluster {
                           google::protobuf::Message& response, double timeout_seconds) const;
   std::optional<NodeAddress> RelayAddress() const;
   absl::StatusOr<JobReport> SearchAllHosts(const std::string& typed_id) const;
-  NodeAddress AddressOf(const std::string& name, const std::string& address) const;
+
   std::vector<NodeAddress> AddressesOf(const std::vector<std::string>& hosts) const;
   JobPlan PlanForFixedNodes(const std::vector<std::string>& job_ids) const;
 

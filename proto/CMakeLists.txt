@@ -1,41 +1,33 @@
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/jobtop/v1)
-set(services node_service archive_service relay_service)
-set(messages equipment timeline part process run advice usage ${services})
-list(TRANSFORM services REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/\\1.proto"
-  OUTPUT_VARIABLE service_protos)
-list(TRANSFORM services REPLACE "(.+)" "${generated}/\\1.grpc.pb.cc" OUTPUT_VARIABLE stubs)
-list(TRANSFORM services REPLACE "(.+)" "${generated}/\\1.grpc.pb.h" OUTPUT_VARIABLE stub_headers)
+# Generates the messages of each file into the library `messages`, and its services into `stubs`.
+function(jobtop_protos messages stubs)
+  foreach(name ${ARGN})
+    set(proto ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto)
+    set(out ${CMAKE_CURRENT_BINARY_DIR}/${name})
+    add_custom_command(OUTPUT ${out}.pb.cc ${out}.pb.h DEPENDS ${proto}
+      COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${proto})
+    target_sources(${messages} PRIVATE ${out}.pb.cc)
+    if(name MATCHES "(service|health)$")
+      add_custom_command(OUTPUT ${out}.grpc.pb.cc ${out}.grpc.pb.h DEPENDS ${proto}
+        COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --grpc_out=.
+          --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} ${proto})
+      target_sources(${stubs} PRIVATE ${out}.grpc.pb.cc)
+    endif()
+  endforeach()
+endfunction()
 
-list(TRANSFORM messages REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/jobtop/v1/\\1.proto"
-  OUTPUT_VARIABLE protos)
-list(TRANSFORM messages REPLACE "(.+)" "${generated}/\\1.pb.cc" OUTPUT_VARIABLE sources)
-list(TRANSFORM messages REPLACE "(.+)" "${generated}/\\1.pb.h" OUTPUT_VARIABLE headers)
-
-add_custom_command(
-  OUTPUT ${sources} ${headers}
-  COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${protos}
-  DEPENDS ${protos})
-add_custom_command(
-  OUTPUT ${stubs} ${stub_headers}
-  COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --grpc_out=.
-    --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
-    ${service_protos}
-  DEPENDS ${protos})
-
-add_library(jobtop_proto STATIC ${sources})
+add_library(jobtop_proto STATIC)
 target_include_directories(jobtop_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(jobtop_proto PUBLIC deps::protobuf)
-
-set(stored ${CMAKE_CURRENT_BINARY_DIR}/jobtop/store/checkpoint.pb)
-add_custom_command(
-  OUTPUT ${stored}.cc ${stored}.h
-  COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=.
-    ${CMAKE_CURRENT_SOURCE_DIR}/jobtop/store/checkpoint.proto
-  DEPENDS ${protos} jobtop/store/checkpoint.proto)
-add_library(jobtop_proto_store STATIC ${stored}.cc)
+add_library(jobtop_proto_store STATIC)
 target_link_libraries(jobtop_proto_store PUBLIC jobtop_proto)
-
-add_library(jobtop_proto_grpc STATIC ${stubs})
+add_library(jobtop_proto_grpc STATIC)
 target_link_libraries(jobtop_proto_grpc PUBLIC jobtop_proto deps::grpc)
 
-install(FILES ${protos} DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop/proto/jobtop/v1)
+set(api advice diagnosis equipment part process run timeline usage
+  admin_service archive_service node_service relay_service)
+list(TRANSFORM api PREPEND jobtop/v1/)
+jobtop_protos(jobtop_proto jobtop_proto_grpc ${api})
+jobtop_protos(jobtop_proto_grpc jobtop_proto_grpc grpc/health/v1/health)
+jobtop_protos(jobtop_proto_store "" jobtop/store/checkpoint)
+
+install(DIRECTORY jobtop/v1 DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop/proto/jobtop)

@@ -14,7 +14,12 @@
 #include <cerrno>
 #include <map>
 
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/impl/server_builder_option.h>
+#include <grpcpp/security/server_credentials.h>
+#include <mutex>
 #include "common/clock.h"
+#include "common/instruments.h"
 #include "rpc/grpc_setup.h"
 
 namespace jobtop {
@@ -23,7 +28,7 @@ namespace {
 constexpr double kIdleServerSeconds = 30;
 constexpr int kSilentConnectionMilliseconds = 10'000;
 constexpr int kMaxRequestBytes = 1 << 20;
-constexpr size_t kMaxConnectionsOfUser = 128;
+constexpr size_t kMaxConnectionsOfUser = 512;
 constexpr size_t kMaxTcpConnections = 2048;
 constexpr size_t kMaxServers = 256;
 
@@ -32,19 +37,52 @@ ino_t SocketInode(int fd) {
   return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
+thread_local std::shared_ptr<void> held_for_call;
+
+struct CallEnds final : grpc::Server::GlobalCallbacks {
+  void PreSynchronousRequest(grpc::ServerContext* /*call*/) override {}
+  void PostSynchronousRequest(grpc::ServerContext* /*call*/) override { held_for_call = nullptr; }
+};
+
+// Reflection asks for no credential, so it is only for callers whom the connection identifies.
+struct WithoutReflection final : grpc::ServerBuilderOption {
+  void UpdateArguments(grpc::ChannelArguments* /*arguments*/) override {}
+  void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>* plugins) override {
+    std::erase_if(*plugins,
+                  [](const auto& plugin) { return plugin->name() == "proto_server_reflection"; });
+  }
+};
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFrom(const TlsKeys& keys) {
+  grpc::SslServerCredentialsOptions options(
+      GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = keys.client_ca;
+  options.pem_key_cert_pairs.push_back({keys.key, keys.certificate});
+  return grpc::SslServerCredentials(options);
+}
+
 // One gRPC server, and the connections that it was given.
 class PeerServer {
  public:
-  PeerServer(Acceptor::Services services, size_t max_connections)
-      : services_(std::move(services)), max_connections_(max_connections) {
+  PeerServer(Acceptor::Services services, bool knows_caller, const std::optional<TlsKeys>& tls)
+      : services_(std::move(services)),
+        max_connections_(knows_caller ? kMaxConnectionsOfUser : kMaxTcpConnections) {
     grpc::ResourceQuota quota;
-    quota.SetMaxThreads(static_cast<int>(max_connections / 2));
+    // Enough that the limit on a user's calls, which explains itself, is reached first.
+    quota.SetMaxThreads(static_cast<int>(max_connections_ / 2 + 16));
     grpc::ServerBuilder builder;
     for (const std::unique_ptr<grpc::Service>& service : services_)
       builder.RegisterService(service.get());
+    if (!knows_caller) builder.SetOption(std::make_unique<WithoutReflection>());
+    if (tls) {
+      handshakes_ = builder.experimental().AddExternalConnectionAcceptor(
+          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+          CredentialsFrom(*tls));
+    }
     builder.SetResourceQuota(quota);
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kSilentConnectionMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kSilentConnectionMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 16);
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     server_ = builder.BuildAndStart();
@@ -57,12 +95,18 @@ class PeerServer {
   PeerServer& operator=(const PeerServer&) = delete;
 
   // Closes a connection that is one too many.
-  void Adopt(UniqueFd connection) {
+  void Adopt(int listener, UniqueFd connection) {
     if (connections_.size() >= max_connections_) ForgetClosed();
-    if (server_ == nullptr || connections_.size() >= max_connections_) return;
+    if (server_ == nullptr || connections_.size() >= max_connections_)
+      return CountMishap(Mishap::kRefusedConnection);
     connections_[connection.get()] = SocketInode(connection.get());
     last_used_ = Uptime();
-    grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
+    if (handshakes_ == nullptr)
+      return grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
+    parameters.listener_fd = listener;
+    parameters.fd = connection.Release();
+    handshakes_->HandleNewConnection(&parameters);
   }
 
   bool IdleFor(double seconds) {
@@ -80,6 +124,7 @@ class PeerServer {
 
   Acceptor::Services services_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> handshakes_;
   size_t max_connections_;
   std::map<int, ino_t> connections_;
   double last_used_ = 0;
@@ -87,7 +132,8 @@ class PeerServer {
 
 class PeerServers {
  public:
-  explicit PeerServers(const Acceptor::ServiceFactory& factory) : factory_(factory) {}
+  PeerServers(const Acceptor::ServiceFactory& factory, const std::optional<TlsKeys>& tls)
+      : factory_(factory), tls_(tls) {}
 
   bool empty() const { return servers_.empty(); }
 
@@ -108,40 +154,46 @@ class PeerServers {
     if (peer.ss_family != AF_UNIX) {
       const int on = 1;
       setsockopt(connection.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-      Adopt(std::nullopt, std::move(connection));
+      Adopt(tls_ ? std::optional(kSiteTool) : std::nullopt, listener, std::move(connection));
       return true;
     }
     ucred credentials{};
     size = sizeof credentials;
     if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0) {
-      Adopt(credentials.uid, std::move(connection));
+      Adopt(credentials.uid, listener, std::move(connection));
     }
     return true;
   }
 
  private:
-  void Adopt(std::optional<uid_t> user, UniqueFd connection) {
+  void Adopt(std::optional<uid_t> user, int listener, UniqueFd connection) {
     auto server = servers_.find(user);
     if (server == servers_.end()) {
       if (servers_.size() >= kMaxServers) DropIdle(0);
-      if (servers_.size() >= kMaxServers && user.value_or(0) != 0) return;
-      server =
-          servers_
-              .try_emplace(user, factory_(user), user ? kMaxConnectionsOfUser : kMaxTcpConnections)
-              .first;
+      if (servers_.size() >= kMaxServers && user.value_or(0) != 0)
+        return CountMishap(Mishap::kRefusedConnection);
+      server = servers_.try_emplace(user, factory_(user), user.has_value(), tls_).first;
     }
-    server->second.Adopt(std::move(connection));
+    server->second.Adopt(listener, std::move(connection));
   }
 
   const Acceptor::ServiceFactory& factory_;
+  const std::optional<TlsKeys>& tls_;
   std::map<std::optional<uid_t>, PeerServer> servers_;
 };
 
 }  // namespace
 
-Acceptor::Acceptor(std::vector<int> listeners, ServiceFactory factory)
-    : listeners_(std::move(listeners)), factory_(std::move(factory)) {
+void HoldUntilReplied(std::shared_ptr<void> hold) { held_for_call = std::move(hold); }
+
+Acceptor::Acceptor(std::vector<int> listeners, ServiceFactory factory, std::optional<TlsKeys> tls)
+    : listeners_(std::move(listeners)), factory_(std::move(factory)), tls_(std::move(tls)) {
   PrepareGrpc();
+  static std::once_flag once;
+  std::call_once(once, [] {
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::Server::SetGlobalCallbacks(new CallEnds);
+  });
   thread_ = std::thread(&Acceptor::Serve, this);
 }
 
@@ -153,7 +205,7 @@ Acceptor::~Acceptor() {
 void Acceptor::Serve() const {
   std::vector<pollfd> polled = {{.fd = stop_.fd(), .events = POLLIN}};
   for (const int listener : listeners_) polled.push_back({.fd = listener, .events = POLLIN});
-  PeerServers servers(factory_);
+  PeerServers servers(factory_, tls_);
   double next_sweep = 0;
   while (true) {
     const int timeout = servers.empty() ? -1 : PollMilliseconds(next_sweep - Uptime());

@@ -9,12 +9,19 @@
 #include <vector>
 
 #include "common/posix.h"
+#include "rpc/tls_keys.h"
 
 namespace grpc {
 class Service;
 }  // namespace grpc
 
 namespace jobtop {
+
+// Stands for whoever has shown a client certificate. No account can have this id.
+inline constexpr uid_t kSiteTool = static_cast<uid_t>(-1);
+
+// For a handler: keeps `hold` until its reply has been sent, which a caller can put off.
+void HoldUntilReplied(std::shared_ptr<void> hold);
 
 // Accepts connections on a thread of its own, and serves them with gRPC.
 //
@@ -28,8 +35,9 @@ class Acceptor {
   // Makes the services for one user of the Unix socket, or for TCP if the user is empty.
   using ServiceFactory = std::function<Services(std::optional<uid_t>)>;
 
-  // The listening sockets must outlive it.
-  Acceptor(std::vector<int> listeners, ServiceFactory factory);
+  // The listening sockets must outlive it. With `tls`, every caller is kSiteTool.
+  Acceptor(std::vector<int> listeners, ServiceFactory factory,
+           std::optional<TlsKeys> tls = std::nullopt);
 
   // Cancels calls in progress, and waits for their handlers to return.
   ~Acceptor();
@@ -41,6 +49,7 @@ class Acceptor {
 
   const std::vector<int> listeners_;
   const ServiceFactory factory_;
+  const std::optional<TlsKeys> tls_;
   const Wakeup stop_;
   std::thread thread_;
 };

@@ -60,8 +60,8 @@ struct Exchange {
   std::shared_ptr<Preparation> preparation;
   Stage stage = Stage::kPreparing;
   double deadline = 0;
-  std::optional<double> max_silence_seconds;  // Known from its first reply on.
-  bool reported = false;                      // Its last event has been sent.
+  bool has_replied = false;
+  bool reported = false;  // Its last event has been sent.
   std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext context;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream;
@@ -98,7 +98,10 @@ absl::Status ExplainFailure(const Exchange& exchange) {
     case grpc::INVALID_ARGUMENT:
       return {static_cast<absl::StatusCode>(exchange.status.error_code()), message};
     case grpc::RESOURCE_EXHAUSTED:
-      return absl::UnavailableError("jobtopd has too many calls; close some views and try again");
+      return absl::UnavailableError(
+          absl::StrContains(message, "at most")
+              ? message
+              : "jobtopd has too many calls, or the message is too large; try again");
     case grpc::UNIMPLEMENTED:
       return absl::UnavailableError("what answered is not jobtopd, or too old; check the port");
     default:
@@ -291,7 +294,7 @@ class FanOut::Engine {
   }
 
   void Receive(Exchange& exchange) {
-    if (!exchange.max_silence_seconds && exchange.over_tcp()) {
+    if (!exchange.has_replied && exchange.over_tcp()) {
       const auto& metadata = exchange.context.GetServerInitialMetadata();
       const auto proof = metadata.find(kProofKey);
       const absl::Status proved = shared_->seal.CheckProof(
@@ -300,11 +303,9 @@ class FanOut::Engine {
       if (!proved.ok()) return Fail(exchange, proved);
     }
     std::string reply = ToString(exchange.buffer);
-    if (!exchange.max_silence_seconds) {
-      const auto& max_silence = exchange.call().max_silence;
-      exchange.max_silence_seconds = max_silence ? max_silence(reply) : timeout_seconds_;
-    }
-    Allow(exchange, *exchange.max_silence_seconds);
+    exchange.has_replied = true;
+    const auto& max_silence = exchange.call().max_silence;
+    Allow(exchange, max_silence ? max_silence(reply) : timeout_seconds_);
     Report(exchange, std::move(reply));
   }
 

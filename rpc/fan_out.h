@@ -33,7 +33,7 @@ class FanOut {
     NodeAddress node;
     std::string method;
     std::string request;
-    // For a stream: given its first reply, the seconds of silence after which it counts as broken.
+    // For a stream: given a reply, the seconds of silence after which it counts as broken.
     // It runs on the FanOut's thread. Null for a single reply.
     std::function<double(const std::string&)> max_silence;
     std::optional<uid_t> on_behalf_of;  // Only a daemon is believed.

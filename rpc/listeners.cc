@@ -84,7 +84,8 @@ UnixListener::~UnixListener() {
   if (InodeAt(path_) == inode_) unlink(path_.c_str());
 }
 
-absl::StatusOr<UniqueFd> ListenTcp(const std::string& host, uint16_t port) {
+absl::StatusOr<UniqueFd> ListenTcp(const std::string& host, uint16_t port,
+                                   const std::string& remedy) {
   std::string cause = "the name cannot be resolved";
   // For a name, the same preference as callers have. For every address, IPv6 takes both.
   for (const int family : {host.empty() ? AF_INET6 : AF_INET, host.empty() ? AF_INET : AF_INET6}) {
@@ -101,9 +102,9 @@ absl::StatusOr<UniqueFd> ListenTcp(const std::string& host, uint16_t port) {
     cause = ErrnoText(error);
     if (error == EADDRINUSE) break;
   }
-  return absl::FailedPreconditionError(
-      absl::StrCat("cannot listen on ", host.empty() ? "" : host + " ", "port ", port, ": ", cause,
-                   "; choose another address with --listen, or --listen none"));
+  return absl::FailedPreconditionError(absl::StrCat("cannot listen on ",
+                                                    host.empty() ? "" : host + " ", "port ", port,
+                                                    ": ", cause, "; ", remedy));
 }
 
 }  // namespace jobtop

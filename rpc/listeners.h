@@ -32,6 +32,8 @@ class UnixListener {
 };
 
 // An empty `host` means every address, IPv4 and IPv6.
-absl::StatusOr<UniqueFd> ListenTcp(const std::string& host, uint16_t port);
+// An error ends with `remedy`.
+absl::StatusOr<UniqueFd> ListenTcp(const std::string& host, uint16_t port,
+                                   const std::string& remedy);
 
 }  // namespace jobtop

@@ -1,5 +1,6 @@
 #include "rpc/node_calls.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include "common/host_list.h"
 #include "common/posix.h"
 #include "common/status.h"
@@ -24,6 +25,20 @@ template <typename Response>
 absl::StatusOr<v1::NodeReport> ParseReport(const FanOut::Event& event) {
   ASSIGN_OR_RETURN(Response response, ParseReply<Response>(event));
   return std::move(*response.mutable_report());
+}
+
+// It reads only the node's own description, which is the first field of the first field.
+double IntervalInReply(const std::string& reply) {
+  constexpr uint32_t kFirstMessage = 10;
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(reply.data()),
+                                               static_cast<int>(reply.size()));
+  int size = 0;
+  std::string bytes;
+  v1::NodeInfo node;
+  const bool was_read = input.ReadTag() == kFirstMessage && input.ReadVarintSizeAsInt(&size) &&
+                        input.ReadTag() == kFirstMessage && input.ReadVarintSizeAsInt(&size) &&
+                        input.ReadString(&bytes, size) && node.ParseFromString(bytes);
+  return was_read && node.interval_seconds() > 0 ? std::min(node.interval_seconds(), 3600.0) : 0;
 }
 
 // Passes events to `handle` until it has said for `calls` of them that their node is finished.
@@ -79,42 +94,47 @@ NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
   return reports;
 }
 
+void CallEach(FanOut& fan_out, const std::vector<NodeAddress>& nodes, const char* method,
+              const google::protobuf::Message& request, google::protobuf::Message& response,
+              const std::function<void(size_t, const absl::Status&)>& handle) {
+  for (size_t i = 0; i < nodes.size(); ++i)
+    fan_out.Start(
+        {.id = i, .node = nodes[i], .method = method, .request = request.SerializeAsString()});
+  AwaitCalls(fan_out, nodes.size(), [&](const FanOut::Event& event) {
+    handle(event.id, ParseInto(event, response));
+    return true;
+  });
+}
+
 absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,
                      const google::protobuf::Message& request,
                      google::protobuf::Message& response) {
-  fan_out.Start({.node = node, .method = method, .request = request.SerializeAsString()});
-  absl::Status status;
-  AwaitCalls(fan_out, 1, [&](const FanOut::Event& event) {
-    status = ParseInto(event, response);
-    return true;
-  });
-  return status;
+  absl::Status outcome;
+  CallEach(fan_out, {node}, method, request, response,
+           [&outcome](size_t, const absl::Status& status) { outcome = status; });
+  return outcome;
 }
 
 std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
                                                          double timeout_seconds) {
-  // Only a daemon knows how often it samples.
+  // Only a daemon knows how often it samples, which may double at any time.
   return [allowance = period_seconds + timeout_seconds](const std::string& reply) {
-    const absl::StatusOr<v1::NodeReport> report = ParseWatchEvent({.reply = reply});
-    return allowance + (report.ok() ? 2 * report->node().interval_seconds() : 0);
+    return allowance + 2 * IntervalInReply(reply);
   };
 }
 
 absl::StatusOr<std::vector<v1::GetLustreResponse>> GetLustre(
     FanOut& fan_out, const std::vector<NodeAddress>& servers, const v1::GetLustreRequest& request) {
-  for (size_t i = 0; i < servers.size(); ++i)
-    fan_out.Start({.id = i,
-                   .node = servers[i],
-                   .method = kGetLustreMethod,
-                   .request = request.SerializeAsString()});
   std::vector<v1::GetLustreResponse> answers(servers.size());
+  v1::GetLustreResponse answer;
   absl::Status failure;
-  AwaitCalls(fan_out, servers.size(), [&](const FanOut::Event& event) {
-    if (const absl::Status status = ParseInto(event, answers[event.id]); !status.ok())
-      failure =
-          absl::UnavailableError(servers[event.id].name + ": " + std::string(status.message()));
-    return true;
-  });
+  CallEach(fan_out, servers, kGetLustreMethod, request, answer,
+           [&](size_t index, const absl::Status& status) {
+             answers[index] = answer;
+             if (!status.ok())
+               failure = absl::UnavailableError(servers[index].name + ": " +
+                                                std::string(status.message()));
+           });
   RETURN_IF_ERROR(failure);
   return answers;
 }

@@ -19,6 +19,11 @@ inline constexpr const char* kGetLustreMethod = "/jobtop.v1.NodeService/GetLustr
 inline constexpr const char* kPushMethod = "/jobtop.v1.ArchiveService/Push";
 inline constexpr const char* kListRunsMethod = "/jobtop.v1.ArchiveService/ListRuns";
 inline constexpr const char* kGetUsageMethod = "/jobtop.v1.ArchiveService/GetUsage";
+inline constexpr const char* kWatchRunsMethod = "/jobtop.v1.ArchiveService/WatchRuns";
+
+inline constexpr const char* kGetStatusMethod = "/jobtop.v1.AdminService/GetStatus";
+inline constexpr const char* kGetPerfLogMethod = "/jobtop.v1.AdminService/GetPerfLog";
+inline constexpr const char* kSetPerfLogMethod = "/jobtop.v1.AdminService/SetPerfLog";
 
 // Most ids in one JobSelector.
 inline constexpr int kMaxSelectedJobs = 10'000;
@@ -36,6 +41,12 @@ NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
 // Asks Lustre servers. Fails if any of them does.
 absl::StatusOr<std::vector<v1::GetLustreResponse>> GetLustre(
     FanOut& fan_out, const std::vector<NodeAddress>& servers, const v1::GetLustreRequest& request);
+
+// Makes the same call to each node, and passes on each outcome as it comes, with the node's index.
+// `response` holds the reply while `handle` runs.
+void CallEach(FanOut& fan_out, const std::vector<NodeAddress>& nodes, const char* method,
+              const google::protobuf::Message& request, google::protobuf::Message& response,
+              const std::function<void(size_t, const absl::Status&)>& handle);
 
 // One call with one reply. `fan_out` must have no other calls.
 absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "jobtop/v1/advice.pb.h"
+#include "jobtop/v1/diagnosis.pb.h"
 #include "jobtop/v1/run.pb.h"
 
 namespace jobtop {
@@ -93,6 +94,9 @@ class Scheduler {
                                                          const std::string& /*host*/) const {
     return std::vector<uint32_t>();
   }
+
+  // Checks its hook, and the settings that matter to jobtop.
+  virtual std::vector<v1::Diagnosis> Diagnose() const = 0;
 
   // Whether a job is unknown from its end until accounting has caught up.
   virtual bool forgets_ended_jobs() const { return false; }

@@ -65,6 +65,8 @@ std::vector<std::string> Caveats(const v1::Run& run) {
           "The kernel dropped exit records, so some commands may be unnamed.");
   note_if(run.equipment().partial() && missing.empty() && provenance.gaps().empty(),
           "A driver or counter did not answer, so figures for GPUs, energy or traffic may be low.");
+  note_if(HasGap(provenance, v1::GAP_SAMPLED_LESS),
+          "jobtopd was over its CPU budget and sampled less often, so the timeline is coarser.");
   note_if(HasGap(provenance, v1::GAP_END_UNSEEN),
           "Its cgroup went before a last reading, so its last moments may be missing.");
   note_if(HasGap(provenance, v1::GAP_LEFT_RUNNING),

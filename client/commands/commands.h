@@ -15,6 +15,10 @@ absl::Status SummaryCommand(const Cluster& cluster, const ClientOptions& options
 
 absl::Status AcctCommand(const ClientOptions& options);
 absl::Status LustreCommand(const ClientOptions& options);
+absl::Status PerfLogCommand(const ClientOptions& options);
+
+// Returns 1 if it has found an error.
+absl::StatusOr<int> DoctorCommand(const ClientOptions& options);
 
 // Only the jobs on `host`, if that is not empty.
 absl::Status JobsCommand(const Cluster& cluster, const ClientOptions& options,

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "accounting/usage_tally.h"
 #include "common/clock.h"
+#include "common/instruments.h"
 #include "common/status.h"
 #include "common/units.h"
 #include "daemon/archive/archive_tables.h"
@@ -84,6 +85,36 @@ absl::StatusOr<std::vector<RunKey>> FindRuns(Sqlite& database, const v1::ListRun
   return keys;
 }
 
+// The next few jobs after `position`, which it moves on. Those of others have no runs.
+absl::StatusOr<std::vector<v1::WatchRunsResponse>> ReadFeed(Sqlite& database,
+                                                            std::optional<uid_t> owner,
+                                                            int64_t& position) {
+  std::vector<v1::WatchRunsResponse> page;
+  std::vector<bool> is_wanted;
+  RETURN_IF_ERROR(
+      ForCaller(database.Run("SELECT position, job_id, ?2 IS NULL OR EXISTS (SELECT 1 FROM runs "
+                             "INDEXED BY runs_by_job WHERE runs.job_id = feed.job_id AND uid = ?2) "
+                             "FROM feed WHERE position > ?1 ORDER BY position LIMIT 16",
+                             {position, owner ? Sqlite::Value(int64_t{*owner}) : Sqlite::Value()},
+                             [&](const Sqlite::Row& row) {
+                               position = row.Integer(0);
+                               page.emplace_back().set_cursor(absl::StrCat(position));
+                               page.back().set_job_id(std::string(row.Bytes(1)));
+                               is_wanted.push_back(row.Integer(2) != 0);
+                             })));
+  for (size_t i = 0; i < page.size(); ++i) {
+    if (!is_wanted[i]) continue;
+    absl::StatusOr<std::vector<v1::Run>> runs = JoinRuns(database, page[i].job_id());
+    if (absl::IsDataLoss(runs.status())) continue;
+    RETURN_IF_ERROR(ForCaller(runs.status()));
+    for (v1::Run& run : *runs) {
+      if (!owner || (run.facts().has_uid() && run.facts().uid() == owner))
+        *page[i].add_runs() = std::move(run);
+    }
+  }
+  return page;
+}
+
 JobRecord RecordOfRow(const Sqlite::Row& row) {
   return {.job_id = row.Bytes(0),
           .user = row.Bytes(1),
@@ -107,7 +138,12 @@ JobRecord RecordOfRow(const Sqlite::Row& row) {
 }  // namespace
 
 Archive::Archive(const Config& config, Access& access)
-    : config_(config), access_(access), folder_(config.archive.directory, ArchiveSchema()) {}
+    : access_(access), folder_(config.archive.directory, ArchiveSchema()), config_(config) {}
+
+void Archive::Configure(const Config& config) {
+  const std::lock_guard lock(mutex_);
+  config_ = config;
+}
 
 absl::StatusOr<std::unique_ptr<Archive>> Archive::Open(const Config& config, Access& access) {
   auto archive = std::make_unique<Archive>(config, access);
@@ -140,6 +176,7 @@ Archive::~Archive() {
 bool Archive::IndexSome() {
   const std::lock_guard lock(mutex_);
   if (!has_changes_ || stopping_) return false;
+  const Timed timed({"store_index", "IndexChangedJobs"});
   const absl::Status status = writer_->Transact([this] {
     ASSIGN_OR_RETURN(has_changes_, IndexChangedJobs(*writer_, config_, 200));
     return absl::OkStatus();
@@ -161,8 +198,6 @@ bool Archive::RemoveSome() {
 }
 
 void Archive::KeepTidy() {
-  // Nodes need time to call again after the archive's own absence.
-  const double silence = 3 * config_.archive.checkpoint_interval_seconds;
   const double start = Uptime();
   double removal_uptime = 0;
   while (true) {
@@ -172,6 +207,8 @@ void Archive::KeepTidy() {
     if (stop_.wait_for(lock, std::chrono::milliseconds(Uptime() >= removal_uptime ? 20 : 1000),
                        [this] { return stopping_; }))
       return;
+    // Nodes need time to call again after the archive's own absence.
+    const double silence = 3 * config_.archive.checkpoint_interval_seconds;
     if (Uptime() - start < silence) continue;
     writer_->Transact([&] { return CloseSilentParts(*writer_, Instant::Now().wall - silence); })
         .IgnoreError();
@@ -236,6 +273,28 @@ absl::StatusOr<v1::ListRunsResponse> Archive::ListRuns(uid_t caller,
       keys[0].uid != caller)
     return NotTheirs();
   return response;
+}
+
+absl::Status Archive::WatchRuns(uid_t caller, const v1::WatchRunsRequest& request,
+                                const std::function<bool(const v1::WatchRunsResponse*)>& send) {
+  int64_t position = 0;
+  if (!request.cursor().empty() && !absl::SimpleAtoi(request.cursor(), &position))
+    return absl::InvalidArgumentError("cursor is not one that the archive gave");
+  ASSIGN_OR_RETURN(const std::unique_ptr<Sqlite> reader, folder_.OpenToRead());
+  while (send(nullptr)) {
+    std::vector<v1::WatchRunsResponse> page;
+    {
+      const Timed timed({"rpc_gather", "WatchRuns"});
+      ASSIGN_OR_RETURN(
+          page, ReadFeed(*reader, access_.SeesAll(caller) ? std::nullopt : std::optional(caller),
+                         position));
+    }
+    for (const v1::WatchRunsResponse& job : page) {
+      if (!job.runs().empty() && !send(&job)) return absl::OkStatus();
+    }
+    if (page.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::GetUsageResponse> Archive::GetUsage(uid_t caller,

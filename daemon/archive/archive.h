@@ -29,6 +29,13 @@ class Archive {
   absl::StatusOr<v1::ListRunsResponse> ListRuns(uid_t caller, const v1::ListRunsRequest& request);
   absl::StatusOr<v1::GetUsageResponse> GetUsage(uid_t caller, const v1::GetUsageRequest& request);
 
+  // Returns once `send` has returned false. It gets null at least once a second while there is no
+  // news.
+  absl::Status WatchRuns(uid_t caller, const v1::WatchRunsRequest& request,
+                         const std::function<bool(const v1::WatchRunsResponse*)>& send);
+
+  void Configure(const Config& config);
+
  private:
   void KeepTidy();
 
@@ -39,11 +46,11 @@ class Archive {
   // A connection for one call, which sees what has been pushed, as far as a moment allows.
   absl::StatusOr<std::unique_ptr<Sqlite>> OpenReader();
 
-  const Config config_;
   Access& access_;
   StateFolder folder_;
 
   std::mutex mutex_;
+  Config config_;
   std::unique_ptr<Sqlite> writer_;
   bool has_changes_ = true;
   bool stopping_ = false;

@@ -2,12 +2,17 @@
 
 #include <spdlog/spdlog.h>
 
+#include "common/clock.h"
+#include "common/instruments.h"
 #include "common/status.h"
 #include "common/version.h"
 #include "daemon/archive/archive.h"
+#include "daemon/health/self_checks.h"
+#include "daemon/server/admin_service.h"
 #include "daemon/server/relay_service.h"
 #include "jobtop/v1/archive_service.grpc.pb.h"
 #include "rpc/node_calls.h"
+#include "schedulers/diagnosis.h"
 
 namespace jobtop {
 namespace {
@@ -32,19 +37,27 @@ class ArchiveService final : public v1::ArchiveService::Service {
     return Answer(*call, kGetUsageMethod, &Archive::GetUsage, *request, *response);
   }
 
+  grpc::Status WatchRuns(grpc::ServerContext* call, const v1::WatchRunsRequest* request,
+                         grpc::ServerWriter<v1::WatchRunsResponse>* stream) override {
+    return endpoint_.ServeStream(peer_, *call, kWatchRunsMethod, *request, [&](uid_t caller) {
+      return archive_.WatchRuns(caller, *request, [&](const v1::WatchRunsResponse* job) {
+        return job == nullptr ? !call->IsCancelled() : stream->Write(*job);
+      });
+    });
+  }
+
  private:
   template <typename Request, typename Response>
   grpc::Status Answer(grpc::ServerContext& call, const char* method,
                       absl::StatusOr<Response> (Archive::*answer)(uid_t, const Request&),
                       const Request& request, Response& response) {
-    return endpoint_.Serve(peer_, call, method, request, [&](uid_t caller) {
-      const auto work = [&] {
-        ASSIGN_OR_RETURN(response, (archive_.*answer)(caller, request));
-        return absl::OkStatus();
-      };
-      // A report can take seconds, so one user must not have every thread.
-      return endpoint_.access().IsDaemon(caller) ? work() : endpoint_.AsStream(caller, work);
-    });
+    return endpoint_.Serve(
+        peer_, call, method, request,
+        [&](uid_t caller) {
+          ASSIGN_OR_RETURN(response, (archive_.*answer)(caller, request));
+          return absl::OkStatus();
+        },
+        /*is_long=*/true);
   }
 
   Endpoint& endpoint_;
@@ -54,22 +67,46 @@ class ArchiveService final : public v1::ArchiveService::Service {
 
 }  // namespace
 
-absl::Status ServeArchive(Config config, int stop) {
-  const uint16_t node_port = std::exchange(
-      config.network.port,
-      ArchiveAddress(config).value_or(NodeAddress{.port = Config::Archive::kDefaultPort}).port);
-  ASSIGN_OR_RETURN(const std::unique_ptr<Endpoint> endpoint, Endpoint::Bind(config));
+absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
+  const Config config = reloader.settings().config;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Endpoint> endpoint,
+                   Endpoint::Bind(reloader.settings(),
+                                  ArchiveAddress(config)
+                                      .value_or(NodeAddress{.port = Config::Archive::kDefaultPort})
+                                      .port));
   ASSIGN_OR_RETURN(const std::unique_ptr<Archive> archive,
                    Archive::Open(config, endpoint->access()));
+  PerfLogger perflog(config.perflog, "archive.perflog." + config.daemon.node_name);
+  const SelfReport self{
+      .perflog = perflog,
+      .service = v1::ArchiveService::service_full_name(),
+      .diagnose =
+          [&reloader, folder = CheckStateFolder(config.archive.directory)] {
+            std::vector<v1::Diagnosis> found = {AllWell("archive", "answers"), folder};
+            reloader.Diagnose(found);
+            return found;
+          },
+      .is_serving = [] { return true; }};
   endpoint->Start([&](Endpoint::Peer peer) {
     Acceptor::Services services;
     services.push_back(std::make_unique<ArchiveService>(*endpoint, *archive, peer));
-    services.push_back(MakeRelayService(*endpoint, node_port, peer));
+    services.push_back(MakeRelayService(*endpoint, peer));
+    AddAdminServices(*endpoint, self, peer, services);
     return services;
   });
   spdlog::info("jobtopd {} keeps the archive in {}, and listens on {}", Version(), archive->path(),
                endpoint->Describe());
-  while (!WaitReadable(stop, 3600)) {
+  lifecycle.SayReady();
+  const auto apply = [&](const Settings& settings) {
+    endpoint->Apply(settings);
+    archive->Configure(settings.config);
+    perflog.Configure(settings.config.perflog);
+    return absl::OkStatus();
+  };
+  while (lifecycle.TakeSignals([&] { reloader.Reload(apply); })) {
+    lifecycle.FeedWatchdog();
+    const Timed timed(kIdleTime);
+    WaitReadable(lifecycle.fd(), std::min(lifecycle.due_uptime() - Uptime(), 3600.0));
   }
   spdlog::info("stopping");
   endpoint->Stop();

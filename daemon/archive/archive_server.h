@@ -1,11 +1,12 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "common/config.h"
+#include "daemon/health/lifecycle.h"
+#include "daemon/health/reloader.h"
 
 namespace jobtop {
 
-// Serves the archive until `stop` is readable.
-absl::Status ServeArchive(Config config, int stop);
+// Serves ArchiveService until it is told to stop.
+absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle);
 
 }  // namespace jobtop

@@ -3,7 +3,9 @@
 #include <cmath>
 #include <map>
 
+#include <zlib.h>
 #include "absl/strings/str_cat.h"
+#include "common/clock.h"
 #include "common/status.h"
 #include "common/users.h"
 #include "model/advice/assess.h"
@@ -194,6 +196,23 @@ absl::Status IndexRun(Sqlite& database, const v1::Run& run, bool is_first, const
   return absl::OkStatus();
 }
 
+// A position is the time in microseconds, so that it still rises after a restore from a backup.
+absl::Status AddToFeed(Sqlite& database, const std::string& job_id,
+                       const std::vector<v1::Run>& runs) {
+  if (runs.empty()) return absl::OkStatus();
+  uLong digest = 0;
+  for (const v1::Run& run : runs) {
+    const std::string bytes = run.SerializeAsString();
+    digest = crc32_z(digest, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  }
+  return database.Run(
+      "INSERT OR REPLACE INTO feed SELECT max(?1, (SELECT coalesce(max(position), 0) + 1 FROM "
+      "feed)), ?2, ?3, ?4 "
+      "WHERE NOT EXISTS (SELECT 1 FROM feed WHERE job_id = ?2 AND digest = ?4)",
+      {static_cast<int64_t>(Instant::Now().wall * 1e6), job_id, runs.back().facts().end_time(),
+       Whole(digest)});
+}
+
 }  // namespace
 
 const Schema& ArchiveSchema() {
@@ -230,9 +249,16 @@ const Schema& ArchiveSchema() {
     CREATE INDEX runs_by_array ON runs (array_id, display_id);
     CREATE INDEX runs_by_owner ON runs (uid, end_time);
   )";
+  // The feed has each job at the place of its last change. A digest tells whether there was one.
+  constexpr const char* kSecond = R"(
+    CREATE TABLE feed (
+      position INTEGER PRIMARY KEY, job_id BLOB NOT NULL UNIQUE, end_time REAL NOT NULL, digest INTEGER);
+    CREATE INDEX feed_by_end ON feed (end_time);
+    INSERT INTO feed (job_id, end_time) SELECT job_id, max(end_time) FROM runs GROUP BY job_id ORDER BY 2;
+  )";
   static const Schema kSchema{.file = "archive.db",
                               .application_id = 0x6a6f6261,  // "joba"
-                              .migrations = {kFirst},
+                              .migrations = {kFirst, kSecond},
                               .is_small = false};
   return kSchema;
 }
@@ -295,6 +321,7 @@ absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, in
                              !(*runs)[i - 1].facts_inferred());
       RETURN_IF_ERROR(IndexRun(database, run, is_first, config));
     }
+    RETURN_IF_ERROR(AddToFeed(database, id, *runs));
   }
   return std::ssize(ids) == most;
 }
@@ -314,6 +341,9 @@ absl::StatusOr<bool> RemoveOlderThan(Sqlite& database, double time) {
         std::pair("DELETE FROM facts WHERE rowid IN (SELECT rowid FROM facts WHERE end_time < ? "
                   "LIMIT 1000)",
                   margin),
+        std::pair("DELETE FROM feed WHERE position IN (SELECT position FROM feed WHERE end_time < "
+                  "? LIMIT 1000)",
+                  time),
         std::pair("DELETE FROM awaited WHERE end_time < ?", time),
         std::pair("DELETE FROM periods WHERE end_time < ?", margin)}) {
     RETURN_IF_ERROR(database.Run(sql, {limit}));

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -23,8 +24,7 @@ constexpr size_t kMostUnstoredBytes = 200 * kKiB;
 
 Pusher::Pusher(const Config& config, NodeAddress archive, CallSeal seal, const Ledger& ledger,
                History& history)
-    : node_name_(config.daemon.node_name),
-      interval_seconds_(config.archive.checkpoint_interval_seconds),
+    : config_(config),
       archive_(std::move(archive)),
       seal_(std::move(seal)),
       ledger_(ledger),
@@ -37,6 +37,14 @@ Pusher::~Pusher() {
   history_.OnNews(nullptr);
   stop_.Raise();
   thread_.join();
+}
+
+bool Pusher::Fits(const Config& config) const {
+  const auto key = [](const Config& each) {
+    return std::tie(each.archive.address, each.archive.checkpoint_interval_seconds,
+                    each.auth.munge_socket, each.auth.service_user);
+  };
+  return key(config) == key(config_);
 }
 
 bool Pusher::AddUnstored(v1::PushRequest& push, Sent& sent) const {
@@ -62,7 +70,8 @@ bool Pusher::AddUnstored(v1::PushRequest& push, Sent& sent) const {
     const auto last = sent_.checkpoint_times.find(part.sequence());
     double& time = sent.checkpoint_times[part.sequence()] =
         last == sent_.checkpoint_times.end() ? part.start_time() : last->second;
-    if (part.end_time() - time >= interval_seconds_ / 2 && add(part, *push.mutable_parts()))
+    if (part.end_time() - time >= config_.archive.checkpoint_interval_seconds / 2 &&
+        add(part, *push.mutable_parts()))
       time = part.end_time();
   }
   return bytes > kMostUnstoredBytes;
@@ -84,8 +93,9 @@ absl::StatusOr<v1::PushResponse> Pusher::Send(const v1::PushRequest& push) const
 }
 
 absl::StatusOr<bool> Pusher::PushSome() {
+  const Timed timed({"archive_push", "Push"});
   v1::PushRequest push;
-  push.mutable_node()->set_name(node_name_);
+  push.mutable_node()->set_name(config_.daemon.node_name);
   if (!bookmark_) {
     ASSIGN_OR_RETURN(const v1::PushResponse response, Send(push));
     bookmark_ = response.bookmark();
@@ -113,13 +123,17 @@ void Pusher::KeepPushing() {
     news_.Clear();
     const absl::StatusOr<bool> more = PushSome();
     if (absl::IsCancelled(more.status())) return;
+    status_.Set(std::make_shared<absl::Status>(more.status()));
+    if (!more.ok()) CountMishap(Mishap::kPushError);
     if (!more.ok() && pause == 0)
       spdlog::warn("cannot push to the archive on {}: {}; records wait here", archive_.name,
                    EscapeForTerminal(more.status().message()));
     if (more.ok() && pause > 0) spdlog::info("the archive on {} answers again", archive_.name);
     pause = more.ok() ? 0 : std::clamp(2 * pause, kFirstRetrySeconds, kLongestRetrySeconds);
     if (more.ok() && *more) continue;
-    if (more.ok()) WaitReadable({news_.fd(), stop_.fd()}, interval_seconds_ * spread(random));
+    if (more.ok())
+      WaitReadable({news_.fd(), stop_.fd()},
+                   config_.archive.checkpoint_interval_seconds * spread(random));
     if (WaitReadable(stop_.fd(), more.ok() ? kGatheringSeconds : pause * spread(random))) return;
   }
 }

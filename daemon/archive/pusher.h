@@ -6,6 +6,7 @@
 #include <string>
 #include <thread>
 
+#include "common/current.h"
 #include "common/posix.h"
 #include "daemon/ledger/ledger.h"
 #include "daemon/store/history.h"
@@ -24,6 +25,12 @@ class Pusher {
   Pusher(const Pusher&) = delete;
   Pusher& operator=(const Pusher&) = delete;
 
+  // Whether it does what one made with `config` would.
+  bool Fits(const Config& config) const;
+
+  // How the last push went. Thread-safe.
+  std::shared_ptr<const absl::Status> status() const { return status_.get(); }
+
  private:
   // What has been pushed of the things that are not in the store.
   struct Sent {
@@ -39,8 +46,8 @@ class Pusher {
   bool AddUnstored(v1::PushRequest& push, Sent& sent) const;
   absl::StatusOr<v1::PushResponse> Send(const v1::PushRequest& push) const;
 
-  const std::string node_name_;
-  const double interval_seconds_;
+  const Config config_;
+  Current<const absl::Status> status_{std::make_shared<absl::Status>()};
   const NodeAddress archive_;
   const CallSeal seal_;
   const Ledger& ledger_;

@@ -7,7 +7,8 @@ namespace {
 
 class CounterSource : public EquipmentSource {
  public:
-  CounterSource(CounterReader read, KernelRoots roots) : read_(read), roots_(std::move(roots)) {}
+  CounterSource(OperationName name, CounterReader read, KernelRoots roots)
+      : name_(name), read_(read), roots_(std::move(roots)) {}
 
   bool exists() const override { return !latest_.empty() || !previous_.empty(); }
 
@@ -17,7 +18,10 @@ class CounterSource : public EquipmentSource {
   }
 
  private:
-  void Perform() override { latest_ = read_(roots_); }
+  void Perform() override {
+    const Timed timed(name_);
+    latest_ = read_(roots_);
+  }
 
   // A mount or port that has just come or gone adds nothing.
   Rises RisesOver(double seconds) const {
@@ -43,6 +47,7 @@ class CounterSource : public EquipmentSource {
     }
   }
 
+  const OperationName name_;
   const CounterReader read_;
   const KernelRoots roots_;
   NodeCounters previous_;
@@ -52,7 +57,8 @@ class CounterSource : public EquipmentSource {
 // Each job gets the share that it had of all the CPU time that the node used.
 class EnergySource final : public CounterSource {
  public:
-  explicit EnergySource(KernelRoots roots) : CounterSource(ReadRapl, std::move(roots)) {}
+  explicit EnergySource(KernelRoots roots)
+      : CounterSource({"collect_energy", "ReadRapl"}, ReadRapl, std::move(roots)) {}
 
   bool needs_ticks() const override { return true; }
 
@@ -75,8 +81,9 @@ class EnergySource final : public CounterSource {
 
 }  // namespace
 
-std::shared_ptr<EquipmentSource> MakeTrafficSource(CounterReader read, KernelRoots roots) {
-  return std::make_shared<CounterSource>(read, std::move(roots));
+std::shared_ptr<EquipmentSource> MakeTrafficSource(OperationName name, CounterReader read,
+                                                   KernelRoots roots) {
+  return std::make_shared<CounterSource>(name, read, std::move(roots));
 }
 
 std::shared_ptr<EquipmentSource> MakeEnergySource(KernelRoots roots) {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "common/clock.h"
+#include "common/instruments.h"
 #include "daemon/equipment/source.h"
 
 namespace jobtop {
@@ -47,6 +48,7 @@ class GpuSource final : public EquipmentSource {
 
  private:
   void Perform() override {
+    const Timed timed({"collect_gpu", "ReadNvml"});
     latest_.clear();
     if (std::exchange(is_resting_, false)) return library_.reset();
     if (library_ == nullptr) library_ = OpenGpuLibrary();

@@ -7,6 +7,7 @@
 
 #include "collectors/node/counters.h"
 #include "common/clock.h"
+#include "common/instruments.h"
 #include "model/lustre.h"
 
 namespace jobtop {
@@ -104,6 +105,7 @@ class LustreServer::Books {
 
  private:
   void ReadAll(uint64_t pass) {
+    const Timed timed({"collect_lustre_server", "ReadJobStats"});
     std::set<std::string> whole;
     size_t storage_targets = 0;
     for (const std::string kind : {"mdt", "obdfilter"}) {

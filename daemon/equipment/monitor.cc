@@ -13,8 +13,13 @@ constexpr double kProbeSeconds = 60;
 EquipmentMonitor::EquipmentMonitor(const KernelRoots& roots, GpuFinder find_gpus,
                                    double interval_seconds)
     : interval_seconds_(interval_seconds) {
-  for (const CounterReader read : {ReadEthernet, ReadInfiniband, ReadNfs, ReadLustreClient})
-    slots_.push_back({.source = MakeTrafficSource(read, roots)});
+  const auto add = [&](OperationName name, CounterReader read) {
+    slots_.push_back({.source = MakeTrafficSource(name, read, roots)});
+  };
+  add({"collect_ethernet", "ReadEthernet"}, ReadEthernet);
+  add({"collect_infiniband", "ReadInfiniband"}, ReadInfiniband);
+  add({"collect_nfs", "ReadNfs"}, ReadNfs);
+  add({"collect_lustre", "ReadLustreClient"}, ReadLustreClient);
   slots_.push_back({.source = MakeEnergySource(roots)});
   slots_.push_back({.source = MakeGpuSource(std::move(find_gpus))});
 }

@@ -42,7 +42,8 @@ class EquipmentSource : public GuardedReads::Read {
 };
 
 using CounterReader = NodeCounters (*)(const KernelRoots&);
-std::shared_ptr<EquipmentSource> MakeTrafficSource(CounterReader read, KernelRoots roots);
+std::shared_ptr<EquipmentSource> MakeTrafficSource(OperationName name, CounterReader read,
+                                                   KernelRoots roots);
 std::shared_ptr<EquipmentSource> MakeEnergySource(KernelRoots roots);
 
 // Asks the scheduler which of this node's GPUs a job was given. It must own all that it touches.

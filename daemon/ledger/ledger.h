@@ -10,6 +10,7 @@
 #include <set>
 #include <vector>
 
+#include <atomic>
 #include "common/posix.h"
 #include "jobtop/v1/part.pb.h"
 #include "jobtop/v1/process.pb.h"
@@ -49,6 +50,10 @@ class Ledger {
   bool has_waiting_callers() const;
   void Publish(std::vector<SharedPart> open_parts, size_t closings, bool is_tick);
 
+  // The time between ticks.
+  double interval_seconds() const { return interval_seconds_; }
+  void set_interval_seconds(double seconds) { interval_seconds_ = seconds; }
+
   // The open parts for which `wanted` holds. It must be quick.
   std::vector<SharedPart> Find(const std::function<bool(const v1::Part&)>& wanted) const;
 
@@ -71,6 +76,7 @@ class Ledger {
 
  private:
   Wakeup has_requests_;
+  std::atomic<double> interval_seconds_ = 2;
   mutable std::mutex mutex_;
   mutable std::condition_variable published_;
   std::vector<SharedPart> open_parts_;

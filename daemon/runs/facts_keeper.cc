@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "common/instruments.h"
 #include "common/text.h"
 
 namespace jobtop {
@@ -35,14 +36,15 @@ v1::Part Outline(const v1::Part& part) {
 
 }  // namespace
 
-FactsKeeper::FactsKeeper(const Cluster& cluster, History& history, std::string node_name)
+FactsKeeper::FactsKeeper(const Current<const Cluster>& cluster, History& history,
+                         std::string node_name)
     : cluster_(cluster),
       history_(history),
       node_name_(std::move(node_name)),
-      interval_seconds_(cluster.config().scheduler.query_interval_seconds),
+
       credit_(kMostCredit),
       credit_uptime_(Uptime()) {
-  if (cluster.scheduler() == nullptr) return;
+  if (cluster.get()->scheduler() == nullptr) return;
   {
     const std::lock_guard lock(mutex_);
     thread_ = std::thread(&FactsKeeper::KeepAsking, this);
@@ -76,7 +78,8 @@ bool FactsKeeper::LooksFirst(const v1::Part& part) const {
 }
 
 FactsKeeper::Entry* FactsKeeper::Note(const v1::Part& part) {
-  if (!thread_.joinable() || part.scheduler() != cluster_.scheduler()->name()) return nullptr;
+  if (!thread_.joinable() || part.scheduler() != cluster_.get()->scheduler()->name())
+    return nullptr;
   if (entries_.size() >= kMaxEntries && !entries_.contains(part.job_id())) return nullptr;
   Entry& entry = entries_[part.job_id()];
   if (part.sequence() < entry.part.sequence() ||
@@ -92,19 +95,19 @@ FactsKeeper::Entry* FactsKeeper::Note(const v1::Part& part) {
       !part.has_claims() && part.role() == v1::ROLE_MEMBER && age > kSilentStaySeconds;
   const bool was_wanted = entry.is_wanted;
   entry.is_wanted = !entry.is_others && (was_wanted || LooksFirst(part) || is_silent);
-  if (part.closed() && cluster_.scheduler()->forgets_ended_jobs()) {
+  if (part.closed() && cluster_.get()->scheduler()->forgets_ended_jobs()) {
     Store(entry);
     entry.is_wanted = false;
   } else if (part.closed()) {
     // The scheduler needs a moment to settle the job's state.
-    entry.due_uptime = Uptime() + std::min(interval_seconds_, 2.0);
+    entry.due_uptime = Uptime() + std::min(IntervalSeconds(), 2.0);
     entry.asks_since_end = 0;
   } else if (entry.is_wanted && !was_wanted) {
     // Afterwards nobody could say which other nodes such a job had.
     const bool is_pressing =
-        cluster_.scheduler()->forgets_ended_jobs() && part.claims().node_count() != 1;
+        cluster_.get()->scheduler()->forgets_ended_jobs() && part.claims().node_count() != 1;
     entry.due_uptime =
-        Uptime() + std::min(interval_seconds_ / 2, is_pressing ? 1.0 : INFINITY) - age;
+        Uptime() + std::min(IntervalSeconds() / 2, is_pressing ? 1.0 : INFINITY) - age;
   }
   if (entry.is_wanted && (part.closed() || !was_wanted)) changed_.notify_all();
   return &entry;
@@ -122,7 +125,7 @@ std::optional<v1::Facts> FactsKeeper::FactsOf(const v1::Part& part, bool refresh
   if (noted == nullptr) return std::nullopt;
   const double now = Uptime();
   credit_ = std::min(kMostCredit,
-                     credit_ + (now - std::exchange(credit_uptime_, now)) / interval_seconds_);
+                     credit_ + (now - std::exchange(credit_uptime_, now)) / IntervalSeconds());
   noted->is_wanted = true;
   changed_.notify_all();
   // A job that is long enough to grade is worth a first query, whatever the credit.
@@ -167,14 +170,16 @@ double FactsKeeper::NextQueryUptime() const {
   for (const auto& [job_id, entry] : entries_) {
     if (entry.is_wanted) due = std::min(due, entry.due_uptime);
   }
-  return query_uptime_ ? std::max(due, *query_uptime_ + interval_seconds_) : due;
+  return query_uptime_ ? std::max(due, *query_uptime_ + IntervalSeconds()) : due;
 }
 
 std::optional<std::vector<v1::Facts>> FactsKeeper::Ask(
     const std::vector<std::string>& job_ids) const {
   if (job_ids.empty()) return std::nullopt;
-  absl::StatusOr<std::vector<v1::Facts>> jobs = cluster_.scheduler()->FindJobs(job_ids);
+  const Timed timed({"scheduler", "FindJobs"});
+  absl::StatusOr<std::vector<v1::Facts>> jobs = cluster_.get()->scheduler()->FindJobs(job_ids);
   if (!jobs.ok()) {
+    CountMishap(Mishap::kSchedulerError);
     spdlog::warn("{}", EscapeForTerminal(jobs.status().message()));
     return std::nullopt;
   }
@@ -185,11 +190,11 @@ std::optional<std::vector<v1::Facts>> FactsKeeper::Ask(
   std::vector<v1::Facts*> ended;
   for (v1::Facts& facts : *jobs) {
     if (facts.state() >= v1::JOB_STATE_ENDED) ended.push_back(&facts);
-    cluster_.scheduler()->AddDetails(facts);
+    cluster_.get()->scheduler()->AddDetails(facts);
     // This fills the book of addresses, so that an epilogue need not wait for it.
-    if (facts.hosts_size() > 1) cluster_.PlanForOne(facts);
+    if (facts.hosts_size() > 1) cluster_.get()->PlanForOne(facts);
   }
-  if (const absl::Status status = cluster_.AddLustreUse(ended); !status.ok())
+  if (const absl::Status status = cluster_.get()->AddLustreUse(ended); !status.ok())
     spdlog::warn("cannot ask the Lustre server {}", EscapeForTerminal(status.message()));
   return *std::move(jobs);
 }
@@ -223,7 +228,7 @@ bool FactsKeeper::TakeAnswer(const v1::Facts* answer, Entry& entry) {
   if (fits && answer->state() < v1::JOB_STATE_ENDED && !entry.is_others &&
       ++entry.asks_since_end < kMaxAsksSinceEnd) {
     entry.due_uptime =
-        Uptime() + std::min(interval_seconds_ * entry.asks_since_end, kLongestPauseSeconds);
+        Uptime() + std::min(IntervalSeconds() * entry.asks_since_end, kLongestPauseSeconds);
     return true;
   }
   Store(entry);

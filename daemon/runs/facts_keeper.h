@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "common/current.h"
 #include "daemon/store/history.h"
 #include "gather/cluster.h"
 
@@ -18,8 +19,8 @@ namespace jobtop {
 // each interval of its own accord, and on average one more for callers. Thread-safe.
 class FactsKeeper {
  public:
-  // `cluster` and `history` must outlive it.
-  FactsKeeper(const Cluster& cluster, History& history, std::string node_name);
+  // `cluster` and `history` must outlive it. The cluster must keep its kind of scheduler.
+  FactsKeeper(const Current<const Cluster>& cluster, History& history, std::string node_name);
   ~FactsKeeper();
   FactsKeeper(const FactsKeeper&) = delete;
   FactsKeeper& operator=(const FactsKeeper&) = delete;
@@ -52,16 +53,18 @@ class FactsKeeper {
   Entry* Note(const v1::Part& part);
   void KeepAsking();
   double NextQueryUptime() const;
+  double IntervalSeconds() const {
+    return cluster_.get()->config().scheduler.query_interval_seconds;
+  }
   std::optional<std::vector<v1::Facts>> Ask(const std::vector<std::string>& job_ids) const;
 
   // False once the entry is finished with.
   bool TakeAnswer(const v1::Facts* answer, Entry& entry);
   void Store(Entry& entry);
 
-  const Cluster& cluster_;
+  const Current<const Cluster>& cluster_;
   History& history_;
   const std::string node_name_;
-  const double interval_seconds_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include "common/instruments.h"
 
 namespace jobtop {
 namespace {
@@ -16,6 +17,7 @@ constexpr double kLatenessSeconds = 1;
 }  // namespace
 
 void ExitRouter::Drain() {
+  const Timed timed({"collect_exits", "Drain"});
   TaskEvents events = source_->Take();
   displaced_before_ = std::exchange(displaced_, {});
   for (const TaskBirth& birth : events.births) {
@@ -136,6 +138,7 @@ void ExitRouter::Replay() {
 
 // A lost exit would leave a process waiting for a thread, so jobs must claim theirs again.
 void ExitRouter::ForgetAll() {
+  CountMishap(Mishap::kDroppedExits);
   for (const auto& [thread, task] : std::exchange(tasks_, {})) {
     if (const auto inbox = std::exchange(task.process->inbox, {}).lock()) inbox->some_lost = true;
   }

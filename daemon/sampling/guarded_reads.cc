@@ -54,13 +54,19 @@ void GuardedReads::Run() {
   const auto batch = std::make_shared<Batch>();
   batch->entries = std::exchange(added_, {});
 
+  const auto work = [batch, name = name_] {
+    std::optional<Timed> timed;
+    if (name) timed.emplace(*name);
+    Work(*batch);
+  };
   std::unique_lock lock(batch->mutex);
   for (int stalls = 0; stalls < kMaxStalls && !batch->done(); ++stalls) {
-    if (!pool_.TrySubmit([batch] { Work(*batch); })) break;
+    if (!pool_.TrySubmit(work)) break;
     for (const Entry* before = nullptr;
          !batch->finished.wait_for(lock, kPatience, [&batch] { return batch->done(); });
          before = batch->awaited) {
       if (before == nullptr || before != batch->awaited) continue;
+      CountMishap(Mishap::kStalledRead);
       ++*batch->awaited->stuck;
       std::exchange(batch->awaited, nullptr)->counted_as_stuck = true;
       break;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/instruments.h"
 #include "common/worker_pool.h"
 
 namespace jobtop {
@@ -43,6 +44,9 @@ class GuardedReads {
     std::atomic<Stage> stage_ = Stage::kIdle;
   };
 
+  // With a name, each batch is timed under it.
+  explicit GuardedReads(std::optional<OperationName> name = std::nullopt) : name_(name) {}
+
   // `read` must not be busy.
   void Add(std::shared_ptr<Read> read, const StuckCount& stuck);
 
@@ -59,6 +63,7 @@ class GuardedReads {
   struct Batch;
   static void Work(Batch& batch);
 
+  const std::optional<OperationName> name_;
   std::vector<Entry> added_;
   WorkerPool pool_{kMaxThreads};
 };

@@ -177,6 +177,9 @@ void Job::FinishSample(bool is_tick) {
   if (!std::exchange(start_is_known_, true)) BackdateStart();
   UpdateSteps();
   if (processes_.lost_exits()) AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
+  v1::Provenance& provenance = *header_.mutable_provenance();
+  provenance.set_interval_seconds(std::max(provenance.interval_seconds(), node_.interval_seconds));
+  if (node_.is_over_budget) AddGap(v1::GAP_SAMPLED_LESS, provenance);
   tally_.AddProcesses(processes_.TakeTotals(sample_uptime_), totals_uptime_);
   tally_.UpdateRates(totals_uptime_, is_tick);
   processes_.incidents().Describe(tally_.usage().oom_kills(), WallTimeAt(sample_uptime_), header_);

@@ -25,6 +25,7 @@ struct NodeContext {
   double interval_seconds = 0;
   Machine machine;
   std::shared_ptr<const ProcFs> proc;
+  bool is_over_budget = false;
 };
 
 // What the sampler lends to its jobs.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "common/instruments.h"
 #include "model/merge.h"
 #include "model/untracked.h"
 
@@ -45,10 +46,17 @@ Sampler::Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledg
       ledger_(ledger),
       history_(history),
       last_sequence_(history.last_sequence()) {
+  ledger_.set_interval_seconds(node_.interval_seconds);
   if (sources.task_events == nullptr) return;
   exits_ = std::make_unique<ExitRouter>(std::move(sources.task_events), node_.proc);
   for (const std::unique_ptr<JobFinder>& finder : finders_) finder->UseExits(exits_.get());
   drain_uptime_ = 0;
+}
+
+void Sampler::SetInterval(double seconds, bool is_stretched) {
+  node_.interval_seconds = seconds;
+  node_.is_over_budget = is_stretched;
+  ledger_.set_interval_seconds(seconds);
 }
 
 double Sampler::due_uptime() const {
@@ -60,6 +68,7 @@ double Sampler::due_uptime() const {
 }
 
 void Sampler::Step(bool is_tick) {
+  const Timed timed({"tick", is_tick ? "Tick" : "BetweenTicks"});
   if (ledger_.has_waiting_callers()) {
     for (const std::unique_ptr<JobFinder>& finder : finders_) finder->Hurry();
   }
@@ -96,6 +105,8 @@ void Sampler::Step(bool is_tick) {
 }
 
 void Sampler::AdmitNewJobs(bool is_tick) {
+  std::optional<Timed> timed;
+  if (is_tick) timed.emplace(OperationName{"collect_jobs", "FindNewJobs"});
   const Instant now = clock_();
   const JobServices services{.events = events_, .surveys = surveys_, .exits = exits_.get()};
   for (const std::unique_ptr<JobFinder>& finder : finders_) {
@@ -141,8 +152,14 @@ void Sampler::DrainExits(double uptime) {
 
 void Sampler::Sample(const std::vector<Job*>& jobs, bool is_tick) {
   if (jobs.empty()) return;
-  for (Job* job : jobs) job->ReadTotals(clock_());
-  for (Job* job : jobs) job->PlanCounters(clock_(), counter_reads_);
+  {
+    const Timed timed({"collect_cgroups", "ReadTotals"});
+    for (Job* job : jobs) job->ReadTotals(clock_());
+  }
+  {
+    const Timed timed({"collect_processes", "ReadClocks"});
+    for (Job* job : jobs) job->PlanCounters(clock_(), counter_reads_);
+  }
   counter_reads_.Run();
   for (Job* job : jobs) job->TakeCounters(clock_());
   if (exits_ != nullptr) {

@@ -46,6 +46,9 @@ class Sampler {
   void Attend() { Step(/*is_tick=*/false); }
   double due_uptime() const;
 
+  // The time between ticks from now on, and whether the CPU budget has lengthened it.
+  void SetInterval(double seconds, bool is_stretched);
+
   // Samples the job of `jobtop run` a last time, and closes it.
   void FinishRun(const WaitReport& report);
 
@@ -61,7 +64,7 @@ class Sampler {
   void MeasureEquipment(bool is_tick);
   void Publish(bool is_tick);
 
-  const NodeContext node_;
+  NodeContext node_;
   const std::vector<std::unique_ptr<JobFinder>> finders_;
   const std::unique_ptr<EquipmentMonitor> equipment_;
   const Clock clock_;
@@ -73,8 +76,8 @@ class Sampler {
   std::vector<Events::Watch> exit_watches_;
   std::optional<double> drain_uptime_;  // Empty while no exit record is waiting.
   // Apart, so that a dead file server, which stalls texts, leaves threads for counters.
-  GuardedReads counter_reads_;
-  GuardedReads text_reads_;
+  GuardedReads counter_reads_{OperationName{"collect_processes", "ReadCounters"}};
+  GuardedReads text_reads_{OperationName{"collect_texts", "ReadTexts"}};
   WorkerPool surveys_{4};
   std::list<Job> jobs_;
   uint64_t last_sequence_;

@@ -8,6 +8,7 @@
 
 #include "common/clock.h"
 #include "common/users.h"
+#include "rpc/acceptor.h"
 
 namespace jobtop {
 namespace {
@@ -25,35 +26,45 @@ struct Access::Cache {
     bool being_looked_up = false;
   };
 
+  std::vector<uid_t> daemon_uids;
   std::vector<std::string> groups;
   std::mutex mutex;
   std::condition_variable looked_up;
   std::map<uid_t, Membership> users;
 };
 
-Access::Access(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups)
-    : daemon_uids_(std::move(daemon_uids)), cache_(std::make_shared<Cache>()) {
-  cache_->groups = std::move(support_groups);
-  if (cache_->groups.empty()) return;
+Access::Access(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups) {
+  Configure(std::move(daemon_uids), std::move(support_groups));
+}
+
+void Access::Configure(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups) {
+  const auto cache = std::make_shared<Cache>();
+  cache->daemon_uids = std::move(daemon_uids);
+  cache->groups = std::move(support_groups);
+  cache_.Set(cache);
+  if (cache->groups.empty()) return;
   // No reason not to start: the directory server may only be late.
-  lookups_.TrySubmit([cache = cache_] {
+  lookups_.TrySubmit([cache] {
     for (const std::string& group : cache->groups) {
       if (!FindGroup(group)) spdlog::warn("auth.support_groups: there is no group '{}'", group);
     }
   });
 }
 
-bool Access::IsDaemon(uid_t uid) const { return std::ranges::count(daemon_uids_, uid) > 0; }
+bool Access::IsDaemon(uid_t uid) const {
+  return std::ranges::count(cache_.get()->daemon_uids, uid) > 0;
+}
 
 bool Access::SeesAll(uid_t uid) {
-  if (IsDaemon(uid)) return true;
-  if (cache_->groups.empty()) return false;
+  if (IsDaemon(uid) || uid == kSiteTool) return true;
+  const std::shared_ptr<Cache> cache = cache_.get();
+  if (cache->groups.empty()) return false;
 
-  std::unique_lock lock(cache_->mutex);
-  if (cache_->users.size() > kMaxCachedUsers) cache_->users.clear();
-  if (Cache::Membership& known = cache_->users[uid];
+  std::unique_lock lock(cache->mutex);
+  if (cache->users.size() > kMaxCachedUsers) cache->users.clear();
+  if (Cache::Membership& known = cache->users[uid];
       known.expires_uptime <= Uptime() && !known.being_looked_up) {
-    known.being_looked_up = lookups_.TrySubmit([cache = cache_, uid] {
+    known.being_looked_up = lookups_.TrySubmit([cache, uid] {
       const bool is_support = IsInAnyGroup(uid, cache->groups);
       const std::lock_guard finishing(cache->mutex);
       cache->users[uid] = {.is_support = is_support,
@@ -61,9 +72,9 @@ bool Access::SeesAll(uid_t uid) {
       cache->looked_up.notify_all();
     });
   }
-  cache_->looked_up.wait_for(lock, std::chrono::seconds(1),
-                             [&] { return !cache_->users[uid].being_looked_up; });
-  return cache_->users[uid].is_support;
+  cache->looked_up.wait_for(lock, std::chrono::seconds(1),
+                            [&] { return !cache->users[uid].being_looked_up; });
+  return cache->users[uid].is_support;
 }
 
 }  // namespace jobtop

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "common/current.h"
 #include "common/worker_pool.h"
 
 namespace jobtop {
@@ -18,6 +19,7 @@ class Access {
  public:
   // `daemon_uids` are the accounts that daemons run as.
   Access(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups);
+  void Configure(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups);
 
   // Can wait up to a second for the group database, and then goes by its last answer, if any.
   bool SeesAll(uid_t uid);
@@ -27,8 +29,7 @@ class Access {
  private:
   struct Cache;
 
-  const std::vector<uid_t> daemon_uids_;
-  const std::shared_ptr<Cache> cache_;
+  Current<Cache> cache_{nullptr};
   WorkerPool lookups_{4};
 };
 

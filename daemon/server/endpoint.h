@@ -1,15 +1,18 @@
 #pragma once
 
 #include <functional>
-#include <map>
+
 #include <memory>
-#include <mutex>
+
 #include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "common/config.h"
+#include "common/current.h"
 #include "daemon/server/access.h"
+#include "daemon/server/rations.h"
+#include "daemon/settings.h"
 #include "rpc/acceptor.h"
 #include "rpc/call_seal.h"
 #include "rpc/listeners.h"
@@ -33,40 +36,48 @@ class Endpoint {
   using Handler = std::function<absl::Status(uid_t caller)>;
 
   // Callers wait until Start.
-  static absl::StatusOr<std::unique_ptr<Endpoint>> Bind(const Config& config);
-  Endpoint(const Config& config, CallSeal seal);
+  static absl::StatusOr<std::unique_ptr<Endpoint>> Bind(const Settings& settings,
+                                                        uint16_t default_port);
+  explicit Endpoint(const Settings& settings);
 
-  // Stop ends all calls, and waits for their handlers. What those use must last until then.
+  // For the main thread. Stop ends all calls, and waits for their handlers. What those use must
+  // last until then. Apply ends only calls over TLS, and only if its keys or address have changed.
   void Start(Acceptor::ServiceFactory factory);
-  void Stop() { acceptor_.reset(); }
+  void Apply(const Settings& fresh);
+  void Stop();
 
   // Where it listens, for the log.
   std::string Describe() const;
 
-  const Config& config() const { return config_; }
-  const CallSeal& seal() const { return seal_; }
+  uint16_t port() const { return port_; }
+  std::shared_ptr<const Settings> settings() const { return settings_.get(); }
   Access& access() { return access_; }
 
-  // Runs `handle` if the caller can be told. A stream holds a thread, so a user may have only some.
+  // Each runs `handle` if the caller can be told, and is within the limits. Serve times it; the
+  // handler of a stream times each answer itself. A call that `is_long` is rationed as a stream.
   grpc::Status Serve(Peer peer, grpc::ServerContext& call, const char* method,
-                     const google::protobuf::Message& request, const Handler& handle);
-  absl::Status AsStream(uid_t caller, const std::function<absl::Status()>& work);
+                     const google::protobuf::Message& request, const Handler& handle,
+                     bool is_long = false);
+  grpc::Status ServeStream(Peer peer, grpc::ServerContext& call, const char* method,
+                           const google::protobuf::Message& request, const Handler& handle);
 
  private:
+  absl::StatusOr<uid_t> Admit(Peer peer, grpc::ServerContext& call, const char* method,
+                              const google::protobuf::Message& request, bool is_long);
   absl::StatusOr<uid_t> Authenticate(grpc::ServerContext& call, const char* method,
                                      const google::protobuf::Message& request);
   bool IsThisNode(const Callee& callee) const;
-  int CountStreams(uid_t caller, int change);
+  void StartTls();
 
-  const Config config_;
-  const CallSeal seal_;
+  Current<const Settings> settings_;
   Access access_;
+  Rations rations_;
   std::unique_ptr<UnixListener> local_;
   UniqueFd tcp_;
   uint16_t port_ = 0;
-  std::mutex mutex_;
-  std::map<uid_t, int> streams_;
+  Acceptor::ServiceFactory factory_;
   std::optional<Acceptor> acceptor_;
+  std::optional<Acceptor> tls_acceptor_;
 };
 
 }  // namespace jobtop

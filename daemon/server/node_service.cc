@@ -30,20 +30,22 @@ class NodeService final : public v1::NodeService::Service {
 
   grpc::Status WatchParts(grpc::ServerContext* call, const v1::WatchPartsRequest* request,
                           grpc::ServerWriter<v1::WatchPartsResponse>* stream) override {
-    return context_.endpoint.Serve(peer_, *call, kWatchPartsMethod, *request, [&](uid_t caller) {
-      return context_.endpoint.AsStream(caller, [&] {
-        return context_.queries.Watch(
-            caller, *request,
-            {.send = [stream](const v1::WatchPartsResponse& frame) { return stream->Write(frame); },
-             .cancelled = [call] { return call->IsCancelled(); }});
-      });
-    });
+    return context_.endpoint.ServeStream(
+        peer_, *call, kWatchPartsMethod, *request, [&](uid_t caller) {
+          return context_.queries.Watch(
+              caller, *request,
+              {.send =
+                   [stream](const v1::WatchPartsResponse& frame) { return stream->Write(frame); },
+               .cancelled = [call] { return call->IsCancelled(); }});
+        });
   }
 
   grpc::Status GetRun(grpc::ServerContext* call, const v1::GetRunRequest* request,
                       v1::GetRunResponse* response) override {
     return context_.endpoint.Serve(peer_, *call, kGetRunMethod, *request, [&](uid_t caller) {
-      ASSIGN_OR_RETURN(*response, context_.runs.Get(caller, *request));
+      const std::shared_ptr<const Cluster> cluster = context_.cluster.get();
+      ASSIGN_OR_RETURN(
+          *response, RunQueries(context_.queries, context_.facts, *cluster).Get(caller, *request));
       return absl::OkStatus();
     });
   }

@@ -13,7 +13,8 @@ namespace jobtop {
 struct ServiceContext {
   Endpoint& endpoint;
   PartQueries& queries;
-  RunQueries& runs;
+  FactsKeeper& facts;
+  const Current<const Cluster>& cluster;
   LustreServer& lustre;
 };
 

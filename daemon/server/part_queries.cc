@@ -7,6 +7,7 @@
 #include <set>
 #include "absl/strings/str_cat.h"
 #include "common/clock.h"
+#include "common/instruments.h"
 #include "common/status.h"
 #include "common/units.h"
 #include "common/version.h"
@@ -111,7 +112,7 @@ std::vector<SharedPart> PartQueries::Find(const PartFilter& filter, bool include
                                           v1::NodeInfo& info) {
   info.set_name(node_name_);
   info.set_version(Version());
-  info.set_interval_seconds(interval_seconds_);
+  info.set_interval_seconds(ledger_.interval_seconds());
   const std::vector<SharedPart> open = ledger_.Find(std::bind_front(&PartFilter::Admits, &filter));
   std::map<uint64_t, SharedPart> by_sequence;
   for (const SharedPart& record : open) by_sequence[record->part.sequence()] = record;
@@ -241,16 +242,16 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
   if (!(request.period_seconds() >= 0 && request.period_seconds() <= kMaxPeriodSeconds)) {
     return absl::InvalidArgumentError("the period must be between 0 and a day");
   }
-  const auto ticks = static_cast<uint64_t>(
-      std::max(1.0, std::round(request.period_seconds() / interval_seconds_)));
   v1::WatchPartsResponse response;
   double timeline_uptime = 0;
   while (true) {
+    std::optional<Timed> timed(std::in_place, OperationName{"rpc", "WatchParts"});
     const Ledger::Progress sent = ledger_.progress();
     const bool timeline_is_due =
         request.timeline_period_seconds() > 0 && Uptime() >= timeline_uptime;
     if (timeline_is_due)
-      timeline_uptime = Uptime() + request.timeline_period_seconds() - interval_seconds_ / 2;
+      timeline_uptime =
+          Uptime() + request.timeline_period_seconds() - ledger_.interval_seconds() / 2;
     ASSIGN_OR_RETURN(
         *response.mutable_report(),
         Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr,
@@ -258,7 +259,11 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
     for (v1::PartView& view : *response.mutable_report()->mutable_parts()) {
       if (!request.details()) view.mutable_part()->clear_commands();
     }
+    timed.reset();
     if (!watcher.send(response)) return absl::OkStatus();
+
+    const auto ticks = static_cast<uint64_t>(
+        std::max(1.0, std::round(request.period_seconds() / ledger_.interval_seconds())));
 
     if (const std::optional<absl::Status> end =
             AwaitNextAnswer(sent, ticks, response.report(), watcher))

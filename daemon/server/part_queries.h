@@ -23,13 +23,8 @@ class PartQueries {
   };
 
   // `ledger`, `history` and `access` must outlive it.
-  PartQueries(Ledger& ledger, History& history, Access& access, std::string node_name,
-              double interval_seconds)
-      : ledger_(ledger),
-        history_(history),
-        access_(access),
-        node_name_(std::move(node_name)),
-        interval_seconds_(interval_seconds) {}
+  PartQueries(Ledger& ledger, History& history, Access& access, std::string node_name)
+      : ledger_(ledger), history_(history), access_(access), node_name_(std::move(node_name)) {}
 
   absl::StatusOr<v1::ListPartsResponse> List(uid_t caller, const v1::ListPartsRequest& request);
   absl::StatusOr<v1::GetPartsResponse> Get(uid_t caller, const v1::GetPartsRequest& request);
@@ -56,7 +51,6 @@ class PartQueries {
   History& history_;
   Access& access_;
   const std::string node_name_;
-  const double interval_seconds_;
 };
 
 }  // namespace jobtop

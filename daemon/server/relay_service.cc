@@ -1,5 +1,8 @@
 #include "daemon/server/relay_service.h"
 
+#include <algorithm>
+#include <array>
+#include "common/instruments.h"
 #include "common/status.h"
 #include "jobtop/v1/relay_service.grpc.pb.h"
 #include "rpc/node_calls.h"
@@ -8,21 +11,25 @@
 namespace jobtop {
 namespace {
 
+constexpr std::array kRelayedMethods = {kListPartsMethod, kGetPartsMethod, kGetRunMethod,
+                                        kGetStatusMethod, kGetPerfLogMethod};
+
 class RelayService final : public v1::RelayService::Service {
  public:
-  RelayService(Endpoint& endpoint, uint16_t node_port, Endpoint::Peer peer)
-      : endpoint_(endpoint), node_port_(node_port), peer_(peer) {}
+  RelayService(Endpoint& endpoint, Endpoint::Peer peer) : endpoint_(endpoint), peer_(peer) {}
 
   grpc::Status Forward(grpc::ServerContext* call, const v1::ForwardRequest* request,
                        grpc::ServerWriter<v1::ForwardResponse>* stream) override {
-    return endpoint_.Serve(peer_, *call, kForwardMethod, *request, [&](uid_t caller) {
-      return endpoint_.AsStream(caller, [&] { return Relay(caller, *request, *call, *stream); });
+    return endpoint_.ServeStream(peer_, *call, kForwardMethod, *request, [&](uid_t caller) {
+      return Relay(caller, *request, *call, *stream);
     });
   }
 
  private:
   absl::StatusOr<FanOut::Call> CallFor(uid_t caller, const v1::ForwardedCall& wish) const {
-    FanOut::Call call{.node = {.name = wish.node(), .host = wish.host(), .port = node_port_},
+    FanOut::Call call{.node = {.name = wish.node(),
+                               .host = wish.host(),
+                               .port = endpoint_.settings()->config.network.port},
                       .method = wish.method(),
                       .request = wish.request(),
                       .on_behalf_of = caller};
@@ -30,11 +37,10 @@ class RelayService final : public v1::RelayService::Service {
     const bool is_plain = wish.node().find('\n') == std::string::npos;
     v1::WatchPartsRequest watch;
     if (is_plain && wish.method() == kWatchPartsMethod && watch.ParseFromString(wish.request())) {
-      call.max_silence =
-          SilenceOfWatch(watch.period_seconds(), endpoint_.config().network.timeout_seconds);
-    } else if (!is_plain || (wish.method() != kListPartsMethod &&
-                             wish.method() != kGetPartsMethod && wish.method() != kGetRunMethod)) {
-      return absl::InvalidArgumentError("a relay passes on only calls of NodeService");
+      call.max_silence = SilenceOfWatch(watch.period_seconds(),
+                                        endpoint_.settings()->config.network.timeout_seconds);
+    } else if (!is_plain || std::ranges::count(kRelayedMethods, wish.method()) == 0) {
+      return absl::InvalidArgumentError("a relay passes on only calls that read from a node");
     }
     return call;
   }
@@ -44,7 +50,8 @@ class RelayService final : public v1::RelayService::Service {
                      grpc::ServerWriter<v1::ForwardResponse>& stream) const {
     if (request.calls_size() > kMaxForwardedCalls)
       return absl::InvalidArgumentError("a relay takes at most 4,096 calls at once");
-    FanOut fan_out(endpoint_.seal(), endpoint_.config().network.timeout_seconds);
+    FanOut fan_out(endpoint_.settings()->seal,
+                   endpoint_.settings()->config.network.timeout_seconds);
     for (int i = 0; i < request.calls_size(); ++i) {
       ASSIGN_OR_RETURN(FanOut::Call call, CallFor(caller, request.calls(i)));
       call.id = i;
@@ -53,6 +60,7 @@ class RelayService final : public v1::RelayService::Service {
     if (!stream.Write({})) return absl::OkStatus();
     for (int open = request.calls_size(); open > 0 && !context.IsCancelled();) {
       WaitReadable(fan_out.fd(), 0.5);
+      const Timed timed({"rpc", "Forward"});
       v1::ForwardResponse response;
       for (FanOut::Event& event : fan_out.TakeEvents()) {
         const v1::ForwardedCall& call = request.calls(static_cast<int>(event.id));
@@ -72,15 +80,13 @@ class RelayService final : public v1::RelayService::Service {
   }
 
   Endpoint& endpoint_;
-  const uint16_t node_port_;
   const Endpoint::Peer peer_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, uint16_t node_port,
-                                                Endpoint::Peer peer) {
-  return std::make_unique<RelayService>(endpoint, node_port, peer);
+std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, Endpoint::Peer peer) {
+  return std::make_unique<RelayService>(endpoint, peer);
 }
 
 }  // namespace jobtop

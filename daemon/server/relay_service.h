@@ -6,8 +6,7 @@
 
 namespace jobtop {
 
-// It dials only `node_port`. `endpoint` must outlive it.
-std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, uint16_t node_port,
-                                                Endpoint::Peer peer);
+// It dials only the configured port. `endpoint` must outlive it.
+std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, Endpoint::Peer peer);
 
 }  // namespace jobtop

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -24,8 +25,11 @@ size_t BytesOf(const SharedPart& record) { return record->part.SpaceUsedLong(); 
 
 }  // namespace
 
-History::History(Config::Store config, Instant start)
-    : config_(std::move(config)), start_(start), complete_since_time_(start.wall) {}
+History::History(const Config::Store& config, Instant start)
+    : max_bytes_(config.max_bytes),
+      max_age_seconds_(config.max_age_seconds),
+      start_(start),
+      complete_since_time_(start.wall) {}
 
 absl::StatusOr<std::unique_ptr<History>> History::Open(const Config::Store& config, Instant start) {
   auto history = std::make_unique<History>(config, start);
@@ -116,6 +120,7 @@ void History::AddClosed(SharedPart record) {
   unsaved_bytes_ += BytesOf(record);
   unsaved_.push_back(std::move(record));
   for (; unsaved_bytes_ > kMaxUnsavedBytes; unsaved_.pop_front()) {
+    CountMishap(Mishap::kDroppedPart);
     unsaved_bytes_ -= BytesOf(unsaved_.front());
     complete_since_time_ = std::max(complete_since_time_, unsaved_.front()->part.end_time());
   }
@@ -178,6 +183,16 @@ absl::StatusOr<bool> History::AddToPush(v1::PushRequest& push) {
   return more;
 }
 
+void History::SetLimits(const Config::Store& config) {
+  max_bytes_ = config.max_bytes;
+  max_age_seconds_ = config.max_age_seconds;
+}
+
+bool History::is_failing() {
+  const std::lock_guard lock(mutex_);
+  return failing_;
+}
+
 void History::GetUnstored(std::vector<SharedPart>& parts, std::vector<v1::Facts>& facts) {
   const std::lock_guard lock(mutex_);
   if (folder_ && !failing_) return;
@@ -186,6 +201,7 @@ void History::GetUnstored(std::vector<SharedPart>& parts, std::vector<v1::Facts>
 }
 
 absl::Status History::Write(StoreBatch batch) {
+  const Timed timed({"store", "Write"});
   if (folder_ && writer_ != nullptr && writer_->HasMoved()) {
     spdlog::warn("{} has been removed, so a new one is started", folder_->database_path());
     AbandonDatabase();
@@ -193,8 +209,8 @@ absl::Status History::Write(StoreBatch batch) {
   }
   if (writer_ == nullptr) RETURN_IF_ERROR(OpenDatabase());
   batch.period_id = static_cast<int64_t>(start_.wall * 1e6);
-  batch.oldest_end_time = Now() - config_.max_age_seconds;
-  batch.max_bytes = config_.max_bytes;
+  batch.oldest_end_time = Now() - max_age_seconds_;
+  batch.max_bytes = max_bytes_;
   ASSIGN_OR_RETURN(const double pruned_end_time, WriteBatch(*writer_, batch));
 
   const std::lock_guard lock(mutex_);
@@ -248,6 +264,7 @@ void History::KeepWriting() {
 }
 
 void History::ReportWriting(const absl::Status& status) {
+  if (!status.ok()) CountMishap(Mishap::kStoreError);
   if (!folder_ || std::exchange(failing_, !status.ok()) == !status.ok()) return;
   if (status.ok()) {
     spdlog::info("{} is being written again", folder_->database_path());

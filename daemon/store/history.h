@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include <atomic>
 #include "absl/status/statusor.h"
 #include "common/clock.h"
 #include "common/config.h"
@@ -26,7 +27,7 @@ class History {
  public:
   // With no folder it only has its memory. It fails only if the folder is not for it to use.
   static absl::StatusOr<std::unique_ptr<History>> Open(const Config::Store& config, Instant start);
-  History(Config::Store config, Instant start);
+  History(const Config::Store& config, Instant start);
 
   // Writes what is waiting.
   ~History();
@@ -57,6 +58,12 @@ class History {
   // As AddStoredSince. The push gets the periods that it completes.
   absl::StatusOr<bool> AddToPush(v1::PushRequest& push);
 
+  // Takes over the limits on size and age.
+  void SetLimits(const Config::Store& config);
+
+  // Whether the last attempt to write failed.
+  bool is_failing();
+
   // What cannot be stored now.
   void GetUnstored(std::vector<SharedPart>& parts, std::vector<v1::Facts>& facts);
 
@@ -70,7 +77,8 @@ class History {
   void ForgetUpTo(double end_time);
   double Now() const;
 
-  const Config::Store config_;
+  std::atomic<uint64_t> max_bytes_;
+  std::atomic<double> max_age_seconds_;
   const Instant start_;
   uint64_t last_sequence_ = 0;
   std::vector<store::Checkpoint> found_checkpoints_;

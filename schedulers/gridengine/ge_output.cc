@@ -131,6 +131,15 @@ void AddGeResources(const JobFields& resources, v1::Facts& facts) {
   if (!names.empty()) SpreadMemory(tightest, v1::MEMORY_FORM_PER_CPU, facts);
 }
 
+std::string GeSetting(absl::string_view text, absl::string_view name) {
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    const std::vector<std::string> words =
+        absl::StrSplit(line, absl::ByAnyChar(" ,"), absl::SkipEmpty());
+    if (words.size() > 1 && words[0] == name) return words[1];
+  }
+  return "";
+}
+
 void SetGeIds(absl::string_view number, absl::string_view task, v1::Facts& facts) {
   facts.set_scheduler("gridengine");
   facts.set_job_id(absl::StrCat(number, ".", task.empty() ? "1" : task));

@@ -28,4 +28,7 @@ bool HasGeTask(absl::string_view ranges, uint64_t task);
 // In a resource list, k, m and g are powers of 1,000, and K, M and G of 1,024.
 std::optional<uint64_t> ParseGeMemory(absl::string_view text);
 
+// In the output of qconf. Values for single hosts follow the queue's own, and are left out.
+std::string GeSetting(absl::string_view text, absl::string_view name);
+
 }  // namespace jobtop

@@ -41,16 +41,6 @@ void KeepGeTasks(const std::string& wanted, std::vector<v1::Facts>& jobs) {
   });
 }
 
-// In the output of qconf. Values for single hosts follow the queue's own.
-std::string GeSetting(absl::string_view text, absl::string_view name) {
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    const std::vector<std::string> words =
-        absl::StrSplit(line, absl::ByAnyChar(" ,"), absl::SkipEmpty());
-    if (words.size() > 1 && words[0] == name) return words[1];
-  }
-  return "";
-}
-
 }  // namespace
 
 GeScheduler::GeScheduler(double timeout_seconds)

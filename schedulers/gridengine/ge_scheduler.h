@@ -24,6 +24,7 @@ class GeScheduler final : public Scheduler {
   std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                       const v1::Change& all) const override;
   bool HasNode(const std::string& name) const override;
+  std::vector<v1::Diagnosis> Diagnose() const override;
   bool OwnsCommand() const override;
   bool forgets_ended_jobs() const override { return true; }
   std::vector<std::string> ListHosts() const override;

@@ -25,6 +25,7 @@ class LsfScheduler final : public Scheduler {
   std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                       const v1::Change& all) const override;
   bool HasNode(const std::string& name) const override;
+  std::vector<v1::Diagnosis> Diagnose() const override;
 
  private:
   LsfMemoryRules MemoryRules() const;

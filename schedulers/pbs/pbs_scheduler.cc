@@ -31,6 +31,12 @@ bool PbsScheduler::IsConfigured() const {
   return Exists(PbsConfPath()) || Exists("/var/spool/torque/server_name");
 }
 
+std::string PbsScheduler::Home() const {
+  const std::string home = SettingIn(ReadSettings(PbsConfPath()), "PBS_HOME");
+  if (!home.empty()) return home;
+  return IsTorque() ? "/var/spool/torque" : "/var/spool/pbs";
+}
+
 bool PbsScheduler::IsTorque() const {
   return absl::StrContains(commands_.CachedOutput({"qstat", "--version"}), "Version:");
 }

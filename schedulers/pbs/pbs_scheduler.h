@@ -24,9 +24,11 @@ class PbsScheduler final : public Scheduler {
   std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                       const v1::Change& all) const override;
   bool HasNode(const std::string& name) const override;
+  std::vector<v1::Diagnosis> Diagnose() const override;
 
  private:
   bool IsTorque() const;
+  std::string Home() const;
 
   // `problems` gets what qstat said of the ids that it does not list.
   absl::StatusOr<std::vector<v1::Facts>> Qstat(const std::vector<std::string>& selection,

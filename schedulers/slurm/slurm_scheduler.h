@@ -27,6 +27,7 @@ class SlurmScheduler final : public Scheduler {
   absl::StatusOr<std::vector<uint32_t>> FindGpus(const std::string& job_id,
                                                  const std::string& host) const override;
   bool HasNode(const std::string& name) const override;
+  std::vector<v1::Diagnosis> Diagnose() const override;
   std::map<std::string, std::string> FindAddresses(
       const std::vector<std::string>& hosts) const override;
 

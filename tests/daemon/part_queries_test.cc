@@ -27,7 +27,7 @@ class PartQueriesTest : public testing::Test {
   Ledger ledger_;
   History history_{{}, {.wall = 100}};
   Access access_{{0}, {}};
-  PartQueries queries_{ledger_, history_, access_, "n1", 2};
+  PartQueries queries_{ledger_, history_, access_, "n1"};
   uint64_t sequence_ = 0;
 };
 

@@ -53,7 +53,8 @@ class Lab(Site):
                 "".join(f"NodeName=n1 Name=gpu File=/dev/{name}\n" for name in files),
             )
         self.write("slurm/slurm.conf", text)
-        self.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\nConstrainRAMSpace=yes\n")
+        cores = "ConstrainCores=yes\n" if "# ConstrainCores" in conf else ""
+        self.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\nConstrainRAMSpace=yes\n" + cores)
         self.hosts["login"].shell(f"mount --bind {self.root}/slurm /etc/slurm")
         self.serve("slurmctld", "login", ["slurmctld", "-D"])
 

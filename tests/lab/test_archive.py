@@ -3,14 +3,17 @@
 import contextlib
 import json
 import random
+import shutil
 import signal
 import sqlite3
+import subprocess
 import time
 
 import pytest
 
-from lab.site import ADDRESSES
-from support.programs import wait_for
+from lab.site import ADDRESSES, USERS
+from support.manual import examples
+from support.programs import PATIENCE_SECONDS, as_user, wait_for
 
 JOBTOP_CONF = """[archive]
 address = "login"
@@ -83,6 +86,49 @@ def test_forgotten_job_is_found_and_only_by_its_owner(site):
     for user, names in (("user2", ["user2"]), ("support1", ["user1", "user2"])):
         assert [row["name"] for row in ask(site, "acct", user=user).json()["rows"]] == names
     assert ask(site, "acct", "--last-month").json()["total"]["jobs"] == 0
+
+
+def stream_until(lab, job, cursor="", user="root"):
+    """The responses of WatchRuns, up to the one that has that job as completed."""
+    (example,) = examples("api.md", "The stream of finished runs", "sh")
+    command = "exec " + example.replace(
+        "grpcurl", f"{lab.programs.bin}/grpcurl -max-time {PATIENCE_SECONDS}"
+    ).replace("CURSOR", cursor)
+    prefix = [] if user == "root" else as_user(USERS[user])
+    responses, text = [], ""
+    with lab.hosts["login"].start([*prefix, "sh", "-c", command], stdout=subprocess.PIPE) as tool:
+        for line in tool.stdout:
+            text += line
+            if line == "}\n":
+                responses.append(response := json.loads(text))
+                text = ""
+                if (
+                    response["job_id"] == job
+                    and response["runs"][0]["facts"]["state"] == "JOB_STATE_COMPLETED"
+                ):
+                    tool.terminate()
+                    return responses
+    raise AssertionError(f"the stream ended after {responses}")
+
+
+@pytest.mark.skipif(not shutil.which("grpcurl"), reason="there is no grpcurl")
+def test_stream_resumes_from_a_cursor_and_after_a_migration(site):
+    shutil.copy(shutil.which("grpcurl"), site.programs.bin)
+    first = site.submit("true")
+    last = stream_until(site, first)[-1]
+    cursor = last["cursor"]
+    site.stop("archive")
+    others, second = site.submit("true", user="user2"), site.submit("true")
+    start_archive(site)
+    for each in stream_until(site, others, cursor):
+        assert int(each["cursor"]) > int(cursor) and each["runs"] != last["runs"]
+    archived(site, [second])
+    assert {each["job_id"] for each in stream_until(site, second, cursor, "user1")} == {second}
+    site.stop("archive")
+    with contextlib.closing(sqlite3.connect(site.root / "archive/archive.db")) as database:
+        database.executescript("DROP TABLE feed; PRAGMA user_version = 1")
+    start_archive(site)
+    assert stream_until(site, first)[-1]["runs"][0]["usage"]
 
 
 def test_every_run_arrives_once_though_both_ends_are_killed(site):

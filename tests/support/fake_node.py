@@ -1,7 +1,9 @@
 """A real jobtopd that reads hand-made trees, for layouts that the test machine does not have."""
 
 import os
+import re
 import shutil
+import signal
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +21,7 @@ class FakeNode:
         self.socket = root / "jobtopd.sock"
         self.state = root / "state"
         self.log = root / "jobtopd.log"
+        self.listen = "none"
         self.prefix: Words = []  # For the daemon.
         self.daemon: subprocess.Popen[str] | None = None
         for directory in (self.proc, self.cgroups):
@@ -55,7 +58,7 @@ class FakeNode:
             (directory / file).write_text(text)
 
     def start(self, *options: object) -> None:
-        command = [self.programs.jobtopd, "--socket", self.socket, "--listen", "none"]
+        command = [self.programs.jobtopd, "--socket", self.socket, "--listen", self.listen]
         command += ["--proc-root", self.proc, "--cgroup-root", self.cgroups, "--node-name", "n1"]
         command += ["--state-dir", self.state]
         with self.log.open("w") as log:
@@ -68,6 +71,30 @@ class FakeNode:
             self.daemon.terminate()
             assert self.daemon.wait(PATIENCE_SECONDS) == 0, self.log.read_text()
             self.daemon = None
+
+    def configure(self, text: str) -> list[object]:
+        """Writes a configuration, and returns the options that name it."""
+        (self.root / "jobtop.toml").write_text(text)
+        return ["--config", self.root / "jobtop.toml"]
+
+    def reload(self, text: str) -> str:
+        """Returns what the daemon logged of it."""
+        assert self.daemon is not None
+        self.configure(text)
+        before = len(self.log.read_text())
+        self.daemon.send_signal(signal.SIGHUP)
+        pattern = r"(the old configuration|the configuration was).*\n"
+        return wait_for(lambda: re.search(pattern, self.log.read_text()[before:]), "a reload")[0]
+
+    def job(self, number: int, uid: int, **files: object) -> str:
+        """Makes a Slurm job with one process and 9 s of CPU time, and returns its cgroup."""
+        self.process(number, uid, cmdline="work\0--secret\0")
+        path = f"system.slice/slurmstepd.scope/job_{number}"
+        named = {name.replace("_", "."): text for name, text in files.items()}
+        self.cgroup(
+            path, {"cpu.stat": "usage_usec 9000000", "step_0/user/cgroup.procs": number} | named
+        )
+        return path
 
     def kill(self) -> None:
         assert self.daemon is not None

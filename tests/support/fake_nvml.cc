@@ -1,7 +1,7 @@
 // A stand-in for libnvidia-ml.so.1, with its ABI. Each line of the file $FAKE_NVML is a device:
 //   PARENT MINOR UTILISATION WATTS GIB PID...
 // PARENT is the line of a slice's card, or -1. A figure of -1 is not supported. Each process holds
-// 1 GiB. While the file is empty, every call hangs.
+// 1 GiB. While the file is empty, every call hangs. With $FAKE_NVML_SLOW, utilisation takes 0.2 s.
 #include <unistd.h>
 
 #include <algorithm>
@@ -104,6 +104,7 @@ int nvmlDeviceGetName(Handle /*device*/, char* text, unsigned size) {
   return GiveText("Stand-in", text, size);
 }
 int nvmlDeviceGetUtilizationRates(Handle device, unsigned* rates) {
+  if (secure_getenv("FAKE_NVML_SLOW") != nullptr) usleep(200'000);
   return Give(At(device).utilization, rates);
 }
 int nvmlDeviceGetPowerUsage(Handle card, unsigned* milliwatts) {

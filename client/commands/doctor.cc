@@ -1,0 +1,213 @@
+#include <unistd.h>
+
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/commands/commands.h"
+#include "client/output.h"
+#include "common/clock.h"
+#include "common/posix.h"
+#include "common/status.h"
+#include "common/version.h"
+#include "rpc/munge.h"
+#include "rpc/node_calls.h"
+#include "schedulers/diagnosis.h"
+#include "schedulers/registry.h"
+#include "views/diagnoses.h"
+
+namespace jobtop {
+namespace {
+
+constexpr const char* kSyncClocks = "Run chronyd or another NTP client on every host.";
+
+v1::Diagnosis JudgeSilence(const NodeAddress& node, const absl::Status& failure) {
+  const std::string message(failure.message());
+  const std::string found = message.substr(0, message.find("; "));
+  const std::string loss = "Live views and summaries of the jobs on it.";
+  if (absl::StrContains(message, "clocks")) return ErrorOf("clock", {found, loss, kSyncClocks});
+  if (absl::StrContains(message, "munged") || absl::StrContains(message, "MUNGE"))
+    return ErrorOf(
+        "munge",
+        {found, loss,
+         "Run munged on every host, with one key. If jobtopd is not root, set auth.service_user."});
+  if (!node.socket.empty() || absl::StrContains(message, "not running"))
+    return ErrorOf(
+        "daemon",
+        {found, loss,
+         "Run 'systemctl enable --now jobtopd' there, and read 'journalctl -u jobtopd'."});
+  return ErrorOf(
+      "port",
+      {found, loss,
+       absl::StrCat("Let TCP port ", node.port,
+                    " through to jobtopd, and check the node's name and network.host_suffix.")});
+}
+
+// The node read its clock between the other two times.
+v1::Diagnosis JudgeClock(double asked_time, double node_time, double answered_time) {
+  constexpr double kHarmlessSeconds = 1;
+  const double lead =
+      node_time - std::clamp(node_time, asked_time, std::max(asked_time, answered_time));
+  if (std::abs(lead) < kHarmlessSeconds) return AllWell("clock", "agrees with this host's");
+  return WarningOf("clock", {absl::StrFormat("%.0f s %s this host's", std::abs(lead),
+                                             lead > 0 ? "ahead of" : "behind"),
+                             "Timelines do not line up, and short jobs are not matched. At five "
+                             "minutes MUNGE refuses all calls.",
+                             kSyncClocks});
+}
+
+v1::Diagnosis JudgeVersion(const std::string& version) {
+  if (version == Version()) return AllWell("version", version);
+  return WarningOf("version",
+                   {absl::StrCat("jobtopd is ", version, ", and jobtop here ", Version()),
+                    "Whatever the newer one has added.",
+                    "Install one version everywhere, and restart jobtopd."});
+}
+
+class Doctor {
+ public:
+  explicit Doctor(const Cluster& cluster) : cluster_(cluster), config_(cluster.config()) {}
+
+  const Diagnoses& found() const { return found_; }
+
+  void CheckMunge() {
+    const Munge munge(config_.auth.munge_socket);
+    const absl::StatusOr<std::string> credential = munge.Encode("jobtop doctor", std::nullopt);
+    const absl::Status status =
+        credential.ok() ? munge.Decode(*credential).status() : credential.status();
+    has_munge_ = status.ok();
+    const std::string message(status.message());
+    found_.Add(
+        host_,
+        has_munge_
+            ? AllWell("munge", "munged answers")
+            : ErrorOf("munge", {message.substr(0, message.find("; ")),
+                                "Every call between hosts. Only the local socket works.",
+                                "Run 'systemctl enable --now munge', or set auth.munge_socket."}));
+  }
+
+  // False if the scheduler says that no job runs on this host.
+  bool CheckScheduler() {
+    const std::vector<std::unique_ptr<Scheduler>> all = AllSchedulers(config_.scheduler);
+    const Scheduler* scheduler = DetectScheduler(all, config_.scheduler);
+    const std::string loss = "Finding a job's nodes, and what it asked for. Commands need --nodes.";
+    if (scheduler == nullptr) {
+      found_.Add(host_, config_.scheduler.name == "none"
+                            ? AllWell("scheduler", "none, as configured")
+                            : WarningOf("scheduler", {"jobtop finds none", loss,
+                                                      "Put squeue, qstat or bjobs in PATH."}));
+      return true;
+    }
+    if (const absl::Status status = scheduler->ListJobs(getuid()).status(); !status.ok()) {
+      found_.Add(
+          host_,
+          ErrorOf("scheduler",
+                  {std::string(status.message()), loss,
+                   "Make the scheduler's own commands work here, or correct scheduler.name."}));
+      return true;
+    }
+    found_.Add(host_, AllWell("scheduler", scheduler->title() + " answers"));
+    for (const v1::Diagnosis& diagnosis : scheduler->Diagnose()) found_.Add(host_, diagnosis);
+    return scheduler->HasNode(host_);
+  }
+
+  void NoteLoginNode() {
+    found_.Add(host_, AllWell("daemon", "none is needed here; check compute nodes with --nodes"));
+  }
+
+  // Returns the answer of the first, if it gave one.
+  std::optional<v1::GetStatusResponse> CheckDaemons(const std::vector<NodeAddress>& nodes) {
+    std::vector<std::vector<v1::Diagnosis>> of_node(nodes.size());
+    std::optional<v1::GetStatusResponse> first;
+    v1::GetStatusResponse answer;
+    const double asked_time = Instant::Now().wall;
+    CallEach(*cluster_.NewFanOut(), nodes, kGetStatusMethod, v1::GetStatusRequest(), answer,
+             [&](size_t i, const absl::Status& status) {
+               if (!status.ok()) return of_node[i].push_back(JudgeSilence(nodes[i], status));
+               if (i == 0) first = answer;
+               of_node[i].assign(answer.diagnoses().begin(), answer.diagnoses().end());
+               of_node[i].push_back(JudgeVersion(answer.version()));
+               if (!nodes[i].socket.empty()) return;
+               of_node[i].push_back(AllWell("port", absl::StrCat(nodes[i].port, " answers")));
+               of_node[i].push_back(JudgeClock(asked_time, answer.now_time(), Instant::Now().wall));
+             });
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      for (const v1::Diagnosis& diagnosis : of_node[i]) found_.Add(nodes[i].name, diagnosis);
+    }
+    return first;
+  }
+
+  void CheckOwnPort(const v1::GetStatusResponse& local) {
+    if (local.port() != config_.network.port) {
+      found_.Add(
+          host_,
+          WarningOf("port", {absl::StrCat("jobtopd does not listen on port ", config_.network.port),
+                             "Views of its jobs from other hosts.",
+                             "Make daemon.listen agree with network.port."}));
+      return;
+    }
+    if (!has_munge_) return;
+    const NodeAddress node = cluster_.AddressOf(local.name(), local.name());
+    const absl::Status status = Ask(node).status();
+    found_.Add(
+        host_,
+        status.ok()
+            ? AllWell("port",
+                      absl::StrCat(node.port, " answers from here; try --nodes from a login node"))
+            : JudgeSilence(node, status));
+  }
+
+  void CheckArchive() {
+    const std::optional<NodeAddress> archive = ArchiveAddress(config_);
+    if (!archive) return found_.Add(host_, AllWell("archive", "none is configured"));
+    const absl::Status status = Ask(*archive).status();
+    if (status.ok()) {
+      CheckDaemons({*archive});
+      return;
+    }
+    found_.Add(
+        archive->name,
+        ErrorOf("archive",
+                {std::string(status.message()),
+                 "Reports, and jobs that nodes have forgotten. Nodes keep their records meanwhile.",
+                 absl::StrCat("Start jobtop-archive there, and let TCP port ", archive->port,
+                              " through.")}));
+  }
+
+ private:
+  absl::StatusOr<v1::GetStatusResponse> Ask(const NodeAddress& node) const {
+    v1::GetStatusResponse answer;
+    RETURN_IF_ERROR(
+        CallOne(*cluster_.NewFanOut(), node, kGetStatusMethod, v1::GetStatusRequest(), answer));
+    return answer;
+  }
+
+  const Cluster& cluster_;
+  const Config& config_;
+  const std::string host_ = ShortHostName();
+  bool has_munge_ = false;
+  Diagnoses found_;
+};
+
+}  // namespace
+
+absl::StatusOr<int> DoctorCommand(const ClientOptions& options) {
+  ASSIGN_OR_RETURN(const Cluster cluster, OpenCluster(options));
+  Doctor doctor(cluster);
+  doctor.CheckMunge();
+  const bool may_run_jobs = options.socket || doctor.CheckScheduler();
+  if (!options.nodes.empty() || options.socket) {
+    doctor.CheckDaemons(cluster.fixed_nodes());
+  } else if (!may_run_jobs && access(cluster.config().daemon.socket.c_str(), F_OK) != 0) {
+    doctor.NoteLoginNode();
+  } else if (const auto local = doctor.CheckDaemons(cluster.fixed_nodes())) {
+    doctor.CheckOwnPort(*local);
+  }
+  doctor.CheckArchive();
+  RETURN_IF_ERROR(
+      Print(options.format == Format::kJson ? doctor.found().AsJson() : doctor.found().AsText()));
+  return doctor.found().Count(v1::SEVERITY_ERROR) > 0 ? kExitFailed : kExitDone;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,174 @@
+#include "daemon/health/perf_logger.h"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "common/clock.h"
+#include "common/instruments.h"
+#include "common/posix.h"
+#include "common/status.h"
+#include "common/text.h"
+#include "common/version.h"
+#include "model/perflog.h"
+
+namespace jobtop {
+namespace {
+
+// It opens the file each time, which follows a rotation. The folder may be one that users can write
+// to, so it takes no file that one of them could have put there.
+absl::Status AppendToLog(const std::string& path, const std::string& text) {
+  const auto failure = [&path](const std::string& cause) {
+    return absl::FailedPreconditionError(absl::StrCat("jobtopd cannot write ", path, ": ", cause));
+  };
+  const UniqueFd file(
+      open(path.c_str(),
+           O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0640));
+  if (!file.valid())
+    return failure(ErrnoText(errno) +
+                   (errno == EROFS ? "; its unit allows only /var/log/jobtop" : ""));
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
+      status.st_nlink != 1)
+    return failure("it is not a plain file of its own");
+  errno = ENOSPC;  // For a short write.
+  return write(file.get(), text.data(), text.size()) == std::ssize(text)
+             ? absl::OkStatus()
+             : failure(ErrnoText(errno));
+}
+
+}  // namespace
+
+PerfLogger::PerfLogger(Config::PerfLog config, std::string name)
+    : name_(std::move(name)), config_(std::move(config)), start_uptime_(Uptime()) {
+  settings_.set_enabled(config_.enabled);
+  Adopt(Completed(settings_));
+  thread_ = std::thread(&PerfLogger::KeepLogging, this);
+}
+
+PerfLogger::~PerfLogger() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    changed_.notify_all();
+  }
+  thread_.join();
+}
+
+v1::PerfLogSettings PerfLogger::Completed(v1::PerfLogSettings settings) const {
+  if (settings.period_seconds() == 0)
+    settings.set_period_seconds(std::min(config_.period_seconds, kLongestPerfPeriodSeconds));
+  if (!absl::StartsWith(settings.file(), "/"))
+    settings.set_file(
+        absl::StrCat(config_.directory, "/", settings.file().empty() ? name_ : settings.file()));
+  return settings;
+}
+
+void PerfLogger::Adopt(v1::PerfLogSettings settings) {
+  settings_ = std::move(settings);
+  end_uptime_ =
+      settings_.duration_seconds() > 0 ? Uptime() + settings_.duration_seconds() : INFINITY;
+  changed_.notify_all();
+}
+
+void PerfLogger::Configure(const Config::PerfLog& config) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(config_, config) == config) return;
+  v1::PerfLogSettings settings;
+  settings.set_enabled(config.enabled);
+  Adopt(Completed(settings));
+}
+
+absl::StatusOr<v1::PerfLogSettings> PerfLogger::Set(v1::PerfLogSettings wish) {
+  std::unique_lock lock(mutex_);
+  wish = Completed(std::move(wish));
+  if (!(wish.period_seconds() >= 1 && wish.period_seconds() <= kLongestPerfPeriodSeconds &&
+        wish.duration_seconds() >= 0))
+    return absl::InvalidArgumentError("the period must be between 1 s and a day");
+  const std::string folder = config_.directory;
+  lock.unlock();
+  if (wish.enabled()) {
+    if (absl::StartsWith(wish.file(), folder + "/")) mkdir(folder.c_str(), 0750);
+    RETURN_IF_ERROR(AppendToLog(wish.file(), ""));
+  }
+  lock.lock();
+  EndPeriod(lock);
+  Adopt(wish);
+  return wish;
+}
+
+v1::GetPerfLogResponse PerfLogger::Show() {
+  const std::lock_guard lock(mutex_);
+  v1::GetPerfLogResponse response;
+  *response.mutable_settings() = settings_;
+  if (std::isfinite(end_uptime_))
+    response.mutable_settings()->set_duration_seconds(std::max(end_uptime_ - Uptime(), 1.0));
+  *response.mutable_period() = TakePeriod(/*start_next=*/false);
+  return response;
+}
+
+v1::PerfPeriod PerfLogger::TakePeriod(bool start_next) {
+  v1::PerfPeriod period;
+  period.set_label(absl::FormatTime("%b %e %H:%M:%S %Y", absl::Now(), absl::LocalTimeZone()));
+  period.set_period_seconds(settings_.period_seconds());
+  period.set_elapsed_seconds(Uptime() - start_uptime_);
+  if (start_next) start_uptime_ += period.elapsed_seconds();
+  OperationTallies tallies = Timed::Period(start_next);
+  tallies.try_emplace(kIdleTime);
+  for (const auto& [name, tally] : tallies) {
+    v1::OperationTimes& operation = *period.add_operations();
+    operation.set_category(std::string(name.category));
+    operation.set_function(std::string(name.function));
+    operation.set_count(tally.count);
+    const auto* measure = tally.measures.begin();
+    for (v1::CallTimes* times :
+         {operation.mutable_run(), operation.mutable_user(), operation.mutable_system()}) {
+      times->set_min_seconds(measure->min);
+      times->set_max_seconds(measure->max);
+      times->set_mean_seconds(measure->total / std::max(static_cast<double>(tally.count), 1.0));
+      times->set_total_seconds(measure->total);
+      ++measure;
+    }
+  }
+  return period;
+}
+
+void PerfLogger::EndPeriod(std::unique_lock<std::mutex>& lock) {
+  constexpr int kSyslogInfo = 6;
+  const v1::PerfPeriod period = TakePeriod(/*start_next=*/true);
+  const bool was_on = settings_.enabled();
+  const std::string file = settings_.file();
+  const std::string folder = config_.directory;
+  if (Uptime() >= end_uptime_) Adopt(Completed({}));
+  if (!was_on) return;
+  lock.unlock();
+  if (absl::StartsWith(file, folder + "/")) mkdir(folder.c_str(), 0750);
+  const absl::Status status =
+      AppendToLog(file, PerfLogLines(period, absl::StrCat(period.label(), " ", getpid(), " ",
+                                                          kSyslogInfo, " ", Version())));
+  if (!status.ok()) spdlog::warn("{}", EscapeForTerminal(status.message()));
+  lock.lock();
+}
+
+void PerfLogger::KeepLogging() {
+  std::unique_lock lock(mutex_);
+  while (!stopping_) {
+    const double wait =
+        std::min(start_uptime_ + settings_.period_seconds(), end_uptime_) - Uptime();
+    if (wait > 0) {
+      changed_.wait_for(lock, std::chrono::duration<double>(wait));
+    } else {
+      EndPeriod(lock);
+    }
+  }
+  EndPeriod(lock);
+}
+
+}  // namespace jobtop

@@ -1,0 +1,89 @@
+#include "daemon/health/self_checks.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "schedulers/diagnosis.h"
+#include "schedulers/queries.h"
+
+namespace jobtop {
+
+v1::Diagnosis CheckAccount() {
+  if (geteuid() == 0) return AllWell("daemon", "runs as root");
+  return WarningOf(
+      "daemon", {"does not run as root",
+                 "Other users' I/O, array ids and energy, unless it has the unit's capabilities.",
+                 "Start it from jobtopd.service."});
+}
+
+v1::Diagnosis CheckCgroups(const std::string& cgroup_root) {
+  const bool is_v2 = Exists(cgroup_root + "/cgroup.controllers");
+  const std::vector<std::string> listed =
+      absl::StrSplit(ReadSettings(cgroup_root + "/cgroup.controllers"), absl::ByAnyChar(" \n"));
+  std::vector<std::string> missing;
+  std::vector<std::string> losses;
+  for (const auto& [name, loss] :
+       {std::pair("memory", "memory peaks"), std::pair("cpuacct", "CPU time"),
+        std::pair("cpuset", "the CPUs that jobs are confined to")}) {
+    // cgroup v2 always counts CPU time.
+    if (is_v2 ? name == std::string("cpuacct") || std::ranges::count(listed, name) > 0
+              : Exists(absl::StrCat(cgroup_root, "/", name)))
+      continue;
+    missing.emplace_back(name);
+    losses.emplace_back(loss);
+  }
+  const std::string version = is_v2 ? "cgroup v2" : "cgroup v1";
+  if (missing.empty())
+    return AllWell("cgroups", version + ", with the controllers that jobtop reads");
+  return WarningOf("cgroups", {absl::StrCat(version, " at ", cgroup_root, " lacks ",
+                                            absl::StrJoin(missing, ", ")),
+                               absl::StrCat("Exact figures for ", absl::StrJoin(losses, ", "), "."),
+                               "Mount those controllers, remove cgroup_disable= from the kernel's "
+                               "command line, or correct --cgroup-root."});
+}
+
+v1::Diagnosis CheckExitRecords(const absl::Status& listening) {
+  if (listening.ok()) return AllWell("exit-records", "the kernel sends them");
+  return WarningOf("exit-records", {absl::StrCat("there are none (", listening.message(), ")"),
+                                    "The names and I/O of brief commands.",
+                                    "Run jobtopd with CAP_NET_ADMIN, outside any container."});
+}
+
+v1::Diagnosis CheckDaemonsScheduler(const Scheduler* scheduler, const std::string& configured) {
+  if (scheduler != nullptr && scheduler->FindCommand())
+    return AllWell("scheduler", "jobtopd has the commands of " + scheduler->title());
+  if (configured == "none") return AllWell("scheduler", "none, as configured");
+  return WarningOf(
+      "scheduler",
+      {"jobtopd has no scheduler's commands", "Requests and other nodes in the epilogue's summary.",
+       "Put PATH and the scheduler's variables in /etc/jobtop/environment, and restart jobtopd."});
+}
+
+v1::Diagnosis CheckStateFolder(const std::string& folder) {
+  const std::string fix = "Set store.directory to a folder on a local disk.";
+  if (folder.empty())
+    return WarningOf("state", {"there is no state folder", "Every job, when jobtopd stops.", fix});
+  const std::map<uint32_t, const char*> shared = {{NFS_SUPER_MAGIC, "NFS"}, {0x0bd00bd0, "Lustre"},
+                                                  {0x47504653, "GPFS"},     {0x19830326, "BeeGFS"},
+                                                  {0x00c36400, "CephFS"},   {0xff534d42, "CIFS"},
+                                                  {0xfe534d42, "CIFS"}};
+  struct statfs system {};
+  const auto type = statfs(folder.c_str(), &system) == 0 ? static_cast<uint32_t>(system.f_type) : 0;
+  if (type == TMPFS_MAGIC || type == RAMFS_MAGIC)
+    return WarningOf("state",
+                     {folder + " is on tmpfs", "At a reboot, the jobs that no archive has.",
+                      fix + " A node without one needs archive.address."});
+  if (const auto found = shared.find(type); found != shared.end())
+    return ErrorOf("state", {folder + " is on " + found->second,
+                             "Perhaps every job: SQLite's locks are not safe there.", fix});
+  return AllWell("state", folder + " is on a local disk");
+}
+
+}  // namespace jobtop

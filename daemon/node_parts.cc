@@ -1,0 +1,79 @@
+#include "daemon/node_parts.h"
+
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include "absl/strings/str_cat.h"
+#include "common/status.h"
+#include "daemon/sampling/cgroup_finder.h"
+#include "daemon/sampling/descendants.h"
+#include "daemon/sampling/process_finder.h"
+#include "schedulers/registry.h"
+
+namespace jobtop {
+namespace {
+
+template <typename T>
+absl::StatusOr<T> ForRoot(absl::string_view option, absl::StatusOr<T> opened) {
+  if (opened.ok()) return opened;
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot open ", opened.status().message(), "; say where it is with ", option));
+}
+
+}  // namespace
+
+absl::StatusOr<NodeContext> DescribeNode(const DaemonOptions& options) {
+  NodeContext node{.name = options.config.daemon.node_name,
+                   .interval_seconds = options.config.daemon.interval_seconds};
+  ASSIGN_OR_RETURN(node.proc, ForRoot("--proc-root", ProcFs::Open(options.proc_root)));
+  // Without sysfs only the number of CPUs is unknown.
+  node.machine =
+      Machine::Read(node.proc->root(), Directory::Open(options.sys_root).value_or(Directory()));
+  return node;
+}
+
+absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeContext& node,
+                                    Events& events) {
+  Finders finders;
+  if (options.run_channel) {
+    finders.push_back(std::make_unique<DescendantsFinder>(node.proc, getppid(), getuid()));
+  } else {
+    ASSIGN_OR_RETURN(Directory root,
+                     ForRoot("--cgroup-root", Directory::Open(options.cgroup_root)));
+    finders.push_back(std::make_unique<CgroupFinder>(std::move(root), AllJobLayouts(), node.name,
+                                                     node.proc, events));
+    if (node.proc->has_own_pids())
+      finders.push_back(
+          std::make_unique<ProcessFinder>(node.proc, AllJobLayouts(), options.cgroup_root, events));
+  }
+  return finders;
+}
+
+absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptions& options,
+                                                               const NodeContext& node) {
+  // Their ids are this machine's, and so say nothing of a copy of /proc.
+  if (!node.proc->has_own_pids())
+    return absl::UnavailableError("--proc-root is not this machine's");
+  auto source = ListenForTaskEvents(Directory::Open(options.sys_root).value_or(Directory()));
+  if (source.ok()) return source;
+  spdlog::warn(
+      "no exit records ({}), so short-lived commands go unnamed; they need CAP_NET_ADMIN, outside "
+      "any container",
+      std::string(source.status().message()));
+  return source;
+}
+
+absl::StatusOr<std::shared_ptr<const Cluster>> OpenCluster(Config config, bool asks_scheduler,
+                                                           const Cluster* old) {
+  // An epilogue gives up after 3 s, and a partial answer is better than none.
+  config.network.timeout_seconds = std::min(config.network.timeout_seconds, 1.3);
+  config.network.relay.clear();
+  if (old != nullptr)
+    config.scheduler.name = old->scheduler() == nullptr ? "none" : old->scheduler()->name();
+  ASSIGN_OR_RETURN(Cluster cluster, asks_scheduler
+                                        ? Cluster::Open(config, {})
+                                        : Cluster::AtSocket(config.daemon.socket, config));
+  return std::make_shared<const Cluster>(std::move(cluster));
+}
+
+}  // namespace jobtop

@@ -1,0 +1,26 @@
+// Making the parts of a node's daemon from its options.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "collectors/exits/task_events.h"
+#include "daemon/options.h"
+#include "daemon/sampling/job.h"
+#include "gather/cluster.h"
+
+namespace jobtop {
+
+using Finders = std::vector<std::unique_ptr<JobFinder>>;
+
+absl::StatusOr<NodeContext> DescribeNode(const DaemonOptions& options);
+absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeContext& node,
+                                    Events& events);
+absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptions& options,
+                                                               const NodeContext& node);
+
+// `old` is the one that a reload replaces, or null.
+absl::StatusOr<std::shared_ptr<const Cluster>> OpenCluster(Config config, bool asks_scheduler,
+                                                           const Cluster* old);
+
+}  // namespace jobtop

@@ -1,0 +1,10 @@
+install(FILES man/jobtop.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES man/jobtop.toml.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
+install(FILES man/jobtopd.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+foreach(program jobtop jobtopd)
+  install(FILES completion.bash RENAME ${program}
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endforeach()
+install(FILES jobtop.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop)
+install(DIRECTORY monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/config.h"
+
+namespace jobtop {
+
+// In PEM.
+struct TlsKeys {
+  std::string certificate;
+  std::string key;
+  std::string client_ca;  // Empty if none is configured.
+
+  bool operator==(const TlsKeys&) const = default;
+};
+
+// Reads the files, and checks that they hold what they should. An error names the key.
+absl::StatusOr<TlsKeys> LoadTlsKeys(const Config::Tls& config);
+
+}  // namespace jobtop

@@ -1,0 +1,143 @@
+"""Debian's Prometheus scrapes the lab with the shipped files, and `jobtop doctor` examines it."""
+
+import json
+import re
+import shutil
+
+import yaml
+
+from support.programs import MIB, SOURCE, run, wait_for
+from support.stand_ins import StandIns
+
+SHIPPED = SOURCE / "packaging/monitoring"
+SLURM_CONF = "PrologFlags=Contain\n# ConstrainCores\nTaskEpilog={hooks}/slurm-task-epilog"
+
+
+def test_shipped_queries_work(lab):
+    folder = shutil.copytree(SHIPPED, lab.root / "prometheus")
+    (folder / "jobtop-token").write_text("s3cret\n")
+    assert run(["promtool", "check", "config", folder / "prometheus.yml"]).status == 0
+    lab.write(
+        "prometheus/prometheus.yml",
+        (SHIPPED / "prometheus.yml").read_text().replace("30s", "1s").replace("n2:", "n2-ib:"),
+    )
+    config = lab.write(
+        "metrics.toml",
+        '[daemon]\ninterval = "500ms"\n'
+        f'[metrics]\njobstats = true\ntoken_file = "{folder}/jobtop-token"',
+    )
+    parts = StandIns(lab.programs, lab.root / "parts")
+    parts.gpus("-1 0 0 50 80")
+    for node in ("n1", "n2"):
+        lab.stop(f"jobtopd-{node}")
+        lab.start_jobtopd(node, "--config", config, "--metrics-listen=:9313", prefix=parts.prefix)
+    lab.serve(
+        "prometheus",
+        "login",
+        [
+            "prometheus",
+            f"--config.file={folder}/prometheus.yml",
+            f"--storage.tsdb.path={folder}/data",
+            "--web.listen-address=127.0.0.1:9090",
+        ],
+    )
+    job = lab.submit("srun sh -c 'burn 1; exec sleep 600'", "--nodes=2", "--mem=200M")
+    parts.gpus(f"-1 0 40 50 80 {lab.await_processes(job, 'sleep', 2)[0]['pid']}")
+
+    def query(text):
+        for name, value in {"$job_id": job, "$user": ".*", "$__rate_interval": "1m"}.items():
+            text = text.replace(name, value)
+        answer = lab.run(
+            ["curl", "-sf", "--data-urlencode", f"query={text}", "127.0.0.1:9090/api/v1/query"]
+        )
+        return (
+            [float(each["value"][1]) for each in json.loads(answer.out)["data"]["result"]]
+            if answer.status == 0
+            else []
+        )
+
+    dashboard = json.loads((SHIPPED / "dashboard.json").read_text())
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    queries += [
+        re.match(r"label_values\((.*), \w+\)", each["query"])[1]
+        for each in dashboard["templating"]["list"][1:]
+    ]
+    rules = yaml.safe_load((SHIPPED / "alerts.yml").read_text())["groups"][0]["rules"]
+    # With `bool` a comparison keeps its series, so each rule shows that it has some.
+    queries += [re.sub(r" (==|<|>) ", r" \1 bool ", rule["expr"]) for rule in rules]
+    for text in queries:
+        wait_for(lambda text=text: query(text), text)
+    selector = f"{{cluster='main',jobid='{job}',step='',task=''}}"
+    wait_for(
+        lambda: query(f"max_over_time(cgroup_memory_total_bytes{selector}[1h])") == [200 * MIB] * 2,
+        "the limits",
+    )
+    wait_for(lambda: 2 <= sum(query(f"cgroup_cpu_total_seconds{selector}")) < 3, "the CPU time")
+    assert query("jobtop_job_gpu_utilization_ratio") == [0.4]
+    lab.stop("jobtopd-n2")
+    wait_for(lambda: query(rules[0]["expr"]) == [0], "JobtopDown to hold")
+    lab.start_jobtopd("n2")
+    lab.stop("prometheus")
+
+
+def flaws(lab, *options, on="login"):
+    """But for exit records, which the lab's daemons cannot have."""
+    result = lab.jobtop("doctor", "--format=json", *options, on=on)
+    found = [each for each in json.loads(result.out)["findings"] if each["severity"] != "ok"]
+    assert all(each["loss"] and each["fix"] for each in found)
+    assert result.status == any(each["severity"] == "error" for each in found)
+    return {
+        (each["check"], *each["hosts"]): each["found"]
+        for each in found
+        if each["check"] != "exit-records"
+    }
+
+
+def test_doctor_finds_a_sound_site_sound(lab):
+    assert flaws(lab) == flaws(lab, on="n1") == flaws(lab, "--nodes=n1,n2-ib") == {}
+    assert re.search(
+        r"warning +exit-records +n1,n2-ib: ", lab.jobtop("doctor", "--nodes=n1,n2-ib").out
+    )
+
+
+def test_doctor_finds_what_is_wrong_with_nodes(lab):
+    lab.stop("jobtopd-n2")
+    lab.stop("jobtopd-n1")
+    lab.hosts["n1"].shell(f"mount -t tmpfs state {lab.root}/jobtopd-n1")
+    config = lab.write("wrong.toml", '[archive]\naddress = "login"')
+    (clock,) = run(["sh", "-c", "ls /usr/lib/*/faketime/libfaketimeMT.so.1"]).out.split()
+    ahead = [
+        "env",
+        f"LD_PRELOAD={clock}",
+        "FAKETIME=+60",
+        "FAKETIME_DONT_FAKE_MONOTONIC=1",
+        "ASAN_OPTIONS=verify_asan_link_order=0",
+    ]
+    lab.start_jobtopd("n1", "--config", config, "--cgroup-root", lab.root / "work", prefix=ahead)
+    wait_for(lambda: "cannot push" in lab.log_of("jobtopd-n1").read_text(), "a push")
+    found = flaws(lab, "--nodes=n1,n2-ib,nowhere", "--config", config)
+    assert set(found) == {
+        ("state", "n1"),
+        ("cgroups", "n1"),
+        ("clock", "n1"),
+        ("archive", "n1"),
+        ("archive", "login"),
+        ("daemon", "n2-ib"),
+        ("port", "nowhere"),
+    }
+    assert "tmpfs" in found["state", "n1"] and "ahead" in found["clock", "n1"]
+    lab.stop("munged")
+    assert ("munge", "login") in flaws(lab, "--socket", "/nowhere")
+    lab.start_munged()
+
+
+def test_doctor_finds_a_displaced_epilogue(lab):
+    theirs = lab.write("theirs", "#!/bin/sh\n", 0o755)
+    conf = (lab.root / "slurm/slurm.conf").read_text()
+    lab.write("slurm/slurm.conf", f"TaskEpilog={theirs}\n{conf}")
+    assert f"{theirs} does not run" in flaws(lab)["hook", "login"]
+    lab.write("slurm/slurm.conf", f"{conf}TaskEpilog={theirs}\n")
+    lab.slurm("scontrol", "reconfigure")
+    wait_for(lambda: "does not call" in flaws(lab).get(("hook", "login"), ""), "the new setting")
+    lab.write("theirs", f"#!/bin/sh\n{lab.programs.hooks}/slurm-task-epilog\n", 0o755)
+    assert flaws(lab) == {}

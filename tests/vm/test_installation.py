@@ -1,0 +1,90 @@
+"""The .deb on systemd, in the machine of `scripts/vm install`. Each test builds on the last."""
+
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+from support.manual import examples
+from support.programs import SOURCE, as_user, run, wait_for
+
+USER = [*as_user(65534), "env", "-C", "/var/tmp"]
+
+
+def shell(script, prefix=()):
+    result = run([*prefix, "bash", "-ec", script], cwd=SOURCE)
+    assert result.status == 0, result
+    return result.out.strip()
+
+
+def unit(name):
+    return shell(f"systemctl show --value --property={name} jobtopd")
+
+
+def records():
+    summary = json.loads(shell("jobtop summary 1 --socket /run/jobtop/jobtopd.sock --format json"))
+    return summary["cpu_seconds"], summary["memory_peak_bytes"], summary["commands"]
+
+
+def test_manual_gives_a_live_view_and_a_summary():
+    for block in examples("install.md", "In five minutes", "sh"):
+        print(shell(block))
+    work = "head -c 20M /dev/urandom | gzip >/dev/null; while [ ! -e go ]; do sleep 1; done"
+    assert shell(f"sbatch --parsable --wrap '{work}'", USER) == "1"
+    view = [
+        "env",
+        "TERM=xterm",
+        "script",
+        "-qec",
+        "stty rows 24 cols 80; jobtop 1 -n 2",
+        "/dev/null",
+    ]
+    wait_for(lambda: "sleep 1" in run([*USER, "jobtop", "ps", "1"]).out, "the job")
+    screen = run([*USER, *view]).out
+    assert "\x1b[" in screen and "slurm_script" in screen
+    Path("/var/tmp/go").touch()
+    output = Path("/var/tmp/slurm-1.out")
+    print(wait_for(lambda: "Job 1" in (text := output.read_text()) and text, "the summary"))
+    wait_for(lambda: not shell("squeue --noheader"), "the job's end")
+    assert "gzip" in [row.get("name") for row in records()[2]]
+    findings = json.loads(shell("jobtop doctor --format json"))["findings"]
+    assert [each for each in findings if each["severity"] != "ok"] == []
+
+
+def test_unit_is_hardened():
+    for name in ("jobtopd", "jobtop-archive", "jobtop-report"):
+        verdict = shell(f"systemd-analyze security {name}").splitlines()[-1]
+        print(verdict)
+        assert float(re.search(r": (\d+\.\d)", verdict)[1]) <= 3.5
+    assert shell("systemd-analyze verify /lib/systemd/system/jobtop* 2>&1 --man=no") == ""
+
+
+def test_records_survive_an_upgrade():
+    before, pid = records(), unit("MainPID")
+    shell("echo '# Ours.' >>/etc/jobtop/jobtop.toml; apt-get install -y ./upgrade/jobtop_*.deb")
+    assert unit("MainPID") not in (pid, "0") and records() == before
+    assert "# Ours." in Path("/etc/jobtop/jobtop.toml").read_text()
+
+
+def test_records_survive_the_watchdog():
+    before = records()
+    os.kill(int(unit("MainPID")), signal.SIGSTOP)
+    wait_for(lambda: unit("NRestarts") == "1" and unit("SubState") == "running", "a restart")
+    assert "Watchdog timeout" in shell("journalctl -u jobtopd") and records() == before
+
+
+def test_reload_archive_report_and_performance_log():
+    pid = unit("MainPID")
+    shell("""sed -i 's/^#address = .*/address = "n1"/' /etc/jobtop/jobtop.toml""")
+    shell("systemctl start jobtop-archive; systemctl reload jobtopd")
+    wait_for(lambda: json.loads(shell("jobtop acct --format json"))["total"]["jobs"], "a push")
+    assert unit("MainPID") == pid
+    shell("systemctl start jobtop-report.timer jobtop-report")
+    assert sorted(path.suffix for path in Path("/var/lib/jobtop-reports").iterdir()) == [
+        ".csv",
+        ".html",
+    ]
+    shell("jobtop perflog -t 1s -d 1s")
+    wait_for(lambda: "idle" in Path("/var/log/jobtop/jobtopd.perflog.n1").read_text(), "the log")
+    run(["jobtop", "perflog", "-f", "/etc/log"]).assert_refused(1, "/var/log/jobtop")
