@@ -53,7 +53,7 @@ void LaunchEpilogue(int fd, const std::vector<std::string>& more_variables) {
   sigemptyset(&child_ended);
   sigaddset(&child_ended, SIGCHLD);
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-  pthread_sigmask(SIG_SETMASK, &child_ended, nullptr);
+  sigprocmask(SIG_SETMASK, &child_ended, nullptr);  // NOLINT(*-mt-unsafe): there is one thread.
   const pid_t child = fork();
   if (child == 0) {
     std::string path = ClientPath();

@@ -22,11 +22,11 @@ void PutNumbers(Json& object, const google::protobuf::Message& message, const st
   for (const FieldDescriptor* field : fields) {
     if (field->is_repeated()) continue;
     if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
-      object[prefix + field->name()] = Rounded(access.GetDouble(message, field));
+      object[prefix + std::string(field->name())] = Rounded(access.GetDouble(message, field));
     } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT64) {
-      object[prefix + field->name()] = access.GetUInt64(message, field);
+      object[prefix + std::string(field->name())] = access.GetUInt64(message, field);
     } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT32) {
-      object[prefix + field->name()] = access.GetUInt32(message, field);
+      object[prefix + std::string(field->name())] = access.GetUInt32(message, field);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "views/table.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 namespace jobtop {

@@ -186,7 +186,8 @@ bool JobStatsParser::TakeCounter(absl::string_view name, absl::string_view field
   const std::optional<uint64_t> least = FieldNumber(fields, "min:");
   const std::optional<uint64_t> most = FieldNumber(fields, "max:");
   if (!sum || !least || !most || *least > *most || *sum / *samples / 2 > *most) return false;
-  (is_read ? entry_.counters.reads : entry_.counters.writes) = {*samples, *sum, *least, *most};
+  (is_read ? entry_.counters.reads : entry_.counters.writes) =
+      TransferCounters{*samples, *sum, *least, *most};
   return true;
 }
 

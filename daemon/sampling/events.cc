@@ -2,13 +2,16 @@
 
 #include <sys/epoll.h>
 #include <sys/inotify.h>
-#include <sys/syscall.h>
+
 #include <unistd.h>
 
 #include <array>
 
 namespace jobtop {
 namespace {
+
+// The same on every architecture, and missing from RHEL 8's headers.
+constexpr int kPidfdOpen = 434;
 
 bool AddToEpoll(int epoll, int fd, uint32_t flags) {
   epoll_event event{.events = EPOLLIN | flags, .data = {.fd = fd}};
@@ -36,7 +39,7 @@ Events::Watch Events::OnChange(const std::string& directory, uint32_t mask,
 }
 
 Events::Watch Events::OnExit(pid_t pid, std::function<void()> handler) {
-  UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  UniqueFd process(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
   if (!process.valid() || !AddToEpoll(epoll_.get(), process.get(), EPOLLONESHOT)) return nullptr;
   one_shot_handlers_[process.get()] = std::move(handler);
   return {this, [this, fd = process.Release()](void*) {

@@ -48,6 +48,8 @@ def built_programs() -> Iterator[Programs]:
         for folder in ("bin", "tests/bin"):
             shutil.copytree(built / folder, programs.bin, dirs_exist_ok=True)
         shutil.copytree(built / "libexec/jobtop", programs.hooks)
+        if (built / "lib/jobtop").exists():
+            shutil.copytree(built / "lib/jobtop", Path(directory, "lib/jobtop"), symlinks=True)
         for helper in (SOURCE / "tests/support/helpers").glob("*.py"):
             Path(shutil.copy(helper, programs.bin / helper.stem)).chmod(0o755)
         yield programs
