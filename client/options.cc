@@ -111,10 +111,14 @@ absl::Status TakeTyped(const Typed& typed, ClientOptions& options) {
   return TakeProcessQuery(typed, options.processes);
 }
 
+std::string FormatsHelp(const std::string& command) {
+  if (command == "summary" || command == "run" || command == "epilogue")
+    return "text, json, csv, html or seff";
+  return command == "acct" ? "text, json, csv or html" : "text or json";
+}
+
 void AddCommonOptions(CLI::App& app, Typed& typed, ClientOptions& options) {
-  app.add_option("--format", typed.format,
-                 "text or json; for summary and acct also csv or html; for summary also seff")
-      ->type_name("FORMAT");
+  app.add_option("--format", typed.format, FormatsHelp(app.get_name()))->type_name("FORMAT");
   app.add_option("--config", options.config_path, "Configuration (/etc/jobtop/jobtop.toml)")
       ->type_name("FILE");
 }

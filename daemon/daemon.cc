@@ -220,10 +220,11 @@ class NodeDaemon {
     const std::lock_guard lock(pusher_mutex_);
     if (const auto status = pusher_ ? pusher_->status() : nullptr;
         status != nullptr && !status->ok())
-      found.push_back(
-          ErrorOf("archive", {absl::StrCat("jobtopd cannot push to it: ", status->message()),
-                              "Reports lack this node's jobs until it can.",
-                              "Start jobtop-archive, open its port, or correct archive.address."}));
+      found.push_back(ErrorOf(
+          "archive", {absl::StrCat("its last push to the archive failed: ",
+                                   status->message().substr(0, status->message().find("; "))),
+                      "Reports lack this node's jobs until it can.",
+                      "Start jobtop-archive, open its port, or correct archive.address."}));
     return found;
   }
 

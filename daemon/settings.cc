@@ -24,9 +24,6 @@ absl::StatusOr<std::string> ReadToken(const std::string& path) {
   if (token.empty() || token.size() > 4096 || !std::ranges::all_of(token, absl::ascii_isgraph))
     return absl::InvalidArgumentError("metrics.token_file " + path +
                                       " must hold one word of 1 to 4,096 ASCII characters");
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && (status.st_mode & S_IROTH) != 0)
-    spdlog::warn("every user can read {}, and so all jobs' metrics; chmod it to 600", path);
   return std::string(token);
 }
 
@@ -63,6 +60,12 @@ absl::StatusOr<Settings> Settings::Prepare(const Config& config, const Settings*
   }
   if (has_metrics && !config.metrics.token_file.empty()) {
     ASSIGN_OR_RETURN(settings.token, ReadToken(config.metrics.token_file));
+    struct stat status {};
+    settings.token_is_public =
+        stat(config.metrics.token_file.c_str(), &status) == 0 && (status.st_mode & S_IROTH) != 0;
+    if (settings.token_is_public)
+      spdlog::warn("every user can read {}, and so all jobs' metrics; chmod it to 600",
+                   config.metrics.token_file);
   }
   ASSIGN_OR_RETURN(settings.tls, Listen(config.tls.listen, Config::Tls::kDefaultPort,
                                         old == nullptr ? nullptr : &old->tls, "tls.listen"));

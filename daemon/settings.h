@@ -31,6 +31,7 @@ struct Settings {
   Listener metrics;
   std::optional<TlsKeys> keys;  // If either needs them.
   std::string token;
+  bool token_is_public = false;
 };
 
 // Gives `fresh` the running values of the keys that need a restart. Returns those that differed.

@@ -101,18 +101,20 @@ void ReadCallTimes(double count, std::span<const double> values, v1::CallTimes& 
   if (mean && unit < 1e-3)
     times.set_mean_seconds(*mean * unit);
   else if (total > 0)
-    times.set_mean_seconds(total / 1000 / count);
+    times.set_mean_seconds(std::max(total / 1000 / count, values[0] * unit));
 }
 
 void ReadOperation(std::span<const double> numbers, v1::OperationTimes& operation) {
   const double count = numbers[0];
   operation.set_count(static_cast<uint64_t>(count));
   const std::span<const double> values = numbers.subspan(1);
-  // mbatchd's lines that are one short lack the mean run time.
+  // Some of mbatchd's lines lack the mean run time. Others have been cut.
+  const bool lacks_mean = values.size() == 11 &&
+                          (values[2] < values[0] || values[2] > values[1] || values[4] > values[5]);
   size_t from = 0;
   for (v1::CallTimes* times :
        {operation.mutable_run(), operation.mutable_user(), operation.mutable_system()}) {
-    const size_t size = from == 0 && values.size() == 11 ? 3 : 4;
+    const size_t size = from == 0 && lacks_mean ? 3 : 4;
     if (from + size > values.size()) return;
     ReadCallTimes(count, values.subspan(from, size), *times);
     from += size;

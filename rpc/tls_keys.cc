@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include <ctime>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/status.h"
@@ -42,6 +43,9 @@ absl::StatusOr<TlsKeys> LoadTlsKeys(const Config::Tls& config) {
     return absl::InvalidArgumentError("tls.key_file holds no key in PEM, or one with a passphrase");
   if (X509_check_private_key(certificate.get(), key.get()) != 1)
     return absl::InvalidArgumentError("tls.key_file is not the key of tls.cert_file");
+  std::tm expiry{};
+  ASN1_TIME_to_tm(X509_get0_notAfter(certificate.get()), &expiry);
+  keys.expiry_time = static_cast<double>(timegm(&expiry));
   if (config.client_ca_file.empty()) return keys;
   ASSIGN_OR_RETURN(keys.client_ca, ReadPem(config.client_ca_file, "tls.client_ca_file"));
   if (ParsePem(keys.client_ca, PEM_read_bio_X509, X509_free) == nullptr)

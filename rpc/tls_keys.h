@@ -11,7 +11,8 @@ namespace jobtop {
 struct TlsKeys {
   std::string certificate;
   std::string key;
-  std::string client_ca;  // Empty if none is configured.
+  std::string client_ca;   // Empty if none is configured.
+  double expiry_time = 0;  // Of the certificate.
 
   bool operator==(const TlsKeys&) const = default;
 };

@@ -4,8 +4,11 @@
 
 #include <cerrno>
 
+#include <sys/stat.h>
+#include <algorithm>
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "common/version.h"
 #include "schedulers/queries.h"
 
@@ -39,8 +42,17 @@ std::string HookPath(const std::string& hook) {
 bool RunsHook(const std::string& program, const std::string& hook) {
   if (program.ends_with("/" + hook)) return true;
   const std::string text = ReadSettings(program);
-  return !text.empty() &&
-         (absl::StrContains(text, "/" + hook) || text == ReadSettings(HookPath(hook)));
+  if (!text.empty() && text == ReadSettings(HookPath(hook))) return true;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    const std::vector<std::string> words =
+        absl::StrSplit(line.substr(0, line.find('#')), absl::ByAnyChar(" \t;&|=\"'"));
+    // A path that starts with a variable cannot be checked.
+    const auto is_hook = [&hook](const std::string& word) {
+      return word.ends_with("/" + hook) && (word[0] != '/' || Exists(word));
+    };
+    if (std::ranges::any_of(words, is_hook)) return true;
+  }
+  return false;
 }
 
 v1::Diagnosis JudgeHook(const std::string& setting, const std::string& program,
@@ -48,12 +60,19 @@ v1::Diagnosis JudgeHook(const std::string& setting, const std::string& program,
   const std::string loss = "The summary at the end of each job's output.";
   if (program.empty()) return WarningOf("hook", {setting + " is not set", loss, how_to_set});
   const std::string found = absl::StrCat(setting, " is ", program);
-  if (access(program.c_str(), R_OK) != 0) {
+  struct stat status {};
+  if (stat(program.c_str(), &status) != 0 && errno == ENOENT) {
     return WarningOf(
-        "hook", {found + (errno == ENOENT ? ", which this host lacks" : ", which you cannot read"),
-                 "Perhaps the summary at the end of each job's output.",
-                 "Run this as root on a compute node. The hook is " + HookPath(hook) + "."});
+        "hook", {found + ", which this host lacks", "The summary, if compute nodes lack it too.",
+                 "Correct the path. The hook is " + HookPath(hook) + "."});
   }
+  // Only PBS runs it as root.
+  const mode_t needed = hook.starts_with("pbs") ? S_IXUSR : S_IXOTH;
+  if (status.st_mode != 0 && (status.st_mode & needed) == 0)
+    return ErrorOf("hook", {found + ", which jobs cannot run", loss, "Run: chmod 755 " + program});
+  if (access(program.c_str(), R_OK) != 0)
+    return WarningOf("hook", {found + ", which you cannot read", "Nothing, perhaps.",
+                              "Run this as root on a compute node."});
   if (RunsHook(program, hook)) return AllWell("hook", found);
   return WarningOf("hook", {found + ", which does not call jobtop's hook", loss,
                             absl::StrCat("Add this line to it: ", HookPath(hook), " \"$@\"")});

@@ -19,7 +19,7 @@ std::string CallTime(bool is_known, double seconds) {
 }
 
 std::string WholeSeconds(double seconds) {
-  return absl::FormatDuration(absl::Seconds(std::round(seconds)));
+  return seconds < 0.5 ? "under 1s" : absl::FormatDuration(absl::Seconds(std::round(seconds)));
 }
 
 }  // namespace

@@ -32,16 +32,18 @@ v1::Diagnosis JudgeSilence(const NodeAddress& node, const absl::Status& failure)
         "munge",
         {found, loss,
          "Run munged on every host, with one key. If jobtopd is not root, set auth.service_user."});
+  if (absl::StrContains(message, "cannot be resolved"))
+    return ErrorOf("port", {found, loss, "Correct the name, or set network.host_suffix."});
+  if (!node.socket.empty() && absl::IsDeadlineExceeded(failure))
+    return ErrorOf("daemon", {found, loss, "Run 'systemctl restart jobtopd'."});
   if (!node.socket.empty() || absl::StrContains(message, "not running"))
     return ErrorOf(
         "daemon",
         {found, loss,
          "Run 'systemctl enable --now jobtopd' there, and read 'journalctl -u jobtopd'."});
-  return ErrorOf(
-      "port",
-      {found, loss,
-       absl::StrCat("Let TCP port ", node.port,
-                    " through to jobtopd, and check the node's name and network.host_suffix.")});
+  return ErrorOf("port", {found, loss,
+                          absl::StrCat("Let TCP port ", node.port,
+                                       " through to jobtopd. If it gets there, restart jobtopd.")});
 }
 
 // The node read its clock between the other two times.
@@ -169,7 +171,8 @@ class Doctor {
     found_.Add(
         archive->name,
         ErrorOf("archive",
-                {std::string(status.message()),
+                {absl::StrCat("the archive does not answer: ",
+                              status.message().substr(0, status.message().find("; "))),
                  "Reports, and jobs that nodes have forgotten. Nodes keep their records meanwhile.",
                  absl::StrCat("Start jobtop-archive there, and let TCP port ", archive->port,
                               " through.")}));

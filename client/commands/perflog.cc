@@ -57,7 +57,7 @@ absl::Status PrintPerfLogs(const std::vector<NodeAddress>& nodes,
     const v1::GetPerfLogResponse& answer = *answers[i];
     absl::StrAppend(&text, answer.has_period() && !text.empty() ? "\n" : "",
                     EscapeForTerminal(nodes[i].name), ": the performance log is ",
-                    PerfLogState(answer.settings()), "\n",
+                    answer.has_period() ? "" : "now ", PerfLogState(answer.settings()), "\n",
                     answer.has_period() ? PerfPeriodText(answer.period()) : "");
     Json entry = answer.has_period() ? PerfPeriodObject(answer.period()) : Json::object();
     entry["node"] = nodes[i].name;

@@ -281,6 +281,9 @@ absl::Status Archive::WatchRuns(uid_t caller, const v1::WatchRunsRequest& reques
   if (!request.cursor().empty() && !absl::SimpleAtoi(request.cursor(), &position))
     return absl::InvalidArgumentError("cursor is not one that the archive gave");
   ASSIGN_OR_RETURN(const std::unique_ptr<Sqlite> reader, folder_.OpenToRead());
+  ASSIGN_OR_RETURN(const int64_t last, reader->Number("SELECT max(position) FROM feed"));
+  if (position > std::max(last, static_cast<int64_t>(Instant::Now().wall * 1e6)))
+    return absl::InvalidArgumentError("cursor is later than any that the archive gave");
   while (send(nullptr)) {
     std::vector<v1::WatchRunsResponse> page;
     {

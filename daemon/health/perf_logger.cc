@@ -30,7 +30,7 @@ absl::Status AppendToLog(const std::string& path, const std::string& text) {
   };
   const UniqueFd file(
       open(path.c_str(),
-           O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0640));
+           O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0640));
   if (!file.valid())
     return failure(ErrnoText(errno) +
                    (errno == EROFS ? "; its unit allows only /var/log/jobtop" : ""));
@@ -38,6 +38,10 @@ absl::Status AppendToLog(const std::string& path, const std::string& text) {
   if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
       status.st_nlink != 1)
     return failure("it is not a plain file of its own");
+  std::string start(256, '\0');
+  if (read(file.get(), start.data(), start.size()) > 0 &&
+      !absl::StrContains(start, " sample period: "))
+    return failure("it holds something other than a performance log");
   errno = ENOSPC;  // For a short write.
   return write(file.get(), text.data(), text.size()) == std::ssize(text)
              ? absl::OkStatus()
@@ -73,6 +77,7 @@ v1::PerfLogSettings PerfLogger::Completed(v1::PerfLogSettings settings) const {
 
 void PerfLogger::Adopt(v1::PerfLogSettings settings) {
   settings_ = std::move(settings);
+  status_ = absl::OkStatus();
   end_uptime_ =
       settings_.duration_seconds() > 0 ? Uptime() + settings_.duration_seconds() : INFINITY;
   changed_.notify_all();
@@ -153,8 +158,14 @@ void PerfLogger::EndPeriod(std::unique_lock<std::mutex>& lock) {
   const absl::Status status =
       AppendToLog(file, PerfLogLines(period, absl::StrCat(period.label(), " ", getpid(), " ",
                                                           kSyslogInfo, " ", Version())));
-  if (!status.ok()) spdlog::warn("{}", EscapeForTerminal(status.message()));
   lock.lock();
+  if (!status.ok() && status_.ok()) spdlog::warn("{}", EscapeForTerminal(status.message()));
+  if (settings_.enabled()) status_ = status;
+}
+
+absl::Status PerfLogger::status() {
+  const std::lock_guard lock(mutex_);
+  return status_;
 }
 
 void PerfLogger::KeepLogging() {

@@ -27,6 +27,9 @@ class PerfLogger {
   absl::StatusOr<v1::PerfLogSettings> Set(v1::PerfLogSettings wish);
   v1::GetPerfLogResponse Show();
 
+  // How the last write of the present log went.
+  absl::Status status();
+
  private:
   void KeepLogging();
   void Adopt(v1::PerfLogSettings settings);
@@ -39,6 +42,7 @@ class PerfLogger {
   std::condition_variable changed_;
   Config::PerfLog config_;
   v1::PerfLogSettings settings_;
+  absl::Status status_;
   double start_uptime_;    // Of the period.
   double end_uptime_ = 0;  // Of the log.
   bool stopping_ = false;

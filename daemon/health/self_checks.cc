@@ -10,6 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "common/clock.h"
+#include "common/units.h"
 #include "schedulers/diagnosis.h"
 #include "schedulers/queries.h"
 
@@ -64,6 +66,21 @@ v1::Diagnosis CheckDaemonsScheduler(const Scheduler* scheduler, const std::strin
       "scheduler",
       {"jobtopd has no scheduler's commands", "Requests and other nodes in the epilogue's summary.",
        "Put PATH and the scheduler's variables in /etc/jobtop/environment, and restart jobtopd."});
+}
+
+void CheckSecrets(const Settings& settings, std::vector<v1::Diagnosis>& found) {
+  constexpr double kNoticeSeconds = 14 * 86400;
+  if (settings.token_is_public)
+    found.push_back(WarningOf(
+        "config", {"every user can read metrics.token_file", "The privacy of jobs' figures.",
+                   "Make a new token with mode 600, and reload jobtopd."}));
+  const double left =
+      settings.keys ? settings.keys->expiry_time - Instant::Now().wall : kNoticeSeconds;
+  if (left >= kNoticeSeconds) return;
+  const Flaw flaw{absl::StrCat("tls.cert_file ", left > 0 ? "expires" : "expired", " on ",
+                               FormatLocalTime(settings.keys->expiry_time)),
+                  "From then on, every call over TLS.", "Renew it, and reload jobtopd."};
+  found.push_back(left > 0 ? WarningOf("config", flaw) : ErrorOf("config", flaw));
 }
 
 v1::Diagnosis CheckStateFolder(const std::string& folder) {

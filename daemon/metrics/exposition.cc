@@ -153,7 +153,7 @@ void AddOwnSeries(const Ledger& ledger, Families& out) {
             resident * getpagesize());
   out.Add("jobtop_ticks_total", "Samples of the whole node.", {},
           static_cast<double>(ledger.progress().ticks));
-  out.Add("jobtop_interval_seconds", "The time between them, which the CPU budget can lengthen.",
+  out.Add("jobtop_interval_seconds", "The time between samples, which the CPU budget can lengthen.",
           {}, ledger.interval_seconds());
   for (const auto& [name, tally] : Timed::SinceStart()) {
     const Labels labels = {{"category", std::string(name.category)},

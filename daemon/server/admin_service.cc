@@ -5,9 +5,11 @@
 #include "common/clock.h"
 #include "common/status.h"
 #include "common/version.h"
+#include "daemon/health/self_checks.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "jobtop/v1/admin_service.grpc.pb.h"
 #include "rpc/node_calls.h"
+#include "schedulers/diagnosis.h"
 
 namespace jobtop {
 namespace {
@@ -25,8 +27,13 @@ class AdminService final : public v1::AdminService::Service {
       response->set_name(endpoint_.settings()->config.daemon.node_name);
       response->set_version(Version());
       response->set_port(endpoint_.port());
-      for (v1::Diagnosis& diagnosis : self_.diagnose())
-        *response->add_diagnoses() = std::move(diagnosis);
+      std::vector<v1::Diagnosis> found = self_.diagnose();
+      CheckSecrets(*endpoint_.settings(), found);
+      if (const absl::Status status = self_.perflog.status(); !status.ok())
+        found.push_back(
+            WarningOf("config", {std::string(status.message()), "The performance log.",
+                                 "Correct perflog.directory, or choose another file."}));
+      response->mutable_diagnoses()->Assign(found.begin(), found.end());
       response->set_now_time(Instant::Now().wall);
       return absl::OkStatus();
     });

@@ -44,6 +44,7 @@ std::vector<v1::Diagnosis> SlurmScheduler::Diagnose() const {
     if (other == programs.back() || !RunsHook(programs.back(), kSlurmHook) ||
         other.ends_with(kSlurmHook))
       continue;
+    if (found.front().severity() == v1::SEVERITY_UNSPECIFIED) found.clear();
     found.push_back(DisplacedBy(
         "jobtop's is the last of several TaskEpilog lines", other,
         "Remove jobtop's line, and call " + HookPath(kSlurmHook) + " from that script."));

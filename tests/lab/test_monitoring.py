@@ -141,3 +141,11 @@ def test_doctor_finds_a_displaced_epilogue(lab):
     wait_for(lambda: "does not call" in flaws(lab).get(("hook", "login"), ""), "the new setting")
     lab.write("theirs", f"#!/bin/sh\n{lab.programs.hooks}/slurm-task-epilog\n", 0o755)
     assert flaws(lab) == {}
+    for text, mode, found in (
+        ("# {}", 0o755, "does not call"),
+        ("/gone{}", 0o755, "does not call"),
+        ("{}\r", 0o755, "does not call"),
+        ("{}", 0o700, "cannot run"),
+    ):
+        lab.write("theirs", text.format(lab.programs.hooks / "slurm-task-epilog") + "\n", mode)
+        assert found in flaws(lab)["hook", "login"]

@@ -25,7 +25,7 @@ def make_certificates(folder: Path) -> str:
             "-subj",
             f"/CN={name}",
         ]
-        command += ["-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem"]
+        command += ["-days", 2, "-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem"]
         if name in ("node", "tool"):
             command += ["-CA", folder / "ca.pem", "-CAkey", folder / "ca.key"]
             command += [

@@ -7,7 +7,8 @@ import socket
 
 import pytest
 
-from support.programs import PATIENCE_SECONDS, as_user
+from support.network import free_port, make_certificates
+from support.programs import PATIENCE_SECONDS, as_user, wait_for
 
 
 def findings(node, check):
@@ -57,3 +58,14 @@ def test_reload_changes_the_interval_and_names_what_needs_a_restart(node):
     assert node.jobtop(7, "-b", "-n", 3).out.count("Job 7") == 3
     assert findings(node, "config") == [("warning", "network.port changed since jobtopd started")]
     assert "restarted" not in node.jobtop("summary", 7).out
+
+
+def test_doctor_finds_a_short_certificate_a_public_token_and_a_failing_log(node):
+    (node.root / "token").write_text("word")
+    (node.root / "token").chmod(0o644)
+    metrics = f'[metrics]\nlisten = "127.0.0.1:{free_port()}"\ntls = true\ntoken_file = "{node.root}/token"\n'
+    perflog = '[perflog]\nenabled = true\nperiod = "1s"\ndirectory = "/proc/none"\n'
+    node.start(*node.configure(metrics + perflog + make_certificates(node.root)))
+    wait_for(lambda: "cannot write" in node.log.read_text(), "the first period")
+    token, certificate, log = (found for _, found in findings(node, "config"))
+    assert "every user" in token and "expires on" in certificate and "/proc/none" in log

@@ -41,7 +41,7 @@ def test_slowed_collector_is_named(node, hangs):
         ),
         "--show",
     )
-    assert "log is off" in node.jobtop("perflog", "-o").out
+    assert "log is now off" in node.jobtop("perflog", "-o").out
     assert all(re.fullmatch(LINE, line) for line in log.read_text().splitlines())
     periods = read(node.programs, log)
     assert any("GPU driver" in slow(period).get("collect_gpu", "") for period in periods)
@@ -66,6 +66,7 @@ def test_refusals(node):
     (node.root / "link").symlink_to(node.root / "target")
     node.jobtop("perflog", "-f", node.root / "link").assert_refused(1, "cannot write")
     assert not (node.root / "target").exists()
+    node.jobtop("perflog", "-f", node.log).assert_refused(1, "something other")
     node.jobtop("perflog", "-t", 0).assert_refused(2, "-t")
     node.jobtop("perflog", "-o", "--show").assert_refused(2, "only one")
     node.jobtop("perflog", "--read", node.log).assert_refused(1, "no line")
@@ -83,12 +84,13 @@ def test_mbatchds_two_units_and_short_lines(programs, scratch):
         "mbd_update_load load: 20 1000 9000 5000 100 0 0 0 0 0 0 0 0",
         "mbd_channel wait: 1000 2 1900 290000 0 10000 20 20 0 10000 30 30",
         "mbd_clean_job clean: 3 1",
+        "job_status_update status: 4000 0 90 0 3000 0 10 0 400 0 10 0",
     ]
     (scratch / "log").write_text(
         "".join(f"Jan  2 03:04:05 2020 1 6 9.1 {line}\r\n" for line in lines)
     )
     (period,) = read(programs, scratch / "log")
-    submit, load, wait, cut = period["operations"]
+    submit, load, wait, cut, nearly = period["operations"]
     assert (submit["run_max_seconds"], load["run_max_seconds"]) == (0.09, 0.009)
     assert (wait["run_total_seconds"], wait["run_mean_seconds"], wait["system_total_seconds"]) == (
         290,
@@ -96,7 +98,8 @@ def test_mbatchds_two_units_and_short_lines(programs, scratch):
         0.03,
     )
     assert cut["count"] == 3 and "run_total_seconds" not in cut
-    assert list(slow(period)) == ["job_submission"]
+    assert nearly["run_total_seconds"] == 3 and "system_total_seconds" not in nearly
+    assert list(slow(period)) == ["job_submission", "job_status_update"]
 
 
 @needs_samples
