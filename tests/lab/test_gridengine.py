@@ -180,3 +180,15 @@ def test_accounting_file_agrees_with_qacct(ge):
     assert [row["jobs"] for row in report["rows"] if row["user"] == "user2"] == [1]
     from_text = json.loads(ge.check("sh", "-c", "qacct -j | jobtop acct --format=json"))
     assert from_text["total"]["jobs"] == report["total"]["jobs"]
+
+
+def test_doctor_finds_the_hook_and_what_it_displaces(ge):
+    def hooks():
+        findings = json.loads(ge.jobtop("doctor", "--format=json").out)["findings"]
+        return [(each["severity"], each["found"]) for each in findings if each["check"] == "hook"]
+
+    assert hooks() == [("ok", f"The epilog of all.q is {ge.programs.hooks}/sge-epilog")]
+    ge._edit("global", ["-sconf"], "-Mconf", epilog="/bin/true")
+    assert ("error", "all.q has jobtop's epilog, so /bin/true does not run") in hooks()
+    ge.check("qconf", "-mattr", "queue", "qtype", "BATCH INTERACTIVE", "all.q")
+    assert "takes interactive jobs" in hooks()[0][1]

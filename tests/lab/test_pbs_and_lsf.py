@@ -247,3 +247,37 @@ def test_lsf_job_on_two_nodes(lsf, in_cgroups):
     lsf.stop("jobtopd-n1")
     lsf.start_jobtopd("n1")
     assert lsf.json("jobs", "--nodes", "n1", user="root")["jobs"] == []
+
+
+def hook_findings(site):
+    findings = json.loads(
+        site.run(
+            ["env", f"PBS_CONF_FILE={site.root}/pbs.conf", "jobtop", "doctor", "--format=json"],
+            "root",
+        ).out
+    )["findings"]
+    return [(each["severity"], each["found"]) for each in findings if each["check"] == "hook"]
+
+
+def test_doctor_knows_that_a_pbs_hook_silences_the_epilogue(pbs):
+    def enable(name):
+        text = f"Hook {name}\n    enabled = true\n    event = execjob_begin,execjob_epilogue\n"
+        pbs.write("commands/qmgr", f"#!/bin/sh\necho '{text}'\n", 0o755)
+
+    pbs.write("pbs.conf", f"PBS_HOME={pbs.root}\n")
+    script = pbs.write("mom_priv/epilogue", "#!/bin/sh\n", 0o500)
+    assert "does not call" in hook_findings(pbs)[0][1]
+    enable("pbs_cgroups")
+    assert "runs no epilogue script" in hook_findings(pbs)[0][1]
+    enable("jobtop")
+    assert hook_findings(pbs) == [
+        ("error", f"the hook jobtop is enabled, so {script} does not run")
+    ]
+    pbs.write("mom_priv/hooks/jobtop.CF", json.dumps({"site_epilogue": str(script)}))
+    assert hook_findings(pbs)[0][0] == "ok"
+
+
+def test_doctor_checks_each_lsf_queue(lsf):
+    text = f"QUEUE: short\nPOST_EXEC:  {lsf.programs.hooks}/lsf-post-exec\nQUEUE: long\n"
+    lsf.write("commands/bqueues", f"#!/bin/sh\necho '{text}'\n", 0o755)
+    assert [severity for severity, _ in hook_findings(lsf)] == ["ok", "warning"]

@@ -63,7 +63,8 @@ def test_reload_changes_the_interval_and_names_what_needs_a_restart(node):
 def test_doctor_finds_a_short_certificate_a_public_token_and_a_failing_log(node):
     (node.root / "token").write_text("word")
     (node.root / "token").chmod(0o644)
-    metrics = f'[metrics]\nlisten = "127.0.0.1:{free_port()}"\ntls = true\ntoken_file = "{node.root}/token"\n'
+    metrics = f'[metrics]\nlisten = "127.0.0.1:{free_port()}"\ntls = true\n'
+    metrics += f'token_file = "{node.root}/token"\n'
     perflog = '[perflog]\nenabled = true\nperiod = "1s"\ndirectory = "/proc/none"\n'
     node.start(*node.configure(metrics + perflog + make_certificates(node.root)))
     wait_for(lambda: "cannot write" in node.log.read_text(), "the first period")
