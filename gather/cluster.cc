@@ -14,6 +14,7 @@
 #include "common/status.h"
 #include "common/units.h"
 #include "common/users.h"
+#include "model/report_check.h"
 #include "rpc/dial.h"
 #include "rpc/node_calls.h"
 #include "schedulers/registry.h"
@@ -56,6 +57,7 @@ std::vector<NodeAnswer> AnswersOf(const std::vector<NodeAddress>& nodes, NodeRep
 }  // namespace
 
 NodeAnswer AnswerOf(const NodeAddress& node, absl::StatusOr<v1::NodeReport> report) {
+  if (report.ok()) report = CheckedReport(*std::move(report));
   std::string name = !node.socket.empty() && report.ok() ? report->node().name() : node.name;
   return {.name = std::move(name), .report = std::move(report)};
 }

@@ -3,5 +3,6 @@ jobtop_library(jobtop_model
     advice/equipment_rules.cc advice/needs.cc advice/request_rules.cc
     commands.cc efficiency.cc ending.cc equipment.cc job_kinds.cc lustre.cc
     merge.cc perflog.cc process_folds.cc process_query.cc
-    process_selection.cc run_builder.cc timeline.cc trends.cc untracked.cc
+    process_selection.cc report_check.cc run_builder.cc
+    timeline.cc trends.cc untracked.cc
   USES jobtop_collectors jobtop_proto)

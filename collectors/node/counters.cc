@@ -8,6 +8,7 @@
 #include <fstream>
 #include <map>
 
+#include <sstream>
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -31,6 +32,14 @@ std::string FirstLineOf(const std::string& path) {
   return line;
 }
 
+std::optional<std::string> TextOf(const std::string& path) {
+  std::ifstream file(path);
+  if (!file) return std::nullopt;
+  std::ostringstream text;
+  text << file.rdbuf();
+  return std::move(text).str();
+}
+
 NodeCounter CounterIn(const std::string& path, const char* figure) {
   return {.key = path, .figure = figure, .value = FirstNumber(FirstLineOf(path))};
 }
@@ -51,15 +60,15 @@ NodeCounter BusyTime(const std::string& proc) {
           .scale = 1.0 / static_cast<double>(sysconf(_SC_CLK_TCK))};
 }
 
+}  // namespace
+
 // Lines are "NAME COUNT samples [UNIT] MIN MAX SUM", and are left out while they are 0.
-void AddMountOfLustre(const std::string& path, NodeCounters& counters) {
+NodeCounters ParseLustreMount(const std::string& path, absl::string_view text) {
   std::map<std::string, std::optional<uint64_t>> values = {
       {kLustreReads, 0}, {kLustreWrites, 0}, {"lustre_read_bytes", 0}, {"lustre_write_bytes", 0}};
   for (const absl::string_view name : kMetadataOperations)
     values[absl::StrCat(kLustreOperationPrefix, name)] = 0;
-  std::ifstream file(path);
-  if (!file) return;
-  for (std::string line; std::getline(file, line);) {
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     const Words words = WordsOf(line);
     if (words.empty()) continue;
     if (words[0] == "read_bytes" || words[0] == "write_bytes") {
@@ -70,11 +79,11 @@ void AddMountOfLustre(const std::string& path, NodeCounters& counters) {
       found->second = NumberAt(words, 1);
     }
   }
+  NodeCounters counters;
   for (const auto& [figure, value] : values)
     counters.push_back({.key = path + figure, .figure = figure, .value = value});
+  return counters;
 }
-
-}  // namespace
 
 std::vector<std::string> PathsIn(const std::string& folder) {
   std::vector<std::string> paths;
@@ -139,12 +148,11 @@ NodeCounters ReadEthernet(const KernelRoots& roots) {
 }
 
 // Mounts of one export share their counters.
-NodeCounters ReadNfs(const KernelRoots& roots) {
+NodeCounters ParseMountStats(absl::string_view text) {
   std::map<std::string, std::array<std::optional<uint64_t>, 2>> bytes_of_export;
   std::map<std::array<std::optional<uint64_t>, 2>, std::string> first_with_bytes;
-  std::ifstream file(roots.proc + "/self/mountstats");
   std::string device;
-  for (std::string line; std::getline(file, line);) {
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     if (absl::StartsWith(line, "device ")) {
       device = absl::StrContains(line, " fstype nfs") ? std::string(WordsOf(line).at(1)) : "";
     } else if (!device.empty() && absl::StartsWith(line, "\tbytes:")) {
@@ -163,11 +171,18 @@ NodeCounters ReadNfs(const KernelRoots& roots) {
   return counters;
 }
 
+NodeCounters ReadNfs(const KernelRoots& roots) {
+  return ParseMountStats(TextOf(roots.proc + "/self/mountstats").value_or(""));
+}
+
 NodeCounters ReadLustreClient(const KernelRoots& roots) {
   NodeCounters counters;
   for (const std::string& folder :
        {roots.sys + "/kernel/debug/lustre/llite", roots.proc + "/fs/lustre/llite"}) {
-    for (const std::string& mount : PathsIn(folder)) AddMountOfLustre(mount + "/stats", counters);
+    for (const std::string& mount : PathsIn(folder)) {
+      if (const auto text = TextOf(mount + "/stats"))
+        std::ranges::move(ParseLustreMount(mount, *text), std::back_inserter(counters));
+    }
     if (!counters.empty()) break;
   }
   return counters;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "absl/strings/string_view.h"
 
 namespace jobtop {
 
@@ -35,6 +36,9 @@ NodeCounters ReadInfiniband(const KernelRoots& roots);
 NodeCounters ReadEthernet(const KernelRoots& roots);
 NodeCounters ReadNfs(const KernelRoots& roots);
 NodeCounters ReadLustreClient(const KernelRoots& roots);
+
+NodeCounters ParseMountStats(absl::string_view text);
+NodeCounters ParseLustreMount(const std::string& path, absl::string_view text);
 
 // The rise in the figure's unit. Empty if it cannot be true.
 std::optional<double> RiseOf(const NodeCounter& before, const NodeCounter& now, double seconds);

@@ -27,8 +27,14 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
     reading.children_io = WithoutThreads(*reading.io);
   }
   if (reading.status) reading.rss_bytes = reading.status->rss_bytes;
-  if (wanted.statm && !reading.rss_bytes)
-    reading.rss_bytes = ParseProcStatm(read(statm_, "/statm"));
+  const auto memory = reading.stat
+                          ? std::optional(std::pair(reading.stat->faults, reading.stat->rss_bytes))
+                          : std::nullopt;
+  if (wanted.statm && !reading.rss_bytes) {
+    if (std::exchange(memory_at_statm_, memory) != memory || !statm_bytes_)
+      statm_bytes_ = ParseProcStatm(read(statm_, "/statm"));
+    reading.rss_bytes = statm_bytes_;
+  }
   if (reading.stat && wanted.statm && !reading.rss_bytes)
     reading.rss_bytes = reading.stat->rss_bytes;
   if (reading.stat && reading.stat->state == 'Z' && reading.stat->threads > 1) {

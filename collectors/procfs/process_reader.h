@@ -57,6 +57,8 @@ class ProcessReader {
   uint64_t faults_at_status_ = 0;
   uint64_t rss_at_status_ = 0;
   uint64_t mapped_at_status_ = 0;
+  std::optional<std::pair<uint64_t, uint64_t>> memory_at_statm_;  // The faults and size in stat.
+  std::optional<uint64_t> statm_bytes_;
   std::map<pid_t, ProcIo> thread_io_;
   KernelFile io_;
   KernelFile stat_;

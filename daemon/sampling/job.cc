@@ -102,7 +102,8 @@ void Job::Request(Instant now, const Viewing& viewing) {
   needed.Add(viewing);
   const double fresh_seconds =
       kFreshSecondsPerRead * static_cast<double>(groups_.size() + processes_.all().size());
-  if (needed != sampled_ || now.uptime - sample_uptime_ >= fresh_seconds) {
+  if (needed != sampled_ || processes_.deferred_some() ||
+      now.uptime - sample_uptime_ >= fresh_seconds) {
     schedule_.Demand(now.uptime);
   }
 }
@@ -133,6 +134,7 @@ void Job::ReadTotals(Instant now, bool may_be_last) {
   const CgroupReading reading = scope_->ReadTotals(may_be_last);
   tally_.AddCgroup(reading, now.uptime);
   if (reading.memory) has_charged_peak_ = reading.memory->charge.peak_bytes.has_value();
+  memory_now_ = reading.memory;
   totals_readable_ = reading.cpu.has_value();
   totals_uptime_ = now.uptime;
   record_ = nullptr;
@@ -147,13 +149,25 @@ void Job::ReadTotals(Instant now, bool may_be_last) {
   }
 }
 
-void Job::PlanCounters(Instant now, GuardedReads& reads) {
+bool Job::TakeMemoryIsStill() {
+  constexpr uint64_t kFewFaults = 1024;
+  const std::optional<CgroupMemory> before = std::exchange(memory_at_sample_, memory_now_);
+  return before && memory_now_ && memory_now_->levels.faults < before->levels.faults + kFewFaults &&
+         memory_now_->charge.peak_bytes.value_or(0) <
+             before->charge.peak_bytes.value_or(0) + 2 * kMiB;
+}
+
+void Job::PlanCounters(Instant now, bool is_tick, GuardedReads& reads) {
   sample_uptime_ = now.uptime;
   sampled_ = viewing_;
   if (now.uptime >= survey_uptime_) sampled_.census = true;
   groups_ = scope_->ListGroups();
   tally_.BeginReadingProcesses();
-  processes_.Plan(groups_, {.rows = sampled_.processes, .memory = !tally_.has_cgroup_memory()},
+  processes_.Plan(groups_,
+                  {.rows = sampled_.processes,
+                   .memory = !tally_.has_cgroup_memory(),
+                   .may_defer = TakeMemoryIsStill() && is_tick && !requested_ && !sampled_.census &&
+                                !end_uptime_},
                   reads);
 }
 

@@ -70,7 +70,7 @@ class Job {
   // The steps of a sample. The reads that one plans are performed before the next. ProcessSet says
   // where exit records come in.
   void ReadTotals(Instant now, bool may_be_last = false);
-  void PlanCounters(Instant now, GuardedReads& reads);
+  void PlanCounters(Instant now, bool is_tick, GuardedReads& reads);
   void TakeCounters(Instant now);
   void ClaimProcesses() { processes_.ClaimProcesses(); }
   void PlanTexts(bool is_tick, uint64_t huge_faults, GuardedReads& reads);
@@ -101,6 +101,7 @@ class Job {
     bool operator==(const Milestones&) const = default;
   };
 
+  bool TakeMemoryIsStill();
   LookSchedule::Sight TakeSight(double uptime);
   void UpdateSteps();
   void TakeSurvey();
@@ -126,6 +127,8 @@ class Job {
   uint64_t huge_faults_;  // The node's, at the last sample.
   bool start_is_known_;
   bool has_charged_peak_ = false;
+  std::optional<CgroupMemory> memory_now_;
+  std::optional<CgroupMemory> memory_at_sample_;
   bool top_process_exited_ = false;
   bool end_seen_ = false;  // Totals were read after the last process that is known had ended.
   bool totals_readable_ = false;

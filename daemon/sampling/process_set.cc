@@ -7,6 +7,13 @@ namespace {
 
 // A sleeper's memory can still be reclaimed, so it is read on one sample in this many.
 constexpr uint64_t kSamplesBetweenSleeperReads = 10;
+// Exit records make a large job's totals exact whenever its processes are read, so those that only
+// compute are read on one tick in this many.
+constexpr uint64_t kSamplesBetweenQuietReads = 5;
+constexpr size_t kFewProcesses = 32;
+constexpr uint64_t kTrickleBytes = 64 << 10;
+
+constexpr double kCommandReadsPerSecond = 50;
 constexpr double kCommandLifeSeconds = 3;
 constexpr size_t kMaxExitWatches = 512;
 
@@ -17,10 +24,17 @@ bool MayBeOf(const ProcessExit& exit, std::optional<double> start_uptime) {
 }
 
 void ObserveRates(double uptime, bool is_tick, TrackedProcess& process) {
-  process.cpu_rate.Observe(uptime, process.own.cpu_seconds, is_tick);
-  if (!process.io_known) return;
+  const double clock_seconds =
+      process.stale && !process.exited ? process.clock_seconds.value_or(0) : 0;
+  process.cpu_rate.Observe(uptime, std::max(process.own.cpu_seconds, clock_seconds), is_tick);
+  if (!process.io_known || process.stale) return;
   process.read_rate.Observe(uptime, static_cast<double>(process.own.io.read_bytes), is_tick);
   process.write_rate.Observe(uptime, static_cast<double>(process.own.io.write_bytes), is_tick);
+}
+
+bool OnlyComputes(const TrackedProcess& process) {
+  return process.shown() && !process.moves_data && process.samples_unlisted == 0 &&
+         !process.inherited.expecting();
 }
 
 v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process) {
@@ -87,6 +101,9 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
   ++samples_;
   UpdateMembers(groups);
   const bool needs_levels = needs.rows || needs.memory;
+  const bool may_defer =
+      needs.may_defer && !needs_levels && exits_ != nullptr && processes_.size() > kFewProcesses;
+  deferred_some_ = false;
   for (auto& [pid, process] : processes_) {
     ReadClock(pid, process);
     const bool levels_due =
@@ -94,6 +111,10 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
     if (process.gone || process.counters->busy() ||
         !(process.stale || levels_due || process.inherited.expecting() ||
           (process.samples_unlisted > 0 && !process.is_zombie()))) {
+      continue;
+    }
+    if (may_defer && (samples_ + pid) % kSamplesBetweenQuietReads != 0 && OnlyComputes(process)) {
+      deferred_some_ = true;
       continue;
     }
     // A scheduler's process turns into the user's between two samples.
@@ -247,7 +268,10 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
                                       process.status ? process.status->real_uid : uid_t{0});
   }
   const double cpu_seconds = process.own.cpu_seconds;
+  const uint64_t moved_bytes = process.own.io.read_bytes + process.own.io.write_bytes;
   accounts_.CountReading(reading, process);
+  process.moves_data =
+      process.own.io.read_bytes + process.own.io.write_bytes > moved_bytes + kTrickleBytes;
   if (process.ran_uptime == 0 || process.own.cpu_seconds != cpu_seconds || !process.stat ||
       process.stat->state != stat.state) {
     process.ran_uptime = uptime;
@@ -258,10 +282,12 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
 
 void ProcessSet::PlanViewing(const Viewing& viewing, double uptime, GuardedReads& reads) {
   if (!needs_.rows && !viewing.census) return;
+  const double command_life = std::max(
+      kCommandLifeSeconds, static_cast<double>(processes_.size()) / kCommandReadsPerSecond);
   for (auto& [pid, process] : processes_) {
     if (!needs_.rows || !process.shown()) continue;
     if (process.command_uptime &&
-        (!process.ran_since_command || uptime - *process.command_uptime < kCommandLifeSeconds)) {
+        (!process.ran_since_command || uptime - *process.command_uptime < command_life)) {
       continue;
     }
     if (process.command_read == nullptr) {
@@ -321,6 +347,7 @@ void ProcessSet::Restore(const store::Processes& saved, double uptime) {
 
 std::vector<v1::Process> ProcessSet::Rows() const {
   std::vector<v1::Process> rows;
+  rows.reserve(processes_.size());
   for (const auto& [pid, process] : processes_) {
     if (process.stat && process.shown()) rows.push_back(RowOf(pid, *process.stat, process));
   }

@@ -21,8 +21,9 @@ namespace jobtop {
 class ProcessSet {
  public:
   struct Needs {
-    bool rows = false;    // Somebody views the processes.
-    bool memory = false;  // There is no memory cgroup.
+    bool rows = false;       // Somebody views the processes.
+    bool memory = false;     // There is no memory cgroup.
+    bool may_defer = false;  // No caller waits, and the cgroup shows that no memory has moved.
   };
 
   // `exits` is null without exit records. It and `surveys` must outlive the set.
@@ -55,6 +56,7 @@ class ProcessSet {
   CommandTable Commands() const { return accounts_.Commands(processes_); }
   uint64_t ended_count() const { return accounts_.ended_count(); }
   size_t waiting_exits() const { return inbox_->exits.size(); }
+  bool deferred_some() const { return deferred_some_; }
   bool lost_exits() const { return inbox_->some_lost; }
   Incidents& incidents() { return incidents_; }
 
@@ -82,6 +84,7 @@ class ProcessSet {
   const StuckCount stuck_commands_ = std::make_shared<std::atomic<int>>(0);
   TrackedProcesses processes_;
   Needs needs_;
+  bool deferred_some_ = false;
   uint64_t samples_ = 0;
   double commands_uptime_ = 0;
   ProcessAccounts accounts_;

@@ -158,7 +158,7 @@ void Sampler::Sample(const std::vector<Job*>& jobs, bool is_tick) {
   }
   {
     const Timed timed({"collect_processes", "ReadClocks"});
-    for (Job* job : jobs) job->PlanCounters(clock_(), counter_reads_);
+    for (Job* job : jobs) job->PlanCounters(clock_(), is_tick && !is_stopping_, counter_reads_);
   }
   counter_reads_.Run();
   for (Job* job : jobs) job->TakeCounters(clock_());
@@ -212,6 +212,7 @@ void Sampler::FinishRun(const WaitReport& report) {
 
 void Sampler::Stop() {
   if (!history_.keeps_checkpoints()) return;
+  is_stopping_ = true;
   Tick();
   for (Job& job : jobs_) {
     if (job.is_resumable()) history_.AddCheckpoint(job.TakeCheckpoint());

@@ -82,6 +82,7 @@ class Sampler {
   std::list<Job> jobs_;
   uint64_t last_sequence_;
   bool resumed_ = false;
+  bool is_stopping_ = false;
 };
 
 }  // namespace jobtop

@@ -50,8 +50,9 @@ struct TrackedProcess {
   int samples_unlisted = 0;
 
   std::shared_ptr<CounterRead> counters;
-  bool fresh = false;  // They hold a reading that has yet to be applied.
-  bool stale = true;   // It may have changed since its files were read.
+  bool fresh = false;       // They hold a reading that has yet to be applied.
+  bool stale = true;        // It may have changed since its files were read.
+  bool moves_data = false;  // Its last reading showed more than a trickle of I/O.
   std::optional<ProcStat> stat;
   std::optional<ProcStatus> status;
   std::optional<uint64_t> rss_bytes;  // Empty if it was not asked for when the files were read.

@@ -17,6 +17,8 @@ MIB = 1 << 20
 GIB = 1 << 30
 PATIENCE_SECONDS = int(os.environ.get("JOBTOP_TEST_PATIENCE", 60))
 
+IS_SANITIZED = os.environ.get("JOBTOP_BUILD", "").endswith("san")
+
 T = TypeVar("T")
 Words = Sequence[object]
 

@@ -1,0 +1,41 @@
+#include "model/report_check.h"
+
+#include <cmath>
+
+namespace jobtop {
+namespace {
+
+bool IsMeasurable(double value) { return std::abs(value) <= 1e18; }
+
+bool HoldsOnlyMeasurables(const google::protobuf::Message& message) {
+  using Field = google::protobuf::FieldDescriptor;
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  const google::protobuf::Reflection& values = *message.GetReflection();
+  for (int index = 0; index < type.field_count(); ++index) {
+    const Field* field = type.field(index);
+    const bool is_number = field->cpp_type() == Field::CPPTYPE_DOUBLE;
+    if (!is_number && field->cpp_type() != Field::CPPTYPE_MESSAGE) continue;
+    if (!field->is_repeated()) {
+      if (is_number ? !IsMeasurable(values.GetDouble(message, field))
+                    : values.HasField(message, field) &&
+                          !HoldsOnlyMeasurables(values.GetMessage(message, field)))
+        return false;
+      continue;
+    }
+    for (int i = values.FieldSize(message, field); i-- > 0;) {
+      if (is_number ? !IsMeasurable(values.GetRepeatedDouble(message, field, i))
+                    : !HoldsOnlyMeasurables(values.GetRepeatedMessage(message, field, i)))
+        return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::NodeReport> CheckedReport(v1::NodeReport report) {
+  if (HoldsOnlyMeasurables(report)) return report;
+  return absl::InternalError("jobtopd's answer makes no sense; tell the administrators");
+}
+
+}  // namespace jobtop

@@ -1,0 +1,203 @@
+"""What jobtopd costs a node, beside top, pidstat and process-exporter in the same minutes."""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+
+from support.network import free_port
+from support.programs import Programs, Words, built_programs, run, start, wait_for
+from support.real_node import RealNode, cpu_seconds_of, next_line, proc_figure, real_node
+
+INTERVAL = 2
+SECONDS = int(os.environ.get("JOBTOP_BENCH_SECONDS", 60))
+
+
+def row(work: str, result: str) -> None:
+    print(f"| {work} | {result} |", flush=True)
+
+
+@contextlib.contextmanager
+def running(command: Words) -> Iterator[int]:
+    with start(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process.pid
+            assert process.poll() is None, command
+        finally:
+            process.kill()
+
+
+def cost_of_samples(pids: dict[str, int], scraped: str | None = None) -> dict[str, float]:
+    """The CPU seconds of each for one interval, after a few in which it settles."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def pass_intervals(count: int) -> dict[str, float]:
+        for _ in range(count):
+            time.sleep(INTERVAL - (time.time() + INTERVAL / 2) % INTERVAL)
+            if scraped:
+                opener.open(scraped).read()
+        return {name: cpu_seconds_of(pid) for name, pid in pids.items()}
+
+    time.sleep(1)
+    before = pass_intervals(SECONDS // INTERVAL // 3 + 1)
+    after = pass_intervals(SECONDS // INTERVAL)
+    return {name: (after[name] - before[name]) / (SECONDS // INTERVAL) for name in pids}
+
+
+def populate(node: RealNode, job: int, *load: object) -> None:
+    assert next_line(node.job(job, [node.programs.bin / "crowd", *load])) == "ready"
+
+
+def against_peers(programs: Programs, work: str, active: int, watched: bool = False) -> None:
+    address = f"127.0.0.1:{free_port()}"
+    with real_node(programs) as node, contextlib.ExitStack() as stack:
+        pids = {"jobtopd": node.start()}
+        populate(node, 1, "sleepers", 2000, active)
+        peers: dict[str, Words] = {
+            "top": ["top", "-b", "-d", INTERVAL],
+            "pidstat": ["pidstat", "-urd", "-p", "ALL", INTERVAL],
+            "process-exporter": [
+                "prometheus-process-exporter",
+                "-procnames=crowd",
+                f"-web.listen-address={address}",
+            ],
+        }
+        pids |= {name: stack.enter_context(running(command)) for name, command in peers.items()}
+        wait_for(lambda: run(["curl", "-s", "--noproxy", "*", address]).status == 0, "the exporter")
+        if watched:
+            stack.enter_context(
+                running([programs.jobtop, 1, "-b", "--limit=50", "--socket", node.socket])
+            )
+        costs = cost_of_samples(pids, f"http://{address}/metrics")
+        megabytes = proc_figure(pids["jobtopd"], "status", "VmRSS") * 1024 / 1e6
+        members = (node.cgroups_of(1)[0] / "cgroup.procs").read_text().split()
+        floor = float(run([programs.bin / "crowd", "clocks", *members]).out)
+        assert (
+            len(node.json("ps", 1)["processes"]) == len(members)
+            and "budget" not in node.log.read_text()
+        )
+    own = costs.pop("jobtopd")
+    ratios = ", ".join(f"1/{cost / own:.1f} of {name}" for name, cost in costs.items())
+    row(
+        work,
+        f"{own * 1e3:.1f} ms: {ratios}; {own / floor:.1f} times the clock reads; {megabytes:.0f} "
+        f"MB",
+    )
+
+
+def quiet(programs: Programs) -> None:
+    against_peers(programs, "2,000 processes, 5% active", 100)
+
+
+def active(programs: Programs) -> None:
+    against_peers(programs, "All active", 2000)
+
+
+def watched(programs: Programs) -> None:
+    against_peers(programs, "All active, with a live view", 2000, watched=True)
+
+
+def ranks(programs: Programs) -> None:
+    with real_node(programs) as node:
+        pid = node.start()
+        populate(node, 1, "spinners", 128)
+        time.sleep(SECONDS)  # A young job is looked at more closely.
+        row("128 busy ranks", f"{100 * cost_of_samples({'': pid})[''] / INTERVAL:.3f}% of one CPU")
+
+
+def idle(programs: Programs) -> None:
+    with real_node(programs) as node:
+        pid = node.start()
+        time.sleep(INTERVAL)
+        before = proc_figure(pid, "io", "write_bytes")
+        share = cost_of_samples({"": pid})[""] / INTERVAL
+        row(
+            "An idle node",
+            f"{100 * share:.4f}% of one CPU; {proc_figure(pid, 'io', 'write_bytes') - before} "
+            f"bytes written",
+        )
+
+
+def scaling(programs: Programs) -> None:
+    def cost(jobs: int, processes: int) -> float:
+        with real_node(programs) as node:
+            for job in range(1, jobs + 1):
+                populate(node, job, "sleepers", processes, processes // 20)
+            seconds = cost_of_samples({"": node.start()})[""]
+            assert "budget" not in node.log.read_text()
+            return seconds
+
+    for work, small, large in (
+        ("20,000 processes", (1, 2000), (1, 20_000)),
+        ("1,000 jobs", (100, 1), (1000, 1)),
+    ):
+        less, more = cost(*small), cost(*large)
+        row(work, f"{more * 1e3:.1f} ms, {more / less:.1f} times the cost of a tenth as many")
+
+
+def brief_jobs(programs: Programs) -> None:
+    with real_node(programs) as node:
+        pid = node.start("--verbose")
+        tree = next(tree for tree in node.trees if "cpuacct" in str(tree))
+        tree.mkdir(parents=True)
+        sizes = []
+        for _ in range(5):
+            subprocess.run([programs.bin / "crowd", "jobs", "20000", tree], check=True)
+            sizes.append(f"{proc_figure(pid, 'status', 'VmRSS') * 1024 / 1e6:.1f}")
+        seen = node.log.read_text().count(" ended, after")
+        row("100,000 brief jobs", f"{', '.join(sizes)} MB after each 20,000; {seen:,} recorded")
+
+
+def forks(programs: Programs) -> None:
+    count, ratios, errors, named = 10_000, [], [], []
+    with real_node(programs) as node:
+        for job in range(1, SECONDS + 1):
+            seconds = {}
+            for is_watched in (job % 2 == 0, job % 2 != 0):
+                number = 2 * job + is_watched
+                if is_watched:
+                    node.start()
+                task = node.job(number, [programs.bin / "crowd", "forks", count])
+                seconds[is_watched] = float(next_line(task).split()[0])
+                task.wait()
+                if is_watched:
+                    summary = node.json("summary", number)
+                    usage = next(path for path in node.cgroups_of(number) if "cpuacct" in str(path))
+                    errors.append(
+                        abs(
+                            summary["cpu_seconds"]
+                            * 1e9
+                            / int((usage / "cpuacct.usage").read_text())
+                            - 1
+                        )
+                    )
+                    named.append(
+                        sum(
+                            each["count"]
+                            for each in summary["commands"]
+                            if each.get("name") == "crowd"
+                        )
+                        - 1
+                    )
+                    node.kill()
+                node.remove_job(number)
+            ratios.append(100 * (seconds[True] / seconds[False] - 1))
+    low, middle, high = statistics.quantiles(ratios)
+    row(
+        "A job that only forks",
+        f"{middle:.1f}% slower (quartiles {low:.1f} and {high:.1f}); CPU time within "
+        f"{100 * max(errors):.2f}%; at least {min(named):,} of {count:,} children counted",
+    )
+
+
+BENCHMARKS = [quiet, active, watched, ranks, idle, brief_jobs, scaling, forks]
+
+if __name__ == "__main__":
+    with built_programs() as built:
+        for benchmark in BENCHMARKS:
+            if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+                benchmark(built)

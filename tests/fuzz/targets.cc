@@ -1,0 +1,207 @@
+#include "tests/fuzz/targets.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "accounting/files.h"
+#include "accounting/usage_tally.h"
+#include "collectors/cgroup/cgroup_files.h"
+#include "collectors/exits/task_events.h"
+#include "collectors/kernel_text.h"
+#include "collectors/node/counters.h"
+#include "common/host_list.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "model/perflog.h"
+#include "schedulers/gridengine/ge_output.h"
+#include "schedulers/gridengine/ge_records.h"
+#include "schedulers/lsf/lsf_output.h"
+#include "schedulers/pbs/pbs_qstat.h"
+#include "schedulers/queries.h"
+#include "schedulers/ranks.h"
+#include "schedulers/registry.h"
+#include "schedulers/slurm/slurm_output.h"
+#include "views/lustre_ranking.h"
+#include "views/perflog.h"
+#include "views/usage.h"
+
+namespace jobtop {
+namespace {
+
+void Demand(bool holds) {
+  if (!holds) std::abort();
+}
+
+// The path of a file that holds the input until the next call.
+std::string AsFile(absl::string_view input) {
+  static const int kFile = memfd_create("input", MFD_CLOEXEC);
+  Demand(ftruncate(kFile, 0) == 0 &&
+         pwrite(kFile, input.data(), input.size(), 0) == std::ssize(input));
+  return absl::StrCat("/proc/self/fd/", kFile);
+}
+
+void FuzzKernelFiles(absl::string_view input) {
+  ParseProcStat(input);
+  ParseLastCpu(input);
+  ParseProcStatus(input);
+  ParseProcTies(input);
+  ParseSmapsRollup(input);
+  ParseProcIo(input);
+  ParseProcStatm(input);
+  ParseAllowedCpus(input);
+  ParseWaitChannel(input);
+  ParseCommandLine(input);
+  ParseTaskstats(input);
+  ParseCpuStat(input);
+  ParseCpuacct(input, input);
+  ParseThrottledSeconds(input);
+  ParseMemoryStatV1(input);
+  ParseMemoryStatV2(input);
+  ParseMemoryLimit(input);
+  ParsePressureSeconds(input);
+  ParsePids(input);
+  ParseCpuList(input);
+  ParseMountStats(input);
+  ParseLustreMount("", input);
+}
+
+void FuzzTypedText(absl::string_view input) {
+  const std::string escaped = EscapeForTerminal(input);
+  Demand(EscapeForTerminal(escaped) == escaped && IsUtf8(escaped));
+  Demand(DisplayWidth(CutToWidth(SkipColumns(escaped, 3), 10)) <= 10);
+  if (const auto bytes = ParseSize(input); bytes.ok()) FormatSize(static_cast<double>(*bytes));
+  if (const auto seconds = ParseSeconds(input); seconds.ok()) FormatDuration(*seconds);
+  if (const auto time = ParseMoment(input)) FormatLocalTime(*time);
+  if (const auto seconds = ParseSpan(input)) FormatHours(*seconds);
+  ParseClockTime(input);
+  ParseBytes(input);
+  ParseHostPort(input).IgnoreError();
+  if (const auto hosts = ExpandHostList(input); hosts.ok() && hosts->size() < 1000)
+    CompressHostList(*hosts);
+  static const auto kSchedulers = AllSchedulers({});
+  for (const auto& scheduler : kSchedulers)
+    Demand(!scheduler->ParseJobId(input).value_or(JobReference()).id.starts_with('-'));
+}
+
+void FuzzConfig(absl::string_view input) {
+  ParseConfig(input, "file").IgnoreError();
+  SettingIn(input, "NAME");
+}
+
+void FuzzLayouts(absl::string_view input) {
+  const std::string text(input);
+  const std::vector<absl::string_view> path = absl::StrSplit(input, '/');
+  for (const JobLayout* layout : AllJobLayouts()) {
+    const std::optional<JobName> name = layout->MatchJob(path);
+    const std::optional<v1::Claims> claims = layout->ClaimsIn(input);
+    if (name && claims) layout->SettleId(*name, *claims);
+    layout->JobIdInTitle(input);
+    ChooseRank(input, layout->RankIn(layout->PlaceOf(path), input));
+    for (const char* program : {"slurmstepd", "sge_shepherd", "pbs_mom", "sbatchd", "res"}) {
+      if (!layout->IsLauncher(program)) continue;
+      layout->Identify({.program = program,
+                        .directory = text,
+                        .title = text,
+                        .uid = 1000,
+                        .environment = text,
+                        .read_file = [&text](const std::string& /*path*/) -> const std::string& {
+                          return text;
+                        }});
+    }
+  }
+}
+
+void RewriteRequests(const absl::StatusOr<std::vector<v1::Facts>>& jobs) {
+  static const auto kSchedulers = AllSchedulers({});
+  v1::Change change;
+  change.set_memory_per_node_bytes(kGiB);
+  change.set_gpus_per_node(1);
+  for (const v1::Facts& facts : jobs.value_or(std::vector<v1::Facts>())) {
+    for (const auto& scheduler : kSchedulers) {
+      if (scheduler->name() != facts.scheduler()) continue;
+      for (const std::string& line : scheduler->Directives(facts, change, change))
+        DemandPlainText(line);
+    }
+  }
+}
+
+void FuzzSlurm(absl::string_view input) {
+  RewriteRequests(ParseSqueue(input, "|"));
+  v1::Facts facts;
+  facts.add_hosts("n1");
+  facts.add_hosts("n2");
+  ReadHostShares(input, facts);
+  ParseQueueLimits(input, input, input);
+  ParseNodeAddresses(input);
+  ParseGpuIndices(input, "1", "n1");
+}
+
+void FuzzOtherSchedulers(absl::string_view input) {
+  constexpr double kNow = 1.8e9;
+  RewriteRequests(ParsePbsQstat(input, kNow));
+  RewriteRequests(ParseGeListing(input, kNow));
+  RewriteRequests(ParseGeDetails(input));
+  RewriteRequests(ParseQacct(input));
+  RewriteRequests(ParseBjobs(input, {}, kNow));
+  GeSetting(input, "h_rt");
+  HasGeTask(input, 7);
+}
+
+void FuzzAccounting(absl::string_view input) {
+  ShownUsage usage;
+  usage.query.set_grouping(
+      static_cast<v1::UsageGrouping>(input.size() % v1::UsageGrouping_ARRAYSIZE));
+  usage.query.set_list_jobs(input.size() % 7 == 0);
+  UsageTally tally(usage.query);
+  ReadAccounting(
+      {.paths = {AsFile(input)}},
+      [&tally](const JobRecord& record, const std::function<v1::Facts()>& facts) {
+        tally.Add(record);
+        RewriteRequests(std::vector{facts()});
+      },
+      [](double, uint64_t) {})
+      .IgnoreError();
+  usage.report = std::move(tally).Finish();
+  DemandPlainText(UsageText(usage) + UsageJson(usage));
+}
+
+void FuzzLogs(absl::string_view input) {
+  std::pair<const std::string, LustreTally> job;
+  JobStatsParser parser("source", {.entry =
+                                       [&job](const JobStatsEntry& entry) {
+                                         JobNumberIn(entry.id);
+                                         job.second.Add(entry.target, entry.counters);
+                                       },
+                                   .damage = [](const JobStatsEntry&) {},
+                                   .storage_target = [](const std::string&) {}});
+  std::vector<v1::PerfPeriod> periods;
+  for (const absl::string_view line : absl::StrSplit(input, '\n')) {
+    parser.Add(line);
+    ReadPerfLogLine(line, periods);
+  }
+  parser.Finish();
+  DemandPlainText(RankingText({&job}, 1, 80) + RankingJson({&job}, 1, 0));
+  for (const v1::PerfPeriod& period : periods)
+    DemandPlainText(PerfPeriodText(period) + Dump(PerfPeriodObject(period)));
+}
+
+}  // namespace
+
+void DemandPlainText(absl::string_view text) {
+  for (const absl::string_view line : absl::StrSplit(text, '\n'))
+    Demand(EscapeForTerminal(line) == line);
+}
+
+const std::map<std::string, FuzzTarget>& FuzzTargets() {
+  static const std::map<std::string, FuzzTarget> kTargets = {
+      {"accounting", FuzzAccounting},      {"answers", FuzzAnswers}, {"config", FuzzConfig},
+      {"kernel", FuzzKernelFiles},         {"layouts", FuzzLayouts}, {"logs", FuzzLogs},
+      {"schedulers", FuzzOtherSchedulers}, {"slurm", FuzzSlurm},     {"typed", FuzzTypedText}};
+  return kTargets;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,21 @@
+// What the fuzzers run. Each target gives its input to every parser of one family, and aborts if a
+// promise is broken.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace jobtop {
+
+using FuzzTarget = void (*)(absl::string_view input);
+const std::map<std::string, FuzzTarget>& FuzzTargets();
+
+// Makes nodes' answers out of the input, and shows them in every form.
+void FuzzAnswers(absl::string_view input);
+
+// Aborts unless the text is safe for a terminal.
+void DemandPlainText(absl::string_view text);
+
+}  // namespace jobtop

@@ -1,0 +1,111 @@
+"""A real jobtopd, with exit records, over real processes in cgroups as Slurm would make them."""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lab.hosts import Host
+from support.programs import PATIENCE_SECONDS, Programs, Result, Words, run, start, wait_for
+
+
+def cpu_seconds_of(pid: int) -> float:
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def proc_figure(pid: int, file: str, key: str) -> int:
+    return int(Path(f"/proc/{pid}/{file}").read_text().split(f"\n{key}:")[1].split()[0])
+
+
+class RealNode:
+    def __init__(self, programs: Programs, root: Path, host: Host) -> None:
+        self.programs = programs
+        self.root = root
+        self.host = host
+        self.socket = root / "jobtopd.sock"
+        self.log = root / "jobtopd.log"
+        self.daemon: subprocess.Popen[str] | None = None
+        self.trees = [
+            path / "slurm/uid_0"
+            for names, path in host.cgroups.items()
+            if {"cpuacct", "memory", "freezer"} & set(names.split(","))
+        ]
+        self.tasks: list[subprocess.Popen[str]] = []
+
+    def launch(self, *options: object) -> subprocess.Popen[str]:
+        (self.root / "jobtop.toml").write_text('[scheduler]\nname = "none"\n')
+        command = [
+            *self.host.enter(network=False),
+            self.programs.jobtopd,
+            "--listen",
+            "none",
+            "--config",
+            self.root / "jobtop.toml",
+        ]
+        command += ["--socket", self.socket, "--state-dir", self.root / "state", *options]
+        with self.log.open("w") as log:
+            self.daemon = start(command, stderr=log)
+        return self.daemon
+
+    def start(self, *options: object) -> int:
+        """Returns the daemon's pid."""
+        daemon = self.launch(*options)
+        wait_for(lambda: "listens" in self.log.read_text() or daemon.poll(), "jobtopd to start")
+        assert daemon.poll() is None, self.log.read_text()
+        return daemon.pid
+
+    def kill(self) -> None:
+        if self.daemon is not None:
+            self.daemon.kill()
+            self.daemon.wait(PATIENCE_SECONDS)
+
+    def cgroups_of(self, job: int) -> list[Path]:
+        return [tree / f"job_{job}/step_0/task_0" for tree in self.trees]
+
+    def job(self, number: int, command: Words) -> subprocess.Popen[str]:
+        """Starts a task, whose input and output are pipes."""
+        for cgroup in self.cgroups_of(number):
+            cgroup.mkdir(parents=True, exist_ok=True)
+        joins = "".join(f"echo $$ >{cgroup}/cgroup.procs; " for cgroup in self.cgroups_of(number))
+        self.tasks.append(
+            start(
+                ["sh", "-ec", joins + 'echo; exec "$@"', "sh", *command],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+            )
+        )
+        assert next_line(self.tasks[-1]) == ""
+        return self.tasks[-1]
+
+    def remove_job(self, number: int) -> None:
+        for cgroup in self.cgroups_of(number):
+            for folder in (cgroup, *cgroup.parents[:2]):
+                folder.rmdir()
+
+    def jobtop(self, *arguments: object) -> Result:
+        return run([self.programs.jobtop, *arguments, "--socket", self.socket])
+
+    def json(self, *arguments: object) -> Any:
+        return self.jobtop(*arguments, "--format", "json").json()
+
+
+def next_line(process: subprocess.Popen[str]) -> str:
+    assert process.stdout is not None
+    return process.stdout.readline().strip()
+
+
+@contextlib.contextmanager
+def real_node(programs: Programs) -> Iterator[RealNode]:
+    with tempfile.TemporaryDirectory(prefix="jobtop-node-") as directory:
+        node = RealNode(programs, Path(directory), Host("n1", Path(directory).name))
+        try:
+            node.host.await_ready()
+            yield node
+        finally:
+            node.kill()
+            node.host.destroy()
+            for task in node.tasks:
+                task.communicate()
