@@ -3,6 +3,6 @@ jobtop_library(jobtop_model
     advice/equipment_rules.cc advice/needs.cc advice/request_rules.cc
     commands.cc efficiency.cc ending.cc equipment.cc job_kinds.cc lustre.cc
     merge.cc perflog.cc process_folds.cc process_query.cc
-    process_selection.cc report_check.cc run_builder.cc
+    process_selection.cc report_check.cc attempts.cc run_builder.cc run_totals.cc
     timeline.cc trends.cc untracked.cc
   USES jobtop_collectors jobtop_proto)

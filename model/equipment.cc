@@ -118,9 +118,4 @@ std::optional<double> EnergyOf(const v1::Equipment& equipment, const v1::Meters&
   return meters.cpu_energy_joules() + meters.gpu_energy_joules();
 }
 
-double NetworkBytes(const v1::Meters& meters) {
-  return meters.infiniband_received_bytes() + meters.infiniband_sent_bytes() +
-         meters.ethernet_received_bytes() + meters.ethernet_sent_bytes();
-}
-
 }  // namespace jobtop

@@ -2,219 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <set>
 
-#include "model/commands.h"
 #include "model/ending.h"
-#include "model/equipment.h"
-#include "model/merge.h"
-#include "model/timeline.h"
+#include "model/run_totals.h"
 #include "model/untracked.h"
 
 namespace jobtop {
 namespace {
-
-using Parts = std::vector<NodePart>;
-
-constexpr double kMaxClockSkewSeconds = 60;
-
-bool SpansAttempt(const v1::Part& part) { return part.role() >= v1::ROLE_MEMBER; }
-
-bool IsOwnedAsIn(const v1::Facts& facts, const v1::Part& part) {
-  return !part.has_uid() || !facts.has_uid() || part.uid() == facts.uid();
-}
-
-bool EndedBefore(const v1::Facts& facts, const v1::Part& part) {
-  if (!part.closed() || part.start_time() >= facts.start_time()) return false;
-  // Schedulers round times down, so an earlier attempt can end within the second of the start.
-  return part.end_time() < facts.start_time() + (facts.restarts() > 0 ? 1 : -kMaxClockSkewSeconds);
-}
-
-struct Span {
-  double start = std::numeric_limits<double>::infinity();
-  double end = -std::numeric_limits<double>::infinity();
-  bool open = false;
-  bool whole = false;  // It is known to last as long as the attempt.
-
-  void Add(const v1::Part& part) {
-    start = std::min(start, part.start_time());
-    end = std::max(end, part.end_time());
-    open = open || !part.closed();
-    whole = whole || SpansAttempt(part);
-  }
-};
-
-Span SpanOf(const Parts& parts) {
-  Span span;
-  for (const NodePart& each : parts) span.Add(each.part());
-  return span;
-}
-
-// Parts that appear to be one attempt.
-class Attempt {
- public:
-  // `next` must not start before any part that was added.
-  bool Admits(const NodePart& next) const {
-    const v1::Part& part = next.part();
-    if (part.role() == v1::ROLE_LEADER && has_leader_) return false;
-    if (SpansAttempt(part) && spanned_nodes_.contains(*next.node)) return false;
-    const bool overlaps = span_.open || part.start_time() <= span_.end;
-    return overlaps || (!span_.whole && !SpansAttempt(part));
-  }
-
-  void Add(const NodePart& next) {
-    parts_.push_back(next);
-    span_.Add(next.part());
-    has_leader_ = has_leader_ || next.part().role() == v1::ROLE_LEADER;
-    if (SpansAttempt(next.part())) spanned_nodes_.insert(*next.node);
-  }
-
-  const Parts& parts() const { return parts_; }
-
- private:
-  Parts parts_;
-  Span span_;
-  bool has_leader_ = false;
-  std::set<std::string> spanned_nodes_;
-};
-
-// `parts` have one job id, and are in order of start.
-std::vector<Attempt> GroupIntoAttempts(const Parts& parts) {
-  std::vector<Attempt> attempts;
-  std::map<std::optional<uint32_t>, size_t> latest_of_owner;
-  for (const NodePart& next : parts) {
-    const auto owner = next.part().has_uid() ? std::optional(next.part().uid()) : std::nullopt;
-    // A node where the job ran nothing may not know the owner, and then joins any.
-    auto latest = latest_of_owner.find(owner);
-    if (latest == latest_of_owner.end()) latest = latest_of_owner.find(std::nullopt);
-    std::optional<size_t> index;
-    if (latest != latest_of_owner.end()) index = latest->second;
-    if (!owner && !attempts.empty()) index = attempts.size() - 1;
-
-    if (!index || !attempts[*index].Admits(next)) {
-      index = attempts.size();
-      attempts.emplace_back();
-      latest_of_owner[owner] = *index;
-    } else if (owner) {
-      if (!latest->first) latest_of_owner.erase(latest);
-      latest_of_owner[owner] = *index;
-    }
-    attempts[*index].Add(next);
-  }
-  return attempts;
-}
-
-void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
-  node.set_status(v1::NODE_STATUS_MEASURED);
-  node.add_part_sequences(part.sequence());
-  node.mutable_allocation()->MergeFrom(part.confinement());
-  *node.mutable_size() = part.node_size();
-  if (part.has_survey()) AddSurvey(part.survey(), *node.mutable_survey());
-  if (part.has_first_oom_kill() && !node.has_first_oom_kill())
-    *node.mutable_first_oom_kill() = part.first_oom_kill();
-  if (part.has_script_exit()) *run.mutable_script_exit() = part.script_exit();
-  if (run.facts().has_request() &&
-      run.facts().request().memory_form() == v1::MEMORY_FORM_UNSPECIFIED)
-    run.mutable_facts()->mutable_request()->set_memory_form(part.claims().memory_form());
-  AddOverTime(part.usage(), *node.mutable_usage());
-  if (part.has_activity()) AddActivity(part.activity(), *node.mutable_activity());
-  if (part.has_timeline()) AddOverTime(part.timeline(), *node.mutable_timeline());
-  if (part.has_equipment()) AddEquipmentOfStay(part.equipment(), node);
-  AddProvenance(part.provenance(), *run.mutable_provenance());
-  AddSteps(part.steps(), *run.mutable_steps());
-  for (const std::string& alias : part.aliases()) {
-    if (std::ranges::count(run.aliases(), alias) == 0) run.add_aliases(alias);
-  }
-}
-
-// Gives `run` a node for each host of its facts and of `parts`, with confinement as allocation.
-void AddNodes(const Parts& parts, v1::Run& run) {
-  std::map<std::string, v1::RunNode*> nodes;
-  const auto node_named = [&](const std::string& name) -> v1::RunNode& {
-    v1::RunNode*& node = nodes[name];
-    if (node == nullptr) {
-      node = run.add_nodes();
-      node->set_name(name);
-    }
-    return *node;
-  };
-  for (const std::string& host : run.facts().hosts()) node_named(host);
-  CommandTable commands;
-  for (const NodePart& each : parts) {
-    AddPart(each.part(), node_named(*each.node), run);
-    for (const v1::Command& command : each.part().commands()) commands.Add(command);
-  }
-  *run.mutable_commands() = commands.Rows(commands.cpu_seconds());
-  std::stable_sort(
-      run.mutable_steps()->pointer_begin(), run.mutable_steps()->pointer_end(),
-      [](const v1::Step* a, const v1::Step* b) { return a->start_time() < b->start_time(); });
-}
-
-void AddUpNodes(v1::Run& run) {
-  for (const v1::RunNode& node : run.nodes()) {
-    AddOverNodes(node.usage(), *run.mutable_usage());
-    if (node.has_activity()) AddActivity(node.activity(), *run.mutable_activity());
-    if (node.has_timeline()) AddOverNodes(node.timeline(), *run.mutable_timeline());
-  }
-  AddUpEquipment(run);
-}
-
-// Each total is known only if it is for every node.
-v1::Resources TotalAllocation(const v1::Run& run) {
-  const auto all = [&run](bool (v1::Resources::*has)() const) {
-    return std::ranges::all_of(
-        run.nodes(), [has](const v1::RunNode& node) { return (node.allocation().*has)(); });
-  };
-  v1::Resources total;
-  for (const v1::RunNode& node : run.nodes()) {
-    total.set_cpus(total.cpus() + node.allocation().cpus());
-    total.set_cores(total.cores() + node.allocation().cores());
-    total.set_memory_bytes(total.memory_bytes() + node.allocation().memory_bytes());
-  }
-  if (!all(&v1::Resources::has_cpus)) total.clear_cpus();
-  if (!all(&v1::Resources::has_cores)) total.clear_cores();
-  if (!all(&v1::Resources::has_memory_bytes)) total.clear_memory_bytes();
-  return total;
-}
-
-// A cpuset is the allocation only if the scheduler's count agrees: sites need not confine jobs.
-void SettleAllocation(v1::Run& run) {
-  const v1::Facts& facts = run.facts();
-  const v1::Resources confined = TotalAllocation(run);
-  const bool cpusets_agree = confined.has_cpus() && confined.cpus() == facts.allocation().cpus();
-  for (int i = 0; i < run.nodes_size(); ++i) {
-    v1::Resources& share = *run.mutable_nodes(i)->mutable_allocation();
-    if (i < facts.host_cpus_size()) {
-      if (share.cpus() != facts.host_cpus(i)) share.clear_cores();
-      share.set_cpus(facts.host_cpus(i));
-    } else if (!cpusets_agree) {
-      share.clear_cpus();
-      share.clear_cores();
-    }
-    if (i < facts.host_memory_bytes_size()) share.set_memory_bytes(facts.host_memory_bytes(i));
-    if (run.nodes_size() == 1 && !facts.hosts_incomplete() &&
-        facts.allocation().has_memory_bytes()) {
-      share.set_memory_bytes(facts.allocation().memory_bytes());
-    }
-  }
-  if (const v1::Resources total = TotalAllocation(run); total.has_cores()) {
-    run.mutable_facts()->mutable_allocation()->set_cores(total.cores());
-  }
-}
-
-// The scheduler counts whole seconds, which is too coarse for a short job, but it alone knows of
-// suspension and of time in which nothing ran.
-void SettleWallTime(const Parts& parts, v1::Run& run) {
-  if (run.facts().has_wall_seconds()) run.set_wall_seconds(run.facts().wall_seconds());
-  if (parts.empty()) return;
-  const Span span = SpanOf(parts);
-  const double measured = std::max(0.0, span.end - span.start);
-  if (!run.has_wall_seconds() || std::abs(measured - run.wall_seconds()) <= (span.whole ? 3 : 1)) {
-    run.set_wall_seconds(measured);
-  }
-}
 
 v1::Facts InferFacts(const Parts& parts) {
   v1::Facts facts;
@@ -231,7 +27,7 @@ v1::Facts InferFacts(const Parts& parts) {
     if (!part.claims().display_id().empty()) facts.set_display_id(part.claims().display_id());
   }
   facts.mutable_hosts()->Assign(hosts.begin(), hosts.end());
-  const Span span = SpanOf(parts);
+  const PartSpan span = SpanOf(parts);
   facts.set_state(span.open ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_ENDED);
   facts.set_start_time(span.start);
   if (!span.open) facts.set_end_time(span.end);
@@ -276,11 +72,6 @@ void MarkMissing(absl::string_view problem, v1::RunNode& node) {
 }
 
 }  // namespace
-
-bool BelongsTo(const v1::Facts& facts, const v1::Part& part) {
-  return facts.has_start_time() && IsOwnedAsIn(facts, part) && !EndedBefore(facts, part) &&
-         (!facts.has_end_time() || part.start_time() <= facts.end_time() + kMaxClockSkewSeconds);
-}
 
 void KeepHosts(const v1::Facts& earlier, v1::Facts& facts) {
   if (earlier.has_lustre() && !facts.has_lustre()) *facts.mutable_lustre() = earlier.lustre();
@@ -371,7 +162,7 @@ void RunBuilder::AddUnusedNodes(const Parts& parts, v1::Run& run) const {
 
 void RunBuilder::AddUntracked(const Parts& parts, v1::Run& run) const {
   const v1::Facts& facts = run.facts();
-  const Span span = SpanOf(parts);
+  const PartSpan span = SpanOf(parts);
   v1::Period period;
   period.set_start_time(span.whole ? span.start : facts.start_time());
   period.set_end_time(!facts.has_end_time() ? INFINITY
@@ -427,12 +218,12 @@ std::vector<v1::Run> RunBuilder::Infer() const {
   std::vector<v1::Run> runs;
   for (const auto& [job_id, parts] : parts_of_job_) {
     std::set<const v1::Facts*> built;
-    for (const Attempt& attempt : GroupIntoAttempts(parts)) {
-      const v1::Facts* facts = StoredFactsOf(attempt.parts().front().part());
+    for (const Parts& attempt : GroupIntoAttempts(parts)) {
+      const v1::Facts* facts = StoredFactsOf(attempt.front().part());
       if (facts == nullptr) {
-        v1::Run& run = runs.emplace_back(InferRun(attempt.parts()));
-        AddUnusedNodes(attempt.parts(), run);
-        AddUntracked(attempt.parts(), run);
+        v1::Run& run = runs.emplace_back(InferRun(attempt));
+        AddUnusedNodes(attempt, run);
+        AddUntracked(attempt, run);
       } else if (built.insert(facts).second) {
         runs.push_back(Build(*facts));
       }
@@ -459,7 +250,7 @@ std::vector<v1::Run> RunBuilder::InferEarlier(const v1::Facts& facts) const {
                                 (!facts.has_start_time() || EndedBefore(facts, each.part()));
                        });
   std::vector<v1::Run> runs;
-  for (const Attempt& attempt : GroupIntoAttempts(parts)) runs.push_back(InferRun(attempt.parts()));
+  for (const Parts& attempt : GroupIntoAttempts(parts)) runs.push_back(InferRun(attempt));
   // Any more belong to a job that had this id before.
   if (runs.size() > facts.restarts()) runs.erase(runs.begin(), runs.end() - facts.restarts());
   return runs;

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "jobtop/v1/node_service.pb.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/attempts.h"
 
 namespace jobtop {
 
@@ -15,17 +16,6 @@ struct NodeAnswer {
   std::string name;
   absl::StatusOr<v1::NodeReport> report;
 };
-
-// A part, and the name under which its node was asked.
-struct NodePart {
-  const std::string* node = nullptr;
-  const v1::PartView* view = nullptr;
-
-  const v1::Part& part() const { return view->part(); }
-};
-
-// Whether a part, which has the job's id, is of that attempt.
-bool BelongsTo(const v1::Facts& facts, const v1::Part& part);
 
 // Takes from an earlier answer the nodes that a scheduler has since forgotten.
 void KeepHosts(const v1::Facts& earlier, v1::Facts& facts);

@@ -1,5 +1,5 @@
 jobtop_library(jobtop_rpc
-  SOURCES acceptor.cc call_seal.cc dial.cc fan_out.cc grpc_setup.cc listeners.cc munge.cc node_calls.cc
+  SOURCES acceptor.cc call_seal.cc call_setup.cc dial.cc fan_out.cc grpc_setup.cc listeners.cc munge.cc node_calls.cc
     relayed_calls.cc tls_keys.cc
   USES jobtop_common jobtop_proto
   USES_PRIVATELY deps::grpc OpenSSL::Crypto PkgConfig::munge)

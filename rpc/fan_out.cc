@@ -1,8 +1,6 @@
 #include "rpc/fan_out.h"
 
 #include <grpcpp/alarm.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/create_channel_posix.h>
 #include <grpcpp/generic/generic_stub.h>
 
 #include <atomic>
@@ -13,12 +11,10 @@
 #include <set>
 #include <thread>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/clock.h"
-#include "common/status.h"
 #include "common/worker_pool.h"
-#include "rpc/dial.h"
+#include "rpc/call_setup.h"
 #include "rpc/grpc_setup.h"
 #include "rpc/relayed_calls.h"
 
@@ -26,32 +22,8 @@ namespace jobtop {
 namespace {
 
 constexpr size_t kPreparingThreads = 16;
-constexpr int kMaxReplyBytes = 64 << 20;
+
 constexpr double kDeadlineCheckSeconds = 0.02;
-
-// What a TCP call needs before it can be dialled. Getting it can block, so a worker does.
-struct Preparation {
-  FanOut::Call call;
-  std::atomic<bool> resolved = false;
-  std::atomic<bool> done = false;  // The fields below are the worker's until then.
-  absl::Status status;
-  ResolvedAddress address;
-  CallSeal::Sealed sealed;
-
-  absl::Status Run(const CallSeal& seal) {
-    ASSIGN_OR_RETURN(address, Resolve(call.node.host, call.node.port));
-    resolved = true;
-    const Callee callee{.node = address.is_loopback ? HostName() : call.node.name,
-                        .address = address.text};
-    ASSIGN_OR_RETURN(
-        sealed,
-        seal.Seal(callee,
-                  call.on_behalf_of ? MethodOnBehalf(call.method, absl::StrCat(*call.on_behalf_of))
-                                    : call.method,
-                  call.request));
-    return absl::OkStatus();
-  }
-};
 
 // One call. At most one operation is pending, and its tag is the Exchange.
 struct Exchange {
@@ -71,52 +43,6 @@ struct Exchange {
   const FanOut::Call& call() const { return preparation->call; }
   bool over_tcp() const { return call().node.socket.empty(); }
 };
-
-absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const Preparation& preparation) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kMaxReplyBytes);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);  // A credential is good for one try.
-  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Or it inherits another's back-off.
-  if (const std::string& socket = preparation.call.node.socket; !socket.empty()) {
-    ASSIGN_OR_RETURN(UniqueFd connection, ConnectUnix(socket));
-    return grpc::CreateCustomInsecureChannelFromFd("jobtopd", connection.Release(), arguments);
-  }
-  const ResolvedAddress& address = preparation.address;
-  return grpc::CreateCustomChannel((address.is_ipv6 ? "ipv6:" : "ipv4:") + address.text,
-                                   grpc::InsecureChannelCredentials(), arguments);
-}
-
-absl::Status ExplainFailure(const Exchange& exchange) {
-  const std::string message = exchange.status.error_message().substr(0, 300);
-  switch (exchange.status.error_code()) {
-    case grpc::PERMISSION_DENIED:
-    case grpc::UNAUTHENTICATED:
-    case grpc::FAILED_PRECONDITION:
-    case grpc::NOT_FOUND:
-    case grpc::INVALID_ARGUMENT:
-      return {static_cast<absl::StatusCode>(exchange.status.error_code()), message};
-    case grpc::RESOURCE_EXHAUSTED:
-      return absl::UnavailableError(
-          absl::StrContains(message, "at most")
-              ? message
-              : "jobtopd has too many calls, or the message is too large; try again");
-    case grpc::UNIMPLEMENTED:
-      return absl::UnavailableError("what answered is not jobtopd, or too old; check the port");
-    default:
-      break;
-  }
-  if (absl::StrContains(message, "Connection refused")) {
-    return absl::UnavailableError(absl::StrCat("jobtopd is not running (port ",
-                                               exchange.call().node.port,
-                                               " is closed); ask the administrators to start it"));
-  }
-  if (absl::StrContains(message, "No route") || absl::StrContains(message, "unreachable")) {
-    return absl::UnavailableError("the node cannot be reached; it may be down, so try again later");
-  }
-  return absl::UnavailableError("the connection to jobtopd broke; try again");
-}
 
 std::string ToString(const grpc::ByteBuffer& buffer) {
   grpc::Slice slice;
@@ -275,7 +201,8 @@ class FanOut::Engine {
 
   void Advance(Exchange& exchange, bool ok) {
     if (exchange.stage == Stage::kFinishing) {
-      if (!exchange.reported) Report(exchange, ExplainFailure(exchange));
+      if (!exchange.reported)
+        Report(exchange, ExplainFailure(exchange.status, exchange.call().node));
       return End(exchange);
     }
     if (ok && exchange.stage == Stage::kStarting) {

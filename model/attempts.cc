@@ -1,0 +1,98 @@
+#include "model/attempts.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+namespace jobtop {
+namespace {
+
+bool SpansAttempt(const v1::Part& part) { return part.role() >= v1::ROLE_MEMBER; }
+
+// Parts that appear to be one attempt.
+class Attempt {
+ public:
+  // `next` must not start before any part that was added.
+  bool Admits(const NodePart& next) const {
+    const v1::Part& part = next.part();
+    if (part.role() == v1::ROLE_LEADER && has_leader_) return false;
+    if (SpansAttempt(part) && spanned_nodes_.contains(*next.node)) return false;
+    const bool overlaps = span_.open || part.start_time() <= span_.end;
+    return overlaps || (!span_.whole && !SpansAttempt(part));
+  }
+
+  void Add(const NodePart& next) {
+    parts_.push_back(next);
+    span_.Add(next.part());
+    has_leader_ = has_leader_ || next.part().role() == v1::ROLE_LEADER;
+    if (SpansAttempt(next.part())) spanned_nodes_.insert(*next.node);
+  }
+
+  const Parts& parts() const { return parts_; }
+
+ private:
+  Parts parts_;
+  PartSpan span_;
+  bool has_leader_ = false;
+  std::set<std::string> spanned_nodes_;
+};
+
+}  // namespace
+
+void PartSpan::Add(const v1::Part& part) {
+  start = std::min(start, part.start_time());
+  end = std::max(end, part.end_time());
+  open = open || !part.closed();
+  whole = whole || SpansAttempt(part);
+}
+
+PartSpan SpanOf(const Parts& parts) {
+  PartSpan span;
+  for (const NodePart& each : parts) span.Add(each.part());
+  return span;
+}
+
+bool IsOwnedAsIn(const v1::Facts& facts, const v1::Part& part) {
+  return !part.has_uid() || !facts.has_uid() || part.uid() == facts.uid();
+}
+
+bool EndedBefore(const v1::Facts& facts, const v1::Part& part) {
+  if (!part.closed() || part.start_time() >= facts.start_time()) return false;
+  // Schedulers round times down, so an earlier attempt can end within the second of the start.
+  return part.end_time() < facts.start_time() + (facts.restarts() > 0 ? 1 : -kMaxClockSkewSeconds);
+}
+
+bool BelongsTo(const v1::Facts& facts, const v1::Part& part) {
+  return facts.has_start_time() && IsOwnedAsIn(facts, part) && !EndedBefore(facts, part) &&
+         (!facts.has_end_time() || part.start_time() <= facts.end_time() + kMaxClockSkewSeconds);
+}
+
+std::vector<Parts> GroupIntoAttempts(const Parts& parts) {
+  std::vector<Attempt> attempts;
+  std::map<std::optional<uint32_t>, size_t> latest_of_owner;
+  for (const NodePart& next : parts) {
+    const auto owner = next.part().has_uid() ? std::optional(next.part().uid()) : std::nullopt;
+    // A node where the job ran nothing may not know the owner, and then joins any.
+    auto latest = latest_of_owner.find(owner);
+    if (latest == latest_of_owner.end()) latest = latest_of_owner.find(std::nullopt);
+    std::optional<size_t> index;
+    if (latest != latest_of_owner.end()) index = latest->second;
+    if (!owner && !attempts.empty()) index = attempts.size() - 1;
+
+    if (!index || !attempts[*index].Admits(next)) {
+      index = attempts.size();
+      attempts.emplace_back();
+      latest_of_owner[owner] = *index;
+    } else if (owner) {
+      if (!latest->first) latest_of_owner.erase(latest);
+      latest_of_owner[owner] = *index;
+    }
+    attempts[*index].Add(next);
+  }
+  std::vector<Parts> groups;
+  std::ranges::transform(attempts, std::back_inserter(groups), &Attempt::parts);
+  return groups;
+}
+
+}  // namespace jobtop

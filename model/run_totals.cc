@@ -1,0 +1,125 @@
+#include "model/run_totals.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "model/commands.h"
+#include "model/equipment.h"
+#include "model/merge.h"
+#include "model/timeline.h"
+
+namespace jobtop {
+namespace {
+
+void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
+  node.set_status(v1::NODE_STATUS_MEASURED);
+  node.add_part_sequences(part.sequence());
+  node.mutable_allocation()->MergeFrom(part.confinement());
+  *node.mutable_size() = part.node_size();
+  if (part.has_survey()) AddSurvey(part.survey(), *node.mutable_survey());
+  if (part.has_first_oom_kill() && !node.has_first_oom_kill())
+    *node.mutable_first_oom_kill() = part.first_oom_kill();
+  if (part.has_script_exit()) *run.mutable_script_exit() = part.script_exit();
+  if (run.facts().has_request() &&
+      run.facts().request().memory_form() == v1::MEMORY_FORM_UNSPECIFIED)
+    run.mutable_facts()->mutable_request()->set_memory_form(part.claims().memory_form());
+  AddOverTime(part.usage(), *node.mutable_usage());
+  if (part.has_activity()) AddActivity(part.activity(), *node.mutable_activity());
+  if (part.has_timeline()) AddOverTime(part.timeline(), *node.mutable_timeline());
+  if (part.has_equipment()) AddEquipmentOfStay(part.equipment(), node);
+  AddProvenance(part.provenance(), *run.mutable_provenance());
+  AddSteps(part.steps(), *run.mutable_steps());
+  for (const std::string& alias : part.aliases()) {
+    if (std::ranges::count(run.aliases(), alias) == 0) run.add_aliases(alias);
+  }
+}
+
+}  // namespace
+
+void AddNodes(const Parts& parts, v1::Run& run) {
+  std::map<std::string, v1::RunNode*> nodes;
+  const auto node_named = [&](const std::string& name) -> v1::RunNode& {
+    v1::RunNode*& node = nodes[name];
+    if (node == nullptr) {
+      node = run.add_nodes();
+      node->set_name(name);
+    }
+    return *node;
+  };
+  for (const std::string& host : run.facts().hosts()) node_named(host);
+  CommandTable commands;
+  for (const NodePart& each : parts) {
+    AddPart(each.part(), node_named(*each.node), run);
+    for (const v1::Command& command : each.part().commands()) commands.Add(command);
+  }
+  *run.mutable_commands() = commands.Rows(commands.cpu_seconds());
+  std::stable_sort(
+      run.mutable_steps()->pointer_begin(), run.mutable_steps()->pointer_end(),
+      [](const v1::Step* a, const v1::Step* b) { return a->start_time() < b->start_time(); });
+}
+
+void AddUpNodes(v1::Run& run) {
+  for (const v1::RunNode& node : run.nodes()) {
+    AddOverNodes(node.usage(), *run.mutable_usage());
+    if (node.has_activity()) AddActivity(node.activity(), *run.mutable_activity());
+    if (node.has_timeline()) AddOverNodes(node.timeline(), *run.mutable_timeline());
+  }
+  AddUpEquipment(run);
+}
+
+v1::Resources TotalAllocation(const v1::Run& run) {
+  const auto all = [&run](bool (v1::Resources::*has)() const) {
+    return std::ranges::all_of(
+        run.nodes(), [has](const v1::RunNode& node) { return (node.allocation().*has)(); });
+  };
+  v1::Resources total;
+  for (const v1::RunNode& node : run.nodes()) {
+    total.set_cpus(total.cpus() + node.allocation().cpus());
+    total.set_cores(total.cores() + node.allocation().cores());
+    total.set_memory_bytes(total.memory_bytes() + node.allocation().memory_bytes());
+  }
+  if (!all(&v1::Resources::has_cpus)) total.clear_cpus();
+  if (!all(&v1::Resources::has_cores)) total.clear_cores();
+  if (!all(&v1::Resources::has_memory_bytes)) total.clear_memory_bytes();
+  return total;
+}
+
+// A cpuset is the allocation only if the scheduler's count agrees: sites need not confine jobs.
+void SettleAllocation(v1::Run& run) {
+  const v1::Facts& facts = run.facts();
+  const v1::Resources confined = TotalAllocation(run);
+  const bool cpusets_agree = confined.has_cpus() && confined.cpus() == facts.allocation().cpus();
+  for (int i = 0; i < run.nodes_size(); ++i) {
+    v1::Resources& share = *run.mutable_nodes(i)->mutable_allocation();
+    if (i < facts.host_cpus_size()) {
+      if (share.cpus() != facts.host_cpus(i)) share.clear_cores();
+      share.set_cpus(facts.host_cpus(i));
+    } else if (!cpusets_agree) {
+      share.clear_cpus();
+      share.clear_cores();
+    }
+    if (i < facts.host_memory_bytes_size()) share.set_memory_bytes(facts.host_memory_bytes(i));
+    if (run.nodes_size() == 1 && !facts.hosts_incomplete() &&
+        facts.allocation().has_memory_bytes()) {
+      share.set_memory_bytes(facts.allocation().memory_bytes());
+    }
+  }
+  if (const v1::Resources total = TotalAllocation(run); total.has_cores()) {
+    run.mutable_facts()->mutable_allocation()->set_cores(total.cores());
+  }
+}
+
+// The scheduler counts whole seconds, which is too coarse for a short job, but it alone knows of
+// suspension and of time in which nothing ran.
+void SettleWallTime(const Parts& parts, v1::Run& run) {
+  if (run.facts().has_wall_seconds()) run.set_wall_seconds(run.facts().wall_seconds());
+  if (parts.empty()) return;
+  const PartSpan span = SpanOf(parts);
+  const double measured = std::max(0.0, span.end - span.start);
+  if (!run.has_wall_seconds() || std::abs(measured - run.wall_seconds()) <= (span.whole ? 3 : 1)) {
+    run.set_wall_seconds(measured);
+  }
+}
+
+}  // namespace jobtop
