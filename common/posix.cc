@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cmath>
 #include <cstdlib>
@@ -57,6 +58,15 @@ size_t RaiseOpenFileLimit() {
   getrlimit(RLIMIT_NOFILE, &limit);
   const rlimit raised{.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max};
   return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+absl::Status CheckSpareDescriptors() {
+  std::array<UniqueFd, 8> spare;
+  for (UniqueFd& each : spare) {
+    each.Reset(eventfd(0, EFD_CLOEXEC));
+    if (!each.valid()) return SystemError("cannot open a connection");
+  }
+  return absl::OkStatus();
 }
 
 std::string HostName() {

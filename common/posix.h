@@ -63,6 +63,9 @@ int PollMilliseconds(double seconds);
 // Raises the limit on open files as far as allowed, and returns it.
 size_t RaiseOpenFileLimit();
 
+// gRPC aborts if it cannot get the descriptors that it starts with, so daemons ask first.
+absl::Status CheckSpareDescriptors();
+
 // The name of this machine, as `hostname` prints it.
 std::string HostName();
 

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/host_list.h"
+#include "common/posix.h"
 #include "common/status.h"
 #include "gather/cluster.h"
 #include "model/advice/assess.h"
@@ -61,6 +62,7 @@ absl::Status Cluster::AddLustreUse(const std::vector<v1::Facts*>& jobs) const {
   }
   v1::GetLustreRequest request;
   for (const v1::Facts* facts : jobs) request.add_job_ids(facts->job_id());
+  RETURN_IF_ERROR(CheckSpareDescriptors());
   FanOut fan_out(seal_, kTimeoutSeconds);
   ASSIGN_OR_RETURN(const std::vector<v1::GetLustreResponse> answers,
                    GetLustre(fan_out, servers, request));

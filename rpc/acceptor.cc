@@ -145,6 +145,7 @@ class PeerServers {
 
   // False if the process is out of descriptors or memory.
   bool AcceptFrom(int listener) {
+    if (!CheckSpareDescriptors().ok()) return false;
     sockaddr_storage peer{};
     socklen_t size = sizeof peer;
     UniqueFd connection(

@@ -90,8 +90,10 @@ void CgroupReader::ReadHugePages(const std::string& suffix, CgroupReading& readi
   }
 }
 
-std::vector<pid_t> CgroupReader::ReadPids(const std::string& subgroup) const {
-  return ParsePids(directory_.Read(FileIn(subgroup, "cgroup.procs"), 32 * kMiB).value_or(""));
+std::optional<std::vector<pid_t>> CgroupReader::ReadPids(const std::string& subgroup) const {
+  const auto text = directory_.Read(FileIn(subgroup, "cgroup.procs"), 32 * kMiB);
+  if (text.ok()) return ParsePids(*text);
+  return IsGone(text.status()) ? std::optional(std::vector<pid_t>()) : std::nullopt;
 }
 
 std::optional<uint64_t> CgroupReader::ReadLocalOomKills(const std::string& subgroup) const {

@@ -61,7 +61,8 @@ class CgroupReader {
   std::optional<MemoryLevels> ReadLevels(const std::string& subgroup) const;
 
   // The processes directly in `subgroup`, a relative path that is "" for the cgroup itself.
-  std::vector<pid_t> ReadPids(const std::string& subgroup) const;
+  // Unknown if it is there but cannot be read.
+  std::optional<std::vector<pid_t>> ReadPids(const std::string& subgroup) const;
 
   // v1 counts a kill only in the victim's own cgroup, and forgets it with that cgroup.
   std::optional<uint64_t> ReadLocalOomKills(const std::string& subgroup) const;

@@ -78,6 +78,7 @@ bool Pusher::AddUnstored(v1::PushRequest& push, Sent& sent) const {
 }
 
 absl::StatusOr<v1::PushResponse> Pusher::Send(const v1::PushRequest& push) const {
+  RETURN_IF_ERROR(CheckSpareDescriptors());
   FanOut fan_out(seal_, kPushSeconds);
   fan_out.Start({.node = archive_, .method = kPushMethod, .request = push.SerializeAsString()});
   while (!WaitReadable(stop_.fd(), 0)) {

@@ -64,7 +64,7 @@ std::vector<FoundJob> CgroupFinder::FindNewJobs(double uptime, bool is_tick) {
 
 void CgroupFinder::Scan(const std::string& path, std::vector<Candidate>& candidates) {
   const absl::StatusOr<std::vector<Directory::Entry>> listing = root_.Subdirectories(path);
-  if (!listing.ok() && !IsGone(listing.status())) return;
+  if (!listing.ok() && !IsGone(listing.status())) return ScanAllAtNextTick();
   const std::string prefix = path.empty() ? "" : path + "/";
   std::map<std::string, ino_t> children;
   for (const Directory::Entry& entry : listing.value_or(std::vector<Directory::Entry>())) {
@@ -151,6 +151,7 @@ void CgroupFinder::Admit(const Candidate& candidate, std::vector<FoundJob>& foun
   absl::StatusOr<Directory> directory = root_.OpenChild(candidate.path);
   if (!directory.ok()) {
     known_.erase(known);
+    if (!IsGone(directory.status())) ScanAllAtNextTick();
     return;
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <memory>
 #include <set>
@@ -39,6 +40,7 @@ class CgroupFinder final : public JobFinder {
   };
 
   void Scan(const std::string& path, std::vector<Candidate>& candidates);
+  void ScanAllAtNextTick() { last_full_scan_ = -INFINITY; }
   void Examine(const std::string& path, ino_t inode, std::vector<Candidate>& candidates);
   void WatchForChildren(const std::string& path);
   void Forget(const std::string& path);

@@ -73,7 +73,11 @@ void CgroupScope::Walk(Tree& tree, const std::string& path, ino_t inode, Subgrou
   if (components.size() == kMaxSubgroupDepth) return;
 
   const auto children = tree.reader.directory().Subdirectories(path);
-  if (!children.ok()) return;
+  if (!children.ok()) {
+    if (IsGone(children.status())) return;
+    tree.subgroups_changed = true;
+    return tree.subgroups.merge(old);
+  }
   for (const Directory::Entry& child : *children) {
     if (tree.subgroups.size() == kMaxSubgroups) return;
     Walk(tree, absl::StrCat(path, path.empty() ? "" : "/", child.name), child.inode, old);
@@ -101,8 +105,9 @@ std::vector<ProcessGroup> CgroupScope::ListGroups() {
   for (Tree& tree : trees_) {
     UpdateSubgroups(tree);
     if (found_processes) continue;
-    for (const auto& [path, subgroup] : tree.subgroups) {
-      groups.push_back({.place = subgroup.place, .pids = tree.reader.ReadPids(path)});
+    for (auto& [path, subgroup] : tree.subgroups) {
+      if (auto pids = tree.reader.ReadPids(path)) subgroup.pids = *std::move(pids);
+      groups.push_back({.place = subgroup.place, .pids = subgroup.pids});
       found_processes = found_processes || !groups.back().pids.empty();
     }
   }

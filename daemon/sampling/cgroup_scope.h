@@ -38,8 +38,9 @@ class CgroupScope final : public JobScope {
     ino_t inode = 0;
     std::shared_ptr<const Place> place;
     Events::Watch watch;
-    uint64_t oom_kills = 0;  // v1 only.
-    uint64_t faults = 0;     // Counted in it or below it.
+    std::vector<pid_t> pids;  // When they could last be read.
+    uint64_t oom_kills = 0;   // v1 only.
+    uint64_t faults = 0;      // Counted in it or below it.
   };
   using Subgroups = std::map<std::string, Subgroup>;  // By path from the job's cgroup.
 

@@ -72,7 +72,7 @@ void ProcessFinder::BringUpToDate() {
 void ProcessFinder::Scan(double uptime) {
   const std::string before = std::exchange(task_counters_, proc_->ReadTaskCounters());
   counters_move_ = counters_move_ || (!before.empty() && before != task_counters_);
-  if (!counters_move_ || before != task_counters_) List(uptime);
+  if ((!counters_move_ || before != task_counters_) && !List(uptime)) return task_counters_.clear();
 
   has_drained_ = false;
   const std::vector<pid_t> pids = TakeUnsettled();
@@ -93,9 +93,11 @@ void ProcessFinder::Scan(double uptime) {
   scan_uptime_ = Uptime();
 }
 
-void ProcessFinder::List(double uptime) {
+bool ProcessFinder::List(double uptime) {
+  const std::vector<ProcFs::Listed> listed = proc_->ListProcesses();
+  if (listed.empty() && proc_->root().is_live()) return false;
   std::map<pid_t, Entry> before = std::exchange(entries_, {});
-  for (const ProcFs::Listed& process : proc_->ListProcesses()) {
+  for (const ProcFs::Listed& process : listed) {
     const auto known = before.find(process.pid);
     if (known != before.end() && known->second.inode != process.inode) {
       // Inodes change now and then without cause, and what has joined a job must stay in it.
@@ -116,6 +118,7 @@ void ProcessFinder::List(double uptime) {
   for (const auto& [pid, entry] : before) {
     if (const std::shared_ptr<ProcessScope> scope = entry.scope.lock()) scope->Remove(pid);
   }
+  return true;
 }
 
 // Parents come before their children.

@@ -63,7 +63,8 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   void Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) override;
 
   void Scan(double uptime);
-  void List(double uptime);
+  // False if /proc cannot be listed.
+  bool List(double uptime);
   std::vector<pid_t> TakeUnsettled();
   Entry* ParentOf(const Entry& entry);
   bool TryAsLauncher(pid_t pid, Entry& entry);
