@@ -178,10 +178,10 @@ void Tally::ExtendTimeline(double uptime) {
   in_timeline_.set_cpu_seconds(cpu_seconds);
 }
 
-void Tally::UpdateRates(double uptime, bool is_tick) {
+void Tally::UpdateRates(double uptime, bool is_tick, bool has_new_io) {
   ExtendTimeline(uptime);
   if (usage_.has_cpu_seconds()) cpu_rate_.Observe(uptime, usage_.cpu_seconds(), is_tick);
-  if (usage_.has_read_bytes()) {
+  if (has_new_io && usage_.has_read_bytes()) {
     read_rate_.Observe(uptime, static_cast<double>(usage_.read_bytes()), is_tick);
     write_rate_.Observe(uptime, static_cast<double>(usage_.write_bytes()), is_tick);
   }

@@ -53,7 +53,8 @@ class Tally {
   // A sample is a reading of the cgroup, these two, and UpdateRates.
   void BeginReadingProcesses();
   void AddProcesses(ProcessTotals totals, double uptime);
-  void UpdateRates(double uptime, bool is_tick);
+  // Without new figures for I/O, its next rate is the mean since the last ones.
+  void UpdateRates(double uptime, bool is_tick, bool has_new_io);
 
   // After the last sample.
   void AddWaitReport(const WaitReport& report, double uptime);

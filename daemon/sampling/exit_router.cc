@@ -10,6 +10,7 @@ namespace {
 // Events that belong to no job are kept for a process that has yet to be seen in one.
 constexpr double kStrangeSeconds = 5;
 constexpr size_t kMaxStrangeEvents = 8192;
+constexpr size_t kMaxNewStrangers = 1024;
 
 // How late a job can be noticed, and how far apart two reports of one birth can be.
 constexpr double kLatenessSeconds = 1;
@@ -22,12 +23,16 @@ void ExitRouter::Drain() {
   displaced_before_ = std::exchange(displaced_, {});
   for (const TaskBirth& birth : events.births) {
     Displace(birth);
-    if (!Route(birth)) strange_births_.push_back(birth);
+    if (Route(birth)) continue;
+    strange_births_.push_back(birth);
+    if (new_strangers_ && birth.thread == birth.process) new_strangers_->push_back(birth.process);
   }
   for (TaskExit& exit : events.exits) {
     if (!Route(exit, events.uptime)) strange_exits_.push_back({std::move(exit), events.uptime});
   }
   if (events.some_lost) ForgetAll();
+  if (events.some_lost || (new_strangers_ && new_strangers_->size() > kMaxNewStrangers))
+    new_strangers_.reset();
   Tidy(events.uptime);
 }
 
@@ -56,6 +61,7 @@ bool ExitRouter::Route(const TaskBirth& birth) {
   }
   if (tasks_.contains(birth.thread)) return true;
   if (is_process) {
+    inbox->has_births = true;
     process = std::make_shared<Followed>(Followed{
         .inbox = inbox,
         .sum = {.pid = birth.process, .login = process->sum.login, .birth_uptime = birth.uptime}});
@@ -127,6 +133,12 @@ std::shared_ptr<ExitRouter::Followed> ExitRouter::Claim(pid_t pid,
 const ExitInbox* ExitRouter::JobOf(pid_t pid) const {
   const auto task = tasks_.find(pid);
   return task == tasks_.end() ? nullptr : task->second.process->inbox.lock().get();
+}
+
+bool ExitRouter::TakeHasNewStranger() {
+  const auto pids = std::exchange(new_strangers_, std::vector<pid_t>());
+  return !pids || std::ranges::any_of(
+                      *pids, [](pid_t pid) { return ProcFs::ReadCpuClock(pid).has_value(); });
 }
 
 void ExitRouter::Replay() {

@@ -37,6 +37,7 @@ struct ExitInbox {
   double start_uptime = 0;         // The job's.
   std::vector<ProcessExit> exits;  // In order.
   bool some_lost = false;
+  bool has_births = false;  // Of processes. The job clears it.
 };
 
 // For the sampling thread.
@@ -63,6 +64,10 @@ class ExitRouter {
 
   // The same for all processes that are followed for one job, as of the last Drain. Otherwise null.
   const ExitInbox* JobOf(pid_t pid) const;
+
+  // Whether a process that was born outside jobs, between the last call and the last Drain, may
+  // still be there.
+  bool TakeHasNewStranger();
 
   // Delivers what those processes did in the last seconds before they were claimed.
   void Replay();
@@ -97,6 +102,7 @@ class ExitRouter {
   size_t tasks_after_tidying_ = 0;
   std::deque<TaskBirth> strange_births_;
   std::deque<DatedExit> strange_exits_;
+  std::optional<std::vector<pid_t>> new_strangers_;  // Empty if some are unknown.
   bool claimed_since_replay_ = false;
 };
 

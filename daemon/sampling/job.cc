@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <cmath>
 #include "common/units.h"
 #include "daemon/sampling/census.h"
 #include "model/merge.h"
@@ -154,21 +155,37 @@ bool Job::TakeMemoryIsStill() {
   const std::optional<CgroupMemory> before = std::exchange(memory_at_sample_, memory_now_);
   return before && memory_now_ && memory_now_->levels.faults < before->levels.faults + kFewFaults &&
          memory_now_->charge.peak_bytes.value_or(0) <
-             before->charge.peak_bytes.value_or(0) + 2 * kMiB;
+             before->charge.peak_bytes.value_or(0) + 2 * kMiB &&
+         Distance(memory_now_->levels.cache_bytes.value_or(0),
+                  before->levels.cache_bytes.value_or(0)) < 2 * kMiB;
 }
 
-void Job::PlanCounters(Instant now, bool is_tick, GuardedReads& reads) {
+bool Job::TryFinishEarly(Instant now, bool is_tick) {
   sample_uptime_ = now.uptime;
   sampled_ = viewing_;
   if (now.uptime >= survey_uptime_) sampled_.census = true;
+  may_defer_ = TakeMemoryIsStill() && is_tick && !requested_ && !sampled_.census && !end_uptime_;
+  if (!may_defer_ || sampled_ != Viewing() || std::isfinite(due_uptime()) || !outcome_.has_tasks ||
+      !processes_.TrySkipSample())
+    return false;
+  NoteInterval();
+  tally_.UpdateRates(totals_uptime_, is_tick, /*has_new_io=*/false);
+  occupied_uptime_ = sample_uptime_;
+  outcome_.is_tick = true;
+  outcome_.tmpfs_bytes = tally_.activity().tmpfs_bytes();
+  schedule_.AfterSample(outcome_, TakeSight(sample_uptime_));
+  return true;
+}
+
+void Job::PlanCounters(Instant now, GuardedReads& reads) {
+  sample_uptime_ = now.uptime;
+  commands_.reset();
   groups_ = scope_->ListGroups();
   tally_.BeginReadingProcesses();
-  processes_.Plan(groups_,
-                  {.rows = sampled_.processes,
-                   .memory = !tally_.has_cgroup_memory(),
-                   .may_defer = TakeMemoryIsStill() && is_tick && !requested_ && !sampled_.census &&
-                                !end_uptime_},
-                  reads);
+  processes_.Plan(
+      groups_,
+      {.rows = sampled_.processes, .memory = !tally_.has_cgroup_memory(), .may_defer = may_defer_},
+      reads);
 }
 
 void Job::TakeCounters(Instant now) {
@@ -191,11 +208,9 @@ void Job::FinishSample(bool is_tick) {
   if (!std::exchange(start_is_known_, true)) BackdateStart();
   UpdateSteps();
   if (processes_.lost_exits()) AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
-  v1::Provenance& provenance = *header_.mutable_provenance();
-  provenance.set_interval_seconds(std::max(provenance.interval_seconds(), node_.interval_seconds));
-  if (node_.is_over_budget) AddGap(v1::GAP_SAMPLED_LESS, provenance);
+  NoteInterval();
   tally_.AddProcesses(processes_.TakeTotals(sample_uptime_), totals_uptime_);
-  tally_.UpdateRates(totals_uptime_, is_tick);
+  tally_.UpdateRates(totals_uptime_, is_tick, /*has_new_io=*/true);
   processes_.incidents().Describe(tally_.usage().oom_kills(), WallTimeAt(sample_uptime_), header_);
   if (sample_uptime_ >= survey_uptime_) TakeSurvey();
   record_ = nullptr;
@@ -215,13 +230,19 @@ void Job::FinishSample(bool is_tick) {
   const bool is_abandoned = layout_.leaves_empty_cgroups() && header_.role() == v1::ROLE_LEADER;
   if (has_tasks || !(scope_->ending() || is_abandoned)) occupied_uptime_ = sample_uptime_;
   if (sample_uptime_ - occupied_uptime_ > kLeftoverSeconds) return Close(occupied_uptime_);
-  schedule_.AfterSample({.reads = groups_.size() + processes_.all().size(),
-                         .is_tick = is_tick,
-                         .identified = identity_.complete(),
-                         .has_tasks = has_tasks,
-                         .tmpfs_bytes = tally_.activity().tmpfs_bytes(),
-                         .mapped_tmpfs_bytes = mapped_tmpfs_bytes},
-                        TakeSight(sample_uptime_));
+  outcome_ = {.reads = groups_.size() + processes_.all().size(),
+              .is_tick = is_tick,
+              .identified = identity_.complete(),
+              .has_tasks = has_tasks,
+              .tmpfs_bytes = tally_.activity().tmpfs_bytes(),
+              .mapped_tmpfs_bytes = mapped_tmpfs_bytes};
+  schedule_.AfterSample(outcome_, TakeSight(sample_uptime_));
+}
+
+void Job::NoteInterval() {
+  v1::Provenance& provenance = *header_.mutable_provenance();
+  provenance.set_interval_seconds(std::max(provenance.interval_seconds(), node_.interval_seconds));
+  if (node_.is_over_budget) AddGap(v1::GAP_SAMPLED_LESS, provenance);
 }
 
 // Often at first, so that a short job has several looks.
@@ -322,7 +343,8 @@ SharedPart Job::Record() {
   if (tally_.timeline().series_size() > 0) *part.mutable_timeline() = tally_.timeline();
   equipment_.Describe(part);
   if (part.usage().has_cpu_seconds()) {
-    *part.mutable_commands() = processes_.Commands().Rows(part.usage().cpu_seconds());
+    if (!commands_) commands_ = processes_.Commands();
+    *part.mutable_commands() = commands_->Rows(part.usage().cpu_seconds());
   }
   // A process's own figure can include files that it mapped between two samples.
   for (v1::Command& row : *part.mutable_commands()) {

@@ -70,7 +70,8 @@ class Job {
   // The steps of a sample. The reads that one plans are performed before the next. ProcessSet says
   // where exit records come in.
   void ReadTotals(Instant now, bool may_be_last = false);
-  void PlanCounters(Instant now, bool is_tick, GuardedReads& reads);
+  bool TryFinishEarly(Instant now, bool is_tick);  // True if the totals are the whole sample.
+  void PlanCounters(Instant now, GuardedReads& reads);
   void TakeCounters(Instant now);
   void ClaimProcesses() { processes_.ClaimProcesses(); }
   void PlanTexts(bool is_tick, uint64_t huge_faults, GuardedReads& reads);
@@ -105,6 +106,7 @@ class Job {
   LookSchedule::Sight TakeSight(double uptime);
   void UpdateSteps();
   void TakeSurvey();
+  void NoteInterval();
   void BackdateStart();
   void Close(double end_uptime);
   Milestones CurrentMilestones() const;
@@ -121,6 +123,8 @@ class Job {
   SampleSchedule schedule_;
   v1::Part header_;  // What is neither the identity's nor the tally's.
   SharedPart record_;
+  std::optional<CommandTable> commands_;  // Empty once the processes have been read again.
+  SampleSchedule::Outcome outcome_;
 
   std::vector<ProcessGroup> groups_;
   std::vector<uint32_t> cpus_;
@@ -130,7 +134,8 @@ class Job {
   std::optional<CgroupMemory> memory_now_;
   std::optional<CgroupMemory> memory_at_sample_;
   bool top_process_exited_ = false;
-  bool end_seen_ = false;  // Totals were read after the last process that is known had ended.
+  bool end_seen_ = false;   // Totals were read after the last process that is known had ended.
+  bool may_defer_ = false;  // See ProcessSet::Needs.
   bool totals_readable_ = false;
   double totals_uptime_;
   double sample_uptime_ = 0;

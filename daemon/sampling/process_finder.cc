@@ -69,10 +69,19 @@ void ProcessFinder::BringUpToDate() {
   if (const double now = Uptime(); now - scan_uptime_.value_or(0) > kFreshSeconds) Scan(now);
 }
 
-void ProcessFinder::Scan(double uptime) {
+bool ProcessFinder::NeedsListing() {
   const std::string before = std::exchange(task_counters_, proc_->ReadTaskCounters());
   counters_move_ = counters_move_ || (!before.empty() && before != task_counters_);
-  if ((!counters_move_ || before != task_counters_) && !List(uptime)) return task_counters_.clear();
+  if (counters_move_ && before == task_counters_) return false;
+  if (before.empty() || exits_ == nullptr || !proc_->has_own_pids() || !jobs_.empty() ||
+      !cohorts_.empty())
+    return true;
+  exits_->Drain();
+  return exits_->TakeHasNewStranger();
+}
+
+void ProcessFinder::Scan(double uptime) {
+  if (NeedsListing() && !List(uptime)) return task_counters_.clear();
 
   has_drained_ = false;
   const std::vector<pid_t> pids = TakeUnsettled();

@@ -62,6 +62,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   void BringUpToDate() override;
   void Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) override;
 
+  bool NeedsListing();
   void Scan(double uptime);
   // False if /proc cannot be listed.
   bool List(double uptime);

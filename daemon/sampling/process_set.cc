@@ -33,7 +33,7 @@ void ObserveRates(double uptime, bool is_tick, TrackedProcess& process) {
 }
 
 bool OnlyComputes(const TrackedProcess& process) {
-  return process.shown() && !process.moves_data && process.samples_unlisted == 0 &&
+  return process.stat && !process.moves_data && process.samples_unlisted == 0 &&
          !process.inherited.expecting();
 }
 
@@ -96,13 +96,27 @@ void ProcessSet::ReadClock(pid_t pid, TrackedProcess& process) const {
   if (std::exchange(process.clock_seconds, seconds) != seconds) process.stale = true;
 }
 
+bool ProcessSet::IsWorthDeferring() const {
+  return exits_ != nullptr && processes_.size() > kFewProcesses && !needs_.rows && !needs_.memory;
+}
+
+bool ProcessSet::TrySkipSample() {
+  if (!IsWorthDeferring() || !all_were_quiet_ || deferred_some_ || inbox_->has_births ||
+      !inbox_->exits.empty() || samples_skipped_ + 1 == kSamplesBetweenQuietReads)
+    return false;
+  ++samples_skipped_;
+  return true;
+}
+
 void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, GuardedReads& reads) {
   needs_ = needs;
   ++samples_;
   UpdateMembers(groups);
   const bool needs_levels = needs.rows || needs.memory;
-  const bool may_defer =
-      needs.may_defer && !needs_levels && exits_ != nullptr && processes_.size() > kFewProcesses;
+  // Where all are quiet, they are read together, so that the next samples can be skipped.
+  const bool may_defer = needs.may_defer && IsWorthDeferring() && !all_were_quiet_;
+  samples_skipped_ = 0;
+  inbox_->has_births = false;
   deferred_some_ = false;
   for (auto& [pid, process] : processes_) {
     ReadClock(pid, process);
@@ -113,12 +127,14 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
           (process.samples_unlisted > 0 && !process.is_zombie()))) {
       continue;
     }
-    if (may_defer && (samples_ + pid) % kSamplesBetweenQuietReads != 0 && OnlyComputes(process)) {
+    if (may_defer && (samples_ + pid) % kSamplesBetweenQuietReads != 0 && process.shown() &&
+        OnlyComputes(process)) {
       deferred_some_ = true;
       continue;
     }
     // A scheduler's process turns into the user's between two samples.
-    const bool may_change_user = !process.status || process.status->real_uid == 0;
+    const bool may_change_user =
+        !process.status || (process.helper && process.status->real_uid == 0);
     const bool may_be_helper = (!process.stat || process.helper) && !process.waits_for_job;
     process.counters->wanted = {.statm = needs_levels,
                                 .status = needs.memory || may_change_user,
@@ -225,10 +241,12 @@ void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
   MatchExits();
   accounts_.BeginSample(huge_faults);
   accounts_.Retire(TakeGone(), processes_);
+  all_were_quiet_ = true;
   for (auto& [pid, process] : processes_) {
     if (std::exchange(process.fresh, false)) Apply(process.counters->reading, uptime, process);
     accounts_.CountExit(process);
     if (process.stat) ObserveRates(uptime, is_tick, process);
+    all_were_quiet_ = all_were_quiet_ && OnlyComputes(process);
   }
   // A zombie is in no cgroup, and neither is a process that is on its way to being one.
   std::erase_if(processes_, [this](const auto& entry) {

@@ -30,6 +30,10 @@ class ProcessSet {
   ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layout, double start_uptime,
              ExitRouter* exits, WorkerPool& surveys);
 
+  // Stands for a whole sample that may be deferred, if all processes only compute, none has come or
+  // gone, and all were read lately. Otherwise it does nothing, and is false.
+  bool TrySkipSample();
+
   void Plan(const std::vector<ProcessGroup>& groups, Needs needs, GuardedReads& reads);
 
   // Once the reads have been performed.
@@ -56,7 +60,7 @@ class ProcessSet {
   CommandTable Commands() const { return accounts_.Commands(processes_); }
   uint64_t ended_count() const { return accounts_.ended_count(); }
   size_t waiting_exits() const { return inbox_->exits.size(); }
-  bool deferred_some() const { return deferred_some_; }
+  bool deferred_some() const { return deferred_some_ || samples_skipped_ > 0; }
   bool lost_exits() const { return inbox_->some_lost; }
   Incidents& incidents() { return incidents_; }
 
@@ -66,6 +70,7 @@ class ProcessSet {
 
  private:
   void UpdateMembers(const std::vector<ProcessGroup>& groups);
+  bool IsWorthDeferring() const;
   void AdoptUnlisted(pid_t pid, TrackedProcess& process) const;
   void AdoptSuccessor(pid_t pid, const TrackedProcess& gone);
   void ReadClock(pid_t pid, TrackedProcess& process) const;
@@ -85,6 +90,8 @@ class ProcessSet {
   TrackedProcesses processes_;
   Needs needs_;
   bool deferred_some_ = false;
+  bool all_were_quiet_ = false;
+  uint64_t samples_skipped_ = 0;  // In a row.
   uint64_t samples_ = 0;
   double commands_uptime_ = 0;
   ProcessAccounts accounts_;

@@ -150,15 +150,18 @@ void Sampler::DrainExits(double uptime) {
   }
 }
 
-void Sampler::Sample(const std::vector<Job*>& jobs, bool is_tick) {
+void Sampler::Sample(std::vector<Job*> jobs, bool is_tick) {
   if (jobs.empty()) return;
   {
     const Timed timed({"collect_cgroups", "ReadTotals"});
     for (Job* job : jobs) job->ReadTotals(clock_());
   }
+  std::erase_if(jobs,
+                [&](Job* job) { return job->TryFinishEarly(clock_(), is_tick && !is_stopping_); });
+  if (jobs.empty()) return;
   {
     const Timed timed({"collect_processes", "ReadClocks"});
-    for (Job* job : jobs) job->PlanCounters(clock_(), is_tick && !is_stopping_, counter_reads_);
+    for (Job* job : jobs) job->PlanCounters(clock_(), counter_reads_);
   }
   counter_reads_.Run();
   for (Job* job : jobs) job->TakeCounters(clock_());

@@ -60,7 +60,7 @@ class Sampler {
   void AdmitNewJobs(bool is_tick);
   void ResumeJobs();
   void DrainExits(double uptime);
-  void Sample(const std::vector<Job*>& jobs, bool is_tick);
+  void Sample(std::vector<Job*> jobs, bool is_tick);
   void MeasureEquipment(bool is_tick);
   void Publish(bool is_tick);
 

@@ -6,7 +6,6 @@ import statistics
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import Iterator
 
 from support.network import free_port
@@ -33,13 +32,13 @@ def running(command: Words) -> Iterator[int]:
 
 def cost_of_samples(pids: dict[str, int], scraped: str | None = None) -> dict[str, float]:
     """The CPU seconds of each for one interval, after a few in which it settles."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    
 
     def pass_intervals(count: int) -> dict[str, float]:
         for _ in range(count):
             time.sleep(INTERVAL - (time.time() + INTERVAL / 2) % INTERVAL)
             if scraped:
-                opener.open(scraped).read()
+                assert run(["curl", "-sf", "--noproxy", "*", scraped]).status == 0
         return {name: cpu_seconds_of(pid) for name, pid in pids.items()}
 
     time.sleep(1)
@@ -76,10 +75,8 @@ def against_peers(programs: Programs, work: str, active: int, watched: bool = Fa
         megabytes = proc_figure(pids["jobtopd"], "status", "VmRSS") * 1024 / 1e6
         members = (node.cgroups_of(1)[0] / "cgroup.procs").read_text().split()
         floor = float(run([programs.bin / "crowd", "clocks", *members]).out)
-        assert (
-            len(node.json("ps", 1)["processes"]) == len(members)
-            and "budget" not in node.log.read_text()
-        )
+        assert len(node.json("ps", 1)["processes"]) == len(members)
+        assert "budget" not in node.log.read_text(), node.log.read_text()
     own = costs.pop("jobtopd")
     ratios = ", ".join(f"1/{cost / own:.1f} of {name}" for name, cost in costs.items())
     row(
