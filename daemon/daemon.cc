@@ -175,6 +175,10 @@ class NodeDaemon {
                                      {.fd = events_.fd(), .events = POLLIN},
                                      {.fd = ledger_.requests_fd(), .events = POLLIN}}};
     double next_tick = NextTickUptime(pace_.interval_seconds());
+    // Waking is all that an idle node pays for, so it sleeps through some ticks until an event
+    // comes.
+    constexpr double kTicksOfDoze = 4;
+    bool is_quiet = false;
     const auto reload = [&] {
       reloader_.Reload(std::bind_front(&NodeDaemon::Apply, this, std::ref(sampler)));
       next_tick = NextTickUptime(pace_.interval_seconds());
@@ -192,8 +196,13 @@ class NodeDaemon {
       if (Uptime() >= next_tick) {
         Tick(sampler);
         next_tick = NextTickUptime(pace_.interval_seconds());
+        if (std::exchange(is_quiet, true) && sampler.is_idle())
+          next_tick += kTicksOfDoze * pace_.interval_seconds();
       } else {
         sampler.Attend();
+        if (polled[2].revents == 0 && polled[3].revents == 0) continue;
+        is_quiet = false;
+        next_tick = std::min(next_tick, NextTickUptime(pace_.interval_seconds()));
       }
     }
   }

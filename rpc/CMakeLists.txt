@@ -5,3 +5,5 @@ jobtop_library(jobtop_rpc
   USES_PRIVATELY deps::grpc OpenSSL::Crypto PkgConfig::munge)
 set_source_files_properties(munge.cc PROPERTIES
   COMPILE_DEFINITIONS JOBTOP_PORTABLE=$<BOOL:${JOBTOP_PORTABLE}>)
+# OpenSSL 3's newer digest calls first load its providers, which is a sixth of a small summary's time.
+set_source_files_properties(call_seal.cc PROPERTIES COMPILE_DEFINITIONS OPENSSL_SUPPRESS_DEPRECATED)

@@ -23,8 +23,10 @@ constexpr size_t kMaxCredentialBytes = 4096;
 std::string RequestDigest(const std::string& method, const std::string& request) {
   const std::string text = absl::StrCat(method, "\n", request);
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-         reinterpret_cast<unsigned char*>(digest.data()));
+  SHA256_CTX context;
+  SHA256_Init(&context);
+  SHA256_Update(&context, text.data(), text.size());
+  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), &context);
   return absl::BytesToHexString(digest);
 }
 

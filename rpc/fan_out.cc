@@ -11,6 +11,7 @@
 #include <set>
 #include <thread>
 
+#include <grpc/grpc.h>
 #include "absl/strings/str_cat.h"
 #include "common/clock.h"
 #include "common/worker_pool.h"
@@ -312,6 +313,9 @@ class FanOut::Engine {
 FanOut::FanOut(CallSeal seal, double timeout_seconds, std::optional<NodeAddress> relay) {
   PrepareGrpc();
   RaiseOpenFileLimit();
+  // Never undone, since stopping gRPC's threads only delays the exit.
+  static std::once_flag once;
+  std::call_once(once, grpc_init);
   engine_ = std::make_unique<Engine>(std::move(seal), timeout_seconds);
   if (relay) relayed_ = std::make_unique<RelayedCalls>(*std::move(relay), timeout_seconds);
 }

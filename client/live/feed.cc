@@ -20,6 +20,8 @@ constexpr double kFirstFrameSeconds = 0.1;
 constexpr double kSecondsBetweenWishes = 0.2;
 constexpr double kSecondsBetweenListings = 2;
 constexpr double kTimelinesEachSecond = 16;
+// Bounds what an open view costs a login node. Nodes round their period to whole ticks.
+constexpr double kAnswersEachSecond = 256;
 
 bool IsOnSomeNode(const Snapshot& snapshot) {
   return std::ranges::any_of(snapshot.report.runs, [&snapshot](const ShownRun& shown) {
@@ -101,11 +103,12 @@ void Feed::Follow() {
   followed_uptime_ = Uptime();
   const bool is_list = IsList(plan_.question);
   const size_t count = plan_.nodes.size();
+  const double shortest_period = std::floor(static_cast<double>(count) / kAnswersEachSecond);
   std::vector<v1::WatchPartsRequest> requests(count);
   for (size_t i = 0; i < count; ++i) {
     v1::WatchPartsRequest& request = requests[i];
     *request.mutable_jobs() = plan_.selector_of_node[i];
-    request.set_period_seconds(timing_.delay_seconds);
+    request.set_period_seconds(std::max(timing_.delay_seconds, shortest_period));
     // A job that is over has no more to send than its summary needs.
     request.set_details(!is_list &&
                         std::ranges::any_of(plan_.question.started, &v1::Facts::has_end_time));

@@ -12,6 +12,10 @@ namespace {
 constexpr double kRedialSeconds = 2;
 constexpr double kStaleAnswerSeconds = 60;
 
+// Waking for each answer of so many nodes costs more than reading it.
+constexpr size_t kManyNodes = 64;
+constexpr double kRestSeconds = 0.03;
+
 // Timelines are large, so nodes send them only now and then.
 void KeepTimelines(v1::NodeReport& older, v1::NodeReport& newer) {
   std::map<uint64_t, v1::Part*> by_sequence;
@@ -106,7 +110,10 @@ void NodeStreams::Take(const FanOut::Event& event, Link& link, NodeAnswer& answe
 }
 
 void NodeStreams::Attend() {
-  for (const FanOut::Event& event : fan_out_->TakeEvents()) {
+  const std::vector<FanOut::Event> events = fan_out_->TakeEvents();
+  rest_uptime_.reset();
+  if (!events.empty() && links_.size() > kManyNodes) rest_uptime_ = Uptime() + kRestSeconds;
+  for (const FanOut::Event& event : events) {
     const auto found = link_of_call_.find(event.id);
     if (found == link_of_call_.end()) continue;
     const size_t index = found->second;
@@ -118,8 +125,13 @@ void NodeStreams::Attend() {
   }
 }
 
+int NodeStreams::fd() const {
+  const int fd = fan_out_->fd();  // This also sends what waits for a relay.
+  return rest_uptime_ ? -1 : fd;
+}
+
 double NodeStreams::due_uptime() const {
-  double due = INFINITY;
+  double due = rest_uptime_.value_or(INFINITY);
   for (const Link& link : links_) due = std::min(due, link.redial_uptime.value_or(due));
   return due;
 }

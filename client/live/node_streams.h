@@ -26,7 +26,7 @@ class NodeStreams {
 
   // Call it when fd() is readable, and at due_uptime().
   void Attend();
-  int fd() const { return fan_out_->fd(); }
+  int fd() const;
   double due_uptime() const;
 
   // A round of news is complete when every node that can has answered since the last BeginRound.
@@ -67,6 +67,7 @@ class NodeStreams {
   size_t calls_ = 0;
   std::optional<double> first_news_uptime_;
   double answer_seconds_ = 1;
+  std::optional<double> rest_uptime_;  // Until then, answers are left to pile up.
 };
 
 }  // namespace jobtop

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <utility>
+#include "common/clock.h"
 
 namespace jobtop {
 
@@ -57,11 +58,15 @@ Ledger::Progress Ledger::progress() const {
 }
 
 Ledger::Progress Ledger::AwaitProgress(Progress seen, double seconds) const {
+  constexpr double kSecondsBetweenWaits = 5;
+  watched_until_ = Uptime() + seconds + kSecondsBetweenWaits;
   std::unique_lock lock(mutex_);
   published_.wait_for(lock, std::chrono::duration<double>(seconds),
                       [&] { return closed_ || progress_ != seen; });
   return progress_;
 }
+
+bool Ledger::is_watched() const { return Uptime() < watched_until_; }
 
 void Ledger::Close() {
   const std::lock_guard lock(mutex_);

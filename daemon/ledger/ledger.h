@@ -69,6 +69,7 @@ class Ledger {
   };
   Progress progress() const;
   Progress AwaitProgress(Progress seen, double seconds) const;
+  bool is_watched() const;  // Somebody has begun such a wait in the last seconds.
 
   // Ends all waits, now and later.
   void Close();
@@ -77,6 +78,7 @@ class Ledger {
  private:
   Wakeup has_requests_;
   std::atomic<double> interval_seconds_ = 2;
+  mutable std::atomic<double> watched_until_ = 0;
   mutable std::mutex mutex_;
   mutable std::condition_variable published_;
   std::vector<SharedPart> open_parts_;

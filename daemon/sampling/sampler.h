@@ -46,6 +46,9 @@ class Sampler {
   void Attend() { Step(/*is_tick=*/false); }
   double due_uptime() const;
 
+  // Whether there is nothing to measure, and an event will tell when there may be.
+  bool is_idle() const { return jobs_.empty() && exits_ != nullptr && !ledger_.is_watched(); }
+
   // The time between ticks from now on, and whether the CPU budget has lengthened it.
   void SetInterval(double seconds, bool is_stretched);
 

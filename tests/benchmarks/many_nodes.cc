@@ -49,6 +49,7 @@ class RecordedNode final : public v1::NodeService::Service {
     return endpoint_.ServeStream(
         std::nullopt, *call, kWatchPartsMethod, *request, [&](uid_t /*caller*/) {
           const v1::NodeReport report = Report(&request->processes());
+          const double ticks = std::max(1.0, std::round(request->period_seconds() / kTickSeconds));
           v1::WatchPartsResponse response;
           for (double timeline_uptime = 0; !call->IsCancelled();) {
             *response.mutable_report() = report;
@@ -56,8 +57,8 @@ class RecordedNode final : public v1::NodeService::Service {
             if (is_due) timeline_uptime = Uptime() + request->timeline_period_seconds();
             StripHistory(*response.mutable_report(), is_due);
             stream->Write(response);
-            std::this_thread::sleep_for(
-                std::chrono::duration<double>(kTickSeconds - std::fmod(Uptime(), kTickSeconds)));
+            std::this_thread::sleep_for(std::chrono::duration<double>(
+                ticks * kTickSeconds - std::fmod(Uptime(), kTickSeconds)));
           }
           return absl::OkStatus();
         });
