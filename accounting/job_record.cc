@@ -1,6 +1,7 @@
 #include "accounting/job_record.h"
 
 #include <cmath>
+
 #include "common/config.h"
 
 namespace jobtop {

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include <unistd.h>
+
 #include "client/commands/commands.h"
 #include "client/output.h"
 #include "common/status.h"

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <map>
+
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include <bit>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"

@@ -1,5 +1,7 @@
 #include "common/version.h"
+
 #include <filesystem>
+
 #include "version_text.h"
 
 namespace jobtop {

@@ -175,8 +175,7 @@ class NodeDaemon {
                                      {.fd = events_.fd(), .events = POLLIN},
                                      {.fd = ledger_.requests_fd(), .events = POLLIN}}};
     double next_tick = NextTickUptime(pace_.interval_seconds());
-    // Waking is all that an idle node pays for, so it sleeps through some ticks until an event
-    // comes.
+    // Waking is all that an idle node pays for, so it sleeps through ticks until an event comes.
     constexpr double kTicksOfDoze = 4;
     bool is_quiet = false;
     const auto reload = [&] {

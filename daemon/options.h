@@ -4,6 +4,7 @@
 #include <string>
 
 #include <functional>
+
 #include "absl/status/statusor.h"
 #include "common/config.h"
 

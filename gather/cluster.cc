@@ -6,6 +6,7 @@
 #include <map>
 
 #include <cmath>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/host_list.h"

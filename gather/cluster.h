@@ -13,6 +13,7 @@
 #include "gather/job_report.h"
 
 #include <functional>
+
 #include "common/config.h"
 #include "jobtop/v1/archive_service.pb.h"
 #include "rpc/fan_out.h"

@@ -3,6 +3,7 @@
 #include <string>
 
 #include <tuple>
+
 #include "jobtop/v1/run.pb.h"
 
 namespace jobtop {

@@ -18,6 +18,7 @@
 #include <grpcpp/impl/server_builder_option.h>
 #include <grpcpp/security/server_credentials.h>
 #include <mutex>
+
 #include "common/clock.h"
 #include "common/instruments.h"
 #include "rpc/grpc_setup.h"

@@ -1,5 +1,6 @@
 #include "rpc/fan_out.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/alarm.h>
 #include <grpcpp/generic/generic_stub.h>
 
@@ -11,7 +12,6 @@
 #include <set>
 #include <thread>
 
-#include <grpc/grpc.h>
 #include "absl/strings/str_cat.h"
 #include "common/clock.h"
 #include "common/worker_pool.h"

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <optional>
+
 #include "absl/status/statusor.h"
 #include "rpc/call_seal.h"
 

@@ -1,6 +1,7 @@
 #include "rpc/node_calls.h"
 
 #include <google/protobuf/io/coded_stream.h>
+
 #include "common/host_list.h"
 #include "common/posix.h"
 #include "common/status.h"

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include <ctime>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/status.h"

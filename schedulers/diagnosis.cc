@@ -6,6 +6,7 @@
 
 #include <sys/stat.h>
 #include <algorithm>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"

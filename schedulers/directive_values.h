@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 #include <vector>
+
 #include "absl/strings/str_cat.h"
 #include "common/units.h"
 #include "jobtop/v1/advice.pb.h"

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <functional>
+
 #include "absl/strings/string_view.h"
 #include "jobtop/v1/part.pb.h"
 #include "jobtop/v1/process.pb.h"

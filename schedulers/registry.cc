@@ -1,6 +1,7 @@
 #include "schedulers/registry.h"
 
 #include <algorithm>
+
 #include "absl/strings/str_split.h"
 #include "common/posix.h"
 #include "schedulers/gridengine/ge_layout.h"

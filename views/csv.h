@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <vector>
+
 #include "absl/strings/string_view.h"
 #include "views/shown.h"
 

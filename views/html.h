@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <vector>
+
 #include "absl/strings/string_view.h"
 
 namespace jobtop {

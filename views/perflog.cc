@@ -1,6 +1,7 @@
 #include "views/perflog.h"
 
 #include <cmath>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"

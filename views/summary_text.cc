@@ -5,6 +5,7 @@
 #include <set>
 
 #include <numeric>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <map>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include <sys/time.h>
+
 #include "absl/strings/str_cat.h"
 #include "client/commands/commands.h"
 #include "client/output.h"

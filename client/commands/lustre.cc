@@ -4,6 +4,7 @@
 #include <set>
 
 #include <map>
+
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/match.h"

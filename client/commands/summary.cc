@@ -1,6 +1,7 @@
 #include <set>
 
 #include <algorithm>
+
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/commands/commands.h"

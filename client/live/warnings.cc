@@ -5,6 +5,7 @@
 #include <map>
 
 #include <cmath>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"

@@ -9,6 +9,7 @@
 #include <map>
 
 #include <sstream>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"

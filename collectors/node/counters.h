@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "absl/strings/string_view.h"
 
 namespace jobtop {

@@ -9,6 +9,7 @@
 #include <string>
 
 #include <vector>
+
 #include "absl/strings/string_view.h"
 
 namespace jobtop {

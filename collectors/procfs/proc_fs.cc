@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include <climits>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "collectors/kernel_text.h"

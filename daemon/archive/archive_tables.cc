@@ -4,6 +4,7 @@
 #include <map>
 
 #include <zlib.h>
+
 #include "absl/strings/str_cat.h"
 #include "common/clock.h"
 #include "common/status.h"

@@ -4,6 +4,7 @@
 #include <string>
 
 #include <vector>
+
 #include "absl/status/status.h"
 #include "daemon/settings.h"
 #include "jobtop/v1/diagnosis.pb.h"

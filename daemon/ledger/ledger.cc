@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <utility>
+
 #include "common/clock.h"
 
 namespace jobtop {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <atomic>
+
 #include "common/posix.h"
 #include "jobtop/v1/part.pb.h"
 #include "jobtop/v1/process.pb.h"

@@ -5,6 +5,7 @@
 #include <microhttpd.h>
 
 #include <gnutls/x509.h>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "common/instruments.h"

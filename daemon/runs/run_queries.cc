@@ -1,6 +1,7 @@
 #include "daemon/runs/run_queries.h"
 
 #include <csignal>
+
 #include "common/status.h"
 #include "model/ending.h"
 #include "views/summary_text.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "common/instruments.h"
 
 namespace jobtop {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include <tuple>
+
 #include "daemon/sampling/tracked_process.h"
 #include "jobtop/v1/part.pb.h"
 

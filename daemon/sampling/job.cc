@@ -1,9 +1,9 @@
 #include "daemon/sampling/job.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
-#include <cmath>
 #include "common/units.h"
 #include "daemon/sampling/census.h"
 #include "model/merge.h"

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <cmath>
+
 #include "collectors/cgroup/cgroup_reader.h"
 #include "daemon/sampling/exit_router.h"
 #include "jobtop/store/checkpoint.pb.h"

@@ -5,6 +5,7 @@
 #include <map>
 
 #include <set>
+
 #include "absl/strings/str_cat.h"
 #include "common/clock.h"
 #include "common/instruments.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+
 #include "common/instruments.h"
 #include "common/status.h"
 #include "jobtop/v1/relay_service.grpc.pb.h"

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <atomic>
+
 #include "absl/status/statusor.h"
 #include "common/clock.h"
 #include "common/config.h"

@@ -1,6 +1,7 @@
 #include "daemon/store/part_filter.h"
 
 #include <algorithm>
+
 #include "model/untracked.h"
 
 namespace jobtop {

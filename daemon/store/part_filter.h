@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <cmath>
+
 #include "absl/container/flat_hash_set.h"
 #include "jobtop/v1/part.pb.h"
 

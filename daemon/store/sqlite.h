@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <google/protobuf/message_lite.h>
+
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 

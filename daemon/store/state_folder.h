@@ -4,6 +4,7 @@
 #include <string>
 
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "common/posix.h"
 #include "daemon/store/sqlite.h"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <algorithm>
+
 #include "common/config.h"
 #include "jobtop/v1/run.pb.h"
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <numeric>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "model/efficiency.h"

@@ -5,6 +5,7 @@
 #include <string>
 
 #include <functional>
+
 #include "schedulers/values.h"
 
 namespace jobtop {

@@ -1,6 +1,7 @@
 #include "schedulers/pbs/pbs_scheduler.h"
 
 #include <csignal>
+
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "common/posix.h"

@@ -81,8 +81,7 @@ def against_peers(programs: Programs, work: str, active: int, watched: bool = Fa
     ratios = ", ".join(f"1/{cost / own:.1f} of {name}" for name, cost in costs.items())
     row(
         work,
-        f"{own * 1e3:.1f} ms: {ratios}; {own / floor:.1f} times the clock reads; {megabytes:.0f} "
-        f"MB",
+        f"{own * 1e3:.1f} ms: {ratios}; {own / floor:.1f} times the floor; {megabytes:.0f} MB",
     )
 
 
@@ -112,21 +111,17 @@ def idle(programs: Programs) -> None:
         time.sleep(INTERVAL)
         before = proc_figure(pid, "io", "write_bytes")
         share = cost_of_samples({"": pid})[""] / INTERVAL
-        row(
-            "An idle node",
-            f"{100 * share:.4f}% of one CPU; {proc_figure(pid, 'io', 'write_bytes') - before} "
-            f"bytes written",
-        )
+        written = proc_figure(pid, "io", "write_bytes") - before
+        row("An idle node", f"{100 * share:.4f}% of one CPU; {written} bytes written")
 
 
 def scaling(programs: Programs) -> None:
     def cost(jobs: int, processes: int) -> float:
         with real_node(programs) as node:
+            node.configuration = "[daemon]\ncpu_budget_percent = 0"
             for job in range(1, jobs + 1):
                 populate(node, job, "sleepers", processes, processes // 20)
-            seconds = cost_of_samples({"": node.start()})[""]
-            assert "budget" not in node.log.read_text()
-            return seconds
+            return cost_of_samples({"": node.start()})[""]
 
     for work, small, large in (
         ("20,000 processes", (1, 2000), (1, 20_000)),
@@ -151,37 +146,26 @@ def brief_jobs(programs: Programs) -> None:
 
 def forks(programs: Programs) -> None:
     count, ratios, errors, named = 10_000, [], [], []
+
+    def run_job(node: RealNode, job: int, is_watched: bool) -> float:
+        if is_watched:
+            node.start()
+        task = node.job(job, [programs.bin / "crowd", "forks", count])
+        seconds = float(next_line(task).split()[0])
+        task.wait()
+        if is_watched:
+            summary = node.json("summary", job)
+            errors.append(abs(summary["cpu_seconds"] / node.kernels_cpu_seconds(job) - 1))
+            (crowd,) = (each for each in summary["commands"] if each.get("name") == "crowd")
+            named.append(crowd["count"] - 1)
+            node.kill()
+        node.remove_job(job)
+        return seconds
+
     with real_node(programs) as node:
-        for job in range(1, SECONDS + 1):
-            seconds = {}
-            for is_watched in (job % 2 == 0, job % 2 != 0):
-                number = 2 * job + is_watched
-                if is_watched:
-                    node.start()
-                task = node.job(number, [programs.bin / "crowd", "forks", count])
-                seconds[is_watched] = float(next_line(task).split()[0])
-                task.wait()
-                if is_watched:
-                    summary = node.json("summary", number)
-                    usage = next(path for path in node.cgroups_of(number) if "cpuacct" in str(path))
-                    errors.append(
-                        abs(
-                            summary["cpu_seconds"]
-                            * 1e9
-                            / int((usage / "cpuacct.usage").read_text())
-                            - 1
-                        )
-                    )
-                    named.append(
-                        sum(
-                            each["count"]
-                            for each in summary["commands"]
-                            if each.get("name") == "crowd"
-                        )
-                        - 1
-                    )
-                    node.kill()
-                node.remove_job(number)
+        for pair in range(1, SECONDS + 1):
+            order = (True, False) if pair % 2 else (False, True)
+            seconds = {watched: run_job(node, 2 * pair + watched, watched) for watched in order}
             ratios.append(100 * (seconds[True] / seconds[False] - 1))
     low, middle, high = statistics.quantiles(ratios)
     row(

@@ -1,6 +1,8 @@
 import pytest
 
 from lab.cluster import running_lab, why_no_lab
+from lab.hosts import why_no_hosts
+from support.real_node import real_node
 
 
 @pytest.fixture(scope="module")
@@ -17,3 +19,11 @@ def booted_lab(request, programs):
 def lab(booted_lab):
     yield booted_lab
     booted_lab.cancel_all()
+
+
+@pytest.fixture
+def real(programs):
+    if reason := why_no_hosts():
+        pytest.skip(reason)
+    with real_node(programs) as node:
+        yield node

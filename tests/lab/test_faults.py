@@ -9,26 +9,12 @@ import time
 
 import pytest
 
-from lab.hosts import why_no_hosts
 from support.programs import IS_SANITIZED, run, wait_for
-from support.real_node import next_line, proc_figure, real_node
-
-
-@pytest.fixture
-def real(programs):
-    if reason := why_no_hosts():
-        pytest.skip(reason)
-    with real_node(programs) as node:
-        yield node
+from support.real_node import next_line, proc_figure
 
 
 def assert_small(pid):
     assert IS_SANITIZED or proc_figure(pid, "status", "VmHWM") < 60_000
-
-
-def kernels_cpu_seconds(real, job):
-    (cgroup,) = (path for path in real.cgroups_of(job) if "cpuacct" in str(path))
-    return int((cgroup / "cpuacct.usage").read_text()) / 1e9
 
 
 def test_200_kills_lose_nothing(real):
@@ -60,7 +46,7 @@ def test_200_kills_lose_nothing(real):
     (real.root / "enough").touch()
     assert load.wait() == 0
     assert real.json("summary", 1)["cpu_seconds"] == pytest.approx(
-        kernels_cpu_seconds(real, 1), abs=0.01
+        real.kernels_cpu_seconds(1), abs=0.01
     )
     for job, seconds in told.items():
         summary = real.json("summary", job)
@@ -91,7 +77,7 @@ def test_descriptors_run_out_and_come_back(real, spare):
         wait_for(lambda job=job: " cat" in real.jobtop("ps", job).out, f"job {job}")
         summary = real.json("summary", job)
         assert summary["state"] == "running" and not summary.get("earlier_attempts")
-        assert summary["cpu_seconds"] == pytest.approx(kernels_cpu_seconds(real, job), abs=0.01)
+        assert summary["cpu_seconds"] == pytest.approx(real.kernels_cpu_seconds(job), abs=0.01)
         assert process.poll() is None
 
 
@@ -102,7 +88,7 @@ def test_100000_command_names(real):
     summary = real.json("summary", 1)
     assert len(summary["commands"]) <= 101
     assert sum(row["cpu_seconds"] for row in summary["commands"]) == pytest.approx(
-        kernels_cpu_seconds(real, 1), rel=0.01
+        real.kernels_cpu_seconds(1), rel=0.01
     )
     assert_small(pid)
 
@@ -128,7 +114,7 @@ def test_cgroups_nested_1000_deep(real):
         print(file=task.stdin, flush=True)
         assert next_line(task)
         assert real.json("summary", 1)["cpu_seconds"] == pytest.approx(
-            kernels_cpu_seconds(real, 1), abs=0.05
+            real.kernels_cpu_seconds(1), abs=0.05
         )
         assert_small(pid)
     finally:

@@ -76,11 +76,9 @@ class FakeNode {
     sources.finders.push_back(std::make_unique<CgroupFinder>(
         *Directory::Open(root_.path() / "cgroup"), AllJobLayouts(), "n1", proc, events_));
     if (options_.exit_records) sources.task_events = std::make_unique<Listener>(*this);
-    sampler_ = std::make_unique<Sampler>(NodeContext{.name = "n1",
-                                                     .interval_seconds = kInterval,
-
-                                                     .proc = proc},
-                                         std::move(sources), events_, ledger_, *history_);
+    sampler_ = std::make_unique<Sampler>(
+        NodeContext{.name = "n1", .interval_seconds = kInterval, .proc = proc}, std::move(sources),
+        events_, ledger_, *history_);
     sampler_->Tick();
   }
 

@@ -27,6 +27,7 @@ class RealNode:
         self.host = host
         self.socket = root / "jobtopd.sock"
         self.log = root / "jobtopd.log"
+        self.configuration = ""
         self.daemon: subprocess.Popen[str] | None = None
         self.trees = [
             path / "slurm/uid_0"
@@ -36,7 +37,7 @@ class RealNode:
         self.tasks: list[subprocess.Popen[str]] = []
 
     def launch(self, *options: object) -> subprocess.Popen[str]:
-        (self.root / "jobtop.toml").write_text('[scheduler]\nname = "none"\n')
+        (self.root / "jobtop.toml").write_text('[scheduler]\nname = "none"\n' + self.configuration)
         command = [
             *self.host.enter(network=False),
             self.programs.jobtopd,
@@ -64,6 +65,10 @@ class RealNode:
 
     def cgroups_of(self, job: int) -> list[Path]:
         return [tree / f"job_{job}/step_0/task_0" for tree in self.trees]
+
+    def kernels_cpu_seconds(self, job: int) -> float:
+        (cgroup,) = (path for path in self.cgroups_of(job) if "cpuacct" in str(path))
+        return int((cgroup / "cpuacct.usage").read_text()) / 1e9
 
     def job(self, number: int, command: Words) -> subprocess.Popen[str]:
         """Starts a task, whose input and output are pipes."""

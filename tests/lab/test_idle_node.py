@@ -1,0 +1,32 @@
+"""What a daemon skips while nothing happens costs it no job and no process."""
+
+import pytest
+
+from support.programs import as_user, run, wait_for
+
+
+def await_ticks(real):
+    def ticks():
+        (period,) = real.json("perflog", "--show")["periods"]
+        return sum(each["count"] for each in period["operations"] if each["name"] == "Tick")
+
+    before = ticks()
+    wait_for(lambda: ticks() >= before + 3, "three ticks")
+
+
+def test_brief_job_is_measured(real):
+    real.start("--interval=200ms")
+    await_ticks(real)
+    real.job(1, [real.programs.bin / "crowd", "forks", 1000]).wait()
+    summary = real.json("summary", 1)
+    assert summary["cpu_seconds"] == pytest.approx(real.kernels_cpu_seconds(1), abs=0.01)
+    assert summary["commands"][0]["count"] == 1001
+
+
+def test_process_born_outside_the_jobs_is_found(real):
+    real.trees = [tree.with_name("uid_1500") for tree in real.trees]
+    real.start("--interval=200ms")
+    real.job(1, [*as_user(1500), "cat"])
+    await_ticks(real)
+    assert run([*as_user(1500), real.programs.bin / "burn", 1]).status == 0
+    assert real.json("summary", 1)["untracked_commands"][0]["name"] == "burn"
