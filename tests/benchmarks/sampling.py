@@ -32,7 +32,6 @@ def running(command: Words) -> Iterator[int]:
 
 def cost_of_samples(pids: dict[str, int], scraped: str | None = None) -> dict[str, float]:
     """The CPU seconds of each for one interval, after a few in which it settles."""
-    
 
     def pass_intervals(count: int) -> dict[str, float]:
         for _ in range(count):

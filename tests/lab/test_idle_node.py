@@ -8,7 +8,7 @@ from support.programs import as_user, run, wait_for
 def await_ticks(real):
     def ticks():
         (period,) = real.json("perflog", "--show")["periods"]
-        return sum(each["count"] for each in period["operations"] if each["name"] == "Tick")
+        return sum(each["count"] for each in period["operations"] if each["function"] == "Tick")
 
     before = ticks()
     wait_for(lambda: ticks() >= before + 3, "three ticks")
