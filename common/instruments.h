@@ -29,6 +29,7 @@ struct OperationName {
   std::string_view category;
   std::string_view function;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that the compiler compares with.
   auto operator<=>(const OperationName&) const = default;
 };
 

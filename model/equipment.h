@@ -33,6 +33,4 @@ bool HasWorkingGpu(const v1::Equipment& equipment);
 // Empty if a share of it was lost. For rates, it is in watts.
 std::optional<double> EnergyOf(const v1::Equipment& equipment, const v1::Meters& meters);
 
-
-
 }  // namespace jobtop

@@ -91,7 +91,7 @@ void AddLsfGpus(absl::string_view amount, v1::Facts& facts) {
   facts.set_gpu_count(static_cast<uint32_t>(each) * shares);
 }
 
-void AddLsfRequest(const JobFields& fields, LsfMemoryRules rules, v1::Facts& facts) {
+void AddLsfHosts(const JobFields& fields, v1::Facts& facts) {
   HostCpus hosts;
   for (const absl::string_view entry :
        absl::StrSplit(fields["EXEC_HOST"], ':', absl::SkipEmpty())) {
@@ -104,6 +104,10 @@ void AddLsfRequest(const JobFields& fields, LsfMemoryRules rules, v1::Facts& fac
   if (const auto slots = ParseUnsigned32(fields["NREQ_SLOT"]))
     facts.mutable_allocation()->set_cpus(*slots);
   hosts.Describe(facts);
+}
+
+void AddLsfRequest(const JobFields& fields, LsfMemoryRules rules, v1::Facts& facts) {
+  AddLsfHosts(fields, facts);
   v1::JobRequest& request = *facts.mutable_request();
   request.set_tasks(std::max(facts.allocation().cpus(), 1U));
   request.set_cpus_per_task(1);

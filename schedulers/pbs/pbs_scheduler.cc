@@ -33,7 +33,7 @@ bool PbsScheduler::IsConfigured() const {
 }
 
 std::string PbsScheduler::Home() const {
-  const std::string home = SettingIn(ReadSettings(PbsConfPath()), "PBS_HOME");
+  std::string home = SettingIn(ReadSettings(PbsConfPath()), "PBS_HOME");
   if (!home.empty()) return home;
   return IsTorque() ? "/var/spool/torque" : "/var/spool/pbs";
 }

@@ -60,7 +60,8 @@ void Populate(int count, int active, bool spins) {
   for (int i = 0; i < count; ++i) {
     Spawn([=] {
       if (spins) {
-        sleep(2);  // Or the first would hold up the start of the last.
+        // Or the first would hold up the start of the last.
+        std::this_thread::sleep_for(std::chrono::seconds(2));
         Spin();
       }
       if (i < active) WorkNowAndThen(i);
@@ -116,7 +117,7 @@ void ReadClocks(const Words& pids) {
   for (size_t i = 0; i < pids.size(); ++i) clock_getcpuclockid(std::stoi(pids[i]), &clocks[i]);
   double seconds = 0;
   for (int round = 0; round < kRounds; ++round) {
-    sleep(1);  // A sampler finds the caches cold.
+    std::this_thread::sleep_for(std::chrono::seconds(1));  // A sampler finds the caches cold.
     const double start = SecondsOn(CLOCK_THREAD_CPUTIME_ID);
     for (const clockid_t clock : clocks) SecondsOn(clock);
     seconds += SecondsOn(CLOCK_THREAD_CPUTIME_ID) - start;

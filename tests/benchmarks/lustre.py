@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.history import timed
-
 from support.programs import built_programs
 
 OPERATIONS = [

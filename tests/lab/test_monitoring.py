@@ -16,6 +16,7 @@ SLURM_CONF = "PrologFlags=Contain\n# ConstrainCores\nTaskEpilog={hooks}/slurm-ta
 def test_shipped_queries_work(lab):
     folder = shutil.copytree(SHIPPED, lab.root / "prometheus")
     (folder / "jobtop-token").write_text("s3cret\n")
+    (folder / "jobtop-token").chmod(0o600)
     assert run(["promtool", "check", "config", folder / "prometheus.yml"]).status == 0
     lab.write(
         "prometheus/prometheus.yml",
