@@ -7,6 +7,7 @@
 #include "client/output.h"
 #include "common/status.h"
 #include "common/version.h"
+#include "rpc/grpc_setup.h"
 
 namespace jobtop {
 namespace {
@@ -61,6 +62,7 @@ absl::StatusOr<Cluster> OpenCluster(const ClientOptions& options) {
 }  // namespace jobtop
 
 int main(int argc, char** argv) {
+  jobtop::KeepGrpcUntilExit();
   const absl::StatusOr<int> status = jobtop::ClientMain(argc, argv);
   if (!status.ok()) jobtop::PrintError(status.status().message());
   std::cout.flush();

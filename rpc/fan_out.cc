@@ -1,6 +1,5 @@
 #include "rpc/fan_out.h"
 
-#include <grpc/grpc.h>
 #include <grpcpp/alarm.h>
 #include <grpcpp/generic/generic_stub.h>
 
@@ -313,9 +312,6 @@ class FanOut::Engine {
 FanOut::FanOut(CallSeal seal, double timeout_seconds, std::optional<NodeAddress> relay) {
   PrepareGrpc();
   RaiseOpenFileLimit();
-  // Never undone, since stopping gRPC's threads only delays the exit.
-  static std::once_flag once;
-  std::call_once(once, grpc_init);
   engine_ = std::make_unique<Engine>(std::move(seal), timeout_seconds);
   if (relay) relayed_ = std::make_unique<RelayedCalls>(*std::move(relay), timeout_seconds);
 }

@@ -1,6 +1,7 @@
 #include "rpc/grpc_setup.h"
 
 #include <google/protobuf/stubs/common.h>
+#include <grpc/grpc.h>
 
 #include <mutex>
 
@@ -16,6 +17,11 @@
 
 namespace jobtop {
 namespace {
+
+bool& KeepsGrpc() {
+  static bool keeps = false;
+  return keeps;
+}
 
 void SilenceLibraries() {
 #if GOOGLE_PROTOBUF_VERSION < 4022000
@@ -36,7 +42,10 @@ void PrepareGrpc() {
     // Every failure is reported through its call. The libraries' own lines would let any peer fill
     // the log.
     if (Environment("GRPC_VERBOSITY").empty()) SilenceLibraries();
+    if (KeepsGrpc()) grpc_init();
   });
 }
+
+void KeepGrpcUntilExit() { KeepsGrpc() = true; }
 
 }  // namespace jobtop

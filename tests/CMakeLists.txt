@@ -21,9 +21,9 @@ add_executable(unit_tests
   model/equipment_test.cc
   model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc model/trends_test.cc
   schedulers/captured_output_test.cc schedulers/other_schedulers_test.cc
-  schedulers/slurm_test.cc views/views_test.cc)
+  rpc/fan_out_test.cc schedulers/slurm_test.cc views/views_test.cc)
 target_link_libraries(unit_tests PRIVATE
-  fuzz_targets jobtop_queries jobtop_sampling GTest::gmock GTest::gtest_main rapidcheck)
+  fuzz_targets jobtop_queries jobtop_rpc jobtop_sampling GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_definitions(unit_tests PRIVATE
   JOBTOP_DEFAULT_SAMPLES="${PROJECT_SOURCE_DIR}/../shared/samples"
   JOBTOP_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings"
