@@ -40,9 +40,11 @@ target_compile_options(old_kernel PRIVATE -U_FORTIFY_SOURCE)
 add_executable(crowd benchmarks/crowd.cc)
 target_link_libraries(crowd PRIVATE jobtop_settings)
 target_link_options(crowd PRIVATE -static)  # It forks as cheaply as a program can.
+add_executable(bare_listener benchmarks/bare_listener.cc)
+target_link_libraries(bare_listener PRIVATE jobtop_collectors)
 add_executable(many_nodes benchmarks/many_nodes.cc)
 target_link_libraries(many_nodes PRIVATE jobtop_server jobtop_proto_grpc)
-set_target_properties(crowd many_nodes workload old_kernel PROPERTIES PREFIX ""
+set_target_properties(bare_listener crowd many_nodes workload old_kernel PROPERTIES PREFIX ""
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 

@@ -102,7 +102,7 @@ class ExitRouter {
   size_t tasks_after_tidying_ = 0;
   std::deque<TaskBirth> strange_births_;
   std::deque<DatedExit> strange_exits_;
-  std::optional<std::vector<pid_t>> new_strangers_;  // Empty if some are unknown.
+  std::optional<std::vector<pid_t>> new_strangers_;  // Unset if some are unknown.
   bool claimed_since_replay_ = false;
 };
 

@@ -1,12 +1,13 @@
 """What jobtopd costs a node, beside top, pidstat and process-exporter in the same minutes."""
 
 import contextlib
+import itertools
 import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from support.network import free_port
 from support.programs import Programs, Words, built_programs, run, start, wait_for
@@ -143,33 +144,55 @@ def brief_jobs(programs: Programs) -> None:
         row("100,000 brief jobs", f"{', '.join(sizes)} MB after each 20,000; {seen:,} recorded")
 
 
-def forks(programs: Programs) -> None:
-    count, ratios, errors, named = 10_000, [], [], []
+def slowdown(seconds: list[float], alone: list[float]) -> str:
+    """The median of the rounds, with its 95% interval from their order."""
+    ratios = sorted(100 * (slow / fast - 1) for slow, fast in zip(seconds, alone, strict=True))
+    rank = max(int(len(ratios) / 2 - 0.98 * len(ratios) ** 0.5) - 1, 0)
+    return f"{statistics.median(ratios):.1f}% ({ratios[rank]:.1f} to {ratios[-1 - rank]:.1f})"
 
-    def run_job(node: RealNode, job: int, is_watched: bool) -> float:
-        if is_watched:
-            node.start()
+
+def forks(programs: Programs) -> None:
+    count, errors, named = 5000, [], []
+
+    def alone(node: RealNode, job: int) -> float:
         task = node.job(job, [programs.bin / "crowd", "forks", count])
         seconds = float(next_line(task).split()[0])
-        task.wait()
-        if is_watched:
-            summary = node.json("summary", job)
-            errors.append(abs(summary["cpu_seconds"] / node.kernels_cpu_seconds(job) - 1))
-            (crowd,) = (each for each in summary["commands"] if each.get("name") == "crowd")
-            named.append(crowd["count"] - 1)
-            node.kill()
-        node.remove_job(job)
+        task.communicate()
         return seconds
 
+    def heard(node: RealNode, job: int) -> float:
+        with start([programs.bin / "bare_listener"], stdout=subprocess.PIPE) as listener:
+            try:
+                assert next_line(listener) == "ready"
+                return alone(node, job)
+            finally:
+                listener.kill()
+
+    def measured(node: RealNode, job: int) -> float:
+        node.start()
+        seconds = alone(node, job)
+        summary = node.json("summary", job)
+        errors.append(abs(summary["cpu_seconds"] / node.kernels_cpu_seconds(job) - 1))
+        (crowd,) = (each for each in summary["commands"] if each.get("name") == "crowd")
+        named.append(crowd["count"] - 1)
+        node.kill()
+        return seconds
+
+    times: dict[Callable[[RealNode, int], float], list[float]] = {
+        alone: [],
+        heard: [],
+        measured: [],
+    }
+    orders = itertools.islice(itertools.cycle(itertools.permutations(times)), 2 * SECONDS)
     with real_node(programs) as node:
-        for pair in range(1, SECONDS + 1):
-            order = (True, False) if pair % 2 else (False, True)
-            seconds = {watched: run_job(node, 2 * pair + watched, watched) for watched in order}
-            ratios.append(100 * (seconds[True] / seconds[False] - 1))
-    low, middle, high = statistics.quantiles(ratios)
+        for job, way in enumerate(itertools.chain.from_iterable(orders), start=1):
+            times[way].append(way(node, job))
+            node.remove_job(job)
     row(
         "A job that only forks",
-        f"{middle:.1f}% slower (quartiles {low:.1f} and {high:.1f}); CPU time within "
+        f"{slowdown(times[measured], times[alone])} slower, and "
+        f"{slowdown(times[heard], times[alone])} under a bare listener; "
+        f"{1e6 * statistics.median(times[alone]) / count:.0f} µs a child alone; CPU time within "
         f"{100 * max(errors):.2f}%; at least {min(named):,} of {count:,} children counted",
     )
 
