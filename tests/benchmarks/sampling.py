@@ -22,10 +22,10 @@ def row(work: str, result: str) -> None:
 
 
 @contextlib.contextmanager
-def running(command: Words) -> Iterator[int]:
-    with start(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+def running(command: Words, stdout: int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[str]]:
+    with start(command, stdout=stdout, stderr=subprocess.DEVNULL) as process:
         try:
-            yield process.pid
+            yield process
             assert process.poll() is None, command
         finally:
             process.kill()
@@ -65,7 +65,7 @@ def against_peers(programs: Programs, work: str, active: int, watched: bool = Fa
                 f"-web.listen-address={address}",
             ],
         }
-        pids |= {name: stack.enter_context(running(command)) for name, command in peers.items()}
+        pids |= {name: stack.enter_context(running(command)).pid for name, command in peers.items()}
         wait_for(lambda: run(["curl", "-s", "--noproxy", "*", address]).status == 0, "the exporter")
         if watched:
             stack.enter_context(
@@ -161,12 +161,9 @@ def forks(programs: Programs) -> None:
         return seconds
 
     def heard(node: RealNode, job: int) -> float:
-        with start([programs.bin / "bare_listener"], stdout=subprocess.PIPE) as listener:
-            try:
-                assert next_line(listener) == "ready"
-                return alone(node, job)
-            finally:
-                listener.kill()
+        with running([programs.bin / "bare_listener"], subprocess.PIPE) as listener:
+            assert next_line(listener) == "ready"
+            return alone(node, job)
 
     def measured(node: RealNode, job: int) -> float:
         node.start()
