@@ -8,6 +8,7 @@
 
 #include "common/instruments.h"
 #include "common/text.h"
+#include "model/merge.h"
 
 namespace jobtop {
 namespace {
@@ -22,6 +23,17 @@ constexpr double kRememberedSeconds = 600;
 constexpr double kSilentStaySeconds = 600;
 constexpr std::chrono::milliseconds kPatienceForFirstAnswer(600);
 constexpr std::chrono::milliseconds kPatienceForNewAnswer(60);
+
+// Whether the part does not say which node is the first, and only the scheduler ever will.
+bool IsSilent(const v1::Part& part) {
+  if (part.has_claims() || part.role() == v1::ROLE_LEADER) return false;
+  // The script may have come and gone while no daemon ran.
+  const auto has = [&part](v1::Gap gap) { return HasGap(part.provenance(), gap); };
+  if (part.closed() &&
+      (has(v1::GAP_START_UNSEEN) || has(v1::GAP_INTERRUPTED) || has(v1::GAP_RESTARTED)))
+    return true;
+  return part.role() == v1::ROLE_MEMBER && part.end_time() - part.start_time() > kSilentStaySeconds;
+}
 
 v1::Part Outline(const v1::Part& part) {
   v1::Part outline;
@@ -54,7 +66,7 @@ FactsKeeper::FactsKeeper(const Current<const Cluster>& cluster, History& history
   for (const SharedPart& record : history.Find(
            {.since_time = Instant::Now().wall - kRememberedSeconds, .limit = kMaxEntries}, info)) {
     const v1::Part& part = record->part;
-    if (!LooksFirst(part)) continue;
+    if (!LooksFirst(part) && !IsSilent(part)) continue;
     const auto is_its = [&part](const v1::Facts& facts) { return BelongsTo(facts, part); };
     if (std::ranges::none_of(history.FactsOf(part.job_id()), is_its)) Observe(part);
   }
@@ -91,10 +103,9 @@ FactsKeeper::Entry* FactsKeeper::Note(const v1::Part& part) {
   }
   entry.part = Outline(part);
   const double age = part.end_time() - part.start_time();
-  const bool is_silent =
-      !part.has_claims() && part.role() == v1::ROLE_MEMBER && age > kSilentStaySeconds;
+
   const bool was_wanted = entry.is_wanted;
-  entry.is_wanted = !entry.is_others && (was_wanted || LooksFirst(part) || is_silent);
+  entry.is_wanted = !entry.is_others && (was_wanted || LooksFirst(part) || IsSilent(part));
   if (part.closed() && cluster_.get()->scheduler()->forgets_ended_jobs()) {
     Store(entry);
     entry.is_wanted = false;

@@ -67,6 +67,7 @@ void CgroupScope::Walk(Tree& tree, const std::string& path, ino_t inode, Subgrou
   } else {
     subgroup.inode = inode;
     subgroup.place = std::make_shared<const Place>(layout_.PlaceOf(components));
+    if (components.size() == 1) NoteNewChild(path);
   }
   if (subgroup.watch == nullptr) subgroup.watch = WatchSubgroup(tree, path);
   if (subgroup.watch == nullptr) tree.subgroups_changed = true;
@@ -85,18 +86,31 @@ void CgroupScope::Walk(Tree& tree, const std::string& path, ino_t inode, Subgrou
 }
 
 Events::Watch CgroupScope::WatchSubgroup(Tree& tree, const std::string& path) {
-  return events_.OnChange(absl::StrCat(tree.reader.directory().path(), "/", path),
-                          IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY,
-                          [this, &tree](uint32_t mask, absl::string_view name) {
-                            if ((mask & (IN_ISDIR | IN_Q_OVERFLOW)) != 0) {
-                              tree.subgroups_changed = true;
-                              ((mask & IN_CREATE) != 0 ? news_.grew : news_.shrank) = true;
-                            } else if (name == "cgroup.procs" || name == "tasks") {
-                              news_.grew = true;
-                            } else if (name == "cgroup.events") {
-                              news_.shrank = true;  // It has become empty, or has ceased to be.
-                            }
-                          });
+  return events_.OnChange(
+      absl::StrCat(tree.reader.directory().path(), "/", path),
+      IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY,
+      [this, &tree, is_top = path.empty()](uint32_t mask, absl::string_view name) {
+        if ((mask & (IN_ISDIR | IN_Q_OVERFLOW)) != 0) {
+          tree.subgroups_changed = true;
+          if (is_top && (mask & IN_CREATE) != 0) NoteNewChild(name);
+          ((mask & IN_CREATE) != 0 ? news_.grew : news_.shrank) = true;
+        } else if (name == "cgroup.procs" || name == "tasks") {
+          news_.grew = true;
+        } else if (name == "cgroup.events") {
+          news_.shrank = true;  // It has become empty, or has ceased to be.
+        }
+      });
+}
+
+void CgroupScope::NoteNewChild(absl::string_view name) {
+  if (new_children_.size() < kMaxSubgroups) new_children_.emplace(name);
+}
+
+std::vector<Place> CgroupScope::TakeNewPlaces() {
+  std::vector<Place> places;
+  for (const std::string& name : std::exchange(new_children_, {}))
+    places.push_back(layout_.PlaceOf({name}));
+  return places;
 }
 
 std::vector<ProcessGroup> CgroupScope::ListGroups() {

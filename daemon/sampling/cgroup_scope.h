@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ class CgroupScope final : public JobScope {
   void RemoveTree(const std::string& key);
 
   std::vector<ProcessGroup> ListGroups() override;
+  std::vector<Place> TakeNewPlaces() override;
   CgroupReading ReadTotals(bool may_be_last) override;
   std::optional<CgroupMemory> Glance() override;
   size_t TakeExtraReads() override { return std::exchange(extra_reads_, 0); }
@@ -57,6 +59,7 @@ class CgroupScope final : public JobScope {
   void UpdateSubgroups(Tree& tree);
   void Walk(Tree& tree, const std::string& path, ino_t inode, Subgroups& old);
   Events::Watch WatchSubgroup(Tree& tree, const std::string& path);
+  void NoteNewChild(absl::string_view name);
   void CountOomKillsV1(Tree& tree);
   CgroupReading ReadTree(Tree& tree, bool may_be_last);
   void Freshen(Tree& tree, bool may_be_last, CgroupMemory& memory);
@@ -70,6 +73,7 @@ class CgroupScope final : public JobScope {
   std::optional<uint64_t> oom_kills_v1_;
   std::optional<uint64_t> node_oom_kills_;
   std::optional<CgroupMemory> last_memory_;
+  std::set<std::string> new_children_;  // Directly below the job's cgroup.
   uint64_t leaf_faults_ = 0;
   size_t extra_reads_ = 0;
   News news_;

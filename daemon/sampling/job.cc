@@ -272,23 +272,31 @@ void Job::BackdateStart() {
 void Job::UpdateSteps() {
   std::set<std::string> present;
   if (identity_.runs_script() && scope_->has_cgroups()) header_.set_role(v1::ROLE_LEADER);
-  for (const ProcessGroup& group : groups_) {
-    header_.set_role(std::max(header_.role(), group.place->role));
-    if (!group.place->step.empty()) present.insert(group.place->step);
-  }
+  std::set<std::string> unrecorded;
+  const auto note = [this](const Place& place, std::set<std::string>& steps) {
+    header_.set_role(std::max(header_.role(), place.role));
+    if (!place.step.empty()) steps.insert(place.step);
+  };
+  for (const ProcessGroup& group : groups_) note(*group.place, present);
+  // A step can come and go between two samples, and the script's tells which node is the first.
+  for (const Place& place : scope_->TakeNewPlaces()) note(place, unrecorded);
+  unrecorded.insert(present.begin(), present.end());
+
   const double time = WallTimeAt(sample_uptime_);
   for (v1::Step& step : *header_.mutable_steps()) {
-    if (present.erase(step.name()) > 0) {
+    unrecorded.erase(step.name());
+    if (present.contains(step.name())) {
       step.clear_end_time();
     } else if (!step.has_end_time()) {
       step.set_end_time(time);
     }
   }
-  for (const std::string& name : present) {
+  for (const std::string& name : unrecorded) {
     if (header_.steps_size() == kMaxSteps) break;
     v1::Step& step = *header_.add_steps();
     step.set_name(name);
     step.set_start_time(time);
+    if (!present.contains(name)) step.set_end_time(time);
   }
 }
 

@@ -39,6 +39,9 @@ class JobScope {
   // Empty places are listed too.
   virtual std::vector<ProcessGroup> ListGroups() = 0;
 
+  // Places that have been made since the last call, even those that no listing has seen.
+  virtual std::vector<Place> TakeNewPlaces() { return {}; }
+
   // Counters cover the whole stay, and never fall. A field is empty if it cannot be read now.
   // `may_be_last` asks for what a later reading would otherwise catch up on.
   virtual CgroupReading ReadTotals(bool /*may_be_last*/) { return {}; }

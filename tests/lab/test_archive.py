@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import shutil
 import signal
 import sqlite3
@@ -152,6 +153,16 @@ def test_every_run_arrives_once_though_both_ends_are_killed(site):
         row["job_id"] for row in ask(site, "acct", "--jobs").json()["jobs"] if row["runs"] == 1
     ]
     assert set(jobs) <= set(listed)
+
+
+def test_scheduler_is_asked_about_a_job_whose_script_the_daemon_may_have_missed(site):
+    job = re.search(r"\d+", site.run(["salloc", "--no-shell", "-wn1"]).err)[0]
+    wait_for(lambda: site.json("summary", job)["nodes"][0]["status"] == "measured", "the job")
+    site.stop("jobtopd-n1")
+    site.slurm("scancel", job)
+    site.await_state(job, "CANCELLED")
+    site.start_jobtopd("n1")
+    assert len(archived(site, [job], "cancelled")) == 1
 
 
 def test_restored_backup_is_filled_up_by_the_nodes(site):

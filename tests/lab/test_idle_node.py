@@ -1,5 +1,8 @@
 """What a daemon skips while nothing happens costs it no job and no process."""
 
+import os
+import signal
+
 import pytest
 
 from support.programs import as_user, run, wait_for
@@ -30,3 +33,16 @@ def test_process_born_outside_the_jobs_is_found(real):
     await_ticks(real)
     assert run([*as_user(1500), real.programs.bin / "burn", 1]).status == 0
     assert real.json("summary", 1)["untracked_commands"][0]["name"] == "burn"
+
+
+def test_step_between_two_samples_is_recorded(real):
+    daemon = real.start("--interval=200ms")
+    real.job(1, ["cat"])
+    await_ticks(real)
+    os.kill(daemon, signal.SIGSTOP)
+    for tree in real.trees:
+        (tree / "job_1/step_batch").mkdir()
+        (tree / "job_1/step_batch").rmdir()
+    os.kill(daemon, signal.SIGCONT)
+    await_ticks(real)
+    assert [step["name"] for step in real.json("summary", 1)["steps"]] == ["0", "batch"]
