@@ -152,7 +152,7 @@ def slowdown(seconds: list[float], alone: list[float]) -> str:
 
 
 def forks(programs: Programs) -> None:
-    count, errors, named = 5000, [], []
+    count, errors, named, costs = 5000, [], [], []
 
     def alone(node: RealNode, job: int) -> float:
         task = node.job(job, [programs.bin / "crowd", "forks", count])
@@ -166,8 +166,10 @@ def forks(programs: Programs) -> None:
             return alone(node, job)
 
     def measured(node: RealNode, job: int) -> float:
-        node.start()
+        pid = node.start()
+        before = cpu_seconds_of(pid)
         seconds = alone(node, job)
+        costs.append(cpu_seconds_of(pid) - before)
         summary = node.json("summary", job)
         errors.append(abs(summary["cpu_seconds"] / node.kernels_cpu_seconds(job) - 1))
         (crowd,) = (each for each in summary["commands"] if each.get("name") == "crowd")
@@ -189,7 +191,8 @@ def forks(programs: Programs) -> None:
         "A job that only forks",
         f"{slowdown(times[measured], times[alone])} slower, and "
         f"{slowdown(times[heard], times[alone])} under a bare listener; "
-        f"{1e6 * statistics.median(times[alone]) / count:.0f} µs a child alone; CPU time within "
+        f"{1e6 * statistics.median(times[alone]) / count:.0f} µs a child alone, and "
+        f"{1e6 * statistics.median(costs) / count:.1f} µs in the daemon; CPU time within "
         f"{100 * max(errors):.2f}%; at least {min(named):,} of {count:,} children counted",
     )
 
