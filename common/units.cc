@@ -12,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
+#include "common/whole_number.h"
 
 namespace jobtop {
 namespace {
@@ -53,11 +54,6 @@ absl::string_view ScaleSize(double& bytes) {
   size_t steps = 0;
   for (; bytes >= 1023.5 && steps < kSizePrefixes.size(); ++steps) bytes /= 1024;
   return steps == 0 ? "" : kSizePrefixes.substr(steps - 1, 1);
-}
-
-// Safe for any value, since figures may come from another machine.
-int64_t WholeNumber(double value) {
-  return value > 0 ? static_cast<int64_t>(std::min(value, 1e18)) : 0;
 }
 
 }  // namespace

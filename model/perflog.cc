@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/units.h"
+#include "common/whole_number.h"
 
 namespace jobtop {
 namespace {
@@ -106,7 +107,7 @@ void ReadCallTimes(double count, std::span<const double> values, v1::CallTimes& 
 
 void ReadOperation(std::span<const double> numbers, v1::OperationTimes& operation) {
   const double count = numbers[0];
-  operation.set_count(static_cast<uint64_t>(count));
+  operation.set_count(WholeNumber(count));
   const std::span<const double> values = numbers.subspan(1);
   // Some of mbatchd's lines lack the mean run time. Others have been cut.
   const bool lacks_mean = values.size() == 11 &&

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/whole_number.h"
 #include "model/commands.h"
 #include "model/timeline.h"
 
@@ -32,8 +33,8 @@ UntrackedShare ShareOf(const v1::Part& stay, const v1::Period& period) {
     share.cpu_seconds += point.mean * overlap(point);
   for (const TimelinePoint& point : PointsOf(stay.timeline(), v1::QUANTITY_MEMORY)) {
     if (overlap(point) > 0)
-      share.memory_peak_bytes = std::max(share.memory_peak_bytes,
-                                         static_cast<uint64_t>(std::clamp(point.peak, 0.0, 1e18)));
+      share.memory_peak_bytes =
+          std::max(share.memory_peak_bytes, WholeNumber<uint64_t>(point.peak));
   }
   return share;
 }

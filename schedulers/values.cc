@@ -14,6 +14,7 @@
 #include "absl/time/time.h"
 #include "common/units.h"
 #include "common/users.h"
+#include "common/whole_number.h"
 
 namespace jobtop {
 
@@ -46,7 +47,7 @@ std::optional<double> ParseSpan(absl::string_view text) {
 }
 
 std::string FormatHours(double seconds) {
-  const auto whole = static_cast<int64_t>(std::ceil(seconds));
+  const int64_t whole = WholeNumber(std::ceil(seconds));
   return absl::StrFormat("%02d:%02d:%02d", whole / 3600, whole / 60 % 60, whole % 60);
 }
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/units.h"
+#include "common/whole_number.h"
 #include "model/equipment.h"
 #include "model/lustre.h"
 #include "views/table.h"
@@ -33,8 +34,7 @@ bool HasLost(const v1::Equipment& equipment, absl::string_view prefix) {
 
 std::string KilowattHours(double joules) {
   const double kwh = joules / kJoulesOfKwh;
-  const int digits =
-      kwh > 0 ? std::clamp(2 - static_cast<int>(std::floor(std::log10(kwh))), 0, 6) : 0;
+  const int digits = kwh > 0 ? std::min(WholeNumber<int>(2 - std::floor(std::log10(kwh))), 6) : 0;
   return absl::StrFormat("%.*f kWh", digits, kwh);
 }
 

@@ -12,6 +12,7 @@
 #include "common/status.h"
 #include "common/units.h"
 #include "common/version.h"
+#include "common/whole_number.h"
 #include "model/process_selection.h"
 #include "model/untracked.h"
 #include "rpc/node_calls.h"
@@ -263,7 +264,7 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
     timed.reset();
     if (!watcher.send(response)) return absl::OkStatus();
 
-    const auto ticks = static_cast<uint64_t>(
+    const auto ticks = WholeNumber<uint64_t>(
         std::max(1.0, std::round(request.period_seconds() / ledger_.interval_seconds())));
 
     if (const std::optional<absl::Status> end =

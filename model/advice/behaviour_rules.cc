@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/units.h"
+#include "common/whole_number.h"
 #include "model/advice/rules.h"
 #include "model/equipment.h"
 #include "model/timeline.h"
@@ -49,7 +50,7 @@ MaybeFinding Oversubscribed(const Evidence& evidence) {
       .text = absl::StrFormat("On %s, %.0f busy threads shared %s. Start no more threads or "
                               "processes than the job has CPUs.",
                               found->node->name(), Surveyed(*found, &v1::Survey::busy_threads),
-                              FormatCount(static_cast<uint64_t>(found->cpus), "CPU")),
+                              FormatCount(WholeNumber(found->cpus), "CPU")),
       .saving = 0.3,
       .excuses = {.for_cpus = true},
       .bad_practice = "oversubscription"};

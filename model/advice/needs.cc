@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/units.h"
+#include "common/whole_number.h"
 #include "model/timeline.h"
 #include "model/untracked.h"
 
@@ -16,7 +17,7 @@ constexpr double kNearMemoryLimit = 0.95;
 constexpr double kNearTimeLimit = 0.9;
 
 double RoundUp(double value, double step) { return std::ceil(value / step) * step; }
-uint32_t DivideUp(double a, double b) { return static_cast<uint32_t>(std::ceil(a / b)); }
+uint32_t DivideUp(double a, double b) { return WholeNumber<uint32_t>(std::ceil(a / b)); }
 
 double RoundMemory(double bytes) {
   if (bytes > 0 && std::fmod(bytes, kGiB) == 0) return bytes;
@@ -281,7 +282,7 @@ void AddMemory(const Evidence& evidence, const Needs& needs, v1::Change& change)
   const double bytes =
       Capped(needs.ask.memory_bytes, MostMemory(evidence.facts.limits(), needs.ask.cpus_per_node));
   if (evidence.facts.request().memory_form() != v1::MEMORY_FORM_PER_CPU) {
-    return change.set_memory_per_node_bytes(static_cast<uint64_t>(bytes));
+    return change.set_memory_per_node_bytes(WholeNumber(bytes));
   }
   // It has to be enough with or without the new shape, on the node with the fewest CPUs too.
   const double cpus = needs.ask.cpus_per_node;
@@ -293,7 +294,7 @@ void AddMemory(const Evidence& evidence, const Needs& needs, v1::Change& change)
   }
   const double most = std::floor(MostMemory(evidence.facts.limits(), cpus) / cpus / kMiB) * kMiB;
   change.set_memory_per_cpu_bytes(
-      static_cast<uint64_t>(std::min(RoundUp(each, each > 2 * kGiB ? kGiB / 4 : 10 * kMiB), most)));
+      WholeNumber(std::min(RoundUp(each, each > 2 * kGiB ? kGiB / 4 : 10 * kMiB), most)));
 }
 
 }  // namespace jobtop

@@ -9,6 +9,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "common/users.h"
+#include "common/whole_number.h"
 #include "schedulers/directive_values.h"
 
 namespace jobtop {
@@ -133,7 +134,7 @@ std::vector<std::string> LsfScheduler::Directives(const v1::Facts& facts, const 
       lines.push_back(absl::StrCat("-M ", DirectiveSize(bytes), "B"));
   }
   if (change.has_time_limit_seconds()) {
-    const auto minutes = static_cast<int64_t>(std::ceil(change.time_limit_seconds() / 60));
+    const int64_t minutes = WholeNumber(std::ceil(change.time_limit_seconds() / 60));
     lines.push_back(absl::StrFormat("-W %d:%02d", minutes / 60, minutes % 60));
   }
   // Older scripts ask for them in the rusage that has just been rewritten.

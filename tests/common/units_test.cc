@@ -2,6 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
+#include "common/whole_number.h"
+
 namespace jobtop {
 namespace {
 
@@ -21,6 +25,14 @@ TEST(UnitsTest, ParsesTimes) {
   EXPECT_EQ(ParseClockTime("2-03:00:01"), 183601);
   EXPECT_EQ(ParseClockTime("4:07"), 247);
   EXPECT_FALSE(ParseClockTime("UNLIMITED"));
+}
+
+TEST(UnitsTest, AnyFigureHasAWholeNumber) {
+  EXPECT_EQ(WholeNumber(7.9), 7);
+  EXPECT_EQ(WholeNumber(-1), 0);
+  EXPECT_EQ(WholeNumber(NAN), 0);
+  EXPECT_EQ(WholeNumber(INFINITY), 1'000'000'000'000'000'000);
+  EXPECT_EQ(WholeNumber<uint32_t>(1e10), UINT32_MAX);
 }
 
 TEST(UnitsTest, Formats) {
