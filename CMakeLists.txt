@@ -10,6 +10,12 @@ include(GNUInstallDirs)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
+add_library(tsan_settings OBJECT EXCLUDE_FROM_ALL tests/support/tsan_settings.cc)
+target_compile_options(tsan_settings PRIVATE -fno-sanitize=all -fPIC)
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  link_libraries($<TARGET_OBJECTS:tsan_settings>)
+endif()
+
 add_subdirectory(proto)
 add_subdirectory(common)
 add_subdirectory(collectors)
