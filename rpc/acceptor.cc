@@ -8,6 +8,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <spdlog/spdlog.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -19,6 +20,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <mutex>
 
+#include "absl/strings/str_cat.h"
 #include "common/clock.h"
 #include "common/instruments.h"
 #include "rpc/grpc_setup.h"
@@ -29,6 +31,9 @@ namespace {
 constexpr double kIdleServerSeconds = 30;
 constexpr int kSilentConnectionMilliseconds = 10'000;
 constexpr int kMaxRequestBytes = 1 << 20;
+// Further calls wait without a word, so this is above the limit on a user's streams, which says
+// why.
+constexpr int kMaxCallsOfConnection = 64;
 constexpr size_t kMaxConnectionsOfUser = 512;
 constexpr size_t kMaxTcpConnections = 2048;
 constexpr size_t kMaxServers = 256;
@@ -36,6 +41,16 @@ constexpr size_t kMaxServers = 256;
 ino_t SocketInode(int fd) {
   struct stat status {};
   return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+void NoteRefusedConnection(std::optional<uid_t> user, const std::string& cause) {
+  constexpr double kQuietSeconds = 60;
+  thread_local double quiet_until = 0;
+  CountMishap(Mishap::kRefusedConnection);
+  if (Uptime() < quiet_until) return;
+  quiet_until = Uptime() + kQuietSeconds;
+  spdlog::warn("refused a connection {}: {} (further ones are not logged for a minute)",
+               user && user != kSiteTool ? absl::StrCat("of uid ", *user) : "over TCP", cause);
 }
 
 thread_local std::shared_ptr<void> held_for_call;
@@ -84,7 +99,7 @@ class PeerServer {
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kSilentConnectionMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kSilentConnectionMilliseconds);
-    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 16);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsOfConnection);
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     server_ = builder.BuildAndStart();
   }
@@ -96,10 +111,11 @@ class PeerServer {
   PeerServer& operator=(const PeerServer&) = delete;
 
   // Closes a connection that is one too many.
-  void Adopt(int listener, UniqueFd connection) {
+  void Adopt(std::optional<uid_t> user, int listener, UniqueFd connection) {
     if (connections_.size() >= max_connections_) ForgetClosed();
-    if (server_ == nullptr || connections_.size() >= max_connections_)
-      return CountMishap(Mishap::kRefusedConnection);
+    if (server_ == nullptr) return NoteRefusedConnection(user, "gRPC did not start");
+    if (connections_.size() >= max_connections_)
+      return NoteRefusedConnection(user, absl::StrCat(max_connections_, " are open already"));
     connections_[connection.get()] = SocketInode(connection.get());
     last_used_ = Uptime();
     if (handshakes_ == nullptr)
@@ -173,10 +189,10 @@ class PeerServers {
     if (server == servers_.end()) {
       if (servers_.size() >= kMaxServers) DropIdle(0);
       if (servers_.size() >= kMaxServers && user.value_or(0) != 0)
-        return CountMishap(Mishap::kRefusedConnection);
+        return NoteRefusedConnection(user, absl::StrCat(kMaxServers, " users are connected"));
       server = servers_.try_emplace(user, factory_(user), user.has_value(), tls_).first;
     }
-    server->second.Adopt(listener, std::move(connection));
+    server->second.Adopt(user, listener, std::move(connection));
   }
 
   const Acceptor::ServiceFactory& factory_;

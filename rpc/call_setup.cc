@@ -67,7 +67,8 @@ absl::Status ExplainFailure(const grpc::Status& failure, const NodeAddress& node
   if (absl::StrContains(message, "No route") || absl::StrContains(message, "unreachable")) {
     return absl::UnavailableError("the node cannot be reached; it may be down, so try again later");
   }
-  return absl::UnavailableError("the connection to jobtopd broke; try again");
+  return absl::UnavailableError(
+      "the connection broke: jobtopd stopped, or has too many open; try again");
 }
 
 }  // namespace jobtop

@@ -25,7 +25,7 @@ constexpr size_t kBytesOfPage = 8 * kMiB;
 constexpr size_t kMaxListedJobs = 200'000;
 
 absl::Status NotTheirs() {
-  return absl::PermissionDeniedError("only a job's owner, root and support staff may see it");
+  return absl::PermissionDeniedError("a job is shown only to its owner, root and support staff");
 }
 
 absl::Status ForCaller(const absl::Status& status) {

@@ -28,12 +28,13 @@ constexpr double kRefreshPatienceSeconds = 0.75;
 
 absl::Status NotYours() {
   return absl::PermissionDeniedError(
-      "only a job's owner, root and support staff may see it; 'jobtop jobs' lists your own");
+      "a job is shown only to its owner, root and support staff; 'jobtop jobs' lists your own");
 }
 
 absl::StatusOr<PartFilter> FilterFor(const v1::JobSelector& selector, uid_t caller, bool details) {
   if (selector.job_ids().empty() || selector.job_ids_size() > kMaxSelectedJobs) {
-    return absl::InvalidArgumentError(absl::StrCat("name 1 to ", kMaxSelectedJobs, " jobs"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("a request must name 1 to ", kMaxSelectedJobs, " jobs"));
   }
   const std::optional<uid_t> owner =
       selector.has_uid() ? std::optional(selector.uid()) : std::nullopt;

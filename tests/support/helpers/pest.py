@@ -66,9 +66,10 @@ if mode == "idle":
     print("connected", flush=True)
 elif mode == "deaf":
     WATCH = "/jobtop.v1.NodeService/WatchParts"
+    watch = channel().unary_stream(WATCH)
     held = []
     while not refused.is_set():
-        held.append(stream := channel().unary_stream(WATCH)(request, metadata=credential(WATCH)))
+        held.append(stream := watch(request, metadata=credential(WATCH)))
         try:
             next(stream)
         except grpc.RpcError as error:
