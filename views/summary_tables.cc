@@ -38,9 +38,11 @@ std::string NodeTable(const v1::Run& run) {
 std::string StepTable(const v1::Run& run) {
   Table table({{.title = "STEP"}, {.title = "START"}, {.title = "TIME", .align = kToRight}});
   for (const v1::Step& step : run.steps()) {
+    // A step that passed between two samples ends as it starts.
+    const double seconds = step.end_time() - step.start_time();
+    const std::string time = seconds > 0 ? FormatDuration(seconds) : "";
     table.AddRow(
-        {step.name(), FormatLocalTime(step.start_time()),
-         step.has_end_time() ? FormatDuration(step.end_time() - step.start_time()) : "running"});
+        {step.name(), FormatLocalTime(step.start_time()), step.has_end_time() ? time : "running"});
   }
   return run.steps().empty() ? "" : table.Render(SIZE_MAX);
 }

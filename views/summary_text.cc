@@ -112,10 +112,10 @@ std::string CommandsText(const v1::Run& run) {
   std::vector<std::string> parts;
   for (const v1::Command& row : run.commands()) {
     const double share = row.cpu_seconds() / run.usage().cpu_seconds();
-    if (!row.has_name() || !(share >= 0.01) || row.cpu_seconds() < 0.05 ||
-        parts.size() == kMostCommands)
-      continue;
-    parts.push_back(absl::StrFormat("%s %.0f%%%s", row.name(), 100 * share,
+    const bool matters =
+        row.has_name() ? share >= 0.01 && parts.size() < kMostCommands : share >= 0.1;
+    if (!matters || row.cpu_seconds() < 0.05) continue;
+    parts.push_back(absl::StrFormat("%s %.0f%%%s", CommandName(row), 100 * share,
                                     row.count() > 1 ? absl::StrCat(" (x", row.count(), ")") : ""));
   }
   return absl::StrJoin(parts, ", ");
@@ -343,13 +343,18 @@ std::string SummaryText(const JobReport& report, const SummaryStyle& style) {
 
 std::string BriefSummaryText(const ShownRun& shown) {
   const v1::Run& run = shown.run;
-  std::string text =
-      absl::StrCat("Job ", run.facts().display_id(), ": ", Outcome(run.facts()), " after ",
-                   FormatDuration(run.wall_seconds()), ", too short to grade.");
-  if (IsComplete(run) && run.usage().has_cpu_seconds() && run.usage().has_memory_peak_bytes())
-    absl::StrAppend(&text, " CPU time ", FormatDuration(run.usage().cpu_seconds()), ", memory ",
-                    MemoryText(run), ".");
-  Lines lines = Wrap("", text, kSummaryWidth);
+  Lines lines =
+      Wrap("",
+           absl::StrCat("Job ", run.facts().display_id(), ": ", Outcome(run.facts()), " after ",
+                        FormatDuration(run.wall_seconds()), ", too short to grade."),
+           kSummaryWidth);
+  if (IsComplete(run) && run.usage().has_cpu_seconds() && run.usage().has_memory_peak_bytes()) {
+    Append(Wrap("",
+                absl::StrCat("CPU time ", FormatDuration(run.usage().cpu_seconds()), ", memory ",
+                             MemoryText(run), "."),
+                kSummaryWidth),
+           lines);
+  }
   for (const v1::Advice& advice : shown.assessment.advice()) Append(AdviceLines("", advice), lines);
   return PlainText(lines);
 }

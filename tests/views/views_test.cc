@@ -38,6 +38,23 @@ TEST(SummaryTextTest, UnknownIsNeverZero) {
   EXPECT_THAT(SummaryJson(report), testing::Not(testing::ContainsRegex("seconds|bytes|effici")));
 }
 
+TEST(SummaryTextTest, StepBetweenTwoSamplesHasNoTime) {
+  const JobReport report = ReportOf("steps { name: '3' start_time: 100 end_time: 100 }");
+  EXPECT_THAT(SummaryText(report, {.verbose = true}), testing::ContainsRegex("\n3 [^\n]* -\n"));
+}
+
+TEST(SummaryTextTest, UnnamedTimeIsShownIfItIsMuch) {
+  const auto text = [](const std::string& unnamed) {
+    return SummaryText(
+        ReportOf("usage { cpu_seconds: 100 } commands { name: 'sh' cpu_seconds: 19 } "
+                 "commands { cpu_seconds: " +
+                 unnamed + "}"),
+        {});
+  };
+  EXPECT_THAT(text("81"), testing::HasSubstr("sh 19%, (other) 81%\n"));
+  EXPECT_THAT(text("5"), testing::HasSubstr("sh 19%\n"));
+}
+
 TEST(SummaryTextTest, DoubtfulPeakIsARange) {
   const auto text = [](const std::string& upper) {
     return SummaryText(
