@@ -15,6 +15,8 @@ from support.real_node import RealNode, cpu_seconds_of, next_line, proc_figure, 
 
 INTERVAL = 2
 SECONDS = int(os.environ.get("JOBTOP_BENCH_SECONDS", 60))
+# Over its budget the daemon skips samples, which would flatter it.
+NO_BUDGET = "[daemon]\ncpu_budget_percent = 0"
 
 
 def row(work: str, result: str) -> None:
@@ -54,6 +56,7 @@ def populate(node: RealNode, job: int, *load: object) -> None:
 def against_peers(programs: Programs, work: str, active: int, watched: bool = False) -> None:
     address = f"127.0.0.1:{free_port()}"
     with real_node(programs) as node, contextlib.ExitStack() as stack:
+        node.configuration = NO_BUDGET
         pids = {"jobtopd": node.start()}
         populate(node, 1, "sleepers", 2000, active)
         peers: dict[str, Words] = {
@@ -76,7 +79,6 @@ def against_peers(programs: Programs, work: str, active: int, watched: bool = Fa
         members = (node.cgroups_of(1)[0] / "cgroup.procs").read_text().split()
         floor = float(run([programs.bin / "crowd", "clocks", *members]).out)
         assert len(node.json("ps", 1)["processes"]) == len(members)
-        assert "budget" not in node.log.read_text(), node.log.read_text()
     own = costs.pop("jobtopd")
     ratios = ", ".join(f"1/{cost / own:.1f} of {name}" for name, cost in costs.items())
     row(
@@ -118,7 +120,7 @@ def idle(programs: Programs) -> None:
 def scaling(programs: Programs) -> None:
     def cost(jobs: int, processes: int) -> float:
         with real_node(programs) as node:
-            node.configuration = "[daemon]\ncpu_budget_percent = 0"
+            node.configuration = NO_BUDGET
             for job in range(1, jobs + 1):
                 populate(node, job, "sleepers", processes, processes // 20)
             return cost_of_samples({"": node.start()})[""]
