@@ -93,7 +93,7 @@ def many_nodes(programs: Programs) -> None:
             "frame": ["jobtop", 1, "-n", 1, "--limit=50", *jobtop],
         }
         rounds = [
-            {name: measure(site, command) for name, command in commands.items()} for _ in range(4)
+            {name: measure(site, command) for name, command in commands.items()} for _ in range(12)
         ]
         for each in rounds:
             assert json.loads(each["summary"][3])["missing_nodes"] == DEAD, json.loads(
