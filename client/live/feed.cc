@@ -21,7 +21,7 @@ constexpr double kSecondsBetweenWishes = 0.2;
 constexpr double kSecondsBetweenListings = 2;
 constexpr double kTimelinesEachSecond = 16;
 // Bounds what an open view costs a login node. Nodes round their period to whole ticks.
-constexpr double kAnswersEachSecond = 256;
+constexpr double kAnswersEachSecond = 170;
 
 bool IsOnSomeNode(const Snapshot& snapshot) {
   return std::ranges::any_of(snapshot.report.runs, [&snapshot](const ShownRun& shown) {

@@ -142,6 +142,7 @@ def brief_jobs(programs: Programs) -> None:
         for _ in range(5):
             subprocess.run([programs.bin / "crowd", "jobs", "20000", tree], check=True)
             sizes.append(f"{proc_figure(pid, 'status', 'VmRSS') * 1024 / 1e6:.1f}")
+        time.sleep(2 * INTERVAL)  # For the last jobs to be recorded.
         seen = node.log.read_text().count(" ended, after")
         row("100,000 brief jobs", f"{', '.join(sizes)} MB after each 20,000; {seen:,} recorded")
 
