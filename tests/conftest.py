@@ -7,6 +7,8 @@ import pytest
 from support.fake_node import FakeNode
 from support.programs import built_programs
 
+pytest_plugins = ["lab.pytest_slurm"]
+
 
 @pytest.fixture(scope="session")
 def programs():

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.cluster import running_lab, why_no_lab
+from lab.cluster import running_lab
+from lab.slurm_versions import why_no_lab
 from support.programs import (
     PATIENCE_SECONDS,
     Programs,

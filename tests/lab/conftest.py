@@ -1,17 +1,27 @@
 import pytest
 
-from lab.cluster import running_lab, why_no_lab
+from lab.accounting import why_no_accounting
+from lab.cluster import Setup, running_lab
 from lab.hosts import why_no_hosts
+from lab.slurm_conf import two_nodes
 from support.real_node import real_node
 
 
 @pytest.fixture(scope="module")
-def booted_lab(request, programs):
-    """One cluster for each test file, with that file's SLURM_CONF and JOBTOP_CONF."""
-    if reason := why_no_lab():
-        pytest.skip(f"the Slurm lab cannot run here: {reason}")
-    slurm_conf = getattr(request.module, "SLURM_CONF", "PrologFlags=Contain")
-    with running_lab(programs, slurm_conf, getattr(request.module, "JOBTOP_CONF", "")) as lab:
+def booted_lab(request, programs, slurm):
+    """One cluster for each test file and version of Slurm, set up by that file's constants."""
+    constant = vars(request.module).get
+    setup = Setup(
+        slurm,
+        nodes=constant("SLURM_NODES", two_nodes()),
+        cgroup_conf=constant("CGROUP_CONF", ""),
+        accounting=constant("ACCOUNTING", False),
+        exit_records=constant("EXIT_RECORDS", False),
+    )
+    if setup.accounting and (reason := why_no_accounting()):
+        pytest.skip(reason)
+    slurm_conf = constant("SLURM_CONF", "PrologFlags=Contain")
+    with running_lab(programs, slurm_conf, constant("JOBTOP_CONF", ""), setup) as lab:
         yield lab
 
 

@@ -4,17 +4,17 @@ import contextlib
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from lab.hosts import Host
-from support.programs import PATIENCE_SECONDS, Programs, Result, Words, wait_for
+from support.programs import PATIENCE_SECONDS, SYSTEM_PATH, Programs, Result, Words, start, wait_for
+from support.unit_limits import as_the_unit
 
 USERS = {"user1": 61001, "user2": 61002, "support1": 61003}
 ADDRESSES = {"login": "10.93.0.1", "n1": "10.93.0.11", "n2": "10.93.0.12"}
 SOCKET = "/run/jobtop/jobtopd.sock"
-SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 # n2 can be reached only through its NodeAddr, or through the suffix.
 HOSTS = f"""127.0.0.1 localhost
@@ -26,6 +26,8 @@ HOSTS = f"""127.0.0.1 localhost
 
 class Site:
     hosts_file = HOSTS.replace("n2-ib", "n2")
+    compute_nodes: tuple[str, ...] = ("n1", "n2")
+    exit_records = False  # Whether the daemons get them.
 
     def __init__(self, programs: Programs, root: Path) -> None:
         self.programs = programs
@@ -45,7 +47,7 @@ class Site:
         )
         self.start_munged()
         self._start_controller(scheduler_conf)
-        for name in ("n1", "n2"):
+        for name in self.compute_nodes:
             node = self._add_host(name, login)
             login.shell(
                 f"ip link add {name} type veth peer name eth0 netns {node.pid};"
@@ -97,11 +99,28 @@ class Site:
         (self.root / "munge.key").write_bytes(os.urandom(128))
         (self.root / "munge.key").chmod(0o600)
 
-    def serve(self, service: str, host: str, command: Words) -> None:
+    def serve(self, service: str, host: str, command: Words, *, exit_records: bool = False) -> None:
+        enter = self.hosts[host].enter(network=not exit_records)
+        if exit_records:
+            enter += ["with_exit_records", f"/proc/{self.hosts[host].pid}/ns/net"]
         with self.log_of(service).open("w") as log:
-            self.services[service] = self.hosts[host].start(
-                command, stdout=log, stderr=log, env={"PATH": self.path}
+            # In a session of its own, it gets no Ctrl-C from the terminal of scripts/lab.
+            self.services[service] = start(
+                [*enter, *command],
+                stdout=log,
+                stderr=log,
+                env={"PATH": self.path},
+                start_new_session=True,
             )
+
+    def await_service(self, service: str, is_ready: Callable[[], object]) -> None:
+        """A failure shows the service's log, and comes at once if the service exits."""
+        process = self.services[service]
+        try:
+            wait_for(lambda: is_ready() or process.poll() is not None, f"{service} to start")
+            assert process.poll() is None, f"{service} exited"
+        except AssertionError as error:
+            raise AssertionError(f"{error}:\n{self.log_of(service).read_text()}") from None
 
     def log_of(self, service: str) -> Path:
         return self.root / f"{service}.log"
@@ -109,13 +128,19 @@ class Site:
     def start_munged(self) -> None:
         files = [f"--{kind}-file={self.root}/munge.{kind}" for kind in ("key", "seed", "pid")]
         self.serve("munged", "login", ["munged", "--foreground", "--force", *files])
-        wait_for(lambda: self.run(["munge", "-n"]).status == 0, "munged to start")
+        self.await_service("munged", lambda: self.run(["munge", "-n"]).status == 0)
 
-    def start_jobtopd(self, node: str, *options: object, prefix: Words = ()) -> None:
+    def start_jobtopd(
+        self, node: str, *options: object, prefix: Words = (), exit_records: bool | None = None
+    ) -> None:
+        """The daemon has the unit's capabilities, and by default exit records if the site does."""
         config = () if "--config" in options else ("--config", self.root / "jobtop.toml")
         options = (*config, "--state-dir", self.root / f"jobtopd-{node}", *options)
-        self.serve(f"jobtopd-{node}", node, [*prefix, "jobtopd", *options])
-        wait_for(lambda: "listens" in self.log_of(f"jobtopd-{node}").read_text(), "jobtopd")
+        service = f"jobtopd-{node}"
+        command = [*prefix, *as_the_unit(), "jobtopd", *options]
+        exit_records = self.exit_records if exit_records is None else exit_records
+        self.serve(service, node, command, exit_records=exit_records)
+        self.await_service(service, lambda: "listens" in self.log_of(service).read_text())
 
     def stop(self, service: str) -> int:
         process = self.services.pop(service)
@@ -172,7 +197,10 @@ S = TypeVar("S", bound=Site)
 
 @contextlib.contextmanager
 def running(
-    kind: type[S], programs: Programs, scheduler_conf: str = "", jobtop_conf: str = ""
+    kind: Callable[[Programs, Path], S],
+    programs: Programs,
+    scheduler_conf: str = "",
+    jobtop_conf: str = "",
 ) -> Iterator[S]:
     with tempfile.TemporaryDirectory(prefix="jobtop-lab-") as directory:
         os.chmod(directory, 0o755)

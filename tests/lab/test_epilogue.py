@@ -43,6 +43,7 @@ def grade_of(lab, job):
     return summary["grade"]
 
 
+@pytest.mark.every_slurm
 def test_following_the_advice_gives_a_better_grade(lab):
     script, options = "burn 4 100", ["--nodes=2", "--cpus-per-task=2", "--mem=3G", "--time=60"]
     first = finish(lab, script, *options)
@@ -56,6 +57,7 @@ def test_following_the_advice_gives_a_better_grade(lab):
     assert grade_of(lab, second) < grade_of(lab, first)
 
 
+@pytest.mark.every_slurm
 def test_job_that_ran_out_of_memory_completes_with_the_advice(lab):
     grow = "import time; a = b'x' * (50 << 20); time.sleep(2); b = b'x' * (200 << 20)"
     script, options = f'python3 -c "{grow}"; burn 1', ["--mem-per-cpu=200M", "--time=5"]
@@ -65,6 +67,7 @@ def test_job_that_ran_out_of_memory_completes_with_the_advice(lab):
     assert grade_of(lab, resubmit(lab, script, options, output))
 
 
+@pytest.mark.every_slurm
 def test_summary_comes_once_and_covers_every_node(lab):
     job = finish(lab, "srun burn 2; srun true", "--nodes=2", "--ntasks=2")
     output = lab.output_of(job)
@@ -72,6 +75,7 @@ def test_summary_comes_once_and_covers_every_node(lab):
     assert 4 <= float(re.search(r"CPU time ([\d.]+) s", output)[1]) < 5
 
 
+@pytest.mark.every_slurm
 def test_cancelled_job(lab):
     job = lab.submit("burn 2.5; sleep 600", "--nodes=2", "--mem=3G")
     lab.await_processes(job, "sleep", 1)
@@ -192,6 +196,7 @@ def test_epilogs_get_the_final_json_once(lab):
         ] > 2
 
 
+@pytest.mark.every_slurm
 def test_first_node_stores_the_facts_of_batch_and_interactive_jobs(lab):
     batch = finish(lab, "sleep 1; exit 3", "--nodes=2", "--time=7", state="FAILED")
     session = lab.slurm("srun", "--time=7", "sh", "-c", "sleep 1; echo $SLURM_JOB_ID", user="user1")
@@ -213,12 +218,14 @@ def test_array_gets_one_recommendation(lab):
     assert len(lab.jobtop("summary", f"{job}_1", f"{job}_3", "--format=csv").out.splitlines()) == 3
 
 
+@pytest.mark.every_slurm
 def test_last_task_of_an_array_gets_its_own_summary(lab):
     script = '[ "$SLURM_ARRAY_TASK_ID" = 2 ] || sleep 600'
     job = lab.submit(script, "--array=1-2", "-wn1", "--output=slurm-%A_%a.out")
     assert f"Job {job}_2:" in wait_for(lambda: lab.output_of(f"{job}_2"), "a summary")
 
 
+@pytest.mark.every_slurm
 def test_holding_all_the_memory_counts_as_the_whole_node(lab):
     job = finish(lab, "burn 2.1", "--mem=0")
     summary = lab.json("summary", job, "--config", lab.root / "jobtop.toml")

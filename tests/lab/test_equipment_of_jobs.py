@@ -2,10 +2,12 @@
 
 import pytest
 
+from lab.slurm_conf import two_nodes
 from support.programs import GIB, MIB, wait_for
 from support.stand_ins import StandIns, job_stats_entry
 
-SLURM_CONF = "PrologFlags=Contain\nGresTypes=gpu\nTaskEpilog={hooks}/slurm-task-epilog"
+SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
+SLURM_NODES = two_nodes(n1="Gres=gpu:4")
 JOBTOP_CONF = """[scheduler]
 query_interval = "500ms"
 [advice]
@@ -43,6 +45,7 @@ def await_figures(lab, job, holds):
     return wait_for(probe, f"the figures of job {job}")
 
 
+@pytest.mark.every_slurm
 def test_an_allocation_without_a_process_has_idle_gpus(lab, parts):
     lab.slurm("salloc", "--no-shell", "--gres=gpu:2", user="user1")
     job = lab.slurm("squeue", "--noheader", "--format=%i")

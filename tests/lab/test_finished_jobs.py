@@ -10,6 +10,7 @@ import pytest
 from support.programs import MIB, wait_for
 
 
+@pytest.mark.every_slurm
 def test_summary_of_a_two_node_job(lab):
     job = lab.submit("srun burn 2 200", "--nodes=2", "--mem=1G")
     lab.await_state(job, "COMPLETED")
@@ -38,6 +39,7 @@ def test_summary_of_a_two_node_job(lab):
     assert "has ended" in lab.jobtop("ps", job).err
 
 
+@pytest.mark.every_slurm
 def test_failure_and_oom_kill_are_told(lab):
     failed = lab.submit("exit 3")
     killed = lab.submit("burn 0.1 400; sleep 1", "--mem=100M")
@@ -59,6 +61,7 @@ def requeue(lab, job, node):
 SCRIPT_OF_TWO_ATTEMPTS = '[ "$SLURM_RESTART_COUNT" ] && exec burn 0.6; burn 1.2; exec sleep 600'
 
 
+@pytest.mark.every_slurm
 def test_requeue_on_the_same_node_gives_two_attempts(lab):
     job = lab.submit(SCRIPT_OF_TWO_ATTEMPTS, "-w", "n1")
     lab.await_processes(job, "sleep", 1)
@@ -78,6 +81,7 @@ def test_requeue_onto_another_node_is_never_one_job_on_two(lab):
     assert [run["node_list"] for run in (*summary["earlier_attempts"], summary)] == ["n1", "n2-ib"]
 
 
+@pytest.mark.every_slurm
 def test_attempt_that_is_being_requeued_is_still_the_first(lab):
     job = lab.submit("trap '' TERM; burn 1.5; exec sleep 600")
     lab.await_processes(job, "sleep", 1)
@@ -90,6 +94,7 @@ def test_attempt_that_is_being_requeued_is_still_the_first(lab):
     lab.jobtop("summary", job).assert_refused(1, "requeued", "--nodes")
 
 
+@pytest.mark.every_slurm
 def test_memory_asked_for_each_node_or_each_cpu_is_the_same_limit(lab):
     requests = ("--mem=800M", "--mem-per-cpu=400M")
     for job in [lab.submit("workload spike", "--cpus-per-task=2", each) for each in requests]:

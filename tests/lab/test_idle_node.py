@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from lab.cgroups import IS_V2
 from support.programs import as_user, run, wait_for
 
 
@@ -27,7 +28,8 @@ def test_brief_job_is_measured(real):
 
 
 def test_process_born_outside_the_jobs_is_found(real):
-    real.trees = [tree.with_name("uid_1500") for tree in real.trees]
+    if not IS_V2:  # On v2, no folder names the owner.
+        real.trees = [tree.with_name("uid_1500") for tree in real.trees]
     real.start("--interval=200ms")
     real.job(1, [*as_user(1500), "cat"])
     await_ticks(real)

@@ -10,7 +10,8 @@ from support.programs import MIB, SOURCE, run, wait_for
 from support.stand_ins import StandIns
 
 SHIPPED = SOURCE / "packaging/monitoring"
-SLURM_CONF = "PrologFlags=Contain\n# ConstrainCores\nTaskEpilog={hooks}/slurm-task-epilog"
+SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
+CGROUP_CONF = "ConstrainCores=yes"
 
 
 def test_shipped_queries_work(lab):

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from lab.cgroups import IS_V2
 from lab.site import SOCKET, USERS
 from support.programs import MIB, PATIENCE_SECONDS, wait_for
+
+EXTERN_ON_V2 = "system.slice/*slurmstepd.scope/*/step_extern/user/task_special"
 
 
 def kernel_figures(pid):
@@ -69,6 +72,7 @@ def test_sort_filter_limit_and_step_hold_across_nodes(lab):
     assert {p["step"] for p in lab.json("ps", f"{job}.batch")["processes"]} == {"batch"}
 
 
+@pytest.mark.every_slurm
 def test_adopted_login_counts_and_is_labelled(lab):
     job = lab.submit("exec sleep 600", "-w", "n1")
     lab.await_processes(job, "sleep", 1)
@@ -81,7 +85,7 @@ def test_adopted_login_counts_and_is_labelled(lab):
     wait_for(lambda: b"read go" in Path(f"/proc/{login.pid}/cmdline").read_bytes()[:14], "login")
     # What pam_slurm_adopt has slurmstepd do.
     for top in lab.hosts["n1"].cgroups.values():
-        for extern in top.glob(f"slurm*/uid_*/job_{job}/step_extern"):
+        for extern in top.glob(EXTERN_ON_V2 if IS_V2 else f"slurm*/uid_*/job_{job}/step_extern"):
             (extern / "cgroup.procs").write_text(str(login.pid))
     print(file=login.stdin, flush=True)
 
@@ -98,6 +102,7 @@ def test_process_in_a_container_shows_its_host_pid(lab):
     assert f"NSpid:\t{process['pid']}\t1\n" in Path(f"/proc/{process['pid']}/status").read_text()
 
 
+@pytest.mark.every_slurm
 def test_array_tasks_have_two_spellings_and_never_merge(lab):
     array = lab.submit("exec sleep 60$SLURM_ARRAY_TASK_ID", "--array=1-2", "-w", "n1")
     assert len(lab.await_processes(array, "sleep", 2)) == 2
@@ -112,6 +117,7 @@ def test_array_tasks_have_two_spellings_and_never_merge(lab):
     assert [run["job_id"] for run in runs] == [f"{array}_1", f"{array}_2"]
 
 
+@pytest.mark.every_slurm
 def test_heterogeneous_job_as_a_whole_and_by_component(lab):
     job = lab.submit("srun sleep 600 : sleep 601", "-w", "n1", ":", "-w", "n2")
     assert len(lab.await_processes(job, "sleep", 2)) == 2
@@ -132,6 +138,7 @@ def test_host_suffix_and_proxy_variables(lab):
     assert result.json()["missing_nodes"] == []
 
 
+@pytest.mark.every_slurm
 def test_live_view_prints_frames_and_ends_with_the_summary(lab):
     job = lab.submit("srun sleep 600", "--nodes=2", "--job-name=a\x1b[2Jb")
     lab.await_processes(job, "sleep", 2)

@@ -7,6 +7,7 @@ SLURM_CONF = (
 )
 
 
+@pytest.mark.every_slurm
 def test_job_is_found_by_its_slurmstepd(lab):
     job = lab.submit("srun sh -c 'burn 1; sleep 600'", "--nodes=2")
     assert {(p["node"], p["step"]) for p in lab.await_processes(job, "sleep", 2)} == {

@@ -2,11 +2,14 @@
 
 import time
 
+import pytest
+
 from support.programs import MIB, wait_for
 
 SLURM_CONF = ""
 
 
+@pytest.mark.every_slurm
 def test_two_steps_in_a_row_are_one_run(lab):
     job = lab.submit("srun burn 1 100; srun burn 1 50", "--nodes=2")
     lab.await_state(job, "COMPLETED")
@@ -28,6 +31,7 @@ def test_node_that_ran_nothing_is_idle(lab):
     assert summary["cpu_efficiency"] <= 0.55
 
 
+@pytest.mark.every_slurm
 def test_allocation_without_steps_is_idle(lab):
     script = "jobtop summary $SLURM_JOB_ID --format json"
     summary = lab.run(["salloc", "--nodes=2", "sh", "-c", script]).json()

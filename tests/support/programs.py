@@ -16,6 +16,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 MIB = 1 << 20
 GIB = 1 << 30
 PATIENCE_SECONDS = int(os.environ.get("JOBTOP_TEST_PATIENCE", 60))
+SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 IS_SANITIZED = os.environ.get("JOBTOP_BUILD", "").endswith("san")
 

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from lab.cgroups import IS_V2, cpu_seconds_in, make_v2_path
 from lab.hosts import Host
 from support.programs import PATIENCE_SECONDS, Programs, Result, Words, run, start, wait_for
+from support.unit_limits import as_the_unit
 
 
 def cpu_seconds_of(pid: int) -> float:
@@ -34,12 +36,15 @@ class RealNode:
             for names, path in host.cgroups.items()
             if {"cpuacct", "memory", "freezer"} & set(names.split(","))
         ]
+        if IS_V2:
+            self.trees = [host.cgroups[""] / "system.slice/slurmstepd.scope"]
         self.tasks: list[subprocess.Popen[str]] = []
 
     def launch(self, *options: object) -> subprocess.Popen[str]:
         (self.root / "jobtop.toml").write_text('[scheduler]\nname = "none"\n' + self.configuration)
         command = [
             *self.host.enter(network=False),
+            *as_the_unit(),
             self.programs.jobtopd,
             "--listen",
             "none",
@@ -64,16 +69,20 @@ class RealNode:
             self.daemon.wait(PATIENCE_SECONDS)
 
     def cgroups_of(self, job: int) -> list[Path]:
-        return [tree / f"job_{job}/step_0/task_0" for tree in self.trees]
+        task = "user/task_0" if IS_V2 else "task_0"
+        return [tree / f"job_{job}/step_0" / task for tree in self.trees]
 
     def kernels_cpu_seconds(self, job: int) -> float:
-        (cgroup,) = (path for path in self.cgroups_of(job) if "cpuacct" in str(path))
-        return int((cgroup / "cpuacct.usage").read_text()) / 1e9
+        (cgroup,) = (path for path in self.cgroups_of(job) if IS_V2 or "cpuacct" in str(path))
+        return cpu_seconds_in(cgroup)
 
     def job(self, number: int, command: Words) -> subprocess.Popen[str]:
         """Starts a task, whose input and output are pipes."""
         for cgroup in self.cgroups_of(number):
-            cgroup.mkdir(parents=True, exist_ok=True)
+            if IS_V2:
+                make_v2_path(self.host.cgroups[""], cgroup)
+            else:
+                cgroup.mkdir(parents=True, exist_ok=True)
         joins = "".join(f"echo $$ >{cgroup}/cgroup.procs; " for cgroup in self.cgroups_of(number))
         self.tasks.append(
             start(
@@ -87,7 +96,7 @@ class RealNode:
 
     def remove_job(self, number: int) -> None:
         for cgroup in self.cgroups_of(number):
-            for folder in (cgroup, *cgroup.parents[:2]):
+            for folder in (cgroup, *cgroup.parents[: 3 if IS_V2 else 2]):
                 folder.rmdir()
 
     def jobtop(self, *arguments: object) -> Result:
