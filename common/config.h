@@ -82,6 +82,7 @@ struct Config {
     std::string name;  // Empty to detect it.
     double timeout_seconds = 5;
     double query_interval_seconds = 60;
+    std::string cluster;  // From the command line, not the file. Empty for this host's own.
   } scheduler;
 
   struct Advice {

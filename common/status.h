@@ -1,6 +1,7 @@
 // Shorthand for passing on an absl::Status, and the exit statuses that errors become.
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -47,6 +48,11 @@ inline int ExitStatusFor(const absl::Status& status) {
     default:
       return kExitFailed;
   }
+}
+
+// A message for the user is a cause, a semicolon, and what to do. This is only the cause.
+inline std::string CauseOf(const absl::Status& status) {
+  return std::string(status.message().substr(0, status.message().find("; ")));
 }
 
 }  // namespace jobtop

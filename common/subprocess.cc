@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <thread>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -96,20 +97,36 @@ bool Drain(int output, int errors, double deadline, CommandResult& result) {
   return true;
 }
 
-// The wait status, unless the deadline comes first. A program that has closed its output is
-// nearly always about to exit, so the first pauses are short.
-std::optional<int> WaitUntil(pid_t pid, double deadline) {
+// Where SIGCHLD is ignored, as a parent can leave it, the kernel discards children's exit statuses.
+void KeepExitStatuses() {
+  struct sigaction action {};
+  if (sigaction(SIGCHLD, nullptr, &action) == 0 && action.sa_handler == SIG_IGN)
+    static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+}
+
+// Whether the child exited with status 0, unless the deadline comes first. A program that has
+// closed its output is nearly always about to exit, so the first pauses are short.
+std::optional<bool> AwaitSuccess(pid_t pid, double deadline) {
   for (useconds_t pause = 50;; pause = std::min<useconds_t>(pause * 2, 20'000)) {
     int status = 0;
-    if (waitpid(pid, &status, WNOHANG) != 0) return status;
+    if (const pid_t ended = waitpid(pid, &status, WNOHANG); ended != 0)
+      return ended == pid && status == 0;
     if (Uptime() >= deadline) return std::nullopt;
     usleep(pause);
   }
 }
 
+// A process that is stuck in a file system does not die at once, so a thread waits for that one.
+void KillAndReap(pid_t pid) {
+  kill(-pid, SIGKILL);
+  if (AwaitSuccess(pid, Uptime() + 0.1).has_value()) return;
+  std::thread([pid] { TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0)); }).detach();
+}
+
 }  // namespace
 
 absl::StatusOr<CommandResult> RunCommand(const Command& command) {
+  KeepExitStatuses();
   ASSIGN_OR_RETURN(Pipe output, MakePipe());
   ASSIGN_OR_RETURN(Pipe errors, MakePipe());
   ASSIGN_OR_RETURN(const pid_t pid, SpawnGroup(command, output.writer.get(), errors.writer.get()));
@@ -119,13 +136,12 @@ absl::StatusOr<CommandResult> RunCommand(const Command& command) {
   const double deadline = Uptime() + command.timeout_seconds;
   CommandResult result;
   if (Drain(output.reader.get(), errors.reader.get(), deadline, result)) {
-    if (const std::optional<int> status = WaitUntil(pid, deadline)) {
-      result.succeeded = *status == 0;
+    if (const std::optional<bool> succeeded = AwaitSuccess(pid, deadline); succeeded.has_value()) {
+      result.succeeded = *succeeded;
       return result;
     }
   }
-  kill(-pid, SIGKILL);
-  WaitUntil(pid, Uptime() + 0.1);  // A process stuck in a file system does not die at once.
+  KillAndReap(pid);
   if (result.output.size() + result.errors.size() > kMaxOutputBytes) {
     return absl::ResourceExhaustedError(
         absl::StrCat(command.arguments[0], " printed more than ", FormatSize(kMaxOutputBytes)));

@@ -130,7 +130,13 @@ absl::StatusOr<JobPlan> Cluster::Locate(const std::string& typed_id) const {
   }
   JobPlan plan;
   if (scheduler_ != nullptr) {
-    ASSIGN_OR_RETURN(const std::vector<v1::Facts> facts, scheduler_->FindJob(*job));
+    ASSIGN_OR_RETURN(std::vector<v1::Facts> facts, scheduler_->FindJob(*job));
+    if (facts.empty()) facts = scheduler_->FindAccounted(*job).value_or(facts);
+    if (facts.empty()) {
+      return absl::NotFoundError(
+          absl::StrCat(scheduler_->title(), " knows no job ", job->id,
+                       "; check the id with 'jobtop jobs' or name the job's nodes with --nodes"));
+    }
     plan = PlanFor(facts, OwnerOf(facts.front()));
     if (plan.question.started.empty() && std::ranges::none_of(facts, IsPending)) {
       return ExplainNotStarted(job->id, facts.front());
@@ -228,7 +234,8 @@ std::vector<NodeAddress> Cluster::AddressesOf(const std::vector<std::string>& ho
   // A suffix is the site's own choice of network, so it comes before the scheduler's.
   if (!unknown.empty() && config_.network.host_suffix.empty()) {
     lock.unlock();
-    std::map<std::string, std::string> found = scheduler_->FindAddresses(unknown);
+    std::map<std::string, std::string> found =
+        scheduler_->FindAddresses(unknown).value_or(std::map<std::string, std::string>());
     lock.lock();
     known.merge(found);
   }

@@ -136,7 +136,9 @@ std::optional<JobPlan> Cluster::Replan(const JobPlan& plan,
 
 absl::StatusOr<JobReport> Cluster::SearchAllHosts(const std::string& typed_id) const {
   constexpr size_t kMaxSearchedHosts = 1024;
-  const std::vector<std::string> hosts = scheduler_->ListHosts();
+  std::vector<std::string> hosts;
+  for (const SchedulerHost& host : scheduler_->ListHosts().value_or(std::vector<SchedulerHost>()))
+    hosts.push_back(host.name);
   const std::optional<JobReference> job = ParseJobId(typed_id);
   if (!job || hosts.size() > kMaxSearchedHosts) return absl::NotFoundError("");
   JobPlan plan = PlanForFixedNodes({job->node_id});
@@ -179,7 +181,7 @@ absl::StatusOr<JobReport> Cluster::Report(const JobPlan& plan,
     question = better->question;
   }
   if (query == nullptr && scheduler_ != nullptr) {
-    for (v1::Facts& facts : question.started) scheduler_->AddDetails(facts);
+    for (v1::Facts& facts : question.started) scheduler_->AddDetails(facts).IgnoreError();
   }
   ASSIGN_OR_RETURN(JobReport report, BuildJobReport(question, answers, query));
   if (query == nullptr && NoteSharedHosts(report, question)) {

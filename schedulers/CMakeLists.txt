@@ -10,5 +10,5 @@ jobtop_library(jobtop_schedulers
     slurm/slurm_directives.cc slurm/slurm_ids.cc slurm/slurm_layout.cc slurm/slurm_output.cc
     slurm/slurm_records.cc slurm/slurm_scheduler.cc
     slurm/slurm_setup.cc
-  USES jobtop_collectors jobtop_common jobtop_proto
+  USES jobtop_collectors jobtop_common jobtop_model
   USES_PRIVATELY nlohmann_json::nlohmann_json PkgConfig::pugixml)

@@ -5,35 +5,42 @@
 #include <mutex>
 #include <string>
 
+#include "absl/status/statusor.h"
 #include "common/clock.h"
+#include "common/subprocess.h"
 
 namespace jobtop {
 
-// Keeps a scheduler's answers for ten minutes, and its failures for one. Thread-safe.
+// Keeps the results of a scheduler's commands for a while. Thread-safe.
 class AnswerCache {
  public:
-  // `ask` gives "" for a failure.
-  std::string Get(const std::string& question, const std::function<std::string()>& ask) {
+  using Answer = absl::StatusOr<CommandResult>;
+
+  // Calls `ask` unless it has an answer to `question` that is younger than `life_seconds`. A
+  // failure is kept only briefly: long enough that an array's tasks do not each wait for it again.
+  Answer Get(const std::string& question, double life_seconds, const std::function<Answer()>& ask) {
+    constexpr double kFailureLifeSeconds = 10;
     std::unique_lock lock(mutex_);
-    std::erase_if(answers_,
+    std::erase_if(entries_,
                   [now = Uptime()](const auto& entry) { return entry.second.expiry < now; });
-    if (const auto found = answers_.find(question); found != answers_.end())
-      return found->second.text;
+    if (const auto found = entries_.find(question); found != entries_.end())
+      return found->second.answer;
     lock.unlock();
-    std::string text = ask();
+    Answer answer = ask();
     lock.lock();
-    answers_[question] = {.text = text, .expiry = Uptime() + (text.empty() ? 60 : 600)};
-    return text;
+    entries_[question] = {.answer = answer,
+                          .expiry = Uptime() + (answer.ok() ? life_seconds : kFailureLifeSeconds)};
+    return answer;
   }
 
  private:
-  struct Answer {
-    std::string text;
+  struct Entry {
+    Answer answer;
     double expiry = 0;
   };
 
   std::mutex mutex_;
-  std::map<std::string, Answer> answers_;
+  std::map<std::string, Entry> entries_;
 };
 
 }  // namespace jobtop

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "common/status.h"
 #include "common/version.h"
 #include "schedulers/queries.h"
 
@@ -34,6 +35,11 @@ v1::Diagnosis ErrorOf(const std::string& check, const Flaw& flaw) {
   v1::Diagnosis diagnosis = WarningOf(check, flaw);
   diagnosis.set_severity(v1::SEVERITY_ERROR);
   return diagnosis;
+}
+
+v1::Diagnosis DaemonCannotAsk(const absl::Status& failure, const std::string& fix) {
+  return ErrorOf("scheduler", {"jobtopd cannot ask the scheduler: " + CauseOf(failure),
+                               "Grades and advice in the jobs' output.", fix});
 }
 
 std::string HookPath(const std::string& hook) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "jobtop/v1/diagnosis.pb.h"
 
 namespace jobtop {
@@ -17,6 +18,9 @@ struct Flaw {
 };
 v1::Diagnosis WarningOf(const std::string& check, const Flaw& flaw);
 v1::Diagnosis ErrorOf(const std::string& check, const Flaw& flaw);
+
+// A daemon's query of its scheduler has failed.
+v1::Diagnosis DaemonCannotAsk(const absl::Status& failure, const std::string& fix);
 
 // Where this installation has the hook of that name.
 std::string HookPath(const std::string& hook);

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -18,32 +20,6 @@ namespace {
 constexpr absl::string_view kUseNodes = "name the job's nodes with --nodes";
 
 }  // namespace
-
-absl::Status QueryFailure(absl::string_view scheduler, absl::string_view command,
-                          const CommandResult& result, double timeout_seconds) {
-  if (result.timed_out) {
-    return absl::UnavailableError(
-        absl::StrCat(scheduler, " did not answer ", command, " within ", timeout_seconds,
-                     " s, so its controller may be down; try again later, or ", kUseNodes));
-  }
-  const absl::string_view errors = absl::StripAsciiWhitespace(result.errors);
-  const absl::string_view last_line = errors.substr(errors.rfind('\n') + 1).substr(0, 200);
-  return absl::UnavailableError(absl::StrCat(scheduler, "'s ", command, " failed (",
-                                             last_line.empty() ? "it gave no reason" : last_line,
-                                             "); try again later, or ", kUseNodes));
-}
-
-absl::Status NotUnderstood(absl::string_view command, const absl::Status& cause) {
-  return absl::InternalError(absl::StrCat("cannot understand the output of ", command, " (",
-                                          cause.message(), "); ", kUseNodes));
-}
-
-absl::Status UnknownJob(absl::string_view scheduler, absl::string_view id) {
-  return absl::NotFoundError(absl::StrCat(
-      scheduler, " knows no job ", id,
-      "; check the id with 'jobtop jobs' or, if it ended more than a few minutes ago, ",
-      kUseNodes));
-}
 
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
@@ -68,37 +44,88 @@ std::string SettingIn(absl::string_view text, absl::string_view name) {
 
 std::optional<std::string> SchedulerCommands::Find(const std::string& name) const {
   if (std::optional<std::string> path = FindProgram(name)) return path;
-  for (const std::string& folder : folders_()) {
+  for (const std::string& folder : setup_.folders ? setup_.folders() : Words()) {
     std::string path = absl::StrCat(folder, "/", name);
     if (folder.starts_with('/') && access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;
 }
 
-absl::StatusOr<CommandResult> SchedulerCommands::Run(std::vector<std::string> arguments) const {
+absl::StatusOr<CommandResult> SchedulerCommands::Run(Words arguments) const {
   const std::string name = arguments.front();
   arguments.front() = Find(name).value_or(name);
-  // These variables reformat the output.
-  ASSIGN_OR_RETURN(
-      CommandResult result,
-      RunCommand({.arguments = std::move(arguments),
-                  .unset_prefixes = {"LSB_BJOBS_", "LSB_SHORT_HOSTLIST=", "SGE_QSTAT_"},
-                  .variables = {"LC_ALL=C", "LSB_NTRIES=1"},
-                  .timeout_seconds = timeout_seconds_}));
-  if (result.timed_out) return Failure(name, result);
+  Command command{.arguments = std::move(arguments),
+                  .unset_prefixes = setup_.unset_prefixes,
+                  .variables = setup_.variables,
+                  .timeout_seconds = setup_.timeout_seconds};
+  command.variables.emplace_back("LC_ALL=C");
+  absl::StatusOr<CommandResult> result = RunCommand(command);
+  // A missing command must not pass for a missing job.
+  if (!result.ok()) return absl::UnavailableError(result.status().message());
+  if (result->timed_out) return Failure(name, *result);
   return result;
+}
+
+absl::StatusOr<CommandResult> SchedulerCommands::RunChecked(const Words& arguments) const {
+  ASSIGN_OR_RETURN(CommandResult result, Run(arguments));
+  const auto is_said = [&result](const std::string& refusal) {
+    return absl::StrContains(result.errors, refusal) || absl::StrContains(result.output, refusal);
+  };
+  if (result.succeeded || std::ranges::any_of(setup_.refusals, is_said)) return result;
+  return Failure(arguments.front(), result);
+}
+
+absl::StatusOr<std::string> SchedulerCommands::Output(const Words& arguments) const {
+  ASSIGN_OR_RETURN(const CommandResult result, RunChecked(arguments));
+  return result.succeeded ? result.output : "";
+}
+
+absl::StatusOr<std::string> SchedulerCommands::CachedOutput(const Words& arguments,
+                                                            double life_seconds,
+                                                            absl::string_view key) const {
+  ASSIGN_OR_RETURN(const CommandResult result,
+                   answers_.Get(absl::StrCat(absl::StrJoin(arguments, " "), "\n", key),
+                                life_seconds, [&] { return RunChecked(arguments); }));
+  return result.succeeded ? result.output : "";
+}
+
+std::string SchedulerCommands::Version() const {
+  const CommandResult result =
+      answers_.Get("version", 600, [this] { return Run(setup_.version_command); })
+          .value_or(CommandResult());
+  // Some print it as an error.
+  const std::string text = result.output + result.errors;
+  return std::string(
+      absl::StripAsciiWhitespace(text.substr(0, std::min<size_t>(text.find('\n'), 80))));
 }
 
 absl::Status SchedulerCommands::Failure(absl::string_view command,
                                         const CommandResult& result) const {
-  return QueryFailure(title_, command, result, timeout_seconds_);
+  if (result.timed_out) {
+    return absl::UnavailableError(
+        absl::StrCat(setup_.title, " did not answer ", command, " within ", setup_.timeout_seconds,
+                     " s, so its controller may be down; try again later, or ", kUseNodes));
+  }
+  if (absl::StrContains(result.errors, "Munge encode failed")) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot ask ", setup_.title,
+                     ": munged is not running on this host; ask the administrators to start it"));
+  }
+  const absl::string_view errors =
+      absl::StripAsciiWhitespace(result.errors.empty() ? result.output : result.errors);
+  const absl::string_view last_line = errors.substr(errors.rfind('\n') + 1).substr(0, 200);
+  return absl::UnavailableError(absl::StrCat(setup_.title, "'s ", command, " failed (",
+                                             last_line.empty() ? "it gave no reason" : last_line,
+                                             "); try again later, or ", kUseNodes));
 }
 
-std::string SchedulerCommands::CachedOutput(const std::vector<std::string>& arguments) const {
-  return answers_.Get(absl::StrJoin(arguments, " "), [&] {
-    const absl::StatusOr<CommandResult> result = Run(arguments);
-    return result.ok() && result->succeeded ? result->output + result->errors : "";
-  });
+absl::Status SchedulerCommands::NotUnderstood(absl::string_view command,
+                                              const absl::Status& cause) const {
+  const std::string version = Version();
+  return absl::InternalError(
+      absl::StrCat("cannot understand the output of ", command, ", of ",
+                   version.empty() ? "an unknown version" : "version '" + version + "'", " (",
+                   cause.message(), "); tell the administrators, and meanwhile ", kUseNodes));
 }
 
 }  // namespace jobtop

@@ -25,7 +25,7 @@ std::vector<const JobLayout*> AllJobLayouts() {
 
 std::vector<std::unique_ptr<Scheduler>> AllSchedulers(const Config::Scheduler& config) {
   std::vector<std::unique_ptr<Scheduler>> schedulers;
-  schedulers.push_back(std::make_unique<SlurmScheduler>(config.timeout_seconds));
+  schedulers.push_back(std::make_unique<SlurmScheduler>(config));
   schedulers.push_back(std::make_unique<GeScheduler>(config.timeout_seconds));
   schedulers.push_back(std::make_unique<PbsScheduler>(config.timeout_seconds));
   schedulers.push_back(std::make_unique<LsfScheduler>(config.timeout_seconds));

@@ -34,8 +34,15 @@ struct OwnJob {
   v1::JobState verdict = v1::JOB_STATE_UNSPECIFIED;  // Why it was killed, where the hook is told.
 };
 
+// A host on which the scheduler runs jobs.
+struct SchedulerHost {
+  std::string name;
+  bool is_up = true;  // False if the scheduler knows that it is down or powered off.
+};
+
 // Queries run the scheduler's commands and block up to a deadline. An error is one line for the
-// user, with the cause and what to do. Thread-safe.
+// user: the cause, a semicolon, and what to do. A failed query is never reported as an empty
+// answer. Unimplemented means that the scheduler or the site has no such source. Thread-safe.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
@@ -58,16 +65,26 @@ class Scheduler {
   // Empty if `typed` is not in any of its spellings.
   virtual std::optional<JobReference> ParseJobId(absl::string_view typed) const = 0;
 
-  // One entry for each array task or component that the id covers. NotFound if there is none.
+  // One entry for each array task or component that the id covers and the controller still holds.
+  // Empty if it holds none, or hides them from the caller. Nodes call this, so it must never make
+  // the controller send the jobs of other ids.
   virtual absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const = 0;
 
-  // Those of these jobs, named as nodes know them, that it still remembers. It costs one query.
-  virtual absl::StatusOr<std::vector<v1::Facts>> FindJobs(
-      const std::vector<std::string>& job_ids) const = 0;
+  // Every attempt under that id in the scheduler's accounting, the oldest first.
+  virtual absl::StatusOr<std::vector<v1::Facts>> FindAccounted(const JobReference& /*job*/) const {
+    return absl::UnimplementedError("it has no accounting that can be asked");
+  }
 
-  // Adds what FindJobs leaves out to save queries: each host's share, and the queue's limits. What
-  // cannot be found out stays unknown.
-  virtual void AddDetails(v1::Facts& facts) const = 0;
+  // What is known of many jobs that have ended, named as nodes know them. The answer can hold other
+  // jobs too. This can be a heavy query, so only the archive makes it.
+  virtual absl::StatusOr<std::vector<v1::Facts>> FindManyEnded(
+      const std::vector<std::string>& /*job_ids*/) const {
+    return absl::UnimplementedError("it cannot be asked about many jobs at once");
+  }
+
+  // Adds what FindJob leaves out to save queries: each host's share, and the queue's limits. What
+  // the scheduler declines to tell stays unknown. Fails if it could not be asked.
+  virtual absl::Status AddDetails(v1::Facts& facts) const = 0;
 
   // From the environment. Empty outside its jobs and hooks.
   virtual std::optional<OwnJob> FindOwnJob() const = 0;
@@ -77,16 +94,25 @@ class Scheduler {
   virtual std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                               const v1::Change& all) const = 0;
 
-  // The waiting and running jobs of one user, or of all.
+  // The waiting and running jobs of one user, or of all. This can be a heavy query, so no node
+  // makes it.
   virtual absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const = 0;
+
+  // The running jobs of one user, where the controller can select them itself. Nodes call this.
+  virtual absl::StatusOr<std::vector<v1::Facts>> ListRunningJobs(uid_t /*uid*/) const {
+    return absl::UnimplementedError("its controller cannot select running jobs");
+  }
 
   // Whether jobs can run on the host of this name.
   virtual bool HasNode(const std::string& name) const = 0;
 
-  // The address of each host whose address is not its name. Empty if the scheduler will not say.
-  virtual std::map<std::string, std::string> FindAddresses(
+  // Every host that runs jobs.
+  virtual absl::StatusOr<std::vector<SchedulerHost>> ListHosts() const = 0;
+
+  // The address of each of these hosts whose address is not its name.
+  virtual absl::StatusOr<std::map<std::string, std::string>> FindAddresses(
       const std::vector<std::string>& /*hosts*/) const {
-    return {};
+    return std::map<std::string, std::string>();
   }
 
   // The places, among the host's GPUs, of those that a job was given. Empty if it does not say.
@@ -95,14 +121,19 @@ class Scheduler {
     return std::vector<uint32_t>();
   }
 
-  // Checks its hook, and the settings that matter to jobtop.
+  // For `jobtop doctor`, as any user on any host: checks the hook, and the settings that matter.
   virtual std::vector<v1::Diagnosis> Diagnose() const = 0;
+
+  // For the daemon on `host`: checks that its own queries work, and whatever else only root on a
+  // node can see. Every node runs this at once, so it makes only a few light queries. It returns
+  // only what is wrong.
+  virtual std::vector<v1::Diagnosis> DiagnoseNode(const std::string& host) const = 0;
 
   // Whether a job is unknown from its end until accounting has caught up.
   virtual bool forgets_ended_jobs() const { return false; }
 
-  // For such a scheduler: every host that runs jobs.
-  virtual std::vector<std::string> ListHosts() const { return {}; }
+  // Whether FindJob can leave out the ended tasks of an array that it still holds.
+  virtual bool forgets_ended_tasks() const { return false; }
 };
 
 }  // namespace jobtop

@@ -188,7 +188,13 @@ std::optional<std::vector<v1::Facts>> FactsKeeper::Ask(
     const std::vector<std::string>& job_ids) const {
   if (job_ids.empty()) return std::nullopt;
   const Timed timed({"scheduler", "FindJobs"});
-  absl::StatusOr<std::vector<v1::Facts>> jobs = cluster_.get()->scheduler()->FindJobs(job_ids);
+  absl::StatusOr<std::vector<v1::Facts>> jobs = std::vector<v1::Facts>();
+  for (const std::string& id : job_ids) {
+    auto found = cluster_.get()->scheduler()->FindJob({.id = id, .node_id = id});
+    if (!found.ok()) jobs = found.status();
+    if (!jobs.ok()) break;
+    jobs->insert(jobs->end(), found->begin(), found->end());
+  }
   if (!jobs.ok()) {
     CountMishap(Mishap::kSchedulerError);
     spdlog::warn("{}", EscapeForTerminal(jobs.status().message()));
@@ -201,7 +207,7 @@ std::optional<std::vector<v1::Facts>> FactsKeeper::Ask(
   std::vector<v1::Facts*> ended;
   for (v1::Facts& facts : *jobs) {
     if (facts.state() >= v1::JOB_STATE_ENDED) ended.push_back(&facts);
-    cluster_.get()->scheduler()->AddDetails(facts);
+    cluster_.get()->scheduler()->AddDetails(facts).IgnoreError();
     // This fills the book of addresses, so that an epilogue need not wait for it.
     if (facts.hosts_size() > 1) cluster_.get()->PlanForOne(facts);
   }

@@ -25,6 +25,7 @@ class JobIdentity {
 
   bool knows_owner() const { return name_.uid.has_value(); }
   const std::string& job_id() const { return name_.job_id; }
+  const std::optional<v1::Claims>& claims() const { return claims_; }
   bool runs_script() const { return claims_ && claims_->runs_script(); }
 
   // Whether there is nothing left to learn.

@@ -44,7 +44,11 @@ void KeepGeTasks(const std::string& wanted, std::vector<v1::Facts>& jobs) {
 }  // namespace
 
 GeScheduler::GeScheduler(double timeout_seconds)
-    : commands_("Grid Engine", timeout_seconds, GeFolders) {}
+    : commands_({.title = "Grid Engine",
+                 .timeout_seconds = timeout_seconds,
+                 .folders = GeFolders,
+                 .version_command = {"qstat", "-help"},
+                 .unset_prefixes = {"SGE_QSTAT_"}}) {}
 
 bool GeScheduler::IsConfigured() const {
   const std::string master = ReadSettings("/var/lib/gridengine/default/common/act_qmaster");
@@ -76,7 +80,7 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::List(const std::string& user
                    commands_.Run({"qstat", "-g", "t", "-r", "-xml", "-s", "prs", "-u", users}));
   if (!result.succeeded) return commands_.Failure("qstat", result);
   absl::StatusOr<std::vector<v1::Facts>> jobs = ParseGeListing(result.output, Instant::Now().wall);
-  if (!jobs.ok()) return NotUnderstood("qstat", jobs.status());
+  if (!jobs.ok()) return commands_.NotUnderstood("qstat", jobs.status());
   AddUserIds(*jobs);
   return jobs;
 }
@@ -94,7 +98,7 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindJobs(
   if (!details.ok() && absl::StrContains(result.errors, "do not exist"))
     return std::vector<v1::Facts>();
   if (!details.ok())
-    return result.succeeded ? NotUnderstood("qstat", details.status())
+    return result.succeeded ? commands_.NotUnderstood("qstat", details.status())
                             : commands_.Failure("qstat", result);
   if (details->empty()) return std::vector<v1::Facts>();
   std::set<std::string> users;
@@ -113,7 +117,7 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindEnded(const std::string&
   const CommandResult result = commands_.Run({"qacct", "-j", number}).value_or(CommandResult());
   if (!result.succeeded || result.output.empty()) return std::vector<v1::Facts>();
   absl::StatusOr<std::vector<v1::Facts>> runs = ParseQacct(result.output);
-  if (!runs.ok()) return NotUnderstood("qacct", runs.status());
+  if (!runs.ok()) return commands_.NotUnderstood("qacct", runs.status());
   std::vector<v1::Facts> latest;
   for (v1::Facts& run : *runs) {
     if (!latest.empty() && latest.back().job_id() == run.job_id()) latest.pop_back();
@@ -126,10 +130,12 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindEnded(const std::string&
 absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindJob(const JobReference& job) const {
   ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, FindJobs({job.id}));
   KeepGeTasks(GeTasks(job.id), jobs);
-  if (!jobs.empty()) return jobs;
-  ASSIGN_OR_RETURN(jobs, FindEnded(GeNumber(job.id)));
+  return jobs;
+}
+
+absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindAccounted(const JobReference& job) const {
+  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, FindEnded(GeNumber(job.id)));
   KeepGeTasks(GeTasks(job.id), jobs);
-  if (jobs.empty()) return UnknownJob(title(), job.id);
   return jobs;
 }
 
@@ -139,9 +145,9 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::ListJobs(std::optional<uid_t
   return jobs;
 }
 
-void GeScheduler::AddDetails(v1::Facts& facts) const {
-  if (!facts.has_start_time()) return;
-  const std::string queue = commands_.CachedOutput({"qconf", "-sq", facts.queue()});
+absl::Status GeScheduler::AddDetails(v1::Facts& facts) const {
+  if (!facts.has_start_time()) return absl::OkStatus();
+  const std::string queue = commands_.CachedOutput({"qconf", "-sq", facts.queue()}).value_or("");
   if (const auto seconds = ParseSpan(GeSetting(queue, "h_rt"))) {
     facts.mutable_limits()->set_max_seconds(*seconds);
     if (!facts.has_time_limit_seconds()) facts.set_time_limit_seconds(*seconds);
@@ -149,6 +155,7 @@ void GeScheduler::AddDetails(v1::Facts& facts) const {
   const std::string& resources = facts.request().memory_resource();
   if (const auto bytes = ParseGeMemory(GeSetting(queue, resources.substr(0, resources.find(',')))))
     facts.mutable_limits()->set_max_memory_per_cpu_bytes(*bytes);
+  return absl::OkStatus();
 }
 
 std::optional<OwnJob> GeScheduler::FindOwnJob() const {
@@ -196,11 +203,19 @@ std::vector<std::string> GeScheduler::Directives(const v1::Facts& facts, const v
 }
 
 bool GeScheduler::HasNode(const std::string& name) const {
-  return !commands_.CachedOutput({"qconf", "-se", name}).empty();
+  return !commands_.CachedOutput({"qconf", "-se", name}).value_or("").empty();
 }
 
-std::vector<std::string> GeScheduler::ListHosts() const {
-  return absl::StrSplit(commands_.CachedOutput({"qconf", "-sel"}), '\n', absl::SkipWhitespace());
+absl::StatusOr<std::vector<SchedulerHost>> GeScheduler::ListHosts() const {
+  ASSIGN_OR_RETURN(const std::string names, commands_.Output({"qconf", "-sel"}));
+  std::vector<SchedulerHost> hosts;
+  for (const absl::string_view name : absl::StrSplit(names, '\n', absl::SkipWhitespace()))
+    hosts.push_back({.name = std::string(name)});
+  return hosts;
+}
+
+std::vector<v1::Diagnosis> GeScheduler::DiagnoseNode(const std::string& /*host*/) const {
+  return {};
 }
 
 }  // namespace jobtop

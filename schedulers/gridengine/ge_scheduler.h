@@ -16,20 +16,25 @@ class GeScheduler final : public Scheduler {
   bool IsConfigured() const override;
   std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
-  absl::StatusOr<std::vector<v1::Facts>> FindJobs(
-      const std::vector<std::string>& job_ids) const override;
+  absl::StatusOr<std::vector<v1::Facts>> FindAccounted(const JobReference& job) const override;
+  absl::StatusOr<std::vector<v1::Facts>> ListRunningJobs(uid_t uid) const override {
+    return ListJobs(uid);
+  }
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
-  void AddDetails(v1::Facts& facts) const override;
+  absl::Status AddDetails(v1::Facts& facts) const override;
   std::optional<OwnJob> FindOwnJob() const override;
   std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                       const v1::Change& all) const override;
   bool HasNode(const std::string& name) const override;
   std::vector<v1::Diagnosis> Diagnose() const override;
+  std::vector<v1::Diagnosis> DiagnoseNode(const std::string& host) const override;
+  absl::StatusOr<std::vector<SchedulerHost>> ListHosts() const override;
   bool OwnsCommand() const override;
   bool forgets_ended_jobs() const override { return true; }
-  std::vector<std::string> ListHosts() const override;
+  bool forgets_ended_tasks() const override { return true; }
 
  private:
+  absl::StatusOr<std::vector<v1::Facts>> FindJobs(const std::vector<std::string>& job_ids) const;
   absl::StatusOr<std::vector<v1::Facts>> List(const std::string& users) const;
   absl::StatusOr<std::vector<v1::Facts>> FindEnded(const std::string& number) const;
 

@@ -19,11 +19,11 @@ std::string GeEpilogIn(const std::string& settings) {
 std::vector<v1::Diagnosis> GeScheduler::Diagnose() const {
   constexpr const char* kHook = "sge-epilog";
   std::vector<v1::Diagnosis> found;
-  const std::string global = GeEpilogIn(commands_.CachedOutput({"qconf", "-sconf"}));
-  const std::vector<std::string> queues =
-      absl::StrSplit(commands_.CachedOutput({"qconf", "-sql"}), '\n', absl::SkipWhitespace());
+  const std::string global = GeEpilogIn(commands_.CachedOutput({"qconf", "-sconf"}).value_or(""));
+  const std::vector<std::string> queues = absl::StrSplit(
+      commands_.CachedOutput({"qconf", "-sql"}).value_or(""), '\n', absl::SkipWhitespace());
   for (const std::string& queue : queues) {
-    const std::string settings = commands_.CachedOutput({"qconf", "-sq", queue});
+    const std::string settings = commands_.CachedOutput({"qconf", "-sq", queue}).value_or("");
     const std::string own = GeEpilogIn(settings);
     const std::string& program = own.empty() ? global : own;
     const bool is_interactive = absl::StrContains(settings, "INTERACTIVE");

@@ -15,7 +15,12 @@
 namespace jobtop {
 
 LsfScheduler::LsfScheduler(double timeout_seconds)
-    : commands_("LSF", timeout_seconds, [] { return std::vector{Environment("LSF_BINDIR")}; }) {}
+    : commands_({.title = "LSF",
+                 .timeout_seconds = timeout_seconds,
+                 .folders = [] { return std::vector{Environment("LSF_BINDIR")}; },
+                 .version_command = {"bjobs", "-V"},
+                 .unset_prefixes = {"LSB_BJOBS_", "LSB_SHORT_HOSTLIST="},
+                 .variables = {"LSB_NTRIES=1"}}) {}
 
 bool LsfScheduler::IsConfigured() const {
   return !Environment("LSF_ENVDIR").empty() || Exists("/etc/lsf.conf");
@@ -25,7 +30,7 @@ LsfMemoryRules LsfScheduler::MemoryRules() const {
   const std::string folder = Environment("LSF_ENVDIR");
   const std::string unit = SettingIn(ReadSettings((folder.empty() ? "/etc" : folder) + "/lsf.conf"),
                                      "LSF_UNIT_FOR_LIMITS");
-  const std::string parameters = commands_.CachedOutput({"bparams", "-a"});
+  const std::string parameters = commands_.CachedOutput({"bparams", "-a"}).value_or("");
   const auto is_on = [&parameters](const char* name) {
     return absl::StartsWithIgnoreCase(SettingIn(parameters, name), "y");
   };
@@ -61,25 +66,21 @@ absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::Bjobs(
       AddUserIds(*jobs);
       return jobs;
     }
-    failure = result.succeeded ? NotUnderstood("bjobs", jobs.status())
+    failure = result.succeeded ? commands_.NotUnderstood("bjobs", jobs.status())
                                : commands_.Failure("bjobs", result);
   }
   return failure;
 }
 
-absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::FindJobs(
-    const std::vector<std::string>& job_ids) const {
-  return Bjobs(job_ids);
+absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::FindJob(const JobReference& job) const {
+  return Bjobs({job.id});
 }
 
-absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::FindJob(const JobReference& job) const {
-  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, Bjobs({job.id}));
-  if (jobs.empty()) {
-    const CommandResult result = commands_.Run({"bacct", "-l", job.id}).value_or(CommandResult());
-    jobs = ParseBjobs(result.output, MemoryRules(), Instant::Now().wall).value_or(jobs);
-    AddUserIds(jobs);
-  }
-  if (jobs.empty()) return UnknownJob(title(), job.id);
+absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::FindAccounted(const JobReference& job) const {
+  const CommandResult result = commands_.Run({"bacct", "-l", job.id}).value_or(CommandResult());
+  std::vector<v1::Facts> jobs = ParseBjobs(result.output, MemoryRules(), Instant::Now().wall)
+                                    .value_or(std::vector<v1::Facts>());
+  AddUserIds(jobs);
   return jobs;
 }
 
@@ -89,19 +90,20 @@ absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::ListJobs(std::optional<uid_
   return jobs;
 }
 
-void LsfScheduler::AddDetails(v1::Facts& facts) const {
-  if (!facts.has_start_time()) return;
+absl::Status LsfScheduler::AddDetails(v1::Facts& facts) const {
+  if (!facts.has_start_time()) return absl::OkStatus();
   // The defaults come first, and the maximum last.
-  const std::string queue = commands_.CachedOutput({"bqueues", "-l", facts.queue()});
+  const std::string queue = commands_.CachedOutput({"bqueues", "-l", facts.queue()}).value_or("");
   const size_t heading = queue.rfind(" RUNLIMIT");
   if (heading == std::string::npos ||
       (absl::StrContains(queue, "DEFAULT LIMITS") && !(queue.find("MAXIMUM LIMITS") < heading)))
-    return;
+    return absl::OkStatus();
   const std::vector<std::string> words =
       absl::StrSplit(queue.substr(heading, 200), absl::ByAnyChar(" \n"), absl::SkipEmpty());
-  if (words.size() < 3 || words[2] != "min") return;
+  if (words.size() < 3 || words[2] != "min") return absl::OkStatus();
   if (const auto minutes = ParseAmount(words[1]))
     facts.mutable_limits()->set_max_seconds(60 * *minutes);
+  return absl::OkStatus();
 }
 
 std::optional<OwnJob> LsfScheduler::FindOwnJob() const {
@@ -150,7 +152,15 @@ std::vector<std::string> LsfScheduler::Directives(const v1::Facts& facts, const 
 }
 
 bool LsfScheduler::HasNode(const std::string& name) const {
-  return !commands_.CachedOutput({"bhosts", name}).empty();
+  return !commands_.CachedOutput({"bhosts", name}).value_or("").empty();
+}
+
+std::vector<v1::Diagnosis> LsfScheduler::DiagnoseNode(const std::string& /*host*/) const {
+  return {};
+}
+
+absl::StatusOr<std::vector<SchedulerHost>> LsfScheduler::ListHosts() const {
+  return absl::UnimplementedError("");
 }
 
 }  // namespace jobtop

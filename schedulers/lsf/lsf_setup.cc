@@ -8,7 +8,7 @@ namespace jobtop {
 std::vector<v1::Diagnosis> LsfScheduler::Diagnose() const {
   constexpr const char* kHook = "lsf-post-exec";
   std::vector<std::pair<std::string, std::string>> program_of_queue;
-  const std::string output = commands_.CachedOutput({"bqueues", "-l"});
+  const std::string output = commands_.CachedOutput({"bqueues", "-l"}).value_or("");
   for (const absl::string_view line : absl::StrSplit(output, '\n')) {
     const std::vector<std::string> words =
         absl::StrSplit(line, absl::ByAnyChar(" ;"), absl::SkipEmpty());

@@ -26,7 +26,10 @@ std::vector<std::string> PbsFolders() {
 }  // namespace
 
 PbsScheduler::PbsScheduler(double timeout_seconds)
-    : commands_("PBS", timeout_seconds, PbsFolders) {}
+    : commands_({.title = "PBS",
+                 .timeout_seconds = timeout_seconds,
+                 .folders = PbsFolders,
+                 .version_command = {"qstat", "--version"}}) {}
 
 bool PbsScheduler::IsConfigured() const {
   return Exists(PbsConfPath()) || Exists("/var/spool/torque/server_name");
@@ -38,9 +41,7 @@ std::string PbsScheduler::Home() const {
   return IsTorque() ? "/var/spool/torque" : "/var/spool/pbs";
 }
 
-bool PbsScheduler::IsTorque() const {
-  return absl::StrContains(commands_.CachedOutput({"qstat", "--version"}), "Version:");
-}
+bool PbsScheduler::IsTorque() const { return absl::StrContains(commands_.Version(), "Version:"); }
 
 std::optional<JobReference> PbsScheduler::ParseJobId(absl::string_view typed) const {
   const std::optional<std::string> id = ParsePbsJobId(typed);
@@ -69,7 +70,7 @@ absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::Qstat(
       AddUserIds(*jobs);
       return jobs;
     }
-    failure = result.succeeded ? NotUnderstood("qstat", jobs.status())
+    failure = result.succeeded ? commands_.NotUnderstood("qstat", jobs.status())
                                : commands_.Failure("qstat", result);
   }
   return failure;
@@ -94,7 +95,6 @@ absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::FindJob(const JobReference&
   std::erase_if(jobs, [&job](const v1::Facts& facts) {
     return facts.job_id() != job.node_id && !facts.job_id().starts_with(job.node_id + "[");
   });
-  if (jobs.empty()) return UnknownJob(title(), job.id);
   return jobs;
 }
 
@@ -106,9 +106,10 @@ absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::ListJobs(std::optional<uid_
   return jobs;
 }
 
-void PbsScheduler::AddDetails(v1::Facts& facts) const {
-  if (!facts.has_start_time() || facts.queue().empty()) return;
-  const std::string queue = commands_.CachedOutput({"qstat", "-Q", "-f", facts.queue()});
+absl::Status PbsScheduler::AddDetails(v1::Facts& facts) const {
+  if (!facts.has_start_time() || facts.queue().empty()) return absl::OkStatus();
+  const std::string queue =
+      commands_.CachedOutput({"qstat", "-Q", "-f", facts.queue()}).value_or("");
   v1::QueueLimits& limits = *facts.mutable_limits();
   const uint64_t hosts = std::max(facts.hosts_size(), 1);
   if (const auto seconds = ParseSpan(SettingIn(queue, "resources_max.walltime")))
@@ -121,6 +122,7 @@ void PbsScheduler::AddDetails(v1::Facts& facts) const {
     limits.set_default_memory_per_node_bytes(*bytes);
   if (const auto bytes = ParseBytes(SettingIn(queue, "resources_default.pmem")))
     limits.set_default_memory_per_cpu_bytes(*bytes);
+  return absl::OkStatus();
 }
 
 std::optional<OwnJob> PbsScheduler::FindOwnJob() const {
@@ -150,7 +152,15 @@ std::vector<std::string> PbsScheduler::Directives(const v1::Facts& facts, const 
 }
 
 bool PbsScheduler::HasNode(const std::string& name) const {
-  return !commands_.CachedOutput({"pbsnodes", name}).empty();
+  return !commands_.CachedOutput({"pbsnodes", name}).value_or("").empty();
+}
+
+std::vector<v1::Diagnosis> PbsScheduler::DiagnoseNode(const std::string& /*host*/) const {
+  return {};
+}
+
+absl::StatusOr<std::vector<SchedulerHost>> PbsScheduler::ListHosts() const {
+  return absl::UnimplementedError("");
 }
 
 }  // namespace jobtop

@@ -16,17 +16,18 @@ class PbsScheduler final : public Scheduler {
   bool IsConfigured() const override;
   std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
-  absl::StatusOr<std::vector<v1::Facts>> FindJobs(
-      const std::vector<std::string>& job_ids) const override;
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
-  void AddDetails(v1::Facts& facts) const override;
+  absl::Status AddDetails(v1::Facts& facts) const override;
   std::optional<OwnJob> FindOwnJob() const override;
   std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                       const v1::Change& all) const override;
   bool HasNode(const std::string& name) const override;
   std::vector<v1::Diagnosis> Diagnose() const override;
+  std::vector<v1::Diagnosis> DiagnoseNode(const std::string& host) const override;
+  absl::StatusOr<std::vector<SchedulerHost>> ListHosts() const override;
 
  private:
+  absl::StatusOr<std::vector<v1::Facts>> FindJobs(const std::vector<std::string>& job_ids) const;
   bool IsTorque() const;
   std::string Home() const;
 

@@ -18,7 +18,7 @@ std::vector<v1::Diagnosis> PbsScheduler::Diagnose() const {
   const bool may_have_script =
       access(script.c_str(), F_OK) == 0 || errno != ENOENT || !Exists(folder);
   std::string enabled;
-  const std::string hooks = "\n" + commands_.CachedOutput({"qmgr", "-c", "list hook"});
+  const std::string hooks = "\n" + commands_.CachedOutput({"qmgr", "-c", "list hook"}).value_or("");
   for (const absl::string_view hook : absl::StrSplit(hooks, "\nHook ")) {
     if (enabled != "jobtop" && absl::StrContains(hook, "execjob_epilogue") &&
         SettingIn(hook, "enabled") == "true")

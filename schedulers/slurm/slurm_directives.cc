@@ -26,7 +26,10 @@ void AddShapeOptions(const v1::Facts& facts, const v1::Shape& shape,
 
 std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Change& change) {
   std::vector<std::string> lines;
-  if (change.has_shape()) AddShapeOptions(facts, change.shape(), lines);
+  const bool knows_tasks = facts.request().has_tasks();
+  if (change.has_shape() && knows_tasks) AddShapeOptions(facts, change.shape(), lines);
+  if (change.has_shape() && !knows_tasks && facts.hosts_size() + facts.node_count() > 1)
+    lines.push_back(absl::StrCat("--nodes=", change.shape().nodes()));
   if (change.has_memory_per_node_bytes())
     lines.push_back("--mem=" + DirectiveSize(change.memory_per_node_bytes()));
   if (change.has_memory_per_cpu_bytes())
@@ -40,6 +43,11 @@ std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Chang
   if (change.gpus_per_node() > 0) lines.emplace_back("# and remove any other request for GPUs");
   if (change.shape().share_nodes()) lines.emplace_back("# and remove --exclusive");
   const v1::Shape& shape = change.shape();
+  // Either option, put in place of the other, would multiply the job's CPUs.
+  if (change.has_shape() && !knows_tasks) {
+    lines.push_back(absl::StrCat("# lower --ntasks or --cpus-per-task, until their product is ",
+                                 shape.nodes() * shape.tasks_per_node() * shape.cpus_per_task()));
+  }
   if (change.has_shape() && shape.nodes() * shape.tasks_per_node() < facts.request().tasks())
     lines.emplace_back("# and make any --nodelist, srun -n or mpirun -np agree");
   if (change.match_threads())

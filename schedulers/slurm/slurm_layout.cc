@@ -2,7 +2,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "collectors/kernel_text.h"
 #include "collectors/procfs/proc_files.h"
 #include "common/host_list.h"
 #include "common/units.h"
@@ -21,6 +23,76 @@ v1::Role RoleOfStep(const std::string& step) {
   if (step == "batch") return v1::ROLE_LEADER;
   return step == "extern" || step == "interactive" ? v1::ROLE_MEMBER : v1::ROLE_VISITOR;
 }
+
+// The sum of a list such as "32(x2),16", in which a number can stand for several nodes.
+std::optional<uint32_t> SumOverNodes(absl::string_view list) {
+  uint64_t sum = 0;
+  for (absl::string_view item : absl::StrSplit(list, ',')) {
+    const std::pair<absl::string_view, absl::string_view> parts =
+        absl::StrSplit(absl::StripSuffix(item, ")"), "(x");
+    const std::optional<uint32_t> each = ParseUnsigned32(parts.first);
+    const std::optional<uint32_t> nodes = parts.second.empty() ? 1 : ParseUnsigned32(parts.second);
+    if (!each || !nodes || (sum += uint64_t{*each} * *nodes) > UINT32_MAX) return std::nullopt;
+  }
+  return sum;
+}
+
+// Slurm sets some variables only if the job asked for them. A job that was submitted from another
+// inherits the other's, so each is checked against those that Slurm always sets.
+class JobVariables {
+ public:
+  explicit JobVariables(absl::string_view environment) : environment_(environment) {}
+
+  absl::string_view Text(absl::string_view name) const {
+    return FindVariable(environment_, name).value_or("");
+  }
+  std::optional<uint32_t> Number(absl::string_view name) const {
+    return ParseUnsigned32(Text(name));
+  }
+
+  // srun replaces the job's numbers of tasks and its list of GPUs with those of its step.
+  bool is_of_script() const {
+    return Text("SLURM_STEP_NUM_TASKS").empty() && !Text("SLURM_TASKS_PER_NODE").empty();
+  }
+
+  void AddAllocation(v1::Claims& claims) const {
+    const std::optional<uint32_t> cpus = SumOverNodes(Text("SLURM_JOB_CPUS_PER_NODE"));
+    if (cpus > 0U) claims.mutable_allocation()->set_cpus(*cpus);
+    const std::optional<uint32_t> of_cpu = Number("SLURM_MEM_PER_CPU");
+    const std::optional<uint32_t> of_node = Number("SLURM_MEM_PER_NODE");
+    if (of_cpu) claims.set_memory_form(v1::MEMORY_FORM_PER_CPU);
+    if (of_node) claims.set_memory_form(v1::MEMORY_FORM_PER_NODE);
+    const uint64_t mib = uint64_t{of_cpu.value_or(0)} * cpus.value_or(0) +
+                         uint64_t{of_node.value_or(0)} * claims.node_count();
+    if (mib > 0 && mib <= UINT64_MAX / kMiB && !(of_cpu && of_node))
+      claims.mutable_allocation()->set_memory_bytes(mib * kMiB);
+    claims.set_exclusive(Text("SLURM_JOB_EXCLUSIVE") == "NODE" ||
+                         Text("SLURM_JOB_EXCLUSIVE") == "TOPO");
+  }
+
+  void AddTasks(v1::Claims& claims) const {
+    const std::optional<uint32_t> asked = Number("SLURM_NTASKS");
+    if (asked && asked != SumOverNodes(Text("SLURM_TASKS_PER_NODE"))) return;
+    const uint32_t tasks = asked.value_or(claims.node_count());
+    const uint32_t each = Number("SLURM_CPUS_PER_TASK").value_or(1);
+    if (tasks == 0 || each == 0 || uint64_t{tasks} * each > claims.allocation().cpus()) return;
+    claims.set_tasks(tasks);
+    claims.set_cpus_per_task(each);
+    if (const auto count = Number("SLURM_NTASKS_PER_NODE"); count > 0U)
+      claims.set_tasks_per_node(*count);
+  }
+
+  void AddGpus(v1::Claims& claims) const {
+    constexpr size_t kMostGpus = 256;
+    const auto gpus = ParseCpuList(Text("SLURM_JOB_GPUS").substr(0, kMaxClaimBytes));
+    if (gpus.size() > kMostGpus || gpus.size() != Number("SLURM_GPUS_ON_NODE").value_or(0)) return;
+    claims.set_lists_gpus(true);
+    claims.mutable_gpus()->Assign(gpus.begin(), gpus.end());
+  }
+
+ private:
+  absl::string_view environment_;
+};
 
 }  // namespace
 
@@ -78,19 +150,30 @@ std::optional<std::string> SlurmLayout::JobIdInTitle(absl::string_view title) co
 }
 
 std::optional<v1::Claims> SlurmLayout::ClaimsIn(absl::string_view environment) const {
-  const auto variable = [environment](absl::string_view name) {
-    return FindVariable(environment, name).value_or("");
-  };
-  if (variable("SLURM_JOB_ID").empty()) return std::nullopt;
+  const JobVariables variables(environment);
+  const absl::string_view job_id = variables.Text("SLURM_JOB_ID");
+  if (job_id.empty()) return std::nullopt;
   v1::Claims claims = BasicClaims(environment, "SLURM_JOB_NAME");
-  const std::optional<uint32_t> array = ParseUnsigned32(variable("SLURM_ARRAY_JOB_ID"));
-  const std::optional<uint32_t> task = ParseUnsigned32(variable("SLURM_ARRAY_TASK_ID"));
-  if (array && task) claims.set_display_id(absl::StrCat(*array, "_", *task));
-  claims.set_first_host(FirstHost(variable("SLURM_JOB_NODELIST")).substr(0, kMaxClaimBytes));
-  if (const auto nodes = ParseUnsigned32(variable("SLURM_JOB_NUM_NODES")))
-    claims.set_node_count(*nodes);
-  if (!variable("SLURM_MEM_PER_CPU").empty()) claims.set_memory_form(v1::MEMORY_FORM_PER_CPU);
-  if (!variable("SLURM_MEM_PER_NODE").empty()) claims.set_memory_form(v1::MEMORY_FORM_PER_NODE);
+  const std::optional<uint32_t> array = variables.Number("SLURM_ARRAY_JOB_ID");
+  const std::optional<uint32_t> task = variables.Number("SLURM_ARRAY_TASK_ID");
+  if (array && task) {
+    claims.set_display_id(absl::StrCat(*array, "_", *task));
+    if (const auto size = variables.Number("SLURM_ARRAY_TASK_COUNT")) claims.set_array_size(*size);
+  }
+  claims.set_first_host(FirstHost(variables.Text("SLURM_JOB_NODELIST")).substr(0, kMaxClaimBytes));
+  if (const auto nodes = variables.Number("SLURM_JOB_NUM_NODES")) claims.set_node_count(*nodes);
+  claims.set_queue(ClaimedValue(environment, "SLURM_JOB_PARTITION"));
+  claims.set_account(ClaimedValue(environment, "SLURM_JOB_ACCOUNT"));
+  claims.set_cluster(ClaimedValue(environment, "SLURM_CLUSTER_NAME"));
+  // A step of a heterogeneous job has the first component's variables on every node.
+  const std::optional<uint32_t> leader = variables.Number("SLURM_JOB_ID_HET_GROUP_0");
+  if (leader && !variables.is_of_script()) return claims;
+  variables.AddAllocation(claims);
+  if (!variables.is_of_script()) return claims;
+  if (leader && leader == ParseUnsigned32(job_id))
+    claims.set_display_id(absl::StrCat(*leader, "+0"));
+  variables.AddTasks(claims);
+  variables.AddGpus(claims);
   return claims;
 }
 

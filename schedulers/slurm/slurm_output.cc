@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -20,13 +21,14 @@
 namespace jobtop {
 namespace {
 
+// A release that does not know a field complains, and prints it as empty.
 constexpr auto kSqueueFields = std::to_array<absl::string_view>(
     {"JobID",         "JobArrayID", "State",         "Reason",    "UserID",    "UserName",
      "BatchFlag",     "BatchHost",  "NodeList",      "NumCPUs",   "MinCpus",   "tres-alloc",
      "TimeLimit",     "TimeUsed",   "SubmitTime",    "StartTime", "EndTime",   "RestartCnt",
      "exit_code",     "Partition",  "Account",       "Cluster",   "MinMemory", "NumTasks",
-     "cpus-per-task", "NTPerNode",  "OverSubscribe", "GroupName", "Comment",   "WorkDir",
-     "Name"});
+     "cpus-per-task", "NTPerNode",  "OverSubscribe", "Exclusive", "GroupName", "Comment",
+     "WorkDir",       "Name"});
 
 // The fields of one job, by their names in kSqueueFields.
 class SqueueRecord {
@@ -53,14 +55,36 @@ class SqueueRecord {
   absl::Span<const absl::string_view> values_;
 };
 
-// As in "gres/gpu=2,gres/gpu:a100=2".
-void ReadGpuCount(absl::string_view tres, v1::Facts& facts) {
-  if (const auto count = ParseUnsigned32(SlurmValue(tres, ',', "gres/gpu")))
-    facts.set_gpu_count(*count);
-  for (absl::string_view item : absl::StrSplit(tres, ',')) {
-    if (absl::ConsumePrefix(&item, "gres/gpu:"))
-      facts.set_gpu_type(std::string(item.substr(0, item.find('='))));
-  }
+absl::Status Unknown(absl::string_view field, absl::string_view value) {
+  return absl::InternalError(absl::StrCat("it gives ", field, " as '", value.substr(0, 40), "'"));
+}
+
+// Slurm 26.05 added the field Exclusive. Before that, OverSubscribe was NO only for an exclusive
+// job, and since then it is NO for an ordinary one too.
+absl::StatusOr<bool> HasWholeNodes(const SqueueRecord& record) {
+  const std::string exclusive = record.Text("Exclusive");
+  if (exclusive.empty())
+    return record.Text("OverSubscribe") == "NO" || record.Text("OverSubscribe") == "TOPO";
+  if (exclusive == "NODE" || exclusive == "TOPO") return true;
+  if (exclusive == "NO" || exclusive == "USER" || exclusive == "MCS") return false;
+  return Unknown("Exclusive", exclusive);
+}
+
+// Slurm 22.05 prints the script's wait status, and later releases "STATUS:SIGNAL".
+absl::Status ReadExit(const std::string& text, v1::Facts& facts) {
+  if (text.empty() || ReadSlurmExit(text, facts)) return absl::OkStatus();
+  const std::optional<uint32_t> status = ParseUnsigned32(text);
+  if (!status) return Unknown("exit_code", text);
+  if (WIFEXITED(*status)) facts.set_exit_code(WEXITSTATUS(*status));
+  if (WIFSIGNALED(*status)) facts.set_exit_signal(WTERMSIG(*status));
+  return absl::OkStatus();
+}
+
+// While a job completes, squeue hides the state that it has been given, but not the reason for it.
+v1::JobState StateForReason(const std::string& reason) {
+  if (reason == "TimeLimit" || reason == "DeadLine") return v1::JOB_STATE_TIMEOUT;
+  if (reason == "NodeDown") return v1::JOB_STATE_NODE_FAIL;
+  return reason == "OutOfMemory" ? v1::JOB_STATE_OUT_OF_MEMORY : v1::JOB_STATE_UNSPECIFIED;
 }
 
 absl::Status ReadAllocation(const SqueueRecord& record, v1::Facts& facts) {
@@ -89,10 +113,11 @@ absl::Status ReadAllocation(const SqueueRecord& record, v1::Facts& facts) {
   return absl::OkStatus();
 }
 
-void ReadRequest(const SqueueRecord& record, v1::Facts& facts) {
+absl::Status ReadRequest(const SqueueRecord& record, v1::Facts& facts) {
   v1::JobRequest& request = *facts.mutable_request();
   request.set_interactive(record.Number("BatchFlag") == 0U);
-  request.set_exclusive(record.Text("OverSubscribe") == "NO");
+  ASSIGN_OR_RETURN(const bool has_whole_nodes, HasWholeNodes(record));
+  request.set_exclusive(has_whole_nodes);
   if (const auto tasks = record.Number("NumTasks"); tasks > 0U) request.set_tasks(*tasks);
   if (const auto cpus = record.Number("cpus-per-task"); cpus > 0U) request.set_cpus_per_task(*cpus);
   if (const auto tasks = record.Number("NTPerNode"); tasks > 0U) request.set_tasks_per_node(*tasks);
@@ -101,20 +126,24 @@ void ReadRequest(const SqueueRecord& record, v1::Facts& facts) {
   const uint64_t total = facts.allocation().memory_bytes();
   const uint64_t nodes =
       ParseUnsigned32(SlurmValue(record.Text("tres-alloc"), ',', "node")).value_or(1);
-  if (total == 0 || nodes == facts.allocation().cpus()) return;
+  if (total == 0 || nodes == facts.allocation().cpus()) return absl::OkStatus();
   const bool is_per_node = amount == 0 || amount * nodes == total;
   request.set_memory_form(is_per_node ? v1::MEMORY_FORM_PER_NODE : v1::MEMORY_FORM_PER_CPU);
+  return absl::OkStatus();
 }
 
-void ReadTimes(const SqueueRecord& record, v1::Facts& facts) {
+absl::Status ReadTimes(const SqueueRecord& record, v1::Facts& facts) {
   if (const auto time = record.Number("SubmitTime")) facts.set_submit_time(*time);
-  if (const auto limit = ParseClockTime(record.Text("TimeLimit"))) {
-    facts.set_time_limit_seconds(*limit);
+  const std::string limit = record.Text("TimeLimit");
+  if (const auto seconds = ParseClockTime(limit)) {
+    facts.set_time_limit_seconds(*seconds);
+  } else if (limit != "UNLIMITED" && limit != "NOT_SET" && limit != "INVALID") {
+    return Unknown("TimeLimit", limit);
   }
   // Otherwise the start is a forecast, or the moment of cancelling a job that never ran.
   if (facts.state() == v1::JOB_STATE_PENDING ||
       (facts.hosts().empty() && !facts.hosts_incomplete())) {
-    return;
+    return absl::OkStatus();
   }
   if (const auto time = record.Number("StartTime")) facts.set_start_time(*time);
   // A requeue resets the job's record at once, while the old attempt is still ending, and start and
@@ -123,19 +152,19 @@ void ReadTimes(const SqueueRecord& record, v1::Facts& facts) {
       ParseClockTime(record.Text("TimeUsed")) == 0.0 &&
       record.Number("EndTime") != record.Number("StartTime")) {
     facts.set_start_time(facts.submit_time());
-    return facts.set_restarts(facts.restarts() - 1);
+    facts.set_restarts(facts.restarts() - 1);
+    facts.set_coming_state(v1::JOB_STATE_REQUEUED);
+    return absl::OkStatus();
   }
+  if (!facts.has_start_time()) return Unknown("StartTime", record.Text("StartTime"));
   if (const auto used = ParseClockTime(record.Text("TimeUsed"))) facts.set_wall_seconds(*used);
-  if (facts.state() < v1::JOB_STATE_COMPLETING) return;
+  if (facts.state() < v1::JOB_STATE_COMPLETING) return absl::OkStatus();
   if (const auto time = record.Number("EndTime")) facts.set_end_time(*time);
-
-  const std::optional<uint32_t> status = record.Number("exit_code");
-  if (!status ||
-      (facts.state() != v1::JOB_STATE_COMPLETED && facts.state() != v1::JOB_STATE_FAILED)) {
-    return;
-  }
-  if (WIFEXITED(*status)) facts.set_exit_code(WEXITSTATUS(*status));
-  if (WIFSIGNALED(*status)) facts.set_exit_signal(WTERMSIG(*status));
+  if (facts.state() == v1::JOB_STATE_COMPLETING)
+    facts.set_coming_state(StateForReason(record.Text("Reason")));
+  if (facts.state() != v1::JOB_STATE_COMPLETED && facts.state() != v1::JOB_STATE_FAILED)
+    return absl::OkStatus();
+  return ReadExit(record.Text("exit_code"), facts);
 }
 
 absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
@@ -154,14 +183,15 @@ absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
   facts.set_queue(record.Text("Partition"));
   facts.set_account(record.Text("Account"));
   facts.set_state(SlurmState(record.Text("State")));
+  if (facts.state() == v1::JOB_STATE_UNSPECIFIED) return Unknown("State", record.Text("State"));
   if (facts.state() == v1::JOB_STATE_PENDING) facts.set_reason(record.Text("Reason"));
   facts.set_restarts(record.Number("RestartCnt").value_or(0));
   RETURN_IF_ERROR(ReadAllocation(record, facts));
   facts.set_group(record.Text("GroupName"));
   facts.set_comment(record.Text("Comment"));
   facts.set_work_dir(record.Text("WorkDir"));
-  ReadRequest(record, facts);
-  ReadTimes(record, facts);
+  RETURN_IF_ERROR(ReadRequest(record, facts));
+  RETURN_IF_ERROR(ReadTimes(record, facts));
   return facts;
 }
 
@@ -169,29 +199,18 @@ absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
 
 v1::JobState SlurmState(const std::string& state) {
   static const std::map<std::string, v1::JobState> kStates = {
-      {"BOOT_FAIL", v1::JOB_STATE_NODE_FAIL},
-      {"CANCELLED", v1::JOB_STATE_CANCELLED},
-      {"COMPLETED", v1::JOB_STATE_COMPLETED},
-      {"COMPLETING", v1::JOB_STATE_COMPLETING},
-      {"CONFIGURING", v1::JOB_STATE_PENDING},
-      {"DEADLINE", v1::JOB_STATE_TIMEOUT},
-      {"FAILED", v1::JOB_STATE_FAILED},
-      {"NODE_FAIL", v1::JOB_STATE_NODE_FAIL},
-      {"OUT_OF_MEMORY", v1::JOB_STATE_OUT_OF_MEMORY},
-      {"PENDING", v1::JOB_STATE_PENDING},
-      {"PREEMPTED", v1::JOB_STATE_PREEMPTED},
-      {"REQUEUED", v1::JOB_STATE_PENDING},
-      {"REQUEUE_FED", v1::JOB_STATE_PENDING},
-      {"REQUEUE_HOLD", v1::JOB_STATE_PENDING},
-      {"RESIZING", v1::JOB_STATE_RUNNING},
-      {"RESV_DEL_HOLD", v1::JOB_STATE_PENDING},
-      {"REVOKED", v1::JOB_STATE_CANCELLED},
-      {"RUNNING", v1::JOB_STATE_RUNNING},
-      {"SIGNALING", v1::JOB_STATE_RUNNING},
-      {"SPECIAL_EXIT", v1::JOB_STATE_PENDING},
-      {"STAGE_OUT", v1::JOB_STATE_COMPLETING},
-      {"STOPPED", v1::JOB_STATE_SUSPENDED},
-      {"SUSPENDED", v1::JOB_STATE_SUSPENDED},
+      {"BOOT_FAIL", v1::JOB_STATE_NODE_FAIL},   {"CANCELLED", v1::JOB_STATE_CANCELLED},
+      {"COMPLETED", v1::JOB_STATE_COMPLETED},   {"COMPLETING", v1::JOB_STATE_COMPLETING},
+      {"CONFIGURING", v1::JOB_STATE_PENDING},   {"DEADLINE", v1::JOB_STATE_TIMEOUT},
+      {"EXPEDITING", v1::JOB_STATE_PENDING},    {"FAILED", v1::JOB_STATE_FAILED},
+      {"NODE_FAIL", v1::JOB_STATE_NODE_FAIL},   {"OUT_OF_MEMORY", v1::JOB_STATE_OUT_OF_MEMORY},
+      {"PENDING", v1::JOB_STATE_PENDING},       {"PREEMPTED", v1::JOB_STATE_PREEMPTED},
+      {"REQUEUED", v1::JOB_STATE_PENDING},      {"REQUEUE_FED", v1::JOB_STATE_PENDING},
+      {"REQUEUE_HOLD", v1::JOB_STATE_PENDING},  {"RESIZING", v1::JOB_STATE_RUNNING},
+      {"RESV_DEL_HOLD", v1::JOB_STATE_PENDING}, {"REVOKED", v1::JOB_STATE_CANCELLED},
+      {"RUNNING", v1::JOB_STATE_RUNNING},       {"SIGNALING", v1::JOB_STATE_RUNNING},
+      {"SPECIAL_EXIT", v1::JOB_STATE_PENDING},  {"STAGE_OUT", v1::JOB_STATE_COMPLETING},
+      {"STOPPED", v1::JOB_STATE_SUSPENDED},     {"SUSPENDED", v1::JOB_STATE_SUSPENDED},
       {"TIMEOUT", v1::JOB_STATE_TIMEOUT}};
   const auto found = kStates.find(state);
   return found == kStates.end() ? v1::JOB_STATE_UNSPECIFIED : found->second;
@@ -202,6 +221,28 @@ absl::string_view SlurmValue(absl::string_view pairs, char separator, absl::stri
     if (absl::ConsumePrefix(&pair, key) && absl::ConsumePrefix(&pair, "=")) return pair;
   }
   return "";
+}
+
+void ReadGpuCount(absl::string_view tres, v1::Facts& facts) {
+  if (const auto count = ParseUnsigned32(SlurmValue(tres, ',', "gres/gpu")))
+    facts.set_gpu_count(*count);
+  for (absl::string_view item : absl::StrSplit(tres, ',')) {
+    if (absl::ConsumePrefix(&item, "gres/gpu:"))
+      facts.set_gpu_type(std::string(item.substr(0, item.find('='))));
+  }
+}
+
+bool ReadSlurmExit(absl::string_view text, v1::Facts& facts) {
+  const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(text, ':');
+  const std::optional<uint32_t> status = ParseUnsigned32(parts.first);
+  const std::optional<uint32_t> signal = ParseUnsigned32(parts.second);
+  if (!status || !signal) return false;
+  if (*signal > 0) {
+    facts.set_exit_signal(*signal);
+  } else {
+    facts.set_exit_code(*status);
+  }
+  return true;
 }
 
 std::string SqueueFormat(absl::string_view separator) {
@@ -276,8 +317,10 @@ std::vector<uint32_t> ParseGpuIndices(absl::string_view output, absl::string_vie
   return indices;
 }
 
-v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view config,
-                                 absl::string_view memories) {
+absl::StatusOr<v1::QueueLimits> ParseQueueLimits(absl::string_view partition,
+                                                 absl::string_view config,
+                                                 absl::string_view sizes) {
+  if (!absl::StrContains(partition, " MaxTime=")) return absl::InternalError("it has no MaxTime");
   std::map<std::string, std::string> site;
   for (const absl::string_view line : absl::StrSplit(config, '\n')) {
     const std::pair<absl::string_view, absl::string_view> entry = absl::StrSplit(line, '=');
@@ -300,8 +343,12 @@ v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view 
     limits.set_default_memory_per_node_bytes(*bytes);
   if (const auto bytes = memory("MaxMemPer", "CPU")) limits.set_max_memory_per_cpu_bytes(*bytes);
   uint64_t largest = 0;
-  for (const absl::string_view line : absl::StrSplit(memories, '\n'))
-    largest = std::max(largest, ParseUnsigned32(line).value_or(0) * kMiB);
+  for (const absl::string_view line : absl::StrSplit(sizes, '\n')) {
+    const std::pair<absl::string_view, absl::string_view> size = absl::StrSplit(line, ' ');
+    largest = std::max(largest, ParseUnsigned32(size.first).value_or(0) * kMiB);
+    const uint32_t cpus = ParseUnsigned32(size.second).value_or(0);
+    if (cpus > 0 && std::ranges::count(limits.node_cpus(), cpus) == 0) limits.add_node_cpus(cpus);
+  }
   if (largest > 0) limits.set_node_memory_bytes(largest);
   const uint64_t most = std::min(memory("MaxMemPer", "Node").value_or(UINT64_MAX),
                                  largest > 0 ? largest : UINT64_MAX);
@@ -310,9 +357,30 @@ v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view 
     limits.set_max_seconds(*seconds);
   if (const auto nodes = ParseUnsigned32(SlurmValue(partition, ' ', "MinNodes")); nodes > 0U)
     limits.set_min_nodes(*nodes);
-  limits.set_whole_nodes(SlurmValue(partition, ' ', "OverSubscribe") == "EXCLUSIVE" ||
+  // Slurm 26.05 says Exclusive in place of the other two.
+  const absl::string_view exclusive = SlurmValue(partition, ' ', "Exclusive");
+  limits.set_whole_nodes(exclusive == "NODE" || exclusive == "TOPO" ||
+                         SlurmValue(partition, ' ', "OverSubscribe") == "EXCLUSIVE" ||
+                         SlurmValue(partition, ' ', "ExclusiveTopo") == "YES" ||
                          site["SelectType"] == "select/linear");
   return limits;
+}
+
+absl::StatusOr<std::vector<SchedulerHost>> ParseNodeStates(absl::string_view output) {
+  std::vector<SchedulerHost> hosts;
+  std::set<std::string> seen;  // A node is listed in each of its partitions.
+  for (const absl::string_view line : absl::StrSplit(output, '\n', absl::SkipWhitespace())) {
+    const auto [state, list] =
+        std::pair<absl::string_view, absl::string_view>(absl::StrSplit(line, ' '));
+    // The marks stand for not responding, powered down, powering up, powering down and rebooting.
+    const bool is_up = !absl::StartsWith(state, "down") && !absl::StartsWith(state, "future") &&
+                       state.find_first_of("*~#%^") == absl::string_view::npos;
+    ASSIGN_OR_RETURN(std::vector<std::string> names, ExpandHostList(list));
+    for (std::string& name : names) {
+      if (seen.insert(name).second) hosts.push_back({.name = std::move(name), .is_up = is_up});
+    }
+  }
+  return hosts;
 }
 
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output) {

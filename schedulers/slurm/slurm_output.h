@@ -8,11 +8,11 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "jobtop/v1/run.pb.h"
+#include "schedulers/scheduler.h"
 
 namespace jobtop {
 
-// The argument of squeue's --Format that ends every field with `separator`. squeue escapes nothing,
-// so only a separator that job owners cannot guess keeps a name from forging fields or records.
+// The argument of squeue's --Format that ends every field with `separator`.
 std::string SqueueFormat(absl::string_view separator);
 
 // Parses the output for that format, with times in seconds since the epoch. One entry a record.
@@ -23,15 +23,25 @@ absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
 // that text too, so they are taken only if they add up to the allocation.
 void ReadHostShares(absl::string_view output, v1::Facts& facts);
 
-// From `scontrol --oneliner show partition`, `scontrol show config`, and sinfo's list of its nodes'
-// memories. Any may be empty.
-v1::QueueLimits ParseQueueLimits(absl::string_view partition, absl::string_view config,
-                                 absl::string_view memories);
+// From `scontrol --oneliner show partition`, `scontrol show config`, and sinfo's lines of "%m %c"
+// for the partition's nodes. The last two may be empty.
+absl::StatusOr<v1::QueueLimits> ParseQueueLimits(absl::string_view partition,
+                                                 absl::string_view config, absl::string_view sizes);
+
+// From sinfo's lines of "%T %N".
+absl::StatusOr<std::vector<SchedulerHost>> ParseNodeStates(absl::string_view output);
 
 // From `scontrol --oneliner show node`: each NodeAddr that differs from its NodeName.
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output);
 
+// JOB_STATE_UNSPECIFIED for a name that jobtop does not know.
 v1::JobState SlurmState(const std::string& state);
+
+// Sets the exit status or the signal from "3:0" or "0:15". False if the text has another form.
+bool ReadSlurmExit(absl::string_view text, v1::Facts& facts);
+
+// Sets the number and type of GPUs from a list such as "cpu=2,gres/gpu=2,gres/gpu:a100=2".
+void ReadGpuCount(absl::string_view tres, v1::Facts& facts);
 
 // The value of `key` in "cpu=8,mem=16G" or "NodeName=n1 NodeAddr=ib1", or "".
 absl::string_view SlurmValue(absl::string_view pairs, char separator, absl::string_view key);

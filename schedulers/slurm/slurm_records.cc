@@ -72,6 +72,7 @@ void AddSacctAllocation(const JobFields& row, v1::Facts& facts) {
           {row["alloccpus"], row["ncpus"], SlurmValue(tres, ',', "cpu"), row["reqcpus"]}))
     held.set_cpus(*cpus);
   if (facts.hosts_size() == 1 && held.has_cpus()) facts.add_host_cpus(held.cpus());
+  ReadGpuCount(tres, facts);
 
   // Until 21.08 a letter says whether the amount is for each CPU or for each node.
   absl::string_view asked = row["reqmem"];
@@ -108,12 +109,14 @@ absl::StatusOr<v1::Facts> SacctJob(const JobFields& row, absl::string_view id) {
   const bool is_open = !row["end"].empty() && !facts.has_end_time();
   if (state == "REQUEUED" || state == "RESIZING" || facts.state() == v1::JOB_STATE_UNSPECIFIED)
     facts.set_state(is_open ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_ENDED);
-  if (state == "REQUEUED" && !is_open) facts.set_state(v1::JOB_STATE_PREEMPTED);
-  const std::pair<absl::string_view, absl::string_view> status =
-      absl::StrSplit(row["exitcode"], ':');
-  if (const auto code = ParseUnsigned32(status.first);
-      code && facts.state() == v1::JOB_STATE_FAILED)
-    facts.set_exit_code(*code);
+  if (state == "REQUEUED" && !is_open) facts.set_state(v1::JOB_STATE_REQUEUED);
+  facts.set_resized(state == "RESIZING" && !is_open);
+  // A spreadsheet turns "3:0" into a time, of which only the hours are still right.
+  const absl::string_view exit = row["exitcode"];
+  if (facts.state() == v1::JOB_STATE_FAILED && !ReadSlurmExit(exit, facts)) {
+    if (const auto code = ParseUnsigned32(exit.substr(0, exit.find(':'))); code > 0U)
+      facts.set_exit_code(*code);
+  }
   if (const auto seconds = SacctSpan(row["totalcpu"])) {
     facts.mutable_accounted()->set_cpu_seconds(*seconds);
   } else if (const auto user = SacctSpan(row["usercpu"])) {
@@ -139,8 +142,7 @@ void SacctRows::AddStep(const JobFields& row) {
   if (!job_) return;
   step_cpu_seconds_ += SacctSpan(row["totalcpu"]).value_or(0);
   const uint32_t tasks = SacctCount({row["ntasks"]}).value_or(1);
-  v1::JobRequest& request = *job_->mutable_request();
-  request.set_tasks(std::max(request.tasks(), tasks));
+  most_step_tasks_ = std::max(most_step_tasks_, tasks);
   // MaxRSS is that of the largest task.
   const uint64_t bytes = ParseBytes(SlurmValue(row["tresusageintot"], ',', "mem"))
                              .value_or(ParseBytes(row["maxrss"]).value_or(0) * tasks);
@@ -173,6 +175,7 @@ absl::Status SacctRows::Add(std::vector<std::string> cells, const std::string& d
   if (was_step || absl::StrContains(id, '.')) {
     if (!job_ || job_->display_id() != id.substr(0, id.find('.')))
       return absl::DataLossError("it is a step that does not follow its job");
+    if (!first_step_time_) first_step_time_ = ParseMoment(row["start"]);
     AddStep(row);
     return absl::OkStatus();
   }
@@ -185,13 +188,46 @@ absl::Status SacctRows::Add(std::vector<std::string> cells, const std::string& d
 void SacctRows::Finish() {
   std::optional<v1::Facts> job = std::exchange(job_, std::nullopt);
   const double step_seconds = std::exchange(step_cpu_seconds_, 0);
+  const uint32_t tasks = std::exchange(most_step_tasks_, 0);
+  const std::optional<double> first_step_time = std::exchange(first_step_time_, std::nullopt);
   if (!job) return;
+  // Slurm can write the submission as the start of a record that ends in a resize.
+  if (job->resized() && job->start_time() == job->submit_time() &&
+      first_step_time > job->start_time()) {
+    const double wait = first_step_time.value_or(0) - job->start_time();
+    job->set_start_time(job->start_time() + wait);
+    job->set_wall_seconds(std::max(job->wall_seconds() - wait, 0.0));
+  }
   // A job's row holds the sum of its steps, where it holds anything.
   if (job->accounted().cpu_seconds() == 0 && step_seconds > 0)
     job->mutable_accounted()->set_cpu_seconds(step_seconds);
-  job->mutable_request()->set_cpus_per_task(
-      std::max(job->allocation().cpus() / std::max(job->request().tasks(), 1U), 1U));
+  // sacct counts the tasks of steps, not those that the job asked for, and mpirun starts its ranks
+  // with a step of one task on each node, or with none. So only a step that fills the job tells.
+  if (tasks == job->allocation().cpus()) {
+    job->mutable_request()->set_tasks(tasks);
+    job->mutable_request()->set_cpus_per_task(1);
+  }
   sink_(*std::move(job));
+}
+
+absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
+                                                  const std::string& separator) {
+  const std::vector<std::string> columns = absl::StrSplit(kSacctColumns, ',');
+  const std::vector<std::string> cells = absl::StrSplit(output, separator);
+  if (cells.size() % columns.size() != 1 || !absl::StripAsciiWhitespace(cells.back()).empty())
+    return absl::InternalError("it has the wrong number of fields");
+  std::vector<v1::Facts> jobs;
+  SacctRows rows(columns, [&jobs](v1::Facts facts) { jobs.push_back(std::move(facts)); });
+  for (auto first = cells.begin(); first + 1 != cells.end(); first += std::ssize(columns)) {
+    std::vector<std::string> row(first, first + std::ssize(columns));
+    absl::StripAsciiWhitespace(&row.front());
+    const std::string& state = row[std::ranges::find(columns, "State") - columns.begin()];
+    if (SlurmState(state.substr(0, state.find(' '))) == v1::JOB_STATE_UNSPECIFIED)
+      return absl::InternalError(absl::StrCat("it gives State as '", state.substr(0, 40), "'"));
+    RETURN_IF_ERROR(rows.Add(std::move(row), separator));
+  }
+  rows.Finish();
+  return jobs;
 }
 
 }  // namespace jobtop

@@ -6,16 +6,21 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "schedulers/values.h"
 
 namespace jobtop {
 
-// The columns that jobtop asks sacct for. The name comes last, since it can hold the delimiter.
+// The columns that jobtop asks sacct for.
 inline constexpr const char* kSacctColumns =
-    "JobID,JobIDRaw,User,UID,Group,Account,Partition,State,ExitCode,Submit,Eligible,Start,End,"
-    "Elapsed,Timelimit,"
-    "NNodes,AllocCPUS,NTasks,NodeList,ReqMem,AllocTRES,TotalCPU,MaxRSS,TRESUsageInTot,JobName";
+    "JobID,JobIDRaw,User,UID,Group,Account,Partition,Cluster,State,ExitCode,Submit,Eligible,Start,"
+    "End,Elapsed,Timelimit,NNodes,AllocCPUS,NTasks,NodeList,ReqMem,AllocTRES,TotalCPU,MaxRSS,"
+    "TRESUsageInTot,WorkDir,JobName";
+
+// Parses `sacct --parsable` for those columns, in which `separator` ends every field. Gives one
+// entry for each attempt of a job.
+absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
+                                                  const std::string& separator);
 
 // Adds each job's steps to it. They must follow it.
 class SacctRows {
@@ -36,6 +41,8 @@ class SacctRows {
   Sink sink_;
   std::optional<v1::Facts> job_;
   double step_cpu_seconds_ = 0;
+  uint32_t most_step_tasks_ = 0;
+  std::optional<double> first_step_time_;
 };
 
 }  // namespace jobtop

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "common/host_list.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/units.h"
-#include "schedulers/queries.h"
+#include "common/whole_number.h"
+#include "model/job_ids.h"
 #include "schedulers/slurm/slurm_directives.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_output.h"
@@ -20,25 +19,37 @@
 namespace jobtop {
 namespace {
 
-absl::Status SqueueFailure(const CommandResult& result, double timeout_seconds) {
-  if (absl::StrContains(result.errors, "Munge encode failed")) {
-    return absl::UnavailableError(
-        "cannot ask Slurm: munged is not running on this host; ask the administrators to start it");
-  }
-  return QueryFailure("Slurm", "squeue", result, timeout_seconds);
+// Every node repeats these questions, so their answers are kept long. sinfo makes the controller
+// send its whole table of nodes, whose sizes hardly ever change.
+constexpr double kSettingsLifeSeconds = 1800;
+constexpr double kNodeSizesLifeSeconds = 6 * 3600;
+
+SchedulerCommands::Setup SlurmCommands(const Config::Scheduler& config) {
+  SchedulerCommands::Setup setup{
+      .title = "Slurm",
+      .timeout_seconds = config.timeout_seconds,
+      .version_command = {"squeue", "--version"},
+      .unset_prefixes = {"SQUEUE_", "SCONTROL_", "SINFO_", "SACCT_", "SLURM_CLUSTERS="},
+      .variables = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"},
+      .refusals = {"Invalid job id", " not found", "Access/permission denied",
+                   "No partitions in the system", "No nodes in the system"}};
+  if (!config.cluster.empty()) setup.variables.push_back("SLURM_CLUSTERS=" + config.cluster);
+  return setup;
 }
 
-// Arrays in order of index, which is not the order of their tasks' own ids.
-bool InDisplayOrder(const v1::Facts& a, const v1::Facts& b) {
-  const auto key = [](absl::string_view id) {
-    const size_t mark = std::min(id.find_first_of("_+"), id.size());
-    return std::pair(ParseUnsigned(id.substr(0, mark)),
-                     ParseUnsigned(id.substr(std::min(mark + 1, id.size()))).value_or(UINT64_MAX));
-  };
-  return key(a.display_id()) < key(b.display_id());
+// Asked about another cluster, some commands first print a line with its name.
+absl::string_view WithoutClusterLine(absl::string_view output) {
+  return absl::StartsWith(output, "CLUSTER: ") ? output.substr(output.find('\n') + 1) : output;
 }
+
+// Slurm escapes nothing, so only a separator that job owners cannot guess keeps a job's name from
+// forging fields or records.
+std::string NewSeparator() { return absl::StrCat("|", RandomToken(), "|"); }
 
 }  // namespace
+
+SlurmScheduler::SlurmScheduler(const Config::Scheduler& config)
+    : cluster_(config.cluster), commands_(SlurmCommands(config)) {}
 
 bool SlurmScheduler::IsConfigured() const {
   return !Environment("SLURM_CONF").empty() || !Environment("SLURM_CONF_SERVER").empty() ||
@@ -49,90 +60,112 @@ std::optional<JobReference> SlurmScheduler::ParseJobId(absl::string_view typed) 
   return ParseSlurmJobId(typed);
 }
 
-absl::StatusOr<CommandResult> SlurmScheduler::Run(std::vector<std::string> arguments) const {
-  // These variables filter and reformat the output, or send the query to another cluster.
-  return RunCommand(
-      {.arguments = std::move(arguments),
-       .unset_prefixes = {"SQUEUE_", "SCONTROL_", "SINFO_", "SACCT_", "SLURM_CLUSTERS="},
-       .variables = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"},
-       .timeout_seconds = timeout_seconds_});
-}
-
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Squeue(
     const std::vector<std::string>& selection) const {
-  const std::string separator = absl::StrCat("|", RandomToken(), "|");
+  const std::string separator = NewSeparator();
   std::vector<std::string> arguments = {"squeue",      "--noheader",
                                         "--all",       "--local",
                                         "--noconvert", "--Format=" + SqueueFormat(separator)};
   arguments.insert(arguments.end(), selection.begin(), selection.end());
-  ASSIGN_OR_RETURN(const CommandResult result, Run(std::move(arguments)));
+  ASSIGN_OR_RETURN(const CommandResult result, commands_.Run(std::move(arguments)));
   if (!result.succeeded) {
     if (absl::StrContains(result.errors, "Invalid job id")) return std::vector<v1::Facts>();
-    return SqueueFailure(result, timeout_seconds_);
+    return commands_.Failure("squeue", result);
   }
-  absl::StatusOr<std::vector<v1::Facts>> jobs = ParseSqueue(result.output, separator);
-  if (!jobs.ok()) return NotUnderstood("squeue", jobs.status());
-  std::stable_sort(jobs->begin(), jobs->end(), InDisplayOrder);
+  absl::StatusOr<std::vector<v1::Facts>> jobs =
+      ParseSqueue(WithoutClusterLine(result.output), separator);
+  if (!jobs.ok()) return commands_.NotUnderstood("squeue", jobs.status());
+  std::ranges::stable_sort(*jobs, InDisplayOrder);
   return jobs;
 }
 
-std::vector<v1::Facts> SlurmScheduler::Sacct(const JobReference& job) const {
-  const CommandResult result =
-      Run({"sacct", "--noheader", "--parsable2", "--noconvert", "--allusers", "--jobs=" + job.id,
-           absl::StrCat("--format=", kSacctColumns)})
-          .value_or(CommandResult());
-  std::vector<v1::Facts> jobs;
-  SacctRows rows(absl::StrSplit(kSacctColumns, ','),
-                 [&jobs](v1::Facts facts) { jobs.push_back(std::move(facts)); });
-  for (const absl::string_view line : absl::StrSplit(result.output, '\n', absl::SkipEmpty()))
-    rows.Add(absl::StrSplit(line, '|'), "|").IgnoreError();
-  rows.Finish();
+absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Sacct(const std::string& ids) const {
+  if (!commands_.Find("sacct")) return absl::UnimplementedError("sacct is not installed");
+  const std::string separator = NewSeparator();
+  std::vector<std::string> arguments = {"sacct",
+                                        "--noheader",
+                                        "--parsable",
+                                        "--noconvert",
+                                        "--allusers",
+                                        "--duplicates",
+                                        "--delimiter=" + separator,
+                                        "--jobs=" + ids,
+                                        absl::StrCat("--format=", kSacctColumns)};
+  if (!cluster_.empty()) arguments.push_back("--clusters=" + cluster_);
+  ASSIGN_OR_RETURN(const CommandResult result, commands_.Run(std::move(arguments)));
+  if (!result.succeeded) {
+    if (absl::StrContains(result.errors, "accounting storage is disabled"))
+      return absl::UnimplementedError("Slurm has no accounting database");
+    return commands_.Failure("sacct", result);
+  }
+  absl::StatusOr<std::vector<v1::Facts>> jobs = ParseSacct(result.output, separator);
+  if (!jobs.ok()) return commands_.NotUnderstood("sacct", jobs.status());
   return jobs;
 }
 
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJob(const JobReference& job) const {
+  // With exactly one id, squeue asks the controller for that job. With more, it asks for all jobs.
   ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, Squeue({"--states=all", "--jobs=" + job.id}));
   // Asked for one component of a heterogeneous job, squeue prints them all.
   if (absl::StrContains(job.id, '+')) {
     std::erase_if(jobs, [&job](const v1::Facts& facts) { return facts.display_id() != job.id; });
   }
-  if (jobs.empty()) jobs = Sacct(job);
-  if (jobs.empty()) return UnknownJob("Slurm", job.id);
-  if (jobs.size() == 1) AddHostShares(jobs[0]);
+  if (jobs.size() == 1 && jobs[0].state() < v1::JOB_STATE_COMPLETING) AddHostShares(jobs[0]);
   return jobs;
 }
 
-absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJobs(
-    const std::vector<std::string>& job_ids) const {
-  return Squeue({"--states=all", "--jobs=" + absl::StrJoin(job_ids, ",")});
+absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindAccounted(
+    const JobReference& job) const {
+  return Sacct(job.id);
 }
 
-std::string SlurmScheduler::CachedOutput(const std::vector<std::string>& arguments,
-                                         double key) const {
-  return answers_.Get(absl::StrCat(absl::StrJoin(arguments, " "), "@", static_cast<int64_t>(key)),
-                      [&] {
-                        const absl::StatusOr<CommandResult> result = Run(arguments);
-                        return result.ok() && result->succeeded ? result->output : "";
-                      });
+absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindManyEnded(
+    const std::vector<std::string>& job_ids) const {
+  std::vector<std::string> numbers;
+  std::ranges::copy_if(job_ids, std::back_inserter(numbers),
+                       [](const std::string& id) { return ParseUnsigned32(id) > 0U; });
+  if (numbers.empty()) return std::vector<v1::Facts>();
+  const std::string ids = absl::StrJoin(numbers, ",");
+  absl::StatusOr<std::vector<v1::Facts>> jobs = Sacct(ids);
+  if (!absl::IsUnimplemented(jobs.status())) return jobs;
+  return Squeue({"--states=all", "--jobs=" + ids});
 }
 
 void SlurmScheduler::AddHostShares(v1::Facts& facts) const {
-  if (facts.hosts_size() < 2 || facts.hosts_incomplete() || !facts.host_cpus().empty()) return;
+  // Facts from sacct are those of a job that the controller has forgotten.
+  if (facts.hosts_size() < 2 || facts.hosts_incomplete() || !facts.host_cpus().empty() ||
+      facts.has_accounted())
+    return;
+  // Without this answer the nodes' shares stay unknown, and no advice rests on them.
   ReadHostShares(
-      CachedOutput({"scontrol", "--details", "show", "job", facts.job_id()}, facts.start_time()),
+      commands_
+          .CachedOutput({"scontrol", "--details", "show", "job", facts.job_id()},
+                        kSettingsLifeSeconds, absl::StrCat(WholeNumber(facts.start_time())))
+          .value_or(""),
       facts);
 }
 
-void SlurmScheduler::AddDetails(v1::Facts& facts) const {
-  if (!facts.has_start_time()) return;
+absl::Status SlurmScheduler::AddDetails(v1::Facts& facts) const {
+  if (!facts.has_start_time()) return absl::OkStatus();
   AddHostShares(facts);
-  const std::string partition =
-      CachedOutput({"scontrol", "--oneliner", "--all", "show", "partition", facts.queue()});
-  if (partition.empty()) return;
-  *facts.mutable_limits() =
-      ParseQueueLimits(partition, CachedOutput({"scontrol", "show", "config"}),
-                       CachedOutput({"sinfo", "--noheader", "--exact", "--format=%m",
-                                     "--partition=" + facts.queue()}));
+  // A job's environment can have named the partition, and must not name an option.
+  if (facts.has_limits() || facts.queue().empty() || facts.queue().starts_with('-'))
+    return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string partition,
+                   commands_.CachedOutput(
+                       {"scontrol", "--oneliner", "--all", "show", "partition", facts.queue()},
+                       kSettingsLifeSeconds));
+  if (partition.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string config,
+                   commands_.CachedOutput({"scontrol", "show", "config"}, kSettingsLifeSeconds));
+  ASSIGN_OR_RETURN(const std::string sizes,
+                   commands_.CachedOutput({"sinfo", "--noheader", "--exact", "--format=%m %c",
+                                           "--partition=" + facts.queue()},
+                                          kNodeSizesLifeSeconds));
+  absl::StatusOr<v1::QueueLimits> limits = ParseQueueLimits(partition, config, sizes);
+  if (!limits.ok()) return commands_.NotUnderstood("scontrol show partition", limits.status());
+  *facts.mutable_limits() = *std::move(limits);
+  return absl::OkStatus();
 }
 
 std::optional<OwnJob> SlurmScheduler::FindOwnJob() const {
@@ -161,22 +194,33 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::ListJobs(std::optional<ui
 
 absl::StatusOr<std::vector<uint32_t>> SlurmScheduler::FindGpus(const std::string& job_id,
                                                                const std::string& host) const {
-  ASSIGN_OR_RETURN(const CommandResult result,
-                   Run({"scontrol", "--all", "--details", "show", "job", job_id}));
-  if (!result.succeeded) return QueryFailure("Slurm", "scontrol", result, timeout_seconds_);
-  return ParseGpuIndices(result.output, job_id, host);
+  ASSIGN_OR_RETURN(const std::string details,
+                   commands_.Output({"scontrol", "--all", "--details", "show", "job", job_id}));
+  return ParseGpuIndices(details, job_id, host);
 }
 
 bool SlurmScheduler::HasNode(const std::string& name) const {
-  const absl::StatusOr<CommandResult> result = Run({"scontrol", "--all", "show", "node", name});
-  return result.ok() && result->succeeded;
+  return !commands_.Output({"scontrol", "--all", "show", "node", name}).value_or("").empty();
 }
 
-std::map<std::string, std::string> SlurmScheduler::FindAddresses(
+absl::StatusOr<std::vector<SchedulerHost>> SlurmScheduler::ListHosts() const {
+  ASSIGN_OR_RETURN(const CommandResult result,
+                   commands_.Run({"sinfo", "--noheader", "--all", "--local", "--format=%T %N"}));
+  if (!result.succeeded) return commands_.Failure("sinfo", result);
+  absl::StatusOr<std::vector<SchedulerHost>> hosts =
+      ParseNodeStates(WithoutClusterLine(result.output));
+  if (!hosts.ok()) return commands_.NotUnderstood("sinfo", hosts.status());
+  return hosts;
+}
+
+absl::StatusOr<std::map<std::string, std::string>> SlurmScheduler::FindAddresses(
     const std::vector<std::string>& hosts) const {
-  const absl::StatusOr<CommandResult> result =
-      Run({"scontrol", "--oneliner", "--all", "show", "node", CompressHostList(hosts)});
-  return ParseNodeAddresses(result.ok() ? result->output : "");
+  // scontrol fails if one of the hosts is no longer a node, and still prints the others.
+  ASSIGN_OR_RETURN(
+      const CommandResult result,
+      commands_.Run({"scontrol", "--oneliner", "--all", "show", "node", CompressHostList(hosts)}));
+  if (!result.succeeded && result.output.empty()) return commands_.Failure("scontrol", result);
+  return ParseNodeAddresses(result.output);
 }
 
 }  // namespace jobtop

@@ -1,9 +1,14 @@
 // Checks of a site's slurm.conf.
+#include <unistd.h>
+
 #include <fstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "common/status.h"
+#include "common/units.h"
 #include "schedulers/diagnosis.h"
 #include "schedulers/queries.h"
 #include "schedulers/slurm/slurm_scheduler.h"
@@ -29,9 +34,47 @@ void FindTaskEpilogs(const std::string& path, int depth, std::vector<std::string
 
 }  // namespace
 
+v1::Diagnosis SlurmScheduler::DiagnoseAccounting(const std::string& config) const {
+  const absl::Status status = Sacct("1").status();
+  if (status.ok()) return AllWell("accounting", "sacct answers");
+  if (!absl::IsUnimplemented(status)) {
+    return ErrorOf(
+        "accounting",
+        {CauseOf(status), "Summaries of the jobs and array tasks that squeue has forgotten.",
+         "Start slurmdbd, and make sacct work on this host."});
+  }
+  // The archive asks about finished jobs once a minute.
+  constexpr uint32_t kLeastJobAgeSeconds = 120;
+  const std::string setting = SettingIn(config, "MinJobAge");
+  const uint32_t age = ParseUnsigned32(setting.substr(0, setting.find(' '))).value_or(0);
+  if (age == 0 || age >= kLeastJobAgeSeconds)
+    return AllWell("accounting",
+                   "there is no database, but squeue keeps finished jobs long enough");
+  return WarningOf("accounting", {absl::StrCat("Slurm forgets a job ", age,
+                                               " s after its end, and has no accounting database"),
+                                  "The time limits of brief jobs, and whether they were cancelled.",
+                                  absl::StrCat("Run slurmdbd, or set MinJobAge to ",
+                                               kLeastJobAgeSeconds, " or more.")});
+}
+
+std::vector<v1::Diagnosis> SlurmScheduler::DiagnoseNode(const std::string& /*host*/) const {
+  // No job has this id, which is the highest that Slurm gives out in one cluster.
+  const absl::Status status = Squeue({"--jobs=67108863"}).status();
+  if (!status.ok()) return {DaemonCannotAsk(status, "Make squeue work for root on that node.")};
+  const std::string config = commands_.CachedOutput({"scontrol", "show", "config"}).value_or("");
+  if (geteuid() == 0 || !absl::StrContains(SettingIn(config, "PrivateData"), "jobs")) return {};
+  return {
+      WarningOf("scheduler", {"PrivateData hides jobs from jobtopd, unless its user is an operator",
+                              "Grades and advice in the jobs' output.", "Run jobtopd as root."})};
+}
+
 std::vector<v1::Diagnosis> SlurmScheduler::Diagnose() const {
-  const std::string config = CachedOutput({"scontrol", "show", "config"});
-  if (config.empty()) return {};
+  const absl::StatusOr<std::string> answer = commands_.Output({"scontrol", "show", "config"});
+  if (!answer.ok()) {
+    return {ErrorOf("scheduler", {CauseOf(answer.status()), "The limits of partitions, and grades.",
+                                  "Make scontrol work on this host."})};
+  }
+  const std::string& config = *answer;
   std::string program = SettingIn(config, "TaskEpilog");
   if (program == "(null)") program.clear();
   std::vector<v1::Diagnosis> found = {
@@ -49,6 +92,7 @@ std::vector<v1::Diagnosis> SlurmScheduler::Diagnose() const {
         "jobtop's is the last of several TaskEpilog lines", other,
         "Remove jobtop's line, and call " + HookPath(kSlurmHook) + " from that script."));
   }
+  found.push_back(DiagnoseAccounting(config));
   if (!absl::StrContains(SettingIn(config, "ProctrackType"), "cgroup")) {
     found.push_back(WarningOf(
         "cgroups",

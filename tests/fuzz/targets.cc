@@ -25,6 +25,7 @@
 #include "schedulers/ranks.h"
 #include "schedulers/registry.h"
 #include "schedulers/slurm/slurm_output.h"
+#include "schedulers/slurm/slurm_records.h"
 #include "views/lustre_ranking.h"
 #include "views/perflog.h"
 #include "views/usage.h"
@@ -135,7 +136,9 @@ void FuzzSlurm(absl::string_view input) {
   facts.add_hosts("n1");
   facts.add_hosts("n2");
   ReadHostShares(input, facts);
-  ParseQueueLimits(input, input, input);
+  RewriteRequests(ParseSacct(input, "|"));
+  ParseQueueLimits(input, input, input).IgnoreError();
+  ParseNodeStates(input).IgnoreError();
   ParseNodeAddresses(input);
   ParseGpuIndices(input, "1", "n1");
 }

@@ -104,7 +104,7 @@ TEST(ScontrolTest, TakesHostsSharesOnlyIfTheyAddUp) {
 }
 
 TEST(ScontrolTest, PartitionsMemoryLimitsReplaceTheSites) {
-  const v1::QueueLimits limits = ParseQueueLimits(
+  const v1::QueueLimits limits = *ParseQueueLimits(
       "PartitionName=p MaxTime=2-00:00:00 MinNodes=0 OverSubscribe=EXCLUSIVE DefMemPerNode=8192 "
       "MaxMemPerNode=UNLIMITED\n",
       "DefMemPerCPU            = 500\nMaxMemPerCPU            = 4096\n", "64000\n256000\n");
