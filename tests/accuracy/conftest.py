@@ -1,13 +1,18 @@
 import pytest
 
-from accuracy.sites import running_site, why_no_site
+from accuracy.sites import IN_VIRTUAL_MACHINE, lab_site, this_machine
 
 pytest.register_assert_rewrite("accuracy.checks")
 
+if IN_VIRTUAL_MACHINE:
 
-@pytest.fixture(scope="module")
-def site(programs):
-    if reason := why_no_site():
-        pytest.skip(f"the Slurm lab cannot run here: {reason}")
-    with running_site(programs) as running:
-        yield running
+    @pytest.fixture(scope="module")
+    def site(programs):
+        return this_machine(programs)
+
+else:
+
+    @pytest.fixture(scope="module")
+    def site(programs, slurm):
+        with lab_site(programs, slurm) as running:
+            yield running

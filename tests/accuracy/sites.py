@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.cluster import running_lab
-from lab.slurm_versions import why_no_lab
+from lab.cgroups import IS_V2, cpu_seconds_in
+from lab.cluster import Setup, running_lab
+from lab.slurm_versions import Slurm
 from support.programs import (
     PATIENCE_SECONDS,
     Programs,
@@ -20,9 +21,11 @@ from support.programs import (
     start,
     wait_for,
 )
+from support.unit_limits import as_the_unit
 
 IN_VIRTUAL_MACHINE = os.environ.get("JOBTOP_IN_VM") == "1"
 WITHOUT_EXIT_RECORDS = ["setpriv", "--bounding-set=-net_admin"]
+SCOPE = "system.slice/n1_slurmstepd.scope"
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ class Daemon:
         self.process: subprocess.Popen[str] | None = None
 
     def start(self, *options: object) -> None:
-        command = [*self.site.on_node, *self.prefix, self.site.programs.jobtopd, "--listen", "none"]
-        command += ["--socket", self.socket, "--state-dir", self.state, *options]
+        command = [*self.site.on_node, *self.prefix, *as_the_unit(), self.site.programs.jobtopd]
+        command += ["--listen=none", "--socket", self.socket, "--state-dir", self.state, *options]
         with self.log.open("w") as log:
             self.process = process = start(command, stderr=log)
         wait_for(lambda: "listens" in self.log.read_text() or process.poll(), "jobtopd to start")
@@ -87,46 +90,45 @@ def running_daemon(site: Site, prefix: Words = ()) -> Iterator[Daemon]:
             daemon.kill()
 
 
-def why_no_site() -> str | None:
-    return None if IN_VIRTUAL_MACHINE else why_no_lab()
+def _seconds_in_jobs(scope: Path) -> float:
+    """The CPU time below a scope of slurmstepd, on cgroup v2, apart from Slurm's own cgroups."""
+    own = [scope / name for name in ("system", "slurmd") if (scope / name).exists()]
+    return cpu_seconds_in(scope) - sum(map(cpu_seconds_in, own))
 
 
-def _this_machine(programs: Programs) -> Site:
-    scope = Path("/sys/fs/cgroup/system.slice/n1_slurmstepd.scope")
+def this_machine(programs: Programs) -> Site:
+    scope = Path("/sys/fs/cgroup", SCOPE)
     work = Path("/var/tmp")
-
-    def seconds(cgroup: Path) -> float:
-        return int((cgroup / "cpu.stat").read_text().split()[1]) / 1e6
-
     user = [*as_user(65534), "env", "-i", "-C", work, f"PATH={programs.bin}:/usr/bin"]
     return Site(
         programs,
         work,
         run=lambda command: run([*user, *command]),
         on_node=[],
-        kernel_cpu_seconds=lambda: seconds(scope) - seconds(scope / "system"),
+        kernel_cpu_seconds=lambda: _seconds_in_jobs(scope),
         peak_file=lambda job: scope / f"job_{job}/memory.peak",
     )
 
 
 @contextlib.contextmanager
-def running_site(programs: Programs) -> Iterator[Site]:
-    if IN_VIRTUAL_MACHINE:
-        yield _this_machine(programs)
-        return
-    with running_lab(programs, "") as lab:
+def lab_site(programs: Programs, slurm: Slurm) -> Iterator[Site]:
+    with running_lab(programs, "", setup=Setup(slurm)) as lab:
         for node in ("n1", "n2"):
             lab.stop(f"jobtopd-{node}")
         cgroups = lab.hosts["n1"].cgroups
-        usage = next(path for names, path in cgroups.items() if "cpuacct" in names)
-        usage /= "slurm_n1/cpuacct.usage"
-        yield Site(
-            programs,
-            lab.root / "work",
-            run=lab.run,
-            on_node=lab.hosts["n1"].enter(network=False),
-            kernel_cpu_seconds=lambda: int(usage.read_text()) / 1e9 if usage.exists() else 0,
-            peak_file=lambda job: next(
-                cgroups["memory"].glob(f"slurm_n1/uid_*/job_{job}/memory.max_usage_in_bytes")
-            ),
-        )
+
+        def kernel_cpu_seconds() -> float:
+            if IS_V2:
+                return _seconds_in_jobs(cgroups[""] / SCOPE)
+            jobs = next(path for names, path in cgroups.items() if "cpuacct" in names) / "slurm_n1"
+            return cpu_seconds_in(jobs) if jobs.exists() else 0
+
+        def peak_file(job: str) -> Path:
+            if IS_V2:
+                # The job's folder may be named by its SLUID, but only one job runs at a time.
+                return next((cgroups[""] / SCOPE).glob("*/step_batch")).with_name("memory.peak")
+            pattern = f"slurm_n1/uid_*/job_{job}/memory.max_usage_in_bytes"
+            return next(cgroups["memory"].glob(pattern))
+
+        on_node = lab.hosts["n1"].enter(network=False)
+        yield Site(programs, lab.root / "work", lab.run, on_node, kernel_cpu_seconds, peak_file)

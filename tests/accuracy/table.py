@@ -1,5 +1,6 @@
 """Prints the tables of docs/accuracy.md. scripts/accuracy runs it."""
 
+import contextlib
 import sys
 from typing import Any
 
@@ -11,9 +12,13 @@ from accuracy.measure import (
     under_slurm,
     watching_daemons,
 )
-from accuracy.sites import running_site, why_no_site
+from accuracy.sites import IN_VIRTUAL_MACHINE, Site, lab_site, this_machine
 from accuracy.workloads import CPU, MEMORY, NESTED_IO, WITH_LIMITS
-from support.programs import MIB, as_ordinary_user, built_programs
+from lab.slurm_versions import find_slurm
+from support.programs import MIB, Programs, as_ordinary_user, built_programs
+
+# The version that docs/accuracy.md names.
+SLURM = "22.05"
 
 
 def print_row(*cells: str) -> None:
@@ -37,9 +42,15 @@ def peak(summary: Any) -> str:
     return mebibytes(least) + (f"–{mebibytes(most)}" if in_doubt else "")
 
 
+def running_site(programs: Programs) -> contextlib.AbstractContextManager[Site]:
+    if IN_VIRTUAL_MACHINE:
+        return contextlib.nullcontext(this_machine(programs))
+    if reason := find_slurm(SLURM).why_not:
+        sys.exit(reason)
+    return lab_site(programs, find_slurm(SLURM))
+
+
 def main() -> None:
-    if reason := why_no_site():
-        sys.exit(f"the Slurm lab cannot run here: {reason}")
     with built_programs() as programs, running_site(programs) as site:  # noqa: SIM117
         with watching_daemons(site) as sockets:
             print_heading("Memory peak, MiB", "sstat", "cgroup's peak")

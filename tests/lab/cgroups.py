@@ -10,7 +10,8 @@ from pathlib import Path
 MOUNT = Path("/sys/fs/cgroup")
 IS_V2 = (MOUNT / "cgroup.controllers").exists()
 V1_CONTROLLERS = {"cpu", "cpuacct", "cpuset", "devices", "freezer", "memory"}
-V2_CONTROLLERS = {"cpu", "cpuset", "memory"}
+# Slurm 22.05 overlooks the last controller in the kernel's list, which must not be memory.
+V2_CONTROLLERS = {"cpu", "cpuset", "memory", "pids"}
 
 # On v2, a cgroup whose children have controllers can hold no process. A host's own go here.
 V2_LEAF = "init.scope"
@@ -51,7 +52,7 @@ def why_no_cgroups() -> str | None:
     if _delegates(own) or (is_alone and _words(own / "cgroup.controllers") >= V2_CONTROLLERS):
         return None
     return (
-        "it needs a cgroup to itself with the controllers cpu, cpuset and memory,"
+        "it needs a cgroup to itself with the controllers cpu, cpuset, memory and pids,"
         " which scripts/python gets from systemd"
     )
 
@@ -115,8 +116,9 @@ def mount_steps() -> list[str]:
             f"echo $$ >{MOUNT}/{V2_LEAF}/cgroup.procs",
             f"echo {enable} >{MOUNT}/cgroup.subtree_control",
             f"echo {enable} >{MOUNT}/system.slice/cgroup.subtree_control",
-            # Slurm finds the top of the tree from the cgroup of process 1, which is outside it.
+            # Slurm finds the top of the tree from these files of process 1, which is outside it.
             "mount --bind /proc/$$/cgroup /proc/1/cgroup",
+            "mount --bind /proc/$$/mountinfo /proc/1/mountinfo",
         ]
     steps.append(f"mount -t tmpfs -o mode=755 lab {MOUNT}")
     for names in own_cgroups():

@@ -31,6 +31,13 @@ def lab(booted_lab):
     booted_lab.cancel_all()
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    if call.when == "call" and report.failed and (lab := item.funcargs.get("booted_lab")):
+        report.sections.append(("The lab's logs", lab.log_tails()))
+
+
 @pytest.fixture
 def real(programs):
     if reason := why_no_hosts():

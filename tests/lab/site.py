@@ -3,13 +3,23 @@
 import contextlib
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from lab.hosts import Host
-from support.programs import PATIENCE_SECONDS, SYSTEM_PATH, Programs, Result, Words, start, wait_for
+from support.programs import (
+    PATIENCE_SECONDS,
+    SYSTEM_PATH,
+    Programs,
+    Result,
+    Words,
+    run,
+    start,
+    wait_for,
+)
 from support.unit_limits import as_the_unit
 
 USERS = {"user1": 61001, "user2": 61002, "support1": 61003}
@@ -86,7 +96,8 @@ class Site:
     def _write_files(self, jobtop_conf: str) -> None:
         (self.root / "work").mkdir()
         (self.root / "work").chmod(0o1777)
-        accounts = "".join(f"{u}:x:{n}:{n}::{self.root}/work:/bin/sh\n" for u, n in USERS.items())
+        # Slurm reads a user's environment through su, which for "x" would look in /etc/shadow.
+        accounts = "".join(f"{u}:*:{n}:{n}::{self.root}/work:/bin/sh\n" for u, n in USERS.items())
         groups = "".join(f"{user}:x:{number}:\n" for user, number in USERS.items())
         self.write("hosts", self.hosts_file)
         self.write("passwd", Path("/etc/passwd").read_text() + accounts)
@@ -124,6 +135,11 @@ class Site:
 
     def log_of(self, service: str) -> Path:
         return self.root / f"{service}.log"
+
+    def log_tails(self) -> str:
+        """The last lines of each service's log, to show with a failure."""
+        logs = sorted(self.root.glob("*.log"))
+        return run(["tail", "--verbose", "--lines=15", *logs], errors="replace").out
 
     def start_munged(self) -> None:
         files = [f"--{kind}-file={self.root}/munge.{kind}" for kind in ("key", "seed", "pid")]
@@ -206,7 +222,11 @@ def running(
         os.chmod(directory, 0o755)
         site = kind(programs, Path(directory))
         try:
-            site.boot(scheduler_conf, jobtop_conf)
+            try:
+                site.boot(scheduler_conf, jobtop_conf)
+            except AssertionError:
+                print(site.log_tails(), file=sys.stderr)
+                raise
             yield site
         finally:
             site.destroy()

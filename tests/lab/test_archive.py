@@ -15,6 +15,7 @@ import pytest
 from lab.site import ADDRESSES, USERS
 from support.manual import examples
 from support.programs import PATIENCE_SECONDS, as_user, wait_for
+from support.unit_limits import as_the_unit
 
 JOBTOP_CONF = """[archive]
 address = "login"
@@ -28,7 +29,9 @@ min_wall_seconds = 1
 
 def start_archive(lab):
     options = ["--config", lab.root / "jobtop.toml", "--state-dir", lab.root / "archive"]
-    lab.serve("archive", "login", ["jobtopd", "--archive", *options])
+    lab.serve(
+        "archive", "login", [*as_the_unit("jobtop-archive"), "jobtopd", "--archive", *options]
+    )
     wait_for(lambda: "listens" in lab.log_of("archive").read_text(), "the archive")
 
 

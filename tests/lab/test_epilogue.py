@@ -9,6 +9,7 @@ import signal
 import pytest
 
 from support.programs import run, start, wait_for
+from support.unit_limits import as_the_unit
 
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 JOBTOP_CONF = """[scheduler]
@@ -99,7 +100,12 @@ def daemon_with_exit_records(lab):
     lab.stop("jobtopd-n1")
     log = lab.root / "exits.log"
     options = ["--listen=none", "--state-dir=none", "--config", lab.root / "jobtop.toml"]
-    command = [*lab.hosts["n1"].enter(network=False), lab.programs.jobtopd, *options]
+    command = [
+        *lab.hosts["n1"].enter(network=False),
+        *as_the_unit(),
+        lab.programs.jobtopd,
+        *options,
+    ]
     with log.open("w") as errors, start(command, stderr=errors) as daemon:
         try:
             wait_for(lambda: "listens" in log.read_text(), "jobtopd")

@@ -1,19 +1,20 @@
-"""The privileges that the shipped systemd unit leaves to jobtopd."""
+"""The privileges that the shipped systemd units leave to jobtopd."""
 
 import re
 
 from support.programs import SOURCE
 
 
-def unit_capabilities() -> list[str]:
+def unit_capabilities(unit: str = "jobtopd") -> list[str]:
     """The capabilities as setpriv names them, such as "net_admin"."""
-    unit = (SOURCE / "systemd/jobtopd.service.in").read_text()
-    names = " ".join(re.findall(r"^CapabilityBoundingSet=(.*)", unit, re.MULTILINE)).split()
-    assert names and all(name.startswith("CAP_") for name in names), names
+    text = (SOURCE / f"systemd/{unit}.service.in").read_text()
+    lines = re.findall(r"^CapabilityBoundingSet=(.*)", text, re.MULTILINE)
+    names = " ".join(lines).split()
+    assert lines and all(name.startswith("CAP_") for name in names), lines
     return [name.removeprefix("CAP_").lower() for name in names]
 
 
-def as_the_unit(*, without: str = "") -> list[str]:
+def as_the_unit(unit: str = "jobtopd") -> list[str]:
     """A prefix with which root runs a command with those capabilities, and can gain no others."""
-    kept = "".join(f",+{name}" for name in unit_capabilities() if name != without)
+    kept = "".join(f",+{name}" for name in unit_capabilities(unit))
     return ["setpriv", "--no-new-privs", "--inh-caps=-all", f"--bounding-set=-all{kept}"]
