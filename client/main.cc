@@ -3,8 +3,10 @@
 
 #include <unistd.h>
 
+#include "absl/strings/match.h"
 #include "client/commands/commands.h"
 #include "client/output.h"
+#include "common/posix.h"
 #include "common/status.h"
 #include "common/version.h"
 #include "rpc/grpc_setup.h"
@@ -25,16 +27,16 @@ absl::Status RunClusterCommand(const ClientOptions& options) {
   if (options.command == ClientOptions::Command::kAcct) return AcctCommand(options);
   if (options.command == ClientOptions::Command::kLustre) return LustreCommand(options);
   if (options.command == ClientOptions::Command::kPerfLog) return PerfLogCommand(options);
-  ASSIGN_OR_RETURN(Cluster cluster, OpenCluster(options));
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options));
   switch (options.command) {
     case ClientOptions::Command::kWatch:
-      return WatchCommand(std::make_shared<const Cluster>(std::move(cluster)), options);
+      return WatchCommand(cluster, options);
     case ClientOptions::Command::kPs:
-      return PsCommand(cluster, options);
+      return PsCommand(*cluster, options);
     case ClientOptions::Command::kSummary:
-      return SummaryCommand(cluster, options);
+      return SummaryCommand(*cluster, options);
     default:
-      return JobsCommand(cluster, options);
+      return JobsCommand(*cluster, options);
   }
 }
 
@@ -53,10 +55,18 @@ absl::StatusOr<int> ClientMain(int argc, char** argv) {
 
 }  // namespace
 
-absl::StatusOr<Cluster> OpenCluster(const ClientOptions& options) {
-  ASSIGN_OR_RETURN(const Config config, LoadConfig(options.config_path));
-  return options.socket ? Cluster::AtSocket(*options.socket, config)
-                        : Cluster::Open(config, options.nodes);
+absl::StatusOr<Cluster::Shared> OpenCluster(const ClientOptions& options) {
+  ASSIGN_OR_RETURN(Config config, LoadConfig(options.config_path));
+  // SLURM_CLUSTERS can also list several clusters, of which jobtop then asks this host's own.
+  const std::string chosen = Environment("SLURM_CLUSTERS");
+  config.scheduler.cluster =
+      options.cluster.value_or(chosen == "all" || absl::StrContains(chosen, ',') ? "" : chosen);
+  if (options.socket) return Cluster::AtSocket(*options.socket, config);
+  ASSIGN_OR_RETURN(Cluster::Shared cluster, Cluster::Open(config, options.nodes));
+  if (options.cluster &&
+      (cluster->scheduler() == nullptr || cluster->scheduler()->name() != "slurm"))
+    return absl::InvalidArgumentError("--cluster needs Slurm's commands, which this host lacks");
+  return cluster;
 }
 
 }  // namespace jobtop

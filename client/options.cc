@@ -23,7 +23,7 @@ using Text = std::optional<std::string>;
 
 // The options that have yet to be parsed. jobtop's own parsers give clearer errors than CLI11's.
 struct Typed {
-  Text format, nodes, sort, filter, limit, frames, delay, cpus, memory, interval;
+  Text format, nodes, sort, filter, limit, frames, delay, cpus, memory, interval, exit_status;
   bool reverse = false;
   TypedHistory history;
   TypedPerfLog perflog;
@@ -40,6 +40,12 @@ absl::StatusOr<T> ParseChoice(const std::string& text, const std::map<std::strin
 absl::StatusOr<uint32_t> ParseCount(const std::string& text) {
   if (const std::optional<uint32_t> count = ParseUnsigned32(text); count > 0U) return *count;
   return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not a whole number above 0"));
+}
+
+absl::StatusOr<uint32_t> ParseExitStatus(const std::string& text) {
+  if (const std::optional<uint32_t> status = ParseUnsigned32(text); status && *status <= 255)
+    return *status;
+  return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not a number from 0 to 255"));
 }
 
 absl::StatusOr<uint64_t> ParseMemory(const std::string& text) {
@@ -106,6 +112,8 @@ absl::Status TakeTyped(const Typed& typed, ClientOptions& options) {
   RETURN_IF_ERROR(Take("--cpus", typed.cpus, ParseCount, options.run.cpus));
   RETURN_IF_ERROR(Take("--memory", typed.memory, ParseMemory, options.run.memory_bytes));
   RETURN_IF_ERROR(Take("--interval", typed.interval, ParseInterval, options.run.interval_seconds));
+  RETURN_IF_ERROR(
+      Take("--exit-status", typed.exit_status, ParseExitStatus, options.summary.exit_status));
   RETURN_IF_ERROR(TakeHistory(typed.history, Instant::Now().wall, options));
   RETURN_IF_ERROR(TakePerfLog(typed.perflog, options.perflog));
   return TakeProcessQuery(typed, options.processes);
@@ -129,6 +137,8 @@ void AddClusterOptions(CLI::App& app, Typed& typed, ClientOptions& options) {
       ->type_name("LIST");
   app.add_option("--socket", options.socket, "Ask the one daemon at this socket, and no scheduler")
       ->type_name("PATH");
+  app.add_option("-M,--cluster", options.cluster, "Ask this Slurm cluster ($SLURM_CLUSTERS)")
+      ->type_name("NAME");
 }
 
 void AddProcessOptions(CLI::App& app, Typed& typed) {
@@ -236,6 +246,10 @@ void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {
   AddVerbose(summary, options);
   summary.add_flag("--all-attempts", options.summary.all_attempts,
                    "Also show the attempts before a requeue");
+  summary
+      .add_option("--exit-status", typed.exit_status,
+                  "As the last line of a job's script: how its work ended, from $?")
+      ->type_name("N");
 
   AddPastSummaryOptions(summary, typed.history, options);
 
@@ -295,6 +309,24 @@ absl::Status CheckCommandName(CLI::App& app, const std::string& word) {
 absl::Status CheckCombination(const ClientOptions& options) {
   if (options.socket && !options.nodes.empty()) {
     return absl::InvalidArgumentError("--socket and --nodes exclude each other; give one");
+  }
+  if (options.cluster && (options.socket || !options.nodes.empty())) {
+    return absl::InvalidArgumentError(
+        "--nodes and --socket ask no scheduler, so they exclude --cluster");
+  }
+  if (options.cluster && (options.cluster->empty() || *options.cluster == "all" ||
+                          absl::StrContains(*options.cluster, ','))) {
+    return absl::InvalidArgumentError("--cluster takes the name of one cluster");
+  }
+  if (options.cluster && (options.history.has_times() || !options.history.files.paths.empty())) {
+    return absl::InvalidArgumentError(
+        "--cluster does not apply to the archive's lists or to files; leave it out");
+  }
+  if (options.summary.exit_status &&
+      (!options.summary.job_ids.empty() || options.history.has_times() ||
+       !options.history.files.paths.empty())) {
+    return absl::InvalidArgumentError(
+        "--exit-status is for the last line of a job's script, and takes no job id");
   }
   if (options.jobs.user && options.jobs.all_users) {
     return absl::InvalidArgumentError("--user and --all exclude each other; give one");

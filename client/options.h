@@ -36,6 +36,7 @@ struct ClientOptions {
   std::optional<std::string> config_path;
   std::vector<std::string> nodes;
   std::optional<std::string> socket;
+  std::optional<std::string> cluster;
   v1::ProcessQuery processes;
 
   struct Watch {
@@ -57,6 +58,7 @@ struct ClientOptions {
     bool verbose = false;
     bool all_attempts = false;
     bool by_name = false;
+    std::optional<uint32_t> exit_status;  // Of the work of the script that runs this command.
   } summary;
 
   // For acct, and for jobs and summary of the past.

@@ -25,13 +25,14 @@ jobtop_library(jobtop_queries
   USES jobtop_store spdlog::spdlog)
 
 jobtop_library(jobtop_archive
-  SOURCES archive/archive.cc archive/archive_tables.cc
-  USES jobtop_accounting jobtop_queries
+  SOURCES archive/archive.cc archive/archive_tables.cc archive/facts_filler.cc
+    archive/stored_runs.cc archive/unsettled_runs.cc
+  USES jobtop_accounting jobtop_job_report jobtop_queries
   USES_PRIVATELY ZLIB::ZLIB)
 
 jobtop_library(jobtop_health
-  SOURCES health/lifecycle.cc health/perf_logger.cc health/reloader.cc health/self_checks.cc
-    settings.cc
+  SOURCES health/lifecycle.cc health/perf_logger.cc health/reloader.cc health/scheduler_check.cc
+    health/self_checks.cc settings.cc
   USES jobtop_model jobtop_rpc jobtop_schedulers spdlog::spdlog)
 
 jobtop_library(jobtop_metrics

@@ -16,6 +16,7 @@
 #include "common/version.h"
 #include "daemon/archive/archive_server.h"
 #include "daemon/archive/pusher.h"
+#include "daemon/health/scheduler_check.h"
 #include "daemon/health/self_checks.h"
 #include "daemon/metrics/metrics_server.h"
 #include "daemon/node_parts.h"
@@ -83,7 +84,6 @@ class NodeDaemon {
     absl::StatusOr<std::unique_ptr<TaskEventSource>> task_events = TryTaskEvents(options_, node_);
     standing_ = {CheckAccount(), CheckCgroups(options_.cgroup_root),
                  CheckExitRecords(task_events.status()),
-                 CheckDaemonsScheduler(cluster_.get()->scheduler(), options_.config.scheduler.name),
                  CheckStateFolder(options_.config.store.directory)};
     Sampler sampler(node_,
                     {.finders = std::move(finders),
@@ -106,12 +106,14 @@ class NodeDaemon {
 
  private:
   GpuFinder FinderOfGpus() const {
-    return [cluster = cluster_.get(), host = node_.name](const std::string& name,
-                                                         const std::string& job_id) {
-      const Scheduler* scheduler = cluster->scheduler();
-      return scheduler != nullptr && scheduler->name() == name ? scheduler->FindGpus(job_id, host)
-                                                               : std::vector<uint32_t>();
+    const auto find = [cluster = cluster_.get(), host = node_.name](
+                          const std::string& name,
+                          const std::string& job_id) -> absl::StatusOr<std::vector<uint32_t>> {
+      const Scheduler* scheduler = cluster->AllowedScheduler(name);
+      if (scheduler == nullptr || !scheduler->FindCommand()) return std::vector<uint32_t>();
+      return scheduler->FindGpus(job_id, host);
     };
+    return {.find = find, .spread_seconds = options_.config.scheduler.query_interval_seconds};
   }
 
   void Observe(const v1::Part& part) {
@@ -145,8 +147,7 @@ class NodeDaemon {
   }
 
   absl::Status Apply(Sampler& sampler, const Settings& settings) {
-    ASSIGN_OR_RETURN(auto cluster,
-                     OpenCluster(settings.config, asks_scheduler_, cluster_.get().get()));
+    ASSIGN_OR_RETURN(auto cluster, OpenCluster(settings.config, asks_scheduler_));
     RETURN_IF_ERROR(metrics_.Apply(settings));
     cluster_.Set(std::move(cluster));
     endpoint_->Apply(settings);
@@ -210,6 +211,9 @@ class NodeDaemon {
 
   std::vector<v1::Diagnosis> Diagnose() {
     std::vector<v1::Diagnosis> found = standing_;
+    for (v1::Diagnosis& each : scheduler_check_.Diagnose(cluster_.get()->config().scheduler,
+                                                         node_.name, facts_.RecentFailure()))
+      found.push_back(std::move(each));
     reloader_.Diagnose(found);
     if (!IsServing())
       found.push_back(ErrorOf(
@@ -229,8 +233,7 @@ class NodeDaemon {
     if (const auto status = pusher_ ? pusher_->status() : nullptr;
         status != nullptr && !status->ok())
       found.push_back(ErrorOf(
-          "archive", {absl::StrCat("its last push to the archive failed: ",
-                                   status->message().substr(0, status->message().find("; "))),
+          "archive", {absl::StrCat("its last push to the archive failed: ", CauseOf(*status)),
                       "Reports lack this node's jobs until it can.",
                       "Start jobtop-archive, open its port, or correct archive.address."}));
     return found;
@@ -250,6 +253,7 @@ class NodeDaemon {
   std::vector<v1::Diagnosis> standing_;  // What cannot change.
   LustreServer lustre_{options_.proc_root};
   FactsKeeper facts_{cluster_, *history_, node_.name};
+  SchedulerCheck scheduler_check_;
   PartQueries queries_{ledger_, *history_, endpoint_->access(), node_.name};
   PerfLogger perflog_{options_.config.perflog, "jobtopd.perflog." + node_.name};
   const SelfReport self_{.perflog = perflog_,
@@ -275,7 +279,7 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   ASSIGN_OR_RETURN(parts.history, History::Open(options.config.store, Instant::Now()));
   // The scheduler knows nothing of a user's command, or of the jobs in a copy of /proc.
   parts.asks_scheduler = !options.run_channel && parts.node.proc->has_own_pids();
-  ASSIGN_OR_RETURN(parts.cluster, OpenCluster(options.config, parts.asks_scheduler, nullptr));
+  ASSIGN_OR_RETURN(parts.cluster, OpenCluster(options.config, parts.asks_scheduler));
   ASSIGN_OR_RETURN(parts.endpoint,
                    Endpoint::Bind(reloader.settings(), options.config.network.port));
   return NodeDaemon(options, reloader, std::move(parts)).Run(lifecycle);

@@ -63,17 +63,12 @@ absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptio
   return source;
 }
 
-absl::StatusOr<std::shared_ptr<const Cluster>> OpenCluster(Config config, bool asks_scheduler,
-                                                           const Cluster* old) {
+absl::StatusOr<Cluster::Shared> OpenCluster(Config config, bool asks_scheduler) {
   // An epilogue gives up after 3 s, and a partial answer is better than none.
   config.network.timeout_seconds = std::min(config.network.timeout_seconds, 1.3);
   config.network.relay.clear();
-  if (old != nullptr)
-    config.scheduler.name = old->scheduler() == nullptr ? "none" : old->scheduler()->name();
-  ASSIGN_OR_RETURN(Cluster cluster, asks_scheduler
-                                        ? Cluster::Open(config, {})
-                                        : Cluster::AtSocket(config.daemon.socket, config));
-  return std::make_shared<const Cluster>(std::move(cluster));
+  if (!asks_scheduler) config.scheduler.name = "none";
+  return Cluster::ForDaemon(config);
 }
 
 }  // namespace jobtop

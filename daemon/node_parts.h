@@ -19,8 +19,7 @@ absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeCont
 absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptions& options,
                                                                const NodeContext& node);
 
-// `old` is the one that a reload replaces, or null.
-absl::StatusOr<std::shared_ptr<const Cluster>> OpenCluster(Config config, bool asks_scheduler,
-                                                           const Cluster* old);
+// Without `asks_scheduler`, the cluster has none, whatever the configuration says.
+absl::StatusOr<Cluster::Shared> OpenCluster(Config config, bool asks_scheduler);
 
 }  // namespace jobtop

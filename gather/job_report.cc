@@ -9,7 +9,9 @@
 #include "common/host_list.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "model/job_ids.h"
 #include "model/process_query.h"
+#include "model/submissions.h"
 
 namespace jobtop {
 namespace {
@@ -58,21 +60,15 @@ bool HasFigures(const ShownRun& shown) {
   });
 }
 
-absl::Status CheckNotRefused(absl::string_view subject, const std::vector<NodeAnswer>& answers) {
-  for (const NodeAnswer& answer : answers) {
-    if (absl::IsPermissionDenied(answer.report.status())) {
-      return absl::PermissionDeniedError(
-          absl::StrCat("you may not see ", subject, ": ", answer.report.status().message()));
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::Status ExplainNoFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
                               const std::vector<ShownRun>& runs) {
   const std::string subject = question.typed_id.empty() ? "these jobs" : "job " + question.typed_id;
   RETURN_IF_ERROR(CheckNotRefused(subject, answers));
-  RETURN_IF_ERROR(CheckSomeNodeAnswered(subject, answers));
+  const auto lost_node = [](const v1::Facts& facts) {
+    return facts.state() == v1::JOB_STATE_NODE_FAIL;
+  };
+  if (std::ranges::none_of(question.started, lost_node))
+    RETURN_IF_ERROR(CheckSomeNodeAnswered(subject, answers));
   if (question.scheduler_asked) {
     // A job that has only just started may not have reached its nodes.
     const bool may_yet_appear = std::ranges::any_of(
@@ -145,6 +141,16 @@ std::vector<std::string> DescribeFailedNodes(const std::vector<NodeAnswer>& answ
   return FailedNodes(answers).Lines("no figures from ");
 }
 
+absl::Status CheckNotRefused(absl::string_view subject, const std::vector<NodeAnswer>& answers) {
+  for (const NodeAnswer& answer : answers) {
+    if (absl::IsPermissionDenied(answer.report.status())) {
+      return absl::PermissionDeniedError(
+          absl::StrCat("you may not see ", subject, ": ", answer.report.status().message()));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckSomeNodeAnswered(absl::string_view subject,
                                    const std::vector<NodeAnswer>& answers) {
   if (answers.empty() ||
@@ -175,20 +181,31 @@ std::vector<ShownRun> LatestAttempts(std::vector<v1::Run> oldest_first) {
       continue;
     }
     ShownRun& shown = latest[entry->second];
-    if (shown.run.facts().uid() == run.facts().uid()) {
+    if (GroupBySubmission({&shown.run.facts(), &run.facts()}).size() == 1) {
       shown.earlier_attempts.push_back(std::move(shown.run));
     } else {
       shown.earlier_attempts.clear();
     }
     shown.run = std::move(run);
-    shown.run.mutable_facts()->set_restarts(shown.earlier_attempts.size());
+    v1::Facts& facts = *shown.run.mutable_facts();
+    facts.set_restarts(std::max<size_t>(facts.restarts(), shown.earlier_attempts.size()));
   }
   return latest;
 }
 
+void SortByDisplayId(std::vector<ShownRun>& runs) {
+  std::ranges::stable_sort(runs, InDisplayOrder, [](const ShownRun& shown) -> const v1::Facts& {
+    return shown.run.facts();
+  });
+}
+
+size_t CountWaiting(const std::vector<v1::Facts>& unstarted) {
+  return std::ranges::count(unstarted, v1::JOB_STATE_PENDING, &v1::Facts::state);
+}
+
 JobReport MergeJobs(const JobQuestion& question, const RunBuilder& builder) {
   JobReport report{.typed_id = question.typed_id};
-  report.waiting = std::ranges::count(question.unstarted, v1::JOB_STATE_PENDING, &v1::Facts::state);
+  report.waiting = CountWaiting(question.unstarted);
   if (!question.scheduler_asked) report.runs = LatestAttempts(builder);
   for (const v1::Facts& facts : question.started) {
     report.runs.push_back(
@@ -202,16 +219,6 @@ absl::Status CheckHasFigures(const JobQuestion& question, const std::vector<Node
                              const JobReport& report) {
   if (std::ranges::any_of(report.runs, HasFigures)) return absl::OkStatus();
   return ExplainNoFigures(question, answers, report.runs);
-}
-
-absl::StatusOr<JobReport> BuildJobReport(const JobQuestion& question,
-                                         const std::vector<NodeAnswer>& answers,
-                                         const v1::ProcessQuery* query) {
-  const RunBuilder builder(answers);
-  JobReport report = MergeJobs(question, builder);
-  RETURN_IF_ERROR(CheckHasFigures(question, answers, report));
-  if (query != nullptr) AddProcesses(builder, *query, report);
-  return report;
 }
 
 }  // namespace jobtop

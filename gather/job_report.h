@@ -21,15 +21,14 @@ struct JobQuestion {
   bool lists_all_users = false;
 };
 
-// Fails if there is nothing to show. Nodes that are missing from an answer give warnings.
-absl::StatusOr<JobReport> BuildJobReport(const JobQuestion& question,
-                                         const std::vector<NodeAnswer>& answers,
-                                         const v1::ProcessQuery* query);
-
-// The steps of BuildJobReport. The second fails if the answers hold nothing to show.
+// The runs of the jobs in `question`, for a view that keeps asking the same nodes. Nodes that are
+// missing from a run give warnings.
 JobReport MergeJobs(const JobQuestion& question, const RunBuilder& builder);
+
+// Fails, with the reason, if the report has nothing to show.
 absl::Status CheckHasFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
                              const JobReport& report);
+
 void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobReport& report);
 
 absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& facts);
@@ -38,9 +37,17 @@ absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& fac
 std::vector<ShownRun> LatestAttempts(const RunBuilder& builder);
 std::vector<ShownRun> LatestAttempts(std::vector<v1::Run> oldest_first);
 
+void SortByDisplayId(std::vector<ShownRun>& runs);
+
+// How many of these entries wait to start.
+size_t CountWaiting(const std::vector<v1::Facts>& unstarted);
+
 // One line for each cause, with the nodes that it hit.
 std::vector<std::string> DescribeFailedNodes(const std::vector<NodeAnswer>& answers);
 std::vector<std::string> DescribeMissingNodes(const std::vector<ShownRun>& runs);
+
+// PermissionDenied if some node has refused the caller.
+absl::Status CheckNotRefused(absl::string_view subject, const std::vector<NodeAnswer>& answers);
 
 // The reason if no node answered, and OK if one did.
 absl::Status CheckSomeNodeAnswered(absl::string_view subject,

@@ -10,11 +10,14 @@ namespace {
 v1::JobState EndState(bool being_killed, const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   const uint32_t status = run.script_exit().wait_status();
+  if (facts.coming_state() != v1::JOB_STATE_UNSPECIFIED) return facts.coming_state();
+  // Only the scheduler's facts tell a cancellation from the end of the job's time.
+  const bool knows_limit = !run.facts_inferred() && run.unanswered().empty();
   const bool was_stopped = being_killed || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
   const bool is_at_limit =
       facts.has_time_limit_seconds() && run.wall_seconds() >= facts.time_limit_seconds() - 2;
   if (is_at_limit && (was_stopped || status != 0)) return v1::JOB_STATE_TIMEOUT;
-  if (was_stopped) return v1::JOB_STATE_CANCELLED;
+  if (was_stopped && knows_limit) return v1::JOB_STATE_CANCELLED;
   if (run.usage().oom_kills() > 0) return v1::JOB_STATE_OUT_OF_MEMORY;
   if (!run.has_script_exit()) return v1::JOB_STATE_ENDED;
   return status == 0 ? v1::JOB_STATE_COMPLETED : v1::JOB_STATE_FAILED;

@@ -5,44 +5,43 @@
 #include <optional>
 #include <set>
 
+#include "common/units.h"
 #include "model/ending.h"
+#include "model/facts_merge.h"
+#include "model/inferred_run.h"
 #include "model/run_totals.h"
 #include "model/untracked.h"
 
 namespace jobtop {
 namespace {
 
-v1::Facts InferFacts(const Parts& parts) {
-  v1::Facts facts;
-  facts.set_scheduler(parts.front().part().scheduler());
-  facts.set_job_id(parts.front().part().job_id());
-  facts.set_display_id(facts.job_id());
-  std::set<std::string> hosts;
-  for (const NodePart& each : parts) {
-    const v1::Part& part = each.part();
-    hosts.insert(*each.node);
-    if (part.has_uid()) facts.set_uid(part.uid());
-    if (part.role() == v1::ROLE_LEADER) facts.set_script_host(*each.node);
-    if (facts.name().empty()) facts.set_name(part.claims().name());
-    if (!part.claims().display_id().empty()) facts.set_display_id(part.claims().display_id());
-  }
-  facts.mutable_hosts()->Assign(hosts.begin(), hosts.end());
-  const PartSpan span = SpanOf(parts);
-  facts.set_state(span.open ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_ENDED);
-  facts.set_start_time(span.start);
-  if (!span.open) facts.set_end_time(span.end);
-  return facts;
+// A node that was asked under another name, such as its address, goes by the scheduler's.
+const std::string* NameOf(const NodeAnswer& answer, const std::set<absl::string_view>& hosts) {
+  const std::string& own = answer.report->node().name();
+  return !hosts.contains(answer.name) && hosts.contains(own) ? &own : &answer.name;
 }
 
-v1::Run InferRun(const Parts& parts) {
-  v1::Run run;
-  run.set_facts_inferred(true);
-  *run.mutable_facts() = InferFacts(parts);
-  AddNodes(parts, run);
-  *run.mutable_facts()->mutable_allocation() = TotalAllocation(run);
-  SettleWallTime(parts, run);
-  AddUpNodes(run);
-  return run;
+// Moves the parts of that attempt out of `parts`, which have its job id and are in order of start.
+Parts TakePartsOf(const v1::Facts& facts, Parts& parts) {
+  const auto belongs = [&facts](const NodePart& each) {
+    return each.part().scheduler() == facts.scheduler() && BelongsTo(facts, each.part());
+  };
+  // Clocks differ, so a part can seem to start after its attempt's end. But a second script is
+  // that of the next attempt.
+  double next_start_time = INFINITY;
+  bool has_script = false;
+  for (const NodePart& each : parts) {
+    if (!belongs(each) || each.part().role() != v1::ROLE_LEADER) continue;
+    if (std::exchange(has_script, true) && facts.has_end_time() &&
+        each.part().start_time() >= facts.end_time())
+      next_start_time = std::min({next_start_time, each.part().start_time(), facts.end_time() + 1});
+  }
+  const auto others = std::ranges::stable_partition(parts, [&](const NodePart& each) {
+    return belongs(each) && each.part().start_time() < next_start_time;
+  });
+  Parts taken(parts.begin(), others.begin());
+  parts.erase(parts.begin(), others.begin());
+  return taken;
 }
 
 void CompleteFromLeader(const v1::Part& leader, v1::Facts& facts) {
@@ -73,31 +72,34 @@ void MarkMissing(absl::string_view problem, v1::RunNode& node) {
 
 }  // namespace
 
-void KeepHosts(const v1::Facts& earlier, v1::Facts& facts) {
-  if (earlier.has_lustre() && !facts.has_lustre()) *facts.mutable_lustre() = earlier.lustre();
-  for (const std::string& host : earlier.shared_hosts()) {
-    if (std::ranges::count(facts.shared_hosts(), host) == 0) facts.add_shared_hosts(host);
+std::vector<v1::Facts> StoredFacts(const std::vector<NodeAnswer>& answers) {
+  std::vector<v1::Facts> stored;
+  for (const NodeAnswer& answer : answers) {
+    if (answer.report.ok())
+      stored.insert(stored.end(), answer.report->facts().begin(), answer.report->facts().end());
   }
-  if (!facts.hosts_incomplete() || earlier.hosts_incomplete()) return;
-  facts.clear_hosts_incomplete();
-  *facts.mutable_hosts() = earlier.hosts();
-  *facts.mutable_host_cpus() = earlier.host_cpus();
-  *facts.mutable_host_memory_bytes() = earlier.host_memory_bytes();
+  return stored;
 }
 
 RunBuilder::RunBuilder(const std::vector<NodeAnswer>& answers) : answers_(answers) {
-  // Two names can lead to one daemon.
+  std::set<absl::string_view> hosts;
+  for (const NodeAnswer& answer : answers) {
+    if (!answer.report.ok()) continue;
+    for (const v1::Facts& facts : answer.report->facts()) {
+      stored_facts_.emplace(facts.job_id(), &facts);
+      hosts.insert(facts.hosts().begin(), facts.hosts().end());
+    }
+  }
+  // Two names can lead to one daemon, and the archive has copies of what nodes have.
   std::set<std::tuple<std::string, std::string, uint64_t>> seen;
   for (const NodeAnswer& answer : answers) {
-    answer_of_node_.emplace(answer.name, &answer);
+    const std::string* name = answer.report.ok() ? NameOf(answer, hosts) : &answer.name;
+    answer_of_node_.emplace(*name, &answer);
     if (!answer.report.ok()) continue;
-    for (const v1::Facts& facts : answer.report->facts())
-      stored_facts_.emplace(facts.job_id(), &facts);
     for (const v1::PartView& view : answer.report->parts()) {
       const v1::Part& part = view.part();
-      if (seen.emplace(part.node(), part.boot_id(), part.sequence()).second) {
-        parts_of_job_[part.job_id()].push_back({.node = &answer.name, .view = &view});
-      }
+      if (seen.emplace(part.node(), part.boot_id(), part.sequence()).second)
+        parts_of_job_[part.job_id()].push_back({.node = name, .view = &view});
     }
   }
   for (auto& [job_id, parts] : parts_of_job_) {
@@ -116,8 +118,11 @@ void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere,
   const auto found = answer_of_node_.find(node.name());
   if (found == answer_of_node_.end()) return MarkMissing("it was not asked", node);
   const absl::StatusOr<v1::NodeReport>& report = found->second->report;
-  if (!report.ok()) return MarkMissing(report.status().message(), node);
-  if (!WatchedThroughout(report->node(), facts)) {
+  if (!report.ok() || !WatchedThroughout(report->node(), facts)) {
+    const absl::Status failure = report.ok() ? found->second->failure : report.status();
+    if (!failure.ok() && facts.state() == v1::JOB_STATE_NODE_FAIL)
+      return MarkMissing("the node failed at " + FormatLocalTime(facts.end_time()), node);
+    if (!failure.ok()) return MarkMissing(failure.message(), node);
     return MarkMissing("its jobtopd has no records from when the job started", node);
   }
   if (report->unattributed()) {
@@ -134,30 +139,20 @@ void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere,
   usage.set_memory_peak_upper_bytes(0);
 }
 
-v1::Facts RunBuilder::WithStored(v1::Facts facts) const {
-  const auto [first, last] = stored_facts_.equal_range(facts.job_id());
-  for (auto stored = first; stored != last; ++stored) {
-    if (std::abs(stored->second->start_time() - facts.start_time()) <= kMaxClockSkewSeconds &&
-        stored->second->uid() == facts.uid())
-      KeepHosts(*stored->second, facts);
-  }
-  return facts;
-}
-
-// If as many nodes were asked as the job says that it has, they are its nodes.
-void RunBuilder::AddUnusedNodes(const Parts& parts, v1::Run& run) const {
-  const auto says_so = [this](const NodePart& each) {
-    return each.part().claims().node_count() == answers_.size();
-  };
-  if (std::ranges::none_of(parts, says_so)) return;
+// An inferred run has only the nodes that have parts. The job's environment says how many it had.
+void RunBuilder::AddOtherNodes(const Parts& parts, v1::Run& run) const {
+  const uint32_t count = ClaimedNodeCount(parts);
+  if (count == static_cast<uint32_t>(run.nodes_size())) return;
   const std::set<std::string> used(run.facts().hosts().begin(), run.facts().hosts().end());
+  // If as many nodes were asked as the job says that it has, they are its nodes.
+  const bool all_are_its = count == answers_.size();
   for (const NodeAnswer& answer : answers_) {
-    if (!answer.report.ok() || used.contains(answer.name)) continue;
-    run.mutable_facts()->add_hosts(answer.name);
-    run.mutable_facts()->clear_allocation();
+    if (used.contains(answer.name) || (answer.report.ok() && !all_are_its)) continue;
+    if (answer.report.ok()) run.mutable_facts()->add_hosts(answer.name);
     run.add_nodes()->set_name(answer.name);
     DescribeEmptyNode(run.facts(), /*seen_elsewhere=*/true, *run.mutable_nodes()->rbegin());
   }
+  InferAllocation(parts, run);
 }
 
 void RunBuilder::AddUntracked(const Parts& parts, v1::Run& run) const {
@@ -183,15 +178,23 @@ void RunBuilder::AddUntracked(const Parts& parts, v1::Run& run) const {
 }
 
 v1::Run RunBuilder::Build(const v1::Facts& facts) const {
-  Parts parts;
-  std::ranges::copy_if(PartsWithId(facts.job_id()), std::back_inserter(parts),
-                       [&facts](const NodePart& each) { return BelongsTo(facts, each.part()); });
-  v1::Run run;
-  *run.mutable_facts() = WithStored(facts);
-  for (const NodePart& each : parts) {
-    if (each.part().role() == v1::ROLE_LEADER)
-      CompleteFromLeader(each.part(), *run.mutable_facts());
+  v1::Facts completed = facts;
+  const auto [first, last] = stored_facts_.equal_range(facts.job_id());
+  for (auto stored = first; stored != last; ++stored) {
+    if (facts.has_start_time() && IsSameAttempt(*stored->second, facts))
+      FillFacts(*stored->second, completed);
   }
+  Parts parts = PartsWithId(facts.job_id());
+  return BuildFromParts(std::move(completed), TakePartsOf(facts, parts));
+}
+
+v1::Run RunBuilder::BuildFromParts(v1::Facts facts, const Parts& parts) const {
+  for (const NodePart& each : parts) {
+    FillFactsFromClaims(each.part().claims(), facts);
+    if (each.part().role() == v1::ROLE_LEADER) CompleteFromLeader(each.part(), facts);
+  }
+  v1::Run run;
+  *run.mutable_facts() = std::move(facts);
   AddNodes(parts, run);
   for (v1::RunNode& node : *run.mutable_nodes()) {
     if (node.status() != v1::NODE_STATUS_MEASURED)
@@ -201,54 +204,53 @@ v1::Run RunBuilder::Build(const v1::Facts& facts) const {
   SettleWallTime(parts, run);
   AddUpNodes(run);
   AddUntracked(parts, run);
-  if (facts.state() == v1::JOB_STATE_ENDED && run.has_script_exit())
-    SettleEnding(facts.end_time(), /*being_killed=*/false, run);
+  if (run.facts().state() == v1::JOB_STATE_ENDED &&
+      (run.has_script_exit() || run.facts().coming_state() != v1::JOB_STATE_UNSPECIFIED))
+    SettleEnding(run.facts().end_time(), /*being_killed=*/false, run);
   return run;
 }
 
-const v1::Facts* RunBuilder::StoredFactsOf(const v1::Part& part) const {
-  const auto [first, last] = stored_facts_.equal_range(part.job_id());
-  const auto found = std::find_if(first, last, [&part](const auto& entry) {
-    return BelongsTo(*entry.second, part) && part.start_time() < entry.second->end_time() + 1;
-  });
-  return found == last ? nullptr : found->second;
+void RunBuilder::InferAttempts(const Parts& parts, std::vector<v1::Run>& runs) const {
+  std::map<std::string, Parts> parts_of_scheduler;
+  for (const NodePart& each : parts) parts_of_scheduler[each.part().scheduler()].push_back(each);
+  for (const auto& [scheduler, its_parts] : parts_of_scheduler) {
+    for (const Parts& attempt : GroupIntoAttempts(its_parts)) {
+      v1::Run& run = runs.emplace_back(InferRun(attempt));
+      AddOtherNodes(attempt, run);
+      AddUntracked(attempt, run);
+    }
+  }
 }
 
-std::vector<v1::Run> RunBuilder::Infer() const {
+std::vector<v1::Run> RunBuilder::BuildAll(const std::vector<v1::Facts>& known) const {
+  // The first parts of one attempt can pass for the last of the one before, so the later attempt
+  // takes its parts first.
+  std::vector<const v1::Facts*> latest_first;
+  latest_first.reserve(known.size());
+  for (const v1::Facts& facts : known) latest_first.push_back(&facts);
+  std::ranges::stable_sort(latest_first, std::greater(), &v1::Facts::start_time);
+
+  std::map<std::string, Parts> left = parts_of_job_;
   std::vector<v1::Run> runs;
-  for (const auto& [job_id, parts] : parts_of_job_) {
-    std::set<const v1::Facts*> built;
-    for (const Parts& attempt : GroupIntoAttempts(parts)) {
-      const v1::Facts* facts = StoredFactsOf(attempt.front().part());
-      if (facts == nullptr) {
-        v1::Run& run = runs.emplace_back(InferRun(attempt));
-        AddUnusedNodes(attempt, run);
-        AddUntracked(attempt, run);
-      } else if (built.insert(facts).second) {
-        runs.push_back(Build(*facts));
-      }
-    }
-  }
-  for (const NodeAnswer& answer : answers_) {
-    if (answer.report.ok()) continue;
-    for (v1::Run& run : runs) {
-      if (!run.facts_inferred()) continue;
-      v1::RunNode& node = *run.add_nodes();
-      node.set_name(answer.name);
-      MarkMissing(answer.report.status().message(), node);
-    }
-  }
+  runs.reserve(known.size());
+  for (const v1::Facts* facts : latest_first)
+    runs.push_back(BuildFromParts(*facts, TakePartsOf(*facts, left[facts->job_id()])));
+  for (const auto& [job_id, parts] : left) InferAttempts(parts, runs);
   std::ranges::stable_sort(runs, {}, [](const v1::Run& run) { return run.facts().start_time(); });
   return runs;
 }
 
+std::vector<v1::Run> RunBuilder::Infer() const {
+  return BuildAll(MergeFacts(StoredFacts(answers_)));
+}
+
 std::vector<v1::Run> RunBuilder::InferEarlier(const v1::Facts& facts) const {
   Parts parts;
-  std::ranges::copy_if(PartsWithId(facts.job_id()), std::back_inserter(parts),
-                       [&facts](const NodePart& each) {
-                         return IsOwnedAsIn(facts, each.part()) &&
-                                (!facts.has_start_time() || EndedBefore(facts, each.part()));
-                       });
+  std::ranges::copy_if(
+      PartsWithId(facts.job_id()), std::back_inserter(parts), [&facts](const NodePart& each) {
+        return IsOwnedAsIn(facts, each.part()) && each.part().scheduler() == facts.scheduler() &&
+               (!facts.has_start_time() || EndedBefore(facts, each.part()));
+      });
   std::vector<v1::Run> runs;
   for (const Parts& attempt : GroupIntoAttempts(parts)) runs.push_back(InferRun(attempt));
   // Any more belong to a job that had this id before.

@@ -20,6 +20,7 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   if (part.has_survey()) AddSurvey(part.survey(), *node.mutable_survey());
   if (part.has_first_oom_kill() && !node.has_first_oom_kill())
     *node.mutable_first_oom_kill() = part.first_oom_kill();
+  if (HasGap(part.provenance(), v1::GAP_INTERRUPTED)) node.set_interrupted_time(part.end_time());
   if (part.has_script_exit()) *run.mutable_script_exit() = part.script_exit();
   if (run.facts().has_request() &&
       run.facts().request().memory_form() == v1::MEMORY_FORM_UNSPECIFIED)
@@ -33,6 +34,18 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   for (const std::string& alias : part.aliases()) {
     if (std::ranges::count(run.aliases(), alias) == 0) run.add_aliases(alias);
   }
+}
+
+// A site can give its scheduler one CPU for each core. A job's cpuset then has all the threads of
+// as many cores as it has CPUs. A job that is not confined shows nothing, but its node's size does.
+bool CountsCores(const v1::Facts& facts, const v1::RunNode& node, uint32_t cpus) {
+  const v1::Resources& size = node.size();
+  if (size.cores() == size.cpus()) return false;
+  const auto& counts = facts.limits().node_cpus();
+  const bool is_confined = node.allocation().has_cpus() && node.allocation().cpus() < size.cpus();
+  if (is_confined) return node.allocation().cores() == cpus;
+  return std::ranges::count(counts, size.cores()) > 0 &&
+         std::ranges::count(counts, size.cpus()) == 0;
 }
 
 }  // namespace
@@ -90,11 +103,19 @@ void SettleAllocation(v1::Run& run) {
   const v1::Facts& facts = run.facts();
   const v1::Resources confined = TotalAllocation(run);
   const bool cpusets_agree = confined.has_cpus() && confined.cpus() == facts.allocation().cpus();
+  const bool cores_agree = confined.has_cores() && confined.cores() == facts.allocation().cpus();
   for (int i = 0; i < run.nodes_size(); ++i) {
     v1::Resources& share = *run.mutable_nodes(i)->mutable_allocation();
     if (i < facts.host_cpus_size()) {
-      if (share.cpus() != facts.host_cpus(i)) share.clear_cores();
-      share.set_cpus(facts.host_cpus(i));
+      const uint32_t cpus = facts.host_cpus(i);
+      if (CountsCores(facts, run.nodes(i), cpus)) {
+        share.set_cores(cpus);
+      } else if (share.cpus() != cpus) {
+        share.clear_cores();
+      }
+      share.set_cpus(cpus);
+    } else if (cores_agree && CountsCores(facts, run.nodes(i), share.cores())) {
+      share.set_cpus(share.cores());
     } else if (!cpusets_agree) {
       share.clear_cpus();
       share.clear_cores();

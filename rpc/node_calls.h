@@ -18,6 +18,7 @@ inline constexpr const char* kGetLustreMethod = "/jobtop.v1.NodeService/GetLustr
 
 inline constexpr const char* kPushMethod = "/jobtop.v1.ArchiveService/Push";
 inline constexpr const char* kListRunsMethod = "/jobtop.v1.ArchiveService/ListRuns";
+inline constexpr const char* kGetRecordsMethod = "/jobtop.v1.ArchiveService/GetRecords";
 inline constexpr const char* kGetUsageMethod = "/jobtop.v1.ArchiveService/GetUsage";
 inline constexpr const char* kWatchRunsMethod = "/jobtop.v1.ArchiveService/WatchRuns";
 

@@ -21,6 +21,7 @@ void PutAllocation(Json& object, const v1::Resources& allocation) {
 Json NodeObject(const v1::Run& run, const v1::RunNode& node) {
   Json object = {{"name", node.name()}, {"status", NodeStatusName(node.status())}};
   Put(object, "problem", node.problem());
+  if (node.has_interrupted_time()) object["interrupted_time"] = Rounded(node.interrupted_time());
   PutAllocation(object, node.allocation());
   PutNumbers(object, node.usage());
   Put(object, "cpu_efficiency", CpuEfficiency(run, node));
@@ -46,6 +47,8 @@ void PutProvenance(Json& object, const v1::Run& run) {
   Json& gaps = object["gaps"] = Json::array();
   for (const int gap : provenance.gaps()) gaps.push_back(GapName(static_cast<v1::Gap>(gap)));
   if (run.facts().hosts_incomplete()) gaps.push_back("nodes_unlisted");
+  for (const v1::Unanswered& each : run.unanswered())
+    object["unanswered"].push_back({{"missing", each.missing()}, {"problem", each.problem()}});
   object["complete"] = IsComplete(run);
   object["facts_inferred"] = run.facts_inferred();
 }
@@ -209,9 +212,11 @@ std::string JobsJson(const JobReport& report) {
 }
 
 std::string SummaryJson(const JobReport& report) {
-  if (report.runs.size() == 1 && report.waiting == 0) return Dump(AttemptsObject(report.runs[0]));
+  if (report.runs.size() == 1 && report.waiting == 0 && report.missing_tasks.empty())
+    return Dump(AttemptsObject(report.runs[0]));
   Json object = {{"job_id", report.typed_id}, {"runs", Json::array()}};
   for (const ShownRun& shown : report.runs) object["runs"].push_back(AttemptsObject(shown));
+  Put(object, "missing_tasks", report.missing_tasks);
   if (report.recommendation) object["recommendation"] = AdviceObject(*report.recommendation);
   return Dump(object);
 }

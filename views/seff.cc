@@ -52,6 +52,15 @@ void AddEfficiencies(const v1::Run& run, Lines& lines) {
   }
 }
 
+// seff prints 0 for a job that was killed. Where a job failed in an unknown way, 0 would mislead.
+std::string SeffExitCode(const v1::Facts& facts) {
+  const bool is_unknown = facts.state() == v1::JOB_STATE_ENDED ||
+                          (facts.state() == v1::JOB_STATE_FAILED && facts.exit_code() == 0);
+  if (facts.has_exit_signal()) return absl::StrCat(" (exit code ", 128 + facts.exit_signal(), ")");
+  if (!facts.has_end_time() || is_unknown) return "";
+  return absl::StrCat(" (exit code ", facts.exit_code(), ")");
+}
+
 std::string SeffOf(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   Lines lines = {"Job ID: " + facts.job_id()};
@@ -59,9 +68,8 @@ std::string SeffOf(const v1::Run& run) {
     lines.emplace_back("Array Job ID: " + facts.display_id());
   lines.emplace_back("Cluster: " + facts.cluster());
   lines.emplace_back(absl::StrCat("User/Group: ", OwnerName(facts), "/", facts.group()));
-  lines.emplace_back(absl::StrCat(
-      "State: ", absl::AsciiStrToUpper(StateName(facts.state())),
-      facts.has_end_time() ? absl::StrCat(" (exit code ", facts.exit_code(), ")") : ""));
+  lines.emplace_back(absl::StrCat("State: ", absl::AsciiStrToUpper(StateName(facts.state())),
+                                  SeffExitCode(facts)));
   if (facts.allocation().cpus() == 1) {
     lines.emplace_back("Cores: 1");
   } else {

@@ -30,6 +30,8 @@ struct JobReport {
   std::string typed_id;
   std::vector<ShownRun> runs;
   size_t waiting = 0;  // Entries under the same id that have not started.
+  // Why some tasks of an array are, or may be, left out. Empty if it has them all.
+  std::string missing_tasks;
   std::vector<ShownProcess> processes;
   size_t matching_processes = 0;  // Before any limit.
   std::vector<std::string> warnings;

@@ -1,6 +1,8 @@
 #include "views/summary_notes.h"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "common/host_list.h"
@@ -9,6 +11,37 @@
 #include "model/merge.h"
 
 namespace jobtop {
+namespace {
+
+// The scheduler does not say which of a job's nodes failed, but those are the ones that fell
+// silent.
+std::string NodeFailureNote(const v1::Run& run) {
+  if (run.facts().state() != v1::JOB_STATE_NODE_FAIL) return "";
+  std::vector<std::string> failed;
+  std::optional<double> figures_time;
+  for (const v1::RunNode& node : run.nodes()) {
+    if (node.has_interrupted_time() || node.status() == v1::NODE_STATUS_MISSING)
+      failed.push_back(node.name());
+    if (node.has_interrupted_time())
+      figures_time = std::min(figures_time.value_or(INFINITY), node.interrupted_time());
+  }
+  if (failed.empty()) return "";
+  return absl::StrCat(failed.size() == 1 ? "Node " : "Nodes ", CompressHostList(failed),
+                      " failed at ", FormatLocalTime(run.facts().end_time()), ".",
+                      figures_time ? absl::StrCat(" The figures from there go up to ",
+                                                  FormatLocalTime(*figures_time), ".")
+                                   : "");
+}
+
+}  // namespace
+
+std::string ComponentNote(const v1::Facts& facts) {
+  const size_t mark = facts.display_id().find('+');
+  if (mark == std::string::npos) return "";
+  return absl::StrCat("This is only component ", facts.display_id().substr(mark + 1),
+                      " of a heterogeneous job. 'jobtop summary ",
+                      facts.display_id().substr(0, mark), "' shows all its components.");
+}
 
 uint64_t MemoryTolerance(const v1::Usage& usage) {
   return std::max(usage.memory_peak_bytes() / 20, 16 * kMiB);
@@ -28,11 +61,19 @@ std::vector<std::string> Caveats(const v1::Run& run) {
   const auto note_if = [&notes](bool holds, std::string note) {
     if (holds) notes.push_back(std::move(note));
   };
+  const std::string node_failure = NodeFailureNote(run);
+  note_if(!node_failure.empty(), node_failure);
+  for (const v1::Unanswered& each : run.unanswered())
+    notes.push_back(absl::StrCat("This summary lacks ", each.missing(), ": ", each.problem(), "."));
+  note_if(run.facts().state() == v1::JOB_STATE_ENDED && !run.facts_inferred(),
+          absl::StrCat("The job's exit status is not known here. Once the scheduler has recorded "
+                       "it, 'jobtop summary ",
+                       run.facts().display_id(), "' gives a grade and advice."));
   const std::vector<std::string> missing = MissingNodes(run);
   note_if(!missing.empty(), "Partial: these figures leave out " + CompressHostList(missing) + ".");
   note_if(run.facts().hosts_incomplete(),
           "Partial: the scheduler has not named all its nodes, so some may be left out.");
-  note_if(run.facts_inferred(),
+  note_if(run.facts_inferred() && run.unanswered().empty(),
           "No scheduler was asked: times and limits are as the nodes saw them.");
   note_if(run.facts().has_end_time() && run.has_wall_seconds() &&
               run.wall_seconds() < provenance.interval_seconds() &&
@@ -55,7 +96,7 @@ std::vector<std::string> Caveats(const v1::Run& run) {
               run.nodes(),
               [](const v1::RunNode& node) { return node.status() == v1::NODE_STATUS_IDLE; }),
           "No step has run.");
-  note_if(HasGap(provenance, v1::GAP_INTERRUPTED),
+  note_if(HasGap(provenance, v1::GAP_INTERRUPTED) && node_failure.empty(),
           "Incomplete: the job ended while jobtopd was down, so its end is missing.");
   note_if(HasGap(provenance, v1::GAP_START_UNSEEN),
           "jobtopd started after the job did, so early commands and I/O may be missing.");

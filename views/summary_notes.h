@@ -15,4 +15,7 @@ bool PeakIsInDoubt(const v1::Usage& usage);
 // What a reader must know to trust the figures.
 std::vector<std::string> Caveats(const v1::Run& run);
 
+// For a component of a heterogeneous job that is shown without the others. "" for any other job.
+std::string ComponentNote(const v1::Facts& facts);
+
 }  // namespace jobtop

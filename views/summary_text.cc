@@ -258,9 +258,11 @@ std::string RunText(const ShownRun& shown, std::vector<std::string> notes, bool 
   return absl::StrJoin(blocks, "\n");
 }
 
-std::string AttemptsText(const ShownRun& shown, const SummaryStyle& style) {
+std::string AttemptsText(const ShownRun& shown, const SummaryStyle& style, bool is_alone) {
   std::vector<std::string> texts;
   std::vector<std::string> notes;
+  if (std::string note = ComponentNote(shown.run.facts()); is_alone && !note.empty())
+    notes.push_back(std::move(note));
   if (const uint32_t restarts = shown.run.facts().restarts(); restarts > 0) {
     notes.push_back(absl::StrCat("This is attempt ", restarts + 1, ".",
                                  shown.earlier_attempts.size() < restarts
@@ -334,7 +336,8 @@ Lines AdviceLines(const std::string& lead, const v1::Advice& advice) {
 std::string SummaryText(const JobReport& report, const SummaryStyle& style) {
   std::vector<std::string> texts;
   if (!report.recommendation || style.all_attempts || style.verbose) {
-    for (const ShownRun& shown : report.runs) texts.push_back(AttemptsText(shown, style));
+    for (const ShownRun& shown : report.runs)
+      texts.push_back(AttemptsText(shown, style, report.runs.size() == 1));
   }
   if (report.recommendation) texts.push_back(SpreadText(report));
   if (report.waiting > 0) texts.emplace_back("Other jobs under this id have not started.\n");
@@ -355,6 +358,8 @@ std::string BriefSummaryText(const ShownRun& shown) {
                 kSummaryWidth),
            lines);
   }
+  if (const std::string note = ComponentNote(run.facts()); !note.empty())
+    Append(Wrap("", note, kSummaryWidth), lines);
   for (const v1::Advice& advice : shown.assessment.advice()) Append(AdviceLines("", advice), lines);
   return PlainText(lines);
 }

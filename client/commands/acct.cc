@@ -18,8 +18,8 @@ bool HasPipedInput() {
 }
 
 absl::Status AskArchiveForUsage(const ClientOptions& options, ShownUsage& usage) {
-  ASSIGN_OR_RETURN(const Cluster cluster, OpenCluster(options));
-  ASSIGN_OR_RETURN(v1::GetUsageResponse response, cluster.GetUsage(usage.query));
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options));
+  ASSIGN_OR_RETURN(v1::GetUsageResponse response, cluster->archive().GetUsage(usage.query));
   if (response.only_own() && options.jobs.user && FindUser(*options.jobs.user) != getuid())
     return absl::PermissionDeniedError("only root and support staff may see another user's usage");
   usage.report = std::move(*response.mutable_report());

@@ -3,7 +3,10 @@
 
 #include "absl/status/statusor.h"
 #include "client/options.h"
+#include "gather/assess_report.h"
+#include "gather/client_sources.h"
 #include "gather/cluster.h"
+#include "gather/job_locator.h"
 
 namespace jobtop {
 
@@ -38,7 +41,7 @@ absl::StatusOr<std::string> OwnJobSummary(const Cluster& cluster, const OwnJob& 
                                           const ClientOptions& options);
 
 // Loads the configuration.
-absl::StatusOr<Cluster> OpenCluster(const ClientOptions& options);
+absl::StatusOr<Cluster::Shared> OpenCluster(const ClientOptions& options);
 
 // What SummaryCommand prints, of a report that has been assessed.
 std::string FormatSummary(const JobReport& report, const ClientOptions& options);

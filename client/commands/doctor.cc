@@ -24,7 +24,7 @@ constexpr const char* kSyncClocks = "Run chronyd or another NTP client on every 
 
 v1::Diagnosis JudgeSilence(const NodeAddress& node, const absl::Status& failure) {
   const std::string message(failure.message());
-  const std::string found = message.substr(0, message.find("; "));
+  const std::string found = CauseOf(failure);
   const std::string loss = "Live views and summaries of the jobs on it.";
   if (absl::StrContains(message, "clocks")) return ErrorOf("clock", {found, loss, kSyncClocks});
   if (absl::StrContains(message, "munged") || absl::StrContains(message, "MUNGE"))
@@ -79,27 +79,25 @@ class Doctor {
     const absl::Status status =
         credential.ok() ? munge.Decode(*credential).status() : credential.status();
     has_munge_ = status.ok();
-    const std::string message(status.message());
     found_.Add(
         host_,
         has_munge_
             ? AllWell("munge", "munged answers")
-            : ErrorOf("munge", {message.substr(0, message.find("; ")),
-                                "Every call between hosts. Only the local socket works.",
-                                "Run 'systemctl enable --now munge', or set auth.munge_socket."}));
+            : ErrorOf("munge",
+                      {CauseOf(status), "Every call between hosts. Only the local socket works.",
+                       "Run 'systemctl enable --now munge', or set auth.munge_socket."}));
   }
 
-  // False if the scheduler says that no job runs on this host.
-  bool CheckScheduler() {
-    const std::vector<std::unique_ptr<Scheduler>> all = AllSchedulers(config_.scheduler);
-    const Scheduler* scheduler = DetectScheduler(all, config_.scheduler);
+  // Returns the scheduler, if there is one and it answers.
+  const Scheduler* CheckScheduler() {
+    const Scheduler* scheduler = DetectScheduler(cluster_.known_schedulers(), config_.scheduler);
     const std::string loss = "Finding a job's nodes, and what it asked for. Commands need --nodes.";
     if (scheduler == nullptr) {
       found_.Add(host_, config_.scheduler.name == "none"
                             ? AllWell("scheduler", "none, as configured")
                             : WarningOf("scheduler", {"jobtop finds none", loss,
                                                       "Put squeue, qstat or bjobs in PATH."}));
-      return true;
+      return nullptr;
     }
     if (const absl::Status status = scheduler->ListJobs(getuid()).status(); !status.ok()) {
       found_.Add(
@@ -107,15 +105,32 @@ class Doctor {
           ErrorOf("scheduler",
                   {std::string(status.message()), loss,
                    "Make the scheduler's own commands work here, or correct scheduler.name."}));
-      return true;
+      return nullptr;
     }
     found_.Add(host_, AllWell("scheduler", scheduler->title() + " answers"));
     for (const v1::Diagnosis& diagnosis : scheduler->Diagnose()) found_.Add(host_, diagnosis);
-    return scheduler->HasNode(host_);
+    return scheduler;
   }
 
-  void NoteLoginNode() {
-    found_.Add(host_, AllWell("daemon", "none is needed here; check compute nodes with --nodes"));
+  void CheckAllNodes(const Scheduler& scheduler) {
+    const absl::StatusOr<std::vector<SchedulerHost>> hosts = scheduler.ListHosts();
+    if (!hosts.ok() || hosts->empty()) {
+      return found_.Add(
+          host_, WarningOf("daemon", {hosts.ok() ? scheduler.title() + " lists no nodes to you"
+                                                 : CauseOf(hosts.status()),
+                                      "The checks of the compute nodes.",
+                                      "Run the doctor as root, or name the nodes with --nodes."}));
+    }
+    std::vector<std::string> names;
+    for (const SchedulerHost& host : *hosts) {
+      if (host.is_up) {
+        names.push_back(host.name);
+      } else {
+        found_.Add(host.name, AllWell("daemon", "not checked, since " + scheduler.title() +
+                                                    " says that the node is down or powered off"));
+      }
+    }
+    CheckDaemons(JobLocator(cluster_, &scheduler).AddressesOf(names));
   }
 
   // Returns the answer of the first, if it gave one.
@@ -124,7 +139,7 @@ class Doctor {
     std::optional<v1::GetStatusResponse> first;
     v1::GetStatusResponse answer;
     const double asked_time = Instant::Now().wall;
-    CallEach(*cluster_.NewFanOut(), nodes, kGetStatusMethod, v1::GetStatusRequest(), answer,
+    CallEach(*cluster_.nodes().NewFanOut(), nodes, kGetStatusMethod, v1::GetStatusRequest(), answer,
              [&](size_t i, const absl::Status& status) {
                if (!status.ok()) return of_node[i].push_back(JudgeSilence(nodes[i], status));
                if (i == 0) first = answer;
@@ -150,7 +165,7 @@ class Doctor {
       return;
     }
     if (!has_munge_) return;
-    const NodeAddress node = cluster_.AddressOf(local.name(), local.name());
+    const NodeAddress node = cluster_.nodes().AddressOf(local.name(), local.name());
     const absl::Status status = Ask(node).status();
     found_.Add(
         host_,
@@ -171,8 +186,7 @@ class Doctor {
     found_.Add(
         archive->name,
         ErrorOf("archive",
-                {absl::StrCat("the archive does not answer: ",
-                              status.message().substr(0, status.message().find("; "))),
+                {absl::StrCat("the archive does not answer: ", CauseOf(status)),
                  "Reports, and jobs that nodes have forgotten. Nodes keep their records meanwhile.",
                  absl::StrCat("Start jobtop-archive there, and let TCP port ", archive->port,
                               " through.")}));
@@ -181,8 +195,8 @@ class Doctor {
  private:
   absl::StatusOr<v1::GetStatusResponse> Ask(const NodeAddress& node) const {
     v1::GetStatusResponse answer;
-    RETURN_IF_ERROR(
-        CallOne(*cluster_.NewFanOut(), node, kGetStatusMethod, v1::GetStatusRequest(), answer));
+    RETURN_IF_ERROR(CallOne(*cluster_.nodes().NewFanOut(), node, kGetStatusMethod,
+                            v1::GetStatusRequest(), answer));
     return answer;
   }
 
@@ -196,15 +210,17 @@ class Doctor {
 }  // namespace
 
 absl::StatusOr<int> DoctorCommand(const ClientOptions& options) {
-  ASSIGN_OR_RETURN(const Cluster cluster, OpenCluster(options));
-  Doctor doctor(cluster);
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options));
+  Doctor doctor(*cluster);
   doctor.CheckMunge();
-  const bool may_run_jobs = options.socket || doctor.CheckScheduler();
-  if (!options.nodes.empty() || options.socket) {
-    doctor.CheckDaemons(cluster.fixed_nodes());
-  } else if (!may_run_jobs && access(cluster.config().daemon.socket.c_str(), F_OK) != 0) {
-    doctor.NoteLoginNode();
-  } else if (const auto local = doctor.CheckDaemons(cluster.fixed_nodes())) {
+  const Scheduler* scheduler = options.socket ? nullptr : doctor.CheckScheduler();
+  if (cluster->has_chosen_nodes()) {
+    doctor.CheckDaemons(cluster->fixed_nodes());
+  } else if (scheduler != nullptr && !scheduler->HasNode(ShortHostName())) {
+    // A login node can run a daemon too, as a relay or on a Lustre server.
+    if (cluster->nodes().LocalDaemon()) doctor.CheckDaemons(cluster->fixed_nodes());
+    doctor.CheckAllNodes(*scheduler);
+  } else if (const auto local = doctor.CheckDaemons(cluster->fixed_nodes())) {
     doctor.CheckOwnPort(*local);
   }
   doctor.CheckArchive();

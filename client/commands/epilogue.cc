@@ -32,14 +32,14 @@ bool IsChosen(const std::vector<std::string>& chosen, const std::string& name) {
 
 absl::Status PrintEpilogue(const ClientOptions& options) {
   if (Environment("JOBTOP_SUMMARY") == "off") return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Cluster cluster, OpenCluster(options));
-  const std::optional<OwnJob> job = cluster.FindOwnJob();
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options));
+  const std::optional<OwnJob> job = JobLocator(*cluster).FindOwnJob();
   if (!job)
     return absl::InvalidArgumentError("this is no job's epilogue; try 'jobtop summary JOBID'");
-  const Config::Epilogue& pilot = cluster.config().epilogue;
+  const Config::Epilogue& pilot = cluster->config().epilogue;
   if (!IsChosen(pilot.queues, job->queue) || !IsChosen(pilot.users, job->user))
     return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string text, OwnJobSummary(cluster, *job, options));
+  ASSIGN_OR_RETURN(const std::string text, OwnJobSummary(*cluster, *job, options));
   return Print(text.empty() || options.format != Format::kText ? text : "\n" + text);
 }
 
@@ -57,8 +57,11 @@ absl::StatusOr<std::string> OwnJobSummary(const Cluster& cluster, const OwnJob& 
   if (options.format == Format::kText && !options.summary.verbose)
     request.set_form(options.command == ClientOptions::Command::kEpilogue ? v1::RUN_FORM_EPILOGUE
                                                                           : v1::RUN_FORM_TEXT);
+  const NodeAddress node = job.first_host.empty()
+                               ? cluster.fixed_nodes().front()
+                               : JobLocator(cluster).AddressesOf({job.first_host}).front();
   ASSIGN_OR_RETURN(v1::GetRunResponse response,
-                   cluster.GetRun(job.first_host, request, kCallSeconds));
+                   cluster.nodes().GetRun(node, request, kCallSeconds));
   if (!response.has_run()) return EscapeLines(response.text());
   return FormatSummary(
       {.typed_id = job.job_id,

@@ -21,8 +21,8 @@ bool IsRefusal(const NodeAnswer& answer) {
 // The scheduler's list stands even if no node answers.
 absl::StatusOr<JobReport> AskScheduler(const Cluster& cluster, std::optional<uid_t> owner,
                                        const std::string& host) {
-  ASSIGN_OR_RETURN(const JobPlan plan, cluster.LocateJobs(owner, host));
-  std::vector<NodeAnswer> answers = cluster.GetParts(plan, nullptr, /*details=*/false);
+  ASSIGN_OR_RETURN(const JobPlan plan, JobLocator(cluster).LocateJobs(owner, host));
+  std::vector<NodeAnswer> answers = cluster.nodes().GetParts(plan, nullptr, /*details=*/false);
   if (owner && std::ranges::any_of(answers, IsRefusal)) {
     RETURN_IF_ERROR(CheckSomeNodeAnswered("the jobs of " + UserName(*owner), answers));
   }
@@ -37,7 +37,7 @@ absl::StatusOr<JobReport> AskScheduler(const Cluster& cluster, std::optional<uid
 }
 
 absl::StatusOr<JobReport> AskDaemons(const Cluster& cluster, std::optional<uid_t> owner) {
-  std::vector<NodeAnswer> answers = cluster.ListParts(owner);
+  std::vector<NodeAnswer> answers = cluster.nodes().ListParts(cluster.fixed_nodes(), owner);
   RETURN_IF_ERROR(
       CheckSomeNodeAnswered(owner ? "the jobs of " + UserName(*owner) : "all jobs", answers));
   JobReport report{.warnings = DescribeFailedNodes(answers)};

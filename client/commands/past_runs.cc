@@ -14,6 +14,7 @@
 #include "common/clock.h"
 #include "common/status.h"
 #include "model/advice/assess.h"
+#include "model/facts_merge.h"
 
 namespace jobtop {
 namespace {
@@ -60,25 +61,26 @@ absl::StatusOr<JobReport> RunsInFiles(const std::vector<std::string>& ids,
                                       const ClientOptions& options) {
   v1::UsageQuery query = options.history.query;
   query.set_user(options.jobs.user.value_or(""));
-  std::vector<v1::Run> runs;
+  std::vector<v1::Facts> records;
   RETURN_IF_ERROR(ReadFiles(options.history.files, [&](const JobRecord& record,
                                                        const std::function<v1::Facts()>& describe) {
     const auto covers = [&record](const std::string& id) { return CoversId(id, record.job_id); };
-    if (runs.size() <= kMaxPastRuns && Selects(query, record) &&
+    if (records.size() <= kMaxPastRuns && Selects(query, record) &&
         (ids.empty() || std::ranges::any_of(ids, covers)))
-      runs.push_back(RunOfRecord(describe()));
+      records.push_back(describe());
   }));
-  if (runs.size() > kMaxPastRuns) return TooManyRuns();
+  if (records.size() > kMaxPastRuns) return TooManyRuns();
   const std::string typed = absl::StrJoin(ids, ",");
-  if (runs.empty()) {
+  if (records.empty()) {
     return absl::NotFoundError(absl::StrCat(absl::StrJoin(options.history.files.paths, ", "),
                                             " has no finished job",
                                             ids.empty() ? " that fits" : " " + typed,
                                             "; 'jobtop acct --jobs' lists those that it has"));
   }
-  std::stable_sort(runs.begin(), runs.end(), [](const v1::Run& a, const v1::Run& b) {
-    return a.facts().end_time() < b.facts().end_time();
-  });
+  std::ranges::stable_sort(records, {}, &v1::Facts::end_time);
+  std::vector<v1::Run> runs;
+  for (const v1::Facts& facts : AttemptsInRecords(std::move(records)))
+    runs.push_back(RunOfRecord(facts));
   return JobReport{.typed_id = typed, .runs = LatestAttempts(std::move(runs))};
 }
 
@@ -93,7 +95,7 @@ absl::StatusOr<JobReport> RunsInArchive(const Cluster& cluster, const ClientOpti
   if (times.has_until_time()) request.set_until_time(times.until_time());
   JobReport report;
   size_t count = 0;
-  RETURN_IF_ERROR(cluster.ListArchived(request, [&](v1::Run run) {
+  RETURN_IF_ERROR(cluster.archive().ListRuns(request, [&](v1::Run run) {
     if (++count > kMaxPastRuns) return;
     ShownRun& shown = report.runs.emplace_back(ShownRun{.run = std::move(run)});
     if (!outline_only) return;

@@ -74,8 +74,8 @@ absl::Status PrintPerfLogs(const std::vector<NodeAddress>& nodes,
 
 absl::Status PerfLogCommand(const ClientOptions& options) {
   if (options.perflog.saved_log) return PrintSavedLog(*options.perflog.saved_log, options.format);
-  ASSIGN_OR_RETURN(const Cluster cluster, OpenCluster(options));
-  const std::vector<NodeAddress>& nodes = cluster.fixed_nodes();
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options));
+  const std::vector<NodeAddress>& nodes = cluster->fixed_nodes();
   std::vector<absl::StatusOr<v1::GetPerfLogResponse>> answers(nodes.size());
   v1::GetPerfLogResponse shown;
   const auto keep = [&](size_t index, const absl::Status& status) {
@@ -83,12 +83,13 @@ absl::Status PerfLogCommand(const ClientOptions& options) {
     if (!status.ok()) answers[index] = status;
   };
   if (options.perflog.show) {
-    CallEach(*cluster.NewFanOut(), nodes, kGetPerfLogMethod, v1::GetPerfLogRequest(), shown, keep);
+    CallEach(*cluster->nodes().NewFanOut(), nodes, kGetPerfLogMethod, v1::GetPerfLogRequest(),
+             shown, keep);
   } else {
     v1::SetPerfLogRequest request;
     *request.mutable_settings() = options.perflog.settings;
     v1::SetPerfLogResponse response;
-    CallEach(*cluster.NewFanOut(), nodes, kSetPerfLogMethod, request, response,
+    CallEach(*cluster->nodes().NewFanOut(), nodes, kSetPerfLogMethod, request, response,
              [&](size_t index, const absl::Status& status) {
                *shown.mutable_settings() = response.settings();
                keep(index, status);

@@ -8,7 +8,7 @@
 namespace jobtop {
 
 absl::Status PsCommand(const Cluster& cluster, const ClientOptions& options) {
-  ASSIGN_OR_RETURN(JobReport report, cluster.Report(*options.job_id, &options.processes));
+  ASSIGN_OR_RETURN(JobReport report, ReportJob(cluster, *options.job_id, &options.processes));
   if (HasEnded(report)) {
     report.warnings.push_back("job " + report.typed_id + " has ended; 'jobtop summary " +
                               report.typed_id + "' says what it used");

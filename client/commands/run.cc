@@ -66,10 +66,10 @@ absl::StatusOr<std::string> Summarize(const PrivateDaemon& daemon, const ChildOu
   RETURN_IF_ERROR(daemon.Finish(outcome.usage));
   config.auth = {};
   config.network.timeout_seconds = 10;  // There is one chance, perhaps on an overloaded machine.
-  ASSIGN_OR_RETURN(const Cluster cluster, Cluster::AtSocket(daemon.socket(), config));
-  ASSIGN_OR_RETURN(JobReport report, cluster.Report(kRunJobId, nullptr));
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, Cluster::AtSocket(daemon.socket(), config));
+  ASSIGN_OR_RETURN(JobReport report, ReportJob(*cluster, kRunJobId, nullptr));
   AddFacts(options.run, outcome, report.runs.front().run);
-  cluster.Assess(report);
+  AssessReport(*cluster, report);
   return FormatSummary(report, options);
 }
 

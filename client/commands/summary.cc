@@ -35,7 +35,7 @@ absl::StatusOr<JobReport> ReportAll(const Cluster& cluster, const std::vector<st
   absl::Status failure;
   std::set<std::string> seen;
   for (const std::string& id : ids) {
-    absl::StatusOr<JobReport> report = cluster.Report(id, nullptr);
+    absl::StatusOr<JobReport> report = ReportJob(cluster, id, nullptr);
     if (absl::IsInvalidArgument(report.status())) return report;
     failure.Update(report.status());
     if (!report.ok()) {
@@ -46,6 +46,7 @@ absl::StatusOr<JobReport> ReportAll(const Cluster& cluster, const std::vector<st
       if (seen.insert(shown.run.facts().job_id()).second) all.runs.push_back(std::move(shown));
     }
     all.waiting += report->waiting;
+    if (all.missing_tasks.empty()) all.missing_tasks = report->missing_tasks;
     all.warnings.insert(all.warnings.end(), report->warnings.begin(), report->warnings.end());
   }
   if (all.runs.empty() && !failure.ok()) return failure;
@@ -72,8 +73,9 @@ std::string SummaryByKind(const Cluster& cluster, JobReport report, Format forma
   for (ShownRun& shown : report.runs)
     kinds[KindOf(shown.run.facts())].runs.push_back(std::move(shown));
   for (auto& [kind, each] : kinds) {
+    each.missing_tasks = report.missing_tasks;
     DropEarlyFailures(each.runs);
-    cluster.Assess(each, /*recommend=*/true);
+    AssessReport(cluster, each, /*recommend=*/true);
   }
   if (format == Format::kText) return KindsText(kinds);
   return format == Format::kJson ? KindsJson(kinds) : KindsCsv(kinds);
@@ -86,6 +88,33 @@ absl::StatusOr<JobReport> FindRuns(const Cluster& cluster, const ClientOptions& 
   if (options.history.has_times())
     return absl::InvalidArgumentError("give job ids or times, not both");
   return ReportAll(cluster, ids);
+}
+
+absl::Status PrintSummary(const Cluster& cluster, JobReport report, const ClientOptions& options) {
+  PrintWarnings(report.warnings);
+  if (options.summary.by_name)
+    return Print(SummaryByKind(cluster, std::move(report), options.format));
+  if (report.runs.empty() && report.waiting == 0)
+    return absl::NotFoundError("no job ended in that time");
+  AssessReport(cluster, report);
+  return Print(FormatSummary(report, options));
+}
+
+absl::Status SummarizeOwnJob(const Cluster& cluster, const ClientOptions& options) {
+  if (options.summary.by_name)
+    return absl::InvalidArgumentError("--by name needs job ids, --since or --from");
+  std::optional<OwnJob> job = JobLocator(cluster).FindOwnJob();
+  if (!job)
+    return absl::InvalidArgumentError(
+        "outside a job, JOBID is required; 'jobtop jobs' lists yours");
+  if (options.summary.exit_status) job->wait_status = *options.summary.exit_status << 8U;
+  const absl::StatusOr<std::string> text = OwnJobSummary(cluster, *job, options);
+  if (text.ok()) return Print(*text);
+  // salloc's shell runs where salloc did, which is seldom one of the job's nodes.
+  const bool is_elsewhere = absl::IsNotFound(text.status()) || !cluster.nodes().LocalDaemon();
+  if (!is_elsewhere || options.socket) return text.status();
+  ASSIGN_OR_RETURN(JobReport report, ReportJob(cluster, job->job_id, nullptr));
+  return PrintSummary(cluster, std::move(report), options);
 }
 
 }  // namespace
@@ -108,24 +137,10 @@ std::string FormatSummary(const JobReport& report, const ClientOptions& options)
 
 absl::Status SummaryCommand(const Cluster& cluster, const ClientOptions& options) {
   if (options.summary.job_ids.empty() && options.history.files.paths.empty() &&
-      !options.history.has_times()) {
-    if (options.summary.by_name)
-      return absl::InvalidArgumentError("--by name needs job ids, --since or --from");
-    const std::optional<OwnJob> job = cluster.FindOwnJob();
-    if (!job)
-      return absl::InvalidArgumentError(
-          "outside a job, JOBID is required; 'jobtop jobs' lists yours");
-    ASSIGN_OR_RETURN(const std::string text, OwnJobSummary(cluster, *job, options));
-    return Print(text);
-  }
+      !options.history.has_times())
+    return SummarizeOwnJob(cluster, options);
   ASSIGN_OR_RETURN(JobReport report, FindRuns(cluster, options));
-  PrintWarnings(report.warnings);
-  if (options.summary.by_name)
-    return Print(SummaryByKind(cluster, std::move(report), options.format));
-  if (report.runs.empty() && report.waiting == 0)
-    return absl::NotFoundError("no job ended in that time");
-  cluster.Assess(report);
-  return Print(FormatSummary(report, options));
+  return PrintSummary(cluster, std::move(report), options);
 }
 
 }  // namespace jobtop

@@ -1,5 +1,7 @@
 #include "client/commands/watch.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "client/commands/commands.h"
 #include "client/output.h"
@@ -23,8 +25,9 @@ absl::StatusOr<Subject> FindJobs(const std::shared_ptr<const Cluster>& cluster,
                                  const ClientOptions& options, const std::string& host) {
   ASSIGN_OR_RETURN(std::optional<uid_t> owner, WhoseJobs(options.jobs));
   if (!host.empty()) owner.reset();
-  return SubjectOf(
-      [cluster, owner, host](bool /*with_others*/) { return cluster->LocateJobs(owner, host); });
+  return SubjectOf([cluster, owner, host](bool /*with_others*/) {
+    return JobLocator(*cluster).LocateJobs(owner, host);
+  });
 }
 
 absl::StatusOr<Snapshot> AwaitFrame(Feed& feed) {
@@ -73,17 +76,65 @@ absl::Status PrintFrames(const Cluster& cluster, Subject subject, const ClientOp
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<Subject> FindJob(const std::shared_ptr<const Cluster>& cluster,
-                                const std::string& id) {
-  return SubjectOf(LocatorOf(cluster, id));
+absl::Status PrintEnd(const Cluster& cluster, Snapshot end, const ClientOptions& options) {
+  AssessReport(cluster, end.report);
+  PrintWarnings(end.report.warnings);
+  return Print(options.format == Format::kJson ? FrameJson(end)
+                                               : FormatSummary(end.report, options));
 }
+
+absl::Status Watch(const Cluster::Shared& cluster, Subject subject, bool may_use_screen,
+                   const ClientOptions& options) {
+  std::unique_ptr<Terminal> terminal = may_use_screen ? Terminal::Open() : nullptr;
+  if (terminal == nullptr) return PrintFrames(*cluster, std::move(subject), options);
+  return WatchOnScreen(cluster, std::move(subject), std::move(terminal), options);
+}
+
+// For a running job that the scheduler hides from the caller, and that its nodes show.
+Feed::Locator LocatorThroughNodes(const Cluster::Shared& cluster, const std::string& id) {
+  return [cluster, id](bool /*with_others*/) -> absl::StatusOr<JobPlan> {
+    ASSIGN_OR_RETURN(const JobReport report, ReportJob(*cluster, id, nullptr));
+    std::vector<v1::Facts> jobs;
+    jobs.reserve(report.runs.size());
+    for (const ShownRun& shown : report.runs) jobs.push_back(shown.run.facts());
+    const uid_t owner = jobs.front().uid();
+    JobPlan plan = JobLocator(*cluster).PlanFor(std::move(jobs), owner);
+    plan.question.typed_id = report.typed_id;
+    return plan;
+  };
+}
+
+absl::Status WatchJob(const Cluster::Shared& cluster, const std::string& id, bool may_use_screen,
+                      const ClientOptions& options) {
+  absl::StatusOr<Subject> subject = SubjectOf(LocatorOf(cluster, id));
+  const bool has_ended =
+      subject.ok() && subject->plan.question.unstarted.empty() &&
+      !subject->plan.question.started.empty() &&
+      std::ranges::all_of(subject->plan.question.started, [](const v1::Facts& facts) {
+        return facts.state() >= v1::JOB_STATE_ENDED;
+      });
+  absl::Status status = subject.status();
+  if (subject.ok() && !has_ended) {
+    status = Watch(cluster, *std::move(subject), may_use_screen, options);
+    // The id may have passed from a job of the caller's to another user's.
+    if (!absl::IsPermissionDenied(status)) return status;
+  } else if (!subject.ok() && !absl::IsNotFound(status)) {
+    return status;
+  }
+  ASSIGN_OR_RETURN(JobReport report, ReportJob(*cluster, id, nullptr));
+  if (HasEnded(report))
+    return PrintEnd(*cluster, {.time = Instant::Now().wall, .report = std::move(report)}, options);
+  ASSIGN_OR_RETURN(Subject hidden, SubjectOf(LocatorThroughNodes(cluster, id)));
+  return Watch(cluster, std::move(hidden), may_use_screen, options);
+}
+
+}  // namespace
 
 Feed::Locator LocatorOf(const std::shared_ptr<const Cluster>& cluster, const std::string& id) {
   return [cluster, id](bool with_others) {
-    absl::StatusOr<JobPlan> plan = cluster->Locate(id);
-    if (plan.ok() && with_others) cluster->NoteSharedHosts(plan->question);
+    const JobLocator locator(*cluster);
+    absl::StatusOr<JobPlan> plan = locator.Locate(id);
+    if (plan.ok() && with_others) locator.NoteSharedHosts(plan->question);
     return plan;
   };
 }
@@ -102,12 +153,8 @@ bool IsOver(const Feed& feed, const Snapshot& snapshot) {
 
 absl::Status PrintFinalSummary(const Cluster& cluster, const Feed& feed, const Snapshot& last,
                                const ClientOptions& options) {
-  Snapshot end{.time = last.time,
-               .report = cluster.Report(feed.CurrentPlan(), nullptr).value_or(last.report)};
-  cluster.Assess(end.report);
-  PrintWarnings(end.report.warnings);
-  return Print(options.format == Format::kJson ? FrameJson(end)
-                                               : FormatSummary(end.report, options));
+  JobReport report = ReportJob(cluster, feed.question().typed_id, nullptr).value_or(last.report);
+  return PrintEnd(cluster, {.time = last.time, .report = std::move(report)}, options);
 }
 
 absl::Status WatchCommand(const std::shared_ptr<const Cluster>& cluster,
@@ -115,16 +162,14 @@ absl::Status WatchCommand(const std::shared_ptr<const Cluster>& cluster,
   const ClientOptions::Watch& watch = options.watch;
   const bool may_use_screen = !watch.batch && options.format == Format::kText && OutputTerminal();
   const bool is_bare = !options.job_id && !options.jobs.user && !options.jobs.all_users;
-  const std::string host = is_bare ? cluster->ThisNode() : "";
+  const std::string host = is_bare ? JobLocator(*cluster).ThisNode() : "";
   const bool wants_frames = watch.batch || watch.frames || watch.delay_seconds > 0;
   if (!options.job_id && !may_use_screen && !wants_frames)
     return JobsCommand(*cluster, options, host);
 
-  ASSIGN_OR_RETURN(Subject subject, options.job_id ? FindJob(cluster, *options.job_id)
-                                                   : FindJobs(cluster, options, host));
-  std::unique_ptr<Terminal> terminal = may_use_screen ? Terminal::Open() : nullptr;
-  if (terminal == nullptr) return PrintFrames(*cluster, std::move(subject), options);
-  return WatchOnScreen(cluster, std::move(subject), std::move(terminal), options);
+  if (options.job_id) return WatchJob(cluster, *options.job_id, may_use_screen, options);
+  ASSIGN_OR_RETURN(Subject subject, FindJobs(cluster, options, host));
+  return Watch(cluster, std::move(subject), may_use_screen, options);
 }
 
 }  // namespace jobtop

@@ -7,7 +7,7 @@
 #include "client/options.h"
 #include "client/screen/view_state.h"
 #include "client/terminal.h"
-#include "gather/cluster.h"
+#include "gather/job_locator.h"
 
 namespace jobtop {
 
@@ -16,9 +16,6 @@ struct Subject {
   JobPlan plan;
   Feed::Locator locate;
 };
-
-absl::StatusOr<Subject> FindJob(const std::shared_ptr<const Cluster>& cluster,
-                                const std::string& id);
 
 Feed::Locator LocatorOf(const std::shared_ptr<const Cluster>& cluster, const std::string& id);
 

@@ -94,8 +94,8 @@ class ScreenLoop {
     const ShownRun& shown = list.snapshot->report.runs[index];
     const v1::Facts& facts = shown.run.facts();
     const Feed::Locator locate = LocatorOf(cluster_, facts.display_id());
-    View& job =
-        views_.emplace_back(*cluster_, Subject{cluster_->PlanForOne(facts), locate}, options_);
+    View& job = views_.emplace_back(
+        *cluster_, Subject{JobLocator(*cluster_).PlanForOne(facts), locate}, options_);
     job.state.came_from_list = true;
     job.state.query.clear_filter();
   }

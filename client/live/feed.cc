@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "model/facts_merge.h"
 #include "model/untracked.h"
 #include "views/words.h"
 
@@ -167,7 +168,7 @@ void Feed::TakeSchedulersAnswer() {
   } else if (plan.ok() && plan->question.started.size() == 1 &&
              plan_.question.started.size() == 1 &&
              plan->question.started[0].state() >= v1::JOB_STATE_ENDED) {
-    KeepHosts(plan_.question.started[0], plan->question.started[0]);
+    FillFacts(plan_.question.started[0], plan->question.started[0]);
     plan_.question.started = plan->question.started;
   }
   has_new_plan_ = true;

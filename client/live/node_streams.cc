@@ -32,7 +32,8 @@ void KeepTimelines(v1::NodeReport& older, v1::NodeReport& newer) {
 }  // namespace
 
 NodeStreams::NodeStreams(const Cluster& cluster)
-    : fan_out_(cluster.NewFanOut()), timeout_seconds_(cluster.config().network.timeout_seconds) {}
+    : fan_out_(cluster.nodes().NewFanOut()),
+      timeout_seconds_(cluster.config().network.timeout_seconds) {}
 
 void NodeStreams::Follow(const std::vector<NodeAddress>& nodes,
                          const std::vector<v1::WatchPartsRequest>& requests) {

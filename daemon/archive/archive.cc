@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <set>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -16,6 +17,10 @@
 #include "common/status.h"
 #include "common/units.h"
 #include "daemon/archive/archive_tables.h"
+#include "daemon/archive/stored_runs.h"
+#include "model/job_ids.h"
+#include "model/untracked.h"
+#include "rpc/node_calls.h"
 
 namespace jobtop {
 namespace {
@@ -57,7 +62,7 @@ absl::StatusOr<std::vector<RunKey>> FindRuns(Sqlite& database, const v1::ListRun
   constexpr absl::string_view kPage =
       " AND end_time >= ?1 AND end_time < ?2 AND (end_time, job_id, start_time) > (?3, ?4, ?5)";
   const std::string& id = request.job_id();
-  const std::string array = id.substr(0, id.find_first_of("_+[."));
+  const std::string array = std::string(WholeJobId(id));
   std::string sql = absl::StrCat(kColumns, owner ? "WHERE uid = ?7" : "WHERE ?7 IS NULL", kPage);
   std::vector<Sqlite::Value> values = {std::max(request.since_time(), after.end_time),
                                        request.has_until_time() ? request.until_time() : INFINITY,
@@ -113,6 +118,22 @@ absl::StatusOr<std::vector<v1::WatchRunsResponse>> ReadFeed(Sqlite& database,
     }
   }
   return page;
+}
+
+// The ids, as nodes know them, of the jobs that these ids stand for.
+absl::StatusOr<std::set<std::string>> FindJobIds(Sqlite& database,
+                                                 const v1::GetRecordsRequest& request) {
+  std::set<std::string> found;
+  for (const std::string& id : request.job_ids()) {
+    // A job that still runs, or whose node has died, is not yet among the runs.
+    found.insert(id);
+    const absl::string_view array = WholeJobId(id);
+    RETURN_IF_ERROR(ForCaller(database.Run(
+        "SELECT job_id FROM runs INDEXED BY runs_by_array WHERE array_id = ?1 AND (?1 = ?2 OR "
+        "display_id = ?2)",
+        {array, id}, [&found](const Sqlite::Row& row) { found.emplace(row.Bytes(0)); })));
+  }
+  return found;
 }
 
 JobRecord RecordOfRow(const Sqlite::Row& row) {
@@ -178,7 +199,7 @@ bool Archive::IndexSome() {
   if (!has_changes_ || stopping_) return false;
   const Timed timed({"store_index", "IndexChangedJobs"});
   const absl::Status status = writer_->Transact([this] {
-    ASSIGN_OR_RETURN(has_changes_, IndexChangedJobs(*writer_, config_, 200));
+    ASSIGN_OR_RETURN(has_changes_, IndexChangedJobs(*writer_, config_, 200, unsettled_));
     return absl::OkStatus();
   });
   has_changes_ = has_changes_ || !status.ok();
@@ -199,6 +220,13 @@ bool Archive::RemoveSome() {
 
 void Archive::KeepTidy() {
   const double start = Uptime();
+  {
+    const std::lock_guard lock(mutex_);
+    const absl::Status status =
+        MarkUnsettled(*writer_, Instant::Now().wall - UnsettledRuns::kLongestAgeSeconds);
+    if (!status.ok()) spdlog::error("cannot write {}: {}", path(), std::string(status.message()));
+    has_changes_ = true;
+  }
   double removal_uptime = 0;
   while (true) {
     if (Uptime() >= removal_uptime && !RemoveSome()) removal_uptime = Uptime() + 3600;
@@ -273,6 +301,52 @@ absl::StatusOr<v1::ListRunsResponse> Archive::ListRuns(uid_t caller,
       keys[0].uid != caller)
     return NotTheirs();
   return response;
+}
+
+absl::StatusOr<v1::GetRecordsResponse> Archive::GetRecords(uid_t caller,
+                                                           const v1::GetRecordsRequest& request) {
+  if (request.job_ids_size() > kMaxSelectedJobs)
+    return absl::InvalidArgumentError("a call may name at most 10,000 jobs");
+  const std::optional<uid_t> owner = access_.SeesAll(caller) ? std::nullopt : std::optional(caller);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Sqlite> reader, OpenReader());
+  ASSIGN_OR_RETURN(const std::set<std::string> job_ids, FindJobIds(*reader, request));
+  v1::GetRecordsResponse response;
+  size_t bytes = 0;
+  bool has_refused = false;
+  for (auto id = job_ids.lower_bound(request.page_token()); id != job_ids.end(); ++id) {
+    if (bytes > kBytesOfPage) {
+      response.set_next_page_token(*id);
+      break;
+    }
+    // The archive files untracked work under names that no job has.
+    if (id->starts_with(kUntracked)) continue;
+    absl::StatusOr<std::vector<NodeAnswer>> answers = LoadRecords(*reader, *id, owner);
+    if (absl::IsPermissionDenied(answers.status())) {
+      has_refused = true;
+      continue;
+    }
+    RETURN_IF_ERROR(ForCaller(answers.status()));
+    for (NodeAnswer& answer : *answers) {
+      bytes += answer.report->ByteSizeLong();
+      *response.add_reports() = *std::move(answer.report);
+    }
+  }
+  if (has_refused && response.reports().empty() && request.page_token().empty()) return NotTheirs();
+  return response;
+}
+
+std::vector<v1::Facts> Archive::TakeUnsettled(size_t most, double interval_seconds) {
+  const std::lock_guard lock(mutex_);
+  return unsettled_.TakeDue(most, interval_seconds);
+}
+
+absl::Status Archive::AddFacts(const std::vector<v1::Facts>& found) {
+  const std::lock_guard lock(mutex_);
+  has_changes_ = true;
+  return writer_->Transact([&] {
+    for (const v1::Facts& facts : found) RETURN_IF_ERROR(StoreFoundFacts(*writer_, facts));
+    return absl::OkStatus();
+  });
 }
 
 absl::Status Archive::WatchRuns(uid_t caller, const v1::WatchRunsRequest& request,

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/config.h"
+#include "daemon/archive/unsettled_runs.h"
 #include "daemon/server/access.h"
 #include "daemon/store/state_folder.h"
 #include "jobtop/v1/archive_service.pb.h"
@@ -27,6 +28,8 @@ class Archive {
 
   absl::StatusOr<v1::PushResponse> Push(uid_t caller, const v1::PushRequest& request);
   absl::StatusOr<v1::ListRunsResponse> ListRuns(uid_t caller, const v1::ListRunsRequest& request);
+  absl::StatusOr<v1::GetRecordsResponse> GetRecords(uid_t caller,
+                                                    const v1::GetRecordsRequest& request);
   absl::StatusOr<v1::GetUsageResponse> GetUsage(uid_t caller, const v1::GetUsageRequest& request);
 
   // Returns once `send` has returned false. It gets null at least once a second while there is no
@@ -35,6 +38,10 @@ class Archive {
                          const std::function<bool(const v1::WatchRunsResponse*)>& send);
 
   void Configure(const Config& config);
+
+  // For FactsFiller: as UnsettledRuns::TakeDue, and storing what the scheduler then said.
+  std::vector<v1::Facts> TakeUnsettled(size_t most, double interval_seconds);
+  absl::Status AddFacts(const std::vector<v1::Facts>& found);
 
  private:
   void KeepTidy();
@@ -52,6 +59,7 @@ class Archive {
   std::mutex mutex_;
   Config config_;
   std::unique_ptr<Sqlite> writer_;
+  UnsettledRuns unsettled_;
   bool has_changes_ = true;
   bool stopping_ = false;
   std::condition_variable stop_;

@@ -7,6 +7,7 @@
 #include "common/status.h"
 #include "common/version.h"
 #include "daemon/archive/archive.h"
+#include "daemon/archive/facts_filler.h"
 #include "daemon/health/self_checks.h"
 #include "daemon/server/admin_service.h"
 #include "daemon/server/relay_service.h"
@@ -30,6 +31,11 @@ class ArchiveService final : public v1::ArchiveService::Service {
   grpc::Status ListRuns(grpc::ServerContext* call, const v1::ListRunsRequest* request,
                         v1::ListRunsResponse* response) override {
     return Answer(*call, kListRunsMethod, &Archive::ListRuns, *request, *response);
+  }
+
+  grpc::Status GetRecords(grpc::ServerContext* call, const v1::GetRecordsRequest* request,
+                          v1::GetRecordsResponse* response) override {
+    return Answer(*call, kGetRecordsMethod, &Archive::GetRecords, *request, *response);
   }
 
   grpc::Status GetUsage(grpc::ServerContext* call, const v1::GetUsageRequest* request,
@@ -76,14 +82,17 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
                                       .port));
   ASSIGN_OR_RETURN(const std::unique_ptr<Archive> archive,
                    Archive::Open(config, endpoint->access()));
+  FactsFiller filler(*archive, config.scheduler);
   PerfLogger perflog(config.perflog, "archive.perflog." + config.daemon.node_name);
   const SelfReport self{
       .perflog = perflog,
       .service = v1::ArchiveService::service_full_name(),
       .diagnose =
-          [&reloader, folder = CheckStateFolder(config.archive.directory)] {
+          [&reloader, &filler, scheduler = config.scheduler,
+           folder = CheckStateFolder(config.archive.directory)] {
             std::vector<v1::Diagnosis> found = {AllWell("archive", "answers"), folder};
             reloader.Diagnose(found);
+            CheckArchivesScheduler(scheduler, filler.status(), found);
             return found;
           },
       .is_serving = [] { return true; }};
@@ -100,6 +109,7 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
   const auto apply = [&](const Settings& settings) {
     endpoint->Apply(settings);
     archive->Configure(settings.config);
+    filler.Configure(settings.config.scheduler);
     perflog.Configure(settings.config.perflog);
     return absl::OkStatus();
   };

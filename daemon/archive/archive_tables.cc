@@ -1,18 +1,17 @@
 #include "daemon/archive/archive_tables.h"
 
-#include <cmath>
-#include <map>
-
 #include <zlib.h>
 
 #include "absl/strings/str_cat.h"
 #include "common/clock.h"
 #include "common/status.h"
 #include "common/users.h"
+#include "daemon/archive/stored_runs.h"
 #include "model/advice/assess.h"
 #include "model/efficiency.h"
-#include "model/merge.h"
-#include "model/run_builder.h"
+#include "model/facts_merge.h"
+#include "model/job_ids.h"
+#include "model/submissions.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -21,12 +20,6 @@ namespace {
 using Value = Sqlite::Value;
 
 Value Whole(uint64_t number) { return static_cast<int64_t>(number); }
-
-// A scheduler may add a domain to a node's own name for itself.
-std::string ShortName(const std::string& host) {
-  const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
-  return is_address ? host : host.substr(0, host.find('.'));
-}
 
 absl::Status MarkChanged(Sqlite& database, const std::string& job_id) {
   return database.Run("INSERT OR IGNORE INTO changed VALUES (?)", {job_id});
@@ -51,6 +44,13 @@ absl::Status StorePart(Sqlite& database, const std::string& node, const v1::Part
   return absl::OkStatus();
 }
 
+absl::Status StoreFacts(Sqlite& database, const v1::Facts& facts) {
+  const std::string record = facts.SerializeAsString();
+  RETURN_IF_ERROR(database.Run("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)",
+                               {facts.job_id(), facts.start_time(), facts.end_time(), record}));
+  return MarkChanged(database, facts.job_id());
+}
+
 absl::Status StorePeriod(Sqlite& database, const std::string& node, const v1::Period& period) {
   const std::vector<Value> values = {node, period.start_time(), period.end_time()};
   RETURN_IF_ERROR(
@@ -63,107 +63,16 @@ absl::Status StorePeriod(Sqlite& database, const std::string& node, const v1::Pe
       values);
 }
 
-// What each node would answer, had it kept its records.
-class StoredAnswers {
- public:
-  explicit StoredAnswers(Sqlite& database) : database_(database) {}
-
-  absl::StatusOr<std::vector<NodeAnswer>> Load(const std::string& job_id) {
-    std::vector<v1::Facts> attempts;
-    absl::Status parsed;
-    RETURN_IF_ERROR(database_.Run(
-        "SELECT record FROM facts WHERE job_id = ?", {job_id},
-        [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, attempts.emplace_back())); }));
-    RETURN_IF_ERROR(database_.Run("SELECT node, renewed_time, record FROM parts WHERE job_id = ?",
-                                  {job_id},
-                                  [&](const Sqlite::Row& row) { parsed.Update(AddPart(row)); }));
-    RETURN_IF_ERROR(parsed);
-    std::map<std::string, std::string> names;
-    for (const v1::Facts& facts : attempts) {
-      for (const std::string& host : facts.hosts())
-        reports_[names.emplace(ShortName(host), host).first->first];
-      Cover(facts.start_time(), facts.end_time());
-    }
-    std::vector<NodeAnswer> answers;
-    for (auto& [node, report] : reports_) {
-      RETURN_IF_ERROR(AddSurroundings(node, report));
-      if (answers.empty()) report.mutable_facts()->Assign(attempts.begin(), attempts.end());
-      answers.push_back(
-          {.name = names.contains(node) ? names[node] : node, .report = std::move(report)});
-    }
-    return answers;
-  }
-
- private:
-  void Cover(double start, double end) {
-    start_ = std::min(start_, start);
-    end_ = std::max(end_, end);
-  }
-
-  absl::Status AddPart(const Sqlite::Row& row) {
-    v1::Part& part = *reports_[std::string(row.Bytes(0))].add_parts()->mutable_part();
-    RETURN_IF_ERROR(row.Parse(2, part));
-    if (!part.closed() && row.IsNull(1)) {
-      part.set_closed(true);
-      part.clear_activity();
-      AddGap(v1::GAP_INTERRUPTED, *part.mutable_provenance());
-    }
-    if (part.has_uid() && part.end_time() >= owner_time_) {
-      owner_ = part.uid();
-      owner_time_ = part.end_time();
-    }
-    Cover(part.start_time(), part.end_time());
-    return absl::OkStatus();
-  }
-
-  absl::Status AddSurroundings(const std::string& node, v1::NodeReport& report) {
-    report.mutable_node()->set_complete_since_time(INFINITY);
-    RETURN_IF_ERROR(
-        database_.Run("SELECT start_time, end_time FROM periods WHERE node = ? AND start_time <= ? "
-                      "AND end_time >= ?",
-                      {node, end_, start_}, [&report](const Sqlite::Row& row) {
-                        v1::Period& period = *report.mutable_node()->add_complete_periods();
-                        period.set_start_time(row.Real(0));
-                        period.set_end_time(row.Real(1));
-                      }));
-    if (!owner_) return absl::OkStatus();
-    v1::UntrackedReport& untracked = *report.mutable_untracked();
-    untracked.set_uid(*owner_);
-    absl::Status parsed;
-    const std::string id = absl::StrCat(kUntracked, " ", *owner_, " ", node);
-    // A sequence number is about the time, in microseconds, at which its part was found.
-    const double last_sequence = (end_ + 60) * 1e6;
-    RETURN_IF_ERROR(database_.Run(
-        "SELECT record FROM parts WHERE job_id = ? AND end_time >= ? AND sequence <= ? ORDER BY "
-        "end_time LIMIT 256",
-        {id, start_, last_sequence},
-        [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, *untracked.add_stays())); }));
-    if (untracked.stays().empty()) return parsed;
-    RETURN_IF_ERROR(database_.Run(
-        "SELECT record FROM parts WHERE node = ? AND uid = ? AND end_time >= ? AND sequence <= ? "
-        "AND job_id <> ? LIMIT 256",
-        {node, Whole(*owner_), start_, last_sequence, id},
-        [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, *untracked.add_jobs())); }));
-    return parsed;
-  }
-
-  Sqlite& database_;
-  std::map<std::string, v1::NodeReport> reports_;
-  std::optional<uid_t> owner_;
-  double owner_time_ = 0;
-  double start_ = INFINITY;
-  double end_ = 0;
-};
-
 absl::Status IndexRun(Sqlite& database, const v1::Run& run, bool is_first, const Config& config) {
   const v1::Facts& facts = run.facts();
   const v1::Assessment assessment = Assess(run, config);
   const std::string fault = assessment.advice().empty() ? "" : assessment.advice(0).id();
   const std::string user =
       facts.user().empty() && facts.has_uid() ? UserName(facts.uid()) : facts.user();
-  const std::string array = facts.display_id().substr(0, facts.display_id().find_first_of("_+[."));
+  const std::string array = std::string(WholeJobId(facts.display_id()));
   // A run that lacks a node would pass for an idle one.
-  const bool is_known = run.usage().has_cpu_seconds() && MissingNodes(run).empty();
+  const bool is_known =
+      run.usage().has_cpu_seconds() && MissingNodes(run).empty() && !facts.hosts_incomplete();
   RETURN_IF_ERROR(
       database.Run("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
                    "?, ?, ?, ?, ?, ?)",
@@ -267,12 +176,7 @@ const Schema& ArchiveSchema() {
 absl::StatusOr<std::string> StorePush(Sqlite& database, const v1::PushRequest& push, double now) {
   const std::string node = ShortName(push.node().name());
   for (const v1::Part& part : push.parts()) RETURN_IF_ERROR(StorePart(database, node, part, now));
-  for (const v1::Facts& facts : push.facts()) {
-    const std::string record = facts.SerializeAsString();
-    RETURN_IF_ERROR(database.Run("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)",
-                                 {facts.job_id(), facts.start_time(), facts.end_time(), record}));
-    RETURN_IF_ERROR(MarkChanged(database, facts.job_id()));
-  }
+  for (const v1::Facts& facts : push.facts()) RETURN_IF_ERROR(StoreFacts(database, facts));
   std::string bookmark;
   RETURN_IF_ERROR(
       database.Run("SELECT bookmark FROM nodes WHERE node = ?", {node},
@@ -291,20 +195,36 @@ absl::StatusOr<std::string> StorePush(Sqlite& database, const v1::PushRequest& p
   return push.bookmark();
 }
 
+absl::Status StoreFoundFacts(Sqlite& database, const v1::Facts& found) {
+  v1::Facts facts = found;
+  RETURN_IF_ERROR(database.Run("SELECT record FROM facts WHERE job_id = ?", {found.job_id()},
+                               [&](const Sqlite::Row& row) {
+                                 v1::Facts stored;
+                                 if (!row.Parse(0, stored).ok() || !IsSameAttempt(stored, found))
+                                   return;
+                                 FillFacts(found, stored);
+                                 facts = std::move(stored);
+                               }));
+  return StoreFacts(database, facts);
+}
+
+absl::Status MarkUnsettled(Sqlite& database, double since_time) {
+  return database.Run(
+      "INSERT OR IGNORE INTO changed SELECT job_id FROM runs WHERE end_time >= ?1 AND (state = ?2 "
+      "OR "
+      "NOT EXISTS (SELECT 1 FROM facts WHERE facts.job_id = runs.job_id AND facts.start_time = "
+      "runs.start_time))",
+      {since_time, Whole(v1::JOB_STATE_ENDED)});
+}
+
 absl::Status CloseSilentParts(Sqlite& database, double time) {
   RETURN_IF_ERROR(database.Run(
       "INSERT OR IGNORE INTO changed SELECT job_id FROM parts WHERE renewed_time < ?", {time}));
   return database.Run("UPDATE parts SET renewed_time = NULL WHERE renewed_time < ?", {time});
 }
 
-absl::StatusOr<std::vector<v1::Run>> JoinRuns(Sqlite& database, const std::string& job_id) {
-  ASSIGN_OR_RETURN(const std::vector<NodeAnswer> answers, StoredAnswers(database).Load(job_id));
-  std::vector<v1::Run> runs = RunBuilder(answers).Infer();
-  std::erase_if(runs, [](const v1::Run& run) { return !run.facts().has_end_time(); });
-  return runs;
-}
-
-absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, int most) {
+absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, int most,
+                                      UnsettledRuns& unsettled) {
   std::vector<std::string> ids;
   RETURN_IF_ERROR(database.Run("SELECT job_id FROM changed LIMIT ?", {Whole(most)},
                                [&ids](const Sqlite::Row& row) { ids.emplace_back(row.Bytes(0)); }));
@@ -317,12 +237,12 @@ absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, in
     RETURN_IF_ERROR(database.Run("DELETE FROM runs WHERE job_id = ?", {id}));
     for (size_t i = 0; i < runs->size(); ++i) {
       const v1::Run& run = (*runs)[i];
-      const bool is_first = i == 0 || (*runs)[i - 1].facts().uid() != run.facts().uid() ||
-                            (!run.facts_inferred() && run.facts().restarts() == 0 &&
-                             !(*runs)[i - 1].facts_inferred());
+      const bool is_first =
+          i == 0 || GroupBySubmission({&(*runs)[i - 1].facts(), &run.facts()}).size() > 1;
       RETURN_IF_ERROR(IndexRun(database, run, is_first, config));
     }
     RETURN_IF_ERROR(AddToFeed(database, id, *runs));
+    unsettled.Note(id, *runs);
   }
   return std::ssize(ids) == most;
 }

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/config.h"
+#include "daemon/archive/unsettled_runs.h"
 #include "daemon/store/state_folder.h"
 #include "jobtop/v1/archive_service.pb.h"
 
@@ -21,12 +22,16 @@ absl::StatusOr<std::string> StorePush(Sqlite& database, const v1::PushRequest& p
 absl::Status CloseSilentParts(Sqlite& database, double time);
 
 // Indexes up to `most` of the jobs that pushes have changed. True if more are left.
-absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, int most);
+absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, int most,
+                                      UnsettledRuns& unsettled);
+
+// Stores facts that the archive has looked up itself. What a node said of the attempt prevails.
+absl::Status StoreFoundFacts(Sqlite& database, const v1::Facts& found);
+
+// Has the recent runs that may lack the scheduler's final word indexed again.
+absl::Status MarkUnsettled(Sqlite& database, double since_time);
 
 // Removes some of what ended before `time`. True if more is left.
 absl::StatusOr<bool> RemoveOlderThan(Sqlite& database, double time);
-
-// The finished runs of one job id, as nodes know it, the oldest first.
-absl::StatusOr<std::vector<v1::Run>> JoinRuns(Sqlite& database, const std::string& job_id);
 
 }  // namespace jobtop

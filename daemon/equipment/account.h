@@ -44,7 +44,7 @@ class EquipmentAccount {
   struct Grant {
     std::vector<uint32_t> indices;
     std::future<absl::StatusOr<std::vector<uint32_t>>> answer;
-    double ask_time = 0;  // Infinite once there is no more to ask.
+    double ask_time = 0;  // 0 until it is planned, and infinite once there is no more to ask.
     int asks = 0;
   };
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "common/clock.h"
 #include "common/instruments.h"
@@ -65,9 +66,16 @@ class GpuSource final : public EquipmentSource {
       grant.ask_time =
           answer.ok() || grant.asks == kMostAsksForGpus ? INFINITY : Uptime() + 30 * grant.asks;
     }
+    if (std::isfinite(grant.ask_time) && tenant.claims != nullptr && tenant.claims->lists_gpus()) {
+      grant.indices.assign(tenant.claims->gpus().begin(), tenant.claims->gpus().end());
+      grant.ask_time = INFINITY;
+    }
+    if (grant.ask_time == 0)
+      grant.ask_time =
+          Uptime() + find_.spread_seconds * std::uniform_real_distribution(0.1, 1.0)(random_);
     if (Uptime() < grant.ask_time || tenant.job_id.empty()) return;
     const auto task = std::make_shared<std::packaged_task<absl::StatusOr<std::vector<uint32_t>>()>>(
-        std::bind_front(find_, tenant.scheduler, tenant.job_id));
+        std::bind_front(find_.find, tenant.scheduler, tenant.job_id));
     auto answer = task->get_future();
     if (!questions_.TrySubmit([task] { (*task)(); })) return;
     grant.answer = std::move(answer);
@@ -123,6 +131,7 @@ class GpuSource final : public EquipmentSource {
   }
 
   const GpuFinder find_;
+  std::minstd_rand random_{std::random_device()()};
   WorkerPool questions_{2};
   std::unique_ptr<GpuLibrary> library_;
   std::vector<GpuReading> previous_;

@@ -17,6 +17,7 @@ struct Tenant {
   EquipmentAccount* account = nullptr;
   std::string scheduler;
   std::string job_id;
+  const v1::Claims* claims = nullptr;  // Null until its environment has been read.
   double start_time = 0;
   double cpu_seconds = 0;
   std::function<bool(pid_t)> has_process;
@@ -46,9 +47,15 @@ std::shared_ptr<EquipmentSource> MakeTrafficSource(OperationName name, CounterRe
                                                    KernelRoots roots);
 std::shared_ptr<EquipmentSource> MakeEnergySource(KernelRoots roots);
 
-// Asks the scheduler which of this node's GPUs a job was given. It must own all that it touches.
-using GpuFinder = std::function<absl::StatusOr<std::vector<uint32_t>>(const std::string& scheduler,
-                                                                      const std::string& job_id)>;
+// Asks the scheduler which of this node's GPUs a job was given, where its environment does not say.
+struct GpuFinder {
+  // It must own all that it touches.
+  std::function<absl::StatusOr<std::vector<uint32_t>>(const std::string& scheduler,
+                                                      const std::string& job_id)>
+      find;
+  // Each node waits a random share of this, so that a large job's nodes do not all ask at once.
+  double spread_seconds = 0;
+};
 std::shared_ptr<EquipmentSource> MakeGpuSource(GpuFinder find);
 
 }  // namespace jobtop

@@ -11,9 +11,12 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/clock.h"
+#include "common/status.h"
 #include "common/units.h"
+#include "common/users.h"
 #include "schedulers/diagnosis.h"
 #include "schedulers/queries.h"
+#include "schedulers/registry.h"
 
 namespace jobtop {
 
@@ -53,19 +56,36 @@ v1::Diagnosis CheckCgroups(const std::string& cgroup_root) {
 
 v1::Diagnosis CheckExitRecords(const absl::Status& listening) {
   if (listening.ok()) return AllWell("exit-records", "the kernel sends them");
-  return WarningOf("exit-records", {absl::StrCat("there are none (", listening.message(), ")"),
-                                    "The names and I/O of brief commands.",
-                                    "Run jobtopd with CAP_NET_ADMIN, outside any container."});
+  return WarningOf("exit-records",
+                   {absl::StrCat("there are none (", listening.message(), ")"),
+                    "The names and I/O of brief commands. Under Slurm, also the grade and advice "
+                    "in each job's output, which need the script's exit status.",
+                    "Run jobtopd with CAP_NET_ADMIN, outside any container."});
 }
 
-v1::Diagnosis CheckDaemonsScheduler(const Scheduler* scheduler, const std::string& configured) {
-  if (scheduler != nullptr && scheduler->FindCommand())
-    return AllWell("scheduler", "jobtopd has the commands of " + scheduler->title());
-  if (configured == "none") return AllWell("scheduler", "none, as configured");
-  return WarningOf(
-      "scheduler",
-      {"jobtopd has no scheduler's commands", "Requests and other nodes in the epilogue's summary.",
-       "Put PATH and the scheduler's variables in /etc/jobtop/environment, and restart jobtopd."});
+void CheckArchivesScheduler(const Config::Scheduler& config, const absl::Status& last_query,
+                            std::vector<v1::Diagnosis>& found) {
+  const std::string loss =
+      "In reports, the time limits of brief jobs, and whether they were cancelled.";
+  if (!last_query.ok()) {
+    found.push_back(
+        WarningOf("archive", {"it cannot look up how jobs ended: " + CauseOf(last_query), loss,
+                              "Make the scheduler's commands work for root on that host."}));
+  } else if (config.name != "none" && DetectScheduler(AllSchedulers(config), config) == nullptr) {
+    found.push_back(WarningOf("archive", {"it has no scheduler's commands", loss,
+                                          "Install them there, or put their PATH in "
+                                          "/etc/jobtop/environment and restart jobtop-archive."}));
+  }
+}
+
+void CheckSupportGroups(const Config::Auth& config, std::vector<v1::Diagnosis>& found) {
+  for (const std::string& group : config.support_groups) {
+    if (FindGroup(group)) continue;
+    found.push_back(ErrorOf(
+        "config",
+        {absl::StrCat("auth.support_groups names '", group, "', which is no group there"),
+         "That group's view of other users' jobs.", "Correct the name, and reload jobtopd."}));
+  }
 }
 
 void CheckSecrets(const Settings& settings, std::vector<v1::Diagnosis>& found) {

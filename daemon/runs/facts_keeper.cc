@@ -4,25 +4,30 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
+#include <future>
 
+#include "absl/strings/str_cat.h"
 #include "common/instruments.h"
 #include "common/text.h"
+#include "gather/job_locator.h"
+#include "model/facts_merge.h"
 #include "model/merge.h"
 
 namespace jobtop {
 namespace {
 
-constexpr double kMostCredit = 4;
 constexpr size_t kMaxEntries = 5000;
-constexpr int kMaxAsksSinceEnd = 1000;
+// One while the job runs, one after its end, and one more if it is still completing then.
+constexpr int kOwnQueriesOfJob = 3;
+// One for a summary in the script's last line, and one for the hook.
+constexpr int kGradingQueriesOfJob = 2;
 // Slurm forgets a job five minutes after its end.
 constexpr double kLongestPauseSeconds = 200;
 constexpr double kRememberedSeconds = 600;
 // A stay that says nothing of its job may be an allocation that nobody uses.
 constexpr double kSilentStaySeconds = 600;
-constexpr std::chrono::milliseconds kPatienceForFirstAnswer(600);
-constexpr std::chrono::milliseconds kPatienceForNewAnswer(60);
+// An epilogue has 2.7 s for this and for the job's other nodes.
+constexpr double kCallersPatienceSeconds = 1.3;
 
 // Whether the part does not say which node is the first, and only the scheduler ever will.
 bool IsSilent(const v1::Part& part) {
@@ -37,6 +42,8 @@ bool IsSilent(const v1::Part& part) {
 
 v1::Part Outline(const v1::Part& part) {
   v1::Part outline;
+  outline.set_scheduler(part.scheduler());
+  outline.set_job_id(part.job_id());
   outline.set_sequence(part.sequence());
   outline.set_role(part.role());
   outline.set_start_time(part.start_time());
@@ -46,30 +53,64 @@ v1::Part Outline(const v1::Part& part) {
   return outline;
 }
 
+// How old a running job is when it is first asked about. Infinite if that can wait for its end.
+double AgeOfFirstQuery(const v1::Part& part, const Scheduler& scheduler, double interval_seconds) {
+  const bool has_one_node = part.claims().node_count() == 1;
+  // Afterwards nobody could say which other nodes such a job had.
+  if (scheduler.forgets_ended_jobs() && !has_one_node) return std::min(interval_seconds / 2, 1.0);
+  const bool environment_has_request = has_one_node && part.claims().has_tasks();
+  return environment_has_request && !scheduler.forgets_ended_jobs() ? INFINITY
+                                                                    : interval_seconds / 2;
+}
+
+// Asks about the attempt that `part` belongs to. It blocks up to the scheduler's timeout.
+FactsKeeper::Answer AskAbout(const Cluster& cluster, const v1::Part& part) {
+  const Scheduler* scheduler = cluster.AllowedScheduler(part.scheduler());
+  if (scheduler == nullptr || !scheduler->FindCommand())
+    return {.status = absl::UnimplementedError("")};
+  const Timed timed({"scheduler", "FindJob"});
+  absl::StatusOr<std::vector<v1::Facts>> jobs =
+      scheduler->FindJob({.id = part.job_id(), .node_id = part.job_id()});
+  if (!jobs.ok()) {
+    CountMishap(Mishap::kSchedulerError);
+    spdlog::warn("{}", EscapeForTerminal(jobs.status().message()));
+    return {.status = jobs.status()};
+  }
+  // The id of an array's last task is also the array's, and so brings the other tasks with it.
+  const auto found = std::ranges::find_if(*jobs, [&part](const v1::Facts& facts) {
+    return facts.job_id() == part.job_id() && BelongsTo(facts, part);
+  });
+  if (found == jobs->end()) return {};
+  v1::Facts& facts = *found;
+  const absl::Status details = scheduler->AddDetails(facts);
+  if (facts.state() < v1::JOB_STATE_ENDED && facts.hosts_size() > 1) {
+    // This looks up the other nodes' addresses, so that an epilogue need not wait for them.
+    JobLocator(cluster, scheduler).PlanForOne(facts);
+  } else if (facts.state() >= v1::JOB_STATE_ENDED) {
+    if (const absl::Status status = cluster.nodes().AddLustreUse(facts); !status.ok())
+      spdlog::warn("cannot ask the Lustre server {}", EscapeForTerminal(status.message()));
+  }
+  return {.facts = std::move(facts), .details = details};
+}
+
 }  // namespace
 
 FactsKeeper::FactsKeeper(const Current<const Cluster>& cluster, History& history,
                          std::string node_name)
-    : cluster_(cluster),
-      history_(history),
-      node_name_(std::move(node_name)),
-
-      credit_(kMostCredit),
-      credit_uptime_(Uptime()) {
-  if (cluster.get()->scheduler() == nullptr) return;
-  {
-    const std::lock_guard lock(mutex_);
-    thread_ = std::thread(&FactsKeeper::KeepAsking, this);
-  }
-  // The last daemon may have gone before it could ask about these.
+    : cluster_(cluster), history_(history), node_name_(std::move(node_name)), budget_(Uptime()) {
+  if (cluster.get()->config().scheduler.name == "none") return;
+  // The last daemon may have gone before it could learn how these ended.
   v1::NodeInfo info;
   for (const SharedPart& record : history.Find(
            {.since_time = Instant::Now().wall - kRememberedSeconds, .limit = kMaxEntries}, info)) {
     const v1::Part& part = record->part;
     if (!LooksFirst(part) && !IsSilent(part)) continue;
-    const auto is_its = [&part](const v1::Facts& facts) { return BelongsTo(facts, part); };
-    if (std::ranges::none_of(history.FactsOf(part.job_id()), is_its)) Observe(part);
+    const auto is_final = [&part](const v1::Facts& facts) {
+      return BelongsTo(facts, part) && facts.state() > v1::JOB_STATE_ENDED;
+    };
+    if (std::ranges::none_of(history.FactsOf(part.job_id()), is_final)) Observe(part);
   }
+  thread_ = std::thread(&FactsKeeper::KeepAsking, this);
 }
 
 FactsKeeper::~FactsKeeper() {
@@ -90,9 +131,12 @@ bool FactsKeeper::LooksFirst(const v1::Part& part) const {
 }
 
 FactsKeeper::Entry* FactsKeeper::Note(const v1::Part& part) {
-  if (!thread_.joinable() || part.scheduler() != cluster_.get()->scheduler()->name())
+  const std::shared_ptr<const Cluster> cluster = cluster_.get();
+  const Scheduler* scheduler = cluster->AllowedScheduler(part.scheduler());
+  if (scheduler == nullptr) return nullptr;
+  // Only jobs that have ended are turned away, since a node can run only so many at once.
+  if (part.closed() && entries_.size() >= kMaxEntries && !entries_.contains(part.job_id()))
     return nullptr;
-  if (entries_.size() >= kMaxEntries && !entries_.contains(part.job_id())) return nullptr;
   Entry& entry = entries_[part.job_id()];
   if (part.sequence() < entry.part.sequence() ||
       (part.sequence() == entry.part.sequence() && entry.part.closed()))
@@ -101,26 +145,29 @@ FactsKeeper::Entry* FactsKeeper::Note(const v1::Part& part) {
     Store(entry);  // The job was requeued.
     entry = {};
   }
-  entry.part = Outline(part);
+  const double interval = IntervalSeconds();
   const double age = part.end_time() - part.start_time();
-
-  const bool was_wanted = entry.is_wanted;
-  entry.is_wanted = !entry.is_others && (was_wanted || LooksFirst(part) || IsSilent(part));
-  if (part.closed() && cluster_.get()->scheduler()->forgets_ended_jobs()) {
+  const double start_uptime = Uptime() - age;
+  const bool has_earned = entry.grading_queries > 0 || age >= interval / 2;
+  const double due_before = entry.due_uptime;
+  entry.part = Outline(part);
+  entry.is_wanted = !entry.is_others && (entry.is_wanted || LooksFirst(part) || IsSilent(part));
+  entry.earning_uptime = has_earned ? 0 : (part.closed() ? INFINITY : start_uptime + interval / 2);
+  entry.expiry_uptime = part.closed() ? Uptime() + kRememberedSeconds : INFINITY;
+  if (part.closed() && scheduler->forgets_ended_jobs()) {
     Store(entry);
     entry.is_wanted = false;
+  }
+  if (!entry.is_wanted) {
+    entry.due_uptime = INFINITY;
   } else if (part.closed()) {
     // The scheduler needs a moment to settle the job's state.
-    entry.due_uptime = Uptime() + std::min(IntervalSeconds(), 2.0);
-    entry.asks_since_end = 0;
-  } else if (entry.is_wanted && !was_wanted) {
-    // Afterwards nobody could say which other nodes such a job had.
-    const bool is_pressing =
-        cluster_.get()->scheduler()->forgets_ended_jobs() && part.claims().node_count() != 1;
-    entry.due_uptime =
-        Uptime() + std::min(IntervalSeconds() / 2, is_pressing ? 1.0 : INFINITY) - age;
+    entry.due_uptime = Uptime() + std::min(interval, 2.0);
+    entry.queries_since_end = 0;
+  } else if (entry.answer_uptime == 0 && !std::isfinite(due_before)) {
+    entry.due_uptime = start_uptime + AgeOfFirstQuery(part, *scheduler, interval);
   }
-  if (entry.is_wanted && (part.closed() || !was_wanted)) changed_.notify_all();
+  if (entry.due_uptime < due_before) changed_.notify_all();
   return &entry;
 }
 
@@ -130,39 +177,66 @@ void FactsKeeper::Observe(const v1::Part& part) {
   if (entry != nullptr && part.closed() && !entry->is_wanted) entries_.erase(part.job_id());
 }
 
-std::optional<v1::Facts> FactsKeeper::FactsOf(const v1::Part& part, bool refresh) {
+bool FactsKeeper::TryPayForCaller(Need need, Entry& entry) {
+  if (need == Need::kGrading && entry.grading_queries < kGradingQueriesOfJob) {
+    ++entry.grading_queries;
+    entry.earning_uptime = 0;
+    return true;
+  }
+  return budget_.TrySpend(Uptime(), IntervalSeconds());
+}
+
+bool FactsKeeper::TrySpendQuery() {
+  const std::lock_guard lock(mutex_);
+  return budget_.TrySpend(Uptime(), IntervalSeconds());
+}
+
+FactsKeeper::Answer FactsKeeper::AskInTime(const v1::Part& part) {
+  const auto task = std::make_shared<std::packaged_task<Answer()>>(
+      [cluster = cluster_.get(), part = Outline(part)] { return AskAbout(*cluster, part); });
+  std::future<Answer> answer = task->get_future();
+  const double deadline = Uptime() + kCallersPatienceSeconds;
+  // All the jobs of a node can end in the same second.
+  while (!callers_queries_.TrySubmit([task] { (*task)(); }) && Uptime() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  if (answer.wait_for(std::chrono::duration<double>(deadline - Uptime())) ==
+      std::future_status::ready)
+    return answer.get();
+  return {.status = absl::DeadlineExceededError(
+              absl::StrCat("the scheduler did not answer within ", kCallersPatienceSeconds, " s"))};
+}
+
+FactsKeeper::Answer FactsKeeper::FactsOf(const v1::Part& part, Need need) {
   std::unique_lock lock(mutex_);
   Entry* noted = Note(part);
-  if (noted == nullptr) return std::nullopt;
-  const double now = Uptime();
-  credit_ = std::min(kMostCredit,
-                     credit_ + (now - std::exchange(credit_uptime_, now)) / IntervalSeconds());
-  noted->is_wanted = true;
-  changed_.notify_all();
-  // A job that is long enough to grade is worth a first query, whatever the credit.
-  const bool is_free = is_urgent_ || (refresh && !noted->was_asked);
-  if ((refresh || (!noted->facts && part.claims().node_count() != 1)) &&
-      (is_free || credit_ >= 1)) {
-    if (!is_free) --credit_;
-    is_urgent_ = true;
-    changed_.wait_for(lock, noted->facts ? kPatienceForNewAnswer : kPatienceForFirstAnswer,
-                      [this, begun = queries_begun_] { return queries_ended_ > begun; });
+  if (noted == nullptr) return {.status = absl::UnimplementedError("")};
+  Answer answer;
+  const bool is_asking = need != Need::kNone && TryPayForCaller(need, *noted);
+  if (need != Need::kNone && !is_asking) {
+    answer.status = absl::ResourceExhaustedError(
+        "this node has asked the scheduler as often as it may for now");
+  }
+  if (is_asking) {
+    lock.unlock();
+    answer = AskInTime(part);
+    lock.lock();
   }
   const auto found = entries_.find(part.job_id());
-  if (found == entries_.end()) {
-    lock.unlock();
-    for (v1::Facts& stored : history_.FactsOf(part.job_id())) {
-      if (BelongsTo(stored, part)) return std::move(stored);
-    }
-    return std::nullopt;
+  if (found == entries_.end() || found->second.part.sequence() < part.sequence()) return answer;
+  Entry& entry = found->second;
+  if (is_asking) TakeAnswer(answer, entry);
+  if (entry.facts && BelongsTo(*entry.facts, part)) {
+    answer.facts = entry.facts;
+    answer.details = entry.details;
   }
-  std::optional<v1::Facts> facts = found->second.facts;
-  if (facts && facts->state() == v1::JOB_STATE_RUNNING) {
+  if (answer.facts && answer.facts->state() == v1::JOB_STATE_RUNNING) {
+    // The answer came before or after the moment up to which the part's figures go.
     const double over = part.closed() ? Instant::Now().wall - part.end_time() : 0;
-    facts->set_wall_seconds(facts->wall_seconds() +
-                            std::max(Uptime() - found->second.answer_uptime - over, 0.0));
+    answer.facts->set_wall_seconds(answer.facts->wall_seconds() +
+                                   std::max(Uptime() - entry.answer_uptime - over, 0.0));
   }
-  return facts;
+  if (entry.part.closed() && !entry.is_wanted) entries_.erase(found);
+  return answer;
 }
 
 void FactsKeeper::Remember(const v1::Facts& facts) {
@@ -171,49 +245,13 @@ void FactsKeeper::Remember(const v1::Facts& facts) {
   if (found == entries_.end()) return;
   std::optional<v1::Facts>& kept = found->second.facts;
   if (!kept) return;
-  if (facts.has_lustre()) kept->clear_lustre();
-  KeepHosts(facts, *kept);
+  if (facts.has_lustre()) *kept->mutable_lustre() = facts.lustre();
+  if (!facts.shared_hosts().empty()) *kept->mutable_shared_hosts() = facts.shared_hosts();
 }
 
-double FactsKeeper::NextQueryUptime() const {
-  if (is_urgent_) return 0;
-  double due = INFINITY;
-  for (const auto& [job_id, entry] : entries_) {
-    if (entry.is_wanted) due = std::min(due, entry.due_uptime);
-  }
-  return query_uptime_ ? std::max(due, *query_uptime_ + IntervalSeconds()) : due;
-}
-
-std::optional<std::vector<v1::Facts>> FactsKeeper::Ask(
-    const std::vector<std::string>& job_ids) const {
-  if (job_ids.empty()) return std::nullopt;
-  const Timed timed({"scheduler", "FindJobs"});
-  absl::StatusOr<std::vector<v1::Facts>> jobs = std::vector<v1::Facts>();
-  for (const std::string& id : job_ids) {
-    auto found = cluster_.get()->scheduler()->FindJob({.id = id, .node_id = id});
-    if (!found.ok()) jobs = found.status();
-    if (!jobs.ok()) break;
-    jobs->insert(jobs->end(), found->begin(), found->end());
-  }
-  if (!jobs.ok()) {
-    CountMishap(Mishap::kSchedulerError);
-    spdlog::warn("{}", EscapeForTerminal(jobs.status().message()));
-    return std::nullopt;
-  }
-  // An id can bring the other tasks of an array with it.
-  std::erase_if(*jobs, [&job_ids](const v1::Facts& facts) {
-    return !std::ranges::binary_search(job_ids, facts.job_id());
-  });
-  std::vector<v1::Facts*> ended;
-  for (v1::Facts& facts : *jobs) {
-    if (facts.state() >= v1::JOB_STATE_ENDED) ended.push_back(&facts);
-    cluster_.get()->scheduler()->AddDetails(facts).IgnoreError();
-    // This fills the book of addresses, so that an epilogue need not wait for it.
-    if (facts.hosts_size() > 1) cluster_.get()->PlanForOne(facts);
-  }
-  if (const absl::Status status = cluster_.get()->AddLustreUse(ended); !status.ok())
-    spdlog::warn("cannot ask the Lustre server {}", EscapeForTerminal(status.message()));
-  return *std::move(jobs);
+absl::Status FactsKeeper::RecentFailure() const {
+  const std::lock_guard lock(mutex_);
+  return Uptime() - last_query_uptime_ < kRememberedSeconds ? last_status_ : absl::OkStatus();
 }
 
 void FactsKeeper::Store(Entry& entry) {
@@ -222,63 +260,108 @@ void FactsKeeper::Store(Entry& entry) {
   if (facts.state() < v1::JOB_STATE_ENDED) {
     facts.set_state(v1::JOB_STATE_ENDED);
     facts.set_end_time(entry.part.end_time());
-    facts.clear_wall_seconds();
+    const double answer_time = Instant::Now().wall - (Uptime() - entry.answer_uptime);
+    // An older answer knows nothing of a later suspension, or of a limit that was raised.
+    if (answer_time < entry.part.end_time() - 2) {
+      facts.clear_wall_seconds();
+      if (facts.end_time() - facts.start_time() > facts.time_limit_seconds() + kMaxClockSkewSeconds)
+        facts.clear_time_limit_seconds();
+    }
   }
   history_.AddFacts(facts);
 }
 
-bool FactsKeeper::TakeAnswer(const v1::Facts* answer, Entry& entry) {
-  const bool fits = answer != nullptr && BelongsTo(*answer, entry.part);
-  if (fits) {
-    v1::Facts facts = *answer;
-    if (entry.facts) KeepHosts(*entry.facts, facts);
-    entry.is_others =
-        entry.part.role() != v1::ROLE_LEADER && !facts.hosts_incomplete() &&
-        (facts.script_host().empty() ? facts.hosts().empty() || facts.hosts(0) != node_name_
-                                     : facts.script_host() != node_name_);
-    entry.facts = std::move(facts);
-    entry.answer_uptime = Uptime();
+void FactsKeeper::TakeAnswer(const Answer& answer, Entry& entry) {
+  if (!absl::IsUnimplemented(answer.status)) {
+    last_status_ = answer.status.ok() ? answer.details : answer.status;
+    last_query_uptime_ = Uptime();
   }
+  if (!answer.facts || !BelongsTo(*answer.facts, entry.part)) return;
+  v1::Facts facts = *answer.facts;
+  if (entry.facts) FillFacts(*entry.facts, facts);
+  entry.is_others =
+      entry.part.role() != v1::ROLE_LEADER && !facts.hosts_incomplete() &&
+      (facts.script_host().empty() ? facts.hosts().empty() || facts.hosts(0) != node_name_
+                                   : facts.script_host() != node_name_);
   entry.is_wanted = !entry.is_others;
-  entry.due_uptime = INFINITY;
-  if (!entry.part.closed()) return true;
-  if (fits && answer->state() < v1::JOB_STATE_ENDED && !entry.is_others &&
-      ++entry.asks_since_end < kMaxAsksSinceEnd) {
-    entry.due_uptime =
-        Uptime() + std::min(IntervalSeconds() * entry.asks_since_end, kLongestPauseSeconds);
-    return true;
+  entry.facts = std::move(facts);
+  entry.details = answer.details;
+  entry.answer_uptime = Uptime();
+  if (!entry.part.closed()) entry.due_uptime = INFINITY;
+}
+
+void FactsKeeper::PlanAfterAnswer(const Answer& answer, Entries::iterator entry) {
+  Entry& kept = entry->second;
+  const bool has_failed = !answer.status.ok() && !absl::IsUnimplemented(answer.status);
+  if (!kept.part.closed()) {
+    kept.due_uptime = has_failed ? Uptime() + IntervalSeconds() : INFINITY;
+    if (answer.status.ok()) kept.answer_uptime = Uptime();
+    return;
   }
-  Store(entry);
-  return false;
+  // An allocation can go on for long after its last step on this node.
+  const bool goes_on = answer.facts && answer.facts->state() < v1::JOB_STATE_ENDED;
+  if (goes_on) kept.expiry_uptime = Uptime() + kRememberedSeconds;
+  if ((goes_on || has_failed) && !kept.is_others) {
+    const double pause =
+        std::ldexp(std::min(IntervalSeconds(), 2.0), std::min(2 * ++kept.queries_since_end, 20));
+    kept.due_uptime = Uptime() + std::min({pause, IntervalSeconds() * kept.queries_since_end,
+                                           kLongestPauseSeconds});
+    return;
+  }
+  Store(kept);
+  entries_.erase(entry);
+}
+
+// Without queries of its own, a job that has ended waits until the budget is full, so that it takes
+// nothing from an epilogue.
+double FactsKeeper::AllowedUptime(const Entry& entry, double interval_seconds) const {
+  const double budget_uptime =
+      budget_.UptimeWith(entry.part.closed() ? QueryBudget::kBurst : 1, interval_seconds);
+  const double own_uptime = entry.own_queries < kOwnQueriesOfJob ? entry.earning_uptime : INFINITY;
+  return std::max(entry.due_uptime, std::min(budget_uptime, own_uptime));
 }
 
 void FactsKeeper::KeepAsking() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    if (const double wait = NextQueryUptime() - Uptime(); wait > 0) {
-      changed_.wait_for(lock, std::chrono::duration<double>(std::min(wait, 3600.0)));
+    const double now = Uptime();
+    const double interval = IntervalSeconds();
+    double wake_uptime = now + 3600;
+    Entry* next = nullptr;
+    for (auto each = entries_.begin(); each != entries_.end();) {
+      Entry& entry = each->second;
+      if (entry.expiry_uptime <= now) {
+        Store(entry);
+        each = entries_.erase(each);
+        continue;
+      }
+      const double allowed_uptime = AllowedUptime(entry, interval);
+      wake_uptime = std::min({wake_uptime, allowed_uptime, entry.expiry_uptime});
+      // The latest to come due is the one that the scheduler is the most likely to remember.
+      if (allowed_uptime <= now && (next == nullptr || entry.due_uptime > next->due_uptime))
+        next = &entry;
+      ++each;
+    }
+    if (next == nullptr) {
+      changed_.wait_for(lock, std::chrono::duration<double>(wake_uptime - now));
       continue;
     }
-    std::vector<std::string> job_ids;
-    for (auto& [job_id, entry] : entries_) {
-      if (entry.is_wanted) job_ids.push_back(job_id);
-      entry.was_asked |= entry.is_wanted;
+    if (next->earning_uptime <= now && next->own_queries < kOwnQueriesOfJob) {
+      ++next->own_queries;
+    } else if (!budget_.TrySpend(now, interval)) {
+      continue;
     }
-    is_urgent_ = false;
-    ++queries_begun_;
+    const v1::Part part = next->part;
     lock.unlock();
-    const std::optional<std::vector<v1::Facts>> jobs = Ask(job_ids);
+    const Answer answer = AskAbout(*cluster_.get(), part);
     lock.lock();
-    query_uptime_ = Uptime();
-    for (size_t i = 0; jobs && i < job_ids.size(); ++i) {
-      const auto entry = entries_.find(job_ids[i]);
-      const auto answer = std::ranges::find(*jobs, job_ids[i], &v1::Facts::job_id);
-      if (entry != entries_.end() &&
-          !TakeAnswer(answer == jobs->end() ? nullptr : &*answer, entry->second))
-        entries_.erase(entry);
-    }
-    ++queries_ended_;
-    changed_.notify_all();
+    const auto entry = entries_.find(part.job_id());
+    if (entry == entries_.end()) continue;
+    TakeAnswer(answer, entry->second);
+    // If the job has ended or started again meanwhile, Note has planned the next query.
+    if (entry->second.part.sequence() == part.sequence() &&
+        entry->second.part.closed() == part.closed())
+      PlanAfterAnswer(answer, entry);
   }
 }
 

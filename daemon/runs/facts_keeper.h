@@ -1,36 +1,54 @@
 #pragma once
 
+#include <cmath>
 #include <condition_variable>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "common/current.h"
+#include "common/worker_pool.h"
+#include "daemon/runs/query_budget.h"
 #include "daemon/store/history.h"
 #include "gather/cluster.h"
 
 namespace jobtop {
 
-// Asks the scheduler about the jobs whose first node this is, while they run and once they have
-// ended, and stores the final answer. One query covers all of them. It makes at most one query in
-// each interval of its own accord, and on average one more for callers. Thread-safe.
+// Asks the scheduler about the jobs whose first node this is, and stores the final answer. Each
+// query is about one job. A job that has lasted half of scheduler.query_interval has a few queries
+// of its own, so their cost grows only with the number of jobs that the controller runs. Briefer
+// jobs, which can come in floods, share the node's QueryBudget. Thread-safe.
 class FactsKeeper {
  public:
-  // `cluster` and `history` must outlive it. The cluster must keep its kind of scheduler.
+  // What the scheduler says of one attempt.
+  struct Answer {
+    // Unimplemented if the node has no scheduler to ask. After any other error, `facts` are those
+    // of an earlier answer, if there was one.
+    absl::Status status;
+    std::optional<v1::Facts> facts;  // Empty if the scheduler does not know the attempt.
+    absl::Status details;            // Whether the limits of the job's queue could be found out.
+  };
+
+  // How much a caller needs an answer that is new.
+  enum class Need {
+    kNone,     // Whatever is known will do.
+    kWelcome,  // It asks if the budget allows.
+    kGrading,  // The job is ending, and is long enough to grade.
+  };
+
+  // `cluster` and `history` must outlive it.
   FactsKeeper(const Current<const Cluster>& cluster, History& history, std::string node_name);
   ~FactsKeeper();
   FactsKeeper(const FactsKeeper&) = delete;
   FactsKeeper& operator=(const FactsKeeper&) = delete;
 
-  // It never waits for the scheduler.
+  // Takes note of a part. It never waits for the scheduler.
   void Observe(const v1::Part& part);
 
-  // The facts of the part's attempt. With `refresh` it first waits briefly for a new answer, if it
-  // may ask for one.
-  std::optional<v1::Facts> FactsOf(const v1::Part& part, bool refresh);
+  // The facts of the part's attempt. It waits for the scheduler for little more than a second.
+  Answer FactsOf(const v1::Part& part, Need need);
 
   // Keeps the shared hosts and Lustre use of these facts, which it gave, for when they are stored.
   void Remember(const v1::Facts& facts);
@@ -38,43 +56,55 @@ class FactsKeeper {
   // Whether this is the first node of the part's job, as far as the part shows.
   bool LooksFirst(const v1::Part& part) const;
 
+  // Takes a query from the budget, for a question that is not about facts. False if it is empty.
+  bool TrySpendQuery();
+
+  // The outcome of the last query, if there has been one in the last ten minutes. Otherwise OK.
+  absl::Status RecentFailure() const;
+
  private:
   struct Entry {
     v1::Part part;  // The latest, without figures.
     std::optional<v1::Facts> facts;
+    absl::Status details;
     double answer_uptime = 0;
-    double due_uptime = 0;
-    bool is_wanted = false;  // It joins the next query.
+    double due_uptime = INFINITY;  // Of the next query that the keeper makes of its own accord.
+    double earning_uptime = 0;     // When the job is old enough to have queries of its own.
+    double expiry_uptime = INFINITY;
+    int own_queries = 0;
+    int grading_queries = 0;
+    int queries_since_end = 0;
+    bool is_wanted = false;  // Its facts are to be stored here.
     bool is_others = false;  // Another node is the first.
-    bool was_asked = false;
-    int asks_since_end = 0;
   };
+  using Entries = std::map<std::string, Entry>;
 
-  Entry* Note(const v1::Part& part);
-  void KeepAsking();
-  double NextQueryUptime() const;
   double IntervalSeconds() const {
     return cluster_.get()->config().scheduler.query_interval_seconds;
   }
-  std::optional<std::vector<v1::Facts>> Ask(const std::vector<std::string>& job_ids) const;
 
-  // False once the entry is finished with.
-  bool TakeAnswer(const v1::Facts* answer, Entry& entry);
+  // These need the mutex.
+  Entry* Note(const v1::Part& part);
+  bool TryPayForCaller(Need need, Entry& entry);
+  double AllowedUptime(const Entry& entry, double interval_seconds) const;
+  void TakeAnswer(const Answer& answer, Entry& entry);
+  void PlanAfterAnswer(const Answer& answer, Entries::iterator entry);
   void Store(Entry& entry);
+
+  Answer AskInTime(const v1::Part& part);
+  void KeepAsking();
 
   const Current<const Cluster>& cluster_;
   History& history_;
   const std::string node_name_;
+  WorkerPool callers_queries_{16};
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<std::string, Entry> entries_;
-  std::optional<double> query_uptime_;
-  double credit_;
-  double credit_uptime_;
-  bool is_urgent_ = false;
-  uint64_t queries_begun_ = 0;
-  uint64_t queries_ended_ = 0;
+  Entries entries_;
+  QueryBudget budget_;
+  absl::Status last_status_;
+  double last_query_uptime_ = 0;
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -1,8 +1,13 @@
 #include "daemon/runs/run_queries.h"
 
+#include <sys/wait.h>
+
 #include <csignal>
 
 #include "common/status.h"
+#include "gather/assess_report.h"
+#include "gather/gather_runs.h"
+#include "gather/job_locator.h"
 #include "model/ending.h"
 #include "views/summary_text.h"
 
@@ -28,47 +33,132 @@ const v1::Part& MainPart(const v1::NodeReport& report) {
   return (whole == parts.rend() ? parts.rbegin() : whole)->part();
 }
 
-}  // namespace
-
-std::optional<v1::Facts> RunQueries::FindFacts(const v1::GetRunRequest& request,
-                                               const v1::NodeReport& local, const v1::Part& part) {
-  for (const v1::Facts& stored : local.facts()) {
-    if (part.closed() && BelongsTo(stored, part)) return stored;
+// What a node has to go by: its own records, its FactsKeeper's answer, and the job's other nodes.
+// It leaves accounting and the archive to the client, since neither has the job before its end.
+class NodeSources final : public JobSources {
+ public:
+  NodeSources(const Cluster& cluster, FactsKeeper& keeper, FactsKeeper::Answer answer,
+              const v1::NodeReport& local, const v1::Part& part)
+      : cluster_(cluster),
+        keeper_(keeper),
+        scheduler_(cluster.AllowedScheduler(part.scheduler())),
+        answer_(std::move(answer)),
+        local_(local),
+        own_name_(local.node().name()) {
+    if (answer_.facts && part.role() == v1::ROLE_LEADER && !answer_.facts->script_host().empty())
+      own_name_ = answer_.facts->script_host();
   }
-  // A brief epilogue needs nothing from the scheduler, and such jobs are the ones that come in
-  // floods.
-  const bool is_brief =
-      request.form() == v1::RUN_FORM_EPILOGUE && part.usage().oom_kills() == 0 &&
-      part.end_time() - part.start_time() < cluster_.config().advice.min_wall_seconds &&
-      cluster_.config().advice_of_queue.empty();
-  return facts_.FactsOf(part, /*refresh=*/!is_brief);
+
+  FactsList AskController() override {
+    RETURN_IF_ERROR(answer_.status);
+    return EarlierAnswer();
+  }
+
+  std::vector<v1::Facts> EarlierAnswer() override {
+    return answer_.facts ? std::vector{*answer_.facts} : std::vector<v1::Facts>();
+  }
+
+  // This node needs no call, so a job on one node gets its summary without MUNGE too.
+  std::vector<NodeAnswer> AskNodes(const std::vector<v1::Facts>& attempts) override {
+    std::vector<v1::Facts> elsewhere = attempts;
+    for (v1::Facts& facts : elsewhere) {
+      auto& hosts = *facts.mutable_hosts();
+      hosts.erase(std::remove(hosts.begin(), hosts.end(), own_name_), hosts.end());
+    }
+    const bool may_ask = !HasFailed(answer_.status);
+    const v1::Facts& latest = attempts.back();
+    const JobPlan plan =
+        JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
+            .PlanFor(std::move(elsewhere),
+                     latest.has_uid() ? std::optional(latest.uid()) : std::nullopt);
+    std::vector<NodeAnswer> answers = cluster_.nodes().GetParts(plan, nullptr, /*details=*/true);
+    AddAnswers(SearchNodes(std::nullopt), answers);
+    return answers;
+  }
+
+  // It calls no host that only the job's environment names, since the owner can forge that.
+  std::vector<NodeAnswer> SearchNodes(std::optional<uid_t> /*owner*/) override {
+    if (std::exchange(has_given_own_, true)) return {};
+    return {{.name = own_name_, .report = local_}};
+  }
+
+  absl::Status AddDetails(v1::Facts& /*facts*/) override { return answer_.details; }
+
+  std::vector<v1::Facts> ListJobsOf(uid_t owner) override {
+    if (scheduler_ == nullptr || !answer_.status.ok() || !keeper_.TrySpendQuery()) return {};
+    return scheduler_->ListRunningJobs(owner).value_or(std::vector<v1::Facts>());
+  }
+
+ private:
+  const Cluster& cluster_;
+  FactsKeeper& keeper_;
+  const Scheduler* scheduler_;
+  const FactsKeeper::Answer answer_;
+  const v1::NodeReport& local_;
+  std::string own_name_;
+  bool has_given_own_ = false;
+};
+
+FactsKeeper::Need NeedOf(const v1::GetRunRequest& request, const v1::Part& part,
+                         const Config& config) {
+  using Need = FactsKeeper::Need;
+  if (!request.ending()) return Need::kWelcome;
+  double min_wall_seconds = config.AdviceFor(part.claims().queue()).min_wall_seconds;
+  if (part.claims().queue().empty()) {
+    for (const auto& [queue, advice] : config.advice_of_queue)
+      min_wall_seconds = std::min(min_wall_seconds, advice.min_wall_seconds);
+  }
+  // The scheduler's clock for the job starts a moment before the node sees it.
+  constexpr double kLaunchShare = 0.9;
+  if (part.end_time() - part.start_time() >= kLaunchShare * min_wall_seconds) return Need::kGrading;
+  // The line or two for a brief job need the scheduler only to name its other nodes, to say why it
+  // was killed, or to advise on memory. Such jobs are the ones that come in floods.
+  const bool is_plain = request.form() == v1::RUN_FORM_EPILOGUE &&
+                        part.claims().node_count() == 1 && part.usage().oom_kills() == 0 &&
+                        !WIFSIGNALED(part.script_exit().wait_status());
+  return is_plain ? Need::kNone : Need::kWelcome;
 }
 
-absl::StatusOr<JobReport> RunQueries::Gather(const std::optional<v1::Facts>& facts,
-                                             const v1::NodeReport& local,
-                                             const v1::Part& part) const {
-  if (!facts) {
-    ASSIGN_OR_RETURN(JobReport report,
-                     BuildJobReport({.typed_id = part.job_id()},
-                                    {{.name = local.node().name(), .report = local}}, nullptr));
-    report.runs.front().run.mutable_facts()->set_hosts_incomplete(part.claims().node_count() != 1);
-    return report;
+// Settles the state of a job whose work is over, before the scheduler has.
+void EndRun(const v1::GetRunRequest& request, const v1::Part& part, v1::Run& run) {
+  if (request.has_script_exit()) *run.mutable_script_exit() = request.script_exit();
+  const uint32_t status = request.script_exit().wait_status();
+  const bool being_killed = run.facts().state() == v1::JOB_STATE_COMPLETING &&
+                            (request.has_script_exit() ? status == SIGKILL : !part.closed());
+  SettleEnding(Instant::Now().wall, being_killed, run);
+  if (request.verdict() > v1::JOB_STATE_ENDED && v1::JobState_IsValid(request.verdict()))
+    run.mutable_facts()->set_state(request.verdict());
+}
+
+}  // namespace
+
+FactsKeeper::Answer RunQueries::FindFacts(const v1::GetRunRequest& request,
+                                          const v1::NodeReport& local, const v1::Part& part) {
+  for (const v1::Facts& stored : local.facts()) {
+    if (part.closed() && BelongsTo(stored, part) && part.start_time() < stored.end_time() + 1)
+      return {.facts = stored};
   }
-  const bool has_script = part.role() == v1::ROLE_LEADER && !facts->script_host().empty();
-  const std::string own_name = has_script ? facts->script_host() : local.node().name();
-  // This node needs no call, so a job on one node gets its summary without MUNGE too.
-  v1::Facts others = *facts;
-  others.mutable_hosts()->erase(
-      std::remove(others.mutable_hosts()->begin(), others.mutable_hosts()->end(), own_name),
-      others.hosts().end());
-  JobPlan plan = cluster_.PlanForOne(others);
-  plan.question.started = {*facts};
-  std::vector<NodeAnswer> answers = cluster_.GetParts(plan, nullptr, /*details=*/true);
-  answers.push_back({.name = own_name, .report = local});
-  ASSIGN_OR_RETURN(JobReport report, BuildJobReport(plan.question, answers, nullptr));
-  if (!cluster_.NoteSharedHosts(report, plan.question)) return report;
-  facts_.Remember(plan.question.started.front());
-  return BuildJobReport(plan.question, answers, nullptr);
+  FactsKeeper::Answer answer = facts_.FactsOf(part, NeedOf(request, part, cluster_.config()));
+  // Without the servers' figures, the nodes' own are used.
+  if (answer.facts && answer.facts->state() < v1::JOB_STATE_ENDED)
+    cluster_.nodes().AddLustreUse(*answer.facts).IgnoreError();
+  return answer;
+}
+
+absl::StatusOr<JobReport> RunQueries::Gather(const v1::GetRunRequest& request,
+                                             const v1::NodeReport& local, const v1::Part& part) {
+  NodeSources sources(cluster_, facts_, FindFacts(request, local, part), local, part);
+  GatheredRuns gathered = GatherRuns({.job = {.node_id = part.job_id()}}, sources);
+  std::erase_if(gathered.runs,
+                [&part](const v1::Run& run) { return run.facts().job_id() != part.job_id(); });
+  if (gathered.runs.empty()) return absl::NotFoundError("jobtopd has lost sight of the job");
+  JobReport report{.typed_id = part.job_id(), .runs = LatestAttempts(std::move(gathered.runs))};
+  v1::Run& run = report.runs.front().run;
+  if (request.ending()) facts_.Remember(run.facts());
+  // Nothing then says that this was the job's only node.
+  if (run.facts_inferred() && part.claims().node_count() != 1)
+    run.mutable_facts()->set_hosts_incomplete(true);
+  return report;
 }
 
 absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRunRequest& request) {
@@ -86,23 +176,14 @@ absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRu
   if (request.only_if_first_node() && !facts_.LooksFirst(part)) return response;
   if (request.form() == v1::RUN_FORM_EPILOGUE && part.claims().declines_summary()) return response;
 
-  std::optional<v1::Facts> facts = FindFacts(request, local.report(), part);
-  // Without the servers' figures, the nodes' own are used.
-  if (facts && facts->state() < v1::JOB_STATE_ENDED && cluster_.AddLustreUse({&*facts}).ok() &&
-      facts->has_lustre() && request.ending())
-    facts_.Remember(*facts);
-  ASSIGN_OR_RETURN(JobReport report, Gather(facts, local.report(), part));
+  ASSIGN_OR_RETURN(JobReport report, Gather(request, local.report(), part));
   v1::Run& run = report.runs.front().run;
-  if (request.ending()) {
-    if (request.has_script_exit()) *run.mutable_script_exit() = request.script_exit();
-    const uint32_t status = request.script_exit().wait_status();
-    const bool being_killed = run.facts().state() == v1::JOB_STATE_COMPLETING &&
-                              (request.has_script_exit() ? status == SIGKILL : !part.closed());
-    SettleEnding(Instant::Now().wall, being_killed, run);
-    if (request.verdict() > v1::JOB_STATE_ENDED && v1::JobState_IsValid(request.verdict()))
-      run.mutable_facts()->set_state(request.verdict());
-  }
-  cluster_.Assess(report);
+  // In an interactive session, `jobtop summary` is not the last line of anything.
+  const bool goes_on = run.facts().request().interactive() && !request.has_script_exit() &&
+                       request.form() != v1::RUN_FORM_EPILOGUE &&
+                       run.facts().state() == v1::JOB_STATE_RUNNING;
+  if (request.ending() && !goes_on) EndRun(request, part, run);
+  AssessReport(cluster_, report);
   if (request.form() == v1::RUN_FORM_UNSPECIFIED) {
     *response.mutable_run() = std::move(run);
     *response.mutable_assessment() = report.runs.front().assessment;

@@ -19,10 +19,10 @@ class RunQueries {
   absl::StatusOr<v1::GetRunResponse> Get(uid_t caller, const v1::GetRunRequest& request);
 
  private:
-  std::optional<v1::Facts> FindFacts(const v1::GetRunRequest& request, const v1::NodeReport& local,
-                                     const v1::Part& part);
-  absl::StatusOr<JobReport> Gather(const std::optional<v1::Facts>& facts,
-                                   const v1::NodeReport& local, const v1::Part& part) const;
+  FactsKeeper::Answer FindFacts(const v1::GetRunRequest& request, const v1::NodeReport& local,
+                                const v1::Part& part);
+  absl::StatusOr<JobReport> Gather(const v1::GetRunRequest& request, const v1::NodeReport& local,
+                                   const v1::Part& part);
 
   PartQueries& parts_;
   FactsKeeper& facts_;

@@ -328,6 +328,7 @@ Tenant Job::AsTenant() {
   return {.account = &equipment_,
           .scheduler = std::string(layout_.scheduler()),
           .job_id = identity_.job_id(),
+          .claims = identity_.claims() ? &*identity_.claims() : nullptr,
           .start_time = tally_.start().wall,
           .cpu_seconds = tally_.usage().cpu_seconds(),
           .has_process = [this](pid_t pid) { return processes_.all().contains(pid); }};

@@ -29,6 +29,7 @@ class AdminService final : public v1::AdminService::Service {
       response->set_port(endpoint_.port());
       std::vector<v1::Diagnosis> found = self_.diagnose();
       CheckSecrets(*endpoint_.settings(), found);
+      CheckSupportGroups(endpoint_.settings()->config.auth, found);
       if (const absl::Status status = self_.perflog.status(); !status.ok())
         found.push_back(
             WarningOf("config", {std::string(status.message()), "The performance log.",

@@ -40,7 +40,6 @@ Excuses ExcusesIn(const Findings& findings) {
 
 // `text` starts in lower case.
 std::string WithCondition(v1::JobState state, std::string text) {
-  if (state == v1::JOB_STATE_ENDED) return "If this run did all its work, " + text;
   if (state < v1::JOB_STATE_ENDED) return "If it goes on like this, " + text;
   text[0] = absl::ascii_toupper(text[0]);
   return text;
@@ -102,7 +101,6 @@ Recommendation Recommend(const std::vector<const v1::Run*>& runs, bool some_wait
   Needs all;
   std::vector<Ask> held;
   size_t unsure = 0;
-  bool outcome_unknown = false;
   const v1::Run* excused = nullptr;
   for (const v1::Run* run : runs) {
     const Evidence evidence(*run, settings);
@@ -119,7 +117,6 @@ Recommendation Recommend(const std::vector<const v1::Run*>& runs, bool some_wait
       all.idle_nodes = needs.idle_nodes;
     }
     unsure += is_sure ? 0 : 1;
-    outcome_unknown |= run->facts().state() == v1::JOB_STATE_ENDED;
   }
   all.idle_nodes = std::min<uint32_t>(all.idle_nodes, Excess(all.held.nodes, all.ask.nodes));
 
@@ -138,11 +135,9 @@ Recommendation Recommend(const std::vector<const v1::Run*>& runs, bool some_wait
   if (differs([&all](const Ask& each) { return each.seconds == all.ask.seconds; }))
     change.set_time_limit_seconds(all.ask.seconds);
 
-  std::string text =
-      change.ByteSizeLong() == 0
-          ? "Keep the request as it is."
-          : absl::StrCat(outcome_unknown ? "If these runs did all their work, one" : "One",
-                         " request fits them all: ", DescribeAsk(all.ask), ".");
+  std::string text = change.ByteSizeLong() == 0
+                         ? "Keep the request as it is."
+                         : absl::StrCat("One request fits them all: ", DescribeAsk(all.ask), ".");
   if (unsure > 0 || some_wait) text += " Nothing shrinks until all have ended well.";
   if (excused != nullptr)
     absl::StrAppend(&text, " On CPUs, first see the summary of ", excused->facts().display_id(),

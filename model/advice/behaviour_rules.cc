@@ -111,7 +111,8 @@ MaybeFinding ManyShortProcesses(const Evidence& evidence) {
 
 MaybeFinding Stalled(const Evidence& evidence) {
   const std::optional<double> since = StalledSince(evidence.run.timeline());
-  if (!since || evidence.ended_well() || evidence.facts.request().interactive())
+  if (!since || evidence.ended_well() || evidence.facts.state() == v1::JOB_STATE_ENDED ||
+      evidence.facts.request().interactive())
     return std::nullopt;
   return Finding{.text = absl::StrCat("It may have stalled at ", FormatLocalTime(*since),
                                       ", when its regular I/O stopped. Look at its last output "

@@ -78,6 +78,7 @@ bool NodeUse::is_idle() const {
 
 Evidence::Evidence(const v1::Run& of, const Config::Advice& site)
     : run(of), facts(of.facts()), settings(site), wall_seconds(of.wall_seconds()) {
+  if (!run.unanswered().empty()) return;
   if (run.from_accounting()) {
     nodes = UsesOfRecord(run);
     return;
@@ -121,8 +122,8 @@ bool Evidence::is_running() const {
 }
 
 bool Evidence::ended_well() const {
-  return (facts.state() == v1::JOB_STATE_COMPLETED || facts.state() == v1::JOB_STATE_ENDED) &&
-         run.usage().oom_kills() == 0 && run.script_exit().wait_status() == 0;
+  return facts.state() == v1::JOB_STATE_COMPLETED && run.usage().oom_kills() == 0 &&
+         run.script_exit().wait_status() == 0;
 }
 
 bool Evidence::has_whole_nodes() const {

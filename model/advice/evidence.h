@@ -40,8 +40,9 @@ struct Evidence {
   const v1::Facts& facts;
   const Config::Advice& settings;
   const double wall_seconds;
-  std::vector<NodeUse> nodes;  // Empty unless the figures of every node are known.
-  bool shares_known = true;    // Otherwise the nodes are taken to have equal shares.
+  // Empty unless the figures of every node are known, and every source of facts has answered.
+  std::vector<NodeUse> nodes;
+  bool shares_known = true;  // Otherwise the nodes are taken to have equal shares.
 
   double Sum(double NodeUse::*figure) const;
   double Max(double NodeUse::*figure) const;
@@ -52,7 +53,7 @@ struct Evidence {
   bool is_long_enough() const { return wall_seconds >= settings.min_wall_seconds; }
   bool is_running() const;
 
-  // It ended, and nothing says that it failed or was killed.
+  // It is known to have ended with exit status 0, and nothing of it was killed.
   bool ended_well() const;
 
   bool has_whole_nodes() const;

@@ -23,12 +23,12 @@ namespace {
 
 // A release that does not know a field complains, and prints it as empty.
 constexpr auto kSqueueFields = std::to_array<absl::string_view>(
-    {"JobID",         "JobArrayID", "State",         "Reason",    "UserID",    "UserName",
-     "BatchFlag",     "BatchHost",  "NodeList",      "NumCPUs",   "MinCpus",   "tres-alloc",
-     "TimeLimit",     "TimeUsed",   "SubmitTime",    "StartTime", "EndTime",   "RestartCnt",
-     "exit_code",     "Partition",  "Account",       "Cluster",   "MinMemory", "NumTasks",
-     "cpus-per-task", "NTPerNode",  "OverSubscribe", "Exclusive", "GroupName", "Comment",
-     "WorkDir",       "Name"});
+    {"JobID",         "JobArrayID", "State",         "Reason",    "UserID",      "UserName",
+     "BatchFlag",     "BatchHost",  "NodeList",      "NumCPUs",   "MinCpus",     "tres-alloc",
+     "TimeLimit",     "TimeUsed",   "SubmitTime",    "StartTime", "EndTime",     "RestartCnt",
+     "exit_code",     "Partition",  "Account",       "Cluster",   "MinMemory",   "NumTasks",
+     "cpus-per-task", "NTPerNode",  "OverSubscribe", "Exclusive", "PreemptTime", "GroupName",
+     "Comment",       "WorkDir",    "Name"});
 
 // The fields of one job, by their names in kSqueueFields.
 class SqueueRecord {
@@ -81,7 +81,9 @@ absl::Status ReadExit(const std::string& text, v1::Facts& facts) {
 }
 
 // While a job completes, squeue hides the state that it has been given, but not the reason for it.
-v1::JobState StateForReason(const std::string& reason) {
+v1::JobState ComingState(const SqueueRecord& record) {
+  const std::string reason = record.Text("Reason");
+  if (record.Number("PreemptTime") > 0U) return v1::JOB_STATE_PREEMPTED;
   if (reason == "TimeLimit" || reason == "DeadLine") return v1::JOB_STATE_TIMEOUT;
   if (reason == "NodeDown") return v1::JOB_STATE_NODE_FAIL;
   return reason == "OutOfMemory" ? v1::JOB_STATE_OUT_OF_MEMORY : v1::JOB_STATE_UNSPECIFIED;
@@ -160,8 +162,7 @@ absl::Status ReadTimes(const SqueueRecord& record, v1::Facts& facts) {
   if (const auto used = ParseClockTime(record.Text("TimeUsed"))) facts.set_wall_seconds(*used);
   if (facts.state() < v1::JOB_STATE_COMPLETING) return absl::OkStatus();
   if (const auto time = record.Number("EndTime")) facts.set_end_time(*time);
-  if (facts.state() == v1::JOB_STATE_COMPLETING)
-    facts.set_coming_state(StateForReason(record.Text("Reason")));
+  if (facts.state() == v1::JOB_STATE_COMPLETING) facts.set_coming_state(ComingState(record));
   if (facts.state() != v1::JOB_STATE_COMPLETED && facts.state() != v1::JOB_STATE_FAILED)
     return absl::OkStatus();
   return ReadExit(record.Text("exit_code"), facts);

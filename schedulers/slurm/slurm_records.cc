@@ -176,6 +176,7 @@ absl::Status SacctRows::Add(std::vector<std::string> cells, const std::string& d
     if (!job_ || job_->display_id() != id.substr(0, id.find('.')))
       return absl::DataLossError("it is a step that does not follow its job");
     if (!first_step_time_) first_step_time_ = ParseMoment(row["start"]);
+    if (absl::EndsWith(id, ".batch")) job_->set_script_host(row.Text("nodelist"));
     AddStep(row);
     return absl::OkStatus();
   }

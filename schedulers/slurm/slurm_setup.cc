@@ -61,8 +61,9 @@ std::vector<v1::Diagnosis> SlurmScheduler::DiagnoseNode(const std::string& /*hos
   // No job has this id, which is the highest that Slurm gives out in one cluster.
   const absl::Status status = Squeue({"--jobs=67108863"}).status();
   if (!status.ok()) return {DaemonCannotAsk(status, "Make squeue work for root on that node.")};
+  if (geteuid() == 0) return {};
   const std::string config = commands_.CachedOutput({"scontrol", "show", "config"}).value_or("");
-  if (geteuid() == 0 || !absl::StrContains(SettingIn(config, "PrivateData"), "jobs")) return {};
+  if (!absl::StrContains(SettingIn(config, "PrivateData"), "jobs")) return {};
   return {
       WarningOf("scheduler", {"PrivateData hides jobs from jobtopd, unless its user is an operator",
                               "Grades and advice in the jobs' output.", "Run jobtopd as root."})};

@@ -108,6 +108,7 @@ void FuzzAnswers(absl::string_view input) {
     filler.Fill(report);
     v1::Part& part = *report.mutable_parts(0)->mutable_part();
     part.set_job_id("7");
+    part.set_scheduler("slurm");
     part.set_uid(1000);
     answers.push_back({.name = name, .report = CheckedReport(std::move(report))});
   }
@@ -115,6 +116,7 @@ void FuzzAnswers(absl::string_view input) {
   if (question.scheduler_asked) {
     v1::Facts& facts = question.started.emplace_back();
     facts.set_job_id("7");
+    facts.set_scheduler("slurm");
     facts.set_uid(1000);
     facts.add_hosts("n1");
     facts.add_hosts("n2");
@@ -126,9 +128,12 @@ void FuzzAnswers(absl::string_view input) {
   const ViewState state{
       .fold = (choices & 4U) != 0, .tree = (choices & 8U) != 0, .threads = (choices & 16U) != 0};
   const Wish wish = WishOf(state, 24);
-  if (absl::StatusOr<JobReport> report = BuildJobReport(question, answers, &wish.query);
-      report.ok())
-    ShowReport(*std::move(report));
+  const RunBuilder builder(answers);
+  if (JobReport report = MergeJobs(question, builder);
+      CheckHasFigures(question, answers, report).ok()) {
+    AddProcesses(builder, wish.query, report);
+    ShowReport(std::move(report));
+  }
   const Snapshot snapshot = BuildSnapshot(question, answers, {}, wish, kFuzzedNow);
   DemandPlainText(PlainText(Layout(snapshot, state, 120, 40).lines) + FrameJson(snapshot));
 }

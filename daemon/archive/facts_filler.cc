@@ -1,0 +1,104 @@
+#include "daemon/archive/facts_filler.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+
+#include "common/instruments.h"
+#include "common/status.h"
+#include "common/text.h"
+#include "model/attempts.h"
+#include "model/facts_merge.h"
+#include "schedulers/registry.h"
+
+namespace jobtop {
+namespace {
+
+// At the default interval, this keeps up with nearly three million jobs a day.
+constexpr size_t kJobsOfQuery = 2000;
+constexpr double kLeastTimeoutSeconds = 20;
+
+// The final facts of those of `runs` that are the scheduler's, and that it has them for.
+absl::StatusOr<std::vector<v1::Facts>> FindFinalFacts(const Scheduler& scheduler,
+                                                      const std::vector<v1::Facts>& runs) {
+  std::multimap<std::string, const v1::Facts*> runs_of_job;
+  std::vector<std::string> job_ids;
+  for (const v1::Facts& run : runs) {
+    if (run.scheduler() != scheduler.name()) continue;
+    if (!runs_of_job.contains(run.job_id())) job_ids.push_back(run.job_id());
+    runs_of_job.emplace(run.job_id(), &run);
+  }
+  if (job_ids.empty() || !scheduler.FindCommand()) return absl::UnimplementedError("");
+  const Timed timed({"scheduler", "FindManyEnded"});
+  ASSIGN_OR_RETURN(std::vector<v1::Facts> records, scheduler.FindManyEnded(job_ids));
+  std::vector<v1::Facts> found;
+  for (v1::Facts& facts : AttemptsInRecords(std::move(records))) {
+    if (facts.state() <= v1::JOB_STATE_ENDED || !facts.has_start_time()) continue;
+    // A run that was inferred from parts has the times of its node's clock.
+    const auto is_its = [&facts](const auto& entry) {
+      const v1::Facts& run = *entry.second;
+      return (!run.has_uid() || run.uid() == facts.uid()) &&
+             run.start_time() <= facts.end_time() + kMaxClockSkewSeconds &&
+             run.end_time() >= facts.start_time() - kMaxClockSkewSeconds;
+    };
+    const auto [first, last] = runs_of_job.equal_range(facts.job_id());
+    if (std::none_of(first, last, is_its)) continue;
+    // The record is worth having even without its queue's limits, which a client can add later.
+    scheduler.AddDetails(facts).IgnoreError();
+    found.push_back(std::move(facts));
+  }
+  return found;
+}
+
+}  // namespace
+
+FactsFiller::FactsFiller(Archive& archive, Config::Scheduler config)
+    : archive_(archive), config_(std::move(config)), thread_(&FactsFiller::KeepFilling, this) {}
+
+FactsFiller::~FactsFiller() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    changed_.notify_all();
+  }
+  thread_.join();
+}
+
+void FactsFiller::Configure(Config::Scheduler config) {
+  const std::lock_guard lock(mutex_);
+  config_ = std::move(config);
+}
+
+absl::Status FactsFiller::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+void FactsFiller::KeepFilling() {
+  std::unique_lock lock(mutex_);
+  while (!changed_.wait_for(lock, std::chrono::duration<double>(config_.query_interval_seconds),
+                            [this] { return stopping_; })) {
+    Config::Scheduler config = config_;
+    lock.unlock();
+    config.timeout_seconds = std::max(config.timeout_seconds, kLeastTimeoutSeconds);
+    const std::vector<v1::Facts> runs =
+        archive_.TakeUnsettled(kJobsOfQuery, config.query_interval_seconds);
+    std::optional<absl::Status> outcome;
+    for (const std::unique_ptr<Scheduler>& scheduler : AllSchedulers(config)) {
+      if (!config.name.empty() && config.name != scheduler->name()) continue;
+      const absl::StatusOr<std::vector<v1::Facts>> found = FindFinalFacts(*scheduler, runs);
+      if (!absl::IsUnimplemented(found.status()))
+        outcome = found.ok() ? archive_.AddFacts(*found) : found.status();
+    }
+    lock.lock();
+    if (!outcome) continue;
+    if (!outcome->ok()) CountMishap(Mishap::kSchedulerError);
+    if (!outcome->ok() && status_.ok())
+      spdlog::warn("cannot look up how jobs ended: {}", EscapeForTerminal(CauseOf(*outcome)));
+    status_ = *outcome;
+  }
+}
+
+}  // namespace jobtop

@@ -1,0 +1,72 @@
+#include "daemon/health/scheduler_check.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "common/clock.h"
+#include "common/status.h"
+#include "schedulers/diagnosis.h"
+#include "schedulers/registry.h"
+
+namespace jobtop {
+namespace {
+
+constexpr double kResultLifeSeconds = 5;
+// The doctor waits 2 s for a daemon.
+constexpr std::chrono::milliseconds kCheckPatience(1500);
+
+// It looks for the scheduler afresh, since its commands may have appeared since the daemon started.
+std::vector<v1::Diagnosis> CheckScheduler(const Config::Scheduler& config,
+                                          const std::string& host) {
+  if (config.name == "none") return {AllWell("scheduler", "none, as configured")};
+  const std::vector<std::unique_ptr<Scheduler>> all = AllSchedulers(config);
+  const Scheduler* scheduler = DetectScheduler(all, config);
+  if (scheduler == nullptr || !scheduler->FindCommand()) {
+    return {WarningOf("scheduler", {"jobtopd has no scheduler's commands",
+                                    "Requests and other nodes in the epilogue's summary.",
+                                    "Put PATH and the scheduler's variables in "
+                                    "/etc/jobtop/environment, and restart jobtopd."})};
+  }
+  std::vector<v1::Diagnosis> found = scheduler->DiagnoseNode(host);
+  if (std::ranges::count(found, "scheduler", &v1::Diagnosis::check) == 0)
+    found.push_back(AllWell("scheduler", "jobtopd can ask " + scheduler->title()));
+  return found;
+}
+
+}  // namespace
+
+std::vector<v1::Diagnosis> SchedulerCheck::Diagnose(const Config::Scheduler& config,
+                                                    const std::string& host,
+                                                    const absl::Status& recent_failure) {
+  std::unique_lock lock(mutex_);
+  if (!result_.valid() || Uptime() - started_uptime_ > kResultLifeSeconds) {
+    const auto task = std::make_shared<std::packaged_task<std::vector<v1::Diagnosis>()>>(
+        [config, host] { return CheckScheduler(config, host); });
+    auto result = task->get_future();
+    if (checks_.TrySubmit([task] { (*task)(); })) {
+      result_ = std::move(result);
+      started_uptime_ = Uptime();
+    }
+  }
+  const std::shared_future<std::vector<v1::Diagnosis>> result = result_;
+  lock.unlock();
+
+  const std::string loss = "Grades and advice in the jobs' output.";
+  if (!result.valid() || result.wait_for(kCheckPatience) != std::future_status::ready) {
+    return {WarningOf("scheduler", {"the scheduler is slow to answer jobtopd", loss,
+                                    "Run the scheduler's commands as root on that node, and see "
+                                    "what they wait for."})};
+  }
+  std::vector<v1::Diagnosis> found = result.get();
+  const auto is_flaw = [](const v1::Diagnosis& each) {
+    return each.check() == "scheduler" && each.severity() != v1::SEVERITY_UNSPECIFIED;
+  };
+  if (!recent_failure.ok() && std::ranges::none_of(found, is_flaw)) {
+    found.push_back(WarningOf(
+        "scheduler", {"jobtopd's last query about a job failed: " + CauseOf(recent_failure), loss,
+                      "If it keeps failing, 'journalctl -u jobtopd' has each cause."}));
+  }
+  return found;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,17 @@
+// Gathering a job for a command, which can ask every source.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "gather/cluster.h"
+#include "views/shown.h"
+
+namespace jobtop {
+
+// Reports on the job that a user has named, wherever it is known. With a query it gets the job's
+// processes, and without one its commands and timelines. Fails if there is nothing to show.
+absl::StatusOr<JobReport> ReportJob(const Cluster& cluster, const std::string& typed_id,
+                                    const v1::ProcessQuery* query);
+
+}  // namespace jobtop

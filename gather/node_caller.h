@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/config.h"
+#include "gather/job_plan.h"
+
+namespace jobtop {
+
+// Calls the daemons on nodes. Each call blocks up to the configured timeout. Thread-safe.
+class NodeCaller {
+ public:
+  // `config` must outlive it.
+  NodeCaller(const Config& config, CallSeal seal) : config_(config), seal_(std::move(seal)) {}
+
+  // Where the daemon of the node `name` is, given its host name or address, and perhaps a port.
+  NodeAddress AddressOf(const std::string& name, const std::string& address) const;
+
+  // The daemon on this host, through its socket, which needs no MUNGE. Empty if there is none.
+  std::optional<NodeAddress> LocalDaemon() const;
+
+  std::unique_ptr<FanOut> NewFanOut() const;
+
+  std::vector<NodeAnswer> GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
+                                   bool details) const;
+
+  // The open parts of `owner`, or of all.
+  std::vector<NodeAnswer> ListParts(const std::vector<NodeAddress>& nodes,
+                                    std::optional<uid_t> owner) const;
+
+  // Has the daemon on `node` gather a run.
+  absl::StatusOr<v1::GetRunResponse> GetRun(const NodeAddress& node,
+                                            const v1::GetRunRequest& request,
+                                            double timeout_seconds) const;
+
+  // Adds what the configured Lustre servers have counted. They answer only daemons and support
+  // staff.
+  absl::Status AddLustreUse(v1::Facts& facts) const;
+
+ private:
+  std::optional<NodeAddress> RelayAddress() const;
+
+  const Config& config_;
+  const CallSeal seal_;
+};
+
+// A daemon that is known only by its socket goes by the name that it gives itself.
+NodeAnswer AnswerOf(const NodeAddress& node, absl::StatusOr<v1::NodeReport> report);
+
+}  // namespace jobtop
