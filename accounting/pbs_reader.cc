@@ -3,12 +3,14 @@
 #include <array>
 #include <charconv>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "accounting/readers.h"
 #include "common/units.h"
+#include "schedulers/pbs/pbs_ending.h"
 #include "schedulers/pbs/pbs_facts.h"
 
 namespace jobtop {
@@ -81,7 +83,7 @@ uint64_t QuickBytes(View text) {
 
 struct PbsValues {
   View user, group, account, project, queue, ctime, etime, start, end, exec_host, exit_status;
-  View ncpus, nodect, nodes, select, limit, mem, pmem, cput, walltime, used_mem;
+  View ncpus, nodect, nodes, select, limit, mem, pmem, cput, walltime, used_mem, cgroup_messages;
 
   void Set(View name, View value) {
     View* target = absl::ConsumePrefix(&name, "Resource_List.")
@@ -106,6 +108,7 @@ struct PbsValues {
   View* Used(View name) {
     if (name == "cput") return &cput;
     if (name == "mem") return &used_mem;
+    if (name == "diag_messages") return &cgroup_messages;
     return name == "walltime" ? &walltime : nullptr;
   }
 
@@ -124,7 +127,7 @@ struct PbsValues {
   }
 };
 
-v1::Facts FactsOfPbsLine(const PbsLine& line) {
+v1::Facts FactsOfPbsLine(const PbsLine& line, const PbsEnding& ending) {
   JobFields fields;
   fields.Add("id", line.id);
   fields.Add("job_state", "F");
@@ -137,7 +140,11 @@ v1::Facts FactsOfPbsLine(const PbsLine& line) {
     const auto* other = std::ranges::find(kInQstat, name, &std::pair<View, View>::first);
     fields.Add(other == kInQstat.end() ? name : other->second, value);
   });
-  return PbsFacts(fields, 0);
+  v1::Facts facts = PbsFacts(fields, 0);
+  facts.clear_exit_code();
+  facts.clear_exit_signal();
+  SetPbsOutcome(ending, facts);
+  return facts;
 }
 
 class PbsReader final : public FormatReader {
@@ -162,6 +169,10 @@ class PbsReader final : public FormatReader {
   absl::Status Read(View text) override {
     const std::optional<PbsLine> line = SplitPbsLine(text);
     if (!line) return absl::DataLossError("it is not a PBS record");
+    // Only the D record, which comes before the job's end, tells qdel from a failure. A job that is
+    // deleted while it waits has no end, so its id is forgotten when a later job starts with it.
+    if (line->type == "D") deleted_.emplace(line->id);
+    if (line->type == "S") TakeDeleted(line->id);
     // An array has a record of its own, after its tasks'.
     if ((line->type != "E" && line->type != "R") || absl::StrContains(line->id, "[]"))
       return absl::OkStatus();
@@ -179,13 +190,14 @@ class PbsReader final : public FormatReader {
       record.account = values.project;
     if (absl::Status status = AddTimes(values, record); !status.ok()) return status;
     AddResources(values, record);
-    record.state = StateOf(values);
+    const PbsEnding ending = EndingOf(*line, values);
+    record.state = StateOf(ending);
     // Torque gives status 0 to a job that never started.
     if (record.start_time == 0 && record.wall_seconds == 0 &&
         record.state == v1::JOB_STATE_COMPLETED)
       record.state = v1::JOB_STATE_ENDED;
     record.fault = GuessFault(record);
-    sink_(record, [&line] { return FactsOfPbsLine(*line); });
+    sink_(record, [&line, &ending] { return FactsOfPbsLine(*line, ending); });
     return absl::OkStatus();
   }
 
@@ -228,20 +240,31 @@ class PbsReader final : public FormatReader {
     record.memory_peak_bytes = QuickBytes(values.used_mem);
   }
 
-  static v1::JobState StateOf(const PbsValues& values) {
+  bool TakeDeleted(View id) { return !deleted_.empty() && deleted_.erase(id) > 0; }
+
+  PbsEnding EndingOf(const PbsLine& line, const PbsValues& values) {
+    PbsEnding ending{.is_torque = values.select.empty(),
+                     .was_deleted = line.type == "E" && TakeDeleted(line.id),
+                     .was_rerun = line.type == "R",
+                     .cgroup_messages = values.cgroup_messages};
     int status = 0;
-    if (std::from_chars(values.exit_status.begin(), values.exit_status.end(), status).ec !=
+    if (std::from_chars(values.exit_status.begin(), values.exit_status.end(), status).ec ==
         std::errc())
-      return v1::JOB_STATE_ENDED;
-    if (status == 0) return v1::JOB_STATE_COMPLETED;
+      ending.exit_status = status;
+    return ending;
+  }
+
+  static v1::JobState StateOf(const PbsEnding& ending) {
+    if (ending.exit_status == 0 && !ending.was_deleted && !ending.was_rerun)
+      return v1::JOB_STATE_COMPLETED;
     v1::Facts facts;
-    if (!values.select.empty()) facts.mutable_request()->set_layout("select=");
-    SetPbsOutcome(status, facts);
+    SetPbsOutcome(ending, facts);
     return facts.state();
   }
 
   const RecordSink& sink_;
   std::vector<View> hosts_;
+  absl::flat_hash_set<std::string> deleted_;  // Ids with a D record and no end yet.
 };
 
 }  // namespace

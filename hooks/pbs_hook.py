@@ -42,6 +42,11 @@ def open_as(user: str, path: str) -> int:
     return output
 
 
+def output_path(job: Any) -> str:
+    """A job that was submitted with `-j eo` has only an error file."""
+    return str(job.stderr_file() if str(job.Join_Path) == "eo" else job.stdout_file())
+
+
 def epilogue_arguments(job: Any) -> "list[str]":
     values = [job.id, job.euser, job.egroup, job.Job_Name, job.session_id, job.Resource_List]
     values += [job.resources_used, job.queue, job.Account_Name, job.Exit_status]
@@ -53,17 +58,23 @@ def run_epilogues(job: Any) -> None:
     with contextlib.suppress(OSError, ValueError):
         config = settings()
     ours = [config["program"]] if "program" in config else [p for p in PLACES if os.path.exists(p)]
-    programs = [(config["site_epilogue"], 20)] if config.get("site_epilogue") else []
+    # A site's script may call jobtop's program too, which would write a second summary.
+    quiet = dict(os.environ, JOBTOP_SUMMARY="off")
+    programs = [(config["site_epilogue"], 20, quiet)] if config.get("site_epilogue") else []
     try:
-        output = open_as(str(job.euser), str(job.stdout_file()))
-        programs += [(program, 4) for program in ours[:1]]
+        output = open_as(str(job.euser), output_path(job))
+        programs += [(program, 4, dict(os.environ)) for program in ours[:1]]
     except (OSError, KeyError):
         output = os.open(os.devnull, os.O_WRONLY)
-    for program, seconds in programs:
+    for program, seconds, variables in programs:
         try:
-            command = [program, *epilogue_arguments(job)]
             subprocess.call(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=seconds
+                [program, *epilogue_arguments(job)],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=variables,
+                timeout=seconds,
             )
         except (OSError, subprocess.SubprocessError) as error:
             pbs.logmsg(pbs.LOG_WARNING, f"jobtop: {error}")

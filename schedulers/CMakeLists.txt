@@ -5,7 +5,8 @@ jobtop_library(jobtop_schedulers
     gridengine/ge_setup.cc
     lsf/lsf_layout.cc lsf/lsf_output.cc lsf/lsf_scheduler.cc
     lsf/lsf_setup.cc
-    pbs/pbs_directives.cc pbs/pbs_facts.cc pbs/pbs_layout.cc pbs/pbs_qstat.cc pbs/pbs_scheduler.cc
+    pbs/pbs_directives.cc pbs/pbs_ending.cc pbs/pbs_facts.cc pbs/pbs_hosts.cc pbs/pbs_layout.cc
+    pbs/pbs_qstat.cc pbs/pbs_scheduler.cc
     pbs/pbs_setup.cc
     slurm/slurm_directives.cc slurm/slurm_ids.cc slurm/slurm_layout.cc slurm/slurm_output.cc
     slurm/slurm_records.cc slurm/slurm_scheduler.cc

@@ -32,6 +32,7 @@ struct Place {
   bool holds_tasks = true;               // False where only the scheduler's own programs run.
   bool may_name_job = false;             // No task can get here, so root's titles can be believed.
   bool predates_job = false;  // What its helpers have waited for when first seen is not the job's.
+  bool reaps_other_job = false;  // What its processes wait for has been counted in another job.
 };
 
 // A process that one of the scheduler's programs has started, outside any job's cgroup.
@@ -90,6 +91,9 @@ class JobLayout {
 
   // Whether a job's cgroup can outlive it.
   virtual bool leaves_empty_cgroups() const { return false; }
+
+  // Whether prologues, and launchers that IsHelper does not know, can run as root among the tasks.
+  virtual bool runs_root_among_tasks() const { return false; }
 
   // For jobs without cgroups: whether root's program of this file name starts them.
   virtual bool IsLauncher(absl::string_view /*program*/) const { return false; }

@@ -2,10 +2,12 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -139,6 +141,16 @@ void SetOutcome(uint32_t wait_status, v1::Facts& facts) {
   facts.set_state(wait_status == 0 ? v1::JOB_STATE_COMPLETED : v1::JOB_STATE_FAILED);
   if (WIFEXITED(wait_status)) facts.set_exit_code(WEXITSTATUS(wait_status));
   if (WIFSIGNALED(wait_status)) facts.set_exit_signal(WTERMSIG(wait_status));
+}
+
+bool IsPlainName(absl::string_view name) {
+  return !name.empty() && name[0] != '-' && std::ranges::all_of(name, [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("_-.+", c);
+  });
+}
+
+bool Says(const CommandResult& result, absl::string_view words) {
+  return absl::StrContains(result.errors, words) || absl::StrContains(result.output, words);
 }
 
 std::optional<std::string> ParseBracketId(absl::string_view text) {

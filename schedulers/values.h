@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "common/subprocess.h"
 #include "jobtop/v1/run.pb.h"
 #include "schedulers/scheduler.h"
 
@@ -74,6 +75,13 @@ uint32_t WaitStatusOfShell(uint32_t status);
 
 // Sets the exit code or signal, and a state of completed or failed.
 void SetOutcome(uint32_t wait_status, v1::Facts& facts);
+
+// Whether a queue's or a host's name can be passed to a command without becoming an option, a
+// pattern or another server. A queue's name can come from a job's environment.
+bool IsPlainName(absl::string_view name);
+
+// Whether a command printed `words`, as output or as an error.
+bool Says(const CommandResult& result, absl::string_view words);
 
 // "12", "12[3]" or "12[]", without leading zeros, from such an id. Empty for anything else.
 std::optional<std::string> ParseBracketId(absl::string_view text);

@@ -63,10 +63,26 @@ std::optional<v1::Claims> GeLayout::ClaimsIn(absl::string_view environment) cons
   const std::optional<uint64_t> task = ParseUnsigned(ClaimedValue(environment, "SGE_TASK_ID"));
   claims.set_display_id(task ? absl::StrCat(*number, ".", *task) : absl::StrCat(*number));
   claims.set_runs_script(spool.size() == 1);
-  // A parallel task has a name and a count of hosts of its own.
-  if (!claims.runs_script()) claims.clear_name();
-  const std::optional<uint32_t> hosts = ParseUnsigned32(ClaimedValue(environment, "NHOSTS"));
-  if (hosts && claims.runs_script()) claims.set_node_count(*hosts);
+  const auto count = [environment](absl::string_view name) {
+    return ParseUnsigned32(ClaimedValue(environment, name)).value_or(0);
+  };
+  if (task && count("SGE_TASK_STEPSIZE") > 0) {
+    claims.set_array_size(
+        Excess(count("SGE_TASK_LAST"), count("SGE_TASK_FIRST")) / count("SGE_TASK_STEPSIZE") + 1);
+  }
+  // A parallel task has a name, a queue and counts of hosts and slots of its own.
+  if (!claims.runs_script()) {
+    claims.clear_name();
+    return claims;
+  }
+  claims.set_queue(ClaimedValue(environment, "QUEUE"));
+  claims.set_account(ClaimedValue(environment, "SGE_ACCOUNT"));
+  if (const uint32_t hosts = count("NHOSTS"); hosts > 0) claims.set_node_count(hosts);
+  if (const uint32_t slots = count("NSLOTS"); slots > 0) {
+    claims.mutable_allocation()->set_cpus(slots);
+    claims.set_tasks(slots);
+    claims.set_cpus_per_task(1);
+  }
   return claims;
 }
 

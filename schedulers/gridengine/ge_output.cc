@@ -29,10 +29,12 @@ struct TaskRange {
 };
 
 v1::JobState GeState(absl::string_view letters) {
+  if (letters.empty() || letters.find_first_not_of("dEhNPqrRsStTw") != absl::string_view::npos)
+    return v1::JOB_STATE_UNSPECIFIED;
   if (letters.find_first_of("qw") != absl::string_view::npos) return v1::JOB_STATE_PENDING;
   if (absl::StrContains(letters, 'd')) return v1::JOB_STATE_COMPLETING;
-  return letters.find_first_of("sST") == absl::string_view::npos ? v1::JOB_STATE_RUNNING
-                                                                 : v1::JOB_STATE_SUSPENDED;
+  return letters.find_first_of("NPsST") == absl::string_view::npos ? v1::JOB_STATE_RUNNING
+                                                                   : v1::JOB_STATE_SUSPENDED;
 }
 
 absl::string_view QueueInstance(pugi::xml_node row) {
@@ -66,6 +68,7 @@ v1::Facts GeFactsOfRows(const std::vector<pugi::xml_node>& rows, double now) {
   facts.set_name(row.child_value(row.child("full_job_name").empty() ? "JB_name" : "full_job_name"));
   facts.set_user(row.child_value("JB_owner"));
   facts.set_state(GeState(letters));
+  if (facts.state() == v1::JOB_STATE_COMPLETING) facts.set_coming_state(v1::JOB_STATE_CANCELLED);
   facts.set_restarts(absl::StrContains(letters, 'R') ? 1 : 0);
   facts.mutable_request()->set_layout(
       row.child(row.child("granted_pe").empty() ? "requested_pe" : "granted_pe")
@@ -87,8 +90,11 @@ v1::Facts GeFactsOfRows(const std::vector<pugi::xml_node>& rows, double now) {
     if (facts.start_time() > 0) facts.set_wall_seconds(std::max(now - facts.start_time(), 0.0));
   }
   JobFields resources;
-  for (const pugi::xml_node resource : row.children("hard_request"))
-    resources.Add(resource.attribute("name").value(), resource.child_value());
+  // The second kind is the site's default for a consumable resource that the job did not ask for.
+  for (const char* kind : {"hard_request", "def_hard_request"}) {
+    for (const pugi::xml_node resource : row.children(kind))
+      resources.Add(resource.attribute("name").value(), resource.child_value());
+  }
   AddGeResources(resources, facts);
   return facts;
 }
@@ -183,6 +189,11 @@ absl::StatusOr<std::vector<v1::Facts>> ParseGeListing(absl::string_view xml, dou
     const pugi::xml_node row = found.node();
     if (!ParseUnsigned(row.child_value("JB_job_number")) || row.child("state").empty())
       return absl::InvalidArgumentError("a job has no number or state");
+    if (const absl::string_view state = row.child_value("state");
+        GeState(state) == v1::JOB_STATE_UNSPECIFIED) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the state '", state.substr(0, 20), "' is unknown"));
+    }
     auto& rows =
         rows_of_job[absl::StrCat(row.child_value("JB_job_number"), ".", row.child_value("tasks"))];
     rows.insert(
@@ -221,6 +232,22 @@ absl::StatusOr<std::vector<v1::Facts>> ParseGeDetails(absl::string_view xml) {
   }
   if (jobs.empty()) return absl::InvalidArgumentError("it describes no job in XML");
   return jobs;
+}
+
+absl::StatusOr<std::vector<SchedulerHost>> ParseGeHosts(absl::string_view xml) {
+  pugi::xml_document document;
+  if (!document.load_buffer(xml.data(), xml.size()) || !document.child("qhost"))
+    return absl::InvalidArgumentError("it is not a list of hosts in XML");
+  std::vector<SchedulerHost> hosts;
+  for (const pugi::xml_node host : document.child("qhost").children("host")) {
+    const std::string name = host.attribute("name").value();
+    if (name == "global") continue;
+    const pugi::xml_node used = host.find_child_by_attribute("hostvalue", "name", "mem_used");
+    if (name.empty() || !used) return absl::InvalidArgumentError("a host has no name or mem_used");
+    // The qmaster has no load figures of a host that it does not hear from.
+    hosts.push_back({.name = name, .is_up = absl::string_view(used.child_value()) != "-"});
+  }
+  return hosts;
 }
 
 }  // namespace jobtop

@@ -1,4 +1,4 @@
-// What Grid Engine's qstat prints.
+// What Grid Engine's qstat, qhost and qconf print.
 #pragma once
 
 #include <string>
@@ -14,6 +14,9 @@ absl::StatusOr<std::vector<v1::Facts>> ParseGeListing(absl::string_view xml, dou
 
 // `qstat -j -xml`: what holds for all tasks of each job. The job id is its number alone.
 absl::StatusOr<std::vector<v1::Facts>> ParseGeDetails(absl::string_view xml);
+
+// `qhost -xml`.
+absl::StatusOr<std::vector<SchedulerHost>> ParseGeHosts(absl::string_view xml);
 
 // `task` is empty outside arrays.
 void SetGeIds(absl::string_view number, absl::string_view task, v1::Facts& facts);

@@ -30,9 +30,11 @@ JobFields ResourcesInCategory(absl::string_view category) {
 }
 
 void SetGeOutcome(const JobFields& record, v1::Facts& facts) {
+  constexpr uint32_t kRescheduled = 25;
   constexpr uint32_t kLimitEnforced = 37;
   const uint32_t failed = ParseUnsigned32(FirstWord(record["failed"])).value_or(0);
   const uint32_t status = ParseUnsigned32(FirstWord(record["exit_status"])).value_or(0);
+  if (failed == kRescheduled) return facts.set_state(v1::JOB_STATE_REQUEUED);
   const bool was_killed = failed == kLimitEnforced || (failed != 0 && status > 128);
   if (was_killed && facts.has_time_limit_seconds() &&
       facts.wall_seconds() >= facts.time_limit_seconds() - 2)

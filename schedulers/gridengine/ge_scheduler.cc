@@ -1,12 +1,10 @@
 #include "schedulers/gridengine/ge_scheduler.h"
 
-#include <set>
+#include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -17,6 +15,10 @@
 
 namespace jobtop {
 namespace {
+
+// Values for qstat's -s.
+constexpr const char* kStarted = "rs";
+constexpr const char* kStartedOrWaiting = "prs";
 
 std::vector<std::string> GeFolders() {
   const std::string root = Environment("SGE_ROOT");
@@ -48,7 +50,9 @@ GeScheduler::GeScheduler(double timeout_seconds)
                  .timeout_seconds = timeout_seconds,
                  .folders = GeFolders,
                  .version_command = {"qstat", "-help"},
-                 .unset_prefixes = {"SGE_QSTAT_"}}) {}
+                 .unset_prefixes = {"SGE_QSTAT_"},
+                 .refusals = {"No cluster queue or queue instance matches",
+                              "is not an execution host", "no cqueue list defined"}}) {}
 
 bool GeScheduler::IsConfigured() const {
   const std::string master = ReadSettings("/var/lib/gridengine/default/common/act_qmaster");
@@ -58,8 +62,8 @@ bool GeScheduler::IsConfigured() const {
 bool GeScheduler::OwnsCommand() const {
   const std::string qstat = FindCommand().value_or("");
   if (Exists(qstat.substr(0, qstat.rfind('/')) + "/qconf")) return true;
-  const CommandResult result = commands_.Run({"qstat", "--version"}).value_or(CommandResult());
-  const std::string text = result.output + result.errors;
+  const absl::StatusOr<CommandResult> result = commands_.Run({"qstat", "--version"});
+  const std::string text = result.ok() ? result->output + result->errors : "";
   if (absl::StrContains(text, "pbs_version") || absl::StrContains(text, "Version:")) return false;
   return !Environment("SGE_ROOT").empty() || absl::StrContains(text, "GE ") ||
          absl::StrContains(text, "CS ");
@@ -74,10 +78,11 @@ std::optional<JobReference> GeScheduler::ParseJobId(absl::string_view typed) con
   return JobReference{.id = id, .node_id = ParseUnsigned(tasks) ? id : GeNumber(id)};
 }
 
-absl::StatusOr<std::vector<v1::Facts>> GeScheduler::List(const std::string& users) const {
-  // -s overrides what a user's .sge_qstat may say.
+absl::StatusOr<std::vector<v1::Facts>> GeScheduler::List(const std::string& user,
+                                                         const std::string& states) const {
+  // -s also overrides what a user's .sge_qstat may say.
   ASSIGN_OR_RETURN(const CommandResult result,
-                   commands_.Run({"qstat", "-g", "t", "-r", "-xml", "-s", "prs", "-u", users}));
+                   commands_.Run({"qstat", "-g", "t", "-r", "-xml", "-s", states, "-u", user}));
   if (!result.succeeded) return commands_.Failure("qstat", result);
   absl::StatusOr<std::vector<v1::Facts>> jobs = ParseGeListing(result.output, Instant::Now().wall);
   if (!jobs.ok()) return commands_.NotUnderstood("qstat", jobs.status());
@@ -85,69 +90,79 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::List(const std::string& user
   return jobs;
 }
 
-absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindJobs(
-    const std::vector<std::string>& job_ids) const {
-  // Only the list of a user's jobs has their hosts.
-  std::set<std::string> numbers;
-  for (const std::string& id : job_ids) numbers.insert(GeNumber(id));
-  ASSIGN_OR_RETURN(const CommandResult result,
-                   commands_.Run({"qstat", "-j", absl::StrJoin(numbers, ","), "-xml"}));
-  if (absl::StrContains(result.output.substr(0, 100), "<comunication_error"))
-    return commands_.Failure("qstat", {.errors = "it cannot reach the qmaster"});
-  const absl::StatusOr<std::vector<v1::Facts>> details = ParseGeDetails(result.output);
-  if (!details.ok() && absl::StrContains(result.errors, "do not exist"))
-    return std::vector<v1::Facts>();
-  if (!details.ok())
-    return result.succeeded ? commands_.NotUnderstood("qstat", details.status())
-                            : commands_.Failure("qstat", result);
-  if (details->empty()) return std::vector<v1::Facts>();
-  std::set<std::string> users;
-  for (const v1::Facts& job : *details) users.insert(job.user());
-  ASSIGN_OR_RETURN(const std::vector<v1::Facts> listed, List(absl::StrJoin(users, ",")));
-  std::vector<v1::Facts> jobs;
-  for (const v1::Facts& task : listed) {
-    const auto job = std::ranges::find(*details, GeNumber(task.job_id()), &v1::Facts::job_id);
-    if (job != details->end()) jobs.emplace_back(*job).MergeFrom(task);
+absl::StatusOr<std::vector<v1::Facts>> GeScheduler::Describe(const std::string& number) const {
+  ASSIGN_OR_RETURN(const CommandResult result, commands_.Run({"qstat", "-j", number, "-xml"}));
+  // With -xml, qstat reports this on its output, and the reason follows as AN_text.
+  if (absl::StrContains(result.output.substr(0, 100), "<comunication_error")) {
+    return commands_.Failure(
+        "qstat", {.errors = Says(result, kNoSubmitHost) ? absl::StrCat("this host ", kNoSubmitHost)
+                                                        : "it cannot reach the qmaster"});
   }
-  return jobs;
-}
-
-absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindEnded(const std::string& number) const {
-  // Login nodes often cannot read the accounting file, and a large one takes too long.
-  const CommandResult result = commands_.Run({"qacct", "-j", number}).value_or(CommandResult());
-  if (!result.succeeded || result.output.empty()) return std::vector<v1::Facts>();
-  absl::StatusOr<std::vector<v1::Facts>> runs = ParseQacct(result.output);
-  if (!runs.ok()) return commands_.NotUnderstood("qacct", runs.status());
-  std::vector<v1::Facts> latest;
-  for (v1::Facts& run : *runs) {
-    if (!latest.empty() && latest.back().job_id() == run.job_id()) latest.pop_back();
-    latest.push_back(std::move(run));
-  }
-  AddUserIds(latest);
-  return latest;
+  absl::StatusOr<std::vector<v1::Facts>> details = ParseGeDetails(result.output);
+  if (details.ok()) return details;
+  if (absl::StrContains(result.errors, "do not exist")) return std::vector<v1::Facts>();
+  return result.succeeded ? commands_.NotUnderstood("qstat", details.status())
+                          : commands_.Failure("qstat", result);
 }
 
 absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindJob(const JobReference& job) const {
-  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, FindJobs({job.id}));
-  KeepGeTasks(GeTasks(job.id), jobs);
+  const std::string tasks = GeTasks(job.id);
+  ASSIGN_OR_RETURN(const std::vector<v1::Facts> details, Describe(GeNumber(job.id)));
+  std::vector<v1::Facts> jobs;
+  if (details.empty()) return jobs;
+  // Only a listing has a job's state and hosts, and the qmaster can narrow that only by owner and
+  // state. Nodes ask about one task that has started, which needs none of the jobs that wait.
+  const v1::Facts& shared = details.front();
+  for (const std::string states : {kStarted, kStartedOrWaiting}) {
+    if (states == kStarted && !ParseUnsigned(tasks)) continue;
+    ASSIGN_OR_RETURN(const std::vector<v1::Facts> listed, List(shared.user(), states));
+    for (const v1::Facts& task : listed) {
+      if (GeNumber(task.job_id()) == shared.job_id()) jobs.emplace_back(shared).MergeFrom(task);
+    }
+    KeepGeTasks(tasks, jobs);
+    if (!jobs.empty()) break;
+  }
   return jobs;
 }
 
 absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindAccounted(const JobReference& job) const {
-  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, FindEnded(GeNumber(job.id)));
-  KeepGeTasks(GeTasks(job.id), jobs);
-  return jobs;
+  if (!commands_.Find("qacct")) return absl::UnimplementedError("qacct is not installed");
+  ASSIGN_OR_RETURN(const CommandResult result, commands_.Run({"qacct", "-j", GeNumber(job.id)}));
+  // This is what qacct says if it cannot open the file, which many login nodes do not have.
+  if (absl::StartsWith(result.output, "no jobs running since startup"))
+    return absl::UnimplementedError("this host has no accounting file that qacct can read");
+  if (!result.succeeded) {
+    if (absl::StrContains(result.errors, "job id ") && Says(result, " not found"))
+      return std::vector<v1::Facts>();
+    return commands_.Failure("qacct", result);
+  }
+  absl::StatusOr<std::vector<v1::Facts>> runs = ParseQacct(result.output);
+  if (!runs.ok()) return commands_.NotUnderstood("qacct", runs.status());
+  KeepGeTasks(GeTasks(job.id), *runs);
+  AddUserIds(*runs);
+  return runs;
 }
 
 absl::StatusOr<std::vector<v1::Facts>> GeScheduler::ListJobs(std::optional<uid_t> uid) const {
-  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, List(uid ? UserName(*uid) : "*"));
+  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs,
+                   List(uid ? UserName(*uid) : "*", kStartedOrWaiting));
+  KeepCurrent(uid, jobs);
+  return jobs;
+}
+
+absl::StatusOr<std::vector<v1::Facts>> GeScheduler::ListRunningJobs(uid_t uid) const {
+  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, List(UserName(uid), kStarted));
   KeepCurrent(uid, jobs);
   return jobs;
 }
 
 absl::Status GeScheduler::AddDetails(v1::Facts& facts) const {
-  if (!facts.has_start_time()) return absl::OkStatus();
-  const std::string queue = commands_.CachedOutput({"qconf", "-sq", facts.queue()}).value_or("");
+  if (!facts.has_start_time() || !IsPlainName(facts.queue())) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string queue,
+                   commands_.CachedOutput({"qconf", "-sq", facts.queue()}));
+  if (queue.empty()) return absl::OkStatus();
+  if (GeSetting(queue, "qname").empty())
+    return commands_.NotUnderstood("qconf -sq", absl::InvalidArgumentError("it names no queue"));
   if (const auto seconds = ParseSpan(GeSetting(queue, "h_rt"))) {
     facts.mutable_limits()->set_max_seconds(*seconds);
     if (!facts.has_time_limit_seconds()) facts.set_time_limit_seconds(*seconds);
@@ -207,15 +222,10 @@ bool GeScheduler::HasNode(const std::string& name) const {
 }
 
 absl::StatusOr<std::vector<SchedulerHost>> GeScheduler::ListHosts() const {
-  ASSIGN_OR_RETURN(const std::string names, commands_.Output({"qconf", "-sel"}));
-  std::vector<SchedulerHost> hosts;
-  for (const absl::string_view name : absl::StrSplit(names, '\n', absl::SkipWhitespace()))
-    hosts.push_back({.name = std::string(name)});
+  ASSIGN_OR_RETURN(const std::string xml, commands_.Output({"qhost", "-xml"}));
+  absl::StatusOr<std::vector<SchedulerHost>> hosts = ParseGeHosts(xml);
+  if (!hosts.ok()) return commands_.NotUnderstood("qhost", hosts.status());
   return hosts;
-}
-
-std::vector<v1::Diagnosis> GeScheduler::DiagnoseNode(const std::string& /*host*/) const {
-  return {};
 }
 
 }  // namespace jobtop

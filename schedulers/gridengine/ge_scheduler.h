@@ -5,7 +5,7 @@
 
 namespace jobtop {
 
-// The Grid Engine family, through qstat and qacct.
+// The Grid Engine family, through qstat, qacct, qconf and qhost.
 class GeScheduler final : public Scheduler {
  public:
   explicit GeScheduler(double timeout_seconds);
@@ -17,9 +17,7 @@ class GeScheduler final : public Scheduler {
   std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindAccounted(const JobReference& job) const override;
-  absl::StatusOr<std::vector<v1::Facts>> ListRunningJobs(uid_t uid) const override {
-    return ListJobs(uid);
-  }
+  absl::StatusOr<std::vector<v1::Facts>> ListRunningJobs(uid_t uid) const override;
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
   absl::Status AddDetails(v1::Facts& facts) const override;
   std::optional<OwnJob> FindOwnJob() const override;
@@ -34,9 +32,18 @@ class GeScheduler final : public Scheduler {
   bool forgets_ended_tasks() const override { return true; }
 
  private:
-  absl::StatusOr<std::vector<v1::Facts>> FindJobs(const std::vector<std::string>& job_ids) const;
-  absl::StatusOr<std::vector<v1::Facts>> List(const std::string& users) const;
-  absl::StatusOr<std::vector<v1::Facts>> FindEnded(const std::string& number) const;
+  // The qmaster's words when it refuses a host.
+  static constexpr absl::string_view kNoSubmitHost = "is neither submit nor admin host";
+
+  // One entry with what holds for all tasks of the job, or none if the qmaster does not know it.
+  absl::StatusOr<std::vector<v1::Facts>> Describe(const std::string& number) const;
+
+  // `user` can be "*", and `states` is a value for qstat's -s.
+  absl::StatusOr<std::vector<v1::Facts>> List(const std::string& user,
+                                              const std::string& states) const;
+
+  // Fails if the queues cannot be read.
+  absl::StatusOr<std::vector<v1::Diagnosis>> DiagnoseEpilogs() const;
 
   SchedulerCommands commands_;
 };

@@ -1,6 +1,7 @@
-// Checks of a site's queues.
+// Checks of a site's queues, and of whether the qmaster answers the daemon.
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "common/status.h"
 #include "schedulers/diagnosis.h"
 #include "schedulers/gridengine/ge_output.h"
 #include "schedulers/gridengine/ge_scheduler.h"
@@ -16,14 +17,15 @@ std::string GeEpilogIn(const std::string& settings) {
 
 }  // namespace
 
-std::vector<v1::Diagnosis> GeScheduler::Diagnose() const {
+absl::StatusOr<std::vector<v1::Diagnosis>> GeScheduler::DiagnoseEpilogs() const {
   constexpr const char* kHook = "sge-epilog";
   std::vector<v1::Diagnosis> found;
-  const std::string global = GeEpilogIn(commands_.CachedOutput({"qconf", "-sconf"}).value_or(""));
-  const std::vector<std::string> queues = absl::StrSplit(
-      commands_.CachedOutput({"qconf", "-sql"}).value_or(""), '\n', absl::SkipWhitespace());
+  ASSIGN_OR_RETURN(const std::string config, commands_.Output({"qconf", "-sconf"}));
+  ASSIGN_OR_RETURN(const std::string names, commands_.Output({"qconf", "-sql"}));
+  const std::string global = GeEpilogIn(config);
+  const std::vector<std::string> queues = absl::StrSplit(names, '\n', absl::SkipWhitespace());
   for (const std::string& queue : queues) {
-    const std::string settings = commands_.CachedOutput({"qconf", "-sq", queue}).value_or("");
+    ASSIGN_OR_RETURN(const std::string settings, commands_.Output({"qconf", "-sq", queue}));
     const std::string own = GeEpilogIn(settings);
     const std::string& program = own.empty() ? global : own;
     const bool is_interactive = absl::StrContains(settings, "INTERACTIVE");
@@ -42,6 +44,24 @@ std::vector<v1::Diagnosis> GeScheduler::Diagnose() const {
                                   "Give the queue a script that calls both."));
   }
   return found;
+}
+
+std::vector<v1::Diagnosis> GeScheduler::Diagnose() const {
+  absl::StatusOr<std::vector<v1::Diagnosis>> found = DiagnoseEpilogs();
+  if (found.ok()) return *std::move(found);
+  return {ErrorOf("scheduler", {CauseOf(found.status()), "The limits of queues, and grades.",
+                                "Make qconf work on this host."})};
+}
+
+std::vector<v1::Diagnosis> GeScheduler::DiagnoseNode(const std::string& host) const {
+  // Any number shows whether the qmaster answers, and this is the highest that it gives out.
+  absl::Status status = Describe("9999999").status();
+  if (status.ok()) status = commands_.Output({"qconf", "-sql"}).status();
+  if (status.ok()) return {};
+  return {DaemonCannotAsk(status, absl::StrContains(status.message(), kNoSubmitHost)
+                                      ? "For each such node, run: qconf -as " + host
+                                      : "Make qstat and qconf work for root on that node, and put "
+                                        "SGE_ROOT in /etc/jobtop/environment.")};
 }
 
 }  // namespace jobtop

@@ -33,6 +33,16 @@ std::optional<v1::Claims> LsfLayout::ClaimsIn(absl::string_view environment) con
   const std::vector<absl::string_view> words = absl::StrSplit(
       FindVariable(environment, "LSB_MCPU_HOSTS").value_or(""), ' ', absl::SkipEmpty());
   if (!words.empty()) claims.set_node_count(words.size() / 2);
+  // Each host's name is followed by its slots.
+  uint32_t slots = 0;
+  for (size_t i = 1; i < words.size(); i += 2) slots += ParseUnsigned32(words[i]).value_or(0);
+  if (slots > 0) {
+    claims.mutable_allocation()->set_cpus(slots);
+    claims.set_tasks(slots);
+    claims.set_cpus_per_task(1);
+  }
+  claims.set_queue(ClaimedValue(environment, "LSB_QUEUE"));
+  claims.set_account(ClaimedValue(environment, "LSB_PROJECT_NAME"));
   return claims;
 }
 

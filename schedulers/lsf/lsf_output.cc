@@ -52,9 +52,12 @@ void SetLsfState(const JobFields& fields, v1::Facts& facts) {
   if (state == "USUSP" || state == "SSUSP") return facts.set_state(v1::JOB_STATE_SUSPENDED);
   if (state == "ZOMBI") return facts.set_state(v1::JOB_STATE_COMPLETING);
   if (state == "DONE") return SetOutcome(0, facts);
-  if (state != "EXIT") return facts.set_state(v1::JOB_STATE_PENDING);
+  if (state == "PEND" || state == "PSUSP" || state == "WAIT" || state == "PROV")
+    return facts.set_state(v1::JOB_STATE_PENDING);
+  if (state != "EXIT") return;
   for (const auto& [word, verdict] :
-       {std::pair("TERM_RUNLIMIT", v1::JOB_STATE_TIMEOUT),
+       {std::pair("TERM_REQUEUE", v1::JOB_STATE_REQUEUED),
+        std::pair("TERM_RUNLIMIT", v1::JOB_STATE_TIMEOUT),
         std::pair("TERM_MEMLIMIT", v1::JOB_STATE_OUT_OF_MEMORY),
         std::pair("OWNER", v1::JOB_STATE_CANCELLED), std::pair("ADMIN", v1::JOB_STATE_CANCELLED),
         std::pair("TERM_PREEMPT", v1::JOB_STATE_PREEMPTED)}) {
@@ -142,7 +145,11 @@ LsfJobs ReadLsfJson(absl::string_view output) {
     return absl::InvalidArgumentError("it is not JSON with RECORDS");
   std::vector<JobFields> jobs;
   for (const nlohmann::json& record : root["RECORDS"]) {
-    if (!record.is_object() || record.contains("ERROR")) continue;
+    if (!record.is_object()) return absl::InvalidArgumentError("a record is not an object");
+    if (const auto error = record.find("ERROR"); error != record.end()) {
+      if (error->is_string() && SaysNoLsfJob(error->get_ref<const std::string&>())) continue;
+      return absl::InvalidArgumentError("a record holds an unknown error");
+    }
     JobFields& fields = jobs.emplace_back();
     for (const auto& [name, value] : record.items()) {
       if (value.is_string()) fields.Add(name, value.get_ref<const std::string&>());
@@ -218,6 +225,10 @@ LsfJobs ReadLsfText(absl::string_view output) {
 
 }  // namespace
 
+bool SaysNoLsfJob(absl::string_view text) {
+  return absl::StrContains(text, "> is not found") || absl::StrContains(text, "job found");
+}
+
 std::optional<std::string> LsfJobId(absl::string_view number, absl::string_view index) {
   const bool is_task = ParseUnsigned(index) > 0U && !absl::StrContains(number, '[');
   return ParseBracketId(is_task ? absl::StrCat(number, "[", index, "]") : std::string(number));
@@ -256,9 +267,35 @@ absl::StatusOr<std::vector<v1::Facts>> ParseBjobs(absl::string_view output, LsfM
   for (const JobFields& fields : entries) {
     if (jobs.emplace_back(LsfFacts(fields, rules, now)).job_id().empty() || fields["STAT"].empty())
       return absl::InvalidArgumentError("a job has no id or state");
+    if (jobs.back().state() == v1::JOB_STATE_UNSPECIFIED) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the state '", fields["STAT"].substr(0, 20), "' is unknown"));
+    }
   }
   std::stable_sort(jobs.begin(), jobs.end(), InNumericOrder);
   return jobs;
+}
+
+absl::StatusOr<std::vector<SchedulerHost>> ParseBhosts(absl::string_view output) {
+  const size_t heading = output.find("HOST_NAME");
+  if (heading == absl::string_view::npos) return absl::InvalidArgumentError("it has no heading");
+  std::vector<SchedulerHost> hosts;
+  for (const absl::string_view line :
+       absl::StrSplit(output.substr(heading), '\n', absl::SkipWhitespace())) {
+    const std::vector<std::string> words = absl::StrSplit(line, ' ', absl::SkipEmpty());
+    if (words.size() < 4) return absl::InvalidArgumentError("a line has too few columns");
+    // The fourth column is the most slots, of which a host that only manages has none.
+    if (words[0] == "HOST_NAME" || words[0] == "lost_and_found" || words[3] == "0") continue;
+    const std::string& status = words[1];
+    const bool is_down = status == "unavail" || status == "unreach" || status == "closed_Power" ||
+                         status == "closed_RC";
+    if (!is_down && status != "ok" && status != "unlicensed" && !status.starts_with("closed")) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the status '", status.substr(0, 20), "' of a host is unknown"));
+    }
+    hosts.push_back({.name = words[0], .is_up = !is_down});
+  }
+  return hosts;
 }
 
 }  // namespace jobtop

@@ -31,7 +31,13 @@ std::optional<std::string> LsfJobId(absl::string_view number, absl::string_view 
 absl::StatusOr<std::vector<v1::Facts>> ParseBjobs(absl::string_view output, LsfMemoryRules rules,
                                                   double now);
 
-// `fields` have the names of bjobs's JSON.
+// Whether `text` is LSF's answer that no job matches the question.
+bool SaysNoLsfJob(absl::string_view text);
+
+// Reads `bhosts -w`. A host that is closed to new jobs is still up.
+absl::StatusOr<std::vector<SchedulerHost>> ParseBhosts(absl::string_view output);
+
+// `fields` have the names of bjobs's JSON. The state is left unspecified if it is not known.
 v1::Facts LsfFacts(const JobFields& fields, LsfMemoryRules rules, double now);
 
 }  // namespace jobtop

@@ -18,9 +18,7 @@ class LsfScheduler final : public Scheduler {
   std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindAccounted(const JobReference& job) const override;
-  absl::StatusOr<std::vector<v1::Facts>> ListRunningJobs(uid_t uid) const override {
-    return ListJobs(uid);
-  }
+  absl::StatusOr<std::vector<v1::Facts>> ListRunningJobs(uid_t uid) const override;
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
   absl::Status AddDetails(v1::Facts& facts) const override;
   std::optional<OwnJob> FindOwnJob() const override;
@@ -32,7 +30,12 @@ class LsfScheduler final : public Scheduler {
   absl::StatusOr<std::vector<SchedulerHost>> ListHosts() const override;
 
  private:
-  LsfMemoryRules MemoryRules() const;
+  absl::StatusOr<LsfMemoryRules> MemoryRules() const;
+
+  // The jobs that a run of bjobs or bacct printed, or why it failed.
+  absl::StatusOr<std::vector<v1::Facts>> JobsIn(absl::string_view command,
+                                                const CommandResult& result) const;
+
   absl::StatusOr<std::vector<v1::Facts>> Bjobs(const std::vector<std::string>& selection) const;
 
   SchedulerCommands commands_;

@@ -1,5 +1,6 @@
-// Checks of a site's queues.
+// Checks of a site's queues, and of whether LSF answers the daemon.
 #include "absl/strings/str_split.h"
+#include "common/status.h"
 #include "schedulers/diagnosis.h"
 #include "schedulers/lsf/lsf_scheduler.h"
 
@@ -8,8 +9,12 @@ namespace jobtop {
 std::vector<v1::Diagnosis> LsfScheduler::Diagnose() const {
   constexpr const char* kHook = "lsf-post-exec";
   std::vector<std::pair<std::string, std::string>> program_of_queue;
-  const std::string output = commands_.CachedOutput({"bqueues", "-l"}).value_or("");
-  for (const absl::string_view line : absl::StrSplit(output, '\n')) {
+  const absl::StatusOr<std::string> output = commands_.Output({"bqueues", "-l"});
+  if (!output.ok()) {
+    return {ErrorOf("scheduler", {CauseOf(output.status()), "The limits of queues, and grades.",
+                                  "Make bqueues work on this host."})};
+  }
+  for (const absl::string_view line : absl::StrSplit(*output, '\n')) {
     const std::vector<std::string> words =
         absl::StrSplit(line, absl::ByAnyChar(" ;"), absl::SkipEmpty());
     if (words.size() < 2) continue;
@@ -28,6 +33,15 @@ std::vector<v1::Diagnosis> LsfScheduler::Diagnose() const {
                                   " to the queue in lsb.queues, and run 'badmin reconfig'."));
   }
   return found;
+}
+
+std::vector<v1::Diagnosis> LsfScheduler::DiagnoseNode(const std::string& /*host*/) const {
+  // The answer that there is no such job is as good as any other.
+  const absl::Status status = Bjobs({"999999"}).status();
+  if (status.ok()) return {};
+  return {DaemonCannotAsk(status,
+                          "Make bjobs and bparams work for root on that node, and put LSF_ENVDIR "
+                          "and LSF_BINDIR in /etc/jobtop/environment.")};
 }
 
 }  // namespace jobtop

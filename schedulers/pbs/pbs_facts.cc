@@ -1,7 +1,6 @@
 #include "schedulers/pbs/pbs_facts.h"
 
 #include <algorithm>
-#include <csignal>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -10,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/units.h"
+#include "schedulers/pbs/pbs_ending.h"
 
 namespace jobtop {
 namespace {
@@ -30,11 +30,14 @@ uint32_t CountSlots(absl::string_view slots) {
 }
 
 v1::JobState PbsState(absl::string_view letter) {
-  if (letter == "R") return v1::JOB_STATE_RUNNING;
-  if (letter == "S" || letter == "U") return v1::JOB_STATE_SUSPENDED;
-  if (letter == "E") return v1::JOB_STATE_COMPLETING;
-  return letter == "F" || letter == "C" || letter == "X" || letter == "M" ? v1::JOB_STATE_ENDED
-                                                                          : v1::JOB_STATE_PENDING;
+  const auto is_among = [letter](absl::string_view letters) {
+    return letter.size() == 1 && absl::StrContains(letters, letter);
+  };
+  if (is_among("QHWTB")) return v1::JOB_STATE_PENDING;
+  if (is_among("R")) return v1::JOB_STATE_RUNNING;
+  if (is_among("SU")) return v1::JOB_STATE_SUSPENDED;
+  if (is_among("E")) return v1::JOB_STATE_COMPLETING;
+  return is_among("FCXM") ? v1::JOB_STATE_ENDED : v1::JOB_STATE_UNSPECIFIED;
 }
 
 // The memory of each parenthesis in exec_vnode, which goes with one entry of exec_host.
@@ -152,6 +155,34 @@ void AddPbsTimes(const JobFields& fields, double now, v1::Facts& facts) {
   facts.set_wall_seconds(used.value_or(std::max(facts.end_time() - *start, 0.0)));
 }
 
+// The substates are those of OpenPBS's src/include/job.h.
+void AddPbsEnding(const JobFields& fields, v1::Facts& facts) {
+  constexpr uint32_t kFirstOfRerun = 60;
+  constexpr uint32_t kLastOfRerun = 63;
+  constexpr uint32_t kTerminated = 91;
+  if (facts.state() <= v1::JOB_STATE_PENDING) return;
+  const uint32_t substate = ParseUnsigned32(fields["substate"]).value_or(0);
+  // Until the job has finished, only the server's comment tells of qdel.
+  PbsEnding ending{.is_torque = !facts.request().layout().starts_with("select="),
+                   .was_deleted = substate == kTerminated ||
+                                  absl::StrContains(fields["comment"], " and terminated by ") ||
+                                  fields["comment"] == "Subjob terminated",
+                   .was_rerun = substate >= kFirstOfRerun && substate <= kLastOfRerun,
+                   .cgroup_messages = fields["resources_used.diag_messages"]};
+  int status = 0;
+  if (absl::SimpleAtoi(fields["Exit_status"], &status) ||
+      absl::SimpleAtoi(fields["exit_status"], &status))
+    ending.exit_status = status;
+  if (facts.state() == v1::JOB_STATE_ENDED) return SetPbsOutcome(ending, facts);
+  // A job that runs again can still have the exit status of its last attempt.
+  if (facts.state() != v1::JOB_STATE_COMPLETING) ending.exit_status.reset();
+  v1::Facts outcome;
+  SetPbsOutcome(ending, outcome);
+  if (outcome.state() <= v1::JOB_STATE_FAILED) return;
+  facts.set_state(v1::JOB_STATE_COMPLETING);
+  facts.set_coming_state(outcome.state());
+}
+
 std::string PbsWorkDir(absl::string_view variables) {
   for (absl::string_view variable : absl::StrSplit(variables, ',')) {
     if (absl::ConsumePrefix(&variable, "PBS_O_WORKDIR=")) return std::string(variable);
@@ -179,18 +210,6 @@ void ForEachExecHost(absl::string_view exec_host,
   }
 }
 
-void SetPbsOutcome(int status, v1::Facts& facts) {
-  constexpr int kSignalled = 256;
-  const bool is_torque = !facts.request().layout().starts_with("select=");
-  if (status == kSignalled + SIGTERM || status == kSignalled + SIGKILL)
-    return facts.set_state(v1::JOB_STATE_CANCELLED);
-  if (status >= 0)
-    return SetOutcome(status > kSignalled ? status & 0x7f : WaitStatusOfShell(status), facts);
-  if (status == -29 || (is_torque && status == -11)) return facts.set_state(v1::JOB_STATE_TIMEOUT);
-  const bool is_memory = status == -26 || status == -27 || (is_torque && status == -10);
-  facts.set_state(is_memory ? v1::JOB_STATE_OUT_OF_MEMORY : v1::JOB_STATE_FAILED);
-}
-
 v1::Facts PbsFacts(const JobFields& fields, double now) {
   v1::Facts facts;
   facts.set_scheduler("pbs");
@@ -206,16 +225,14 @@ v1::Facts PbsFacts(const JobFields& fields, double now) {
   facts.set_state(PbsState(fields["job_state"]));
   if (facts.state() == v1::JOB_STATE_PENDING)
     facts.set_reason(fields["job_state"] == "H" ? "held" : fields.Text("comment").substr(0, 100));
+  // The count of runs includes the present one only once that has started.
   facts.set_restarts(Excess(
       ParseUnsigned32(fields["run_count"].empty() ? fields["start_count"] : fields["run_count"])
           .value_or(0),
-      1));
+      facts.state() == v1::JOB_STATE_PENDING ? 0 : 1));
   AddPbsRequest(fields, facts);
   AddPbsTimes(fields, now, facts);
-  int status = 0;
-  if (facts.state() == v1::JOB_STATE_ENDED && (absl::SimpleAtoi(fields["Exit_status"], &status) ||
-                                               absl::SimpleAtoi(fields["exit_status"], &status)))
-    SetPbsOutcome(status, facts);
+  AddPbsEnding(fields, facts);
   if (const auto seconds = ParseSpan(fields["resources_used.cput"]))
     facts.mutable_accounted()->set_cpu_seconds(*seconds);
   if (const auto bytes = ParseBytes(fields["resources_used.mem"]))

@@ -17,10 +17,8 @@ std::optional<std::string> ParsePbsJobId(absl::string_view text);
 void ForEachExecHost(absl::string_view exec_host,
                      const std::function<void(absl::string_view, uint32_t)>& add);
 
-// Negative statuses are the scheduler's verdicts, and 256 is added for a signal.
-void SetPbsOutcome(int status, v1::Facts& facts);
-
-// `fields` have qstat's names, such as "Resource_List.mem", and the job's id under "id".
+// `fields` have qstat's names, such as "Resource_List.mem", and the job's id under "id". The state
+// is left unspecified if its letter is not known.
 v1::Facts PbsFacts(const JobFields& fields, double now);
 
 }  // namespace jobtop

@@ -58,6 +58,11 @@ std::optional<v1::Claims> PbsLayout::ClaimsIn(absl::string_view environment) con
                              1U);
   if (const auto nodes = ParseUnsigned32(ClaimedValue(environment, "PBS_NUM_NODES")))
     claims.set_node_count(*nodes);
+  claims.set_queue(ClaimedValue(environment, "PBS_QUEUE"));
+  claims.set_account(ClaimedValue(environment, "PBS_ACCOUNT"));
+  // Only Torque gives the whole job's CPUs. PBS's NCPUS is those of one chunk.
+  if (const auto cpus = ParseUnsigned32(ClaimedValue(environment, "PBS_NP")); cpus > 0U)
+    claims.mutable_allocation()->set_cpus(*cpus);
   return claims;
 }
 

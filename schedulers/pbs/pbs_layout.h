@@ -15,6 +15,7 @@ class PbsLayout final : public JobLayout {
   Place PlaceOf(const std::vector<absl::string_view>& path) const override;
   bool IsHelper(const Place& place, absl::string_view name, uid_t uid) const override;
   std::optional<v1::Claims> ClaimsIn(absl::string_view environment) const override;
+  bool runs_root_among_tasks() const override { return true; }
   bool IsLauncher(absl::string_view program) const override;
   std::optional<Launched> Identify(const Launch& launch) const override;
   std::string SettleId(const JobName& name, const v1::Claims& claims) const override;

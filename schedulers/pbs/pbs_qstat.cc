@@ -86,7 +86,9 @@ PbsJobs ReadTorqueXml(absl::string_view output) {
   if (!document.load_buffer(output.data(), output.size()) || !document.child("Data"))
     return absl::InvalidArgumentError("it is not Torque's XML");
   std::vector<JobFields> jobs;
-  for (const pugi::xml_node job : document.child("Data").children("Job")) {
+  // Asked for several ids, qstat can print one Data for each.
+  for (const pugi::xpath_node& found : document.select_nodes("/Data/Job")) {
+    const pugi::xml_node job = found.node();
     JobFields& fields = jobs.emplace_back();
     fields.Add("id", job.child_value("Job_Id"));
     for (const pugi::xml_node attribute : job.children()) {
@@ -103,6 +105,13 @@ PbsJobs ReadPbsJobs(absl::string_view output) {
   return absl::StartsWith(output, "<") ? ReadTorqueXml(output) : ReadPbsText(output);
 }
 
+// A server that keeps no history makes up such an entry for each task of an array that has run. It
+// has neither hosts nor times, and would pass for a task that never started.
+bool IsForgottenTask(const JobFields& fields) {
+  return fields["exec_host"].empty() &&
+         (fields["comment"] == "Subjob finished" || fields["comment"] == "Subjob failed");
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<v1::Facts>> ParsePbsQstat(absl::string_view output, double now) {
@@ -111,12 +120,17 @@ absl::StatusOr<std::vector<v1::Facts>> ParsePbsQstat(absl::string_view output, d
   std::vector<v1::Facts> jobs;
   std::set<std::string> arrays;
   for (const JobFields& fields : entries) {
-    if (!ParsePbsJobId(fields["id"]) || fields["job_state"].empty()) continue;
-    const std::string& id = jobs.emplace_back(PbsFacts(fields, now)).job_id();
+    if (!ParsePbsJobId(fields["id"]) || fields["job_state"].empty())
+      return absl::InvalidArgumentError("a job has no id or job_state");
+    v1::Facts facts = PbsFacts(fields, now);
+    if (facts.state() == v1::JOB_STATE_UNSPECIFIED) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the state '", fields["job_state"].substr(0, 20), "' is unknown"));
+    }
+    const std::string& id = facts.job_id();
     if (id.ends_with(']') && !id.ends_with("[]")) arrays.insert(id.substr(0, id.find('[')) + "[]");
+    if (!IsForgottenTask(fields)) jobs.push_back(std::move(facts));
   }
-  if (jobs.empty() && !entries.empty())
-    return absl::InvalidArgumentError("no job has an id and a job_state");
   std::erase_if(jobs,
                 [&arrays](const v1::Facts& facts) { return arrays.contains(facts.job_id()); });
   std::stable_sort(jobs.begin(), jobs.end(), InNumericOrder);

@@ -9,7 +9,7 @@
 namespace jobtop {
 
 // Reads `qstat -f` as text, as PBS's JSON or as Torque's XML. An array's own entry is left out if
-// its tasks are listed.
+// its tasks are listed, and so is a task of which the server knows only that it has run.
 absl::StatusOr<std::vector<v1::Facts>> ParsePbsQstat(absl::string_view output, double now);
 
 }  // namespace jobtop

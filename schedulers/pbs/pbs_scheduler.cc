@@ -1,17 +1,27 @@
 #include "schedulers/pbs/pbs_scheduler.h"
 
-#include <csignal>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iterator>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "common/users.h"
 #include "schedulers/pbs/pbs_directives.h"
+#include "schedulers/pbs/pbs_ending.h"
 #include "schedulers/pbs/pbs_facts.h"
+#include "schedulers/pbs/pbs_hosts.h"
 #include "schedulers/pbs/pbs_qstat.h"
 
 namespace jobtop {
 namespace {
+
+using Words = SchedulerCommands::Words;
 
 std::string PbsConfPath() {
   const std::string path = Environment("PBS_CONF_FILE");
@@ -23,22 +33,31 @@ std::vector<std::string> PbsFolders() {
   return {home.empty() ? "/opt/pbs/bin" : home + "/bin", "/opt/torque/bin"};
 }
 
+// Whether all that qstat complains of is ids that the server does not hold, or will not show.
+bool OnlyLacksJobs(absl::string_view errors) {
+  const std::vector<absl::string_view> lines = absl::StrSplit(errors, '\n', absl::SkipWhitespace());
+  return !lines.empty() && std::ranges::all_of(lines, [](absl::string_view line) {
+    return absl::StrContains(line, "Unknown Job") || absl::StrContains(line, "has finished") ||
+           absl::StrContains(line, "job history") ||
+           absl::StrContains(line, "Unauthorized Request");
+  });
+}
+
 }  // namespace
 
 PbsScheduler::PbsScheduler(double timeout_seconds)
     : commands_({.title = "PBS",
                  .timeout_seconds = timeout_seconds,
                  .folders = PbsFolders,
-                 .version_command = {"qstat", "--version"}}) {}
+                 .version_command = {"qstat", "--version"},
+                 .refusals = {"Unknown queue", "Unknown node", "Server has no node list"}}) {}
 
 bool PbsScheduler::IsConfigured() const {
   return Exists(PbsConfPath()) || Exists("/var/spool/torque/server_name");
 }
 
-std::string PbsScheduler::Home() const {
-  std::string home = SettingIn(ReadSettings(PbsConfPath()), "PBS_HOME");
-  if (!home.empty()) return home;
-  return IsTorque() ? "/var/spool/torque" : "/var/spool/pbs";
+std::string PbsScheduler::Setting(absl::string_view name) {
+  return SettingIn(ReadSettings(PbsConfPath()), name);
 }
 
 bool PbsScheduler::IsTorque() const { return absl::StrContains(commands_.Version(), "Version:"); }
@@ -50,47 +69,58 @@ std::optional<JobReference> PbsScheduler::ParseJobId(absl::string_view typed) co
                       .node_id = id->ends_with("[]") ? id->substr(0, id->size() - 2) : *id};
 }
 
-absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::Qstat(
-    const std::vector<std::string>& selection, std::string& problems) const {
+absl::StatusOr<PbsScheduler::Answer> PbsScheduler::Qstat(const Words& selection,
+                                                         bool has_many_ids) const {
+  // Of several ids, OpenPBS prints only the first as JSON unless it has -E. That also asks for all
+  // of them in one request, and leaves out in silence those that have finished.
+  Words structured = IsTorque() ? Words{"-x"} : Words{"-F", "json"};
+  if (has_many_ids && !IsTorque()) structured.emplace_back("-E");
   // Text comes second, since a job's variables can put lines into it. Old releases have no other
   // form, and some write JSON that is not valid.
-  using Words = std::vector<std::string>;
   absl::Status failure;
-  for (Words arguments :
-       {IsTorque() ? Words{"qstat", "-f", "-t", "-x"} : Words{"qstat", "-f", "-t", "-F", "json"},
-        Words{"qstat", "-f", "-t"}}) {
+  for (const Words& form : {structured, Words()}) {
+    Words arguments = {"qstat", "-f", "-t"};
+    arguments.insert(arguments.end(), form.begin(), form.end());
     arguments.insert(arguments.end(), selection.begin(), selection.end());
     ASSIGN_OR_RETURN(const CommandResult result, commands_.Run(std::move(arguments)));
-    problems = result.errors;
-    const bool lacks_some = absl::StrContains(problems, "Unknown Job") ||
-                            absl::StrContains(problems, "has finished") ||
-                            absl::StrContains(problems, "job history");
-    absl::StatusOr<std::vector<v1::Facts>> jobs = ParsePbsQstat(result.output, Instant::Now().wall);
-    if (jobs.ok() && (result.succeeded || lacks_some)) {
-      AddUserIds(*jobs);
-      return jobs;
+    if (!result.succeeded && !OnlyLacksJobs(result.errors)) {
+      if (failure.ok()) failure = commands_.Failure("qstat", result);
+      if (absl::StrContains(result.errors, "usage")) continue;
+      return commands_.Failure("qstat", result);
     }
-    failure = result.succeeded ? commands_.NotUnderstood("qstat", jobs.status())
-                               : commands_.Failure("qstat", result);
+    absl::StatusOr<std::vector<v1::Facts>> jobs = ParsePbsQstat(result.output, Instant::Now().wall);
+    if (jobs.ok()) {
+      AddUserIds(*jobs);
+      return Answer{.jobs = *std::move(jobs), .result = result};
+    }
+    failure = commands_.NotUnderstood("qstat", jobs.status());
   }
   return failure;
 }
 
-absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::FindJobs(
-    const std::vector<std::string>& job_ids) const {
-  std::string problems;
-  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, Qstat(job_ids, problems));
-  if (!absl::StrContains(problems, "has finished")) return jobs;
-  std::vector<std::string> with_history = job_ids;
-  with_history.insert(with_history.begin(), "-x");
-  return Qstat(with_history, problems);
+absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::FindExactly(const std::string& id) const {
+  ASSIGN_OR_RETURN(Answer answer, Qstat({id}));
+  if (absl::StrContains(answer.result.errors, "has finished")) {
+    ASSIGN_OR_RETURN(answer, Qstat({"-x", id}));
+  }
+  // For a job that it hides, the server either refuses, or sends neither a job nor a complaint.
+  const bool is_hidden = answer.jobs.empty() && (answer.result.errors.empty()
+                                                     ? !Says(answer.result, "job_state")
+                                                     : Says(answer.result, "Unauthorized Request"));
+  // Root is the daemon, which would otherwise leave every job without a grade and never say why.
+  if (is_hidden && geteuid() == 0) {
+    return absl::UnavailableError(absl::StrCat("PBS hides job ", id, " from root on ",
+                                               ShortHostName(),
+                                               "; ask the administrators to run 'jobtop doctor'"));
+  }
+  return std::move(answer.jobs);
 }
 
 absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::FindJob(const JobReference& job) const {
-  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, FindJobs({job.id}));
+  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, FindExactly(job.id));
   if (jobs.empty() && !absl::StrContains(job.id, '[')) {
     const size_t end = std::min(job.id.find_first_of(".@"), job.id.size());
-    jobs = FindJobs({std::string(job.id).insert(end, "[]")}).value_or(jobs);
+    ASSIGN_OR_RETURN(jobs, FindExactly(std::string(job.id).insert(end, "[]")));
   }
   std::erase_if(jobs, [&job](const v1::Facts& facts) {
     return facts.job_id() != job.node_id && !facts.job_id().starts_with(job.node_id + "[");
@@ -98,18 +128,48 @@ absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::FindJob(const JobReference&
   return jobs;
 }
 
-absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::ListJobs(std::optional<uid_t> uid) const {
-  // With -u, qstat ignores -f.
-  std::string problems;
-  ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, Qstat({}, problems));
+absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::Select(uid_t uid, Words options) const {
+  // This many ids stay far below the limit on the length of a command line.
+  constexpr size_t kIdsOfQuery = 500;
+  // qstat cannot do the selecting, since with -u it ignores -f.
+  options.insert(options.begin(), {"qselect", "-u", UserName(uid)});
+  ASSIGN_OR_RETURN(const std::string output, commands_.Output(options));
+  const Words ids = absl::StrSplit(output, '\n', absl::SkipWhitespace());
+  if (!std::ranges::all_of(ids,
+                           [](const std::string& id) { return ParsePbsJobId(id).has_value(); }))
+    return commands_.NotUnderstood("qselect", absl::InvalidArgumentError("a line is no job id"));
+  std::vector<v1::Facts> jobs;
+  for (auto first = ids.begin(); first != ids.end();) {
+    const auto last = std::ranges::next(first, kIdsOfQuery, ids.end());
+    ASSIGN_OR_RETURN(Answer answer, Qstat(Words(first, last), /*has_many_ids=*/true));
+    std::ranges::move(answer.jobs, std::back_inserter(jobs));
+    first = last;
+  }
   KeepCurrent(uid, jobs);
+  std::ranges::stable_sort(jobs, InNumericOrder);
   return jobs;
 }
 
+absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::ListJobs(std::optional<uid_t> uid) const {
+  if (uid) return Select(*uid, {});
+  ASSIGN_OR_RETURN(Answer answer, Qstat({}));
+  if (!answer.result.succeeded) return commands_.Failure("qstat", answer.result);
+  KeepCurrent(std::nullopt, answer.jobs);
+  return std::move(answer.jobs);
+}
+
+absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::ListRunningJobs(uid_t uid) const {
+  // PBS looks at the tasks of arrays only with -T, which Torque does not have.
+  return Select(uid, IsTorque() ? Words{"-s", "R"} : Words{"-s", "R", "-T"});
+}
+
 absl::Status PbsScheduler::AddDetails(v1::Facts& facts) const {
-  if (!facts.has_start_time() || facts.queue().empty()) return absl::OkStatus();
-  const std::string queue =
-      commands_.CachedOutput({"qstat", "-Q", "-f", facts.queue()}).value_or("");
+  if (!facts.has_start_time() || !IsPlainName(facts.queue())) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string queue,
+                   commands_.CachedOutput({"qstat", "-Q", "-f", facts.queue()}));
+  if (queue.empty()) return absl::OkStatus();
+  if (!absl::StrContains(queue, "Queue: "))
+    return commands_.NotUnderstood("qstat -Q", absl::InvalidArgumentError("it names no queue"));
   v1::QueueLimits& limits = *facts.mutable_limits();
   const uint64_t hosts = std::max(facts.hosts_size(), 1);
   if (const auto seconds = ParseSpan(SettingIn(queue, "resources_max.walltime")))
@@ -133,13 +193,15 @@ std::optional<OwnJob> PbsScheduler::FindOwnJob() const {
   // The hook passes this on from its arguments.
   int status = 0;
   if (!absl::SimpleAtoi(Environment("JOBTOP_PBS_EXIT_STATUS"), &status)) return job;
+  // Torque's status for the time limit is PBS's for a rerun, so a verdict needs the version.
+  if (status < 0 && commands_.Version().empty()) return job;
+  const bool is_torque = status < 0 && IsTorque();
   v1::Facts outcome;
-  SetPbsOutcome(status, outcome);
+  SetPbsOutcome(
+      {.exit_status = status, .is_torque = is_torque, .was_rerun = AsksForRerun(status, is_torque)},
+      outcome);
   if (outcome.has_exit_code() || outcome.has_exit_signal()) {
     job.wait_status = outcome.exit_code() << 8U | outcome.exit_signal();
-  } else if (status == -11) {
-    job.wait_status =
-        SIGKILL;  // Torque's time limit is PBS's rerun, and the job's age tells which.
   } else {
     job.verdict = outcome.state();
   }
@@ -155,12 +217,11 @@ bool PbsScheduler::HasNode(const std::string& name) const {
   return !commands_.CachedOutput({"pbsnodes", name}).value_or("").empty();
 }
 
-std::vector<v1::Diagnosis> PbsScheduler::DiagnoseNode(const std::string& /*host*/) const {
-  return {};
-}
-
 absl::StatusOr<std::vector<SchedulerHost>> PbsScheduler::ListHosts() const {
-  return absl::UnimplementedError("");
+  ASSIGN_OR_RETURN(const std::string output, commands_.Output({"pbsnodes", "-a"}));
+  absl::StatusOr<std::vector<SchedulerHost>> hosts = ParsePbsNodes(output);
+  if (!hosts.ok()) return commands_.NotUnderstood("pbsnodes", hosts.status());
+  return hosts;
 }
 
 }  // namespace jobtop

@@ -5,7 +5,7 @@
 
 namespace jobtop {
 
-// OpenPBS, PBS Pro and Torque, through qstat.
+// OpenPBS, PBS Pro and Torque, through qstat, qselect and pbsnodes.
 class PbsScheduler final : public Scheduler {
  public:
   explicit PbsScheduler(double timeout_seconds);
@@ -17,6 +17,7 @@ class PbsScheduler final : public Scheduler {
   std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
+  absl::StatusOr<std::vector<v1::Facts>> ListRunningJobs(uid_t uid) const override;
   absl::Status AddDetails(v1::Facts& facts) const override;
   std::optional<OwnJob> FindOwnJob() const override;
   std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
@@ -25,15 +26,32 @@ class PbsScheduler final : public Scheduler {
   std::vector<v1::Diagnosis> Diagnose() const override;
   std::vector<v1::Diagnosis> DiagnoseNode(const std::string& host) const override;
   absl::StatusOr<std::vector<SchedulerHost>> ListHosts() const override;
+  bool forgets_ended_tasks() const override { return true; }
 
  private:
-  absl::StatusOr<std::vector<v1::Facts>> FindJobs(const std::vector<std::string>& job_ids) const;
-  bool IsTorque() const;
-  std::string Home() const;
+  struct Answer {
+    std::vector<v1::Facts> jobs;
+    CommandResult result;  // Its errors say why ids are missing.
+  };
 
-  // `problems` gets what qstat said of the ids that it does not list.
-  absl::StatusOr<std::vector<v1::Facts>> Qstat(const std::vector<std::string>& selection,
-                                               std::string& problems) const;
+  // The value in pbs.conf, or "".
+  static std::string Setting(absl::string_view name);
+
+  bool IsTorque() const;
+
+  // The folder in which pbs_mom keeps its epilogue and its copies of the hooks.
+  std::string MomFolder() const;
+
+  // Runs `qstat -f` with more options and ids. An id that the server does not show is no failure.
+  absl::StatusOr<Answer> Qstat(const SchedulerCommands::Words& selection,
+                               bool has_many_ids = false) const;
+
+  // The job with this very id, from the server's history if it has finished. Fails if the caller
+  // is root and the server hides the job.
+  absl::StatusOr<std::vector<v1::Facts>> FindExactly(const std::string& id) const;
+
+  // The user's current jobs that qselect picks with these options.
+  absl::StatusOr<std::vector<v1::Facts>> Select(uid_t uid, SchedulerCommands::Words options) const;
 
   SchedulerCommands commands_;
 };

@@ -105,7 +105,7 @@ def test_tight_job_agrees_with_qacct(ge):
     summary = summary_of(ge, job)
     assert summary["cpu_seconds"] == pytest.approx(accounted, rel=0.03) and accounted > 4
     assert summary["complete"] and [node["cpus"] for node in summary["nodes"]] == [2, 2]
-    assert "\nGrade " in ge.output_of(job) and "Untracked" not in ge.output_of(job)
+    assert re.search(r"\nGrade [A-G] ", ge.output_of(job)) and "Untracked" not in ge.output_of(job)
 
 
 def start_loose_job(ge):
@@ -180,6 +180,40 @@ def test_accounting_file_agrees_with_qacct(ge):
     assert [row["jobs"] for row in report["rows"] if row["user"] == "user2"] == [1]
     from_text = json.loads(ge.check("sh", "-c", "qacct -j | jobtop acct --format=json"))
     assert from_text["total"]["jobs"] == report["total"]["jobs"]
+
+
+def test_default_of_a_consumable_is_the_jobs_request(ge):
+    complexes = ge.check("qconf", "-sc") + "\n"
+    with_default = re.sub(
+        r"^h_vmem .*", "h_vmem h_vmem MEMORY <= YES YES 3G 0", complexes, flags=re.M
+    )
+    ge.check("qconf", "-Mc", ge.write("conf/complexes", with_default))
+    ge.check("qconf", "-mattr", "exechost", "complex_values", "h_vmem=64G", "n1")
+    try:
+        job = ge.submit(f"burn 0.1; {AWAIT_GO}", "-q", "all.q@n1")
+        wait_for(lambda: ge.output_of(job), "the work")
+        assert summary_of(ge, job)["memory_limit_bytes"] == 3072 * MIB
+    finally:
+        ge.cancel_all()
+        ge.check("qconf", "-dattr", "exechost", "complex_values", "h_vmem=64G", "n1")
+        ge.check("qconf", "-Mc", ge.write("conf/complexes", complexes))
+
+
+def test_doctor_finds_a_node_that_the_qmaster_does_not_answer(ge):
+    def faults():
+        findings = json.loads(ge.jobtop("doctor", "--format=json").out)["findings"]
+        return [each for each in findings if each["check"] == "scheduler" and "fix" in each]
+
+    assert faults() == []
+    ge.check("qconf", "-ds", "n2")
+    ge.check("qconf", "-dh", "n2")
+    try:
+        [fault] = wait_for(faults, "the daemon to check again")
+    finally:
+        ge.check("qconf", "-as", "n2")
+        ge.check("qconf", "-ah", "n2")
+    assert fault["severity"] == "error" and "neither submit nor admin host" in fault["found"]
+    assert fault["fix"].endswith("qconf -as n2")
 
 
 def test_doctor_finds_the_hook_and_what_it_displaces(ge):

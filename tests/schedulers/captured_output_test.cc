@@ -78,7 +78,7 @@ TEST_F(CapturedOutputTest, OpenPbsInBothForms) {
        "0 RUNNING node1*1; 1[1] RUNNING node2*1; 1[3] RUNNING node2*1; 1[5] PENDING; 1[7] PENDING; "
        "2 RUNNING node1*3 node2*2; 3 RUNNING node2*1; 4 PENDING; 7 RUNNING node1*1"},
       {"x-f-deleted", "7 CANCELLED node1*1"},
-      {"x-f-deleted-queued", "4 ENDED"},
+      {"x-f-deleted-queued", "4 CANCELLED"},
       {"x-f-fail", "5 FAILED=3 node1*1"},
       {"x-f-multi", "2 COMPLETED node1*3 node2*2"},
       {"x-f-plain", "0 COMPLETED node1*1"},
@@ -95,6 +95,19 @@ TEST_F(CapturedOutputTest, OpenPbsInBothForms) {
   EXPECT_THAT(JobsIn(folder + "f-w-multi.txt")[0].host_memory_bytes(),
               testing::ElementsAre(384 * kMiB, 256 * kMiB));
   EXPECT_EQ(JobsIn(folder + "x-f-multi.json")[0].wall_seconds(), 35);
+}
+
+TEST_F(CapturedOutputTest, OpenPbsOf2026) {
+  const std::string folder = "../captures/openpbs-2026-04/qstat-";
+  EXPECT_EQ(Outline(folder + "x-qdel-script.json"), "21 CANCELLED n1*1");
+  EXPECT_EQ(Outline(folder + "x-oom.json"), "68 OUT_OF_MEMORY n1*1");
+  EXPECT_EQ(Outline(folder + "x-rerun.json"), "22 COMPLETED n1*1");
+  EXPECT_EQ(JobsIn(folder + "x-rerun.json")[0].restarts(), 1);
+  EXPECT_EQ(Count(folder + "x-array.json", v1::JOB_STATE_COMPLETED), 3);
+  for (const char* name : {"several-ids.txt", "several-ids-E.json"})
+    EXPECT_EQ(Count(folder + name, v1::JOB_STATE_RUNNING), 3);
+  EXPECT_EQ(Count(folder + "f-t-running.json", v1::JOB_STATE_RUNNING), 10);
+  EXPECT_EQ(Outline(folder + "root-on-node-private.json"), "");
 }
 
 TEST_F(CapturedOutputTest, PbsAndTorqueOfOtherSites) {

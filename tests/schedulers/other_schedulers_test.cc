@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/units.h"
 #include "schedulers/gridengine/ge_output.h"
@@ -150,6 +151,88 @@ TEST(SchedulersTest, UnknownOutputIsRefused) {
     EXPECT_FALSE(ParseGeListing(text, 0).ok()) << text;
     EXPECT_FALSE(ParseGeDetails(text).ok()) << text;
   }
+}
+
+TEST(SchedulersTest, UnknownStateIsRefused) {
+  for (const absl::Status& status :
+       {ParsePbsQstat("Job Id: 1.a\n    job_state = Z\n", 0).status(),
+        ParseBjobs(R"({"RECORDS": [{"JOBID": "1", "STAT": "Z"}]})", {}, 0).status(),
+        ParseGeListing("<job_info><job_info><job_list><JB_job_number>1</JB_job_number>"
+                       "<state>Z</state></job_list></job_info></job_info>",
+                       0)
+            .status()})
+    EXPECT_EQ(status.message(), "the state 'Z' is unknown");
+}
+
+// The job's state and, after a comma, the state that it is about to have.
+std::string PbsStatesWith(const std::vector<std::string>& attributes) {
+  const auto jobs = ParsePbsQstat(
+      "Job Id: 1.a\n    Resource_List.select = 1\n    " + absl::StrJoin(attributes, "\n    "), 0);
+  if (!jobs.ok() || jobs->size() != 1) return jobs.status().ToString();
+  const v1::Facts& facts = jobs->front();
+  const auto name = [](v1::JobState state) { return v1::JobState_Name(state).substr(10); };
+  return name(facts.state()) + (facts.coming_state() == v1::JOB_STATE_UNSPECIFIED
+                                    ? ""
+                                    : "," + name(facts.coming_state()));
+}
+
+TEST(PbsTest, CauseOfAnEndIsToldFromTheScriptsOwnFailure) {
+  EXPECT_EQ(PbsStatesWith({"job_state = F", "Exit_status = 143", "substate = 91"}), "CANCELLED");
+  EXPECT_EQ(PbsStatesWith({"job_state = F", "Exit_status = 143", "substate = 93"}), "FAILED");
+  EXPECT_EQ(PbsStatesWith({"job_state = F", "Exit_status = -14"}), "NODE_FAIL");
+  EXPECT_EQ(
+      PbsStatesWith({"job_state = F", "Exit_status = 137",
+                     R"(resources_used.diag_messages = '{"a": "Cgroup mem limit exceeded"}')"}),
+      "OUT_OF_MEMORY");
+}
+
+TEST(PbsTest, JobThatIsBeingEndedHasItsComingState) {
+  EXPECT_EQ(PbsStatesWith({"job_state = R", "comment = Job run at 9 on (a) and terminated by b@c"}),
+            "COMPLETING,CANCELLED");
+  EXPECT_EQ(PbsStatesWith({"job_state = R", "substate = 60"}), "COMPLETING,REQUEUED");
+  EXPECT_EQ(PbsStatesWith({"job_state = E", "Exit_status = -29"}), "COMPLETING,TIMEOUT");
+  EXPECT_EQ(PbsStatesWith({"job_state = E", "Exit_status = 0"}), "COMPLETING");
+  EXPECT_EQ(PbsStatesWith({"job_state = R", "Exit_status = -14", "run_count = 2"}), "RUNNING");
+}
+
+TEST(PbsTest, JobThatWaitsToRunAgainCountsItsEarlierAttempt) {
+  EXPECT_EQ(PbsJobWith("    run_count = 1\n").restarts(), 0);
+  const auto jobs = ParsePbsQstat("Job Id: 1.a\n    job_state = Q\n    run_count = 1\n", 0);
+  ASSERT_TRUE(jobs.ok()) << jobs.status();
+  EXPECT_EQ(jobs->at(0).restarts(), 1);
+}
+
+TEST(PbsTest, TaskThatTheServerHasForgottenIsNotOneThatNeverStarted) {
+  const auto jobs = ParsePbsQstat(
+      "Job Id: 1[].a\n    job_state = B\n"
+      "Job Id: 1[1].a\n    job_state = X\n    comment = Subjob finished\n"
+      "Job Id: 1[2].a\n    job_state = Q\n",
+      0);
+  ASSERT_TRUE(jobs.ok()) << jobs.status();
+  EXPECT_THAT(*jobs, ElementsAre(testing::Property(&v1::Facts::job_id, "1[2]")));
+}
+
+// "queue account CPUs size", from variables that are separated by semicolons.
+std::string ClaimsWith(std::string environment) {
+  std::ranges::replace(environment, ';', '\0');
+  for (const JobLayout* layout : AllJobLayouts()) {
+    if (const std::optional<v1::Claims> claims = layout->ClaimsIn(environment))
+      return absl::StrCat(claims->queue(), " ", claims->account(), " ", claims->allocation().cpus(),
+                          " ", claims->array_size());
+  }
+  return "";
+}
+
+TEST(LayoutsTest, ClaimWhatTheEnvironmentTellsOfTheWholeJob) {
+  EXPECT_EQ(ClaimsWith("PBS_JOBID=1.a;PBS_QUEUE=q;PBS_ACCOUNT=lab;NCPUS=2;"), "q lab 0 0");
+  EXPECT_EQ(ClaimsWith("PBS_JOBID=1.a;PBS_QUEUE=q;PBS_NP=16;"), "q  16 0");
+  EXPECT_EQ(ClaimsWith("LSB_JOBID=1;LSB_QUEUE=q;LSB_PROJECT_NAME=lab;LSB_MCPU_HOSTS=a 4 b 2 ;"),
+            "q lab 6 0");
+  const std::string task =
+      "JOB_ID=1;QUEUE=q;SGE_ACCOUNT=lab;NSLOTS=4;SGE_TASK_ID=3;SGE_TASK_FIRST=1;SGE_TASK_LAST=9;"
+      "SGE_TASK_STEPSIZE=2;SGE_JOB_SPOOL_DIR=/spool/active_jobs/1.3";
+  EXPECT_EQ(ClaimsWith(task + ";"), "q lab 4 5");
+  EXPECT_EQ(ClaimsWith(task + "/1.node2;"), "  0 5");
 }
 
 TEST(GridEngineTest, LowerCaseUnitsAreDecimal) {
