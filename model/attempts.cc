@@ -68,6 +68,25 @@ bool BelongsTo(const v1::Facts& facts, const v1::Part& part) {
          (!facts.has_end_time() || part.start_time() <= facts.end_time() + kMaxClockSkewSeconds);
 }
 
+bool AdvanceToLatestAttempt(const Parts& parts, v1::Facts& facts) {
+  if (facts.has_end_time()) return false;
+  const uint32_t restarts = facts.restarts();
+  const v1::Part* script = nullptr;
+  for (const NodePart& each : parts) {
+    const v1::Part& part = each.part();
+    if (part.role() != v1::ROLE_LEADER) continue;
+    if (script != nullptr && script->closed() && script->end_time() <= part.start_time()) {
+      facts.set_restarts(facts.restarts() + 1);
+      facts.set_state(v1::JOB_STATE_RUNNING);
+      facts.clear_coming_state();
+      facts.set_start_time(part.start_time());
+      facts.set_wall_seconds(part.end_time() - part.start_time());
+    }
+    script = &part;
+  }
+  return facts.restarts() > restarts;
+}
+
 std::vector<Parts> GroupIntoAttempts(const Parts& parts) {
   std::vector<Attempt> attempts;
   std::map<std::optional<uint32_t>, size_t> latest_of_owner;

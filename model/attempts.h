@@ -38,6 +38,11 @@ bool IsOwnedAsIn(const v1::Facts& facts, const v1::Part& part);
 bool EndedBefore(const v1::Facts& facts, const v1::Part& part);
 bool BelongsTo(const v1::Facts& facts, const v1::Part& part);
 
+// A scheduler can run a job again between two queries, and its facts then seem to cover both
+// attempts. If `parts`, which belong to `facts`, show a second run of the script, this makes the
+// facts those of the latest attempt and returns true.
+bool AdvanceToLatestAttempt(const Parts& parts, v1::Facts& facts);
+
 // `parts` have one job id, and are in order of start.
 std::vector<Parts> GroupIntoAttempts(const Parts& parts);
 

@@ -48,11 +48,18 @@ bool SuspensionIsInDoubt(const Snapshot& snapshot) {
   return is_halted && all.stopped() + all.stuck() > 0;
 }
 
+// Whether the nodes show a later attempt than the scheduler told of, which can have other nodes.
+bool HasRunAgain(const JobQuestion& question, const Snapshot& snapshot) {
+  return question.started.size() == 1 && !snapshot.report.runs.empty() &&
+         snapshot.report.runs.front().run.facts().restarts() > question.started.front().restarts();
+}
+
 SchedulerPace::Situation SituationOf(const JobQuestion& question, const Snapshot& snapshot) {
   using Situation = SchedulerPace::Situation;
   if (question.started.empty() && !question.unstarted.empty()) return Situation::kPending;
   if (!question.list_title.empty()) return Situation::kChanging;
-  if (!IsOnSomeNode(snapshot) || SuspensionIsInDoubt(snapshot)) return Situation::kInDoubt;
+  if (!IsOnSomeNode(snapshot) || SuspensionIsInDoubt(snapshot) || HasRunAgain(question, snapshot))
+    return Situation::kInDoubt;
   return IsList(question) ? Situation::kChanging : Situation::kRunning;
 }
 

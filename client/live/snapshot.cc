@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/live/warnings.h"
+#include "model/attempts.h"
 #include "model/process_folds.h"
 #include "views/words.h"
 
@@ -40,6 +41,19 @@ void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const Wish& wish, S
   }
 }
 
+// A view asks the scheduler only now and then, so the nodes are the first to tell of a rerun.
+JobReport MergeLatestAttempts(JobQuestion question, const RunBuilder& builder) {
+  JobReport report = MergeJobs(question, builder);
+  if (!question.scheduler_asked) return report;
+  bool has_rerun = false;
+  for (size_t i = 0; i < question.started.size(); ++i) {
+    if (AdvanceToLatestAttempt(builder.PartsOf(report.runs[i].run), question.started[i]))
+      has_rerun = true;
+  }
+  if (has_rerun) return MergeJobs(question, builder);
+  return report;
+}
+
 }  // namespace
 
 bool IsList(const JobQuestion& question) {
@@ -51,7 +65,7 @@ Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer
                        std::map<std::string, Silence> silences, const Wish& wish, double time) {
   const RunBuilder builder(answers);
   Snapshot snapshot{.time = time,
-                    .report = MergeJobs(question, builder),
+                    .report = MergeLatestAttempts(question, builder),
                     .list_title = question.list_title,
                     .lists_all_users = question.lists_all_users,
                     .silences = std::move(silences)};

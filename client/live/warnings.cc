@@ -145,6 +145,9 @@ MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
     if (is_uncounted || health.census->ranks_unsettled() ||
         health.node->status() == v1::NODE_STATUS_MISSING)
       return std::nullopt;
+    // Ranks that were started over ssh are in no census, so any absent rank may be among these.
+    const v1::Untracked& untracked = health.node->untracked();
+    if (untracked.has_cpu_percent() || untracked.has_ambiguous_cpu_percent()) return std::nullopt;
     for (const v1::LiveRanks& ranks : health.census->ranks()) {
       std::ranges::copy_if(ranks.numbers(),
                            std::back_inserter(groups[{ranks.group(), ranks.group_size()}]),

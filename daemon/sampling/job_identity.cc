@@ -30,9 +30,25 @@ void JobIdentity::FindOwner(const std::vector<ProcessGroup>& groups, const Proce
   }
 }
 
+void JobIdentity::ReviseOwner(const ProcessSet& processes) {
+  std::optional<uid_t> user;
+  for (const auto& [pid, process] : processes.all()) {
+    if (!process.shown() || !process.status || process.status->real_uid == 0) continue;
+    if (process.status->real_uid == name_.uid) return;
+    if (!user || processes.IsTop(process)) user = process.status->real_uid;
+  }
+  if (!user) return;
+  // What the earlier owner's processes said of the job does not hold for this one.
+  name_.uid = user;
+  claims_.reset();
+  tried_.clear();
+  reads_.clear();
+}
+
 void JobIdentity::Plan(const std::vector<ProcessGroup>& groups, const ProcessSet& processes,
                        GuardedReads& reads) {
   if (!name_.uid) FindOwner(groups, processes);
+  if (OwnerIsInDoubt()) ReviseOwner(processes);
   const auto plan = [&](pid_t pid, TextRead::Getter getter) {
     reads_.push_back(std::make_shared<TextRead>(proc_, getter, pid));
     reads.Add(reads_.back(), stuck_);

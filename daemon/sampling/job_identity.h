@@ -16,7 +16,10 @@ namespace jobtop {
 class JobIdentity {
  public:
   JobIdentity(const JobLayout& layout, JobName name, std::shared_ptr<const ProcFs> proc)
-      : layout_(layout), name_(std::move(name)), proc_(std::move(proc)) {}
+      : layout_(layout),
+        name_(std::move(name)),
+        proc_(std::move(proc)),
+        owner_may_change_(!name_.uid && layout.runs_root_among_tasks()) {}
 
   // Call after a sample of the processes, and Absorb once the reads have been performed.
   void Plan(const std::vector<ProcessGroup>& groups, const ProcessSet& processes,
@@ -29,7 +32,9 @@ class JobIdentity {
   bool runs_script() const { return claims_ && claims_->runs_script(); }
 
   // Whether there is nothing left to learn.
-  bool complete() const { return name_.uid && !name_.job_id.empty() && claims_; }
+  bool complete() const {
+    return name_.uid && !name_.job_id.empty() && claims_ && !OwnerIsInDoubt();
+  }
 
   void Describe(v1::Part& part) const;
 
@@ -39,9 +44,15 @@ class JobIdentity {
  private:
   void FindOwner(const std::vector<ProcessGroup>& groups, const ProcessSet& processes);
 
+  // Root is the owner only until a user's process appears, and that user is certain once one of
+  // their processes has the job's environment. Until then, a prologue may have started it.
+  bool OwnerIsInDoubt() const { return owner_may_change_ && (name_.uid == 0U || !claims_); }
+  void ReviseOwner(const ProcessSet& processes);
+
   const JobLayout& layout_;
   JobName name_;
   const std::shared_ptr<const ProcFs> proc_;
+  const bool owner_may_change_;
   std::optional<v1::Claims> claims_;
   const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
   std::vector<std::shared_ptr<TextRead>> reads_;

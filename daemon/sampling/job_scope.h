@@ -23,6 +23,8 @@ struct ProcessGroup {
   // They stand above the job and wait for it. Of their counters, only what is added after they are
   // first seen belongs to the job.
   bool waits_for_job = false;
+  // They have just moved into another job, which counts all that they do from now on.
+  bool has_moved = false;
 };
 
 // The extent of one job on this node. No call can be stalled by the job.

@@ -54,6 +54,7 @@ void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess
   const std::optional<ProcIo>& io = only_children ? reading.children_io : reading.io;
   Work fresh = process.inherited.Advance(stat, io);
   if (!process.stat && (process.waits_for_job || process.place->predates_job)) fresh = {};
+  if (process.place->reaps_other_job) fresh = {};
   if (only_children && !process.inherited.may_have_waited()) fresh.io = {};
   waited_faults_ += std::exchange(fresh.faults, 0);
 

@@ -40,6 +40,11 @@ class UntrackedLayout final : public JobLayout {
   }
 };
 
+std::shared_ptr<const Place> UntrackedPlace() {
+  static const auto kPlace = std::make_shared<const Place>();
+  return kPlace;
+}
+
 std::shared_ptr<ProcessScope> IfOpen(const std::weak_ptr<ProcessScope>& weak) {
   std::shared_ptr<ProcessScope> scope = weak.lock();
   return scope != nullptr && !scope->ended() ? scope : nullptr;
@@ -269,12 +274,11 @@ ProcessFinder::Home ProcessFinder::HomeByMark(pid_t pid, const Entry& entry) {
 
 ProcessFinder::Home ProcessFinder::CohortOf(uid_t uid, double uptime) {
   static const UntrackedLayout kLayout;
-  static const auto kPlace = std::make_shared<const Place>();
   if (const size_t count = cohorts_.count(uid); count > 0) {
     const Cohort& latest = std::prev(cohorts_.upper_bound(uid))->second;
     if (IfOpen(latest.scope) != nullptr &&
         (uptime - latest.start_uptime < kCohortSeconds || count >= kMaxCohortsOfUser))
-      return {.scope = latest.scope, .place = kPlace};
+      return {.scope = latest.scope, .place = UntrackedPlace()};
   }
   const auto scope = std::make_shared<ProcessScope>("", static_cast<Registry&>(*this));
   // Those from before the first scan may be weeks old, and take no others in.
@@ -285,7 +289,7 @@ ProcessFinder::Home ProcessFinder::CohortOf(uid_t uid, double uptime) {
                     .name = {.job_id = kUntracked, .uid = uid},
                     .scope = scope,
                     .start_seen = scan_uptime_.has_value()});
-  return {.scope = scope, .place = kPlace};
+  return {.scope = scope, .place = UntrackedPlace()};
 }
 
 void ProcessFinder::Sort(pid_t pid, Entry& entry, double uptime) {
@@ -307,7 +311,7 @@ void ProcessFinder::Sort(pid_t pid, Entry& entry, double uptime) {
       parents_kind == Kind::kIgnored || (parents_kind == Kind::kMember && parents == nullptr);
   if (const Home home = inherits ? Home() : HomeByMark(pid, entry); home.place != nullptr)
     return Join(pid, entry, home);
-  if (parents != nullptr) return Join(pid, entry, {.scope = parents, .place = parent->place});
+  if (parents != nullptr) return Join(pid, entry, {.scope = parents, .place = UntrackedPlace()});
   if (!inherits && entry.ties.real_uid < kFirstPersonalUid) {
     entry.kind = Kind::kSystem;
     entry.is_settled = is_old || entry.ties.real_uid != 0;
@@ -329,6 +333,34 @@ void ProcessFinder::Join(pid_t pid, Entry& entry, const Home& home) {
   scope->Add(pid, entry.ties.session, home.place);
   // No process can enter a session, so one that a member leads is the job's.
   if (scope->is_job() && entry.ties.session == pid) sessions_[pid] = home;
+}
+
+// pbs_attach, for one, moves a process that was started over ssh into its job's cgroup.
+std::vector<pid_t> ProcessFinder::ReleaseAdopted(ProcessScope& untracked) {
+  static const auto kAboveJob = std::make_shared<const Place>(Place{.reaps_other_job = true});
+  std::vector<pid_t> adopted;
+  for (const pid_t pid : untracked.Members()) {
+    const auto found = entries_.find(pid);
+    if (found == entries_.end()) continue;
+    Entry& entry = found->second;
+    // A process that has not run has done nothing that could count twice.
+    const std::optional<double> cpu_seconds = ProcFs::ReadCpuClock(pid);
+    if (std::exchange(entry.checked_cpu_seconds, cpu_seconds) == cpu_seconds ||
+        sorter_.LayoutOfCgroup(pid) == nullptr)
+      continue;
+    adopted.push_back(pid);
+    untracked.Remove(pid);
+    entry.kind = Kind::kIgnored;
+    entry.scope.reset();
+    // At its end, the kernel adds its CPU time to that of its ancestors' children.
+    for (const Entry* child = &entry; Entry* parent = ParentOf(*child); child = parent) {
+      const std::shared_ptr<ProcessScope> scope = IfOpen(parent->scope);
+      if (scope == nullptr || scope->is_job() || parent->place == kAboveJob) break;
+      parent->place = kAboveJob;
+      scope->Add(child->ties.parent, parent->ties.session, kAboveJob);
+    }
+  }
+  return adopted;
 }
 
 void ProcessFinder::Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) {

@@ -13,7 +13,7 @@
 namespace jobtop {
 
 // Sorts each process that is in no job's cgroup, once: into the job that a scheduler started it
-// for, or else among its user's untracked processes.
+// for, or else among its user's untracked processes, which it leaves if a job's cgroup adopts it.
 class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
  public:
   // `proc` must be this machine's own.
@@ -40,6 +40,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
     double seen_uptime = 0;
     Kind kind = Kind::kNew;
     bool is_settled = false;  // Otherwise it may still change its user or its program.
+    std::optional<double> checked_cpu_seconds;  // When its cgroups were last read, if untracked.
     ProcTies ties;
     Launcher launcher;
     Events::Watch spool_watch;
@@ -60,6 +61,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   };
 
   void BringUpToDate() override;
+  std::vector<pid_t> ReleaseAdopted(ProcessScope& untracked) override;
   void Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) override;
 
   bool NeedsListing();

@@ -21,6 +21,13 @@ std::optional<pid_t> ProcessScope::AnyMember() const {
   return members_.empty() ? std::nullopt : std::optional(members_.begin()->first);
 }
 
+std::vector<pid_t> ProcessScope::Members() const {
+  std::vector<pid_t> pids;
+  pids.reserve(members_.size());
+  for (const auto& [pid, member] : members_) pids.push_back(pid);
+  return pids;
+}
+
 void ProcessScope::Anchor(pid_t pid, Events::Watch watch, const std::string& marker) {
   members_[pid].is_anchor = true;
   members_[pid].watch = std::move(watch);
@@ -46,6 +53,11 @@ void ProcessScope::SettleEnd() {
 std::vector<ProcessGroup> ProcessScope::ListGroups() {
   registry_.BringUpToDate();
   std::vector<ProcessGroup> groups;
+  if (!is_job()) {
+    static const auto kElsewhere = std::make_shared<const Place>();
+    if (std::vector<pid_t> pids = registry_.ReleaseAdopted(*this); !pids.empty())
+      groups.push_back({.place = kElsewhere, .pids = std::move(pids), .has_moved = true});
+  }
   std::map<const Place*, size_t> index;
   for (const auto& [pid, member] : members_) {
     const auto [entry, is_new] = index.emplace(member.place.get(), groups.size());

@@ -19,6 +19,9 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
     virtual ~Registry() = default;
     virtual void BringUpToDate() = 0;
 
+    // Removes from untracked processes those that are now in a job's cgroup, and returns them.
+    virtual std::vector<pid_t> ReleaseAdopted(ProcessScope& untracked) = 0;
+
     // Moves a process into `scope`, if it is still in that session.
     virtual void Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) = 0;
   };
@@ -32,6 +35,7 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   void Remove(pid_t pid);
   bool Holds(pid_t pid) const { return members_.contains(pid); }
   std::optional<pid_t> AnyMember() const;
+  std::vector<pid_t> Members() const;
 
   // A job lasts while a process lives that the scheduler started for it. After that it lasts while
   // it has members, and `marker` exists.

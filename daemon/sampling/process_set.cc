@@ -72,6 +72,10 @@ void ProcessSet::UpdateMembers(const std::vector<ProcessGroup>& groups) {
   for (auto& [pid, process] : processes_) ++process.samples_unlisted;
   for (const ProcessGroup& group : groups) {
     for (const pid_t pid : group.pids) {
+      if (group.has_moved) {
+        Release(pid);
+        continue;
+      }
       TrackedProcess& process = processes_[pid];
       if (process.counters == nullptr) {
         process.counters = std::make_shared<CounterRead>(proc_, pid, std::nullopt);
@@ -84,6 +88,16 @@ void ProcessSet::UpdateMembers(const std::vector<ProcessGroup>& groups) {
       process.samples_unlisted = 0;
     }
   }
+}
+
+void ProcessSet::Release(pid_t pid) {
+  auto entry = processes_.extract(pid);
+  if (entry.empty()) return;
+  TrackedProcess& process = entry.mapped();
+  // Its new job may have claimed its exit record already, and must keep that.
+  if (process.followed != nullptr && process.followed->inbox.lock() != inbox_)
+    process.followed = nullptr;
+  accounts_.CountDeparture(process);
 }
 
 void ProcessSet::ReadClock(pid_t pid, TrackedProcess& process) const {

@@ -73,6 +73,8 @@ class ProcessSet {
   bool IsWorthDeferring() const;
   void AdoptUnlisted(pid_t pid, TrackedProcess& process) const;
   void AdoptSuccessor(pid_t pid, const TrackedProcess& gone);
+  // Lets go of a process without a last reading, which would hold work of its new job.
+  void Release(pid_t pid);
   void ReadClock(pid_t pid, TrackedProcess& process) const;
   void FindScript();
   void MatchExits();
