@@ -8,6 +8,7 @@
 #include "common/status.h"
 #include "gather/gather_runs.h"
 #include "gather/job_locator.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {
@@ -197,7 +198,7 @@ absl::StatusOr<JobReport> ReportJob(const Cluster& cluster, const std::string& t
   // The id has passed to another user's job, and the caller may mean an earlier one of their own.
   absl::StatusOr<JobReport> own =
       ReportOf(cluster, job, GatherRuns({.job = job, .owner = getuid()}, sources), query);
-  return own.ok() ? own : report;
+  return own.ok() && HasEnded(*own) ? own : report;
 }
 
 }  // namespace jobtop

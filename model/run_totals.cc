@@ -29,7 +29,10 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   if (part.has_activity()) AddActivity(part.activity(), *node.mutable_activity());
   if (part.has_timeline()) AddOverTime(part.timeline(), *node.mutable_timeline());
   if (part.has_equipment()) AddEquipmentOfStay(part.equipment(), node);
-  AddProvenance(part.provenance(), *run.mutable_provenance());
+  v1::Provenance provenance = part.provenance();
+  // On cgroup v1, Slurm 26.05 makes no cgroup for CPU time on a node where the job runs nothing.
+  if (part.role() == v1::ROLE_MEMBER && part.usage().cpu_seconds() == 0) provenance.clear_cpu();
+  AddProvenance(provenance, *run.mutable_provenance());
   AddSteps(part.steps(), *run.mutable_steps());
   for (const std::string& alias : part.aliases()) {
     if (std::ranges::count(run.aliases(), alias) == 0) run.add_aliases(alias);

@@ -111,11 +111,13 @@ absl::Status SchedulerCommands::Failure(absl::string_view command,
         absl::StrCat("cannot ask ", setup_.title,
                      ": munged is not running on this host; ask the administrators to start it"));
   }
-  const absl::string_view errors =
-      absl::StripAsciiWhitespace(result.errors.empty() ? result.output : result.errors);
-  const absl::string_view last_line = errors.substr(errors.rfind('\n') + 1).substr(0, 200);
+  // The last line can be a bare "fatal", with the cause in the one before.
+  const std::string& text = result.errors.empty() ? result.output : result.errors;
+  std::vector<absl::string_view> lines = absl::StrSplit(text, '\n', absl::SkipWhitespace());
+  if (lines.size() > 2) lines.erase(lines.begin(), lines.end() - 2);
+  const std::string reason = absl::StrJoin(lines, " / ").substr(0, 300);
   return absl::UnavailableError(absl::StrCat(setup_.title, "'s ", command, " failed (",
-                                             last_line.empty() ? "it gave no reason" : last_line,
+                                             reason.empty() ? "it gave no reason" : reason,
                                              "); try again later, or ", kUseNodes));
 }
 

@@ -26,10 +26,13 @@ void AddShapeOptions(const v1::Facts& facts, const v1::Shape& shape,
 
 std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Change& change) {
   std::vector<std::string> lines;
-  const bool knows_tasks = facts.request().has_tasks();
-  if (change.has_shape() && knows_tasks) AddShapeOptions(facts, change.shape(), lines);
+  const v1::Shape& shape = change.shape();
+  // With one CPU on each node, there is only one way to lay out the tasks.
+  const bool knows_tasks =
+      facts.request().has_tasks() || shape.tasks_per_node() * shape.cpus_per_task() == 1;
+  if (change.has_shape() && knows_tasks) AddShapeOptions(facts, shape, lines);
   if (change.has_shape() && !knows_tasks && facts.hosts_size() + facts.node_count() > 1)
-    lines.push_back(absl::StrCat("--nodes=", change.shape().nodes()));
+    lines.push_back(absl::StrCat("--nodes=", shape.nodes()));
   if (change.has_memory_per_node_bytes())
     lines.push_back("--mem=" + DirectiveSize(change.memory_per_node_bytes()));
   if (change.has_memory_per_cpu_bytes())
@@ -41,8 +44,7 @@ std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Chang
                                  facts.gpu_type().empty() ? "" : ":", change.gpus_per_node()));
   MarkDirectives(facts, "#SBATCH ", lines);
   if (change.gpus_per_node() > 0) lines.emplace_back("# and remove any other request for GPUs");
-  if (change.shape().share_nodes()) lines.emplace_back("# and remove --exclusive");
-  const v1::Shape& shape = change.shape();
+  if (shape.share_nodes()) lines.emplace_back("# and remove --exclusive");
   // Either option, put in place of the other, would multiply the job's CPUs.
   if (change.has_shape() && !knows_tasks) {
     lines.push_back(absl::StrCat("# lower --ntasks or --cpus-per-task, until their product is ",

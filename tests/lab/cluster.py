@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import stat
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,12 @@ class Setup:
     cgroup_conf: str = ""
     accounting: bool = False
     exit_records: bool = False
+
+
+@dataclass(frozen=True)
+class Calls:
+    count: int
+    seconds: float  # The controller's time for all of them.
 
 
 class Lab(Site):
@@ -99,6 +106,12 @@ class Lab(Site):
             ),
             "the nodes to be idle",
         )
+
+    def calls(self) -> dict[str, Calls]:
+        """What sdiag has counted since `sdiag --reset`, by the kind of call."""
+        pattern = r"^\s*([A-Z_]+) +\( *\d+\) count:(\d+) .*total_time:(\d+)"
+        found = re.findall(pattern, self.slurm("sdiag"), re.MULTILINE)
+        return {name: Calls(int(count), int(time) / 1e6) for name, count, time in found}
 
     def cancel_all(self) -> None:
         if jobs := set(self.slurm("squeue", "--noheader", "--all", "--format=%F").split()):

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from lab.cluster import Lab, Setup
@@ -20,12 +19,6 @@ MessageTimeout=60
 SchedulerType=sched/builtin
 SchedulerParameters=sched_interval=60
 """
-
-
-@dataclass(frozen=True)
-class Calls:
-    count: int
-    seconds: float  # The controller's time for all of them.
 
 
 class Controller(Lab):
@@ -55,12 +48,6 @@ class Controller(Lab):
         job = self.submit("true", "--hold", f"--array=0-{count}", *options, user=user)
         self.slurm("scontrol", "update", f"jobid={job}_[0-{count - 1}]", "comment=queued")
         self.slurm("scancel", f"{job}_{count}")
-
-    def calls(self) -> dict[str, Calls]:
-        """What sdiag has counted since `sdiag --reset`, by the kind of call."""
-        pattern = r"^\s*([A-Z_]+) +\( *\d+\) count:(\d+) .*total_time:(\d+)"
-        found = re.findall(pattern, self.slurm("sdiag"), re.MULTILINE)
-        return {name: Calls(int(count), int(time) / 1e6) for name, count, time in found}
 
 
 def running_controller(

@@ -147,13 +147,13 @@ class Site:
         self.await_service("munged", lambda: self.run(["munge", "-n"]).status == 0)
 
     def start_jobtopd(
-        self, node: str, *options: object, prefix: Words = (), exit_records: bool | None = None
+        self, node: str, *options: object, prefix: Words = (), exit_records: bool | None = None, path: str = ""
     ) -> None:
         """The daemon has the unit's capabilities, and by default exit records if the site does."""
         config = () if "--config" in options else ("--config", self.root / "jobtop.toml")
         options = (*config, "--state-dir", self.root / f"jobtopd-{node}", *options)
         service = f"jobtopd-{node}"
-        command = [*prefix, *as_the_unit(), "jobtopd", *options]
+        command = [*prefix, *as_the_unit(), "env", f"PATH={path or self.path}", "jobtopd", *options]
         exit_records = self.exit_records if exit_records is None else exit_records
         self.serve(service, node, command, exit_records=exit_records)
         self.await_service(service, lambda: "listens" in self.log_of(service).read_text())

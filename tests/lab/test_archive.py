@@ -13,6 +13,7 @@ import time
 import pytest
 
 from lab.site import ADDRESSES, USERS
+from lab.summaries import kill, start_archive
 from support.manual import examples
 from support.programs import PATIENCE_SECONDS, as_user, wait_for
 from support.unit_limits import as_the_unit
@@ -25,20 +26,6 @@ query_interval = "500ms"
 [advice]
 min_wall_seconds = 1
 """
-
-
-def start_archive(lab):
-    options = ["--config", lab.root / "jobtop.toml", "--state-dir", lab.root / "archive"]
-    lab.serve(
-        "archive", "login", [*as_the_unit("jobtop-archive"), "jobtopd", "--archive", *options]
-    )
-    wait_for(lambda: "listens" in lab.log_of("archive").read_text(), "the archive")
-
-
-def kill(lab, service):
-    process = lab.services.pop(service)
-    process.kill()
-    process.wait()
 
 
 @pytest.fixture
@@ -251,17 +238,3 @@ def test_relay_reaches_a_node_that_the_client_cannot(site):
         site.start_jobtopd("n1")
     finally:
         site.hosts["login"].shell(f"ip rule del {rule}")
-
-
-def test_without_an_archive_accounting_names_the_nodes(site):
-    job = site.submit("burn 0.5", "-wn2")
-    site.await_state(job, "COMPLETED")
-    start, end = site.slurm(
-        "env", "SLURM_TIME_FORMAT=%s", "squeue", "-hj", job, "-tall", "-o%S %e"
-    ).split()
-    row = f"{job}|{job}|user1|61001|||batch|COMPLETED|0:0|||{start}|{end}|"
-    row += "00:01|01:00:00|1|1||n2|500M|||||wrap"
-    site.write("commands/sacct", f"#!/bin/sh\necho '{row}'\n", 0o755)
-    site.write("forget", "")
-    assert site.json("summary", job)["cpu_seconds"] == pytest.approx(0.55, abs=0.1)
-    (site.root / "commands/sacct").unlink()

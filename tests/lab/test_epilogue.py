@@ -1,6 +1,5 @@
 """The summary at the end of a job's output, and following its advice."""
 
-import contextlib
 import json
 import re
 import shutil
@@ -8,25 +7,16 @@ import signal
 
 import pytest
 
-from support.programs import run, start, wait_for
-from support.unit_limits import as_the_unit
+from lab.summaries import finish, flowing
+from support.programs import run, wait_for
 
+EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 JOBTOP_CONF = """[scheduler]
 query_interval = "500ms"
 [advice]
 min_wall_seconds = 2
 """
-
-
-def finish(lab, script, *options, state="COMPLETED"):
-    job = lab.submit(script, *options)
-    lab.await_state(job, state)
-    return job
-
-
-def flowing(text):
-    return " ".join(text.split())
 
 
 def resubmit(lab, script, options, output, state="COMPLETED"):
@@ -52,7 +42,8 @@ def test_following_the_advice_gives_a_better_grade(lab):
     assert (
         output.count("Job ") == 1 and "Grade" in output and max(map(len, output.split("\n"))) <= 80
     )
-    assert "If this run did all its work, ask for 1 node with 1 CPU: 1 of its 2" in flowing(output)
+    assert "Ask for 1 node with 1 CPU: 1 of its 2" in flowing(output)
+    assert lab.json("summary", first)["sources"]["cpu"] == "cgroup"
     second = resubmit(lab, script, options, output)
     assert lab.json("summary", second)["cpus"] == 1
     assert grade_of(lab, second) < grade_of(lab, first)
@@ -62,7 +53,14 @@ def test_following_the_advice_gives_a_better_grade(lab):
 def test_job_that_ran_out_of_memory_completes_with_the_advice(lab):
     grow = "import time; a = b'x' * (50 << 20); time.sleep(2); b = b'x' * (200 << 20)"
     script, options = f'python3 -c "{grow}"; burn 1', ["--mem-per-cpu=200M", "--time=5"]
-    output = lab.output_of(finish(lab, script, *options, state="OUT_OF_MEMORY"))
+    # Without exit records, the victim can only be guessed.
+    lab.stop("jobtopd-n1")
+    lab.start_jobtopd("n1", exit_records=False)
+    try:
+        output = lab.output_of(finish(lab, script, "-wn1", *options, state="OUT_OF_MEMORY"))
+    finally:
+        lab.stop("jobtopd-n1")
+        lab.start_jobtopd("n1")
     assert re.search(r"ran out on n\d at .* probably python3\. .* guess", flowing(output))
     assert "\n#SBATCH --mem-per-cpu=400M\n" in output and "no grade" in output
     assert grade_of(lab, resubmit(lab, script, options, output))
@@ -94,35 +92,10 @@ def test_timeout(lab):
     assert re.search(r"of user1: timeout\n(?s:.*)\n#SBATCH --time=00:02:00\n", lab.output_of(job))
 
 
-@contextlib.contextmanager
-def daemon_with_exit_records(lab):
-    """Only the machine's own network has them, and from there Slurm is out of reach."""
-    lab.stop("jobtopd-n1")
-    log = lab.root / "exits.log"
-    options = ["--listen=none", "--state-dir=none", "--config", lab.root / "jobtop.toml"]
-    command = [
-        *lab.hosts["n1"].enter(network=False),
-        *as_the_unit(),
-        lab.programs.jobtopd,
-        *options,
-    ]
-    with log.open("w") as errors, start(command, stderr=errors) as daemon:
-        try:
-            wait_for(lambda: "listens" in log.read_text(), "jobtopd")
-            if "no exit records" in log.read_text():
-                pytest.skip("there are no exit records here")
-            yield
-        finally:
-            daemon.terminate()
-            daemon.wait()
-            lab.start_jobtopd("n1")
-
-
 def test_exit_records_tell_how_the_script_ended(lab):
-    with daemon_with_exit_records(lab):
-        failed = finish(lab, "burn 2.1; exit 3", "-wn1", "--mem=3G", state="FAILED")
-        killed = finish(lab, "burn 1 300; true", "-wn1", "--mem=100M", state="OUT_OF_MEMORY")
-        fine = finish(lab, "sh -c 'exit 4'; sleep 0.2", "-wn1")
+    failed = finish(lab, "burn 2.1; exit 3", "-wn1", "--mem=3G", state="FAILED")
+    killed = finish(lab, "burn 1 300; true", "-wn1", "--mem=100M", state="OUT_OF_MEMORY")
+    fine = finish(lab, "sh -c 'exit 4'; sleep 0.2", "-wn1")
     assert "failed with exit status 3" in lab.output_of(failed)
     assert "#SBATCH" not in lab.output_of(failed)
     assert "the kernel killed burn." in flowing(lab.output_of(killed))

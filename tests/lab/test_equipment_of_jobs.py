@@ -6,6 +6,7 @@ from lab.slurm_conf import two_nodes
 from support.programs import GIB, MIB, wait_for
 from support.stand_ins import StandIns, job_stats_entry
 
+EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 SLURM_NODES = two_nodes(n1="Gres=gpu:4")
 JOBTOP_CONF = """[scheduler]

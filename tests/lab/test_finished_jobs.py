@@ -78,7 +78,9 @@ def test_requeue_onto_another_node_is_never_one_job_on_two(lab):
     requeue(lab, job, "n2")
     assert [node["name"] for node in lab.json("summary", job)["nodes"]] == ["n2"]
     summary = lab.json("summary", job, "--nodes", "n1,n2-ib")
-    assert [run["node_list"] for run in (*summary["earlier_attempts"], summary)] == ["n1", "n2-ib"]
+    lists = [run["node_list"] for run in (*summary["earlier_attempts"], summary)]
+    # A node goes by the scheduler's name for it once it has stored the job's facts.
+    assert lists == ["n1", "n2-ib" if summary["facts_inferred"] else "n2"]
 
 
 @pytest.mark.every_slurm

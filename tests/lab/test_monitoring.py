@@ -131,6 +131,28 @@ def test_doctor_finds_what_is_wrong_with_nodes(lab):
     lab.stop("munged")
     assert ("munge", "login") in flaws(lab, "--socket", "/nowhere")
     lab.start_munged()
+    lab.stop("jobtopd-n1")
+    lab.hosts["n1"].shell(f"umount {lab.root}/jobtopd-n1")
+    for node in ("n1", "n2"):
+        lab.start_jobtopd(node)
+
+
+def test_doctor_on_a_login_node_checks_every_node_that_is_up(lab):
+    lab.stop("jobtopd-n2")
+    lab.stop("jobtopd-n1")
+    misspelt = lab.write("misspelt.toml", '[auth]\nsupport_groups = ["help-desk"]\n')
+    lab.start_jobtopd("n1", "--config", misspelt)
+    try:
+        found = flaws(lab)
+        assert set(found) == {("daemon", "n2"), ("config", "n1")}
+        assert "'help-desk'" in found["config", "n1"]
+        lab.slurm("scontrol", "update", "nodename=n2", "state=down", "reason=repair")
+        assert set(flaws(lab)) == {("config", "n1")}
+    finally:
+        lab.run(["scontrol", "update", "nodename=n2", "state=resume"], "root")
+        lab.stop("jobtopd-n1")
+        for node in ("n1", "n2"):
+            lab.start_jobtopd(node)
 
 
 def test_doctor_finds_a_displaced_epilogue(lab):

@@ -111,9 +111,20 @@ TEST(AdviceTest, ShrinksInTheFormThatTheJobUsed) {
   sample.memory_gib = 16;
   EXPECT_THAT(Said(sample.Build(), "fewer-cpus"),
               testing::EndsWith("task=1|#SBATCH --mem-per-cpu=3G"));
+}
+
+TEST(AdviceTest, UnknownEndingGetsNoGradeAndShrinksNothing) {
+  SampleRun sample = SerialOnSixteen();
   sample.state = v1::JOB_STATE_ENDED;
-  EXPECT_THAT(Said(sample.Build(), "fewer-cpus"),
-              testing::StartsWith("If this run did all its work"));
+  EXPECT_THAT(RulesOf(sample.Build()), IsEmpty());
+  EXPECT_EQ(Assess(sample.Build(), {}).grade(), "");
+}
+
+TEST(AdviceTest, UnknownTasksGetNoOptionThatCouldMultiplyTheCpus) {
+  v1::Run run = SampleRun{.nodes = {{{1, 8, 1}}}, .cpus = 32, .memory_gib = 2}.Build();
+  run.mutable_facts()->mutable_request()->clear_tasks();
+  EXPECT_THAT(Said(run, "fewer-cpus"),
+              testing::EndsWith(".|# lower --ntasks or --cpus-per-task, until their product is 8"));
 }
 
 TEST(AdviceTest, ParallelPhaseKeepsItsCpus) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "model/advice/assess.h"
 #include "model/efficiency.h"
 #include "tests/support/messages.h"
 
@@ -134,6 +135,35 @@ TEST_F(RunBuilderTest, CpusetThatIsTheWholeNodeIsNotTheAllocation) {
   const v1::Run run = Build("hosts: ['a', 'b'] allocation { cpus: 4 } start_time: 100");
   EXPECT_FALSE(run.nodes(0).allocation().has_cpus());
   EXPECT_EQ(CpuEfficiency(run), 0.5);
+}
+
+TEST_F(RunBuilderTest, CpusAreCoresWhereTheSchedulerCountsThose) {
+  v1::Part& part = Stay("a", v1::ROLE_LEADER, 100, 200, "cpu_seconds: 196 memory_peak_bytes: 1");
+  *part.mutable_node_size() = FromText<v1::Resources>("cpus: 64 cores: 32");
+  const auto score = [&](const std::string& cpuset, const std::string& limits) {
+    *part.mutable_confinement() = FromText<v1::Resources>(cpuset);
+    const v1::Run run = Build(
+        "hosts: 'a' host_cpus: 4 allocation { cpus: 4 } start_time: 100 end_time: 200 "
+        "state: JOB_STATE_COMPLETED " +
+        limits);
+    EXPECT_EQ(CpuEfficiency(run), 0.49);
+    return Assess(run, {}).score();
+  };
+  EXPECT_EQ(score("cpus: 8 cores: 4", ""), 49);
+  EXPECT_EQ(score("cpus: 64 cores: 32", "limits { node_cpus: 32 }"), 49);
+  EXPECT_EQ(score("cpus: 4 cores: 2", ""), 98);
+  EXPECT_EQ(score("cpus: 64 cores: 32", "limits { node_cpus: 64 }"), 98);
+}
+
+TEST_F(RunBuilderTest, EnvironmentAndExitRecordStandInForTheScheduler) {
+  v1::Part& part = Stay("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
+  *part.mutable_claims() =
+      FromText<v1::Claims>("queue: 'short' node_count: 1 allocation { cpus: 2 }");
+  part.mutable_confinement()->set_cpus(64);
+  part.mutable_script_exit()->set_wait_status(3 << 8);
+  const v1::Facts facts = RunBuilder(answers_).Infer().at(0).facts();
+  EXPECT_EQ(std::tuple(facts.queue(), facts.allocation().cpus(), facts.state(), facts.exit_code()),
+            std::tuple("short", 2, v1::JOB_STATE_FAILED, 3));
 }
 
 TEST_F(RunBuilderTest, OneDaemonUnderTwoNamesCountsOnce) {

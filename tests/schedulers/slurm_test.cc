@@ -2,10 +2,12 @@
 
 #include "absl/strings/str_split.h"
 #include "common/units.h"
+#include "model/facts_merge.h"
 #include "schedulers/ranks.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_layout.h"
 #include "schedulers/slurm/slurm_output.h"
+#include "schedulers/slurm/slurm_records.h"
 
 namespace jobtop {
 namespace {
@@ -133,6 +135,99 @@ TEST(SqueueTest, ForecastIsNoStartAndAShrunkListIsFlagged) {
   const std::string ending = SqueueLine({{"State", "COMPLETING"}, {"NodeList", "n2"}});
   EXPECT_TRUE(ParseSqueue(ending, "|;|")->at(0).hosts_incomplete());
   EXPECT_FALSE(ParseSqueue("JOBID PARTITION\n", "|;|").ok());
+}
+
+TEST(SqueueTest, ExclusiveIsReadInTheOldFormAndTheNew) {
+  const auto is_exclusive = [](const char* over_subscribe, const char* exclusive) {
+    return ParseSqueue(SqueueLine({{"OverSubscribe", over_subscribe}, {"Exclusive", exclusive}}),
+                       "|;|")
+        ->at(0)
+        .request()
+        .exclusive();
+  };
+  EXPECT_TRUE(is_exclusive("NO", "") && is_exclusive("NO", "NODE"));
+  EXPECT_FALSE(is_exclusive("OK", "") || is_exclusive("NO", "NO") || is_exclusive("NO", "USER"));
+}
+
+TEST(SqueueTest, ValueThatIsNotUnderstoodIsAnError) {
+  EXPECT_EQ(ParseSqueue(SqueueLine({{"State", "EXPEDITING"}}), "|;|")->at(0).state(),
+            v1::JOB_STATE_PENDING);
+  for (const char* field : {"State", "Exclusive", "TimeLimit", "StartTime", "exit_code"}) {
+    const std::string line = SqueueLine({{field, "NOVEL"}, {"State", "FAILED"}});
+    EXPECT_THAT(std::string(ParseSqueue(line, "|;|").status().message()),
+                testing::HasSubstr(std::string(field) + " as 'NOVEL'"));
+  }
+}
+
+// What sacct prints for a row of job 22, with some fields changed.
+std::string SacctLine(std::map<std::string, std::string> fields) {
+  fields.insert({{"JobID", "22"}, {"State", "COMPLETED"}, {"NodeList", "n1"}, {"AllocCPUS", "32"}});
+  if (fields["JobID"] == "22") fields.insert({"User", "ann"});
+  std::string line;
+  for (const absl::string_view field : absl::StrSplit(kSacctColumns, ','))
+    line += fields[std::string(field)] + "|;|";
+  return line + "\n";
+}
+
+TEST(SacctTest, ResizedJobIsOneAttemptFromItsFirstStep) {
+  const std::string output =
+      SacctLine({{"State", "RESIZING"},
+                 {"Submit", "1800000000"},
+                 {"Start", "1800000000"},
+                 {"End", "1800000060"}}) +
+      SacctLine({{"JobID", "22.batch"}, {"Start", "1800000033"}}) +
+      SacctLine({{"Submit", "1800000060"}, {"Start", "1800000060"}, {"End", "1800000104"}});
+  const std::vector<v1::Facts> attempts = AttemptsInRecords(*ParseSacct(output, "|;|"));
+  ASSERT_EQ(attempts.size(), 1);
+  EXPECT_EQ(attempts[0].start_time(), 1'800'000'033);
+  EXPECT_EQ(attempts[0].wall_seconds(), 71);
+  EXPECT_EQ(attempts[0].state(), v1::JOB_STATE_COMPLETED);
+}
+
+TEST(SacctTest, TasksAreKnownOnlyFromAStepThatFillsTheJob) {
+  const auto job = [](const char* tasks) {
+    return ParseSacct(SacctLine({{"AllocTRES", "cpu=32,gres/gpu=2"}}) +
+                          SacctLine({{"JobID", "22.0"}, {"NTasks", tasks}}),
+                      "|;|")
+        ->at(0);
+  };
+  EXPECT_EQ(job("32").request().tasks(), 32);
+  EXPECT_FALSE(job("1").request().has_tasks());
+  EXPECT_EQ(job("1").gpu_count(), 2);
+}
+
+TEST(SacctTest, OutputThatIsCutShortIsAnError) {
+  const std::string line = SacctLine({});
+  EXPECT_FALSE(ParseSacct(line + line.substr(0, 40), "|;|").ok());
+}
+
+TEST(SinfoTest, NodeThatIsOffOrSilentIsNotUp) {
+  std::string up;
+  const auto hosts = ParseNodeStates("mixed n[1-2]\nidle~ n3\ndown* n4\ndrained n5\nmixed n1\n");
+  for (const SchedulerHost& host : *hosts) up += host.is_up ? host.name : "-";
+  EXPECT_EQ(up, "n1n2--n5");
+}
+
+TEST(SlurmLayoutTest, RequestInTheEnvironmentIsBelievedOnlyIfItAddsUp) {
+  const auto claims = [](const std::string& more) {
+    std::string environment =
+        "SLURM_JOB_ID=7 SLURM_JOB_NUM_NODES=3 SLURM_JOB_CPUS_PER_NODE=8(x2),4 "
+        "SLURM_TASKS_PER_NODE=4(x2),2 SLURM_MEM_PER_CPU=100 " +
+        more;
+    std::ranges::replace(environment, ' ', '\0');
+    return SlurmLayout().ClaimsIn(environment).value_or(v1::Claims());
+  };
+  const v1::Claims own =
+      claims("SLURM_NTASKS=10 SLURM_CPUS_PER_TASK=2 SLURM_JOB_GPUS=1,3 SLURM_GPUS_ON_NODE=2 ");
+  EXPECT_EQ(std::tuple(own.allocation().cpus(), own.allocation().memory_bytes(), own.tasks(),
+                       own.cpus_per_task()),
+            std::tuple(20, 2000 * kMiB, 10, 2));
+  EXPECT_THAT(own.gpus(), testing::ElementsAre(1, 3));
+  // These were inherited from the job that submitted it.
+  EXPECT_FALSE(claims("SLURM_NTASKS=64 ").has_tasks());
+  EXPECT_FALSE(claims("SLURM_NTASKS=10 SLURM_CPUS_PER_TASK=16 ").has_tasks());
+  const v1::Claims of_step = claims("SLURM_NTASKS=10 SLURM_STEP_NUM_TASKS=10 ");
+  EXPECT_FALSE(of_step.has_tasks() || of_step.lists_gpus());
 }
 
 }  // namespace

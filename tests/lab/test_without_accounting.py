@@ -1,0 +1,47 @@
+"""A site whose controller forgets jobs in seconds, with neither accounting nor an archive."""
+
+import re
+import shutil
+
+from lab.summaries import (
+    GATE,
+    ask,
+    await_epilogue,
+    await_forgotten,
+    conclusions,
+    flowing,
+    release,
+)
+from support.programs import wait_for
+
+EXIT_RECORDS = True
+SLURM_CONF = "PrologFlags=Contain\nMinJobAge=5\nTaskEpilog={hooks}/slurm-task-epilog"
+JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n"
+
+
+def test_nodes_are_searched_for_forgotten_jobs_and_tasks(lab):
+    alone = lab.submit("burn 1.2", "--mem=3G", "-wn2")
+    script = f'[ "$SLURM_ARRAY_TASK_ID" = 1 ] && exec burn 1.2 700; burn 1.2; {GATE}'
+    job = lab.submit(script, "--array=1-2", "--mem=3G", "--hold")
+    for task, node in ((1, "n2"), (2, "n1")):
+        lab.slurm("scontrol", "update", f"jobid={job}_{task}", f"reqnodelist={node}")
+    lab.slurm("scontrol", "release", job)
+    await_forgotten(lab, alone)
+    assert conclusions(ask(lab, "summary", alone).out) == conclusions(await_epilogue(lab, alone))
+
+    await_forgotten(lab, f"{job}_1")
+    release(lab, job)
+    wait_for(lambda: not lab.slurm("squeue", "--noheader"), "the array's end")
+    text = ask(lab, "summary", job).out
+    assert text.startswith("2 jobs: 2 completed") and "--mem=900M" in text
+
+    lab.stop("jobtopd-n2")
+    shutil.rmtree(lab.root / "jobtopd-n2")
+    lab.start_jobtopd("n2")
+    text = ask(lab, "summary", job).out
+    assert "nothing is known of 1 of this array's tasks" in flowing(text) and "#SBATCH" not in text
+
+
+def test_doctor_warns_that_brief_jobs_cannot_be_looked_up(lab):
+    found = lab.jobtop("doctor").out
+    assert re.search(r"^warning +accounting .* forgets a job 5 s after", found, re.MULTILINE)
