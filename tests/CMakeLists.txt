@@ -22,6 +22,7 @@ add_executable(unit_tests
   model/equipment_test.cc
   model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc model/trends_test.cc
   schedulers/captured_output_test.cc schedulers/other_schedulers_test.cc
+  daemon/job_owner_test.cc schedulers/other_queries_test.cc
   rpc/fan_out_test.cc schedulers/slurm_test.cc views/views_test.cc)
 target_link_libraries(unit_tests PRIVATE
   fuzz_targets jobtop_queries jobtop_rpc jobtop_sampling GTest::gmock GTest::gtest_main rapidcheck)
