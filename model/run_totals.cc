@@ -129,6 +129,13 @@ void SettleAllocation(v1::Run& run) {
       share.set_memory_bytes(facts.allocation().memory_bytes());
     }
   }
+  // A job that asks for no memory can still get a limit, as pbs_cgroups gives one by default.
+  const auto is_limited = [offered = facts.limits().node_memory_bytes()](const v1::RunNode& node) {
+    return node.allocation().memory_bytes() < (offered > 0 ? offered : node.size().memory_bytes());
+  };
+  if (!facts.allocation().has_memory_bytes() && confined.memory_bytes() > 0 &&
+      std::ranges::all_of(run.nodes(), is_limited))
+    run.mutable_facts()->mutable_allocation()->set_memory_bytes(confined.memory_bytes());
   if (const v1::Resources total = TotalAllocation(run); total.has_cores()) {
     run.mutable_facts()->mutable_allocation()->set_cores(total.cores());
   }

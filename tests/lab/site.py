@@ -147,7 +147,12 @@ class Site:
         self.await_service("munged", lambda: self.run(["munge", "-n"]).status == 0)
 
     def start_jobtopd(
-        self, node: str, *options: object, prefix: Words = (), exit_records: bool | None = None, path: str = ""
+        self,
+        node: str,
+        *options: object,
+        prefix: Words = (),
+        exit_records: bool | None = None,
+        path: str = "",
     ) -> None:
         """The daemon has the unit's capabilities, and by default exit records if the site does."""
         config = () if "--config" in options else ("--config", self.root / "jobtop.toml")

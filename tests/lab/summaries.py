@@ -51,7 +51,9 @@ def conclusions(text: str) -> list[str]:
     """
     outcome = re.search(r"^Job .*: (.*)", text, re.MULTILINE)
     assert outcome, text
-    found = re.findall(r"^Grade \w|^Grade +There.*|^#.*|(?<= of )\d\d:\d\d:\d\d$", text, re.MULTILINE)
+    found = re.findall(
+        r"^Grade \w|^Grade +There.*|^#.*|(?<= of )\d\d:\d\d:\d\d$", text, re.MULTILINE
+    )
     return [outcome[1], *found]
 
 

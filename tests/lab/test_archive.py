@@ -16,7 +16,6 @@ from lab.site import ADDRESSES, USERS
 from lab.summaries import kill, start_archive
 from support.manual import examples
 from support.programs import PATIENCE_SECONDS, as_user, wait_for
-from support.unit_limits import as_the_unit
 
 JOBTOP_CONF = """[archive]
 address = "login"

@@ -20,7 +20,7 @@ def run_jobs(lab, count, *options):
     lab.slurm("sdiag", "--reset")
     jobs = [lab.submit("sleep 2", *options) for _ in range(count)]
     for job in jobs:
-        assert "Grade" in await_epilogue(lab, job)
+        assert "\nGrade G " in await_epilogue(lab, job)
 
     def is_final(job):
         summary = lab.json("summary", job, "--nodes", "n1,n2-ib")

@@ -40,7 +40,9 @@ def test_following_the_advice_gives_a_better_grade(lab):
     first = finish(lab, script, *options)
     output = lab.output_of(first)
     assert (
-        output.count("Job ") == 1 and "Grade" in output and max(map(len, output.split("\n"))) <= 80
+        output.count("Job ") == 1
+        and re.search(r"\nGrade [A-G] ", output)
+        and max(map(len, output.split("\n"))) <= 80
     )
     assert "Ask for 1 node with 1 CPU: 1 of its 2" in flowing(output)
     assert lab.json("summary", first)["sources"]["cpu"] == "cgroup"
@@ -135,8 +137,9 @@ def test_off_switch_pilot_and_last_line(lab):
         lab.output_of(finish(lab, "true", f"--export=ALL,JOBTOP_CONFIG={lab.root}/pilot.toml"))
         == ""
     )
-    job = finish(lab, "burn 2.1; jobtop summary", "--export=ALL,JOBTOP_SUMMARY=off")
-    assert lab.output_of(job).count("\nGrade ") == 1
+    script = "burn 2.1; jobtop summary --exit-status $?"
+    job = finish(lab, script, "--export=ALL,JOBTOP_SUMMARY=off")
+    assert len(re.findall(r"\nGrade [A-G] ", lab.output_of(job))) == 1
     assert lab.jobtop("epilogue", "--bogus").status == 0
 
 

@@ -188,7 +188,9 @@ def test_own_job_is_found_when_another_users_has_its_id(site):
     site.serve("slurmctld", "login", ["slurmctld", "-D", "-c"])  # This clears its state.
     site.await_idle()
     # Versions differ in whether the first id that they give is FirstJobId or the next.
-    while (theirs := site.submit("sleep 600", "-Jtheirs", "-wn2", user="user2")) != job:
+    while (
+        theirs := site.submit("sleep 600", "-Jtheirs", "-wn2", "-o/dev/null", user="user2")
+    ) != job:
         assert theirs == before
     site.await_processes(job, "sleep", 1, user="user2")
     for user, name in (("user1", "mine"), ("user2", "theirs"), ("root", "theirs")):

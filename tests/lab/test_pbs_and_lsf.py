@@ -82,10 +82,8 @@ def test_who_belongs_to_a_job_without_cgroups(pbs):
         assert pbs.json("summary", 7)["cpu_seconds"] == pytest.approx(1.1, abs=0.2)
         pbs.stop("jobtopd-n1")
         pbs.start_jobtopd("n1")
-    # Whoever forges the id gets the figures of their own process, and nothing of the real job.
-    assert pbs.jobtop("ps", 7, user="user2").status == 4
-    forged = pbs.json("summary", 7, user="user2")
-    assert forged["user"] == "user2" and forged["cpu_seconds"] < 0.2
+    for command in ("ps", "summary"):
+        assert pbs.jobtop(command, 7, user="user2").status == 4
 
 
 def test_users_program_named_like_the_launcher_starts_no_job(pbs):

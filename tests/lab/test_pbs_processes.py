@@ -73,7 +73,6 @@ def test_ranks_over_ssh_are_not_said_to_have_exited(pbs):
     wait_for(has_exited_ranks, "the warning once rank 1 has really exited")
 
 
-@pytest.mark.xfail(strict=True, reason="a run takes its memory limit only from the scheduler")
 def test_limit_that_pbs_cgroups_gives_by_default_is_shown(pbs):
     job = "7.head"
     request = {"ncpus": 4, "select": "1:ncpus=4"}

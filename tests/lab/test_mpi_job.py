@@ -1,0 +1,64 @@
+"""A real MPI program on two nodes, on a site that has been set up as the manual says."""
+
+import re
+import shutil
+
+import pytest
+
+from lab.summaries import await_epilogue
+from support.manual import examples
+from support.programs import wait_for
+
+ACCOUNTING = True
+EXIT_RECORDS = True
+
+# A Lennard-Jones liquid, for just long enough to be graded by default.
+LIQUID = """units lj
+lattice fcc 0.8442
+region box block 0 20 0 20 0 20
+create_box 1 box
+create_atoms 1 box
+mass 1 1.0
+velocity all create 1.44 1
+pair_style lj/cut 2.5
+pair_coeff 1 1 1.0 1.0
+fix 1 all nve
+thermo 200
+timer timeout 62
+run 100000000
+"""
+
+
+@pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed; run scripts/setup")
+def test_lammps_has_a_live_view_and_the_right_grade(lab):
+    # The lab stands in for the first two steps, which install the package and start its unit.
+    hook_step = examples("install.md", "In five minutes", "sh")[2]
+    hook_step = hook_step.replace("sudo ", "").replace(
+        "/usr/libexec/jobtop", str(lab.programs.hooks)
+    )
+    assert lab.check("sh", "-ec", hook_step).endswith("0 errors, 0 warnings.")
+
+    lab.write("work/liquid.in", LIQUID)
+    script = "mpirun --bind-to none lmp -in liquid.in -log none"
+    job = lab.submit(script, "--nodes=2", "--ntasks-per-node=1", "--time=5")
+    ranks = lab.await_processes(job, "lmp", 2)
+    assert sorted((rank["node"], rank["rank"]) for rank in ranks) == [("n1", 0), ("n2", 1)]
+    frame = lab.jobtop(job, "-b", "-n1").out
+    assert "lmp -in liquid.in" in frame and "n[1-2]" in frame
+
+    wait_for(lambda: lab.json("summary", job)["wall_seconds"] > 40, "most of the run")
+    text = await_epilogue(lab, job)
+    lab.await_state(job, "COMPLETED")
+    summary = lab.json("summary", job)
+
+    # LAMMPS reports the share of a CPU that its ranks got, which a busy machine lowers.
+    share = float(re.search(r"([\d.]+)% CPU use with 2 MPI tasks", lab.output_of(job))[1])
+    assert summary["score"] == pytest.approx(share, abs=6)
+    lowest_scores = zip("ABCDEFG", (90, 80, 65, 50, 35, 20, 0), strict=True)
+    assert summary["grade"] == next(
+        grade for grade, low in lowest_scores if summary["score"] >= low
+    )
+    told = float(re.search(r"It used (\d+)% of the cores that it held", text)[1])
+    assert told == pytest.approx(summary["score"], abs=1) and re.search(r"\nGrade [A-G] ", text)
+    assert summary["commands"][0]["name"] == "lmp" and "#SBATCH" not in text
+    print(frame, text)
