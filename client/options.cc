@@ -206,9 +206,10 @@ void DescribeAdminCommands(CLI::App& app, Typed& typed, ClientOptions& options) 
                  Command::kPerfLog, options);
   AddPerfLogOptions(perflog, typed.perflog, options.perflog);
   AddClusterOptions(perflog, typed, options);
-  AddClusterOptions(AddCommand(app, "doctor", "Check the installation, here or on some nodes",
-                               Command::kDoctor, options),
-                    typed, options);
+  AddClusterOptions(
+      AddCommand(app, "doctor", "Check the installation, on the whole cluster or on some nodes",
+                 Command::kDoctor, options),
+      typed, options);
 }
 
 void DescribeCommands(CLI::App& app, Typed& typed, ClientOptions& options) {

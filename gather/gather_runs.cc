@@ -71,7 +71,14 @@ class Gathering {
     std::erase_if(current_, [this](const v1::Facts& facts) { return !IsOwners(facts); });
     for (v1::Facts& facts : current_) {
       named_ids_.insert(facts.job_id());
-      if (!facts.has_start_time()) result_.unstarted.push_back(facts);
+      // Without job history, PBS still lists a task that has ended, but no longer says where it
+      // ran.
+      if (!facts.has_start_time() && facts.state() == v1::JOB_STATE_ENDED &&
+          IsPartOfLargerJob(facts)) {
+        forgotten_ids_.insert(facts.job_id());
+      } else if (!facts.has_start_time()) {
+        result_.unstarted.push_back(facts);
+      }
       if (result_.controller.ok()) continue;
       // The limit can have been raised since, and the job suspended.
       facts.clear_time_limit_seconds();
@@ -224,7 +231,9 @@ class Gathering {
     std::vector<const v1::Facts*> all;
     all.reserve(attempts.size() + current_.size());
     for (const Attempt& each : attempts) all.push_back(&facts_of(each));
-    for (const v1::Facts& facts : current_) all.push_back(&facts);
+    for (const v1::Facts& facts : current_) {
+      if (!forgotten_ids_.contains(facts.job_id())) all.push_back(&facts);
+    }
     if (all.empty()) return;
     // The id means the job that the controller holds, and otherwise the latest that had it.
     const std::vector<std::vector<size_t>> groups = GroupBySubmission(all);
@@ -254,6 +263,7 @@ class Gathering {
   }
 
   bool MayHaveForgottenTasks() const {
+    if (!forgotten_ids_.empty()) return true;
     return sources_.scheduler() != nullptr && sources_.scheduler()->forgets_ended_tasks() &&
            std::ranges::any_of(current_, std::bind_front(&Gathering::IsTaskOfWantedArray, this));
   }
@@ -265,6 +275,12 @@ class Gathering {
 
   // How many tasks of the array no source has named. Their environment says how many there are.
   uint64_t CountMissingTasks() {
+    if (!forgotten_ids_.empty()) {
+      Merge();
+      std::set<std::string> missing = forgotten_ids_;
+      for (const v1::Run& run : result_.runs) missing.erase(run.facts().job_id());
+      return missing.size();
+    }
     const bool has_all = sources_.scheduler() != nullptr &&
                          (sources_.scheduler()->forgets_ended_tasks()
                               ? !accounted_.empty() && !sources_.scheduler()->forgets_ended_jobs()
@@ -321,7 +337,8 @@ class Gathering {
   absl::Status details_;
   bool is_merged_ = false;  // The runs hold all that has been said.
 
-  std::set<std::string> named_ids_;  // The jobs that the scheduler says the id covers.
+  std::set<std::string> named_ids_;      // The jobs that the scheduler says the id covers.
+  std::set<std::string> forgotten_ids_;  // Those of them of which it says no more.
   std::set<std::pair<std::string, std::string>> asked_;  // By job id and host.
   std::set<std::string> searched_hosts_;
   std::set<std::string> archived_ids_;

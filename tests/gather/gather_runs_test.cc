@@ -205,5 +205,16 @@ TEST_F(GatherRunsTest, TasksThatNoSourceHasAreCounted) {
   EXPECT_EQ(Gather("7").missing_tasks, "nothing is known of 2 of this array's tasks: sacct failed");
 }
 
+TEST_F(GatherRunsTest, TaskThatTheControllerOnlyNamesComesFromTheArchiveOrIsMissed) {
+  const v1::Facts last = Attempt("job_id: '7[2]' display_id: '7[2]'", 1000);
+  controller_ = std::vector{
+      FromText<v1::Facts>("job_id: '7[1]' display_id: '7[1]' state: JOB_STATE_ENDED"), last};
+  AddPart(last, nodes_["n1"]);
+  EXPECT_EQ(Gather("7").missing_tasks, "nothing is known of 1 of this array's tasks");
+  Archive(Attempt("job_id: '7[1]' display_id: '7[1]'", 995));
+  EXPECT_THAT(DisplayIds("7"), ElementsAre("7[1]", "7[2]"));
+  EXPECT_EQ(Gather("7").missing_tasks, "");
+}
+
 }  // namespace
 }  // namespace jobtop
