@@ -7,6 +7,7 @@ import pytest
 
 from lab.cgroups import IS_V2
 from support.programs import as_user, run, wait_for
+from support.real_node import next_line
 
 
 def await_ticks(real):
@@ -30,8 +31,9 @@ def test_brief_job_is_measured(real):
 def test_process_born_outside_the_jobs_is_found(real):
     if not IS_V2:  # On v2, no folder names the owner.
         real.trees = [tree.with_name("uid_1500") for tree in real.trees]
+    # The task starts as root, and must be its owner's before the daemon sees it.
+    assert next_line(real.job(1, [*as_user(1500), "sh", "-c", "echo ready; exec cat"])) == "ready"
     real.start("--interval=200ms")
-    real.job(1, [*as_user(1500), "cat"])
     await_ticks(real)
     assert run([*as_user(1500), real.programs.bin / "burn", 1]).status == 0
     assert real.json("summary", 1)["untracked_commands"][0]["name"] == "burn"

@@ -1,4 +1,4 @@
-"""The controller with made-up nodes, and the lab that is started by hand."""
+"""The controller with made-up nodes, the lab that is started by hand, and the choice of Slurm."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import pytest
 
 from lab.cgroups import own_cgroups
 from lab.controller import running_controller
+from lab.slurm_versions import why_no_lab
 from support.programs import SOURCE, run
 
 
@@ -30,3 +31,18 @@ def test_lab_by_hand_runs_a_command_and_leaves_nothing(slurm):
     assert (result.status, lines) == (7, ["user1", "n1", "n2"]), result
     assert not Path(root).exists()
     assert not [left for top in own_cgroups().values() for left in top.glob(f"{Path(root).name}*")]
+
+
+def test_version_that_cannot_be_installed_is_skipped_and_none_at_all_fails():
+    if reason := why_no_lab():
+        pytest.skip(reason)
+
+    def run_without_a_cache(*options):
+        command = [SOURCE / "scripts/python", "-m", "pytest", "tests/lab/test_job_cgroups.py"]
+        return run(["env", "XDG_CACHE_HOME=/dev/null", *command, *options], cwd=SOURCE)
+
+    others = run_without_a_cache("--require-slurm")
+    assert others.status == 0 and "Slurm 22.05: 1 passed" in others.out, others
+    assert "Slurm 26.05 cannot be installed: " in others.out
+    assert run_without_a_cache("--slurm=24.11").status == 0
+    assert run_without_a_cache("--slurm=24.11", "--require-slurm").status == 1
