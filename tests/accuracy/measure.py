@@ -48,7 +48,8 @@ def summary_at(programs: Programs, socket: Path, job: str) -> Any:
 
 def ended_summary(programs: Programs, socket: Path, job: str) -> Any:
     def has_ended() -> bool:
-        return bool(summary_at(programs, socket, job)["state"] == "ended")
+        # A daemon with exit records also says how the job ended.
+        return summary_at(programs, socket, job)["state"] not in ("running", "completing")
 
     wait_for(has_ended, "jobtopd to see the end")
     return summary_at(programs, socket, job)

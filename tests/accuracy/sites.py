@@ -55,7 +55,10 @@ class Site:
 
 
 class Daemon:
-    """A jobtopd on the site's node, beside any that the site has."""
+    """A jobtopd on the site's node, beside any that the site has.
+
+    It has an empty network of its own, so what it reports is measured and not learnt from Slurm.
+    """
 
     def __init__(self, site: Site, folder: Path, prefix: Words = ()) -> None:
         self.site = site
@@ -66,7 +69,9 @@ class Daemon:
         self.process: subprocess.Popen[str] | None = None
 
     def start(self, *options: object) -> None:
-        command = [*self.site.on_node, *self.prefix, *as_the_unit(), self.site.programs.jobtopd]
+        programs = self.site.programs
+        apart = [programs.bin / "with_exit_records", "/proc/self/ns/net", "unshare", "--net"]
+        command = [*self.site.on_node, *apart, *self.prefix, *as_the_unit(), programs.jobtopd]
         command += ["--listen=none", "--socket", self.socket, "--state-dir", self.state, *options]
         with self.log.open("w") as log:
             self.process = process = start(command, stderr=log)
