@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -47,7 +48,8 @@ class Gathering {
       AskArchive({wanted_.job.node_id});
     }
     AskNodes();
-    if (has_controller && (IsUnknown() || CountMissingTasks() > 0 || AccountingLags())) Search();
+    if (has_controller && (HasUnknownHosts() || CountMissingTasks() > 0 || AccountingLags()))
+      Search();
     // The job's first node can name nodes that the scheduler has forgotten.
     AskNodes();
     Merge();
@@ -208,9 +210,16 @@ class Gathering {
     }
   }
 
-  // After one failure, the other tasks of an array need not each wait for another.
+  // The tasks of an array share one lookup of their queue's limits, or its failure.
   void AddDetails(v1::Facts& facts) {
-    if (details_.ok() && !HasFailed(result_.controller)) details_ = sources_.AddDetails(facts);
+    if (!details_.ok() || HasFailed(result_.controller)) return;
+    const std::pair key(facts.queue(), facts.hosts_size());
+    const bool had_limits = facts.has_limits();
+    if (const auto known = limits_of_queue_.find(key);
+        known != limits_of_queue_.end() && !had_limits)
+      *facts.mutable_limits() = known->second;
+    details_ = sources_.AddDetails(facts);
+    if (facts.has_limits() && !had_limits) limits_of_queue_.emplace(key, facts.limits());
   }
 
   // Nodes and the archive take an id for an array's as well, so they can answer with other jobs.
@@ -239,11 +248,12 @@ class Gathering {
     const std::vector<std::vector<size_t>> groups = GroupBySubmission(all);
     const auto is_current = [&](const auto& group) { return group.back() >= attempts.size(); };
     const auto current = std::ranges::find_if(groups, is_current);
+    std::set<absl::string_view> unstarted;
+    for (const v1::Facts& facts : result_.unstarted) unstarted.insert(facts.job_id());
     std::vector<Attempt> kept;
     for (const size_t index : current == groups.end() ? groups.front() : *current) {
       // The earlier attempts of a job that waits to run again do not stand for it.
-      if (index < attempts.size() &&
-          std::ranges::count(result_.unstarted, all[index]->job_id(), &v1::Facts::job_id) == 0)
+      if (index < attempts.size() && !unstarted.contains(all[index]->job_id()))
         kept.push_back(std::move(attempts[index]));
     }
     attempts = std::move(kept);
@@ -255,7 +265,10 @@ class Gathering {
     });
   }
 
-  bool IsUnknown() const { return current_.empty() && accounted_.empty() && archived_.empty(); }
+  bool HasUnknownHosts() const {
+    return (current_.empty() && accounted_.empty() && archived_.empty()) ||
+           std::ranges::any_of(KnownFacts(), &v1::Facts::hosts_incomplete);
+  }
 
   bool IsTaskOfWantedArray(const v1::Facts& facts) const {
     return IsPartOfLargerJob(facts) && !absl::StrContains(facts.display_id(), '+') &&
@@ -335,6 +348,7 @@ class Gathering {
   std::vector<NodeAnswer> archived_;
   std::vector<NodeAnswer> merged_;  // Both of those, if the archive has given any.
   absl::Status details_;
+  std::map<std::pair<std::string, int>, v1::QueueLimits> limits_of_queue_;  // And number of hosts.
   bool is_merged_ = false;  // The runs hold all that has been said.
 
   std::set<std::string> named_ids_;      // The jobs that the scheduler says the id covers.

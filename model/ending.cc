@@ -12,7 +12,8 @@ v1::JobState EndState(bool being_killed, const v1::Run& run) {
   const uint32_t status = run.script_exit().wait_status();
   if (facts.coming_state() != v1::JOB_STATE_UNSPECIFIED) return facts.coming_state();
   // Only the scheduler's facts tell a cancellation from the end of the job's time.
-  const bool knows_limit = !run.facts_inferred() && run.unanswered().empty();
+  const bool knows_limit =
+      !run.facts_inferred() && (run.unanswered().empty() || facts.has_time_limit_seconds());
   const bool was_stopped = being_killed || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
   const bool is_at_limit =
       facts.has_time_limit_seconds() && run.wall_seconds() >= facts.time_limit_seconds() - 2;

@@ -6,6 +6,8 @@
 #include <string>
 
 #include "model/attempts.h"
+#include "model/job_ids.h"
+#include "model/submissions.h"
 
 namespace jobtop {
 namespace {
@@ -53,11 +55,17 @@ void TakeEnding(const v1::Facts& other, v1::Facts& facts) {
   if (other.has_exit_signal()) facts.set_exit_signal(other.exit_signal());
 }
 
+// Whether `record` goes on with the job of `earlier`, which has the same id.
 bool Follows(const v1::Facts& earlier, const v1::Facts& record) {
+  // A requeue sets the time of submission anew. A task is often requeued long after it has failed,
+  // and it would be a rare chance if a new array gave the same task the same id of its own.
+  const bool is_same_task =
+      IsPartOfLargerJob(record) && earlier.display_id() == record.display_id();
   return earlier.uid() == record.uid() && earlier.user() == record.user() &&
          earlier.has_end_time() && record.has_start_time() &&
          earlier.start_time() <= record.start_time() &&
-         record.submit_time() <= earlier.end_time() + kMaxClockSkewSeconds;
+         record.submit_time() <=
+             earlier.end_time() + (is_same_task ? kLongestWaitSeconds : kMaxClockSkewSeconds);
 }
 
 }  // namespace
@@ -91,9 +99,6 @@ void FillFacts(const v1::Facts& other, v1::Facts& facts) {
 
 void FillFactsFromClaims(const v1::Claims& claims, v1::Facts& facts) {
   FillText(claims.name(), facts.mutable_name());
-  FillText(claims.queue(), facts.mutable_queue());
-  FillText(claims.account(), facts.mutable_account());
-  FillText(claims.cluster(), facts.mutable_cluster());
   // Only the controller says whether a job is exclusive, and it always gives the tasks too.
   const bool has_whole_request = facts.request().has_tasks() && !facts.has_accounted();
   if (has_whole_request) return;

@@ -16,7 +16,7 @@ bool IsSameAttempt(const v1::Facts& a, const v1::Facts& b);
 // Gives `facts` whatever they lack and `other`, of the same attempt, has.
 void FillFacts(const v1::Facts& other, v1::Facts& facts);
 
-// Gives `facts` the names and the request that they lack, from the job's environment.
+// Gives `facts` the name and the request, if they lack them, from the job's environment.
 void FillFactsFromClaims(const v1::Claims& claims, v1::Facts& facts);
 
 // One entry for each attempt that has started. Of two entries for one attempt, the first prevails.

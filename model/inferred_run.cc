@@ -23,6 +23,10 @@ v1::Facts InferFacts(const Parts& parts) {
     if (part.role() == v1::ROLE_LEADER) facts.set_script_host(*each.node);
     if (!part.claims().display_id().empty()) facts.set_display_id(part.claims().display_id());
     FillFactsFromClaims(part.claims(), facts);
+    if (!facts.queue().empty()) continue;
+    facts.set_queue(part.claims().queue());
+    facts.set_account(part.claims().account());
+    facts.set_cluster(part.claims().cluster());
   }
   facts.mutable_hosts()->Assign(hosts.begin(), hosts.end());
   const PartSpan span = SpanOf(parts);
@@ -49,11 +53,15 @@ void InferAllocation(const Parts& parts, v1::Run& run) {
   const auto says = std::ranges::find_if(
       parts, [](const NodePart& each) { return each.part().claims().allocation().has_cpus(); });
   if (says == parts.end()) return;
-  // A cgroup's limit on memory is what counts, but a cpuset can be the whole node.
+  // A cgroup's limits prevail over what the owner can forge, but a cpuset can be the whole node.
   const v1::Resources& claimed = says->part().claims().allocation();
   v1::Resources& allocation = *facts.mutable_allocation();
   if (!allocation.has_memory_bytes() && claimed.has_memory_bytes())
     allocation.set_memory_bytes(claimed.memory_bytes());
+  const bool is_confined = std::ranges::all_of(run.nodes(), [](const v1::RunNode& node) {
+    return node.allocation().has_cpus() && node.allocation().cpus() < node.size().cpus();
+  });
+  if (is_confined && claimed.cpus() != allocation.cores()) return;
   allocation.set_cpus(claimed.cpus());
   allocation.clear_cores();
   if (run.nodes_size() == 1) facts.mutable_host_cpus()->Resize(1, claimed.cpus());

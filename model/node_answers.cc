@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "model/attempts.h"
 #include "model/merge.h"
@@ -29,7 +30,11 @@ void AddReport(v1::NodeReport more, v1::NodeReport& report) {
     if (std::ranges::count(untracked.stays(), stay.sequence(), &v1::Part::sequence) == 0)
       *untracked.add_stays() = stay;
   }
-  untracked.mutable_jobs()->MergeFrom(more.untracked().jobs());
+  std::set<std::pair<std::string, double>> listed;
+  for (const v1::Part& job : untracked.jobs()) listed.emplace(job.job_id(), job.start_time());
+  for (const v1::Part& job : more.untracked().jobs()) {
+    if (!listed.contains({job.job_id(), job.start_time()})) *untracked.add_jobs() = job;
+  }
 }
 
 // A daemon without a store forgets a running job when it restarts. It then finds the job again, and

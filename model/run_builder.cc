@@ -44,8 +44,15 @@ Parts TakePartsOf(const v1::Facts& facts, Parts& parts) {
   return taken;
 }
 
-void CompleteFromLeader(const v1::Part& leader, v1::Facts& facts) {
+void CompleteFromLeader(const NodePart& script, v1::Facts& facts) {
+  const v1::Part& leader = script.part();
   if (facts.start_time() == 0) facts.set_start_time(leader.start_time());
+  // While a job completes, Slurm no longer lists the nodes that it has left.
+  if (facts.hosts_incomplete() && facts.hosts().empty() && leader.claims().node_count() == 1) {
+    facts.add_hosts(*script.node);
+    facts.add_host_cpus(facts.allocation().cpus());
+    facts.clear_hosts_incomplete();
+  }
   if (!facts.hosts_incomplete() || facts.state() < v1::JOB_STATE_ENDED ||
       !leader.claims().has_node_count() ||
       leader.claims().node_count() != static_cast<uint32_t>(facts.hosts_size()))
@@ -191,7 +198,7 @@ v1::Run RunBuilder::Build(const v1::Facts& facts) const {
 v1::Run RunBuilder::BuildFromParts(v1::Facts facts, const Parts& parts) const {
   for (const NodePart& each : parts) {
     FillFactsFromClaims(each.part().claims(), facts);
-    if (each.part().role() == v1::ROLE_LEADER) CompleteFromLeader(each.part(), facts);
+    if (each.part().role() == v1::ROLE_LEADER) CompleteFromLeader(each, facts);
   }
   v1::Run run;
   *run.mutable_facts() = std::move(facts);

@@ -9,9 +9,6 @@
 namespace jobtop {
 namespace {
 
-// Where the time of a submission is not known, attempts that lie further apart are two jobs.
-constexpr double kLongestWaitSeconds = 30 * 86400;
-
 double LastTimeOf(const v1::Facts& facts) {
   if (facts.has_end_time()) return facts.end_time();
   return facts.state() < v1::JOB_STATE_ENDED ? INFINITY : facts.submit_time();

@@ -9,6 +9,9 @@
 
 namespace jobtop {
 
+// Where the time of a submission is not known, attempts that lie further apart are two jobs.
+inline constexpr double kLongestWaitSeconds = 30 * 86400;
+
 // Sorts attempts that answer to one id by the submission that they came from: a job with its
 // requeues, or an array with its tasks. Each list holds indices into `attempts`, and the list with
 // the latest submission comes first. Attempts need not have started.

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <condition_variable>
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -21,13 +23,17 @@ class AnswerCache {
   Answer Get(const std::string& question, double life_seconds, const std::function<Answer()>& ask) {
     constexpr double kFailureLifeSeconds = 10;
     std::unique_lock lock(mutex_);
+    answered_.wait(lock, [&] { return !being_asked_.contains(question); });
     std::erase_if(entries_,
                   [now = Uptime()](const auto& entry) { return entry.second.expiry < now; });
     if (const auto found = entries_.find(question); found != entries_.end())
       return found->second.answer;
+    being_asked_.insert(question);
     lock.unlock();
     Answer answer = ask();
     lock.lock();
+    being_asked_.erase(question);
+    answered_.notify_all();
     entries_[question] = {.answer = answer,
                           .expiry = Uptime() + (answer.ok() ? life_seconds : kFailureLifeSeconds)};
     return answer;
@@ -40,6 +46,8 @@ class AnswerCache {
   };
 
   std::mutex mutex_;
+  std::condition_variable answered_;
+  std::set<std::string> being_asked_;  // Callers with the same question wait for the one answer.
   std::map<std::string, Entry> entries_;
 };
 

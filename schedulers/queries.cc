@@ -71,7 +71,10 @@ absl::StatusOr<CommandResult> SchedulerCommands::RunChecked(const Words& argumen
   const auto is_said = [&result](const std::string& refusal) {
     return absl::StrContains(result.errors, refusal) || absl::StrContains(result.output, refusal);
   };
-  if (result.succeeded || std::ranges::any_of(setup_.refusals, is_said)) return result;
+  // This is how a shell says that a wrapper's own command is missing.
+  const bool is_broken = is_said("command not found") || is_said(": not found");
+  if (result.succeeded || (!is_broken && std::ranges::any_of(setup_.refusals, is_said)))
+    return result;
   return Failure(arguments.front(), result);
 }
 

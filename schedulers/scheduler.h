@@ -67,7 +67,7 @@ class Scheduler {
 
   // One entry for each array task or component that the id covers and the controller still holds.
   // Empty if it holds none, or hides them from the caller. Nodes call this, so it must never make
-  // the controller send the jobs of other ids.
+  // the controller send its whole table of jobs.
   virtual absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const = 0;
 
   // Every attempt under that id in the scheduler's accounting, the oldest first.

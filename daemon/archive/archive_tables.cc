@@ -51,6 +51,27 @@ absl::Status StoreFacts(Sqlite& database, const v1::Facts& facts) {
   return MarkChanged(database, facts.job_id());
 }
 
+// What the archive already has of the same attempt.
+absl::StatusOr<std::optional<v1::Facts>> FindStoredFacts(Sqlite& database, const v1::Facts& facts) {
+  std::optional<v1::Facts> found;
+  RETURN_IF_ERROR(database.Run("SELECT record FROM facts WHERE job_id = ?", {facts.job_id()},
+                               [&](const Sqlite::Row& row) {
+                                 v1::Facts stored;
+                                 if (row.Parse(0, stored).ok() && IsSameAttempt(stored, facts))
+                                   found = std::move(stored);
+                               }));
+  return found;
+}
+
+// A node that never learnt how a job ended must not undo what the archive has looked up.
+absl::Status StorePushedFacts(Sqlite& database, v1::Facts facts) {
+  if (facts.state() == v1::JOB_STATE_ENDED) {
+    ASSIGN_OR_RETURN(const std::optional<v1::Facts> stored, FindStoredFacts(database, facts));
+    if (stored) FillFacts(*stored, facts);
+  }
+  return StoreFacts(database, facts);
+}
+
 absl::Status StorePeriod(Sqlite& database, const std::string& node, const v1::Period& period) {
   const std::vector<Value> values = {node, period.start_time(), period.end_time()};
   RETURN_IF_ERROR(
@@ -70,6 +91,8 @@ absl::Status IndexRun(Sqlite& database, const v1::Run& run, bool is_first, const
   const std::string user =
       facts.user().empty() && facts.has_uid() ? UserName(facts.uid()) : facts.user();
   const std::string array = std::string(WholeJobId(facts.display_id()));
+  // A job's owner can forge its environment, and must not choose whom a report charges.
+  const std::string account = run.facts_inferred() ? "" : facts.account();
   // A run that lacks a node would pass for an idle one.
   const bool is_known =
       run.usage().has_cpu_seconds() && MissingNodes(run).empty() && !facts.hosts_incomplete();
@@ -84,7 +107,7 @@ absl::Status IndexRun(Sqlite& database, const v1::Run& run, bool is_first, const
                     facts.has_uid() ? Whole(facts.uid()) : Value(),
                     user,
                     facts.group(),
-                    facts.account(),
+                    account,
                     facts.queue(),
                     fault,
                     Whole(facts.state()),
@@ -176,7 +199,7 @@ const Schema& ArchiveSchema() {
 absl::StatusOr<std::string> StorePush(Sqlite& database, const v1::PushRequest& push, double now) {
   const std::string node = ShortName(push.node().name());
   for (const v1::Part& part : push.parts()) RETURN_IF_ERROR(StorePart(database, node, part, now));
-  for (const v1::Facts& facts : push.facts()) RETURN_IF_ERROR(StoreFacts(database, facts));
+  for (const v1::Facts& facts : push.facts()) RETURN_IF_ERROR(StorePushedFacts(database, facts));
   std::string bookmark;
   RETURN_IF_ERROR(
       database.Run("SELECT bookmark FROM nodes WHERE node = ?", {node},
@@ -196,16 +219,10 @@ absl::StatusOr<std::string> StorePush(Sqlite& database, const v1::PushRequest& p
 }
 
 absl::Status StoreFoundFacts(Sqlite& database, const v1::Facts& found) {
-  v1::Facts facts = found;
-  RETURN_IF_ERROR(database.Run("SELECT record FROM facts WHERE job_id = ?", {found.job_id()},
-                               [&](const Sqlite::Row& row) {
-                                 v1::Facts stored;
-                                 if (!row.Parse(0, stored).ok() || !IsSameAttempt(stored, found))
-                                   return;
-                                 FillFacts(found, stored);
-                                 facts = std::move(stored);
-                               }));
-  return StoreFacts(database, facts);
+  ASSIGN_OR_RETURN(std::optional<v1::Facts> stored, FindStoredFacts(database, found));
+  if (!stored) return StoreFacts(database, found);
+  FillFacts(found, *stored);
+  return StoreFacts(database, *stored);
 }
 
 absl::Status MarkUnsettled(Sqlite& database, double since_time) {

@@ -46,6 +46,9 @@ class EquipmentAccount {
     std::future<absl::StatusOr<std::vector<uint32_t>>> answer;
     double ask_time = 0;  // 0 until it is planned, and infinite once there is no more to ask.
     int asks = 0;
+    // The job's environment is read once. What it says holds until another job has one of the GPUs.
+    bool has_read_claims = false;
+    bool is_claimed = false;
   };
 
   void Restore(const v1::Part& part);

@@ -25,6 +25,19 @@ bool WasGiven(const Tenant& tenant, uint32_t index) {
   return std::ranges::count(tenant.account->grant().indices, index) > 0;
 }
 
+// A job's owner can forge its environment, to be shown another job's GPU. So where two jobs have
+// one GPU, the scheduler is asked after all.
+void DoubtSharedClaim(const Tenant& tenant, const std::vector<Tenant>& tenants) {
+  EquipmentAccount::Grant& grant = tenant.account->grant();
+  const auto shares_one = [&](const Tenant& other) {
+    const auto has = [&other](uint32_t index) { return WasGiven(other, index); };
+    return &other != &tenant && std::ranges::any_of(grant.indices, has);
+  };
+  if (!grant.is_claimed || std::ranges::none_of(tenants, shares_one)) return;
+  grant.is_claimed = false;
+  grant.ask_time = Uptime();
+}
+
 class GpuSource final : public EquipmentSource {
  public:
   explicit GpuSource(GpuFinder find) : find_(std::move(find)) {}
@@ -37,6 +50,7 @@ class GpuSource final : public EquipmentSource {
   void Settle(std::vector<Tenant>& tenants, std::optional<Stretch> stretch) override {
     if (latest_.empty()) return;
     for (const Tenant& tenant : tenants) FollowGrant(tenant);
+    for (const Tenant& tenant : tenants) DoubtSharedClaim(tenant, tenants);
     if (stretch && previous_.size() == latest_.size()) {
       std::vector<std::vector<GpuShare>> shares(tenants.size());
       for (uint32_t index = 0; index < latest_.size(); ++index)
@@ -62,12 +76,19 @@ class GpuSource final : public EquipmentSource {
     if (grant.answer.valid()) {
       if (grant.answer.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
       const absl::StatusOr<std::vector<uint32_t>> answer = grant.answer.get();
+      for (const uint32_t index : grant.indices) {
+        if (answer.ok() && std::ranges::count(*answer, index) == 0 &&
+            !tenant.account->HasOpened(index))
+          tenant.account->DropGpu(index);
+      }
       if (answer.ok()) grant.indices = *answer;
       grant.ask_time =
           answer.ok() || grant.asks == kMostAsksForGpus ? INFINITY : Uptime() + 30 * grant.asks;
     }
-    if (std::isfinite(grant.ask_time) && tenant.claims != nullptr && tenant.claims->lists_gpus()) {
+    if (std::isfinite(grant.ask_time) && tenant.claims != nullptr &&
+        !std::exchange(grant.has_read_claims, true) && tenant.claims->lists_gpus()) {
       grant.indices.assign(tenant.claims->gpus().begin(), tenant.claims->gpus().end());
+      grant.is_claimed = true;
       grant.ask_time = INFINITY;
     }
     if (grant.ask_time == 0)

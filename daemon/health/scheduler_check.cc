@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "common/clock.h"
 #include "common/status.h"
@@ -11,7 +12,8 @@
 namespace jobtop {
 namespace {
 
-constexpr double kResultLifeSeconds = 5;
+// An administrator who has mended a flaw soon asks again.
+constexpr double kFlawLifeSeconds = 5;
 // The doctor waits 2 s for a daemon.
 constexpr std::chrono::milliseconds kCheckPatience(1500);
 
@@ -33,13 +35,22 @@ std::vector<v1::Diagnosis> CheckScheduler(const Config::Scheduler& config,
   return found;
 }
 
+bool IsFlaw(const v1::Diagnosis& diagnosis) {
+  return diagnosis.severity() != v1::SEVERITY_UNSPECIFIED;
+}
+
 }  // namespace
 
 std::vector<v1::Diagnosis> SchedulerCheck::Diagnose(const Config::Scheduler& config,
                                                     const std::string& host,
                                                     const absl::Status& recent_failure) {
   std::unique_lock lock(mutex_);
-  if (!result_.valid() || Uptime() - started_uptime_ > kResultLifeSeconds) {
+  const bool was_sound = result_.valid() &&
+                         result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready &&
+                         std::ranges::none_of(result_.get(), IsFlaw);
+  const double life_seconds =
+      std::min(config.query_interval_seconds, was_sound ? INFINITY : kFlawLifeSeconds);
+  if (!result_.valid() || Uptime() - started_uptime_ > life_seconds) {
     const auto task = std::make_shared<std::packaged_task<std::vector<v1::Diagnosis>()>>(
         [config, host] { return CheckScheduler(config, host); });
     auto result = task->get_future();
@@ -59,7 +70,7 @@ std::vector<v1::Diagnosis> SchedulerCheck::Diagnose(const Config::Scheduler& con
   }
   std::vector<v1::Diagnosis> found = result.get();
   const auto is_flaw = [](const v1::Diagnosis& each) {
-    return each.check() == "scheduler" && each.severity() != v1::SEVERITY_UNSPECIFIED;
+    return each.check() == "scheduler" && IsFlaw(each);
   };
   if (!recent_failure.ok() && std::ranges::none_of(found, is_flaw)) {
     found.push_back(WarningOf(

@@ -13,7 +13,7 @@
 namespace jobtop {
 
 // Tells `jobtop doctor` whether a node's daemon can ask its scheduler. Anybody can run the doctor,
-// so a result is reused for a few seconds. Thread-safe.
+// so a good result is reused for scheduler.query_interval. Thread-safe.
 class SchedulerCheck {
  public:
   // `recent_failure` is the outcome of the daemon's last query about a job. It waits up to 1.5 s.

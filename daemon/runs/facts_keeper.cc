@@ -24,20 +24,23 @@ constexpr int kGradingQueriesOfJob = 2;
 // Slurm forgets a job five minutes after its end.
 constexpr double kLongestPauseSeconds = 200;
 constexpr double kRememberedSeconds = 600;
+// A running job is observed at each sample. An entry that is not has changed its id.
+constexpr double kUnobservedSeconds = 4 * 3600;
 // A stay that says nothing of its job may be an allocation that nobody uses.
-constexpr double kSilentStaySeconds = 600;
+constexpr double kUnusedAllocationSeconds = 600;
 // An epilogue has 2.7 s for this and for the job's other nodes.
 constexpr double kCallersPatienceSeconds = 1.3;
 
 // Whether the part does not say which node is the first, and only the scheduler ever will.
-bool IsSilent(const v1::Part& part) {
+bool NamesNoFirstNode(const v1::Part& part) {
   if (part.has_claims() || part.role() == v1::ROLE_LEADER) return false;
   // The script may have come and gone while no daemon ran.
   const auto has = [&part](v1::Gap gap) { return HasGap(part.provenance(), gap); };
   if (part.closed() &&
       (has(v1::GAP_START_UNSEEN) || has(v1::GAP_INTERRUPTED) || has(v1::GAP_RESTARTED)))
     return true;
-  return part.role() == v1::ROLE_MEMBER && part.end_time() - part.start_time() > kSilentStaySeconds;
+  return part.role() == v1::ROLE_MEMBER &&
+         part.end_time() - part.start_time() > kUnusedAllocationSeconds;
 }
 
 v1::Part Outline(const v1::Part& part) {
@@ -50,21 +53,42 @@ v1::Part Outline(const v1::Part& part) {
   outline.set_end_time(part.end_time());
   outline.set_closed(part.closed());
   if (part.has_uid()) outline.set_uid(part.uid());
+  outline.mutable_claims()->set_queue(part.claims().queue());
   return outline;
 }
 
-// How old a running job is when it is first asked about. Infinite if that can wait for its end.
+// Whether a running job needs no query about itself before its end.
+bool EnvironmentHasRequest(const v1::Part& part, const Scheduler& scheduler) {
+  return part.claims().node_count() == 1 && part.claims().has_tasks() &&
+         !scheduler.forgets_ended_jobs();
+}
+
+// How old a running job is when it is first asked about.
 double AgeOfFirstQuery(const v1::Part& part, const Scheduler& scheduler, double interval_seconds) {
-  const bool has_one_node = part.claims().node_count() == 1;
   // Afterwards nobody could say which other nodes such a job had.
-  if (scheduler.forgets_ended_jobs() && !has_one_node) return std::min(interval_seconds / 2, 1.0);
-  const bool environment_has_request = has_one_node && part.claims().has_tasks();
-  return environment_has_request && !scheduler.forgets_ended_jobs() ? INFINITY
-                                                                    : interval_seconds / 2;
+  const bool is_pressing = scheduler.forgets_ended_jobs() && part.claims().node_count() != 1;
+  return std::min(interval_seconds / 2, is_pressing ? 1.0 : INFINITY);
+}
+
+// A caller can name any job that the node has kept, and an old one has no queries of its own left.
+bool IsRecent(const v1::Part& part) {
+  return !part.closed() || part.end_time() > Instant::Now().wall - kRememberedSeconds;
+}
+
+// The limits of the queue that the job's environment names. They are mostly in the scheduler's
+// cache.
+v1::Facts AskAboutQueue(const Cluster& cluster, const v1::Part& part) {
+  v1::Facts queue;
+  queue.set_queue(part.claims().queue());
+  queue.set_start_time(part.start_time());
+  const Scheduler* scheduler = cluster.AllowedScheduler(part.scheduler());
+  // After a failure, the query at the job's end asks again.
+  if (scheduler != nullptr && scheduler->FindCommand()) scheduler->AddDetails(queue).IgnoreError();
+  return queue;
 }
 
 // Asks about the attempt that `part` belongs to. It blocks up to the scheduler's timeout.
-FactsKeeper::Answer AskAbout(const Cluster& cluster, const v1::Part& part) {
+FactsKeeper::Answer AskAbout(const Cluster& cluster, const v1::Part& part, const v1::Facts& queue) {
   const Scheduler* scheduler = cluster.AllowedScheduler(part.scheduler());
   if (scheduler == nullptr || !scheduler->FindCommand())
     return {.status = absl::UnimplementedError("")};
@@ -82,6 +106,8 @@ FactsKeeper::Answer AskAbout(const Cluster& cluster, const v1::Part& part) {
   });
   if (found == jobs->end()) return {};
   v1::Facts& facts = *found;
+  if (queue.has_limits() && queue.queue() == facts.queue())
+    *facts.mutable_limits() = queue.limits();
   const absl::Status details = scheduler->AddDetails(facts);
   if (facts.state() < v1::JOB_STATE_ENDED && facts.hosts_size() > 1) {
     // This looks up the other nodes' addresses, so that an epilogue need not wait for them.
@@ -104,7 +130,7 @@ FactsKeeper::FactsKeeper(const Current<const Cluster>& cluster, History& history
   for (const SharedPart& record : history.Find(
            {.since_time = Instant::Now().wall - kRememberedSeconds, .limit = kMaxEntries}, info)) {
     const v1::Part& part = record->part;
-    if (!LooksFirst(part) && !IsSilent(part)) continue;
+    if (!LooksFirst(part) && !NamesNoFirstNode(part)) continue;
     const auto is_final = [&part](const v1::Facts& facts) {
       return BelongsTo(facts, part) && facts.state() > v1::JOB_STATE_ENDED;
     };
@@ -148,12 +174,15 @@ FactsKeeper::Entry* FactsKeeper::Note(const v1::Part& part) {
   const double interval = IntervalSeconds();
   const double age = part.end_time() - part.start_time();
   const double start_uptime = Uptime() - age;
-  const bool has_earned = entry.grading_queries > 0 || age >= interval / 2;
+  const bool has_own_queries = IsRecent(part) && (entry.grading_queries > 0 || age >= interval / 2);
   const double due_before = entry.due_uptime;
   entry.part = Outline(part);
-  entry.is_wanted = !entry.is_others && (entry.is_wanted || LooksFirst(part) || IsSilent(part));
-  entry.earning_uptime = has_earned ? 0 : (part.closed() ? INFINITY : start_uptime + interval / 2);
-  entry.expiry_uptime = part.closed() ? Uptime() + kRememberedSeconds : INFINITY;
+  entry.is_wanted =
+      !entry.is_others && (entry.is_wanted || LooksFirst(part) || NamesNoFirstNode(part));
+  entry.own_queries_uptime =
+      has_own_queries ? 0 : (part.closed() ? INFINITY : start_uptime + interval / 2);
+  entry.expiry_uptime = Uptime() + (part.closed() ? kRememberedSeconds : kUnobservedSeconds);
+  entry.wants_only_queue = !part.closed() && EnvironmentHasRequest(part, *scheduler);
   if (part.closed() && scheduler->forgets_ended_jobs()) {
     Store(entry);
     entry.is_wanted = false;
@@ -178,9 +207,10 @@ void FactsKeeper::Observe(const v1::Part& part) {
 }
 
 bool FactsKeeper::TryPayForCaller(Need need, Entry& entry) {
-  if (need == Need::kGrading && entry.grading_queries < kGradingQueriesOfJob) {
+  if (need == Need::kGrading && IsRecent(entry.part) &&
+      entry.grading_queries < kGradingQueriesOfJob) {
     ++entry.grading_queries;
-    entry.earning_uptime = 0;
+    entry.own_queries_uptime = 0;
     return true;
   }
   return budget_.TrySpend(Uptime(), IntervalSeconds());
@@ -191,9 +221,11 @@ bool FactsKeeper::TrySpendQuery() {
   return budget_.TrySpend(Uptime(), IntervalSeconds());
 }
 
-FactsKeeper::Answer FactsKeeper::AskInTime(const v1::Part& part) {
+FactsKeeper::Answer FactsKeeper::AskInTime(const v1::Part& part, const v1::Facts& queue) {
   const auto task = std::make_shared<std::packaged_task<Answer()>>(
-      [cluster = cluster_.get(), part = Outline(part)] { return AskAbout(*cluster, part); });
+      [cluster = cluster_.get(), part = Outline(part), queue] {
+        return AskAbout(*cluster, part, queue);
+      });
   std::future<Answer> answer = task->get_future();
   const double deadline = Uptime() + kCallersPatienceSeconds;
   // All the jobs of a node can end in the same second.
@@ -217,8 +249,9 @@ FactsKeeper::Answer FactsKeeper::FactsOf(const v1::Part& part, Need need) {
         "this node has asked the scheduler as often as it may for now");
   }
   if (is_asking) {
+    const v1::Facts queue = noted->queue;
     lock.unlock();
-    answer = AskInTime(part);
+    answer = AskInTime(part, queue);
     lock.lock();
   }
   const auto found = entries_.find(part.job_id());
@@ -235,7 +268,6 @@ FactsKeeper::Answer FactsKeeper::FactsOf(const v1::Part& part, Need need) {
     answer.facts->set_wall_seconds(answer.facts->wall_seconds() +
                                    std::max(Uptime() - entry.answer_uptime - over, 0.0));
   }
-  if (entry.part.closed() && !entry.is_wanted) entries_.erase(found);
   return answer;
 }
 
@@ -284,6 +316,8 @@ void FactsKeeper::TakeAnswer(const Answer& answer, Entry& entry) {
       (facts.script_host().empty() ? facts.hosts().empty() || facts.hosts(0) != node_name_
                                    : facts.script_host() != node_name_);
   entry.is_wanted = !entry.is_others;
+  entry.queue.set_queue(facts.queue());
+  if (facts.has_limits()) *entry.queue.mutable_limits() = facts.limits();
   entry.facts = std::move(facts);
   entry.details = answer.details;
   entry.answer_uptime = Uptime();
@@ -308,6 +342,9 @@ void FactsKeeper::PlanAfterAnswer(const Answer& answer, Entries::iterator entry)
                                            kLongestPauseSeconds});
     return;
   }
+  // With no facts to store, the entry stays until it expires, and so do its counts of queries.
+  kept.due_uptime = INFINITY;
+  if (!kept.facts || kept.is_others) return;
   Store(kept);
   entries_.erase(entry);
 }
@@ -317,7 +354,8 @@ void FactsKeeper::PlanAfterAnswer(const Answer& answer, Entries::iterator entry)
 double FactsKeeper::AllowedUptime(const Entry& entry, double interval_seconds) const {
   const double budget_uptime =
       budget_.UptimeWith(entry.part.closed() ? QueryBudget::kBurst : 1, interval_seconds);
-  const double own_uptime = entry.own_queries < kOwnQueriesOfJob ? entry.earning_uptime : INFINITY;
+  const double own_uptime =
+      entry.own_queries < kOwnQueriesOfJob ? entry.own_queries_uptime : INFINITY;
   return std::max(entry.due_uptime, std::min(budget_uptime, own_uptime));
 }
 
@@ -346,23 +384,35 @@ void FactsKeeper::KeepAsking() {
       changed_.wait_for(lock, std::chrono::duration<double>(wake_uptime - now));
       continue;
     }
-    if (next->earning_uptime <= now && next->own_queries < kOwnQueriesOfJob) {
-      ++next->own_queries;
-    } else if (!budget_.TrySpend(now, interval)) {
-      continue;
-    }
-    const v1::Part part = next->part;
-    lock.unlock();
-    const Answer answer = AskAbout(*cluster_.get(), part);
-    lock.lock();
-    const auto entry = entries_.find(part.job_id());
-    if (entry == entries_.end()) continue;
-    TakeAnswer(answer, entry->second);
-    // If the job has ended or started again meanwhile, Note has planned the next query.
-    if (entry->second.part.sequence() == part.sequence() &&
-        entry->second.part.closed() == part.closed())
-      PlanAfterAnswer(answer, entry);
+    const bool has_own = next->own_queries_uptime <= now && next->own_queries < kOwnQueriesOfJob;
+    if (has_own && !next->wants_only_queue) ++next->own_queries;
+    if (has_own || budget_.TrySpend(now, interval)) AskNext(lock, *next);
   }
+}
+
+void FactsKeeper::AskNext(std::unique_lock<std::mutex>& lock, const Entry& next) {
+  const v1::Part part = next.part;
+  const bool only_queue = next.wants_only_queue;
+  v1::Facts queue = next.queue;
+  lock.unlock();
+  Answer answer;
+  if (only_queue) {
+    queue = AskAboutQueue(*cluster_.get(), part);
+  } else {
+    answer = AskAbout(*cluster_.get(), part, queue);
+  }
+  lock.lock();
+  const auto found = entries_.find(part.job_id());
+  if (found == entries_.end()) return;
+  Entry& entry = found->second;
+  if (only_queue) {
+    entry.queue = std::move(queue);
+  } else {
+    TakeAnswer(answer, entry);
+  }
+  // If the job has ended or started again meanwhile, Note has planned the next query.
+  if (entry.part.sequence() == part.sequence() && entry.part.closed() == part.closed())
+    PlanAfterAnswer(answer, found);
 }
 
 }  // namespace jobtop

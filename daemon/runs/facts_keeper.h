@@ -33,9 +33,9 @@ class FactsKeeper {
 
   // How much a caller needs an answer that is new.
   enum class Need {
-    kNone,     // Whatever is known will do.
-    kWelcome,  // It asks if the budget allows.
-    kGrading,  // The job is ending, and is long enough to grade.
+    kNone,          // Whatever is known will do.
+    kIfAffordable,  // It asks if the budget allows.
+    kGrading,       // The job is ending, and is long enough to grade.
   };
 
   // `cluster` and `history` must outlive it.
@@ -67,15 +67,19 @@ class FactsKeeper {
     v1::Part part;  // The latest, without figures.
     std::optional<v1::Facts> facts;
     absl::Status details;
+    // The job's queue and its limits, once they are known, so that an epilogue needs only one
+    // query.
+    v1::Facts queue;
     double answer_uptime = 0;
-    double due_uptime = INFINITY;  // Of the next query that the keeper makes of its own accord.
-    double earning_uptime = 0;     // When the job is old enough to have queries of its own.
+    double due_uptime = INFINITY;   // Of the next query that the keeper makes of its own accord.
+    double own_queries_uptime = 0;  // When the job is old enough to have queries of its own.
     double expiry_uptime = INFINITY;
     int own_queries = 0;
     int grading_queries = 0;
     int queries_since_end = 0;
-    bool is_wanted = false;  // Its facts are to be stored here.
-    bool is_others = false;  // Another node is the first.
+    bool wants_only_queue = false;  // Until its end, its environment tells all but that.
+    bool is_wanted = false;         // Its facts are to be stored here.
+    bool is_others = false;         // Another node is the first.
   };
   using Entries = std::map<std::string, Entry>;
 
@@ -91,7 +95,8 @@ class FactsKeeper {
   void PlanAfterAnswer(const Answer& answer, Entries::iterator entry);
   void Store(Entry& entry);
 
-  Answer AskInTime(const v1::Part& part);
+  Answer AskInTime(const v1::Part& part, const v1::Facts& queue);
+  void AskNext(std::unique_lock<std::mutex>& lock, const Entry& next);
   void KeepAsking();
 
   const Current<const Cluster>& cluster_;

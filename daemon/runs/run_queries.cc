@@ -65,7 +65,9 @@ class NodeSources final : public JobSources {
       auto& hosts = *facts.mutable_hosts();
       hosts.erase(std::remove(hosts.begin(), hosts.end(), own_name_), hosts.end());
     }
-    const bool may_ask = !HasFailed(answer_.status);
+    // The keeper has looked up a running job's addresses, or has failed to, and there is no time
+    // to try again.
+    const bool may_ask = answer_.facts && answer_.facts->state() >= v1::JOB_STATE_ENDED;
     const v1::Facts& latest = attempts.back();
     const JobPlan plan =
         JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
@@ -102,7 +104,7 @@ class NodeSources final : public JobSources {
 FactsKeeper::Need NeedOf(const v1::GetRunRequest& request, const v1::Part& part,
                          const Config& config) {
   using Need = FactsKeeper::Need;
-  if (!request.ending()) return Need::kWelcome;
+  if (!request.ending()) return Need::kIfAffordable;
   double min_wall_seconds = config.AdviceFor(part.claims().queue()).min_wall_seconds;
   if (part.claims().queue().empty()) {
     for (const auto& [queue, advice] : config.advice_of_queue)
@@ -116,7 +118,7 @@ FactsKeeper::Need NeedOf(const v1::GetRunRequest& request, const v1::Part& part,
   const bool is_plain = request.form() == v1::RUN_FORM_EPILOGUE &&
                         part.claims().node_count() == 1 && part.usage().oom_kills() == 0 &&
                         !WIFSIGNALED(part.script_exit().wait_status());
-  return is_plain ? Need::kNone : Need::kWelcome;
+  return is_plain ? Need::kNone : Need::kIfAffordable;
 }
 
 // Settles the state of a job whose work is over, before the scheduler has.

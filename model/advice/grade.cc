@@ -112,7 +112,7 @@ std::string WhyNoGrade(const Evidence& evidence) {
   if (state == v1::JOB_STATE_ENDED) return "it is not known whether it succeeded";
   if (!evidence.ended_well() && !evidence.is_running())
     return state <= v1::JOB_STATE_FAILED ? "it failed" : "it was stopped before its end";
-  if (!evidence.run.unanswered().empty()) return "the scheduler could not be asked about it";
+  if (!evidence.run.unanswered().empty()) return "some of its facts could not be looked up";
   if (HasMuchUntrackedWork(evidence.run)) return "much of its work may have run outside it";
   if (!evidence.is_long_enough())
     return absl::StrCat("it ran for under ", evidence.settings.min_wall_seconds, " s");

@@ -1,6 +1,7 @@
 """What jobtop costs Slurm's controller: the calls of each job, and what they add up to."""
 
 import os
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from lab.slurm_conf import two_nodes
 from lab.summaries import await_epilogue
 from support.programs import Programs, built_programs, wait_for
 
+ROUNDS = 7
 NODES = 2000
-RUNNING_JOBS = 2000
+RUNNING_JOBS = 20
 QUEUED_JOBS = 50_000
 JOBS_A_DAY = 500_000
 SHARE_ON_SEVERAL_NODES = 0.05
@@ -62,6 +64,8 @@ def calls_in_lab(programs: Programs) -> tuple[dict[str, float], dict[str, float]
 
 
 def cost_of(site: Controller, command: str, repeats: int) -> Cost:
+    """The median of several rounds, since the controller's own periodic work falls in some."""
+
     def cpu_seconds() -> float:
         stat = Path(f"/proc/{site.services['slurmctld'].pid}/stat").read_text().split()
         return (int(stat[13]) + int(stat[14])) / os.sysconf("SC_CLK_TCK")
@@ -69,13 +73,15 @@ def cost_of(site: Controller, command: str, repeats: int) -> Cost:
     def loopback_bytes() -> int:
         return int(site.check("grep", "lo:", "/proc/self/net/dev").split()[1])
 
-    site.slurm("sdiag", "--reset")
-    cpu_before, bytes_before = cpu_seconds(), loopback_bytes()
-    site.check("sh", "-ec", f"for i in $(seq {repeats}); do {command} >/dev/null; done")
-    cpu, sent = cpu_seconds() - cpu_before, loopback_bytes() - bytes_before
-    calls = site.calls()
-    handler = sum(each.seconds for kind, each in calls.items() if "STATS" not in kind)
-    return Cost(handler / repeats, cpu / repeats, sent / repeats)
+    rounds = []
+    for _ in range(ROUNDS):
+        site.slurm("sdiag", "--reset")
+        cpu_before, bytes_before = cpu_seconds(), loopback_bytes()
+        site.check("sh", "-ec", f"for i in $(seq {repeats}); do {command} >/dev/null; done")
+        cpu, sent = cpu_seconds() - cpu_before, loopback_bytes() - bytes_before
+        handler = sum(each.seconds for kind, each in site.calls().items() if "STATS" not in kind)
+        rounds.append((handler / repeats, cpu / repeats, sent / repeats))
+    return Cost(*map(statistics.median, zip(*rounds, strict=True)))
 
 
 def costs_on_large_cluster(programs: Programs) -> dict[str, Cost]:
@@ -83,12 +89,12 @@ def costs_on_large_cluster(programs: Programs) -> dict[str, Cost]:
         jobs = [site.allocate("--cpus-per-task=32") for _ in range(RUNNING_JOBS)]
         site.queue(QUEUED_JOBS)
         commands = {
-            "one job": (f"squeue --states=all --jobs={jobs[0]}", 1000),
-            "all jobs": (f"squeue --states=all --jobs={jobs[0]},{jobs[1]}", 10),
-            "addresses": ("scontrol --oneliner --all show node c[1-2]", 200),
-            "node sizes": ("sinfo --exact --format=%m --partition=batch", 200),
-            "partition": ("scontrol --oneliner --all show partition batch", 500),
-            "settings": ("scontrol show config", 500),
+            "one job": (f"squeue --states=all --jobs={jobs[0]}", 300),
+            "all jobs": (f"squeue --states=all --jobs={jobs[0]},{jobs[1]}", 2),
+            "addresses": ("scontrol --oneliner --all show node c[1-2]", 100),
+            "node sizes": ("sinfo --exact --format=%m --partition=batch", 100),
+            "partition": ("scontrol --oneliner --all show partition batch", 300),
+            "settings": ("scontrol show config", 300),
         }
         return {name: cost_of(site, *command) for name, command in commands.items()}
 

@@ -130,6 +130,14 @@ TEST_F(GatherRunsTest, RequeuedTaskDoesNotPartFromItsArray) {
   EXPECT_THAT(DisplayIds("7"), ElementsAre("7_1", "7_2"));
 }
 
+TEST_F(GatherRunsTest, TaskThatIsRequeuedAfterItsArraysEndKeepsTheOthers) {
+  const std::string task = "job_id: '7' display_id: '7_2'";
+  accounting_ =
+      std::vector{Attempt("job_id: '8' display_id: '7_1'", 1000),
+                  Attempt(task, 1000, "state: JOB_STATE_FAILED"), Attempt(task, 2 * kDay)};
+  EXPECT_THAT(DisplayIds("7"), testing::UnorderedElementsAre("7_1", "7_2", "7_2"));
+}
+
 TEST_F(GatherRunsTest, AnotherSchedulersJobIsNoEarlierAttempt) {
   controller_ = std::vector{Attempt(job_, 1000, "restarts: 1")};
   AddPart(Attempt(job_, 890, "scheduler: 'pbs'"), nodes_["n1"]);

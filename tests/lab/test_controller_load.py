@@ -41,6 +41,15 @@ def test_node_with_many_jobs_asks_about_each_alone(lab):
     assert calls["REQUEST_PARTITION_INFO"] == calls["REQUEST_JOB_INFO_SINGLE"]
 
 
+def test_users_calls_do_not_make_a_node_ask_beyond_its_budget(lab):
+    (job,), _ = run_jobs(lab, 1, "--nodes=2")
+    lab.slurm("sdiag", "--reset")
+    loop = f"for i in $(seq 20); do SLURM_JOB_ID={job} jobtop summary; done"
+    assert lab.check("sh", "-c", loop, user="user1", on="n2").count(f"Job {job} ") == 20
+    # Two for the job itself, and the node's burst of four.
+    assert lab.calls()["REQUEST_JOB_INFO_SINGLE"].count <= 6
+
+
 def test_gpus_are_taken_from_the_jobs_environment(lab):
     made = StandIns(lab.programs, lab.root / "stand-ins")
     made.gpus("-1 0 0 50 80", "-1 1 0 50 80")
@@ -50,3 +59,18 @@ def test_gpus_are_taken_from_the_jobs_environment(lab):
     assert calls["REQUEST_JOB_INFO_SINGLE"] <= 3 * 2 and "REQUEST_JOB_INFO" not in calls
     held = [[gpu["index"] for gpu in lab.json("summary", job)["gpus"]] for job in jobs]
     assert sorted(held) == [[0], [1]]
+
+    honest = lab.submit("sleep 600", "--gres=gpu:1")
+    lab.await_processes(honest, "sleep", 1)
+    lab.stop("jobtopd-n1")
+    forged = "SLURM_JOB_GPUS=0,1 SLURM_GPUS_ON_NODE=2"
+    forger = lab.submit(f"exec env {forged} sh -c 'echo up; sleep 600'", "-wn1", user="user2")
+    wait_for(lambda: lab.output_of(forger), "the forger to start")
+    lab.slurm("sdiag", "--reset")
+    lab.start_jobtopd("n1", prefix=made.prefix)
+
+    def gpus_of(job):
+        return lab.json("summary", job, "--nodes=n1", user="root").get("gpus", [])
+
+    wait_for(lambda: "REQUEST_JOB_INFO_SINGLE" in lab.calls(), "the daemon to doubt the list")
+    wait_for(lambda: gpus_of(honest) and not gpus_of(forger), "the scheduler's word to prevail")

@@ -160,10 +160,16 @@ TEST_F(RunBuilderTest, EnvironmentAndExitRecordStandInForTheScheduler) {
   *part.mutable_claims() =
       FromText<v1::Claims>("queue: 'short' node_count: 1 allocation { cpus: 2 }");
   part.mutable_confinement()->set_cpus(64);
+  part.mutable_node_size()->set_cpus(64);
   part.mutable_script_exit()->set_wait_status(3 << 8);
   const v1::Facts facts = RunBuilder(answers_).Infer().at(0).facts();
   EXPECT_EQ(std::tuple(facts.queue(), facts.allocation().cpus(), facts.state(), facts.exit_code()),
             std::tuple("short", 2, v1::JOB_STATE_FAILED, 3));
+  // The owner can forge the environment, but neither the cpuset nor the scheduler's facts.
+  part.mutable_confinement()->set_cpus(32);
+  EXPECT_EQ(RunBuilder(answers_).Infer().at(0).facts().allocation().cpus(), 32);
+  part.mutable_claims()->set_account("theirs");
+  EXPECT_EQ(Build(two_nodes_).facts().account(), "");
 }
 
 TEST_F(RunBuilderTest, OneDaemonUnderTwoNamesCountsOnce) {
