@@ -41,8 +41,9 @@ void AssessReport(const Cluster& cluster, JobReport& report, bool recommend) {
   if (!report.missing_tasks.empty()) {
     v1::Advice& advice = report.recommendation.emplace();
     advice.set_id("fit-all");
-    advice.set_text(absl::StrCat("No request is suggested, since ", report.missing_tasks,
-                                 ". A task that is left out may have needed the most."));
+    advice.set_text(absl::StrCat(
+        "No request is suggested, since ", report.missing_tasks,
+        ". Unless it was cancelled before it started, such a task may have needed the most."));
     return;
   }
   if (alike.size() < (recommend ? 1 : 2)) return;

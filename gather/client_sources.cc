@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "common/status.h"
 #include "gather/gather_runs.h"
 #include "gather/job_locator.h"
@@ -29,6 +30,9 @@ class ClientSources final : public JobSources {
       : cluster_(cluster), locator_(cluster), job_(job), query_(query) {}
 
   const Scheduler* scheduler() const override { return cluster_.scheduler(); }
+
+  // The nodes that did not answer a search, and why.
+  const std::vector<std::string>& unsearched() const { return unsearched_; }
 
   FactsList AskController() override {
     if (scheduler() == nullptr) return absl::UnimplementedError("");
@@ -74,7 +78,9 @@ class ClientSources final : public JobSources {
     socket_is_no_node_ = plan.nodes.size() == 1 && !plan.nodes[0].socket.empty() &&
                          absl::IsUnavailable(answers[0].report.status());
     // Nothing says that a node that is down was one of the job's, unless the user has named it.
-    if (scheduler() != nullptr) std::erase_if(answers, is_down);
+    if (scheduler() == nullptr) return answers;
+    unsearched_ = DescribeFailedNodes(answers);
+    std::erase_if(answers, is_down);
     return answers;
   }
 
@@ -135,16 +141,20 @@ class ClientSources final : public JobSources {
   const JobReference& job_;
   const v1::ProcessQuery* query_;
   std::optional<FactsList> current_;
+  std::vector<std::string> unsearched_;
   bool socket_is_no_node_ = false;
 };
 
 // Why no source has any attempt of the job.
 absl::Status ExplainUnknown(const Cluster& cluster, const std::string& id,
-                            const GatheredRuns& gathered) {
+                            const GatheredRuns& gathered, std::vector<std::string> unsearched) {
   const std::string subject = "job " + id;
   if (HasFailed(gathered.controller)) return gathered.controller;
   RETURN_IF_ERROR(CheckNotRefused(subject, gathered.answers));
-  if (absl::IsPermissionDenied(gathered.archive)) return gathered.archive;
+  if (absl::IsPermissionDenied(gathered.archive)) {
+    return absl::PermissionDeniedError(absl::StrCat(
+        "you may not see ", subject, ": a job is shown only to its owner, root and support staff"));
+  }
   if (cluster.scheduler() == nullptr) {
     if (cluster.has_chosen_nodes() && gathered.archive.ok())
       return absl::NotFoundError("the archive knows no " + subject);
@@ -153,22 +163,34 @@ absl::Status ExplainUnknown(const Cluster& cluster, const std::string& id,
     return absl::UnavailableError(
         absl::StrCat(status.message(), "; nor did it help to ask ", gathered.archive.message()));
   }
-  const absl::Status& history =
-      HasFailed(gathered.accounting) ? gathered.accounting : gathered.archive;
-  if (!HasFailed(history)) return UnknownJob(*cluster.scheduler(), id);
-  return absl::UnavailableError(
-      absl::StrCat(cluster.scheduler()->title(), " has no current ", subject,
-                   ", and finished jobs cannot be looked up: ", history.message()));
+  // Accounting has every job, so if it has answered, a silent node cannot be hiding this one.
+  const bool is_certain = gathered.accounting.ok() && !cluster.scheduler()->forgets_ended_jobs();
+  std::vector<std::string> failures =
+      is_certain ? std::vector<std::string>() : std::move(unsearched);
+  for (const absl::Status& source : {gathered.accounting, gathered.archive}) {
+    if (HasFailed(source) && !is_certain) failures.push_back(CauseOf(source));
+  }
+  if (failures.empty()) return UnknownJob(*cluster.scheduler(), id);
+  return absl::UnavailableError(absl::StrCat(
+      cluster.scheduler()->title(), " has no current ", subject,
+      ", and not every source of finished jobs answered: ", absl::StrJoin(failures, "; "),
+      "; try again later, or name the job's nodes with --nodes"));
 }
 
 absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& job,
-                                   GatheredRuns gathered, const v1::ProcessQuery* query) {
-  if (gathered.runs.empty() && !gathered.unstarted.empty())
+                                   GatheredRuns gathered, const ClientSources& sources,
+                                   const v1::ProcessQuery* query) {
+  const bool waits_to_run_again =
+      gathered.unstarted.size() == 1 && std::ranges::all_of(gathered.runs, [&](const v1::Run& run) {
+        return run.facts().job_id() == gathered.unstarted[0].job_id();
+      });
+  if (!gathered.unstarted.empty() &&
+      (gathered.runs.empty() || (waits_to_run_again && query != nullptr)))
     return ExplainNotStarted(job.id, gathered.unstarted.front());
-  if (gathered.runs.empty()) return ExplainUnknown(cluster, job.id, gathered);
+  if (gathered.runs.empty()) return ExplainUnknown(cluster, job.id, gathered, sources.unsearched());
   JobReport report{.typed_id = job.id,
                    .runs = LatestAttempts(std::move(gathered.runs)),
-                   .waiting = CountWaiting(gathered.unstarted),
+                   .waiting = waits_to_run_again ? 0 : CountWaiting(gathered.unstarted),
                    .missing_tasks = std::move(gathered.missing_tasks)};
   SortByDisplayId(report.runs);
   JobQuestion question{.typed_id = job.id, .scheduler_asked = true};
@@ -177,6 +199,13 @@ absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& j
   report.warnings = DescribeMissingNodes(report.runs);
   if (!report.warnings.empty() && HasFailed(gathered.archive))
     report.warnings.push_back("no figures from " + CauseOf(gathered.archive));
+  const auto may_lack_nodes = [](const v1::Facts& facts) { return facts.hosts_incomplete(); };
+  if (!report.missing_tasks.empty() || std::ranges::any_of(question.started, may_lack_nodes))
+    std::ranges::copy(sources.unsearched(), std::back_inserter(report.warnings));
+  if (waits_to_run_again) {
+    report.warnings.push_back(absl::StrCat(
+        "job ", job.id, " was requeued, and has not started again; this is its last attempt"));
+  }
   if (query != nullptr) {
     AddProcesses(RunBuilder(gathered.answers), *query, report);
     if (HasFailed(gathered.controller))
@@ -201,11 +230,11 @@ absl::StatusOr<JobReport> ReportJob(const Cluster& cluster, const std::string& t
   const auto is_anothers = [](const v1::Facts& facts) { return facts.uid() != getuid(); };
   const bool is_another_users = std::ranges::any_of(gathered.unstarted, is_anothers) ||
                                 std::ranges::any_of(gathered.runs, is_anothers, &v1::Run::facts);
-  absl::StatusOr<JobReport> report = ReportOf(cluster, job, std::move(gathered), query);
+  absl::StatusOr<JobReport> report = ReportOf(cluster, job, std::move(gathered), sources, query);
   if (report.ok() || !is_another_users || query != nullptr) return report;
   // The id has passed to another user's job, and the caller may mean an earlier one of their own.
   absl::StatusOr<JobReport> own =
-      ReportOf(cluster, job, GatherRuns({.job = job, .owner = getuid()}, sources), query);
+      ReportOf(cluster, job, GatherRuns({.job = job, .owner = getuid()}, sources), sources, query);
   return own.ok() && HasEnded(*own) ? own : report;
 }
 

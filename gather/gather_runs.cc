@@ -33,6 +33,19 @@ bool HasUnknownEnding(const v1::Run& run) {
   return run.facts_inferred() || run.facts().state() == v1::JOB_STATE_ENDED;
 }
 
+// A job that an array's task submits inherits that task's id in its environment. It starts later
+// than the task, and is a job of its own.
+void DropInheritedIds(std::vector<v1::Run>& oldest_first) {
+  std::map<std::string, const v1::Facts*> first_of_id;
+  for (v1::Run& run : oldest_first) {
+    const v1::Facts& first =
+        *first_of_id.emplace(run.facts().display_id(), &run.facts()).first->second;
+    if (run.facts_inferred() && first.job_id() != run.facts().job_id() &&
+        GroupBySubmission({&first, &run.facts()}).size() == 1)
+      run.mutable_facts()->set_display_id(run.facts().job_id());
+  }
+}
+
 // One call of GatherRuns. Each Ask method adds what a source says, and Merge builds the runs anew
 // from all that has been said.
 class Gathering {
@@ -43,7 +56,7 @@ class Gathering {
     AskController();
     const bool has_controller = !absl::IsUnimplemented(result_.controller);
     if (!has_controller) Search();
-    if (has_controller ? current_.empty() || MayHaveForgottenTasks() : !HasParts()) {
+    if (has_controller ? LacksAttempts() || MayHaveForgottenTasks() : !HasParts()) {
       AskAccounting();
       AskArchive({wanted_.job.node_id});
     }
@@ -56,6 +69,10 @@ class Gathering {
     FillGaps();
     SettleSharedHosts();
     NoteWhatIsMissing();
+    // Accounting also has the jobs that were cancelled while they waited.
+    if (result_.runs.empty() && current_.empty() && !accounted_.empty() &&
+        !accounted_.back().has_start_time())
+      result_.unstarted = {accounted_.back()};
     result_.answers = merged_.empty() ? std::move(live_) : std::move(merged_);
     return std::move(result_);
   }
@@ -200,6 +217,7 @@ class Gathering {
     }
     if (!archived_.empty()) merged_ = WithArchived(live_, archived_, known);
     result_.runs = RunBuilder(archived_.empty() ? live_ : merged_).BuildAll(known);
+    DropInheritedIds(result_.runs);
     for (v1::Run& run : result_.runs) {
       if (std::ranges::count(run.aliases(), wanted_.job.node_id) > 0)
         named_ids_.insert(run.facts().job_id());
@@ -249,10 +267,12 @@ class Gathering {
     const auto is_current = [&](const auto& group) { return group.back() >= attempts.size(); };
     const auto current = std::ranges::find_if(groups, is_current);
     std::set<absl::string_view> unstarted;
-    for (const v1::Facts& facts : result_.unstarted) unstarted.insert(facts.job_id());
+    for (const v1::Facts& facts : result_.unstarted) {
+      if (!WaitsToRunAgain()) unstarted.insert(facts.job_id());
+    }
     std::vector<Attempt> kept;
     for (const size_t index : current == groups.end() ? groups.front() : *current) {
-      // The earlier attempts of a job that waits to run again do not stand for it.
+      // Among an array's tasks, the earlier attempts of one that waits do not stand for it.
       if (index < attempts.size() && !unstarted.contains(all[index]->job_id()))
         kept.push_back(std::move(attempts[index]));
     }
@@ -265,8 +285,15 @@ class Gathering {
     });
   }
 
+  // Whether the id is that of one job, which has been requeued and waits to run again.
+  bool WaitsToRunAgain() const {
+    return current_.size() == 1 && !current_[0].has_start_time() && current_[0].restarts() > 0;
+  }
+
+  bool LacksAttempts() const { return current_.empty() || WaitsToRunAgain(); }
+
   bool HasUnknownHosts() const {
-    return (current_.empty() && accounted_.empty() && archived_.empty()) ||
+    return (LacksAttempts() && accounted_.empty() && archived_.empty()) ||
            std::ranges::any_of(KnownFacts(), &v1::Facts::hosts_incomplete);
   }
 

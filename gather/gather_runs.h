@@ -66,7 +66,7 @@ struct WantedJob {
 // All that the sources know of a job.
 struct GatheredRuns {
   std::vector<v1::Run> runs;         // Every attempt that has started, the oldest first.
-  std::vector<v1::Facts> unstarted;  // What the controller holds that has not started.
+  std::vector<v1::Facts> unstarted;  // The jobs and tasks that have not started.
   std::vector<NodeAnswer> answers;   // What the runs were built from.
   std::string missing_tasks;         // Why some tasks of an array are, or may be, left out.
 

@@ -129,7 +129,7 @@ absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& fac
     return absl::FailedPreconditionError(
         absl::StrCat("job ", typed_id, " was requeued, and ",
                      pending ? "is pending" + reason : "did not start again",
-                     "; to see an earlier attempt, name its nodes with --nodes"));
+                     "; 'jobtop summary' shows an earlier attempt, if need be with --nodes"));
   }
   return absl::FailedPreconditionError(
       absl::StrCat("job ", typed_id,

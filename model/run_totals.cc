@@ -149,7 +149,9 @@ void SettleWallTime(const Parts& parts, v1::Run& run) {
   const PartSpan span = SpanOf(parts);
   const double measured = std::max(0.0, span.end - span.start);
   if (!run.has_wall_seconds() || std::abs(measured - run.wall_seconds()) <= (span.whole ? 3 : 1)) {
-    run.set_wall_seconds(measured);
+    // A job's cgroups can outlast it by a second or two, while the scheduler kills what is left.
+    const bool is_over = run.has_wall_seconds() && run.facts().has_end_time();
+    run.set_wall_seconds(is_over ? std::min(measured, run.wall_seconds() + 1) : measured);
   }
 }
 

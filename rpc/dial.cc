@@ -46,7 +46,8 @@ absl::StatusOr<ResolvedAddress> Resolve(const std::string& host, uint16_t port) 
     if (auto address = DescribeAddress(found->ai_addr, port)) return *std::move(address);
   }
   return absl::UnavailableError(
-      "the host name cannot be resolved; check it, or set network.host_suffix");
+      "the host name cannot be resolved, and the scheduler has given no other address; check the "
+      "name, or ask the administrators to run 'jobtop doctor'");
 }
 
 bool IsOwnAddress(const std::string& text, uint16_t port) {

@@ -9,6 +9,9 @@
 
 namespace jobtop {
 
+// The check that nodes can be reached at the addresses that the scheduler gives.
+inline constexpr const char* kAddressesCheck = "addresses";
+
 v1::Diagnosis AllWell(const std::string& check, const std::string& found);
 
 struct Flaw {

@@ -14,6 +14,7 @@
 #include "common/units.h"
 #include "model/efficiency.h"
 #include "model/equipment.h"
+#include "model/job_ids.h"
 #include "model/lustre.h"
 #include "model/merge.h"
 #include "views/equipment.h"
@@ -346,11 +347,16 @@ std::string SummaryText(const JobReport& report, const SummaryStyle& style) {
 
 std::string BriefSummaryText(const ShownRun& shown) {
   const v1::Run& run = shown.run;
-  Lines lines =
-      Wrap("",
-           absl::StrCat("Job ", run.facts().display_id(), ": ", Outcome(run.facts()), " after ",
-                        FormatDuration(run.wall_seconds()), ", too short to grade."),
-           kSummaryWidth);
+  // A job that a Slurm array's task submits inherits that task's id in its environment. So without
+  // the scheduler's word, only the task whose own id is the array's is known to be a task.
+  const v1::Facts& facts = run.facts();
+  const bool is_in_doubt =
+      run.facts_inferred() && WholeJobId(facts.display_id()) != WholeJobId(facts.job_id());
+  Lines lines = Wrap("",
+                     absl::StrCat("Job ", is_in_doubt ? facts.job_id() : facts.display_id(), ": ",
+                                  Outcome(run.facts()), " after ",
+                                  FormatDuration(run.wall_seconds()), ", too short to grade."),
+                     kSummaryWidth);
   if (IsComplete(run) && run.usage().has_cpu_seconds() && run.usage().has_memory_peak_bytes()) {
     Append(Wrap("",
                 absl::StrCat("CPU time ", FormatDuration(run.usage().cpu_seconds()), ", memory ",

@@ -108,7 +108,10 @@ class Doctor {
       return nullptr;
     }
     found_.Add(host_, AllWell("scheduler", scheduler->title() + " answers"));
-    for (const v1::Diagnosis& diagnosis : scheduler->Diagnose()) found_.Add(host_, diagnosis);
+    for (const v1::Diagnosis& diagnosis : scheduler->Diagnose()) {
+      if (diagnosis.check() != kAddressesCheck || config_.network.host_suffix.empty())
+        found_.Add(host_, diagnosis);
+    }
     return scheduler;
   }
 

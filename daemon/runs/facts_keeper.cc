@@ -286,9 +286,9 @@ absl::Status FactsKeeper::RecentFailure() const {
   return Uptime() - last_query_uptime_ < kRememberedSeconds ? last_status_ : absl::OkStatus();
 }
 
-void FactsKeeper::Store(Entry& entry) {
+void FactsKeeper::Store(const Entry& entry) {
   if (!entry.facts || entry.is_others) return;
-  v1::Facts& facts = *entry.facts;
+  v1::Facts facts = *entry.facts;
   if (facts.state() < v1::JOB_STATE_ENDED) {
     facts.set_state(v1::JOB_STATE_ENDED);
     facts.set_end_time(entry.part.end_time());
@@ -300,7 +300,7 @@ void FactsKeeper::Store(Entry& entry) {
         facts.clear_time_limit_seconds();
     }
   }
-  history_.AddFacts(facts);
+  history_.AddFacts(std::move(facts));
 }
 
 void FactsKeeper::TakeAnswer(const Answer& answer, Entry& entry) {
@@ -336,6 +336,8 @@ void FactsKeeper::PlanAfterAnswer(const Answer& answer, Entries::iterator entry)
   const bool goes_on = answer.facts && answer.facts->state() < v1::JOB_STATE_ENDED;
   if (goes_on) kept.expiry_uptime = Uptime() + kRememberedSeconds;
   if ((goes_on || has_failed) && !kept.is_others) {
+    // The next answer is a while off, and the scheduler may forget the job meanwhile.
+    if (kept.queries_since_end == 0 && kept.part.role() >= v1::ROLE_MEMBER) Store(kept);
     const double pause =
         std::ldexp(std::min(IntervalSeconds(), 2.0), std::min(2 * ++kept.queries_since_end, 20));
     kept.due_uptime = Uptime() + std::min({pause, IntervalSeconds() * kept.queries_since_end,

@@ -93,7 +93,7 @@ class FactsKeeper {
   double AllowedUptime(const Entry& entry, double interval_seconds) const;
   void TakeAnswer(const Answer& answer, Entry& entry);
   void PlanAfterAnswer(const Answer& answer, Entries::iterator entry);
-  void Store(Entry& entry);
+  void Store(const Entry& entry);
 
   Answer AskInTime(const v1::Part& part, const v1::Facts& queue);
   void AskNext(std::unique_lock<std::mutex>& lock, const Entry& next);

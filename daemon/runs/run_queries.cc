@@ -136,11 +136,15 @@ void EndRun(const v1::GetRunRequest& request, const v1::Part& part, v1::Run& run
 
 FactsKeeper::Answer RunQueries::FindFacts(const v1::GetRunRequest& request,
                                           const v1::NodeReport& local, const v1::Part& part) {
+  const auto is_its = [&part](const v1::Facts& facts) {
+    return part.closed() && BelongsTo(facts, part) && part.start_time() < facts.end_time() + 1;
+  };
   for (const v1::Facts& stored : local.facts()) {
-    if (part.closed() && BelongsTo(stored, part) && part.start_time() < stored.end_time() + 1)
-      return {.facts = stored};
+    if (is_its(stored) && stored.state() > v1::JOB_STATE_ENDED) return {.facts = stored};
   }
   FactsKeeper::Answer answer = facts_.FactsOf(part, NeedOf(request, part, cluster_.config()));
+  const auto stored = std::ranges::find_if(local.facts(), is_its);
+  if (!answer.facts && stored != local.facts().end()) return {.facts = *stored};
   // Without the servers' figures, the nodes' own are used.
   if (answer.facts && answer.facts->state() < v1::JOB_STATE_ENDED)
     cluster_.nodes().AddLustreUse(*answer.facts).IgnoreError();

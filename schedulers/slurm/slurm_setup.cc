@@ -32,6 +32,16 @@ void FindTaskEpilogs(const std::string& path, int depth, std::vector<std::string
   }
 }
 
+// True unless Slurm shows that every node's address is its name.
+bool MayHaveOwnAddresses(const Scheduler& slurm) {
+  std::vector<std::string> names;
+  for (const SchedulerHost& host : slurm.ListHosts().value_or(std::vector<SchedulerHost>()))
+    names.push_back(host.name);
+  if (names.empty()) return true;
+  const auto addresses = slurm.FindAddresses(names);
+  return !addresses.ok() || !addresses->empty();
+}
+
 }  // namespace
 
 v1::Diagnosis SlurmScheduler::DiagnoseAccounting(const std::string& config) const {
@@ -94,6 +104,13 @@ std::vector<v1::Diagnosis> SlurmScheduler::Diagnose() const {
         "Remove jobtop's line, and call " + HookPath(kSlurmHook) + " from that script."));
   }
   found.push_back(DiagnoseAccounting(config));
+  if (absl::StrContains(SettingIn(config, "PrivateData"), "nodes") && MayHaveOwnAddresses(*this)) {
+    found.push_back(WarningOf(
+        kAddressesCheck,
+        {"PrivateData=nodes hides each node's NodeAddr from users",
+         "Users' views and summaries of the nodes whose names do not lead to them.",
+         "Make the nodes' names resolve on the login nodes, or set network.host_suffix."}));
+  }
   if (!absl::StrContains(SettingIn(config, "ProctrackType"), "cgroup")) {
     found.push_back(WarningOf(
         "cgroups",

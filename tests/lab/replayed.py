@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import pytest
 
+from lab.cgroups import IS_V2
 from lab.hosts import why_no_hosts
 from lab.site import USERS, Site, running
 from support.programs import Programs, wait_for
@@ -65,6 +66,8 @@ class Replayed(Site):
         cgroups: Sequence[str] = (),
     ) -> None:
         """`launcher` is such as "pbs_mom-n1". The output goes to the file `name`."""
+        if cgroups and IS_V2:
+            pytest.skip("the stand-ins make only the cgroups of v1, as OpenPBS does")
         job = variables.get("PBS_JOBID")
         task = {
             "uid": USERS[user],

@@ -13,7 +13,7 @@ JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n"
 
 
 def test_job_is_whole_although_slurm_no_longer_lists_its_node(lab):
-    # Once the job's node has finished its own epilog, the job completes with an empty list of nodes.
+    # Once its node has finished, the job completes with an empty list of nodes.
     script = f"""#!/bin/sh
 PATH={lab.path}
 until [ -z "$(squeue -h -j "$SLURM_JOB_ID" -o %N)" ]; do sleep 0.1; done
@@ -26,5 +26,9 @@ jobtop epilogue --format json >{lab.root}/draft && mv {lab.root}/draft {lab.root
     lab.submit("burn 1.2", "-wn1")
     wait_for((lab.root / "record").exists, "the record")
     summary = json.loads((lab.root / "record").read_text())
-    assert (summary["state"], summary["node_list"], summary["complete"]) == ("completed", "n1", True)
+    assert (summary["state"], summary["node_list"], summary["complete"]) == (
+        "completed",
+        "n1",
+        True,
+    )
     assert summary["cpu_seconds"] >= 1.2 and summary["grade"]

@@ -93,7 +93,9 @@ def test_attempt_that_is_being_requeued_is_still_the_first(lab):
     assert ending["wall_seconds"] >= ending["cpu_seconds"] >= 1.5
     os.kill(lab.await_processes(job, "sleep", 1)[0]["pid"], signal.SIGKILL)
     lab.await_state(job, "PENDING")
-    lab.jobtop("summary", job).assert_refused(1, "requeued", "--nodes")
+    lab.jobtop("ps", job).assert_refused(1, "requeued", "--nodes")
+    waiting = lab.jobtop("summary", job, "--format=json")
+    assert waiting.json()["cpu_seconds"] >= 1.5 and "this is its last attempt" in waiting.err
 
 
 @pytest.mark.every_slurm

@@ -155,6 +155,20 @@ def test_doctor_on_a_login_node_checks_every_node_that_is_up(lab):
             lab.start_jobtopd(node)
 
 
+def test_doctor_finds_addresses_that_slurm_hides(lab):
+    conf = (lab.root / "slurm/slurm.conf").read_text()
+    lab.write("slurm/slurm.conf", f"{conf}PrivateData=nodes\n")
+    lab.slurm("scontrol", "reconfigure")
+    try:
+        wait_for(lambda: ("addresses", "login") in flaws(lab), "the warning")
+        suffix = lab.write("suffix.toml", '[network]\nhost_suffix = ".fast"\n')
+        assert ("addresses", "login") not in flaws(lab, "--config", suffix)
+    finally:
+        lab.write("slurm/slurm.conf", conf)
+        lab.slurm("scontrol", "reconfigure")
+        wait_for(lambda: flaws(lab) == {}, "the old setting")
+
+
 def test_doctor_finds_a_displaced_epilogue(lab):
     theirs = lab.write("theirs", "#!/bin/sh\n", 0o755)
     conf = (lab.root / "slurm/slurm.conf").read_text()

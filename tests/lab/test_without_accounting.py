@@ -36,10 +36,25 @@ def test_nodes_are_searched_for_forgotten_jobs_and_tasks(lab):
     assert text.startswith("2 jobs: 2 completed") and "--mem=900M" in text
 
     lab.stop("jobtopd-n2")
+    ask(lab, "summary", alone).assert_refused(1, "n2: jobtopd is not running")
+    assert "n2: jobtopd is not running" in ask(lab, "summary", job).err
     shutil.rmtree(lab.root / "jobtopd-n2")
     lab.start_jobtopd("n2")
     text = ask(lab, "summary", job).out
     assert "nothing is known of 1 of this array's tasks" in flowing(text) and "#SBATCH" not in text
+
+
+def test_job_that_a_task_submits_is_not_taken_for_that_task(lab):
+    script = (
+        "[ $SLURM_ARRAY_TASK_ID = 1 ] && sbatch --parsable --wrap 'sleep 0.3' >child; sleep 0.3"
+    )
+    job = lab.submit(script, "--array=1-2")
+    child = lab.root / "work/child"
+    child = wait_for(lambda: child.exists() and child.read_text().strip(), "the task's job")
+    assert await_epilogue(lab, child).startswith(f"Job {child}: completed")
+    await_forgotten(lab, child)
+    runs = lab.json("summary", job)["runs"]
+    assert [run["job_id"] for run in runs] == [f"{job}_1", f"{job}_2"]
 
 
 def test_doctor_warns_that_brief_jobs_cannot_be_looked_up(lab):
