@@ -36,11 +36,11 @@ Parts TakePartsOf(const v1::Facts& facts, Parts& parts) {
         each.part().start_time() >= facts.end_time())
       next_start_time = std::min({next_start_time, each.part().start_time(), facts.end_time() + 1});
   }
-  const auto others = std::ranges::stable_partition(parts, [&](const NodePart& each) {
+  const auto others = std::stable_partition(parts.begin(), parts.end(), [&](const NodePart& each) {
     return belongs(each) && each.part().start_time() < next_start_time;
   });
-  Parts taken(parts.begin(), others.begin());
-  parts.erase(parts.begin(), others.begin());
+  Parts taken(parts.begin(), others);
+  parts.erase(parts.begin(), others);
   return taken;
 }
 

@@ -81,7 +81,7 @@ def cost_of(site: Controller, command: str, repeats: int) -> Cost:
         cpu, sent = cpu_seconds() - cpu_before, loopback_bytes() - bytes_before
         handler = sum(each.seconds for kind, each in site.calls().items() if "STATS" not in kind)
         rounds.append((handler / repeats, cpu / repeats, sent / repeats))
-    return Cost(*map(statistics.median, zip(*rounds, strict=True)))
+    return Cost(*(statistics.median(figures) for figures in zip(*rounds, strict=True)))
 
 
 def costs_on_large_cluster(programs: Programs) -> dict[str, Cost]:

@@ -21,8 +21,9 @@ jobtop epilogue --format json >{lab.root}/draft && mv {lab.root}/draft {lab.root
 """
     conf = (lab.root / "slurm/slurm.conf").read_text()
     lab.write("slurm/slurm.conf", f"{conf}EpilogSlurmctld={lab.write('epilog', script, 0o755)}\n")
-    lab.slurm("scontrol", "reconfigure")
-    wait_for(lambda: "/epilog" in lab.run(["scontrol", "show", "config"]).out, "the new setting")
+    # Slurm 22.05 runs a new epilog only after a restart.
+    lab.stop("slurmctld")
+    lab.start_slurmctld()
     lab.submit("burn 1.2", "-wn1")
     wait_for((lab.root / "record").exists, "the record")
     summary = json.loads((lab.root / "record").read_text())
