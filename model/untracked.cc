@@ -39,6 +39,15 @@ UntrackedShare ShareOf(const v1::Part& stay, const v1::Period& period) {
   return share;
 }
 
+// An owner who watches the job from one of its nodes does none of the job's work by that.
+bool IsWatching(const v1::Command& row) { return row.name() == "jobtop"; }
+
+double FractionThatIsWork(const v1::Part& stay) {
+  const auto watching = std::ranges::find_if(stay.commands(), IsWatching);
+  if (watching == stay.commands().end() || !(stay.usage().cpu_seconds() > 0)) return 1;
+  return std::max(1 - watching->cpu_seconds() / stay.usage().cpu_seconds(), 0.0);
+}
+
 bool MayBeAnothers(const v1::Part& stay, const v1::UntrackedReport& report, const v1::Facts& facts,
                    const v1::Period& period) {
   const double from = std::max(stay.start_time(), period.start_time());
@@ -69,19 +78,21 @@ v1::Untracked UntrackedDuring(const v1::UntrackedReport& report, const v1::Facts
   CommandTable commands;
   for (const v1::Part& stay : report.stays()) {
     const UntrackedShare share = ShareOf(stay, period);
-    if (!(share.cpu_seconds > 0)) continue;
+    const double work = FractionThatIsWork(stay);
+    const double cpu_seconds = work * share.cpu_seconds;
+    if (!(cpu_seconds > 0)) continue;
     const bool is_live = stay.has_activity() && !facts.has_end_time();
+    const double cpu_percent = work * stay.activity().cpu_percent();
     if (is_shared || MayBeAnothers(stay, report, facts, period)) {
-      total.set_ambiguous_cpu_seconds(total.ambiguous_cpu_seconds() + share.cpu_seconds);
-      if (is_live)
-        total.set_ambiguous_cpu_percent(total.ambiguous_cpu_percent() +
-                                        stay.activity().cpu_percent());
+      total.set_ambiguous_cpu_seconds(total.ambiguous_cpu_seconds() + cpu_seconds);
+      if (is_live) total.set_ambiguous_cpu_percent(total.ambiguous_cpu_percent() + cpu_percent);
       continue;
     }
-    total.set_cpu_seconds(total.cpu_seconds() + share.cpu_seconds);
+    total.set_cpu_seconds(total.cpu_seconds() + cpu_seconds);
     total.set_memory_peak_bytes(std::max(total.memory_peak_bytes(), share.memory_peak_bytes));
-    if (is_live) total.set_cpu_percent(total.cpu_percent() + stay.activity().cpu_percent());
+    if (is_live) total.set_cpu_percent(total.cpu_percent() + cpu_percent);
     for (v1::Command row : stay.commands()) {
+      if (IsWatching(row)) continue;
       row.set_cpu_seconds(row.cpu_seconds() * share.cpu_seconds /
                           std::max(stay.usage().cpu_seconds(), share.cpu_seconds));
       commands.Add(row);

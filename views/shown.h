@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,7 @@ struct ShownFold {
   v1::ProcessFold totals;             // Without members.
   std::vector<ShownProcess> members;  // The slowest first. Never empty.
   std::vector<std::string> nodes;
+  std::set<std::string> steps;  // Of the members that the nodes have sent.
 };
 
 // All that one frame of a live view shows.

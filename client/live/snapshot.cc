@@ -14,6 +14,7 @@ void MergeFold(const v1::ProcessFold& fold, const std::string& node, ShownFold& 
   merged.totals.set_key(fold.key());
   AddToFold(fold, merged.totals);
   merged.nodes.push_back(node);
+  for (const v1::Process& member : fold.members()) merged.steps.insert(StepLabel(member));
   for (const v1::Process& member : fold.members()) {
     const auto place = std::ranges::find_if(merged.members, [&member](const ShownProcess& each) {
       return IsSlower(member, each.process);

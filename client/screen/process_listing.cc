@@ -159,7 +159,7 @@ Cells FoldCells(const ShownFold& fold, uint64_t memory_limit, bool all_answer,
   Cells cells{.node = nodes.size() > 12 && fold.nodes.size() > 1
                           ? FormatCount(fold.nodes.size(), "node")
                           : nodes,
-              .step = OrBlank(StepLabel(member), 12),
+              .step = OrBlank(fold.steps.size() > 1 ? "various" : StepLabel(member), 12),
               .rank = {absl::StrCat("×", totals.count()), Style::kBold},
               .state = StateCell("S"),
               .command = CommandCell(member, state)};

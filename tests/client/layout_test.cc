@@ -108,6 +108,14 @@ TEST(LayoutTest, WarnsOfWhatHoldsAJobBack) {
   EXPECT_THAT(TextOf(job), HasSubstr("possibly stalled since 08:24"));
 }
 
+// Open MPI starts the first node's ranks in the script's own step, and the others with srun.
+TEST(LayoutTest, RanksInSeveralStepsAreNotShownAsInOne) {
+  PretendJob job(2, 1);
+  EXPECT_THAT(TextOf(job), ContainsRegex("n\\[1-2\\] +0 +×2"));
+  job.nodes[0].processes[0].set_step("batch");
+  EXPECT_THAT(TextOf(job), ContainsRegex("n\\[1-2\\] +various +×2"));
+}
+
 TEST(LayoutTest, WarnsOfSwappingAndThrottling) {
   PretendJob job(2, 4);
   job.nodes[0].more_activity.set_swap_bytes(kGiB);

@@ -39,7 +39,8 @@ def test_lammps_has_a_live_view_and_the_right_grade(lab):
     assert lab.check("sh", "-ec", hook_step).endswith("0 errors, 0 warnings.")
 
     lab.write("work/liquid.in", LIQUID)
-    script = "mpirun --bind-to none lmp -in liquid.in -log none"
+    rank = 'TIMEFORMAT="rank: system %S"; time lmp -in liquid.in -log none'
+    script = f"mpirun --bind-to none bash -c '{rank}'"
     job = lab.submit(script, "--nodes=2", "--ntasks-per-node=1", "--time=5")
     ranks = lab.await_processes(job, "lmp", 2)
     assert sorted((rank["node"], rank["rank"]) for rank in ranks) == [("n1", 0), ("n2", 1)]
@@ -51,8 +52,12 @@ def test_lammps_has_a_live_view_and_the_right_grade(lab):
     lab.await_state(job, "COMPLETED")
     summary = lab.json("summary", job)
 
-    # LAMMPS reports the share of a CPU that its ranks got, which a busy machine lowers.
-    share = float(re.search(r"([\d.]+)% CPU use with 2 MPI tasks", lab.output_of(job))[1])
+    # LAMMPS reports the share of a CPU that its ranks got, which a busy machine lowers. That is
+    # user time alone, and a rank that waits for its peer polls in the kernel.
+    output = lab.output_of(job)
+    share = float(re.search(r"([\d.]+)% CPU use with 2 MPI tasks", output)[1])
+    first, second = map(float, re.findall(r"rank: system ([\d.]+)", output))
+    share += 100 * (first + second) / 2 / summary["wall_seconds"]
     assert summary["score"] == pytest.approx(share, abs=6)
     lowest_scores = zip("ABCDEFG", (90, 80, 65, 50, 35, 20, 0), strict=True)
     assert summary["grade"] == next(
