@@ -109,6 +109,7 @@ def test_deb_passes_lintian_and_works(scratch):
         assert lintian.wait() == 0
     output("dpkg-deb", "--extract", deb, scratch / "root")
     assert_works(scratch / "root/usr")
+    assert (scratch / "root/usr/share/doc/jobtop/CHANGELOG.md").is_file()
     assert output("dpkg-deb", "--info", deb, "conffiles") == "/etc/jobtop/jobtop.toml\n"
 
 
