@@ -90,6 +90,9 @@ class JobFinder {
 
   // `exits` must outlive its use.
   virtual void UseExits(ExitRouter* /*exits*/) {}
+
+  // Tells it that this scheduler has just made a cgroup for a job.
+  virtual void NoteCgroupOf(const JobLayout& /*layout*/) {}
 };
 
 }  // namespace jobtop

@@ -24,6 +24,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   void Hurry() override { due_uptime_ = 0; }
   double due_uptime() const override { return found_.empty() ? due_uptime_ : 0; }
   void UseExits(ExitRouter* exits) override { exits_ = exits; }
+  void NoteCgroupOf(const JobLayout& layout) override { layouts_with_cgroups_.insert(&layout); }
 
  private:
   enum class Kind {

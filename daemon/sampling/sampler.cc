@@ -111,6 +111,11 @@ void Sampler::AdmitNewJobs(bool is_tick) {
   const JobServices services{.events = events_, .surveys = surveys_, .exits = exits_.get()};
   for (const std::unique_ptr<JobFinder>& finder : finders_) {
     for (FoundJob& found : finder->FindNewJobs(now.uptime, is_tick)) {
+      // A job's process can be seen outside the job's cgroup, and must not pass for a second job.
+      // A cgroup that was there before the daemon may be left from an earlier configuration.
+      if (found.start_seen && found.scope->has_cgroups()) {
+        for (const std::unique_ptr<JobFinder>& each : finders_) each->NoteCgroupOf(*found.layout);
+      }
       // Microseconds on the wall clock keep rising through a restart, even with no store.
       last_sequence_ = std::max(last_sequence_ + 1, static_cast<uint64_t>(now.wall * 1e6));
       const uint64_t huge_faults = found.start_seen ? node_.proc->ReadHugeFaults() : 0;
