@@ -59,10 +59,8 @@ class ClientSources final : public JobSources {
 
   std::vector<NodeAnswer> AskNodes(const std::vector<v1::Facts>& attempts) override {
     if (cluster_.has_chosen_nodes()) return {};
-    const v1::Facts& latest = attempts.back();
     const JobLocator locator(cluster_, controller_is_down() ? nullptr : scheduler());
-    return GetParts(
-        locator.PlanFor(attempts, latest.has_uid() ? std::optional(latest.uid()) : std::nullopt));
+    return GetParts(locator.PlanFor(attempts, OwnerOf(attempts.back())));
   }
 
   std::vector<NodeAnswer> SearchNodes(std::optional<uid_t> owner) override {

@@ -396,19 +396,17 @@ bool HasFailed(const absl::Status& source) {
   return !source.ok() && !absl::IsUnimplemented(source);
 }
 
-bool MarkSharedHosts(const std::vector<v1::Facts>& others, v1::Facts& facts) {
+void MarkSharedHosts(const std::vector<v1::Facts>& others, v1::Facts& facts) {
   std::set<std::string> shared;
   for (const v1::Facts& other : others) {
     const bool came_later = facts.has_end_time() && other.start_time() >= facts.end_time() - 2;
     if (other.job_id() != facts.job_id() && !came_later)
       shared.insert(other.hosts().begin(), other.hosts().end());
   }
-  const int before = facts.shared_hosts_size();
   for (const std::string& host : facts.hosts()) {
     if (shared.contains(host) && std::ranges::count(facts.shared_hosts(), host) == 0)
       facts.add_shared_hosts(host);
   }
-  return facts.shared_hosts_size() > before;
 }
 
 }  // namespace jobtop

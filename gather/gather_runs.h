@@ -84,7 +84,7 @@ GatheredRuns GatherRuns(const WantedJob& wanted, JobSources& sources);
 // Whether a source exists, was asked, and gave no answer.
 bool HasFailed(const absl::Status& source);
 
-// Notes in `facts` the hosts on which one of `others` ran at the same time. True if it added any.
-bool MarkSharedHosts(const std::vector<v1::Facts>& others, v1::Facts& facts);
+// Notes in `facts` the hosts on which one of `others` ran at the same time.
+void MarkSharedHosts(const std::vector<v1::Facts>& others, v1::Facts& facts);
 
 }  // namespace jobtop

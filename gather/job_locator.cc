@@ -17,10 +17,6 @@
 namespace jobtop {
 namespace {
 
-std::optional<uid_t> OwnerOf(const v1::Facts& facts) {
-  return facts.has_uid() ? std::optional(facts.uid()) : std::nullopt;
-}
-
 // In whole minutes, since some schedulers' times waver, and a changed selector costs a new stream.
 void CoverPeriod(const v1::Facts& facts, v1::JobSelector& selector) {
   const double start = 60 * (std::floor(facts.start_time() / 60) - 1);
@@ -35,6 +31,10 @@ void CoverPeriod(const v1::Facts& facts, v1::JobSelector& selector) {
 bool IsPending(const v1::Facts& facts) { return facts.state() == v1::JOB_STATE_PENDING; }
 
 }  // namespace
+
+std::optional<uid_t> OwnerOf(const v1::Facts& facts) {
+  return facts.has_uid() ? std::optional(facts.uid()) : std::nullopt;
+}
 
 JobPlan PlanForNodes(std::vector<NodeAddress> nodes, const std::vector<std::string>& job_ids) {
   if (job_ids.empty()) return {};

@@ -56,6 +56,9 @@ class JobLocator {
   const Scheduler* scheduler_;
 };
 
+// Empty if no source has named the job's owner.
+std::optional<uid_t> OwnerOf(const v1::Facts& facts);
+
 // Asks each of `nodes` about all of these jobs.
 JobPlan PlanForNodes(std::vector<NodeAddress> nodes, const std::vector<std::string>& job_ids);
 

@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "schedulers/values.h"
 
 namespace jobtop {
 namespace {
@@ -68,9 +69,7 @@ absl::StatusOr<CommandResult> SchedulerCommands::Run(Words arguments) const {
 
 absl::StatusOr<CommandResult> SchedulerCommands::RunChecked(const Words& arguments) const {
   ASSIGN_OR_RETURN(CommandResult result, Run(arguments));
-  const auto is_said = [&result](const std::string& refusal) {
-    return absl::StrContains(result.errors, refusal) || absl::StrContains(result.output, refusal);
-  };
+  const auto is_said = [&result](absl::string_view words) { return Says(result, words); };
   // This is how a shell says that a wrapper's own command is missing.
   const bool is_broken = is_said("command not found") || is_said(": not found");
   if (result.succeeded || (!is_broken && std::ranges::any_of(setup_.refusals, is_said)))

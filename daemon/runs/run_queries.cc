@@ -68,11 +68,8 @@ class NodeSources final : public JobSources {
     // The keeper has looked up a running job's addresses, or has failed to, and there is no time
     // to try again.
     const bool may_ask = answer_.facts && answer_.facts->state() >= v1::JOB_STATE_ENDED;
-    const v1::Facts& latest = attempts.back();
-    const JobPlan plan =
-        JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
-            .PlanFor(std::move(elsewhere),
-                     latest.has_uid() ? std::optional(latest.uid()) : std::nullopt);
+    const JobPlan plan = JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
+                             .PlanFor(std::move(elsewhere), OwnerOf(attempts.back()));
     std::vector<NodeAnswer> answers = cluster_.nodes().GetParts(plan, nullptr, /*details=*/true);
     AddAnswers(SearchNodes(std::nullopt), answers);
     return answers;

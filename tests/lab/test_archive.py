@@ -12,6 +12,7 @@ import time
 
 import pytest
 
+from lab import summaries
 from lab.site import ADDRESSES, USERS
 from lab.summaries import kill, start_archive
 from support.manual import examples
@@ -41,7 +42,7 @@ def site(lab):
 
 
 def ask(lab, *arguments, user="user1"):
-    return lab.jobtop(*arguments, "--config", lab.root / "jobtop.toml", "--format=json", user=user)
+    return summaries.ask(lab, *arguments, "--format=json", user=user)
 
 
 def archived(lab, jobs, state="completed", user="root"):

@@ -6,27 +6,12 @@ import shutil
 import pytest
 
 from lab.summaries import await_epilogue
+from support.lammps import liquid
 from support.manual import examples
 from support.programs import wait_for
 
 ACCOUNTING = True
 EXIT_RECORDS = True
-
-# A Lennard-Jones liquid, for just long enough to be graded by default.
-LIQUID = """units lj
-lattice fcc 0.8442
-region box block 0 20 0 20 0 20
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 1.44 1
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0
-fix 1 all nve
-thermo 200
-timer timeout 62
-run 100000000
-"""
 
 
 @pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed; run scripts/setup")
@@ -38,7 +23,7 @@ def test_lammps_has_a_live_view_and_the_right_grade(lab):
     )
     assert lab.check("sh", "-ec", hook_step).endswith("0 errors, 0 warnings.")
 
-    lab.write("work/liquid.in", LIQUID)
+    lab.write("work/liquid.in", liquid(cells=20))
     rank = 'TIMEFORMAT="rank: system %S"; time lmp -in liquid.in -log none'
     script = f"mpirun --bind-to none bash -c '{rank}'"
     job = lab.submit(script, "--nodes=2", "--ntasks-per-node=1", "--time=5")

@@ -5,25 +5,13 @@ import re
 import shlex
 from pathlib import Path
 
+from support.lammps import liquid
 from support.manual import examples
 from support.programs import SOURCE, run, wait_for
 
 NODES = ("n1", "n2")
 
-# A Lennard-Jones liquid, small enough for an emulated CPU, for just long enough to be graded.
-LIQUID = """units lj
-lattice fcc 0.8442
-region box block 0 8 0 8 0 8
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 1.44 1
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0
-fix 1 all nve
-timer timeout 62
-run 100000000
-"""
+LIQUID = liquid(cells=8)  # Small enough for an emulated CPU.
 
 # LAMMPS's share is of user time alone, and a rank that waits for its peer polls in the kernel.
 SCRIPT = """#!/bin/sh
