@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "model/advice/assess.h"
+#include "model/advice/recommend.h"
 #include "model/equipment.h"
 
 namespace jobtop {

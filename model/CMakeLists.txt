@@ -1,6 +1,6 @@
 jobtop_library(jobtop_model
   SOURCES advice/assess.cc advice/behaviour_rules.cc advice/evidence.cc advice/grade.cc
-    advice/equipment_rules.cc advice/needs.cc advice/request_rules.cc
+    advice/equipment_rules.cc advice/needs.cc advice/recommend.cc advice/request_rules.cc
     commands.cc efficiency.cc ending.cc equipment.cc facts_merge.cc inferred_run.cc job_ids.cc job_kinds.cc lustre.cc
     merge.cc node_answers.cc submissions.cc perflog.cc process_folds.cc process_query.cc
     process_selection.cc report_check.cc attempts.cc run_builder.cc run_totals.cc

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "model/advice/assess.h"
+#include "model/advice/recommend.h"
 #include "model/advice/rules.h"
 #include "model/efficiency.h"
 #include "model/ending.h"
