@@ -90,34 +90,48 @@ absl::StatusOr<std::vector<RunKey>> FindRuns(Sqlite& database, const v1::ListRun
   return keys;
 }
 
-// The next few jobs after `position`, which it moves on. Those of others have no runs.
-absl::StatusOr<std::vector<v1::WatchRunsResponse>> ReadFeed(Sqlite& database,
-                                                            std::optional<uid_t> owner,
-                                                            int64_t& position) {
-  std::vector<v1::WatchRunsResponse> page;
-  std::vector<bool> is_wanted;
-  RETURN_IF_ERROR(
-      ForCaller(database.Run("SELECT position, job_id, ?2 IS NULL OR EXISTS (SELECT 1 FROM runs "
-                             "INDEXED BY runs_by_job WHERE runs.job_id = feed.job_id AND uid = ?2) "
-                             "FROM feed WHERE position > ?1 ORDER BY position LIMIT 16",
-                             {position, owner ? Sqlite::Value(int64_t{*owner}) : Sqlite::Value()},
-                             [&](const Sqlite::Row& row) {
-                               position = row.Integer(0);
-                               page.emplace_back().set_cursor(absl::StrCat(position));
-                               page.back().set_job_id(std::string(row.Bytes(1)));
-                               is_wanted.push_back(row.Integer(2) != 0);
-                             })));
-  for (size_t i = 0; i < page.size(); ++i) {
-    if (!is_wanted[i]) continue;
-    absl::StatusOr<std::vector<v1::Run>> runs = JoinRuns(database, page[i].job_id());
-    if (absl::IsDataLoss(runs.status())) continue;
-    RETURN_IF_ERROR(ForCaller(runs.status()));
-    for (v1::Run& run : *runs) {
-      if (!owner || (run.facts().has_uid() && run.facts().uid() == owner))
-        *page[i].add_runs() = std::move(run);
-    }
-  }
+struct FeedEntry {
+  int64_t position = 0;
+  std::string job_id;
+  int64_t digest = 0;  // Of the job's runs when it was put at this position.
+  bool is_wanted = false;
+};
+
+// The next few jobs after `position`. With an owner, only that user's are wanted.
+absl::StatusOr<std::vector<FeedEntry>> ReadFeed(Sqlite& database, std::optional<uid_t> owner,
+                                                int64_t position) {
+  std::vector<FeedEntry> page;
+  RETURN_IF_ERROR(ForCaller(database.Run(
+      "SELECT position, job_id, digest, ?2 IS NULL OR EXISTS (SELECT 1 FROM runs INDEXED BY "
+      "runs_by_job WHERE runs.job_id = feed.job_id AND uid = ?2) FROM feed WHERE position > ?1 "
+      "ORDER BY position LIMIT 16",
+      {position, owner ? Sqlite::Value(int64_t{*owner}) : Sqlite::Value()},
+      [&page](const Sqlite::Row& row) {
+        page.push_back({.position = row.Integer(0),
+                        .job_id = std::string(row.Bytes(1)),
+                        .digest = row.Integer(2),
+                        .is_wanted = row.Integer(3) != 0});
+      })));
   return page;
+}
+
+// Whether a job's records have changed since it got its position, and may yet be indexed again.
+bool IsOutOfPlace(const FeedEntry& entry, const std::vector<v1::Run>& runs) {
+  return !runs.empty() &&
+         runs.back().facts().end_time() > Instant::Now().wall - UnsettledRuns::kLongestAgeSeconds &&
+         FeedDigest(runs) != entry.digest;
+}
+
+v1::WatchRunsResponse ResponseOf(const FeedEntry& entry, std::vector<v1::Run> runs,
+                                 std::optional<uid_t> owner) {
+  v1::WatchRunsResponse response;
+  response.set_cursor(absl::StrCat(entry.position));
+  response.set_job_id(entry.job_id);
+  for (v1::Run& run : runs) {
+    if (!owner || (run.facts().has_uid() && run.facts().uid() == owner))
+      *response.add_runs() = std::move(run);
+  }
+  return response;
 }
 
 // The ids, as nodes know them, of the jobs that these ids stand for.
@@ -358,20 +372,37 @@ absl::Status Archive::WatchRuns(uid_t caller, const v1::WatchRunsRequest& reques
   ASSIGN_OR_RETURN(const int64_t last, reader->Number("SELECT max(position) FROM feed"));
   if (position > std::max(last, static_cast<int64_t>(Instant::Now().wall * 1e6)))
     return absl::InvalidArgumentError("cursor is later than any that the archive gave");
+  std::set<std::string> moved;  // A job that keeps changing is put off only once.
   while (send(nullptr)) {
-    std::vector<v1::WatchRunsResponse> page;
-    {
-      const Timed timed({"rpc_gather", "WatchRuns"});
-      ASSIGN_OR_RETURN(
-          page, ReadFeed(*reader, access_.SeesAll(caller) ? std::nullopt : std::optional(caller),
-                         position));
-    }
-    for (const v1::WatchRunsResponse& job : page) {
+    const std::optional<uid_t> owner =
+        access_.SeesAll(caller) ? std::nullopt : std::optional(caller);
+    ASSIGN_OR_RETURN(const std::vector<FeedEntry> page, ReadFeed(*reader, owner, position));
+    for (const FeedEntry& entry : page) {
+      position = entry.position;
+      if (!entry.is_wanted) continue;
+      absl::StatusOr<std::vector<v1::Run>> runs = [&] {
+        const Timed timed({"rpc_gather", "WatchRuns"});
+        return JoinRuns(*reader, entry.job_id);
+      }();
+      if (absl::IsDataLoss(runs.status())) continue;
+      RETURN_IF_ERROR(ForCaller(runs.status()));
+      // Sent under the old cursor, the same runs would come again once they had been indexed.
+      if (moved.erase(entry.job_id) == 0 && IsOutOfPlace(entry, *runs) &&
+          MoveToEndOfFeed(entry.job_id, *runs)) {
+        moved.insert(entry.job_id);
+        continue;
+      }
+      const v1::WatchRunsResponse job = ResponseOf(entry, *std::move(runs), owner);
       if (!job.runs().empty() && !send(&job)) return absl::OkStatus();
     }
     if (page.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(500));
   }
   return absl::OkStatus();
+}
+
+bool Archive::MoveToEndOfFeed(const std::string& job_id, const std::vector<v1::Run>& runs) {
+  const std::lock_guard lock(mutex_);
+  return writer_->Transact([&] { return AddToFeed(*writer_, job_id, runs); }).ok();
 }
 
 absl::StatusOr<v1::GetUsageResponse> Archive::GetUsage(uid_t caller,

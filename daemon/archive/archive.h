@@ -50,6 +50,9 @@ class Archive {
   bool IndexSome();
   bool RemoveSome();
 
+  // False if the database cannot be written.
+  bool MoveToEndOfFeed(const std::string& job_id, const std::vector<v1::Run>& runs);
+
   // A connection for one call, which sees what has been pushed, as far as a moment allows.
   absl::StatusOr<std::unique_ptr<Sqlite>> OpenReader();
 

@@ -129,24 +129,28 @@ absl::Status IndexRun(Sqlite& database, const v1::Run& run, bool is_first, const
   return absl::OkStatus();
 }
 
-// A position is the time in microseconds, so that it still rises after a restore from a backup.
-absl::Status AddToFeed(Sqlite& database, const std::string& job_id,
-                       const std::vector<v1::Run>& runs) {
-  if (runs.empty()) return absl::OkStatus();
+}  // namespace
+
+int64_t FeedDigest(const std::vector<v1::Run>& runs) {
   uLong digest = 0;
   for (const v1::Run& run : runs) {
     const std::string bytes = run.SerializeAsString();
     digest = crc32_z(digest, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
   }
+  return Whole(digest);
+}
+
+// A position is the time in microseconds, so that it still rises after a restore from a backup.
+absl::Status AddToFeed(Sqlite& database, const std::string& job_id,
+                       const std::vector<v1::Run>& runs) {
+  if (runs.empty()) return absl::OkStatus();
   return database.Run(
       "INSERT OR REPLACE INTO feed SELECT max(?1, (SELECT coalesce(max(position), 0) + 1 FROM "
       "feed)), ?2, ?3, ?4 "
       "WHERE NOT EXISTS (SELECT 1 FROM feed WHERE job_id = ?2 AND digest = ?4)",
       {static_cast<int64_t>(Instant::Now().wall * 1e6), job_id, runs.back().facts().end_time(),
-       Whole(digest)});
+       FeedDigest(runs)});
 }
-
-}  // namespace
 
 const Schema& ArchiveSchema() {
   // A part's renewed_time is null unless it is a checkpoint of a job that may still run. A job is

@@ -25,6 +25,11 @@ absl::Status CloseSilentParts(Sqlite& database, double time);
 absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, int most,
                                       UnsettledRuns& unsettled);
 
+// Moves a job to the end of the feed, unless the feed has it with the digest of these runs.
+absl::Status AddToFeed(Sqlite& database, const std::string& job_id,
+                       const std::vector<v1::Run>& runs);
+int64_t FeedDigest(const std::vector<v1::Run>& runs);
+
 // Stores facts that the archive has looked up itself. What a node said of the attempt prevails.
 absl::Status StoreFoundFacts(Sqlite& database, const v1::Facts& found);
 

@@ -214,7 +214,7 @@ void Job::FinishSample(bool is_tick) {
   processes_.incidents().Describe(tally_.usage().oom_kills(), WallTimeAt(sample_uptime_), header_);
   if (sample_uptime_ >= survey_uptime_) TakeSurvey();
   record_ = nullptr;
-  if (end_uptime_) return Close(totals_uptime_);
+  if (end_uptime_) return Close(std::min(totals_uptime_, scope_->latest_end_uptime()));
 
   bool has_tasks = false;
   uint64_t mapped_tmpfs_bytes = 0;

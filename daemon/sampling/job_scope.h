@@ -65,6 +65,9 @@ class JobScope {
   // True once the scheduler has begun to remove the job, and once it has finished.
   virtual bool ending() const { return false; }
   virtual bool ended() const { return false; }
+
+  // A moment by which it had ended, if it is known to have done so before that was noticed.
+  virtual double latest_end_uptime() const { return INFINITY; }
 };
 
 struct FoundJob {

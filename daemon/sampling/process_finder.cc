@@ -217,6 +217,8 @@ void ProcessFinder::AdmitLaunch(pid_t pid, Entry& entry, const Launched& job) {
   const uid_t uid = entry.ties.real_uid;
   const std::string key =
       absl::StrCat(layout->scheduler(), "/", job.job_id, "/", job.by_launcher ? 0 : uid);
+  if (const auto earlier = IfOpen(jobs_[key]); earlier && job.place.role == v1::ROLE_LEADER)
+    earlier->EndIfRerun(entry.read->start_uptime);
   std::shared_ptr<ProcessScope> scope = IfOpen(jobs_[key]);
   if (scope == nullptr) {
     jobs_[key] = scope = std::make_shared<ProcessScope>(key, static_cast<Registry&>(*this));

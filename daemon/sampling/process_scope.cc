@@ -31,6 +31,7 @@ std::vector<pid_t> ProcessScope::Members() const {
 void ProcessScope::Anchor(pid_t pid, Events::Watch watch, const std::string& marker) {
   members_[pid].is_anchor = true;
   members_[pid].watch = std::move(watch);
+  if (members_[pid].place->role == v1::ROLE_LEADER && !script_) script_ = pid;
   marker_ = marker;
   news_.grew = true;
 }
@@ -48,6 +49,17 @@ void ProcessScope::SettleEnd() {
     is_occupied = true;
   }
   ended_ = ended_ || !is_occupied || marker_.empty() || access(marker_.c_str(), F_OK) != 0;
+}
+
+void ProcessScope::EndIfRerun(std::optional<double> start_uptime) {
+  // The two attempts turn uptimes into times of day apart, and must not come to overlap.
+  constexpr double kApartSeconds = 0.001;
+  if (!script_) return;
+  if (const auto script = members_.find(*script_);
+      script != members_.end() && !script->second.exited)
+    return;
+  ended_ = true;
+  if (start_uptime) latest_end_uptime_ = *start_uptime - kApartSeconds;
 }
 
 std::vector<ProcessGroup> ProcessScope::ListGroups() {

@@ -43,12 +43,17 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   void NoteExit(pid_t anchor);
   void SettleEnd();
 
+  // Says that the scheduler has started the job's script at that time. If this scope's own script
+  // has exited, the new one belongs to the job's next attempt, and the scope ends.
+  void EndIfRerun(std::optional<double> start_uptime);
+
   std::vector<ProcessGroup> ListGroups() override;
   size_t TakeExtraReads() override { return members_.size() / 20; }
   void Save(store::Scope& saved) const override;
   bool Restore(const store::Scope& saved) override;
   News TakeNews() override { return std::exchange(news_, {}); }
   bool ended() const override { return ended_; }
+  double latest_end_uptime() const override { return latest_end_uptime_; }
 
  private:
   struct Member {
@@ -63,6 +68,8 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   Registry& registry_;
   std::map<pid_t, Member> members_;
   std::string marker_;
+  std::optional<pid_t> script_;  // The anchor that runs the job's script.
+  double latest_end_uptime_ = INFINITY;
   News news_;
   bool ended_ = false;
 };

@@ -122,6 +122,24 @@ def test_stream_resumes_from_a_cursor_and_after_a_migration(site):
     assert stream_until(site, first)[-1]["runs"][0]["usage"]
 
 
+@pytest.mark.skipif(not shutil.which("grpcurl"), reason="there is no grpcurl")
+def test_stream_does_not_repeat_runs_that_it_sent_before_they_were_indexed(site):
+    def alter(statement):
+        with contextlib.closing(sqlite3.connect(site.root / "archive/archive.db")) as database:
+            database.execute(statement, [first.encode()])
+            database.commit()
+
+    shutil.copy(shutil.which("grpcurl"), site.programs.bin)
+    first = site.submit("true")
+    stream_until(site, first)
+    # This is how the archive looks between a job's new records and their indexing.
+    alter("UPDATE feed SET digest = 0 WHERE job_id = ?")
+    last = stream_until(site, first)[-1]
+    alter("INSERT OR IGNORE INTO changed VALUES (?)")
+    later = stream_until(site, site.submit("true"), last["cursor"])
+    assert last["runs"] not in [each["runs"] for each in later]
+
+
 def test_every_run_arrives_once_though_both_ends_are_killed(site):
     chance = random.Random(1)
     jobs = []

@@ -104,11 +104,16 @@ def test_live_view_keeps_the_attempts_of_a_rerun_apart(pbs, server_answers):
         return frame
 
     wait_for(lambda: next_frame() and cpu_seconds[-1] > 2, "the first attempt's work")
-    # PBS runs the job again within a second, which can fall between two frames.
+    # PBS runs the job again within a second, which can fall between two frames or two samples.
     view.send_signal(signal.SIGSTOP)
+    daemon = pbs.services["jobtopd-n1"]
+    daemon.send_signal(signal.SIGSTOP)
     pbs.finish("first")
     pbs.add_job(job, ["n1", "n2"], run_count=2)
-    pbs.launch("pbs_mom-n1", "second", "exec burn 0.5 10 hold", pbs_variables(job))
+    script = "touch second.runs; exec burn 0.5 10 hold"
+    pbs.launch("pbs_mom-n1", "second", script, pbs_variables(job))
+    wait_for((pbs.root / "work/second.runs").exists, "the second attempt")
+    daemon.send_signal(signal.SIGCONT)
     pbs.await_processes(7, "burn", 1)
     pbs.set_server(is_down=not server_answers)
     view.send_signal(signal.SIGCONT)
