@@ -15,6 +15,7 @@
 #include "absl/strings/str_join.h"
 #include "common/host_list.h"
 #include "common/posix.h"
+#include "common/rule_ids.h"
 #include "common/status.h"
 #include "common/units.h"
 

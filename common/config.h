@@ -118,14 +118,6 @@ struct Config {
   }
 };
 
-// The ids of the rules of advice.
-inline constexpr auto kRuleIds = std::to_array<absl::string_view>(
-    {"bad-pinning", "fewer-cpus",   "fewer-gpus",     "huge-io",      "idle-gpu",
-     "idle-nodes",  "idle-session", "idle-tail",      "imbalance",    "io-bound",
-     "less-memory", "longer-time",  "low-gpu",        "many-opens",   "many-short-processes",
-     "more-memory", "one-target",   "oversubscribed", "shorter-time", "small-io",
-     "stalled",     "starved-gpu",  "untracked-ranks"});
-
 // Parses TOML. An error names `path`, the line and the cause. Unknown keys are errors.
 absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& path);
 

@@ -1,5 +1,6 @@
 jobtop_library(jobtop_ledger
-  SOURCES ledger/ledger.cc ledger/memory_peak.cc ledger/rate.cc ledger/swing.cc ledger/tally.cc
+  SOURCES ledger/ledger.cc ledger/mapped_reuse.cc ledger/memory_need.cc ledger/memory_peak.cc
+    ledger/rate.cc ledger/swing.cc ledger/tally.cc
   USES jobtop_collectors jobtop_model jobtop_proto_store)
 
 jobtop_library(jobtop_store
@@ -14,7 +15,8 @@ jobtop_library(jobtop_sampling
     sampling/cgroup_finder.cc sampling/cgroup_readings.cc sampling/cgroup_scope.cc
     sampling/descendants.cc sampling/events.cc sampling/exit_router.cc sampling/guarded_reads.cc
     sampling/heirs.cc sampling/incidents.cc sampling/inherited_counters.cc sampling/job.cc sampling/job_identity.cc
-    sampling/look_schedule.cc sampling/pace.cc
+    sampling/look_schedule.cc sampling/need_evidence.cc sampling/pace.cc
+    sampling/reread_files.cc sampling/runtime_finder.cc
     sampling/process_accounts.cc sampling/process_memory.cc
     sampling/process_finder.cc sampling/process_scope.cc sampling/process_sorter.cc
     sampling/process_set.cc sampling/sample_schedule.cc sampling/sampler.cc

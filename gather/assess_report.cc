@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/units.h"
 #include "model/advice/assess.h"
 #include "model/advice/recommend.h"
 #include "model/equipment.h"
@@ -15,6 +16,12 @@ void AddDirectives(const Cluster& cluster, const v1::Facts& facts, const v1::Cha
     if (scheduler->name() != facts.scheduler()) continue;
     for (std::string& line : scheduler->Directives(facts, advice.change(), all))
       advice.add_directives(std::move(line));
+  }
+  // Every JVM reads this variable, and lets its own command line and the user's value prevail.
+  if (advice.change().has_java_heap_bytes()) {
+    advice.add_directives(absl::StrCat("export JAVA_TOOL_OPTIONS=\"-Xmx",
+                                       advice.change().java_heap_bytes() / kMiB,
+                                       "m ${JAVA_TOOL_OPTIONS:-}\""));
   }
 }
 

@@ -1,7 +1,7 @@
 # Static, so that a job's library path and preloads cannot reach them, and they start at once.
 foreach(hook slurm-task-epilog pbs-epilogue sge-epilog lsf-post-exec)
   string(REPLACE "-" "_" source ${hook})
-  add_executable(${hook} launch.cc ${source}.cc)
+  add_executable(${hook} launch.cc memory_room.cc ${source}.cc)
   target_link_libraries(${hook} PRIVATE jobtop_settings)
   target_compile_options(${hook} PRIVATE -fno-sanitize=all -fno-exceptions)
   target_link_options(${hook} PRIVATE -static -fno-sanitize=all)

@@ -1,5 +1,6 @@
 #include "hooks/launch.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,7 +11,10 @@
 #include <ctime>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
+
+#include "hooks/memory_room.h"
 
 namespace jobtop {
 namespace {
@@ -43,12 +47,29 @@ std::vector<char*> CleanEnvironment(std::vector<std::string>& first) {
 
 }  // namespace
 
+std::string ReadStart(const std::string& path) {
+  std::array<char, 4096> buffer{};
+  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return "";
+  const ssize_t size = read(fd, buffer.data(), buffer.size());
+  close(fd);
+  return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
+}
+
 std::string HookVariable(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): there is one thread.
   return value == nullptr ? "" : value;
 }
 
 void LaunchEpilogue(int fd, const std::vector<std::string>& more_variables) {
+  if (!HasRoomForSummary()) {
+    constexpr std::string_view kNoRoom =
+        "jobtop: The job ended at its memory limit, which leaves no room to print its summary "
+        "here.\nRun 'jobtop summary' with the job's id to see it.\n";
+    if (HookVariable("JOBTOP_SUMMARY") != "off")
+      std::ignore = write(fd, kNoRoom.data(), kNoRoom.size());
+    return;
+  }
   sigset_t child_ended;
   sigemptyset(&child_ended);
   sigaddset(&child_ended, SIGCHLD);

@@ -1,9 +1,7 @@
 // Slurm runs a TaskEpilog after every task. This one acts only after the batch script, and writes
 // to standard error, which alone reaches the job's output.
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 #include <string>
 
@@ -11,15 +9,6 @@
 
 namespace jobtop {
 namespace {
-
-std::string ReadStart(const std::string& path) {
-  std::array<char, 4096> buffer{};
-  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return "";
-  const ssize_t size = read(fd, buffer.data(), buffer.size());
-  close(fd);
-  return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
-}
 
 // SLURM_STEP_ID is no guide, since a job can inherit it from the shell that submitted it.
 bool FollowsBatchScript() {

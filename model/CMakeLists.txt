@@ -5,4 +5,5 @@ jobtop_library(jobtop_model
     merge.cc node_answers.cc submissions.cc perflog.cc process_folds.cc process_query.cc
     process_selection.cc report_check.cc attempts.cc run_builder.cc run_totals.cc
     timeline.cc trends.cc untracked.cc
+    advice/memory_amount.cc advice/memory_words.cc runtimes.cc
   USES jobtop_collectors jobtop_proto)

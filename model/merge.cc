@@ -1,8 +1,7 @@
 #include "model/merge.h"
 
 #include <algorithm>
-
-#include "absl/strings/match.h"
+#include <array>
 
 namespace jobtop {
 namespace {
@@ -10,13 +9,26 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-// Goes by the message's descriptor, so that a new figure merges without a change here.
+// Whether a figure of Usage is a level, as opposed to a counter.
+bool IsLevel(const FieldDescriptor& field) {
+  using Usage = v1::Usage;
+  constexpr std::array kLevels = {
+      Usage::kMemoryPeakBytesFieldNumber,     Usage::kMemoryPeakUpperBytesFieldNumber,
+      Usage::kTmpfsPeakBytesFieldNumber,      Usage::kCachePeakBytesFieldNumber,
+      Usage::kSwapPeakBytesFieldNumber,       Usage::kVirtualPeakBytesFieldNumber,
+      Usage::kMemoryNeedBytesFieldNumber,     Usage::kKernelPeakBytesFieldNumber,
+      Usage::kLockedFilePeakBytesFieldNumber, Usage::kReusedFilePeakBytesFieldNumber,
+      Usage::kHugePagePeakBytesFieldNumber};
+  return std::ranges::count(kLevels, field.number()) > 0;
+}
+
+// Goes by the message's descriptor, so that a new counter merges without a change here.
 void AddFields(const Message& addend, bool keep_highest_peak, Message& total) {
   const google::protobuf::Reflection& access = *addend.GetReflection();
   std::vector<const FieldDescriptor*> known;
   access.ListFields(addend, &known);
   for (const FieldDescriptor* field : known) {
-    const bool highest = keep_highest_peak && absl::StrContains(field->name(), "peak");
+    const bool highest = keep_highest_peak && IsLevel(*field);
     const auto add = [highest](auto a, auto b) { return highest ? std::max(a, b) : a + b; };
     if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
       access.SetDouble(&total, field,
@@ -28,13 +40,18 @@ void AddFields(const Message& addend, bool keep_highest_peak, Message& total) {
   }
 }
 
-// A share that lacks an upper figure leaves the total without one.
+// A share that lacks an upper figure or a need leaves the total without one.
 void AddUsage(const v1::Usage& share, bool keep_highest_peak, v1::Usage& total) {
   const auto unbounded = [](const v1::Usage& usage) {
     return usage.has_memory_peak_bytes() && !usage.has_memory_peak_upper_bytes();
   };
   const bool total_is_unbounded = unbounded(share) || unbounded(total);
+  const auto lacks_need = [](const v1::Usage& usage) {
+    return usage.memory_peak_bytes() > 0 && !usage.has_memory_need_bytes();
+  };
+  const bool total_lacks_need = lacks_need(share) || lacks_need(total);
   AddFields(share, keep_highest_peak, total);
+  if (total_lacks_need) total.clear_memory_need_bytes();
   if (total_is_unbounded) total.clear_memory_peak_upper_bytes();
 }
 

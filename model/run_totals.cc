@@ -7,6 +7,7 @@
 #include "model/commands.h"
 #include "model/equipment.h"
 #include "model/merge.h"
+#include "model/runtimes.h"
 #include "model/timeline.h"
 
 namespace jobtop {
@@ -26,6 +27,7 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
       run.facts().request().memory_form() == v1::MEMORY_FORM_UNSPECIFIED)
     run.mutable_facts()->mutable_request()->set_memory_form(part.claims().memory_form());
   AddOverTime(part.usage(), *node.mutable_usage());
+  AddRuntimesOverTime(part.runtimes(), *node.mutable_runtimes());
   if (part.has_activity()) AddActivity(part.activity(), *node.mutable_activity());
   if (part.has_timeline()) AddOverTime(part.timeline(), *node.mutable_timeline());
   if (part.has_equipment()) AddEquipmentOfStay(part.equipment(), node);

@@ -22,6 +22,7 @@ add_executable(unit_tests
   model/equipment_test.cc
   model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc model/trends_test.cc
   model/untracked_test.cc
+  collectors/runtime_test.cc daemon/memory_need_test.cc model/memory_advice_test.cc
   schedulers/captured_output_test.cc schedulers/other_schedulers_test.cc
   daemon/job_owner_test.cc schedulers/other_queries_test.cc
   rpc/fan_out_test.cc schedulers/slurm_test.cc views/views_test.cc)
@@ -37,6 +38,8 @@ set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CUR
 
 add_executable(workload accuracy/workload.cc)
 target_link_libraries(workload PRIVATE jobtop_settings Threads::Threads)
+add_executable(needy advice/needy.cc)
+target_link_libraries(needy PRIVATE jobtop_settings Threads::Threads)
 add_library(old_kernel MODULE accuracy/old_kernel.cc)
 target_link_libraries(old_kernel PRIVATE jobtop_settings ${CMAKE_DL_LIBS})
 target_compile_options(old_kernel PRIVATE -U_FORTIFY_SOURCE)
@@ -47,7 +50,7 @@ add_executable(bare_listener benchmarks/bare_listener.cc)
 target_link_libraries(bare_listener PRIVATE jobtop_collectors)
 add_executable(many_nodes benchmarks/many_nodes.cc)
 target_link_libraries(many_nodes PRIVATE jobtop_server jobtop_proto_grpc)
-set_target_properties(bare_listener crowd many_nodes workload old_kernel PROPERTIES PREFIX ""
+set_target_properties(bare_listener crowd many_nodes needy workload old_kernel PROPERTIES PREFIX ""
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 
@@ -57,7 +60,7 @@ set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin/stand-in)
 
 # Their costs must stay known, and they are loaded into other programs.
-foreach(target crowd fake_nvml old_kernel workload)
+foreach(target crowd fake_nvml needy old_kernel workload)
   target_compile_options(${target} PRIVATE -fno-sanitize=all)
   target_link_options(${target} PRIVATE -fno-sanitize=all)
 endforeach()

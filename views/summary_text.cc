@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "model/advice/memory_words.h"
 #include "model/efficiency.h"
 #include "model/equipment.h"
 #include "model/job_ids.h"
@@ -77,6 +78,13 @@ std::string MemoryText(const v1::Run& run) {
   if (MemoryEfficiency(run))
     absl::StrAppend(&text, " of ", Bytes(run.facts().allocation().memory_bytes()));
   return text;
+}
+
+std::string NeedText(const v1::Usage& usage) {
+  const std::string beyond = NeedBeyondPeak(usage);
+  if (beyond.empty()) return "";
+  return absl::StrCat("The job needs about ", Bytes(usage.memory_need_bytes()),
+                      ", because the peak leaves out ", beyond, ".");
 }
 
 std::string MemoryRemarks(const v1::Usage& usage) {
@@ -309,6 +317,7 @@ Lines FigureLines(const v1::Run& run) {
                         " limits virtual memory, whose peak was ",
                         Bytes(run.usage().virtual_peak_bytes())),
            lines);
+  AddRow("", NeedText(run.usage()), lines);
   AddRow("", MemoryRemarks(run.usage()), lines);
   AddGpuRow(run, lines);
   const std::string wall =

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "collectors/kernel_text.h"
 #include "common/units.h"
 
@@ -44,6 +45,9 @@ std::optional<MemoryLevels> Levels(absl::string_view text, const std::string& pr
                       .swap_bytes = value("swap"),
                       .faults = value("pgfault").value_or(0)};
   if (file) levels.cache_bytes = *file - std::min(*file, levels.tmpfs_bytes);
+  // MADV_FREE moves anonymous pages to the lists of file pages (mm/swap.c).
+  if (levels.cache_bytes)
+    levels.lazy_free_bytes = Excess(active.value_or(0) + inactive.value_or(0), *levels.cache_bytes);
   return levels;
 }
 
@@ -80,6 +84,25 @@ std::optional<MemoryLevels> ParseMemoryStatV2(absl::string_view text) {
   }
   levels->kernel_bytes = *kernel + bytes("sock").value_or(0);
   return levels;
+}
+
+ReclaimLevels ParseReclaimLevels(absl::string_view text, bool is_v2) {
+  const auto value = [&](absl::string_view key) {
+    return NumberAfterKey(text, absl::StrCat(is_v2 ? "" : "total_", key));
+  };
+  const uint64_t tmpfs = value("shmem").value_or(0);
+  const uint64_t active = value("active_file").value_or(0);
+  const uint64_t unlisted = Excess(value(is_v2 ? "file" : "cache").value_or(0),
+                                   tmpfs + active + value("inactive_file").value_or(0));
+  // The key gained its suffix in Linux 5.9.
+  const std::optional<uint64_t> thrashed = value("workingset_activate_file");
+  return {
+      .active_cache_bytes = active,
+      .mapped_cache_bytes = Excess(value(is_v2 ? "file_mapped" : "mapped_file").value_or(0), tmpfs),
+      .locked_cache_bytes = std::min(unlisted, value("unevictable").value_or(0)),
+      .huge_page_bytes = value("hugetlb").value_or(0),
+      .reclaimable_kernel_bytes = value("slab_reclaimable"),
+      .thrashed_pages = thrashed ? *thrashed : value("workingset_activate").value_or(0)};
 }
 
 std::optional<uint64_t> ParseMemoryLimit(absl::string_view text) {

@@ -33,12 +33,28 @@ struct MemoryLevels {
   uint64_t kernel_bytes = 0;    // Page tables, stacks and the like.
   uint64_t unsorted_bytes = 0;  // Charged, but not yet in the kernel's statistics.
   uint64_t faults = 0;          // Page faults so far.
+  // The share of used_bytes that was given back with MADV_FREE. A page that has been written to
+  // since stays in this figure until the kernel tries to reclaim it (mm/vmscan.c).
+  uint64_t lazy_free_bytes = 0;
+};
+
+// What tells how much of a cgroup's memory the kernel could take away without harm.
+struct ReclaimLevels {
+  uint64_t active_cache_bytes = 0;  // Page cache that was used again after it had been read.
+  uint64_t mapped_cache_bytes = 0;
+  uint64_t locked_cache_bytes = 0;
+  uint64_t huge_page_bytes = 0;                      // Those that are charged as other memory is.
+  std::optional<uint64_t> reclaimable_kernel_bytes;  // cgroup v1 does not tell.
+  // How many pages of cache were needed again soon after they had been evicted, so far.
+  uint64_t thrashed_pages = 0;
 };
 
 // memory.stat, for a cgroup and all below it. Leaves out huge pages, unless they are charged as
 // other memory is. On v1 it leaves out kernel memory, and on v2 swap.
 std::optional<MemoryLevels> ParseMemoryStatV1(absl::string_view text);
 std::optional<MemoryLevels> ParseMemoryStatV2(absl::string_view text);
+
+ReclaimLevels ParseReclaimLevels(absl::string_view text, bool is_v2);
 
 // memory.max or memory.limit_in_bytes. Empty for either way of saying "no limit".
 std::optional<uint64_t> ParseMemoryLimit(absl::string_view text);

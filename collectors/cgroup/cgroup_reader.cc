@@ -74,7 +74,10 @@ std::optional<CgroupMemory> CgroupReader::ReadMemory() {
   } else {
     levels->kernel_bytes = FirstNumber(Text("memory.kmem.usage_in_bytes")).value_or(0);
   }
-  return CgroupMemory{.levels = *levels, .charge = charge, .limit_bytes = ReadMemoryLimit()};
+  return CgroupMemory{.levels = *levels,
+                      .charge = charge,
+                      .limit_bytes = ReadMemoryLimit(),
+                      .reclaim = ParseReclaimLevels(stat, hierarchy_.unified)};
 }
 
 std::optional<MemoryLevels> CgroupReader::ReadLevels(const std::string& subgroup) const {

@@ -24,6 +24,7 @@ struct CgroupMemory {
   MemoryLevels levels;  // They can be 2 s stale if the processes are in cgroups below.
   Charge charge;
   std::optional<uint64_t> limit_bytes;
+  ReclaimLevels reclaim;
 };
 
 // Raw figures for a cgroup and all below it. A field is empty if no file gave it.

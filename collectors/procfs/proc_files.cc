@@ -96,9 +96,12 @@ std::optional<ProcStatus> ParseProcStatus(absl::string_view text) {
       .mapped_file_bytes = bytes("RssFile:"),
       .swap_bytes = bytes("VmSwap:"),
       .virtual_high_water_bytes = bytes("VmPeak:").value_or(0),
+      .page_table_bytes = bytes("VmPTE:").value_or(0),
+      .locked_bytes = bytes("VmLck:").value_or(0),
+      .huge_page_bytes = bytes("HugetlbPages:").value_or(0),
   };
   if (!status.private_bytes) status.private_bytes = status.rss_bytes;  // Before Linux 4.5.
-  if (status.private_bytes) *status.private_bytes += bytes("HugetlbPages:").value_or(0);
+  if (status.private_bytes) *status.private_bytes += status.huge_page_bytes;
   return status;
 }
 
@@ -121,7 +124,8 @@ std::optional<ProcShare> ParseSmapsRollup(absl::string_view text) {
   const std::optional<uint64_t> all = BytesAfterKey(text, "Pss:");
   if (!all) return std::nullopt;
   const auto bytes = [text](absl::string_view key) { return BytesAfterKey(text, key).value_or(0); };
-  ProcShare share{.used_bytes = bytes("Pss_Anon:") + bytes("Pss_Shmem:")};
+  ProcShare share{.used_bytes = bytes("Pss_Anon:") + bytes("Pss_Shmem:"),
+                  .lazy_free_bytes = bytes("LazyFree:")};
   if (!BytesAfterKey(text, "Pss_Anon:")) {  // Before Linux 5.3.
     share.doubt_bytes = std::min(*all, Excess(bytes("Rss:"), bytes("Anonymous:")));
     share.used_bytes = *all - share.doubt_bytes;

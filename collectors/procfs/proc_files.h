@@ -45,6 +45,9 @@ struct ProcStatus {
   std::optional<uint64_t> swap_bytes;
 
   uint64_t virtual_high_water_bytes = 0;
+  uint64_t page_table_bytes = 0;
+  uint64_t locked_bytes = 0;     // The size of the mappings that it has locked, of any kind.
+  uint64_t huge_page_bytes = 0;  // The share of private_bytes that is from hugetlbfs.
 
   // Without mapped files. Shared pages count in full.
   uint64_t used_bytes() const { return private_bytes.value_or(0) + shared_bytes.value_or(0); }
@@ -62,8 +65,9 @@ std::optional<ProcTies> ParseProcTies(absl::string_view text);
 
 // A process's part of the pages that it maps, each divided among all who map it.
 struct ProcShare {
-  uint64_t used_bytes = 0;   // Anonymous, shared and huge pages.
-  uint64_t doubt_bytes = 0;  // Old kernels do not tell these from mapped files.
+  uint64_t used_bytes = 0;       // Anonymous, shared and huge pages.
+  uint64_t doubt_bytes = 0;      // Old kernels do not tell these from mapped files.
+  uint64_t lazy_free_bytes = 0;  // Given back with MADV_FREE, and not written to since.
 };
 std::optional<ProcShare> ParseSmapsRollup(absl::string_view text);
 

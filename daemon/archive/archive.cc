@@ -122,13 +122,13 @@ bool IsOutOfPlace(const FeedEntry& entry, const std::vector<v1::Run>& runs) {
          FeedDigest(runs) != entry.digest;
 }
 
-v1::WatchRunsResponse ResponseOf(const FeedEntry& entry, std::vector<v1::Run> runs,
-                                 std::optional<uid_t> owner) {
+v1::WatchRunsResponse ResponseOf(const FeedEntry& entry, std::vector<v1::Run> runs, uid_t caller,
+                                 bool sees_all) {
   v1::WatchRunsResponse response;
   response.set_cursor(absl::StrCat(entry.position));
   response.set_job_id(entry.job_id);
   for (v1::Run& run : runs) {
-    if (!owner || (run.facts().has_uid() && run.facts().uid() == owner))
+    if (sees_all || (run.facts().has_uid() && run.facts().uid() == caller))
       *response.add_runs() = std::move(run);
   }
   return response;
@@ -374,9 +374,9 @@ absl::Status Archive::WatchRuns(uid_t caller, const v1::WatchRunsRequest& reques
     return absl::InvalidArgumentError("cursor is later than any that the archive gave");
   std::set<std::string> moved;  // A job that keeps changing is put off only once.
   while (send(nullptr)) {
-    const std::optional<uid_t> owner =
-        access_.SeesAll(caller) ? std::nullopt : std::optional(caller);
-    ASSIGN_OR_RETURN(const std::vector<FeedEntry> page, ReadFeed(*reader, owner, position));
+    const bool sees_all = access_.SeesAll(caller);
+    ASSIGN_OR_RETURN(const std::vector<FeedEntry> page,
+                     ReadFeed(*reader, sees_all ? std::nullopt : std::optional(caller), position));
     for (const FeedEntry& entry : page) {
       position = entry.position;
       if (!entry.is_wanted) continue;
@@ -392,7 +392,7 @@ absl::Status Archive::WatchRuns(uid_t caller, const v1::WatchRunsRequest& reques
         moved.insert(entry.job_id);
         continue;
       }
-      const v1::WatchRunsResponse job = ResponseOf(entry, *std::move(runs), owner);
+      const v1::WatchRunsResponse job = ResponseOf(entry, *std::move(runs), caller, sees_all);
       if (!job.runs().empty() && !send(&job)) return absl::OkStatus();
     }
     if (page.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(500));

@@ -137,7 +137,7 @@ int64_t FeedDigest(const std::vector<v1::Run>& runs) {
     const std::string bytes = run.SerializeAsString();
     digest = crc32_z(digest, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
   }
-  return Whole(digest);
+  return static_cast<int64_t>(digest);
 }
 
 // A position is the time in microseconds, so that it still rises after a restore from a backup.

@@ -120,7 +120,7 @@ uint64_t MemoryPeak::MarkShows(const Swing& swing, uint64_t floor_bytes,
 }
 
 // Four bounds, each of which is loose where another is tight.
-uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence) const {
+uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence, uint64_t unseen_faults) const {
   const std::vector<Swing>& swings = evidence.swings;
   const uint64_t tmpfs = window_.most_tmpfs_bytes;
   const uint64_t from_start =
@@ -137,7 +137,7 @@ uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence) const {
       evidence.steady_bytes + tmpfs +
       MostTogether(swings, [](const Swing& swing) { return swing.possible_bytes; });
 
-  const uint64_t unseen = FaultedBytes(evidence.unseen_faults, evidence.huge_faults);
+  const uint64_t unseen = FaultedBytes(unseen_faults, evidence.huge_faults);
   uint64_t faulted = unseen;
   for (const Swing& swing : swings) faulted += swing.faulted_bytes;
   // Stale levels can pass for a fall and a new rise, so one look's worth always stays in doubt.
@@ -146,14 +146,20 @@ uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence) const {
       window_.seen.upper_bytes +
       std::max(Excess(faulted, window_.private_growth_bytes), std::min(faulted, kRiseOfOneLook));
 
-  // A write to tmpfs costs no fault. Unless tmpfs is seen to move, what was read is taken for
-  // pipes.
-  const bool tmpfs_moved =
-      window_.tmpfs_growth_bytes + Excess(tmpfs, last_.tmpfs_bytes) > kNoiseBytes;
-  const uint64_t unseen_tmpfs =
-      Excess(evidence.io.write_bytes, evidence.io.storage_write_bytes + window_.tmpfs_growth_bytes);
   return std::min(std::min({from_start, from_end, from_nothing}) + unseen, from_looks) +
-         Excess(unseen_tmpfs, tmpfs_moved ? 0 : evidence.io.read_bytes);
+         UnseenTmpfsBytes(evidence.io);
+}
+
+// A write to tmpfs costs no fault, and the counters do not tell it from one to a pipe, a socket or
+// /dev/null. So unless tmpfs is seen to move, writes count only where the cgroup's peak will bound
+// them, and only beyond what was read.
+uint64_t MemoryPeak::UnseenTmpfsBytes(const ProcIo& io) const {
+  const uint64_t written =
+      Excess(io.write_bytes, io.storage_write_bytes + window_.tmpfs_growth_bytes);
+  if (window_.tmpfs_growth_bytes + Excess(window_.most_tmpfs_bytes, last_.tmpfs_bytes) >
+      kNoiseBytes)
+    return written;
+  return last_.charged_peak_bytes ? Excess(written, io.read_bytes) : 0;
 }
 
 uint64_t MemoryPeak::UnseenCacheBytes(uint64_t inflow_bytes) const {
@@ -174,7 +180,8 @@ uint64_t MemoryPeak::ChargeAllows(const ProcIo& io) const {
 MemoryPeak::Range MemoryPeak::Settle(const ProcessEvidence& evidence) {
   const ProcIo& io = evidence.io;
   const uint64_t floor = FloorBytes(evidence);
-  const uint64_t allowed = std::min(ProcessesAllow(evidence), ChargeAllows(io));
+  const uint64_t allowed =
+      std::min(ProcessesAllow(evidence, evidence.unseen_faults), ChargeAllows(io));
   uint64_t marks_show = 0;
   for (const Swing& swing : evidence.swings) {
     marks_show = std::max(marks_show, MarkShows(swing, floor, allowed));
@@ -186,6 +193,10 @@ MemoryPeak::Range MemoryPeak::Settle(const ProcessEvidence& evidence) {
       {range.bytes, Excess(charge.bytes, unseen_cache), window_.killed_at_bytes, marks_show});
   // The last faults of a process that leaves no record can be missing from its cgroup's count.
   range.upper_bytes = std::max({range.bytes, allowed, Excess(charge.upper_bytes, unseen_cache)});
+  if (!window_.charge_allows_bytes && evidence.unseen_faults > 0) {
+    range.unseen_bytes =
+        Excess(range.upper_bytes, std::max(range.bytes, ProcessesAllow(evidence, 0)));
+  }
 
   const uint64_t reach = evidence.largest_unrecorded.used_bytes +
                          FaultedBytes(evidence.unseen_faults, evidence.huge_faults);

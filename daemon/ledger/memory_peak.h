@@ -44,6 +44,9 @@ class MemoryPeak {
     uint64_t bytes = 0;
     uint64_t upper_bytes = 0;
     double uptime = 0;  // About when.
+    // The share of upper_bytes that only the page faults of unseen processes allow, where there is
+    // no cgroup to bound those.
+    uint64_t unseen_bytes = 0;
   };
 
   void Look(const MemoryLook& look);
@@ -90,7 +93,8 @@ class MemoryPeak {
   void StartWindow();
   uint64_t FloorBytes(const ProcessEvidence& evidence) const;
   uint64_t MarkShows(const Swing& swing, uint64_t floor_bytes, uint64_t allowed_bytes) const;
-  uint64_t ProcessesAllow(const ProcessEvidence& evidence) const;
+  uint64_t ProcessesAllow(const ProcessEvidence& evidence, uint64_t unseen_faults) const;
+  uint64_t UnseenTmpfsBytes(const ProcIo& io) const;
   uint64_t ChargeAllows(const ProcIo& io) const;
   uint64_t UnseenCacheBytes(uint64_t inflow_bytes) const;
 

@@ -45,9 +45,20 @@ void Tally::SetIo(const ProcIo& io, v1::Source source) {
 
 void Tally::RaisePeak(const MemoryPeak::Range& range) {
   usage_.set_memory_peak_bytes(std::max(usage_.memory_peak_bytes(), range.bytes));
-  usage_.set_memory_peak_upper_bytes(std::max(usage_.memory_peak_upper_bytes(), range.upper_bytes));
+  upper_bytes_ = std::max(upper_bytes_, range.upper_bytes);
+  seen_upper_bytes_ = std::max(seen_upper_bytes_, range.upper_bytes - range.unseen_bytes);
+  SetUpperFigures();
   const double time = WallTimeAt(std::max(range.uptime, start_.uptime));
   AddPeak(v1::QUANTITY_MEMORY, time, time, static_cast<double>(range.bytes), timeline_);
+}
+
+// Without a cgroup or exit records, the page faults of unseen processes do not tell whether those
+// ran together or in turn. The processes of their kind that samples did meet tell.
+void Tally::SetUpperFigures() {
+  const uint64_t unseen =
+      std::min(upper_bytes_ - seen_upper_bytes_, brief_processes_bytes_.value_or(UINT64_MAX));
+  usage_.set_memory_peak_upper_bytes(seen_upper_bytes_ + unseen);
+  usage_.set_memory_need_bytes(need_.bytes() + unseen);
 }
 
 void Tally::AddCgroup(const CgroupReading& reading, double uptime) {
@@ -80,6 +91,7 @@ void Tally::AddCgroupMemory(const CgroupMemory& memory, double uptime) {
   const auto with_huge_pages = [this](std::optional<uint64_t> bytes) {
     return bytes ? std::optional(*bytes + huge_page_bytes_) : bytes;
   };
+  need_.Look(memory, huge_page_bytes_);
   peak_.Look({.uptime = uptime,
               .used_bytes = levels.used_bytes,
               .used_upper_bytes = levels.used_bytes + levels.unsorted_bytes,
@@ -133,7 +145,12 @@ void Tally::AddProcesses(ProcessTotals totals, double uptime) {
   evidence.unseen_faults = Excess(unseen, unseen_faults_);
   unseen_faults_ += evidence.unseen_faults;
   const MemoryPeak::Range range = peak_.Settle(evidence);
-  if (sources_.memory() != v1::SOURCE_UNSPECIFIED) RaisePeak(range);
+  if (sources_.memory() == v1::SOURCE_UNSPECIFIED) return;
+  const uint64_t earlier_bytes = totals.memory ? totals.memory->earlier_bytes : 0;
+  need_.Settle(std::max(range.upper_bytes - range.unseen_bytes, earlier_bytes), totals.needs,
+               activity_, usage_);
+  brief_processes_bytes_ = totals.brief_processes_bytes;
+  RaisePeak(range);
 }
 
 void Tally::AddWaitReport(const WaitReport& report, double uptime) {
@@ -145,6 +162,7 @@ void Tally::AddWaitReport(const WaitReport& report, double uptime) {
   const uint64_t bytes = report.largest_rss_bytes > largest_high_water_bytes_
                              ? peak_.WithUnrecordedMark(report.largest_rss_bytes)
                              : 0;
+  need_.Settle(bytes, {}, activity_, usage_);
   RaisePeak({.bytes = bytes, .upper_bytes = bytes, .uptime = uptime});
   ExtendTimeline(uptime);
   if (sources_.cpu() == v1::SOURCE_EXITS) return;
@@ -225,6 +243,8 @@ void Tally::Restore(const store::Checkpoint& checkpoint) {
   read_rate_ = Rate(uptime, static_cast<double>(usage_.read_bytes()));
   write_rate_ = Rate(uptime, static_cast<double>(usage_.write_bytes()));
   peak_.Restore(checkpoint.memory(), uptime);
+  need_.Restore(usage_);
+  upper_bytes_ = seen_upper_bytes_ = usage_.memory_peak_upper_bytes();
   unseen_faults_ = checkpoint.memory().unexplained_faults();
   AddOverTime(part.timeline(), timeline_);
   timeline_uptime_ = tick_uptime_ = uptime;

@@ -7,6 +7,7 @@
 #include "collectors/procfs/proc_files.h"
 #include "common/clock.h"
 #include "common/run_channel.h"
+#include "daemon/ledger/memory_need.h"
 #include "daemon/ledger/memory_peak.h"
 #include "daemon/ledger/rate.h"
 #include "jobtop/store/checkpoint.pb.h"
@@ -33,6 +34,10 @@ struct ProcessTotals {
   uint64_t virtual_bytes = 0;  // The most that is known of since the last sample.
   uint64_t largest_high_water_bytes = 0;
   std::optional<ProcessLevels> memory;
+  ProcessNeeds needs;
+  // The most that processes can use together that come and go unseen, if samples have met enough of
+  // their kind to tell.
+  std::optional<uint64_t> brief_processes_bytes;
   ProcessEvidence evidence;  // Since the last sample. Tally works out the faults and the I/O.
 };
 
@@ -79,6 +84,7 @@ class Tally {
   void SetLevels(const MemoryLevels& levels);
   void SetIo(const ProcIo& io, v1::Source source);
   void RaisePeak(const MemoryPeak::Range& range);
+  void SetUpperFigures();
   void ExtendTimeline(double uptime);
 
   Instant start_;
@@ -91,6 +97,10 @@ class Tally {
   Rate write_rate_;
 
   MemoryPeak peak_;
+  MemoryNeed need_;
+  uint64_t upper_bytes_ = 0;       // The most that the peak can have been,
+  uint64_t seen_upper_bytes_ = 0;  // and the same without the processes that no sample saw.
+  std::optional<uint64_t> brief_processes_bytes_;
   uint64_t huge_page_bytes_ = 0;
   uint64_t cgroup_faults_ = 0;
   uint64_t faults_before_reading_ = 0;

@@ -129,6 +129,7 @@ void CorrectLevels(const std::optional<MemoryLevels>& leaves, CgroupMemory& memo
     levels.tmpfs_bytes = leaves->tmpfs_bytes + tmpfs;
     levels.cache_bytes = leaves->cache_bytes.value_or(0) + cache;
     levels.kernel_bytes = kernel;
+    levels.lazy_free_bytes = leaves->lazy_free_bytes;
   } else if (stale) {
     levels.used_bytes = std::min(levels.used_bytes, charge);
   }

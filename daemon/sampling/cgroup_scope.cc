@@ -164,6 +164,7 @@ std::optional<MemoryLevels> CgroupScope::SumLeaves(Tree& tree) {
     sum->tmpfs_bytes += levels->tmpfs_bytes;
     sum->cache_bytes = sum->cache_bytes.value_or(0) + levels->cache_bytes.value_or(0);
     sum->kernel_bytes += levels->kernel_bytes;
+    sum->lazy_free_bytes += levels->lazy_free_bytes;
   }
   return sum;
 }

@@ -35,6 +35,8 @@ Job::Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node
       scope_(std::move(found.scope)),
       identity_(*found.layout, std::move(found.name), node.proc),
       processes_(node.proc, *found.layout, now.uptime, services.exits, services.surveys),
+      need_evidence_(node.proc),
+      runtimes_(node.proc),
       tally_(now),
       schedule_(now.uptime, node.interval_seconds),
       huge_faults_(huge_faults),
@@ -65,6 +67,7 @@ bool Job::Resume(const store::Checkpoint& checkpoint) {
   header_.set_role(part.role());
   *header_.mutable_steps() = part.steps();
   *header_.mutable_confinement() = part.confinement();
+  *header_.mutable_runtimes() = part.runtimes();
   if (part.has_survey()) *header_.mutable_survey() = part.survey();
   if (part.has_first_oom_kill()) *header_.mutable_first_oom_kill() = part.first_oom_kill();
   if (part.has_script_exit()) *header_.mutable_script_exit() = part.script_exit();
@@ -193,12 +196,17 @@ void Job::TakeCounters(Instant now) {
   if (const auto memory = scope_->Glance()) tally_.AddCgroupMemory(*memory, now.uptime);
 }
 
-void Job::PlanTexts(bool is_tick, uint64_t huge_faults, GuardedReads& reads) {
+void Job::PlanTexts(bool is_tick, HugeFaults huge_faults, GuardedReads& reads) {
   processes_.Absorb(sample_uptime_, is_tick,
-                    Excess(huge_faults, std::exchange(huge_faults_, huge_faults)));
+                    Excess(huge_faults.after, std::exchange(huge_faults_, huge_faults.before)));
   processes_.WatchTopProcesses(events_, [this] { top_process_exited_ = true; });
   if (!identity_.complete()) identity_.Plan(groups_, processes_, reads);
   processes_.PlanViewing(sampled_, sample_uptime_, reads);
+  // Untracked processes get no advice.
+  if (layout_.scheduler() == kUntracked) return;
+  need_evidence_.Plan(processes_.all(), memory_now_ ? memory_now_->levels.lazy_free_bytes : 0,
+                      sample_uptime_, reads);
+  runtimes_.Plan(processes_.all(), reads);
 }
 
 void Job::FinishSample(bool is_tick) {
@@ -209,7 +217,11 @@ void Job::FinishSample(bool is_tick) {
   UpdateSteps();
   if (processes_.lost_exits()) AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
   NoteInterval();
-  tally_.AddProcesses(processes_.TakeTotals(sample_uptime_), totals_uptime_);
+  ProcessTotals totals = processes_.TakeTotals(sample_uptime_);
+  totals.needs = need_evidence_.Absorb(processes_.all(), totals.io.value_or(ProcIo()).read_bytes,
+                                       sample_uptime_);
+  tally_.AddProcesses(std::move(totals), totals_uptime_);
+  runtimes_.Absorb(processes_.all(), header_);
   tally_.UpdateRates(totals_uptime_, is_tick, /*has_new_io=*/true);
   processes_.incidents().Describe(tally_.usage().oom_kills(), WallTimeAt(sample_uptime_), header_);
   if (sample_uptime_ >= survey_uptime_) TakeSurvey();
@@ -347,6 +359,8 @@ SharedPart Job::Record() {
       most && part.usage().memory_peak_upper_bytes() > *most) {
     part.mutable_usage()->set_memory_peak_upper_bytes(
         std::max(*most, part.usage().memory_peak_bytes()));
+    part.mutable_usage()->set_memory_need_bytes(
+        std::min(part.usage().memory_need_bytes(), *most + part.usage().swap_peak_bytes()));
   }
   part.mutable_provenance()->MergeFrom(tally_.sources());
   if (tally_.timeline().series_size() > 0) *part.mutable_timeline() = tally_.timeline();

@@ -13,7 +13,9 @@
 #include "daemon/ledger/tally.h"
 #include "daemon/sampling/job_identity.h"
 #include "daemon/sampling/job_scope.h"
+#include "daemon/sampling/need_evidence.h"
 #include "daemon/sampling/process_set.h"
+#include "daemon/sampling/runtime_finder.h"
 #include "daemon/sampling/sample_schedule.h"
 #include "model/untracked.h"
 
@@ -33,6 +35,12 @@ struct JobServices {
   Events& events;
   WorkerPool& surveys;
   ExitRouter* exits = nullptr;  // Null without exit records.
+};
+
+// The node's count of huge page faults on either side of a reading of the processes' counters.
+struct HugeFaults {
+  uint64_t before = 0;
+  uint64_t after = 0;
 };
 
 // One stay of one job, from its appearance to its closed part. For the sampling thread.
@@ -74,7 +82,7 @@ class Job {
   void PlanCounters(Instant now, GuardedReads& reads);
   void TakeCounters(Instant now);
   void ClaimProcesses() { processes_.ClaimProcesses(); }
-  void PlanTexts(bool is_tick, uint64_t huge_faults, GuardedReads& reads);
+  void PlanTexts(bool is_tick, HugeFaults huge_faults, GuardedReads& reads);
   void FinishSample(bool is_tick);
 
   // Ends a job whose scope cannot tell, after a last sample.
@@ -118,6 +126,8 @@ class Job {
   const std::shared_ptr<JobScope> scope_;
   JobIdentity identity_;
   ProcessSet processes_;
+  NeedEvidence need_evidence_;
+  RuntimeFinder runtimes_;
   Tally tally_;
   EquipmentAccount equipment_;
   SampleSchedule schedule_;
@@ -128,7 +138,7 @@ class Job {
 
   std::vector<ProcessGroup> groups_;
   std::vector<uint32_t> cpus_;
-  uint64_t huge_faults_;  // The node's, at the last sample.
+  uint64_t huge_faults_;  // The node's, just before the last sample.
   bool start_is_known_;
   bool has_charged_peak_ = false;
   std::optional<CgroupMemory> memory_now_;

@@ -121,6 +121,9 @@ void ProcessAccounts::CountDeparture(const TrackedProcess& process) {
   ended_.AddProcess(process.stat->name, process.own.cpu_seconds, process.peak_bytes);
   ++ended_count_;
   if (process.exited) return;
+  constexpr double kBriefCpuSeconds = 0.5;
+  if (process.own.cpu_seconds < kBriefCpuSeconds && process.peak_bytes > 0)
+    brief_.Add(process.peak_bytes);
   const uint64_t used = process.footprint.used_bytes;
   evidence_.swings.push_back({.before_bytes = used, .possible_bytes = used});
   if (used >= evidence_.largest_unrecorded.used_bytes) {
@@ -173,6 +176,8 @@ ProcessTotals ProcessAccounts::TakeTotals(TrackedProcesses& live) {
                        .waited_faults = waited_faults_,
                        .largest_high_water_bytes = largest_high_water_bytes_,
                        .evidence = std::exchange(evidence_, {})};
+  brief_.EndSample();
+  totals.brief_processes_bytes = brief_.MostBytes();
   if (cpu_known_) totals.cpu_seconds = work_.cpu_seconds;
   if (io_known_) totals.io = work_.io;
   uint64_t largest_live = 0;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "daemon/ledger/tally.h"
+#include "daemon/sampling/brief_processes.h"
 #include "daemon/sampling/heirs.h"
 #include "daemon/sampling/tracked_process.h"
 #include "jobtop/store/checkpoint.pb.h"
@@ -69,6 +70,7 @@ class ProcessAccounts {
   uint64_t largest_high_water_bytes_ = 0;
   uint64_t largest_virtual_bytes_ = 0;  // Of one process, since the last sample.
   std::vector<Bequest> unplaced_;
+  BriefProcesses brief_;
   ProcessEvidence evidence_;
 };
 

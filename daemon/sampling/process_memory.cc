@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "collectors/node/shared_memory.h"
 #include "common/clock.h"
 #include "common/units.h"
 
@@ -85,12 +86,28 @@ void ProcessMemory::Survey::Perform(const ProcFs& proc) {
 }
 
 // /proc does not show whose a tmpfs file is. The job's are among those that the node has gained,
-// and fallocate makes them with no write or fault to show for it.
-uint64_t ProcessMemory::TmpfsAllowed() {
+// and fallocate makes them with no write or fault to show for it. Those of other users are left
+// out where they can be seen, in /dev/shm.
+uint64_t ProcessMemory::TmpfsAllowed(const TrackedProcesses& processes) {
+  constexpr uint64_t kNotableBytes = 4 * kMiB;
   const std::optional<uint64_t> node_bytes = proc_->ReadTmpfsBytes();
   if (!node_bytes) return 0;
   least_node_tmpfs_bytes_ = std::min(least_node_tmpfs_bytes_.value_or(UINT64_MAX), *node_bytes);
-  return *node_bytes - *least_node_tmpfs_bytes_;
+  const uint64_t gained = *node_bytes - *least_node_tmpfs_bytes_;
+  for (const auto& [pid, process] : processes) {
+    if (process.status && !process.helper) owners_.insert(process.status->real_uid);
+  }
+  // A file that is being deleted has lost its name before its pages, so only a gain is searched.
+  const uint64_t rise = Excess(gained, gained_tmpfs_bytes_);
+  if (rise < kNotableBytes || owners_.empty() || !proc_->root().is_live()) {
+    gained_tmpfs_bytes_ = std::min(gained_tmpfs_bytes_, gained);
+    tmpfs_allowed_ = std::min(tmpfs_allowed_, gained);
+    return std::min(tmpfs_allowed_ + rise, gained);
+  }
+  gained_tmpfs_bytes_ = gained;
+  return tmpfs_allowed_ =
+             std::min(tmpfs_allowed_ + rise,
+                      Excess(gained, OthersNewFileBytes("/dev/shm", owners_, start_time_)));
 }
 
 void ProcessMemory::NarrowBySurvey(const TrackedProcesses& processes, uint64_t unmapped_bytes,
@@ -130,7 +147,7 @@ void ProcessMemory::StartSurvey(const TrackedProcesses& processes, double uptime
 
 std::optional<ProcessLevels> ProcessMemory::Measure(const TrackedProcesses& processes,
                                                     const ProcessTotals& totals, double uptime) {
-  const uint64_t tmpfs_allowed = TmpfsAllowed();
+  const uint64_t tmpfs_allowed = TmpfsAllowed(processes);
   huge_faults_ += totals.evidence.huge_faults;
   const uint64_t faults_before = std::exchange(faults_, totals.seen_faults + totals.waited_faults);
   const StatusSums sums = SumStatus(processes);

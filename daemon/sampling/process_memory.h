@@ -7,8 +7,10 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "collectors/procfs/proc_fs.h"
+#include "common/clock.h"
 #include "common/worker_pool.h"
 #include "daemon/ledger/tally.h"
 #include "daemon/sampling/tracked_process.h"
@@ -44,14 +46,18 @@ class ProcessMemory {
     std::atomic<bool> done = false;
   };
 
-  uint64_t TmpfsAllowed();
+  uint64_t TmpfsAllowed(const TrackedProcesses& processes);
   void NarrowBySurvey(const TrackedProcesses& processes, uint64_t unmapped_bytes,
                       ProcessLevels& levels) const;
   void StartSurvey(const TrackedProcesses& processes, double uptime);
 
   const std::shared_ptr<const ProcFs> proc_;
   WorkerPool& pool_;
+  const double start_time_ = Instant::Now().wall;
+  std::set<uid_t> owners_;
   std::optional<uint64_t> least_node_tmpfs_bytes_;
+  uint64_t gained_tmpfs_bytes_ = 0;  // By the node, when tmpfs_allowed_ was worked out.
+  uint64_t tmpfs_allowed_ = 0;
   uint64_t huge_faults_ = 0;
   uint64_t faults_ = 0;
   std::optional<ProcessLevels> last_;

@@ -168,6 +168,7 @@ void Sampler::Sample(std::vector<Job*> jobs, bool is_tick) {
     const Timed timed({"collect_processes", "ReadClocks"});
     for (Job* job : jobs) job->PlanCounters(clock_(), counter_reads_);
   }
+  HugeFaults huge_faults{.before = node_.proc->ReadHugeFaults()};
   counter_reads_.Run();
   for (Job* job : jobs) job->TakeCounters(clock_());
   if (exits_ != nullptr) {
@@ -175,7 +176,7 @@ void Sampler::Sample(std::vector<Job*> jobs, bool is_tick) {
     for (Job* job : jobs) job->ClaimProcesses();
     exits_->Replay();
   }
-  const uint64_t huge_faults = node_.proc->ReadHugeFaults();
+  huge_faults.after = node_.proc->ReadHugeFaults();
   for (Job* job : jobs) job->PlanTexts(is_tick, huge_faults, text_reads_);
   text_reads_.Run();
   for (Job* job : jobs) job->FinishSample(is_tick);

@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "model/advice/grade.h"
+#include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
 #include "model/untracked.h"
 
@@ -58,11 +59,15 @@ v1::Assessment Assess(const v1::Run& run, const Config& config) {
   v1::Assessment assessment;
   assessment.set_help_url(evidence.settings.help_url);
   std::string bad_practice;
+  bool explained_java = false;
   for (const auto& [id, finding] : findings) {
     v1::Advice& advice = *assessment.add_advice();
     advice.set_id(id);
     advice.set_text(finding.shrinks ? WithCondition(run.facts().state(), finding.text)
                                     : finding.text);
+    // Several pieces of advice can need the line for Java, and the first explains it.
+    if (!explained_java) advice.mutable_text()->append(JavaHeapSentence(finding.change));
+    explained_java = explained_java || finding.change.has_java_heap_bytes();
     *advice.mutable_change() = finding.change;
     if (bad_practice.empty()) bad_practice = finding.bad_practice;
   }

@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "common/units.h"
 #include "common/whole_number.h"
+#include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
 #include "model/equipment.h"
 #include "model/timeline.h"
@@ -223,6 +224,7 @@ std::span<const BehaviourRule> BehaviourRules() {
                                     {"io-bound", IoBound},
                                     {"many-short-processes", ManyShortProcesses},
                                     {"idle-tail", IdleTail},
+                                    {"java-heap", LargeJavaHeap},
                                     {"idle-session", IdleSession}});
   return kRules;
 }

@@ -4,6 +4,7 @@
 
 #include "common/host_list.h"
 #include "common/units.h"
+#include "model/advice/memory_amount.h"
 #include "model/efficiency.h"
 #include "model/equipment.h"
 #include "model/untracked.h"
@@ -35,11 +36,18 @@ NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& 
   use.peak_bytes = static_cast<double>(
       std::max(node.usage().memory_peak_bytes(), node.usage().memory_peak_upper_bytes()));
   use.sure_peak_bytes = static_cast<double>(node.usage().memory_peak_bytes());
+  const v1::Usage& usage = node.usage();
+  use.need_bytes = usage.has_memory_need_bytes() ? static_cast<double>(usage.memory_need_bytes())
+                                                 : use.peak_bytes;
   if (facts.request().memory_is_virtual()) {
     use.sure_peak_bytes =
         std::max(use.sure_peak_bytes, static_cast<double>(node.usage().virtual_peak_bytes()));
     use.peak_bytes = std::max(use.peak_bytes, use.sure_peak_bytes);
+    use.need_bytes = std::max(use.need_bytes, use.peak_bytes);
   }
+  const MemoryAmount amount = AmountFor(run, node, use.need_bytes);
+  use.amount_bytes = amount.bytes;
+  use.java_heap_bytes = amount.java_heap_bytes;
   use.untracked_cpus = AllUntrackedSeconds(node.untracked()) / run.wall_seconds();
   return use;
 }
@@ -65,6 +73,8 @@ std::vector<NodeUse> UsesOfRecord(const v1::Run& run) {
   // One node may have had it all.
   use.peak_bytes =
       peak > 0 ? std::min(peak, std::max(use.memory_bytes, use.sure_peak_bytes)) : use.memory_bytes;
+  use.need_bytes = use.peak_bytes;
+  use.amount_bytes = kMargin * use.need_bytes;
   std::vector<NodeUse> uses(std::min<size_t>(count, kMaxHosts), use);
   return uses;
 }
@@ -74,6 +84,16 @@ std::vector<NodeUse> UsesOfRecord(const v1::Run& run) {
 bool NodeUse::is_idle() const {
   return busy_cpus + untracked_cpus < 0.02 && !HasWorkingGpu(node->equipment()) &&
          peak_bytes < std::max<double>(64 * kMiB, 0.02 * memory_bytes);
+}
+
+// The peaks need not have come together, which the need allows for.
+double NodeUse::unreclaimable_bytes() const {
+  const v1::Usage& usage = node->usage();
+  const auto held_fast =
+      static_cast<double>(usage.kernel_peak_bytes() + usage.locked_file_peak_bytes());
+  return std::max(sure_peak_bytes,
+                  std::min(sure_peak_bytes + held_fast,
+                           need_bytes - static_cast<double>(usage.reused_file_peak_bytes())));
 }
 
 Evidence::Evidence(const v1::Run& of, const Config::Advice& site)

@@ -26,10 +26,16 @@ struct NodeUse {
   double busy_cpus = 0;          // The mean.
   double peak_bytes = 0;         // The most that it can have used.
   double sure_peak_bytes = 0;    // The least. Both are virtual where the limit is.
+  double need_bytes = 0;         // The smallest limit under which it would have run as well.
+  double amount_bytes = 0;       // These two are MemoryAmount's.
+  double java_heap_bytes = 0;
   double untracked_cpus = 0;
 
   double busy_cores() const { return std::min(busy_cpus, cores); }
   bool is_idle() const;
+
+  // The least that the kernel could not have taken from it at its fullest.
+  double unreclaimable_bytes() const;
 };
 
 // It points into the run and the settings.

@@ -49,7 +49,8 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
     return use.node_memory_bytes > 0 ? bytes / use.node_memory_bytes : 0;
   };
   const double used_cores = use.busy_cores() / use.node_cores;
-  const double used_memory = of_memory(kMargin * SustainedMemory(use, evidence.wall_seconds));
+  const double used_memory = of_memory(kMargin * (SustainedMemory(use, evidence.wall_seconds) +
+                                                  std::max(use.need_bytes - use.peak_bytes, 0.0)));
   const double held_cores = evidence.has_whole_nodes() ? 1 : use.cores / use.node_cores;
   // A record may not say what memory was used.
   const bool is_judged = !evidence.run.from_accounting() || use.sure_peak_bytes > 0;

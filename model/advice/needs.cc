@@ -81,9 +81,11 @@ class Planner {
   Needs Plan() {
     needs_.ask = needs_.held = HeldBy(evidence_);
     // A job that still runs may yet need all its memory.
-    const double used = kMargin * evidence_.Max(&NodeUse::peak_bytes);
+    const double used = evidence_.Max(&NodeUse::amount_bytes);
     needs_.least_memory_bytes = may_shrink_ && sees_all_ ? Capped(used, needs_.held.memory_bytes)
                                                          : needs_.held.memory_bytes;
+    if (needs_.least_memory_bytes < needs_.held.memory_bytes)
+      needs_.ask.java_heap_bytes = evidence_.Max(&NodeUse::java_heap_bytes);
     const bool goes_well =
         is_sound_ && evidence_.is_running() && evidence_.run.usage().oom_kills() == 0;
     if ((may_shrink_ || goes_well) && evidence_.shares_known && sees_all_) {
@@ -173,7 +175,7 @@ class Planner {
           ExtraSeconds(evidence_.run.timeline(), evidence_.run.usage().cpu_seconds(),
                        evidence_.wall_seconds, nodes * cores);
       const double memory =
-          kMargin * evidence_.Max(&NodeUse::peak_bytes) * DivideUp(needs_.ask.nodes, nodes);
+          evidence_.Max(&NodeUse::amount_bytes) * DivideUp(needs_.ask.nodes, nodes);
       if (extra > AllowedExtraSeconds() || memory > most_memory ||
           tasks > nodes * needs_.held.cpus_per_node)
         continue;
@@ -187,7 +189,7 @@ class Planner {
 
   void PlanMemory() {
     const double held = needs_.held.memory_bytes;
-    const double peak = evidence_.Max(&NodeUse::peak_bytes);
+    const double peak = evidence_.Max(&NodeUse::need_bytes);
     const auto ask_for = [this](double bytes) {
       needs_.ask.memory_bytes =
           std::min(RoundMemory(bytes), MostMemory(limits_, needs_.ask.cpus_per_node));
@@ -196,7 +198,7 @@ class Planner {
                             evidence_.facts.state() == v1::JOB_STATE_OUT_OF_MEMORY;
     const bool came_close =
         is_sound_ && std::ranges::any_of(evidence_.nodes, [](const NodeUse& use) {
-          return use.sure_peak_bytes >= kNearMemoryLimit * use.memory_bytes;
+          return use.unreclaimable_bytes() >= kNearMemoryLimit * use.memory_bytes;
         });
     if (held <= 0) return;
     if (needs_.least_memory_bytes > held) return ask_for(needs_.least_memory_bytes);
@@ -210,7 +212,7 @@ class Planner {
     const bool is_too_much =
         may_shrink_ && evidence_.Allows("less-memory") && !needs_.ask.whole_nodes &&
         held > evidence_.DefaultMemory(needs_.held.cpus_per_node) &&
-        peak < evidence_.settings.memory_efficiency * held &&
+        evidence_.Max(&NodeUse::need_bytes) < evidence_.settings.memory_efficiency * held &&
         held - least >= static_cast<double>(evidence_.settings.min_memory_saving_bytes);
     // With its CPUs, a job may lose memory that it did not ask for by the node.
     const bool follows_cpus = needs_.ask.cpus_per_node < needs_.held.cpus_per_node &&
@@ -276,11 +278,15 @@ void AddShape(const Evidence& evidence, const Needs& needs, v1::Change& change) 
        kept_bytes > MostMemory(evidence.facts.limits(), ask.cpus_per_node))) {
     AddMemory(evidence, needs, change);
   }
+  if (kept_bytes < held.memory_bytes && ask.java_heap_bytes > 0)
+    change.set_java_heap_bytes(WholeNumber(ask.java_heap_bytes));
 }
 
 void AddMemory(const Evidence& evidence, const Needs& needs, v1::Change& change) {
   const double bytes =
       Capped(needs.ask.memory_bytes, MostMemory(evidence.facts.limits(), needs.ask.cpus_per_node));
+  if (bytes < needs.held.memory_bytes && needs.ask.java_heap_bytes > 0)
+    change.set_java_heap_bytes(WholeNumber(needs.ask.java_heap_bytes));
   if (evidence.facts.request().memory_form() != v1::MEMORY_FORM_PER_CPU) {
     return change.set_memory_per_node_bytes(WholeNumber(bytes));
   }
@@ -289,8 +295,7 @@ void AddMemory(const Evidence& evidence, const Needs& needs, v1::Change& change)
   double each = bytes / cpus;
   for (const NodeUse& use : evidence.nodes) {
     const bool grows = bytes > needs.held.memory_bytes;
-    each =
-        std::max(each, (grows ? 0 : Capped(kMargin * use.peak_bytes, use.memory_bytes)) / use.cpus);
+    each = std::max(each, (grows ? 0 : Capped(use.amount_bytes, use.memory_bytes)) / use.cpus);
   }
   const double most = std::floor(MostMemory(evidence.facts.limits(), cpus) / cpus / kMiB) * kMiB;
   change.set_memory_per_cpu_bytes(

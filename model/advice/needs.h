@@ -15,6 +15,7 @@ struct Ask {
   bool whole_nodes = false;
   double memory_bytes = 0;  // On each node.
   double seconds = 0;
+  double java_heap_bytes = 0;  // What Java must be told, if the job gets less memory than it had.
 
   bool HasShapeOf(const Ask& other) const {
     return nodes == other.nodes && cpus_per_node == other.cpus_per_node &&

@@ -13,6 +13,7 @@ void Cover(const Ask& other, Ask& ask) {
   ask.cpus_per_node = std::max(ask.cpus_per_node, other.cpus_per_node);
   ask.whole_nodes |= other.whole_nodes;
   ask.memory_bytes = std::max(ask.memory_bytes, other.memory_bytes);
+  ask.java_heap_bytes = std::max(ask.java_heap_bytes, other.java_heap_bytes);
   ask.seconds = std::max(ask.seconds, other.seconds);
 }
 

@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "common/host_list.h"
 #include "common/units.h"
+#include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
 
 namespace jobtop {
@@ -61,7 +62,7 @@ MaybeFinding FewerCpus(const Evidence& evidence, const Needs& needs) {
 MaybeFinding LessMemory(const Evidence& evidence, const Needs& needs) {
   const Ask& held = needs.held;
   const double saved = held.memory_bytes - needs.ask.memory_bytes;
-  const double peak = evidence.Max(&NodeUse::peak_bytes);
+  const double peak = evidence.Max(&NodeUse::need_bytes);
   if (saved < static_cast<double>(evidence.settings.min_memory_saving_bytes) ||
       !evidence.ended_well() || peak >= evidence.settings.memory_efficiency * held.memory_bytes ||
       held.memory_bytes <= evidence.DefaultMemory(held.cpus_per_node)) {
@@ -74,8 +75,7 @@ MaybeFinding LessMemory(const Evidence& evidence, const Needs& needs) {
       .text = absl::StrCat(
           "ask for ", FormatSize(needs.ask.memory_bytes),
           evidence.facts.request().memory_is_virtual() ? " of virtual memory" : " of memory",
-          OnEachNode(needs.ask), ": ", held.nodes > 1 ? "the fullest node" : "it", " used at most ",
-          FormatSize(peak), " of ", FormatSize(held.memory_bytes), "."),
+          OnEachNode(needs.ask), ": ", ReasonForAmount(evidence, needs)),
       .saving = saved / evidence.Max(&NodeUse::node_memory_bytes) / held_share,
       .shrinks = true};
   AddMemory(evidence, needs, finding.change);
@@ -117,7 +117,7 @@ MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
   const bool was_killed =
       evidence.run.usage().oom_kills() > 0 || evidence.facts.state() == v1::JOB_STATE_OUT_OF_MEMORY;
   const bool grows = needs.ask.memory_bytes > held.memory_bytes;
-  const double peak = evidence.Max(&NodeUse::peak_bytes);
+  const double peak = evidence.Max(&NodeUse::need_bytes);
   if (!was_killed &&
       (!grows || needs.ask.nodes + needs.idle_nodes < held.nodes || peak < 0.9 * held.memory_bytes))
     return std::nullopt;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import tempfile
 
 import pytest
@@ -14,7 +15,7 @@ from accuracy.checks import (
 )
 from accuracy.measure import under_jobtop_run
 from accuracy.workloads import CPU, MEMORY, NESTED_IO, WITH_LIMITS, Workload
-from support.programs import MIB, as_ordinary_user, run
+from support.programs import MIB, as_ordinary_user, as_user, run, start
 
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root gets exit records")
 AS_USER_AND_ROOT = pytest.mark.parametrize(
@@ -73,3 +74,34 @@ def test_tmpfs_that_was_only_allocated_is_in_the_range(programs):
         command = [programs.jobtop, "run", "--format", "json", "fallocate", "-l", "300M", file.name]
         summary = json.loads(run(command).err)
     assert_range_holds(summary, {"memory_bytes": 300 * MIB})
+
+
+def summary_of_script(programs, script):
+    command = [*as_ordinary_user(), programs.jobtop, "run", "--format", "json", "sh", "-c", script]
+    return json.loads(run(command).err)
+
+
+def test_writes_that_go_nowhere_are_no_memory(programs):
+    summary = summary_of_script(programs, "yes | head -c 2G >/dev/null; timeout 1 yes >/dev/null")
+    assert summary["write_bytes"] > 2000 * MIB
+    assert summary["memory_peak_upper_bytes"] < 20 * MIB
+
+
+def test_children_that_run_in_turn_are_not_added_up(programs):
+    child = "dd if=/dev/zero of=/dev/null bs=10M count=1 status=none"
+    summary = summary_of_script(programs, f"for i in $(seq 600); do {child}; done")
+    assert 10 * MIB <= summary["memory_peak_upper_bytes"] < 50 * MIB
+    assert summary["memory_need_bytes"] < 60 * MIB
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="it needs two users")
+def test_tmpfs_file_of_another_user_is_not_the_jobs(programs):
+    command = [*as_user(65534), programs.jobtop, "run", "--format", "json", "cat"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with start(command, **pipes) as job, tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        print("hello", file=job.stdin, flush=True)
+        assert job.stdout.readline() == "hello\n"
+        file.write(bytes(300 * MIB))
+        file.flush()
+        summary = json.loads(job.communicate()[1])
+    assert summary["memory_peak_upper_bytes"] < 20 * MIB

@@ -116,10 +116,19 @@ TEST_F(MemoryPeakTest, MarkThatTheChargeRulesOutProvesNothing) {
   EXPECT_EQ(Settle(), MebibyteRange(100, 200));
 }
 
-TEST_F(MemoryPeakTest, WritesThatNobodyReadMayHaveFilledTmpfs) {
+TEST_F(MemoryPeakTest, WritesThatNobodyReadMayHaveFilledTmpfsBelowAnEarlierPeak) {
+  Look(0, 500, 500);
+  Look(0, 0, 500);
+  Settle();
   evidence_.io = {.read_bytes = 50 * kMiB, .write_bytes = 150 * kMiB};
-  Look(0, 0, std::nullopt);
+  Look(0, 0, 500);
   EXPECT_EQ(Settle(), MebibyteRange(0, 100));
+}
+
+TEST_F(MemoryPeakTest, WritesAloneAreNoSignOfTmpfs) {
+  evidence_.io = {.write_bytes = 1500 * kMiB};
+  Look(0, 0, std::nullopt);
+  EXPECT_EQ(Settle(), MebibyteRange(0, 0));
 }
 
 TEST_F(MemoryPeakTest, StaleLookDoesNotExplainAwayTheTopOfASpike) {

@@ -4,9 +4,11 @@ import json
 import re
 import shutil
 import signal
+import tempfile
 
 import pytest
 
+from lab.site import USERS
 from lab.summaries import finish, flowing
 from support.programs import run, wait_for
 
@@ -236,3 +238,22 @@ def test_page_in_chromium(lab, tmp_path):
     dom = run([shutil.which("chromium"), *options, "--dump-dom", page.as_uri()]).out
     assert "(&lt;script&gt;document.write(6*7)" in dom and "<script" not in dom
     assert dom.count("<figure>") == 6 and 'aria-label="Grade ' in dom
+
+
+def test_job_that_ends_at_its_memory_limit_is_not_pushed_over_it(lab):
+    # The file stays, and takes all but a MiB of the limit.
+    script = """top=/sys/fs/cgroup; cgroup=$(sed -n 's/.*:memory://p' /proc/self/cgroup)
+        usage=$top/memory${cgroup%/step_batch*}/memory.usage_in_bytes
+        [ -n "$cgroup" ] ||
+            usage=$top$(sed 's,^0::,,; s,/step_batch.*,,' /proc/self/cgroup)/memory.current
+        for _ in 1 2 3; do
+            size=$((size + (99 << 20) - $(cat "$usage")))
+            fallocate --length $size "$FILE"
+        done"""
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        shutil.chown(file.name, USERS["user1"])
+        job = lab.submit(f"FILE={file.name}; {script}", "--mem=100M")
+        lab.await_idle()
+    assert lab.slurm("squeue", "-h", "--states=all", "--format=%T", "--jobs", job) == "COMPLETED"
+    assert "no room to print its summary" in lab.output_of(job)
+    assert lab.json("summary", job)["memory_peak_bytes"] > 90 << 20

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_join.h"
+#include "common/rule_ids.h"
 #include "model/advice/assess.h"
 #include "model/advice/recommend.h"
 #include "model/advice/rules.h"

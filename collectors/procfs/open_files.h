@@ -1,0 +1,29 @@
+// The files on disk that a process has open for reading.
+#pragma once
+
+#include <sys/types.h>
+
+#include <compare>
+#include <cstdint>
+#include <map>
+
+#include "collectors/procfs/proc_fs.h"
+
+namespace jobtop {
+
+struct FileId {
+  dev_t device = 0;
+  ino_t inode = 0;
+
+  auto operator<=>(const FileId&) const = default;
+};
+
+// Whether a device's files are kept in memory, as those of tmpfs are. It saves asking a file server
+// more than once.
+using MemoryDevices = std::map<dev_t, bool>;
+
+// Gives the size of each regular file among the process's first 256 descriptors, without those that
+// are kept in memory. It neither opens a file nor learns its name. A dead file server can stall it.
+std::map<FileId, uint64_t> ReadOpenFiles(const ProcFs& proc, pid_t pid, MemoryDevices& devices);
+
+}  // namespace jobtop

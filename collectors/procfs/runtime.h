@@ -1,0 +1,35 @@
+// Which language runtime a process holds, and what its user said about the runtime's heap.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "collectors/procfs/proc_fs.h"
+
+namespace jobtop {
+
+struct HeapOptions {
+  std::optional<uint64_t> limit_bytes;
+  std::optional<uint64_t> initial_bytes;
+};
+
+struct ProcessRuntime {
+  std::string name;  // As in v1::Runtime.
+  HeapOptions heap;
+};
+
+// The runtime whose library is among these lines of /proc/PID/maps, or "".
+std::string RuntimeInMaps(absl::string_view maps);
+
+// -Xmx and -Xms, from the texts of a JVM's cmdline and environ. Options in files are not seen.
+HeapOptions ParseJavaHeap(absl::string_view arguments, absl::string_view environment);
+
+// Empty for a process with no such runtime. It waits for the process's memory map, which a dead
+// file server can lock for ever.
+std::optional<ProcessRuntime> ReadRuntime(const ProcFs& proc, pid_t pid);
+
+}  // namespace jobtop

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <array>
+
+#include "absl/strings/string_view.h"
+
+namespace jobtop {
+
+// The ids of the rules of advice, which a site can turn off.
+inline constexpr auto kRuleIds = std::to_array<absl::string_view>(
+    {"bad-pinning", "fewer-cpus", "fewer-gpus",     "huge-io",
+     "idle-gpu",    "idle-nodes", "idle-session",   "idle-tail",
+     "imbalance",   "io-bound",   "java-heap",      "less-memory",
+     "longer-time", "low-gpu",    "many-opens",     "many-short-processes",
+     "more-memory", "one-target", "oversubscribed", "shorter-time",
+     "small-io",    "stalled",    "starved-gpu",    "untracked-ranks"});
+
+}  // namespace jobtop

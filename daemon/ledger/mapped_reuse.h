@@ -1,0 +1,49 @@
+// Tells mapped files that a job keeps going back to from those that it streams through.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace jobtop {
+
+// The kernel does not say which mapped pages a process has touched again, unless it is asked to
+// forget which it has touched, and that could cost the job its cache. So this goes by growth. A job
+// that streams brings in new pages in step with its CPU time. One that goes back brings in ever
+// fewer.
+class MappedReuse {
+ public:
+  struct Sample {
+    uint64_t mapped_bytes = 0;
+    double cpu_seconds = 0;      // So far.
+    uint64_t fetched_bytes = 0;  // From storage other than through read calls, so far.
+  };
+
+  // Takes each sample in turn, and gives the share of its mapped bytes that the job needs.
+  uint64_t Add(const Sample& sample);
+
+  // Carries on with a job that was known to need this much.
+  void Restore(uint64_t reused_bytes) { reused_bytes_ = reused_bytes; }
+
+ private:
+  struct Point {
+    double cpu_seconds = 0;
+    uint64_t new_bytes = 0;
+  };
+
+  // A time in which more is mapped than the job is known to go back to.
+  struct Growth {
+    Sample start;
+    uint64_t most_bytes = 0;
+    Point latest;               // Since the start.
+    std::optional<Point> mark;  // The next verdict comes at twice its CPU time.
+  };
+
+  uint64_t KnownBytes() const;
+  static Point Extend(const Sample& sample, Growth& growth);
+
+  std::optional<Sample> last_;
+  std::optional<Growth> growth_;
+  uint64_t reused_bytes_ = 0;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,63 @@
+#include "model/advice/memory_amount.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/units.h"
+#include "model/advice/evidence.h"
+#include "model/runtimes.h"
+
+namespace jobtop {
+namespace {
+
+// Node.js and .NET let their heap grow to a share of the limit, which is never under a quarter.
+constexpr double kLimitsOfHeap = 4;
+
+// A JVM's code, class data, thread stacks and the collector's own tables are outside its heap.
+double JvmBytesWith(double heap_bytes) { return 1.05 * heap_bytes + 64 * kMiB; }
+
+// A JVM that ended between two samples, or that an older daemon measured, has only its name.
+Runtimes RuntimesOn(const v1::Run& run, const v1::RunNode& node) {
+  Runtimes runtimes = node.runtimes();
+  const auto is_java = [](const v1::Runtime& runtime) { return runtime.name() == "Java"; };
+  if (std::any_of(runtimes.begin(), runtimes.end(), is_java)) return runtimes;
+  for (const v1::Command& command : run.commands()) {
+    if (command.name() != "java") continue;
+    v1::Runtime& java = *runtimes.Add();
+    java.set_name("Java");
+    java.set_count(1);
+    java.set_memory_peak_bytes(command.has_memory_peak_bytes() ? command.memory_peak_bytes()
+                                                               : node.usage().memory_peak_bytes());
+  }
+  return runtimes;
+}
+
+}  // namespace
+
+// With little memory or one CPU, a JVM takes its serial collector, which keeps long-lived objects
+// in two thirds of the heap.
+double JavaHeapFor(const v1::Runtime& runtime) {
+  constexpr double kStepBytes = 50 * kMiB;
+  const double bytes = std::max({1.5 * static_cast<double>(runtime.memory_peak_bytes()),
+                                 static_cast<double>(runtime.initial_heap_bytes()), 1.0});
+  return std::ceil(bytes / kStepBytes) * kStepBytes;
+}
+
+MemoryAmount AmountFor(const v1::Run& run, const v1::RunNode& node, double need_bytes) {
+  MemoryAmount amount{.bytes = kMargin * need_bytes};
+  double with_full_heaps = need_bytes;
+  for (const v1::Runtime& runtime : RuntimesOn(run, node)) {
+    const auto peak = static_cast<double>(runtime.memory_peak_bytes());
+    if (runtime.name() != "Java") {
+      amount.bytes = std::max(amount.bytes, kLimitsOfHeap * peak);
+      continue;
+    }
+    auto heap = static_cast<double>(runtime.heap_limit_bytes());
+    if (!runtime.has_heap_limit_bytes()) heap = amount.java_heap_bytes = JavaHeapFor(runtime);
+    with_full_heaps += runtime.count() * std::max(JvmBytesWith(heap) - peak, 0.0);
+  }
+  amount.bytes = std::max(amount.bytes, with_full_heaps);
+  return amount;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,88 @@
+#include "model/advice/memory_words.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/units.h"
+#include "common/whole_number.h"
+#include "model/advice/memory_amount.h"
+
+namespace jobtop {
+
+std::string NeedBeyondPeak(const v1::Usage& usage) {
+  const uint64_t peak = std::max(usage.memory_peak_bytes(), usage.memory_peak_upper_bytes());
+  const uint64_t beyond = Excess(usage.memory_need_bytes(), peak);
+  if (beyond < std::max(peak / 10, 50 * kMiB)) return "";
+  std::vector<std::pair<uint64_t, const char*>> parts = {
+      {usage.reused_file_peak_bytes(), " of files that it kept going back to"},
+      {usage.locked_file_peak_bytes(), " of files that it locked into memory"},
+      {usage.kernel_peak_bytes(), " of kernel memory, such as page tables and socket buffers"},
+      {usage.swap_peak_bytes(), " that was swapped out"},
+      {usage.huge_page_peak_bytes(), " of huge pages"}};
+  std::ranges::sort(parts, std::greater());
+  std::vector<std::string> words;
+  for (const auto& [bytes, what] : parts) {
+    if (bytes >= beyond / 5)
+      words.push_back(absl::StrCat(FormatSize(static_cast<double>(bytes)), what));
+  }
+  return absl::StrJoin(words, " and ");
+}
+
+std::string ReasonForAmount(const Evidence& evidence, const Needs& needs) {
+  const NodeUse& fullest = *std::ranges::max_element(evidence.nodes, {}, &NodeUse::amount_bytes);
+  const char* subject = needs.held.nodes > 1 ? "the fullest node" : "the job";
+  const std::string held = FormatSize(needs.held.memory_bytes);
+  if (const std::string beyond = NeedBeyondPeak(fullest.node->usage()); !beyond.empty()) {
+    return absl::StrCat(subject, " needed about ", FormatSize(fullest.need_bytes), " of its ", held,
+                        ".");
+  }
+  std::string text = absl::StrCat(subject, " used at most ", FormatSize(fullest.peak_bytes),
+                                  " of its ", held, ".");
+  if (evidence.run.from_accounting())
+    return text + " If it runs Java, set -Xmx too, since Java sizes its heap from the limit.";
+  for (const v1::Runtime& runtime : fullest.node->runtimes()) {
+    if (runtime.has_heap_limit_bytes() && fullest.amount_bytes > kMargin * fullest.need_bytes) {
+      absl::StrAppend(&text, " This leaves room for Java's heap to grow to its -Xmx of ",
+                      FormatSize(static_cast<double>(runtime.heap_limit_bytes())), ".");
+    } else if (runtime.name() != "Java" && fullest.amount_bytes > kMargin * fullest.need_bytes) {
+      absl::StrAppend(&text, " This leaves room for ", runtime.name(),
+                      ", which may use only a share of the limit.");
+    }
+  }
+  return text;
+}
+
+std::string JavaHeapSentence(const v1::Change& change) {
+  if (!change.has_java_heap_bytes()) return "";
+  return " Java takes only a quarter of the limit for its heap unless it is told otherwise, so put "
+         "the export line before the job's first command.";
+}
+
+MaybeFinding LargeJavaHeap(const Evidence& evidence) {
+  if (!evidence.ended_well()) return std::nullopt;
+  const v1::Runtime* largest = nullptr;
+  for (const NodeUse& use : evidence.nodes) {
+    for (const v1::Runtime& runtime : use.node->runtimes()) {
+      if (runtime.has_heap_limit_bytes() &&
+          (largest == nullptr || runtime.memory_peak_bytes() > largest->memory_peak_bytes()))
+        largest = &runtime;
+    }
+  }
+  if (largest == nullptr) return std::nullopt;
+  const auto ceiling = static_cast<double>(largest->heap_limit_bytes());
+  const double enough = JavaHeapFor(*largest);
+  const double held = evidence.Max(&NodeUse::memory_bytes);
+  if (held <= 0 || enough > ceiling / 2 ||
+      ceiling - enough < static_cast<double>(evidence.settings.min_memory_saving_bytes))
+    return std::nullopt;
+  return Finding{.text = absl::StrCat("Java was allowed a heap of ", FormatSize(ceiling),
+                                      ", and used at most ",
+                                      FormatSize(static_cast<double>(largest->memory_peak_bytes())),
+                                      ". Lower its option to -Xmx", WholeNumber(enough / kMiB),
+                                      "m. The next run's summary can then suggest less memory."),
+                 .saving = std::min((ceiling - enough) / held, 1.0) / 2};
+}
+
+}  // namespace jobtop
