@@ -1,19 +1,29 @@
 #include "gather/assess_report.h"
 
+#include <set>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/units.h"
 #include "model/advice/assess.h"
 #include "model/advice/recommend.h"
 #include "model/equipment.h"
+#include "model/job_kinds.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {
 
+const Scheduler* SchedulerOf(const Cluster& cluster, const v1::Facts& facts) {
+  for (const std::unique_ptr<Scheduler>& scheduler : cluster.known_schedulers()) {
+    if (scheduler->name() == facts.scheduler()) return scheduler.get();
+  }
+  return nullptr;
+}
+
 void AddDirectives(const Cluster& cluster, const v1::Facts& facts, const v1::Change& all,
                    v1::Advice& advice) {
-  for (const std::unique_ptr<Scheduler>& scheduler : cluster.known_schedulers()) {
-    if (scheduler->name() != facts.scheduler()) continue;
+  if (const Scheduler* scheduler = SchedulerOf(cluster, facts)) {
     for (std::string& line : scheduler->Directives(facts, advice.change(), all))
       advice.add_directives(std::move(line));
   }
@@ -37,29 +47,53 @@ void AssessRun(const Cluster& cluster, ShownRun& shown) {
     AddDirectives(cluster, shown.run.facts(), all, advice);
 }
 
+size_t CountKinds(const std::vector<const v1::Run*>& runs) {
+  std::set<JobKind> kinds;
+  for (const v1::Run* run : runs) kinds.insert(KindOf(run->facts(), OwnerName(run->facts())));
+  return kinds.size();
+}
+
+Recommendation RecommendFor(const Cluster& cluster, const JobReport& report,
+                            const std::vector<const v1::Run*>& runs, Selection selection) {
+  if (!report.missing_tasks.empty()) {
+    return NoRecommendation(report.missing_tasks +
+                            ". Unless it was cancelled before it started, such a task may have "
+                            "needed the most.");
+  }
+  if (const size_t kinds = selection == Selection::kByTime ? CountKinds(runs) : 1; kinds > 1) {
+    return NoRecommendation(absl::StrCat(
+        "these jobs are of ", kinds,
+        " kinds, with different names, folders or owners. Add '--by name' to get a request for "
+        "each kind."));
+  }
+  Recommendation recommendation = Recommend(
+      runs, {.some_wait = report.waiting > 0, .skip_early_failures = selection != Selection::kById},
+      cluster.config());
+  if (recommendation.form != nullptr) {
+    AddDirectives(cluster, *recommendation.form, recommendation.advice.change(),
+                  recommendation.advice);
+  }
+  return recommendation;
+}
+
 }  // namespace
 
-void AssessReport(const Cluster& cluster, JobReport& report, bool recommend) {
-  std::vector<const v1::Run*> alike;
+void AssessReport(const Cluster& cluster, JobReport& report, Selection selection) {
+  std::vector<const v1::Run*> runs;
+  size_t comparable = 0;
   for (ShownRun& shown : report.runs) {
     AssessRun(cluster, shown);
-    // The components of a heterogeneous job are meant to differ.
-    if (!absl::StrContains(shown.run.facts().display_id(), '+')) alike.push_back(&shown.run);
+    runs.push_back(&shown.run);
+    // The components of a heterogeneous job are meant to differ, so each keeps its own summary.
+    if (!absl::StrContains(shown.run.facts().display_id(), '+')) ++comparable;
   }
-  if (!report.missing_tasks.empty()) {
-    v1::Advice& advice = report.recommendation.emplace();
-    advice.set_id("fit-all");
-    advice.set_text(absl::StrCat(
-        "No request is suggested, since ", report.missing_tasks,
-        ". Unless it was cancelled before it started, such a task may have needed the most."));
-    return;
+  if (comparable < 2 && report.missing_tasks.empty() && selection != Selection::kByKind) return;
+  report.recommendation = RecommendFor(cluster, report, runs, selection);
+  report.failed_tasks = FindFailedTasks(runs);
+  for (FailedTasks& array : report.failed_tasks) {
+    if (const Scheduler* scheduler = SchedulerOf(cluster, *array.facts))
+      array.directives = scheduler->ArrayDirectives(*array.facts, array.tasks);
   }
-  if (alike.size() < (recommend ? 1 : 2)) return;
-  Recommendation recommendation = Recommend(alike, report.waiting > 0, cluster.config());
-  AddDirectives(cluster, *recommendation.form, recommendation.advice.change(),
-                recommendation.advice);
-  report.recommendation = std::move(recommendation.advice);
-  report.recommended = recommendation.ask;
 }
 
 }  // namespace jobtop

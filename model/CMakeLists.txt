@@ -4,6 +4,7 @@ jobtop_library(jobtop_model
     commands.cc efficiency.cc ending.cc equipment.cc facts_merge.cc inferred_run.cc job_ids.cc job_kinds.cc lustre.cc
     merge.cc node_answers.cc submissions.cc perflog.cc process_folds.cc process_query.cc
     process_selection.cc report_check.cc attempts.cc run_builder.cc run_totals.cc
+    advice/recommend_text.cc advice/run_standing.cc failed_tasks.cc task_ranges.cc
     timeline.cc trends.cc untracked.cc
     advice/memory_amount.cc advice/memory_words.cc runtimes.cc
   USES jobtop_collectors jobtop_proto)

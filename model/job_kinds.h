@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-
 #include <tuple>
 
 #include "jobtop/v1/run.pb.h"
@@ -12,12 +11,14 @@ namespace jobtop {
 struct JobKind {
   std::string name;
   std::string work_dir;  // Empty where a pipeline gives each job its own.
+  std::string user;
 
   bool operator<(const JobKind& other) const {
-    return std::tie(name, work_dir) < std::tie(other.name, other.work_dir);
+    return std::tie(name, work_dir, user) < std::tie(other.name, other.work_dir, other.user);
   }
 };
 
-JobKind KindOf(const v1::Facts& facts);
+// `user` names the job's owner, for whom the facts may have only a number.
+JobKind KindOf(const v1::Facts& facts, const std::string& user);
 
 }  // namespace jobtop

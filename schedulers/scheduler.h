@@ -94,6 +94,13 @@ class Scheduler {
   virtual std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                               const v1::Change& all) const = 0;
 
+  // The lines that submit just these tasks of the array, whose numbers ascend. Where one line
+  // cannot name them all, the script is submitted once with each line.
+  virtual std::vector<std::string> ArrayDirectives(const v1::Facts& /*facts*/,
+                                                   const std::vector<uint32_t>& /*tasks*/) const {
+    return {};
+  }
+
   // The waiting and running jobs of one user, or of all. This can be a heavy query, so no node
   // makes it.
   virtual absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const = 0;

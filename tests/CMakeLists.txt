@@ -21,7 +21,7 @@ add_executable(unit_tests
   model/advice_property_test.cc model/advice_test.cc
   model/equipment_test.cc
   model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc model/trends_test.cc
-  model/untracked_test.cc
+  model/recommend_test.cc model/untracked_test.cc
   collectors/runtime_test.cc daemon/memory_need_test.cc model/memory_advice_test.cc
   schedulers/captured_output_test.cc schedulers/other_schedulers_test.cc
   daemon/job_owner_test.cc schedulers/other_queries_test.cc

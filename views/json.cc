@@ -7,6 +7,7 @@
 #include "model/timeline.h"
 #include "views/equipment.h"
 #include "views/json_values.h"
+#include "views/spread_json.h"
 #include "views/words.h"
 
 namespace jobtop {
@@ -217,7 +218,7 @@ std::string SummaryJson(const JobReport& report) {
   Json object = {{"job_id", report.typed_id}, {"runs", Json::array()}};
   for (const ShownRun& shown : report.runs) object["runs"].push_back(AttemptsObject(shown));
   Put(object, "missing_tasks", report.missing_tasks);
-  if (report.recommendation) object["recommendation"] = AdviceObject(*report.recommendation);
+  PutSpread(object, report);
   return Dump(object);
 }
 

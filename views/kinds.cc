@@ -1,5 +1,6 @@
 #include "views/kinds.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
@@ -8,6 +9,7 @@
 #include "common/units.h"
 #include "views/csv.h"
 #include "views/json_values.h"
+#include "views/spread_json.h"
 #include "views/spread_text.h"
 
 namespace jobtop {
@@ -23,33 +25,55 @@ std::string PlainValues(const Ask& ask) {
     absl::StrAppend(&text, " mem_mb=", std::llround(std::ceil(ask.memory_bytes / kMiB)));
   if (ask.seconds > 0)
     absl::StrAppend(&text, " minutes=", std::llround(std::ceil(ask.seconds / 60)));
+  if (ask.java_heap_bytes > 0)
+    absl::StrAppend(&text, " java_xmx_mb=", std::llround(std::ceil(ask.java_heap_bytes / kMiB)));
   return text;
+}
+
+// All zero where no request is suggested.
+Ask SuggestedFor(const JobReport& report) {
+  return report.recommendation ? report.recommendation->ask.value_or(Ask()) : Ask();
 }
 
 }  // namespace
 
 std::string KindsText(const KindReports& kinds) {
   if (kinds.empty()) return "No job has ended in that time.\n";
-  return absl::StrJoin(kinds, "\n", [](std::string* out, const KindReports::value_type& entry) {
-    const auto& [kind, report] = entry;
-    absl::StrAppend(out, "== ", EscapeForTerminal(kind.name.empty() ? "(no name)" : kind.name),
-                    kind.work_dir.empty() ? "" : " in " + EscapeForTerminal(kind.work_dir), "\n",
-                    SpreadText(report), "As values: ", PlainValues(report.recommended), "\n");
-  });
+  const bool has_one_user = std::ranges::all_of(
+      kinds, [&kinds](const auto& each) { return each.first.user == kinds.begin()->first.user; });
+  std::vector<std::string> texts;
+  for (const auto& [kind, report] : kinds) {
+    const Ask ask = SuggestedFor(report);
+    const std::string title =
+        absl::StrCat(kind.name.empty() ? "(no name)" : kind.name,
+                     has_one_user || kind.user.empty() ? "" : " of " + kind.user,
+                     kind.work_dir.empty() ? "" : " in " + kind.work_dir);
+    texts.push_back(absl::StrCat("== ", EscapeForTerminal(title), "\n", SpreadText(report),
+                                 ask.nodes > 0 ? "As values: " + PlainValues(ask) + "\n" : ""));
+  }
+  return absl::StrJoin(texts, "\n");
 }
 
 std::string KindsCsv(const KindReports& kinds) {
   std::string text =
-      "name,work_dir,jobs,nodes,cpus_per_node,memory_per_node_bytes,time_limit_seconds\n";
+      "name,work_dir,jobs,nodes,cpus_per_node,memory_per_node_bytes,time_limit_seconds,user,"
+      "left_out_jobs,is_guess,java_heap_bytes\n";
   for (const auto& [kind, report] : kinds) {
-    const Ask& ask = report.recommended;
+    const Ask ask = SuggestedFor(report);
+    const Recommendation recommendation = report.recommendation.value_or(Recommendation());
     CsvRow row;
     row.Text(kind.name)
         .Text(kind.work_dir)
         .Number(static_cast<double>(report.runs.size()))
-        .Number(ask.nodes)
-        .Number(ask.cpus_per_node);
-    text += row.Number(IfSet(ask.memory_bytes)).Number(IfSet(ask.seconds)).Finish();
+        .Number(IfSet(ask.nodes))
+        .Number(IfSet(ask.cpus_per_node))
+        .Number(IfSet(ask.memory_bytes))
+        .Number(IfSet(ask.seconds))
+        .Text(kind.user)
+        .Number(static_cast<double>(recommendation.CountLeftOut()))
+        .Text(recommendation.is_guess ? "true" : "false")
+        .Number(IfSet(ask.java_heap_bytes));
+    text += row.Finish();
   }
   return text;
 }
@@ -57,15 +81,14 @@ std::string KindsCsv(const KindReports& kinds) {
 std::string KindsJson(const KindReports& kinds) {
   Json object = {{"kinds", Json::array()}};
   for (const auto& [kind, report] : kinds) {
-    const Ask& ask = report.recommended;
-    Json entry = {{"name", kind.name},
-                  {"jobs", report.runs.size()},
-                  {"nodes", ask.nodes},
-                  {"cpus_per_node", ask.cpus_per_node}};
+    const Ask ask = SuggestedFor(report);
+    Json entry = {{"name", kind.name}, {"jobs", report.runs.size()}};
+    if (ask.nodes > 0) entry.update({{"nodes", ask.nodes}, {"cpus_per_node", ask.cpus_per_node}});
     Put(entry, "work_dir", kind.work_dir);
+    Put(entry, "user", kind.user);
     if (ask.memory_bytes > 0) entry["memory_per_node_bytes"] = std::llround(ask.memory_bytes);
     Put(entry, "time_limit_seconds", IfSet(ask.seconds));
-    if (report.recommendation) entry["recommendation"] = AdviceObject(*report.recommendation);
+    PutSpread(entry, report);
     for (const ShownRun& shown : report.runs)
       entry["job_ids"].push_back(shown.run.facts().display_id());
     object["kinds"].push_back(std::move(entry));

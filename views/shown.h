@@ -11,7 +11,8 @@
 #include "jobtop/v1/advice.pb.h"
 #include "jobtop/v1/process.pb.h"
 #include "jobtop/v1/run.pb.h"
-#include "model/advice/needs.h"
+#include "model/advice/recommend.h"
+#include "model/failed_tasks.h"
 
 namespace jobtop {
 
@@ -36,8 +37,8 @@ struct JobReport {
   std::vector<ShownProcess> processes;
   size_t matching_processes = 0;  // Before any limit.
   std::vector<std::string> warnings;
-  std::optional<v1::Advice> recommendation;  // For several runs together.
-  Ask recommended;                           // The whole of that request.
+  std::optional<Recommendation> recommendation;  // For several runs together.
+  std::vector<FailedTasks> failed_tasks;         // For each array that has some.
 };
 
 // A node that does not answer a live view now.

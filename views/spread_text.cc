@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/task_ranges.h"
 #include "views/summary_text.h"
 #include "views/table.h"
 #include "views/words.h"
@@ -60,6 +61,38 @@ std::string Tallied(const std::map<std::string, size_t>& counts) {
   });
 }
 
+// "task 3", "tasks 3,7-9", or "40 tasks" where the list would be long.
+std::string NameTasks(const std::vector<uint32_t>& tasks) {
+  constexpr size_t kLongestList = 30;
+  const std::string list = TaskList(tasks);
+  if (list.size() > kLongestList) return absl::StrCat(tasks.size(), " tasks");
+  return (tasks.size() == 1 ? "task " : "tasks ") + list;
+}
+
+Lines FailedTaskLines(const FailedTasks& array) {
+  Lines lines;
+  const auto add = [&lines](const char* lead, const std::string& text) {
+    std::ranges::move(Wrap(lead, text, kSummaryWidth), std::back_inserter(lines));
+  };
+  add("", absl::StrCat(FormatCount(array.tasks.size(), "task"), " of array ", array.array_id,
+                       " did not complete:"));
+  for (const FailedTasks::Group& group : array.groups)
+    add("  ", absl::StrCat(NameTasks(group.tasks), ": ", Outcome(group.ending)));
+  if (!array.unknown_tasks.empty()) {
+    add("",
+        absl::StrCat("There is no record of the exit status of ", NameTasks(array.unknown_tasks),
+                     ". Check the output to see whether that work was done."));
+  }
+  if (array.directives.empty()) return lines;
+  add("", absl::StrCat("To run only the ", array.tasks.size() == 1 ? "task" : "tasks",
+                       " that did not complete, ",
+                       array.directives.size() == 1
+                           ? "submit the script again with this range:"
+                           : "submit the script once with each of these ranges:"));
+  lines.insert(lines.end(), array.directives.begin(), array.directives.end());
+  return lines;
+}
+
 }  // namespace
 
 std::string SpreadText(const JobReport& report) {
@@ -86,8 +119,10 @@ std::string SpreadText(const JobReport& report) {
                    grades.empty() ? "" : "; grades: " + Tallied(grades));
   std::string text =
       absl::StrCat(PlainText(Wrap("", heading, kSummaryWidth)), "\n", table.Render(kSummaryWidth));
+  for (const FailedTasks& array : report.failed_tasks)
+    absl::StrAppend(&text, "\n", PlainText(FailedTaskLines(array)));
   if (report.recommendation)
-    absl::StrAppend(&text, "\n", PlainText(AdviceLines("", *report.recommendation)));
+    absl::StrAppend(&text, "\n", PlainText(AdviceLines("", report.recommendation->advice)));
   return text;
 }
 

@@ -6,7 +6,8 @@
 
 namespace jobtop {
 
-// Several runs in one table, with the spread of their figures and their recommendation.
+// Several runs in one table, with the spread of their figures, the failed tasks of arrays, and
+// their recommendation.
 std::string SpreadText(const JobReport& report);
 
 }  // namespace jobtop

@@ -1,6 +1,5 @@
-#include <set>
-
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -14,6 +13,7 @@
 #include "views/seff.h"
 #include "views/summary_html.h"
 #include "views/summary_text.h"
+#include "views/words.h"
 
 namespace jobtop {
 namespace {
@@ -53,29 +53,13 @@ absl::StatusOr<JobReport> ReportAll(const Cluster& cluster, const std::vector<st
   return all;
 }
 
-// A pipeline retries, and a run that failed on less than others needed says nothing of needs.
-void DropEarlyFailures(std::vector<ShownRun>& runs) {
-  double seconds = -1;
-  uint64_t bytes = 0;
-  for (const ShownRun& shown : runs) {
-    if (shown.run.facts().state() != v1::JOB_STATE_COMPLETED) continue;
-    seconds = std::max(seconds, shown.run.wall_seconds());
-    bytes = std::max(bytes, shown.run.usage().memory_peak_bytes());
-  }
-  std::erase_if(runs, [&](const ShownRun& shown) {
-    return shown.run.facts().state() > v1::JOB_STATE_COMPLETED &&
-           shown.run.wall_seconds() <= seconds && shown.run.usage().memory_peak_bytes() <= bytes;
-  });
-}
-
 std::string SummaryByKind(const Cluster& cluster, JobReport report, Format format) {
   KindReports kinds;
   for (ShownRun& shown : report.runs)
-    kinds[KindOf(shown.run.facts())].runs.push_back(std::move(shown));
+    kinds[KindOf(shown.run.facts(), OwnerName(shown.run.facts()))].runs.push_back(std::move(shown));
   for (auto& [kind, each] : kinds) {
     each.missing_tasks = report.missing_tasks;
-    DropEarlyFailures(each.runs);
-    AssessReport(cluster, each, /*recommend=*/true);
+    AssessReport(cluster, each, Selection::kByKind);
   }
   if (format == Format::kText) return KindsText(kinds);
   return format == Format::kJson ? KindsJson(kinds) : KindsCsv(kinds);
@@ -86,7 +70,8 @@ absl::StatusOr<JobReport> FindRuns(const Cluster& cluster, const ClientOptions& 
   if (!options.history.files.paths.empty()) return RunsInFiles(ids, options);
   if (ids.empty()) return RunsInArchive(cluster, options, /*outline_only=*/false);
   if (options.history.has_times())
-    return absl::InvalidArgumentError("give job ids or times, not both");
+    return absl::InvalidArgumentError(
+        "job ids cannot be used with --since, --until or --last-month; give one or the other");
   return ReportAll(cluster, ids);
 }
 
@@ -96,17 +81,19 @@ absl::Status PrintSummary(const Cluster& cluster, JobReport report, const Client
     return Print(SummaryByKind(cluster, std::move(report), options.format));
   if (report.runs.empty() && report.waiting == 0)
     return absl::NotFoundError("no job ended in that time");
-  AssessReport(cluster, report);
+  AssessReport(cluster, report, report.typed_id.empty() ? Selection::kByTime : Selection::kById);
   return Print(FormatSummary(report, options));
 }
 
 absl::Status SummarizeOwnJob(const Cluster& cluster, const ClientOptions& options) {
   if (options.summary.by_name)
-    return absl::InvalidArgumentError("--by name needs job ids, --since or --from");
+    return absl::InvalidArgumentError(
+        "--by name needs some jobs to group; add job ids, a time such as '--since 7d', or '--from "
+        "FILE'");
   std::optional<OwnJob> job = JobLocator(cluster).FindOwnJob();
   if (!job)
     return absl::InvalidArgumentError(
-        "outside a job, JOBID is required; 'jobtop jobs' lists yours");
+        "a job id is needed, as in 'jobtop summary 123'; 'jobtop jobs' lists your jobs");
   if (options.summary.exit_status) job->wait_status = *options.summary.exit_status << 8U;
   const absl::StatusOr<std::string> text = OwnJobSummary(cluster, *job, options);
   if (text.ok()) return Print(*text);

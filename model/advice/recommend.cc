@@ -1,12 +1,18 @@
 #include "model/advice/recommend.h"
 
+#include <algorithm>
+#include <map>
+
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "common/units.h"
-#include "model/advice/assess.h"
+#include "common/whole_number.h"
+#include "model/advice/recommend_text.h"
+#include "model/advice/run_standing.h"
 
 namespace jobtop {
 namespace {
+
+constexpr const char* kRecommendationId = "fit-all";
 
 void Cover(const Ask& other, Ask& ask) {
   ask.nodes = std::max(ask.nodes, other.nodes);
@@ -15,73 +21,164 @@ void Cover(const Ask& other, Ask& ask) {
   ask.memory_bytes = std::max(ask.memory_bytes, other.memory_bytes);
   ask.java_heap_bytes = std::max(ask.java_heap_bytes, other.java_heap_bytes);
   ask.seconds = std::max(ask.seconds, other.seconds);
+  ask.java_heap_bytes = std::max(ask.java_heap_bytes, other.java_heap_bytes);
 }
 
-std::string DescribeAsk(const Ask& ask) {
-  std::vector<std::string> parts = {ask.whole_nodes ? FormatCount(ask.nodes, "whole node")
-                                                    : FormatCount(ask.cpus_per_node, "CPU")};
-  if (ask.memory_bytes > 0) parts.push_back(FormatSize(ask.memory_bytes));
-  std::string text = absl::StrJoin(parts, " and ");
-  if (ask.nodes > 1)
-    text += ask.whole_nodes ? " on each" : absl::StrCat(" on each of ", ask.nodes, " nodes");
-  return ask.seconds > 0 ? absl::StrCat(text, ", for ", FormatClockTime(ask.seconds)) : text;
+const char* OmissionName(Omission omission) {
+  switch (omission) {
+    case Omission::kOutgrown:
+      return "killed_at_lower_limit";
+    case Omission::kFailedEarly:
+      return "failed_early";
+    case Omission::kEndingUnknown:
+      return "ending_unknown";
+    case Omission::kEndUnseen:
+      return "end_unseen";
+    case Omission::kComponent:
+      break;
+  }
+  return "heterogeneous";
+}
+
+std::vector<LeftOutRuns> ListLeftOut(const std::vector<RunStanding>& standings) {
+  std::map<Omission, std::vector<std::string>> ids;
+  for (const RunStanding& each : standings) {
+    if (each.omission) ids[*each.omission].push_back(each.run->facts().display_id());
+  }
+  std::vector<LeftOutRuns> groups;
+  groups.reserve(ids.size());
+  for (auto& [omission, job_ids] : ids)
+    groups.push_back({.reason = OmissionName(omission), .job_ids = std::move(job_ids)});
+  return groups;
+}
+
+// The -Xmx that goes with `ask`, or 0 if no run's Java gets less memory than it had.
+double JavaHeapForAll(const std::vector<RunStanding>& standings, const Ask& ask) {
+  bool is_needed = false;
+  double bytes = ask.java_heap_bytes;
+  for (const RunStanding& each : standings) {
+    const Needs& needs = each.needs;
+    const double held = needs.held.memory_bytes;
+    is_needed |= needs.ask.java_heap_bytes > 0 && ask.memory_bytes > 0 &&
+                 (held <= 0 || ask.memory_bytes < held);
+    // A run that keeps its limit also keeps the quarter of it that Java takes by itself.
+    if (!each.omission && needs.least_memory_bytes >= held)
+      bytes = std::max(bytes, needs.ask.memory_bytes / 4);
+  }
+  return is_needed ? bytes : 0;
+}
+
+// The needs of all the runs together, beside what `form` held.
+Needs CoverAll(const std::vector<RunStanding>& standings, const RunStanding& form, bool some_wait) {
+  Needs all = form.needs;
+  for (const RunStanding& each : standings) {
+    Cover(each.needs.ask, all.ask);
+    if (!each.omission && (some_wait || each.doubt)) Cover(each.needs.held, all.ask);
+    all.least_memory_bytes = std::max(all.least_memory_bytes, each.needs.least_memory_bytes);
+  }
+  all.idle_nodes = std::min<uint32_t>(all.idle_nodes, Excess(all.held.nodes, all.ask.nodes));
+  all.ask.java_heap_bytes = JavaHeapForAll(standings, all.ask);
+  return all;
+}
+
+// Empty if one request, in the queue of `form`, is known to fit all the runs.
+std::string WhyNoRequest(const std::vector<RunStanding>& standings, const v1::Facts& form,
+                         const Ask& ask) {
+  const v1::QueueLimits& limits = form.limits();
+  const auto exceeds = [](double value, double limit) { return limit > 0 && value > limit; };
+  const bool is_too_large =
+      exceeds(ask.seconds, limits.max_seconds()) ||
+      exceeds(ask.memory_bytes, static_cast<double>(limits.max_memory_per_node_bytes()));
+  for (const RunStanding& each : standings) {
+    const v1::Facts& facts = each.run->facts();
+    if (each.has_unknown_memory || each.has_unknown_time) {
+      const char* what = each.has_unknown_memory ? "memory" : "time";
+      return absl::StrCat("no ", what, " limit is known for job ", facts.display_id(),
+                          ", and we cannot tell how much ", what, " it needs.");
+    }
+  }
+  const auto is_elsewhere = [&form](const RunStanding& each) {
+    return !each.omission && each.run->facts().queue() != form.queue();
+  };
+  if (!is_too_large || std::ranges::none_of(standings, is_elsewhere)) return "";
+  return absl::StrCat(
+      "the jobs ran in different queues, and a request that fits them all is too "
+      "large for the queue of the longest, ",
+      form.queue(), ".");
+}
+
+// What differs between the new request and that of any run, in the form that `evidence` has.
+v1::Change ChangeFor(const std::vector<RunStanding>& standings, const Evidence& evidence,
+                     const Needs& all) {
+  const auto any_held = [&standings](auto holds) {
+    return std::ranges::any_of(standings, [&holds](const RunStanding& each) {
+      return each.omission != Omission::kComponent && holds(each.needs.held);
+    });
+  };
+  const Ask& ask = all.ask;
+  v1::Change change;
+  const bool reshapes = any_held([&ask](const Ask& held) { return !held.HasShapeOf(ask); });
+  if (reshapes) AddShape(evidence, all, change);
+  if (!ask.whole_nodes && any_held([](const Ask& held) { return held.whole_nodes; }))
+    change.mutable_shape()->set_share_nodes(true);
+  if (ask.memory_bytes > 0 && (reshapes || any_held([&ask](const Ask& held) {
+                                 return held.memory_bytes != ask.memory_bytes;
+                               })))
+    AddMemory(evidence, all, change);
+  if (ask.seconds > 0 && any_held([&ask](const Ask& held) { return held.seconds != ask.seconds; }))
+    change.set_time_limit_seconds(ask.seconds);
+  if (ask.java_heap_bytes > 0) change.set_java_heap_bytes(WholeNumber(ask.java_heap_bytes));
+  return change;
+}
+
+bool AsksByGuess(const RunStanding& standing) {
+  const Needs& needs = standing.needs;
+  return standing.worked != nullptr ||
+         (standing.doubt == Doubt::kOutOfMemory &&
+          needs.ask.memory_bytes > needs.held.memory_bytes) ||
+         (standing.doubt == Doubt::kOutOfTime && needs.ask.seconds > needs.held.seconds);
 }
 
 }  // namespace
 
-Recommendation Recommend(const std::vector<const v1::Run*>& runs, bool some_wait,
+size_t Recommendation::CountLeftOut() const {
+  size_t count = 0;
+  for (const LeftOutRuns& group : left_out) count += group.job_ids.size();
+  return count;
+}
+
+Recommendation Recommend(const std::vector<const v1::Run*>& runs, RecommendOptions options,
                          const Config& config) {
   const v1::Run& longest = **std::ranges::max_element(runs, {}, &v1::Run::wall_seconds);
   // A task that had little to do must not keep the others from shrinking.
   Config::Advice settings = config.AdviceFor(longest.facts().queue());
   if (longest.wall_seconds() >= settings.min_wall_seconds) settings.min_wall_seconds = 0;
 
-  Needs all;
-  std::vector<Ask> held;
-  size_t unsure = 0;
-  const v1::Run* excused = nullptr;
-  for (const v1::Run* run : runs) {
-    const Evidence evidence(*run, settings);
-    const Excuses excuses = FindExcuses(evidence);
-    const Needs needs = FindNeeds(evidence, excuses);
-    if (excuses.for_cpus) excused = run;
-    const bool is_sure = evidence.ended_well() && !evidence.nodes.empty();
-    Cover(needs.ask, all.ask);
-    if (some_wait || !is_sure) Cover(needs.held, all.ask);
-    all.least_memory_bytes = std::max(all.least_memory_bytes, needs.least_memory_bytes);
-    held.push_back(needs.held);
-    if (run == &longest) {
-      all.held = needs.held;
-      all.idle_nodes = needs.idle_nodes;
-    }
-    unsure += is_sure ? 0 : 1;
-  }
-  all.idle_nodes = std::min<uint32_t>(all.idle_nodes, Excess(all.held.nodes, all.ask.nodes));
+  const std::vector<RunStanding> standings =
+      FindStandings(runs, options.skip_early_failures, settings);
+  const RunStanding& form = *std::ranges::max_element(standings, {}, [](const RunStanding& each) {
+    return std::pair(!each.omission, each.run->wall_seconds());
+  });
+  if (form.omission)
+    return NoRecommendation("the parts of a heterogeneous job are meant to differ.");
+  const Needs all = CoverAll(standings, form, options.some_wait);
+  if (const std::string why = WhyNoRequest(standings, form.run->facts(), all.ask); !why.empty())
+    return NoRecommendation(why);
 
-  Recommendation result{.ask = all.ask, .form = &longest.facts()};
-  const auto differs = [&held](auto is_same) { return !std::ranges::all_of(held, is_same); };
-  const Evidence evidence(longest, settings);
-  v1::Change& change = *result.advice.mutable_change();
-  const bool reshapes = differs([&all](const Ask& each) { return each.HasShapeOf(all.ask); });
-  if (reshapes) AddShape(evidence, all, change);
-  if (!all.ask.whole_nodes && std::ranges::any_of(held, &Ask::whole_nodes))
-    change.mutable_shape()->set_share_nodes(true);
-  if (all.ask.memory_bytes > 0 && (reshapes || differs([&all](const Ask& each) {
-                                     return each.memory_bytes == all.ask.memory_bytes;
-                                   })))
-    AddMemory(evidence, all, change);
-  if (differs([&all](const Ask& each) { return each.seconds == all.ask.seconds; }))
-    change.set_time_limit_seconds(all.ask.seconds);
+  Recommendation result{.ask = all.ask,
+                        .is_guess = std::ranges::any_of(standings, AsksByGuess),
+                        .left_out = ListLeftOut(standings),
+                        .form = &form.run->facts()};
+  result.advice.set_id(kRecommendationId);
+  *result.advice.mutable_change() = ChangeFor(standings, Evidence(*form.run, settings), all);
+  result.advice.set_text(DescribeRecommendation(result, standings, options.some_wait, settings));
+  return result;
+}
 
-  std::string text = change.ByteSizeLong() == 0
-                         ? "Keep the request as it is."
-                         : absl::StrCat("One request fits them all: ", DescribeAsk(all.ask), ".");
-  if (unsure > 0 || some_wait) text += " Nothing shrinks until all have ended well.";
-  if (excused != nullptr)
-    absl::StrAppend(&text, " On CPUs, first see the summary of ", excused->facts().display_id(),
-                    ".");
-  result.advice.set_id("fit-all");
-  result.advice.set_text(text);
+Recommendation NoRecommendation(const std::string& reason) {
+  Recommendation result;
+  result.advice.set_id(kRecommendationId);
+  result.advice.set_text("No request is suggested, because " + reason);
   return result;
 }
 

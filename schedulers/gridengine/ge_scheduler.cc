@@ -9,6 +9,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "common/users.h"
+#include "model/task_ranges.h"
 #include "schedulers/directive_values.h"
 #include "schedulers/gridengine/ge_output.h"
 #include "schedulers/gridengine/ge_records.h"
@@ -214,6 +215,13 @@ std::vector<std::string> GeScheduler::Directives(const v1::Facts& facts, const v
   if (DropsGpus(change)) lines.emplace_back(kDropGpus);
   if (change.shape().share_nodes()) lines.emplace_back("# and remove -l exclusive");
   if (change.match_threads()) lines.emplace_back("export OMP_NUM_THREADS=$NSLOTS");
+  return lines;
+}
+
+std::vector<std::string> GeScheduler::ArrayDirectives(const v1::Facts& /*facts*/,
+                                                      const std::vector<uint32_t>& tasks) const {
+  std::vector<std::string> lines;
+  for (const TaskRange& range : TaskRanges(tasks)) lines.push_back("#$ -t " + range.Text());
   return lines;
 }
 

@@ -23,6 +23,8 @@ class GeScheduler final : public Scheduler {
   std::optional<OwnJob> FindOwnJob() const override;
   std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                       const v1::Change& all) const override;
+  std::vector<std::string> ArrayDirectives(const v1::Facts& facts,
+                                           const std::vector<uint32_t>& tasks) const override;
   bool HasNode(const std::string& name) const override;
   std::vector<v1::Diagnosis> Diagnose() const override;
   std::vector<v1::Diagnosis> DiagnoseNode(const std::string& host) const override;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
@@ -10,6 +11,7 @@
 #include "common/text.h"
 #include "common/users.h"
 #include "common/whole_number.h"
+#include "model/task_ranges.h"
 #include "schedulers/directive_values.h"
 
 namespace jobtop {
@@ -180,6 +182,17 @@ std::vector<std::string> LsfScheduler::Directives(const v1::Facts& facts, const 
   if (DropsGpus(change)) lines.emplace_back(kDropGpus);
   if (change.match_threads()) lines.emplace_back("export OMP_NUM_THREADS=$LSB_DJOB_NUMPROC");
   return lines;
+}
+
+std::vector<std::string> LsfScheduler::ArrayDirectives(const v1::Facts& facts,
+                                                       const std::vector<uint32_t>& tasks) const {
+  // The tasks are part of the job's name, which is kept only if it needs no quoting.
+  std::string name = facts.name().substr(0, facts.name().find('['));
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("._-", c);
+  };
+  if (name.empty() || !std::ranges::all_of(name, is_plain)) name = "rerun";
+  return {absl::StrCat("#BSUB -J \"", name, "[", TaskList(tasks), "]\"")};
 }
 
 bool LsfScheduler::HasNode(const std::string& name) const {

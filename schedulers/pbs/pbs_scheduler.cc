@@ -12,6 +12,7 @@
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/users.h"
+#include "model/task_ranges.h"
 #include "schedulers/pbs/pbs_directives.h"
 #include "schedulers/pbs/pbs_ending.h"
 #include "schedulers/pbs/pbs_facts.h"
@@ -211,6 +212,20 @@ std::optional<OwnJob> PbsScheduler::FindOwnJob() const {
 std::vector<std::string> PbsScheduler::Directives(const v1::Facts& facts, const v1::Change& change,
                                                   const v1::Change& all) const {
   return PbsDirectives(facts, change, all);
+}
+
+std::vector<std::string> PbsScheduler::ArrayDirectives(const v1::Facts& facts,
+                                                       const std::vector<uint32_t>& tasks) const {
+  // Only PBS, and not Torque, gives every job a select statement.
+  if (!facts.request().layout().starts_with("select=")) return {"#PBS -t " + TaskList(tasks)};
+  std::vector<std::string> lines;
+  for (TaskRange range : TaskRanges(tasks)) {
+    // qsub wants a range to end above its start, so a single task steps over the end.
+    if (range.first == range.last)
+      range = {.first = range.first, .last = range.first + 1, .step = 2};
+    lines.push_back("#PBS -J " + range.Text());
+  }
+  return lines;
 }
 
 bool PbsScheduler::HasNode(const std::string& name) const {

@@ -11,6 +11,7 @@
 #include "common/units.h"
 #include "common/whole_number.h"
 #include "model/job_ids.h"
+#include "model/task_ranges.h"
 #include "schedulers/slurm/slurm_directives.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_output.h"
@@ -197,6 +198,11 @@ absl::StatusOr<std::vector<uint32_t>> SlurmScheduler::FindGpus(const std::string
   ASSIGN_OR_RETURN(const std::string details,
                    commands_.Output({"scontrol", "--all", "--details", "show", "job", job_id}));
   return ParseGpuIndices(details, job_id, host);
+}
+
+std::vector<std::string> SlurmScheduler::ArrayDirectives(const v1::Facts& /*facts*/,
+                                                         const std::vector<uint32_t>& tasks) const {
+  return {"#SBATCH --array=" + TaskList(tasks)};
 }
 
 bool SlurmScheduler::HasNode(const std::string& name) const {

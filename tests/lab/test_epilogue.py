@@ -203,6 +203,21 @@ def test_array_gets_one_recommendation(lab):
 
 
 @pytest.mark.every_slurm
+def test_line_for_an_array_reruns_just_its_failed_tasks(lab):
+    script = "[ -e mended ] || case $SLURM_ARRAY_TASK_ID in 2|3) exit 7;; 5) kill -SEGV $$;; esac"
+    job = lab.submit(script, "--array=1-6")
+    lab.await_idle()
+    text = lab.jobtop("summary", job).out
+    assert "  tasks 2-3: failed with exit status 7\n" in text
+    assert re.search("  task 5: killed by signal 11", text)
+    assert "Keep the request as it is: 3 of the 6 jobs failed" in text
+    (lab.root / "work/mended").touch()
+    again = resubmit(lab, script, ["--array=1-6"], text)
+    tasks = [run["job_id"] for run in lab.json("summary", again)["runs"]]
+    assert tasks == [f"{again}_{task}" for task in (2, 3, 5)]
+
+
+@pytest.mark.every_slurm
 def test_last_task_of_an_array_gets_its_own_summary(lab):
     script = '[ "$SLURM_ARRAY_TASK_ID" = 2 ] || sleep 600'
     job = lab.submit(script, "--array=1-2", "-wn1", "--output=slurm-%A_%a.out")

@@ -89,6 +89,21 @@ def test_array_tasks_never_merge(ge):
     assert [run["exit_code"] for run in summary_of(ge, job)["runs"]] == [1, 2]
 
 
+def test_lines_for_an_array_rerun_just_its_failed_tasks(ge):
+    def run_tasks(script, count, *options):
+        job = ge.submit(script, *options)
+        ge.await_end(job)
+        ge.accounted(job, count)
+        return job
+
+    first = run_tasks("sleep 0.6; case $SGE_TASK_ID in 1|3|4) exit 5;; esac", 4, "-t", "1-4")
+    [array] = summary_of(ge, first)["failed_tasks"]
+    assert array["directives"] == ["#$ -t 1-3:2", "#$ -t 4"]
+    for line, count in zip(array["directives"], (2, 1), strict=True):
+        run_tasks(f"{line}\necho $SGE_TASK_ID >>reran", count)
+    assert sorted((ge.root / "work/reran").read_text().split()) == ["1", "3", "4"]
+
+
 def test_tight_job_agrees_with_qacct(ge):
     rank = ge.write(
         "work/rank", f"#!/bin/sh\n{ge.programs.bin}/burn 2\ncd {ge.root}/work\n{AWAIT_GO}\n", 0o755

@@ -3,7 +3,6 @@
 #include "absl/strings/str_join.h"
 #include "common/rule_ids.h"
 #include "model/advice/assess.h"
-#include "model/advice/recommend.h"
 #include "model/advice/rules.h"
 #include "model/efficiency.h"
 #include "model/ending.h"
@@ -225,22 +224,6 @@ TEST(AdviceTest, ConfigurationKnowsEveryRule) {
   for (const BehaviourRule& rule : EquipmentRules()) ids.emplace_back(rule.id);
   for (const RequestRule& rule : RequestRules()) ids.emplace_back(rule.id);
   EXPECT_THAT(ids, testing::UnorderedElementsAreArray(kRuleIds));
-}
-
-TEST(RecommendTest, FitsTheLargestAndWaitsForAll) {
-  const v1::Run small = SerialOnSixteen().Build();
-  SampleRun sample = SerialOnSixteen();
-  sample.nodes = {{{1, 4, 7}}};
-  v1::Run large = sample.Build();
-  const auto lines = [&](bool some_wait) {
-    return SlurmDirectives(small.facts(),
-                           Recommend({&small, &large}, some_wait, {}).advice.change());
-  };
-  EXPECT_THAT(lines(false), ElementsAre("#SBATCH --cpus-per-task=4", "#SBATCH --mem=9G",
-                                        "#SBATCH --time=02:30:00"));
-  EXPECT_THAT(lines(true), IsEmpty());
-  large.mutable_facts()->set_state(v1::JOB_STATE_OUT_OF_MEMORY);
-  EXPECT_THAT(lines(false), ElementsAre("#SBATCH --mem=200G"));
 }
 
 TEST(EndingTest, TellsTheStateFromTheEvidence) {

@@ -1,0 +1,233 @@
+#include "model/advice/recommend_text.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "common/units.h"
+#include "model/advice/memory_words.h"
+
+namespace jobtop {
+namespace {
+
+using Standings = std::vector<RunStanding>;
+using RunGroup = std::vector<const RunStanding*>;
+
+// What is said of one job, and of several.
+struct Predicate {
+  const char* one;
+  const char* many = one;
+
+  const char* For(const RunGroup& group) const { return group.size() == 1 ? one : many; }
+};
+
+Predicate PredicateOf(Doubt doubt) {
+  switch (doubt) {
+    case Doubt::kOutOfMemory:
+      return {"ran out of memory"};
+    case Doubt::kOutOfTime:
+      return {"ran out of time"};
+    case Doubt::kFailed:
+      return {"failed"};
+    case Doubt::kStopped:
+      return {"was stopped before it finished", "were stopped before they finished"};
+    case Doubt::kRunning:
+      return {"is still running", "are still running"};
+    case Doubt::kEndingUnknown:
+      return {"ended with no record of its exit status",
+              "ended with no record of their exit status"};
+    case Doubt::kEndUnseen:
+      return {"was not measured to the end", "were not measured to the end"};
+    case Doubt::kUnmeasured:
+      return {"has incomplete figures", "have incomplete figures"};
+    case Doubt::kUnanswered:
+      break;
+  }
+  return {"could not be looked up in the scheduler"};
+}
+
+Predicate PredicateOf(Omission omission) {
+  switch (omission) {
+    case Omission::kOutgrown:
+      return {"was killed at a lower limit than the one suggested here",
+              "were killed at lower limits than the ones suggested here"};
+    case Omission::kFailedEarly:
+      return {"failed or was stopped early, having used less than jobs that completed",
+              "failed or were stopped early, having used less than jobs that completed"};
+    case Omission::kEndingUnknown:
+      return PredicateOf(Doubt::kEndingUnknown);
+    case Omission::kEndUnseen:
+      return PredicateOf(Doubt::kEndUnseen);
+    case Omission::kComponent:
+      break;
+  }
+  return {"is part of a heterogeneous job", "are parts of a heterogeneous job"};
+}
+
+const std::string& DisplayIdOf(const RunStanding* standing) {
+  return standing->run->facts().display_id();
+}
+
+// "job 7", "2 of the 8 jobs" or "all 8 jobs".
+std::string NameGroup(const RunGroup& group, size_t total) {
+  if (group.size() == 1) return "job " + DisplayIdOf(group[0]);
+  if (group.size() == total) return total == 2 ? "both jobs" : absl::StrCat("all ", total, " jobs");
+  return absl::StrCat(group.size(), " of the ", total, " jobs");
+}
+
+std::string AsSentence(std::string clause) {
+  clause[0] = absl::ascii_toupper(clause[0]);
+  return clause + ".";
+}
+
+std::string JoinClauses(std::vector<std::string> clauses) {
+  const std::string last = std::move(clauses.back());
+  clauses.pop_back();
+  return clauses.empty() ? last : absl::StrCat(absl::StrJoin(clauses, ", "), " and ", last);
+}
+
+std::string DescribeAsk(const Ask& ask) {
+  std::string text = ask.whole_nodes ? FormatCount(ask.nodes, "whole node")
+                                     : FormatCount(ask.cpus_per_node, "CPU");
+  if (ask.memory_bytes > 0) {
+    absl::StrAppend(&text, ask.whole_nodes ? " with " : " and ", FormatSize(ask.memory_bytes),
+                    " of memory", ask.whole_nodes && ask.nodes > 1 ? " each" : "");
+  }
+  if (ask.nodes > 1 && !ask.whole_nodes)
+    absl::StrAppend(&text, " on each of ", ask.nodes, " nodes");
+  return ask.seconds > 0 ? absl::StrCat(text, ", for ", FormatClockTime(ask.seconds)) : text;
+}
+
+// Why runs that all completed get no new request.
+std::string ExplainNoChange(const RunGroup& used, const Ask& ask, const Config::Advice& settings) {
+  double cpus = 0;
+  double bytes = 0;
+  double seconds = 0;
+  for (const RunStanding* each : used) {
+    cpus = std::max(cpus, each->busy_cpus);
+    bytes = std::max(bytes, each->peak_bytes);
+    seconds = std::max(seconds, each->run->wall_seconds());
+  }
+  if (seconds < settings.min_wall_seconds) {
+    return absl::StrCat(used.size() == 1 ? "the job" : "every job", " ran for under ",
+                        settings.min_wall_seconds, " s, which is too short to judge");
+  }
+  std::vector<std::string> figures = {
+      absl::StrFormat("%.1f of %s", cpus, FormatCount(ask.cpus_per_node, "CPU"))};
+  if (ask.memory_bytes > 0 && bytes > 0)
+    figures.push_back(
+        absl::StrCat(FormatSize(bytes), " of ", FormatSize(ask.memory_bytes), " of memory"));
+  if (ask.seconds > 0)
+    figures.push_back(absl::StrCat(FormatDuration(seconds), " of ", FormatClockTime(ask.seconds)));
+  return absl::StrCat(used.size() == 1 ? "the job used " : "the jobs used up to ",
+                      JoinClauses(std::move(figures)), ask.nodes > 1 ? " on a node" : "",
+                      ", and no smaller request would be both safe and worth making");
+}
+
+std::string DescribeOmissions(const Standings& standings) {
+  std::map<Omission, RunGroup> groups;
+  size_t count = 0;
+  for (const RunStanding& each : standings) {
+    if (!each.omission) continue;
+    groups[*each.omission].push_back(&each);
+    ++count;
+  }
+  if (groups.empty()) return "No job was left out.";
+  std::vector<std::string> clauses;
+  for (const auto& [omission, group] : groups) {
+    const std::string who =
+        group.size() > 3 ? absl::StrCat(group.size(), " jobs")
+        : group.size() == 1
+            ? "job " + DisplayIdOf(group[0])
+            : "jobs " + absl::StrJoin(group, ", ", [](std::string* out, auto* each) {
+                *out += DisplayIdOf(each);
+              });
+    clauses.push_back(absl::StrCat(who, " ", PredicateOf(omission).For(group)));
+  }
+  return absl::StrCat("This leaves out ", count, " of the ", standings.size(),
+                      " jobs: ", absl::StrJoin(clauses, "; "), ".");
+}
+
+// Each remark is made once, about the first run to which it applies.
+void AddRemarks(const RunGroup& used, const Ask& ask, std::vector<std::string>& sentences) {
+  const auto first = [&used](auto applies) {
+    const auto found = std::ranges::find_if(used, applies);
+    return found == used.end() ? nullptr : *found;
+  };
+  // An accounting record does not say which programs ran.
+  if (first([&ask](auto* each) {
+        const double held = each->needs.held.memory_bytes;
+        return each->run->from_accounting() && ask.memory_bytes > 0 &&
+               (held <= 0 || ask.memory_bytes < held);
+      }) != nullptr) {
+    sentences.emplace_back(
+        "If Java is used, set -Xmx too, since Java sizes its heap from the limit.");
+  }
+  if (const RunStanding* run = first([](auto* each) { return each->worked != nullptr; })) {
+    sentences.push_back(absl::StrCat(
+        "Job ", DisplayIdOf(run), " had only ", FormatSize(run->needs.held.memory_bytes),
+        " of memory, less than job ", run->worked->facts().display_id(),
+        " had when it completed. That may be why it failed, so this request has more."));
+  }
+  if (const RunStanding* run = first([](auto* each) {
+        const Needs& needs = each->needs;
+        return (each->doubt == Doubt::kOutOfTime && needs.ask.seconds <= needs.held.seconds) ||
+               (each->doubt == Doubt::kOutOfMemory &&
+                needs.ask.memory_bytes <= needs.held.memory_bytes);
+      })) {
+    sentences.push_back(absl::StrCat("No higher limit is suggested for job ", DisplayIdOf(run),
+                                     ": 'jobtop summary ", DisplayIdOf(run), "' says why."));
+  }
+  if (const RunStanding* run = first([](auto* each) { return each->excuses.for_cpus; })) {
+    sentences.push_back(absl::StrCat("Before you ask for fewer CPUs, read 'jobtop summary ",
+                                     DisplayIdOf(run),
+                                     "', which says why that job left some idle."));
+  }
+}
+
+}  // namespace
+
+std::string DescribeRecommendation(const Recommendation& recommendation, const Standings& standings,
+                                   bool some_wait, const Config::Advice& settings) {
+  RunGroup used;
+  std::map<Doubt, RunGroup> doubted;
+  for (const RunStanding& each : standings) {
+    if (each.omission) continue;
+    used.push_back(&each);
+    if (each.doubt) doubted[*each.doubt].push_back(&each);
+  }
+  std::vector<std::string> doubts;
+  doubts.reserve(doubted.size() + 1);
+  for (const auto& [doubt, group] : doubted)
+    doubts.push_back(
+        absl::StrCat(NameGroup(group, standings.size()), " ", PredicateOf(doubt).For(group)));
+  if (some_wait) doubts.emplace_back("some tasks have not started");
+
+  const Ask ask = recommendation.ask.value_or(Ask());
+  std::vector<std::string> sentences;
+  if (recommendation.advice.change().ByteSizeLong() == 0) {
+    sentences.push_back(absl::StrCat(
+        "Keep the request as it is: ",
+        doubts.empty() ? ExplainNoChange(used, ask, settings)
+                       : JoinClauses(doubts) + ", so no smaller request is known to be enough",
+        "."));
+  } else if (doubts.empty()) {
+    sentences.push_back(absl::StrCat(used.size() == 1 ? "This request fits " : "One request fits ",
+                                     NameGroup(used, standings.size()), ": ", DescribeAsk(ask),
+                                     "."));
+  } else {
+    sentences.push_back(AsSentence(JoinClauses(doubts) + ", so we cannot tell how much is needed"));
+    sentences.push_back(recommendation.is_guess
+                            ? absl::StrCat("As a guess, try ", DescribeAsk(ask), ".")
+                            : absl::StrCat("To be safe, ask for ", DescribeAsk(ask), "."));
+  }
+  sentences.back() += JavaHeapSentence(recommendation.advice.change());
+  AddRemarks(used, ask, sentences);
+  if (standings.size() > 1) sentences.push_back(DescribeOmissions(standings));
+  return absl::StrJoin(sentences, " ");
+}
+
+}  // namespace jobtop

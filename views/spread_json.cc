@@ -1,0 +1,42 @@
+#include "views/spread_json.h"
+
+#include "views/words.h"
+
+namespace jobtop {
+namespace {
+
+Json RecommendationObject(const Recommendation& recommendation) {
+  Json object = AdviceObject(recommendation.advice);
+  object["is_guess"] = recommendation.is_guess;
+  object["left_out_jobs"] = recommendation.CountLeftOut();
+  Json& groups = object["left_out"] = Json::array();
+  for (const LeftOutRuns& group : recommendation.left_out)
+    groups.push_back({{"reason", group.reason}, {"job_ids", group.job_ids}});
+  return object;
+}
+
+Json FailedTasksObject(const FailedTasks& array) {
+  Json object = {{"array_id", array.array_id},
+                 {"tasks", array.tasks},
+                 {"unknown_tasks", array.unknown_tasks},
+                 {"directives", array.directives}};
+  for (const FailedTasks::Group& group : array.groups) {
+    Json ending = {{"state", StateName(group.ending.state())},
+                   {"text", Outcome(group.ending)},
+                   {"tasks", group.tasks}};
+    PutNumbers(ending, group.ending);
+    object["endings"].push_back(std::move(ending));
+  }
+  return object;
+}
+
+}  // namespace
+
+void PutSpread(Json& object, const JobReport& report) {
+  if (report.recommendation)
+    object["recommendation"] = RecommendationObject(*report.recommendation);
+  for (const FailedTasks& array : report.failed_tasks)
+    object["failed_tasks"].push_back(FailedTasksObject(array));
+}
+
+}  // namespace jobtop

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "views/json_values.h"
+#include "views/shown.h"
+
+namespace jobtop {
+
+// Adds what a report says of its runs together: the recommendation, and the failed tasks of arrays.
+void PutSpread(Json& object, const JobReport& report);
+
+}  // namespace jobtop
