@@ -36,7 +36,8 @@ absl::StatusOr<double> ParseWhen(const std::string& text, double now, bool is_en
 absl::Status TakeTimes(const TypedHistory& typed, double now, v1::UsageQuery& query) {
   if (typed.last_month) {
     if (typed.since || typed.until)
-      return absl::InvalidArgumentError("--last-month excludes --since and --until");
+      return absl::InvalidArgumentError(
+          "--last-month cannot be used with --since or --until; give only one");
     const absl::CivilMonth month =
         absl::ToCivilMonth(absl::FromUnixSeconds(static_cast<int64_t>(now)), absl::LocalTimeZone());
     query.set_since_time(StartOf(month - 1));
@@ -53,7 +54,7 @@ absl::Status TakeTimes(const TypedHistory& typed, double now, v1::UsageQuery& qu
     query.set_until_time(time);
   }
   if (query.has_until_time() && query.until_time() <= query.since_time())
-    return absl::InvalidArgumentError("--until is not after --since");
+    return absl::InvalidArgumentError("--until must be later than --since");
   return absl::OkStatus();
 }
 
@@ -67,9 +68,10 @@ absl::Status TakeGrouping(const std::string& word, ClientOptions& options) {
   if (options.command == ClientOptions::Command::kSummary) {
     options.summary.by_name = true;
     if (options.format == Format::kSeff || options.format == Format::kHtml)
-      return absl::InvalidArgumentError("--by name gives text, json or csv");
+      return absl::InvalidArgumentError("with --by name, --format must be text, json or csv");
     return word == "name" ? absl::OkStatus()
-                          : absl::InvalidArgumentError("--by: a summary can only be by name");
+                          : absl::InvalidArgumentError(
+                                "--by: summaries can be grouped only by name; write '--by name'");
   }
   const auto found = kGroupings.find(word);
   if (found == kGroupings.end())
@@ -132,14 +134,15 @@ absl::Status TakeHistory(const TypedHistory& typed, double now, ClientOptions& o
   RETURN_IF_ERROR(TakeTimes(typed, now, history.query));
   if (typed.by) RETURN_IF_ERROR(TakeGrouping(*typed.by, options));
   if (typed.jobs && history.waste)
-    return absl::InvalidArgumentError("--jobs and --waste exclude each other; give one");
+    return absl::InvalidArgumentError("--jobs and --waste cannot be used together; give only one");
   history.query.set_list_jobs(typed.jobs);
   history.query.set_estimate_from_first_node(typed.pbsacct);
   if (history.files.sacct.delimiter == "\\t") history.files.sacct.delimiter = "\t";
   if (!typed.columns) return absl::OkStatus();
   history.files.sacct.columns = absl::StrSplit(*typed.columns, ',');
   if (SacctRows(history.files.sacct.columns, nullptr).has_job_id()) return absl::OkStatus();
-  return absl::InvalidArgumentError("--columns: name sacct's columns in order, JobID among them");
+  return absl::InvalidArgumentError(
+      "--columns must include JobID; name all of sacct's columns in order, as in JobID,User,State");
 }
 
 }  // namespace jobtop

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "client/commands/commands.h"
 #include "client/output.h"
 #include "common/posix.h"
@@ -55,8 +56,19 @@ absl::StatusOr<int> ClientMain(int argc, char** argv) {
 
 }  // namespace
 
+absl::StatusOr<Config> LoadClientConfig(const ClientOptions& options) {
+  absl::StatusOr<Config> config = LoadConfig(options.config_path);
+  const bool can_correct_it = options.config_path || !Environment("JOBTOP_CONFIG").empty() ||
+                              geteuid() == 0 || options.command == ClientOptions::Command::kDoctor;
+  if (config.ok() || can_correct_it) return config;
+  return absl::Status(
+      config.status().code(),
+      absl::StrCat("the cluster's settings for jobtop have a mistake (", CauseOf(config.status()),
+                   "); jobs are not affected, but tell the cluster's administrators"));
+}
+
 absl::StatusOr<Cluster::Shared> OpenCluster(const ClientOptions& options) {
-  ASSIGN_OR_RETURN(Config config, LoadConfig(options.config_path));
+  ASSIGN_OR_RETURN(Config config, LoadClientConfig(options));
   // SLURM_CLUSTERS can also list several clusters, of which jobtop then asks this host's own.
   const std::string chosen = Environment("SLURM_CLUSTERS");
   config.scheduler.cluster =
@@ -65,7 +77,8 @@ absl::StatusOr<Cluster::Shared> OpenCluster(const ClientOptions& options) {
   ASSIGN_OR_RETURN(Cluster::Shared cluster, Cluster::Open(config, options.nodes));
   if (options.cluster &&
       (cluster->scheduler() == nullptr || cluster->scheduler()->name() != "slurm"))
-    return absl::InvalidArgumentError("--cluster needs Slurm's commands, which this host lacks");
+    return absl::InvalidArgumentError(
+        "--cluster works only with Slurm, and Slurm's commands were not found on this host");
   return cluster;
 }
 

@@ -50,7 +50,7 @@ absl::StatusOr<uint32_t> ParseExitStatus(const std::string& text) {
 
 absl::StatusOr<uint64_t> ParseMemory(const std::string& text) {
   ASSIGN_OR_RETURN(const uint64_t bytes, ParseSize(text));
-  if (bytes == 0) return absl::InvalidArgumentError("must be above 0");
+  if (bytes == 0) return absl::InvalidArgumentError("the size must be above 0");
   return bytes;
 }
 
@@ -309,11 +309,12 @@ absl::Status CheckCommandName(CLI::App& app, const std::string& word) {
 
 absl::Status CheckCombination(const ClientOptions& options) {
   if (options.socket && !options.nodes.empty()) {
-    return absl::InvalidArgumentError("--socket and --nodes exclude each other; give one");
+    return absl::InvalidArgumentError(
+        "--socket and --nodes cannot be used together; give only one");
   }
   if (options.cluster && (options.socket || !options.nodes.empty())) {
     return absl::InvalidArgumentError(
-        "--nodes and --socket ask no scheduler, so they exclude --cluster");
+        "--cluster cannot be used with --nodes or --socket, which ask no scheduler; give only one");
   }
   if (options.cluster && (options.cluster->empty() || *options.cluster == "all" ||
                           absl::StrContains(*options.cluster, ','))) {
@@ -321,16 +322,17 @@ absl::Status CheckCombination(const ClientOptions& options) {
   }
   if (options.cluster && (options.history.has_times() || !options.history.files.paths.empty())) {
     return absl::InvalidArgumentError(
-        "--cluster does not apply to the archive's lists or to files; leave it out");
+        "--cluster cannot be used with --since, --until, --last-month or --from; leave it out");
   }
   if (options.summary.exit_status &&
       (!options.summary.job_ids.empty() || options.history.has_times() ||
        !options.history.files.paths.empty())) {
     return absl::InvalidArgumentError(
-        "--exit-status is for the last line of a job's script, and takes no job id");
+        "--exit-status works only as the last line of a job's script; leave it out, or give no job "
+        "id, time or file");
   }
   if (options.jobs.user && options.jobs.all_users) {
-    return absl::InvalidArgumentError("--user and --all exclude each other; give one");
+    return absl::InvalidArgumentError("--user and --all cannot be used together; give only one");
   }
   if (options.command == ClientOptions::Command::kRun && options.run.arguments.empty()) {
     return absl::InvalidArgumentError("there is no command to run; write 'jobtop run -- CMD'");

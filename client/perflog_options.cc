@@ -41,7 +41,8 @@ absl::Status TakePerfLog(const TypedPerfLog& typed, ClientOptions::PerfLog& opti
   if (std::ranges::count(
           std::array{turns_on, typed.off, options.show, options.saved_log.has_value()}, true) > 1)
     return absl::InvalidArgumentError(
-        "give only one of --show, --read, -o, and the settings -t, -d and -f");
+        "these options cannot be used together; give --show, --read or -o alone, or any of -t, -d "
+        "and -f");
   options.settings.set_enabled(!typed.off);
   if (typed.period) {
     ASSIGN_OR_RETURN(const double seconds,

@@ -272,7 +272,7 @@ class TableReader {
     const std::optional<std::string> home = SectionWithKey(schema_, name);
     return ConfigError(path_, key.source(),
                        home ? absl::StrCat("'", name, "' belongs under [", *home, "]")
-                            : absl::StrCat("'", name, "' is not known; ", otherwise));
+                            : absl::StrCat("'", name, "' is not a known setting; ", otherwise));
   }
 
   absl::Status ApplySection(const std::string& name, const Section& section,

@@ -35,7 +35,8 @@ absl::StatusOr<std::vector<std::string>> ExpandRanges(absl::string_view ranges) 
     const std::optional<uint32_t> first = ParseUnsigned32(first_text);
     const auto last = dash == kNone ? first : ParseUnsigned32(range.substr(dash + 1));
     if (!first || !last || *last < *first || first_text.size() > kMaxHostBytes) {
-      return absl::InvalidArgumentError(absl::StrCat("'", range, "' is not a rising range"));
+      return absl::InvalidArgumentError(
+          absl::StrCat("'", range, "' is not a range from low to high, such as 1-4"));
     }
     if (numbers.size() + (*last - *first) >= kMaxHosts) return TooManyHosts();
     for (uint64_t n = *first; n <= *last; ++n) numbers.push_back(Padded(n, first_text.size()));
@@ -130,8 +131,8 @@ absl::StatusOr<std::vector<std::string>> ExpandHostList(absl::string_view list) 
     absl::StatusOr<std::vector<std::string>> names = ExpandPattern(pattern);
     if (names.ok() && (named += names->size()) > kMaxHosts) names = TooManyHosts();
     if (!names.ok()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("bad host list '", list.substr(0, 60), "': ", names.status().message()));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "cannot read the host list '", list.substr(0, 60), "': ", names.status().message()));
     }
     for (std::string& name : *names) {
       if (seen.insert(name).second) hosts.push_back(std::move(name));

@@ -217,24 +217,24 @@ class NodeDaemon {
     reloader_.Diagnose(found);
     if (!IsServing())
       found.push_back(ErrorOf(
-          "daemon", {"its sampling has stalled", "All figures since.",
+          "daemon", {"jobtopd has stopped taking samples", "All figures since it stopped.",
                      "See what is slow with 'jobtop perflog --show', and restart jobtopd."}));
     if (ledger_.interval_seconds() > endpoint_->settings()->config.daemon.interval_seconds)
-      found.push_back(
-          WarningOf("daemon", {absl::StrCat("it samples only every ", ledger_.interval_seconds(),
-                                            " s, to keep within its CPU budget"),
-                               "Detail in timelines and live views.",
-                               "Raise daemon.cpu_budget_percent or daemon.interval."}));
+      found.push_back(WarningOf(
+          "daemon", {absl::StrCat("jobtopd samples only every ", ledger_.interval_seconds(),
+                                  " s, to keep within its CPU budget"),
+                     "Detail in timelines and live views.",
+                     "Raise daemon.cpu_budget_percent or daemon.interval."}));
     if (history_->is_failing())
-      found.push_back(
-          ErrorOf("state", {"the store cannot be written", "Finished jobs, when jobtopd stops.",
-                            "Free some space; jobtopd's log has the cause."}));
+      found.push_back(ErrorOf("state", {"jobtopd's database of jobs cannot be written",
+                                        "Finished jobs, when jobtopd stops.",
+                                        "Free some space; jobtopd's log has the cause."}));
     const std::lock_guard lock(pusher_mutex_);
     if (const auto status = pusher_ ? pusher_->status() : nullptr;
         status != nullptr && !status->ok())
       found.push_back(ErrorOf(
-          "archive", {absl::StrCat("its last push to the archive failed: ", CauseOf(*status)),
-                      "Reports lack this node's jobs until it can.",
+          "archive", {absl::StrCat("jobtopd's last push to the archive failed: ", CauseOf(*status)),
+                      "This node's jobs in reports, until a push succeeds.",
                       "Start jobtop-archive, open its port, or correct archive.address."}));
     return found;
   }

@@ -13,7 +13,8 @@ absl::Status ArchiveClient::Call(const char* method, const google::protobuf::Mes
                                  google::protobuf::Message& response, double extra_seconds) const {
   if (!address_)
     return absl::FailedPreconditionError(
-        "this needs an archive, and archive.address names none in the configuration");
+        "this cluster keeps no jobtop archive of finished jobs, so they cannot be listed by time; "
+        "'jobtop summary JOBID' may still find a recent one");
   FanOut fan_out(seal_, timeout_seconds_ + extra_seconds);
   const absl::Status status = CallOne(fan_out, *address_, method, request, response);
   return status.ok() ? status

@@ -155,11 +155,11 @@ absl::Status ExplainUnknown(const Cluster& cluster, const std::string& id,
   }
   if (cluster.scheduler() == nullptr) {
     if (cluster.has_chosen_nodes() && gathered.archive.ok())
-      return absl::NotFoundError("the archive knows no " + subject);
+      return absl::NotFoundError("the archive of finished jobs has no " + subject);
     absl::Status status = CheckHasFigures({.typed_id = id}, gathered.answers, {});
     if (cluster.has_chosen_nodes() || !HasFailed(gathered.archive)) return status;
-    return absl::UnavailableError(
-        absl::StrCat(status.message(), "; nor did it help to ask ", gathered.archive.message()));
+    return absl::UnavailableError(absl::StrCat(status.message(), "; there is also no answer from ",
+                                               gathered.archive.message()));
   }
   // Accounting has every job, so if it has answered, a silent node cannot be hiding this one.
   const bool is_certain = gathered.accounting.ok() && !cluster.scheduler()->forgets_ended_jobs();
@@ -170,9 +170,9 @@ absl::Status ExplainUnknown(const Cluster& cluster, const std::string& id,
   }
   if (failures.empty()) return UnknownJob(*cluster.scheduler(), id);
   return absl::UnavailableError(absl::StrCat(
-      cluster.scheduler()->title(), " has no current ", subject,
-      ", and not every source of finished jobs answered: ", absl::StrJoin(failures, "; "),
-      "; try again later, or name the job's nodes with --nodes"));
+      cluster.scheduler()->title(), " does not list ", subject,
+      " now, and not all records of finished jobs could be searched: ",
+      absl::StrJoin(failures, "; "), "; try again later, or name the job's nodes with --nodes"));
 }
 
 absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& job,
@@ -202,12 +202,14 @@ absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& j
     std::ranges::copy(sources.unsearched(), std::back_inserter(report.warnings));
   if (waits_to_run_again) {
     report.warnings.push_back(absl::StrCat(
-        "job ", job.id, " was requeued, and has not started again; this is its last attempt"));
+        "job ", job.id,
+        " was requeued, and has not started again; these figures are from its last attempt"));
   }
   if (query != nullptr) {
     AddProcesses(RunBuilder(gathered.answers), *query, report);
     if (HasFailed(gathered.controller))
-      report.warnings.push_back("nodes may be left out: " + CauseOf(gathered.controller));
+      report.warnings.push_back("some of the job's nodes may be missing here: " +
+                                CauseOf(gathered.controller));
   }
   if (!job.step.empty() && query != nullptr && report.processes.empty())
     report.warnings.push_back(absl::StrCat("no process of step ", job.step, " is running"));

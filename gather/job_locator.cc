@@ -48,10 +48,10 @@ JobPlan PlanForNodes(std::vector<NodeAddress> nodes, const std::vector<std::stri
 }
 
 absl::Status UnknownJob(const Scheduler& scheduler, const std::string& id) {
-  return absl::NotFoundError(absl::StrCat(
-      scheduler.title(), " knows no job ", id,
-      ", or you may not see it; check the id with 'jobtop jobs' or, if it ended long ago, name the "
-      "job's nodes with --nodes"));
+  return absl::NotFoundError(
+      absl::StrCat(scheduler.title(), " knows no job ", id,
+                   ", or you may not see it; check the id with 'jobtop jobs'. If the job ended "
+                   "long ago, name its nodes with --nodes"));
 }
 
 absl::StatusOr<JobReference> JobLocator::ParseJobId(const std::string& typed_id) const {

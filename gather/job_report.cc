@@ -74,19 +74,22 @@ absl::Status ExplainNoFigures(const JobQuestion& question, const std::vector<Nod
     const bool may_yet_appear = std::ranges::any_of(
         question.started, [](const v1::Facts& facts) { return !facts.has_end_time(); });
     if (may_yet_appear) return absl::OkStatus();
-    return absl::UnavailableError(absl::StrCat("there are no figures for ", subject, ": ",
-                                               absl::StrJoin(MissingFromRuns(runs).Lines(""), "; "),
-                                               "; the scheduler's accounting may have some"));
+    return absl::UnavailableError(
+        absl::StrCat("there are no figures for ", subject, ": ",
+                     absl::StrJoin(MissingFromRuns(runs).Lines(""), "; "),
+                     "; the scheduler's own accounting, such as sacct, may have some"));
   }
   if (const std::vector<std::string> failed = FailedNodes(answers).Lines(""); !failed.empty()) {
-    return absl::UnavailableError(absl::StrCat("the nodes that answered know no ", subject,
-                                               ", and ", absl::StrJoin(failed, "; ")));
+    return absl::UnavailableError(
+        absl::StrCat("the nodes that answered have no record of ", subject,
+                     ", and others did not answer: ", absl::StrJoin(failed, "; ")));
   }
   std::vector<std::string> names;
   names.reserve(answers.size());
   for (const NodeAnswer& answer : answers) names.push_back(answer.name);
-  return absl::NotFoundError(absl::StrCat("jobtopd on ", CompressHostList(names), " knows no ",
-                                          subject, "; check the id with 'jobtop jobs'"));
+  return absl::NotFoundError(absl::StrCat("there is no record of ", subject, " on ",
+                                          CompressHostList(names),
+                                          "; check the id with 'jobtop jobs'"));
 }
 
 }  // namespace
@@ -96,7 +99,8 @@ void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobR
   for (const ShownRun& shown : report.runs) {
     for (const NodePart& each : builder.PartsOf(shown.run)) {
       if (!each.part().closed() && !each.view->has_matching_processes()) {
-        unread.Add(*each.node, "its processes could not be read in time; try again");
+        unread.Add(*each.node,
+                   "the job's processes on this node could not be read in time; try again");
       }
       report.matching_processes += each.view->matching_processes();
       for (const v1::Process& process : each.view->processes()) {
@@ -118,7 +122,7 @@ void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobR
       report.processes.size() < report.matching_processes) {
     report.warnings.push_back(absl::StrCat(
         FormatCount(report.matching_processes - report.processes.size(), "process", "processes"),
-        " did not fit in the nodes' answers; narrow the list with --filter"));
+        " had to be left out, because the list is too long; narrow it with --filter"));
   }
 }
 
@@ -129,7 +133,8 @@ absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& fac
     return absl::FailedPreconditionError(
         absl::StrCat("job ", typed_id, " was requeued, and ",
                      pending ? "is pending" + reason : "did not start again",
-                     "; 'jobtop summary' shows an earlier attempt, if need be with --nodes"));
+                     "; 'jobtop summary' shows its earlier attempt, but may need that attempt's "
+                     "nodes in --nodes"));
   }
   return absl::FailedPreconditionError(
       absl::StrCat("job ", typed_id,
@@ -160,7 +165,7 @@ absl::Status CheckSomeNodeAnswered(absl::string_view subject,
   RETURN_IF_ERROR(CheckNotRefused(subject, answers));
   return {answers.front().report.status().code(),
           absl::StrCat("cannot see ", subject, " on ",
-                       absl::StrJoin(FailedNodes(answers).Lines(""), "; nor on "))};
+                       absl::StrJoin(FailedNodes(answers).Lines(""), "; and on "))};
 }
 
 std::vector<std::string> DescribeMissingNodes(const std::vector<ShownRun>& runs) {

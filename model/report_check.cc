@@ -35,7 +35,8 @@ bool HoldsOnlyMeasurables(const google::protobuf::Message& message) {
 
 absl::StatusOr<v1::NodeReport> CheckedReport(v1::NodeReport report) {
   if (HoldsOnlyMeasurables(report)) return report;
-  return absl::InternalError("jobtopd's answer makes no sense; tell the administrators");
+  return absl::InternalError(
+      "the answer from jobtopd holds impossible figures; tell the cluster's administrators");
 }
 
 }  // namespace jobtop

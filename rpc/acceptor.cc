@@ -115,7 +115,8 @@ class PeerServer {
     if (connections_.size() >= max_connections_) ForgetClosed();
     if (server_ == nullptr) return NoteRefusedConnection(user, "gRPC did not start");
     if (connections_.size() >= max_connections_)
-      return NoteRefusedConnection(user, absl::StrCat(max_connections_, " are open already"));
+      return NoteRefusedConnection(user,
+                                   absl::StrCat(max_connections_, " connections are open already"));
     connections_[connection.get()] = SocketInode(connection.get());
     last_used_ = Uptime();
     if (handshakes_ == nullptr)

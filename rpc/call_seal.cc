@@ -44,8 +44,9 @@ absl::StatusOr<CallSeal> CallSeal::Create(const Config::Auth& config) {
     service_uid = FindUser(config.service_user);
     if (!service_uid) {
       return absl::InvalidArgumentError(
-          absl::StrCat("auth.service_user: there is no user '", config.service_user,
-                       "' on this host; correct the configuration file"));
+          absl::StrCat("jobtop's setting auth.service_user names the user '", config.service_user,
+                       "', who does not exist on this host; unless the configuration file is your "
+                       "own, tell the cluster's administrators"));
     }
   }
   return CallSeal(Munge(config.munge_socket), service_uid);
@@ -72,7 +73,8 @@ absl::Status CallSeal::CheckProof(const std::string& proof, const std::string& s
     }
   }
   return absl::UnavailableError(
-      "what answered could not prove that it is jobtopd; tell the administrators");
+      "the program that answered could not prove that it is jobtopd, so its answer was ignored; "
+      "tell the cluster's administrators");
 }
 
 absl::StatusOr<CallSeal::Accepted> CallSeal::Accept(
@@ -85,14 +87,15 @@ absl::StatusOr<CallSeal::Accepted> CallSeal::Accept(
   ASSIGN_OR_RETURN(const Munge::Opened opened, munge_.Decode(credential));
   const std::vector<std::string> lines = absl::StrSplit(opened.payload, '\n');
   if (lines.size() != 5 || lines[0] != kCallTag) {
-    return absl::UnauthenticatedError("the credential was not made for jobtopd");
+    return absl::UnauthenticatedError("the MUNGE credential was not made for jobtopd");
   }
   if (!is_this_node({.node = lines[1], .address = lines[2]})) {
     return absl::UnauthenticatedError(
-        "the credential was made for another node; call this one by its own name or address");
+        "the node refused a request that was made for another node; use the node's own name or "
+        "address, or tell the cluster's administrators");
   }
   if (lines[3] != RequestDigest(method, request)) {
-    return absl::UnauthenticatedError("the credential was made for another request");
+    return absl::UnauthenticatedError("the MUNGE credential was made for another request");
   }
   ASSIGN_OR_RETURN(std::string proof, munge_.Encode(kProofTag + opened.payload, opened.uid));
   return Accepted{.caller = opened.uid, .proof = std::move(proof)};

@@ -51,24 +51,28 @@ absl::Status ExplainFailure(const grpc::Status& failure, const NodeAddress& node
     case grpc::INVALID_ARGUMENT:
       return {static_cast<absl::StatusCode>(failure.error_code()), message};
     case grpc::RESOURCE_EXHAUSTED:
-      return absl::UnavailableError(
-          absl::StrContains(message, "at most")
-              ? message
-              : "jobtopd has too many calls, or the message is too large; try again");
+      return absl::UnavailableError(absl::StrContains(message, "at most")
+                                        ? message
+                                        : "jobtopd is too busy, or its answer would be too large; "
+                                          "try again, or ask about fewer jobs");
     case grpc::UNIMPLEMENTED:
-      return absl::UnavailableError("what answered is not jobtopd, or too old; check the port");
+      return absl::UnavailableError(
+          "the program that answered is not jobtopd, or is too old a version of it; tell the "
+          "cluster's administrators");
     default:
       break;
   }
   if (absl::StrContains(message, "Connection refused")) {
-    return absl::UnavailableError(absl::StrCat("jobtopd is not running (port ", node.port,
-                                               " is closed); ask the administrators to start it"));
+    return absl::UnavailableError(absl::StrCat(
+        "the monitoring service jobtopd is not running (port ", node.port,
+        " is closed); jobs still run without it, but tell the cluster's administrators"));
   }
   if (absl::StrContains(message, "No route") || absl::StrContains(message, "unreachable")) {
     return absl::UnavailableError("the node cannot be reached; it may be down, so try again later");
   }
   return absl::UnavailableError(
-      "the connection broke: jobtopd stopped, or has too many open; try again");
+      "the connection to the monitoring service jobtopd broke, because it stopped or is too busy; "
+      "try again");
 }
 
 }  // namespace jobtop

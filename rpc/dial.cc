@@ -46,8 +46,8 @@ absl::StatusOr<ResolvedAddress> Resolve(const std::string& host, uint16_t port) 
     if (auto address = DescribeAddress(found->ai_addr, port)) return *std::move(address);
   }
   return absl::UnavailableError(
-      "the host name cannot be resolved, and the scheduler has given no other address; check the "
-      "name, or ask the administrators to run 'jobtop doctor'");
+      "the host name cannot be resolved to an address; if you typed the name, check its spelling, "
+      "and otherwise tell the cluster's administrators");
 }
 
 bool IsOwnAddress(const std::string& text, uint16_t port) {
@@ -64,8 +64,8 @@ bool IsOwnAddress(const std::string& text, uint16_t port) {
 absl::StatusOr<sockaddr_un> UnixAddress(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.empty() || path.size() >= sizeof address.sun_path) {
-    return absl::InvalidArgumentError(absl::StrCat("the socket path '", path, "' must have 1 to ",
-                                                   sizeof address.sun_path - 1, " bytes"));
+    return absl::InvalidArgumentError(absl::StrCat("the socket path '", path, "' must be 1 to ",
+                                                   sizeof address.sun_path - 1, " bytes long"));
   }
   path.copy(address.sun_path, path.size());
   return address;
@@ -79,12 +79,14 @@ absl::StatusOr<UniqueFd> ConnectUnix(const std::string& path) {
     return fd;
   }
   if (errno == ENOENT || errno == ECONNREFUSED) {
-    return absl::UnavailableError(absl::StrCat("jobtopd is not running: nothing listens on ", path,
-                                               "; start it, or check the path"));
+    return absl::UnavailableError(
+        absl::StrCat("the monitoring service jobtopd is not running (nothing listens on ", path,
+                     "); jobs still run without it. If you did not choose that path yourself, tell "
+                     "the cluster's administrators"));
   }
   if (errno == EACCES) {
     return absl::PermissionDeniedError(
-        absl::StrCat("you may not use the socket ", path, "; ask its owner"));
+        absl::StrCat("you may not use the socket ", path, "; ask its owner for access"));
   }
   return SystemError("cannot connect to " + path);
 }

@@ -256,12 +256,13 @@ class FanOut::Engine {
   absl::Status ExplainSilence(const Exchange& exchange) const {
     const std::string within = absl::StrCat(" did not answer within ", timeout_seconds_, " s; ");
     if (exchange.stage != Stage::kPreparing) {
-      return absl::DeadlineExceededError("jobtopd" + within +
+      return absl::DeadlineExceededError("the monitoring service jobtopd" + within +
                                          "the node may be down or overloaded, so try again later");
     }
     return absl::DeadlineExceededError(
-        (exchange.preparation->resolved ? "munged on " + HostName() : "the name server") + within +
-        "tell the administrators");
+        (exchange.preparation->resolved ? "the authentication service munged on " + HostName()
+                                        : "the name server") +
+        within + "try again, and if this goes on, tell the cluster's administrators");
   }
 
   void Report(Exchange& exchange, absl::StatusOr<std::string> reply) {

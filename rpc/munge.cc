@@ -27,23 +27,29 @@ absl::Status MungeFailure(munge_err_t error) {
   switch (error) {
     case EMUNGE_SOCKET:
     case EMUNGE_TIMEOUT:
-      return absl::FailedPreconditionError(absl::StrCat("munged is not running on ", HostName(),
-                                                        "; ask the administrators to start it"));
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the authentication service munged is not running on ", HostName(),
+          "; jobtop needs it to check who is asking, so tell the cluster's administrators"));
     case EMUNGE_CRED_REPLAYED:
-      return absl::UnauthenticatedError("the MUNGE credential was used before");
+      return absl::UnauthenticatedError(
+          "authentication failed, because the MUNGE credential was used before; try again");
     case EMUNGE_CRED_EXPIRED:
     case EMUNGE_CRED_REWOUND:
       return absl::UnauthenticatedError(
-          "the MUNGE credential is out of date; check that the hosts' clocks agree");
+          "authentication failed, because the MUNGE credential is out of date; the hosts' clocks "
+          "probably disagree, so tell the cluster's administrators");
     case EMUNGE_CRED_INVALID:
       return absl::UnauthenticatedError(
-          "the MUNGE credential is invalid; check that the hosts have the same MUNGE key");
+          "authentication failed, because the MUNGE credential is invalid; the hosts probably have "
+          "different MUNGE keys, so tell the cluster's administrators");
     case EMUNGE_CRED_UNAUTHORIZED:
       return absl::UnauthenticatedError(
-          "the MUNGE credential is for another account; if jobtopd does not run as root, set "
-          "auth.service_user on every host");
+          "authentication failed, because the MUNGE credential is for another account than "
+          "jobtopd's; jobtop is not set up correctly, so tell the cluster's administrators");
     default:
-      return absl::UnauthenticatedError(absl::StrCat("MUNGE says: ", munge_strerror(error)));
+      return absl::UnauthenticatedError(absl::StrCat("authentication with MUNGE failed (",
+                                                     munge_strerror(error),
+                                                     "); tell the cluster's administrators"));
   }
 }
 

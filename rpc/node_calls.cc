@@ -12,7 +12,8 @@ namespace {
 absl::Status ParseInto(const FanOut::Event& event, google::protobuf::Message& response) {
   RETURN_IF_ERROR(event.reply.status());
   if (response.ParseFromString(*event.reply)) return absl::OkStatus();
-  return absl::InternalError("jobtopd's answer makes no sense; tell the administrators");
+  return absl::InternalError(
+      "the answer from jobtopd cannot be read; tell the cluster's administrators");
 }
 
 template <typename Response>

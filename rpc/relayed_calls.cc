@@ -62,9 +62,10 @@ void RelayedCalls::UnpackOne(const FanOut::Event& event, Batch& batch,
   if (!event.reply.ok() || !response.ParseFromString(*event.reply)) {
     const absl::Status failure(
         event.reply.ok() ? absl::StatusCode::kInternal : event.reply.status().code(),
-        absl::StrCat(
-            "at the relay ", relay_.name, ", ",
-            event.reply.ok() ? "the answer makes no sense" : event.reply.status().message()));
+        absl::StrCat("requests to the nodes go through the relay ", relay_.name, ", where ",
+                     event.reply.ok()
+                         ? "the answer cannot be read; tell the cluster's administrators"
+                         : event.reply.status().message()));
     for (const auto& [id, is_stream] : std::exchange(batch, {}))
       events.push_back({.id = id, .reply = failure});
   }

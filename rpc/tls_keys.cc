@@ -14,7 +14,7 @@ namespace jobtop {
 namespace {
 
 absl::StatusOr<std::string> ReadPem(const std::string& path, const char* key) {
-  if (path.empty()) return absl::InvalidArgumentError(absl::StrCat("TLS needs ", key));
+  if (path.empty()) return absl::InvalidArgumentError(absl::StrCat("TLS needs the setting ", key));
   ASSIGN_OR_RETURN(const std::string text, ReadConfigFile(path, key));
   return std::string(absl::StripPrefix(text, "\xef\xbb\xbf"));
 }
@@ -39,18 +39,20 @@ absl::StatusOr<TlsKeys> LoadTlsKeys(const Config::Tls& config) {
       ParsePem(keys.certificate, PEM_read_bio_X509, X509_free);
   const std::shared_ptr<EVP_PKEY> key = ParsePem(keys.key, PEM_read_bio_PrivateKey, EVP_PKEY_free);
   if (certificate == nullptr)
-    return absl::InvalidArgumentError("tls.cert_file holds no certificate in PEM");
+    return absl::InvalidArgumentError("tls.cert_file holds no certificate in PEM format");
   if (key == nullptr)
-    return absl::InvalidArgumentError("tls.key_file holds no key in PEM, or one with a passphrase");
+    return absl::InvalidArgumentError(
+        "tls.key_file holds no key in PEM format, or its key has a passphrase");
   if (X509_check_private_key(certificate.get(), key.get()) != 1)
-    return absl::InvalidArgumentError("tls.key_file is not the key of tls.cert_file");
+    return absl::InvalidArgumentError(
+        "tls.key_file is not the key of the certificate in tls.cert_file");
   std::tm expiry{};
   ASN1_TIME_to_tm(X509_get0_notAfter(certificate.get()), &expiry);
   keys.expiry_time = static_cast<double>(timegm(&expiry));
   if (config.client_ca_file.empty()) return keys;
   ASSIGN_OR_RETURN(keys.client_ca, ReadPem(config.client_ca_file, "tls.client_ca_file"));
   if (ParsePem(keys.client_ca, PEM_read_bio_X509, X509_free) == nullptr)
-    return absl::InvalidArgumentError("tls.client_ca_file holds no certificate in PEM");
+    return absl::InvalidArgumentError("tls.client_ca_file holds no certificate in PEM format");
   return keys;
 }
 

@@ -33,13 +33,14 @@ absl::Status AcctCommand(const ClientOptions& options) {
   ShownUsage usage{.query = options.history.query, .waste = options.history.waste};
   usage.query.set_user(options.jobs.user.value_or(""));
   AccountingFiles files = options.history.files;
-  ASSIGN_OR_RETURN(const Config config, LoadConfig(options.config_path));
+  ASSIGN_OR_RETURN(const Config config, LoadClientConfig(options));
   // cron gives its commands a pipe, so with an archive standard input must be named.
   const bool has_archive = options.socket || !config.archive.address.empty();
   if (files.paths.empty() && !has_archive) {
     if (!HasPipedInput())
       return absl::InvalidArgumentError(
-          "name accounting files, or set archive.address in the configuration");
+          "this cluster keeps no jobtop archive of finished jobs; name an accounting file, or pipe "
+          "in the output of 'sacct -P'");
     files.paths = {"-"};
   }
   if (files.paths.empty()) {

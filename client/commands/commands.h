@@ -10,6 +10,9 @@
 
 namespace jobtop {
 
+// As LoadConfig, but a mistake in the site's file is not put to a user who cannot correct it.
+absl::StatusOr<Config> LoadClientConfig(const ClientOptions& options);
+
 absl::Status WatchCommand(const std::shared_ptr<const Cluster>& cluster,
                           const ClientOptions& options);
 absl::Status PsCommand(const Cluster& cluster, const ClientOptions& options);

@@ -25,13 +25,12 @@ constexpr const char* kSyncClocks = "Run chronyd or another NTP client on every 
 v1::Diagnosis JudgeSilence(const NodeAddress& node, const absl::Status& failure) {
   const std::string message(failure.message());
   const std::string found = CauseOf(failure);
-  const std::string loss = "Live views and summaries of the jobs on it.";
+  const std::string loss = "Live views and summaries of the jobs on that node.";
   if (absl::StrContains(message, "clocks")) return ErrorOf("clock", {found, loss, kSyncClocks});
   if (absl::StrContains(message, "munged") || absl::StrContains(message, "MUNGE"))
-    return ErrorOf(
-        "munge",
-        {found, loss,
-         "Run munged on every host, with one key. If jobtopd is not root, set auth.service_user."});
+    return ErrorOf("munge", {found, loss,
+                             "Run munged on every host, with the same key. If jobtopd does not run "
+                             "as root, set auth.service_user on every host."});
   if (absl::StrContains(message, "cannot be resolved"))
     return ErrorOf("port", {found, loss, "Correct the name, or set network.host_suffix."});
   if (!node.socket.empty() && absl::IsDeadlineExceeded(failure))
@@ -41,9 +40,11 @@ v1::Diagnosis JudgeSilence(const NodeAddress& node, const absl::Status& failure)
         "daemon",
         {found, loss,
          "Run 'systemctl enable --now jobtopd' there, and read 'journalctl -u jobtopd'."});
-  return ErrorOf("port", {found, loss,
-                          absl::StrCat("Let TCP port ", node.port,
-                                       " through to jobtopd. If it gets there, restart jobtopd.")});
+  return ErrorOf(
+      "port",
+      {found, loss,
+       absl::StrCat("Let TCP port ", node.port,
+                    " through the firewalls to jobtopd. If it is open already, restart jobtopd.")});
 }
 
 // The node read its clock between the other two times.
@@ -51,20 +52,21 @@ v1::Diagnosis JudgeClock(double asked_time, double node_time, double answered_ti
   constexpr double kHarmlessSeconds = 1;
   const double lead =
       node_time - std::clamp(node_time, asked_time, std::max(asked_time, answered_time));
-  if (std::abs(lead) < kHarmlessSeconds) return AllWell("clock", "agrees with this host's");
-  return WarningOf("clock", {absl::StrFormat("%.0f s %s this host's", std::abs(lead),
+  if (std::abs(lead) < kHarmlessSeconds)
+    return AllWell("clock", "the clock agrees with this host's");
+  return WarningOf("clock", {absl::StrFormat("the clock is %.0f s %s this host's", std::abs(lead),
                                              lead > 0 ? "ahead of" : "behind"),
-                             "Timelines do not line up, and short jobs are not matched. At five "
-                             "minutes MUNGE refuses all calls.",
+                             "Timelines that line up across nodes, and the figures of short jobs. "
+                             "At a difference of five minutes, MUNGE refuses all calls.",
                              kSyncClocks});
 }
 
 v1::Diagnosis JudgeVersion(const std::string& version) {
   if (version == Version()) return AllWell("version", version);
-  return WarningOf("version",
-                   {absl::StrCat("jobtopd is ", version, ", and jobtop here ", Version()),
-                    "Whatever the newer one has added.",
-                    "Install one version everywhere, and restart jobtopd."});
+  return WarningOf("version", {absl::StrCat("jobtopd has version ", version,
+                                            ", but jobtop on this host has ", Version()),
+                               "The features that only the newer version has.",
+                               "Install one version everywhere, and restart jobtopd."});
 }
 
 class Doctor {
@@ -91,11 +93,12 @@ class Doctor {
   // Returns the scheduler, if there is one and it answers.
   const Scheduler* CheckScheduler() {
     const Scheduler* scheduler = DetectScheduler(cluster_.known_schedulers(), config_.scheduler);
-    const std::string loss = "Finding a job's nodes, and what it asked for. Commands need --nodes.";
+    const std::string loss =
+        "Finding a job's nodes and what it asked for. Users have to name the nodes with --nodes.";
     if (scheduler == nullptr) {
       found_.Add(host_, config_.scheduler.name == "none"
                             ? AllWell("scheduler", "none, as configured")
-                            : WarningOf("scheduler", {"jobtop finds none", loss,
+                            : WarningOf("scheduler", {"jobtop finds no scheduler", loss,
                                                       "Put squeue, qstat or bjobs in PATH."}));
       return nullptr;
     }
@@ -142,16 +145,17 @@ class Doctor {
     std::optional<v1::GetStatusResponse> first;
     v1::GetStatusResponse answer;
     const double asked_time = Instant::Now().wall;
-    CallEach(*cluster_.nodes().NewFanOut(), nodes, kGetStatusMethod, v1::GetStatusRequest(), answer,
-             [&](size_t i, const absl::Status& status) {
-               if (!status.ok()) return of_node[i].push_back(JudgeSilence(nodes[i], status));
-               if (i == 0) first = answer;
-               of_node[i].assign(answer.diagnoses().begin(), answer.diagnoses().end());
-               of_node[i].push_back(JudgeVersion(answer.version()));
-               if (!nodes[i].socket.empty()) return;
-               of_node[i].push_back(AllWell("port", absl::StrCat(nodes[i].port, " answers")));
-               of_node[i].push_back(JudgeClock(asked_time, answer.now_time(), Instant::Now().wall));
-             });
+    CallEach(
+        *cluster_.nodes().NewFanOut(), nodes, kGetStatusMethod, v1::GetStatusRequest(), answer,
+        [&](size_t i, const absl::Status& status) {
+          if (!status.ok()) return of_node[i].push_back(JudgeSilence(nodes[i], status));
+          if (i == 0) first = answer;
+          of_node[i].assign(answer.diagnoses().begin(), answer.diagnoses().end());
+          of_node[i].push_back(JudgeVersion(answer.version()));
+          if (!nodes[i].socket.empty()) return;
+          of_node[i].push_back(AllWell("port", absl::StrCat("port ", nodes[i].port, " answers")));
+          of_node[i].push_back(JudgeClock(asked_time, answer.now_time(), Instant::Now().wall));
+        });
     for (size_t i = 0; i < nodes.size(); ++i) {
       for (const v1::Diagnosis& diagnosis : of_node[i]) found_.Add(nodes[i].name, diagnosis);
     }
@@ -163,24 +167,23 @@ class Doctor {
       found_.Add(
           host_,
           WarningOf("port", {absl::StrCat("jobtopd does not listen on port ", config_.network.port),
-                             "Views of its jobs from other hosts.",
+                             "Views of this node's jobs from other hosts.",
                              "Make daemon.listen agree with network.port."}));
       return;
     }
     if (!has_munge_) return;
     const NodeAddress node = cluster_.nodes().AddressOf(local.name(), local.name());
     const absl::Status status = Ask(node).status();
-    found_.Add(
-        host_,
-        status.ok()
-            ? AllWell("port",
-                      absl::StrCat(node.port, " answers from here; try --nodes from a login node"))
-            : JudgeSilence(node, status));
+    found_.Add(host_, status.ok()
+                          ? AllWell("port", absl::StrCat("port ", node.port,
+                                                         " answers from this host; run the doctor "
+                                                         "on a login node to check it from there"))
+                          : JudgeSilence(node, status));
   }
 
   void CheckArchive() {
     const std::optional<NodeAddress> archive = ArchiveAddress(config_);
-    if (!archive) return found_.Add(host_, AllWell("archive", "none is configured"));
+    if (!archive) return found_.Add(host_, AllWell("archive", "no archive is configured"));
     const absl::Status status = Ask(*archive).status();
     if (status.ok()) {
       CheckDaemons({*archive});

@@ -35,7 +35,8 @@ absl::Status PrintEpilogue(const ClientOptions& options) {
   ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options));
   const std::optional<OwnJob> job = JobLocator(*cluster).FindOwnJob();
   if (!job)
-    return absl::InvalidArgumentError("this is no job's epilogue; try 'jobtop summary JOBID'");
+    return absl::InvalidArgumentError(
+        "'jobtop epilogue' works only at the end of a job; use 'jobtop summary JOBID'");
   const Config::Epilogue& pilot = cluster->config().epilogue;
   if (!IsChosen(pilot.queues, job->queue) || !IsChosen(pilot.users, job->user))
     return absl::OkStatus();
@@ -72,7 +73,8 @@ absl::StatusOr<std::string> OwnJobSummary(const Cluster& cluster, const OwnJob& 
 void EpilogueCommand(const ClientOptions& options) {
   ExitInTime();
   if (const absl::Status status = PrintEpilogue(options); !status.ok())
-    PrintError(absl::StrCat("no summary: ", status.message()));
+    PrintError(absl::StrCat("no summary could be made, which does not affect the job: ",
+                            status.message()));
 }
 
 }  // namespace jobtop

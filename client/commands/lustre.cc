@@ -62,7 +62,8 @@ class LustreDigest {
   // The most bytes first, and then the most metadata operations.
   RankedJobs Rank() const {
     if (damaged_ > kMostLustreWarnings)
-      PrintWarnings({absl::StrCat(damaged_ - kMostLustreWarnings, " more entries were skipped")});
+      PrintWarnings(
+          {absl::StrCat(damaged_ - kMostLustreWarnings, " more damaged entries were skipped")});
     RankedJobs jobs;
     for (const auto& entry : jobs_) jobs.push_back(&entry);
     std::ranges::sort(jobs, [](const auto* a, const auto* b) {
@@ -79,7 +80,7 @@ class LustreDigest {
 
  private:
   void Skip(const std::string& why) {
-    if (++damaged_ <= kMostLustreWarnings) PrintWarnings({why + "; skipped"});
+    if (++damaged_ <= kMostLustreWarnings) PrintWarnings({why + ", so it was skipped"});
   }
 
   void Add(const JobStatsEntry& entry) {
@@ -87,7 +88,7 @@ class LustreDigest {
              .insert(absl::Hash<std::pair<absl::string_view, absl::string_view>>()(
                  {entry.target, entry.id}))
              .second)
-      return Skip(absl::StrCat(entry.target, " has a second entry of ", entry.id));
+      return Skip(absl::StrCat(entry.target, " has a second entry for ", entry.id));
     if (!entry.is_metadata) targets_.insert(entry.target);
     if (!job_id_) return jobs_[entry.id].Add(entry.target, entry.counters);
     const absl::string_view number = JobNumberIn(*job_id_);
@@ -107,13 +108,14 @@ class LustreDigest {
 absl::Status LustreCommand(const ClientOptions& options) {
   std::vector<std::string> paths = options.lustre.paths;
   if (paths.empty() && isatty(STDIN_FILENO) != 0)
-    return absl::InvalidArgumentError("name files of job_stats, or pipe the text in");
+    return absl::InvalidArgumentError(
+        "there is nothing to read; name files that hold Lustre's job_stats, or pipe the text in");
   if (paths.empty()) paths = {"-"};
   LustreDigest digest(options.job_id);
   for (const std::string& path : paths) RETURN_IF_ERROR(digest.Read(path));
   RankedJobs jobs = digest.Rank();
   if (jobs.empty() && options.job_id)
-    return absl::NotFoundError("there is no sound entry for job " + *options.job_id);
+    return absl::NotFoundError("the input has no readable entry for job " + *options.job_id);
   const size_t limit = options.lustre.limit;
   if (limit > 0 && jobs.size() > limit) jobs.resize(limit);
   if (options.format == Format::kJson)

@@ -23,7 +23,8 @@ constexpr size_t kMaxPastRuns = 100'000;
 
 absl::Status TooManyRuns() {
   return absl::InvalidArgumentError(
-      "that is more than 100,000 jobs; narrow them with --since, --until or --user");
+      "more than 100,000 jobs match, which is too many to show; choose fewer with --since, --until "
+      "or --user");
 }
 
 // An id also stands for its tasks, and for itself with a server's name.
@@ -72,10 +73,10 @@ absl::StatusOr<JobReport> RunsInFiles(const std::vector<std::string>& ids,
   if (records.size() > kMaxPastRuns) return TooManyRuns();
   const std::string typed = absl::StrJoin(ids, ",");
   if (records.empty()) {
-    return absl::NotFoundError(absl::StrCat(absl::StrJoin(options.history.files.paths, ", "),
-                                            " has no finished job",
-                                            ids.empty() ? " that fits" : " " + typed,
-                                            "; 'jobtop acct --jobs' lists those that it has"));
+    return absl::NotFoundError(
+        absl::StrCat(absl::StrJoin(options.history.files.paths, ", "), " has no finished job",
+                     ids.empty() ? " that matches the options" : " " + typed,
+                     "; 'jobtop acct --jobs FILE' lists the jobs in a file"));
   }
   std::ranges::stable_sort(records, {}, &v1::Facts::end_time);
   std::vector<v1::Run> runs;

@@ -26,11 +26,11 @@ absl::Status PrintSavedLog(const std::string& path, Format format) {
   if (!lines->status().ok())
     return absl::UnavailableError(
         absl::StrCat("cannot read ", path, ": ", lines->status().message()));
-  if (periods.empty())
-    return absl::FailedPreconditionError(path + " holds no line of a performance log");
+  if (periods.empty()) return absl::FailedPreconditionError(path + " is not a performance log");
   if (skipped > 0)
-    PrintWarnings({absl::StrCat(path, ": skipped ", FormatCount(skipped, "line"),
-                                " of another kind, the first at line ", first_skipped)});
+    PrintWarnings(
+        {absl::StrCat(path, ": skipped ", FormatCount(skipped, "line"),
+                      " from outside the performance log, the first at line ", first_skipped)});
   Json list = Json::array();
   for (const v1::PerfPeriod& period : periods) {
     if (format == Format::kJson) {

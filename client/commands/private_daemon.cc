@@ -58,8 +58,9 @@ absl::StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& arguments, i
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot start jobtopd: ", ErrnoText(error), "; it belongs beside jobtop"));
+    return absl::UnavailableError(absl::StrCat(
+        "cannot start jobtopd, the program that does the measuring: ", ErrnoText(error),
+        "; it should be installed beside jobtop, so tell whoever installed that"));
   }
   return pid;
 }
@@ -70,7 +71,7 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
     const std::optional<std::string>& socket, double interval_seconds) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return SystemError("cannot start jobtopd");
+    return SystemError("cannot start jobtopd, the program that does the measuring");
   }
   // Above the standard streams, should one of them be closed.
   UniqueFd ours(fcntl(UniqueFd(ends[0]).get(), F_DUPFD_CLOEXEC, kChannelFd));
@@ -102,10 +103,10 @@ absl::Status PrivateDaemon::Finish(const WaitReport& report) const {
 absl::Status PrivateDaemon::AwaitAcknowledgement() const {
   char byte = 0;
   if (!WaitReadable(channel_.get(), kPatienceSeconds)) {
-    return absl::UnavailableError("its jobtopd does not answer");
+    return absl::UnavailableError("jobtopd, the program that does the measuring, does not answer");
   }
   if (recv(channel_.get(), &byte, 1, 0) != 1) {
-    return absl::UnavailableError("its jobtopd has stopped");
+    return absl::UnavailableError("jobtopd, the program that does the measuring, has stopped");
   }
   return absl::OkStatus();
 }

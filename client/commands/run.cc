@@ -112,12 +112,14 @@ absl::StatusOr<int> RunAsJobCommand(const ClientOptions& options) {
       started.ok()) {
     daemon = *std::move(started);
   } else {
-    PrintWarnings({absl::StrCat("the command is not measured: ", started.status().message())});
+    PrintWarnings(
+        {absl::StrCat("the command will run, but is not measured: ", started.status().message())});
   }
   const ChildOutcome outcome = RunChild(options.run.arguments, daemon ? daemon->pid() : 0);
   if (outcome.start_error != 0) {
     PrintError(absl::StrCat("cannot run '", options.run.arguments.front(),
-                            "': ", ErrnoText(outcome.start_error), "; check its name and mode"));
+                            "': ", ErrnoText(outcome.start_error),
+                            "; check that the name is right and that the file is executable"));
     return outcome.start_error == ENOENT ? kExitNotFound : kExitCannotExecute;
   }
   if (daemon != nullptr) {

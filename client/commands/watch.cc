@@ -65,8 +65,8 @@ absl::Status PrintFrames(const Cluster& cluster, Subject subject, const ClientOp
     const bool is_over = IsOver(feed, snapshot);
     if (!is_over && HasOnlyWaitingJobs(feed, snapshot)) {
       if (!std::exchange(has_said_that_it_waits, true))
-        PrintError(
-            absl::StrCat("job ", snapshot.report.typed_id, " is pending; waiting for it to start"));
+        PrintError(absl::StrCat("job ", snapshot.report.typed_id,
+                                " is pending in the queue; waiting for it to start"));
       continue;
     }
     if (frames++ > 0 && !is_json) RETURN_IF_ERROR(Print("\n"));

@@ -229,15 +229,17 @@ absl::StatusOr<std::optional<Snapshot>> Feed::Attend() {
                                     wish_.value_or(Wish()), Instant::Now().wall);
   RETURN_IF_ERROR(CheckHasSomethingToShow(snapshot));
   if (!scheduler_failure_.ok()) {
-    snapshot.warnings.push_back({.id = "no-scheduler",
-                                 .text = "the list of jobs and their states may be out of date",
-                                 .explanation = std::string(scheduler_failure_.message())});
+    snapshot.warnings.push_back(
+        {.id = "no-scheduler",
+         .text = "no answer from the scheduler: job states may be out of date",
+         .explanation = std::string(scheduler_failure_.message())});
   }
   if (!plan_.step.empty() && streams_.all_heard() && snapshot.folds.empty() &&
       snapshot.report.processes.empty()) {
     snapshot.warnings.push_back({.id = "empty-step",
-                                 .text = "no process of step " + plan_.step + " is shown",
-                                 .explanation = "The meters are those of the whole job."});
+                                 .text = "step " + plan_.step + " has no process to show",
+                                 .explanation = "The step may not have started, or may have ended. "
+                                                "The figures at the top are for the whole job."});
   }
   const bool has_untracked_work = !IsList(question) && plan_.nodes.size() > 1 &&
                                   !snapshot.report.runs.empty() &&

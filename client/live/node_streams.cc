@@ -48,7 +48,8 @@ void NodeStreams::Follow(const std::vector<NodeAddress>& nodes,
       answers_.push_back(std::move(old_answers[old.mapped()]));
     } else {
       links_.push_back({.node = nodes[i]});
-      answers_.push_back(AnswerOf(nodes[i], absl::UnavailableError("it has not answered yet")));
+      answers_.push_back(
+          AnswerOf(nodes[i], absl::UnavailableError("the node has not answered yet")));
     }
     Link& link = links_.back();
     link.period_seconds = requests[i].period_seconds();

@@ -54,13 +54,13 @@ void WarnOfSilences(const Snapshot& snapshot, std::vector<LiveWarning>& warnings
       nodes_of_problem[silence.problem].push_back(node);
   }
   for (const auto& [problem, nodes] : nodes_of_problem) {
-    warnings.push_back(
-        {.id = "unreachable",
-         .text = "no answer from " + BriefNodeList(nodes),
-         .explanation = absl::StrCat(
-             CompressHostList(nodes), ": ", problem,
-             ". A node's last figures stand for a minute, and it is dialled until it answers."),
-         .is_grave = true});
+    warnings.push_back({.id = "unreachable",
+                        .text = "no answer from " + BriefNodeList(nodes),
+                        .explanation = absl::StrCat(
+                            CompressHostList(nodes), ": ", problem,
+                            ". This does not mean that the job has stopped. jobtop shows a node's "
+                            "last figures for a minute, and keeps trying to reach it."),
+                        .is_grave = true});
   }
 }
 
@@ -69,10 +69,10 @@ MaybeWarning UnseenNodes(const LiveEvidence& evidence) {
     return each.node->status() == v1::NODE_STATUS_MISSING;
   });
   if (hits.nodes.empty() || evidence.run.wall_seconds() < 5) return std::nullopt;
-  return LiveWarning{
-      .id = "no-figures",
-      .text = "no figures" + hits.where,
-      .explanation = absl::StrCat(hits.list, ": ", hits.nodes[0].node->problem(), ".")};
+  return LiveWarning{.id = "no-figures",
+                     .text = "no figures" + hits.where,
+                     .explanation = absl::StrCat("The totals leave out ", hits.list, ": ",
+                                                 hits.nodes[0].node->problem(), ".")};
 }
 
 MaybeWarning OomKills(const LiveEvidence& evidence) {
@@ -82,10 +82,11 @@ MaybeWarning OomKills(const LiveEvidence& evidence) {
   return LiveWarning{
       .id = "oom-kill",
       .text = absl::StrCat(FormatCount(evidence.run.usage().oom_kills(), "process", "processes"),
-                           " killed for memory", hits.where),
+                           " killed: out of memory", hits.where),
       .explanation =
-          "The job reached its memory limit, so its results may be incomplete. Ask for more "
-          "memory.",
+          "The job reached its memory limit, and the system killed part of it. The rest is still "
+          "running, but its results may be incomplete. Check its output, and run it again with "
+          "more memory.",
       .is_grave = true};
 }
 
@@ -107,8 +108,9 @@ MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
                        .text = absl::StrCat("memory", growing.where, " reaches its limit in about ",
                                             RoughDuration(*soonest)),
                        .explanation =
-                           "Memory has been growing steadily. If that goes on, the job is killed "
-                           "before its time is up.",
+                           "The job's memory use has been growing steadily. If that goes on, the "
+                           "job will be killed before its time is up. Save its results if you can, "
+                           "and ask for more memory next time.",
                        .is_grave = true};
   }
   const Hits full(evidence, &NodeHealth::is_nearly_full);
@@ -118,7 +120,9 @@ MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
   return LiveWarning{
       .id = "memory-limit",
       .text = absl::StrFormat("memory%s is at %.0f%% of its limit", full.where, 100 * share),
-      .explanation = "If it grows any further, the job may be killed. Page cache is not counted."};
+      .explanation =
+          "If the job's memory use grows any further, the job may be killed. Ask for more memory "
+          "next time. Files that the system keeps in memory (the page cache) are not counted."};
 }
 
 // "5-7,9".
@@ -136,6 +140,17 @@ std::string ListAbsent(const std::vector<uint32_t>& present, uint32_t size) {
   return absl::StrJoin(ranges, ",");
 }
 
+// Whether the node's processes outside the job can be ranks of the group. Ranks that were started
+// over ssh are in no census.
+bool MayHideRanks(const NodeHealth& health, const std::string& group) {
+  const v1::Untracked& untracked = health.node->untracked();
+  if (!untracked.has_cpu_percent() && !untracked.has_ambiguous_cpu_percent()) return false;
+  // The scheduler itself starts the ranks of a numbered step, so they are all inside the job.
+  if (ParseUnsigned(group)) return false;
+  // A launcher starts all of a node's ranks in the same way.
+  return std::ranges::count(health.census->ranks(), group, &v1::LiveRanks::group) == 0;
+}
+
 MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
   if (!evidence.snapshot.silences.empty()) return std::nullopt;
   std::map<std::pair<std::string, uint32_t>, std::vector<uint32_t>> groups;
@@ -145,9 +160,6 @@ MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
     if (is_uncounted || health.census->ranks_unsettled() ||
         health.node->status() == v1::NODE_STATUS_MISSING)
       return std::nullopt;
-    // Ranks that were started over ssh are in no census, so any absent rank may be among these.
-    const v1::Untracked& untracked = health.node->untracked();
-    if (untracked.has_cpu_percent() || untracked.has_ambiguous_cpu_percent()) return std::nullopt;
     for (const v1::LiveRanks& ranks : health.census->ranks()) {
       std::ranges::copy_if(ranks.numbers(),
                            std::back_inserter(groups[{ranks.group(), ranks.group_size()}]),
@@ -158,7 +170,10 @@ MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
     std::ranges::sort(numbers);
     numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
     const size_t gone = group.second - numbers.size();
-    if (gone == 0) continue;
+    const auto may_hide = [&name = group.first](const NodeHealth& each) {
+      return MayHideRanks(each, name);
+    };
+    if (gone == 0 || std::ranges::any_of(evidence.nodes, may_hide)) continue;
     const std::string list = ListAbsent(numbers, group.second);
     const std::string which =
         list.size() > 16 ? absl::StrCat(gone, " ranks") : (gone == 1 ? "rank " : "ranks ") + list;
@@ -166,8 +181,9 @@ MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
         .id = "exited-ranks",
         .text = absl::StrCat(which, " of ", group.second, gone == 1 ? " has" : " have", " exited"),
         .explanation =
-            "If the others wait for a rank that has gone, they wait for ever. Otherwise its CPUs "
-            "lie idle until they finish. Gone: " +
+            "Some processes (ranks) of the parallel program have ended while the others still run. "
+            "If the others wait for them, the job will hang until its time is up, so look for an "
+            "error in its output. The ranks that have ended: " +
             list};
   }
   return std::nullopt;
@@ -181,8 +197,9 @@ MaybeWarning Stalled(const LiveEvidence& evidence) {
       .id = "stalled",
       .text = "possibly stalled since " + BriefTime(*since, evidence.snapshot.time),
       .explanation =
-          "It read or wrote regularly until then, and has not since. Busy CPUs prove nothing: "
-          "ranks spin while they wait for each other. Look at the job's output."};
+          "The job read or wrote data regularly until then, and has not done so since. It may have "
+          "hung even if its CPUs are busy, because MPI programs keep CPUs busy while they wait. "
+          "Look at the job's output, and cancel the job if it has hung."};
 }
 
 MaybeWarning StuckProcesses(const LiveEvidence& evidence) {
@@ -192,11 +209,12 @@ MaybeWarning StuckProcesses(const LiveEvidence& evidence) {
   for (const NodeHealth& health : hits.nodes) count += health.census->stuck();
   const std::string& channel = hits.nodes[0].census->stuck_wait_channel();
   return LiveWarning{.id = "blocked",
-                     .text = absl::StrCat(FormatCount(count, "process", "processes"), " stuck in D",
+                     .text = absl::StrCat(FormatCount(count, "process", "processes"), " stuck",
                                           hits.where, channel.empty() ? "" : " (" + channel + ")"),
                      .explanation =
-                         "They have waited in the kernel for over 10 s, most often for a file "
-                         "system. If it lasts, tell the administrators."};
+                         "A process has been waiting for the system for over 10 s (state D). The "
+                         "usual cause is a slow or failed file system, not your program. If this "
+                         "goes on, tell the cluster's administrators."};
 }
 
 MaybeWarning UntrackedRanks(const LiveEvidence& evidence) {
@@ -208,12 +226,13 @@ MaybeWarning UntrackedRanks(const LiveEvidence& evidence) {
   const bool is_ambiguous = untracked.ambiguous_cpu_percent() > untracked.cpu_percent();
   return LiveWarning{
       .id = "untracked-ranks",
-      .text = absl::StrCat(is_ambiguous ? "ambiguous" : "untracked", " work outside the job",
-                           hits.where),
-      .explanation = absl::StrCat("The job's owner runs processes outside any job on ", hits.list,
-                                  is_ambiguous ? ", and has another job there" : "",
-                                  ". Ranks that are started over ssh do this, and the scheduler "
-                                  "can neither count nor stop them.")};
+      .text = absl::StrCat("processes run outside the job", hits.where),
+      .explanation = absl::StrCat(
+          "The job's owner has busy processes on ", hits.list, " that belong to no job. ",
+          is_ambiguous ? "They may come from this job or from the owner's other job there. " : "",
+          "This happens when a program starts its ranks over ssh, and the scheduler can then "
+          "neither count nor stop them. Start the program through the scheduler, for example with "
+          "srun.")};
 }
 
 MaybeWarning IdleNodes(const LiveEvidence& evidence) {
@@ -223,15 +242,17 @@ MaybeWarning IdleNodes(const LiveEvidence& evidence) {
     return LiveWarning{
         .id = "idle-nodes",
         .text = "the job is idle",
-        .explanation = "It uses almost no CPU time and does almost no I/O just now."};
+        .explanation =
+            "The job is using almost no CPU time, and is reading and writing almost nothing. It "
+            "may be waiting for input, or may have hung. If this goes on, look at its output."};
   }
   return LiveWarning{.id = "idle-nodes",
                      .text = absl::StrCat(FormatCount(hits.nodes.size(), "idle node"),
                                           hits.list.size() > 20 ? "" : ": " + hits.list),
                      .explanation = absl::StrCat(
-                         "A job's script runs on its first node only. To use the others, "
-                         "start the program with mpirun or the scheduler's launcher. Idle: ",
-                         hits.list)};
+                         "The job is doing nothing on ", hits.list,
+                         ". A job's script runs only on its first node. To use the others, start "
+                         "an MPI program with mpirun or srun. Otherwise ask for one node.")};
 }
 
 MaybeWarning BadPinning(const LiveEvidence& evidence) {
@@ -241,13 +262,14 @@ MaybeWarning BadPinning(const LiveEvidence& evidence) {
   });
   if (hits.nodes.empty()) return std::nullopt;
   const v1::ProcessCensus& census = *hits.nodes[0].census;
-  return LiveWarning{.id = "bad-pinning",
-                     .text = absl::StrCat(census.crowded_threads(), " busy threads pinned to ",
-                                          FormatCount(census.crowded_cpus(), "CPU"), hits.where),
-                     .explanation =
-                         "They take turns while other CPUs of the job are free. Give each task "
-                         "enough CPUs, and check the binding options of srun, mpirun and OpenMP. H "
-                         "shows where each thread may run."};
+  return LiveWarning{
+      .id = "bad-pinning",
+      .text = absl::StrCat(census.crowded_threads(), " busy threads pinned to ",
+                           FormatCount(census.crowded_cpus(), "CPU"), hits.where),
+      .explanation =
+          "These threads are tied to too few CPUs, so they take turns while the job's other CPUs "
+          "are free. Give each task as many CPUs as it has threads, and check the binding options "
+          "of srun, mpirun and OpenMP. Press H to see where each thread may run."};
 }
 
 MaybeWarning Oversubscribed(const LiveEvidence& evidence) {
@@ -261,8 +283,8 @@ MaybeWarning Oversubscribed(const LiveEvidence& evidence) {
       .text = absl::StrFormat("%.0f busy threads for %s%s", threads,
                               FormatCount(first.node->allocation().cpus(), "CPU"), hits.where),
       .explanation =
-          "They slow each other down. Start fewer threads (OMP_NUM_THREADS), or ask for more "
-          "CPUs."};
+          "The job runs more threads or processes than it has CPUs, so they slow each other down. "
+          "Start fewer, with the program's own option or OMP_NUM_THREADS, or ask for more CPUs."};
 }
 
 MaybeWarning Swapping(const LiveEvidence& evidence) {
@@ -275,7 +297,9 @@ MaybeWarning Swapping(const LiveEvidence& evidence) {
       .id = "swapping",
       .text = absl::StrCat(FormatSize(static_cast<double>(evidence.run.activity().swap_bytes())),
                            " swapped out", hits.where),
-      .explanation = "Memory on disk is thousands of times slower. Ask for more memory."};
+      .explanation =
+          "Part of the job's memory has been moved to disk, which is thousands of times slower. "
+          "Ask for more memory next time."};
 }
 
 MaybeWarning Throttled(const LiveEvidence& evidence) {
@@ -286,8 +310,8 @@ MaybeWarning Throttled(const LiveEvidence& evidence) {
   return LiveWarning{.id = "throttled",
                      .text = "CPU throttled" + hits.where,
                      .explanation =
-                         "The job wants more CPU time than its quota allows. Start fewer threads, "
-                         "or ask for more CPUs."};
+                         "The job tries to use more CPUs than it was given, so the system keeps "
+                         "pausing it. Start fewer threads, or ask for more CPUs."};
 }
 
 }  // namespace

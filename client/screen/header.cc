@@ -186,7 +186,8 @@ Line UntrackedLine(const v1::Untracked& untracked) {
                            untracked.cpu_percent() / 100, FormatDuration(untracked.cpu_seconds())));
   if (!untracked.commands().empty()) line.Add(" (" + CommandName(untracked.commands(0)) + ")");
   if (untracked.has_ambiguous_cpu_seconds())
-    line.Add(absl::StrFormat("; %.1f ambiguous", untracked.ambiguous_cpu_percent() / 100));
+    line.Add(
+        absl::StrFormat("; %.1f perhaps another job's", untracked.ambiguous_cpu_percent() / 100));
   return line;
 }
 

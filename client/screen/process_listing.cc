@@ -190,7 +190,7 @@ Focus FocusOf(const ProcessRow& row) {
 std::string WhyEmpty(const Snapshot& snapshot, const ViewState& state) {
   const v1::Run& run = snapshot.report.runs.front().run;
   if (run.facts().state() == v1::JOB_STATE_PENDING) return "Waiting for the job to start.";
-  if (state.pages.back().focus.pid) return "The process has gone.";
+  if (state.pages.back().focus.pid) return "The process has ended.";
   if (!state.query.filter().empty()) return "No process matches the filter.";
   return snapshot.silences.empty() ? "No processes." : "No processes on the nodes that answer.";
 }

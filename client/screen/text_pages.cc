@@ -16,18 +16,18 @@ using Entry = std::pair<const char*, const char*>;
 constexpr std::array kKeyEntries = {
     Entry{"P M T N", "Sort by CPU, memory, time or PID. R or I reverses the order."},
     Entry{"/", "Filter by command. Enter keeps the filter, and Esc clears it."},
-    Entry{"Enter", "Open the row: a job, a node, a fold's ranks, or a process's threads."},
+    Entry{"Enter", "Open the row: a job, a node, a group of ranks, or a process's threads."},
     Entry{"Esc", "Go back."},
-    Entry{"t H f", "Tree, threads and the folding of ranks, on or off."},
-    Entry{"c p", "Command lines and programs' paths, on or off."},
-    Entry{"n w", "All nodes, the worst first; all warnings, with what to do."},
+    Entry{"t H f", "Show the process tree; show threads; give each rank its own row."},
+    Entry{"c p", "Show whole command lines; show the paths of programs."},
+    Entry{"n w", "List all nodes, the worst first; explain the warnings."},
     Entry{"Arrows", "Move, also with PgUp, PgDn, Home and End. Right shows more columns."},
     Entry{"Space Z", "Refresh now; pause."},
     Entry{"q", "Quit. The job goes on."}};
 
 constexpr std::array kSignEntries = {
-    Entry{"CPU", "CPUs busy now, of those allocated. The graphs run from the job's start."},
-    Entry{"Mem", "Memory that the job needs, without page cache, of its limit."},
+    Entry{"CPU", "How many of the job's CPUs are busy. The graphs begin at its start."},
+    Entry{"Mem", "Memory in use, out of the job's limit. The page cache is not counted."},
     Entry{"I/O", "Bytes that programs read and write, also from the cache and pipes."},
     Entry{"×64",
           "64 processes of one program in one row, with their means. It sorts by their sum. MIN "
@@ -56,7 +56,7 @@ Listing HelpListing(size_t width) {
 }
 
 Listing WarningsListing(const Snapshot& snapshot, size_t width) {
-  Listing listing{.lines = {"Warnings"}, .note = "There are none now."};
+  Listing listing{.lines = {"Warnings"}, .note = "There are no warnings now."};
   width = std::min(width, kWidestText);
   for (const LiveWarning& warning : snapshot.warnings) {
     const Style style = warning.is_grave ? Style::kBad : Style::kWarning;

@@ -35,8 +35,9 @@ absl::Status NotTheirs() {
 
 absl::Status ForCaller(const absl::Status& status) {
   return status.ok() ? status
-                     : absl::FailedPreconditionError(absl::StrCat(
-                           "its database fails (", status.message(), "); tell the administrators"));
+                     : absl::FailedPreconditionError(
+                           absl::StrCat("the database of finished jobs has a fault (",
+                                        status.message(), "); tell the cluster's administrators"));
 }
 
 struct RunKey {
@@ -320,7 +321,7 @@ absl::StatusOr<v1::ListRunsResponse> Archive::ListRuns(uid_t caller,
 absl::StatusOr<v1::GetRecordsResponse> Archive::GetRecords(uid_t caller,
                                                            const v1::GetRecordsRequest& request) {
   if (request.job_ids_size() > kMaxSelectedJobs)
-    return absl::InvalidArgumentError("a call may name at most 10,000 jobs");
+    return absl::InvalidArgumentError("a request may name at most 10,000 jobs");
   const std::optional<uid_t> owner = access_.SeesAll(caller) ? std::nullopt : std::optional(caller);
   ASSIGN_OR_RETURN(const std::unique_ptr<Sqlite> reader, OpenReader());
   ASSIGN_OR_RETURN(const std::set<std::string> job_ids, FindJobIds(*reader, request));
@@ -424,7 +425,8 @@ absl::StatusOr<v1::GetUsageResponse> Archive::GetUsage(uid_t caller,
       })));
   if (tally.listed_jobs() > kMaxListedJobs)
     return absl::InvalidArgumentError(
-        "it lists at most 200,000 jobs; narrow them with --since, --until or --user");
+        "more than 200,000 jobs match, which is too many to list; choose fewer with --since, "
+        "--until or --user");
   *response.mutable_report() = std::move(tally).Finish();
   return response;
 }

@@ -88,7 +88,7 @@ absl::StatusOr<v1::PushResponse> Pusher::Send(const v1::PushRequest& push) const
     RETURN_IF_ERROR(events[0].reply.status());
     v1::PushResponse response;
     if (response.ParseFromString(*events[0].reply)) return response;
-    return absl::InternalError("its answer makes no sense");
+    return absl::InternalError("the archive's answer cannot be read");
   }
   return absl::CancelledError();
 }
@@ -127,8 +127,9 @@ void Pusher::KeepPushing() {
     status_.Set(std::make_shared<absl::Status>(more.status()));
     if (!more.ok()) CountMishap(Mishap::kPushError);
     if (!more.ok() && pause == 0)
-      spdlog::warn("cannot push to the archive on {}: {}; records wait here", archive_.name,
-                   EscapeForTerminal(more.status().message()));
+      spdlog::warn(
+          "cannot push to the archive on {}: {}; finished jobs wait on this node until it answers",
+          archive_.name, EscapeForTerminal(more.status().message()));
     if (more.ok() && pause > 0) spdlog::info("the archive on {} answers again", archive_.name);
     pause = more.ok() ? 0 : std::clamp(2 * pause, kFirstRetrySeconds, kLongestRetrySeconds);
     if (more.ok() && *more) continue;

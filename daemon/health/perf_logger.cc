@@ -32,12 +32,13 @@ absl::Status AppendToLog(const std::string& path, const std::string& text) {
       open(path.c_str(),
            O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0640));
   if (!file.valid())
-    return failure(ErrnoText(errno) +
-                   (errno == EROFS ? "; its unit allows only /var/log/jobtop" : ""));
+    return failure(
+        ErrnoText(errno) +
+        (errno == EROFS ? "; its systemd unit lets it write only in /var/log/jobtop" : ""));
   struct stat status {};
   if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
       status.st_nlink != 1)
-    return failure("it is not a plain file of its own");
+    return failure("it must be a regular file that jobtopd owns, with no other links to it");
   std::string start(256, '\0');
   if (read(file.get(), start.data(), start.size()) > 0 &&
       !absl::StrContains(start, " sample period: "))

@@ -26,7 +26,8 @@ void Reloader::Reload(const std::function<absl::Status(const Settings&)>& apply)
   waiting_keys_ = keys;
   if (!keys.ok()) {
     CountMishap(Mishap::kReloadError);
-    spdlog::error("the old configuration is kept: {}", EscapeForTerminal(keys.status().message()));
+    spdlog::error("the old configuration is kept, because the new one cannot be used: {}",
+                  EscapeForTerminal(keys.status().message()));
   } else if (keys->empty()) {
     spdlog::info("the configuration was reloaded");
   } else {
@@ -39,11 +40,13 @@ void Reloader::Diagnose(std::vector<v1::Diagnosis>& found) const {
   if (!waiting_keys_.ok()) {
     found.push_back(ErrorOf(
         "config", {absl::StrCat("the last reload failed: ", waiting_keys_.status().message()),
-                   "The changes. jobtopd will not start again with this file.",
-                   "Correct it, and run 'systemctl reload jobtopd'."}));
+                   "The changes to the configuration. If jobtopd stops, it will not start again "
+                   "with this file.",
+                   "Correct the file, and run 'systemctl reload jobtopd'."}));
   } else if (!waiting_keys_->empty()) {
-    found.push_back(WarningOf("config", {*waiting_keys_ + " changed since jobtopd started",
-                                         "That change.", "Restart jobtopd."}));
+    found.push_back(WarningOf(
+        "config", {*waiting_keys_ + " changed since jobtopd started",
+                   "The effect of that change, which needs a restart.", "Restart jobtopd."}));
   }
 }
 

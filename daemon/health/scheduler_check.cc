@@ -24,8 +24,9 @@ std::vector<v1::Diagnosis> CheckScheduler(const Config::Scheduler& config,
   const std::vector<std::unique_ptr<Scheduler>> all = AllSchedulers(config);
   const Scheduler* scheduler = DetectScheduler(all, config);
   if (scheduler == nullptr || !scheduler->FindCommand()) {
-    return {WarningOf("scheduler", {"jobtopd has no scheduler's commands",
-                                    "Requests and other nodes in the epilogue's summary.",
+    return {WarningOf("scheduler", {"jobtopd cannot find the scheduler's commands",
+                                    "In the summary in a job's output, what the job asked for and "
+                                    "what it used on its other nodes.",
                                     "Put PATH and the scheduler's variables in "
                                     "/etc/jobtop/environment, and restart jobtopd."})};
   }

@@ -21,11 +21,11 @@
 namespace jobtop {
 
 v1::Diagnosis CheckAccount() {
-  if (geteuid() == 0) return AllWell("daemon", "runs as root");
-  return WarningOf(
-      "daemon", {"does not run as root",
-                 "Other users' I/O, array ids and energy, unless it has the unit's capabilities.",
-                 "Start it from jobtopd.service."});
+  if (geteuid() == 0) return AllWell("daemon", "jobtopd runs as root");
+  return WarningOf("daemon", {"jobtopd does not run as root",
+                              "The I/O and array ids of other users' jobs, and energy figures, "
+                              "unless jobtopd has the capabilities of its systemd unit.",
+                              "Start it from jobtopd.service."});
 }
 
 v1::Diagnosis CheckCgroups(const std::string& cgroup_root) {
@@ -55,12 +55,13 @@ v1::Diagnosis CheckCgroups(const std::string& cgroup_root) {
 }
 
 v1::Diagnosis CheckExitRecords(const absl::Status& listening) {
-  if (listening.ok()) return AllWell("exit-records", "the kernel sends them");
-  return WarningOf("exit-records",
-                   {absl::StrCat("there are none (", listening.message(), ")"),
-                    "The names and I/O of brief commands. Under Slurm, also the grade and advice "
-                    "in each job's output, which need the script's exit status.",
-                    "Run jobtopd with CAP_NET_ADMIN, outside any container."});
+  if (listening.ok()) return AllWell("exit-records", "the kernel reports each process that exits");
+  return WarningOf(
+      "exit-records",
+      {absl::StrCat("jobtopd gets no exit records from the kernel (", listening.message(), ")"),
+       "The names and I/O of brief commands. Under Slurm, also the grade and advice "
+       "in each job's output, which need the script's exit status.",
+       "Run jobtopd with CAP_NET_ADMIN, outside any container."});
 }
 
 void CheckArchivesScheduler(const Config::Scheduler& config, const absl::Status& last_query,
@@ -69,11 +70,11 @@ void CheckArchivesScheduler(const Config::Scheduler& config, const absl::Status&
       "In reports, the time limits of brief jobs, and whether they were cancelled.";
   if (!last_query.ok()) {
     found.push_back(
-        WarningOf("archive", {"it cannot look up how jobs ended: " + CauseOf(last_query), loss,
-                              "Make the scheduler's commands work for root on that host."}));
+        WarningOf("archive", {"the archive cannot look up how jobs ended: " + CauseOf(last_query),
+                              loss, "Make the scheduler's commands work for root on that host."}));
   } else if (config.name != "none" && DetectScheduler(AllSchedulers(config), config) == nullptr) {
-    found.push_back(WarningOf("archive", {"it has no scheduler's commands", loss,
-                                          "Install them there, or put their PATH in "
+    found.push_back(WarningOf("archive", {"the archive cannot find the scheduler's commands", loss,
+                                          "Install them on that host, or put their PATH in "
                                           "/etc/jobtop/environment and restart jobtop-archive."}));
   }
 }
@@ -83,7 +84,7 @@ void CheckSupportGroups(const Config::Auth& config, std::vector<v1::Diagnosis>& 
     if (FindGroup(group)) continue;
     found.push_back(ErrorOf(
         "config",
-        {absl::StrCat("auth.support_groups names '", group, "', which is no group there"),
+        {absl::StrCat("auth.support_groups names '", group, "', but that host has no such group"),
          "That group's view of other users' jobs.", "Correct the name, and reload jobtopd."}));
   }
 }
@@ -106,7 +107,8 @@ void CheckSecrets(const Settings& settings, std::vector<v1::Diagnosis>& found) {
 v1::Diagnosis CheckStateFolder(const std::string& folder) {
   const std::string fix = "Set store.directory to a folder on a local disk.";
   if (folder.empty())
-    return WarningOf("state", {"there is no state folder", "Every job, when jobtopd stops.", fix});
+    return WarningOf("state",
+                     {"there is no state folder", "All records of jobs, when jobtopd stops.", fix});
   const std::map<uint32_t, const char*> shared = {{NFS_SUPER_MAGIC, "NFS"}, {0x0bd00bd0, "Lustre"},
                                                   {0x47504653, "GPFS"},     {0x19830326, "BeeGFS"},
                                                   {0x00c36400, "CephFS"},   {0xff534d42, "CIFS"},
@@ -116,10 +118,11 @@ v1::Diagnosis CheckStateFolder(const std::string& folder) {
   if (type == TMPFS_MAGIC || type == RAMFS_MAGIC)
     return WarningOf("state",
                      {folder + " is on tmpfs", "At a reboot, the jobs that no archive has.",
-                      fix + " A node without one needs archive.address."});
+                      fix + " On a node without a disk, set archive.address."});
   if (const auto found = shared.find(type); found != shared.end())
-    return ErrorOf("state", {folder + " is on " + found->second,
-                             "Perhaps every job: SQLite's locks are not safe there.", fix});
+    return ErrorOf(
+        "state", {folder + " is on " + found->second,
+                  "Perhaps all records of jobs, because SQLite's locks are not safe there.", fix});
   return AllWell("state", folder + " is on a local disk");
 }
 

@@ -114,7 +114,7 @@ FactsKeeper::Answer AskAbout(const Cluster& cluster, const v1::Part& part, const
     JobLocator(cluster, scheduler).PlanForOne(facts);
   } else if (facts.state() >= v1::JOB_STATE_ENDED) {
     if (const absl::Status status = cluster.nodes().AddLustreUse(facts); !status.ok())
-      spdlog::warn("cannot ask the Lustre server {}", EscapeForTerminal(status.message()));
+      spdlog::warn("no figures from the Lustre server {}", EscapeForTerminal(status.message()));
   }
   return {.facts = std::move(facts), .details = details};
 }
@@ -246,7 +246,7 @@ FactsKeeper::Answer FactsKeeper::FactsOf(const v1::Part& part, Need need) {
   const bool is_asking = need != Need::kNone && TryPayForCaller(need, *noted);
   if (need != Need::kNone && !is_asking) {
     answer.status = absl::ResourceExhaustedError(
-        "this node has asked the scheduler as often as it may for now");
+        "jobtop limits its questions to the scheduler, and this node has used them up for now");
   }
   if (is_asking) {
     const v1::Facts queue = noted->queue;

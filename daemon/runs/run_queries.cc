@@ -154,7 +154,8 @@ absl::StatusOr<JobReport> RunQueries::Gather(const v1::GetRunRequest& request,
   GatheredRuns gathered = GatherRuns({.job = {.node_id = part.job_id()}}, sources);
   std::erase_if(gathered.runs,
                 [&part](const v1::Run& run) { return run.facts().job_id() != part.job_id(); });
-  if (gathered.runs.empty()) return absl::NotFoundError("jobtopd has lost sight of the job");
+  if (gathered.runs.empty())
+    return absl::NotFoundError("the monitoring service jobtopd no longer has a record of the job");
   JobReport report{.typed_id = part.job_id(), .runs = LatestAttempts(std::move(gathered.runs))};
   v1::Run& run = report.runs.front().run;
   if (request.ending()) facts_.Remember(run.facts());
@@ -173,7 +174,7 @@ absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRu
   v1::GetRunResponse response;
   if (local.report().parts().empty()) {
     if (request.only_if_first_node()) return response;
-    return absl::NotFoundError("jobtopd has seen no such job on this node");
+    return absl::NotFoundError("the monitoring service jobtopd has not seen this job on this node");
   }
   const v1::Part& part = MainPart(local.report());
   if (request.only_if_first_node() && !facts_.LooksFirst(part)) return response;

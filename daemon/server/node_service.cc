@@ -55,9 +55,9 @@ class NodeService final : public v1::NodeService::Service {
     return context_.endpoint.Serve(peer_, *call, kGetLustreMethod, *request, [&](uid_t caller) {
       if (!context_.endpoint.access().SeesAll(caller))
         return absl::PermissionDeniedError(
-            "a Lustre server answers only daemons and support staff");
+            "only jobtopd and support staff may ask a Lustre server for its figures");
       if (request->job_ids_size() > kMaxSelectedJobs)
-        return absl::InvalidArgumentError("a call may name at most 10,000 jobs");
+        return absl::InvalidArgumentError("a request may name at most 10,000 jobs");
       ASSIGN_OR_RETURN(*response, context_.lustre.Get(*request));
       return absl::OkStatus();
     });

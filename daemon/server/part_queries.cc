@@ -243,7 +243,7 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
                                 const Watcher& watcher) {
   constexpr double kMaxPeriodSeconds = 86400;
   if (!(request.period_seconds() >= 0 && request.period_seconds() <= kMaxPeriodSeconds)) {
-    return absl::InvalidArgumentError("the period must be between 0 and a day");
+    return absl::InvalidArgumentError("the time between updates must be between 0 and a day");
   }
   v1::WatchPartsResponse response;
   double timeline_uptime = 0;
@@ -283,7 +283,8 @@ std::optional<absl::Status> PartQueries::AwaitNextAnswer(Ledger::Progress sent, 
   };
   for (Ledger::Progress now = sent; now.ticks < sent.ticks + ticks;) {
     now = ledger_.AwaitProgress(now, 1);
-    if (ledger_.closed()) return absl::UnavailableError("jobtopd is stopping");
+    if (ledger_.closed())
+      return absl::UnavailableError("the monitoring service jobtopd is stopping; try again soon");
     if (watcher.cancelled()) return absl::OkStatus();
     // The end of a job is told at once.
     if (now.closings != sent.closings && ledger_.Find(is_one_of_them).size() < open.size()) break;

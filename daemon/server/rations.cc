@@ -19,10 +19,14 @@ absl::StatusOr<std::shared_ptr<void>> Rations::Admit(uid_t user, bool is_stream,
   }
   Account& account = accounts_[user];
   if (is_stream && account.streams == kMaxStreams)
-    return refusal(kMaxStreams, " live views or reports on a node; close some");
-  if (account.calls == kMaxCalls) return refusal(kMaxCalls, " calls at once on a node; try again");
+    return refusal(
+        kMaxStreams,
+        " live views or reports open on a node; close some of your other jobtop commands");
+  if (account.calls == kMaxCalls)
+    return refusal(kMaxCalls,
+                   " requests to a node at once; try again, with fewer jobtop commands at a time");
   if ((account.paid_until - uptime) * kCallsPerSecond >= kBurstOfCalls)
-    return refusal(kCallsPerSecond, " calls a second on a node; slow down");
+    return refusal(kCallsPerSecond, " requests a second to a node; run jobtop less often");
   account.paid_until = std::max(account.paid_until, uptime) + 1.0 / kCallsPerSecond;
   ++account.calls;
   account.streams += is_stream ? 1 : 0;

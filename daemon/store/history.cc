@@ -176,7 +176,7 @@ absl::StatusOr<bool> History::AddToPush(v1::PushRequest& push) {
                                           : Instant::Now().wall);
   }
   const std::unique_lock reading(reader_mutex_, kReadPatience);
-  if (!reading) return absl::UnavailableError("the disk hangs");
+  if (!reading) return absl::UnavailableError("the node's disk does not respond");
   ASSIGN_OR_RETURN(const bool more, reader_ == nullptr ? false : AddStoredSince(*reader_, push));
   if (!more)
     push.mutable_node()->mutable_complete_periods()->Assign(periods.begin(), periods.end());
@@ -286,7 +286,8 @@ std::vector<SharedPart> History::Find(const PartFilter& filter, v1::NodeInfo& in
     });
   }
   // The disk comes second, since that is the way that parts move.
-  absl::StatusOr<std::vector<SharedPart>> stored = absl::UnavailableError("the disk hangs");
+  absl::StatusOr<std::vector<SharedPart>> stored =
+      absl::UnavailableError("the node's disk does not respond");
   const std::unique_lock reading(reader_mutex_, kReadPatience);
   if (reading) stored = reader_ ? FindParts(*reader_, filter) : std::vector<SharedPart>();
 

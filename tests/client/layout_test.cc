@@ -5,6 +5,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "client/live/warnings.h"
 #include "client/screen/gauges.h"
 #include "common/posix.h"
 #include "common/text.h"
@@ -78,6 +79,22 @@ TEST(LayoutTest, StragglerAndExitedRankShowAmongTenThousand) {
   EXPECT_THAT(text, HasSubstr("rank 3399 of 10000 has exited"));
   EXPECT_THAT(text, ContainsRegex("9999/10000 +R +99.0 +12.0 +100.0"));
   EXPECT_THAT(text, ContainsRegex("n0072 +0 +7105 +105 R +12.0 .*straggler"));
+}
+
+TEST(LayoutTest, WorkOutsideTheJobHidesExitedRanksOnlyWhereItCanBeThem) {
+  const auto warns = [](const std::string& group, size_t ranks_on_n2) {
+    PretendJob job(2, 4);
+    job.nodes[1].processes.resize(ranks_on_n2);
+    Snapshot snapshot = job.Look(WishOf(job.state, 24));
+    for (auto& [node, census] : snapshot.censuses) {
+      for (v1::LiveRanks& ranks : *census.mutable_ranks()) ranks.set_group(group);
+    }
+    snapshot.report.runs[0].run.mutable_nodes(1)->mutable_untracked()->set_cpu_percent(100);
+    return std::ranges::count(FindWarnings(snapshot), "exited-ranks", &LiveWarning::id) > 0;
+  };
+  EXPECT_FALSE(warns("mpi", 0));
+  EXPECT_TRUE(warns("mpi", 3));
+  EXPECT_TRUE(warns("0", 0));
 }
 
 TEST(LayoutTest, FitsEverySizeWhateverProcessesAreCalled) {

@@ -17,7 +17,7 @@ JOBTOP_CONF = "[advice]\nmin_wall_seconds = 0"
     [
         ("idle", "connected"),
         ("deaf", "at most 32 live views"),
-        ("flood", "at most 100 calls a second"),
+        ("flood", "at most 100 requests a second"),
     ],
 )
 def test_epilogue_comes_whole(lab, mode, news):

@@ -100,6 +100,6 @@ def test_without_munged_only_the_socket_works(lab, job):
         lab.jobtop("ps", job, "--nodes", "n1").assert_refused(1, "munged is not running")
         assert lab.json("summary", job, "--socket", SOCKET, on="n1")["state"] == "running"
         own = lab.jobtop("ps", job, on="n1")
-        assert "sleep 600" in own.out and "nodes may be left out" in own.err
+        assert "sleep 600" in own.out and "nodes may be missing" in own.err
     finally:
         lab.start_munged()

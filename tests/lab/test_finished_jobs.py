@@ -95,7 +95,9 @@ def test_attempt_that_is_being_requeued_is_still_the_first(lab):
     lab.await_state(job, "PENDING")
     lab.jobtop("ps", job).assert_refused(1, "requeued", "--nodes")
     waiting = lab.jobtop("summary", job, "--format=json")
-    assert waiting.json()["cpu_seconds"] >= 1.5 and "this is its last attempt" in waiting.err
+    assert (
+        waiting.json()["cpu_seconds"] >= 1.5 and "figures are from its last attempt" in waiting.err
+    )
 
 
 @pytest.mark.every_slurm

@@ -40,7 +40,9 @@ def scheduler_flaws(lab):
 
 
 def test_commands_that_appear_after_the_daemon_has_started_are_used(lab, commands):
-    assert scheduler_flaws(lab) == [("warning", "n1", "jobtopd has no scheduler's commands")]
+    assert scheduler_flaws(lab) == [
+        ("warning", "n1", "jobtopd cannot find the scheduler's commands")
+    ]
     install(lab)
     assert "of 00:50:00" in await_epilogue(lab, lab.submit("burn 1.2", "-wn1", "--time=50"))
     wait_for(lambda: scheduler_flaws(lab) == [], "the doctor to find them")

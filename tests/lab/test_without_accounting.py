@@ -36,8 +36,10 @@ def test_nodes_are_searched_for_forgotten_jobs_and_tasks(lab):
     assert text.startswith("2 jobs: 2 completed") and "--mem=900M" in text
 
     lab.stop("jobtopd-n2")
-    ask(lab, "summary", alone).assert_refused(1, "n2: jobtopd is not running")
-    assert "n2: jobtopd is not running" in ask(lab, "summary", job).err
+    ask(lab, "summary", alone).assert_refused(
+        1, "n2: the monitoring service jobtopd is not running"
+    )
+    assert "n2: the monitoring service jobtopd is not running" in ask(lab, "summary", job).err
     shutil.rmtree(lab.root / "jobtopd-n2")
     lab.start_jobtopd("n2")
     text = ask(lab, "summary", job).out

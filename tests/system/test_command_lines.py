@@ -18,7 +18,7 @@ from support.programs import PATIENCE_SECONDS, run, wait_for
         (["ps", "1", "--sort", "size"], "--sort"),
         (["ps", "1", "--nodes", "n[1-"], "--nodes"),
         (["ps", "1", "--nodes", "n[1-999999999]"], "--nodes"),
-        (["ps", "1", "--nodes", "n1", "--socket", "s"], "exclude"),
+        (["ps", "1", "--nodes", "n1", "--socket", "s"], "cannot be used together"),
         (["1", "-n", "0"], "-n"),
         (["1", "-d", "soon"], "-d"),
         (["sumary", "1"], "sumary"),
@@ -54,7 +54,7 @@ def test_help_version_and_bad_configuration(programs, scratch, program):
 
 def test_unknown_job_and_stopped_daemon_differ(node):
     node.start()
-    node.jobtop("summary", 5).assert_refused(3, "knows no job 5")
+    node.jobtop("summary", 5).assert_refused(3, "no record of job 5")
     node.stop()
     assert not node.socket.exists()
     node.jobtop("summary", 5).assert_refused(1, "jobtopd is not running", str(node.socket))

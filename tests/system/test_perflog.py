@@ -68,8 +68,8 @@ def test_refusals(node):
     assert not (node.root / "target").exists()
     node.jobtop("perflog", "-f", node.log).assert_refused(1, "something other")
     node.jobtop("perflog", "-t", 0).assert_refused(2, "-t")
-    node.jobtop("perflog", "-o", "--show").assert_refused(2, "only one")
-    node.jobtop("perflog", "--read", node.log).assert_refused(1, "no line")
+    node.jobtop("perflog", "-o", "--show").assert_refused(2, "cannot be used together")
+    node.jobtop("perflog", "--read", node.log).assert_refused(1, "not a performance log")
     if os.getuid() == 0:
         node.jobtop("perflog", "-f", node.root / "x", prefix=as_user(65534)).assert_refused(
             4, "root"
