@@ -39,7 +39,10 @@ def test_epilogue_comes_whole(lab, mode, news):
         assert all(news in next_line(pest) for pest in pests[: 1 if mode == "flood" else 2])
         if mode == "idle":
             log = lab.log_of("jobtopd-n1")
-            wait_for(lambda: "512 are open already" in log.read_text(), "the refusal in the log")
+            wait_for(
+                lambda: "512 connections are open already" in log.read_text(),
+                "the refusal in the log",
+            )
         job = lab.submit("srun sleep 1", "--nodes=2")
         lab.await_state(job, "COMPLETED")
         # The hook gives up after 3 s, so a summary that is there was on time.

@@ -103,3 +103,16 @@ def test_without_munged_only_the_socket_works(lab, job):
         assert "sleep 600" in own.out and "nodes may be missing" in own.err
     finally:
         lab.start_munged()
+
+
+def test_users_are_not_asked_to_correct_the_sites_configuration(lab):
+    def jobs_as(uid):
+        script = (
+            "mount -t tmpfs none /etc; mkdir /etc/jobtop;"
+            "echo '[netwrok]' >/etc/jobtop/jobtop.toml;"
+            f"exec setpriv --reuid={uid} jobtop jobs"
+        )
+        return lab.run(["unshare", "--mount", "sh", "-ec", script], "root")
+
+    jobs_as(65534).assert_refused(2, "netwrok", "tell the cluster's administrators")
+    jobs_as(0).assert_refused(2, "netwrok", "the sections are")
