@@ -16,7 +16,7 @@ jobtop_library(jobtop_sampling
     sampling/descendants.cc sampling/events.cc sampling/exit_router.cc sampling/guarded_reads.cc
     sampling/heirs.cc sampling/incidents.cc sampling/inherited_counters.cc sampling/job.cc sampling/job_identity.cc
     sampling/look_schedule.cc sampling/need_evidence.cc sampling/pace.cc
-    sampling/reread_files.cc sampling/runtime_finder.cc
+    sampling/progress_tracker.cc sampling/reread_files.cc sampling/runtime_finder.cc
     sampling/process_accounts.cc sampling/process_memory.cc
     sampling/process_finder.cc sampling/process_scope.cc sampling/process_sorter.cc
     sampling/process_set.cc sampling/sample_schedule.cc sampling/sampler.cc

@@ -7,4 +7,5 @@ jobtop_library(jobtop_model
     advice/recommend_text.cc advice/run_standing.cc failed_tasks.cc task_ranges.cc
     timeline.cc trends.cc untracked.cc
     advice/memory_amount.cc advice/memory_words.cc runtimes.cc
+    advice/low_use.cc advice/symptom_rules.cc progress.cc
   USES jobtop_collectors jobtop_proto)

@@ -1,5 +1,8 @@
 #include "model/efficiency.h"
 
+#include <algorithm>
+
+#include "common/units.h"
 #include "model/merge.h"
 
 namespace jobtop {
@@ -30,6 +33,14 @@ bool IsComplete(const v1::Run& run) {
   const auto lacks = [&run](v1::Gap gap) { return HasGap(run.provenance(), gap); };
   return !run.facts().hosts_incomplete() && MissingNodes(run).empty() &&
          !lacks(v1::GAP_START_UNSEEN) && !lacks(v1::GAP_END_UNSEEN) && !lacks(v1::GAP_INTERRUPTED);
+}
+
+uint64_t MemoryTolerance(const v1::Usage& usage) {
+  return std::max(usage.memory_peak_bytes() / 20, 16 * kMiB);
+}
+
+bool PeakIsInDoubt(const v1::Usage& usage) {
+  return usage.memory_peak_upper_bytes() > usage.memory_peak_bytes() + MemoryTolerance(usage);
 }
 
 const v1::RunNode* FullestNode(const v1::Run& run) {

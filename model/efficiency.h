@@ -29,6 +29,12 @@ std::optional<double> CpuEfficiency(const v1::Run& run, const v1::RunNode& node)
 // The same against physical cores, where they are known. Busy siblings do not take it above 1.
 std::optional<double> CoreEfficiency(const v1::Run& run);
 
+// The accuracy that is promised: less memory than this is not worth a reader's time.
+uint64_t MemoryTolerance(const v1::Usage& usage);
+
+// Whether the peak may have been higher by more than that, so that it must be shown as a range.
+bool PeakIsInDoubt(const v1::Usage& usage);
+
 // The memory peak over the memory allocated.
 std::optional<double> MemoryEfficiency(const v1::Run& run);
 std::optional<double> MemoryEfficiency(const v1::RunNode& node);

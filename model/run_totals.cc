@@ -1,12 +1,14 @@
 #include "model/run_totals.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
 #include "model/commands.h"
 #include "model/equipment.h"
 #include "model/merge.h"
+#include "model/progress.h"
 #include "model/runtimes.h"
 #include "model/timeline.h"
 
@@ -22,6 +24,7 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   if (part.has_first_oom_kill() && !node.has_first_oom_kill())
     *node.mutable_first_oom_kill() = part.first_oom_kill();
   if (HasGap(part.provenance(), v1::GAP_INTERRUPTED)) node.set_interrupted_time(part.end_time());
+  if (part.has_progress()) AddProgress(part.progress(), *run.mutable_progress());
   if (part.has_script_exit()) *run.mutable_script_exit() = part.script_exit();
   if (run.facts().has_request() &&
       run.facts().request().memory_form() == v1::MEMORY_FORM_UNSPECIFIED)
@@ -39,6 +42,20 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   for (const std::string& alias : part.aliases()) {
     if (std::ranges::count(run.aliases(), alias) == 0) run.add_aliases(alias);
   }
+}
+
+// The hook that prints the summary runs inside the job, but it is none of the user's commands. Its
+// time stays in the total, without a name. It gives up after three seconds, so a process that used
+// more is some other program of that name.
+void AddCommand(const v1::Command& command, CommandTable& commands) {
+  constexpr auto kOwnNames = std::to_array<absl::string_view>(
+      {"jobtop", "slurm-task-epil", "pbs-epilogue", "sge-epilog", "lsf-post-exec"});
+  if (std::ranges::count(kOwnNames, command.name()) == 0 ||
+      command.cpu_seconds() > 3 * static_cast<double>(command.count()))
+    return commands.Add(command);
+  v1::Command unnamed;
+  unnamed.set_cpu_seconds(command.cpu_seconds());
+  commands.Add(unnamed);
 }
 
 // A site can give its scheduler one CPU for each core. A job's cpuset then has all the threads of
@@ -69,8 +86,11 @@ void AddNodes(const Parts& parts, v1::Run& run) {
   CommandTable commands;
   for (const NodePart& each : parts) {
     AddPart(each.part(), node_named(*each.node), run);
-    for (const v1::Command& command : each.part().commands()) commands.Add(command);
+    for (const v1::Command& command : each.part().commands()) AddCommand(command, commands);
   }
+  // Without the progress of one part, the others cannot tell when the job last did anything.
+  if (!std::ranges::all_of(parts, [](const NodePart& each) { return each.part().has_progress(); }))
+    run.clear_progress();
   *run.mutable_commands() = commands.Rows(commands.cpu_seconds());
   std::stable_sort(
       run.mutable_steps()->pointer_begin(), run.mutable_steps()->pointer_end(),

@@ -4,34 +4,67 @@
 #include <array>
 #include <vector>
 
+#include "common/units.h"
+#include "model/progress.h"
 #include "model/timeline.h"
 
 namespace jobtop {
+namespace {
 
-std::optional<double> SecondsUntilMemoryLimit(const v1::Timeline& timeline, double limit_bytes) {
-  constexpr size_t kStretches = 4;
+constexpr size_t kStretches = 4;
+
+// Cuts the last `share` of the points into stretches. If each is clearly higher than the one
+// before, this gives the growth from the end of the first to the end of the last.
+std::optional<MemoryGrowth> SteadyGrowth(const std::vector<TimelinePoint>& points, double share) {
   constexpr double kShortestTrendSeconds = 15;
-  constexpr double kFurthestReach = 20;  // In lengths of the trend.
-  const std::vector<TimelinePoint> points = PointsOf(timeline, v1::QUANTITY_MEMORY);
-  const size_t stretch = points.size() / 2 / kStretches;
+  const size_t stretch =
+      static_cast<size_t>(share * static_cast<double>(points.size())) / kStretches;
   if (stretch == 0) return std::nullopt;
   const size_t first = points.size() - stretch * kStretches;
-  const double seconds = timeline.end_time() - points[first].time;
+  const double end_time = points.back().time + points.back().seconds;
   // Peaks, so that a sawtooth counts by its top.
   std::array<double, kStretches> peaks{};
   for (size_t i = first; i < points.size(); ++i) {
     double& peak = peaks[(i - first) / stretch];
-    peak = std::max(peak, points[i].peak);
+    peak = std::max({peak, points[i].peak, points[i].mean});
   }
   const double mean_rise = (peaks.back() - peaks.front()) / (kStretches - 1);
-  if (seconds < kShortestTrendSeconds || !(mean_rise > 0)) return std::nullopt;
+  if (end_time - points[first].time < kShortestTrendSeconds || !(mean_rise > 0))
+    return std::nullopt;
   for (size_t i = 1; i < kStretches; ++i) {
     if (peaks[i] - peaks[i - 1] < 0.4 * mean_rise) return std::nullopt;
   }
-  const double rise_seconds = timeline.end_time() - points[first + stretch].time;
-  const double left =
-      std::max(0.0, limit_bytes - peaks.back()) * rise_seconds / (peaks.back() - peaks.front());
-  return left <= kFurthestReach * seconds ? std::optional(left) : std::nullopt;
+  return MemoryGrowth{.from_bytes = peaks.front(),
+                      .to_bytes = peaks.back(),
+                      .seconds = end_time - points[first + stretch].time};
+}
+
+}  // namespace
+
+std::optional<double> SecondsUntilMemoryLimit(const v1::Timeline& timeline, double limit_bytes) {
+  constexpr double kFurthestReach = 20.0 * kStretches / (kStretches - 1);  // In lengths of growth.
+  const std::optional<MemoryGrowth> growth =
+      SteadyGrowth(PointsOf(timeline, v1::QUANTITY_MEMORY), 0.5);
+  if (!growth) return std::nullopt;
+  const double left = std::max(0.0, limit_bytes - growth->to_bytes) * growth->seconds /
+                      (growth->to_bytes - growth->from_bytes);
+  return left <= kFurthestReach * growth->seconds ? std::optional(left) : std::nullopt;
+}
+
+std::optional<MemoryGrowth> GrowthToTheEnd(const v1::Timeline& timeline, double end_time) {
+  constexpr double kLeastBytes = 32 * kMiB;
+  constexpr double kLeastShare = 0.1;
+  std::vector<TimelinePoint> points = PointsOf(timeline, v1::QUANTITY_MEMORY);
+  std::erase_if(points, [end_time](const TimelinePoint& point) { return point.time > end_time; });
+  const auto top = std::ranges::max_element(points, {}, &TimelinePoint::peak);
+  const double last_moments = std::max(5.0, 0.05 * (end_time - timeline.start_time()));
+  if (top == points.end() || top->time + top->seconds < end_time - last_moments)
+    return std::nullopt;
+  points.erase(top + 1, points.end());
+  const std::optional<MemoryGrowth> growth = SteadyGrowth(points, 2.0 / 3);
+  const bool is_large = growth && growth->to_bytes - growth->from_bytes >=
+                                      std::max(kLeastBytes, kLeastShare * growth->to_bytes);
+  return is_large ? growth : std::nullopt;
 }
 
 std::optional<double> StalledSince(const v1::Timeline& timeline) {
@@ -51,7 +84,10 @@ std::optional<double> StalledSince(const v1::Timeline& timeline) {
     last_time = reads[i].time + reads[i].seconds;
   }
   const double silence = timeline.end_time() - last_time;
-  if (bouts < kFewestBouts || last_time - first_time < kLongSeconds || silence < kLongSeconds ||
+  if (bouts < kFewestBouts ||
+      last_time - first_time <
+          ShortestRegularSeconds(timeline.end_time() - timeline.start_time()) ||
+      silence < kLongSeconds ||
       silence < kTimesLongestPause * (longest_pause + timeline.bucket_seconds())) {
     return std::nullopt;
   }

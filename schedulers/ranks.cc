@@ -1,5 +1,7 @@
 #include "schedulers/ranks.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "collectors/procfs/proc_files.h"
@@ -21,6 +23,15 @@ std::optional<v1::Rank> RankInVariables(absl::string_view environment, const std
   if (const std::optional<uint32_t> size = value(size_variable); size > number)
     rank.set_group_size(*size);
   return rank;
+}
+
+bool StartsRanks(absl::string_view process_name) {
+  // The kernel cuts names to 15 bytes.
+  constexpr auto kLaunchers = std::to_array<absl::string_view>(
+      {"orted", "orterun", "prted", "prterun", "hydra_pmi_proxy", "hydra_bstrap_pr", "pmi_proxy",
+       "mpispawn", "mpirun_rsh", "mpirun", "mpiexec", "mpiexec.hydra", "mpirun.openmpi",
+       "mpirun.mpich", "srun"});
+  return std::ranges::count(kLaunchers, process_name) > 0;
 }
 
 std::optional<v1::Rank> ChooseRank(absl::string_view environment,

@@ -14,6 +14,10 @@ std::optional<v1::Rank> RankInVariables(absl::string_view environment, const std
                                         absl::string_view number_variable,
                                         absl::string_view size_variable);
 
+// Whether a process of this name starts ranks. The scheduler may have given it a task's number, but
+// it is no rank itself.
+bool StartsRanks(absl::string_view process_name);
+
 // The rank that an MPI launcher gave a process, unless that only repeats `of_scheduler`. Under
 // mpirun the scheduler's rank is that of the launcher's own daemon.
 std::optional<v1::Rank> ChooseRank(absl::string_view environment,

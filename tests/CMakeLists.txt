@@ -17,6 +17,7 @@ add_executable(unit_tests
   daemon/census_test.cc daemon/limits_test.cc fuzz/findings_test.cc
   daemon/guarded_reads_test.cc daemon/job_history_test.cc daemon/memory_peak_test.cc
   daemon/part_queries_test.cc daemon/quiet_job_test.cc daemon/sampler_test.cc
+  daemon/progress_test.cc model/blame_test.cc
   gather/gather_runs_test.cc
   model/advice_property_test.cc model/advice_test.cc
   model/equipment_test.cc

@@ -79,8 +79,8 @@ std::string GpusText(const v1::Run& run) {
       std::ranges::count_if(shares, [](double share) { return share >= kIdleGpuShare; });
   const std::string count =
       FormatCount(gpus.size(), std::ranges::all_of(gpus, &v1::Gpu::is_slice) ? "MIG slice" : "GPU");
-  std::string text = shares.empty() ? count + ", utilisation unknown"
-                                    : absl::StrCat(working, " of ", count, " worked");
+  std::string text =
+      shares.empty() ? count + ", use unknown" : absl::StrCat(working, " of ", count, " worked");
   const v1::Gpu& fullest = *std::ranges::max_element(gpus, {}, &v1::Gpu::memory_peak_bytes);
   if (fullest.memory_peak_bytes() > 0 && fullest.has_memory_limit_bytes())
     absl::StrAppend(&text, gpus.size() > 1 ? ", fullest " : ", peak ",
@@ -125,8 +125,9 @@ std::string NetworkText(const v1::Equipment& equipment) {
   if (!equipment.has_lustre())
     add("Lustre", "lustre", totals.lustre_read_bytes(), totals.lustre_write_bytes());
   if (parts.empty()) return "";
-  return absl::StrCat(equipment.node_shared() ? "of the whole node, with other work: " : "",
-                      equipment.partial() ? "at least " : "", absl::StrJoin(parts, "; "));
+  return absl::StrCat(
+      equipment.node_shared() ? "traffic of the whole node, other jobs included: " : "",
+      equipment.partial() ? "at least " : "", absl::StrJoin(parts, "; "));
 }
 
 std::vector<std::string> LustreLines(const v1::LustreUse& use, bool exact) {
@@ -134,8 +135,7 @@ std::vector<std::string> LustreLines(const v1::LustreUse& use, bool exact) {
                                     TransfersText("wrote", use.writes(), exact),
                                     OperationsText(use)};
   if (use.client_nodes() > 0) {
-    lines.push_back(absl::StrCat("by the client's counters, on ",
-                                 FormatCount(use.client_nodes(), "node"),
+    lines.push_back(absl::StrCat("counted on the ", FormatCount(use.client_nodes(), "node"),
                                  " that the job had to itself"));
   } else if (BytesIn(use) > 0) {
     lines.push_back(absl::StrFormat(

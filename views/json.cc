@@ -4,7 +4,9 @@
 #include <set>
 
 #include "model/efficiency.h"
+#include "model/progress.h"
 #include "model/timeline.h"
+#include "views/ending_text.h"
 #include "views/equipment.h"
 #include "views/json_values.h"
 #include "views/spread_json.h"
@@ -52,6 +54,15 @@ void PutProvenance(Json& object, const v1::Run& run) {
     object["unanswered"].push_back({{"missing", each.missing()}, {"problem", each.problem()}});
   object["complete"] = IsComplete(run);
   object["facts_inferred"] = run.facts_inferred();
+}
+
+void PutEnding(Json& object, const v1::Run& run) {
+  object["outcome"] = Outcome(run);
+  Put(object, "cancelled_by", run.facts().cancelled_by());
+  Put(object, "output_path", run.facts().output_path());
+  Put(object, "error_path", run.facts().error_path());
+  Put(object, "last_cpu_time", CpuRhythm(run).value_or(Rhythm()).last_time);
+  Put(object, "last_write_time", WriteRhythm(run).value_or(Rhythm()).last_time);
 }
 
 Json CommandObject(const v1::Command& command) {
@@ -123,6 +134,7 @@ Json JobObject(const v1::Run& run) {
 
 Json RunObject(const v1::Run& run) {
   Json object = JobObject(run);
+  PutEnding(object, run);
   PutProvenance(object, run);
   Json& nodes = object["nodes"] = Json::array();
   for (const v1::RunNode& node : run.nodes())

@@ -1,5 +1,6 @@
 #include "views/spread_json.h"
 
+#include "views/ending_text.h"
 #include "views/words.h"
 
 namespace jobtop {

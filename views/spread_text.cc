@@ -9,6 +9,7 @@
 #include "common/units.h"
 #include "model/efficiency.h"
 #include "model/task_ranges.h"
+#include "views/ending_text.h"
 #include "views/summary_text.h"
 #include "views/table.h"
 #include "views/words.h"

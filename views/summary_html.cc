@@ -104,11 +104,11 @@ std::string RunHtml(const ShownRun& shown) {
   const v1::Run& run = shown.run;
   const v1::Assessment& assessment = shown.assessment;
   std::string html = absl::StrCat(
-      "<h1>", HtmlText(SummaryHeading(run.facts())), "</h1>\n<p><strong>",
-      HtmlText(assessment.verdict()), "</strong> ", HtmlText(assessment.reason()),
-      "</p>\n<div class=row>", assessment.grade().empty() ? "" : LabelHtml(assessment.grade()),
-      Preformatted(PlainText(FigureLines(run))), "</div>\n");
-  for (const std::string& note : Caveats(run))
+      "<h1>", HtmlText(SummaryHeading(run)), "</h1>\n<p><strong>", HtmlText(assessment.verdict()),
+      "</strong> ", HtmlText(assessment.reason()), "</p>\n<div class=row>",
+      assessment.grade().empty() ? "" : LabelHtml(assessment.grade()),
+      Preformatted(PlainText(EndingLines(run)) + PlainText(FigureLines(run))), "</div>\n");
+  for (const std::string& note : Caveats(run, /*verbose=*/true))
     absl::StrAppend(&html, "<p>", HtmlText(note), "</p>\n");
   if (!assessment.advice().empty()) html += "<h2>Advice</h2>\n";
   for (const v1::Advice& advice : assessment.advice()) {
@@ -131,7 +131,8 @@ std::string SummaryHtml(const JobReport& report) {
   for (size_t i = 0; i < report.runs.size() && i < kMostRunsOfPage; ++i)
     body += RunHtml(report.runs[i]);
   if (report.runs.size() > kMostRunsOfPage)
-    absl::StrAppend(&body, "<p>Only the first ", kMostRunsOfPage, " jobs are drawn.</p>\n");
+    absl::StrAppend(&body, "<p>Only the first ", kMostRunsOfPage,
+                    " jobs are shown in detail.</p>\n");
   return HtmlPage("Job " + report.typed_id, body);
 }
 

@@ -33,6 +33,28 @@ std::string NodeFailureNote(const v1::Run& run) {
                                    : "");
 }
 
+void AddMeasurementNotes(const v1::Run& run, std::vector<std::string>& notes) {
+  const v1::Provenance& provenance = run.provenance();
+  const auto note_if = [&notes](bool holds, const char* note) {
+    if (holds) notes.emplace_back(note);
+  };
+  note_if(provenance.cpu() == v1::SOURCE_PROC,
+          "The job had no cgroup that counts CPU time, so a little of that time may be missing.");
+  note_if(provenance.commands() == v1::SOURCE_PROC,
+          "The kernel's exit records were not available, so very short commands are not listed by "
+          "name, and some of their work may be missing.");
+  note_if(PeakIsInDoubt(run.usage()) && provenance.memory() != v1::SOURCE_CGROUP,
+          "The job had no cgroup that counts memory, so files in tmpfs and short spikes could only "
+          "be estimated.");
+  note_if(HasGap(provenance, v1::GAP_RESTARTED),
+          "jobtopd was restarted during the job. Commands that ended at that time may not be "
+          "listed by name.");
+  note_if(HasGap(provenance, v1::GAP_EXITS_LOST),
+          "The kernel dropped some exit records, so some commands may not be listed by name.");
+  note_if(HasGap(provenance, v1::GAP_SAMPLED_LESS),
+          "jobtopd sampled less often to save CPU time, so the timeline has less detail.");
+}
+
 }  // namespace
 
 std::string ComponentNote(const v1::Facts& facts) {
@@ -43,20 +65,12 @@ std::string ComponentNote(const v1::Facts& facts) {
                       facts.display_id().substr(0, mark), "' shows all its components.");
 }
 
-uint64_t MemoryTolerance(const v1::Usage& usage) {
-  return std::max(usage.memory_peak_bytes() / 20, 16 * kMiB);
-}
-
-bool PeakIsInDoubt(const v1::Usage& usage) {
-  return usage.memory_peak_upper_bytes() > usage.memory_peak_bytes() + MemoryTolerance(usage);
-}
-
-std::vector<std::string> Caveats(const v1::Run& run) {
+std::vector<std::string> Caveats(const v1::Run& run, bool verbose) {
   const v1::Provenance& provenance = run.provenance();
   if (run.from_accounting())
     return {
-        "These are the scheduler's own figures. Its memory peak can miss spikes, or include page "
-        "cache, and nothing shows how busy its busiest moments were."};
+        "These figures come from the scheduler's records. The memory peak there can miss short "
+        "spikes or include cached files, and CPU use is known only as an average."};
   std::vector<std::string> notes;
   const auto note_if = [&notes](bool holds, std::string note) {
     if (holds) notes.push_back(std::move(note));
@@ -72,46 +86,35 @@ std::vector<std::string> Caveats(const v1::Run& run) {
   const std::vector<std::string> missing = MissingNodes(run);
   note_if(!missing.empty(), "Partial: these figures leave out " + CompressHostList(missing) + ".");
   note_if(run.facts().hosts_incomplete(),
-          "Partial: the scheduler has not named all its nodes, so some may be left out.");
+          "Partial: the scheduler has not named all the job's nodes, so some may be left out.");
   note_if(run.facts_inferred() && run.unanswered().empty(),
-          "No scheduler was asked: times and limits are as the nodes saw them.");
+          "The scheduler was not asked, so the times and limits are those that the nodes saw.");
   note_if(run.facts().has_end_time() && run.has_wall_seconds() &&
               run.wall_seconds() < provenance.interval_seconds() &&
               provenance.io() == v1::SOURCE_PROC,
           absl::StrCat("The job was shorter than the ", provenance.interval_seconds(),
                        " s between samples, so some figures are rough."));
-  note_if(provenance.cpu() == v1::SOURCE_PROC,
-          "No cgroup counts its CPU time: samples of /proc can miss some.");
-  if (provenance.commands() == v1::SOURCE_PROC) {
-    notes.emplace_back(
-        provenance.cpu() == v1::SOURCE_CGROUP
-            ? "No exit records: brief commands go unnamed, and their I/O may be missed."
-            : "No exit records: brief commands go unnamed, and count only if waited for.");
-  }
-  note_if(PeakIsInDoubt(run.usage()) && provenance.memory() != v1::SOURCE_CGROUP,
-          "No cgroup counts its memory, so tmpfs files and brief spikes leave doubt.");
   note_if(PeakIsInDoubt(run.usage()),
-          "The memory peak is not certain: ask for enough to cover the top of its range.");
+          "The memory peak is known only as a range. Ask for enough to cover the higher figure.");
   note_if(std::ranges::all_of(
               run.nodes(),
               [](const v1::RunNode& node) { return node.status() == v1::NODE_STATUS_IDLE; }),
-          "No step has run.");
+          "The job has not run anything on its nodes.");
   note_if(HasGap(provenance, v1::GAP_INTERRUPTED) && node_failure.empty(),
-          "Incomplete: the job ended while jobtopd was down, so its end is missing.");
+          "Partial: jobtop was not running on a node when the job ended, so the figures stop "
+          "early.");
   note_if(HasGap(provenance, v1::GAP_START_UNSEEN),
-          "jobtopd started after the job did, so early commands and I/O may be missing.");
-  note_if(HasGap(provenance, v1::GAP_RESTARTED),
-          "jobtopd was restarted: commands that ended around then may be unnamed.");
-  note_if(HasGap(provenance, v1::GAP_EXITS_LOST),
-          "The kernel dropped exit records, so some commands may be unnamed.");
+          "jobtop began to measure after the job had started, so early commands and I/O may be "
+          "missing.");
   note_if(run.equipment().partial() && missing.empty() && provenance.gaps().empty(),
-          "A driver or counter did not answer, so figures for GPUs, energy or traffic may be low.");
-  note_if(HasGap(provenance, v1::GAP_SAMPLED_LESS),
-          "jobtopd was over its CPU budget and sampled less often, so the timeline is coarser.");
+          "A device did not answer for a while, so the figures for GPUs, energy or network traffic "
+          "may be too low.");
   note_if(HasGap(provenance, v1::GAP_END_UNSEEN),
-          "Its cgroup went before a last reading, so its last moments may be missing.");
+          "The job's last moments may be missing, because its counters were removed before they "
+          "could be read.");
   note_if(HasGap(provenance, v1::GAP_LEFT_RUNNING),
-          "It left processes running, which are counted up to its end.");
+          "The job left processes running. They are counted only up to the job's end.");
+  if (verbose) AddMeasurementNotes(run, notes);
   return notes;
 }
 

@@ -18,6 +18,7 @@
 #include "model/job_ids.h"
 #include "model/lustre.h"
 #include "model/merge.h"
+#include "views/ending_text.h"
 #include "views/equipment.h"
 #include "views/spread_text.h"
 #include "views/summary_notes.h"
@@ -66,8 +67,9 @@ std::string CpuText(const v1::Run& run) {
 std::string CoresText(const v1::Run& run) {
   const std::optional<double> share = CoreEfficiency(run);
   if (!share || run.facts().allocation().cores() == run.facts().allocation().cpus()) return "";
-  return absl::StrCat(Percent(share), " of ", FormatCount(run.facts().allocation().cores(), "core"),
-                      ", whose threads are its CPUs");
+  return absl::StrCat("its CPUs are the threads of ",
+                      FormatCount(run.facts().allocation().cores(), "core"), ", which were ",
+                      Percent(share), " busy");
 }
 
 std::string MemoryText(const v1::Run& run) {
@@ -93,7 +95,7 @@ std::string MemoryRemarks(const v1::Usage& usage) {
     if (bytes > MemoryTolerance(usage)) remarks.push_back(absl::StrCat(Bytes(bytes), remark));
   };
   add(usage.tmpfs_peak_bytes(), " of it shared or in tmpfs");
-  add(usage.cache_peak_bytes(), " of page cache not counted");
+  add(usage.cache_peak_bytes(), " of cached files not counted");
   add(usage.swap_peak_bytes(), " swapped out");
   if (usage.oom_kills() > 0)
     remarks.push_back(FormatCount(usage.oom_kills(), "process", "processes") +
@@ -135,8 +137,32 @@ std::string IoText(const v1::Run& run) {
   if (!usage.has_read_bytes()) return "";
   const bool may_lack_the_end =
       run.provenance().io() == v1::SOURCE_PROC || HasGap(run.provenance(), v1::GAP_INTERRUPTED);
-  return absl::StrCat(may_lack_the_end ? "at least " : "", Bytes(usage.read_bytes()), " read, ",
-                      Bytes(usage.write_bytes()), " written");
+  // The kernel counts these alike, so an MPI job's traffic over TCP is among them.
+  return absl::StrCat(may_lack_the_end ? "at least " : "", Bytes(usage.read_bytes()), " in, ",
+                      Bytes(usage.write_bytes()), " out (files, pipes and network)");
+}
+
+// Some parallel file systems leave these counters at zero, so a small figure proves nothing.
+std::string StorageText(const v1::Usage& usage) {
+  std::vector<std::string> parts;
+  if (usage.storage_read_bytes() >= kMiB)
+    parts.push_back(Bytes(usage.storage_read_bytes()) + " read from disk");
+  if (usage.storage_write_bytes() >= kMiB)
+    parts.push_back(Bytes(usage.storage_write_bytes()) + " written to disk");
+  return absl::StrJoin(parts, ", ");
+}
+
+std::string CpuWaitText(const v1::Run& run) {
+  const v1::Usage& usage = run.usage();
+  std::vector<std::string> parts;
+  if (usage.run_queue_seconds() >=
+      std::max(1.0, 0.1 * std::max(usage.cpu_seconds(), run.wall_seconds())))
+    parts.push_back("threads waited " + FormatDuration(usage.run_queue_seconds()) +
+                    " in all for a free CPU");
+  if (usage.cpu_throttled_seconds() >= 0.01)
+    parts.push_back("a CPU quota held it back for " +
+                    FormatDuration(usage.cpu_throttled_seconds()));
+  return absl::StrJoin(parts, "; ");
 }
 
 std::string UntrackedText(const v1::Run& run) {
@@ -161,8 +187,9 @@ std::string UntrackedText(const v1::Run& run) {
   }
   if (untracked.ambiguous_cpu_seconds() > least) {
     parts.push_back(absl::StrCat(
-        "CPU time ", FormatDuration(untracked.ambiguous_cpu_seconds()), " on ",
-        BriefNodeList(shared), " is ambiguous and charged to no job: the owner had another there"));
+        FormatDuration(untracked.ambiguous_cpu_seconds()), " of CPU time on ",
+        BriefNodeList(shared),
+        " is ambiguous: it ran outside any job while the owner had another job there"));
   }
   return absl::StrJoin(parts, "; ");
 }
@@ -185,13 +212,22 @@ void AddEquipmentRows(const v1::Equipment& equipment, Lines& lines) {
   AddRow("Energy", EnergyText(equipment), lines);
 }
 
+// " to 14:05:09", with the date if that is not the start's.
+std::string EndOfPeriod(const v1::Facts& facts) {
+  if (!facts.has_end_time()) return "";
+  const std::string start = FormatLocalTime(facts.start_time());
+  const std::string end = FormatLocalTime(facts.end_time());
+  const size_t date_size = start.find(' ') + 1;
+  return " to " + (end.starts_with(start.substr(0, date_size)) ? end.substr(date_size) : end);
+}
+
 std::string Whereabouts(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   if (facts.scheduler() == "run" || run.nodes().empty()) return "";
   return absl::StrCat("On ", BriefNodeList(NodeNames(run)),
                       facts.queue().empty() ? "" : ", queue " + facts.queue(),
                       facts.account().empty() ? "" : ", account " + facts.account(), ", from ",
-                      FormatLocalTime(facts.start_time()));
+                      FormatLocalTime(facts.start_time()), EndOfPeriod(facts));
 }
 
 Lines GradeLines(const ShownRun& shown) {
@@ -239,9 +275,10 @@ Lines AllAdviceLines(const v1::Assessment& assessment, int most) {
     }
   }
   if (left_out > 0)
-    lines.emplace_back(absl::StrCat("'jobtop summary --verbose' has ", left_out, " more."));
+    lines.emplace_back(absl::StrCat("'jobtop summary --verbose' shows ",
+                                    FormatCount(left_out, "more suggestion"), "."));
   if (lines.empty() && !assessment.grade().empty() && assessment.grade() <= "B")
-    lines.emplace_back("The request fits the job, so there is no advice.");
+    lines.emplace_back("The request fits the job, so there is nothing to change.");
   if (!assessment.advice().empty() && !assessment.help_url().empty())
     lines.emplace_back("Help: " + assessment.help_url());
   return lines;
@@ -249,15 +286,16 @@ Lines AllAdviceLines(const v1::Assessment& assessment, int most) {
 
 std::string RunText(const ShownRun& shown, std::vector<std::string> notes, bool verbose) {
   const v1::Run& run = shown.run;
-  Lines heading = Wrap("", SummaryHeading(run.facts()), kSummaryWidth);
+  Lines heading = Wrap("", SummaryHeading(run), kSummaryWidth);
   if (const std::string where = Whereabouts(run); !where.empty())
     Append(Wrap("", where, kSummaryWidth), heading);
   Lines figures = FigureLines(run);
-  const std::vector<std::string> caveats = Caveats(run);
+  const std::vector<std::string> caveats = Caveats(run, verbose);
   notes.insert(notes.begin(), caveats.begin(), caveats.end());
   for (const std::string& note : notes) AddRow(&note == notes.data() ? "Note" : "", note, figures);
   std::vector<std::string> blocks = {
-      PlainText(heading), PlainText(GradeLines(shown)), PlainText(figures),
+      PlainText(heading), PlainText(EndingLines(run)), PlainText(GradeLines(shown)),
+      PlainText(figures),
       PlainText(AllAdviceLines(shown.assessment,
                                verbose ? shown.assessment.advice_size() : kMostAdvice))};
   if (verbose)
@@ -273,10 +311,11 @@ std::string AttemptsText(const ShownRun& shown, const SummaryStyle& style, bool 
   if (std::string note = ComponentNote(shown.run.facts()); is_alone && !note.empty())
     notes.push_back(std::move(note));
   if (const uint32_t restarts = shown.run.facts().restarts(); restarts > 0) {
-    notes.push_back(absl::StrCat("This is attempt ", restarts + 1, ".",
-                                 shown.earlier_attempts.size() < restarts
-                                     ? " For attempts on other nodes, name them with --nodes."
-                                     : ""));
+    notes.push_back(absl::StrCat(
+        "This is attempt ", restarts + 1, ".",
+        shown.earlier_attempts.size() < restarts
+            ? " To see attempts that ran on other nodes, name those nodes with --nodes."
+            : ""));
   }
   for (const v1::Run& earlier : shown.earlier_attempts) {
     const std::string when =
@@ -294,12 +333,26 @@ std::string AttemptsText(const ShownRun& shown, const SummaryStyle& style, bool 
 
 }  // namespace
 
-std::string SummaryHeading(const v1::Facts& facts) {
+std::string SummaryHeading(const v1::Run& run) {
+  const v1::Facts& facts = run.facts();
   constexpr size_t kNameWidth = 40;
   return absl::StrCat(facts.scheduler() == "run"
                           ? CutToWidth(EscapeForTerminal(facts.name()), kNameWidth)
                           : JobTitle(facts.display_id(), facts, kNameWidth),
-                      ": ", Outcome(facts));
+                      ": ", Outcome(run));
+}
+
+Lines EndingLines(const v1::Run& run) {
+  Lines lines;
+  if (!EndedBadly(run)) return lines;
+  AddRow("Cause", CauseOfEnding(run), lines);
+  AddRow("", LastActivity(run), lines);
+  // A path stays on one line, so that it can be copied.
+  for (const auto& [label, path] : {std::pair("Output", run.facts().output_path()),
+                                    std::pair("Errors", run.facts().error_path())}) {
+    if (!path.empty()) lines.push_back(Line(label).PadTo(kLabelWidth).Add(path));
+  }
+  return lines;
 }
 
 Lines FigureLines(const v1::Run& run) {
@@ -307,8 +360,7 @@ Lines FigureLines(const v1::Run& run) {
   Lines lines;
   AddBar("CPU", CpuEfficiency(run), CpuText(run), lines);
   AddRow("", CoresText(run), lines);
-  if (run.usage().cpu_throttled_seconds() >= 0.01)
-    AddRow("", "throttled for " + FormatDuration(run.usage().cpu_throttled_seconds()), lines);
+  AddRow("", CpuWaitText(run), lines);
   AddBar("Memory", MemoryEfficiency(run), MemoryText(run), lines);
   if (facts.request().memory_is_virtual() && run.usage().has_virtual_peak_bytes())
     AddRow("",
@@ -332,6 +384,7 @@ Lines FigureLines(const v1::Run& run) {
   AddRow("Nodes", ImbalanceText(run), lines);
   AddRow("Commands", CommandsText(run), lines);
   if (!run.from_accounting()) AddBar("I/O", std::nullopt, IoText(run), lines);
+  AddRow("", StorageText(run.usage()), lines);
   AddEquipmentRows(run.equipment(), lines);
   return lines;
 }
@@ -361,11 +414,13 @@ std::string BriefSummaryText(const ShownRun& shown) {
   const v1::Facts& facts = run.facts();
   const bool is_in_doubt =
       run.facts_inferred() && WholeJobId(facts.display_id()) != WholeJobId(facts.job_id());
-  Lines lines = Wrap("",
-                     absl::StrCat("Job ", is_in_doubt ? facts.job_id() : facts.display_id(), ": ",
-                                  Outcome(run.facts()), " after ",
-                                  FormatDuration(run.wall_seconds()), ", too short to grade."),
-                     kSummaryWidth);
+  Lines lines = Wrap(
+      "",
+      absl::StrCat("Job ", is_in_doubt ? facts.job_id() : facts.display_id(), ": ", Outcome(run),
+                   " after ", FormatDuration(run.wall_seconds()), ", too short to grade."),
+      kSummaryWidth);
+  if (const std::string cause = CauseOfEnding(run); !cause.empty())
+    Append(Wrap("", cause, kSummaryWidth), lines);
   if (IsComplete(run) && run.usage().has_cpu_seconds() && run.usage().has_memory_peak_bytes()) {
     Append(Wrap("",
                 absl::StrCat("CPU time ", FormatDuration(run.usage().cpu_seconds()), ", memory ",

@@ -20,7 +20,8 @@ std::string SummaryText(const JobReport& report, const SummaryStyle& style);
 std::string BriefSummaryText(const ShownRun& shown);
 
 // Parts of a summary, for other views.
-std::string SummaryHeading(const v1::Facts& facts);
+std::string SummaryHeading(const v1::Run& run);
+Lines EndingLines(const v1::Run& run);  // None unless the job ended badly.
 Lines FigureLines(const v1::Run& run);
 Lines AdviceLines(const std::string& lead, const v1::Advice& advice);
 

@@ -91,14 +91,6 @@ std::string BriefNodeList(const std::vector<std::string>& names) {
 
 std::string Bytes(uint64_t bytes) { return FormatSize(static_cast<double>(bytes)); }
 
-std::string Outcome(const v1::Facts& facts) {
-  std::string state = StateWords(facts.state());
-  if (facts.has_exit_signal()) return absl::StrCat("killed by signal ", facts.exit_signal());
-  if (facts.exit_code() != 0) return absl::StrCat(state, " with exit status ", facts.exit_code());
-  return facts.has_end_time() || facts.state() >= v1::JOB_STATE_ENDED ? state
-                                                                      : state + ", figures so far";
-}
-
 std::string RoughDuration(double seconds) {
   if (seconds < 100) return absl::StrFormat("%.0f s", seconds);
   if (seconds < 100 * 60) return absl::StrFormat("%.0f min", seconds / 60);

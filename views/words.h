@@ -56,9 +56,6 @@ std::string BriefTime(double time, double now);
 // "1.50 GiB".
 std::string Bytes(uint64_t bytes);
 
-// "completed", "failed with exit status 3", "running, figures so far".
-std::string Outcome(const v1::Facts& facts);
-
 // 0.4987 gives "49.9%".
 std::string Percent(std::optional<double> share);
 

@@ -200,6 +200,7 @@ std::optional<TaskExit> ParseTaskstats(absl::string_view bytes) {
              .storage_write_bytes = record.write_bytes},
       .wait_status = record.ac_exitcode,
       .virtual_high_water_bytes = record.hiwater_vm * kKiB,
+      .run_queue_seconds = static_cast<double>(record.cpu_delay_total) * 1e-9,
   };
 }
 

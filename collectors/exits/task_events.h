@@ -36,6 +36,7 @@ struct TaskExit {
   ProcIo io;                      // Each rounded down to a KiB.
   uint32_t wait_status = 0;
   uint64_t virtual_high_water_bytes = 0;
+  double run_queue_seconds = 0;  // Also 0 if the kernel does not count it.
 };
 
 struct TaskEvents {

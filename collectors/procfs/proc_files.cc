@@ -157,6 +157,14 @@ std::optional<uint64_t> ParseProcStatm(absl::string_view text) {
   return *pages * PageBytes();
 }
 
+std::optional<double> ParseRunQueueSeconds(absl::string_view text) {
+  TakeWord(text);
+  const std::optional<uint64_t> nanoseconds = ParseUnsigned(TakeWord(text));
+  // The last number counts its turns on a CPU. A kernel that keeps no such figures prints zeros.
+  if (!nanoseconds || FirstNumber(text).value_or(0) == 0) return std::nullopt;
+  return static_cast<double>(*nanoseconds) * 1e-9;
+}
+
 std::string ParseAllowedCpus(absl::string_view text) {
   constexpr absl::string_view kKey = "\nCpus_allowed_list:";
   const size_t at = text.find(kKey);

@@ -89,6 +89,10 @@ ProcIo Excess(ProcIo a, const ProcIo& b);
 // Resident bytes, from statm.
 std::optional<uint64_t> ParseProcStatm(absl::string_view text);
 
+// The time for which one thread was ready to run but waited for a CPU, in seconds, from schedstat.
+// Also empty if the kernel does not count it.
+std::optional<double> ParseRunQueueSeconds(absl::string_view text);
+
 // The list of CPUs that a thread may run on, from status.
 std::string ParseAllowedCpus(absl::string_view text);
 

@@ -26,6 +26,8 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
   if (wanted.children_io && reading.io && reading.status && reading.status->real_uid == 0) {
     reading.children_io = WithoutThreads(*reading.io);
   }
+  if (wanted.run_queue && reading.stat)
+    reading.run_queue_seconds = ReadRunQueueSeconds(reading.stat->threads);
   if (reading.status) reading.rss_bytes = reading.status->rss_bytes;
   const auto memory = reading.stat
                           ? std::optional(std::pair(reading.stat->faults, reading.stat->rss_bytes))
@@ -81,6 +83,24 @@ void ProcessReader::ReadMemoryFromLiveThread(ProcessReading& reading) const {
     reading.stat->state = ParseProcStat(ThreadFile(thread, "stat")).value_or(*reading.stat).state;
     return;
   }
+}
+
+// The kernel keeps no sum for the process: /proc/PID/schedstat is that of its first thread.
+std::optional<double> ProcessReader::ReadRunQueueSeconds(uint32_t thread_count) {
+  constexpr size_t kMaxThreads = 4096;
+  std::vector<pid_t> threads = thread_count > 1 ? proc_->ListThreads(pid_) : std::vector{pid_};
+  threads.resize(std::min(threads.size(), kMaxThreads));
+  std::map<pid_t, double> before = std::exchange(thread_run_queue_seconds_, {});
+  for (const pid_t thread : threads) {
+    const std::optional<double> seconds = ParseRunQueueSeconds(
+        thread == pid_ ? proc_->root().Read(absl::StrCat(pid_, "/schedstat"), kKiB).value_or("")
+                       : ThreadFile(thread, "schedstat"));
+    const double counted = before[thread];
+    thread_run_queue_seconds_[thread] = seconds.value_or(counted);
+    if (seconds)
+      run_queue_seconds_ = run_queue_seconds_.value_or(0) + std::max(0.0, *seconds - counted);
+  }
+  return run_queue_seconds_;
 }
 
 ProcIo ProcessReader::WithoutThreads(ProcIo io) {

@@ -19,6 +19,7 @@ struct ProcessFiles {
   bool statm = false;
   bool status = false;       // It is read anyway if stat shows that the process's memory has moved.
   bool children_io = false;  // Only for root's processes, since it takes a read for each thread.
+  bool run_queue = false;    // This too takes a read for each thread.
 };
 
 // What was read. A field is empty if it was not asked for, or could not be read.
@@ -29,6 +30,7 @@ struct ProcessReading {
   std::optional<ProcStat> stat;
   std::optional<ProcStatus> status;
   std::optional<uint64_t> rss_bytes;
+  std::optional<double> run_queue_seconds;  // Of all its threads, the ended ones as last read.
 };
 
 // Reads one process again and again, and never a later one with the same pid.
@@ -49,6 +51,7 @@ class ProcessReader {
   bool MemoryHasMoved(const ProcStat& stat) const;
   void ReadMemoryFromLiveThread(ProcessReading& reading) const;
   ProcIo WithoutThreads(ProcIo io);
+  std::optional<double> ReadRunQueueSeconds(uint32_t thread_count);
   std::string ThreadFile(pid_t thread, absl::string_view name) const;
 
   std::shared_ptr<const ProcFs> proc_;
@@ -60,6 +63,8 @@ class ProcessReader {
   std::optional<std::pair<uint64_t, uint64_t>> memory_at_statm_;  // The faults and size in stat.
   std::optional<uint64_t> statm_bytes_;
   std::map<pid_t, ProcIo> thread_io_;
+  std::map<pid_t, double> thread_run_queue_seconds_;
+  std::optional<double> run_queue_seconds_;
   KernelFile io_;
   KernelFile stat_;
   KernelFile statm_;

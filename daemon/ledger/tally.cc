@@ -113,6 +113,7 @@ void Tally::AddProcesses(ProcessTotals totals, double uptime) {
   if (totals.virtual_bytes > usage_.virtual_peak_bytes())
     usage_.set_virtual_peak_bytes(totals.virtual_bytes);
   largest_high_water_bytes_ = totals.largest_high_water_bytes;
+  if (totals.run_queue_seconds) usage_.set_run_queue_seconds(*totals.run_queue_seconds);
   if (totals.cpu_seconds) sources_.set_commands(totals.source);
   if (totals.cpu_seconds && !has_cgroup_cpu()) {
     sources_.set_cpu(totals.source);

@@ -29,6 +29,7 @@ struct ProcessTotals {
   v1::Source source = v1::SOURCE_PROC;
   std::optional<double> cpu_seconds;  // Counters include the processes that have ended.
   std::optional<ProcIo> io;
+  std::optional<double> run_queue_seconds;
   uint64_t seen_faults = 0;    // In readings and exit records.
   uint64_t waited_faults = 0;  // Only in the counters of the parents that waited for them.
   uint64_t virtual_bytes = 0;  // The most that is known of since the last sample.

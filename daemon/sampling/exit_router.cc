@@ -83,7 +83,10 @@ bool ExitRouter::Route(const TaskExit& exit, double uptime) {
 
     const std::shared_ptr<Followed> process = found->second.process;
     ProcessExit& sum = process->sum;
-    sum.own += {.cpu_seconds = exit.cpu_seconds, .faults = exit.faults, .io = exit.io};
+    sum.own += {.cpu_seconds = exit.cpu_seconds,
+                .faults = exit.faults,
+                .io = exit.io,
+                .run_queue_seconds = exit.run_queue_seconds};
     sum.high_water_bytes = std::max(sum.high_water_bytes, exit.high_water_bytes);
     sum.virtual_high_water_bytes =
         std::max(sum.virtual_high_water_bytes, exit.virtual_high_water_bytes);

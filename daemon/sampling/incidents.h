@@ -28,23 +28,26 @@ class Incidents {
   void NoteGone(const TrackedProcess& process);
 
   // At the end of each sample.
-  void Describe(uint64_t oom_kills, double time, v1::Part& part);
+  void Describe(const v1::Usage& usage, const TrackedProcesses& live, double time, v1::Part& part);
 
  private:
   struct Victim {
     bool killed = false;
-    uint64_t faults = 0;  // All that is known of the size of every process.
+    uint64_t bytes = 0;
     std::string name;
 
     bool operator<(const Victim& other) const {
-      return std::tie(killed, faults, name) < std::tie(other.killed, other.faults, other.name);
+      return std::tie(killed, bytes, name) < std::tie(other.killed, other.bytes, other.name);
     }
   };
+
+  bool IsLikelyVictim(const v1::Usage& usage, const TrackedProcesses& live) const;
 
   std::optional<pid_t> script_;
   std::optional<uint32_t> script_status_;
   Victim victim_;
   Victim earlier_victim_;
+  uint64_t gone_bytes_ = 0;  // The last sizes of the processes that went in this sample.
   int samples_to_find_victim_ = 0;
 };
 

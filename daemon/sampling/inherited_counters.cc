@@ -27,6 +27,7 @@ void Cancel(Number& rise, Number& expected) {
 Work& Work::operator+=(const Work& other) {
   cpu_seconds += other.cpu_seconds;
   faults += other.faults;
+  run_queue_seconds += other.run_queue_seconds;
   for (const auto counter : kIoCounters) io.*counter += other.io.*counter;
   return *this;
 }

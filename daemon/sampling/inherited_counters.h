@@ -12,6 +12,7 @@ struct Work {
   double cpu_seconds = 0;
   uint64_t faults = 0;
   ProcIo io;
+  double run_queue_seconds = 0;  // A parent never inherits this.
 
   Work& operator+=(const Work& other);
 };

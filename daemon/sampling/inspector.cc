@@ -63,6 +63,10 @@ bool IsWaiting(const Viewing& viewing, const TrackedProcess& process) {
 
 void Inspector::PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads) {
   Inspection& seen = process.inspection;
+  if (seen.rank_tries_left > 0 && process.stat && StartsRanks(process.stat->name)) {
+    seen.rank.reset();
+    seen.rank_tries_left = 0;
+  }
   if (seen.rank_tries_left == 0 || ranks_left_ == 0 || (seen.rank_read && seen.rank_read->busy()))
     return;
   --ranks_left_;

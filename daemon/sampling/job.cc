@@ -76,6 +76,7 @@ bool Job::Resume(const store::Checkpoint& checkpoint) {
   identity_.Restore(part);
   tally_.Restore(checkpoint);
   equipment_.Restore(part);
+  progress_.Restore(part);
   processes_.Restore(checkpoint.processes(), checkpoint.sample_uptime());
   huge_faults_ = checkpoint.memory().node_huge_faults();
   start_is_known_ = true;
@@ -173,6 +174,7 @@ bool Job::TryFinishEarly(Instant now, bool is_tick) {
     return false;
   NoteInterval();
   tally_.UpdateRates(totals_uptime_, is_tick, /*has_new_io=*/false);
+  progress_.Observe(tally_.start().wall, WallTimeAt(totals_uptime_), tally_.usage());
   occupied_uptime_ = sample_uptime_;
   outcome_.is_tick = true;
   outcome_.tmpfs_bytes = tally_.activity().tmpfs_bytes();
@@ -223,7 +225,9 @@ void Job::FinishSample(bool is_tick) {
   tally_.AddProcesses(std::move(totals), totals_uptime_);
   runtimes_.Absorb(processes_.all(), header_);
   tally_.UpdateRates(totals_uptime_, is_tick, /*has_new_io=*/true);
-  processes_.incidents().Describe(tally_.usage().oom_kills(), WallTimeAt(sample_uptime_), header_);
+  progress_.Observe(tally_.start().wall, WallTimeAt(totals_uptime_), tally_.usage());
+  processes_.incidents().Describe(tally_.usage(), processes_.all(), WallTimeAt(sample_uptime_),
+                                  header_);
   if (sample_uptime_ >= survey_uptime_) TakeSurvey();
   record_ = nullptr;
   if (end_uptime_) return Close(std::min(totals_uptime_, scope_->latest_end_uptime()));
@@ -365,6 +369,7 @@ SharedPart Job::Record() {
   part.mutable_provenance()->MergeFrom(tally_.sources());
   if (tally_.timeline().series_size() > 0) *part.mutable_timeline() = tally_.timeline();
   equipment_.Describe(part);
+  *part.mutable_progress() = progress_.progress();
   if (part.usage().has_cpu_seconds()) {
     if (!commands_) commands_ = processes_.Commands();
     *part.mutable_commands() = commands_->Rows(part.usage().cpu_seconds());

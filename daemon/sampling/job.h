@@ -15,6 +15,7 @@
 #include "daemon/sampling/job_scope.h"
 #include "daemon/sampling/need_evidence.h"
 #include "daemon/sampling/process_set.h"
+#include "daemon/sampling/progress_tracker.h"
 #include "daemon/sampling/runtime_finder.h"
 #include "daemon/sampling/sample_schedule.h"
 #include "model/untracked.h"
@@ -130,6 +131,7 @@ class Job {
   RuntimeFinder runtimes_;
   Tally tally_;
   EquipmentAccount equipment_;
+  ProgressTracker progress_;
   SampleSchedule schedule_;
   v1::Part header_;  // What is neither the identity's nor the tally's.
   SharedPart record_;

@@ -22,6 +22,7 @@ store::Work Saved(const Work& work) {
   saved.set_write_bytes(work.io.write_bytes);
   saved.set_storage_read_bytes(work.io.storage_read_bytes);
   saved.set_storage_write_bytes(work.io.storage_write_bytes);
+  saved.set_run_queue_seconds(work.run_queue_seconds);
   return saved;
 }
 
@@ -31,7 +32,8 @@ Work Restored(const store::Work& saved) {
           .io = {.read_bytes = saved.read_bytes(),
                  .write_bytes = saved.write_bytes(),
                  .storage_read_bytes = saved.storage_read_bytes(),
-                 .storage_write_bytes = saved.storage_write_bytes()}};
+                 .storage_write_bytes = saved.storage_write_bytes()},
+          .run_queue_seconds = saved.run_queue_seconds()};
 }
 
 }  // namespace
@@ -44,6 +46,13 @@ Swing& ProcessAccounts::AddSwing(const Footprint& after, TrackedProcess& process
   process.peak_bytes = std::max(process.peak_bytes, swing.possible_bytes);
   largest_high_water_bytes_ = std::max(largest_high_water_bytes_, after.high_water_bytes);
   return swing;
+}
+
+void ProcessAccounts::CountRunQueue(double total_seconds, TrackedProcess& process) {
+  const double fresh = std::max(0.0, total_seconds - process.own.run_queue_seconds);
+  process.own.run_queue_seconds += fresh;
+  if (!process.helper) work_.run_queue_seconds += fresh;
+  run_queue_known_ = true;
 }
 
 void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess& process) {
@@ -68,6 +77,7 @@ void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess
   cpu_known_ = true;
   process.io_known = process.io_known || (io && !only_children);
   io_known_ = io_known_ || process.io_known;
+  if (reading.run_queue_seconds) CountRunQueue(*reading.run_queue_seconds, process);
 
   // The status of a process that is ending says nothing of its memory.
   const std::optional<ProcStatus>& status = reading.status;
@@ -101,6 +111,7 @@ void ProcessAccounts::CountExit(TrackedProcess& process) {
                    .io = Excess(exit.own.io, process.own.io)};
   process.own += fresh;
   process.inherited.CountAhead(fresh.io);
+  if (exit.own.run_queue_seconds > 0) CountRunQueue(exit.own.run_queue_seconds, process);
   if (process.helper) return;
   work_ += fresh;
   cpu_known_ = io_known_ = true;
@@ -180,6 +191,7 @@ ProcessTotals ProcessAccounts::TakeTotals(TrackedProcesses& live) {
   totals.brief_processes_bytes = brief_.MostBytes();
   if (cpu_known_) totals.cpu_seconds = work_.cpu_seconds;
   if (io_known_) totals.io = work_.io;
+  if (run_queue_known_) totals.run_queue_seconds = work_.run_queue_seconds;
   uint64_t largest_live = 0;
   for (auto& [pid, process] : live) {
     if (process.shown()) ++totals.count;

@@ -59,12 +59,14 @@ class ProcessAccounts {
   };
 
   void PassOn(std::vector<Bequest> bequests, Heirs& heirs, TrackedProcesses& live);
+  void CountRunQueue(double total_seconds, TrackedProcess& process);
   Swing& AddSwing(const Footprint& after, TrackedProcess& process);
 
   Work work_;
   uint64_t waited_faults_ = 0;
   bool cpu_known_ = false;
   bool io_known_ = false;
+  bool run_queue_known_ = false;
   CommandTable ended_;
   uint64_t ended_count_ = 0;
   uint64_t largest_high_water_bytes_ = 0;

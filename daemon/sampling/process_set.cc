@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/units.h"
+
 namespace jobtop {
 namespace {
 
@@ -35,6 +37,20 @@ void ObserveRates(double uptime, bool is_tick, TrackedProcess& process) {
 bool OnlyComputes(const TrackedProcess& process) {
   return process.stat && !process.moves_data && process.samples_unlisted == 0 &&
          !process.inherited.expecting();
+}
+
+// The time in the run queue takes a read for each thread, so it is read within a budget, and less
+// often as a process ages. Without an exit record, the time since the last read is lost.
+bool IsRunQueueDue(const TrackedProcess& process, double uptime, size_t threads_of_job) {
+  constexpr double kReadsPerSecond = 50;
+  constexpr double kShareOfAge = 0.02;
+  constexpr double kLongestSeconds = 60;
+  constexpr size_t kFewThreads = 32;
+  const double start = process.stat ? process.stat->start_uptime : uptime;
+  const double wait =
+      std::max(static_cast<double>(Excess(threads_of_job, kFewThreads)) / kReadsPerSecond,
+               std::min(kShareOfAge * (uptime - start), kLongestSeconds) - 1);
+  return uptime - std::max(process.run_queue_uptime, start) >= wait;
 }
 
 v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process) {
@@ -150,9 +166,12 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
     const bool may_change_user =
         !process.status || (process.helper && process.status->real_uid == 0);
     const bool may_be_helper = (!process.stat || process.helper) && !process.waits_for_job;
-    process.counters->wanted = {.statm = needs_levels,
-                                .status = needs.memory || may_change_user,
-                                .children_io = may_be_helper && exits_ == nullptr};
+    process.counters->wanted = {
+        .statm = needs_levels,
+        .status = needs.memory || may_change_user,
+        .children_io = may_be_helper && exits_ == nullptr,
+        .run_queue = !process.helper && IsRunQueueDue(process, sample_uptime_,
+                                                      std::max(thread_count_, processes_.size()))};
     reads.Add(process.counters, stuck_counters_);
   }
 }
@@ -256,10 +275,13 @@ void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
   accounts_.BeginSample(huge_faults);
   accounts_.Retire(TakeGone(), processes_);
   all_were_quiet_ = true;
+  sample_uptime_ = uptime;
+  thread_count_ = 0;
   for (auto& [pid, process] : processes_) {
     if (std::exchange(process.fresh, false)) Apply(process.counters->reading, uptime, process);
     accounts_.CountExit(process);
     if (process.stat) ObserveRates(uptime, is_tick, process);
+    if (process.stat) thread_count_ += process.stat->threads;
     all_were_quiet_ = all_were_quiet_ && OnlyComputes(process);
   }
   // A zombie is in no cgroup, and neither is a process that is on its way to being one.
@@ -293,6 +315,7 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
   }
   process.ran_since_command = process.ran_since_command || process.stale;
   process.stale = false;
+  if (process.counters->wanted.run_queue) process.run_queue_uptime = uptime;
   if (reading.status) process.status = reading.status;
   process.rss_bytes = reading.rss_bytes;
   if (!process.exit && !process.exited) {

@@ -96,6 +96,8 @@ class ProcessSet {
   uint64_t samples_skipped_ = 0;  // In a row.
   uint64_t samples_ = 0;
   double commands_uptime_ = 0;
+  double sample_uptime_ = 0;  // Of the last sample.
+  size_t thread_count_ = 0;
   ProcessAccounts accounts_;
   ProcessMemory memory_;
   Inspector inspector_;

@@ -72,6 +72,7 @@ struct TrackedProcess {
   Rate read_rate;
   Rate write_rate;
   double ran_uptime = 0;  // The last sample by which it had used more CPU time, or else its first.
+  double run_queue_uptime = 0;  // When its time in the run queue was last read.
 
   std::shared_ptr<TextRead> command_read;
   std::string command;

@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "model/advice/grade.h"
+#include "model/advice/low_use.h"
 #include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
 #include "model/untracked.h"
@@ -11,11 +12,23 @@ namespace {
 
 using Findings = std::vector<std::pair<const char*, Finding>>;
 
+void Drop(std::initializer_list<absl::string_view> ids, Findings& findings) {
+  std::erase_if(findings,
+                [ids](const auto& each) { return std::ranges::count(ids, each.first) > 0; });
+}
+
+bool HasAny(const Findings& findings, std::initializer_list<absl::string_view> ids) {
+  return std::ranges::any_of(
+      findings, [ids](const auto& each) { return std::ranges::count(ids, each.first) > 0; });
+}
+
 Findings FindBehaviour(const Evidence& evidence) {
   Findings findings;
-  if (evidence.nodes.empty() || !evidence.is_long_enough()) return findings;
-  std::vector<BehaviourRule> rules(BehaviourRules().begin(), BehaviourRules().end());
-  std::ranges::copy(EquipmentRules(), std::back_inserter(rules));
+  std::vector<BehaviourRule> rules(SymptomRules().begin(), SymptomRules().end());
+  if (!evidence.nodes.empty() && evidence.is_long_enough()) {
+    std::ranges::copy(BehaviourRules(), std::back_inserter(rules));
+    std::ranges::copy(EquipmentRules(), std::back_inserter(rules));
+  }
   for (const BehaviourRule& rule : rules) {
     // The others would judge a job by a fraction of its work, or by its totals alone.
     if ((HasMuchUntrackedWork(evidence.run) || evidence.run.from_accounting()) &&
@@ -24,7 +37,22 @@ Findings FindBehaviour(const Evidence& evidence) {
     MaybeFinding finding = evidence.Allows(rule.id) ? rule.apply(evidence) : std::nullopt;
     if (finding) findings.emplace_back(rule.id, *std::move(finding));
   }
+  // These would blame the job for what is only an effect of the cause that was found.
+  if (HasAny(findings, {"stalled", "cpus-taken"}))
+    Drop({"imbalance", "idle-tail", "low-gpu", "starved-gpu"}, findings);
   return findings;
+}
+
+// Whether a finding already says what to do about the resource that a job left unused.
+bool Addresses(const Findings& findings, Underused what) {
+  if (what == Underused::kMemory)
+    return HasAny(findings,
+                  {"less-memory", "java-heap", "idle-nodes", "idle-session", "untracked-ranks"});
+  if (what == Underused::kGpus)
+    return HasAny(findings, {"idle-gpu", "fewer-gpus", "starved-gpu", "low-gpu", "stalled"});
+  return HasAny(findings, {"fewer-cpus", "idle-nodes", "imbalance", "idle-tail", "idle-session"}) ||
+         std::ranges::any_of(findings,
+                             [](const auto& each) { return each.second.excuses.for_cpus; });
 }
 
 Excuses ExcusesIn(const Findings& findings) {
@@ -53,13 +81,15 @@ v1::Assessment Assess(const v1::Run& run, const Config& config) {
     MaybeFinding finding = evidence.Allows(rule.id) ? rule.apply(evidence, needs) : std::nullopt;
     if (finding) findings.emplace_back(rule.id, *std::move(finding));
   }
+  // At the queue's longest limit, this rule would still tell a hung job to find more time.
+  if (HasAny(findings, {"stalled"})) Drop({"longer-time"}, findings);
   std::ranges::stable_sort(findings, std::greater(),
                            [](const auto& each) { return each.second.saving; });
 
   v1::Assessment assessment;
   assessment.set_help_url(evidence.settings.help_url);
-  std::string bad_practice;
   bool explained_java = false;
+  GradeRemarks remarks;
   for (const auto& [id, finding] : findings) {
     v1::Advice& advice = *assessment.add_advice();
     advice.set_id(id);
@@ -69,9 +99,15 @@ v1::Assessment Assess(const v1::Run& run, const Config& config) {
     if (!explained_java) advice.mutable_text()->append(JavaHeapSentence(finding.change));
     explained_java = explained_java || finding.change.has_java_heap_bytes();
     *advice.mutable_change() = finding.change;
-    if (bad_practice.empty()) bad_practice = finding.bad_practice;
+    if (remarks.bad_practice.empty()) remarks.bad_practice = finding.bad_practice;
+    if (remarks.why_no_grade.empty()) remarks.why_no_grade = finding.why_no_grade;
   }
-  GradeRun(evidence, bad_practice, assessment);
+  const std::optional<Underused> unused = GradeRun(evidence, remarks, assessment);
+  if (unused && !Addresses(findings, *unused) && evidence.Allows(kLowUseRuleId)) {
+    v1::Advice& advice = *assessment.add_advice();
+    advice.set_id(kLowUseRuleId);
+    advice.set_text(ExplainLowUse(evidence, *unused));
+  }
   return assessment;
 }
 

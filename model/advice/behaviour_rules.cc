@@ -7,15 +7,14 @@
 #include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
 #include "model/equipment.h"
+#include "model/progress.h"
 #include "model/timeline.h"
-#include "model/trends.h"
 #include "model/untracked.h"
 
 namespace jobtop {
 namespace {
 
 constexpr uint64_t kFewestLooks = 2;
-constexpr double kIdleCpus = 0.05;
 
 // The mean of a figure over the looks at a node.
 double Surveyed(const NodeUse& use, uint64_t (v1::Survey::*figure)() const) {
@@ -32,30 +31,49 @@ MaybeFinding BadPinning(const Evidence& evidence) {
   for (const NodeUse& use : evidence.nodes) {
     const double threads = Surveyed(use, &v1::Survey::crowded_threads);
     const double cpus = Surveyed(use, &v1::Survey::crowded_cpus);
-    if (threads - cpus < 0.6 || use.busy_cpus > 0.75 * use.cpus || cpus > 0.75 * use.cpus) continue;
-    return Finding{.text = absl::StrFormat(
-                       "On %s, %.0f busy threads were pinned to %.0f of its %.0f CPUs. Check "
-                       "the binding options of the launcher and of OpenMP.",
-                       use.node->name(), threads, std::max(cpus, 1.0), use.cpus),
-                   .saving = 1 - evidence.core_efficiency(),
-                   .excuses = {.for_cpus = true},
-                   .bad_practice = "bad pinning"};
+    if (use.cpus < 2 || threads - cpus < 0.6 || use.busy_cpus > 0.75 * use.cpus ||
+        cpus > 0.75 * use.cpus)
+      continue;
+    return Finding{
+        .text = absl::StrFormat(
+            "On %s, %.0f busy threads were pinned to only %.0f of the job's %.0f CPUs, so they had "
+            "to take turns. Check the CPU binding options of srun, mpirun, taskset or OpenMP.",
+            use.node->name(), threads, std::max(cpus, 1.0), use.cpus),
+        .saving = 1 - evidence.core_efficiency(),
+        .excuses = {.for_cpus = true},
+        .bad_practice = "threads were pinned to too few CPUs"};
   }
   return std::nullopt;
+}
+
+// How many processes did a real share of the job's work, on an average node.
+double WorkingProcesses(const Evidence& evidence) {
+  double count = 0;
+  for (const v1::Command& command : evidence.run.commands()) {
+    if (command.cpu_seconds() >= 0.02 * evidence.run.usage().cpu_seconds())
+      count += static_cast<double>(command.count());
+  }
+  return count / static_cast<double>(evidence.nodes.size());
 }
 
 MaybeFinding Oversubscribed(const Evidence& evidence) {
   const auto found = std::ranges::find_if(evidence.nodes, IsOversubscribed);
   if (found == evidence.nodes.end() || BadPinning(evidence)) return std::nullopt;
+  const double busy = Surveyed(*found, &v1::Survey::busy_threads);
+  const double processes = WorkingProcesses(evidence);
+  // Far more processes than that ran one after another, and each may have had several threads.
+  const bool are_threads = processes < 0.75 * busy;
+  const char* what = processes <= 2 * busy ? "processes" : "processes or threads";
+  if (are_threads) what = "threads";
   Finding finding{
-      .text = absl::StrFormat("On %s, %.0f busy threads shared %s. Start no more threads or "
-                              "processes than the job has CPUs.",
-                              found->node->name(), Surveyed(*found, &v1::Survey::busy_threads),
-                              FormatCount(WholeNumber(found->cpus), "CPU")),
+      .text = absl::StrFormat("On %s, %.0f busy %s shared %s, and slowed each other down. Run no "
+                              "more %s at once than the job has CPUs, or ask for more CPUs.",
+                              found->node->name(), busy, what,
+                              FormatCount(WholeNumber(found->cpus), "CPU"), what),
       .saving = 0.3,
       .excuses = {.for_cpus = true},
-      .bad_practice = "oversubscription"};
-  finding.change.set_match_threads(true);
+      .bad_practice = absl::StrCat("the job ran more ", what, " than it had CPUs")};
+  finding.change.set_match_threads(are_threads);
   return finding;
 }
 
@@ -68,10 +86,10 @@ MaybeFinding Imbalance(const Evidence& evidence) {
   for (const NodeUse& use : working) mean += load(use) / static_cast<double>(working.size());
   const auto [least, most] = std::ranges::minmax(working, {}, load);
   if (load(most) < 0.3 || mean > 0.8 * load(most)) return std::nullopt;
-  return Finding{.text = absl::StrFormat("The work was uneven: %s was %.0f%% busy, and %s %.0f%%. "
-                                         "Spread it evenly, or use fewer nodes.",
-                                         most.node->name(), 100 * load(most), least.node->name(),
-                                         100 * load(least)),
+  return Finding{.text = absl::StrFormat(
+                     "The work was spread unevenly: the job's cores were %.0f%% busy on %s, but "
+                     "%.0f%% on %s. Give each node the same amount of work, or use fewer nodes.",
+                     100 * load(most), most.node->name(), 100 * load(least), least.node->name()),
                  .saving = load(most) - mean};
 }
 
@@ -86,9 +104,10 @@ MaybeFinding IoBound(const Evidence& evidence) {
   waiting = std::min(waiting / static_cast<double>(evidence.nodes.size()), 1.0);
   if (waiting < 0.3 || evidence.core_efficiency() >= evidence.settings.cpu_efficiency)
     return std::nullopt;
-  return Finding{.text = absl::StrFormat("It waited for I/O about %.0f%% of the time. Use larger "
-                                         "reads and writes, fewer files, or the node's own disk.",
-                                         100 * waiting),
+  return Finding{.text = absl::StrFormat(
+                     "The job waited for disks or file servers about %.0f%% of the time. Read and "
+                     "write in larger pieces, use fewer files, or work on the node's local disk.",
+                     100 * waiting),
                  .saving = waiting * (1 - evidence.core_efficiency()),
                  .excuses = {.for_cpus = true}};
 }
@@ -103,23 +122,11 @@ MaybeFinding ManyShortProcesses(const Evidence& evidence) {
       most->cpu_seconds() > 0.05 * count) {
     return std::nullopt;
   }
-  return Finding{
-      .text = absl::StrFormat("It started %s %d times, for %.1f ms each. Starting costs "
-                              "more than such work: give each run more to do.",
-                              most->name(), most->count(), 1000 * most->cpu_seconds() / count),
-      .saving = 0.2};
-}
-
-MaybeFinding Stalled(const Evidence& evidence) {
-  const std::optional<double> since = StalledSince(evidence.run.timeline());
-  if (!since || evidence.ended_well() || evidence.facts.state() == v1::JOB_STATE_ENDED ||
-      evidence.facts.request().interactive())
-    return std::nullopt;
-  return Finding{.text = absl::StrCat("It may have stalled at ", FormatLocalTime(*since),
-                                      ", when its regular I/O stopped. Look at its last output "
-                                      "before giving it more time."),
-                 .saving = 2,
-                 .excuses = {.for_cpus = true, .for_time = true}};
+  return Finding{.text = absl::StrFormat(
+                     "The job started %s %d times, for only %.1f ms each. Most of that time goes "
+                     "into starting the program, so give each call more work to do.",
+                     most->name(), most->count(), 1000 * most->cpu_seconds() / count),
+                 .saving = 0.2};
 }
 
 // The seconds at the end in which CPUs were at under a tenth of their earlier use, with little I/O.
@@ -141,13 +148,12 @@ MaybeFinding IdleTail(const Evidence& evidence) {
   if (evidence.facts.request().interactive() || HasWorkingGpu(evidence.run.equipment()) ||
       evidence.Sum(&NodeUse::busy_cpus) < 5 * kIdleCpus ||
       seconds <
-          std::max(evidence.wall_seconds / 5, evidence.settings.min_time_saving_seconds / 3) ||
-      Stalled(evidence)) {
+          std::max(evidence.wall_seconds / 5, evidence.settings.min_time_saving_seconds / 3)) {
     return std::nullopt;
   }
   return Finding{.text = absl::StrCat(
-                     "It was nearly idle for its last ", FormatDuration(seconds),
-                     ". Let it end when its work does, or move the last step to a smaller job."),
+                     "The job was nearly idle for its last ", FormatDuration(seconds),
+                     ". Make it end when its work is done, or run its last step as a smaller job."),
                  .saving = seconds / evidence.wall_seconds,
                  .excuses = {.for_time = true}};
 }
@@ -161,8 +167,8 @@ MaybeFinding IdleSession(const Evidence& evidence) {
   }
   if (seconds < std::max(evidence.wall_seconds / 2, evidence.settings.min_time_saving_seconds))
     return std::nullopt;
-  return Finding{.text = absl::StrCat("The session sat idle for ", FormatDuration(seconds), " of ",
-                                      FormatDuration(evidence.wall_seconds),
+  return Finding{.text = absl::StrCat("The session sat idle for ", FormatDuration(seconds),
+                                      " of its ", FormatDuration(evidence.wall_seconds),
                                       ". End it when you leave, and run long work as a batch job."),
                  .saving = seconds / evidence.wall_seconds};
 }
@@ -175,8 +181,8 @@ const char* ProperLaunch(const std::string& scheduler) {
            "not over ssh.";
   if (scheduler == "lsf")
     return "Start ranks with blaunch, or with an mpirun that was built for LSF, and not over ssh.";
-  return "Start ranks with qrsh -inherit, or an mpirun that was built for Grid Engine, in a "
-         "parallel environment with control_slaves TRUE.";
+  return "Start ranks with qrsh -inherit, or an mpirun that was built for Grid Engine. Choose a "
+         "parallel environment for which 'qconf -sp NAME' shows control_slaves TRUE.";
 }
 
 // A record cannot tell idle nodes from ranks that the scheduler did not see.
@@ -187,12 +193,13 @@ MaybeFinding UnaccountedRanks(const Evidence& evidence) {
   const bool is_silent = evidence.facts.scheduler() == "gridengine" &&
                          evidence.Sum(&NodeUse::cpus) > 1 && busy < kIdleCpus;
   if (!fits_first_node && !is_silent) return std::nullopt;
-  return Finding{.text = absl::StrCat(
-                     "Its CPU time is no more than its first node could give. Either the rest sat "
-                     "idle, or its ranks ran where the scheduler could not count them. ",
-                     ProperLaunch(evidence.facts.scheduler())),
-                 .saving = 2,
-                 .excuses = {.for_cpus = true}};
+  return Finding{
+      .text = absl::StrCat(
+          "The job used no more CPU time than its first node could give. Either its other CPUs "
+          "were idle, or its ranks ran where the scheduler could not count them. ",
+          ProperLaunch(evidence.facts.scheduler())),
+      .saving = 2,
+      .excuses = {.for_cpus = true}};
 }
 
 MaybeFinding UntrackedRanks(const Evidence& evidence) {
@@ -200,16 +207,15 @@ MaybeFinding UntrackedRanks(const Evidence& evidence) {
   if (!HasUntrackedWork(evidence.run)) return std::nullopt;
   const v1::Untracked& untracked = evidence.run.untracked();
   const bool is_ambiguous = untracked.ambiguous_cpu_seconds() > untracked.cpu_seconds();
-  return Finding{
-      .text = absl::StrCat("Its owner used ", FormatDuration(AllUntrackedSeconds(untracked)),
-                           " of CPU time on its nodes outside any job",
-                           is_ambiguous ? ", perhaps for another job" : "",
-                           ", where the scheduler cannot count or stop it. ",
-                           evidence.Sum(&NodeUse::cpus) > 1
-                               ? ProperLaunch(evidence.facts.scheduler())
-                               : "If that is other work, give it a job of its own."),
-      .saving = 2,
-      .excuses = {.for_cpus = true}};
+  return Finding{.text = absl::StrCat("You used ", FormatDuration(AllUntrackedSeconds(untracked)),
+                                      " of CPU time on the job's nodes, but outside any job",
+                                      is_ambiguous ? ", perhaps for another job of yours" : "",
+                                      ". The scheduler can neither count nor stop such work. ",
+                                      evidence.Sum(&NodeUse::cpus) > 1
+                                          ? ProperLaunch(evidence.facts.scheduler())
+                                          : "If that is other work, give it a job of its own."),
+                 .saving = 2,
+                 .excuses = {.for_cpus = true}};
 }
 
 }  // namespace
@@ -217,7 +223,6 @@ MaybeFinding UntrackedRanks(const Evidence& evidence) {
 std::span<const BehaviourRule> BehaviourRules() {
   static constexpr auto kRules =
       std::to_array<BehaviourRule>({{"untracked-ranks", UntrackedRanks},
-                                    {"stalled", Stalled},
                                     {"bad-pinning", BadPinning},
                                     {"oversubscribed", Oversubscribed},
                                     {"imbalance", Imbalance},

@@ -38,9 +38,9 @@ MaybeFinding IdleGpu(const Evidence& evidence) {
   const size_t count = GpuUtilizations(evidence.run).size();
   if (count == 0 || !WorkingGpus(evidence).empty() || !MayDropGpus(evidence)) return std::nullopt;
   Finding finding{
-      .text = absl::StrCat(
-          "ask for no GPU, or check that the program was built and told to use one: its ",
-          FormatCount(count, "GPU"), " sat idle."),
+      .text = absl::StrCat("ask for no GPU, because the job's ", FormatCount(count, "GPU"),
+                           " sat idle. If the program should use one, check that it was built with "
+                           "GPU support and told to use it."),
       .saving = 1,
       .shrinks = true};
   finding.change.set_gpus_per_node(0);
@@ -57,13 +57,15 @@ MaybeFinding FewerGpus(const Evidence& evidence) {
     if (MeanUtilization(gpu, evidence.wall_seconds) >= kIdleGpuShare)
       most = std::max(most, ++working_on_node[gpu.node()]);
   }
-  const std::string found = absl::StrCat("only ", working, " of its ", count, " GPUs worked.");
-  Finding finding{.text = "use fewer nodes, or start work on each: " + found,
+  const std::string found =
+      absl::StrCat("only ", working, " of the job's ", count, " GPUs did any work.");
+  Finding finding{.text = "use fewer nodes, or start work on every node, because " + found,
                   .saving = 1 - static_cast<double>(working) / static_cast<double>(count),
                   .shrinks = true};
   if (most * evidence.nodes.size() >= count) return finding;
-  finding.text = absl::StrCat("ask for ", FormatCount(most, "GPU"),
-                              evidence.nodes.size() > 1 ? " on each node: " : ": ", found);
+  finding.text =
+      absl::StrCat("ask for ", FormatCount(most, "GPU"),
+                   evidence.nodes.size() > 1 ? " on each node, because " : ", because ", found);
   finding.change.set_gpus_per_node(most);
   return finding;
 }
@@ -72,9 +74,10 @@ MaybeFinding StarvedGpu(const Evidence& evidence) {
   const double mean = MeanOfWorkingGpus(evidence);
   if (mean >= kStarvedGpuShare || evidence.core_efficiency() < 0.8) return std::nullopt;
   return Finding{
-      .text = absl::StrFormat("The GPUs in use were %.0f%% busy and the cores %.0f%%, so the GPUs "
-                              "may be waiting for data. Try more CPUs and more loader processes.",
-                              100 * mean, 100 * evidence.core_efficiency()),
+      .text = absl::StrFormat(
+          "The GPUs in use were only %.0f%% busy while the CPU cores were %.0f%% busy, so the GPUs "
+          "probably waited for data. Ask for more CPUs, and start more processes to load the data.",
+          100 * mean, 100 * evidence.core_efficiency()),
       .saving = 1 - mean,
       .excuses = {.for_cpus = true}};
 }
@@ -97,11 +100,12 @@ MaybeFinding ManyOpens(const Evidence& evidence) {
   const auto& operations = evidence.run.equipment().lustre().operations();
   const auto opens = std::ranges::find(operations, "open", &v1::OperationCount::name);
   if (opens == operations.end() || !IsFrequent(evidence, opens->count())) return std::nullopt;
-  return Finding{.text = absl::StrFormat(
-                     "It opened files on Lustre %d times, %.0f a second, and each waits for a "
-                     "server. Keep files open, or pack small ones into one.",
-                     opens->count(), static_cast<double>(opens->count()) / evidence.wall_seconds),
-                 .saving = 0.2};
+  return Finding{
+      .text = absl::StrFormat(
+          "The job opened files on Lustre %d times (%.0f a second), and had to wait for a server "
+          "each time. Keep files open, or pack small files into one large file.",
+          opens->count(), static_cast<double>(opens->count()) / evidence.wall_seconds),
+      .saving = 0.2};
 }
 
 // `fits` is given the transfers of one direction, and their mean size.
@@ -113,8 +117,8 @@ MaybeFinding RequestSize(const Evidence& evidence, Test fits, const char* remedy
     const uint64_t mean = each->bytes() / each->requests();
     if (!fits(*each, mean)) continue;
     return Finding{
-        .text = absl::StrFormat("Its %d %s on Lustre had a mean size of %s. %s", each->requests(),
-                                each == &use.writes() ? "writes" : "reads",
+        .text = absl::StrFormat("The job's %d %s on Lustre had an average size of %s. %s",
+                                each->requests(), each == &use.writes() ? "writes" : "reads",
                                 FormatSize(static_cast<double>(mean)), remedy),
         .saving = 0.15};
   }
@@ -127,7 +131,8 @@ MaybeFinding SmallIo(const Evidence& evidence) {
       [&evidence](const v1::Transfers& each, uint64_t mean) {
         return mean < evidence.settings.small_io_bytes && IsFrequent(evidence, each.requests());
       },
-      "Lustre is fastest at 1 MiB or more: use larger buffers, or the node's own disk.");
+      "Lustre is fastest with 1 MiB or more at a time, so use larger buffers, or the node's local "
+      "disk.");
 }
 
 MaybeFinding HugeIo(const Evidence& evidence) {
@@ -136,7 +141,7 @@ MaybeFinding HugeIo(const Evidence& evidence) {
       [](const v1::Transfers& each, uint64_t mean) {
         return mean > 32 * kMiB && each.bytes() >= 10 * kGiB;
       },
-      "Requests of 1 to 32 MiB hold up other jobs less, and are as fast.");
+      "Use pieces of 1 to 32 MiB, which are just as fast and delay other jobs less.");
 }
 
 MaybeFinding OneTarget(const Evidence& evidence) {
@@ -146,9 +151,10 @@ MaybeFinding OneTarget(const Evidence& evidence) {
       bytes < 0.9 * static_cast<double>(BytesIn(use)))
     return std::nullopt;
   return Finding{
-      .text = absl::StrFormat("%s went through one of Lustre's %d storage targets. Stripe large "
-                              "files before writing them: lfs setstripe -c %d FOLDER",
-                              FormatSize(bytes), use.targets(), std::min(use.targets(), 8U)),
+      .text = absl::StrFormat(
+          "%s went through just one of Lustre's %d storage targets. To spread large files over "
+          "several, run this before you write them: lfs setstripe -c %d FOLDER",
+          FormatSize(bytes), use.targets(), std::min(use.targets(), 8U)),
       .saving = 0.15};
 }
 

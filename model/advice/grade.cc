@@ -17,13 +17,14 @@ namespace {
 
 constexpr std::array kLowestScores = {90, 80, 65, 50, 35, 20, 0};
 constexpr size_t kLetterF = 5;
+constexpr size_t kLetterB = 1;
 constexpr std::array kVerdicts = {"The job made full use of what it asked for.",
                                   "The job used nearly all that it asked for.",
                                   "The job used most of what it asked for.",
-                                  "The job could make do with a good deal less.",
-                                  "The job left over half of what it held unused.",
-                                  "The job left most of what it held unused.",
-                                  "The job used next to nothing of what it held."};
+                                  "The job left much of what it asked for unused.",
+                                  "The job used under half of what it asked for.",
+                                  "The job used little of what it asked for.",
+                                  "The job used almost none of what it asked for."};
 
 // The level that memory was at or above for a tenth of the run.
 double SustainedMemory(const NodeUse& use, double wall_seconds) {
@@ -38,10 +39,22 @@ double SustainedMemory(const NodeUse& use, double wall_seconds) {
   return 0;
 }
 
+// Shares of one node, or their means over the job's nodes.
 struct NodeScore {
   double score = 0;
-  bool used_memory_most = false;
-  bool held_memory_most = false;
+  double used_cores = 0;
+  double used_memory = 0;  // Without the margin.
+  double held_cores = 0;
+  double held_memory = 0;  // 0 where it costs nothing.
+
+  bool used_memory_most() const { return kMargin * used_memory > used_cores; }
+  bool held_memory_most() const { return held_memory > held_cores; }
+};
+
+struct Score {
+  double points = 0;
+  std::string reason;
+  Underused basis = Underused::kCpus;
 };
 
 NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
@@ -49,8 +62,8 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
     return use.node_memory_bytes > 0 ? bytes / use.node_memory_bytes : 0;
   };
   const double used_cores = use.busy_cores() / use.node_cores;
-  const double used_memory = of_memory(kMargin * (SustainedMemory(use, evidence.wall_seconds) +
-                                                  std::max(use.need_bytes - use.peak_bytes, 0.0)));
+  const double used_memory = of_memory(SustainedMemory(use, evidence.wall_seconds) +
+                                       std::max(use.need_bytes - use.peak_bytes, 0.0));
   const double held_cores = evidence.has_whole_nodes() ? 1 : use.cores / use.node_cores;
   // A record may not say what memory was used.
   const bool is_judged = !evidence.run.from_accounting() || use.sure_peak_bytes > 0;
@@ -58,96 +71,117 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
                                  ? of_memory(use.memory_bytes)
                                  : 0;
   return {.score = std::min(
-              100 * std::max(used_cores, used_memory) / std::max(held_cores, held_memory), 100.0),
-          .used_memory_most = used_memory > used_cores,
-          .held_memory_most = held_memory > held_cores};
+              100 * std::max(used_cores, kMargin * used_memory) / std::max(held_cores, held_memory),
+              100.0),
+          .used_cores = used_cores,
+          .used_memory = used_memory,
+          .held_cores = held_cores,
+          .held_memory = held_memory};
 }
 
-std::string Explain(double score, bool used_memory, bool held_memory, bool whole_nodes) {
-  const char* held = held_memory ? "memory" : "cores";
-  if (whole_nodes)
-    return absl::StrFormat("It used %.0f%% of the %s of its whole nodes", score,
-                           used_memory ? "memory" : "cores");
-  if (used_memory == held_memory)
-    return absl::StrFormat("It used %.0f%% of the %s that it held", score, held);
-
-  return absl::StrFormat(
-      "As shares of the node, the %s that it used came to %.0f%% of the %s that it held",
-      used_memory ? "memory" : "cores", score, held);
+std::string RoughPercent(double share) {
+  return share < 0.005 ? "under 1%" : absl::StrFormat("%.0f%%", 100 * std::min(share, 1.0));
 }
 
-// Each gives the score and its reason.
-std::pair<double, std::string> ScoreNodes(const Evidence& evidence) {
-  double sum = 0;
-  size_t used_memory_most = 0;
-  size_t held_memory_most = 0;
+std::string Explain(const Evidence& evidence, const NodeScore& mean) {
+  const char* node = evidence.nodes.size() > 1 ? "each node" : "the node";
+  const std::string busy = RoughPercent(mean.used_cores / mean.held_cores);
+  if (evidence.has_whole_nodes()) {
+    return absl::StrCat(
+        evidence.facts.limits().whole_nodes() ? "This queue gives" : "It reserved",
+        " whole nodes, and ", evidence.facts.limits().whole_nodes() ? "the job " : "",
+        mean.used_memory_most() ? "used " + RoughPercent(mean.used_memory) + " of their memory."
+                                : "kept " + busy + " of their cores busy.");
+  }
+  const std::string cores = "It kept " + busy + " of its cores busy.";
+  if (!mean.held_memory_most())
+    return mean.used_memory_most() && mean.used_cores < 0.9 * mean.held_cores
+               ? cores + " The memory that it used counts in its favour."
+               : cores;
+  const std::string used = RoughPercent(mean.used_memory / mean.held_memory);
+  // A record does not give the size of the nodes.
+  return absl::StrCat(
+      evidence.run.from_accounting()
+          ? absl::StrCat("It used ", used, " of the memory that it reserved. ")
+          : absl::StrCat("It reserved ", RoughPercent(mean.held_memory), " of ", node,
+                         "'s memory, and for most of the run used ", used, " of that or less. "),
+      cores);
+}
+
+Score ScoreNodes(const Evidence& evidence) {
+  NodeScore mean;
   for (const NodeUse& use : evidence.nodes) {
     const NodeScore node = ScoreOf(evidence, use);
-    sum += node.score;
-    used_memory_most += node.used_memory_most ? 1 : 0;
-    held_memory_most += node.held_memory_most ? 1 : 0;
+    for (const auto figure : {&NodeScore::score, &NodeScore::used_cores, &NodeScore::used_memory,
+                              &NodeScore::held_cores, &NodeScore::held_memory})
+      mean.*figure += node.*figure / static_cast<double>(evidence.nodes.size());
   }
-  const size_t count = evidence.nodes.size();
-  const double score = std::round(sum / static_cast<double>(count));
-  std::string reason = Explain(score, 2 * used_memory_most > count, 2 * held_memory_most > count,
-                               evidence.has_whole_nodes());
-  if (evidence.facts.limits().whole_nodes()) reason += ", which this queue always gives";
-  return {score, reason};
+  return {.points = std::round(mean.score),
+          .reason = Explain(evidence, mean),
+          .basis = mean.held_memory_most() ? Underused::kMemory : Underused::kCpus};
 }
 
-std::pair<double, std::string> ScoreGpus(const std::vector<double>& shares) {
-  const double score = std::round(100 * std::accumulate(shares.begin(), shares.end(), 0.0) /
-                                  static_cast<double>(shares.size()));
-  return {score, absl::StrFormat("It kept its %s %.0f%% busy", shares.size() == 1 ? "GPU" : "GPUs",
-                                 score)};
+Score ScoreGpus(const std::vector<double>& shares) {
+  const double points = std::round(100 * std::accumulate(shares.begin(), shares.end(), 0.0) /
+                                   static_cast<double>(shares.size()));
+  return {.points = points,
+          .reason = absl::StrFormat("It kept its %s busy %.0f%% of the time.",
+                                    shares.size() == 1 ? "GPU" : "GPUs", points),
+          .basis = Underused::kGpus};
 }
 
 // Empty if it can have a grade.
 std::string WhyNoGrade(const Evidence& evidence) {
   const v1::JobState state = evidence.facts.state();
-  if (!IsComplete(evidence.run)) return "its figures are partial";
+  if (!IsComplete(evidence.run)) return "only part of the job was measured";
+  if (state == v1::JOB_STATE_TIMEOUT) return "the job ran out of time";
   if (evidence.run.usage().oom_kills() > 0 || state == v1::JOB_STATE_OUT_OF_MEMORY)
-    return "it ran out of memory";
-  if (state == v1::JOB_STATE_COMPLETING) return "it is ending";
-  if (state == v1::JOB_STATE_TIMEOUT) return "it ran out of time";
-  if (state == v1::JOB_STATE_ENDED) return "it is not known whether it succeeded";
+    return "the job ran out of memory";
+  if (state == v1::JOB_STATE_COMPLETING) return "the job is still ending";
+  if (state == v1::JOB_STATE_ENDED) return "it is not known whether the job succeeded";
   if (!evidence.ended_well() && !evidence.is_running())
-    return state <= v1::JOB_STATE_FAILED ? "it failed" : "it was stopped before its end";
-  if (!evidence.run.unanswered().empty()) return "some of its facts could not be looked up";
-  if (HasMuchUntrackedWork(evidence.run)) return "much of its work may have run outside it";
+    return state <= v1::JOB_STATE_FAILED ? "the job failed" : "the job was stopped before its end";
+  if (!evidence.run.unanswered().empty()) return "some facts about the job could not be looked up";
+  if (HasMuchUntrackedWork(evidence.run)) return "much of the work may have run outside the job";
   if (!evidence.is_long_enough())
-    return absl::StrCat("it ran for under ", evidence.settings.min_wall_seconds, " s");
-  return evidence.nodes.empty() ? "what it held or used is not known" : "";
+    return absl::StrCat("the job ran for under ", evidence.settings.min_wall_seconds, " s");
+  return evidence.nodes.empty() ? "it is not known what the job reserved or used" : "";
 }
 
 }  // namespace
 
-void GradeRun(const Evidence& evidence, const std::string& bad_practice,
-              v1::Assessment& assessment) {
-  if (!evidence.settings.grades) return;
-  if (const std::string why = WhyNoGrade(evidence); !why.empty()) {
-    return assessment.set_reason(absl::StrCat("There is no grade, since ", why, "."));
+std::optional<Underused> GradeRun(const Evidence& evidence, const GradeRemarks& remarks,
+                                  v1::Assessment& assessment) {
+  if (!evidence.settings.grades) return std::nullopt;
+  std::string why = WhyNoGrade(evidence);
+  if (why.empty()) why = remarks.why_no_grade;
+  if (!why.empty()) {
+    assessment.set_reason(absl::StrCat("There is no grade, because ", why, "."));
+    return std::nullopt;
   }
   const std::vector<double> gpus = GpuUtilizations(evidence.run);
-  auto [score, reason] = gpus.empty() ? ScoreNodes(evidence) : ScoreGpus(gpus);
+  Score score = gpus.empty() ? ScoreNodes(evidence) : ScoreGpus(gpus);
   size_t letter =
-      std::ranges::find_if(kLowestScores, std::bind_front(std::greater_equal(), score)) -
+      std::ranges::find_if(kLowestScores, std::bind_front(std::greater_equal(), score.points)) -
       kLowestScores.begin();
   letter = std::min(letter, kLowestScores.size() - 1);
   assessment.set_verdict(kVerdicts[letter]);
   if (gpus.empty() && evidence.Sum(&NodeUse::busy_cpus) < 0.5 && letter < kLetterF) {
     letter = kLetterF;
-    assessment.set_verdict("The job left its CPUs nearly idle.");
-    reason = "It kept under half a core busy, which is F at best";
+    assessment.set_verdict("The job left its CPUs idle most of the time.");
+    score.reason = "A job that keeps less than half a core busy gets F at best.";
+    score.basis = Underused::kCpus;
   }
-  if (!bad_practice.empty() && letter + 1 < kLowestScores.size()) {
+  const bool used_little = letter > kLetterB;
+  if (!remarks.bad_practice.empty() && letter + 1 < kLowestScores.size()) {
     ++letter;
-    absl::StrAppend(&reason, "; ", bad_practice, " costs a letter");
+    absl::StrAppend(&score.reason, " The grade is one lower, because ", remarks.bad_practice, ".");
   }
   assessment.set_grade(std::string(1, static_cast<char>('A' + letter)));
-  assessment.set_score(score);
-  assessment.set_reason(reason +
-                        (evidence.run.from_accounting() ? ". This grade is an estimate." : "."));
+  assessment.set_score(score.points);
+  assessment.set_reason(score.reason +
+                        (evidence.run.from_accounting() ? " This grade is an estimate." : ""));
+  return used_little ? std::optional(score.basis) : std::nullopt;
 }
 
 }  // namespace jobtop

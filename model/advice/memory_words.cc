@@ -8,8 +8,20 @@
 #include "common/units.h"
 #include "common/whole_number.h"
 #include "model/advice/memory_amount.h"
+#include "model/efficiency.h"
 
 namespace jobtop {
+namespace {
+
+// A summary shows the top of the peak's range only if that is well above the peak.
+std::string PeakAsShown(const NodeUse& use) {
+  const v1::Usage& usage = use.node->usage();
+  return usage.has_memory_peak_bytes() && !PeakIsInDoubt(usage)
+             ? "up to " + FormatSize(use.sure_peak_bytes)
+             : "at most " + FormatSize(use.peak_bytes);
+}
+
+}  // namespace
 
 std::string NeedBeyondPeak(const v1::Usage& usage) {
   const uint64_t peak = std::max(usage.memory_peak_bytes(), usage.memory_peak_upper_bytes());
@@ -38,8 +50,7 @@ std::string ReasonForAmount(const Evidence& evidence, const Needs& needs) {
     return absl::StrCat(subject, " needed about ", FormatSize(fullest.need_bytes), " of its ", held,
                         ".");
   }
-  std::string text = absl::StrCat(subject, " used at most ", FormatSize(fullest.peak_bytes),
-                                  " of its ", held, ".");
+  std::string text = absl::StrCat(subject, " used ", PeakAsShown(fullest), " of its ", held, ".");
   if (evidence.run.from_accounting())
     return text + " If it runs Java, set -Xmx too, since Java sizes its heap from the limit.";
   for (const v1::Runtime& runtime : fullest.node->runtimes()) {

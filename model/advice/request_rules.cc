@@ -156,7 +156,8 @@ MaybeFinding ShorterTime(const Evidence& evidence, const Needs& needs) {
       .saving = 0.25 * (1 - needs.ask.seconds / needs.held.seconds),
       .shrinks = true};
   if (needs.held.seconds >= 10 * evidence.wall_seconds)
-    finding.bad_practice = "asking for ten times the time needed";
+    finding.bad_practice = absl::StrFormat("the time limit was %.0f times the run time",
+                                           needs.held.seconds / evidence.wall_seconds);
   finding.change.set_time_limit_seconds(needs.ask.seconds);
   return finding;
 }

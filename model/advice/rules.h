@@ -17,7 +17,8 @@ struct Finding {
   double saving = 0;  // Roughly, the share of the job's cost. Above 1 for what kills a job.
   bool shrinks = false;
   Excuses excuses;
-  std::string bad_practice;  // A phrase, if it costs a letter.
+  std::string bad_practice;  // A clause to follow "because", if it costs a letter.
+  std::string why_no_grade;  // The same, if a grade would be unfair.
 };
 using MaybeFinding = std::optional<Finding>;
 
@@ -28,6 +29,8 @@ struct BehaviourRule {
 };
 std::span<const BehaviourRule> BehaviourRules();
 std::span<const BehaviourRule> EquipmentRules();
+// These also see short and partial runs, and each checks that it has enough to go by.
+std::span<const BehaviourRule> SymptomRules();
 
 // What it should ask for. These put needs into words.
 struct RequestRule {

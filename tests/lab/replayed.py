@@ -14,9 +14,12 @@ import pytest
 from lab.cgroups import IS_V2
 from lab.hosts import why_no_hosts
 from lab.site import USERS, Site, running
+from lab.summaries import ALWAYS_GRADED
 from support.programs import Programs, wait_for
 
-JOBTOP_CONF = '[scheduler]\nquery_interval = "500ms"\n[advice]\nmin_wall_seconds = 1\n'
+JOBTOP_CONF = (
+    '[scheduler]\nquery_interval = "500ms"\n[advice]\nmin_wall_seconds = 1\n' + ALWAYS_GRADED
+)
 
 
 def work_until_finished(name: str) -> str:

@@ -6,6 +6,10 @@ from typing import Any
 from lab.cluster import Lab
 from support.programs import Result, wait_for
 
+# A line for the section [advice], in tests that need a grade. The lab's nodes share the machine's
+# CPUs, so on a busy machine their jobs would otherwise get none.
+ALWAYS_GRADED = 'disabled_rules = ["cpus-taken"]\n'
+
 # A job's script waits here until the test calls `release`.
 GATE = 'until [ -e "go-$SLURM_JOB_ID" ]; do sleep 0.1; done'
 

@@ -14,18 +14,18 @@ import pytest
 
 from lab import summaries
 from lab.site import ADDRESSES, USERS
-from lab.summaries import kill, start_archive
+from lab.summaries import ALWAYS_GRADED, kill, start_archive
 from support.manual import examples
 from support.programs import PATIENCE_SECONDS, as_user, wait_for
 
-JOBTOP_CONF = """[archive]
+JOBTOP_CONF = f"""[archive]
 address = "login"
 checkpoint_interval = "500ms"
 [scheduler]
 query_interval = "500ms"
 [advice]
 min_wall_seconds = 1
-"""
+{ALWAYS_GRADED}"""
 
 
 @pytest.fixture

@@ -4,12 +4,13 @@ import json
 
 import pytest
 
+from lab.summaries import ALWAYS_GRADED
 from support.programs import wait_for
 
 pytestmark = pytest.mark.every_slurm
 
 EXIT_RECORDS = True
-JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n"
+JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n" + ALWAYS_GRADED
 
 
 def test_job_is_whole_although_slurm_no_longer_lists_its_node(lab):

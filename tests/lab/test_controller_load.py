@@ -3,7 +3,7 @@
 import pytest
 
 from lab.slurm_conf import two_nodes
-from lab.summaries import await_epilogue
+from lab.summaries import ALWAYS_GRADED, await_epilogue
 from support.programs import wait_for
 from support.stand_ins import StandIns
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.every_slurm
 EXIT_RECORDS = True
 SLURM_NODES = two_nodes("CPUs=8 Sockets=1 CoresPerSocket=8 RealMemory=8000", n1="Gres=gpu:2")
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
-JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n"
+JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n" + ALWAYS_GRADED
 
 
 def run_jobs(lab, count, *options):

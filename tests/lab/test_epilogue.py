@@ -9,16 +9,16 @@ import tempfile
 import pytest
 
 from lab.site import USERS
-from lab.summaries import finish, flowing
+from lab.summaries import ALWAYS_GRADED, finish, flowing
 from support.programs import run, wait_for
 
 EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
-JOBTOP_CONF = """[scheduler]
+JOBTOP_CONF = f"""[scheduler]
 query_interval = "500ms"
 [advice]
 min_wall_seconds = 2
-"""
+{ALWAYS_GRADED}"""
 
 
 def resubmit(lab, script, options, output, state="COMPLETED"):
@@ -89,7 +89,7 @@ def test_cancelled_job(lab):
 
 
 def test_timeout(lab):
-    job = lab.submit("sleep 600", "--time=1")
+    job = lab.submit("while sleep 1; do date; done", "--time=1")
     wait_for(lambda: re.search(r"00:00:[3-5]", lab.slurm("scontrol", "show", "job", job)), "30 s")
     wait_for(lambda: "RunTime=00:01" in lab.slurm("scontrol", "show", "job", job), "the limit")
     lab.await_state(job, "TIMEOUT")
@@ -233,7 +233,8 @@ def test_holding_all_the_memory_counts_as_the_whole_node(lab):
 
 def test_threads_are_surveyed_while_nobody_watches(lab):
     job = finish(lab, "for i in 1 2 3 4; do burn 3 & done; wait")
-    assert "4 busy threads shared 1 CPU" in lab.output_of(job).replace(" 3 busy", " 4 busy")
+    output = lab.output_of(job)
+    assert re.search("[34] busy processes shared 1 CPU", output) and "OMP_NUM" not in output
 
 
 def test_page_in_chromium(lab, tmp_path):

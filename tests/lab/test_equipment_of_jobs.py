@@ -3,17 +3,18 @@
 import pytest
 
 from lab.slurm_conf import two_nodes
+from lab.summaries import ALWAYS_GRADED
 from support.programs import GIB, MIB, wait_for
 from support.stand_ins import StandIns, job_stats_entry
 
 EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 SLURM_NODES = two_nodes(n1="Gres=gpu:4")
-JOBTOP_CONF = """[scheduler]
+JOBTOP_CONF = f"""[scheduler]
 query_interval = "500ms"
 [advice]
 min_wall_seconds = 2
-[lustre]
+{ALWAYS_GRADED}[lustre]
 servers = ["login"]
 [energy]
 co2_grams_per_kwh = 400

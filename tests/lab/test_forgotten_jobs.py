@@ -8,6 +8,7 @@ import pytest
 from lab import accounting
 from lab.slurm_conf import two_nodes
 from lab.summaries import (
+    ALWAYS_GRADED,
     GATE,
     ask,
     await_epilogue,
@@ -32,12 +33,12 @@ PrivateData=jobs
 DefMemPerCPU=100
 TaskEpilog={hooks}/slurm-task-epilog
 """
-JOBTOP_CONF = """[archive]
+JOBTOP_CONF = f"""[archive]
 address = "login"
 checkpoint_interval = "4s"
 [advice]
 min_wall_seconds = 1
-"""
+{ALWAYS_GRADED}"""
 
 
 @pytest.fixture

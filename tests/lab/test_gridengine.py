@@ -8,6 +8,7 @@ import pytest
 from lab.gridengine import GridEngine, has_grid_engine
 from lab.hosts import why_no_hosts
 from lab.site import running
+from lab.summaries import ALWAYS_GRADED
 from support.programs import MIB, wait_for
 
 ON_EACH_HOST = "for host in n1 n2; do qrsh -inherit -nostdin $host {} & done; wait"
@@ -18,7 +19,7 @@ AWAIT_GO = "until [ -e go-$JOB_ID ]; do sleep 0.1; done"
 def booted(programs):
     if reason := why_no_hosts() or (not has_grid_engine() and "it is not installed"):
         pytest.skip(f"Grid Engine cannot run here: {reason}")
-    conf = '[scheduler]\nquery_interval = "500ms"\n[advice]\nmin_wall_seconds = 2\n'
+    conf = '[scheduler]\nquery_interval = "500ms"\n[advice]\nmin_wall_seconds = 2\n' + ALWAYS_GRADED
     with running(GridEngine, programs, jobtop_conf=conf) as site:
         yield site
 

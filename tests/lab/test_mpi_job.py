@@ -5,13 +5,14 @@ import shutil
 
 import pytest
 
-from lab.summaries import await_epilogue
+from lab.summaries import ALWAYS_GRADED, await_epilogue
 from support.lammps import liquid
 from support.manual import examples
 from support.programs import wait_for
 
 ACCOUNTING = True
 EXIT_RECORDS = True
+JOBTOP_CONF = "[advice]\n" + ALWAYS_GRADED
 
 
 @pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed; run scripts/setup")
@@ -48,7 +49,7 @@ def test_lammps_has_a_live_view_and_the_right_grade(lab):
     assert summary["grade"] == next(
         grade for grade, low in lowest_scores if summary["score"] >= low
     )
-    told = float(re.search(r"It used (\d+)% of the cores that it held", text)[1])
+    told = float(re.search(r"It kept (\d+)% of its cores busy", text)[1])
     assert told == pytest.approx(summary["score"], abs=1) and re.search(r"\nGrade [A-G] ", text)
     assert summary["commands"][0]["name"] == "lmp" and "#SBATCH" not in text
     print(frame, text)

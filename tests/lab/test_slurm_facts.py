@@ -8,6 +8,7 @@ import pytest
 from lab.site import ADDRESSES
 from lab.slurm_conf import two_nodes
 from lab.summaries import (
+    ALWAYS_GRADED,
     GATE,
     ask,
     await_epilogue,
@@ -26,7 +27,7 @@ EXIT_RECORDS = True
 SLURM_NODES = two_nodes("CPUs=32 Sockets=1 CoresPerSocket=32 RealMemory=16000")
 SLURM_NODES += "PartitionName=whole Nodes=ALL MaxTime=60 OverSubscribe=EXCLUSIVE\n"
 SLURM_CONF = "PrologFlags=Contain\nDefMemPerCPU=100\nTaskEpilog={hooks}/slurm-task-epilog"
-JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n"
+JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n" + ALWAYS_GRADED
 
 
 def advice_in(summary):
@@ -66,7 +67,9 @@ def test_exit_status_and_signal_come_from_squeue(lab):
     assert "State: FAILED (exit code 3)\n" in ask(lab, "summary", failed, "--format=seff").out
 
     output = lab.output_of(failed)
-    assert "There is no grade, since it is not known whether it succeeded." in flowing(output)
+    assert "There is no grade, because it is not known whether the job succeeded." in flowing(
+        output
+    )
     assert f"'jobtop summary {failed}'" in flowing(output) and "#SBATCH" not in output
 
 

@@ -4,6 +4,7 @@ import re
 import shutil
 
 from lab.summaries import (
+    ALWAYS_GRADED,
     GATE,
     ask,
     await_epilogue,
@@ -16,7 +17,7 @@ from support.programs import wait_for
 
 EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nMinJobAge=5\nTaskEpilog={hooks}/slurm-task-epilog"
-JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n"
+JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n" + ALWAYS_GRADED
 
 
 def test_nodes_are_searched_for_forgotten_jobs_and_tasks(lab):

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <set>
 
 #include "model/advice/assess.h"
 #include "tests/model/sample_run.h"
@@ -98,6 +99,29 @@ TEST(AdvicePropertyTest, NeverAsksForLessThanTheJobNeeded) {
     changes += all.ByteSizeLong() > 0 ? 1 : 0;
   }
   EXPECT_GT(changes, 700);
+}
+
+TEST(AdvicePropertyTest, EveryGradeBelowBComesWithAdviceOnWhatLoweredIt) {
+  std::set<std::string> explanations;
+  for (unsigned seed = 0; seed < 1500 && !HasFailure(); ++seed) {
+    std::mt19937 random(seed);
+    v1::Run run = RandomSample(random).Build();
+    run.mutable_facts()->mutable_limits()->set_whole_nodes(seed % 7 == 0);
+    const v1::Assessment assessment = Assess(run, {});
+    SCOPED_TRACE(absl::StrCat("seed ", seed, " ", assessment.DebugString()));
+    bool is_about_use = false;
+    for (const v1::Advice& advice : assessment.advice()) {
+      is_about_use |= !advice.id().ends_with("-time") && advice.id() != "more-memory";
+      if (advice.id() != "low-use") continue;
+      explanations.insert(advice.text().substr(0, 12));
+      EXPECT_GT(assessment.grade(), "B");
+    }
+    if (assessment.grade() <= "B") continue;
+    EXPECT_GT(assessment.advice_size(), 0);
+    // With a better score, the grade was lowered for the time limit.
+    EXPECT_TRUE(is_about_use || assessment.score() >= 80);
+  }
+  EXPECT_GE(explanations.size(), 5);
 }
 
 }  // namespace

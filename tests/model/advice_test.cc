@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "common/rule_ids.h"
 #include "model/advice/assess.h"
+#include "model/advice/low_use.h"
 #include "model/advice/rules.h"
 #include "model/efficiency.h"
 #include "model/ending.h"
@@ -75,7 +76,7 @@ TEST(GradeTest, NoneForFailedKilledShortOrPartialJobs) {
   EXPECT_EQ(GradeOf({.nodes = {{{1, 128, 10}}}, .wall_seconds = 59}), "");
   v1::Run run = SerialOnSixteen().Build();
   *run.add_nodes() = FromText<v1::RunNode>("name: 'n2' status: NODE_STATUS_MISSING");
-  EXPECT_THAT(Assess(run, {}).reason(), HasSubstr("partial"));
+  EXPECT_THAT(Assess(run, {}).reason(), HasSubstr("only part of the job"));
   EXPECT_THAT(RulesOf(run), IsEmpty());
 }
 
@@ -222,6 +223,8 @@ TEST(AdviceTest, ConfigurationKnowsEveryRule) {
   std::vector<absl::string_view> ids;
   for (const BehaviourRule& rule : BehaviourRules()) ids.emplace_back(rule.id);
   for (const BehaviourRule& rule : EquipmentRules()) ids.emplace_back(rule.id);
+  for (const BehaviourRule& rule : SymptomRules()) ids.emplace_back(rule.id);
+  ids.emplace_back(kLowUseRuleId);
   for (const RequestRule& rule : RequestRules()) ids.emplace_back(rule.id);
   EXPECT_THAT(ids, testing::UnorderedElementsAreArray(kRuleIds));
 }

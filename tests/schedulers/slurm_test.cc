@@ -48,6 +48,11 @@ TEST(SlurmLayoutTest, RankIsTheInnermostLaunchersAndAScriptHasNone) {
   EXPECT_EQ(rank("batch", of_srun), "");
 }
 
+TEST(RanksTest, TheDaemonsOfAnMpiLauncherAreNoRanks) {
+  for (const char* name : {"orted", "prted", "hydra_pmi_proxy"}) EXPECT_TRUE(StartsRanks(name));
+  EXPECT_FALSE(StartsRanks("lmp"));
+}
+
 TEST(SlurmLayoutTest, MatchesOnlyJobs) {
   const auto match = [](const char* path) {
     return SlurmLayout().MatchJob(absl::StrSplit(path, '/'));

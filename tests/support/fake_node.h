@@ -35,6 +35,7 @@ class FakeNode {
     uint64_t faults = 0;
     uint64_t anonymous_kib = 0;
     uint64_t high_water_kib = 0;
+    int threads = 1;
 
     bool operator==(const Process&) const = default;
   };
@@ -105,10 +106,10 @@ class FakeNode {
   void Set(pid_t pid, const Process& process) const {
     const std::string directory = absl::StrCat("proc/", pid);
     Write(directory + "/stat",
-          absl::StrFormat("%d (%s) %c %d 1 1 0 -1 0 %d %d 0 0 %d 0 %d 0 20 0 1 0 %d 0 0 0", pid,
+          absl::StrFormat("%d (%s) %c %d 1 1 0 -1 0 %d %d 0 0 %d 0 %d 0 20 0 %d 0 %d 0 0 0", pid,
                           process.name, process.state, process.parent, process.faults,
                           process.waited_faults, process.cpu_ticks, process.waited_ticks,
-                          process.start_ticks));
+                          process.threads, process.start_ticks));
     Write(directory + "/status",
           absl::StrFormat("PPid:\t%d\nUid:\t%d\t0\t0\t0\nVmHWM:\t%d kB\nRssAnon:\t%d kB",
                           process.parent, process.uid, process.high_water_kib,

@@ -62,7 +62,7 @@ def test_slices_beside_a_whole_card(node, parts):
         GIB,
     )
     assert node.json("ps", 103)["processes"][0]["gpu_memory_bytes"] == GIB
-    assert "1 MIG slice, utilisation unknown" in node.jobtop("summary", 101).out
+    assert "1 MIG slice, use unknown" in node.jobtop("summary", 101).out
 
 
 def test_a_hung_driver_stalls_nothing_else(node, parts):
@@ -136,4 +136,4 @@ def test_the_lustre_clients_counters(node, parts, name):
     lustre = await_summary(node, 101, lambda s: s["lustre"]["operations"])["lustre"]
     assert lustre["operations"] == {"open": 5}
     assert (lustre["write_requests"], lustre["write_bytes"], lustre["read_bytes"]) == (2, GIB, 0)
-    assert "by the client's counters" in node.jobtop("summary", 101).out
+    assert "counted on the 1 node" in node.jobtop("summary", 101).out

@@ -74,7 +74,7 @@ TEST(SummaryTextTest, FitsAScreenWithTheThreeBiggestSavings) {
   const std::vector<std::string> lines = absl::StrSplit(SummaryText(report, {}), '\n');
   EXPECT_LE(lines.size(), 25);
   EXPECT_THAT(lines, testing::Each(testing::SizeIs(testing::Le(80))));
-  EXPECT_THAT(lines, testing::Contains("'jobtop summary --verbose' has 1 more."));
+  EXPECT_THAT(lines, testing::Contains("'jobtop summary --verbose' shows 1 more suggestion."));
   EXPECT_THAT(SummaryText(report, {.verbose = true}), testing::ContainsRegex("\n4\\. .*\nNODE "));
 }
 

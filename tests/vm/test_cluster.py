@@ -87,7 +87,7 @@ def test_lammps_has_a_live_view_and_the_right_grade():
     assert -2 <= score - (user + system) <= 10
 
     # The hook wrote its summary just before the job's end.
-    told = int(re.search(r"It used (\d+)% of the cores that it held", text)[1])
+    told = int(re.search(r"It kept (\d+)% of its cores busy", text)[1])
     assert abs(told - score) <= 3
     lowest_scores = dict(zip("ABCDEFG", (90, 80, 65, 50, 35, 20, 0), strict=True))
     grades = {
