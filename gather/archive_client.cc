@@ -13,7 +13,7 @@ absl::Status ArchiveClient::Call(const char* method, const google::protobuf::Mes
                                  google::protobuf::Message& response, double extra_seconds) const {
   if (!address_)
     return absl::FailedPreconditionError(
-        "this cluster keeps no jobtop archive of finished jobs, so they cannot be listed by time; "
+        "jobtop has no archive of finished jobs here, so they cannot be listed by time; "
         "'jobtop summary JOBID' may still find a recent one");
   FanOut fan_out(seal_, timeout_seconds_ + extra_seconds);
   const absl::Status status = CallOne(fan_out, *address_, method, request, response);

@@ -39,7 +39,7 @@ absl::Status AcctCommand(const ClientOptions& options) {
   if (files.paths.empty() && !has_archive) {
     if (!HasPipedInput())
       return absl::InvalidArgumentError(
-          "this cluster keeps no jobtop archive of finished jobs; name an accounting file, or pipe "
+          "jobtop has no archive of finished jobs here; name an accounting file, or pipe "
           "in the output of 'sacct -P'");
     files.paths = {"-"};
   }
