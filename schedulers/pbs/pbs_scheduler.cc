@@ -216,8 +216,11 @@ std::vector<std::string> PbsScheduler::Directives(const v1::Facts& facts, const 
 
 std::vector<std::string> PbsScheduler::ArrayDirectives(const v1::Facts& facts,
                                                        const std::vector<uint32_t>& tasks) const {
-  // Only PBS, and not Torque, gives every job a select statement.
-  if (!facts.request().layout().starts_with("select=")) return {"#PBS -t " + TaskList(tasks)};
+  // PBS gives every job a select statement, or else marks the older form with an option.
+  const v1::JobRequest& request = facts.request();
+  const bool is_torque = !request.layout().starts_with("select=") &&
+                         std::ranges::count(request.options(), "nodes") == 0;
+  if (is_torque) return {"#PBS -t " + TaskList(tasks)};
   std::vector<std::string> lines;
   for (TaskRange range : TaskRanges(tasks)) {
     // qsub wants a range to end above its start, so a single task steps over the end.

@@ -209,7 +209,7 @@ def test_line_for_an_array_reruns_just_its_failed_tasks(lab):
     lab.await_idle()
     text = lab.jobtop("summary", job).out
     assert "  tasks 2-3: failed with exit status 7\n" in text
-    assert re.search("  task 5: killed by signal 11", text)
+    assert re.search("  task 5: .*segmentation fault", text)
     assert "Keep the request as it is: 3 of the 6 jobs failed" in text
     (lab.root / "work/mended").touch()
     again = resubmit(lab, script, ["--array=1-6"], text)

@@ -253,6 +253,8 @@ TEST(FailedTasksTest, EachSchedulerGetsRangesThatItTakes) {
   EXPECT_THAT(lines("pbs", "request { layout: 'select=1' }"),
               ElementsAre("#PBS -J 2-8:3", "#PBS -J 9-10", "#PBS -J 20-21:2"));
   EXPECT_THAT(lines("pbs", "request { layout: 'nodes=1' }"), ElementsAre("#PBS -t 2,5,8-10,20"));
+  EXPECT_THAT(lines("pbs", "request { layout: 'nodes=1' options: 'nodes' }"),
+              testing::Each(StartsWith("#PBS -J ")));
   EXPECT_THAT(lines("lsf", "name: 'scan[2]'"), ElementsAre("#BSUB -J \"scan[2,5,8-10,20]\""));
   EXPECT_THAT(lines("lsf", "name: '$(id)[2]'"), ElementsAre("#BSUB -J \"rerun[2,5,8-10,20]\""));
 }

@@ -88,7 +88,7 @@ def test_array_names_its_failed_tasks(summary):
         record("5_9", state="OUT_OF_MEMORY", status="0:125", peak="32G"),
     ]
     text = summary(records, "5").out
-    assert "  tasks 3-4: failed with exit status 4\n" in text and "signal 11" in text
+    assert "  tasks 3-4: failed with exit status 4\n" in text and "segmentation fault" in text
     assert "\n#SBATCH --array=2-4,9\n" in text
     report = summary(records, "5", "--format=json").json()
     [array] = report["failed_tasks"]
