@@ -133,11 +133,14 @@ class AccountingPass {
         continue;
       }
       for (const auto& [number, is_title] : std::exchange(before, {})) {
-        if (!is_title) RETURN_IF_ERROR(Skip(number, absl::DataLossError("it is not a record")));
+        if (!is_title)
+          RETURN_IF_ERROR(
+              Skip(number, absl::DataLossError("the line is not an accounting record")));
       }
       const bool is_cut = lines->lacked_end() && reader->LooksCut(line);
-      RETURN_IF_ERROR(Skip(lines->line_number(),
-                           is_cut ? absl::DataLossError("it is cut short") : reader->Read(line)));
+      RETURN_IF_ERROR(Skip(lines->line_number(), is_cut
+                                                     ? absl::DataLossError("the line is cut short")
+                                                     : reader->Read(line)));
       if (++lines_ % 16384 == 0)
         progress_(all_bytes_ > 0 ? static_cast<double>(done_bytes_ + lines->bytes_read()) /
                                        static_cast<double>(all_bytes_)
@@ -157,7 +160,8 @@ class AccountingPass {
     return absl::FailedPreconditionError(
         name_ +
         " is not an accounting file of PBS, Torque, Grid Engine or LSF, nor the output of 'qacct "
-        "-j' or 'sacct -P'; for sacct's without a header, give --columns");
+        "-j' or 'sacct -P'; if it is sacct's output without a header line, name its columns with "
+        "--columns");
   }
 
   const bool strict_;

@@ -24,7 +24,7 @@ absl::StatusOr<JobFields> FieldsOfColons(absl::string_view line) {
   const std::vector<absl::string_view> cells = absl::StrSplit(line, ':');
   if (cells.size() < kCategory + 4)
     return absl::DataLossError(
-        absl::StrCat("it has ", FormatCount(cells.size(), "field"), ", not 43 or more"));
+        absl::StrCat("the record has ", FormatCount(cells.size(), "field"), ", not 43 or more"));
   static const std::map<size_t, const char*> kNames = {
       {0, "qname"},         {1, "hostname"},   {2, "group"},    {3, "owner"},
       {4, "jobname"},       {5, "jobnumber"},  {6, "account"},  {8, "qsub_time"},
@@ -42,7 +42,7 @@ absl::StatusOr<JobFields> FieldsOfColons(absl::string_view line) {
   while (wait + 2 < cells.size() &&
          !(ParseAmount(cells[wait]) && is_task(cells[wait + 1]) && ParseAmount(cells[wait + 2])))
     ++wait;
-  if (wait + 2 >= cells.size()) return absl::DataLossError("its last fields are damaged");
+  if (wait + 2 >= cells.size()) return absl::DataLossError("the record's last fields are damaged");
   fields.Add("category", absl::StrJoin(cells.begin() + kCategory,
                                        cells.begin() + static_cast<ptrdiff_t>(wait), ":"));
   fields.Add("pe_taskid", cells[wait + 1]);
@@ -55,7 +55,7 @@ absl::StatusOr<JobFields> FieldsOfColons(absl::string_view line) {
 absl::StatusOr<JobFields> FieldsOfJson(absl::string_view line) {
   const auto record =
       nlohmann::json::parse(line.begin(), line.end(), nullptr, /*allow_exceptions=*/false);
-  if (!record.is_object()) return absl::DataLossError("it is not valid JSON");
+  if (!record.is_object()) return absl::DataLossError("the line is not valid JSON");
   static const std::map<std::string, const char*> kInQacct = {{"job_number", "jobnumber"},
                                                               {"task_number", "taskid"},
                                                               {"job_name", "jobname"},

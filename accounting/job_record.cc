@@ -5,6 +5,16 @@
 #include "common/config.h"
 
 namespace jobtop {
+namespace {
+
+// A record of Grid Engine does not say whether its limit was for each slot or for the whole job.
+// Reports take it to be for each slot, as it is at most sites, but no advice may rest on that.
+bool HasCertainMemoryLimit(const v1::Facts& facts) {
+  return facts.scheduler() != "gridengine" ||
+         facts.request().memory_form() != v1::MEMORY_FORM_UNSPECIFIED;
+}
+
+}  // namespace
 
 JobRecord RecordOf(const v1::Facts& facts) {
   JobRecord record{
@@ -27,7 +37,12 @@ JobRecord RecordOf(const v1::Facts& facts) {
                                : facts.accounted().memory_peak_bytes(),
       .memory_limit_bytes = facts.allocation().memory_bytes()};
   if (facts.accounted().has_cpu_seconds()) record.cpu_seconds = facts.accounted().cpu_seconds();
-  record.fault = GuessFault(record);
+  JobRecord judged = record;
+  judged.memory_peak_bytes =
+      std::max(record.memory_peak_bytes, facts.accounted().memory_peak_upper_bytes());
+  if (facts.accounted().oom_kills() > 0) judged.state = v1::JOB_STATE_OUT_OF_MEMORY;
+  if (!HasCertainMemoryLimit(facts)) judged.memory_limit_bytes = 0;
+  record.fault = GuessFault(judged);
   return record;
 }
 
@@ -61,6 +76,8 @@ v1::Run RunOfRecord(const v1::Facts& facts) {
   run.set_from_accounting(true);
   *run.mutable_facts() = facts;
   run.mutable_facts()->clear_hosts_incomplete();
+  if (!HasCertainMemoryLimit(facts))
+    run.mutable_facts()->mutable_allocation()->clear_memory_bytes();
   *run.mutable_usage() = facts.accounted();
   if (facts.has_wall_seconds()) run.set_wall_seconds(facts.wall_seconds());
   for (const std::string& host : facts.hosts()) run.add_nodes()->set_name(host);

@@ -70,10 +70,10 @@ absl::StatusOr<v1::Facts> ReadLsfRecord(absl::string_view text) {
   const auto take = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) fields.Add(name == nullptr ? "" : name, words.Take());
   };
-  take({nullptr, nullptr, "FINISH_TIME", "JOBID", nullptr, nullptr, "NREQ_SLOT", "SUBMIT_TIME",
-        "begin", nullptr, "START_TIME", "USER", "QUEUE", "COMBINED_RESREQ", nullptr, nullptr,
-        nullptr, "EXEC_CWD"});
-  words.Skip(4);
+  take({nullptr,     nullptr,           "FINISH_TIME", "JOBID", nullptr,      nullptr,
+        "NREQ_SLOT", "SUBMIT_TIME",     "begin",       nullptr, "START_TIME", "USER",
+        "QUEUE",     "COMBINED_RESREQ", nullptr,       nullptr, nullptr,      "EXEC_CWD",
+        nullptr,     "OUTPUT_FILE",     "ERROR_FILE",  nullptr});
   words.Skip(words.TakeCount());
   std::string& hosts = fields.Add("EXEC_HOST", "");
   for (uint64_t count = words.TakeCount(); count > 0 && !words.ran_out(); --count)
@@ -84,7 +84,8 @@ absl::StatusOr<v1::Facts> ReadLsfRecord(absl::string_view text) {
   const std::optional<double> end = ParseMoment(fields["FINISH_TIME"]);
   const uint32_t status = ParseUnsigned32(fields["status"]).value_or(0);
   if (words.ran_out() || !end || status == 0 || !ParseUnsigned(fields["JOBID"]))
-    return absl::DataLossError("the record is cut short, or its fields are out of step");
+    return absl::DataLossError(
+        "the record is cut short, or its fields are not in the expected order");
   ReadLsfTail(words, fields);
 
   constexpr uint32_t kDone = 64;
@@ -121,7 +122,8 @@ class LsfReader final : public FormatReader {
   absl::Status Read(absl::string_view line) override {
     absl::Status status =
         Begins(line) || record_.size() > LineReader::kMaxLineBytes ? EndFile() : absl::OkStatus();
-    if (record_.empty() && !Begins(line)) return absl::DataLossError("it is not an LSF record");
+    if (record_.empty() && !Begins(line))
+      return absl::DataLossError("the line is not an LSF record");
     absl::StrAppend(&record_, record_.empty() ? "" : "\n", line);
     is_open_ ^= std::ranges::count(line, '"') % 2 != 0;
     if (is_open_) return status;
@@ -135,7 +137,7 @@ class LsfReader final : public FormatReader {
   absl::Status EndFile() override {
     record_.clear();
     return std::exchange(is_open_, false)
-               ? absl::DataLossError("the record before it ends within quotes")
+               ? absl::DataLossError("the record before this line has a quote that is never closed")
                : absl::OkStatus();
   }
 

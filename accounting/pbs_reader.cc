@@ -3,7 +3,7 @@
 #include <array>
 #include <charconv>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -84,6 +84,7 @@ uint64_t QuickBytes(View text) {
 struct PbsValues {
   View user, group, account, project, queue, ctime, etime, start, end, exec_host, exit_status;
   View ncpus, nodect, nodes, select, limit, mem, pmem, cput, walltime, used_mem, cgroup_messages;
+  View mppwidth, mppdepth, mppnppn;
 
   void Set(View name, View value) {
     View* target = absl::ConsumePrefix(&name, "Resource_List.")
@@ -102,6 +103,9 @@ struct PbsValues {
     if (name == "ncpus") return &ncpus;
     if (name == "nodect") return &nodect;
     if (name == "nodes") return &nodes;
+    if (name == "mppwidth") return &mppwidth;
+    if (name == "mppdepth") return &mppdepth;
+    if (name == "mppnppn") return &mppnppn;
     return name == "select" ? &select : nullptr;
   }
 
@@ -127,7 +131,12 @@ struct PbsValues {
   }
 };
 
-v1::Facts FactsOfPbsLine(const PbsLine& line, const PbsEnding& ending) {
+// "ann", from "requestor=ann@login1".
+View RequestorIn(View text) {
+  return absl::ConsumePrefix(&text, "requestor=") ? text.substr(0, text.find_first_of("@ ")) : "";
+}
+
+v1::Facts FactsOfPbsLine(const PbsLine& line, const PbsEnding& ending, const std::string& deleter) {
   JobFields fields;
   fields.Add("id", line.id);
   fields.Add("job_state", "F");
@@ -144,6 +153,7 @@ v1::Facts FactsOfPbsLine(const PbsLine& line, const PbsEnding& ending) {
   facts.clear_exit_code();
   facts.clear_exit_signal();
   SetPbsOutcome(ending, facts);
+  if (facts.state() == v1::JOB_STATE_CANCELLED) facts.set_cancelled_by(deleter);
   return facts;
 }
 
@@ -168,11 +178,11 @@ class PbsReader final : public FormatReader {
 
   absl::Status Read(View text) override {
     const std::optional<PbsLine> line = SplitPbsLine(text);
-    if (!line) return absl::DataLossError("it is not a PBS record");
+    if (!line) return absl::DataLossError("the line is not a PBS record");
     // Only the D record, which comes before the job's end, tells qdel from a failure. A job that is
     // deleted while it waits has no end, so its id is forgotten when a later job starts with it.
-    if (line->type == "D") deleted_.emplace(line->id);
-    if (line->type == "S") TakeDeleted(line->id);
+    if (line->type == "D") deleted_.emplace(line->id, RequestorIn(line->text));
+    if (line->type == "S") TakeDeleter(line->id);
     // An array has a record of its own, after its tasks'.
     if ((line->type != "E" && line->type != "R") || absl::StrContains(line->id, "[]"))
       return absl::OkStatus();
@@ -190,14 +200,16 @@ class PbsReader final : public FormatReader {
       record.account = values.project;
     if (absl::Status status = AddTimes(values, record); !status.ok()) return status;
     AddResources(values, record);
-    const PbsEnding ending = EndingOf(*line, values);
+    const std::optional<std::string> deleter =
+        line->type == "E" ? TakeDeleter(line->id) : std::nullopt;
+    const PbsEnding ending = EndingOf(*line, values, deleter.has_value());
     record.state = StateOf(ending);
     // Torque gives status 0 to a job that never started.
     if (record.start_time == 0 && record.wall_seconds == 0 &&
         record.state == v1::JOB_STATE_COMPLETED)
       record.state = v1::JOB_STATE_ENDED;
     record.fault = GuessFault(record);
-    sink_(record, [&line, &ending] { return FactsOfPbsLine(*line, ending); });
+    sink_(record, [&] { return FactsOfPbsLine(*line, ending, deleter.value_or("")); });
     return absl::OkStatus();
   }
 
@@ -208,9 +220,9 @@ class PbsReader final : public FormatReader {
     const std::optional<double> wall = QuickSpan(values.walltime);
     record.cpu_seconds = QuickSpan(values.cput);
     if (values.user.empty() || !end || !start || (*start > 0 && *end < 1e8))
-      return absl::DataLossError("its user, start or end is missing or damaged");
+      return absl::DataLossError("the record's user, start or end is missing or damaged");
     if ((!wall && !values.walltime.empty()) || (!record.cpu_seconds && !values.cput.empty()))
-      return absl::DataLossError("its cput or walltime is not a duration");
+      return absl::DataLossError("the record's cput or walltime is not a duration");
     record.start_time = *start;
     record.end_time = *end;
     record.eligible_time =
@@ -238,13 +250,25 @@ class PbsReader final : public FormatReader {
     record.memory_limit_bytes =
         values.mem.empty() ? QuickBytes(values.pmem) * record.cpus : QuickBytes(values.mem);
     record.memory_peak_bytes = QuickBytes(values.used_mem);
+    if (values.mppwidth.empty()) return;
+    const CraySize size = ParseCraySize(values.mppwidth, values.mppdepth, values.mppnppn);
+    if (size.cpus <= record.cpus) return;
+    // PBS has measured only the node that ran the script.
+    record.cpus = size.cpus;
+    record.nodes = size.nodes;
+    record.cpu_seconds.reset();
+    record.memory_peak_bytes = 0;
   }
 
-  bool TakeDeleted(View id) { return !deleted_.empty() && deleted_.erase(id) > 0; }
+  std::optional<std::string> TakeDeleter(View id) {
+    if (deleted_.empty()) return std::nullopt;
+    auto entry = deleted_.extract(id);
+    return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
+  }
 
-  PbsEnding EndingOf(const PbsLine& line, const PbsValues& values) {
+  static PbsEnding EndingOf(const PbsLine& line, const PbsValues& values, bool was_deleted) {
     PbsEnding ending{.is_torque = values.select.empty(),
-                     .was_deleted = line.type == "E" && TakeDeleted(line.id),
+                     .was_deleted = was_deleted,
                      .was_rerun = line.type == "R",
                      .cgroup_messages = values.cgroup_messages};
     int status = 0;
@@ -264,7 +288,8 @@ class PbsReader final : public FormatReader {
 
   const RecordSink& sink_;
   std::vector<View> hosts_;
-  absl::flat_hash_set<std::string> deleted_;  // Ids with a D record and no end yet.
+  // Who ran qdel, for each id with a D record and no end yet.
+  absl::flat_hash_map<std::string, std::string> deleted_;
 };
 
 }  // namespace

@@ -23,14 +23,17 @@ const Scheduler* SchedulerOf(const Cluster& cluster, const v1::Facts& facts) {
 
 void AddDirectives(const Cluster& cluster, const v1::Facts& facts, const v1::Change& all,
                    v1::Advice& advice) {
+  const v1::Change* heap_source = &advice.change();
   if (const Scheduler* scheduler = SchedulerOf(cluster, facts)) {
-    for (std::string& line : scheduler->Directives(facts, advice.change(), all))
-      advice.add_directives(std::move(line));
+    const std::vector<std::string> lines = scheduler->Directives(facts, advice.change(), all);
+    advice.mutable_directives()->Add(lines.begin(), lines.end());
+    // Lines that take values from other advice can include its memory.
+    if (lines != scheduler->Directives(facts, advice.change(), advice.change())) heap_source = &all;
   }
   // Every JVM reads this variable, and lets its own command line and the user's value prevail.
-  if (advice.change().has_java_heap_bytes()) {
+  if (heap_source->has_java_heap_bytes()) {
     advice.add_directives(absl::StrCat("export JAVA_TOOL_OPTIONS=\"-Xmx",
-                                       advice.change().java_heap_bytes() / kMiB,
+                                       heap_source->java_heap_bytes() / kMiB,
                                        "m ${JAVA_TOOL_OPTIONS:-}\""));
   }
 }

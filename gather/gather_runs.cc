@@ -177,7 +177,11 @@ class Gathering {
       const bool lacks_attempts = facts.restarts() >= attempts.count(facts.job_id());
       if (lacks_attempts || (facts.has_end_time() && (!IsComplete(run) || HasUnknownEnding(run))))
         lacking.insert(facts.job_id());
-      needs_accounting = needs_accounting || lacks_attempts || HasUnknownEnding(run);
+      // Slurm's controller does not say who cancelled a job.
+      const bool lacks_canceller = facts.scheduler() == "slurm" && facts.cancelled_by().empty() &&
+                                   facts.state() == v1::JOB_STATE_CANCELLED;
+      needs_accounting =
+          needs_accounting || lacks_attempts || lacks_canceller || HasUnknownEnding(run);
     }
     if (needs_accounting) AskAccounting();
     AskArchive({lacking.begin(), lacking.end()});
@@ -231,7 +235,7 @@ class Gathering {
   // The tasks of an array share one lookup of their queue's limits, or its failure.
   void AddDetails(v1::Facts& facts) {
     if (!details_.ok() || HasFailed(result_.controller)) return;
-    const std::pair key(facts.queue(), facts.hosts_size());
+    const std::tuple key(facts.queue(), facts.qos(), facts.hosts_size());
     const bool had_limits = facts.has_limits();
     if (const auto known = limits_of_queue_.find(key);
         known != limits_of_queue_.end() && !had_limits)
@@ -375,7 +379,8 @@ class Gathering {
   std::vector<NodeAnswer> archived_;
   std::vector<NodeAnswer> merged_;  // Both of those, if the archive has given any.
   absl::Status details_;
-  std::map<std::pair<std::string, int>, v1::QueueLimits> limits_of_queue_;  // And number of hosts.
+  // By queue, QOS and number of hosts.
+  std::map<std::tuple<std::string, std::string, int>, v1::QueueLimits> limits_of_queue_;
   bool is_merged_ = false;  // The runs hold all that has been said.
 
   std::set<std::string> named_ids_;      // The jobs that the scheduler says the id covers.

@@ -96,6 +96,12 @@ std::optional<double> MeanUtilization(const v1::Gpu& gpu, double wall_seconds) {
 
 std::vector<double> GpuUtilizations(const v1::Run& run) {
   std::vector<double> shares;
+  if (run.from_accounting() && run.facts().has_accounted_gpu_utilization()) {
+    // A record has only the mean over all the job's GPUs.
+    shares.assign(std::min<size_t>(run.facts().gpu_count(), UINT16_MAX),
+                  run.facts().accounted_gpu_utilization());
+    return shares;
+  }
   for (const v1::Gpu& gpu : run.equipment().gpus()) {
     const std::optional<double> share = MeanUtilization(gpu, run.wall_seconds());
     if (!share) return {};

@@ -25,6 +25,10 @@ void FillNames(const v1::Facts& other, v1::Facts& facts) {
   FillText(other.account(), facts.mutable_account());
   FillText(other.comment(), facts.mutable_comment());
   FillText(other.work_dir(), facts.mutable_work_dir());
+  FillText(other.qos(), facts.mutable_qos());
+  FillText(other.cancelled_by(), facts.mutable_cancelled_by());
+  FillText(other.output_path(), facts.mutable_output_path());
+  FillText(other.error_path(), facts.mutable_error_path());
 }
 
 // While a job ends, its scheduler forgets the nodes that it has left.
@@ -146,6 +150,11 @@ std::vector<v1::Facts> AttemptsInRecords(std::vector<v1::Facts> records) {
         used.set_cpu_seconds(used.cpu_seconds() + record.accounted().cpu_seconds());
       if (record.accounted().memory_peak_bytes() > used.memory_peak_bytes())
         used.set_memory_peak_bytes(record.accounted().memory_peak_bytes());
+      if (record.accounted().memory_peak_upper_bytes() > used.memory_peak_upper_bytes())
+        used.set_memory_peak_upper_bytes(record.accounted().memory_peak_upper_bytes());
+      if (record.accounted().oom_kills() > 0)
+        used.set_oom_kills(used.oom_kills() + record.accounted().oom_kills());
+      FillNames(record, *earlier);
       continue;
     }
     if (earlier != nullptr && record.restarts() == 0) record.set_restarts(earlier->restarts() + 1);

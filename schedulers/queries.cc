@@ -106,12 +106,12 @@ absl::Status SchedulerCommands::Failure(absl::string_view command,
   if (result.timed_out) {
     return absl::UnavailableError(
         absl::StrCat(setup_.title, " did not answer ", command, " within ", setup_.timeout_seconds,
-                     " s, so its controller may be down; try again later, or ", kUseNodes));
+                     " s, so it may be down or very busy; try again later, or ", kUseNodes));
   }
   if (absl::StrContains(result.errors, "Munge encode failed")) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot ask ", setup_.title,
-                     ": munged is not running on this host; ask the administrators to start it"));
+    return absl::UnavailableError(absl::StrCat(
+        "cannot ask ", setup_.title,
+        ", because munged is not running on this host; please tell the administrators"));
   }
   // The last line can be a bare "fatal", with the cause in the one before.
   const std::string& text = result.errors.empty() ? result.output : result.errors;
@@ -126,10 +126,10 @@ absl::Status SchedulerCommands::Failure(absl::string_view command,
 absl::Status SchedulerCommands::NotUnderstood(absl::string_view command,
                                               const absl::Status& cause) const {
   const std::string version = Version();
-  return absl::InternalError(
-      absl::StrCat("cannot understand the output of ", command, ", of ",
-                   version.empty() ? "an unknown version" : "version '" + version + "'", " (",
-                   cause.message(), "); tell the administrators, and meanwhile ", kUseNodes));
+  return absl::InternalError(absl::StrCat(
+      "cannot understand what ", command, " printed (",
+      version.empty() ? "unknown version" : "version '" + version + "'", "): ", cause.message(),
+      "; please tell the administrators, and until then ", kUseNodes));
 }
 
 }  // namespace jobtop

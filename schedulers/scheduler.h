@@ -72,19 +72,23 @@ class Scheduler {
 
   // Every attempt under that id in the scheduler's accounting, the oldest first.
   virtual absl::StatusOr<std::vector<v1::Facts>> FindAccounted(const JobReference& /*job*/) const {
-    return absl::UnimplementedError("it has no accounting that can be asked");
+    return absl::UnimplementedError("the scheduler has no accounting that jobtop can ask");
   }
 
   // What is known of many jobs that have ended, named as nodes know them. The answer can hold other
   // jobs too. This can be a heavy query, so only the archive makes it.
   virtual absl::StatusOr<std::vector<v1::Facts>> FindManyEnded(
       const std::vector<std::string>& /*job_ids*/) const {
-    return absl::UnimplementedError("it cannot be asked about many jobs at once");
+    return absl::UnimplementedError("the scheduler cannot be asked about many jobs at once");
   }
 
   // Adds what FindJob leaves out to save queries: each host's share, and the queue's limits. What
   // the scheduler declines to tell stays unknown. Fails if it could not be asked.
   virtual absl::Status AddDetails(v1::Facts& facts) const = 0;
+
+  // Narrows the limits of the job's queue, which `facts` must have, to those of its QOS. AddDetails
+  // does this itself, unless the facts come with limits. After a failure they have no limits.
+  virtual absl::Status AddQosLimits(v1::Facts& /*facts*/) const { return absl::OkStatus(); }
 
   // From the environment. Empty outside its jobs and hooks.
   virtual std::optional<OwnJob> FindOwnJob() const = 0;
@@ -107,7 +111,7 @@ class Scheduler {
 
   // The running jobs of one user, where the controller can select them itself. Nodes call this.
   virtual absl::StatusOr<std::vector<v1::Facts>> ListRunningJobs(uid_t /*uid*/) const {
-    return absl::UnimplementedError("its controller cannot select running jobs");
+    return absl::UnimplementedError("the scheduler cannot list only running jobs");
   }
 
   // Whether jobs can run on the host of this name.

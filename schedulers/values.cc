@@ -108,6 +108,16 @@ void SpreadMemory(uint64_t bytes, v1::MemoryForm form, v1::Facts& facts) {
       bytes * std::max<uint64_t>(per_cpu ? facts.allocation().cpus() : facts.hosts_size(), 1));
 }
 
+void SetOutputFiles(absl::string_view output, absl::string_view error, v1::Facts& facts) {
+  const auto whole = [&facts](absl::string_view path) {
+    if (path.empty() || path[0] == '/' || facts.work_dir().empty()) return std::string(path);
+    return absl::StrCat(absl::StripSuffix(facts.work_dir(), "/"), "/",
+                        absl::StripPrefix(path, "./"));
+  };
+  facts.set_output_path(whole(output));
+  facts.set_error_path(whole(error) == facts.output_path() ? "" : whole(error));
+}
+
 void AddUserIds(std::vector<v1::Facts>& jobs) {
   std::map<std::string, std::optional<uid_t>> ids;
   for (v1::Facts& facts : jobs) {

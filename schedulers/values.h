@@ -61,6 +61,10 @@ class HostCpus {
 // Gives the hosts and the allocation that much memory for each CPU or for each host.
 void SpreadMemory(uint64_t bytes, v1::MemoryForm form, v1::Facts& facts);
 
+// Sets the files of the script's output and errors, either of which may be "" if it is unknown. A
+// relative path is taken to be in the job's working directory.
+void SetOutputFiles(absl::string_view output, absl::string_view error, v1::Facts& facts);
+
 // Looks up the ids of the jobs' users.
 void AddUserIds(std::vector<v1::Facts>& jobs);
 

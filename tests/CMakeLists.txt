@@ -20,12 +20,12 @@ add_executable(unit_tests
   daemon/progress_test.cc model/blame_test.cc
   gather/gather_runs_test.cc
   model/advice_property_test.cc model/advice_test.cc
-  model/equipment_test.cc
+  model/equipment_test.cc model/request_advice_test.cc
   model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc model/trends_test.cc
   model/recommend_test.cc model/untracked_test.cc
   collectors/runtime_test.cc daemon/memory_need_test.cc model/memory_advice_test.cc
   schedulers/captured_output_test.cc schedulers/other_schedulers_test.cc
-  daemon/job_owner_test.cc schedulers/other_queries_test.cc
+  daemon/job_owner_test.cc schedulers/other_queries_test.cc schedulers/request_facts_test.cc
   rpc/fan_out_test.cc schedulers/slurm_test.cc views/views_test.cc)
 target_link_libraries(unit_tests PRIVATE
   fuzz_targets jobtop_queries jobtop_rpc jobtop_sampling GTest::gmock GTest::gtest_main rapidcheck)
@@ -51,7 +51,10 @@ add_executable(bare_listener benchmarks/bare_listener.cc)
 target_link_libraries(bare_listener PRIVATE jobtop_collectors)
 add_executable(many_nodes benchmarks/many_nodes.cc)
 target_link_libraries(many_nodes PRIVATE jobtop_server jobtop_proto_grpc)
-set_target_properties(bare_listener crowd many_nodes needy workload old_kernel PROPERTIES PREFIX ""
+add_executable(advise lab/advise.cc)
+target_link_libraries(advise PRIVATE jobtop_schedulers)
+set_target_properties(advise bare_listener crowd many_nodes needy workload old_kernel
+  PROPERTIES PREFIX ""
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 

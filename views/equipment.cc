@@ -73,8 +73,12 @@ Json GpuObject(const v1::Gpu& gpu, double wall_seconds) {
 
 std::string GpusText(const v1::Run& run) {
   const auto& gpus = run.equipment().gpus();
-  if (gpus.empty()) return "";
   const std::vector<double> shares = GpuUtilizations(run);
+  if (run.from_accounting() && run.facts().gpu_count() > 0) {
+    return FormatCount(run.facts().gpu_count(), "GPU") +
+           (shares.empty() ? ", utilisation unknown" : ", by the scheduler's samples");
+  }
+  if (gpus.empty()) return "";
   const auto working =
       std::ranges::count_if(shares, [](double share) { return share >= kIdleGpuShare; });
   const std::string count =

@@ -106,9 +106,13 @@ FactsKeeper::Answer AskAbout(const Cluster& cluster, const v1::Part& part, const
   });
   if (found == jobs->end()) return {};
   v1::Facts& facts = *found;
-  if (queue.has_limits() && queue.queue() == facts.queue())
+  absl::Status details;
+  if (queue.has_limits() && queue.queue() == facts.queue()) {
     *facts.mutable_limits() = queue.limits();
-  const absl::Status details = scheduler->AddDetails(facts);
+    // The job's environment names its queue, but not its QOS.
+    if (queue.qos() != facts.qos()) details = scheduler->AddQosLimits(facts);
+  }
+  if (details.ok()) details = scheduler->AddDetails(facts);
   if (facts.state() < v1::JOB_STATE_ENDED && facts.hosts_size() > 1) {
     // This looks up the other nodes' addresses, so that an epilogue need not wait for them.
     JobLocator(cluster, scheduler).PlanForOne(facts);
@@ -317,7 +321,10 @@ void FactsKeeper::TakeAnswer(const Answer& answer, Entry& entry) {
                                    : facts.script_host() != node_name_);
   entry.is_wanted = !entry.is_others;
   entry.queue.set_queue(facts.queue());
-  if (facts.has_limits()) *entry.queue.mutable_limits() = facts.limits();
+  if (facts.has_limits()) {
+    entry.queue.set_qos(facts.qos());
+    *entry.queue.mutable_limits() = facts.limits();
+  }
   entry.facts = std::move(facts);
   entry.details = answer.details;
   entry.answer_uptime = Uptime();

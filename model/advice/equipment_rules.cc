@@ -57,6 +57,11 @@ MaybeFinding FewerGpus(const Evidence& evidence) {
     if (MeanUtilization(gpu, evidence.wall_seconds) >= kIdleGpuShare)
       most = std::max(most, ++working_on_node[gpu.node()]);
   }
+  // A QOS can require a number of GPUs, which the nodes with working GPUs must still reach.
+  const auto nodes = static_cast<uint32_t>(std::max<size_t>(working_on_node.size(), 1));
+  const uint32_t least = (evidence.facts.limits().min_gpus() + nodes - 1) / nodes;
+  if (least > most && least * evidence.nodes.size() >= count) return std::nullopt;
+  most = std::max(most, least);
   const std::string found =
       absl::StrCat("only ", working, " of the job's ", count, " GPUs did any work.");
   Finding finding{.text = "use fewer nodes, or start work on every node, because " + found,

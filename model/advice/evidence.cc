@@ -12,6 +12,23 @@
 namespace jobtop {
 namespace {
 
+// Sets the CPUs that the job's tasks may use, which are those that its request counts.
+void SettleUsableCpus(const v1::Facts& facts, NodeUse& use) {
+  const v1::JobRequest& request = facts.request();
+  const double share = use.cpus * request.usable_cpus() / facts.allocation().cpus();
+  const bool has_whole_nodes = request.exclusive() || facts.limits().whole_nodes();
+  use.usable_cpus = use.cpus;
+  if (request.threads_per_core() > 0) {
+    use.usable_cpus =
+        std::min(use.cpus, share > 0 ? share : use.cores * request.threads_per_core());
+    use.cores = std::min(use.cores, use.usable_cpus);
+  } else if (share >= use.cores &&
+             (request.memory_form() == v1::MEMORY_FORM_PER_CPU || !has_whole_nodes)) {
+    // Accounting only suggests the number, and a job with --mem on whole nodes can look the same.
+    use.usable_cpus = std::min(use.cpus, share);
+  }
+}
+
 // `size` stands in for a node on which the job ran nothing.
 NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& size) {
   const v1::Facts& facts = run.facts();
@@ -21,6 +38,7 @@ NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& 
   use.cpus = share.has_cpus() ? share.cpus() : facts.allocation().cpus() / count;
   const double threads = size.cores() > 0 ? std::max(1.0 * size.cpus() / size.cores(), 1.0) : 1;
   use.cores = share.has_cores() ? share.cores() : std::ceil(use.cpus / threads);
+  SettleUsableCpus(facts, use);
   use.memory_bytes = share.has_memory_bytes()
                          ? static_cast<double>(share.memory_bytes())
                          : static_cast<double>(facts.allocation().memory_bytes()) * use.cpus /
@@ -61,7 +79,7 @@ std::vector<NodeUse> UsesOfRecord(const v1::Run& run) {
   const uint32_t count =
       std::max({static_cast<uint32_t>(run.nodes_size()), facts.node_count(), 1U});
   NodeUse use{.node = &v1::RunNode::default_instance()};
-  use.cpus = use.cores = 1.0 * facts.allocation().cpus() / count;
+  use.cpus = use.usable_cpus = use.cores = 1.0 * facts.allocation().cpus() / count;
   use.memory_bytes = static_cast<double>(facts.allocation().memory_bytes()) / count;
   use.node_cores = std::max(use.cores, use.memory_bytes / kUsualBytesOfCore);
   use.node_memory_bytes = use.node_cores * kUsualBytesOfCore;
@@ -70,9 +88,10 @@ std::vector<NodeUse> UsesOfRecord(const v1::Run& run) {
       static_cast<double>(facts.request().memory_is_virtual() ? run.usage().virtual_peak_bytes()
                                                               : run.usage().memory_peak_bytes());
   use.sure_peak_bytes = peak / count;
-  // One node may have had it all.
-  use.peak_bytes =
-      peak > 0 ? std::min(peak, std::max(use.memory_bytes, use.sure_peak_bytes)) : use.memory_bytes;
+  // One node may have had it all, and steps that ran at once may have peaked together.
+  const double upper = std::max(peak, static_cast<double>(run.usage().memory_peak_upper_bytes()));
+  use.peak_bytes = peak > 0 ? std::min(upper, std::max(use.memory_bytes, use.sure_peak_bytes))
+                            : use.memory_bytes;
   use.need_bytes = use.peak_bytes;
   use.amount_bytes = kMargin * use.need_bytes;
   std::vector<NodeUse> uses(std::min<size_t>(count, kMaxHosts), use);

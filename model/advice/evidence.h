@@ -19,6 +19,7 @@ inline constexpr double kMargin = 1.25;
 struct NodeUse {
   const v1::RunNode* node = nullptr;
   double cpus = 0;
+  double usable_cpus = 0;  // Fewer than cpus if the job uses only some threads of each core.
   double cores = 0;
   double memory_bytes = 0;  // 0 if there is no limit.
   double node_cores = 0;

@@ -9,6 +9,7 @@
 #include "common/whole_number.h"
 #include "model/advice/memory_amount.h"
 #include "model/efficiency.h"
+#include "model/request_forms.h"
 
 namespace jobtop {
 namespace {
@@ -44,8 +45,8 @@ std::string NeedBeyondPeak(const v1::Usage& usage) {
 
 std::string ReasonForAmount(const Evidence& evidence, const Needs& needs) {
   const NodeUse& fullest = *std::ranges::max_element(evidence.nodes, {}, &NodeUse::amount_bytes);
-  const char* subject = needs.held.nodes > 1 ? "the fullest node" : "the job";
-  const std::string held = FormatSize(needs.held.memory_bytes);
+  const char* subject = needs.held.nodes > 1 ? "The fullest node" : "The job";
+  const std::string held = DirectiveSize(WholeNumber<uint64_t>(needs.held.memory_bytes));
   if (const std::string beyond = NeedBeyondPeak(fullest.node->usage()); !beyond.empty()) {
     return absl::StrCat(subject, " needed about ", FormatSize(fullest.need_bytes), " of its ", held,
                         ".");

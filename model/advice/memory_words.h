@@ -12,7 +12,7 @@ namespace jobtop {
 // unless the need is well above the peak.
 std::string NeedBeyondPeak(const v1::Usage& usage);
 
-// The reason for an amount of memory, such as "it used at most 1.20 GiB of 16.0 GiB."
+// The reason for an amount of memory, such as "The job used at most 1.20 GiB of its 16G."
 std::string ReasonForAmount(const Evidence& evidence, const Needs& needs);
 
 // The sentence that goes with a change of Java's heap, with a space before it, or "".

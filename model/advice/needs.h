@@ -11,7 +11,7 @@ namespace jobtop {
 // A whole request. Memory and time are 0 where there is no limit.
 struct Ask {
   uint32_t nodes = 0;
-  uint32_t cpus_per_node = 0;
+  uint32_t cpus_per_node = 0;  // As the request counts them: without threads that it may not use.
   bool whole_nodes = false;
   double memory_bytes = 0;  // On each node.
   double seconds = 0;
@@ -23,21 +23,25 @@ struct Ask {
   }
 };
 
-struct Needs {
-  Ask held;
-  Ask ask;  // As `held` wherever a change would be unsafe, impossible, or too small to matter.
-  uint32_t idle_nodes = 0;  // Those that `ask` does without.
-  bool fewer_cpus = false;
-  double least_memory_bytes = 0;  // On each node, in the shape of `ask`.
-};
-
 // What other findings say of a job's low use of CPUs, or of its long run.
 struct Excuses {
   bool for_cpus = false;
   bool for_time = false;
 };
 
+struct Needs {
+  Ask held;
+  Ask ask;  // As `held` wherever a change would be unsafe, impossible, or too small to matter.
+  uint32_t idle_nodes = 0;  // Those that `ask` does without.
+  bool fewer_cpus = false;
+  double least_memory_bytes = 0;  // On each node, in the shape of `ask`.
+  Excuses excuses;
+};
+
 Needs FindNeeds(const Evidence& evidence, Excuses excuses);
+
+// The GPUs that the job has on each node, in the shape of `ask`.
+uint32_t GpusPerNode(const Evidence& evidence, const Needs& needs);
 
 // Each adds one side of `ask` to a change, in the form that the job used.
 void AddShape(const Evidence& evidence, const Needs& needs, v1::Change& change);

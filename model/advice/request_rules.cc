@@ -4,8 +4,11 @@
 #include "absl/strings/str_format.h"
 #include "common/host_list.h"
 #include "common/units.h"
+#include "common/whole_number.h"
+#include "model/advice/allowed.h"
 #include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
+#include "model/request_forms.h"
 
 namespace jobtop {
 namespace {
@@ -14,6 +17,44 @@ constexpr double kFatal = 3;
 
 std::string OnEachNode(const Ask& ask) { return ask.nodes > 1 ? " on each node" : ""; }
 
+std::string SizeOfRequest(double bytes) { return DirectiveSize(WholeNumber<uint64_t>(bytes)); }
+
+// Whose limits bound a request. They have been merged, so it is not known which of the two it is.
+const char* QueueAllows(const v1::Facts& facts) {
+  return facts.qos().empty() ? "the queue allows" : "the partition and the QOS allow";
+}
+const char* AnotherQueue(const v1::Facts& facts) {
+  return facts.qos().empty() ? "another queue" : "another partition or QOS";
+}
+
+// The memory that `change` gives the job on each node.
+double MemoryAfter(const Evidence& evidence, const Needs& needs, const v1::Change& change) {
+  if (change.has_memory_per_cpu_bytes())
+    return static_cast<double>(change.memory_per_cpu_bytes()) * needs.ask.cpus_per_node;
+  if (change.has_memory_per_gpu_bytes())
+    return static_cast<double>(change.memory_per_gpu_bytes()) * GpusPerNode(evidence, needs);
+  return static_cast<double>(change.memory_per_node_bytes());
+}
+
+// The amount as the directive gives it: "3G of memory", "800M of memory for each CPU (6400M in
+// all)".
+std::string DescribeMemory(const Evidence& evidence, const Needs& needs, const v1::Change& change) {
+  const char* kind =
+      evidence.facts.request().memory_is_virtual() ? " of virtual memory" : " of memory";
+  const std::string total = SizeOfRequest(MemoryAfter(evidence, needs, change));
+  if (change.has_memory_per_node_bytes()) return absl::StrCat(total, kind, OnEachNode(needs.ask));
+  const bool is_per_cpu = change.has_memory_per_cpu_bytes();
+  const std::string each =
+      DirectiveSize(is_per_cpu ? change.memory_per_cpu_bytes() : change.memory_per_gpu_bytes());
+  const std::string text = absl::StrCat(each, kind, is_per_cpu ? " for each CPU" : " for each GPU");
+  if (each == total) return text;
+  const bool is_even =
+      needs.fewer_cpus || evidence.Sum(&NodeUse::memory_bytes) >=
+                              static_cast<double>(evidence.nodes.size()) * needs.held.memory_bytes;
+  const char* where = is_even ? " on each node" : " on the node with the most";
+  return absl::StrCat(text, " (", total, needs.ask.nodes > 1 ? where : " in all", ")");
+}
+
 MaybeFinding IdleNodes(const Evidence& evidence, const Needs& needs) {
   if (needs.idle_nodes == 0) return std::nullopt;
   std::vector<std::string> idle;
@@ -21,17 +62,23 @@ MaybeFinding IdleNodes(const Evidence& evidence, const Needs& needs) {
     if (use.is_idle()) idle.push_back(use.node->name());
   }
   const std::string list = CompressHostList(idle);
-  const std::string cpus = needs.fewer_cpus && !needs.ask.whole_nodes
-                               ? absl::StrCat(" with ", FormatCount(needs.ask.cpus_per_node, "CPU"),
-                                              needs.ask.nodes > 1 ? " each" : "")
-                               : "";
-  Finding finding{.text = absl::StrCat("ask for ", FormatCount(needs.ask.nodes, "node"), cpus, ": ",
-                                       idle.size(), " of its ", needs.held.nodes, " nodes ",
-                                       idle.size() == 1 ? "was" : "were", " idle",
-                                       list.size() <= 30 ? " (" + list + ")" : "",
-                                       ". Or give every node work to do."),
+  Finding finding{.text = "ask for " + FormatCount(needs.ask.nodes, "node"),
                   .saving = 1 + 1.0 * needs.idle_nodes / needs.held.nodes,
                   .shrinks = true};
+  if (needs.fewer_cpus && !needs.ask.whole_nodes)
+    absl::StrAppend(&finding.text, " with ", FormatCount(needs.ask.cpus_per_node, "CPU"),
+                    needs.ask.nodes > 1 ? " each" : "");
+  if (idle.size() == needs.held.nodes) {
+    absl::StrAppend(&finding.text, ". The job did almost no work on any of its ", idle.size(),
+                    " nodes, so also check that it ran as you intended.");
+  } else {
+    absl::StrAppend(&finding.text, ", or give every node work to do. The job left ", idle.size(),
+                    " of its ", needs.held.nodes, " nodes idle",
+                    list.size() <= 30 ? " (" + list + ")" : "", ".");
+  }
+  if (needs.ask.nodes > std::max<size_t>(needs.held.nodes - idle.size(), 1))
+    absl::StrAppend(&finding.text, " That is the fewest nodes that ", QueueAllows(evidence.facts),
+                    ".");
   AddShape(evidence, needs, finding.change);
   return finding;
 }
@@ -43,19 +90,22 @@ MaybeFinding FewerCpus(const Evidence& evidence, const Needs& needs) {
   const std::string wish =
       ask.whole_nodes ? FormatCount(ask.nodes, "node")
                       : absl::StrCat(FormatCount(ask.cpus_per_node, "CPU"), OnEachNode(ask),
-                                     held.whole_nodes ? ", not for whole nodes" : "");
+                                     held.whole_nodes ? " instead of whole nodes" : "");
   const double busy = evidence.Sum(&NodeUse::busy_cpus);
+  const double usable = evidence.Sum(&NodeUse::usable_cpus);
   const bool is_serial = ask.cpus_per_node == 1 && ask.nodes == 1 && busy > 0.85;
   Finding finding{
-      .text =
-          absl::StrFormat("ask for %s: %.1f of its %.0f CPUs were busy on average%s.", wish, busy,
-                          evidence.Sum(&NodeUse::cpus), is_serial ? ", as with serial code" : ""),
+      .text = absl::StrFormat("ask for %s. On average, the job kept %.1f of its %.0f %s busy%s.",
+                              wish, busy, usable,
+                              usable < evidence.Sum(&NodeUse::cpus) ? "usable CPUs" : "CPUs",
+                              is_serial ? ", as a program with one thread does" : ""),
       .saving = 1 - 1.0 * ask.nodes * ask.cpus_per_node / (held.nodes * held.cpus_per_node),
       .shrinks = true};
   if (needs.idle_nodes > 0) finding.saving = 0;  // The advice on those covers it.
   AddShape(evidence, needs, finding.change);
-  if (finding.change.has_memory_per_node_bytes() || finding.change.has_memory_per_cpu_bytes())
-    finding.text += " Then ask for its memory too.";
+  if (ChangesMemory(finding.change))
+    absl::StrAppend(&finding.text, " With that change, also ask for ",
+                    DescribeMemory(evidence, needs, finding.change), ".");
   return finding;
 }
 
@@ -71,18 +121,16 @@ MaybeFinding LessMemory(const Evidence& evidence, const Needs& needs) {
   const double held_share =
       std::max(held.memory_bytes / evidence.Max(&NodeUse::node_memory_bytes),
                evidence.Max(&NodeUse::cores) / evidence.Max(&NodeUse::node_cores));
-  Finding finding{
-      .text = absl::StrCat(
-          "ask for ", FormatSize(needs.ask.memory_bytes),
-          evidence.facts.request().memory_is_virtual() ? " of virtual memory" : " of memory",
-          OnEachNode(needs.ask), ": ", ReasonForAmount(evidence, needs)),
-      .saving = saved / evidence.Max(&NodeUse::node_memory_bytes) / held_share,
-      .shrinks = true};
+  Finding finding{.saving = saved / evidence.Max(&NodeUse::node_memory_bytes) / held_share,
+                  .shrinks = true};
   AddMemory(evidence, needs, finding.change);
-  // Fewer CPUs may have saved that memory already.
-  if (static_cast<double>(finding.change.memory_per_cpu_bytes()) >=
-      held.memory_bytes / held.cpus_per_node)
+  // Fewer CPUs or GPUs may have saved that memory already.
+  if (std::max(static_cast<double>(finding.change.memory_per_cpu_bytes()) * held.cpus_per_node,
+               static_cast<double>(finding.change.memory_per_gpu_bytes()) *
+                   HeldGpusPerNode(evidence.facts)) >= held.memory_bytes)
     return std::nullopt;
+  finding.text = absl::StrCat("ask for ", DescribeMemory(evidence, needs, finding.change), ". ",
+                              ReasonForAmount(evidence, needs));
   return finding;
 }
 
@@ -93,23 +141,39 @@ std::string DescribeKill(const v1::Run& run) {
                                                               first->first_oom_kill().kill_time()))
       first = &node;
   }
-  if (first == nullptr) return "It ran out of memory";
+  if (first == nullptr) {
+    return run.from_accounting() && run.facts().state() != v1::JOB_STATE_OUT_OF_MEMORY
+               ? "A step of the job was killed because it ran out of memory."
+               : "The job ran out of memory.";
+  }
   const v1::OomKill& kill = first->first_oom_kill();
   std::string who = kill.command_is_certain() ? kill.command() : "a process";
   if (!kill.command_is_certain() && !kill.command().empty()) who += ", probably " + kill.command();
-  return absl::StrCat("Memory ran out on ", first->name(), " at ",
-                      FormatLocalTime(kill.kill_time()), ", and the kernel killed ", who);
+  return absl::StrCat("The job ran out of memory on ", first->name(), " at ",
+                      FormatLocalTime(kill.kill_time()), ", and the kernel killed ", who, ".");
 }
 
-std::string WaysAroundMemoryLimit(const v1::QueueLimits& limits, const Ask& held) {
-  const bool is_by_cpu =
-      limits.has_max_memory_per_cpu_bytes() &&
-      (!limits.has_max_memory_per_node_bytes() ||
-       held.memory_bytes < static_cast<double>(limits.max_memory_per_node_bytes()));
-  return is_by_cpu
-             ? ". The queue allows no more for each CPU, so ask for more CPUs, as a guess twice as "
-               "many."
-             : ". The queue allows no more on a node, so split the work, or use another queue.";
+// For a job that already has all the memory that it may ask for.
+std::string WaysAroundMemoryLimit(const v1::Facts& facts, const Ask& held) {
+  const auto allows = [](uint32_t limit, double cpus) { return limit == 0 || cpus <= limit; };
+  const double cpus = 2.0 * facts.allocation().cpus();
+  const bool more_cpus_help =
+      MostMemory(facts, held, held.nodes, 2.0 * held.cpus_per_node) > held.memory_bytes &&
+      allows(facts.limits().max_cpus(), cpus) &&
+      allows(facts.limits().max_cpus_per_node(), cpus / held.nodes);
+  const std::string lead =
+      absl::StrCat(" It already has the most memory that ", QueueAllows(facts));
+  return more_cpus_help ? lead + " for each CPU, so ask for more CPUs. Try twice as many."
+                        : absl::StrCat(lead, ", so split the work into smaller jobs, or use ",
+                                       AnotherQueue(facts), ".");
+}
+
+// `wish` is the new limit in words. It is called twice the old one only if rounding left it so.
+std::string DescribeGuess(const v1::Facts& facts, double held, double asked,
+                          const std::string& wish) {
+  if (asked == 2 * held) return absl::StrCat("Try twice the limit: ", wish, ".");
+  if (asked > 2 * held) return absl::StrCat("Try ", wish, ".");
+  return absl::StrCat("Try ", wish, ", the most that ", QueueAllows(facts), ".");
 }
 
 MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
@@ -121,28 +185,23 @@ MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
   if (!was_killed &&
       (!grows || needs.ask.nodes + needs.idle_nodes < held.nodes || peak < 0.9 * held.memory_bytes))
     return std::nullopt;
-  const std::string wish =
-      absl::StrCat(FormatSize(needs.ask.memory_bytes),
-                   evidence.facts.request().memory_is_virtual() ? " of virtual memory" : "",
-                   OnEachNode(needs.ask));
   Finding finding{.saving = was_killed ? kFatal : 0.5};
-  if (!was_killed) {
-    finding.text = absl::StrCat("Ask for ", wish, ": it came close to its limit of ",
-                                FormatSize(held.memory_bytes), ".");
-  } else if (grows) {
-    finding.text = absl::StrCat(
-        DescribeKill(evidence.run), ". Its need is unknown; as a guess, try ", wish,
-        needs.ask.memory_bytes >= 2 * held.memory_bytes ? ", twice the limit."
-                                                        : ", the most that the queue allows.");
-  } else {
-    finding.text =
-        DescribeKill(evidence.run) +
-        (held.memory_bytes > 0 ? WaysAroundMemoryLimit(evidence.facts.limits(), held) : ".");
+  if (!grows) {
+    finding.text = DescribeKill(evidence.run) +
+                   (held.memory_bytes > 0 ? WaysAroundMemoryLimit(evidence.facts, held) : "");
+    return finding;
   }
-  if (grows) AddMemory(evidence, needs, finding.change);
-  // An amount for each CPU is right only together with their number.
-  if (finding.change.has_memory_per_cpu_bytes() && needs.fewer_cpus)
+  AddMemory(evidence, needs, finding.change);
+  // An amount for each CPU or GPU is right only together with their number.
+  if (!finding.change.has_memory_per_node_bytes() && needs.fewer_cpus)
     AddShape(evidence, needs, finding.change);
+  const std::string wish = DescribeMemory(evidence, needs, finding.change);
+  finding.text =
+      was_killed ? absl::StrCat(DescribeKill(evidence.run), " We cannot tell how much it needs. ",
+                                DescribeGuess(evidence.facts, held.memory_bytes,
+                                              MemoryAfter(evidence, needs, finding.change), wish))
+                 : absl::StrCat("Ask for ", wish, ". The job came close to its limit of ",
+                                SizeOfRequest(held.memory_bytes), ".");
   return finding;
 }
 
@@ -150,8 +209,9 @@ MaybeFinding ShorterTime(const Evidence& evidence, const Needs& needs) {
   if (needs.ask.seconds >= needs.held.seconds) return std::nullopt;
   Finding finding{
       .text = absl::StrCat("ask for a time limit of ", FormatClockTime(needs.ask.seconds),
-                           ": it took ", FormatDuration(evidence.wall_seconds), " of ",
-                           FormatClockTime(needs.held.seconds), ", and shorter jobs start sooner."),
+                           ". The job took ", FormatDuration(evidence.wall_seconds), " of its ",
+                           FormatClockTime(needs.held.seconds),
+                           ", and jobs with shorter limits start sooner."),
       // Time that is not used costs nothing but the wait.
       .saving = 0.25 * (1 - needs.ask.seconds / needs.held.seconds),
       .shrinks = true};
@@ -163,25 +223,27 @@ MaybeFinding ShorterTime(const Evidence& evidence, const Needs& needs) {
 }
 
 MaybeFinding LongerTime(const Evidence& evidence, const Needs& needs) {
-  const bool timed_out = evidence.facts.state() == v1::JOB_STATE_TIMEOUT;
+  const v1::Facts& facts = evidence.facts;
+  if (needs.excuses.for_time || facts.request().interactive()) return std::nullopt;
+  const bool timed_out = facts.state() == v1::JOB_STATE_TIMEOUT;
   const std::string limit = FormatClockTime(needs.held.seconds);
+  const std::string killed = "The job was killed at its time limit of " + limit;
   if (needs.ask.seconds <= needs.held.seconds) {
-    const v1::QueueLimits& limits = evidence.facts.limits();
-    if (!timed_out || evidence.facts.request().interactive() || !limits.has_max_seconds() ||
-        needs.held.seconds < limits.max_seconds())
-      return std::nullopt;
-    return Finding{.text = absl::StrCat("It was killed at ", limit,
-                                        ", the most that the queue allows. Save checkpoints, "
-                                        "split the work, or use another queue."),
+    if (!timed_out || needs.held.seconds < MostSeconds(facts, needs.held)) return std::nullopt;
+    return Finding{.text = absl::StrCat(killed, ", the most that ", QueueAllows(facts),
+                                        ". Have it save checkpoints to restart from, split the "
+                                        "work into smaller jobs, or use ",
+                                        AnotherQueue(facts), "."),
                    .saving = 1};
   }
   const std::string wish = FormatClockTime(needs.ask.seconds);
-  Finding finding{.text = timed_out
-                              ? absl::StrCat("It was killed at its limit of ", limit,
-                                             ". Its need is unknown; as a guess, try ", wish, ".")
-                              : absl::StrCat("Ask for a time limit of ", wish,
-                                             ": it came close to ", limit, "."),
-                  .saving = timed_out ? kFatal : 0.5};
+  Finding finding{
+      .text = timed_out
+                  ? absl::StrCat(killed, ". We cannot tell how much time it needs. ",
+                                 DescribeGuess(facts, needs.held.seconds, needs.ask.seconds, wish))
+                  : absl::StrCat("Ask for a time limit of ", wish,
+                                 ". The job came close to its limit of ", limit, "."),
+      .saving = timed_out ? kFatal : 0.5};
   finding.change.set_time_limit_seconds(needs.ask.seconds);
   return finding;
 }

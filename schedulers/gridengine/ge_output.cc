@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/units.h"
@@ -79,7 +80,7 @@ v1::Facts GeFactsOfRows(const std::vector<pugi::xml_node>& rows, double now) {
   if (facts.state() == v1::JOB_STATE_PENDING) {
     facts.mutable_allocation()->set_cpus(row.child("slots").text().as_uint(1));
     facts.set_reason(absl::StrContains(letters, 'E')
-                         ? "in error, until qmod -cj clears that"
+                         ? "in an error state, which qmod -cj clears"
                          : (absl::StrContains(letters, 'h') ? "held" : ""));
     if (const uint32_t tasks = CountGeTasks(row.child_value("tasks")); tasks > 1)
       facts.set_task_count(tasks);
@@ -99,7 +100,67 @@ v1::Facts GeFactsOfRows(const std::vector<pugi::xml_node>& rows, double now) {
   return facts;
 }
 
+// The column "consumable" of `qconf -sc` for one resource, or "" if that is not listed.
+std::string GeConsumable(absl::string_view complexes, absl::string_view resource) {
+  constexpr size_t kConsumable = 5;
+  for (const absl::string_view line : absl::StrSplit(complexes, '\n')) {
+    const std::vector<std::string> words = absl::StrSplit(line, ' ', absl::SkipEmpty());
+    if (words.size() > kConsumable && words[0] == resource) return words[kConsumable];
+  }
+  return "";
+}
+
+// The path given with -o or -e, where `letter` is 'o' or 'e', with its variables still in it.
+std::string GeFilePattern(pugi::xml_node job, const char* list, char letter) {
+  std::string path = job.child(list).select_node(".//PN_path").node().child_value();
+  if (path.empty() || path.ends_with('/')) {
+    const bool is_array =
+        job.child("JB_ja_structure").select_node(".//RN_max").node().text().as_uint() > 1;
+    absl::StrAppend(&path, "$JOB_NAME.", std::string(1, letter), "$JOB_ID",
+                    is_array ? ".$TASK_ID" : "");
+  }
+  // Without -cwd or -wd, a job starts in its owner's home.
+  const bool is_in_home = !path.starts_with('/') && !path.starts_with("$HOME") &&
+                          !path.starts_with('~') && job.child("JB_cwd").text().empty();
+  if (is_in_home) path.insert(0, "$HOME/");
+  if (path.starts_with("~/")) path.replace(0, 1, "$HOME");
+  const char* home =
+      job.select_node(".//*[VA_variable='__SGE_PREFIX__O_HOME']").node().child_value("VA_value");
+  const bool needs_home = absl::StrContains(path, "$HOME");
+  return needs_home && *home == '\0' ? "" : absl::StrReplaceAll(path, {{"$HOME", home}});
+}
+
 }  // namespace
+
+void SettleGeMemoryScope(absl::string_view complexes, v1::Facts& facts) {
+  std::vector<std::string> names = absl::StrSplit(facts.request().memory_resource(), ',');
+  if (GeConsumable(complexes, names[0]).empty() ||
+      facts.request().memory_form() == v1::MEMORY_FORM_PER_NODE)
+    return;
+  const auto is_per_job = [complexes](const std::string& name) {
+    const std::string consumable = GeConsumable(complexes, name);
+    return consumable == "JOB" || consumable == "HOST";
+  };
+  // Advice gives all the resources one amount, so those of the other scope are left as they are.
+  const bool per_job = is_per_job(names[0]);
+  std::erase_if(names, [&](const std::string& name) { return is_per_job(name) != per_job; });
+  facts.mutable_request()->set_memory_resource(absl::StrJoin(names, ","));
+  SpreadMemory(facts.allocation().memory_bytes() / std::max(facts.allocation().cpus(), 1U),
+               per_job ? v1::MEMORY_FORM_PER_NODE : v1::MEMORY_FORM_PER_CPU, facts);
+}
+
+void ExpandGeFiles(v1::Facts& facts) {
+  const size_t dot = facts.job_id().find('.');
+  const auto expand = [&](const std::string& pattern) {
+    if (!facts.has_start_time() || facts.request().interactive()) return std::string();
+    return absl::StrReplaceAll(pattern, {{"$JOB_ID", facts.job_id().substr(0, dot)},
+                                         {"$TASK_ID", facts.job_id().substr(dot + 1)},
+                                         {"$JOB_NAME", facts.name()},
+                                         {"$USER", facts.user()},
+                                         {"$HOSTNAME", facts.script_host()}});
+  };
+  SetOutputFiles(expand(facts.output_path()), expand(facts.error_path()), facts);
+}
 
 void AddGeResources(const JobFields& resources, v1::Facts& facts) {
   v1::JobRequest& request = *facts.mutable_request();
@@ -182,7 +243,7 @@ std::optional<uint64_t> ParseGeMemory(absl::string_view text) {
 absl::StatusOr<std::vector<v1::Facts>> ParseGeListing(absl::string_view xml, double now) {
   pugi::xml_document document;
   if (!document.load_buffer(xml.data(), xml.size()) || !document.child("job_info"))
-    return absl::InvalidArgumentError("it is not a list of jobs in XML");
+    return absl::InvalidArgumentError("the output is not a list of jobs in XML");
   std::map<std::string, std::vector<pugi::xml_node>> rows_of_job;
   for (const pugi::xpath_node& found :
        document.select_nodes("/job_info/*/job_list | /job_info/*/Queue-List/job_list")) {
@@ -225,19 +286,22 @@ absl::StatusOr<std::vector<v1::Facts>> ParseGeDetails(absl::string_view xml) {
     facts.set_account(
         job.child_value(job.child("JB_project").text().empty() ? "JB_account" : "JB_project"));
     facts.set_work_dir(job.child_value("JB_cwd"));
+    facts.set_output_path(GeFilePattern(job, "JB_stdout_path_list", 'o'));
+    if (!job.child("JB_merge_stderr").text().as_bool())
+      facts.set_error_path(GeFilePattern(job, "JB_stderr_path_list", 'e'));
     if (const auto time = ParseMoment(job.child_value("JB_submission_time")))
       facts.set_submit_time(*time);
     facts.mutable_request()->set_interactive(
         (job.child("JB_type").text().as_uint() & kInteractiveTypes) != 0);
   }
-  if (jobs.empty()) return absl::InvalidArgumentError("it describes no job in XML");
+  if (jobs.empty()) return absl::InvalidArgumentError("the output describes no job in XML");
   return jobs;
 }
 
 absl::StatusOr<std::vector<SchedulerHost>> ParseGeHosts(absl::string_view xml) {
   pugi::xml_document document;
   if (!document.load_buffer(xml.data(), xml.size()) || !document.child("qhost"))
-    return absl::InvalidArgumentError("it is not a list of hosts in XML");
+    return absl::InvalidArgumentError("the output is not a list of hosts in XML");
   std::vector<SchedulerHost> hosts;
   for (const pugi::xml_node host : document.child("qhost").children("host")) {
     const std::string name = host.attribute("name").value();

@@ -35,6 +35,13 @@ void SetGeOutcome(const JobFields& record, v1::Facts& facts) {
   const uint32_t failed = ParseUnsigned32(FirstWord(record["failed"])).value_or(0);
   const uint32_t status = ParseUnsigned32(FirstWord(record["exit_status"])).value_or(0);
   if (failed == kRescheduled) return facts.set_state(v1::JOB_STATE_REQUEUED);
+  // Some releases say who ran qdel, as in "ann@login1".
+  if (const absl::string_view by = record["deleted_by"];
+      !by.empty() && by != "NONE" && !absl::StartsWith(by, "execd@") && failed != kLimitEnforced &&
+      (failed != 0 || status != 0)) {
+    facts.set_cancelled_by(std::string(by.substr(0, by.find('@'))));
+    return facts.set_state(v1::JOB_STATE_CANCELLED);
+  }
   const bool was_killed = failed == kLimitEnforced || (failed != 0 && status > 128);
   if (was_killed && facts.has_time_limit_seconds() &&
       facts.wall_seconds() >= facts.time_limit_seconds() - 2)
@@ -93,6 +100,16 @@ void AddGeTask(const v1::Facts& task, v1::Facts& run) {
   }
 }
 
+// A site can make a resource count once for the whole job. The record rules that out only if the
+// job used more than the amount that it asked for.
+void DoubtGeMemoryScope(v1::Facts& run) {
+  const uint32_t slots = run.allocation().cpus();
+  const uint64_t peak = run.request().memory_is_virtual() ? run.accounted().virtual_peak_bytes()
+                                                          : run.accounted().memory_peak_bytes();
+  if (slots > 1 && peak <= run.allocation().memory_bytes() / slots)
+    run.mutable_request()->clear_memory_form();
+}
+
 }  // namespace
 
 std::vector<v1::Facts> JoinGeRecords(const std::vector<JobFields>& records) {
@@ -124,6 +141,7 @@ std::vector<v1::Facts> JoinGeRecords(const std::vector<JobFields>& records) {
     earlier.push_back(runs.size());
     runs.push_back(std::move(facts));
   }
+  for (v1::Facts& run : runs) DoubtGeMemoryScope(run);
   std::stable_sort(runs.begin(), runs.end(), InNumericOrder);
   return runs;
 }
@@ -136,7 +154,7 @@ absl::StatusOr<std::vector<v1::Facts>> ParseQacct(absl::string_view text) {
   }
   std::erase_if(records,
                 [](const JobFields& record) { return !ParseUnsigned(record["jobnumber"]); });
-  if (records.empty()) return absl::InvalidArgumentError("it holds no record");
+  if (records.empty()) return absl::InvalidArgumentError("the output has no accounting record");
   return JoinGeRecords(records);
 }
 

@@ -4,13 +4,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/str_cat.h"
 #include "common/posix.h"
 #include "common/status.h"
-#include "common/text.h"
+#include "common/units.h"
 #include "common/users.h"
 #include "model/task_ranges.h"
-#include "schedulers/directive_values.h"
+#include "schedulers/gridengine/ge_directives.h"
 #include "schedulers/gridengine/ge_output.h"
 #include "schedulers/gridengine/ge_records.h"
 
@@ -97,7 +97,7 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::Describe(const std::string& 
   if (absl::StrContains(result.output.substr(0, 100), "<comunication_error")) {
     return commands_.Failure(
         "qstat", {.errors = Says(result, kNoSubmitHost) ? absl::StrCat("this host ", kNoSubmitHost)
-                                                        : "it cannot reach the qmaster"});
+                                                        : "qstat cannot reach the qmaster"});
   }
   absl::StatusOr<std::vector<v1::Facts>> details = ParseGeDetails(result.output);
   if (details.ok()) return details;
@@ -118,7 +118,9 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindJob(const JobReference& 
     if (states == kStarted && !ParseUnsigned(tasks)) continue;
     ASSIGN_OR_RETURN(const std::vector<v1::Facts> listed, List(shared.user(), states));
     for (const v1::Facts& task : listed) {
-      if (GeNumber(task.job_id()) == shared.job_id()) jobs.emplace_back(shared).MergeFrom(task);
+      if (GeNumber(task.job_id()) != shared.job_id()) continue;
+      jobs.emplace_back(shared).MergeFrom(task);
+      ExpandGeFiles(jobs.back());
     }
     KeepGeTasks(tasks, jobs);
     if (!jobs.empty()) break;
@@ -159,18 +161,27 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::ListRunningJobs(uid_t uid) c
 
 absl::Status GeScheduler::AddDetails(v1::Facts& facts) const {
   if (!facts.has_start_time() || !IsPlainName(facts.queue())) return absl::OkStatus();
+  if (!facts.request().memory_resource().empty() && facts.allocation().cpus() > 1) {
+    ASSIGN_OR_RETURN(const std::string complexes, commands_.CachedOutput({"qconf", "-sc"}));
+    SettleGeMemoryScope(complexes, facts);
+  }
   ASSIGN_OR_RETURN(const std::string queue,
                    commands_.CachedOutput({"qconf", "-sq", facts.queue()}));
   if (queue.empty()) return absl::OkStatus();
   if (GeSetting(queue, "qname").empty())
-    return commands_.NotUnderstood("qconf -sq", absl::InvalidArgumentError("it names no queue"));
+    return commands_.NotUnderstood("qconf -sq",
+                                   absl::InvalidArgumentError("the output names no queue"));
   if (const auto seconds = ParseSpan(GeSetting(queue, "h_rt"))) {
     facts.mutable_limits()->set_max_seconds(*seconds);
     if (!facts.has_time_limit_seconds()) facts.set_time_limit_seconds(*seconds);
   }
   const std::string& resources = facts.request().memory_resource();
-  if (const auto bytes = ParseGeMemory(GeSetting(queue, resources.substr(0, resources.find(',')))))
+  const auto bytes = ParseGeMemory(GeSetting(queue, resources.substr(0, resources.find(','))));
+  if (bytes && facts.request().memory_form() == v1::MEMORY_FORM_PER_NODE) {
+    facts.mutable_limits()->set_max_memory_per_node_bytes(*bytes);
+  } else if (bytes) {
     facts.mutable_limits()->set_max_memory_per_cpu_bytes(*bytes);
+  }
   return absl::OkStatus();
 }
 
@@ -188,34 +199,7 @@ std::optional<OwnJob> GeScheduler::FindOwnJob() const {
 
 std::vector<std::string> GeScheduler::Directives(const v1::Facts& facts, const v1::Change& change,
                                                  const v1::Change& all) const {
-  const NewRequest request(facts, all);
-  std::vector<std::string> lines;
-  if (change.has_shape() && !facts.request().layout().empty())
-    lines.push_back(absl::StrCat("-pe ", EscapeForTerminal(facts.request().layout()), " ",
-                                 request.nodes * request.cpus_per_node));
-  // Every limit is for a slot, so none may be left to fall with their number.
-  const std::string& resources = facts.request().memory_resource();
-  if (ChangesMemory(change) || (change.has_shape() && absl::StrContains(resources, ','))) {
-    const uint64_t held =
-        facts.allocation().memory_bytes() / std::max(facts.allocation().cpus(), 1U);
-    const std::string size = DirectiveSize(
-        request.memory_per_node_bytes ? *request.memory_per_node_bytes / request.cpus_per_node
-                                      : held);
-    lines.push_back(absl::StrCat(
-        "-l ",
-        resources.empty() ? "mem_free" : absl::StrReplaceAll(resources, {{",", "=" + size + ","}}),
-        "=", size));
-  }
-  if (change.has_time_limit_seconds())
-    lines.push_back("-l h_rt=" + FormatHours(change.time_limit_seconds()));
-  if (change.gpus_per_node() > 0 && facts.has_gpu_count())
-    lines.push_back(
-        absl::StrCat("-l ", EscapeForTerminal(facts.gpu_type()), "=", change.gpus_per_node()));
-  MarkDirectives(facts, "#$ ", lines);
-  if (DropsGpus(change)) lines.emplace_back(kDropGpus);
-  if (change.shape().share_nodes()) lines.emplace_back("# and remove -l exclusive");
-  if (change.match_threads()) lines.emplace_back("export OMP_NUM_THREADS=$NSLOTS");
-  return lines;
+  return GeDirectives(facts, change, all);
 }
 
 std::vector<std::string> GeScheduler::ArrayDirectives(const v1::Facts& /*facts*/,

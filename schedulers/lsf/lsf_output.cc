@@ -138,17 +138,27 @@ void AddLsfRequest(const JobFields& fields, LsfMemoryRules rules, v1::Facts& fac
   }
 }
 
+void AddLsfFiles(const JobFields& fields, v1::Facts& facts) {
+  const std::vector<std::string> ids = absl::StrSplit(facts.job_id(), absl::ByAnyChar("[]"));
+  const auto expand = [&](const char* name) {
+    if (fields[name] == "-") return std::string();
+    return absl::StrReplaceAll(fields[name],
+                               {{"%J", ids[0]}, {"%I", ids.size() > 1 ? ids[1] : "0"}});
+  };
+  SetOutputFiles(expand("OUTPUT_FILE"), expand("ERROR_FILE"), facts);
+}
+
 LsfJobs ReadLsfJson(absl::string_view output) {
   const auto root =
       nlohmann::json::parse(output.begin(), output.end(), nullptr, /*allow_exceptions=*/false);
   if (!root.is_object() || !root.contains("RECORDS"))
-    return absl::InvalidArgumentError("it is not JSON with RECORDS");
+    return absl::InvalidArgumentError("the output is not JSON with a list of RECORDS");
   std::vector<JobFields> jobs;
   for (const nlohmann::json& record : root["RECORDS"]) {
     if (!record.is_object()) return absl::InvalidArgumentError("a record is not an object");
     if (const auto error = record.find("ERROR"); error != record.end()) {
       if (error->is_string() && SaysNoLsfJob(error->get_ref<const std::string&>())) continue;
-      return absl::InvalidArgumentError("a record holds an unknown error");
+      return absl::InvalidArgumentError("LSF reports an error that jobtop does not know");
     }
     JobFields& fields = jobs.emplace_back();
     for (const auto& [name, value] : record.items()) {
@@ -177,6 +187,8 @@ std::vector<std::string> UnwrapLsf(absl::string_view output) {
 void ReadLsfEvent(absl::string_view time, absl::string_view event, JobFields& fields) {
   if (absl::StartsWith(event, "Submitted")) {
     fields.Add("SUBMIT_TIME", time);
+    fields.Add("OUTPUT_FILE", TextAfter(TextAfter(event, "Output File", ">"), "<", ">"));
+    fields.Add("ERROR_FILE", TextAfter(TextAfter(event, "Error File", ">"), "<", ">"));
     fields.Add("COMBINED_RESREQ",
                event.substr(std::min(event.find("Requested Resources"), event.size())));
   } else if (absl::StartsWith(event, "Started") || absl::StartsWith(event, "Dispatched") ||
@@ -219,7 +231,7 @@ LsfJobs ReadLsfText(absl::string_view output) {
     if (absl::StrContains(before, "CPU_T ")) jobs.back().Add("CPU_USED", line);
     before = line;
   }
-  if (jobs.empty() && !output.empty()) return absl::InvalidArgumentError("it names no job");
+  if (jobs.empty() && !output.empty()) return absl::InvalidArgumentError("the output names no job");
   return jobs;
 }
 
@@ -247,12 +259,18 @@ v1::Facts LsfFacts(const JobFields& fields, LsfMemoryRules rules, double now) {
   facts.set_work_dir(fields.Text("EXEC_CWD"));
   facts.set_reason(fields.Text("PEND_REASON").substr(0, 100));
   SetLsfState(fields, facts);
+  // LSF does not say which administrator killed a job.
+  if (facts.state() == v1::JOB_STATE_CANCELLED && absl::StrContains(fields["EXIT_REASON"], "OWNER"))
+    facts.set_cancelled_by(facts.user());
+  AddLsfFiles(fields, facts);
   AddLsfRequest(fields, rules, facts);
   AddLsfTimes(fields, now, facts);
   if (const auto seconds = LsfSeconds(fields["CPU_USED"]))
     facts.mutable_accounted()->set_cpu_seconds(*seconds);
   if (const auto bytes = ParseBytes(fields["MAX_MEM"]))
     facts.mutable_accounted()->set_memory_peak_bytes(*bytes);
+  // Where LSF measures by cgroups, its peak includes page cache.
+  facts.set_accounted_includes_cache(true);
   return facts;
 }
 
@@ -278,7 +296,8 @@ absl::StatusOr<std::vector<v1::Facts>> ParseBjobs(absl::string_view output, LsfM
 
 absl::StatusOr<std::vector<SchedulerHost>> ParseBhosts(absl::string_view output) {
   const size_t heading = output.find("HOST_NAME");
-  if (heading == absl::string_view::npos) return absl::InvalidArgumentError("it has no heading");
+  if (heading == absl::string_view::npos)
+    return absl::InvalidArgumentError("the output has no heading");
   std::vector<SchedulerHost> hosts;
   for (const absl::string_view line :
        absl::StrSplit(output.substr(heading), '\n', absl::SkipWhitespace())) {

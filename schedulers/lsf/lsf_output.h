@@ -16,7 +16,7 @@ inline constexpr const char* kBjobsFields =
     "submit_time start_time "
     "finish_time run_time runtimelimit exit_code exit_reason pend_reason cpu_used max_mem "
     "effective_resreq "
-    "combined_resreq exec_cwd interactive";
+    "combined_resreq exec_cwd interactive output_file error_file";
 
 // What a site's numbers for memory mean.
 struct LsfMemoryRules {

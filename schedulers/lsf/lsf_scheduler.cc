@@ -9,6 +9,7 @@
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "common/users.h"
 #include "common/whole_number.h"
 #include "model/task_ranges.h"
@@ -122,7 +123,8 @@ absl::Status LsfScheduler::AddDetails(v1::Facts& facts) const {
   ASSIGN_OR_RETURN(const std::string queue,
                    commands_.CachedOutput({"bqueues", "-l", facts.queue()}));
   if (!queue.empty() && !absl::StrContains(queue, "QUEUE: "))
-    return commands_.NotUnderstood("bqueues", absl::InvalidArgumentError("it names no queue"));
+    return commands_.NotUnderstood("bqueues",
+                                   absl::InvalidArgumentError("the output names no queue"));
   // The defaults come first, and the maximum last.
   const size_t heading = queue.rfind(" RUNLIMIT");
   if (heading == std::string::npos ||
@@ -152,36 +154,37 @@ std::optional<OwnJob> LsfScheduler::FindOwnJob() const {
 std::vector<std::string> LsfScheduler::Directives(const v1::Facts& facts, const v1::Change& change,
                                                   const v1::Change& all) const {
   const NewRequest request(facts, all);
-  std::vector<std::string> lines;
+  RequestEdits edits;
+  std::vector<std::string>& options = edits.options;
   if (change.has_shape()) {
-    lines.push_back(absl::StrCat("-n ", request.nodes * request.cpus_per_node));
-    lines.push_back(request.nodes == 1
-                        ? "-R \"span[hosts=1]\""
-                        : absl::StrCat("-R \"span[ptile=", request.cpus_per_node, "]\""));
+    options.push_back(absl::StrCat("-n ", request.nodes * request.cpus_per_node));
+    options.push_back(request.nodes == 1
+                          ? "-R \"span[hosts=1]\""
+                          : absl::StrCat("-R \"span[ptile=", request.cpus_per_node, "]\""));
   }
   if (ChangesMemory(change)) {
     const uint64_t bytes =
         all.has_memory_per_cpu_bytes() ? all.memory_per_cpu_bytes() : all.memory_per_node_bytes();
-    lines.push_back(absl::StrCat("-R \"rusage[mem=", DirectiveSize(bytes), "B",
-                                 facts.request().memory_resource(),
-                                 EscapeForTerminal(facts.request().layout()), "]\""));
+    options.push_back(absl::StrCat("-R \"rusage[mem=", DirectiveSize(bytes), "B",
+                                   facts.request().memory_resource(),
+                                   EscapeForTerminal(facts.request().layout()), "]\""));
     if (facts.state() == v1::JOB_STATE_OUT_OF_MEMORY)
-      lines.push_back(absl::StrCat("-M ", DirectiveSize(bytes), "B"));
+      options.push_back(absl::StrCat("-M ", DirectiveSize(bytes), "B"));
   }
   if (change.has_time_limit_seconds()) {
     const int64_t minutes = WholeNumber(std::ceil(change.time_limit_seconds() / 60));
-    lines.push_back(absl::StrFormat("-W %d:%02d", minutes / 60, minutes % 60));
+    options.push_back(absl::StrFormat("-W %d:%02d", minutes / 60, minutes % 60));
   }
   // Older scripts ask for them in the rusage that has just been rewritten.
   const uint32_t gpus = all.has_gpus_per_node()
                             ? all.gpus_per_node()
                             : facts.gpu_count() / std::max(facts.hosts_size(), 1);
   if (gpus > 0 && (change.has_gpus_per_node() || ChangesMemory(change)))
-    lines.push_back(absl::StrCat("-gpu \"num=", gpus, "\""));
-  MarkDirectives(facts, "#BSUB ", lines);
-  if (DropsGpus(change)) lines.emplace_back(kDropGpus);
-  if (change.match_threads()) lines.emplace_back("export OMP_NUM_THREADS=$LSB_DJOB_NUMPROC");
-  return lines;
+    options.push_back(absl::StrCat("-gpu \"num=", gpus, "\""));
+  if (DropsGpus(change)) edits.requests.emplace_back(kDropGpus);
+  if (change.match_threads())
+    edits.commands.emplace_back("export OMP_NUM_THREADS=$LSB_DJOB_NUMPROC");
+  return edits.Lines(facts, "#BSUB ", "bsub");
 }
 
 std::vector<std::string> LsfScheduler::ArrayDirectives(const v1::Facts& facts,

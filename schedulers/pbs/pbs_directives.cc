@@ -4,9 +4,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "schedulers/directive_values.h"
 #include "schedulers/values.h"
 
@@ -65,16 +67,35 @@ std::string SelectWithNewMemory(const v1::Facts& facts, const v1::Change& all) {
   return EscapeForTerminal("-l select=" + absl::StrJoin(texts, "+"));
 }
 
+// The most threads that the job gave a process in any chunk. Empty if it left that to PBS.
+std::optional<uint32_t> OmpThreads(const std::string& layout) {
+  std::optional<uint32_t> most;
+  for (const Items& chunk : ChunksOf(layout)) {
+    for (const std::string& item : chunk) {
+      if (NameOfItem(item) == "ompthreads")
+        most = std::max(most, ParseUnsigned32(item.substr(item.find('=') + 1)));
+    }
+  }
+  return most;
+}
+
 std::string SelectLine(const v1::Facts& facts, const v1::Change& all) {
   const std::string resource = MemoryResource(facts);
   const bool in_chunks = !resource.starts_with('p');
   if (!all.has_shape() && !all.has_gpus_per_node()) return SelectWithNewMemory(facts, all);
   const NewRequest request(facts, all);
   std::string line = absl::StrCat("-l select=", request.nodes, ":ncpus=", request.cpus_per_node);
-  if (absl::StrContains(facts.request().layout(), "mpiprocs"))
-    absl::StrAppend(&line, ":mpiprocs=",
-                    all.has_shape() ? all.shape().tasks_per_node()
-                                    : std::max(facts.request().tasks() / request.nodes, 1U));
+  uint32_t processes = 1;
+  if (absl::StrContains(facts.request().layout(), "mpiprocs")) {
+    processes = std::max(
+        all.has_shape() ? all.shape().tasks_per_node() : facts.request().tasks() / request.nodes,
+        1U);
+    absl::StrAppend(&line, ":mpiprocs=", processes);
+  }
+  // Without ompthreads, PBS would give each process a thread for every CPU of the chunk.
+  if (const std::optional<uint32_t> threads = OmpThreads(facts.request().layout()))
+    absl::StrAppend(
+        &line, ":ompthreads=", std::max(std::min(*threads, request.cpus_per_node / processes), 1U));
   const uint64_t held = facts.allocation().memory_bytes();
   uint64_t kept = facts.request().memory_form() == v1::MEMORY_FORM_PER_CPU
                       ? held / std::max(facts.allocation().cpus(), 1U) * request.cpus_per_node
@@ -88,6 +109,17 @@ std::string SelectLine(const v1::Facts& facts, const v1::Change& all) {
          KeptItems(facts, all, {"ncpus", "mpiprocs", "ompthreads", "host", "vnode", resource});
 }
 
+// The options that qsub refuses beside a select.
+void RemoveJobWideOptions(const v1::JobRequest& request, RequestEdits& edits) {
+  Items names;
+  for (const std::string& name : request.options()) names.push_back(absl::StrCat("-l ", name, "="));
+  if (names.empty()) return;
+  const std::string last = names.back();
+  names.pop_back();
+  edits.requests.push_back(EscapeForTerminal(
+      absl::StrCat("remove any ", absl::StrJoin(names, ", "), names.empty() ? "" : " and ", last)));
+}
+
 }  // namespace
 
 std::vector<std::string> PbsDirectives(const v1::Facts& facts, const v1::Change& change,
@@ -96,31 +128,35 @@ std::vector<std::string> PbsDirectives(const v1::Facts& facts, const v1::Change&
   const std::string resource = MemoryResource(facts);
   const bool per_process = resource.starts_with('p');
   const NewRequest request(facts, all);
-  Items lines;
+  RequestEdits edits;
+  Items& options = edits.options;
   const bool changes_nodes = change.has_shape() || change.has_gpus_per_node();
   if (has_chunks && (changes_nodes || (ChangesMemory(change) && !per_process))) {
-    lines.push_back(SelectLine(facts, all));
+    options.push_back(SelectLine(facts, all));
+    RemoveJobWideOptions(facts.request(), edits);
   } else if (changes_nodes) {
-    lines.push_back(absl::StrCat("-l nodes=", request.nodes, ":ppn=", request.cpus_per_node,
-                                 KeptItems(facts, all, {"ppn"})));
+    options.push_back(absl::StrCat("-l nodes=", request.nodes, ":ppn=", request.cpus_per_node,
+                                   KeptItems(facts, all, {"ppn"})));
   }
-  // Torque's mem and vmem are for the whole job.
+  // Beside nodes=, mem and vmem are for the whole job.
   if (ChangesMemory(change) && (per_process || !has_chunks)) {
     const uint64_t bytes = request.memory_per_node_bytes.value_or(0);
-    lines.push_back(
+    options.push_back(
         absl::StrCat("-l ", resource, "=",
                      PbsSize(per_process ? bytes / request.cpus_per_node : bytes * request.nodes)));
   }
-  if (change.shape().share_nodes()) lines.emplace_back("-l place=scatter:shared");
+  // qsub refuses a place beside nodes=.
+  if (change.shape().share_nodes() && has_chunks) options.emplace_back("-l place=scatter:shared");
+  if (change.shape().share_nodes() && !has_chunks) edits.requests.emplace_back("remove #excl");
   if (change.has_time_limit_seconds())
-    lines.push_back("-l walltime=" + FormatHours(change.time_limit_seconds()));
-  MarkDirectives(facts, "#PBS ", lines);
+    options.push_back("-l walltime=" + FormatHours(change.time_limit_seconds()));
   if (changes_nodes && facts.request().layout().empty())
-    lines.emplace_back("# and remove any procs= or ncpus=");
+    edits.requests.emplace_back("remove any -l procs= and -l ncpus=");
+  const bool is_torque = !has_chunks && !FindOption(facts.request(), "nodes");
   if (change.match_threads())
-    lines.emplace_back(has_chunks ? "export OMP_NUM_THREADS=$NCPUS"
-                                  : "export OMP_NUM_THREADS=$PBS_NUM_PPN");
-  return lines;
+    edits.commands.emplace_back(is_torque ? "export OMP_NUM_THREADS=$PBS_NUM_PPN"
+                                          : "export OMP_NUM_THREADS=$NCPUS");
+  return edits.Lines(facts, "#PBS ", "qsub -I");
 }
 
 }  // namespace jobtop

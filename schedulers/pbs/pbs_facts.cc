@@ -93,12 +93,65 @@ uint32_t CountPbsGpus(const JobFields& fields) {
   return count;
 }
 
+// The server turns "-l ncpus=4 -l mem=4gb" into "select=1:mem=4gb:ncpus=4" with "place=pack", and
+// qsub refuses those options beside a select. Only options on qsub's command line are recorded, so
+// a select that has this look is taken to be the server's.
+void AddJobWideOptions(const JobFields& fields, v1::JobRequest& request) {
+  absl::string_view chunk = fields["Resource_List.select"];
+  if (absl::StrContains(fields["Submit_arguments"], "select=") ||
+      !absl::ConsumePrefix(&chunk, "1:") || absl::StrContains(chunk, '+'))
+    return;
+  const bool has_servers_order =
+      chunk.find("mem=") < chunk.find("ncpus=") && absl::StrContains(chunk, "ncpus=");
+  if (!absl::StartsWith(fields["Resource_List.place"], "pack") && !has_servers_order &&
+      !absl::StrContains(fields["Submit_arguments"], "ncpus="))
+    return;
+  for (const absl::string_view item : absl::StrSplit(chunk, ':')) {
+    if (const absl::string_view name = item.substr(0, item.find('=')); IsPlainName(name))
+      request.add_options(std::string(name));
+  }
+}
+
+void AddPbsLayout(const JobFields& fields, v1::JobRequest& request) {
+  const absl::string_view select = fields["Resource_List.select"];
+  const absl::string_view nodes = fields["Resource_List.nodes"];
+  if (!nodes.empty()) {
+    request.set_layout(absl::StrCat("nodes=", nodes));
+    // PBS, unlike Torque, makes up a select for this older form.
+    if (!select.empty()) request.add_options("nodes");
+  } else if (!select.empty()) {
+    request.set_layout(absl::StrCat("select=", select));
+    AddJobWideOptions(fields, request);
+  }
+}
+
+// On a Cray with ALPS, exec_host is the node that runs the script, and PBS measures only that one.
+void AddCrayAllocation(const JobFields& fields, v1::Facts& facts) {
+  const CraySize size =
+      ParseCraySize(fields["Resource_List.mppwidth"], fields["Resource_List.mppdepth"],
+                    fields["Resource_List.mppnppn"]);
+  if (size.cpus <= facts.allocation().cpus()) return;
+  facts.mutable_allocation()->set_cpus(size.cpus);
+  facts.clear_host_cpus();
+  facts.clear_accounted();
+  facts.set_hosts_incomplete(facts.has_start_time());
+}
+
+// As in "head:/home/ann/job.o12". The files are copied there once the job has ended.
+void AddPbsFiles(const JobFields& fields, v1::Facts& facts) {
+  if (facts.request().interactive() || !facts.has_start_time()) return;
+  const auto path = [&fields](const char* name) {
+    const absl::string_view text = fields[name];
+    return absl::StartsWith(text, "/") ? text : text.substr(text.find(':') + 1);
+  };
+  const absl::string_view join = fields["Join_Path"];
+  SetOutputFiles(path(join == "eo" ? "Error_Path" : "Output_Path"),
+                 path(join == "oe" ? "Output_Path" : "Error_Path"), facts);
+}
+
 void AddPbsRequest(const JobFields& fields, v1::Facts& facts) {
   v1::JobRequest& request = *facts.mutable_request();
-  for (const std::string form : {"nodes", "select"}) {
-    if (const absl::string_view text = fields["Resource_List." + form]; !text.empty())
-      request.set_layout(absl::StrCat(form, "=", text));
-  }
+  AddPbsLayout(fields, request);
   request.set_exclusive(absl::StrContains(fields["Resource_List.place"], "excl"));
   request.set_interactive(absl::EqualsIgnoreCase(fields["interactive"], "true"));
   if (const auto limit = ParseSpan(fields["Resource_List.walltime"]); limit > 0.0)
@@ -123,7 +176,7 @@ void AddPbsRequest(const JobFields& fields, v1::Facts& facts) {
   const uint32_t cpus = std::max(facts.allocation().cpus(), 1U);
   const auto chunks = static_cast<uint32_t>(std::max<size_t>(host_of_chunk.size(), 1));
   request.set_tasks(
-      request.layout().starts_with("select=")
+      !fields["Resource_List.select"].empty()
           ? std::max(ParseUnsigned32(fields["Resource_List.mpiprocs"]).value_or(chunks), 1U)
           : std::max(facts.hosts_size(), 1));
   request.set_cpus_per_task(std::max(cpus / request.tasks(), 1U));
@@ -163,7 +216,7 @@ void AddPbsEnding(const JobFields& fields, v1::Facts& facts) {
   if (facts.state() <= v1::JOB_STATE_PENDING) return;
   const uint32_t substate = ParseUnsigned32(fields["substate"]).value_or(0);
   // Until the job has finished, only the server's comment tells of qdel.
-  PbsEnding ending{.is_torque = !facts.request().layout().starts_with("select="),
+  PbsEnding ending{.is_torque = fields["Resource_List.select"].empty(),
                    .was_deleted = substate == kTerminated ||
                                   absl::StrContains(fields["comment"], " and terminated by ") ||
                                   fields["comment"] == "Subjob terminated",
@@ -173,6 +226,10 @@ void AddPbsEnding(const JobFields& fields, v1::Facts& facts) {
   if (absl::SimpleAtoi(fields["Exit_status"], &status) ||
       absl::SimpleAtoi(fields["exit_status"], &status))
     ending.exit_status = status;
+  if (const std::pair<absl::string_view, absl::string_view> parts =
+          absl::StrSplit(fields["comment"], " and terminated by ");
+      !parts.second.empty())
+    facts.set_cancelled_by(std::string(parts.second.substr(0, parts.second.find('@'))));
   if (facts.state() == v1::JOB_STATE_ENDED) return SetPbsOutcome(ending, facts);
   // A job that runs again can still have the exit status of its last attempt.
   if (facts.state() != v1::JOB_STATE_COMPLETING) ending.exit_status.reset();
@@ -198,6 +255,15 @@ std::optional<std::string> ParsePbsJobId(absl::string_view text) {
     return absl::ascii_isalnum(c) || absl::StrContains(".@-_:", c);
   });
   return is_host && end + 1 != text.size() ? ParseBracketId(text.substr(0, end)) : std::nullopt;
+}
+
+CraySize ParseCraySize(absl::string_view width, absl::string_view depth,
+                       absl::string_view per_node) {
+  const uint64_t ranks = ParseUnsigned32(width).value_or(0);
+  const uint64_t each = ParseUnsigned32(per_node).value_or(0);
+  return {.cpus = static_cast<uint32_t>(
+              std::min<uint64_t>(ranks * ParseUnsigned32(depth).value_or(1), UINT32_MAX)),
+          .nodes = static_cast<uint32_t>(each > 0 ? (ranks + each - 1) / each : 0)};
 }
 
 void ForEachExecHost(absl::string_view exec_host,
@@ -239,6 +305,10 @@ v1::Facts PbsFacts(const JobFields& fields, double now) {
     facts.mutable_accounted()->set_memory_peak_bytes(*bytes);
   if (const auto bytes = ParseBytes(fields["resources_used.vmem"]))
     facts.mutable_accounted()->set_virtual_peak_bytes(*bytes);
+  // Where PBS measures by cgroups, its peak includes page cache.
+  facts.set_accounted_includes_cache(true);
+  AddCrayAllocation(fields, facts);
+  AddPbsFiles(fields, facts);
   return facts;
 }
 

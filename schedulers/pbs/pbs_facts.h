@@ -13,6 +13,14 @@ namespace jobtop {
 // "12[3]", from "12[3].server" or "12[3].server@other".
 std::optional<std::string> ParsePbsJobId(absl::string_view text);
 
+// The size of a job on a Cray with ALPS, from its mppwidth, mppdepth and mppnppn.
+struct CraySize {
+  uint32_t cpus = 0;   // 0 for any other job.
+  uint32_t nodes = 0;  // 0 if it is not known.
+};
+CraySize ParseCraySize(absl::string_view width, absl::string_view depth,
+                       absl::string_view per_node);
+
 // Calls `add` with each host and its CPUs in "n1/0*8+n2/0-3,6+n2/7".
 void ForEachExecHost(absl::string_view exec_host,
                      const std::function<void(absl::string_view, uint32_t)>& add);

@@ -34,7 +34,7 @@ PbsJobs ReadPbsText(absl::string_view output) {
       absl::StrAppend(value, line);
     }
   }
-  if (jobs.empty() && !output.empty()) return absl::InvalidArgumentError("it names no job");
+  if (jobs.empty() && !output.empty()) return absl::InvalidArgumentError("the output names no job");
   return jobs;
 }
 
@@ -69,11 +69,11 @@ void AddJsonAttribute(const std::string& name, const nlohmann::json& value, JobF
 PbsJobs ReadPbsJson(absl::string_view output) {
   const auto root =
       nlohmann::json::parse(QuoteBareValues(output), nullptr, /*allow_exceptions=*/false);
-  if (!root.is_object()) return absl::InvalidArgumentError("it is not valid JSON");
+  if (!root.is_object()) return absl::InvalidArgumentError("the output is not valid JSON");
   std::vector<JobFields> jobs;
   if (!root.contains("Jobs") && root.contains("pbs_version")) return jobs;
   if (!root.contains("Jobs") || !root["Jobs"].is_object())
-    return absl::InvalidArgumentError("it has no Jobs");
+    return absl::InvalidArgumentError("the JSON has no list of jobs");
   for (const auto& [id, job] : root["Jobs"].items()) {
     jobs.emplace_back().Add("id", id);
     for (const auto& [name, value] : job.items()) AddJsonAttribute(name, value, jobs.back());
@@ -84,7 +84,7 @@ PbsJobs ReadPbsJson(absl::string_view output) {
 PbsJobs ReadTorqueXml(absl::string_view output) {
   pugi::xml_document document;
   if (!document.load_buffer(output.data(), output.size()) || !document.child("Data"))
-    return absl::InvalidArgumentError("it is not Torque's XML");
+    return absl::InvalidArgumentError("the output is not Torque's XML");
   std::vector<JobFields> jobs;
   // Asked for several ids, qstat can print one Data for each.
   for (const pugi::xpath_node& found : document.select_nodes("/Data/Job")) {

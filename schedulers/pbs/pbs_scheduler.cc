@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "common/units.h"
 #include "common/users.h"
 #include "model/task_ranges.h"
 #include "schedulers/pbs/pbs_directives.h"
@@ -110,9 +111,10 @@ absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::FindExactly(const std::stri
                                                      : Says(answer.result, "Unauthorized Request"));
   // Root is the daemon, which would otherwise leave every job without a grade and never say why.
   if (is_hidden && geteuid() == 0) {
-    return absl::UnavailableError(absl::StrCat("PBS hides job ", id, " from root on ",
-                                               ShortHostName(),
-                                               "; ask the administrators to run 'jobtop doctor'"));
+    return absl::UnavailableError(
+        absl::StrCat("PBS hides job ", id, " from root on ", ShortHostName(),
+                     ", so jobtop cannot look it up there; please tell the administrators, for "
+                     "whom 'jobtop doctor' has the remedy"));
   }
   return std::move(answer.jobs);
 }
@@ -138,7 +140,8 @@ absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::Select(uid_t uid, Words opt
   const Words ids = absl::StrSplit(output, '\n', absl::SkipWhitespace());
   if (!std::ranges::all_of(ids,
                            [](const std::string& id) { return ParsePbsJobId(id).has_value(); }))
-    return commands_.NotUnderstood("qselect", absl::InvalidArgumentError("a line is no job id"));
+    return commands_.NotUnderstood(
+        "qselect", absl::InvalidArgumentError("a line of the output is not a job id"));
   std::vector<v1::Facts> jobs;
   for (auto first = ids.begin(); first != ids.end();) {
     const auto last = std::ranges::next(first, kIdsOfQuery, ids.end());
@@ -170,7 +173,8 @@ absl::Status PbsScheduler::AddDetails(v1::Facts& facts) const {
                    commands_.CachedOutput({"qstat", "-Q", "-f", facts.queue()}));
   if (queue.empty()) return absl::OkStatus();
   if (!absl::StrContains(queue, "Queue: "))
-    return commands_.NotUnderstood("qstat -Q", absl::InvalidArgumentError("it names no queue"));
+    return commands_.NotUnderstood("qstat -Q",
+                                   absl::InvalidArgumentError("the output names no queue"));
   v1::QueueLimits& limits = *facts.mutable_limits();
   const uint64_t hosts = std::max(facts.hosts_size(), 1);
   if (const auto seconds = ParseSpan(SettingIn(queue, "resources_max.walltime")))
@@ -179,6 +183,12 @@ absl::Status PbsScheduler::AddDetails(v1::Facts& facts) const {
     limits.set_max_memory_per_node_bytes(*bytes / hosts);
   if (const auto bytes = ParseBytes(SettingIn(queue, "resources_max.pmem")))
     limits.set_max_memory_per_cpu_bytes(*bytes);
+  if (const auto bytes = ParseBytes(SettingIn(queue, "resources_min.mem")))
+    limits.set_min_memory_bytes(*bytes);
+  if (const auto cpus = ParseUnsigned32(SettingIn(queue, "resources_min.ncpus")))
+    limits.set_min_cpus(*cpus);
+  if (const auto nodes = ParseUnsigned32(SettingIn(queue, "resources_min.nodect")))
+    limits.set_min_nodes(*nodes);
   if (const auto bytes = ParseBytes(SettingIn(queue, "default_chunk.mem")))
     limits.set_default_memory_per_node_bytes(*bytes);
   if (const auto bytes = ParseBytes(SettingIn(queue, "resources_default.pmem")))

@@ -1,60 +1,324 @@
 #include "schedulers/slurm/slurm_directives.h"
 
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "common/text.h"
+#include "common/units.h"
 #include "schedulers/directive_values.h"
 
 namespace jobtop {
 namespace {
 
-void AddShapeOptions(const v1::Facts& facts, const v1::Shape& shape,
-                     std::vector<std::string>& options) {
-  const v1::JobRequest& request = facts.request();
-  const uint32_t tasks = shape.nodes() * shape.tasks_per_node();
-  // Otherwise Slurm is free to spread the tasks in another way.
-  if (facts.hosts_size() > 1 || tasks > 1)
-    options.push_back(absl::StrCat("--nodes=", shape.nodes()));
-  if (tasks != request.tasks()) options.push_back(absl::StrCat("--ntasks=", tasks));
-  if (shape.tasks_per_node() != request.tasks_per_node() &&
-      (request.has_tasks_per_node() || shape.nodes() > 1))
-    options.push_back(absl::StrCat("--ntasks-per-node=", shape.tasks_per_node()));
-  if (shape.cpus_per_task() != request.cpus_per_task())
-    options.push_back(absl::StrCat("--cpus-per-task=", shape.cpus_per_task()));
-  if (options.empty() && !shape.share_nodes())
-    options.push_back(absl::StrCat("--mincpus=", shape.tasks_per_node() * shape.cpus_per_task()));
+uint64_t ShareOf(uint64_t total, uint64_t parts) {
+  parts = std::max<uint64_t>(parts, 1);
+  return (total + parts - 1) / parts;
 }
+
+// Slurm gives more CPUs to a job that asks for more memory than MaxMemPerCPU allows, and then shows
+// the result as the job's request. With a new amount of memory alone, it would lose those CPUs.
+bool MayHaveGainedCpus(const v1::Facts& facts) {
+  const v1::JobRequest& request = facts.request();
+  const uint64_t most = facts.limits().max_memory_per_cpu_bytes();
+  const NewRequest held(facts, {});
+  const uint64_t each = facts.allocation().memory_bytes() / held.nodes / held.cpus_per_node;
+  return most > 0 && each > most / 2 && request.has_tasks() && !request.exclusive() &&
+         !facts.limits().whole_nodes() && !request.has_cpus_per_gpu() &&
+         (request.cpus_per_task() > 1 || FindOption(request, "mincpus"));
+}
+
+// Where one option is a multiple of another, such as --mem-per-gpu of the GPUs, a piece of advice
+// that changes either has to give the lines for both.
+v1::Change WithLinkedChanges(const v1::Facts& facts, const v1::Change& change,
+                             const v1::Change& all) {
+  const v1::JobRequest& request = facts.request();
+  const bool changes_layout = change.has_shape() || change.has_gpus_per_node();
+  const bool has_linked_memory =
+      MayHaveGainedCpus(facts) ||
+      (facts.limits().has_max_memory_per_cpu_bytes() && all.has_memory_per_node_bytes() &&
+       all.has_shape()) ||
+      (all.has_gpus_per_node() && request.memory_form() == v1::MEMORY_FORM_PER_GPU);
+  const bool has_linked_layout =
+      all.has_gpus_per_node() && (request.has_cpus_per_gpu() || FindOption(request, "gpus") ||
+                                  FindOption(request, "gpus-per-task"));
+  if (!(has_linked_memory && (changes_layout || ChangesMemory(change))) &&
+      !(has_linked_layout && changes_layout))
+    return change;
+  v1::Change linked = all;
+  if (!change.has_time_limit_seconds()) linked.clear_time_limit_seconds();
+  linked.set_match_threads(change.match_threads());
+  return linked;
+}
+
+// Turns one change into sbatch's options.
+class SlurmEditor {
+ public:
+  SlurmEditor(const v1::Facts& facts, const v1::Change& change)
+      : facts_(facts),
+        request_(facts.request()),
+        change_(change),
+        shape_(change.shape()),
+        held_(facts, {}),
+        wanted_(facts, change),
+        keeps_whole_nodes_((request_.exclusive() && !shape_.share_nodes()) ||
+                           facts.limits().whole_nodes()),
+        old_gpus_(shape_.share_nodes() ? AskedGpusPerNode(facts) : HeldGpusPerNode(facts)),
+        new_gpus_(change.has_gpus_per_node() && !keeps_whole_nodes_ ? change.gpus_per_node()
+                                                                    : old_gpus_) {}
+
+  RequestEdits Edit() && {
+    EditTasks();
+    EditCpus();
+    const bool changes_cpus = !edits_.options.empty() || shape_.share_nodes();
+    EditMemory();
+    EditLeastCpus(changes_cpus);
+    if (change_.has_time_limit_seconds())
+      Set("time", FormatClockTime(change_.time_limit_seconds()));
+    EditGpus();
+    if (shape_.share_nodes()) Remove("--exclusive");
+    if (change_.has_shape() && shape_.nodes() * shape_.tasks_per_node() < request_.tasks())
+      edits_.requests.emplace_back("make any --nodelist, srun -n or mpirun -np agree");
+    if (change_.match_threads())
+      edits_.commands.emplace_back("export OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-1}");
+    return std::move(edits_);
+  }
+
+ private:
+  void Set(absl::string_view option, const absl::AlphaNum& value) {
+    edits_.options.push_back(absl::StrCat("--", option, "=", value));
+  }
+  void Remove(absl::string_view what) { edits_.requests.push_back(absl::StrCat("remove ", what)); }
+
+  // With one CPU on each node, there is only one way to lay out the tasks.
+  bool KnowsTasks() const { return request_.has_tasks() || wanted_.cpus_per_node == 1; }
+
+  // Accounting and a job's environment give the number of GPUs, but not the options for them.
+  std::vector<std::string> GpuOptions() const {
+    std::vector<std::string> names;
+    for (const char* name : {"gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket"}) {
+      if (FindOption(request_, name)) names.emplace_back(name);
+    }
+    return names;
+  }
+  bool HasUnknownGpuOptions() const { return old_gpus_ > 0 && GpuOptions().empty(); }
+
+  uint64_t TasksPerNode() const {
+    return change_.has_shape() ? shape_.tasks_per_node() : ShareOf(request_.tasks(), held_.nodes);
+  }
+
+  void EditTasks() {
+    const uint32_t tasks = shape_.nodes() * shape_.tasks_per_node();
+    // Without --nodes, Slurm is free to spread the tasks and the GPUs in another way.
+    const bool is_spread = held_.nodes > 1 || (tasks > 1 && KnowsTasks());
+    if (is_spread && (change_.has_shape() || change_.has_gpus_per_node()))
+      Set("nodes", wanted_.nodes);
+    if (!change_.has_shape() || !KnowsTasks()) return;
+    if (tasks != request_.tasks()) Set("ntasks", tasks);
+    if (shape_.tasks_per_node() != request_.tasks_per_node() &&
+        (request_.has_tasks_per_node() || shape_.nodes() > 1))
+      Set("ntasks-per-node", shape_.tasks_per_node());
+  }
+
+  // sbatch refuses --cpus-per-task beside --cpus-per-gpu.
+  void EditCpusPerGpu() {
+    // A shape gives each task as many CPUs, and so rounds up what the job had.
+    const bool keeps_cpus =
+        keeps_whole_nodes_ || !change_.has_shape() ||
+        (!shape_.share_nodes() &&
+         shape_.cpus_per_task() == ShareOf(held_.cpus_per_node, shape_.tasks_per_node()));
+    const uint64_t cpus =
+        keeps_cpus
+            ? std::max<uint64_t>(held_.cpus_per_node, uint64_t{request_.cpus_per_gpu()} * old_gpus_)
+            : wanted_.cpus_per_node;
+    if (DropsGpus(change_)) {
+      Set("cpus-per-task",
+          keeps_whole_nodes_ ? request_.cpus_per_gpu() : ShareOf(cpus, TasksPerNode()));
+      return Remove("any --cpus-per-gpu");
+    }
+    if (!keeps_cpus || new_gpus_ != old_gpus_) Set("cpus-per-gpu", ShareOf(cpus, new_gpus_));
+  }
+
+  void EditCpus() {
+    if (request_.has_cpus_per_gpu()) return EditCpusPerGpu();
+    const bool pins_cpus = MayHaveGainedCpus(facts_);
+    if (!change_.has_shape()) {
+      // Slurm 22.05 shows the CPUs that it added only in the allocation.
+      const uint64_t asked = TasksPerNode() * request_.cpus_per_task();
+      if (pins_cpus && ChangesMemory(change_))
+        Set("cpus-per-task", asked + 1 >= held_.cpus_per_node
+                                 ? request_.cpus_per_task()
+                                 : ShareOf(held_.cpus_per_node, TasksPerNode()));
+      return;
+    }
+    // Either option, put in place of the other, would multiply the job's CPUs.
+    if (!KnowsTasks()) {
+      edits_.requests.push_back(absl::StrCat(
+          "lower --ntasks", old_gpus_ > 0 ? ", --cpus-per-gpu" : "", " or --cpus-per-task to get ",
+          FormatCount(uint64_t{wanted_.nodes} * wanted_.cpus_per_node, "CPU"), " in all"));
+      return;
+    }
+    if (shape_.cpus_per_task() != request_.cpus_per_task() || pins_cpus) {
+      Set("cpus-per-task", shape_.cpus_per_task());
+      if (HasUnknownGpuOptions()) Remove("any --cpus-per-gpu");
+    }
+  }
+
+  // Slurm compares --mem with MaxMemPerCPU times the fewest CPUs that a node can have, which are
+  // those of one task. If it is more, Slurm replaces --cpus-per-task, even with a lower number.
+  uint64_t CpusThatMemoryNeeds() const {
+    const uint64_t most = facts_.limits().max_memory_per_cpu_bytes();
+    const bool keeps_mem =
+        change_.has_shape() && request_.memory_form() == v1::MEMORY_FORM_PER_NODE;
+    const uint64_t bytes = change_.has_memory_per_node_bytes() ? change_.memory_per_node_bytes()
+                           : keeps_mem ? facts_.allocation().memory_bytes() / held_.nodes
+                                       : 0;
+    const bool counts_all_tasks =
+        KnowsTasks() && (TasksPerNode() == 1 || request_.has_tasks_per_node() ||
+                         (change_.has_shape() && shape_.nodes() > 1));
+    const uint64_t of_task =
+        change_.has_shape() && KnowsTasks() ? shape_.cpus_per_task() : request_.cpus_per_task();
+    if (most == 0 || counts_all_tasks || bytes <= most * std::max<uint64_t>(of_task, 1)) return 0;
+    // On whole nodes, the memory can need more CPUs than the job asked for. Slurm then only raises
+    // --cpus-per-task, and it could refuse a --mincpus that the tasks cannot reach.
+    const uint64_t asked =
+        KnowsTasks()
+            ? TasksPerNode() * of_task
+            : ParseUnsigned32(FindOption(request_, "cpus").value_or("")).value_or(UINT32_MAX) /
+                  held_.nodes;
+    return ShareOf(bytes, most) <= asked ? ShareOf(bytes, most) : 0;
+  }
+
+  // `changes_cpus` says whether another option already gives the job its new number of CPUs.
+  void EditLeastCpus(bool changes_cpus) {
+    const bool has_own = FindOption(request_, "mincpus").has_value();
+    if (change_.has_shape() && KnowsTasks() && !request_.has_cpus_per_gpu() &&
+        (has_own || !changes_cpus)) {
+      Set("mincpus", wanted_.cpus_per_node);
+    } else if (const uint64_t cpus = CpusThatMemoryNeeds(); cpus > 0) {
+      Set("mincpus", has_own ? std::max<uint64_t>(cpus, wanted_.cpus_per_node) : cpus);
+    }
+  }
+
+  // sbatch takes only one of --mem, --mem-per-cpu and --mem-per-gpu.
+  void EditMemory() {
+    const v1::MemoryForm form = request_.memory_form();
+    const uint64_t held_bytes = facts_.allocation().memory_bytes() / held_.nodes;
+    if (change_.has_memory_per_cpu_bytes())
+      return Set("mem-per-cpu", DirectiveSize(change_.memory_per_cpu_bytes()));
+    if (form == v1::MEMORY_FORM_PER_GPU && !change_.has_memory_per_node_bytes())
+      return EditMemoryPerGpu();
+    const bool pins_memory = change_.has_shape() && MayHaveGainedCpus(facts_);
+    if (pins_memory && form == v1::MEMORY_FORM_PER_CPU)
+      return Set("mem-per-cpu", DirectiveSize(held_bytes / held_.cpus_per_node));
+    // A partition's default for each GPU goes with the GPUs.
+    const bool may_lose_memory =
+        form == v1::MEMORY_FORM_UNSPECIFIED && new_gpus_ < old_gpus_ && held_bytes > 0;
+    if (!change_.has_memory_per_node_bytes() && !may_lose_memory) return;
+    Set("mem", DirectiveSize(wanted_.memory_per_node_bytes.value_or(held_bytes)));
+    if (form != v1::MEMORY_FORM_PER_NODE)
+      Remove(facts_.gpu_count() > 0 || form == v1::MEMORY_FORM_PER_GPU
+                 ? "any --mem-per-cpu or --mem-per-gpu"
+                 : "any --mem-per-cpu");
+  }
+
+  // With fewer GPUs, the job keeps the memory that it has on each node.
+  void EditMemoryPerGpu() {
+    const uint64_t held_each =
+        facts_.allocation().memory_bytes() / std::max(facts_.gpu_count(), 1U);
+    const uint64_t bytes = change_.has_memory_per_gpu_bytes()
+                               ? change_.memory_per_gpu_bytes() * old_gpus_
+                               : held_each * old_gpus_;
+    if (DropsGpus(change_)) {
+      Set("mem", DirectiveSize(bytes));
+      Remove("--mem-per-gpu");
+    } else if (new_gpus_ != old_gpus_) {
+      // Rounding up could take the job over a limit that it just meets.
+      Set("mem-per-gpu", DirectiveSize(bytes / new_gpus_ / kMiB * kMiB));
+    } else if (change_.has_memory_per_gpu_bytes()) {
+      Set("mem-per-gpu", DirectiveSize(change_.memory_per_gpu_bytes()));
+    }
+  }
+
+  // "a100:2", if the job asked for that type.
+  std::string GpusOfType(uint64_t count) const {
+    const std::vector<std::string> names = GpuOptions();
+    const std::string type = names.empty()
+                                 ? facts_.gpu_type()
+                                 : FindGpuOption(request_, names[0]).value_or(GpuOption()).type;
+    return absl::StrCat(EscapeForTerminal(type), type.empty() ? "" : ":", count);
+  }
+
+  std::string OtherGres() const {
+    return EscapeForTerminal(FindOption(request_, "gres").value_or(""));
+  }
+
+  void DropGpus() {
+    std::vector<std::string> names;
+    for (const std::string& name : GpuOptions()) {
+      if (name != "gpus-per-node") {
+        names.push_back("--" + name);
+      } else if (OtherGres().empty()) {
+        names.emplace_back("any --gres or --gpus-per-node");
+      } else {
+        Set("gres", OtherGres());
+        names.emplace_back("any --gpus-per-node");
+      }
+    }
+    if (names.empty()) edits_.requests.emplace_back(kDropGpus);
+    for (const std::string& name : names) Remove(name);
+    if (facts_.limits().min_gpus() > 0)
+      edits_.requests.emplace_back("choose a partition and a QOS that do not require a GPU");
+  }
+
+  void EditGpus() {
+    if (DropsGpus(change_)) return DropGpus();
+    const uint64_t each = change_.has_gpus_per_node() ? change_.gpus_per_node() : old_gpus_;
+    const bool drops_nodes = wanted_.nodes < held_.nodes;
+    if (const std::optional<GpuOption> total = FindGpuOption(request_, "gpus")) {
+      if (change_.has_gpus_per_node() || drops_nodes)
+        Set("gpus",
+            GpusOfType(wanted_.nodes *
+                       (change_.has_gpus_per_node() ? each : ShareOf(total->count, held_.nodes))));
+    }
+    if (!change_.has_gpus_per_node()) {
+      if (drops_nodes && HasUnknownGpuOptions())
+        edits_.requests.push_back(absl::StrCat("lower any --gpus to ", wanted_.nodes * each));
+      return;
+    }
+    const bool is_per_task = FindOption(request_, "gpus-per-task").has_value();
+    const bool fits_tasks = is_per_task && TasksPerNode() > 0 && each % TasksPerNode() == 0;
+    if (fits_tasks) Set("gpus-per-task", GpusOfType(each / TasksPerNode()));
+    if (is_per_task && !fits_tasks) Remove("--gpus-per-task");
+    if (FindOption(request_, "gpus-per-socket")) Remove("--gpus-per-socket");
+    const bool is_per_node = FindOption(request_, "gpus-per-node").has_value();
+    // With --gpus alone, Slurm may put most of the GPUs on one node.
+    if (!is_per_node && (fits_tasks || (FindOption(request_, "gpus") && wanted_.nodes == 1)))
+      return;
+    Set("gres",
+        absl::StrCat("gpu:", GpusOfType(each), OtherGres().empty() ? "" : ",", OtherGres()));
+    // squeue shows --gpus-per-node just as it shows --gres, and sbatch refuses the two together.
+    if (is_per_node) Remove("any --gpus-per-node");
+    if (GpuOptions().empty()) Remove("any other request for GPUs");
+  }
+
+  const v1::Facts& facts_;
+  const v1::JobRequest& request_;
+  const v1::Change& change_;
+  const v1::Shape& shape_;
+  const NewRequest held_;
+  const NewRequest wanted_;
+  const bool keeps_whole_nodes_;
+  const uint32_t old_gpus_;  // On each node, if the request for GPUs stays as it is.
+  const uint32_t new_gpus_;  // On each node, after the change.
+  RequestEdits edits_;
+};
 
 }  // namespace
 
-std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Change& change) {
-  std::vector<std::string> lines;
-  const v1::Shape& shape = change.shape();
-  // With one CPU on each node, there is only one way to lay out the tasks.
-  const bool knows_tasks =
-      facts.request().has_tasks() || shape.tasks_per_node() * shape.cpus_per_task() == 1;
-  if (change.has_shape() && knows_tasks) AddShapeOptions(facts, shape, lines);
-  if (change.has_shape() && !knows_tasks && facts.hosts_size() + facts.node_count() > 1)
-    lines.push_back(absl::StrCat("--nodes=", shape.nodes()));
-  if (change.has_memory_per_node_bytes())
-    lines.push_back("--mem=" + DirectiveSize(change.memory_per_node_bytes()));
-  if (change.has_memory_per_cpu_bytes())
-    lines.push_back("--mem-per-cpu=" + DirectiveSize(change.memory_per_cpu_bytes()));
-  if (change.has_time_limit_seconds())
-    lines.push_back("--time=" + FormatClockTime(change.time_limit_seconds()));
-  if (change.gpus_per_node() > 0)
-    lines.push_back(absl::StrCat("--gres=gpu:", facts.gpu_type(),
-                                 facts.gpu_type().empty() ? "" : ":", change.gpus_per_node()));
-  MarkDirectives(facts, "#SBATCH ", lines);
-  if (change.gpus_per_node() > 0) lines.emplace_back("# and remove any other request for GPUs");
-  if (shape.share_nodes()) lines.emplace_back("# and remove --exclusive");
-  // Either option, put in place of the other, would multiply the job's CPUs.
-  if (change.has_shape() && !knows_tasks) {
-    lines.push_back(absl::StrCat("# lower --ntasks or --cpus-per-task, until their product is ",
-                                 shape.nodes() * shape.tasks_per_node() * shape.cpus_per_task()));
-  }
-  if (change.has_shape() && shape.nodes() * shape.tasks_per_node() < facts.request().tasks())
-    lines.emplace_back("# and make any --nodelist, srun -n or mpirun -np agree");
-  if (change.match_threads())
-    lines.emplace_back("export OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-1}");
-  return lines;
+std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Change& change,
+                                         const v1::Change& all) {
+  const v1::Change linked = WithLinkedChanges(facts, change, all);
+  return SlurmEditor(facts, linked).Edit().Lines(facts, "#SBATCH ", "salloc or srun");
 }
 
 }  // namespace jobtop

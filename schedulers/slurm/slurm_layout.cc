@@ -62,6 +62,9 @@ class JobVariables {
     const std::optional<uint32_t> of_node = Number("SLURM_MEM_PER_NODE");
     if (of_cpu) claims.set_memory_form(v1::MEMORY_FORM_PER_CPU);
     if (of_node) claims.set_memory_form(v1::MEMORY_FORM_PER_NODE);
+    if (Number("SLURM_MEM_PER_GPU"))
+      claims.set_memory_form(of_cpu || of_node ? v1::MEMORY_FORM_UNSPECIFIED
+                                               : v1::MEMORY_FORM_PER_GPU);
     const uint64_t mib = uint64_t{of_cpu.value_or(0)} * cpus.value_or(0) +
                          uint64_t{of_node.value_or(0)} * claims.node_count();
     if (mib > 0 && mib <= UINT64_MAX / kMiB && !(of_cpu && of_node))

@@ -16,19 +16,24 @@
 #include "common/host_list.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "schedulers/slurm/slurm_files.h"
 #include "schedulers/slurm/slurm_ids.h"
+#include "schedulers/slurm/slurm_request.h"
 
 namespace jobtop {
 namespace {
 
 // A release that does not know a field complains, and prints it as empty.
 constexpr auto kSqueueFields = std::to_array<absl::string_view>(
-    {"JobID",         "JobArrayID", "State",         "Reason",    "UserID",      "UserName",
-     "BatchFlag",     "BatchHost",  "NodeList",      "NumCPUs",   "MinCpus",     "tres-alloc",
-     "TimeLimit",     "TimeUsed",   "SubmitTime",    "StartTime", "EndTime",     "RestartCnt",
-     "exit_code",     "Partition",  "Account",       "Cluster",   "MinMemory",   "NumTasks",
-     "cpus-per-task", "NTPerNode",  "OverSubscribe", "Exclusive", "PreemptTime", "GroupName",
-     "Comment",       "WorkDir",    "Name"});
+    {"JobID",         "JobArrayID",      "State",         "Reason",       "UserID",
+     "UserName",      "BatchFlag",       "BatchHost",     "NodeList",     "NumCPUs",
+     "MinCpus",       "tres-alloc",      "TimeLimit",     "TimeUsed",     "SubmitTime",
+     "StartTime",     "EndTime",         "RestartCnt",    "exit_code",    "Partition",
+     "Account",       "Cluster",         "MinMemory",     "NumTasks",     "cpus-per-task",
+     "NTPerNode",     "OverSubscribe",   "Exclusive",     "PreemptTime",  "GroupName",
+     "Comment",       "WorkDir",         "Name",          "QOS",          "Threads",
+     "NTPerCore",     "mem-per-tres",    "cpus-per-tres", "tres-per-job", "tres-per-node",
+     "tres-per-task", "tres-per-socket", "StdOut",        "StdErr"});
 
 // The fields of one job, by their names in kSqueueFields.
 class SqueueRecord {
@@ -56,7 +61,8 @@ class SqueueRecord {
 };
 
 absl::Status Unknown(absl::string_view field, absl::string_view value) {
-  return absl::InternalError(absl::StrCat("it gives ", field, " as '", value.substr(0, 40), "'"));
+  return absl::InternalError(
+      absl::StrCat("the output gives ", field, " as '", value.substr(0, 40), "'"));
 }
 
 // Slurm 26.05 added the field Exclusive. Before that, OverSubscribe was NO only for an exclusive
@@ -120,17 +126,9 @@ absl::Status ReadRequest(const SqueueRecord& record, v1::Facts& facts) {
   request.set_interactive(record.Number("BatchFlag") == 0U);
   ASSIGN_OR_RETURN(const bool has_whole_nodes, HasWholeNodes(record));
   request.set_exclusive(has_whole_nodes);
-  if (const auto tasks = record.Number("NumTasks"); tasks > 0U) request.set_tasks(*tasks);
-  if (const auto cpus = record.Number("cpus-per-task"); cpus > 0U) request.set_cpus_per_task(*cpus);
-  if (const auto tasks = record.Number("NTPerNode"); tasks > 0U) request.set_tasks_per_node(*tasks);
-  // squeue does not say what the amount is for. With one CPU on each node, neither do the totals.
-  const uint64_t amount = ParseSize(record.Text("MinMemory"), kMiB).value_or(0);
-  const uint64_t total = facts.allocation().memory_bytes();
-  const uint64_t nodes =
-      ParseUnsigned32(SlurmValue(record.Text("tres-alloc"), ',', "node")).value_or(1);
-  if (total == 0 || nodes == facts.allocation().cpus()) return absl::OkStatus();
-  const bool is_per_node = amount == 0 || amount * nodes == total;
-  request.set_memory_form(is_per_node ? v1::MEMORY_FORM_PER_NODE : v1::MEMORY_FORM_PER_CPU);
+  JobFields fields;
+  for (const absl::string_view field : kSqueueFields) fields.Add(field, record.Text(field));
+  ReadRequestForms(fields, facts);
   return absl::OkStatus();
 }
 
@@ -191,6 +189,8 @@ absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
   facts.set_group(record.Text("GroupName"));
   facts.set_comment(record.Text("Comment"));
   facts.set_work_dir(record.Text("WorkDir"));
+  facts.set_qos(record.Text("QOS"));
+  SetSlurmFiles(record.Text("StdOut"), record.Text("StdErr"), facts);
   RETURN_IF_ERROR(ReadRequest(record, facts));
   RETURN_IF_ERROR(ReadTimes(record, facts));
   return facts;
@@ -257,7 +257,7 @@ absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
   const std::vector<absl::string_view> values = absl::StrSplit(output, separator);
   if (values.size() % kSqueueFields.size() != 1 ||
       !absl::StripAsciiWhitespace(values.back()).empty()) {
-    return absl::InternalError("it has the wrong number of fields");
+    return absl::InternalError("the output has the wrong number of fields");
   }
   std::vector<v1::Facts> jobs;
   for (size_t first = 0; first + 1 < values.size(); first += kSqueueFields.size()) {
@@ -316,55 +316,6 @@ std::vector<uint32_t> ParseGpuIndices(absl::string_view output, absl::string_vie
     }
   }
   return indices;
-}
-
-absl::StatusOr<v1::QueueLimits> ParseQueueLimits(absl::string_view partition,
-                                                 absl::string_view config,
-                                                 absl::string_view sizes) {
-  if (!absl::StrContains(partition, " MaxTime=")) return absl::InternalError("it has no MaxTime");
-  std::map<std::string, std::string> site;
-  for (const absl::string_view line : absl::StrSplit(config, '\n')) {
-    const std::pair<absl::string_view, absl::string_view> entry = absl::StrSplit(line, '=');
-    site.emplace(absl::StripAsciiWhitespace(entry.first), absl::StripAsciiWhitespace(entry.second));
-  }
-  partition = absl::StripAsciiWhitespace(partition);
-  // A partition's figure in either form replaces the site's in both.
-  const auto memory = [&](const std::string& kind, const char* form) -> std::optional<uint64_t> {
-    const auto own = [&](const char* each) {
-      return ParseUnsigned32(SlurmValue(partition, ' ', kind + each)).value_or(0);
-    };
-    const uint32_t mib =
-        own("CPU") + own("Node") > 0 ? own(form) : ParseUnsigned32(site[kind + form]).value_or(0);
-    return mib > 0 ? std::optional(mib * kMiB) : std::nullopt;
-  };
-  v1::QueueLimits limits;
-  if (const auto bytes = memory("DefMemPer", "CPU"))
-    limits.set_default_memory_per_cpu_bytes(*bytes);
-  if (const auto bytes = memory("DefMemPer", "Node"))
-    limits.set_default_memory_per_node_bytes(*bytes);
-  if (const auto bytes = memory("MaxMemPer", "CPU")) limits.set_max_memory_per_cpu_bytes(*bytes);
-  uint64_t largest = 0;
-  for (const absl::string_view line : absl::StrSplit(sizes, '\n')) {
-    const std::pair<absl::string_view, absl::string_view> size = absl::StrSplit(line, ' ');
-    largest = std::max(largest, ParseUnsigned32(size.first).value_or(0) * kMiB);
-    const uint32_t cpus = ParseUnsigned32(size.second).value_or(0);
-    if (cpus > 0 && std::ranges::count(limits.node_cpus(), cpus) == 0) limits.add_node_cpus(cpus);
-  }
-  if (largest > 0) limits.set_node_memory_bytes(largest);
-  const uint64_t most = std::min(memory("MaxMemPer", "Node").value_or(UINT64_MAX),
-                                 largest > 0 ? largest : UINT64_MAX);
-  if (most < UINT64_MAX) limits.set_max_memory_per_node_bytes(most);
-  if (const auto seconds = ParseClockTime(SlurmValue(partition, ' ', "MaxTime")))
-    limits.set_max_seconds(*seconds);
-  if (const auto nodes = ParseUnsigned32(SlurmValue(partition, ' ', "MinNodes")); nodes > 0U)
-    limits.set_min_nodes(*nodes);
-  // Slurm 26.05 says Exclusive in place of the other two.
-  const absl::string_view exclusive = SlurmValue(partition, ' ', "Exclusive");
-  limits.set_whole_nodes(exclusive == "NODE" || exclusive == "TOPO" ||
-                         SlurmValue(partition, ' ', "OverSubscribe") == "EXCLUSIVE" ||
-                         SlurmValue(partition, ' ', "ExclusiveTopo") == "YES" ||
-                         site["SelectType"] == "select/linear");
-  return limits;
 }
 
 absl::StatusOr<std::vector<SchedulerHost>> ParseNodeStates(absl::string_view output) {

@@ -23,11 +23,6 @@ absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
 // that text too, so they are taken only if they add up to the allocation.
 void ReadHostShares(absl::string_view output, v1::Facts& facts);
 
-// From `scontrol --oneliner show partition`, `scontrol show config`, and sinfo's lines of "%m %c"
-// for the partition's nodes. The last two may be empty.
-absl::StatusOr<v1::QueueLimits> ParseQueueLimits(absl::string_view partition,
-                                                 absl::string_view config, absl::string_view sizes);
-
 // From sinfo's lines of "%T %N".
 absl::StatusOr<std::vector<SchedulerHost>> ParseNodeStates(absl::string_view output);
 

@@ -10,6 +10,7 @@
 #include "common/host_list.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "schedulers/slurm/slurm_files.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_output.h"
 
@@ -37,11 +38,11 @@ absl::Status AddSacctTimes(const JobFields& row, v1::Facts& facts) {
   for (const char* name : {"submit", "eligible", "start", "end"}) {
     if (!row[name].empty() && absl::ascii_isdigit(row[name][0]) && !ParseMoment(row[name]) &&
         row[name] != "0")
-      return absl::DataLossError(absl::StrCat("its ", name, " is not a time"));
+      return absl::DataLossError(absl::StrCat("the column '", name, "' is not a date and time"));
   }
   for (const char* name : {"elapsed", "totalcpu"}) {
     if (!row[name].empty() && row[name] != "INVALID" && !SacctSpan(row[name]))
-      return absl::DataLossError(absl::StrCat("its ", name, " is not a duration"));
+      return absl::DataLossError(absl::StrCat("the column '", name, "' is not a duration"));
   }
   if (const auto time = ParseMoment(row["submit"])) facts.set_submit_time(*time);
   if (const auto time = ParseMoment(row["eligible"])) facts.set_eligible_time(*time);
@@ -85,6 +86,17 @@ void AddSacctAllocation(const JobFields& row, v1::Facts& facts) {
   if (bytes > 0) held.set_memory_bytes(bytes);
   facts.mutable_request()->set_memory_form(per_cpu ? v1::MEMORY_FORM_PER_CPU
                                                    : v1::MEMORY_FORM_UNSPECIFIED);
+
+  // A job that uses one thread of each core gets the memory that it asked for with each CPU for
+  // only half of its CPUs.
+  const absl::string_view request = row["reqtres"];
+  const uint64_t asked_cpus = SacctCount({SlurmValue(request, ',', "cpu")}).value_or(0);
+  const uint64_t asked_bytes = ParseBytes(SlurmValue(request, ',', "mem"), kMiB).value_or(0);
+  if (asked_cpus > 0 && asked_cpus < held.cpus())
+    facts.mutable_request()->add_options(absl::StrCat("cpus=", asked_cpus));
+  if (asked_cpus > 0 && asked_bytes > 0 && held.cpus() % 2 == 0 &&
+      asked_bytes / asked_cpus == bytes / std::max(held.cpus() / 2, 1U))
+    facts.mutable_request()->set_usable_cpus(held.cpus() / 2);
 }
 
 absl::StatusOr<v1::Facts> SacctJob(const JobFields& row, absl::string_view id) {
@@ -102,6 +114,10 @@ absl::StatusOr<v1::Facts> SacctJob(const JobFields& row, absl::string_view id) {
   facts.set_name(row.Text("jobname"));
   facts.set_comment(row.Text("comment"));
   facts.set_work_dir(row.Text("workdir"));
+  facts.set_qos(row.Text("qos"));
+  // Only the owner's user id can be turned into a name in a file from another machine.
+  if (absl::string_view by = row["state"]; absl::ConsumePrefix(&by, "CANCELLED by "))
+    facts.set_cancelled_by(by == row["uid"] ? facts.user() : std::string(by == "0" ? "root" : by));
   RETURN_IF_ERROR(AddSacctTimes(row, facts));
   AddSacctAllocation(row, facts);
   const std::string state = absl::AsciiStrToUpper(row["state"].substr(0, row["state"].find(' ')));
@@ -138,16 +154,22 @@ bool SacctRows::has_job_id() const {
   return std::ranges::count(columns_, "jobid") + std::ranges::count(columns_, "jobidraw") > 0;
 }
 
-void SacctRows::AddStep(const JobFields& row) {
-  if (!job_) return;
-  step_cpu_seconds_ += SacctSpan(row["totalcpu"]).value_or(0);
-  const uint32_t tasks = SacctCount({row["ntasks"]}).value_or(1);
-  most_step_tasks_ = std::max(most_step_tasks_, tasks);
+void SacctRows::AddStep(const JobFields& row, bool is_job) {
+  const absl::string_view usage = row["tresusageintot"];
+  SacctStep step{
+      .start_time = ParseMoment(row["start"]),
+      .end_time = ParseMoment(row["end"]),
+      .seconds = SacctSpan(row[row["elapsedraw"].empty() ? "elapsed" : "elapsedraw"]),
+      .tasks = SacctCount({row["ntasks"]}).value_or(1),
+      .cpu_seconds = is_job ? 0 : SacctSpan(row["totalcpu"]).value_or(0),
+      .sampled_cpu_seconds = SacctSpan(SlurmValue(usage, ',', "cpu")).value_or(0),
+      .gpu_percent = ParseAmount(SlurmValue(usage, ',', "gres/gpuutil")).value_or(0),
+      .used_gpu_memory = ParseBytes(SlurmValue(usage, ',', "gres/gpumem")) > 0U,
+      .ran_out_of_memory = !is_job && absl::StartsWithIgnoreCase(row["state"], "OUT_OF_ME")};
   // MaxRSS is that of the largest task.
-  const uint64_t bytes = ParseBytes(SlurmValue(row["tresusageintot"], ',', "mem"))
-                             .value_or(ParseBytes(row["maxrss"]).value_or(0) * tasks);
-  if (bytes > job_->accounted().memory_peak_bytes())
-    job_->mutable_accounted()->set_memory_peak_bytes(bytes);
+  step.memory_bytes = ParseBytes(SlurmValue(usage, ',', "mem"))
+                          .value_or(ParseBytes(row["maxrss"]).value_or(0) * step.tasks);
+  steps_.push_back(step);
 }
 
 absl::Status SacctRows::Add(std::vector<std::string> cells, const std::string& delimiter) {
@@ -160,13 +182,14 @@ absl::Status SacctRows::Add(std::vector<std::string> cells, const std::string& d
     cells.erase(cells.begin() + static_cast<ptrdiff_t>(name) + 1);
   }
   if (cells.size() != columns_.size())
-    return absl::DataLossError(
-        absl::StrCat("it has ", FormatCount(cells.size(), "field"), ", not ", columns_.size()));
+    return absl::DataLossError(absl::StrCat("the row has ", FormatCount(cells.size(), "field"),
+                                            ", not ", columns_.size()));
   JobFields row;
   for (size_t i = 0; i < cells.size(); ++i) row.Add(columns_[i], cells[i]);
   const absl::string_view id = row[row["jobid"].empty() ? "jobidraw" : "jobid"];
   if (absl::StartsWithIgnoreCase(id, "jobid")) return absl::OkStatus();  // Two outputs in one file.
-  if (id.empty() || !absl::ascii_isdigit(id[0])) return absl::DataLossError("it has no job id");
+  if (id.empty() || !absl::ascii_isdigit(id[0]))
+    return absl::DataLossError("the row has no job id");
   // A spreadsheet makes 123 of 123.0, but a step has no user, partition or limit.
   const bool was_step =
       job_ && job_->display_id() == id && row["user"].empty() && row["partition"].empty() &&
@@ -174,22 +197,23 @@ absl::Status SacctRows::Add(std::vector<std::string> cells, const std::string& d
       (!job_->user().empty() || !job_->queue().empty() || job_->has_time_limit_seconds());
   if (was_step || absl::StrContains(id, '.')) {
     if (!job_ || job_->display_id() != id.substr(0, id.find('.')))
-      return absl::DataLossError("it is a step that does not follow its job");
+      return absl::DataLossError("the row is a step, but its job's row does not come before it");
     if (!first_step_time_) first_step_time_ = ParseMoment(row["start"]);
     if (absl::EndsWith(id, ".batch")) job_->set_script_host(row.Text("nodelist"));
-    AddStep(row);
+    AddStep(row, /*is_job=*/false);
     return absl::OkStatus();
   }
   Finish();
   ASSIGN_OR_RETURN(job_, SacctJob(row, id));
-  AddStep(row);
+  output_pattern_ = row.Text("stdout");
+  error_pattern_ = row.Text("stderr");
+  AddStep(row, /*is_job=*/true);
   return absl::OkStatus();
 }
 
 void SacctRows::Finish() {
   std::optional<v1::Facts> job = std::exchange(job_, std::nullopt);
-  const double step_seconds = std::exchange(step_cpu_seconds_, 0);
-  const uint32_t tasks = std::exchange(most_step_tasks_, 0);
+  const std::vector<SacctStep> steps = std::exchange(steps_, {});
   const std::optional<double> first_step_time = std::exchange(first_step_time_, std::nullopt);
   if (!job) return;
   // Slurm can write the submission as the start of a record that ends in a resize.
@@ -199,24 +223,24 @@ void SacctRows::Finish() {
     job->set_start_time(job->start_time() + wait);
     job->set_wall_seconds(std::max(job->wall_seconds() - wait, 0.0));
   }
-  // A job's row holds the sum of its steps, where it holds anything.
-  if (job->accounted().cpu_seconds() == 0 && step_seconds > 0)
-    job->mutable_accounted()->set_cpu_seconds(step_seconds);
-  // sacct counts the tasks of steps, not those that the job asked for, and mpirun starts its ranks
-  // with a step of one task on each node, or with none. So only a step that fills the job tells.
-  if (tasks == job->allocation().cpus()) {
-    job->mutable_request()->set_tasks(tasks);
-    job->mutable_request()->set_cpus_per_task(1);
-  }
+  AddUpSteps(steps, *job);
+  SetSlurmFiles(output_pattern_, error_pattern_, *job);
   sink_(*std::move(job));
 }
 
+std::string SacctColumnsOf(absl::string_view version) {
+  const absl::string_view number = version.substr(version.rfind(' ') + 1);
+  const bool has_files = ParseUnsigned32(number.substr(0, number.find('.'))) >= 24U;
+  return absl::StrCat(kSacctColumns, has_files ? ",StdOut,StdErr" : "");
+}
+
 absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
-                                                  const std::string& separator) {
-  const std::vector<std::string> columns = absl::StrSplit(kSacctColumns, ',');
+                                                  const std::string& separator,
+                                                  absl::string_view column_list) {
+  const std::vector<std::string> columns = absl::StrSplit(column_list, ',');
   const std::vector<std::string> cells = absl::StrSplit(output, separator);
   if (cells.size() % columns.size() != 1 || !absl::StripAsciiWhitespace(cells.back()).empty())
-    return absl::InternalError("it has the wrong number of fields");
+    return absl::InternalError("the output has the wrong number of fields");
   std::vector<v1::Facts> jobs;
   SacctRows rows(columns, [&jobs](v1::Facts facts) { jobs.push_back(std::move(facts)); });
   for (auto first = cells.begin(); first + 1 != cells.end(); first += std::ssize(columns)) {
@@ -224,7 +248,8 @@ absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
     absl::StripAsciiWhitespace(&row.front());
     const std::string& state = row[std::ranges::find(columns, "State") - columns.begin()];
     if (SlurmState(state.substr(0, state.find(' '))) == v1::JOB_STATE_UNSPECIFIED)
-      return absl::InternalError(absl::StrCat("it gives State as '", state.substr(0, 40), "'"));
+      return absl::InternalError(
+          absl::StrCat("the output gives State as '", state.substr(0, 40), "'"));
     RETURN_IF_ERROR(rows.Add(std::move(row), separator));
   }
   rows.Finish();

@@ -7,20 +7,26 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "schedulers/slurm/slurm_steps.h"
 #include "schedulers/values.h"
 
 namespace jobtop {
 
-// The columns that jobtop asks sacct for.
+// The columns that jobtop asks every release of sacct for.
 inline constexpr const char* kSacctColumns =
     "JobID,JobIDRaw,User,UID,Group,Account,Partition,Cluster,State,ExitCode,Submit,Eligible,Start,"
     "End,Elapsed,Timelimit,NNodes,AllocCPUS,NTasks,NodeList,ReqMem,AllocTRES,TotalCPU,MaxRSS,"
-    "TRESUsageInTot,WorkDir,JobName";
+    "TRESUsageInTot,ReqTRES,QOS,WorkDir,JobName";
+
+// Those columns, and the ones for a job's output files if the release has them. `version` is as
+// in "slurm 24.11.5".
+std::string SacctColumnsOf(absl::string_view version);
 
 // Parses `sacct --parsable` for those columns, in which `separator` ends every field. Gives one
 // entry for each attempt of a job.
 absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
-                                                  const std::string& separator);
+                                                  const std::string& separator,
+                                                  absl::string_view column_list = kSacctColumns);
 
 // Adds each job's steps to it. They must follow it.
 class SacctRows {
@@ -35,13 +41,14 @@ class SacctRows {
   void Finish();
 
  private:
-  void AddStep(const JobFields& row);
+  void AddStep(const JobFields& row, bool is_job);
 
   std::vector<std::string> columns_;
   Sink sink_;
   std::optional<v1::Facts> job_;
-  double step_cpu_seconds_ = 0;
-  uint32_t most_step_tasks_ = 0;
+  std::vector<SacctStep> steps_;
+  std::string output_pattern_;
+  std::string error_pattern_;
   std::optional<double> first_step_time_;
 };
 

@@ -9,11 +9,14 @@
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "common/users.h"
 #include "common/whole_number.h"
 #include "model/job_ids.h"
+#include "model/request_forms.h"
 #include "model/task_ranges.h"
 #include "schedulers/slurm/slurm_directives.h"
 #include "schedulers/slurm/slurm_ids.h"
+#include "schedulers/slurm/slurm_limits.h"
 #include "schedulers/slurm/slurm_output.h"
 #include "schedulers/slurm/slurm_records.h"
 
@@ -21,9 +24,10 @@ namespace jobtop {
 namespace {
 
 // Every node repeats these questions, so their answers are kept long. sinfo makes the controller
-// send its whole table of nodes, whose sizes hardly ever change.
+// send its whole table of nodes, whose sizes hardly ever change, and a QOS comes with the usage of
+// all its users.
 constexpr double kSettingsLifeSeconds = 1800;
-constexpr double kNodeSizesLifeSeconds = 6 * 3600;
+constexpr double kLargeAnswerLifeSeconds = 6 * 3600;
 
 SchedulerCommands::Setup SlurmCommands(const Config::Scheduler& config) {
   SchedulerCommands::Setup setup{
@@ -83,6 +87,7 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Squeue(
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Sacct(const std::string& ids) const {
   if (!commands_.Find("sacct")) return absl::UnimplementedError("sacct is not installed");
   const std::string separator = NewSeparator();
+  const std::string columns = SacctColumnsOf(commands_.Version());
   std::vector<std::string> arguments = {"sacct",
                                         "--noheader",
                                         "--parsable",
@@ -91,7 +96,7 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Sacct(const std::string& 
                                         "--duplicates",
                                         "--delimiter=" + separator,
                                         "--jobs=" + ids,
-                                        absl::StrCat("--format=", kSacctColumns)};
+                                        "--format=" + columns};
   if (!cluster_.empty()) arguments.push_back("--clusters=" + cluster_);
   ASSIGN_OR_RETURN(const CommandResult result, commands_.Run(std::move(arguments)));
   if (!result.succeeded) {
@@ -99,8 +104,12 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Sacct(const std::string& 
       return absl::UnimplementedError("Slurm has no accounting database");
     return commands_.Failure("sacct", result);
   }
-  absl::StatusOr<std::vector<v1::Facts>> jobs = ParseSacct(result.output, separator);
+  absl::StatusOr<std::vector<v1::Facts>> jobs = ParseSacct(result.output, separator, columns);
   if (!jobs.ok()) return commands_.NotUnderstood("sacct", jobs.status());
+  for (v1::Facts& facts : *jobs) {
+    if (const std::optional<uint32_t> uid = ParseUnsigned32(facts.cancelled_by()))
+      facts.set_cancelled_by(UserName(*uid));
+  }
   return jobs;
 }
 
@@ -133,9 +142,13 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindManyEnded(
 }
 
 void SlurmScheduler::AddHostShares(v1::Facts& facts) const {
+  // With --gpus, nodes can have as many CPUs but not as many GPUs, and so not as much memory.
+  const bool lacks_memory = facts.request().memory_form() == v1::MEMORY_FORM_PER_GPU &&
+                            FindOption(facts.request(), "gpus") &&
+                            facts.host_memory_bytes().empty();
+  const bool lacks_shares = facts.host_cpus().empty() || lacks_memory;
   // Facts from sacct are those of a job that the controller has forgotten.
-  if (facts.hosts_size() < 2 || facts.hosts_incomplete() || !facts.host_cpus().empty() ||
-      facts.has_accounted())
+  if (facts.hosts_size() < 2 || facts.hosts_incomplete() || !lacks_shares || facts.has_accounted())
     return;
   // Without this answer the nodes' shares stay unknown, and no advice rests on them.
   ReadHostShares(
@@ -162,10 +175,32 @@ absl::Status SlurmScheduler::AddDetails(v1::Facts& facts) const {
   ASSIGN_OR_RETURN(const std::string sizes,
                    commands_.CachedOutput({"sinfo", "--noheader", "--exact", "--format=%m %c",
                                            "--partition=" + facts.queue()},
-                                          kNodeSizesLifeSeconds));
+                                          kLargeAnswerLifeSeconds));
   absl::StatusOr<v1::QueueLimits> limits = ParseQueueLimits(partition, config, sizes);
   if (!limits.ok()) return commands_.NotUnderstood("scontrol show partition", limits.status());
+  RETURN_IF_ERROR(ApplyQos(std::string(SlurmValue(partition, ' ', "QoS")), *limits));
   *facts.mutable_limits() = *std::move(limits);
+  return AddQosLimits(facts);
+}
+
+absl::Status SlurmScheduler::AddQosLimits(v1::Facts& facts) const {
+  absl::Status status = ApplyQos(facts.qos(), *facts.mutable_limits());
+  if (!status.ok()) facts.clear_limits();
+  return status;
+}
+
+absl::Status SlurmScheduler::ApplyQos(const std::string& name, v1::QueueLimits& limits) const {
+  // This also leaves out the "N/A" of a partition that has no QOS.
+  if (!IsPlainName(name)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string config,
+                   commands_.CachedOutput({"scontrol", "show", "config"}, kSettingsLifeSeconds));
+  if (!EnforcesQosLimits(config)) return absl::OkStatus();
+  // sacctmgr would ask slurmdbd, which the nodes of many sites cannot reach.
+  ASSIGN_OR_RETURN(const std::string output,
+                   commands_.CachedOutput(
+                       {"scontrol", "--oneliner", "show", "assoc_mgr", "flags=qos", "qos=" + name},
+                       kLargeAnswerLifeSeconds));
+  NarrowToQos(output, name, limits);
   return absl::OkStatus();
 }
 
@@ -184,8 +219,8 @@ std::optional<OwnJob> SlurmScheduler::FindOwnJob() const {
 
 std::vector<std::string> SlurmScheduler::Directives(const v1::Facts& facts,
                                                     const v1::Change& change,
-                                                    const v1::Change& /*all*/) const {
-  return SlurmDirectives(facts, change);
+                                                    const v1::Change& all) const {
+  return SlurmDirectives(facts, change, all);
 }
 
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::ListJobs(std::optional<uid_t> uid) const {

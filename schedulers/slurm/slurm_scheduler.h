@@ -22,6 +22,7 @@ class SlurmScheduler final : public Scheduler {
       const std::vector<std::string>& job_ids) const override;
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
   absl::Status AddDetails(v1::Facts& facts) const override;
+  absl::Status AddQosLimits(v1::Facts& facts) const override;
   std::optional<OwnJob> FindOwnJob() const override;
   std::vector<std::string> Directives(const v1::Facts& facts, const v1::Change& change,
                                       const v1::Change& all) const override;
@@ -45,6 +46,9 @@ class SlurmScheduler final : public Scheduler {
 
   // Costs a second query, and only for a job whose hosts' shares squeue leaves open.
   void AddHostShares(v1::Facts& facts) const;
+
+  // Does nothing for an empty name, or at a site that does not enforce the limits of a QOS.
+  absl::Status ApplyQos(const std::string& name, v1::QueueLimits& limits) const;
 
   // Checks that finished jobs can be looked up. `config` is the output of `scontrol show config`.
   v1::Diagnosis DiagnoseAccounting(const std::string& config) const;

@@ -24,6 +24,7 @@
 #include "schedulers/queries.h"
 #include "schedulers/ranks.h"
 #include "schedulers/registry.h"
+#include "schedulers/slurm/slurm_limits.h"
 #include "schedulers/slurm/slurm_output.h"
 #include "schedulers/slurm/slurm_records.h"
 #include "views/lustre_ranking.h"
@@ -138,6 +139,7 @@ void FuzzSlurm(absl::string_view input) {
   ReadHostShares(input, facts);
   RewriteRequests(ParseSacct(input, "|"));
   ParseQueueLimits(input, input, input).IgnoreError();
+  NarrowToQos(input, "normal", *facts.mutable_limits());
   ParseNodeStates(input).IgnoreError();
   ParseNodeAddresses(input);
   ParseGpuIndices(input, "1", "n1");

@@ -16,6 +16,7 @@ SLURM_CONF = """SlurmdTimeout=0
 MaxJobCount=1000000
 MaxArraySize=1000000
 MessageTimeout=60
+TCPTimeout=600
 SchedulerType=sched/builtin
 SchedulerParameters=sched_interval=60
 """
@@ -39,6 +40,16 @@ class Controller(Lab):
         assert granted, result
         return granted[1]
 
+    def keep_scripts_running(self) -> None:
+        """Lets batch jobs stay in the running state, by leaving their launch unanswered.
+
+        The nodes' addresses are routed to a neighbour on the lab's own bridge that does not exist.
+        """
+        self.hosts["login"].shell(
+            "ip route add 10.94.0.0/16 via 10.93.0.254;"
+            "ip neighbour add 10.93.0.254 lladdr 02:00:00:00:00:01 dev lab nud permanent"
+        )
+
     def queue(self, count: int, *options: object, user: str = "user1") -> None:
         """Adds that many pending jobs to the controller's table, each with a record of its own.
 
@@ -56,8 +67,11 @@ def running_controller(
     hardware: str = "CPUs=64 Sockets=2 CoresPerSocket=32 RealMemory=256000",
     slurm_conf: str = "",
     slurm: Slurm | None = None,
+    *,
+    accounting: bool = False,
 ) -> contextlib.AbstractContextManager[Controller]:
     lines = f"NodeName=c[1-{nodes}] {hardware} State=IDLE\n"
     lines += "PartitionName=batch Nodes=ALL Default=YES MaxTime=1-0\n"
-    kind = functools.partial(Controller, setup=Setup(slurm or find_slurm(), lines), nodes=nodes)
+    setup = Setup(slurm or find_slurm(), lines, accounting=accounting)
+    kind = functools.partial(Controller, setup=setup, nodes=nodes)
     return running(kind, programs, merged(SLURM_CONF, slurm_conf))

@@ -46,7 +46,7 @@ def test_following_the_advice_gives_a_better_grade(lab):
         and re.search(r"\nGrade [A-G] ", output)
         and max(map(len, output.split("\n"))) <= 80
     )
-    assert "Ask for 1 node with 1 CPU: 1 of its 2" in flowing(output)
+    assert "1 node with 1 CPU, or give every node work to do. The job left 1 of" in flowing(output)
     assert lab.json("summary", first)["sources"]["cpu"] == "cgroup"
     second = resubmit(lab, script, options, output)
     assert lab.json("summary", second)["cpus"] == 1

@@ -33,7 +33,7 @@ std::string Said(const v1::Run& run, const std::string& id) {
   for (const v1::Advice& advice : assessment.advice()) {
     if (advice.id() == id)
       return advice.text() + "|" +
-             absl::StrJoin(SlurmDirectives(run.facts(), advice.change()), "|");
+             absl::StrJoin(SlurmDirectives(run.facts(), advice.change(), advice.change()), "|");
   }
   return "";
 }
@@ -87,10 +87,9 @@ TEST(AdviceTest, OneBusyNodeInTwenty) {
   EXPECT_NEAR(CpuEfficiency(run).value_or(0), 0.05, 1e-9);
   EXPECT_EQ(GradeOf(sample), "G");
   EXPECT_THAT(RulesOf(run), ElementsAre("idle-nodes"));
-  EXPECT_THAT(
-      Said(run, "idle-nodes"),
-      testing::ContainsRegex(
-          "19 of its 20 nodes were idle.*#SBATCH --nodes=1.#SBATCH --ntasks=36.# and make any"));
+  EXPECT_THAT(Said(run, "idle-nodes"),
+              testing::ContainsRegex(
+                  "19 of its 20 nodes idle.*#SBATCH --nodes=1.#SBATCH --ntasks=36.# and make any"));
 }
 
 TEST(AdviceTest, IdleSiblingThreadIsNoWaste) {
@@ -106,7 +105,7 @@ TEST(AdviceTest, ShrinksInTheFormThatTheJobUsed) {
   SampleRun sample = SerialOnSixteen();
   EXPECT_THAT(RulesOf(sample.Build()), ElementsAre("less-memory", "fewer-cpus", "shorter-time"));
   EXPECT_THAT(Said(sample.Build(), "fewer-cpus"),
-              testing::EndsWith("serial code.|#SBATCH --cpus-per-task=1"));
+              testing::EndsWith("one thread does.|#SBATCH --cpus-per-task=1"));
   EXPECT_THAT(Said(sample.Build(), "less-memory"), testing::EndsWith("|#SBATCH --mem=3G"));
   EXPECT_THAT(Said(sample.Build(), "shorter-time"), testing::EndsWith("|#SBATCH --time=02:30:00"));
   sample.form = v1::MEMORY_FORM_PER_CPU;
@@ -126,7 +125,7 @@ TEST(AdviceTest, UnknownTasksGetNoOptionThatCouldMultiplyTheCpus) {
   v1::Run run = SampleRun{.nodes = {{{1, 8, 1}}}, .cpus = 32, .memory_gib = 2}.Build();
   run.mutable_facts()->mutable_request()->clear_tasks();
   EXPECT_THAT(Said(run, "fewer-cpus"),
-              testing::EndsWith(".|# lower --ntasks or --cpus-per-task, until their product is 8"));
+              testing::EndsWith(".|# lower --ntasks or --cpus-per-task to get 8 CPUs in all"));
 }
 
 TEST(AdviceTest, ParallelPhaseKeepsItsCpus) {
@@ -142,7 +141,8 @@ TEST(AdviceTest, WholeNodesMeanSharingOrFewerNodes) {
               testing::EndsWith("task=20|#SBATCH --mem=13G|# and remove --exclusive"));
   run.mutable_facts()->mutable_limits()->set_whole_nodes(true);
   EXPECT_THAT(RulesOf(run), ElementsAre("fewer-cpus"));
-  EXPECT_THAT(Said(run, "fewer-cpus"), testing::ContainsRegex("^Ask for 1 node:.*--nodes=1"));
+  EXPECT_THAT(Said(run, "fewer-cpus"),
+              testing::ContainsRegex("^Ask for 1 node. On average.*--nodes=1"));
 }
 
 TEST(AdviceTest, OomKillIsNamedEvenIfTheScriptSucceeded) {
@@ -153,7 +153,7 @@ TEST(AdviceTest, OomKillIsNamedEvenIfTheScriptSucceeded) {
       FromText<v1::OomKill>("kill_time: 1800000100 command: 'blast' command_is_certain: true");
   EXPECT_THAT(RulesOf(run), ElementsAre("more-memory"));
   EXPECT_THAT(Said(run, "more-memory"),
-              testing::ContainsRegex("on n1 at 2027.*killed blast.*guess.*--mem=200G$"));
+              testing::ContainsRegex("on n1 at 2027.*killed blast.*cannot tell.*--mem=200G$"));
   run.mutable_facts()->mutable_limits()->set_max_memory_per_node_bytes(100 * kGiB);
   EXPECT_THAT(Said(run, "more-memory"), testing::EndsWith("another queue.|"));
 }

@@ -56,7 +56,8 @@ class RecommendTest : public testing::Test {
   std::string Text(RecommendOptions options = {}) const { return Result(options).advice.text(); }
 
   std::vector<std::string> Lines(RecommendOptions options = {}) const {
-    return SlurmDirectives(runs_[0].facts(), Result(options).advice.change());
+    const v1::Change change = Result(options).advice.change();
+    return SlurmDirectives(runs_[0].facts(), change, change);
   }
 
   static constexpr RecommendOptions kPipeline = {.skip_early_failures = true};

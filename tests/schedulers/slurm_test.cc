@@ -6,6 +6,7 @@
 #include "schedulers/ranks.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_layout.h"
+#include "schedulers/slurm/slurm_limits.h"
 #include "schedulers/slurm/slurm_output.h"
 #include "schedulers/slurm/slurm_records.h"
 

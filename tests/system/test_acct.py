@@ -154,7 +154,8 @@ def test_summary_from_a_record(acct):
     text = acct(SACCT, 7, command="summary").out
     assert "Grade G?" in text and "This grade is an estimate" in " ".join(text.split())
     options = {line.split()[1] for line in text.splitlines() if line.startswith("#SBATCH")}
-    assert options == {"--ntasks=1", "--cpus-per-task=1", "--mem=5G", "--time=02:30:00"}
+    # The script runs beside its step, so the memory is for both.
+    assert options == {"--ntasks=1", "--cpus-per-task=1", "--mem=7G", "--time=02:30:00"}
     acct(SACCT, 70, command="summary").assert_refused(3, "no finished job 70")
 
 

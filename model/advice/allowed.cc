@@ -1,0 +1,63 @@
+#include "model/advice/allowed.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/units.h"
+#include "common/whole_number.h"
+#include "model/request_forms.h"
+
+namespace jobtop {
+namespace {
+
+double OrInfinite(double limit) { return limit > 0 ? limit : INFINITY; }
+
+}  // namespace
+
+double MostMemory(const v1::Facts& facts, const Ask& held, uint32_t nodes, double cpus) {
+  const v1::QueueLimits& limits = facts.limits();
+  const double of_job =
+      std::floor(static_cast<double>(limits.max_memory_bytes()) / nodes / kMiB) * kMiB;
+  const double of_node = std::min(
+      OrInfinite(static_cast<double>(limits.max_memory_per_node_bytes())), OrInfinite(of_job));
+  const double of_cpu = std::max(OrInfinite(static_cast<double>(limits.max_memory_per_cpu_bytes())),
+                                 held.memory_bytes / held.cpus_per_node);
+  return std::min(std::max(of_node, held.memory_bytes), of_cpu * cpus);
+}
+
+double LeastMemory(const v1::Facts& facts, const Ask& held, uint32_t nodes) {
+  return std::min(static_cast<double>(facts.limits().min_memory_bytes()),
+                  held.memory_bytes * held.nodes) /
+         nodes;
+}
+
+double MostSeconds(const v1::Facts& facts, const Ask& held) {
+  const v1::QueueLimits& limits = facts.limits();
+  const double of_cpus =
+      std::floor(limits.max_cpu_seconds() / std::max(facts.allocation().cpus(), 1U) / 60) * 60;
+  return std::max(std::min(OrInfinite(limits.max_seconds()), OrInfinite(of_cpus)), held.seconds);
+}
+
+uint32_t FewestNodes(const v1::Facts& facts, const Ask& held) {
+  const v1::QueueLimits& limits = facts.limits();
+  const auto nodes_for = [](double least, double each) { return each > 0 ? least / each : 0; };
+  const double asked_share = facts.request().memory_form() == v1::MEMORY_FORM_PER_NODE
+                                 ? 1
+                                 : AskedCpusPerNode(facts, held) / held.cpus_per_node;
+  const double nodes = std::max(
+      {1.0, 1.0 * limits.min_nodes(), nodes_for(limits.min_cpus(), AskedCpusPerNode(facts, held)),
+       nodes_for(limits.min_gpus(), AskedGpusPerNode(facts)),
+       nodes_for(static_cast<double>(limits.min_memory_bytes()), held.memory_bytes * asked_share)});
+  return std::min(WholeNumber<uint32_t>(std::ceil(nodes)), held.nodes);
+}
+
+double AskedCpusPerNode(const v1::Facts& facts, const Ask& held) {
+  const v1::JobRequest& request = facts.request();
+  const double asked =
+      std::max(1.0 * request.tasks() * std::max(request.cpus_per_task(), 1U) / held.nodes,
+               1.0 * request.cpus_per_gpu() * AskedGpusPerNode(facts));
+  return request.has_tasks() && asked > 0 ? std::min<double>(asked, held.cpus_per_node)
+                                          : held.cpus_per_node;
+}
+
+}  // namespace jobtop
