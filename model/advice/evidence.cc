@@ -63,9 +63,10 @@ NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& 
     use.peak_bytes = std::max(use.peak_bytes, use.sure_peak_bytes);
     use.need_bytes = std::max(use.need_bytes, use.peak_bytes);
   }
-  const MemoryAmount amount = AmountFor(run, node, use.need_bytes);
+  const MemoryAmount amount = AmountFor(run, use);
   use.amount_bytes = amount.bytes;
   use.java_heap_bytes = amount.java_heap_bytes;
+  use.fewest_cores = amount.fewest_cores;
   use.untracked_cpus = AllUntrackedSeconds(node.untracked()) / run.wall_seconds();
   return use;
 }

@@ -28,8 +28,9 @@ struct NodeUse {
   double peak_bytes = 0;         // The most that it can have used.
   double sure_peak_bytes = 0;    // The least. Both are virtual where the limit is.
   double need_bytes = 0;         // The smallest limit under which it would have run as well.
-  double amount_bytes = 0;       // These two are MemoryAmount's.
+  double amount_bytes = 0;       // These three are MemoryAmount's.
   double java_heap_bytes = 0;
+  double fewest_cores = 1;
   double untracked_cpus = 0;
 
   double busy_cores() const { return std::min(busy_cpus, cores); }

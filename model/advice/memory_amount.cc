@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "common/units.h"
-#include "model/advice/evidence.h"
 #include "model/runtimes.h"
 
 namespace jobtop {
@@ -12,6 +11,10 @@ namespace {
 
 // Node.js and .NET let their heap grow to a share of the limit, which is never under a quarter.
 constexpr double kLimitsOfHeap = 4;
+
+// With under 1792 MiB, or one CPU, a JVM takes its serial collector in place of G1, and can be much
+// slower (os::is_server_class_machine in HotSpot).
+constexpr double kServerClassBytes = 1792 * kMiB;
 
 // A JVM's code, class data, thread stacks and the collector's own tables are outside its heap.
 double JvmBytesWith(double heap_bytes) { return 1.05 * heap_bytes + 64 * kMiB; }
@@ -34,8 +37,7 @@ Runtimes RuntimesOn(const v1::Run& run, const v1::RunNode& node) {
 
 }  // namespace
 
-// With little memory or one CPU, a JVM takes its serial collector, which keeps long-lived objects
-// in two thirds of the heap.
+// The serial and parallel collectors keep long-lived objects in two thirds of the heap.
 double JavaHeapFor(const v1::Runtime& runtime) {
   constexpr double kStepBytes = 50 * kMiB;
   const double bytes = std::max({1.5 * static_cast<double>(runtime.memory_peak_bytes()),
@@ -43,14 +45,18 @@ double JavaHeapFor(const v1::Runtime& runtime) {
   return std::ceil(bytes / kStepBytes) * kStepBytes;
 }
 
-MemoryAmount AmountFor(const v1::Run& run, const v1::RunNode& node, double need_bytes) {
-  MemoryAmount amount{.bytes = kMargin * need_bytes};
-  double with_full_heaps = need_bytes;
-  for (const v1::Runtime& runtime : RuntimesOn(run, node)) {
+MemoryAmount AmountFor(const v1::Run& run, const NodeUse& use) {
+  MemoryAmount amount{.bytes = kMargin * use.need_bytes};
+  double with_full_heaps = use.need_bytes;
+  for (const v1::Runtime& runtime : RuntimesOn(run, *use.node)) {
     const auto peak = static_cast<double>(runtime.memory_peak_bytes());
     if (runtime.name() != "Java") {
       amount.bytes = std::max(amount.bytes, kLimitsOfHeap * peak);
       continue;
+    }
+    if (use.cpus > 1 && use.memory_bytes >= kServerClassBytes) {
+      amount.bytes = std::max(amount.bytes, kServerClassBytes);
+      amount.fewest_cores = 2;
     }
     auto heap = static_cast<double>(runtime.heap_limit_bytes());
     if (!runtime.has_heap_limit_bytes()) heap = amount.java_heap_bytes = JavaHeapFor(runtime);

@@ -54,16 +54,11 @@ std::string ReasonForAmount(const Evidence& evidence, const Needs& needs) {
   std::string text = absl::StrCat(subject, " used ", PeakAsShown(fullest), " of its ", held, ".");
   if (evidence.run.from_accounting())
     return text + " If it runs Java, set -Xmx too, since Java sizes its heap from the limit.";
-  for (const v1::Runtime& runtime : fullest.node->runtimes()) {
-    if (runtime.has_heap_limit_bytes() && fullest.amount_bytes > kMargin * fullest.need_bytes) {
-      absl::StrAppend(&text, " This leaves room for Java's heap to grow to its -Xmx of ",
-                      FormatSize(static_cast<double>(runtime.heap_limit_bytes())), ".");
-    } else if (runtime.name() != "Java" && fullest.amount_bytes > kMargin * fullest.need_bytes) {
-      absl::StrAppend(&text, " This leaves room for ", runtime.name(),
-                      ", which may use only a share of the limit.");
-    }
-  }
-  return text;
+  if (fullest.amount_bytes <= kMargin * fullest.need_bytes) return text;
+  // A JVM that no sample met is not among the node's runtimes.
+  const auto& runtimes = fullest.node->runtimes();
+  return absl::StrCat(text, " The rest is room for the heap of ",
+                      runtimes.empty() ? "Java" : runtimes[0].name(), ".");
 }
 
 std::string JavaHeapSentence(const v1::Change& change) {

@@ -213,7 +213,9 @@ class Planner {
     if (limits_.whole_nodes()) return MergeNodes();
     const double most_cores = evidence_.Max(&NodeUse::cores);
     // A script's own commands add a little to a serial program.
-    const uint32_t fewest = DivideUp(std::max(evidence_.Max(&NodeUse::busy_cpus) - 0.1, 1.0), 1);
+    const uint32_t fewest = DivideUp(
+        std::max(evidence_.Max(&NodeUse::busy_cpus) - 0.1, evidence_.Max(&NodeUse::fewest_cores)),
+        1);
     for (uint32_t cores = fewest; cores < most_cores; ++cores) {
       const double extra = ExtraOnNodes(cores);
       if (extra > AllowedExtraSeconds()) continue;

@@ -15,11 +15,12 @@ from advice import inputs
 from advice.workloads import Workload
 from lab.cgroups import IS_V2
 from lab.cluster import Lab, Setup, running_lab
+from lab.slurm_conf import two_nodes
 from lab.slurm_versions import Slurm
 from lab.summaries import summary_of
 from support.programs import MIB, PATIENCE_SECONDS, Programs, wait_for
 
-FIRST_LIMIT_MIB = 3800
+FIRST_LIMIT_MIB = 8000
 
 # Short jobs get advice here. Slurm samples once a second, so that sstat has a fair chance.
 SLURM_CONF = "JobAcctGatherFrequency=task=1"
@@ -100,6 +101,8 @@ class Bench:
                 f"#SBATCH --mem={FIRST_LIMIT_MIB}M",
                 *sorted(lines, key=lambda line: not line.startswith("#")),
                 f"export IN={folder} OUT={out} TMPDIR={out} N={work}",
+                # Without CAP_SYS_RESOURCE, slurmstepd cannot shield itself from the OOM killer.
+                "echo 1000 >/proc/self/oom_score_adj",
                 "start=$EPOCHREALTIME",
                 f"timeout -s KILL {most_seconds:.1f} bash -euo pipefail -c"
                 f" {shlex.quote(workload.script)} >/dev/null || exit",
@@ -128,7 +131,8 @@ class Bench:
 def running_bench(
     programs: Programs, slurm: Slurm, kept_inputs: Path | None = None, scale: float = 1
 ) -> Iterator[Bench]:
-    setup = Setup(slurm, cgroup_conf="ConstrainCores=yes", exit_records=True)
+    nodes = two_nodes("CPUs=2 Sockets=1 CoresPerSocket=2 RealMemory=16000")
+    setup = Setup(slurm, nodes, cgroup_conf="ConstrainCores=yes", exit_records=True)
     # The inputs are on a disk, which /tmp need not be.
     with (
         tempfile.TemporaryDirectory(prefix="jobtop-test-", dir="/var/tmp") as folder,

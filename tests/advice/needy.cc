@@ -39,7 +39,7 @@ void Check(bool ok, const char* what) {
 // A round is about a millisecond.
 void Compute(uint64_t rounds) {
   volatile uint64_t state = 1;
-  for (uint64_t i = 0; i < rounds * 500'000; ++i) state = state * 3 + i;
+  for (uint64_t i = 0; i < rounds * 1'000'000; ++i) state = state * 3 + i;
 }
 
 std::span<char> Map(size_t bytes, int protection, int flags, int fd = -1) {

@@ -84,11 +84,11 @@ REAL = [
         8_000_000,
         "programs",
     ),
-    Workload("node", "Node.js with many objects", f"node -e '{NODE}'", 10_000_000),
+    Workload("node", "Node.js with many objects", f"node -e '{NODE}'", 6_000_000),
     Workload("numpy", "numpy, partitioning an array", _python(NUMPY_SORT), 10),
-    Workload("numpy-mapped", "numpy, sampling a mapped file", _python(NUMPY_MAPPED), 2500, "noise"),
+    Workload("numpy-mapped", "numpy, sampling a mapped file", _python(NUMPY_MAPPED), 1800, "noise"),
     Workload(
-        "pool", "Python's `Pool(192)` from 1.2 GiB", _python(POOL), 200, cpus=2, is_quick=True
+        "pool", "Python's `Pool(192)` from 1.2 GiB", _python(POOL), 50, cpus=2, is_quick=True
     ),
     Workload("r", "R, fitting a linear model", f"Rscript -e '{R_MODEL}'", 8),
     Workload(
@@ -99,12 +99,12 @@ REAL = [
         "database",
         is_quick=True,
     ),
-    Workload("sqlite", "SQLite with read calls", _lookups("mmap_size = 0"), 1_500_000, "database"),
+    Workload("sqlite", "SQLite with read calls", _lookups("mmap_size = 0"), 1_000_000, "database"),
     Workload(
         "blast",
         "BLAST, one query after another",
         'for _ in $(seq $N); do blastn -db "$IN/db" -query "$IN/query.fa" -outfmt 6; done',
-        10,
+        30,
         "blast",
     ),
     Workload(
@@ -146,7 +146,7 @@ REAL = [
         1,
         "programs",
     ),
-    Workload("xz", "xz", 'head -c ${N}K "$IN/lines" | xz -9 >"$OUT/lines.xz"', 9000, "text"),
+    Workload("xz", "xz", 'head -c ${N}K "$IN/lines" | xz -9 >"$OUT/lines.xz"', 6000, "text"),
     Workload(
         "zstd",
         "zstd, streaming a file",
@@ -157,7 +157,7 @@ REAL = [
     Workload(
         "grep",
         "grep, again and again",
-        'for i in $(seq $N); do grep -c "^a" "$IN/lines"; done',
+        'for i in $(seq $N); do grep -c "^a" "$IN/lines" >"$OUT/count"; done',
         40,
         "text",
     ),

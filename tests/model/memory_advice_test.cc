@@ -80,6 +80,13 @@ TEST(MemoryAdviceTest, LimitStaysAboveTheHeapThatTheUserAllowed) {
   EXPECT_THAT(AdviceOfRule(run, "java-heap").text(), testing::HasSubstr("-Xmx6150m"));
 }
 
+TEST(MemoryAdviceTest, JavaKeepsWhatItsUsualCollectorNeeds) {
+  v1::Run run = SampleRun{.nodes = {{{1, 1, 0.2}}}, .cpus = 16, .memory_gib = 100}.Build();
+  AddRuntime("Java", 1, 0, run);
+  EXPECT_EQ(AdviceOfRule(run, "fewer-cpus").change().shape().cpus_per_task(), 2);
+  EXPECT_EQ(AdviceOfRule(run, "less-memory").change().memory_per_node_bytes(), 1800 * kMiB);
+}
+
 TEST(MemoryAdviceTest, OtherRuntimesKeepFourTimesTheirPeak) {
   v1::Run run = SmallPeak();
   AddRuntime("Node.js", 1, 4, run);
