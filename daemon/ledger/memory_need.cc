@@ -62,16 +62,16 @@ void MemoryNeed::Settle(uint64_t used_bytes, const ProcessNeeds& processes,
   const Window window = std::exchange(window_, latest_);
   const uint64_t given_back =
       std::min(window.used_bytes - window.kept_bytes, processes.lazy_free_bytes);
-  const uint64_t kernel = std::max(window.kernel_bytes, processes.kernel_bytes);
+  uint64_t kernel = std::max(window.kernel_bytes, processes.kernel_bytes);
+  // Kernel memory that was being freed during a look is also in the doubt about the memory used.
+  if (last_ && last_->charge.peak_bytes) {
+    kernel =
+        std::min(kernel, Excess(*last_->charge.peak_bytes + window.huge_page_bytes, used_bytes));
+  }
   const uint64_t locked = std::max(window.locked_bytes, processes.locked_file_bytes);
   // Without a cgroup, the memory used has the huge pages already.
   const uint64_t huge_pages = last_ ? Excess(processes.huge_page_bytes, window.huge_page_bytes) : 0;
-  // Kernel memory that was being freed during a look is also in the doubt about the memory used.
-  const uint64_t charged = last_ && last_->charge.peak_bytes
-                               ? *last_->charge.peak_bytes + window.huge_page_bytes
-                               : UINT64_MAX;
-  const uint64_t resident =
-      Excess(std::max(used_bytes, std::min(used_bytes + kernel, charged)), given_back) + locked;
+  const uint64_t resident = Excess(used_bytes, given_back) + kernel + locked;
 
   uint64_t files =
       RereadBytes(processes, usage) +

@@ -21,7 +21,6 @@ void Cover(const Ask& other, Ask& ask) {
   ask.memory_bytes = std::max(ask.memory_bytes, other.memory_bytes);
   ask.java_heap_bytes = std::max(ask.java_heap_bytes, other.java_heap_bytes);
   ask.seconds = std::max(ask.seconds, other.seconds);
-  ask.java_heap_bytes = std::max(ask.java_heap_bytes, other.java_heap_bytes);
 }
 
 const char* OmissionName(Omission omission) {
