@@ -9,6 +9,7 @@ from lab.slurm_conf import two_nodes
 from lab.summaries import ask, await_epilogue, finish, flowing, summary_of
 from support.programs import wait_for
 
+ACCOUNTING = True
 EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 SLURM_NODES = two_nodes("CPUs=8 Sockets=1 CoresPerSocket=8 RealMemory=8000")
@@ -138,3 +139,15 @@ def test_hook_is_not_among_the_commands(booted_lab, ended):
 def test_crash_is_named(lab, script, words):
     for text in texts_of(lab, finish(lab, script, state="FAILED")):
         assert re.search(rf"^Job [^:]*: failed with exit status \d+ \({words}\)", text)
+
+
+def test_cancelled_job_says_by_whom_and_where_its_output_is(lab):
+    job = lab.submit("sleep 600")
+    lab.await_processes(job, "sleep", 1)
+    lab.slurm("scancel", job, user="user1")
+    lab.await_state(job, "CANCELLED")
+    wait_for(
+        lambda: "cancelled by its owner, user1" in flowing(ask(lab, "summary", job).out),
+        "the summary to say who cancelled the job",
+    )
+    assert f"Output    {lab.root}/work/slurm-{job}.out\n" in ask(lab, "summary", job).out

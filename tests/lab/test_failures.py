@@ -58,7 +58,7 @@ def test_stopped_daemon_leaves_the_other_node(lab, job):
     assert lab.stop("jobtopd-n2") == 0
     assert_only_n1_is_shown(lab, job, "jobtopd is not running")
     assert "Partial: these figures leave out n2" in lab.jobtop("summary", job).out
-    assert lab.json("summary", job)["grade_reason"].endswith("its figures are partial.")
+    assert lab.json("summary", job)["grade_reason"].endswith("only part of the job was measured.")
     lab.jobtop("summary", job, "--nodes", "n2-ib").assert_refused(1, "jobtopd is not running")
 
     lab.start_jobtopd("n2")

@@ -81,7 +81,7 @@ def test_missing_controllers_fall_back_to_proc_and_say_so(node):
     assert no_memory["memory_peak_bytes"] == 4 * MIB
     assert no_memory["sources"] == {"cpu": "cgroup", "memory": "proc", "commands": "proc"}
     assert not {"memory_limit_bytes", "oom_kills", "read_bytes"} & no_limit.keys()
-    assert "samples of /proc" in node.jobtop("summary", 1).out
+    assert "no cgroup that counts CPU time" in node.jobtop("summary", 1, "--verbose").out
 
 
 def test_totals_outlive_the_cgroup_and_a_requeue_is_a_new_attempt(node):
