@@ -87,6 +87,7 @@ std::string KindsJson(const KindReports& kinds) {
     Put(entry, "work_dir", kind.work_dir);
     Put(entry, "user", kind.user);
     if (ask.memory_bytes > 0) entry["memory_per_node_bytes"] = std::llround(ask.memory_bytes);
+    if (ask.java_heap_bytes > 0) entry["java_heap_bytes"] = std::llround(ask.java_heap_bytes);
     Put(entry, "time_limit_seconds", IfSet(ask.seconds));
     PutSpread(entry, report);
     for (const ShownRun& shown : report.runs)

@@ -2,27 +2,38 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
 #include <memory>
+#include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "common/units.h"
 
 namespace jobtop {
 namespace {
 
 constexpr int kMaxDescriptors = 256;
 
-bool IsKeptInMemory(const std::string& path, dev_t device, MemoryDevices& devices) {
+// statfs would ask the file server, so the file system's type comes from the table of mounts.
+bool IsKeptInMemory(const ProcFs& proc, pid_t pid, dev_t device, MemoryDevices& devices) {
   if (major(device) != 0) return false;
   if (const auto known = devices.find(device); known != devices.end()) return known->second;
-  struct statfs system {};
-  if (statfs(path.c_str(), &system) != 0) return true;
-  return devices[device] = system.f_type == TMPFS_MAGIC || system.f_type == HUGETLBFS_MAGIC ||
-                           system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC;
+  const std::string mounts = proc.root().Read(absl::StrCat(pid, "/mountinfo"), kMiB).value_or("");
+  if (mounts.empty()) return true;
+  const std::string number = absl::StrCat("0:", minor(device));
+  for (const absl::string_view line : absl::StrSplit(mounts, '\n')) {
+    const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 3));
+    if (fields.size() == 4 && fields[2] == number) {
+      return devices[device] =
+                 absl::StrContains(line, " - tmpfs ") || absl::StrContains(line, " - hugetlbfs ");
+    }
+  }
+  // A subvolume of Btrfs, for one, is not listed.
+  return devices[device] = false;
 }
 
 }  // namespace
@@ -46,7 +57,7 @@ std::map<FileId, uint64_t> ReadOpenFiles(const ProcFs& proc, pid_t pid, MemoryDe
         !S_ISREG(file.stx_mode) || file.stx_size == 0)
       continue;
     const dev_t device = makedev(file.stx_dev_major, file.stx_dev_minor);
-    if (!IsKeptInMemory(path + entry->d_name, device, devices))
+    if (!IsKeptInMemory(proc, pid, device, devices))
       sizes[{.device = device, .inode = file.stx_ino}] = file.stx_size;
   }
   return sizes;

@@ -18,8 +18,7 @@ struct FileId {
   auto operator<=>(const FileId&) const = default;
 };
 
-// Whether a device's files are kept in memory, as those of tmpfs are. It saves asking a file server
-// more than once.
+// Whether a device's files are kept in memory, as those of tmpfs are, for those that have been met.
 using MemoryDevices = std::map<dev_t, bool>;
 
 // Gives the size of each regular file among the process's first 256 descriptors, without those that

@@ -41,7 +41,7 @@ void ReadJavaOptions(absl::string_view text, HeapOptions& heap) {
 
 std::string RuntimeInMaps(absl::string_view maps) {
   constexpr auto kMarks =
-      std::to_array<std::pair<const char*, const char*>>({{"/libjvm.so", "Java"},
+      std::to_array<std::pair<const char*, const char*>>({{"/libjvm.so", kJava},
                                                           {"/libnode.so", "Node.js"},
                                                           {"/bin/node\n", "Node.js"},
                                                           {"/libcoreclr.so", ".NET"}});
@@ -66,7 +66,7 @@ std::optional<ProcessRuntime> ReadRuntime(const ProcFs& proc, pid_t pid) {
   };
   ProcessRuntime runtime{.name = RuntimeInMaps(read("maps"))};
   if (runtime.name.empty()) return std::nullopt;
-  if (runtime.name == "Java")
+  if (runtime.name == kJava)
     runtime.heap = ParseJavaHeap(read("cmdline"), proc.ReadEnvironment(pid));
   return runtime;
 }

@@ -12,6 +12,10 @@
 
 namespace jobtop {
 
+inline constexpr const char* kJava = "Java";
+// A JVM that does not get the job's environment, so that no line in the script can set its heap.
+inline constexpr const char* kIsolatedJava = "Java in a clean environment";
+
 struct HeapOptions {
   std::optional<uint64_t> limit_bytes;
   std::optional<uint64_t> initial_bytes;

@@ -12,9 +12,6 @@ namespace {
 constexpr uint64_t kProgramBytes = 32 * kMiB;
 constexpr double kShortestCpuSeconds = 0.5;
 
-// A job goes back to its files if it brings in pages at under this share of its earlier rate.
-constexpr double kFallenRate = 0.7;
-
 }  // namespace
 
 uint64_t MappedReuse::KnownBytes() const {
@@ -31,6 +28,16 @@ MappedReuse::Point MappedReuse::Extend(const Sample& sample, Growth& growth) {
                                    Excess(sample.fetched_bytes, growth.start.fetched_bytes))};
 }
 
+bool MappedReuse::HasSlowed(Point now, double age_factor, double share, Point& mark) {
+  const double seconds = now.cpu_seconds - mark.cpu_seconds;
+  if (seconds < kShortestCpuSeconds || now.cpu_seconds < age_factor * mark.cpu_seconds)
+    return false;
+  const Point before = std::exchange(mark, now);
+  return before.cpu_seconds > 0 &&
+         static_cast<double>(now.new_bytes - before.new_bytes) * before.cpu_seconds <=
+             share * static_cast<double>(before.new_bytes) * seconds;
+}
+
 uint64_t MappedReuse::Add(const Sample& sample) {
   const Sample last = std::exchange(last_, sample).value_or(Sample());
   if (sample.mapped_bytes <= KnownBytes()) return sample.mapped_bytes;
@@ -40,20 +47,17 @@ uint64_t MappedReuse::Add(const Sample& sample) {
 
   // A new file, long after the last, must not wait until the job has doubled its age.
   const double step_seconds = sample.cpu_seconds - last.cpu_seconds;
-  if (growth_->mark &&
+  if (growth_->long_mark.cpu_seconds > 0 &&
       static_cast<double>(now.new_bytes - before.new_bytes) * now.cpu_seconds >
           8 * static_cast<double>(now.new_bytes) * std::max(step_seconds, kShortestCpuSeconds)) {
     growth_ = Growth{.start = last};
     now = Extend(sample, *growth_);
   }
 
-  const std::optional<Point> mark = growth_->mark;
-  // Samples come at a steady pace, so the second is at a little more or less than twice the first.
-  if (now.cpu_seconds < (mark ? 1.8 * mark->cpu_seconds : kShortestCpuSeconds)) return KnownBytes();
-  growth_->mark = now;
-  if (mark && static_cast<double>(now.new_bytes - mark->new_bytes) * mark->cpu_seconds <=
-                  kFallenRate * static_cast<double>(mark->new_bytes) *
-                      (now.cpu_seconds - mark->cpu_seconds)) {
+  // A slight fall counts over a long stretch, as with a file of which some parts are read far more
+  // than others. A steep one counts over a short stretch, as when an index has been loaded.
+  if (HasSlowed(now, 1.8, 0.7, growth_->long_mark) ||
+      HasSlowed(now, 1.1, 0.15, growth_->short_mark)) {
     reused_bytes_ = growth_->most_bytes;
     growth_.reset();
     return reused_bytes_;

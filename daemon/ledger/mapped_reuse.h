@@ -34,11 +34,16 @@ class MappedReuse {
   struct Growth {
     Sample start;
     uint64_t most_bytes = 0;
-    Point latest;               // Since the start.
-    std::optional<Point> mark;  // The next verdict comes at twice its CPU time.
+    Point latest;     // Since the start.
+    Point long_mark;  // Where the two stretches began that will be judged next.
+    Point short_mark;
   };
 
   uint64_t KnownBytes() const;
+
+  // Whether the rate of new bytes since `mark` has fallen to that share of the rate before it. It
+  // judges, and moves the mark, only once the CPU time has grown by `age_factor`.
+  static bool HasSlowed(Point now, double age_factor, double share, Point& mark);
   static Point Extend(const Sample& sample, Growth& growth);
 
   std::optional<Sample> last_;

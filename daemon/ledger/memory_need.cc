@@ -60,8 +60,10 @@ bool MemoryNeed::TakeThrashing() {
 void MemoryNeed::Settle(uint64_t used_bytes, const ProcessNeeds& processes,
                         const v1::Activity& activity, v1::Usage& usage) {
   const Window window = std::exchange(window_, latest_);
+  // What was given back during the window may have been in use together with all the rest.
   const uint64_t given_back =
-      std::min(window.used_bytes - window.kept_bytes, processes.lazy_free_bytes);
+      std::min({std::exchange(lazy_bytes_at_start_, latest_.used_bytes - latest_.kept_bytes),
+                window.used_bytes - window.kept_bytes, processes.lazy_free_bytes});
   uint64_t kernel = std::max(window.kernel_bytes, processes.kernel_bytes);
   // Kernel memory that was being freed during a look is also in the doubt about the memory used.
   if (last_ && last_->charge.peak_bytes) {

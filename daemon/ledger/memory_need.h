@@ -53,6 +53,7 @@ class MemoryNeed {
   std::optional<CgroupMemory> last_;
   Window window_;
   Window latest_;  // Of the last look alone.
+  uint64_t lazy_bytes_at_start_ = 0;
   MappedReuse mapped_;
   uint64_t cached_read_bytes_ = 0;  // Read through calls but not from storage, so far.
   std::optional<uint64_t> thrashed_pages_at_rest_;

@@ -36,7 +36,7 @@ Job::Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node
       identity_(*found.layout, std::move(found.name), node.proc),
       processes_(node.proc, *found.layout, now.uptime, services.exits, services.surveys),
       need_evidence_(node.proc),
-      runtimes_(node.proc),
+      runtimes_(node.proc, *found.layout),
       tally_(now),
       schedule_(now.uptime, node.interval_seconds),
       huge_faults_(huge_faults),

@@ -16,12 +16,22 @@ constexpr int kProbesOfSample = 16;
 }  // namespace
 
 struct RuntimeFinder::Probe final : GuardedReads::Read {
-  void Perform() override { runtime = ReadRuntime(*proc, pid); }
+  void Perform() override {
+    threads = planned_threads;
+    ++count;
+    runtime = ReadRuntime(*proc, pid);
+    // Whatever has dropped the scheduler's variables, such as a container, drops the user's too.
+    if (runtime && runtime->name == kJava && !runtime->heap.limit_bytes &&
+        !layout->ClaimsIn(proc->ReadEnvironment(pid)))
+      runtime->name = kIsolatedJava;
+  }
 
   std::shared_ptr<const ProcFs> proc;
+  const JobLayout* layout = nullptr;
   pid_t pid = 0;
   double start_uptime = 0;
-  uint32_t threads = 0;  // When it was last probed.
+  uint32_t planned_threads = 0;
+  uint32_t threads = 0;  // When it was last probed. A read that was planned can be skipped.
   int count = 0;
   std::optional<ProcessRuntime> runtime;
 };
@@ -39,14 +49,14 @@ void RuntimeFinder::Plan(const TrackedProcesses& processes, GuardedReads& reads)
     if (probe == nullptr) {
       probe = std::make_shared<Probe>();
       probe->proc = proc_;
+      probe->layout = &layout_;
       probe->pid = pid;
       probe->start_uptime = process.stat->start_uptime;
     }
     if (probe->busy() || probe->runtime || probe->count == kProbesOfProcess ||
         process.stat->threads < probe->threads + kFewestThreads)
       continue;
-    probe->threads = process.stat->threads;
-    ++probe->count;
+    probe->planned_threads = process.stat->threads;
     reads.Add(probe, stuck_);
     if (--left == 0) return;
   }

@@ -14,7 +14,8 @@ namespace jobtop {
 // list of libraries of each process with enough threads, and again if it gains many more.
 class RuntimeFinder {
  public:
-  explicit RuntimeFinder(std::shared_ptr<const ProcFs> proc) : proc_(std::move(proc)) {}
+  RuntimeFinder(std::shared_ptr<const ProcFs> proc, const JobLayout& layout)
+      : proc_(std::move(proc)), layout_(layout) {}
 
   // Once for each sample, before and after its reads are performed. Absorb adds what runs now to
   // the part's runtimes.
@@ -25,6 +26,7 @@ class RuntimeFinder {
   struct Probe;
 
   const std::shared_ptr<const ProcFs> proc_;
+  const JobLayout& layout_;
   const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
   std::map<pid_t, std::shared_ptr<Probe>> probes_;
 };

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "collectors/procfs/runtime.h"
 #include "common/units.h"
 #include "model/runtimes.h"
 
 namespace jobtop {
 namespace {
 
-// Node.js and .NET let their heap grow to a share of the limit, which is never under a quarter.
+// Left to themselves, runtimes let their heap grow to a share of the limit, which is never under a
+// quarter.
 constexpr double kLimitsOfHeap = 4;
 
 // With under 1792 MiB, or one CPU, a JVM takes its serial collector in place of G1, and can be much
@@ -19,15 +21,18 @@ constexpr double kServerClassBytes = 1792 * kMiB;
 // A JVM's code, class data, thread stacks and the collector's own tables are outside its heap.
 double JvmBytesWith(double heap_bytes) { return 1.05 * heap_bytes + 64 * kMiB; }
 
+bool IsJava(const v1::Runtime& runtime) {
+  return runtime.name() == kJava || runtime.name() == kIsolatedJava;
+}
+
 // A JVM that ended between two samples, or that an older daemon measured, has only its name.
 Runtimes RuntimesOn(const v1::Run& run, const v1::RunNode& node) {
   Runtimes runtimes = node.runtimes();
-  const auto is_java = [](const v1::Runtime& runtime) { return runtime.name() == "Java"; };
-  if (std::any_of(runtimes.begin(), runtimes.end(), is_java)) return runtimes;
+  if (std::any_of(runtimes.begin(), runtimes.end(), IsJava)) return runtimes;
   for (const v1::Command& command : run.commands()) {
     if (command.name() != "java") continue;
     v1::Runtime& java = *runtimes.Add();
-    java.set_name("Java");
+    java.set_name(kJava);
     java.set_count(1);
     java.set_memory_peak_bytes(command.has_memory_peak_bytes() ? command.memory_peak_bytes()
                                                                : node.usage().memory_peak_bytes());
@@ -50,13 +55,17 @@ MemoryAmount AmountFor(const v1::Run& run, const NodeUse& use) {
   double with_full_heaps = use.need_bytes;
   for (const v1::Runtime& runtime : RuntimesOn(run, *use.node)) {
     const auto peak = static_cast<double>(runtime.memory_peak_bytes());
-    if (runtime.name() != "Java") {
+    if (!IsJava(runtime)) {
       amount.bytes = std::max(amount.bytes, kLimitsOfHeap * peak);
       continue;
     }
     if (use.cpus > 1 && use.memory_bytes >= kServerClassBytes) {
       amount.bytes = std::max(amount.bytes, kServerClassBytes);
       amount.fewest_cores = 2;
+    }
+    if (runtime.name() == kIsolatedJava) {
+      amount.bytes = std::max(amount.bytes, kLimitsOfHeap * JavaHeapFor(runtime));
+      continue;
     }
     auto heap = static_cast<double>(runtime.heap_limit_bytes());
     if (!runtime.has_heap_limit_bytes()) heap = amount.java_heap_bytes = JavaHeapFor(runtime);

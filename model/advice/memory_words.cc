@@ -55,16 +55,18 @@ std::string ReasonForAmount(const Evidence& evidence, const Needs& needs) {
   if (evidence.run.from_accounting())
     return text + " If it runs Java, set -Xmx too, since Java sizes its heap from the limit.";
   if (fullest.amount_bytes <= kMargin * fullest.need_bytes) return text;
-  // A JVM that no sample met is not among the node's runtimes.
   const auto& runtimes = fullest.node->runtimes();
-  return absl::StrCat(text, " The rest is room for the heap of ",
-                      runtimes.empty() ? "Java" : runtimes[0].name(), ".");
+  const auto largest = std::ranges::max_element(runtimes, {}, &v1::Runtime::memory_peak_bytes);
+  // A JVM that no sample met is not among the node's runtimes.
+  return absl::StrCat(text, " The new amount also leaves room for the heap of ",
+                      largest == runtimes.end() ? "Java" : largest->name(), ".");
 }
 
 std::string JavaHeapSentence(const v1::Change& change) {
   if (!change.has_java_heap_bytes()) return "";
-  return " Java takes only a quarter of the limit for its heap unless it is told otherwise, so put "
-         "the export line before the job's first command.";
+  return " Unless it is told otherwise, Java takes only a quarter of the limit for its heap. The "
+         "export line tells it: put that line below all the scheduler's lines, and above the "
+         "job's first command.";
 }
 
 MaybeFinding LargeJavaHeap(const Evidence& evidence) {

@@ -11,7 +11,7 @@ from pathlib import Path
 from advice.follow import FIRST_LIMIT_MIB, Bench, Outcome, running_bench
 from advice.workloads import WORKLOADS, Workload
 from lab.slurm_versions import find_slurm
-from support.programs import MIB, PATIENCE_SECONDS, built_programs
+from support.programs import MIB, built_programs
 
 MOST_SLOWDOWN = 1.25
 PEERS_MARGIN = 1.25
@@ -99,7 +99,9 @@ def print_table(bench: Bench, workloads: Sequence[Workload]) -> bool:
             reruns[peer].append(trial.with_limit(PEERS_MARGIN * trial.first.peer_mib(peer)))
         smallest.append(trial.smallest_limit_mib(advised))
         print_row(
-            *first_cells(trial, advised),
+            *first_cells(workload, trial.first),
+            advised,
+            "-" if advised.slowdown is None else f"{advised.slowdown:.2f}",
             f"{smallest[-1]:.0f}",
             reruns["sstat"][-1],
             reruns["cgroup peak"][-1],
@@ -113,30 +115,26 @@ def print_table(bench: Bench, workloads: Sequence[Workload]) -> bool:
             each.limit_mib / least for each, least in zip(runs, smallest, strict=True)
         )
         print_row(name, died, sum(not each.works for each in runs) - died, f"{ratio:.2f}")
-    return all(each.works for each in reruns["jobtop"])
+    return all(each.works and each.limit_mib < FIRST_LIMIT_MIB for each in reruns["jobtop"])
 
 
-def first_cells(trial: Trial, advised: Rerun) -> list[object]:
-    summary = trial.first.summary
-    return [
-        trial.workload.title,
-        f"{summary['memory_peak_bytes'] / MIB:.0f}",
-        f"{summary['memory_need_bytes'] / MIB:.0f}",
-        advised,
-        "-" if advised.slowdown is None else f"{advised.slowdown:.2f}",
-    ]
+def first_cells(workload: Workload, first: Outcome) -> list[str]:
+    sizes = (first.summary[key] / MIB for key in ("memory_peak_bytes", "memory_need_bytes"))
+    return [workload.title, *(f"{size:.0f}" for size in sizes)]
 
 
 def print_survivals(bench: Bench, workloads: Sequence[Workload]) -> bool:
-    """Only follows the advice, and judges no times."""
-    print_row("Workload, with sizes in MiB", "Peak", "Need", "Advice", "Time")
+    """Only follows the advice, for a machine whose times mean little."""
+    print_row("Workload, with sizes in MiB", "Peak", "Need", "Advice", "Rerun")
     all_survive = True
     for workload in workloads:
-        trial = Trial(bench, workload)
-        outcome = bench.run(workload, trial.first.advised_lines, most_seconds=PATIENCE_SECONDS)
-        slowdown = outcome.seconds and outcome.seconds / trial.usual_seconds
-        print_row(*first_cells(trial, Rerun(outcome.limit_mib, slowdown)))
-        all_survive &= slowdown is not None and outcome.limit_mib < FIRST_LIMIT_MIB
+        first = bench.first_run(workload)
+        second = bench.run(workload, first.advised_lines)
+        verdict = "survived" if second.seconds else "died"
+        if second.limit_mib >= FIRST_LIMIT_MIB:
+            verdict = "had no advice to follow"
+        print_row(*first_cells(workload, first), f"{second.limit_mib:.0f}", verdict)
+        all_survive &= verdict == "survived"
     return all_survive
 
 

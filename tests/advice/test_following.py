@@ -10,10 +10,11 @@ from support.programs import MIB
 # The least and the most that the need may be, in MiB, and what the summary gives as its reason.
 EXPECTED = {
     "java": (200, 1000, None),
+    "java-clean": (340, 1300, "Java in a clean environment"),
     "pool": (1650, 2300, "kernel memory"),
     "sqlite-mapped": (290, 400, "kept going back to"),
     "shared-ranks": (890, 1100, "kernel memory"),
-    "threads": (220, 400, "kernel memory"),
+    "threads": (200, 400, "kernel memory"),
     "sockets": (300, 420, "socket buffers"),
     "locked": (400, 450, "locked into memory"),
     "mapped-cached": (390, 450, "kept going back to"),

@@ -84,12 +84,18 @@ REAL = [
         8_000_000,
         "programs",
     ),
+    Workload(
+        "java-clean",
+        "Java without the job's variables",
+        'env -i java "$IN/Matrix.java" $N',
+        20,
+        "programs",
+        is_quick=True,
+    ),
     Workload("node", "Node.js with many objects", f"node -e '{NODE}'", 6_000_000),
     Workload("numpy", "numpy, partitioning an array", _python(NUMPY_SORT), 10),
     Workload("numpy-mapped", "numpy, sampling a mapped file", _python(NUMPY_MAPPED), 1800, "noise"),
-    Workload(
-        "pool", "Python's `Pool(192)` from 1.2 GiB", _python(POOL), 50, cpus=2, is_quick=True
-    ),
+    Workload("pool", "Python's `Pool(192)` from 1.2 GiB", _python(POOL), 50, cpus=2, is_quick=True),
     Workload("r", "R, fitting a linear model", f"Rscript -e '{R_MODEL}'", 8),
     Workload(
         "sqlite-mapped",

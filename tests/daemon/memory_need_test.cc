@@ -41,6 +41,11 @@ TEST(MappedReuseTest, FileThatCommandsMapInTurnIsNeeded) {
   EXPECT_GT(ReusedMib(100, [](double t) { return 1000 * std::fmod(t, 7) / 6; }), 950);
 }
 
+TEST(MappedReuseTest, IndexThatTakesMostOfTheJobToLoadIsNeeded) {
+  for (const double load : {500.0, 600.0, 700.0, 800.0})
+    EXPECT_EQ(ReusedMib(1000, [load](double t) { return 9000 * std::min(t / load, 1.0); }), 9000);
+}
+
 TEST(MappedReuseTest, FileThatIsMappedLateIsNeeded) {
   const auto mapped = [](double t) { return t < 20 ? 50 * t : (t > 36'000 ? 9000 : 10); };
   EXPECT_EQ(ReusedMib(36'020, mapped), 9000);
@@ -83,8 +88,11 @@ TEST_F(MemoryNeedTest, TakesRecordsOfTheCacheForReclaimableOnCgroupV1) {
 
 TEST_F(MemoryNeedTest, PagesCountAsGivenBackOnlyIfTheProcessesAgree) {
   memory_.levels.lazy_free_bytes = 400 * kMiB;
-  EXPECT_EQ(SettleMib({.lazy_free_bytes = 400 * kMiB}), 600);
-  EXPECT_EQ(SettleMib(), 1000);
+  // They were in use until some moment of this window.
+  EXPECT_EQ(SettleMib({.lazy_free_bytes = 400 * kMiB}), 1000);
+  memory_.levels.used_bytes = 1500 * kMiB;
+  EXPECT_EQ(SettleMib({.lazy_free_bytes = 400 * kMiB}), 1100);
+  EXPECT_EQ(SettleMib(), 1500);
 }
 
 TEST_F(MemoryNeedTest, FilesCountOnlyWhileTheyAreReadAndUpToTheLimit) {

@@ -87,6 +87,13 @@ TEST(MemoryAdviceTest, JavaKeepsWhatItsUsualCollectorNeeds) {
   EXPECT_EQ(AdviceOfRule(run, "less-memory").change().memory_per_node_bytes(), 1800 * kMiB);
 }
 
+TEST(MemoryAdviceTest, JvmThatNoVariableReachesKeepsFourTimesItsHeap) {
+  v1::Run run = SmallPeak();
+  AddRuntime("Java in a clean environment", 1, 4, run);
+  EXPECT_EQ(AdvisedGib(run), 25);
+  EXPECT_FALSE(AdviceOfRule(run, "less-memory").change().has_java_heap_bytes());
+}
+
 TEST(MemoryAdviceTest, OtherRuntimesKeepFourTimesTheirPeak) {
   v1::Run run = SmallPeak();
   AddRuntime("Node.js", 1, 4, run);
