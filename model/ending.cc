@@ -26,6 +26,10 @@ v1::JobState EndState(bool being_killed, const v1::Run& run) {
 
 }  // namespace
 
+bool HadOomKill(const v1::Run& run) {
+  return run.usage().oom_kills() > 0 || run.facts().state() == v1::JOB_STATE_OUT_OF_MEMORY;
+}
+
 void SettleEnding(double time, bool being_killed, v1::Run& run) {
   v1::Facts& facts = *run.mutable_facts();
   if (facts.state() > v1::JOB_STATE_ENDED) return;

@@ -9,4 +9,7 @@ namespace jobtop {
 // scheduler began to end the job while its script still ran.
 void SettleEnding(double time, bool being_killed, v1::Run& run);
 
+// Whether the job, or any process of it, was killed for lack of memory.
+bool HadOomKill(const v1::Run& run);
+
 }  // namespace jobtop

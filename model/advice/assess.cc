@@ -81,8 +81,6 @@ v1::Assessment Assess(const v1::Run& run, const Config& config) {
     MaybeFinding finding = evidence.Allows(rule.id) ? rule.apply(evidence, needs) : std::nullopt;
     if (finding) findings.emplace_back(rule.id, *std::move(finding));
   }
-  // At the queue's longest limit, this rule would still tell a hung job to find more time.
-  if (HasAny(findings, {"stalled"})) Drop({"longer-time"}, findings);
   std::ranges::stable_sort(findings, std::greater(),
                            [](const auto& each) { return each.second.saving; });
 

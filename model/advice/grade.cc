@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "model/efficiency.h"
+#include "model/ending.h"
 #include "model/equipment.h"
 #include "model/timeline.h"
 #include "model/untracked.h"
@@ -135,8 +136,7 @@ std::string WhyNoGrade(const Evidence& evidence) {
   const v1::JobState state = evidence.facts.state();
   if (!IsComplete(evidence.run)) return "only part of the job was measured";
   if (state == v1::JOB_STATE_TIMEOUT) return "the job ran out of time";
-  if (evidence.run.usage().oom_kills() > 0 || state == v1::JOB_STATE_OUT_OF_MEMORY)
-    return "the job ran out of memory";
+  if (HadOomKill(evidence.run)) return "the job ran out of memory";
   if (state == v1::JOB_STATE_COMPLETING) return "the job is still ending";
   if (state == v1::JOB_STATE_ENDED) return "it is not known whether the job succeeded";
   if (!evidence.ended_well() && !evidence.is_running())

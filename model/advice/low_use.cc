@@ -12,13 +12,6 @@ namespace {
 constexpr const char* kSiteGivesNoAdvice =
     "This cluster does not suggest smaller requests of this kind, so there is nothing to change.";
 
-double MostCpusBusyAtOnce(const Evidence& evidence) {
-  double most = 0;
-  for (const TimelinePoint& point : PointsOf(evidence.run.timeline(), v1::QUANTITY_CPU))
-    most = std::max({most, point.peak, point.mean});
-  return most;
-}
-
 std::string ExplainUnusedCpus(const Evidence& evidence) {
   const double busy = evidence.Sum(&NodeUse::busy_cpus);
   const double cores = evidence.Sum(&NodeUse::cores);
@@ -36,7 +29,8 @@ std::string ExplainUnusedCpus(const Evidence& evidence) {
   if (!evidence.shares_known)
     return "The scheduler did not say how the job's CPUs were spread over its nodes, so no exact "
            "request can be suggested. Try a run with fewer CPUs, and compare the run times.";
-  if (const double most = MostCpusBusyAtOnce(evidence); most > 1.25 * busy && most > 0.6 * cores)
+  if (const double most = MostCpusBusyAtOnce(evidence.run.timeline());
+      most > 1.25 * busy && most > 0.6 * cores)
     return absl::StrFormat(
         "The job kept %.1f CPUs busy at times, but only %.1f on average, and fewer CPUs would slow "
         "down its busy parts. If its quiet parts are separate steps, run those as a smaller job.",
@@ -62,6 +56,13 @@ std::string ExplainUnusedMemory(const Evidence& evidence) {
 }
 
 }  // namespace
+
+double MostCpusBusyAtOnce(const v1::Timeline& timeline) {
+  double most = 0;
+  for (const TimelinePoint& point : PointsOf(timeline, v1::QUANTITY_CPU))
+    most = std::max({most, point.peak, point.mean});
+  return most;
+}
 
 std::string ExplainLowUse(const Evidence& evidence, Underused what) {
   if (what == Underused::kGpus)

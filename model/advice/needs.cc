@@ -6,6 +6,7 @@
 #include "common/units.h"
 #include "common/whole_number.h"
 #include "model/advice/allowed.h"
+#include "model/ending.h"
 #include "model/equipment.h"
 #include "model/request_forms.h"
 #include "model/timeline.h"
@@ -263,8 +264,7 @@ class Planner {
     const auto ask_for = [this](double bytes) {
       needs_.ask.memory_bytes = std::min(RoundMemory(bytes), MostMemoryFor(evidence_, needs_));
     };
-    const bool was_killed = evidence_.run.usage().oom_kills() > 0 ||
-                            evidence_.facts.state() == v1::JOB_STATE_OUT_OF_MEMORY;
+    const bool was_killed = HadOomKill(evidence_.run);
     // Page cache fills any limit, so a peak that may include it does not show a need for more.
     const bool may_be_cache = evidence_.run.from_accounting() &&
                               evidence_.facts.accounted_includes_cache() &&

@@ -8,6 +8,7 @@
 #include "model/advice/allowed.h"
 #include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
+#include "model/ending.h"
 #include "model/request_forms.h"
 
 namespace jobtop {
@@ -178,8 +179,7 @@ std::string DescribeGuess(const v1::Facts& facts, double held, double asked,
 
 MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
   const Ask& held = needs.held;
-  const bool was_killed =
-      evidence.run.usage().oom_kills() > 0 || evidence.facts.state() == v1::JOB_STATE_OUT_OF_MEMORY;
+  const bool was_killed = HadOomKill(evidence.run);
   const bool grows = needs.ask.memory_bytes > held.memory_bytes;
   const double peak = evidence.Max(&NodeUse::need_bytes);
   if (!was_killed &&

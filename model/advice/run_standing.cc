@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "common/units.h"
 #include "model/advice/assess.h"
+#include "model/ending.h"
 #include "model/merge.h"
 
 namespace jobtop {
@@ -24,8 +25,7 @@ constexpr double kSuspectLimitFactor = 4;
 std::optional<Doubt> DoubtAbout(const Evidence& evidence) {
   const v1::Run& run = evidence.run;
   const v1::JobState state = evidence.facts.state();
-  if (run.usage().oom_kills() > 0 || state == v1::JOB_STATE_OUT_OF_MEMORY)
-    return Doubt::kOutOfMemory;
+  if (HadOomKill(run)) return Doubt::kOutOfMemory;
   if (state < v1::JOB_STATE_ENDED) return Doubt::kRunning;
   if (state == v1::JOB_STATE_TIMEOUT) return Doubt::kOutOfTime;
   if (state > v1::JOB_STATE_FAILED) return Doubt::kStopped;

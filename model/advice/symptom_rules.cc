@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/units.h"
+#include "model/advice/low_use.h"
 #include "model/advice/rules.h"
 #include "model/progress.h"
 #include "model/timeline.h"
@@ -47,12 +48,12 @@ MaybeFinding Stalled(const Evidence& evidence) {
   const bool was_stopped = state == v1::JOB_STATE_TIMEOUT || state == v1::JOB_STATE_CANCELLED ||
                            evidence.run.usage().oom_kills() > 0;
   if (!hang || (!hang->output_was_regular && !was_stopped)) return std::nullopt;
-  return Finding{
-      .text = absl::StrCat(DescribeHang(*hang),
-                           state == v1::JOB_STATE_TIMEOUT ? " More time would not help. " : " ",
-                           WhereToLook(evidence.run, *hang)),
-      .saving = 4,
-      .excuses = {.for_cpus = true, .for_time = true}};
+  return Finding{.text = absl::StrCat(
+                     DescribeHang(*hang),
+                     state == v1::JOB_STATE_TIMEOUT ? " If so, more time would not help. " : " ",
+                     WhereToLook(evidence.run, *hang)),
+                 .saving = 4,
+                 .excuses = {.for_cpus = true, .for_time = true}};
 }
 
 std::string GrowthRateText(const MemoryGrowth& growth) {
@@ -89,13 +90,6 @@ MaybeFinding MemoryLeak(const Evidence& evidence) {
       .saving = was_killed ? 2.5 : 0.2};
 }
 
-double HighestCpuLevel(const v1::Timeline& timeline) {
-  double highest = 0;
-  for (const TimelinePoint& point : PointsOf(timeline, v1::QUANTITY_CPU))
-    highest = std::max({highest, point.peak, point.mean});
-  return highest;
-}
-
 // The mean number of CPUs that a job was ready to use on a node, and that other work had instead.
 // Threads also wait when the job itself has more of them than CPUs, or a quota holds them back.
 double CpusTakenOn(const NodeUse& use, double wall_seconds) {
@@ -116,7 +110,7 @@ double CpusTakenOn(const NodeUse& use, double wall_seconds) {
   // would have filled its CPUs at such times.
   const double wanted = use.busy_cpus + waiting;
   const bool never_filled_them = own_excess < 0.1 && wanted <= 1.1 * use.cpus &&
-                                 HighestCpuLevel(use.node->timeline()) < 0.85 * wanted;
+                                 MostCpusBusyAtOnce(use.node->timeline()) < 0.85 * wanted;
   return never_filled_them ? taken : 0;
 }
 

@@ -65,7 +65,9 @@ def test_job_that_ran_out_of_memory_completes_with_the_advice(lab):
     finally:
         lab.stop("jobtopd-n1")
         lab.start_jobtopd("n1")
-    assert re.search(r"ran out on n\d at .* probably python3\. .* guess", flowing(output))
+    assert re.search(
+        r"out of memory on n\d at .* probably python3\. .* twice the limit", flowing(output)
+    )
     assert "\n#SBATCH --mem-per-cpu=400M\n" in output and "no grade" in output
     assert grade_of(lab, resubmit(lab, script, options, output))
 

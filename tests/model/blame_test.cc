@@ -121,7 +121,7 @@ TEST_P(HangTest, OutputAndComputingStop) {
       [](double time) {
         return time < 0.5 ? Doing{1, 80} : Doing();
       },
-      "stalled", "it used no CPU and wrote nothing. More time would not help.");
+      "stalled", "it used no CPU and wrote nothing. If so, more time would not help.");
 }
 
 TEST_P(HangTest, IdleFromItsStart) {

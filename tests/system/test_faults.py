@@ -54,7 +54,7 @@ def test_daemon_over_its_budget_samples_less_and_says_so(node):
     node.job(7, ME)
     node.start("--interval=50ms", *node.configure("[daemon]\ncpu_budget_percent = 0.0001"))
     wait_for(lambda: "sampling every 0.1 s, less often" in node.log.read_text(), "the log")
-    assert "over its CPU budget" in node.jobtop("summary", 7).out
+    assert "sampled less often" in node.jobtop("summary", 7, "--verbose").out
     assert "jobtopd samples only every" in node.jobtop("doctor").out
     node.reload("[daemon]\ncpu_budget_percent = 0")
     assert "jobtopd samples only every" not in node.jobtop("doctor").out

@@ -32,7 +32,7 @@ def test_page_cache_is_shown_apart(node):
     assert summary["memory_efficiency"] == pytest.approx(0.28, abs=1e-4)
     assert summary["memory_peak_upper_bytes"] < 3 * GIB
     text = node.jobtop("summary", 7).out
-    assert "28.0%  peak 2.80 GiB of 10.0 GiB" in text and "7.10 GiB of page cache" in text
+    assert "28.0%  peak 2.80 GiB of 10.0 GiB" in text and "7.10 GiB of cached files" in text
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -71,7 +71,8 @@ def test_kill_between_samples_is_at_the_limit_unless_the_node_ran_out(node, limi
     summary = node.json("summary", 7)
     assert (summary["memory_peak_bytes"], summary["oom_kills"]) == (peak, 1)
     text = node.jobtop("summary", 7).out
-    assert "Its need is unknown" in text and text.endswith("#SBATCH --mem=2G\n")
+    assert "cannot tell how much it needs" in text
+    assert text.endswith("#SBATCH --mem=2G\n# and remove any --mem-per-cpu\n")
 
 
 def test_stalled_survey_of_shared_pages_leaves_a_range_and_holds_up_nothing(node):
