@@ -95,7 +95,7 @@ std::string MemoryRemarks(const v1::Usage& usage) {
     if (bytes > MemoryTolerance(usage)) remarks.push_back(absl::StrCat(Bytes(bytes), remark));
   };
   add(usage.tmpfs_peak_bytes(), " of it shared or in tmpfs");
-  add(usage.cache_peak_bytes(), " of cached files not counted");
+  add(usage.cache_peak_bytes(), " of page cache not counted");
   add(usage.swap_peak_bytes(), " swapped out");
   if (usage.oom_kills() > 0)
     remarks.push_back(FormatCount(usage.oom_kills(), "process", "processes") +

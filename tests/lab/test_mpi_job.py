@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from lab.summaries import ALWAYS_GRADED, await_epilogue
+from lab.summaries import ALWAYS_GRADED, await_epilogue, summary_of
 from support.lammps import liquid
 from support.manual import examples
 from support.programs import wait_for
@@ -36,7 +36,7 @@ def test_lammps_has_a_live_view_and_the_right_grade(lab):
     wait_for(lambda: lab.json("summary", job)["wall_seconds"] > 40, "most of the run")
     text = await_epilogue(lab, job)
     lab.await_state(job, "COMPLETED")
-    summary = lab.json("summary", job)
+    summary = summary_of(lab, job)
 
     # LAMMPS reports the share of a CPU that its ranks got, which a busy machine lowers. That is
     # user time alone, and a rank that waits for its peer polls in the kernel.

@@ -32,7 +32,7 @@ def test_page_cache_is_shown_apart(node):
     assert summary["memory_efficiency"] == pytest.approx(0.28, abs=1e-4)
     assert summary["memory_peak_upper_bytes"] < 3 * GIB
     text = node.jobtop("summary", 7).out
-    assert "28.0%  peak 2.80 GiB of 10.0 GiB" in text and "7.10 GiB of cached files" in text
+    assert "28.0%  peak 2.80 GiB of 10.0 GiB" in text and "7.10 GiB of page cache" in text
 
 
 @pytest.mark.parametrize("version", [1, 2])
