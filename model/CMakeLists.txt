@@ -6,6 +6,6 @@ jobtop_library(jobtop_model
     process_selection.cc report_check.cc request_forms.cc attempts.cc run_builder.cc run_totals.cc
     advice/recommend_text.cc advice/run_standing.cc failed_tasks.cc task_ranges.cc
     timeline.cc trends.cc untracked.cc
-    advice/memory_amount.cc advice/memory_words.cc runtimes.cc
+    advice/java_rule.cc advice/memory_amount.cc advice/memory_words.cc runtimes.cc
     advice/low_use.cc advice/symptom_rules.cc progress.cc
   USES jobtop_collectors jobtop_proto)

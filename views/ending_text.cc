@@ -96,7 +96,9 @@ const Failure* KnownFailure(const v1::Facts& facts) {
 std::string DescribeRhythm(const v1::Run& run, const Rhythm& rhythm, const char* never,
                            const char* stopped, const char* went_on) {
   if (!rhythm.last_time) return never;
-  const double seconds = run.timeline().end_time() - *rhythm.last_time;
+  // A job's cgroup can outlast the time that its scheduler counts.
+  const double seconds =
+      std::min(run.timeline().end_time() - *rhythm.last_time, run.wall_seconds());
   if (seconds < 5 + run.provenance().interval_seconds()) return went_on;
   return absl::StrCat(stopped, " at ", FormatLocalTime(*rhythm.last_time), ", ",
                       RoughDuration(seconds), " before its end.");
@@ -149,10 +151,12 @@ std::string LastActivity(const v1::Run& run) {
   std::vector<std::string> sentences;
   if (const std::optional<Rhythm> writes = WriteRhythm(run))
     sentences.push_back(DescribeRhythm(run, *writes, "It never wrote anything.",
-                                       "It last wrote anything", "It wrote up to its end."));
+                                       "It last wrote anything",
+                                       "It was still writing when it was stopped."));
   if (const std::optional<Rhythm> cpu = CpuRhythm(run))
     sentences.push_back(DescribeRhythm(run, *cpu, "It hardly used a CPU at all.",
-                                       "It last used a CPU", "It used a CPU up to its end."));
+                                       "It last used a CPU",
+                                       "It was still using a CPU when it was stopped."));
   return absl::StrJoin(sentences, " ");
 }
 

@@ -48,8 +48,9 @@ std::string KindsText(const KindReports& kinds) {
         absl::StrCat(kind.name.empty() ? "(no name)" : kind.name,
                      has_one_user || kind.user.empty() ? "" : " of " + kind.user,
                      kind.work_dir.empty() ? "" : " in " + kind.work_dir);
-    texts.push_back(absl::StrCat("== ", EscapeForTerminal(title), "\n", SpreadText(report),
-                                 ask.nodes > 0 ? "As values: " + PlainValues(ask) + "\n" : ""));
+    texts.push_back(
+        absl::StrCat("== ", EscapeForTerminal(title), "\n", SpreadText(report),
+                     ask.nodes > 0 ? "For a workflow manager: " + PlainValues(ask) + "\n" : ""));
   }
   return absl::StrJoin(texts, "\n");
 }

@@ -95,7 +95,9 @@ std::string MemoryRemarks(const v1::Usage& usage) {
     if (bytes > MemoryTolerance(usage)) remarks.push_back(absl::StrCat(Bytes(bytes), remark));
   };
   add(usage.tmpfs_peak_bytes(), " of it shared or in tmpfs");
-  add(usage.cache_peak_bytes(), " of page cache not counted");
+  add(Excess(usage.cache_peak_bytes(),
+             usage.reused_file_peak_bytes() + usage.locked_file_peak_bytes()),
+      " of page cache not counted");
   add(usage.swap_peak_bytes(), " swapped out");
   if (usage.oom_kills() > 0)
     remarks.push_back(FormatCount(usage.oom_kills(), "process", "processes") +
@@ -414,11 +416,11 @@ std::string BriefSummaryText(const ShownRun& shown) {
   const v1::Facts& facts = run.facts();
   const bool is_in_doubt =
       run.facts_inferred() && WholeJobId(facts.display_id()) != WholeJobId(facts.job_id());
-  Lines lines = Wrap(
-      "",
-      absl::StrCat("Job ", is_in_doubt ? facts.job_id() : facts.display_id(), ": ", Outcome(run),
-                   " after ", FormatDuration(run.wall_seconds()), ", too short to grade."),
-      kSummaryWidth);
+  Lines lines = Wrap("",
+                     absl::StrCat("Job ", is_in_doubt ? facts.job_id() : facts.display_id(), ": ",
+                                  Outcome(run), " after ", FormatDuration(run.wall_seconds()),
+                                  EndedBadly(run) ? "." : ", too short to grade."),
+                     kSummaryWidth);
   if (const std::string cause = CauseOfEnding(run); !cause.empty())
     Append(Wrap("", cause, kSummaryWidth), lines);
   if (IsComplete(run) && run.usage().has_cpu_seconds() && run.usage().has_memory_peak_bytes()) {

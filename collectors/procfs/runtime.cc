@@ -33,6 +33,9 @@ void ReadJavaOptions(absl::string_view text, HeapOptions& heap) {
     } else if (absl::ConsumePrefix(&word, "-Xms") ||
                absl::ConsumePrefix(&word, "-XX:InitialHeapSize=")) {
       if (const auto bytes = ParseJavaSize(word)) heap.initial_bytes = bytes;
+    } else if (absl::StartsWith(word, "@") || absl::StartsWith(word, "-XX:VMOptionsFile=") ||
+               absl::StartsWith(word, "-XX:Flags=")) {
+      heap.names_file = true;
     }
   }
 }
@@ -68,6 +71,7 @@ std::optional<ProcessRuntime> ReadRuntime(const ProcFs& proc, pid_t pid) {
   if (runtime.name.empty()) return std::nullopt;
   if (runtime.name == kJava)
     runtime.heap = ParseJavaHeap(read("cmdline"), proc.ReadEnvironment(pid));
+  if (runtime.heap.names_file && !runtime.heap.limit_bytes) runtime.name = kJavaWithOptionsFile;
   return runtime;
 }
 

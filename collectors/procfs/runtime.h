@@ -15,10 +15,13 @@ namespace jobtop {
 inline constexpr const char* kJava = "Java";
 // A JVM that does not get the job's environment, so that no line in the script can set its heap.
 inline constexpr const char* kIsolatedJava = "Java in a clean environment";
+// A JVM whose heap may be set in a file of options, which the daemon does not read.
+inline constexpr const char* kJavaWithOptionsFile = "Java with a file of options";
 
 struct HeapOptions {
   std::optional<uint64_t> limit_bytes;
   std::optional<uint64_t> initial_bytes;
+  bool names_file = false;  // More options are in a file.
 };
 
 struct ProcessRuntime {
@@ -29,7 +32,7 @@ struct ProcessRuntime {
 // The runtime whose library is among these lines of /proc/PID/maps, or "".
 std::string RuntimeInMaps(absl::string_view maps);
 
-// -Xmx and -Xms, from the texts of a JVM's cmdline and environ. Options in files are not seen.
+// -Xmx and -Xms, from the texts of a JVM's cmdline and environ.
 HeapOptions ParseJavaHeap(absl::string_view arguments, absl::string_view environment);
 
 // Empty for a process with no such runtime. It waits for the process's memory map, which a dead

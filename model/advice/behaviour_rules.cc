@@ -4,7 +4,6 @@
 #include "absl/strings/str_format.h"
 #include "common/units.h"
 #include "common/whole_number.h"
-#include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
 #include "model/equipment.h"
 #include "model/progress.h"
@@ -229,7 +228,6 @@ std::span<const BehaviourRule> BehaviourRules() {
                                     {"io-bound", IoBound},
                                     {"many-short-processes", ManyShortProcesses},
                                     {"idle-tail", IdleTail},
-                                    {"java-heap", LargeJavaHeap},
                                     {"idle-session", IdleSession}});
   return kRules;
 }

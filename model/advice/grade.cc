@@ -96,8 +96,9 @@ std::string Explain(const Evidence& evidence, const NodeScore& mean) {
   }
   const std::string cores = "It kept " + busy + " of its cores busy.";
   if (!mean.held_memory_most())
-    return mean.used_memory_most() && mean.used_cores < 0.9 * mean.held_cores
-               ? cores + " The memory that it used counts in its favour."
+    return kMargin * mean.used_memory > mean.used_cores + 0.1 * mean.held_cores
+               ? absl::StrCat(cores, " It also used ", RoughPercent(mean.used_memory), " of ", node,
+                              "'s memory, which counts in its favour.")
                : cores;
   const std::string used = RoughPercent(mean.used_memory / mean.held_memory);
   // A record does not give the size of the nodes.
@@ -105,7 +106,8 @@ std::string Explain(const Evidence& evidence, const NodeScore& mean) {
       evidence.run.from_accounting()
           ? absl::StrCat("It used ", used, " of the memory that it reserved. ")
           : absl::StrCat("It reserved ", RoughPercent(mean.held_memory), " of ", node,
-                         "'s memory, and for most of the run used ", used, " of that or less. "),
+                         "'s memory, and for most of the run used ",
+                         used.starts_with("under") ? "" : "at most ", used, " of that. "),
       cores);
 }
 

@@ -20,7 +20,7 @@ std::string ExplainUnusedCpus(const Evidence& evidence) {
            "several such tasks side by side in one job, or use a queue that shares nodes.";
   if (evidence.Max(&NodeUse::cores) <= 1 && !evidence.has_whole_nodes())
     return absl::StrFormat(
-        "The job already asks for only one core%s, so there is nothing to cut. For %.0f%% of the "
+        "The job already asks for only one core%s, so there are no CPUs to cut. For %.0f%% of the "
         "time it was waiting, for example for files, the network or a sleep. It would finish "
         "sooner if it waited less.",
         evidence.nodes.size() > 1 ? " on each node" : "",

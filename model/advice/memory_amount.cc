@@ -21,9 +21,7 @@ constexpr double kServerClassBytes = 1792 * kMiB;
 // A JVM's code, class data, thread stacks and the collector's own tables are outside its heap.
 double JvmBytesWith(double heap_bytes) { return 1.05 * heap_bytes + 64 * kMiB; }
 
-bool IsJava(const v1::Runtime& runtime) {
-  return runtime.name() == kJava || runtime.name() == kIsolatedJava;
-}
+bool IsJava(const v1::Runtime& runtime) { return runtime.name().starts_with(kJava); }
 
 // A JVM that ended between two samples, or that an older daemon measured, has only its name.
 Runtimes RuntimesOn(const v1::Run& run, const v1::RunNode& node) {
@@ -45,8 +43,7 @@ Runtimes RuntimesOn(const v1::Run& run, const v1::RunNode& node) {
 // The serial and parallel collectors keep long-lived objects in two thirds of the heap.
 double JavaHeapFor(const v1::Runtime& runtime) {
   constexpr double kStepBytes = 50 * kMiB;
-  const double bytes = std::max({1.5 * static_cast<double>(runtime.memory_peak_bytes()),
-                                 static_cast<double>(runtime.initial_heap_bytes()), 1.0});
+  const double bytes = std::max(1.5 * static_cast<double>(runtime.memory_peak_bytes()), 1.0);
   return std::ceil(bytes / kStepBytes) * kStepBytes;
 }
 
@@ -63,12 +60,20 @@ MemoryAmount AmountFor(const v1::Run& run, const NodeUse& use) {
       amount.bytes = std::max(amount.bytes, kServerClassBytes);
       amount.fewest_cores = 2;
     }
+    if (runtime.name() == kJavaWithOptionsFile) {
+      amount.bytes = std::max(amount.bytes, use.memory_bytes);
+      continue;
+    }
     if (runtime.name() == kIsolatedJava) {
       amount.bytes = std::max(amount.bytes, kLimitsOfHeap * JavaHeapFor(runtime));
       continue;
     }
     auto heap = static_cast<double>(runtime.heap_limit_bytes());
-    if (!runtime.has_heap_limit_bytes()) heap = amount.java_heap_bytes = JavaHeapFor(runtime);
+    if (!runtime.has_heap_limit_bytes()) {
+      // A JVM refuses to start with a ceiling below its -Xms.
+      const double initial = std::ceil(static_cast<double>(runtime.initial_heap_bytes()) / kMiB);
+      heap = amount.java_heap_bytes = std::max(JavaHeapFor(runtime), initial * kMiB);
+    }
     with_full_heaps += runtime.count() * std::max(JvmBytesWith(heap) - peak, 0.0);
   }
   amount.bytes = std::max(amount.bytes, with_full_heaps);

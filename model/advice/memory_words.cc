@@ -7,7 +7,6 @@
 #include "absl/strings/str_join.h"
 #include "common/units.h"
 #include "common/whole_number.h"
-#include "model/advice/memory_amount.h"
 #include "model/efficiency.h"
 #include "model/request_forms.h"
 
@@ -67,31 +66,6 @@ std::string JavaHeapSentence(const v1::Change& change) {
   return " Unless it is told otherwise, Java takes only a quarter of the limit for its heap. The "
          "export line tells it: put that line below all the scheduler's lines, and above the "
          "job's first command.";
-}
-
-MaybeFinding LargeJavaHeap(const Evidence& evidence) {
-  if (!evidence.ended_well()) return std::nullopt;
-  const v1::Runtime* largest = nullptr;
-  for (const NodeUse& use : evidence.nodes) {
-    for (const v1::Runtime& runtime : use.node->runtimes()) {
-      if (runtime.has_heap_limit_bytes() &&
-          (largest == nullptr || runtime.memory_peak_bytes() > largest->memory_peak_bytes()))
-        largest = &runtime;
-    }
-  }
-  if (largest == nullptr) return std::nullopt;
-  const auto ceiling = static_cast<double>(largest->heap_limit_bytes());
-  const double enough = JavaHeapFor(*largest);
-  const double held = evidence.Max(&NodeUse::memory_bytes);
-  if (held <= 0 || enough > ceiling / 2 ||
-      ceiling - enough < static_cast<double>(evidence.settings.min_memory_saving_bytes))
-    return std::nullopt;
-  return Finding{.text = absl::StrCat("Java was allowed a heap of ", FormatSize(ceiling),
-                                      ", and used at most ",
-                                      FormatSize(static_cast<double>(largest->memory_peak_bytes())),
-                                      ". Lower its option to -Xmx", WholeNumber(enough / kMiB),
-                                      "m. The next run's summary can then suggest less memory."),
-                 .saving = std::min((ceiling - enough) / held, 1.0) / 2};
 }
 
 }  // namespace jobtop

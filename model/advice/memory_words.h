@@ -18,7 +18,4 @@ std::string ReasonForAmount(const Evidence& evidence, const Needs& needs);
 // The sentence that goes with a change of Java's heap, with a space before it, or "".
 std::string JavaHeapSentence(const v1::Change& change);
 
-// For a job whose own -Xmx keeps its request from shrinking.
-MaybeFinding LargeJavaHeap(const Evidence& evidence);
-
 }  // namespace jobtop

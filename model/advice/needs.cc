@@ -179,10 +179,26 @@ class Planner {
     if (facts.request().has_cpus_per_gpu())
       step = std::lcm(step, std::max(AskedGpusPerNode(facts), 1U));
     // Each task keeps as many CPUs as the others. A job with GPUs keeps all its tasks, since they
-    // can determine how many GPUs it gets and uses.
+    // can determine how many GPUs it gets and uses. So does one that ran them all.
     const uint64_t of_tasks = uint64_t{TasksPerNode(evidence_)} * CpusOfTask(evidence_);
-    if (cpus > of_tasks || AskedGpusPerNode(facts) > 0) step = std::lcm(step, of_tasks);
+    if (cpus > of_tasks || AskedGpusPerNode(facts) > 0 || RanAllItsTasks())
+      step = std::lcm(step, of_tasks);
     return WholeNumber<uint32_t>(RoundUp(cpus, static_cast<double>(step)));
+  }
+
+  // Each task of a step may have work of its own, chosen by its number, that no other would do.
+  bool RanAllItsTasks() const {
+    const v1::Run& run = evidence_.run;
+    const auto is_long_step = [&](const v1::Step& step) {
+      return ParseUnsigned(step.name()) &&
+             (!step.has_end_time() ||
+              step.end_time() - step.start_time() > run.wall_seconds() / 10);
+    };
+    const auto ran_in_each = [this](const v1::Command& command) {
+      return command.count() >= evidence_.facts.request().tasks();
+    };
+    return std::ranges::any_of(run.steps(), is_long_step) &&
+           std::ranges::any_of(run.commands(), ran_in_each);
   }
 
   int64_t WorkingGpuCount() const {

@@ -181,7 +181,9 @@ void AddRemarks(const RunGroup& used, const Ask& ask, std::vector<std::string>& 
     sentences.push_back(absl::StrCat("No higher limit is suggested for job ", DisplayIdOf(run),
                                      ": 'jobtop summary ", DisplayIdOf(run), "' says why."));
   }
-  if (const RunStanding* run = first([](auto* each) { return each->excuses.for_cpus; })) {
+  if (const RunStanding* run = first([](auto* each) {
+        return each->excuses.for_cpus && each->needs.held.cpus_per_node > 1;
+      })) {
     sentences.push_back(absl::StrCat("Before you ask for fewer CPUs, read 'jobtop summary ",
                                      DisplayIdOf(run),
                                      "', which says why that job left some idle."));
@@ -219,7 +221,8 @@ std::string DescribeRecommendation(const Recommendation& recommendation, const S
                                      NameGroup(used, standings.size()), ": ", DescribeAsk(ask),
                                      "."));
   } else {
-    sentences.push_back(AsSentence(JoinClauses(doubts) + ", so we cannot tell how much is needed"));
+    sentences.push_back(
+        AsSentence(JoinClauses(doubts) + ", so we cannot tell what request would be enough"));
     sentences.push_back(recommendation.is_guess
                             ? absl::StrCat("As a guess, try ", DescribeAsk(ask), ".")
                             : absl::StrCat("To be safe, ask for ", DescribeAsk(ask), "."));

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/units.h"
+#include "model/advice/java_rule.h"
 #include "model/advice/low_use.h"
 #include "model/advice/rules.h"
 #include "model/progress.h"
@@ -142,8 +143,10 @@ MaybeFinding CpusTaken(const Evidence& evidence) {
 }  // namespace
 
 std::span<const BehaviourRule> SymptomRules() {
-  static constexpr auto kRules = std::to_array<BehaviourRule>(
-      {{"stalled", Stalled}, {"memory-leak", MemoryLeak}, {"cpus-taken", CpusTaken}});
+  static constexpr auto kRules = std::to_array<BehaviourRule>({{"stalled", Stalled},
+                                                               {"java-heap", JavaHeap},
+                                                               {"memory-leak", MemoryLeak},
+                                                               {"cpus-taken", CpusTaken}});
   return kRules;
 }
 

@@ -22,6 +22,8 @@ TEST(RuntimeTest, JavaOptionsOverrideEachOtherAsInTheJvm) {
   EXPECT_EQ(ParseJavaHeap("java\0-Xmx1g\0-Xmx2048k\0"s, tool).limit_bytes, 2 * kMiB);
   EXPECT_EQ(ParseJavaHeap("java\0-Xmx1g\0"s, "_JAVA_OPTIONS=-XX:MaxHeapSize=4096\0"s).limit_bytes,
             4096);
+  EXPECT_FALSE(ParseJavaHeap("java\0Main\0a@b\0"s, tool).names_file);
+  EXPECT_TRUE(ParseJavaHeap("java\0@options\0Main\0"s, "").names_file);
   for (const char* bad : {"-Xmx", "-Xmxg", "-Xmx1.5g", "-Xmx99999999999t"})
     EXPECT_EQ(ParseJavaHeap(bad, "").limit_bytes, std::nullopt) << bad;
 }

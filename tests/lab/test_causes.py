@@ -115,7 +115,7 @@ def test_summary_says_when_a_hung_job_last_wrote(booted_lab, ended):
 def test_busy_solver_gets_more_time(booted_lab, ended):
     for text in texts_of(booted_lab, ended["solver"]):
         assert "hung" not in text and "#SBATCH --time=00:02:00" in text
-        assert re.search(r"It last wrote anything at .* It used a CPU up to its end", text)
+        assert re.search(r"It last wrote anything at .* It was still using a CPU when", text)
 
 
 def test_leak_is_named_with_its_rate(booted_lab, ended):

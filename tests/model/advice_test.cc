@@ -205,6 +205,19 @@ TEST(AdviceTest, NoticesHowAJobBehaves) {
   EXPECT_THAT(RulesOf(hung), ElementsAre("stalled"));
 }
 
+TEST(AdviceTest, TasksThatAllRanAreKept) {
+  v1::Run run =
+      SampleRun{.nodes = {{{1, 0.5, 1}}}, .cpus = 16, .memory_gib = 2, .tasks_per_node = 4}.Build();
+  EXPECT_THAT(Said(run, "fewer-cpus"), HasSubstr("--ntasks=1"));
+  v1::Step& step = *run.add_steps();
+  step.set_name("0");
+  step.set_start_time(SampleRun::kStart);
+  step.set_end_time(SampleRun::kStart + 7000);
+  run.add_commands()->set_count(4);
+  EXPECT_THAT(Said(run, "fewer-cpus"), HasSubstr("Ask for 4 CPUs"));
+  EXPECT_THAT(Said(run, "fewer-cpus"), testing::Not(HasSubstr("--ntasks")));
+}
+
 TEST(AdviceTest, SiteCanTurnThingsOffForOneQueue) {
   const absl::StatusOr<Config> config = ParseConfig(
       "[advice.queue.batch]\ngrades = false\ndisabled_rules = ['less-memory']\n"

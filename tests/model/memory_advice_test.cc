@@ -94,6 +94,27 @@ TEST(MemoryAdviceTest, JvmThatNoVariableReachesKeepsFourTimesItsHeap) {
   EXPECT_FALSE(AdviceOfRule(run, "less-memory").change().has_java_heap_bytes());
 }
 
+TEST(MemoryAdviceTest, JvmWhoseOptionsAreInAFileKeepsItsLimit) {
+  v1::Run run = SmallPeak();
+  AddRuntime("Java with a file of options", 1, 4, run);
+  EXPECT_EQ(AdviceOfRule(run, "less-memory").id(), "");
+  EXPECT_THAT(AdviceOfRule(run, "java-heap").text(), testing::HasSubstr("out of that file"));
+}
+
+TEST(MemoryAdviceTest, FailedJvmThatFilledItsQuarterGetsMoreOfTheLimit) {
+  const auto heap_after = [](uint64_t peak_gib) {
+    v1::Run run = SampleRun{.nodes = {{{1, 1, static_cast<double>(peak_gib)}}},
+                            .cpus = 1,
+                            .memory_gib = 100,
+                            .state = v1::JOB_STATE_FAILED}
+                      .Build();
+    AddRuntime("Java", 1, peak_gib, run);
+    return AdviceOfRule(run, "java-heap").change().java_heap_bytes() / kGiB;
+  };
+  EXPECT_EQ(heap_after(26), 79);
+  EXPECT_EQ(heap_after(4), 0);
+}
+
 TEST(MemoryAdviceTest, OtherRuntimesKeepFourTimesTheirPeak) {
   v1::Run run = SmallPeak();
   AddRuntime("Node.js", 1, 4, run);

@@ -74,7 +74,7 @@ def test_kinds_count_the_jobs_that_they_leave_out(summary):
 
 def test_kind_without_a_request_has_no_values(summary):
     records = [record(1, memory="0", state="FAILED", status="1:0", hours=5), record(2)]
-    assert "As values" not in summary(records, "--by=name").out
+    assert "For a workflow manager" not in summary(records, "--by=name").out
     [kind] = summary(records, "--by=name", "--format=json").json()["kinds"]
     assert "nodes" not in kind and kind["recommendation"]["directives"] == []
 
