@@ -20,8 +20,14 @@ double MostMemory(const v1::Facts& facts, const Ask& held, uint32_t nodes, doubl
       std::floor(static_cast<double>(limits.max_memory_bytes()) / nodes / kMiB) * kMiB;
   const double of_node = std::min(
       OrInfinite(static_cast<double>(limits.max_memory_per_node_bytes())), OrInfinite(of_job));
-  const double of_cpu = std::max(OrInfinite(static_cast<double>(limits.max_memory_per_cpu_bytes())),
-                                 held.memory_bytes / held.cpus_per_node);
+  // Accounting may not say whether a job on whole nodes used one thread of each core, or both.
+  const v1::JobRequest& request = facts.request();
+  const uint64_t asked = ParseUnsigned32(FindOption(request, "cpus").value_or("")).value_or(0);
+  const bool may_use_half =
+      asked > 0 && 2 * asked <= facts.allocation().cpus() && !request.has_usable_cpus();
+  const double of_cpu = std::max(
+      OrInfinite(static_cast<double>(limits.max_memory_per_cpu_bytes())) / (may_use_half ? 2 : 1),
+      held.memory_bytes / held.cpus_per_node);
   return std::min(std::max(of_node, held.memory_bytes), of_cpu * cpus);
 }
 

@@ -9,6 +9,7 @@
 #include "model/advice/rules.h"
 #include "model/equipment.h"
 #include "model/lustre.h"
+#include "model/request_forms.h"
 
 namespace jobtop {
 namespace {
@@ -30,7 +31,14 @@ double MeanOfWorkingGpus(const Evidence& evidence) {
                               static_cast<double>(shares.size());
 }
 
+// Slurm gives an exclusive job all of a node's GPUs, however few it asked for.
+bool AskedForAtMost(const Evidence& evidence, uint32_t gpus_per_node) {
+  return evidence.facts.request().exclusive() && evidence.facts.gpu_count() > 0 &&
+         AskedGpusPerNode(evidence.facts) <= gpus_per_node;
+}
+
 bool MayDropGpus(const Evidence& evidence) {
+  if (AskedForAtMost(evidence, 0)) return false;
   return (evidence.ended_well() || evidence.is_running()) && !evidence.run.equipment().partial();
 }
 
@@ -68,6 +76,7 @@ MaybeFinding FewerGpus(const Evidence& evidence) {
                   .saving = 1 - static_cast<double>(working) / static_cast<double>(count),
                   .shrinks = true};
   if (most * evidence.nodes.size() >= count) return finding;
+  if (AskedForAtMost(evidence, most)) return std::nullopt;
   finding.text =
       absl::StrCat("ask for ", FormatCount(most, "GPU"),
                    evidence.nodes.size() > 1 ? " on each node, because " : ", because ", found);

@@ -177,7 +177,7 @@ class Planner {
     uint64_t step = is_per_cpu && facts.scheduler() == "slurm" ? ThreadsPerCore(evidence_)
                                                                : CpusOfTask(evidence_);
     if (facts.request().has_cpus_per_gpu())
-      step = std::lcm(step, std::max(AskedGpusPerNode(facts), 1U));
+      step = std::lcm(step, std::max(AskedGpusPerNode(facts), 1U) * CpusOfTask(evidence_));
     // Each task keeps as many CPUs as the others. A job with GPUs keeps all its tasks, since they
     // can determine how many GPUs it gets and uses. So does one that ran them all.
     const uint64_t of_tasks = uint64_t{TasksPerNode(evidence_)} * CpusOfTask(evidence_);
@@ -212,6 +212,10 @@ class Planner {
     const bool follows_gpus = facts.request().has_cpus_per_gpu() ||
                               facts.request().memory_form() == v1::MEMORY_FORM_PER_GPU;
     if (follows_gpus && !HasEvenGpus(facts)) return false;
+    // Slurm 22.05 starts a job with both of these options only on whole nodes.
+    if (needs_.held.whole_nodes && facts.request().has_cpus_per_gpu() &&
+        facts.request().has_threads_per_core())
+      return false;
     // Fewer nodes have fewer GPUs.
     if (limits_.whole_nodes()) return facts.gpu_count() == 0;
     return !facts.request().exclusive() ||

@@ -100,7 +100,7 @@ class SlurmEditor {
     }
     return names;
   }
-  bool HasUnknownGpuOptions() const { return old_gpus_ > 0 && GpuOptions().empty(); }
+  bool HasUnknownGpuOptions() const { return AskedGpusPerNode(facts_) > 0 && GpuOptions().empty(); }
 
   uint64_t TasksPerNode() const {
     return change_.has_shape() ? shape_.tasks_per_node() : ShareOf(request_.tasks(), held_.nodes);
@@ -135,7 +135,12 @@ class SlurmEditor {
           keeps_whole_nodes_ ? request_.cpus_per_gpu() : ShareOf(cpus, TasksPerNode()));
       return Remove("any --cpus-per-gpu");
     }
-    if (!keeps_cpus || new_gpus_ != old_gpus_) Set("cpus-per-gpu", ShareOf(cpus, new_gpus_));
+    // With --ntasks-per-core=1, some releases give a whole core for each of these CPUs.
+    const uint64_t asked = std::max<uint64_t>(uint64_t{request_.cpus_per_gpu()} * old_gpus_, 1);
+    const bool counts_cores = FindOption(request_, "ntasks-per-core") && !request_.exclusive() &&
+                              held_.cpus_per_node == 2 * asked;
+    if (!keeps_cpus || new_gpus_ != old_gpus_)
+      Set("cpus-per-gpu", ShareOf(cpus, uint64_t{new_gpus_} * (counts_cores ? 2 : 1)));
   }
 
   void EditCpus() {
@@ -177,7 +182,10 @@ class SlurmEditor {
                          (change_.has_shape() && shape_.nodes() > 1));
     const uint64_t of_task =
         change_.has_shape() && KnowsTasks() ? shape_.cpus_per_task() : request_.cpus_per_task();
-    if (most == 0 || counts_all_tasks || bytes <= most * std::max<uint64_t>(of_task, 1)) return 0;
+    // With --cpus-per-gpu, the job's CPUs do not depend on --cpus-per-task.
+    if (most == 0 || counts_all_tasks || request_.has_cpus_per_gpu() ||
+        bytes <= most * std::max<uint64_t>(of_task, 1))
+      return 0;
     // On whole nodes, the memory can need more CPUs than the job asked for. Slurm then only raises
     // --cpus-per-task, and it could refuse a --mincpus that the tasks cannot reach.
     const uint64_t asked =

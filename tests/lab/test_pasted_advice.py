@@ -58,6 +58,10 @@ class Grant:
     shares: list[Share]
     seconds: int
 
+    @property
+    def gpus(self) -> int:
+        return sum(share.gpus for share in self.shares)
+
     def most(self, figure: str) -> int:
         return max(int(getattr(share, figure)) for share in self.shares)
 
@@ -175,13 +179,20 @@ def submit_all(lab, scripts: list[Script]) -> list[Grant | str]:
     loop = f"for i in $(seq 0 {len(scripts) - 1}); do {submit}; echo; done"
     answers = lab.check("sh", "-c", loop, user="user1").splitlines()
 
-    def settled() -> dict[str, str] | None:
-        records = lab.slurm("scontrol", "--details", "show", "job").split("\n\n")
-        if any(re.search(r"JobState=PENDING Reason=(None|Priority)", each) for each in records):
-            return None
-        return {record.split()[0].removeprefix("JobId="): record for record in records}
+    records: dict[str, str] = {}
 
-    records = wait_for(settled, "the controller to start what it can")
+    def is_settled() -> bool:
+        """A job that waits for resources would hold up all after it, so it is cancelled."""
+        for record in lab.slurm("scontrol", "--details", "show", "job").split("\n\n"):
+            job = record.split()[0].removeprefix("JobId=")
+            if "JobState=CANCELLED" not in record:
+                records[job] = record
+            if re.search(r"JobState=PENDING Reason=(Resources|Nodes_required)", record):
+                lab.slurm("scancel", job)
+        waiting = r"JobState=PENDING Reason=(None|Priority)"
+        return not any(re.search(waiting, record) for record in records.values())
+
+    wait_for(is_settled, "the controller to start what it can")
     outcomes = [records.get(answer.split()[-1], answer) for answer in answers]
     return [grant_in(each) if "JobState=RUNNING" in each else each for each in outcomes]
 
@@ -229,11 +240,13 @@ def advice_for(lab, source: str, uses: list[dict[str, Any]]) -> list[list[Advice
 
 
 def check_is_enough(use: dict[str, Any], before: Grant, after: Grant) -> None:
-    """Whatever advice was followed, the job still has the memory and the time that it used."""
+    """Whatever advice was followed, the job still has the memory, GPUs and time that it used."""
     peaks = sorted((node["usage"]["memory_peak_bytes"] for node in use["nodes"]), reverse=True)
     limits = sorted((share.mib * MIB for share in after.shares), reverse=True)
     assert all(limit >= peak for limit, peak in zip(limits, peaks, strict=False))
     assert after.seconds >= use["wall_seconds"]
+    gpus = [gpu for node in use["nodes"] for gpu in node["equipment"]["gpus"]]
+    assert after.gpus >= sum(gpu["busy_seconds"] > 0 for gpu in gpus)
     if use["facts"]["state"] != "JOB_STATE_COMPLETED":
         assert after.most("mib") >= before.most("mib") and after.most("cpus") >= before.most("cpus")
 
@@ -260,7 +273,8 @@ def check_grants_what_was_said(text: str, before: Grant, after: Grant, is_all: b
     if (gpus := said(r"ask for (\d+|no) GPU")) and not is_whole:
         assert {share.gpus for share in after.shares} == {0 if gpus == "no" else int(gpus)}
     elif is_all and not gpus and "whole nodes" not in text:
-        assert after.most("gpus") == before.most("gpus")
+        # Slurm spreads --gpus over the nodes as it likes.
+        assert after.gpus / len(after.shares) == before.gpus / len(before.shares)
 
     total = said(r"\((\d+[MG]) (?:in all|on [a-z ]+)\)") or said(r"(\d+[MG]) of memory")
     if total and (is_all or " of memory for each" not in text):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from lab.slurm_conf import two_nodes
-from lab.summaries import ask, await_epilogue, conclusions, finish, flowing
+from lab.summaries import ask, await_epilogue, finish, flowing
 from support.programs import wait_for
 
 pytestmark = pytest.mark.every_slurm
@@ -25,9 +25,10 @@ disabled_rules = ["cpus-taken", "shorter-time"]
 
 def lines_for(lab, *options):
     job = finish(lab, "burn 1.2 300", *options)
-    told = conclusions(await_epilogue(lab, job))
-    assert told == conclusions(ask(lab, "summary", job).out)
-    return [line.removeprefix("#SBATCH ") for line in told if line.startswith("#")]
+    texts = (await_epilogue(lab, job), ask(lab, "summary", job).out)
+    in_output, afterwards = (sorted(re.findall("^#.*", text, re.MULTILINE)) for text in texts)
+    assert in_output == afterwards
+    return [line.removeprefix("#SBATCH ") for line in in_output]
 
 
 def test_one_thread_of_each_core_gets_enough_memory_for_each(lab):
@@ -56,3 +57,14 @@ def test_interactive_job_is_told_where_the_options_go(lab):
     lab.await_state(job, "COMPLETED")
     text = flowing(ask(lab, "summary", job).out)
     assert "Next time, run salloc or srun with --mem=100M" in text and "#SBATCH" not in text
+
+
+def test_summary_names_who_cancelled_a_task_and_its_real_output_file(lab):
+    job = lab.submit("sleep 600", "--array=7", "--job-name=fold", "--output=%x-%A_%3a.log")
+    lab.await_processes(job, "sleep", 1)
+    lab.slurm("scancel", job)
+    lab.await_state(job, "CANCELLED")
+    path = lab.root / f"work/fold-{job}_007.log"
+    assert path.exists()
+    wait_for(lambda: "by root" in flowing(ask(lab, "summary", f"{job}_7").out), "sacct to tell")
+    assert str(path) in ask(lab, "summary", f"{job}_7").out
