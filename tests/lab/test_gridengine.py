@@ -60,6 +60,22 @@ def test_serial_job_from_start_to_accounting(ge):
     assert (summary["state"], summary["untracked_cpu_seconds"]) == ("completed", 0)
 
 
+def test_memory_that_counts_once_for_the_job_is_not_divided_among_its_slots(ge):
+    complexes = ge.check("qconf", "-sc") + "\n"
+    per_job = re.sub(r"(?m)^(virtual_free(?: +\S+){4} +)\S+", r"\1JOB", complexes)
+    assert per_job != complexes
+    ge.check("qconf", "-Mc", ge.write("conf/complexes", per_job))
+    try:
+        options = ["-pe", "tight", 4, "-q", "all.q@n1", "-l", "virtual_free=2G"]
+        job = ge.submit("burn 2.1 400; sleep 0.6", *options)
+        ge.await_end(job)
+        # The peak is about 420 MiB, and a line for each slot would give a quarter of that.
+        assert re.search(r"\n#\$ -l virtual_free=(550|600|650)M\n", ge.output_of(job))
+        assert summary_of(ge, job)["memory_limit_bytes"] == 2048 * MIB
+    finally:
+        ge.check("qconf", "-Mc", ge.write("conf/complexes", complexes))
+
+
 def test_advice_keeps_every_limit_on_a_slot_high_enough(ge):
     script, options = "burn 2.1 400; sleep 0.6", ["-pe", "tight", 4, "-q", "all.q@n1"]
     first = ge.submit(script, *options, "-l", "h_vmem=2G,s_vmem=200M")
