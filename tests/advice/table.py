@@ -70,9 +70,9 @@ class Trial:
     def smallest_limit_mib(self, advised: Rerun) -> float:
         """The smallest that works together with the other advised lines, to within SEARCH_RATIO."""
         others = [line for line in self.first.advised_lines if "--mem" not in line]
-        low, high = None, advised.limit_mib if advised.works else FIRST_LIMIT_MIB
+        low, high = 0.0, advised.limit_mib if advised.works else FIRST_LIMIT_MIB
         step = 1.5
-        while high > LEAST_LIMIT_MIB and (low is None or high > SEARCH_RATIO * low):
+        while high > LEAST_LIMIT_MIB and high > SEARCH_RATIO * low:
             mib = math.ceil(math.sqrt(low * high) if low else max(high / step, LEAST_LIMIT_MIB))
             lines = [*others, f"#SBATCH --mem={mib}M"]
             if self._once(lines, MOST_SLOWDOWN, self.usual_seconds).works:
