@@ -8,7 +8,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/units.h"
+#include "common/whole_number.h"
 #include "model/advice/memory_words.h"
+#include "model/request_forms.h"
 
 namespace jobtop {
 namespace {
@@ -93,8 +95,9 @@ std::string DescribeAsk(const Ask& ask) {
   std::string text = ask.whole_nodes ? FormatCount(ask.nodes, "whole node")
                                      : FormatCount(ask.cpus_per_node, "CPU");
   if (ask.memory_bytes > 0) {
-    absl::StrAppend(&text, ask.whole_nodes ? " with " : " and ", FormatSize(ask.memory_bytes),
-                    " of memory", ask.whole_nodes && ask.nodes > 1 ? " each" : "");
+    absl::StrAppend(&text, ask.whole_nodes ? " with " : " and ",
+                    DirectiveSize(WholeNumber(ask.memory_bytes)), " of memory",
+                    ask.whole_nodes && ask.nodes > 1 ? " each" : "");
   }
   if (ask.nodes > 1 && !ask.whole_nodes)
     absl::StrAppend(&text, " on each of ", ask.nodes, " nodes");

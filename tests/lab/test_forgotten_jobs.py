@@ -49,7 +49,7 @@ def site(lab):
 
 
 def without_archive(lab, *arguments, user="user1"):
-    config = lab.write("no-archive.toml", "[advice]\nmin_wall_seconds = 1\n")
+    config = lab.write("no-archive.toml", "[advice]\nmin_wall_seconds = 1\n" + ALWAYS_GRADED)
     return lab.jobtop(*arguments, "--config", config, user=user)
 
 

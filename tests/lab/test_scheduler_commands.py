@@ -72,7 +72,7 @@ def test_output_that_is_not_understood_names_the_command_and_its_version(lab):
     lab.await_state(job, "RUNNING")
     lab.write("odd/squeue", '#!/bin/sh\n/usr/bin/squeue "$@" | sed s/RUNNING/WALKING/\n', 0o755)
     result = lab.run(["env", f"PATH={lab.root}/odd:{lab.path}", "jobtop", "summary", job])
-    result.assert_refused(1, "output of squeue", "{}.{:02}".format(*lab.version), "WALKING")
+    result.assert_refused(1, "what squeue printed", "{}.{:02}".format(*lab.version), "WALKING")
     release(lab, job)
 
 

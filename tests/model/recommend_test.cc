@@ -72,7 +72,7 @@ TEST_F(RecommendTest, FitsTheLargestAndWaitsForAll) {
   EXPECT_THAT(Lines(), ElementsAre("#SBATCH --cpus-per-task=4", "#SBATCH --mem=9G",
                                    "#SBATCH --time=02:30:00"));
   EXPECT_EQ(Text(),
-            "One request fits both jobs: 4 CPUs and 9.00 GiB of memory, for 02:30:00. No job was "
+            "One request fits both jobs: 4 CPUs and 9G of memory, for 02:30:00. No job was "
             "left out.");
   EXPECT_THAT(Lines({.some_wait = true}), IsEmpty());
   EXPECT_THAT(Text({.some_wait = true}),
