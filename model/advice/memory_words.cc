@@ -46,11 +46,13 @@ std::string ReasonForAmount(const Evidence& evidence, const Needs& needs) {
   const NodeUse& fullest = *std::ranges::max_element(evidence.nodes, {}, &NodeUse::amount_bytes);
   const char* subject = needs.held.nodes > 1 ? "The fullest node" : "The job";
   const std::string held = DirectiveSize(WholeNumber<uint64_t>(needs.held.memory_bytes));
-  if (const std::string beyond = NeedBeyondPeak(fullest.node->usage()); !beyond.empty()) {
-    return absl::StrCat(subject, " needed about ", FormatSize(fullest.need_bytes), " of its ", held,
-                        ".");
-  }
-  std::string text = absl::StrCat(subject, " used ", PeakAsShown(fullest), " of its ", held, ".");
+  const bool gave_back = fullest.need_bytes < 0.9 * fullest.sure_peak_bytes;
+  std::string text = gave_back || !NeedBeyondPeak(fullest.node->usage()).empty()
+                         ? absl::StrCat(subject, " needed about ", FormatSize(fullest.need_bytes))
+                         : absl::StrCat(subject, " used ", PeakAsShown(fullest));
+  absl::StrAppend(
+      &text, " of its ", held, ".",
+      gave_back ? " The rest of its peak was memory that it had already given back." : "");
   if (evidence.run.from_accounting())
     return text + " If it runs Java, set -Xmx too, since Java sizes its heap from the limit.";
   if (fullest.amount_bytes <= kMargin * fullest.need_bytes) return text;

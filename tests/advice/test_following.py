@@ -23,7 +23,7 @@ EXPECTED = {
     "reread-cached": (390, 450, 600, "kept going back to"),
     "mapped-once": (0, 80, 100, "The job used"),
     "read-once": (0, 40, 100, "The job used"),
-    "given-back": (400, 480, 600, "The job"),
+    "given-back": (400, 480, 600, "already given back"),
     "taken-again": (600, 660, 850, "The job used"),
 }
 
