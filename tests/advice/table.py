@@ -129,6 +129,7 @@ def print_survivals(bench: Bench, workloads: Sequence[Workload]) -> bool:
     all_survive = True
     for workload in workloads:
         first = bench.first_run(workload)
+        assert first.seconds, first.output
         second = bench.run(workload, first.advised_lines)
         verdict = "survived" if second.seconds else "died"
         if second.limit_mib >= FIRST_LIMIT_MIB:
