@@ -57,8 +57,7 @@ std::map<FileId, uint64_t> ReadOpenFiles(const ProcFs& proc, pid_t pid, MemoryDe
         !S_ISREG(file.stx_mode) || file.stx_size == 0)
       continue;
     const dev_t device = makedev(file.stx_dev_major, file.stx_dev_minor);
-    if (!IsKeptInMemory(proc, pid, device, devices))
-      sizes[{.device = device, .inode = file.stx_ino}] = file.stx_size;
+    if (!IsKeptInMemory(proc, pid, device, devices)) sizes[{device, file.stx_ino}] = file.stx_size;
   }
   return sizes;
 }

@@ -3,20 +3,15 @@
 
 #include <sys/types.h>
 
-#include <compare>
 #include <cstdint>
 #include <map>
+#include <utility>
 
 #include "collectors/procfs/proc_fs.h"
 
 namespace jobtop {
 
-struct FileId {
-  dev_t device = 0;
-  ino_t inode = 0;
-
-  auto operator<=>(const FileId&) const = default;
-};
+using FileId = std::pair<dev_t, ino_t>;
 
 // Whether a device's files are kept in memory, as those of tmpfs are, for those that have been met.
 using MemoryDevices = std::map<dev_t, bool>;

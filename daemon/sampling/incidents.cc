@@ -29,9 +29,11 @@ void Incidents::NoteExit(const ProcessExit& exit, bool is_top) {
 
 void Incidents::NoteGone(const TrackedProcess& process) {
   if (!process.shown() || !process.stat || process.exit || process.exited) return;
-  // A process that still had its memory when it was read after the kill has survived that kill.
+  // A process that still had its memory when it was read after the kill has survived that kill,
+  // unless it had most of the job's. A killed process keeps its memory until it next gets a CPU.
   const bool lived_on = samples_to_find_victim_ > 0 && !process.is_zombie() && process.status &&
-                        process.status->private_bytes;
+                        process.status->private_bytes &&
+                        process.footprint.used_bytes <= peak_bytes_ / 2;
   if (lived_on) return;
   gone_bytes_ += process.footprint.used_bytes;
   victim_ = std::max(victim_, {.bytes = process.footprint.used_bytes, .name = process.stat->name});
@@ -67,6 +69,7 @@ void Incidents::Describe(const v1::Usage& usage, const TrackedProcesses& live, d
     }
   }
   gone_bytes_ = 0;
+  peak_bytes_ = usage.memory_peak_bytes();
   earlier_victim_ = std::exchange(victim_, {});
 }
 

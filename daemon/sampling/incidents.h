@@ -48,6 +48,7 @@ class Incidents {
   Victim victim_;
   Victim earlier_victim_;
   uint64_t gone_bytes_ = 0;  // The last sizes of the processes that went in this sample.
+  uint64_t peak_bytes_ = 0;
   int samples_to_find_victim_ = 0;
 };
 

@@ -20,7 +20,7 @@ using RunGroup = std::vector<const RunStanding*>;
 
 // What is said of one job, and of several.
 struct Predicate {
-  const char* one;
+  const char* one = "";
   const char* many = one;
 
   const char* For(const RunGroup& group) const { return group.size() == 1 ? one : many; }

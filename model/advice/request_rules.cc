@@ -47,7 +47,7 @@ std::string DescribeMemory(const Evidence& evidence, const Needs& needs, const v
   const bool is_per_cpu = change.has_memory_per_cpu_bytes();
   const std::string each =
       DirectiveSize(is_per_cpu ? change.memory_per_cpu_bytes() : change.memory_per_gpu_bytes());
-  const std::string text = absl::StrCat(each, kind, is_per_cpu ? " for each CPU" : " for each GPU");
+  std::string text = absl::StrCat(each, kind, is_per_cpu ? " for each CPU" : " for each GPU");
   if (each == total) return text;
   const bool is_even =
       needs.fewer_cpus || evidence.Sum(&NodeUse::memory_bytes) >=

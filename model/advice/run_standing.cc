@@ -159,15 +159,11 @@ void LeaveOutUnseenEnd(const Completed& completed, LimitsInUse in_use,
   }
 }
 
-}  // namespace
-
-std::vector<RunStanding> FindStandings(const std::vector<const v1::Run*>& runs,
-                                       bool skip_early_failures, const Config::Advice& settings) {
-  std::vector<RunStanding> standings;
-  standings.reserve(runs.size());
+// Plans again the runs that lacked a kind of limit which others had, and returns those kinds.
+LimitsInUse PlanRunsWithoutLimits(const Config::Advice& settings,
+                                  std::vector<RunStanding>& standings) {
   LimitsInUse in_use;
-  for (const v1::Run* run : runs) {
-    const RunStanding& standing = standings.emplace_back(StandingOf(*run, settings));
+  for (const RunStanding& standing : standings) {
     if (standing.omission) continue;
     in_use.memory |= standing.needs.held.memory_bytes > 0;
     in_use.time |= standing.needs.held.seconds > 0;
@@ -177,6 +173,17 @@ std::vector<RunStanding> FindStandings(const std::vector<const v1::Run*>& runs,
     if ((in_use.memory && held.memory_bytes <= 0) || (in_use.time && held.seconds <= 0))
       PlanWithLimits(*each.run, in_use, settings, each);
   }
+  return in_use;
+}
+
+}  // namespace
+
+std::vector<RunStanding> FindStandings(const std::vector<const v1::Run*>& runs,
+                                       bool skip_early_failures, const Config::Advice& settings) {
+  std::vector<RunStanding> standings;
+  standings.reserve(runs.size());
+  for (const v1::Run* run : runs) standings.push_back(StandingOf(*run, settings));
+  const LimitsInUse in_use = PlanRunsWithoutLimits(settings, standings);
 
   const Completed completed = CompletedAmong(standings);
   const auto proof = std::ranges::min_element(completed.runs, {}, [](const RunStanding* each) {

@@ -239,6 +239,10 @@ class SlurmEditor {
     if (DropsGpus(change_)) {
       Set("mem", DirectiveSize(bytes));
       Remove("--mem-per-gpu");
+      // Slurm does not hold --mem-per-gpu to MaxMemPerCPU, but adds CPUs until --mem fits it.
+      const uint64_t most = facts_.limits().max_memory_per_cpu_bytes();
+      if (most > 0 && bytes > most * wanted_.cpus_per_node)
+        edits_.requests.emplace_back("expect more CPUs, which this partition gives with memory");
     } else if (new_gpus_ != old_gpus_) {
       // Rounding up could take the job over a limit that it just meets.
       Set("mem-per-gpu", DirectiveSize(bytes / new_gpus_ / kMiB * kMiB));

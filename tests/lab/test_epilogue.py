@@ -55,7 +55,7 @@ def test_following_the_advice_gives_a_better_grade(lab):
 
 @pytest.mark.every_slurm
 def test_job_that_ran_out_of_memory_completes_with_the_advice(lab):
-    grow = "import time; a = b'x' * (50 << 20); time.sleep(2); b = b'x' * (200 << 20)"
+    grow = "import time; a = b'x' * (80 << 20); time.sleep(2); b = b'x' * (200 << 20)"
     script, options = f'python3 -c "{grow}"; burn 1', ["--mem-per-cpu=200M", "--time=5"]
     # Without exit records, the victim can only be guessed.
     lab.stop("jobtopd-n1")

@@ -20,6 +20,7 @@ from support.programs import MIB, wait_for
 
 pytestmark = pytest.mark.every_slurm
 
+MORE_CPUS = "# and expect more CPUs, which this partition gives with memory"
 SEED = int(os.environ.get("JOBTOP_SEED", 1))
 REQUESTS = 120
 HARDWARE = "Sockets=2 CoresPerSocket=16 ThreadsPerCore=2 RealMemory=256000 Gres=gpu:4"
@@ -139,7 +140,7 @@ def pasted(script: Script, advice: list[Advice]) -> Script:
         elif line == "# and choose a partition and a QOS that do not require a GPU":
             edited["qos"] = "normal"
         else:
-            assert line == "# and make any --nodelist, srun -n or mpirun -np agree"
+            assert line in ("# and make any --nodelist, srun -n or mpirun -np agree", MORE_CPUS)
     return edited
 
 
@@ -264,7 +265,10 @@ def check_grants_what_was_said(text: str, before: Grant, after: Grant, is_all: b
         assert len(after.shares) == len(before.shares)
 
     is_whole = after.most("cores") == 32 and after.most("gpus") == 4
-    if cpus := said(r"(?:ask for|with) (\d+) CPU"):
+    cpus = said(r"(?:ask for|with) (\d+) CPU")
+    if MORE_CPUS in text:
+        assert after.most("cpus") >= int(cpus or before.most("cpus"))
+    elif cpus:
         # Slurm gives whole cores.
         assert {share.cpus for share in after.shares} <= {int(cpus), int(cpus) + int(cpus) % 2}
     elif is_all:
@@ -304,6 +308,7 @@ class Rerun:
             assert isinstance(outcome, Grant), "Slurm did not start it"
             check_is_enough(self.use, self.grant, outcome)
             text = " ".join(piece.text for piece in self.advice)
+            text += MORE_CPUS * any(MORE_CPUS in piece.lines for piece in self.advice)
             check_grants_what_was_said(text, self.grant, outcome, self.is_all)
         except AssertionError as error:
             reason = str(error).splitlines()[0]
@@ -325,18 +330,22 @@ def first_runs(controller):
     outcomes = zip(scripts, submit_all(controller, scripts), strict=True)
     started = [(script, grant) for script, grant in outcomes if isinstance(grant, Grant)]
     assert len(started) > REQUESTS / 2
-    return [(script, grant, random_use(dice, script, grant)) for script, grant in started]
+    # Which jobs start can depend on timing, and must not change what the others are given.
+    return [
+        (script, grant, random_use(random.Random(f"{SEED}{script}"), script, grant))
+        for script, grant in started
+    ]
 
 
 def test_advice_from_squeue_is_accepted_and_grants_what_it_says(controller, first_runs):
-    dice = random.Random(SEED)
     all_advice = advice_for(controller, "squeue", [use for _, _, use in first_runs])
     reruns = []
     for (script, grant, use), advice in zip(first_runs, all_advice, strict=True):
         if advice:
             reruns.append(Rerun(script, grant, use, advice, is_all=True))
         if len(advice) > 1:
-            reruns.append(Rerun(script, grant, use, [dice.choice(advice)], is_all=False))
+            piece = random.Random(f"{SEED}{script}").choice(advice)
+            reruns.append(Rerun(script, grant, use, [piece], is_all=False))
     follow(controller, reruns)
 
     lines = "\n".join(line for rerun in reruns for piece in rerun.advice for line in piece.lines)
