@@ -39,9 +39,7 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
   }
   if (reading.stat && wanted.statm && !reading.rss_bytes)
     reading.rss_bytes = reading.stat->rss_bytes;
-  if (reading.stat && reading.stat->state == 'Z' && reading.stat->threads > 1) {
-    ReadMemoryFromLiveThread(reading);
-  }
+  ReadMemoryFromLiveThread(reading);
   return reading;
 }
 
@@ -75,6 +73,7 @@ std::string ProcessReader::ThreadFile(pid_t thread, absl::string_view name) cons
 
 // A process whose first thread has exited looks like a zombie without memory.
 void ProcessReader::ReadMemoryFromLiveThread(ProcessReading& reading) const {
+  if (!reading.stat || reading.stat->state != 'Z' || reading.stat->threads <= 1) return;
   for (const pid_t thread : proc_->ListThreads(pid_)) {
     const std::optional<ProcStatus> status = ParseProcStatus(ThreadFile(thread, "status"));
     if (!status || !status->rss_bytes) continue;

@@ -29,11 +29,12 @@ void Incidents::NoteExit(const ProcessExit& exit, bool is_top) {
 
 void Incidents::NoteGone(const TrackedProcess& process) {
   if (!process.shown() || !process.stat || process.exit || process.exited) return;
-  // A process that still had its memory when it was read after the kill has survived that kill,
-  // unless it had most of the job's. A killed process keeps its memory until it next gets a CPU.
+  // A process that still had its memory when it was read after the kill has survived that kill. But
+  // a killed process keeps its memory until it next gets a CPU, and is then usually the largest.
+  const bool was_dying =
+      process.stat->state == 'R' && process.footprint.used_bytes > peak_bytes_ / 4;
   const bool lived_on = samples_to_find_victim_ > 0 && !process.is_zombie() && process.status &&
-                        process.status->private_bytes &&
-                        process.footprint.used_bytes <= peak_bytes_ / 2;
+                        process.status->private_bytes && !was_dying;
   if (lived_on) return;
   gone_bytes_ += process.footprint.used_bytes;
   victim_ = std::max(victim_, {.bytes = process.footprint.used_bytes, .name = process.stat->name});

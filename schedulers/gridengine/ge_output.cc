@@ -16,8 +16,8 @@
 namespace jobtop {
 namespace {
 
-struct TaskRange {
-  explicit TaskRange(absl::string_view text) {
+struct GeTaskRange {
+  explicit GeTaskRange(absl::string_view text) {
     const std::vector<absl::string_view> parts = absl::StrSplit(text, absl::ByAnyChar("-:"));
     first = ParseUnsigned32(parts[0]).value_or(0);
     last = parts.size() > 1 ? ParseUnsigned32(parts[1]).value_or(0) : first;
@@ -216,7 +216,7 @@ void SetGeIds(absl::string_view number, absl::string_view task, v1::Facts& facts
 uint32_t CountGeTasks(absl::string_view ranges) {
   uint32_t count = 0;
   for (const absl::string_view text : absl::StrSplit(ranges, ',', absl::SkipEmpty())) {
-    const TaskRange range(text);
+    const GeTaskRange range(text);
     count += Excess(range.last, range.first) / range.step + 1;
   }
   return count;
@@ -224,7 +224,7 @@ uint32_t CountGeTasks(absl::string_view ranges) {
 
 bool HasGeTask(absl::string_view ranges, uint64_t task) {
   for (const absl::string_view text : absl::StrSplit(ranges, ',', absl::SkipEmpty())) {
-    const TaskRange range(text);
+    const GeTaskRange range(text);
     if (task >= range.first && task <= range.last && (task - range.first) % range.step == 0)
       return true;
   }

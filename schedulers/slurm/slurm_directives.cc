@@ -41,7 +41,10 @@ v1::Change WithLinkedChanges(const v1::Facts& facts, const v1::Change& change,
   const bool has_linked_layout =
       all.has_gpus_per_node() && (request.has_cpus_per_gpu() || FindOption(request, "gpus") ||
                                   FindOption(request, "gpus-per-task"));
-  if (!(has_linked_memory && (changes_layout || ChangesMemory(change))) &&
+  // The lines for GPUs give the number of nodes, and must not undo advice to take fewer.
+  const bool has_linked_nodes = change.has_gpus_per_node() && all.has_shape() &&
+                                all.shape().nodes() < NewRequest(facts, {}).nodes;
+  if (!has_linked_nodes && !(has_linked_memory && (changes_layout || ChangesMemory(change))) &&
       !(has_linked_layout && changes_layout))
     return change;
   v1::Change linked = all;
@@ -162,7 +165,10 @@ class SlurmEditor {
           FormatCount(uint64_t{wanted_.nodes} * wanted_.cpus_per_node, "CPU"), " in all"));
       return;
     }
-    if (shape_.cpus_per_task() != request_.cpus_per_task() || pins_cpus) {
+    // An exclusive job, too, can show CPUs for each task that Slurm added for its memory.
+    const bool may_show_more =
+        shape_.share_nodes() && facts_.limits().has_max_memory_per_cpu_bytes();
+    if (shape_.cpus_per_task() != request_.cpus_per_task() || pins_cpus || may_show_more) {
       Set("cpus-per-task", shape_.cpus_per_task());
       if (HasUnknownGpuOptions()) Remove("any --cpus-per-gpu");
     }
