@@ -77,6 +77,13 @@ MaybeFinding FewerGpus(const Evidence& evidence) {
                   .shrinks = true};
   if (most * evidence.nodes.size() >= count) return finding;
   if (AskedForAtMost(evidence, most)) return std::nullopt;
+  // Exact lines would give every node the memory or the CPUs of the one with the most GPUs.
+  const v1::JobRequest& request = evidence.facts.request();
+  if (!HasEvenGpus(evidence.facts) &&
+      (request.has_cpus_per_gpu() || request.memory_form() == v1::MEMORY_FORM_PER_GPU)) {
+    finding.text = "ask for fewer GPUs, with the same number on each node, because " + found;
+    return finding;
+  }
   finding.text =
       absl::StrCat("ask for ", FormatCount(most, "GPU"),
                    evidence.nodes.size() > 1 ? " on each node, because " : ", because ", found);

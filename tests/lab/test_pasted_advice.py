@@ -22,7 +22,7 @@ pytestmark = pytest.mark.every_slurm
 
 MORE_CPUS = "# and expect more CPUs, which this partition gives with memory"
 SEED = int(os.environ.get("JOBTOP_SEED", 1))
-REQUESTS = 120
+REQUESTS = 160
 HARDWARE = "Sockets=2 CoresPerSocket=16 ThreadsPerCore=2 RealMemory=256000 Gres=gpu:4"
 # With LLN, each job gets nodes that no other has, and so is laid out as it would be alone.
 SLURM_CONF = """EnforcePartLimits=ALL
@@ -327,6 +327,9 @@ def first_runs(controller):
     """The script, the grant and the usage of each random request that Slurm accepts."""
     dice = random.Random(SEED)
     scripts = [random_script(dice) for _ in range(REQUESTS)]
+    # Chance alone seldom gives a job whose --cpus-per-gpu can be lowered.
+    with_gpus = {"time": "1:00:00", "nodes": "1", "gres": "gpu:2", "ntasks": "1"}
+    scripts += [with_gpus | {"cpus-per-gpu": "8", "mem": f"{gib}G"} for gib in range(8, 20)]
     outcomes = zip(scripts, submit_all(controller, scripts), strict=True)
     started = [(script, grant) for script, grant in outcomes if isinstance(grant, Grant)]
     assert len(started) > REQUESTS / 2
