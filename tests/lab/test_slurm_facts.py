@@ -86,7 +86,8 @@ def test_last_line_is_graded_only_with_the_exit_status(lab):
 
 
 def test_output_has_the_limit_that_was_raised(lab):
-    job = lab.submit(f"burn 1.2; {GATE}", "--nodes=2", "--time=1")
+    # With this many CPUs its score is far from the next grade, however long the test takes.
+    job = lab.submit(f"burn 1.2; {GATE}", "--nodes=2", "--cpus-per-task=16", "--time=1")
     lab.await_processes(job, "sleep", 1)
     # The daemon now holds an answer with the old limit.
     assert "of 00:01:00" in lab.check("env", f"SLURM_JOB_ID={job}", "jobtop", "summary", on="n1")
