@@ -280,7 +280,7 @@ class Planner {
 
   void PlanMemory() {
     const double held = needs_.held.memory_bytes;
-    const double peak = evidence_.Max(&NodeUse::need_bytes);
+    const double need = evidence_.Max(&NodeUse::need_bytes);
     const auto ask_for = [this](double bytes) {
       needs_.ask.memory_bytes = std::min(RoundMemory(bytes), MostMemoryFor(evidence_, needs_));
     };
@@ -296,7 +296,7 @@ class Planner {
     if (held <= 0) return;
     if (needs_.least_memory_bytes > held) return ask_for(needs_.least_memory_bytes);
     if ((was_killed || came_close) && evidence_.Allows("more-memory")) {
-      ask_for(was_killed ? 2 * held : kMargin * std::max(peak, held * kNearMemoryLimit));
+      ask_for(was_killed ? 2 * held : kMargin * std::max(need, held * kNearMemoryLimit));
       needs_.ask.memory_bytes =
           std::max(needs_.ask.memory_bytes, Capped(held, MostMemoryFor(evidence_, needs_)));
       return;
@@ -305,7 +305,7 @@ class Planner {
     const bool is_too_much =
         may_shrink_ && evidence_.Allows("less-memory") && !needs_.ask.whole_nodes &&
         held > evidence_.DefaultMemory(needs_.held.cpus_per_node) &&
-        evidence_.Max(&NodeUse::need_bytes) < evidence_.settings.memory_efficiency * held &&
+        need < evidence_.settings.memory_efficiency * held &&
         held - least >= static_cast<double>(evidence_.settings.min_memory_saving_bytes);
     // With its CPUs, a job may lose memory that it did not ask for by the node.
     const bool follows_cpus =

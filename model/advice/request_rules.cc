@@ -113,9 +113,9 @@ MaybeFinding FewerCpus(const Evidence& evidence, const Needs& needs) {
 MaybeFinding LessMemory(const Evidence& evidence, const Needs& needs) {
   const Ask& held = needs.held;
   const double saved = held.memory_bytes - needs.ask.memory_bytes;
-  const double peak = evidence.Max(&NodeUse::need_bytes);
+  const double need = evidence.Max(&NodeUse::need_bytes);
   if (saved < static_cast<double>(evidence.settings.min_memory_saving_bytes) ||
-      !evidence.ended_well() || peak >= evidence.settings.memory_efficiency * held.memory_bytes ||
+      !evidence.ended_well() || need >= evidence.settings.memory_efficiency * held.memory_bytes ||
       held.memory_bytes <= evidence.DefaultMemory(held.cpus_per_node)) {
     return std::nullopt;
   }
@@ -181,9 +181,9 @@ MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
   const Ask& held = needs.held;
   const bool was_killed = HadOomKill(evidence.run);
   const bool grows = needs.ask.memory_bytes > held.memory_bytes;
-  const double peak = evidence.Max(&NodeUse::need_bytes);
+  const double need = evidence.Max(&NodeUse::need_bytes);
   if (!was_killed &&
-      (!grows || needs.ask.nodes + needs.idle_nodes < held.nodes || peak < 0.9 * held.memory_bytes))
+      (!grows || needs.ask.nodes + needs.idle_nodes < held.nodes || need < 0.9 * held.memory_bytes))
     return std::nullopt;
   Finding finding{.saving = was_killed ? kFatal : 0.5};
   if (!grows) {
