@@ -1,54 +1,30 @@
-jobtop_library(jobtop_ledger
-  SOURCES ledger/ledger.cc ledger/mapped_reuse.cc ledger/memory_need.cc ledger/memory_peak.cc
-    ledger/rate.cc ledger/swing.cc ledger/tally.cc
-  USES jobtop_collectors jobtop_model jobtop_proto_store)
+jobtop_library(jobtop_runtime FOLDER runtime USES jobtop_common spdlog::spdlog)
+jobtop_library(jobtop_records FOLDER records
+  USES jobtop_model jobtop_proto_store spdlog::spdlog
+  USES_PRIVATELY SQLite::SQLite3)
 
-jobtop_library(jobtop_store
-  SOURCES store/history.cc store/part_filter.cc store/part_tables.cc store/sqlite.cc
-    store/state_folder.cc
-  USES jobtop_ledger
-  USES_PRIVATELY SQLite::SQLite3 spdlog::spdlog)
+jobtop_library(jobtop_figures FOLDER sampling/figures
+  USES jobtop_cgroup jobtop_model jobtop_procfs jobtop_proto_store)
+jobtop_library(jobtop_equipment FOLDER sampling/equipment
+  USES jobtop_gpu jobtop_model jobtop_node jobtop_proto_store jobtop_runtime)
+jobtop_library(jobtop_processes FOLDER sampling/processes
+  USES jobtop_exits jobtop_figures jobtop_node jobtop_records jobtop_runtime jobtop_schedulers)
+jobtop_library(jobtop_discovery FOLDER sampling/discovery USES jobtop_processes)
+jobtop_library(jobtop_sampling FOLDER sampling USES jobtop_discovery jobtop_equipment)
 
-jobtop_library(jobtop_sampling
-  SOURCES equipment/account.cc equipment/counter_sources.cc equipment/gpu_source.cc
-    equipment/monitor.cc sampling/census.cc sampling/inspector.cc
-    sampling/cgroup_finder.cc sampling/cgroup_readings.cc sampling/cgroup_scope.cc
-    sampling/descendants.cc sampling/events.cc sampling/exit_router.cc sampling/guarded_reads.cc
-    sampling/heirs.cc sampling/incidents.cc sampling/inherited_counters.cc sampling/job.cc sampling/job_identity.cc
-    sampling/look_schedule.cc sampling/need_evidence.cc sampling/pace.cc
-    sampling/progress_tracker.cc sampling/reread_files.cc sampling/runtime_finder.cc
-    sampling/process_accounts.cc sampling/process_memory.cc
-    sampling/process_finder.cc sampling/process_scope.cc sampling/process_sorter.cc
-    sampling/process_set.cc sampling/sample_schedule.cc sampling/sampler.cc
-  USES jobtop_store jobtop_schedulers spdlog::spdlog)
-
-jobtop_library(jobtop_queries
-  SOURCES server/access.cc server/part_queries.cc server/rations.cc
-  USES jobtop_store spdlog::spdlog)
-
-jobtop_library(jobtop_archive
-  SOURCES archive/archive.cc archive/archive_tables.cc archive/facts_filler.cc
-    archive/stored_runs.cc archive/unsettled_runs.cc
-  USES jobtop_accounting jobtop_job_report jobtop_queries
-  USES_PRIVATELY ZLIB::ZLIB)
-
-jobtop_library(jobtop_health
-  SOURCES health/lifecycle.cc health/perf_logger.cc health/reloader.cc health/scheduler_check.cc
-    health/self_checks.cc settings.cc
-  USES jobtop_model jobtop_rpc jobtop_schedulers spdlog::spdlog)
-
-jobtop_library(jobtop_metrics
-  SOURCES metrics/exposition.cc metrics/metrics_server.cc
-  USES jobtop_health jobtop_store jobtop_views
+jobtop_library(jobtop_health FOLDER health USES jobtop_registry jobtop_rpc spdlog::spdlog)
+jobtop_library(jobtop_metrics FOLDER metrics
+  USES jobtop_health jobtop_records jobtop_report
   USES_PRIVATELY PkgConfig::metrics)
-
-jobtop_library(jobtop_server
-  SOURCES archive/archive_server.cc archive/pusher.cc runs/facts_keeper.cc runs/run_queries.cc
-    equipment/lustre_server.cc
-    server/admin_service.cc server/endpoint.cc server/node_service.cc server/relay_service.cc
-  USES jobtop_archive jobtop_gather jobtop_health
-  USES_PRIVATELY jobtop_proto_grpc spdlog::spdlog)
+jobtop_library(jobtop_queries FOLDER queries
+  USES jobtop_gather jobtop_node jobtop_records jobtop_views)
+jobtop_library(jobtop_server FOLDER server
+  USES jobtop_health jobtop_queries
+  USES_PRIVATELY jobtop_proto_grpc)
+jobtop_library(jobtop_archive FOLDER archive
+  USES jobtop_server
+  USES_PRIVATELY jobtop_proto_grpc ZLIB::ZLIB)
 
 add_executable(jobtopd daemon.cc main.cc node_parts.cc options.cc)
-target_link_libraries(jobtopd PRIVATE jobtop_metrics jobtop_sampling jobtop_server CLI11::CLI11)
+target_link_libraries(jobtopd PRIVATE jobtop_archive jobtop_metrics jobtop_sampling CLI11::CLI11)
 install(TARGETS jobtopd)

@@ -72,7 +72,7 @@ class NodeDaemon {
         endpoint_(std::move(parts.endpoint)) {}
 
   ~NodeDaemon() {
-    ledger_.Close();
+    live_parts_.Close();
     endpoint_->Stop();
   }
   NodeDaemon(const NodeDaemon&) = delete;
@@ -93,7 +93,7 @@ class NodeDaemon {
                          node_.interval_seconds),
                      .clock = Instant::Now,
                      .observer = std::bind_front(&NodeDaemon::Observe, this)},
-                    events_, ledger_, *history_);
+                    events_, live_parts_, *history_);
     sampler.Tick();
     StartServing();
     if (options_.run_channel) Acknowledge(*options_.run_channel);
@@ -143,7 +143,7 @@ class NodeDaemon {
     if (pusher_ && pusher_->Fits(settings.config)) return;
     pusher_.reset();
     if (const std::optional<NodeAddress> archive = ArchiveAddress(settings.config))
-      pusher_.emplace(settings.config, *archive, settings.seal, ledger_, *history_);
+      pusher_.emplace(settings.config, *archive, settings.seal, live_parts_, *history_);
   }
 
   absl::Status Apply(Sampler& sampler, const Settings& settings) {
@@ -174,7 +174,7 @@ class NodeDaemon {
     std::array<pollfd, 4> polled = {{{.fd = lifecycle.fd(), .events = POLLIN},
                                      {.fd = run_channel, .events = POLLIN},
                                      {.fd = events_.fd(), .events = POLLIN},
-                                     {.fd = ledger_.requests_fd(), .events = POLLIN}}};
+                                     {.fd = live_parts_.requests_fd(), .events = POLLIN}}};
     double next_tick = NextTickUptime(pace_.interval_seconds());
     // Waking is all that an idle node pays for, so it sleeps through ticks until an event comes.
     constexpr double kTicksOfDoze = 4;
@@ -219,9 +219,9 @@ class NodeDaemon {
       found.push_back(ErrorOf(
           "daemon", {"jobtopd has stopped taking samples", "All figures since it stopped.",
                      "See what is slow with 'jobtop perflog --show', and restart jobtopd."}));
-    if (ledger_.interval_seconds() > endpoint_->settings()->config.daemon.interval_seconds)
+    if (live_parts_.interval_seconds() > endpoint_->settings()->config.daemon.interval_seconds)
       found.push_back(WarningOf(
-          "daemon", {absl::StrCat("jobtopd samples only every ", ledger_.interval_seconds(),
+          "daemon", {absl::StrCat("jobtopd samples only every ", live_parts_.interval_seconds(),
                                   " s, to keep within its CPU budget"),
                      "Detail in timelines and live views.",
                      "Raise daemon.cpu_budget_percent or daemon.interval."}));
@@ -247,20 +247,20 @@ class NodeDaemon {
   Current<const Cluster> cluster_;
   const std::unique_ptr<Endpoint> endpoint_;
   Events events_;
-  Ledger ledger_;
+  LiveParts live_parts_;
   Pace pace_{options_.config.daemon};
   std::atomic<double> overdue_uptime_ = INFINITY;
   std::vector<v1::Diagnosis> standing_;  // What cannot change.
   LustreServer lustre_{options_.proc_root};
   FactsKeeper facts_{cluster_, *history_, node_.name};
   SchedulerCheck scheduler_check_;
-  PartQueries queries_{ledger_, *history_, endpoint_->access(), node_.name};
+  PartQueries queries_{live_parts_, *history_, endpoint_->access(), node_.name};
   PerfLogger perflog_{options_.config.perflog, "jobtopd.perflog." + node_.name};
   const SelfReport self_{.perflog = perflog_,
                          .service = "jobtop.v1.NodeService",
                          .diagnose = [this] { return Diagnose(); },
                          .is_serving = [this] { return IsServing(); }};
-  Exposition exposition_{ledger_};
+  Exposition exposition_{live_parts_};
   MetricsServer metrics_{exposition_};
   std::mutex pusher_mutex_;
   std::optional<Pusher> pusher_;

@@ -5,10 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
-#include "daemon/sampling/cgroup_finder.h"
-#include "daemon/sampling/descendants.h"
-#include "daemon/sampling/process_finder.h"
-#include "schedulers/registry.h"
+#include "daemon/sampling/discovery/cgroup_finder.h"
+#include "daemon/sampling/discovery/descendants.h"
+#include "daemon/sampling/discovery/process_finder.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {

@@ -9,7 +9,7 @@
 #include "model/advice/recommend.h"
 #include "model/equipment.h"
 #include "model/job_kinds.h"
-#include "views/words.h"
+#include "model/report/words.h"
 
 namespace jobtop {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gather/cluster.h"
-#include "views/shown.h"
+#include "model/report/report.h"
 
 namespace jobtop {
 

@@ -9,7 +9,7 @@
 #include "common/status.h"
 #include "gather/gather_runs.h"
 #include "gather/job_locator.h"
-#include "views/words.h"
+#include "model/report/words.h"
 
 namespace jobtop {
 namespace {

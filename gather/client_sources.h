@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "gather/cluster.h"
-#include "views/shown.h"
+#include "model/report/report.h"
 
 namespace jobtop {
 

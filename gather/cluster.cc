@@ -4,7 +4,7 @@
 #include "common/status.h"
 #include "rpc/dial.h"
 #include "rpc/node_calls.h"
-#include "schedulers/registry.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 

@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "jobtop/v1/process.pb.h"
+#include "model/report/report.h"
 #include "model/run_builder.h"
-#include "views/shown.h"
 
 namespace jobtop {
 

@@ -5,7 +5,7 @@ foreach(hook slurm-task-epilog pbs-epilogue sge-epilog lsf-post-exec)
   target_link_libraries(${hook} PRIVATE jobtop_settings)
   target_compile_options(${hook} PRIVATE -fno-sanitize=all -fno-exceptions)
   target_link_options(${hook} PRIVATE -static -fno-sanitize=all)
-  set_target_properties(${hook} PROPERTIES SKIP_BUILD_RPATH ON INSTALL_RPATH ""
+  set_target_properties(${hook} PROPERTIES UNITY_BUILD OFF SKIP_BUILD_RPATH ON INSTALL_RPATH ""
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/jobtop)
   add_dependencies(${hook} jobtop)
   install(TARGETS ${hook} DESTINATION libexec/jobtop)

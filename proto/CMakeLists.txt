@@ -6,6 +6,8 @@ function(jobtop_protos messages stubs)
     add_custom_command(OUTPUT ${out}.pb.cc ${out}.pb.h DEPENDS ${proto}
       COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${proto})
     target_sources(${messages} PRIVATE ${out}.pb.cc)
+    # The private names of these files clash.
+    set_source_files_properties(${out}.pb.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     if(name MATCHES "(service|health)$")
       add_custom_command(OUTPUT ${out}.grpc.pb.cc ${out}.grpc.pb.h DEPENDS ${proto}
         COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --grpc_out=.
@@ -22,6 +24,8 @@ add_library(jobtop_proto_store STATIC)
 target_link_libraries(jobtop_proto_store PUBLIC jobtop_proto)
 add_library(jobtop_proto_grpc STATIC)
 target_link_libraries(jobtop_proto_grpc PUBLIC jobtop_proto deps::grpc)
+# The stubs only pass calls on, and most are never called, so optimizing them further gains nothing.
+target_compile_options(jobtop_proto_grpc PRIVATE -Og)
 
 set(api advice diagnosis equipment part process run timeline usage
   admin_service archive_service node_service relay_service)

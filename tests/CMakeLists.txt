@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-jobtop_library(fuzz_targets SOURCES fuzz/answers.cc fuzz/targets.cc USES jobtop_screen)
+jobtop_library(fuzz_targets FOLDER fuzz EXCEPT fuzz/findings_test.cc fuzz/main.cc USES jobtop_screen)
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   add_executable(fuzzer fuzz/main.cc)
   target_link_libraries(fuzzer PRIVATE fuzz_targets)
@@ -9,26 +9,16 @@ if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 
-add_executable(unit_tests
-  client/layout_test.cc client/scheduler_pace_test.cc
-  collectors/cgroup_files_test.cc collectors/proc_files_test.cc
-  collectors/process_reader_test.cc collectors/task_events_test.cc
-  common/config_test.cc common/host_list_test.cc common/text_test.cc common/units_test.cc
-  daemon/census_test.cc daemon/limits_test.cc fuzz/findings_test.cc
-  daemon/guarded_reads_test.cc daemon/job_history_test.cc daemon/memory_peak_test.cc
-  daemon/part_queries_test.cc daemon/quiet_job_test.cc daemon/sampler_test.cc
-  daemon/progress_test.cc model/blame_test.cc
-  gather/gather_runs_test.cc
-  model/advice_property_test.cc model/advice_test.cc
-  model/equipment_test.cc model/request_advice_test.cc
-  model/commands_test.cc model/run_builder_test.cc model/timeline_test.cc model/trends_test.cc
-  model/recommend_test.cc model/untracked_test.cc
-  collectors/runtime_test.cc daemon/memory_need_test.cc model/memory_advice_test.cc
-  schedulers/captured_output_test.cc schedulers/other_schedulers_test.cc
-  daemon/job_owner_test.cc schedulers/other_queries_test.cc schedulers/request_facts_test.cc
-  rpc/fan_out_test.cc schedulers/slurm_test.cc views/views_test.cc)
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cc)
+add_executable(unit_tests ${tests})
+# The tests of each folder are compiled as one unit.
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(test ${tests})
+  cmake_path(GET test PARENT_PATH folder)
+  set_source_files_properties(${test} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 target_link_libraries(unit_tests PRIVATE
-  fuzz_targets jobtop_queries jobtop_rpc jobtop_sampling GTest::gmock GTest::gtest_main rapidcheck)
+  fuzz_targets jobtop_archive jobtop_sampling GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_definitions(unit_tests PRIVATE
   JOBTOP_DEFAULT_SAMPLES="${PROJECT_SOURCE_DIR}/../shared/samples"
   JOBTOP_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings"
@@ -48,11 +38,11 @@ add_executable(crowd benchmarks/crowd.cc)
 target_link_libraries(crowd PRIVATE jobtop_settings)
 target_link_options(crowd PRIVATE -static)  # It forks as cheaply as a program can.
 add_executable(bare_listener benchmarks/bare_listener.cc)
-target_link_libraries(bare_listener PRIVATE jobtop_collectors)
+target_link_libraries(bare_listener PRIVATE jobtop_exits)
 add_executable(many_nodes benchmarks/many_nodes.cc)
 target_link_libraries(many_nodes PRIVATE jobtop_server jobtop_proto_grpc)
 add_executable(advise lab/advise.cc)
-target_link_libraries(advise PRIVATE jobtop_schedulers)
+target_link_libraries(advise PRIVATE jobtop_advice jobtop_registry)
 set_target_properties(advise bare_listener crowd many_nodes needy workload old_kernel
   PROPERTIES PREFIX ""
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin

@@ -5,7 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "common/text.h"
 #include "model/efficiency.h"
-#include "views/words.h"
+#include "model/report/words.h"
 
 namespace jobtop {
 

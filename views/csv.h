@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "views/shown.h"
+#include "model/report/report.h"
 
 namespace jobtop {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "common/units.h"
 #include "model/progress.h"
-#include "views/words.h"
+#include "model/report/words.h"
 
 namespace jobtop {
 namespace {

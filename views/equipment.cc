@@ -11,8 +11,8 @@
 #include "common/whole_number.h"
 #include "model/equipment.h"
 #include "model/lustre.h"
+#include "model/report/words.h"
 #include "views/table.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -5,9 +5,9 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/report/words.h"
 #include "model/untracked.h"
 #include "views/table.h"
-#include "views/words.h"
 
 namespace jobtop {
 

@@ -5,12 +5,12 @@
 
 #include "model/efficiency.h"
 #include "model/progress.h"
+#include "model/report/words.h"
 #include "model/timeline.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
 #include "views/json_values.h"
 #include "views/spread_json.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "model/job_kinds.h"
-#include "views/shown.h"
+#include "model/report/report.h"
 
 namespace jobtop {
 

@@ -1,9 +1,9 @@
 #include "views/lustre_ranking.h"
 
 #include "absl/strings/str_cat.h"
+#include "model/report/words.h"
 #include "views/equipment.h"
 #include "views/table.h"
-#include "views/words.h"
 
 namespace jobtop {
 

@@ -3,8 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/units.h"
+#include "model/report/words.h"
 #include "views/table.h"
-#include "views/words.h"
 
 namespace jobtop {
 

@@ -9,8 +9,8 @@
 #include "absl/strings/str_join.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/report/words.h"
 #include "views/line.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -1,7 +1,7 @@
 #include "views/spread_json.h"
 
+#include "model/report/words.h"
 #include "views/ending_text.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "model/report/report.h"
 #include "views/json_values.h"
-#include "views/shown.h"
 
 namespace jobtop {
 

@@ -8,11 +8,11 @@
 #include "absl/strings/str_join.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/report/words.h"
 #include "model/task_ranges.h"
 #include "views/ending_text.h"
 #include "views/summary_text.h"
 #include "views/table.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

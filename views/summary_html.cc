@@ -8,12 +8,12 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/units.h"
+#include "model/report/words.h"
 #include "model/timeline.h"
 #include "views/html.h"
 #include "views/spread_text.h"
 #include "views/summary_notes.h"
 #include "views/summary_text.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "views/shown.h"
+#include "model/report/report.h"
 
 namespace jobtop {
 

@@ -18,12 +18,12 @@
 #include "model/job_ids.h"
 #include "model/lustre.h"
 #include "model/merge.h"
+#include "model/report/words.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
 #include "views/spread_text.h"
 #include "views/summary_notes.h"
 #include "views/summary_tables.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "model/report/report.h"
 #include "views/line.h"
-#include "views/shown.h"
 
 namespace jobtop {
 

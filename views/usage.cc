@@ -9,11 +9,11 @@
 #include "absl/strings/str_format.h"
 #include "accounting/usage_tally.h"
 #include "common/units.h"
+#include "model/report/words.h"
 #include "views/csv.h"
 #include "views/html.h"
 #include "views/json_values.h"
 #include "views/table.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

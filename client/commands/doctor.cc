@@ -14,7 +14,7 @@
 #include "rpc/munge.h"
 #include "rpc/node_calls.h"
 #include "schedulers/diagnosis.h"
-#include "schedulers/registry.h"
+#include "schedulers/registry/registry.h"
 #include "views/diagnoses.h"
 
 namespace jobtop {

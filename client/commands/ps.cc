@@ -1,9 +1,9 @@
 #include "client/commands/commands.h"
 #include "client/output.h"
 #include "common/status.h"
+#include "model/report/words.h"
 #include "views/json.h"
 #include "views/process_table.h"
-#include "views/words.h"
 
 namespace jobtop {
 

@@ -7,13 +7,13 @@
 #include "client/commands/past_runs.h"
 #include "client/output.h"
 #include "common/status.h"
+#include "model/report/words.h"
 #include "views/csv.h"
 #include "views/json.h"
 #include "views/kinds.h"
 #include "views/seff.h"
 #include "views/summary_html.h"
 #include "views/summary_text.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

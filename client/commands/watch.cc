@@ -10,8 +10,8 @@
 #include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "model/report/words.h"
 #include "views/json.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {
@@ -54,7 +54,7 @@ absl::Status PrintFrames(const Cluster& cluster, Subject subject, const ClientOp
   ViewState state = InitialViewState(options);
   state.program_path = true;
   if (is_json) state.fold = false;
-  Wish wish = WishOf(state, std::nullopt);
+  ProcessRequest wish = ProcessRequestOf(state, std::nullopt);
   wish.for_lists_too = is_json && options.job_id;
   Feed feed(cluster, std::move(subject.plan), std::move(subject.locate),
             {.delay_seconds = options.watch.delay_seconds});

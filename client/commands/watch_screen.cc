@@ -107,7 +107,7 @@ class ScreenLoop {
       return absl::OkStatus();
     }
     if (needs_drawing_) view.state.pages.back() = CurrentScreen().page;
-    view.feed.Ask(WishOf(view.state, Terminal::size().lines));
+    view.feed.Ask(ProcessRequestOf(view.state, Terminal::size().lines));
     absl::StatusOr<std::optional<Snapshot>> snapshot = view.feed.Attend();
     if (!snapshot.ok()) {
       if (views_.size() == 1) return snapshot.status();
@@ -120,7 +120,7 @@ class ScreenLoop {
       view.snapshot = *std::move(snapshot);
       if (view.state.pages.back().stays_at_end) {
         view.state.pages.back() = CurrentScreen().page;
-        view.feed.Ask(WishOf(view.state, Terminal::size().lines));
+        view.feed.Ask(ProcessRequestOf(view.state, Terminal::size().lines));
       }
       ++frames_;
       needs_drawing_ = true;

@@ -9,8 +9,8 @@
 #include "common/posix.h"
 #include "common/status.h"
 #include "model/facts_merge.h"
+#include "model/report/words.h"
 #include "model/untracked.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {
@@ -91,7 +91,7 @@ Feed::Feed(const Cluster& cluster, JobPlan plan, Locator locate, Timing timing)
       pace_(plan_uptime_),
       inquiry_uptime_(plan_uptime_) {}
 
-void Feed::Ask(const Wish& wish) {
+void Feed::Ask(const ProcessRequest& wish) {
   if (wish_ && wish_->node == wish.node &&
       wish_->query.SerializeAsString() == wish.query.SerializeAsString())
     return;
@@ -226,7 +226,7 @@ absl::StatusOr<std::optional<Snapshot>> Feed::Attend() {
   streams_.BeginRound();
   const JobQuestion question = CurrentPlan().question;
   Snapshot snapshot = BuildSnapshot(question, streams_.answers(), streams_.Silences(),
-                                    wish_.value_or(Wish()), Instant::Now().wall);
+                                    wish_.value_or(ProcessRequest()), Instant::Now().wall);
   RETURN_IF_ERROR(CheckHasSomethingToShow(snapshot));
   if (!scheduler_failure_.ok()) {
     snapshot.warnings.push_back(

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "client/live/node_streams.h"
+#include "client/live/process_request.h"
 #include "client/live/scheduler_pace.h"
-#include "client/live/wish.h"
 #include "common/worker_pool.h"
 #include "gather/cluster.h"
 
@@ -30,7 +30,7 @@ class Feed {
   Feed(const Cluster& cluster, JobPlan plan, Locator locate, Timing timing);
 
   // Wishes that come in quick succession cost only one new stream to each node.
-  void Ask(const Wish& wish);
+  void Ask(const ProcessRequest& wish);
 
   // Ends its streams until the next Ask, which therefore brings fresh figures.
   void Pause();
@@ -62,8 +62,8 @@ class Feed {
   double plan_uptime_;
   NodeStreams streams_;
 
-  std::optional<Wish> wish_;
-  Wish wish_of_all_nodes_;
+  std::optional<ProcessRequest> wish_;
+  ProcessRequest wish_of_all_nodes_;
   std::optional<double> follow_uptime_;  // Set while the streams lag behind the wish or the plan.
   double followed_uptime_ = 0;
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "client/live/warnings.h"
 #include "model/attempts.h"
 #include "model/process_folds.h"
-#include "views/words.h"
+#include "model/report/warnings.h"
+#include "model/report/words.h"
 
 namespace jobtop {
 namespace {
@@ -25,7 +25,8 @@ void MergeFold(const v1::ProcessFold& fold, const std::string& node, ShownFold& 
   }
 }
 
-void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const Wish& wish, Snapshot& snapshot) {
+void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const ProcessRequest& wish,
+                         Snapshot& snapshot) {
   std::map<std::string, ShownFold> folds;
   for (const NodePart& each : parts) {
     if (each.view->has_census()) snapshot.censuses[*each.node] = each.view->census();
@@ -63,7 +64,8 @@ bool IsList(const JobQuestion& question) {
 }
 
 Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
-                       std::map<std::string, Silence> silences, const Wish& wish, double time) {
+                       std::map<std::string, Silence> silences, const ProcessRequest& wish,
+                       double time) {
   const RunBuilder builder(answers);
   Snapshot snapshot{.time = time,
                     .report = MergeLatestAttempts(question, builder),

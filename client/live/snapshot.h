@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "client/live/wish.h"
+#include "client/live/process_request.h"
 #include "gather/job_report.h"
 
 namespace jobtop {
@@ -14,6 +14,7 @@ namespace jobtop {
 bool IsList(const JobQuestion& question);
 
 Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
-                       std::map<std::string, Silence> silences, const Wish& wish, double time);
+                       std::map<std::string, Silence> silences, const ProcessRequest& wish,
+                       double time);
 
 }  // namespace jobtop

@@ -7,8 +7,8 @@
 #include "client/screen/gauges.h"
 #include "common/units.h"
 #include "model/equipment.h"
+#include "model/report/words.h"
 #include "views/equipment.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

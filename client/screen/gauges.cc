@@ -6,9 +6,9 @@
 #include <map>
 
 #include "absl/strings/str_format.h"
-#include "client/live/node_health.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "model/report/node_health.h"
 
 namespace jobtop {
 namespace {

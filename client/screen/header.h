@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
+#include "model/report/report.h"
 #include "views/line.h"
-#include "views/shown.h"
 
 namespace jobtop {
 

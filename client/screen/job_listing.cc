@@ -10,8 +10,8 @@
 #include "client/screen/gauges.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/report/words.h"
 #include "views/table.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

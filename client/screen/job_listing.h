@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "client/screen/listing.h"
-#include "views/shown.h"
+#include "model/report/report.h"
 
 namespace jobtop {
 

@@ -8,7 +8,7 @@
 #include "client/screen/process_listing.h"
 #include "client/screen/text_pages.h"
 #include "common/units.h"
-#include "views/words.h"
+#include "model/report/words.h"
 
 namespace jobtop {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "client/screen/view_state.h"
+#include "model/report/report.h"
 #include "views/line.h"
-#include "views/shown.h"
 
 namespace jobtop {
 

@@ -6,11 +6,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "client/live/node_health.h"
 #include "client/screen/gauges.h"
 #include "common/units.h"
+#include "model/report/node_health.h"
+#include "model/report/words.h"
 #include "views/table.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

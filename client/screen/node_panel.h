@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "client/screen/listing.h"
-#include "views/shown.h"
+#include "model/report/report.h"
 
 namespace jobtop {
 

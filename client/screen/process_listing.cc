@@ -9,8 +9,8 @@
 #include "client/screen/process_rows.h"
 #include "common/units.h"
 #include "model/process_folds.h"
+#include "model/report/words.h"
 #include "views/table.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/screen/view_state.h"
-#include "views/shown.h"
+#include "model/report/report.h"
 
 namespace jobtop {
 

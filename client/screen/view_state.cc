@@ -33,9 +33,9 @@ v1::ProcessQuery QueryOf(const ViewState& state) {
   return query;
 }
 
-Wish WishOf(const ViewState& state, std::optional<size_t> height) {
+ProcessRequest ProcessRequestOf(const ViewState& state, std::optional<size_t> height) {
   const Page& page = PageOfRows(state);
-  Wish wish{.query = QueryOf(state), .node = page.focus.node};
+  ProcessRequest wish{.query = QueryOf(state), .node = page.focus.node};
   if (!height) return wish;
   // In powers of two, since each change means a new stream to every node.
   const auto rows =

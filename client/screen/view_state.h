@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/live/wish.h"
+#include "client/live/process_request.h"
 #include "jobtop/v1/run.pb.h"
 
 namespace jobtop {
@@ -52,6 +52,6 @@ struct ViewState {
 v1::ProcessQuery QueryOf(const ViewState& state);
 
 // No more than a screen of that height can show soon. Without a height, all that were asked for.
-Wish WishOf(const ViewState& state, std::optional<size_t> height);
+ProcessRequest ProcessRequestOf(const ViewState& state, std::optional<size_t> height);
 
 }  // namespace jobtop

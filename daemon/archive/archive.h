@@ -8,8 +8,8 @@
 #include "absl/status/statusor.h"
 #include "common/config.h"
 #include "daemon/archive/unsettled_runs.h"
-#include "daemon/server/access.h"
-#include "daemon/store/state_folder.h"
+#include "daemon/queries/access.h"
+#include "daemon/records/state_folder.h"
 #include "jobtop/v1/archive_service.pb.h"
 
 namespace jobtop {

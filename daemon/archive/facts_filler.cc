@@ -11,7 +11,7 @@
 #include "common/text.h"
 #include "model/attempts.h"
 #include "model/facts_merge.h"
-#include "schedulers/registry.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {

@@ -22,12 +22,12 @@ constexpr size_t kMostUnstoredBytes = 200 * kKiB;
 
 }  // namespace
 
-Pusher::Pusher(const Config& config, NodeAddress archive, CallSeal seal, const Ledger& ledger,
-               History& history)
+Pusher::Pusher(const Config& config, NodeAddress archive, CallSeal seal,
+               const LiveParts& live_parts, History& history)
     : config_(config),
       archive_(std::move(archive)),
       seal_(std::move(seal)),
-      ledger_(ledger),
+      live_parts_(live_parts),
       history_(history) {
   history_.OnNews([this] { news_.Raise(); });
   thread_ = std::thread(&Pusher::KeepPushing, this);
@@ -65,7 +65,7 @@ bool Pusher::AddUnstored(v1::PushRequest& push, Sent& sent) const {
     if (sent_.facts.contains(key) || add(facts, *push.mutable_facts())) sent.facts.insert(key);
   }
   for (const SharedPart& record :
-       ledger_.Find([](const v1::Part& part) { return part.scheduler() != kUntracked; })) {
+       live_parts_.Find([](const v1::Part& part) { return part.scheduler() != kUntracked; })) {
     const v1::Part& part = record->part;
     const auto last = sent_.checkpoint_times.find(part.sequence());
     double& time = sent.checkpoint_times[part.sequence()] =

@@ -8,8 +8,8 @@
 
 #include "common/current.h"
 #include "common/posix.h"
-#include "daemon/ledger/ledger.h"
-#include "daemon/store/history.h"
+#include "daemon/records/history.h"
+#include "daemon/records/live_parts.h"
 #include "rpc/fan_out.h"
 
 namespace jobtop {
@@ -19,7 +19,7 @@ namespace jobtop {
 class Pusher {
  public:
   // `ledger` and `history` must outlive it.
-  Pusher(const Config& config, NodeAddress archive, CallSeal seal, const Ledger& ledger,
+  Pusher(const Config& config, NodeAddress archive, CallSeal seal, const LiveParts& live_parts,
          History& history);
   ~Pusher();
   Pusher(const Pusher&) = delete;
@@ -50,7 +50,7 @@ class Pusher {
   Current<const absl::Status> status_{std::make_shared<absl::Status>()};
   const NodeAddress archive_;
   const CallSeal seal_;
-  const Ledger& ledger_;
+  const LiveParts& live_parts_;
   History& history_;
   std::optional<std::string> bookmark_;  // Empty until the archive has given it.
   Sent sent_;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "daemon/store/sqlite.h"
+#include "daemon/records/sqlite.h"
 #include "model/node_answers.h"
 
 namespace jobtop {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/settings.h"
+#include "daemon/health/settings.h"
 #include "jobtop/v1/diagnosis.pb.h"
 
 namespace jobtop {

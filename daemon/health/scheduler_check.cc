@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "common/status.h"
 #include "schedulers/diagnosis.h"
-#include "schedulers/registry.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {

@@ -16,7 +16,7 @@
 #include "common/users.h"
 #include "schedulers/diagnosis.h"
 #include "schedulers/queries.h"
-#include "schedulers/registry.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 

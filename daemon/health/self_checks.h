@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "daemon/settings.h"
+#include "daemon/health/settings.h"
 #include "jobtop/v1/diagnosis.pb.h"
 
 namespace jobtop {

@@ -11,9 +11,9 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "common/version.h"
-#include "daemon/store/part_filter.h"
+#include "daemon/records/part_filter.h"
+#include "model/report/words.h"
 #include "model/untracked.h"
-#include "views/words.h"
 
 namespace jobtop {
 namespace {
@@ -143,7 +143,7 @@ void AddJobstatsSeries(const v1::Part& part, Families& out) {
           static_cast<double>(now.memory_used_bytes() + now.cache_bytes()));
 }
 
-void AddOwnSeries(const Ledger& ledger, Families& out) {
+void AddOwnSeries(const LiveParts& live_parts, Families& out) {
   out.Add("jobtop_build_info", "The daemon's version.", {{"version", Version()}}, 1);
   out.Add("process_cpu_seconds_total", "The daemon's CPU time.", {}, OwnCpuSeconds());
   double size = 0;
@@ -152,9 +152,9 @@ void AddOwnSeries(const Ledger& ledger, Families& out) {
     out.Add("process_resident_memory_bytes", "The daemon's resident memory.", {},
             resident * getpagesize());
   out.Add("jobtop_ticks_total", "Samples of the whole node.", {},
-          static_cast<double>(ledger.progress().ticks));
+          static_cast<double>(live_parts.progress().ticks));
   out.Add("jobtop_interval_seconds", "The time between samples, which the CPU budget can lengthen.",
-          {}, ledger.interval_seconds());
+          {}, live_parts.interval_seconds());
   for (const auto& [name, tally] : Timed::SinceStart()) {
     const Labels labels = {{"category", std::string(name.category)},
                            {"function", std::string(name.function)}};
@@ -195,7 +195,7 @@ void Exposition::AddClosed(const v1::Part& part) {
 
 std::string Exposition::Scrape(bool with_jobstats) {
   const Timed timed({"metrics", "Scrape"});
-  std::vector<SharedPart> records = ledger_.Find(IsExposed);
+  std::vector<SharedPart> records = live_parts_.Find(IsExposed);
   {
     const std::lock_guard lock(mutex_);
     for (Finished& each : finished_) {
@@ -211,7 +211,7 @@ std::string Exposition::Scrape(bool with_jobstats) {
     if (part == nullptr || record->part.sequence() >= part->sequence()) part = &record->part;
   }
   Families families;
-  AddOwnSeries(ledger_, families);
+  AddOwnSeries(live_parts_, families);
   for (const auto& [id, part] : latest) {
     AddJobSeries(*part, families);
     if (with_jobstats) AddJobstatsSeries(*part, families);

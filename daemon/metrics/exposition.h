@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "daemon/ledger/ledger.h"
+#include "daemon/records/live_parts.h"
 
 namespace jobtop {
 
@@ -14,7 +14,7 @@ class Exposition {
   static constexpr int kFinalScrapes = 4;
 
   // `ledger` must outlive it.
-  explicit Exposition(const Ledger& ledger) : ledger_(ledger) {}
+  explicit Exposition(const LiveParts& live_parts) : live_parts_(live_parts) {}
 
   // Keeps a part that has closed for the next few scrapes.
   void AddClosed(const v1::Part& part);
@@ -28,7 +28,7 @@ class Exposition {
     int scrapes = 0;
   };
 
-  const Ledger& ledger_;
+  const LiveParts& live_parts_;
   std::mutex mutex_;
   std::deque<Finished> finished_;
 };

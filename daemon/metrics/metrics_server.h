@@ -4,8 +4,8 @@
 
 #include "absl/status/status.h"
 #include "common/current.h"
+#include "daemon/health/settings.h"
 #include "daemon/metrics/exposition.h"
-#include "daemon/settings.h"
 
 struct MHD_Daemon;
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "common/units.h"
-#include "daemon/sampling/census.h"
+#include "daemon/sampling/processes/census.h"
 #include "model/merge.h"
 
 namespace jobtop {

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/sampling/job_scope.h"
-#include "daemon/sampling/process_set.h"
+#include "daemon/sampling/discovery/job_scope.h"
+#include "daemon/sampling/processes/process_set.h"
 #include "jobtop/v1/part.pb.h"
 
 namespace jobtop {

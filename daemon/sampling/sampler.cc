@@ -35,7 +35,7 @@ SharedPart Interrupted(const store::Checkpoint& checkpoint) {
 
 }  // namespace
 
-Sampler::Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledger,
+Sampler::Sampler(NodeContext node, Sources sources, Events& events, LiveParts& live_parts,
                  History& history)
     : node_(std::move(node)),
       finders_(std::move(sources.finders)),
@@ -43,10 +43,10 @@ Sampler::Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledg
       clock_(std::move(sources.clock)),
       observer_(std::move(sources.observer)),
       events_(events),
-      ledger_(ledger),
+      live_parts_(live_parts),
       history_(history),
       last_sequence_(history.last_sequence()) {
-  ledger_.set_interval_seconds(node_.interval_seconds);
+  live_parts_.set_interval_seconds(node_.interval_seconds);
   if (sources.task_events == nullptr) return;
   exits_ = std::make_unique<ExitRouter>(std::move(sources.task_events), node_.proc);
   for (const std::unique_ptr<JobFinder>& finder : finders_) finder->UseExits(exits_.get());
@@ -56,7 +56,7 @@ Sampler::Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledg
 void Sampler::SetInterval(double seconds, bool is_stretched) {
   node_.interval_seconds = seconds;
   node_.is_over_budget = is_stretched;
-  ledger_.set_interval_seconds(seconds);
+  live_parts_.set_interval_seconds(seconds);
 }
 
 double Sampler::due_uptime() const {
@@ -69,10 +69,10 @@ double Sampler::due_uptime() const {
 
 void Sampler::Step(bool is_tick) {
   const Timed timed({"tick", is_tick ? "Tick" : "BetweenTicks"});
-  if (ledger_.has_waiting_callers()) {
+  if (live_parts_.has_waiting_callers()) {
     for (const std::unique_ptr<JobFinder>& finder : finders_) finder->Hurry();
   }
-  const Ledger::Requests requests = ledger_.TakeRequests();
+  const LiveParts::Requests requests = live_parts_.TakeRequests();
   events_.Dispatch();
   // A job that is ending has a few milliseconds left, so it comes before the search for new ones.
   Instant now = clock_();
@@ -207,7 +207,7 @@ void Sampler::Publish(bool is_tick) {
     }
   }
   const size_t closings = jobs_.remove_if([](const Job& job) { return job.closed(); });
-  ledger_.Publish(std::move(open), closings, is_tick);
+  live_parts_.Publish(std::move(open), closings, is_tick);
 }
 
 void Sampler::FinishRun(const WaitReport& report) {

@@ -8,14 +8,14 @@
 
 #include "common/clock.h"
 #include "common/run_channel.h"
-#include "daemon/equipment/monitor.h"
-#include "daemon/ledger/ledger.h"
-#include "daemon/sampling/events.h"
-#include "daemon/sampling/exit_router.h"
-#include "daemon/sampling/guarded_reads.h"
+#include "daemon/records/history.h"
+#include "daemon/records/live_parts.h"
+#include "daemon/runtime/events.h"
+#include "daemon/runtime/guarded_reads.h"
+#include "daemon/sampling/discovery/job_scope.h"
+#include "daemon/sampling/equipment/monitor.h"
 #include "daemon/sampling/job.h"
-#include "daemon/sampling/job_scope.h"
-#include "daemon/store/history.h"
+#include "daemon/sampling/processes/exit_router.h"
 
 namespace jobtop {
 
@@ -35,7 +35,8 @@ class Sampler {
   };
 
   // `events`, `ledger` and `history` must outlive it.
-  Sampler(NodeContext node, Sources sources, Events& events, Ledger& ledger, History& history);
+  Sampler(NodeContext node, Sources sources, Events& events, LiveParts& live_parts,
+          History& history);
 
   // Samples every job. The first call carries on with the jobs that `history` has checkpoints of,
   // and closes those that have ended meanwhile.
@@ -47,7 +48,7 @@ class Sampler {
   double due_uptime() const;
 
   // Whether there is nothing to measure, and an event will tell when there may be.
-  bool is_idle() const { return jobs_.empty() && exits_ != nullptr && !ledger_.is_watched(); }
+  bool is_idle() const { return jobs_.empty() && exits_ != nullptr && !live_parts_.is_watched(); }
 
   // The time between ticks from now on, and whether the CPU budget has lengthened it.
   void SetInterval(double seconds, bool is_stretched);
@@ -73,7 +74,7 @@ class Sampler {
   const Clock clock_;
   const std::function<void(const v1::Part&)> observer_;
   Events& events_;
-  Ledger& ledger_;
+  LiveParts& live_parts_;
   History& history_;
   std::unique_ptr<ExitRouter> exits_;
   std::vector<Events::Watch> exit_watches_;

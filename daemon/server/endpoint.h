@@ -10,9 +10,9 @@
 #include "absl/status/statusor.h"
 #include "common/config.h"
 #include "common/current.h"
-#include "daemon/server/access.h"
-#include "daemon/server/rations.h"
-#include "daemon/settings.h"
+#include "daemon/health/settings.h"
+#include "daemon/queries/access.h"
+#include "daemon/queries/rate_limiter.h"
 #include "rpc/acceptor.h"
 #include "rpc/call_seal.h"
 #include "rpc/listeners.h"
@@ -71,7 +71,7 @@ class Endpoint {
 
   Current<const Settings> settings_;
   Access access_;
-  Rations rations_;
+  RateLimiter rations_;
   std::unique_ptr<UnixListener> local_;
   UniqueFd tcp_;
   uint16_t port_ = 0;

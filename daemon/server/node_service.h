@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "daemon/equipment/lustre_server.h"
-#include "daemon/runs/run_queries.h"
+#include "daemon/queries/lustre_server.h"
+#include "daemon/queries/part_queries.h"
+#include "daemon/queries/run_queries.h"
 #include "daemon/server/endpoint.h"
-#include "daemon/server/part_queries.h"
 
 namespace jobtop {
 

@@ -57,7 +57,7 @@ class PretendJob {
         "'job.sh' command: '/bin/sh job.sh' step: 'batch' wait_channel: 'do_wait'"));
   }
 
-  Snapshot Look(const Wish& wish) const {
+  Snapshot Look(const ProcessRequest& wish) const {
     v1::Facts facts = FromText<v1::Facts>(
         "job_id: '7' display_id: '7' uid: 1000 user: 'user1' name: 'relax' state: "
         "JOB_STATE_RUNNING wall_seconds: 3600 time_limit_seconds: 14400");
@@ -75,7 +75,7 @@ class PretendJob {
   }
 
   Screen Show(size_t width, size_t height) const {
-    return Layout(Look(WishOf(state, height)), state, width, height);
+    return Layout(Look(ProcessRequestOf(state, height)), state, width, height);
   }
 
   Request Press(const Key& key) { return HandleKey(key, Show(80, 24), state); }

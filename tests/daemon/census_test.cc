@@ -1,4 +1,4 @@
-#include "daemon/sampling/census.h"
+#include "daemon/sampling/processes/census.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/sampling/guarded_reads.h"
+#include "daemon/runtime/guarded_reads.h"
 
 #include <gtest/gtest.h>
 

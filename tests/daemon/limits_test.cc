@@ -1,29 +1,29 @@
 #include <gmock/gmock.h>
 
+#include "daemon/queries/rate_limiter.h"
 #include "daemon/sampling/pace.h"
-#include "daemon/server/rations.h"
 
 namespace jobtop {
 namespace {
 
 TEST(RationsTest, ABurstIsFollowedByTheRateAndOthersAreUnaffected) {
-  Rations rations;
+  RateLimiter rations;
   const auto admitted_at = [&rations](double uptime) {
     int count = 0;
     while (rations.Admit(1, false, uptime).ok()) ++count;
     return count;
   };
-  EXPECT_NEAR(admitted_at(100), Rations::kBurstOfCalls, 1);
-  EXPECT_NEAR(admitted_at(101), Rations::kCallsPerSecond, 1);
+  EXPECT_NEAR(admitted_at(100), RateLimiter::kBurstOfCalls, 1);
+  EXPECT_NEAR(admitted_at(101), RateLimiter::kCallsPerSecond, 1);
   EXPECT_TRUE(rations.Admit(2, false, 101).ok());
 }
 
 TEST(RationsTest, CallsAndStreamsCountUntilTheyEnd) {
-  Rations rations;
+  RateLimiter rations;
   std::vector<std::shared_ptr<void>> held;
   for (const bool is_stream : {true, false}) {
     while (const auto hold = rations.Admit(1, is_stream, 0).value_or(nullptr)) held.push_back(hold);
-    EXPECT_EQ(held.size(), is_stream ? Rations::kMaxStreams : Rations::kMaxCalls);
+    EXPECT_EQ(held.size(), is_stream ? RateLimiter::kMaxStreams : RateLimiter::kMaxCalls);
   }
   held.clear();
   EXPECT_TRUE(rations.Admit(1, true, 0).ok());

@@ -1,4 +1,4 @@
-#include "daemon/ledger/memory_need.h"
+#include "daemon/sampling/figures/memory_need.h"
 
 #include <gtest/gtest.h>
 

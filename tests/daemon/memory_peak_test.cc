@@ -1,11 +1,11 @@
 // What is made of evidence when no look falls on the moment that matters.
 
-#include "daemon/ledger/memory_peak.h"
+#include "daemon/sampling/figures/memory_peak.h"
 
 #include <gtest/gtest.h>
 
 #include "common/units.h"
-#include "daemon/sampling/cgroup_readings.h"
+#include "daemon/sampling/discovery/cgroup_readings.h"
 #include "daemon/sampling/look_schedule.h"
 
 namespace jobtop {
@@ -27,8 +27,8 @@ class MemoryPeakTest : public testing::Test {
 
   // A process that came and went.
   void Exit(uint64_t high_water, uint64_t faults, double from, double to) {
-    Swing swing = SwingBetween({}, {.high_water_bytes = high_water * kMiB, .faults = faults},
-                               evidence_.huge_faults);
+    MemoryBounds swing = SwingBetween({}, {.high_water_bytes = high_water * kMiB, .faults = faults},
+                                      evidence_.huge_faults);
     swing.from_uptime = from;
     swing.to_uptime = to;
     evidence_.swings.push_back(swing);

@@ -1,4 +1,4 @@
-#include "daemon/server/part_queries.h"
+#include "daemon/queries/part_queries.h"
 
 #include <gmock/gmock.h>
 
@@ -12,7 +12,7 @@ namespace {
 class PartQueriesTest : public testing::Test {
  protected:
   // A closed ledger does not wait for a sampler.
-  PartQueriesTest() { ledger_.Close(); }
+  PartQueriesTest() { live_parts_.Close(); }
 
   void AddClosed(const std::string& text) {
     auto part = FromText<v1::Part>("closed: true " + text);
@@ -24,10 +24,10 @@ class PartQueriesTest : public testing::Test {
     return queries_.Get(caller, FromText<v1::GetPartsRequest>("jobs {" + selector + "}"));
   }
 
-  Ledger ledger_;
+  LiveParts live_parts_;
   History history_{{}, {.wall = 100}};
   Access access_{{0}, {}};
-  PartQueries queries_{ledger_, history_, access_, "n1"};
+  PartQueries queries_{live_parts_, history_, access_, "n1"};
   uint64_t sequence_ = 0;
 };
 

@@ -127,7 +127,7 @@ void FuzzAnswers(absl::string_view input) {
   }
   const ViewState state{
       .fold = (choices & 4U) != 0, .tree = (choices & 8U) != 0, .threads = (choices & 16U) != 0};
-  const Wish wish = WishOf(state, 24);
+  const ProcessRequest wish = ProcessRequestOf(state, 24);
   const RunBuilder builder(answers);
   if (JobReport report = MergeJobs(question, builder);
       CheckHasFigures(question, answers, report).ok()) {

@@ -23,7 +23,7 @@
 #include "schedulers/pbs/pbs_qstat.h"
 #include "schedulers/queries.h"
 #include "schedulers/ranks.h"
-#include "schedulers/registry.h"
+#include "schedulers/registry/registry.h"
 #include "schedulers/slurm/slurm_limits.h"
 #include "schedulers/slurm/slurm_output.h"
 #include "schedulers/slurm/slurm_records.h"

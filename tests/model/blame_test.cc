@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "daemon/sampling/progress_tracker.h"
+#include "daemon/sampling/figures/progress_tracker.h"
 #include "model/advice/assess.h"
 #include "model/progress.h"
 #include "tests/model/sample_run.h"

@@ -5,7 +5,7 @@
 #include "model/failed_tasks.h"
 #include "model/job_kinds.h"
 #include "model/task_ranges.h"
-#include "schedulers/registry.h"
+#include "schedulers/registry/registry.h"
 #include "schedulers/slurm/slurm_directives.h"
 #include "tests/model/sample_run.h"
 #include "tests/support/messages.h"

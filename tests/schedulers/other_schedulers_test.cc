@@ -7,7 +7,7 @@
 #include "schedulers/lsf/lsf_output.h"
 #include "schedulers/pbs/pbs_directives.h"
 #include "schedulers/pbs/pbs_qstat.h"
-#include "schedulers/registry.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "daemon/sampling/cgroup_finder.h"
+#include "daemon/sampling/discovery/cgroup_finder.h"
 #include "daemon/sampling/sampler.h"
-#include "schedulers/registry.h"
+#include "schedulers/registry/registry.h"
 #include "tests/support/scratch_folder.h"
 
 namespace jobtop {
@@ -79,7 +79,7 @@ class FakeNode {
     if (options_.exit_records) sources.task_events = std::make_unique<Listener>(*this);
     sampler_ = std::make_unique<Sampler>(
         NodeContext{.name = "n1", .interval_seconds = kInterval, .proc = proc}, std::move(sources),
-        events_, ledger_, *history_);
+        events_, live_parts_, *history_);
     sampler_->Tick();
   }
 
@@ -136,7 +136,7 @@ class FakeNode {
     v1::NodeInfo info;
     std::map<uint64_t, v1::Part> by_sequence;
     for (const auto& records : {history_->Find({.details = true}, info),
-                                ledger_.Find([](const v1::Part&) { return true; })}) {
+                                live_parts_.Find([](const v1::Part&) { return true; })}) {
       for (const SharedPart& record : records) by_sequence[record->part.sequence()] = record->part;
     }
     std::vector<v1::Part> parts;
@@ -158,7 +158,7 @@ class FakeNode {
   Events events_;
   TaskEvents task_events_;
   Wakeup has_task_events_;
-  Ledger ledger_;
+  LiveParts live_parts_;
   std::unique_ptr<History> history_;
   std::unique_ptr<Sampler> sampler_;
 };

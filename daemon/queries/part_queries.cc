@@ -1,0 +1,297 @@
+#include "daemon/queries/part_queries.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "common/clock.h"
+#include "common/instruments.h"
+#include "common/status.h"
+#include "common/units.h"
+#include "common/version.h"
+#include "common/whole_number.h"
+#include "model/process_selection.h"
+#include "model/untracked.h"
+#include "rpc/node_calls.h"
+
+namespace jobtop {
+namespace {
+
+constexpr uint32_t kMaxPageSize = 10'000;
+constexpr uint32_t kMaxDetailedParts = 1000;
+constexpr size_t kMaxProcessBytes = 32 * kMiB;
+constexpr size_t kMaxDetailBytes = 16 * kMiB;
+constexpr double kRefreshPatienceSeconds = 0.75;
+
+absl::Status NotYours() {
+  return absl::PermissionDeniedError(
+      "a job is shown only to its owner, root and support staff; 'jobtop jobs' lists your own");
+}
+
+absl::StatusOr<PartFilter> FilterFor(const v1::JobSelector& selector, uid_t caller, bool details) {
+  if (selector.job_ids().empty() || selector.job_ids_size() > kMaxSelectedJobs) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a request must name 1 to ", kMaxSelectedJobs, " jobs"));
+  }
+  const std::optional<uid_t> owner =
+      selector.has_uid() ? std::optional(selector.uid()) : std::nullopt;
+  return PartFilter{.names = {selector.job_ids().begin(), selector.job_ids().end()},
+                    .owner = owner,
+                    .claimant = owner.value_or(caller),
+                    .details = details};
+}
+
+Viewing ViewingFor(const v1::ProcessQuery* query) {
+  if (query == nullptr) return {};
+  Viewing viewing{.processes = true, .census = query->census()};
+  if (query->threads() && query->has_pid())
+    viewing.threads_of.insert(static_cast<pid_t>(query->pid()));
+  viewing.all_threads = query->threads() && !query->has_pid();
+  return viewing;
+}
+
+v1::PartView& AddView(const v1::Part& part, bool details, v1::NodeReport& report) {
+  v1::PartView& view = *report.add_parts();
+  *view.mutable_part() = part;
+  if (!details) StripDetails(*view.mutable_part());
+  return view;
+}
+
+void AddProcessRows(const PartRecord& record, const v1::ProcessQuery* query, size_t& byte_budget,
+                    v1::PartView& view) {
+  if (query == nullptr || !record.processes) return;
+  SelectProcesses(*query, *record.processes, byte_budget, view);
+  if (query->census() && record.census) *view.mutable_census() = *record.census;
+}
+
+// LSF does not always remove a job's cgroups.
+bool IsEmptyLeftover(const v1::Part& part) {
+  return part.scheduler() == "lsf" && !part.closed() && part.activity().process_count() == 0;
+}
+
+void WantUntracked(uid_t owner, const LiveParts& live_parts, LiveParts::Requests& wanted) {
+  const auto is_owners = [owner](const v1::Part& part) {
+    return part.uid() == owner && part.scheduler() == kUntracked;
+  };
+  for (const SharedPart& record : live_parts.Find(is_owners)) wanted[record->part.sequence()] = {};
+}
+
+bool RanTasks(const v1::Part& part) {
+  return std::ranges::any_of(part.steps(),
+                             [](const v1::Step& step) { return step.name() != "extern"; });
+}
+
+std::vector<uint64_t> OpenSequences(const v1::NodeReport& report) {
+  std::vector<uint64_t> sequences;
+  for (const v1::PartView& view : report.parts()) {
+    if (!view.part().closed()) sequences.push_back(view.part().sequence());
+  }
+  return sequences;
+}
+
+std::optional<PartFilter> UntrackedFilter(const v1::JobSelector& selector,
+                                          const v1::NodeReport& report) {
+  PartFilter filter{.names = {kUntracked}, .details = true};
+  if (selector.has_uid() && selector.has_period()) {
+    filter.owner = selector.uid();
+    filter.since_time = selector.period().start_time();
+    if (selector.period().end_time() > 0) filter.until_time = selector.period().end_time();
+    return filter;
+  }
+  if (report.parts().empty() || !report.parts().rbegin()->part().has_uid()) return std::nullopt;
+  const v1::Part& latest = report.parts().rbegin()->part();
+  filter.owner = latest.uid();
+  filter.since_time = report.parts(0).part().start_time();
+  if (OpenSequences(report).empty()) filter.until_time = latest.end_time();
+  return filter;
+}
+
+}  // namespace
+
+std::vector<SharedPart> PartQueries::Find(const PartFilter& filter, bool include_closed,
+                                          v1::NodeInfo& info) {
+  info.set_name(node_name_);
+  info.set_version(Version());
+  info.set_interval_seconds(live_parts_.interval_seconds());
+  const std::vector<SharedPart> open =
+      live_parts_.Find(std::bind_front(&PartFilter::Admits, &filter));
+  std::map<uint64_t, SharedPart> by_sequence;
+  for (const SharedPart& record : open) by_sequence[record->part.sequence()] = record;
+  if (include_closed) {
+    // A part that closes in between is found twice, and the closed one stands.
+    for (const SharedPart& record : history_.Find(filter, info)) {
+      by_sequence[record->part.sequence()] = record;
+    }
+  } else {
+    history_.Find({.limit = 0}, info);  // For the times that the node has watched.
+  }
+  std::vector<SharedPart> parts;
+  parts.reserve(by_sequence.size());
+  for (auto& [sequence, record] : by_sequence) parts.push_back(std::move(record));
+  return parts;
+}
+
+absl::StatusOr<v1::ListPartsResponse> PartQueries::List(uid_t caller,
+                                                        const v1::ListPartsRequest& request) {
+  const uid_t owner = request.has_uid() ? request.uid() : caller;
+  if ((request.all_users() || owner != caller) && !access_.SeesAll(caller)) return NotYours();
+  const uint32_t most = request.details() ? kMaxDetailedParts : kMaxPageSize;
+  const uint32_t page_size = request.page_size() == 0 ? most : std::min(request.page_size(), most);
+  v1::ListPartsResponse response;
+  const std::vector<SharedPart> parts =
+      Find({.owner = request.all_users() ? std::nullopt : std::optional(owner),
+            .after_sequence = request.after_sequence(),
+            .limit = page_size + 1,
+            .details = request.details()},
+           request.include_closed(), *response.mutable_report()->mutable_node());
+  response.set_more(parts.size() > page_size);
+  for (size_t i = 0; i < parts.size() && i < page_size; ++i) {
+    if (IsEmptyLeftover(parts[i]->part)) continue;
+    AddView(parts[i]->part, request.details(), *response.mutable_report());
+  }
+  return response;
+}
+
+void PartQueries::AddFacts(const v1::Part& part, v1::NodeReport& report) {
+  for (v1::Facts& facts : history_.FactsOf(part.job_id())) {
+    if (part.has_uid() && facts.uid() == part.uid()) *report.add_facts() = std::move(facts);
+  }
+}
+
+// The caller may see the selector's owner, and the report's parts.
+void PartQueries::AddUntracked(const v1::JobSelector& selector, v1::NodeReport& report) {
+  constexpr size_t kMaxStays = 256;
+  constexpr int kMaxCommands = 5;
+  std::optional<PartFilter> filter = UntrackedFilter(selector, report);
+  if (!filter) return;
+  v1::UntrackedReport& untracked = *report.mutable_untracked();
+  untracked.set_uid(filter->owner.value_or(0));
+  filter->limit = kMaxStays;
+  v1::NodeInfo info;
+  for (const SharedPart& record : Find(*filter, /*include_closed=*/true, info)) {
+    if (IsTrivialUntracked(record->part)) continue;
+    auto& commands = *(*untracked.add_stays() = record->part).mutable_commands();
+    commands.erase(commands.begin() + std::min(commands.size(), kMaxCommands), commands.end());
+  }
+  if (untracked.stays().empty()) return;
+  filter->names.clear();
+  filter->details = false;
+  for (const SharedPart& record : Find(*filter, /*include_closed=*/true, info)) {
+    v1::Part& job = *untracked.add_jobs();
+    job.set_job_id(record->part.job_id());
+    job.set_start_time(record->part.start_time());
+    job.set_end_time(record->part.end_time());
+  }
+}
+
+absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSelector& selector,
+                                                   const v1::ProcessQuery* query, bool details) {
+  ASSIGN_OR_RETURN(const PartFilter filter, FilterFor(selector, caller, details));
+  std::optional<bool> sees_all;
+  const auto may_see = [&](bool has_owner, uid_t owner) {
+    if (has_owner && owner == caller) return true;
+    if (!sees_all) sees_all = access_.SeesAll(caller);
+    return *sees_all;
+  };
+  if (selector.has_uid() && !may_see(true, selector.uid())) return NotYours();
+
+  LiveParts::Requests wanted;
+  for (const SharedPart& record : live_parts_.Find(std::bind_front(&PartFilter::Admits, &filter))) {
+    if (may_see(record->part.has_uid(), record->part.uid())) {
+      wanted[record->part.sequence()] = ViewingFor(query);
+    }
+  }
+  if (selector.has_uid()) WantUntracked(selector.uid(), live_parts_, wanted);
+  // Even with nothing to sample, this takes in a job that has only just appeared.
+  live_parts_.Refresh(wanted, kRefreshPatienceSeconds);
+
+  v1::NodeReport report;
+  bool refused = false;
+  std::set<std::string> with_facts;
+  size_t byte_budget = kMaxProcessBytes;
+  size_t detail_budget = details ? kMaxDetailBytes : 0;
+  for (const SharedPart& record : Find(filter, /*include_closed=*/true, *report.mutable_node())) {
+    const v1::Part& part = record->part;
+    if (!may_see(part.has_uid(), part.uid())) {
+      refused = refused || part.has_uid();
+      if (!part.has_uid() && RanTasks(part)) report.set_unattributed(true);
+      continue;
+    }
+    v1::PartView& view = AddView(part, detail_budget > 0, report);
+    detail_budget = Excess(detail_budget, view.ByteSizeLong());
+    if (details && part.closed() && with_facts.insert(part.job_id()).second) AddFacts(part, report);
+    AddProcessRows(*record, query, byte_budget, view);
+  }
+  if (refused && report.parts().empty()) return NotYours();
+  AddUntracked(selector, report);
+  return report;
+}
+
+absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
+                                                      const v1::GetPartsRequest& request) {
+  v1::GetPartsResponse response;
+  ASSIGN_OR_RETURN(
+      *response.mutable_report(),
+      Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr,
+             request.details()));
+  return response;
+}
+
+absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& request,
+                                const Watcher& watcher) {
+  constexpr double kMaxPeriodSeconds = 86400;
+  if (!(request.period_seconds() >= 0 && request.period_seconds() <= kMaxPeriodSeconds)) {
+    return absl::InvalidArgumentError("the time between updates must be between 0 and a day");
+  }
+  v1::WatchPartsResponse response;
+  double timeline_uptime = 0;
+  while (true) {
+    std::optional<Timed> timed(std::in_place, OperationName{"rpc", "WatchParts"});
+    const LiveParts::Progress sent = live_parts_.progress();
+    const bool timeline_is_due =
+        request.timeline_period_seconds() > 0 && Uptime() >= timeline_uptime;
+    if (timeline_is_due)
+      timeline_uptime =
+          Uptime() + request.timeline_period_seconds() - live_parts_.interval_seconds() / 2;
+    ASSIGN_OR_RETURN(
+        *response.mutable_report(),
+        Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr,
+               request.details() || timeline_is_due));
+    for (v1::PartView& view : *response.mutable_report()->mutable_parts()) {
+      if (!request.details()) view.mutable_part()->clear_commands();
+    }
+    timed.reset();
+    if (!watcher.send(response)) return absl::OkStatus();
+
+    const auto ticks = WholeNumber<uint64_t>(
+        std::max(1.0, std::round(request.period_seconds() / live_parts_.interval_seconds())));
+
+    if (const std::optional<absl::Status> end =
+            AwaitNextAnswer(sent, ticks, response.report(), watcher))
+      return *end;
+  }
+}
+
+std::optional<absl::Status> PartQueries::AwaitNextAnswer(LiveParts::Progress sent, uint64_t ticks,
+                                                         const v1::NodeReport& report,
+                                                         const Watcher& watcher) const {
+  const std::vector<uint64_t> open = OpenSequences(report);
+  const auto is_one_of_them = [&open](const v1::Part& part) {
+    return std::ranges::binary_search(open, part.sequence());
+  };
+  for (LiveParts::Progress now = sent; now.ticks < sent.ticks + ticks;) {
+    now = live_parts_.AwaitProgress(now, 1);
+    if (live_parts_.closed())
+      return absl::UnavailableError("the monitoring service jobtopd is stopping; try again soon");
+    if (watcher.cancelled()) return absl::OkStatus();
+    // The end of a job is told at once.
+    if (now.closings != sent.closings && live_parts_.Find(is_one_of_them).size() < open.size())
+      break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "daemon/queries/access.h"
+#include "daemon/records/history.h"
+#include "daemon/records/live_parts.h"
+#include "jobtop/v1/node_service.pb.h"
+
+namespace jobtop {
+
+// Answers the calls of NodeService for a caller who is already known. Thread-safe.
+class PartQueries {
+ public:
+  // The stream of a Watch call.
+  struct Watcher {
+    std::function<bool(const v1::WatchPartsResponse&)> send;  // False once the caller has gone.
+    std::function<bool()> cancelled;
+  };
+
+  // `ledger`, `history` and `access` must outlive it.
+  PartQueries(LiveParts& live_parts, History& history, Access& access, std::string node_name)
+      : live_parts_(live_parts),
+        history_(history),
+        access_(access),
+        node_name_(std::move(node_name)) {}
+
+  absl::StatusOr<v1::ListPartsResponse> List(uid_t caller, const v1::ListPartsRequest& request);
+  absl::StatusOr<v1::GetPartsResponse> Get(uid_t caller, const v1::GetPartsRequest& request);
+
+  // Returns when the caller goes or the ledger closes.
+  absl::Status Watch(uid_t caller, const v1::WatchPartsRequest& request, const Watcher& watcher);
+
+ private:
+  absl::StatusOr<v1::NodeReport> Report(uid_t caller, const v1::JobSelector& selector,
+                                        const v1::ProcessQuery* query, bool details);
+
+  void AddUntracked(const v1::JobSelector& selector, v1::NodeReport& report);
+  void AddFacts(const v1::Part& part, v1::NodeReport& report);
+
+  // Empty unless the stream must end.
+  std::optional<absl::Status> AwaitNextAnswer(LiveParts::Progress sent, uint64_t ticks,
+                                              const v1::NodeReport& report,
+                                              const Watcher& watcher) const;
+
+  // In order of sequence.
+  std::vector<SharedPart> Find(const PartFilter& filter, bool include_closed, v1::NodeInfo& info);
+
+  LiveParts& live_parts_;
+  History& history_;
+  Access& access_;
+  const std::string node_name_;
+};
+
+}  // namespace jobtop

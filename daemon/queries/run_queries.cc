@@ -1,0 +1,204 @@
+#include "daemon/queries/run_queries.h"
+
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "common/status.h"
+#include "gather/assess_report.h"
+#include "gather/gather_runs.h"
+#include "gather/job_locator.h"
+#include "model/ending.h"
+#include "views/summary_text.h"
+
+namespace jobtop {
+namespace {
+
+// The id of an array's last task is also the array's, and so brings the other tasks with it.
+void KeepOneJob(const std::string& job_id, v1::NodeReport& report) {
+  auto& parts = *report.mutable_parts();
+  const auto is_other = [&job_id](const v1::PartView& view) {
+    return view.part().job_id() != job_id;
+  };
+  if (std::ranges::all_of(parts, is_other)) return;
+  parts.erase(std::remove_if(parts.begin(), parts.end(), is_other), parts.end());
+}
+
+// The latest that spans its attempt, if there is one.
+const v1::Part& MainPart(const v1::NodeReport& report) {
+  const auto& parts = report.parts();
+  const auto whole = std::find_if(parts.rbegin(), parts.rend(), [](const v1::PartView& view) {
+    return view.part().role() >= v1::ROLE_MEMBER;
+  });
+  return (whole == parts.rend() ? parts.rbegin() : whole)->part();
+}
+
+// What a node has to go by: its own records, its FactsKeeper's answer, and the job's other nodes.
+// It leaves accounting and the archive to the client, since neither has the job before its end.
+class NodeSources final : public JobSources {
+ public:
+  NodeSources(const Cluster& cluster, FactsKeeper& keeper, FactsKeeper::Answer answer,
+              const v1::NodeReport& local, const v1::Part& part)
+      : cluster_(cluster),
+        keeper_(keeper),
+        scheduler_(cluster.AllowedScheduler(part.scheduler())),
+        answer_(std::move(answer)),
+        local_(local),
+        own_name_(local.node().name()) {
+    if (answer_.facts && part.role() == v1::ROLE_LEADER && !answer_.facts->script_host().empty())
+      own_name_ = answer_.facts->script_host();
+  }
+
+  FactsList AskController() override {
+    RETURN_IF_ERROR(answer_.status);
+    return EarlierAnswer();
+  }
+
+  std::vector<v1::Facts> EarlierAnswer() override {
+    return answer_.facts ? std::vector{*answer_.facts} : std::vector<v1::Facts>();
+  }
+
+  // This node needs no call, so a job on one node gets its summary without MUNGE too.
+  std::vector<NodeAnswer> AskNodes(const std::vector<v1::Facts>& attempts) override {
+    std::vector<v1::Facts> elsewhere = attempts;
+    for (v1::Facts& facts : elsewhere) {
+      auto& hosts = *facts.mutable_hosts();
+      hosts.erase(std::remove(hosts.begin(), hosts.end(), own_name_), hosts.end());
+    }
+    // The keeper has looked up a running job's addresses, or has failed to, and there is no time
+    // to try again.
+    const bool may_ask = answer_.facts && answer_.facts->state() >= v1::JOB_STATE_ENDED;
+    const JobPlan plan = JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
+                             .PlanFor(std::move(elsewhere), OwnerOf(attempts.back()));
+    std::vector<NodeAnswer> answers = cluster_.nodes().GetParts(plan, nullptr, /*details=*/true);
+    AddAnswers(SearchNodes(std::nullopt), answers);
+    return answers;
+  }
+
+  // It calls no host that only the job's environment names, since the owner can forge that.
+  std::vector<NodeAnswer> SearchNodes(std::optional<uid_t> /*owner*/) override {
+    if (std::exchange(has_given_own_, true)) return {};
+    return {{.name = own_name_, .report = local_}};
+  }
+
+  absl::Status AddDetails(v1::Facts& /*facts*/) override { return answer_.details; }
+
+  std::vector<v1::Facts> ListJobsOf(uid_t owner) override {
+    if (scheduler_ == nullptr || !answer_.status.ok() || !keeper_.TrySpendQuery()) return {};
+    return scheduler_->ListRunningJobs(owner).value_or(std::vector<v1::Facts>());
+  }
+
+ private:
+  const Cluster& cluster_;
+  FactsKeeper& keeper_;
+  const Scheduler* scheduler_;
+  const FactsKeeper::Answer answer_;
+  const v1::NodeReport& local_;
+  std::string own_name_;
+  bool has_given_own_ = false;
+};
+
+FactsKeeper::Need NeedOf(const v1::GetRunRequest& request, const v1::Part& part,
+                         const Config& config) {
+  using Need = FactsKeeper::Need;
+  if (!request.ending()) return Need::kIfAffordable;
+  double min_wall_seconds = config.AdviceFor(part.claims().queue()).min_wall_seconds;
+  if (part.claims().queue().empty()) {
+    for (const auto& [queue, advice] : config.advice_of_queue)
+      min_wall_seconds = std::min(min_wall_seconds, advice.min_wall_seconds);
+  }
+  // The scheduler's clock for the job starts a moment before the node sees it.
+  constexpr double kLaunchShare = 0.9;
+  if (part.end_time() - part.start_time() >= kLaunchShare * min_wall_seconds) return Need::kGrading;
+  // The line or two for a brief job need the scheduler only to name its other nodes, to say why it
+  // was killed, or to advise on memory. Such jobs are the ones that come in floods.
+  const bool is_plain = request.form() == v1::RUN_FORM_EPILOGUE &&
+                        part.claims().node_count() == 1 && part.usage().oom_kills() == 0 &&
+                        !WIFSIGNALED(part.script_exit().wait_status());
+  return is_plain ? Need::kNone : Need::kIfAffordable;
+}
+
+// Settles the state of a job whose work is over, before the scheduler has.
+void EndRun(const v1::GetRunRequest& request, const v1::Part& part, v1::Run& run) {
+  if (request.has_script_exit()) *run.mutable_script_exit() = request.script_exit();
+  const uint32_t status = request.script_exit().wait_status();
+  const bool being_killed = run.facts().state() == v1::JOB_STATE_COMPLETING &&
+                            (request.has_script_exit() ? status == SIGKILL : !part.closed());
+  SettleEnding(Instant::Now().wall, being_killed, run);
+  if (request.verdict() > v1::JOB_STATE_ENDED && v1::JobState_IsValid(request.verdict()))
+    run.mutable_facts()->set_state(request.verdict());
+}
+
+}  // namespace
+
+FactsKeeper::Answer RunQueries::FindFacts(const v1::GetRunRequest& request,
+                                          const v1::NodeReport& local, const v1::Part& part) {
+  const auto is_its = [&part](const v1::Facts& facts) {
+    return part.closed() && BelongsTo(facts, part) && part.start_time() < facts.end_time() + 1;
+  };
+  for (const v1::Facts& stored : local.facts()) {
+    if (is_its(stored) && stored.state() > v1::JOB_STATE_ENDED) return {.facts = stored};
+  }
+  FactsKeeper::Answer answer = facts_.FactsOf(part, NeedOf(request, part, cluster_.config()));
+  const auto stored = std::ranges::find_if(local.facts(), is_its);
+  if (!answer.facts && stored != local.facts().end()) return {.facts = *stored};
+  // Without the servers' figures, the nodes' own are used.
+  if (answer.facts && answer.facts->state() < v1::JOB_STATE_ENDED)
+    cluster_.nodes().AddLustreUse(*answer.facts).IgnoreError();
+  return answer;
+}
+
+absl::StatusOr<JobReport> RunQueries::Gather(const v1::GetRunRequest& request,
+                                             const v1::NodeReport& local, const v1::Part& part) {
+  NodeSources sources(cluster_, facts_, FindFacts(request, local, part), local, part);
+  GatheredRuns gathered = GatherRuns({.job = {.node_id = part.job_id()}}, sources);
+  std::erase_if(gathered.runs,
+                [&part](const v1::Run& run) { return run.facts().job_id() != part.job_id(); });
+  if (gathered.runs.empty())
+    return absl::NotFoundError("the monitoring service jobtopd no longer has a record of the job");
+  JobReport report{.typed_id = part.job_id(), .runs = LatestAttempts(std::move(gathered.runs))};
+  v1::Run& run = report.runs.front().run;
+  if (request.ending()) facts_.Remember(run.facts());
+  // Nothing then says that this was the job's only node.
+  if (run.facts_inferred() && part.claims().node_count() != 1)
+    run.mutable_facts()->set_hosts_incomplete(true);
+  return report;
+}
+
+absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRunRequest& request) {
+  v1::GetPartsRequest own;
+  own.mutable_jobs()->add_job_ids(request.job_id());
+  own.set_details(true);
+  ASSIGN_OR_RETURN(v1::GetPartsResponse local, parts_.Get(caller, own));
+  KeepOneJob(request.job_id(), *local.mutable_report());
+  v1::GetRunResponse response;
+  if (local.report().parts().empty()) {
+    if (request.only_if_first_node()) return response;
+    return absl::NotFoundError("the monitoring service jobtopd has not seen this job on this node");
+  }
+  const v1::Part& part = MainPart(local.report());
+  if (request.only_if_first_node() && !facts_.LooksFirst(part)) return response;
+  if (request.form() == v1::RUN_FORM_EPILOGUE && part.claims().declines_summary()) return response;
+
+  ASSIGN_OR_RETURN(JobReport report, Gather(request, local.report(), part));
+  v1::Run& run = report.runs.front().run;
+  // In an interactive session, `jobtop summary` is not the last line of anything.
+  const bool goes_on = run.facts().request().interactive() && !request.has_script_exit() &&
+                       request.form() != v1::RUN_FORM_EPILOGUE &&
+                       run.facts().state() == v1::JOB_STATE_RUNNING;
+  if (request.ending() && !goes_on) EndRun(request, part, run);
+  AssessReport(cluster_, report);
+  if (request.form() == v1::RUN_FORM_UNSPECIFIED) {
+    *response.mutable_run() = std::move(run);
+    *response.mutable_assessment() = report.runs.front().assessment;
+  } else if (request.form() == v1::RUN_FORM_EPILOGUE &&
+             run.wall_seconds() <
+                 cluster_.config().AdviceFor(run.facts().queue()).min_wall_seconds) {
+    response.set_text(BriefSummaryText(report.runs.front()));
+  } else {
+    response.set_text(SummaryText(report, {}));
+  }
+  return response;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,130 @@
+#include "daemon/records/sqlite.h"
+
+#include <sqlite3.h>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "common/posix.h"
+#include "common/status.h"
+
+namespace jobtop {
+namespace {
+
+int Bind(sqlite3_stmt* statement, int index, const Sqlite::Value& value) {
+  if (const auto* number = std::get_if<int64_t>(&value)) {
+    return sqlite3_bind_int64(statement, index, *number);
+  }
+  if (const auto* real = std::get_if<double>(&value)) {
+    return sqlite3_bind_double(statement, index, *real);
+  }
+  if (const auto* bytes = std::get_if<absl::string_view>(&value)) {
+    return sqlite3_bind_blob64(statement, index, bytes->empty() ? "" : bytes->data(), bytes->size(),
+                               SQLITE_STATIC);
+  }
+  return sqlite3_bind_null(statement, index);
+}
+
+}  // namespace
+
+int64_t Sqlite::Row::Integer(int column) const { return sqlite3_column_int64(statement_, column); }
+
+double Sqlite::Row::Real(int column) const { return sqlite3_column_double(statement_, column); }
+
+absl::string_view Sqlite::Row::Bytes(int column) const {
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+bool Sqlite::Row::IsNull(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+}
+
+absl::Status Sqlite::Row::Parse(int column, google::protobuf::MessageLite& message) const {
+  const absl::string_view bytes = Bytes(column);
+  if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return absl::OkStatus();
+  return absl::DataLossError("a record cannot be read");
+}
+
+absl::StatusOr<std::unique_ptr<Sqlite>> Sqlite::Open(const std::string& path, Mode mode) {
+  constexpr int kBusyMilliseconds = 500;
+  const std::string uri = absl::StrCat(
+      "file:", absl::StrReplaceAll(path, {{"%", "%25"}, {"?", "%3f"}, {"#", "%23"}, {"//", "/"}}),
+      mode == Mode::kReadFrozen ? "?immutable=1" : "");
+  const int access = mode == Mode::kWrite ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
+  sqlite3* connection = nullptr;
+  const int code = sqlite3_open_v2(uri.c_str(), &connection,
+                                   access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
+  auto database = std::make_unique<Sqlite>(connection);
+  if (code != SQLITE_OK) return database->Failure(code);
+  sqlite3_busy_timeout(connection, kBusyMilliseconds);
+  database->TidyOnClose(false);
+  return database;
+}
+
+Sqlite::~Sqlite() {
+  for (const auto& [sql, statement] : prepared_) sqlite3_finalize(statement);
+  sqlite3_close(connection_);
+}
+
+bool Sqlite::HasMoved() {
+  int moved = 0;
+  sqlite3_file_control(connection_, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
+}
+
+void Sqlite::TidyOnClose(bool tidy) {
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, tidy ? 0 : 1, nullptr);
+}
+
+absl::Status Sqlite::Failure(int code) const {
+  std::string message = sqlite3_errmsg(connection_);
+  // The statements are sound, so a plain error means that a table is not as it should be.
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR) {
+    return absl::DataLossError(message);
+  }
+  const int error = sqlite3_system_errno(connection_);
+  if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && error != 0) {
+    absl::StrAppend(&message, " (", ErrnoText(error), ")");
+  }
+  return absl::UnavailableError(message);
+}
+
+absl::Status Sqlite::RunScript(const std::string& sql) {
+  const int code = sqlite3_exec(connection_, sql.c_str(), nullptr, nullptr, nullptr);
+  return code == SQLITE_OK ? absl::OkStatus() : Failure(code);
+}
+
+absl::Status Sqlite::Run(const std::string& sql, const std::vector<Value>& values,
+                         const std::function<void(const Row&)>& each_row) {
+  sqlite3_stmt*& statement = prepared_[sql];
+  int code = SQLITE_OK;
+  if (statement == nullptr) {
+    code = sqlite3_prepare_v2(connection_, sql.c_str(), -1, &statement, nullptr);
+  }
+  const absl::Cleanup reset = [&statement] { sqlite3_reset(statement); };
+  for (size_t i = 0; i < values.size() && code == SQLITE_OK; ++i) {
+    code = Bind(statement, static_cast<int>(i) + 1, values[i]);
+  }
+  if (code != SQLITE_OK) return Failure(code);
+  while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
+    if (each_row) each_row(Row(statement));
+  }
+  return code == SQLITE_DONE ? absl::OkStatus() : Failure(code);
+}
+
+absl::StatusOr<int64_t> Sqlite::Number(const std::string& sql, const std::vector<Value>& values) {
+  int64_t number = 0;
+  RETURN_IF_ERROR(Run(sql, values, [&number](const Row& row) { number = row.Integer(0); }));
+  return number;
+}
+
+absl::Status Sqlite::Transact(const std::function<absl::Status()>& work) {
+  RETURN_IF_ERROR(Run("BEGIN IMMEDIATE"));
+  absl::Status status = work();
+  if (status.ok()) status = Run("COMMIT");
+  if (sqlite3_get_autocommit(connection_) == 0) Run("ROLLBACK").IgnoreError();
+  return status;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,175 @@
+#include "daemon/sampling/discovery/cgroup_finder.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kMaxBranches = 4096;
+constexpr size_t kMaxBranchDepth = 10;
+constexpr double kFullScanSeconds = 60;
+
+bool OnlyTrustedCanWrite(const Directory::Attributes& directory) {
+  return (directory.owner == 0 || directory.owner == geteuid()) && !directory.others_can_write;
+}
+
+}  // namespace
+
+CgroupFinder::CgroupFinder(Directory root, std::vector<const JobLayout*> layouts,
+                           std::string node_name, std::shared_ptr<const ProcFs> proc,
+                           Events& events)
+    : root_(std::move(root)),
+      root_is_unified_(root_.Stat("cgroup.controllers").has_value()),
+      layouts_(std::move(layouts)),
+      node_name_(std::move(node_name)),
+      proc_(std::move(proc)),
+      events_(events) {
+  WatchForChildren("");
+}
+
+std::vector<FoundJob> CgroupFinder::FindNewJobs(double uptime, bool is_tick) {
+  const bool is_first_scan = !last_full_scan_;
+  if (is_first_scan || (is_tick && uptime - *last_full_scan_ >= kFullScanSeconds)) {
+    last_full_scan_ = uptime;
+    changed_ = branches_;
+  } else if (is_tick && warned_) {
+    for (const std::string& path : branches_) {
+      if (known_[path].watch == nullptr) changed_.insert(path);
+    }
+  }
+  if (changed_.empty()) return {};
+
+  // All removals come first, so that a job that was requeued between two looks starts a new part.
+  std::vector<Candidate> candidates;
+  for (const std::string& path : std::exchange(changed_, {})) {
+    if (branches_.contains(path)) Scan(path, candidates);
+  }
+  std::erase_if(scopes_, [](const auto& entry) {
+    const std::shared_ptr<CgroupScope> scope = entry.second.lock();
+    return scope == nullptr || scope->ended();
+  });
+  std::vector<FoundJob> found;
+  for (const Candidate& candidate : candidates) Admit(candidate, found);
+  for (FoundJob& job : found) job.start_seen = !is_first_scan;
+  return found;
+}
+
+void CgroupFinder::Scan(const std::string& path, std::vector<Candidate>& candidates) {
+  const absl::StatusOr<std::vector<Directory::Entry>> listing = root_.Subdirectories(path);
+  if (!listing.ok() && !IsGone(listing.status())) return ScanAllAtNextTick();
+  const std::string prefix = path.empty() ? "" : path + "/";
+  std::map<std::string, ino_t> children;
+  for (const Directory::Entry& entry : listing.value_or(std::vector<Directory::Entry>())) {
+    children.emplace(prefix + entry.name, entry.inode);
+  }
+
+  std::vector<std::string> gone;
+  for (auto each = known_.upper_bound(prefix);
+       each != known_.end() && absl::StartsWith(each->first, prefix); ++each) {
+    if (each->first.find('/', prefix.size()) != std::string::npos) continue;
+    const auto child = children.find(each->first);
+    if (child == children.end() || child->second != each->second.inode) gone.push_back(each->first);
+  }
+  for (const std::string& child : gone) Forget(child);
+  for (const auto& [child, inode] : children) {
+    if (!known_.contains(child)) Examine(child, inode, candidates);
+  }
+}
+
+void CgroupFinder::Examine(const std::string& path, ino_t inode,
+                           std::vector<Candidate>& candidates) {
+  if (!HierarchyOf(path)) return;
+  known_[path].inode = inode;
+  const std::vector<absl::string_view> components = absl::StrSplit(path, '/');
+  for (const JobLayout* layout : layouts_) {
+    if (std::optional<JobName> name = layout->MatchJob(components)) {
+      own_name_seen_ = own_name_seen_ || name->node == node_name_;
+      candidates.push_back({.path = path, .layout = layout, .name = *std::move(name)});
+      return;
+    }
+  }
+  const std::optional<Directory::Attributes> attributes = root_.Stat(path);
+  if (!attributes || !OnlyTrustedCanWrite(*attributes) || components.size() > kMaxBranchDepth) {
+    return;
+  }
+  if (branches_.size() >= kMaxBranches) {
+    if (!std::exchange(warned_, true)) {
+      spdlog::warn("{} has more than {} cgroups outside jobs; jobs in the rest are not seen",
+                   root_.path(), kMaxBranches);
+    }
+    known_.erase(path);
+    return;
+  }
+  WatchForChildren(path);
+  Scan(path, candidates);
+}
+
+void CgroupFinder::WatchForChildren(const std::string& path) {
+  branches_.insert(path);
+  Events::Watch& watch = known_[path].watch;
+  watch = events_.OnChange(
+      absl::StrCat(root_.path(), "/", path), IN_CREATE | IN_DELETE | IN_MOVE,
+      [this, path](uint32_t /*mask*/, absl::string_view /*name*/) { changed_.insert(path); });
+  if (watch == nullptr && root_.Stat(path) && !std::exchange(warned_, true)) {
+    spdlog::warn(
+        "cannot watch {} with inotify, so jobs shorter than the interval may be missed; raise "
+        "fs.inotify.max_user_watches and max_user_instances",
+        root_.path());
+  }
+}
+
+void CgroupFinder::Forget(const std::string& path) {
+  const auto forget = [this](auto entry) {
+    if (const std::shared_ptr<CgroupScope> scope = entry->second.job.lock()) {
+      scope->RemoveTree(entry->first);
+    }
+    branches_.erase(entry->first);
+    return known_.erase(entry);
+  };
+  const std::string prefix = path + "/";
+  for (auto each = known_.lower_bound(prefix);
+       each != known_.end() && absl::StartsWith(each->first, prefix);) {
+    each = forget(each);
+  }
+  forget(known_.find(path));
+}
+
+void CgroupFinder::Admit(const Candidate& candidate, std::vector<FoundJob>& found) {
+  const JobName& name = candidate.name;
+  if (own_name_seen_ && !name.node.empty() && name.node != node_name_) return;
+  const auto known = known_.find(candidate.path);
+  const std::optional<Hierarchy> hierarchy = HierarchyOf(candidate.path);
+  if (known == known_.end() || !hierarchy) return;
+  absl::StatusOr<Directory> directory = root_.OpenChild(candidate.path);
+  if (!directory.ok()) {
+    known_.erase(known);
+    if (!IsGone(directory.status())) ScanAllAtNextTick();
+    return;
+  }
+
+  std::weak_ptr<CgroupScope>& entry =
+      scopes_[absl::StrCat(candidate.layout->scheduler(), "/", name.node, "/", name.job_id, "/",
+                           name.alias, "/", name.uid.value_or(-1))];
+  std::shared_ptr<CgroupScope> scope = entry.lock();
+  if (scope == nullptr) {
+    entry = scope = std::make_shared<CgroupScope>(*candidate.layout, proc_, events_);
+    found.push_back({.layout = candidate.layout, .name = name, .scope = scope});
+  }
+  scope->AddTree(candidate.path, *hierarchy, *std::move(directory));
+  known->second.job = scope;
+}
+
+std::optional<Hierarchy> CgroupFinder::HierarchyOf(const std::string& path) const {
+  if (root_is_unified_) return Hierarchy{.unified = true};
+  return HierarchyNamed(absl::string_view(path).substr(0, path.find('/')));
+}
+
+}  // namespace jobtop

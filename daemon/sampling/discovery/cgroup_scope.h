@@ -1,0 +1,83 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "collectors/cgroup/cgroup_reader.h"
+#include "collectors/procfs/proc_fs.h"
+#include "daemon/runtime/events.h"
+#include "daemon/sampling/discovery/job_scope.h"
+
+namespace jobtop {
+
+// A job that is a cgroup: one tree on v2, and one in each hierarchy on v1. It ends with the last.
+class CgroupScope final : public JobScope {
+ public:
+  CgroupScope(const JobLayout& layout, std::shared_ptr<const ProcFs> proc, Events& events)
+      : layout_(layout), proc_(std::move(proc)), events_(events) {}
+
+  void AddTree(const std::string& key, Hierarchy hierarchy, Directory directory);
+  void RemoveTree(const std::string& key);
+
+  std::vector<ProcessGroup> ListGroups() override;
+  std::vector<Place> TakeNewPlaces() override;
+  CgroupReading ReadTotals(bool may_be_last) override;
+  std::optional<CgroupMemory> Glance() override;
+  size_t TakeExtraReads() override { return std::exchange(extra_reads_, 0); }
+  void Save(store::Scope& saved) const override;
+  bool Restore(const store::Scope& saved) override;
+  bool has_cgroups() const override { return true; }
+  News TakeNews() override { return std::exchange(news_, {}); }
+  bool ending() const override { return ending_; }
+  bool ended() const override { return trees_.empty(); }
+
+ private:
+  struct Subgroup {
+    ino_t inode = 0;
+    std::shared_ptr<const Place> place;
+    Events::Watch watch;
+    std::vector<pid_t> pids;  // When they could last be read.
+    uint64_t oom_kills = 0;   // v1 only.
+    uint64_t faults = 0;      // Counted in it or below it.
+  };
+  using Subgroups = std::map<std::string, Subgroup>;  // By path from the job's cgroup.
+
+  struct Tree {
+    std::string key;
+    ino_t inode = 0;
+    CgroupReader reader;
+    Subgroups subgroups;
+    bool subgroups_changed = true;
+    bool has_memory = false;
+    CgroupReading counters;  // The last value of each that could be read.
+  };
+
+  void UpdateSubgroups(Tree& tree);
+  void Walk(Tree& tree, const std::string& path, ino_t inode, Subgroups& old);
+  Events::Watch WatchSubgroup(Tree& tree, const std::string& path);
+  void NoteNewChild(absl::string_view name);
+  void CountOomKillsV1(Tree& tree);
+  CgroupReading ReadTree(Tree& tree, bool may_be_last);
+  void Freshen(Tree& tree, bool may_be_last, CgroupMemory& memory);
+  std::optional<MemoryLevels> SumLeaves(Tree& tree);
+
+  const JobLayout& layout_;
+  const std::shared_ptr<const ProcFs> proc_;
+  Events& events_;
+  std::list<Tree> trees_;  // Those that list processes best come first.
+  CgroupReading banked_;   // The counters of trees that were removed or reset.
+  std::optional<uint64_t> oom_kills_v1_;
+  std::optional<uint64_t> node_oom_kills_;
+  std::optional<CgroupMemory> last_memory_;
+  std::set<std::string> new_children_;  // Directly below the job's cgroup.
+  uint64_t leaf_faults_ = 0;
+  size_t extra_reads_ = 0;
+  News news_;
+  bool ending_ = false;
+};
+
+}  // namespace jobtop

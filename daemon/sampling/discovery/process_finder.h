@@ -1,0 +1,107 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "daemon/sampling/discovery/process_scope.h"
+#include "daemon/sampling/discovery/process_sorter.h"
+
+namespace jobtop {
+
+// Sorts each process that is in no job's cgroup, once: into the job that a scheduler started it
+// for, or else among its user's untracked processes, which it leaves if a job's cgroup adopts it.
+class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
+ public:
+  // `proc` must be this machine's own.
+  ProcessFinder(std::shared_ptr<const ProcFs> proc, std::vector<const JobLayout*> layouts,
+                std::string cgroup_root, Events& events);
+
+  std::vector<FoundJob> FindNewJobs(double uptime, bool is_tick) override;
+  void Hurry() override { due_uptime_ = 0; }
+  double due_uptime() const override { return found_.empty() ? due_uptime_ : 0; }
+  void UseExits(ExitRouter* exits) override { exits_ = exits; }
+  void NoteCgroupOf(const JobLayout& layout) override { layouts_with_cgroups_.insert(&layout); }
+
+ private:
+  enum class Kind {
+    kNew,
+    kSystem,  // Its children are sorted on their own.
+    kLauncher,
+    kWaiting,  // It, or an ancestor, is a launcher's child that has yet to show its job.
+    kIgnored,  // With its children.
+    kMember,
+  };
+
+  struct Entry {
+    ino_t inode = 0;
+    double seen_uptime = 0;
+    Kind kind = Kind::kNew;
+    bool is_settled = false;  // Otherwise it may still change its user or its program.
+    std::optional<double> checked_cpu_seconds;  // When its cgroups were last read, if untracked.
+    ProcTies ties;
+    Launcher launcher;
+    Events::Watch spool_watch;
+    std::shared_ptr<LaunchRead> read;
+    std::weak_ptr<ProcessScope> scope;
+    std::shared_ptr<const Place> place;
+  };
+
+  // Where processes with a certain mark belong.
+  struct Home {
+    std::weak_ptr<ProcessScope> scope;
+    std::shared_ptr<const Place> place;
+  };
+
+  struct Cohort {
+    std::weak_ptr<ProcessScope> scope;
+    double start_uptime = 0;
+  };
+
+  void BringUpToDate() override;
+  std::vector<pid_t> ReleaseAdopted(ProcessScope& untracked) override;
+  void Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) override;
+
+  bool NeedsListing();
+  void Scan(double uptime);
+  // False if /proc cannot be listed.
+  bool List(double uptime);
+  std::vector<pid_t> TakeUnsettled();
+  Entry* ParentOf(const Entry& entry);
+  bool TryAsLauncher(pid_t pid, Entry& entry);
+  void FindLaunch(pid_t pid, Entry& entry, double uptime);
+  void AdmitLaunch(pid_t pid, Entry& entry, const Launched& job);
+  void Sort(pid_t pid, Entry& entry, double uptime);
+  Home HomeByMark(pid_t pid, const Entry& entry);
+  Home CohortOf(uid_t uid, double uptime);
+  void Join(pid_t pid, Entry& entry, const Home& home);
+  void SettleEnds();
+
+  const std::shared_ptr<const ProcFs> proc_;
+  const ProcessSorter sorter_;
+  Events& events_;
+  ExitRouter* exits_ = nullptr;
+  GuardedReads reads_;
+  const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
+
+  std::map<pid_t, Entry> entries_;
+  std::set<pid_t> unsettled_;
+  std::map<std::string, std::weak_ptr<ProcessScope>> jobs_;
+  std::multimap<uid_t, Cohort> cohorts_;
+  absl::flat_hash_map<pid_t, Home> sessions_;
+  absl::flat_hash_map<gid_t, Home> groups_;
+  std::set<const JobLayout*> layouts_with_cgroups_;
+  std::vector<FoundJob> found_;
+
+  std::string task_counters_;
+  bool counters_move_ = false;  // Some containers show constants.
+  bool has_drained_ = false;    // In this scan.
+  std::optional<double> scan_uptime_;
+  double due_uptime_ = 0;
+  double probe_delay_ = INFINITY;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "daemon/runtime/events.h"
+#include "daemon/sampling/discovery/job_scope.h"
+
+namespace jobtop {
+
+// A job, or some untracked processes, whose members ProcessFinder names one by one.
+class ProcessScope final : public JobScope, public std::enable_shared_from_this<ProcessScope> {
+ public:
+  // What a scope needs of its finder, which outlives it.
+  class Registry {
+   public:
+    virtual ~Registry() = default;
+    virtual void BringUpToDate() = 0;
+
+    // Removes from untracked processes those that are now in a job's cgroup, and returns them.
+    virtual std::vector<pid_t> ReleaseAdopted(ProcessScope& untracked) = 0;
+
+    // Moves a process into `scope`, if it is still in that session.
+    virtual void Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) = 0;
+  };
+
+  // `key` is empty for untracked processes.
+  ProcessScope(std::string key, Registry& registry) : key_(std::move(key)), registry_(registry) {}
+
+  bool is_job() const { return !key_.empty(); }
+
+  void Add(pid_t pid, pid_t session, std::shared_ptr<const Place> place);
+  void Remove(pid_t pid);
+  bool Holds(pid_t pid) const { return members_.contains(pid); }
+  std::optional<pid_t> AnyMember() const;
+  std::vector<pid_t> Members() const;
+
+  // A job lasts while a process lives that the scheduler started for it. After that it lasts while
+  // it has members, and `marker` exists.
+  void Anchor(pid_t pid, Events::Watch watch, const std::string& marker);
+  void NoteExit(pid_t anchor);
+  void SettleEnd();
+
+  // Says that the scheduler has started the job's script at that time. If this scope's own script
+  // has exited, the new one belongs to the job's next attempt, and the scope ends.
+  void EndIfRerun(std::optional<double> start_uptime);
+
+  std::vector<ProcessGroup> ListGroups() override;
+  size_t TakeExtraReads() override { return members_.size() / 20; }
+  void Save(store::Scope& saved) const override;
+  bool Restore(const store::Scope& saved) override;
+  News TakeNews() override { return std::exchange(news_, {}); }
+  bool ended() const override { return ended_; }
+  double latest_end_uptime() const override { return latest_end_uptime_; }
+
+ private:
+  struct Member {
+    pid_t session = 0;
+    std::shared_ptr<const Place> place;
+    Events::Watch watch;
+    bool is_anchor = false;
+    bool exited = false;
+  };
+
+  const std::string key_;
+  Registry& registry_;
+  std::map<pid_t, Member> members_;
+  std::string marker_;
+  std::optional<pid_t> script_;  // The anchor that runs the job's script.
+  double latest_end_uptime_ = INFINITY;
+  News news_;
+  bool ended_ = false;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "collectors/procfs/proc_fs.h"
+#include "daemon/runtime/guarded_reads.h"
+#include "schedulers/job_layout.h"
+
+namespace jobtop {
+
+// A scheduler's program that starts jobs.
+struct Launcher {
+  const JobLayout* layout = nullptr;
+  std::string program;
+};
+
+// Finds the job of a process that a launcher has started.
+struct LaunchRead final : GuardedReads::Read {
+  void Perform() override;
+
+  std::shared_ptr<const ProcFs> proc;
+  Launcher launcher;
+  pid_t pid = 0;
+  ProcTies ties;
+  bool uses_cgroups = false;
+
+  std::optional<Launched> job;
+  std::optional<double> start_uptime;
+};
+
+// Answers questions about one process, from what no user can forge. No call can be stalled.
+class ProcessSorter {
+ public:
+  ProcessSorter(std::shared_ptr<const ProcFs> proc, std::vector<const JobLayout*> layouts,
+                std::string cgroup_root);
+
+  // For one of root's. It goes by the file that runs, since a link can give any program any name.
+  std::optional<Launcher> AsLauncher(pid_t pid) const;
+
+  // The layout by which CgroupFinder has it, or null.
+  const JobLayout* LayoutOfCgroup(pid_t pid) const;
+
+  // Whether it has another host name and another network, as on a node within this machine.
+  bool IsOnOtherHost(pid_t pid) const;
+
+ private:
+  const std::shared_ptr<const ProcFs> proc_;
+  const std::vector<const JobLayout*> layouts_;
+  const std::string cgroup_root_;
+  const std::string own_network_;
+  const std::string own_name_;
+};
+
+}  // namespace jobtop

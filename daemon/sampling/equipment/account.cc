@@ -1,0 +1,196 @@
+#include "daemon/sampling/equipment/account.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "collectors/node/counters.h"
+#include "model/equipment.h"
+#include "model/lustre.h"
+#include "model/timeline.h"
+
+namespace jobtop {
+namespace {
+
+// NFS goes over one of the networks, so it has no series.
+v1::Quantity QuantityOfMeter(absl::string_view name) {
+  if (absl::EndsWith(name, "joules")) return v1::QUANTITY_POWER;
+  if (absl::StartsWith(name, "lustre")) return v1::QUANTITY_LUSTRE;
+  return absl::StartsWith(name, "nfs") ? v1::QUANTITY_UNSPECIFIED : v1::QUANTITY_NETWORK;
+}
+
+// Fine readings of RAPL can leak what the processor computes.
+void RoundMeters(v1::Meters& meters) {
+  const google::protobuf::Reflection& access = *v1::Meters::GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  access.ListFields(meters, &fields);
+  for (const auto* field : fields)
+    access.SetDouble(&meters, field, std::round(access.GetDouble(meters, field)));
+}
+
+void ClearLevels(v1::Equipment& equipment) {
+  equipment.clear_rates();
+  for (v1::Gpu& gpu : *equipment.mutable_gpus()) {
+    gpu.clear_utilization_percent();
+    gpu.clear_memory_used_bytes();
+    gpu.clear_power_watts();
+  }
+}
+
+std::optional<uint64_t> MemoryOfShare(const GpuShare& share) {
+  if (!share.reading->memory_of_process) return std::nullopt;
+  uint64_t sum = 0;
+  for (const auto& [pid, bytes] : share.memory_of_process) {
+    if (!bytes) return share.reading->memory_used_bytes;
+    sum += *bytes;
+  }
+  return sum;
+}
+
+}  // namespace
+
+void EquipmentAccount::Restore(const v1::Part& part) {
+  equipment_ = part.equipment();
+  for (const v1::Gpu& gpu : equipment_.gpus())
+    gpu_seconds_ = std::max(gpu_seconds_, gpu.measured_seconds());
+  lost_lustre_ = std::ranges::count(equipment_.lost(), "lustre_read_bytes") > 0;
+  ForgetLevels();
+}
+
+void EquipmentAccount::AddMeter(const std::string& name, double amount, Stretch stretch) {
+  const google::protobuf::FieldDescriptor* field = v1::Meters::descriptor()->FindFieldByName(name);
+  if (field == nullptr) return;
+  const google::protobuf::Reflection& access = *v1::Meters::GetReflection();
+  access.SetDouble(equipment_.mutable_rates(), field, amount / stretch.seconds());
+  if (std::ranges::count(equipment_.lost(), name) > 0) return;
+  access.SetDouble(equipment_.mutable_totals(), field,
+                   access.GetDouble(equipment_.totals(), field) + amount);
+  const v1::Quantity quantity = QuantityOfMeter(name);
+  if (quantity != v1::QUANTITY_UNSPECIFIED && amount > 0)
+    AddTotal(quantity, stretch.from, stretch.to, std::round(amount), timeline_);
+}
+
+void EquipmentAccount::AddLustreCalls(const std::string& name, double count) {
+  const auto whole = static_cast<uint64_t>(std::llround(count));
+  v1::LustreUse more;
+  if (name == kLustreReads) more.mutable_reads()->set_requests(whole);
+  if (name == kLustreWrites) more.mutable_writes()->set_requests(whole);
+  if (name == "lustre_read_bytes") more.mutable_reads()->set_bytes(whole);
+  if (name == "lustre_write_bytes") more.mutable_writes()->set_bytes(whole);
+  if (absl::string_view operation = name;
+      whole > 0 && absl::ConsumePrefix(&operation, kLustreOperationPrefix)) {
+    more.add_operations()->set_name(std::string(operation));
+    more.mutable_operations(0)->set_count(whole);
+  }
+  AddLustre(more, *equipment_.mutable_lustre());
+}
+
+void EquipmentAccount::AddRises(const Rises& rises, double share, Stretch stretch) {
+  for (const auto& [name, rise] : rises) {
+    const bool is_lustre = absl::StartsWith(name, "lustre");
+    if (rise) {
+      AddMeter(name, *rise * share, stretch);
+      if (is_lustre) AddLustreCalls(name, *rise * share);
+      continue;
+    }
+    lost_lustre_ = lost_lustre_ || is_lustre;
+    LoseMeter(name, equipment_);
+    if (const auto* field = v1::Meters::descriptor()->FindFieldByName(name))
+      v1::Meters::GetReflection()->ClearField(equipment_.mutable_rates(), field);
+  }
+}
+
+v1::Gpu& EquipmentAccount::GpuOf(const GpuShare& share) {
+  const GpuReading& reading = *share.reading;
+  for (v1::Gpu& gpu : *equipment_.mutable_gpus()) {
+    if (gpu.uuid() == reading.uuid) return gpu;
+  }
+  v1::Gpu& gpu = *equipment_.add_gpus();
+  gpu.set_uuid(reading.uuid);
+  gpu.set_model(reading.model);
+  gpu.set_index(share.index);
+  gpu.set_is_slice(reading.is_slice);
+  if (reading.memory_bytes) gpu.set_memory_limit_bytes(*reading.memory_bytes);
+  // Until now the job had no process on it.
+  if (share.utilization) gpu.set_measured_seconds(gpu_seconds_);
+  return gpu;
+}
+
+void EquipmentAccount::AddGpus(const std::vector<GpuShare>& shares, Stretch stretch) {
+  const double seconds = stretch.seconds();
+  std::optional<double> joules;
+  gpu_memory_of_process_.clear();
+  for (const GpuShare& share : shares) {
+    v1::Gpu& gpu = GpuOf(share);
+    gpu.set_was_opened(gpu.was_opened() || share.is_open);
+    gpu.clear_utilization_percent();
+    gpu.clear_memory_used_bytes();
+    gpu.clear_power_watts();
+    if (share.utilization) {
+      gpu.set_utilization_percent(100 * *share.utilization);
+      gpu.set_measured_seconds(gpu.measured_seconds() + seconds);
+      gpu.set_busy_seconds(gpu.busy_seconds() + *share.utilization * seconds);
+      AddTotal(v1::QUANTITY_GPU, stretch.from, stretch.to, *share.utilization * seconds, timeline_);
+    }
+    if (const std::optional<uint64_t> bytes = MemoryOfShare(share)) {
+      gpu.set_memory_used_bytes(*bytes);
+      gpu.set_memory_peak_bytes(std::max(gpu.memory_peak_bytes(), *bytes));
+    }
+    for (const auto& [pid, bytes] : share.memory_of_process) {
+      if (bytes) gpu_memory_of_process_[pid] += *bytes;
+    }
+    if (share.watts) {
+      gpu.set_power_watts(*share.watts);
+      gpu.set_energy_joules(gpu.energy_joules() + *share.watts * seconds);
+      joules = joules.value_or(0) + *share.watts * seconds;
+    } else {
+      LoseMeter("gpu_energy_joules", equipment_);
+    }
+  }
+  if (joules) AddMeter("gpu_energy_joules", *joules, stretch);
+  gpu_seconds_ += seconds;
+  equipment_.set_watched_gpus(true);
+}
+
+void EquipmentAccount::DropGpu(uint32_t index) {
+  std::erase(grant_.indices, index);
+  auto& gpus = *equipment_.mutable_gpus();
+  gpus.erase(std::remove_if(gpus.begin(), gpus.end(),
+                            [index](const v1::Gpu& gpu) { return gpu.index() == index; }),
+             gpus.end());
+}
+
+bool EquipmentAccount::HasOpened(uint32_t index) const {
+  return std::ranges::any_of(equipment_.gpus(), [index](const v1::Gpu& gpu) {
+    return gpu.index() == index && gpu.was_opened();
+  });
+}
+
+void EquipmentAccount::ForgetLevels() {
+  ClearLevels(equipment_);
+  gpu_memory_of_process_.clear();
+  MarkPartial();
+}
+
+double EquipmentAccount::TakeCpuSeconds(double total) {
+  return std::max(
+      total - std::exchange(cpu_seconds_, total).value_or(equipment_.partial() ? total : 0), 0.0);
+}
+
+void EquipmentAccount::Describe(v1::Part& part) const {
+  if (!equipment_.has_totals() && !equipment_.watched_gpus()) return;
+  v1::Equipment& equipment = *part.mutable_equipment() = equipment_;
+  if (equipment.node_shared() || lost_lustre_) equipment.clear_lustre();
+  RoundMeters(*equipment.mutable_totals());
+  RoundMeters(*equipment.mutable_rates());
+  if (part.closed()) ClearLevels(equipment);
+  if (timeline_.series_size() > 0) AddOverTime(timeline_, *part.mutable_timeline());
+}
+
+void EquipmentAccount::Describe(v1::Process& process) const {
+  const auto found = gpu_memory_of_process_.find(static_cast<pid_t>(process.pid()));
+  if (found != gpu_memory_of_process_.end()) process.set_gpu_memory_bytes(found->second);
+}
+
+}  // namespace jobtop

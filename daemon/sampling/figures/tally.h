@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "collectors/cgroup/cgroup_reader.h"
+#include "collectors/procfs/proc_files.h"
+#include "common/clock.h"
+#include "common/run_channel.h"
+#include "daemon/sampling/figures/memory_need.h"
+#include "daemon/sampling/figures/memory_peak.h"
+#include "daemon/sampling/figures/rate.h"
+#include "jobtop/store/checkpoint.pb.h"
+#include "jobtop/v1/part.pb.h"
+
+namespace jobtop {
+
+// A job's memory as /proc shows it, where shared pages and unmapped tmpfs files leave doubt.
+struct ProcessLevels {
+  MemoryLevels least;
+  uint64_t used_upper_bytes = 0;
+  uint64_t tmpfs_upper_bytes = 0;
+  uint64_t earlier_bytes = 0;  // A level that was measured since the last sample.
+};
+
+// What the processes of a job add up to. A field is empty if no process gave it.
+struct ProcessTotals {
+  uint64_t count = 0;
+  v1::Source source = v1::SOURCE_PROC;
+  std::optional<double> cpu_seconds;  // Counters include the processes that have ended.
+  std::optional<ProcIo> io;
+  std::optional<double> run_queue_seconds;
+  uint64_t seen_faults = 0;    // In readings and exit records.
+  uint64_t waited_faults = 0;  // Only in the counters of the parents that waited for them.
+  uint64_t virtual_bytes = 0;  // The most that is known of since the last sample.
+  uint64_t largest_high_water_bytes = 0;
+  std::optional<ProcessLevels> memory;
+  ProcessNeeds needs;
+  // The most that processes can use together that come and go unseen, if samples have met enough of
+  // their kind to tell.
+  std::optional<uint64_t> brief_processes_bytes;
+  ProcessEvidence evidence;  // Since the last sample. Tally works out the faults and the I/O.
+};
+
+// Turns the readings of one stay into its figures, each from the best source that it has had.
+class Tally {
+ public:
+  explicit Tally(Instant start) { SetStart(start); }
+
+  // When the counters were zero. Call it before the first AddProcesses.
+  void SetStart(Instant start);
+  Instant start() const { return start_; }
+  double WallTimeAt(double uptime) const { return start_.wall + (uptime - start_.uptime); }
+
+  // At any time. Counters must not fall from one reading to the next.
+  void AddCgroup(const CgroupReading& reading, double uptime);
+  void AddCgroupMemory(const CgroupMemory& memory, double uptime);
+
+  // A sample is a reading of the cgroup, these two, and UpdateRates.
+  void BeginReadingProcesses();
+  void AddProcesses(ProcessTotals totals, double uptime);
+  // Without new figures for I/O, its next rate is the mean since the last ones.
+  void UpdateRates(double uptime, bool is_tick, bool has_new_io);
+
+  // After the last sample.
+  void AddWaitReport(const WaitReport& report, double uptime);
+
+  bool has_cgroup_cpu() const { return sources_.cpu() == v1::SOURCE_CGROUP; }
+  bool has_cgroup_memory() const { return sources_.memory() == v1::SOURCE_CGROUP; }
+
+  const v1::Usage& usage() const { return usage_; }
+  const v1::Activity& activity() const { return activity_; }
+  const v1::Provenance& sources() const { return sources_; }
+  const v1::Timeline& timeline() const { return timeline_; }
+
+  // Page faults so far that no process was seen to make.
+  uint64_t unseen_faults() const { return unseen_faults_; }
+
+  // Saves what the part does not hold.
+  void Save(store::Checkpoint& checkpoint) const;
+  void Restore(const store::Checkpoint& checkpoint);
+
+ private:
+  void SetCpu(const CpuTime& time);
+  void SetLevels(const MemoryLevels& levels);
+  void SetIo(const ProcIo& io, v1::Source source);
+  void RaisePeak(const MemoryPeak::Range& range);
+  void SetUpperFigures();
+  void ExtendTimeline(double uptime);
+
+  Instant start_;
+  v1::Usage usage_;
+  v1::Activity activity_;
+  v1::Provenance sources_;
+  Rate cpu_rate_;
+  Rate throttled_rate_;
+  Rate read_rate_;
+  Rate write_rate_;
+
+  MemoryPeak peak_;
+  MemoryNeed need_;
+  uint64_t upper_bytes_ = 0;       // The most that the peak can have been,
+  uint64_t seen_upper_bytes_ = 0;  // and the same without the processes that no sample saw.
+  std::optional<uint64_t> brief_processes_bytes_;
+  uint64_t huge_page_bytes_ = 0;
+  uint64_t cgroup_faults_ = 0;
+  uint64_t faults_before_reading_ = 0;
+  uint64_t unseen_faults_ = 0;
+  uint64_t largest_high_water_bytes_ = 0;
+  bool killed_since_look_ = false;
+
+  v1::Timeline timeline_;
+  v1::Usage in_timeline_;  // The counters as of its end.
+  double timeline_uptime_ = 0;
+  uint64_t timeline_used_bytes_ = 0;
+  double tick_uptime_ = 0;
+};
+
+}  // namespace jobtop

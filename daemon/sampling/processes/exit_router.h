@@ -1,0 +1,109 @@
+// Finding the job of each exit record. No record names one, so births are followed from the
+// processes that a job was seen to hold.
+#pragma once
+
+#include <sys/types.h>
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "collectors/exits/task_events.h"
+#include "collectors/procfs/proc_fs.h"
+#include "daemon/sampling/processes/inherited_counters.h"
+
+namespace jobtop {
+
+// A process whose threads have all ended.
+struct ProcessExit {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  uid_t uid = 0;
+  std::string name;
+  bool login = false;  // It descends from a process in a place for logins.
+  std::optional<double> birth_uptime;
+  double end_uptime = 0;
+  Work own;
+  uint64_t high_water_bytes = 0;
+  uint32_t wait_status = 0;
+  uint64_t virtual_high_water_bytes = 0;
+};
+
+// Where a job receives them.
+struct ExitInbox {
+  double start_uptime = 0;         // The job's.
+  std::vector<ProcessExit> exits;  // In order.
+  bool some_lost = false;
+  bool has_births = false;  // Of processes. The job clears it.
+};
+
+// For the sampling thread.
+class ExitRouter {
+ public:
+  // A process that is followed, for as long as `inbox` is set.
+  struct Followed {
+    std::weak_ptr<ExitInbox> inbox;
+    ProcessExit sum;
+    int threads = 0;
+  };
+
+  ExitRouter(std::unique_ptr<TaskEventSource> source, std::shared_ptr<const ProcFs> proc)
+      : source_(std::move(source)), proc_(std::move(proc)) {}
+
+  std::vector<int> fds() const { return source_->fds(); }
+
+  // Delivers the exit of every followed process that has ended by now.
+  void Drain();
+
+  // Follows a process that was seen in a job before the last Drain, and all that it starts.
+  std::shared_ptr<Followed> Claim(pid_t pid, std::optional<double> start_uptime, bool login,
+                                  const std::shared_ptr<ExitInbox>& inbox);
+
+  // The same for all processes that are followed for one job, as of the last Drain. Otherwise null.
+  const ExitInbox* JobOf(pid_t pid) const;
+
+  // Whether a process that was born outside jobs, between the last call and the last Drain, may
+  // still be there.
+  bool TakeHasNewStranger();
+
+  // Delivers what those processes did in the last seconds before they were claimed.
+  void Replay();
+
+ private:
+  struct Task {
+    std::shared_ptr<Followed> process;
+    std::optional<double> birth_uptime;
+    bool claimed = false;  // Its birth may be yet to come.
+  };
+  using Tasks = absl::flat_hash_map<pid_t, Task>;
+
+  struct DatedExit {
+    TaskExit exit;
+    double uptime = 0;  // When it was received.
+  };
+
+  // Each is true if the event belonged to a job.
+  bool Route(const TaskBirth& birth);
+  bool Route(const TaskExit& exit, double uptime);
+
+  void Displace(const TaskBirth& birth);
+  void ForgetAll();
+  void Tidy(double uptime);
+
+  const std::unique_ptr<TaskEventSource> source_;
+  const std::shared_ptr<const ProcFs> proc_;
+  Tasks tasks_;
+  Tasks
+      displaced_;  // Their ids were taken in this Drain or the last, before their exits were read.
+  Tasks displaced_before_;
+  size_t tasks_after_tidying_ = 0;
+  std::deque<TaskBirth> strange_births_;
+  std::deque<DatedExit> strange_exits_;
+  std::optional<std::vector<pid_t>> new_strangers_;  // Unset if some are unknown.
+  bool claimed_since_replay_ = false;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,43 @@
+#include "daemon/sampling/processes/heirs.h"
+
+namespace jobtop {
+namespace {
+
+// Start times are rounded down to ticks, or taken from an event a moment after.
+bool StartedBefore(double start_uptime, const Parentage& child) {
+  return start_uptime <= child.start_uptime + 2 * SecondsPerTick();
+}
+
+}  // namespace
+
+TrackedProcess* Heirs::LivingParent(Parentage link, TrackedProcesses& live) {
+  const auto parent = live.find(link.parent);
+  if (parent == live.end()) return nullptr;
+  return StartedBefore(parent->second.StartUptime().value_or(0), link) ? &parent->second : nullptr;
+}
+
+Heirs::Gone* Heirs::GoneParent(Parentage link, TrackedProcesses& live) {
+  const auto holders = gone_.find(link.parent);
+  if (holders == gone_.end() || LivingParent(link, live) != nullptr) return nullptr;
+  Gone* latest = nullptr;
+  for (Gone& holder : holders->second) {
+    if (StartedBefore(holder.start_uptime, link) &&
+        (latest == nullptr || holder.start_uptime > latest->start_uptime)) {
+      latest = &holder;
+    }
+  }
+  return latest;
+}
+
+Parentage Heirs::Resolve(Parentage link, TrackedProcesses& live) {
+  std::vector<Gone*> path;
+  for (Gone* parent = GoneParent(link, live); parent != nullptr; parent = GoneParent(link, live)) {
+    link = parent->link;
+    parent->link = {};  // A cycle ends here.
+    path.push_back(parent);
+  }
+  for (Gone* parent : path) parent->link = link;  // The next walk is short.
+  return link;
+}
+
+}  // namespace jobtop

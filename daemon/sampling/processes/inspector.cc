@@ -1,0 +1,191 @@
+#include "daemon/sampling/processes/inspector.h"
+
+#include <algorithm>
+
+#include "schedulers/ranks.h"
+
+namespace jobtop {
+
+struct RankRead final : GuardedReads::Read {
+  RankRead(std::shared_ptr<const ProcFs> from, const JobLayout& job_layout, Place where, pid_t of)
+      : proc(std::move(from)), layout(job_layout), place(std::move(where)), pid(of) {}
+  void Perform() override {
+    const std::string environment = proc->ReadEnvironment(pid);
+    was_empty = environment.empty();
+    rank = ChooseRank(environment, layout.RankIn(place, environment));
+  }
+
+  std::shared_ptr<const ProcFs> proc;
+  const JobLayout& layout;
+  Place place;
+  pid_t pid;
+  bool was_empty = false;
+  std::optional<v1::Rank> rank;
+};
+
+struct ThreadsRead final : GuardedReads::Read {
+  ThreadsRead(std::shared_ptr<const ProcFs> from, pid_t of) : proc(std::move(from)), pid(of) {}
+  void Perform() override {
+    if (wants_wait_channel) wait_channel = ReadWaitChannel(*proc, pid);
+    if (which) threads = ReadThreads(*proc, pid, *which, max_threads);
+  }
+
+  std::shared_ptr<const ProcFs> proc;
+  pid_t pid;
+  bool wants_wait_channel = false;
+  std::optional<WhichThreads> which;
+  size_t max_threads = 0;
+  std::string wait_channel;
+  std::vector<ThreadState> threads;
+};
+
+namespace {
+
+constexpr size_t kMaxRankReadsOfSample = 512;
+constexpr size_t kMaxThreadReadsOfSample = 4096;
+constexpr double kSecondsBetweenLooks = 0.4;
+constexpr double kLookLifeSeconds = 120;
+constexpr double kAllowedCpusLifeSeconds = 10;
+
+// With no earlier look to go by, a running thread is busy if its process has been.
+bool HasBeenBusy(const TrackedProcess& process) {
+  return process.cpu_rate.settled() && process.cpu_rate.per_second() > 0.02;
+}
+
+// A process that sleeps briefly between bouts of work is not worth a read each time.
+bool IsWaiting(const Viewing& viewing, const TrackedProcess& process) {
+  const char state = process.stat ? process.stat->state : '?';
+  return state == 'D' ||
+         (viewing.processes && state == 'S' && process.cpu_rate.per_second() <= 0.0);
+}
+
+}  // namespace
+
+void Inspector::PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads) {
+  Inspection& seen = process.inspection;
+  if (seen.rank_tries_left > 0 && process.stat && StartsRanks(process.stat->name)) {
+    seen.rank.reset();
+    seen.rank_tries_left = 0;
+  }
+  if (seen.rank_tries_left == 0 || ranks_left_ == 0 || (seen.rank_read && seen.rank_read->busy()))
+    return;
+  --ranks_left_;
+  seen.rank_read = std::make_shared<RankRead>(proc_, layout_, *process.place, pid);
+  reads.Add(seen.rank_read, stuck_texts_);
+}
+
+// Forgets the threads that need no reading to be known as idle.
+std::optional<WhichThreads> Inspector::ThreadsToRead(const Viewing& viewing, pid_t pid,
+                                                     TrackedProcess& process) const {
+  Inspection& seen = process.inspection;
+  if (viewing.all_threads || viewing.threads_of.contains(pid)) {
+    return is_new_look_ || !seen.has_all_threads ? std::optional(WhichThreads::kAll) : std::nullopt;
+  }
+  if (!is_new_look_) return std::nullopt;
+  seen.has_all_threads = false;
+  const bool is_running = process.stat->state == 'R';
+  const bool has_run = process.ran_uptime > previous_look_uptime_;
+  if (!viewing.census || !(is_running || (process.stat->threads > 1 && has_run))) {
+    seen.threads.clear();
+    return std::nullopt;
+  }
+  // The process's own state is that of its only thread.
+  if (process.stat->threads == 1 && seen.threads.size() == 1 &&
+      seen.threads[0].state.state == 'R' &&
+      seen.threads_uptime > uptime_ - kAllowedCpusLifeSeconds) {
+    seen.threads[0].busy = true;
+    return std::nullopt;
+  }
+  return WhichThreads::kRunning;
+}
+
+void Inspector::Plan(const Viewing& viewing, double uptime, TrackedProcesses& processes,
+                     GuardedReads& reads) {
+  uptime_ = uptime;
+  ranks_left_ = viewing.processes ? kMaxRankReadsOfSample : 0;
+  const bool wants_threads = viewing.census || viewing.all_threads || !viewing.threads_of.empty();
+  is_new_look_ = wants_threads && look_uptime_ <= uptime - kSecondsBetweenLooks;
+  if (is_new_look_) {
+    previous_look_uptime_ = look_uptime_ > uptime - kLookLifeSeconds ? look_uptime_ : std::nullopt;
+    look_uptime_ = uptime;
+  }
+  size_t threads_left = kMaxThreadReadsOfSample;
+  for (auto& [pid, process] : processes) {
+    if (!process.shown() || process.is_zombie()) continue;
+    PlanRank(pid, process, reads);
+    Inspection& seen = process.inspection;
+    if (seen.threads_read && seen.threads_read->busy()) continue;
+    const bool waits = IsWaiting(viewing, process);
+    std::optional<WhichThreads> which = ThreadsToRead(viewing, pid, process);
+    if (which && threads_left == 0 && !viewing.threads_of.contains(pid)) {
+      which.reset();
+      seen.threads.clear();
+    }
+    if (!which && (!waits || seen.wait_channel)) continue;
+    seen.threads_read = std::make_shared<ThreadsRead>(proc_, pid);
+    seen.threads_read->wants_wait_channel = waits;
+    seen.threads_read->which = which;
+    seen.threads_read->max_threads =
+        viewing.threads_of.contains(pid) ? kMaxThreadReadsOfSample : threads_left;
+    if (which) threads_left -= std::min<size_t>(threads_left, process.stat->threads);
+    reads.Add(seen.threads_read, stuck_threads_);
+  }
+}
+
+void Inspector::AbsorbThreads(const ThreadsRead& read, TrackedProcess& process) const {
+  Inspection& seen = process.inspection;
+  const double seconds = uptime_ - seen.threads_uptime.value_or(0);
+  const bool gives_rates = seconds >= kSecondsBetweenLooks && seconds < kLookLifeSeconds;
+  const std::vector<SeenThread> before = std::exchange(seen.threads, {});
+  for (const ThreadState& state : read.threads) {
+    const auto earlier = std::ranges::lower_bound(
+        before, state.id, {}, [](const SeenThread& each) { return each.state.id; });
+    const bool is_known = earlier != before.end() && earlier->state.id == state.id;
+    const bool was_running =
+        previous_look_uptime_ ? is_known && earlier->state.state == 'R' : HasBeenBusy(process);
+    SeenThread& thread = seen.threads.emplace_back(
+        SeenThread{.state = state, .busy = state.state == 'R' && was_running});
+    if (is_known && gives_rates) {
+      // Times come in ticks, which over a short interval can add up to more than it.
+      thread.cpu_percent =
+          100 * std::clamp((state.cpu_seconds - earlier->state.cpu_seconds) / seconds, 0.0, 1.0);
+    }
+  }
+  seen.has_all_threads = read.which == WhichThreads::kAll;
+  seen.threads_uptime = uptime_;
+}
+
+void Inspector::Absorb(TrackedProcesses& processes) const {
+  for (auto& [pid, process] : processes) {
+    Inspection& seen = process.inspection;
+    if (seen.rank_read && seen.rank_read->TakeResult()) {
+      const std::shared_ptr<RankRead> read = std::move(seen.rank_read);
+      seen.rank_tries_left = read->was_empty ? seen.rank_tries_left - 1 : 0;
+      if (!read->was_empty) seen.rank = read->rank;
+    }
+    if (seen.threads_read && seen.threads_read->TakeResult()) {
+      const std::shared_ptr<ThreadsRead> read = std::move(seen.threads_read);
+      if (read->wants_wait_channel) seen.wait_channel = read->wait_channel;
+      if (read->which) AbsorbThreads(*read, process);
+    }
+  }
+}
+
+void DescribeInspection(const Inspection& inspection, v1::Process& row) {
+  if (inspection.rank) *row.mutable_rank() = *inspection.rank;
+  if (inspection.wait_channel) row.set_wait_channel(*inspection.wait_channel);
+  if (!inspection.has_all_threads) return;
+  for (const SeenThread& seen : inspection.threads) {
+    v1::Thread& thread = *row.add_thread_list();
+    thread.set_id(seen.state.id);
+    thread.set_name(seen.state.name);
+    thread.set_state(std::string(1, seen.state.state));
+    thread.set_cpu_seconds(seen.state.cpu_seconds);
+    thread.set_allowed_cpus(seen.state.allowed_cpus);
+    thread.set_wait_channel(seen.state.wait_channel);
+    if (seen.cpu_percent) thread.set_cpu_percent(*seen.cpu_percent);
+    if (seen.state.last_cpu) thread.set_last_cpu(*seen.state.last_cpu);
+  }
+}
+
+}  // namespace jobtop

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "daemon/records/live_parts.h"
+#include "daemon/runtime/guarded_reads.h"
+#include "daemon/sampling/processes/tracked_process.h"
+
+namespace jobtop {
+
+// Reads what only a viewer needs of a job's processes: ranks, wait channels and threads.
+class Inspector {
+ public:
+  // Reads of environments count as `stuck_texts`, since whatever stalls one stalls a command line.
+  Inspector(std::shared_ptr<const ProcFs> proc, const JobLayout& layout, StuckCount stuck_texts)
+      : proc_(std::move(proc)), layout_(layout), stuck_texts_(std::move(stuck_texts)) {}
+
+  // Once for each sample that somebody views, before and after its reads are performed.
+  void Plan(const Viewing& viewing, double uptime, TrackedProcesses& processes,
+            GuardedReads& reads);
+  void Absorb(TrackedProcesses& processes) const;
+
+ private:
+  void PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads);
+  std::optional<WhichThreads> ThreadsToRead(const Viewing& viewing, pid_t pid,
+                                            TrackedProcess& process) const;
+  void AbsorbThreads(const ThreadsRead& read, TrackedProcess& process) const;
+
+  const std::shared_ptr<const ProcFs> proc_;
+  const JobLayout& layout_;
+  const StuckCount stuck_texts_;
+  const StuckCount stuck_threads_ = std::make_shared<std::atomic<int>>(0);
+  double uptime_ = 0;
+  size_t ranks_left_ = 0;
+  bool is_new_look_ = false;  // Enough time has passed since the last for threads to have changed.
+  std::optional<double> look_uptime_;
+  std::optional<double> previous_look_uptime_;  // Empty if it was too long ago to count.
+};
+
+// Adds what was found out to the process's row.
+void DescribeInspection(const Inspection& inspection, v1::Process& row);
+
+}  // namespace jobtop

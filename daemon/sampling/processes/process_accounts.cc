@@ -1,0 +1,266 @@
+#include "daemon/sampling/processes/process_accounts.h"
+
+#include <algorithm>
+
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+uint64_t MappedWriteBytes(const Work& work) {
+  return Excess(work.io.storage_write_bytes, work.io.write_bytes);
+}
+
+// The hook's threads reserve address space once the job's work is over.
+bool IsHook(const ProcStat& stat) { return stat.name == "jobtop"; }
+
+store::Work Saved(const Work& work) {
+  store::Work saved;
+  saved.set_cpu_seconds(work.cpu_seconds);
+  saved.set_faults(work.faults);
+  saved.set_read_bytes(work.io.read_bytes);
+  saved.set_write_bytes(work.io.write_bytes);
+  saved.set_storage_read_bytes(work.io.storage_read_bytes);
+  saved.set_storage_write_bytes(work.io.storage_write_bytes);
+  saved.set_run_queue_seconds(work.run_queue_seconds);
+  return saved;
+}
+
+Work Restored(const store::Work& saved) {
+  return {.cpu_seconds = saved.cpu_seconds(),
+          .faults = saved.faults(),
+          .io = {.read_bytes = saved.read_bytes(),
+                 .write_bytes = saved.write_bytes(),
+                 .storage_read_bytes = saved.storage_read_bytes(),
+                 .storage_write_bytes = saved.storage_write_bytes()},
+          .run_queue_seconds = saved.run_queue_seconds()};
+}
+
+}  // namespace
+
+MemoryBounds& ProcessAccounts::AddSwing(const Footprint& after, TrackedProcess& process) {
+  MemoryBounds& swing =
+      evidence_.swings.emplace_back(SwingBetween(process.footprint, after, evidence_.huge_faults));
+  process.footprint = after;
+  process.has_swing = true;
+  process.peak_bytes = std::max(process.peak_bytes, swing.possible_bytes);
+  largest_high_water_bytes_ = std::max(largest_high_water_bytes_, after.high_water_bytes);
+  return swing;
+}
+
+void ProcessAccounts::CountRunQueue(double total_seconds, TrackedProcess& process) {
+  const double fresh = std::max(0.0, total_seconds - process.own.run_queue_seconds);
+  process.own.run_queue_seconds += fresh;
+  if (!process.helper) work_.run_queue_seconds += fresh;
+  run_queue_known_ = true;
+}
+
+void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess& process) {
+  if (!reading.stat) return;
+  const ProcStat& stat = *reading.stat;
+  // A scheduler's process reads /proc, and writes again what the job has written.
+  const bool only_children = process.helper && !process.waits_for_job;
+  const std::optional<ProcIo>& io = only_children ? reading.children_io : reading.io;
+  Work fresh = process.inherited.Advance(stat, io);
+  if (!process.stat && (process.waits_for_job || process.place->predates_job)) fresh = {};
+  if (process.place->reaps_other_job) fresh = {};
+  if (only_children && !process.inherited.may_have_waited()) fresh.io = {};
+  waited_faults_ += std::exchange(fresh.faults, 0);
+
+  const double cpu_seconds = process.clock_seconds.value_or(stat.cpu_seconds);
+  const Work own{.cpu_seconds = std::max(0.0, cpu_seconds - process.own.cpu_seconds),
+                 .faults = Excess(stat.faults, process.own.faults),
+                 .io = fresh.io};
+  process.own += own;
+  if (!process.helper) fresh += {.cpu_seconds = own.cpu_seconds, .faults = own.faults};
+  work_ += fresh;
+  cpu_known_ = true;
+  process.io_known = process.io_known || (io && !only_children);
+  io_known_ = io_known_ || process.io_known;
+  if (reading.run_queue_seconds) CountRunQueue(*reading.run_queue_seconds, process);
+
+  // The status of a process that is ending says nothing of its memory.
+  const std::optional<ProcStatus>& status = reading.status;
+  if (process.helper || process.exited || process.exit || !status || !status->private_bytes) return;
+  if (!IsHook(stat))
+    largest_virtual_bytes_ = std::max(largest_virtual_bytes_, status->virtual_high_water_bytes);
+  const bool is_new = process.footprint.high_water_bytes == 0;
+  MemoryBounds& swing = AddSwing({.used_bytes = status->used_bytes(),
+                                  .file_bytes = status->mapped_file_bytes.value_or(0),
+                                  .high_water_bytes = status->high_water_bytes.value_or(0),
+                                  .faults = stat.faults,
+                                  .mapped_write_bytes = MappedWriteBytes(process.own)},
+                                 process);
+  if (!is_new) return;
+  swing.from_uptime = stat.start_uptime;
+  if (process.followed) swing.from_uptime = process.followed->sum.birth_uptime.value_or(0);
+}
+
+void ProcessAccounts::CountExit(TrackedProcess& process) {
+  if (!process.exit) return;
+  const ProcessExit exit = *std::exchange(process.exit, std::nullopt);
+  process.exited = true;
+  if (!process.stat) {
+    process.stat = ProcStat{.state = 'Z', .start_uptime = exit.birth_uptime.value_or(0)};
+  }
+  process.stat->parent = exit.parent;
+  if (!exit.name.empty()) process.stat->name = exit.name;
+
+  const Work fresh{.cpu_seconds = std::max(0.0, exit.own.cpu_seconds - process.own.cpu_seconds),
+                   .faults = Excess(exit.own.faults, process.own.faults),
+                   .io = Excess(exit.own.io, process.own.io)};
+  process.own += fresh;
+  process.inherited.CountAhead(fresh.io);
+  if (exit.own.run_queue_seconds > 0) CountRunQueue(exit.own.run_queue_seconds, process);
+  if (process.helper) return;
+  work_ += fresh;
+  cpu_known_ = io_known_ = true;
+  if (!IsHook(*process.stat))
+    largest_virtual_bytes_ = std::max(largest_virtual_bytes_, exit.virtual_high_water_bytes);
+
+  MemoryBounds& swing = AddSwing({.high_water_bytes = exit.high_water_bytes,
+                                  .faults = process.own.faults,
+                                  .mapped_write_bytes = MappedWriteBytes(process.own)},
+                                 process);
+  swing.from_uptime = exit.birth_uptime.value_or(0);
+  swing.to_uptime = exit.end_uptime;
+}
+
+void ProcessAccounts::CountDeparture(const TrackedProcess& process) {
+  if (process.followed != nullptr) process.followed->inbox.reset();
+  if (!process.stat || process.helper) return;
+  ended_.AddProcess(process.stat->name, process.own.cpu_seconds, process.peak_bytes);
+  ++ended_count_;
+  if (process.exited) return;
+  constexpr double kBriefCpuSeconds = 0.5;
+  if (process.own.cpu_seconds < kBriefCpuSeconds && process.peak_bytes > 0)
+    brief_.Add(process.peak_bytes);
+  const uint64_t used = process.footprint.used_bytes;
+  evidence_.swings.push_back({.before_bytes = used, .possible_bytes = used});
+  if (used >= evidence_.largest_unrecorded.used_bytes) {
+    evidence_.largest_unrecorded = process.footprint;
+  }
+}
+
+void ProcessAccounts::Retire(GoneProcesses&& gone, TrackedProcesses& live) {
+  std::vector<Bequest> bequests = std::exchange(unplaced_, {});
+  Heirs heirs;
+  for (auto& [pid, process] : gone) {
+    CountExit(process);
+    CountDeparture(process);
+    if (!process.stat) continue;
+    const Parentage from{.parent = process.stat->parent,
+                         .start_uptime = process.stat->start_uptime};
+    heirs.AddGone(pid, from);
+    Work counted{.cpu_seconds = process.own.cpu_seconds, .faults = process.own.faults};
+    counted += process.inherited.last();
+    counted += process.inherited.Expected();
+    // An exit record can be of a child whose parent was born since the job was listed.
+    bequests.push_back({.from = from, .counted = counted, .samples_left = process.exited ? 1 : 0});
+  }
+  if (!bequests.empty()) PassOn(std::move(bequests), heirs, live);
+}
+
+void ProcessAccounts::PassOn(std::vector<Bequest> bequests, Heirs& heirs, TrackedProcesses& live) {
+  for (Bequest& bequest : bequests) {
+    bequest.from = heirs.Resolve(bequest.from, live);
+    if (TrackedProcess* heir = Heirs::LivingParent(bequest.from, live)) {
+      heir->inherited.Expect(bequest.counted);
+    } else if (bequest.from.parent > 1 && bequest.samples_left-- > 0) {
+      unplaced_.push_back(bequest);
+    }
+  }
+  // The child of one that has gone has a new parent, or was waited for and is yet to be found gone.
+  for (auto& [pid, process] : live) {
+    if (!process.stat) continue;
+    const pid_t heir =
+        heirs
+            .Resolve({.parent = process.stat->parent, .start_uptime = process.stat->start_uptime},
+                     live)
+            .parent;
+    if (std::exchange(process.stat->parent, heir) != heir) process.stale = true;
+  }
+}
+
+ProcessTotals ProcessAccounts::TakeTotals(TrackedProcesses& live) {
+  ProcessTotals totals{.seen_faults = work_.faults,
+                       .waited_faults = waited_faults_,
+                       .largest_high_water_bytes = largest_high_water_bytes_,
+                       .evidence = std::exchange(evidence_, {})};
+  brief_.EndSample();
+  totals.brief_processes_bytes = brief_.MostBytes();
+  if (cpu_known_) totals.cpu_seconds = work_.cpu_seconds;
+  if (io_known_) totals.io = work_.io;
+  if (run_queue_known_) totals.run_queue_seconds = work_.run_queue_seconds;
+  uint64_t largest_live = 0;
+  for (auto& [pid, process] : live) {
+    if (process.shown()) ++totals.count;
+    if (process.stat && process.shown() && !process.is_zombie() && !IsHook(*process.stat)) {
+      totals.virtual_bytes += process.stat->virtual_bytes;
+      largest_live = std::max(largest_live, process.stat->virtual_bytes);
+    }
+    if (!std::exchange(process.has_swing, false)) {
+      totals.evidence.steady_bytes += process.footprint.used_bytes;
+    }
+  }
+  totals.virtual_bytes += Excess(std::exchange(largest_virtual_bytes_, 0), largest_live);
+  return totals;
+}
+
+CommandTable ProcessAccounts::Commands(const TrackedProcesses& live) const {
+  CommandTable table = ended_;
+  for (const auto& [pid, process] : live) {
+    if (!process.stat || process.helper) continue;
+    table.AddProcess(process.stat->name, process.own.cpu_seconds, process.peak_bytes);
+  }
+  return table;
+}
+
+void ProcessAccounts::Save(const TrackedProcesses& live, store::Processes& saved) const {
+  *saved.mutable_ended() = ended_.AllNames();
+  *saved.mutable_work() = Saved(work_);
+  saved.set_unexplained_faults(waited_faults_);
+  for (const auto& [pid, process] : live) {
+    if (!process.stat) continue;
+    store::Process& entry = *saved.add_live();
+    entry.set_pid(pid);
+    entry.set_parent(process.stat->parent);
+    entry.set_start_uptime(process.stat->start_uptime);
+    entry.set_name(process.stat->name);
+    entry.set_helper(process.helper);
+    entry.set_exited(process.exited);
+    *entry.mutable_own() = Saved(process.own);
+    *entry.mutable_inherited() = Saved(process.inherited.last());
+    *entry.mutable_expected() = Saved(process.inherited.Expected());
+    entry.set_used_bytes(process.footprint.used_bytes);
+    entry.set_file_bytes(process.footprint.file_bytes);
+    entry.set_high_water_bytes(process.footprint.high_water_bytes);
+    entry.set_peak_bytes(process.peak_bytes);
+  }
+}
+
+TrackedProcesses ProcessAccounts::Restore(const store::Processes& saved) {
+  for (const v1::Command& row : saved.ended()) ended_.Add(row);
+  work_ = Restored(saved.work());
+  waited_faults_ = saved.unexplained_faults();
+  TrackedProcesses live;
+  for (const store::Process& entry : saved.live()) {
+    TrackedProcess& process = live[static_cast<pid_t>(entry.pid())];
+    process.stat = ProcStat{.name = entry.name(),
+                            .parent = static_cast<pid_t>(entry.parent()),
+                            .start_uptime = entry.start_uptime()};
+    process.helper = entry.helper();
+    process.exited = entry.exited();
+    process.own = Restored(entry.own());
+    process.inherited = InheritedCounters(Restored(entry.inherited()), Restored(entry.expected()));
+    process.footprint = {.used_bytes = entry.used_bytes(),
+                         .file_bytes = entry.file_bytes(),
+                         .high_water_bytes = entry.high_water_bytes(),
+                         .faults = process.own.faults,
+                         .mapped_write_bytes = MappedWriteBytes(process.own)};
+    process.peak_bytes = entry.peak_bytes();
+  }
+  return live;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <utility>
+#include <vector>
+
+#include "daemon/sampling/figures/tally.h"
+#include "daemon/sampling/processes/brief_processes.h"
+#include "daemon/sampling/processes/heirs.h"
+#include "daemon/sampling/processes/tracked_process.h"
+#include "jobtop/store/checkpoint.pb.h"
+#include "model/commands.h"
+
+namespace jobtop {
+
+// Processes that no longer exist, the first to end first as far as that is known.
+using GoneProcesses = std::vector<std::pair<pid_t, TrackedProcess>>;
+
+// Counts all that a job's processes do, once, whether it shows in their own files, in their exit
+// records or in the parents that wait for them.
+class ProcessAccounts {
+ public:
+  // `huge_faults` is the number of the node's faults since the last sample that brought a huge
+  // page.
+  void BeginSample(uint64_t huge_faults) { evidence_ = {.huge_faults = huge_faults}; }
+
+  // Call it before the parents' readings are counted. It counts exit records too.
+  void Retire(GoneProcesses&& gone, TrackedProcesses& live);
+
+  // `reading` must have a stat, and `process` must still have the one before.
+  void CountReading(const ProcessReading& reading, TrackedProcess& process);
+
+  // After its reading, if it has one.
+  void CountExit(TrackedProcess& process);
+
+  // For a process that has left the job alive.
+  void CountDeparture(const TrackedProcess& process);
+
+  // Without memory levels. Once for each sample.
+  ProcessTotals TakeTotals(TrackedProcesses& live);
+
+  CommandTable Commands(const TrackedProcesses& live) const;
+
+  // How many processes have ended. They cannot be read again after a restart.
+  uint64_t ended_count() const { return ended_count_; }
+
+  void Save(const TrackedProcesses& live, store::Processes& saved) const;
+
+  // The processes have a stat, but no place or reader.
+  TrackedProcesses Restore(const store::Processes& saved);
+
+ private:
+  // Work that a parent inherits when it waits.
+  struct Bequest {
+    Parentage from;
+    Work counted;
+    int samples_left = 0;  // To wait for a parent that has yet to be seen.
+  };
+
+  void PassOn(std::vector<Bequest> bequests, Heirs& heirs, TrackedProcesses& live);
+  void CountRunQueue(double total_seconds, TrackedProcess& process);
+  MemoryBounds& AddSwing(const Footprint& after, TrackedProcess& process);
+
+  Work work_;
+  uint64_t waited_faults_ = 0;
+  bool cpu_known_ = false;
+  bool io_known_ = false;
+  bool run_queue_known_ = false;
+  CommandTable ended_;
+  uint64_t ended_count_ = 0;
+  uint64_t largest_high_water_bytes_ = 0;
+  uint64_t largest_virtual_bytes_ = 0;  // Of one process, since the last sample.
+  std::vector<Bequest> unplaced_;
+  BriefProcesses brief_;
+  ProcessEvidence evidence_;
+};
+
+}  // namespace jobtop

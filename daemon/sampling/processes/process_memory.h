@@ -1,0 +1,69 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "collectors/procfs/proc_fs.h"
+#include "common/clock.h"
+#include "common/worker_pool.h"
+#include "daemon/sampling/figures/tally.h"
+#include "daemon/sampling/processes/tracked_process.h"
+
+namespace jobtop {
+
+// The memory of a job that has no memory cgroup. Each process's status bounds it from both sides.
+// Where pages may be shared and the bounds lie apart, a survey of smaps_rollup settles it.
+class ProcessMemory {
+ public:
+  // Surveys run on `pool`, which must outlive it.
+  ProcessMemory(std::shared_ptr<const ProcFs> proc, WorkerPool& pool)
+      : proc_(std::move(proc)), pool_(pool) {}
+
+  // Never blocks. Empty if no process has shown its memory.
+  std::optional<ProcessLevels> Measure(const TrackedProcesses& processes,
+                                       const ProcessTotals& totals, double uptime);
+
+ private:
+  struct Survey {
+    struct Member {
+      uint64_t used_bytes = 0;
+      uint64_t faults = 0;
+    };
+
+    void Perform(const ProcFs& proc);
+
+    std::map<pid_t, Member> members;
+    uint64_t least_bytes = 0;
+    uint64_t most_bytes = 0;
+    double seconds = 0;
+    uint64_t huge_faults = 0;  // The job's running sum when it began.
+    std::atomic<bool> done = false;
+  };
+
+  uint64_t TmpfsAllowed(const TrackedProcesses& processes);
+  void NarrowBySurvey(const TrackedProcesses& processes, uint64_t unmapped_bytes,
+                      ProcessLevels& levels) const;
+  void StartSurvey(const TrackedProcesses& processes, double uptime);
+
+  const std::shared_ptr<const ProcFs> proc_;
+  WorkerPool& pool_;
+  const double start_time_ = Instant::Now().wall;
+  std::set<uid_t> owners_;
+  std::optional<uint64_t> least_node_tmpfs_bytes_;
+  uint64_t gained_tmpfs_bytes_ = 0;  // By the node, when tmpfs_allowed_ was worked out.
+  uint64_t tmpfs_allowed_ = 0;
+  uint64_t huge_faults_ = 0;
+  uint64_t faults_ = 0;
+  std::optional<ProcessLevels> last_;
+  std::shared_ptr<const Survey> survey_;
+  std::shared_ptr<Survey> running_;
+  double surveys_paid_until_ = 0;
+};
+
+}  // namespace jobtop

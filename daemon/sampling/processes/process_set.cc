@@ -1,0 +1,412 @@
+#include "daemon/sampling/processes/process_set.h"
+
+#include <algorithm>
+
+#include "common/units.h"
+
+namespace jobtop {
+namespace {
+
+// A sleeper's memory can still be reclaimed, so it is read on one sample in this many.
+constexpr uint64_t kSamplesBetweenSleeperReads = 10;
+// Exit records make a large job's totals exact whenever its processes are read, so those that only
+// compute are read on one tick in this many.
+constexpr uint64_t kSamplesBetweenQuietReads = 5;
+constexpr size_t kFewProcesses = 32;
+constexpr uint64_t kTrickleBytes = 64 << 10;
+
+constexpr double kCommandReadsPerSecond = 50;
+constexpr double kCommandLifeSeconds = 3;
+constexpr size_t kMaxExitWatches = 512;
+
+// A birth is reported a moment after the start time, which is also rounded down.
+bool MayBeOf(const ProcessExit& exit, std::optional<double> start_uptime) {
+  return !start_uptime || (*start_uptime <= exit.end_uptime + SecondsPerTick() &&
+                           *start_uptime >= exit.birth_uptime.value_or(0) - 1);
+}
+
+void ObserveRates(double uptime, bool is_tick, TrackedProcess& process) {
+  const double clock_seconds =
+      process.stale && !process.exited ? process.clock_seconds.value_or(0) : 0;
+  process.cpu_rate.Observe(uptime, std::max(process.own.cpu_seconds, clock_seconds), is_tick);
+  if (!process.io_known || process.stale) return;
+  process.read_rate.Observe(uptime, static_cast<double>(process.own.io.read_bytes), is_tick);
+  process.write_rate.Observe(uptime, static_cast<double>(process.own.io.write_bytes), is_tick);
+}
+
+bool OnlyComputes(const TrackedProcess& process) {
+  return process.stat && !process.moves_data && process.samples_unlisted == 0 &&
+         !process.inherited.expecting();
+}
+
+// The time in the run queue takes a read for each thread, so it is read within a budget, and less
+// often as a process ages. Without an exit record, the time since the last read is lost.
+bool IsRunQueueDue(const TrackedProcess& process, double uptime, size_t threads_of_job) {
+  constexpr double kReadsPerSecond = 50;
+  constexpr double kShareOfAge = 0.02;
+  constexpr double kLongestSeconds = 60;
+  constexpr size_t kFewThreads = 32;
+  const double start = process.stat ? process.stat->start_uptime : uptime;
+  const double wait =
+      std::max(static_cast<double>(Excess(threads_of_job, kFewThreads)) / kReadsPerSecond,
+               std::min(kShareOfAge * (uptime - start), kLongestSeconds) - 1);
+  return uptime - std::max(process.run_queue_uptime, start) >= wait;
+}
+
+v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process) {
+  v1::Process row;
+  row.set_pid(pid);
+  row.set_parent_pid(stat.parent);
+  row.set_state(std::string(1, process.ShownState()));
+  row.set_threads(stat.threads);
+  row.set_name(stat.name);
+  row.set_command(process.command);
+  row.set_cpu_seconds(process.own.cpu_seconds);
+  row.set_step(process.place->step);
+  row.set_login(process.place->login);
+  if (process.status) row.set_uid(process.status->real_uid);
+  if (process.rss_bytes) row.set_rss_bytes(*process.rss_bytes);
+  if (const auto rate = process.cpu_rate.per_second()) row.set_cpu_percent(100 * *rate);
+  if (const auto rate = process.read_rate.per_second()) row.set_read_bytes_per_second(*rate);
+  if (const auto rate = process.write_rate.per_second()) row.set_write_bytes_per_second(*rate);
+  DescribeInspection(process.inspection, row);
+  return row;
+}
+
+}  // namespace
+
+ProcessSet::ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layout,
+                       double start_uptime, ExitRouter* exits, WorkerPool& surveys)
+    : proc_(std::move(proc)),
+      layout_(layout),
+      exits_(exits),
+      inbox_(std::make_shared<ExitInbox>(ExitInbox{.start_uptime = start_uptime})),
+      memory_(proc_, surveys),
+      inspector_(proc_, layout, stuck_commands_) {}
+
+void ProcessSet::UpdateMembers(const std::vector<ProcessGroup>& groups) {
+  for (auto& [pid, process] : processes_) ++process.samples_unlisted;
+  for (const ProcessGroup& group : groups) {
+    for (const pid_t pid : group.pids) {
+      if (group.has_moved) {
+        Release(pid);
+        continue;
+      }
+      TrackedProcess& process = processes_[pid];
+      if (process.counters == nullptr) {
+        process.counters = std::make_shared<CounterRead>(proc_, pid, std::nullopt);
+      }
+      if (process.place != group.place) {
+        process.place = group.place;
+        process.stale = true;
+      }
+      process.waits_for_job = group.waits_for_job;
+      process.samples_unlisted = 0;
+    }
+  }
+}
+
+void ProcessSet::Release(pid_t pid) {
+  auto entry = processes_.extract(pid);
+  if (entry.empty()) return;
+  TrackedProcess& process = entry.mapped();
+  // Its new job may have claimed its exit record already, and must keep that.
+  if (process.followed != nullptr && process.followed->inbox.lock() != inbox_)
+    process.followed = nullptr;
+  accounts_.CountDeparture(process);
+}
+
+void ProcessSet::ReadClock(pid_t pid, TrackedProcess& process) const {
+  if (!proc_->has_own_pids()) {
+    process.stale = true;
+    return;
+  }
+  const std::optional<double> seconds = ProcFs::ReadCpuClock(pid);
+  process.gone = !seconds;
+  if (std::exchange(process.clock_seconds, seconds) != seconds) process.stale = true;
+}
+
+bool ProcessSet::IsWorthDeferring() const {
+  return exits_ != nullptr && processes_.size() > kFewProcesses && !needs_.rows && !needs_.memory;
+}
+
+bool ProcessSet::TrySkipSample() {
+  if (!IsWorthDeferring() || !all_were_quiet_ || deferred_some_ || inbox_->has_births ||
+      !inbox_->exits.empty() || samples_skipped_ + 1 == kSamplesBetweenQuietReads)
+    return false;
+  ++samples_skipped_;
+  return true;
+}
+
+void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, GuardedReads& reads) {
+  needs_ = needs;
+  ++samples_;
+  UpdateMembers(groups);
+  const bool needs_levels = needs.rows || needs.memory;
+  // Where all are quiet, they are read together, so that the next samples can be skipped.
+  const bool may_defer = needs.may_defer && IsWorthDeferring() && !all_were_quiet_;
+  samples_skipped_ = 0;
+  inbox_->has_births = false;
+  deferred_some_ = false;
+  for (auto& [pid, process] : processes_) {
+    ReadClock(pid, process);
+    const bool levels_due =
+        needs_levels && (!process.rss_bytes || (samples_ + pid) % kSamplesBetweenSleeperReads == 0);
+    if (process.gone || process.counters->busy() ||
+        !(process.stale || levels_due || process.inherited.expecting() ||
+          (process.samples_unlisted > 0 && !process.is_zombie()))) {
+      continue;
+    }
+    if (may_defer && (samples_ + pid) % kSamplesBetweenQuietReads != 0 && process.shown() &&
+        OnlyComputes(process)) {
+      deferred_some_ = true;
+      continue;
+    }
+    // A scheduler's process turns into the user's between two samples.
+    const bool may_change_user =
+        !process.status || (process.helper && process.status->real_uid == 0);
+    const bool may_be_helper = (!process.stat || process.helper) && !process.waits_for_job;
+    process.counters->wanted = {
+        .statm = needs_levels,
+        .status = needs.memory || may_change_user,
+        .children_io = may_be_helper && exits_ == nullptr,
+        .run_queue = !process.helper && IsRunQueueDue(process, sample_uptime_,
+                                                      std::max(thread_count_, processes_.size()))};
+    reads.Add(process.counters, stuck_counters_);
+  }
+}
+
+void ProcessSet::TakeReadings() {
+  bool some_have_waited = false;
+  for (auto& [pid, process] : processes_) {
+    process.fresh = process.counters->TakeResult();
+    if (!process.fresh) continue;
+    const ProcessReading& reading = process.counters->reading;
+    process.gone = process.gone || reading.gone;
+    some_have_waited = some_have_waited || (reading.stat && reading.stat->waited_faults !=
+                                                                process.inherited.last().faults);
+  }
+  // A child that was alive at its own turn may have been waited for before its parent's.
+  if (!some_have_waited || !proc_->has_own_pids()) return;
+  for (auto& [pid, process] : processes_) process.gone = process.gone || !ProcFs::ReadCpuClock(pid);
+}
+
+void ProcessSet::MatchExits() {
+  for (ProcessExit& exit : std::exchange(inbox_->exits, {})) {
+    const auto tracked = processes_.find(exit.pid);
+    const auto parent = processes_.find(exit.parent);
+    incidents_.NoteExit(exit, parent != processes_.end() && parent->second.helper &&
+                                  parent->second.place->role == v1::ROLE_LEADER &&
+                                  !layout_.IsHelper({}, exit.name, exit.uid));
+    if (tracked != processes_.end() && !tracked->second.exited && !tracked->second.exit &&
+        MayBeOf(exit, tracked->second.StartUptime())) {
+      tracked->second.exit = std::move(exit);
+    } else {
+      unmatched_exits_.push_back(std::move(exit));
+    }
+  }
+}
+
+void ProcessSet::ClaimProcesses() {
+  if (exits_ == nullptr) return;
+  MatchExits();
+  for (auto& [pid, process] : processes_) {
+    const bool followed = process.followed != nullptr && !process.followed->inbox.expired();
+    // The id of one that has gone may be somebody else's by now, unless it was listed just now.
+    const bool may_be_ours = !process.gone || (process.samples_unlisted == 0 && !process.stat);
+    if (followed || process.exit || process.exited || !may_be_ours) continue;
+    process.followed = exits_->Claim(pid, process.StartUptime(), process.place->login, inbox_);
+  }
+}
+
+void ProcessSet::JudgeByExit(TrackedProcess& process) const {
+  if (!process.exit || process.exit->name.empty()) return;
+  // A task is born in the place of the scheduler's own programs, so its last place may be wrong.
+  process.helper =
+      layout_.IsHelper({.login = process.exit->login}, process.exit->name, process.exit->uid);
+}
+
+GoneProcesses ProcessSet::TakeGone() {
+  GoneProcesses gone;
+  for (auto each = processes_.begin(); each != processes_.end();) {
+    JudgeByExit(each->second);
+    if (each->second.gone) incidents_.NoteGone(each->second);
+    if (each->second.gone) gone.emplace_back(each->first, std::move(each->second));
+    each = each->second.gone ? processes_.erase(each) : std::next(each);
+  }
+  for (const auto& [pid, process] : gone) {
+    if (process.samples_unlisted == 0) AdoptSuccessor(pid, process);
+  }
+  for (ProcessExit& exit : std::exchange(unmatched_exits_, {})) {
+    const pid_t pid = exit.pid;
+    const std::optional<ProcStat> zombie = proc_->ReadStatIfThere(pid);
+    const bool lingers = zombie && MayBeOf(exit, zombie->start_uptime) && !processes_.contains(pid);
+    TrackedProcess& process =
+        lingers ? processes_[pid] : gone.emplace_back(pid, TrackedProcess()).second;
+    process.exit = std::move(exit);
+    JudgeByExit(process);
+    if (!lingers) continue;
+    process.stat = zombie;
+    process.samples_unlisted = 1;
+    AdoptUnlisted(pid, process);
+  }
+  return gone;
+}
+
+// Its children may be counted in this sample, and it may be gone by the next.
+void ProcessSet::AdoptSuccessor(pid_t pid, const TrackedProcess& gone) {
+  const std::optional<ProcStat> stat = proc_->ReadStatIfThere(pid);
+  if (!stat || !gone.stat || stat->start_uptime == gone.stat->start_uptime) return;
+  TrackedProcess& process = processes_[pid];
+  process.stat = stat;
+  process.cpu_rate = process.read_rate = process.write_rate = Rate(stat->start_uptime);
+  AdoptUnlisted(pid, process);
+  process.place = gone.place;
+}
+
+void ProcessSet::AdoptUnlisted(pid_t pid, TrackedProcess& process) const {
+  static const auto kNowhere = std::make_shared<const Place>();
+  process.place = kNowhere;
+  process.counters = std::make_shared<CounterRead>(proc_, pid, process.StartUptime());
+}
+
+void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
+  MatchExits();
+  accounts_.BeginSample(huge_faults);
+  accounts_.Retire(TakeGone(), processes_);
+  all_were_quiet_ = true;
+  sample_uptime_ = uptime;
+  thread_count_ = 0;
+  for (auto& [pid, process] : processes_) {
+    if (std::exchange(process.fresh, false)) Apply(process.counters->reading, uptime, process);
+    accounts_.CountExit(process);
+    if (process.stat) ObserveRates(uptime, is_tick, process);
+    if (process.stat) thread_count_ += process.stat->threads;
+    all_were_quiet_ = all_were_quiet_ && OnlyComputes(process);
+  }
+  // A zombie is in no cgroup, and neither is a process that is on its way to being one.
+  std::erase_if(processes_, [this](const auto& entry) {
+    const bool left = entry.second.samples_unlisted > 1 && !entry.second.is_zombie();
+    if (left) accounts_.CountDeparture(entry.second);
+    return left;
+  });
+  if (!incidents_.knows_script()) FindScript();
+}
+
+void ProcessSet::FindScript() {
+  const TrackedProcesses::value_type* oldest = nullptr;
+  for (const auto& entry : processes_) {
+    if (entry.second.place->role != v1::ROLE_LEADER || !IsTop(entry.second)) continue;
+    if (oldest == nullptr || entry.second.StartUptime() < oldest->second.StartUptime())
+      oldest = &entry;
+  }
+  if (oldest != nullptr) incidents_.OfferScript(oldest->first, oldest->second);
+}
+
+void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProcess& process) {
+  if (!reading.stat) return;
+  const ProcStat& stat = *reading.stat;
+  if (!process.stat) {
+    process.cpu_rate = process.read_rate = process.write_rate = Rate(stat.start_uptime);
+  } else if (process.stat->name != stat.name) {
+    process.command.clear();
+    process.command_uptime.reset();
+    process.inspection.rank_tries_left = Inspection().rank_tries_left;
+  }
+  process.ran_since_command = process.ran_since_command || process.stale;
+  process.stale = false;
+  if (process.counters->wanted.run_queue) process.run_queue_uptime = uptime;
+  if (reading.status) process.status = reading.status;
+  process.rss_bytes = reading.rss_bytes;
+  if (!process.exit && !process.exited) {
+    process.helper = layout_.IsHelper(*process.place, stat.name,
+                                      process.status ? process.status->real_uid : uid_t{0});
+  }
+  const double cpu_seconds = process.own.cpu_seconds;
+  const uint64_t moved_bytes = process.own.io.read_bytes + process.own.io.write_bytes;
+  accounts_.CountReading(reading, process);
+  process.moves_data =
+      process.own.io.read_bytes + process.own.io.write_bytes > moved_bytes + kTrickleBytes;
+  if (process.ran_uptime == 0 || process.own.cpu_seconds != cpu_seconds || !process.stat ||
+      process.stat->state != stat.state) {
+    process.ran_uptime = uptime;
+    process.inspection.wait_channel.reset();
+  }
+  process.stat = stat;
+}
+
+void ProcessSet::PlanViewing(const Viewing& viewing, double uptime, GuardedReads& reads) {
+  if (!needs_.rows && !viewing.census) return;
+  const double command_life = std::max(
+      kCommandLifeSeconds, static_cast<double>(processes_.size()) / kCommandReadsPerSecond);
+  for (auto& [pid, process] : processes_) {
+    if (!needs_.rows || !process.shown()) continue;
+    if (process.command_uptime &&
+        (!process.ran_since_command || uptime - *process.command_uptime < command_life)) {
+      continue;
+    }
+    if (process.command_read == nullptr) {
+      process.command_read = std::make_shared<TextRead>(proc_, &ProcFs::ReadCommandLine, pid);
+    }
+    if (process.command_read->busy()) continue;
+    reads.Add(process.command_read, stuck_commands_);
+    commands_uptime_ = uptime;
+  }
+  inspector_.Plan(viewing, uptime, processes_, reads);
+}
+
+void ProcessSet::AbsorbViewing() {
+  inspector_.Absorb(processes_);
+  for (auto& [pid, process] : processes_) {
+    if (process.command_read == nullptr || !process.command_read->TakeResult()) continue;
+    process.command = std::move(std::exchange(process.command_read, nullptr)->text);
+    // The text is empty for a moment during exec.
+    if (!process.command.empty() || process.is_zombie()) process.command_uptime = commands_uptime_;
+    process.ran_since_command = false;
+  }
+}
+
+bool ProcessSet::IsTop(const TrackedProcess& process) const {
+  if (!process.shown() || !process.stat) return false;
+  const auto parent = processes_.find(process.stat->parent);
+  return parent == processes_.end() || parent->second.helper;
+}
+
+void ProcessSet::WatchTopProcesses(Events& events, const std::function<void()>& on_exit) {
+  if (!proc_->has_own_pids()) return;
+  size_t watched = 0;
+  for (auto& [pid, process] : processes_) {
+    if (process.exit_watch == nullptr && !process.is_zombie() && IsTop(process)) {
+      process.exit_watch = events.OnExit(pid, on_exit);
+    }
+    if (process.exit_watch != nullptr && ++watched == kMaxExitWatches) return;
+  }
+}
+
+ProcessTotals ProcessSet::TakeTotals(double uptime) {
+  ProcessTotals totals = accounts_.TakeTotals(processes_);
+  if (exits_ != nullptr) totals.source = v1::SOURCE_EXITS;
+  if (needs_.memory) totals.memory = memory_.Measure(processes_, totals, uptime);
+  return totals;
+}
+
+void ProcessSet::Restore(const store::Processes& saved, double uptime) {
+  processes_ = accounts_.Restore(saved);
+  for (auto& [pid, process] : processes_) {
+    AdoptUnlisted(pid, process);
+    process.cpu_rate = Rate(uptime, process.own.cpu_seconds);
+    process.read_rate = Rate(uptime, static_cast<double>(process.own.io.read_bytes));
+    process.write_rate = Rate(uptime, static_cast<double>(process.own.io.write_bytes));
+  }
+}
+
+std::vector<v1::Process> ProcessSet::Rows() const {
+  std::vector<v1::Process> rows;
+  rows.reserve(processes_.size());
+  for (const auto& [pid, process] : processes_) {
+    if (process.stat && process.shown()) rows.push_back(RowOf(pid, *process.stat, process));
+  }
+  return rows;
+}
+
+}  // namespace jobtop

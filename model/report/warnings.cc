@@ -1,0 +1,336 @@
+#include "model/report/warnings.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "common/host_list.h"
+#include "common/units.h"
+#include "model/report/node_health.h"
+#include "model/report/words.h"
+#include "model/trends.h"
+#include "model/untracked.h"
+
+namespace jobtop {
+namespace {
+
+using Healths = std::vector<NodeHealth>;
+using MaybeWarning = std::optional<LiveWarning>;
+
+struct LiveEvidence {
+  const Snapshot& snapshot;
+  const v1::Run& run;
+  Healths nodes;  // Those that answer.
+};
+
+// The nodes for which something holds.
+struct Hits {
+  Hits(const LiveEvidence& evidence, const std::function<bool(const NodeHealth&)>& holds) {
+    std::vector<std::string> names;
+    for (const NodeHealth& health : evidence.nodes) {
+      if (!holds(health)) continue;
+      nodes.push_back(health);
+      names.push_back(health.node->name());
+    }
+    list = CompressHostList(names);
+    if (evidence.run.nodes_size() > 1) where = " on " + BriefNodeList(names);
+  }
+
+  Healths nodes;
+  std::string list;
+  std::string where;  // " on n[1-2]", or nothing in a job of one node.
+};
+
+void WarnOfSilences(const Snapshot& snapshot, std::vector<LiveWarning>& warnings) {
+  std::map<std::string, std::vector<std::string>> nodes_of_problem;
+  for (const auto& [node, silence] : snapshot.silences) {
+    // A list of everybody's jobs is no fault of the nodes that keep their figures from us.
+    if (!silence.problem.empty() && !silence.is_refusal)
+      nodes_of_problem[silence.problem].push_back(node);
+  }
+  for (const auto& [problem, nodes] : nodes_of_problem) {
+    warnings.push_back({.id = "unreachable",
+                        .text = "no answer from " + BriefNodeList(nodes),
+                        .explanation = absl::StrCat(
+                            CompressHostList(nodes), ": ", problem,
+                            ". This does not mean that the job has stopped. jobtop shows a node's "
+                            "last figures for a minute, and keeps trying to reach it."),
+                        .is_grave = true});
+  }
+}
+
+MaybeWarning UnseenNodes(const LiveEvidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    return each.node->status() == v1::NODE_STATUS_MISSING;
+  });
+  if (hits.nodes.empty() || evidence.run.wall_seconds() < 5) return std::nullopt;
+  return LiveWarning{.id = "no-figures",
+                     .text = "no figures" + hits.where,
+                     .explanation = absl::StrCat("The totals leave out ", hits.list, ": ",
+                                                 hits.nodes[0].node->problem(), ".")};
+}
+
+MaybeWarning OomKills(const LiveEvidence& evidence) {
+  const Hits hits(evidence,
+                  [](const NodeHealth& each) { return each.node->usage().oom_kills() > 0; });
+  if (hits.nodes.empty()) return std::nullopt;
+  return LiveWarning{
+      .id = "oom-kill",
+      .text = absl::StrCat(FormatCount(evidence.run.usage().oom_kills(), "process", "processes"),
+                           " killed: out of memory", hits.where),
+      .explanation =
+          "The job reached its memory limit, and the system killed part of it. The rest is still "
+          "running, but its results may be incomplete. Check its output, and run it again with "
+          "more memory.",
+      .is_grave = true};
+}
+
+MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
+  const v1::Facts& facts = evidence.run.facts();
+  std::optional<double> soonest;
+  const Hits growing(evidence, [&](const NodeHealth& each) {
+    if (!each.memory_share) return false;
+    const std::optional<double> left = SecondsUntilMemoryLimit(
+        each.node->timeline(), static_cast<double>(each.node->allocation().memory_bytes()));
+    if (!left || (facts.has_time_limit_seconds() &&
+                  evidence.run.wall_seconds() + *left > facts.time_limit_seconds()))
+      return false;
+    soonest = std::min(*left, soonest.value_or(*left));
+    return true;
+  });
+  if (soonest) {
+    return LiveWarning{.id = "memory-limit",
+                       .text = absl::StrCat("memory", growing.where, " reaches its limit in about ",
+                                            RoughDuration(*soonest)),
+                       .explanation =
+                           "The job's memory use has been growing steadily. If that goes on, the "
+                           "job will be killed before its time is up. Save its results if you can, "
+                           "and ask for more memory next time.",
+                       .is_grave = true};
+  }
+  const Hits full(evidence, &NodeHealth::is_nearly_full);
+  if (full.nodes.empty()) return std::nullopt;
+  const double share =
+      std::ranges::max(full.nodes, {}, &NodeHealth::memory_share).memory_share.value_or(0);
+  return LiveWarning{
+      .id = "memory-limit",
+      .text = absl::StrFormat("memory%s is at %.0f%% of its limit", full.where, 100 * share),
+      .explanation =
+          "If the job's memory use grows any further, the job may be killed. Ask for more memory "
+          "next time. Files that the system keeps in memory (the page cache) are not counted."};
+}
+
+// "5-7,9".
+std::string ListAbsent(const std::vector<uint32_t>& present, uint32_t size) {
+  std::vector<std::string> ranges;
+  uint32_t next = 0;
+  const auto skip_to = [&](uint32_t number) {
+    if (number > next)
+      ranges.push_back(number - 1 > next ? absl::StrCat(next, "-", number - 1)
+                                         : absl::StrCat(next));
+    next = number + 1;
+  };
+  for (const uint32_t number : present) skip_to(number);
+  skip_to(size);
+  return absl::StrJoin(ranges, ",");
+}
+
+// Whether the node's processes outside the job can be ranks of the group. Ranks that were started
+// over ssh are in no census.
+bool MayHideRanks(const NodeHealth& health, const std::string& group) {
+  const v1::Untracked& untracked = health.node->untracked();
+  if (!untracked.has_cpu_percent() && !untracked.has_ambiguous_cpu_percent()) return false;
+  // The scheduler itself starts the ranks of a numbered step, so they are all inside the job.
+  if (ParseUnsigned(group)) return false;
+  // A launcher starts all of a node's ranks in the same way.
+  return std::ranges::count(health.census->ranks(), group, &v1::LiveRanks::group) == 0;
+}
+
+MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
+  if (!evidence.snapshot.silences.empty()) return std::nullopt;
+  std::map<std::pair<std::string, uint32_t>, std::vector<uint32_t>> groups;
+  for (const NodeHealth& health : evidence.nodes) {
+    const bool is_uncounted =
+        health.node->has_activity() && !evidence.snapshot.censuses.contains(health.node->name());
+    if (is_uncounted || health.census->ranks_unsettled() ||
+        health.node->status() == v1::NODE_STATUS_MISSING)
+      return std::nullopt;
+    for (const v1::LiveRanks& ranks : health.census->ranks()) {
+      std::ranges::copy_if(ranks.numbers(),
+                           std::back_inserter(groups[{ranks.group(), ranks.group_size()}]),
+                           [&ranks](uint32_t number) { return number < ranks.group_size(); });
+    }
+  }
+  for (auto& [group, numbers] : groups) {
+    std::ranges::sort(numbers);
+    numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+    const size_t gone = group.second - numbers.size();
+    const auto may_hide = [&name = group.first](const NodeHealth& each) {
+      return MayHideRanks(each, name);
+    };
+    if (gone == 0 || std::ranges::any_of(evidence.nodes, may_hide)) continue;
+    const std::string list = ListAbsent(numbers, group.second);
+    const std::string which =
+        list.size() > 16 ? absl::StrCat(gone, " ranks") : (gone == 1 ? "rank " : "ranks ") + list;
+    return LiveWarning{
+        .id = "exited-ranks",
+        .text = absl::StrCat(which, " of ", group.second, gone == 1 ? " has" : " have", " exited"),
+        .explanation =
+            "Some processes (ranks) of the parallel program have ended while the others still run. "
+            "If the others wait for them, the job will hang until its time is up, so look for an "
+            "error in its output. The ranks that have ended: " +
+            list};
+  }
+  return std::nullopt;
+}
+
+MaybeWarning Stalled(const LiveEvidence& evidence) {
+  const std::optional<double> since = StalledSince(evidence.run.timeline());
+  if (!since || evidence.nodes.size() < static_cast<size_t>(evidence.run.nodes_size()))
+    return std::nullopt;
+  return LiveWarning{
+      .id = "stalled",
+      .text = "possibly stalled since " + BriefTime(*since, evidence.snapshot.time),
+      .explanation =
+          "The job read or wrote data regularly until then, and has not done so since. It may have "
+          "hung even if its CPUs are busy, because MPI programs keep CPUs busy while they wait. "
+          "Look at the job's output, and cancel the job if it has hung."};
+}
+
+MaybeWarning StuckProcesses(const LiveEvidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) { return each.census->stuck() > 0; });
+  if (hits.nodes.empty()) return std::nullopt;
+  uint64_t count = 0;
+  for (const NodeHealth& health : hits.nodes) count += health.census->stuck();
+  const std::string& channel = hits.nodes[0].census->stuck_wait_channel();
+  return LiveWarning{.id = "blocked",
+                     .text = absl::StrCat(FormatCount(count, "process", "processes"), " stuck",
+                                          hits.where, channel.empty() ? "" : " (" + channel + ")"),
+                     .explanation =
+                         "A process has been waiting for the system for over 10 s (state D). The "
+                         "usual cause is a slow or failed file system, not your program. If this "
+                         "goes on, tell the cluster's administrators."};
+}
+
+MaybeWarning UntrackedRanks(const LiveEvidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    return AllUntrackedCpus(each.node->untracked()) >= 0.2;
+  });
+  if (hits.nodes.empty()) return std::nullopt;
+  const v1::Untracked& untracked = evidence.run.untracked();
+  const bool is_ambiguous = untracked.ambiguous_cpu_percent() > untracked.cpu_percent();
+  return LiveWarning{
+      .id = "untracked-ranks",
+      .text = absl::StrCat("processes run outside the job", hits.where),
+      .explanation = absl::StrCat(
+          "The job's owner has busy processes on ", hits.list, " that belong to no job. ",
+          is_ambiguous ? "They may come from this job or from the owner's other job there. " : "",
+          "This happens when a program starts its ranks over ssh, and the scheduler can then "
+          "neither count nor stop them. Start the program through the scheduler, for example with "
+          "srun.")};
+}
+
+MaybeWarning IdleNodes(const LiveEvidence& evidence) {
+  const Hits hits(evidence, &NodeHealth::is_idle);
+  if (hits.nodes.empty()) return std::nullopt;
+  if (hits.nodes.size() == static_cast<size_t>(evidence.run.nodes_size())) {
+    return LiveWarning{
+        .id = "idle-nodes",
+        .text = "the job is idle",
+        .explanation =
+            "The job is using almost no CPU time, and is reading and writing almost nothing. It "
+            "may be waiting for input, or may have hung. If this goes on, look at its output."};
+  }
+  return LiveWarning{.id = "idle-nodes",
+                     .text = absl::StrCat(FormatCount(hits.nodes.size(), "idle node"),
+                                          hits.list.size() > 20 ? "" : ": " + hits.list),
+                     .explanation = absl::StrCat(
+                         "The job is doing nothing on ", hits.list,
+                         ". A job's script runs only on its first node. To use the others, start "
+                         "an MPI program with mpirun or srun. Otherwise ask for one node.")};
+}
+
+MaybeWarning BadPinning(const LiveEvidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    return each.census->crowded_threads() > 0 &&
+           each.census->crowded_cpus() < each.node->allocation().cpus() && each.cpu_share < 0.9;
+  });
+  if (hits.nodes.empty()) return std::nullopt;
+  const v1::ProcessCensus& census = *hits.nodes[0].census;
+  return LiveWarning{
+      .id = "bad-pinning",
+      .text = absl::StrCat(census.crowded_threads(), " busy threads pinned to ",
+                           FormatCount(census.crowded_cpus(), "CPU"), hits.where),
+      .explanation =
+          "These threads are tied to too few CPUs, so they take turns while the job's other CPUs "
+          "are free. Give each task as many CPUs as it has threads, and check the binding options "
+          "of srun, mpirun and OpenMP. Press H to see where each thread may run."};
+}
+
+MaybeWarning Oversubscribed(const LiveEvidence& evidence) {
+  const Hits hits(evidence, &NodeHealth::is_overloaded);
+  if (hits.nodes.empty()) return std::nullopt;
+  const NodeHealth& first = hits.nodes[0];
+  const double threads =
+      std::max<double>(first.census->busy_threads(), std::ceil(first.busy_cpus.value_or(0)));
+  return LiveWarning{
+      .id = "oversubscribed",
+      .text = absl::StrFormat("%.0f busy threads for %s%s", threads,
+                              FormatCount(first.node->allocation().cpus(), "CPU"), hits.where),
+      .explanation =
+          "The job runs more threads or processes than it has CPUs, so they slow each other down. "
+          "Start fewer, with the program's own option or OMP_NUM_THREADS, or ask for more CPUs."};
+}
+
+MaybeWarning Swapping(const LiveEvidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    const v1::Activity& now = each.node->activity();
+    return now.swap_bytes() > std::max(16 * kMiB, now.memory_used_bytes() / 50);
+  });
+  if (hits.nodes.empty()) return std::nullopt;
+  return LiveWarning{
+      .id = "swapping",
+      .text = absl::StrCat(FormatSize(static_cast<double>(evidence.run.activity().swap_bytes())),
+                           " swapped out", hits.where),
+      .explanation =
+          "Part of the job's memory has been moved to disk, which is thousands of times slower. "
+          "Ask for more memory next time."};
+}
+
+MaybeWarning Throttled(const LiveEvidence& evidence) {
+  const Hits hits(evidence, [](const NodeHealth& each) {
+    return each.node->activity().cpu_throttled_percent() >= 10;
+  });
+  if (hits.nodes.empty()) return std::nullopt;
+  return LiveWarning{.id = "throttled",
+                     .text = "CPU throttled" + hits.where,
+                     .explanation =
+                         "The job tries to use more CPUs than it was given, so the system keeps "
+                         "pausing it. Start fewer threads, or ask for more CPUs."};
+}
+
+}  // namespace
+
+std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot) {
+  std::vector<LiveWarning> warnings;
+  WarnOfSilences(snapshot, warnings);
+  if (!snapshot.list_title.empty() || snapshot.report.runs.empty()) return warnings;
+  LiveEvidence evidence{.snapshot = snapshot,
+                        .run = snapshot.report.runs.front().run,
+                        .nodes = HealthOfNodes(snapshot)};
+  if (evidence.run.facts().state() != v1::JOB_STATE_RUNNING) return warnings;
+  std::erase_if(evidence.nodes, [](const NodeHealth& each) { return each.silence != nullptr; });
+  for (const auto rule :
+       {OomKills, MemoryLimit, ExitedRanks, Stalled, StuckProcesses, UnseenNodes, UntrackedRanks,
+        IdleNodes, BadPinning, Oversubscribed, Swapping, Throttled}) {
+    if (MaybeWarning warning = rule(evidence)) warnings.push_back(*std::move(warning));
+  }
+  return warnings;
+}
+
+}  // namespace jobtop

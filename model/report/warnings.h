@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "model/report/report.h"
+
+namespace jobtop {
+
+// What looks wrong with the snapshot's job, the gravest first. A list is warned only of nodes that
+// do not answer.
+std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot);
+
+}  // namespace jobtop

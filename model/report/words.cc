@@ -1,0 +1,117 @@
+#include "model/report/words.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "common/host_list.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "common/users.h"
+
+namespace jobtop {
+namespace {
+
+// A newer daemon can send values that have no name here.
+std::string LowerName(absl::string_view name, absl::string_view prefix) {
+  name = absl::StripPrefix(name, prefix);
+  return name.empty() || name == "UNSPECIFIED" ? "unknown" : absl::AsciiStrToLower(name);
+}
+
+}  // namespace
+
+std::string StateName(v1::JobState state) { return LowerName(JobState_Name(state), "JOB_STATE_"); }
+
+std::string StateWords(v1::JobState state) {
+  return absl::StrReplaceAll(StateName(state), {{"_", " "}});
+}
+
+std::string NodeStatusName(v1::NodeStatus status) {
+  return LowerName(NodeStatus_Name(status), "NODE_STATUS_");
+}
+
+std::string SourceName(v1::Source source) { return LowerName(Source_Name(source), "SOURCE_"); }
+
+std::string GapName(v1::Gap gap) { return LowerName(Gap_Name(gap), "GAP_"); }
+
+std::string CachedUserName(uint32_t uid) {
+  static std::map<uint32_t, std::string> names;
+  const auto [entry, is_new] = names.try_emplace(uid);
+  if (is_new) entry->second = UserName(uid);
+  return entry->second;
+}
+
+std::string OwnerName(const v1::Facts& facts) {
+  if (!facts.user().empty()) return facts.user();
+  return facts.has_uid() ? CachedUserName(facts.uid()) : "";
+}
+
+std::string ShortJobId(const v1::Facts& facts) {
+  return CutToWidth(EscapeForTerminal(facts.display_id()), 24);
+}
+
+std::string JobTitle(const std::string& id, const v1::Facts& facts, size_t name_width) {
+  const std::string name = CutToWidth(EscapeForTerminal(facts.name()), name_width);
+  return absl::StrCat("Job ", id, name.empty() ? "" : " (" + name + ")",
+                      facts.has_uid() ? " of " + OwnerName(facts) : "");
+}
+
+std::string StepLabel(const v1::Process& process) {
+  return process.login() ? "login" : process.step();
+}
+
+std::string CommandLabel(const v1::Process& process) {
+  return process.command().empty() ? "[" + process.name() + "]" : process.command();
+}
+
+std::string CommandName(const v1::Command& command) {
+  return command.has_name() ? command.name() : "(other)";
+}
+
+std::vector<std::string> NodeNames(const v1::Run& run) {
+  std::vector<std::string> names;
+  for (const v1::RunNode& node : run.nodes()) names.push_back(node.name());
+  return names;
+}
+
+std::string NodeList(const v1::Run& run) { return CompressHostList(NodeNames(run)); }
+
+std::string ShortSize(bool known, uint64_t bytes) {
+  return known ? FormatSizeShort(static_cast<double>(bytes)) : "";
+}
+
+std::string BriefNodeList(const std::vector<std::string>& names) {
+  const std::string list = CompressHostList(names);
+  return names.size() > 1 && list.size() > 20 ? FormatCount(names.size(), "node") : list;
+}
+
+std::string Bytes(uint64_t bytes) { return FormatSize(static_cast<double>(bytes)); }
+
+std::string RoughDuration(double seconds) {
+  if (seconds < 100) return absl::StrFormat("%.0f s", seconds);
+  if (seconds < 100 * 60) return absl::StrFormat("%.0f min", seconds / 60);
+  if (seconds < 48 * 3600) return absl::StrFormat("%.0f h", seconds / 3600);
+  return absl::StrFormat("%.0f days", seconds / 86400);
+}
+
+std::string BriefTime(double time, double now) {
+  const std::string text = FormatLocalTime(time);
+  const std::string to_minute = text.substr(0, text.rfind(':'));
+  return now - time > 12 * 3600 ? to_minute : to_minute.substr(to_minute.find(' ') + 1);
+}
+
+std::string Percent(std::optional<double> share) {
+  return share ? absl::StrFormat("%.1f%%", 100 * *share) : "";
+}
+
+bool HasEnded(const JobReport& report) {
+  return report.waiting == 0 && std::ranges::all_of(report.runs, [](const ShownRun& shown) {
+           return shown.run.facts().state() > v1::JOB_STATE_COMPLETING;
+         });
+}
+
+}  // namespace jobtop
