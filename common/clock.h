@@ -1,18 +1,45 @@
 #pragma once
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+
 namespace jobtop {
 
 // One moment on two clocks, in seconds.
 struct Instant {
-  double wall = 0;    // Since the Unix epoch. It can be stepped, so never subtract two of these.
-  double uptime = 0;  // Since boot, the clock of process start times. It only goes forward.
+  // Time since the Unix epoch. The wall clock can be stepped, so never subtract two wall times.
+  double wall = 0;
+  // Time since boot, which only goes forward. Process start times are on the same clock.
+  double uptime = 0;
 
   static Instant Now();
 };
 
+// Seconds since boot, including any time for which the machine was suspended (CLOCK_BOOTTIME).
 double Uptime();
 
 // The CPU time of all threads of this process.
 double OwnCpuSeconds();
+
+// The source of time for a class that has timers. Programs pass Clock::Real(), and tests pass the
+// FakeClock of tests/support/fake_clock.h. Thread-safe.
+class Clock {
+ public:
+  // The system's clocks. The object is never destroyed.
+  static Clock& Real();
+
+  virtual ~Clock() = default;
+
+  virtual Instant Now() const = 0;
+  virtual double Uptime() const = 0;
+
+  // Releases `mutex` until `condition` holds or Uptime() reaches `deadline_uptime`, which may be
+  // infinite. Returns whether the condition holds.
+  //
+  // Abseil 20220623 times its waits by the wall clock. A step forward does no harm here, but a step
+  // back lengthens a wait that is in progress.
+  virtual bool Await(absl::Mutex& mutex, const absl::Condition& condition, double deadline_uptime)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) = 0;
+};
 
 }  // namespace jobtop

@@ -1,4 +1,4 @@
-// What the two programs' command lines share.
+// Command-line parsing that jobtop and jobtopd share.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -8,7 +8,8 @@
 
 namespace jobtop {
 
-// False if it has printed help or the version, and the program has nothing more to do.
+// Parses the arguments into `app`. Returns false after printing the help or the version, when the
+// program has nothing more to do. Bad usage is InvalidArgument.
 inline absl::StatusOr<bool> ParseArguments(CLI::App& app, int argc, char** argv) {
   try {
     app.parse(argc, argv);
@@ -26,7 +27,7 @@ inline absl::StatusOr<bool> ParseArguments(CLI::App& app, int argc, char** argv)
   return true;
 }
 
-// Names the option in the error, if there is one.
+// Passes `value` on. An error becomes InvalidArgument, with the option's name before its message.
 template <typename T>
 absl::StatusOr<T> ForOption(absl::string_view option, absl::StatusOr<T> value) {
   if (value.ok()) return value;

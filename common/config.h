@@ -1,13 +1,12 @@
 // The one configuration file of both programs. docs/configuration.md describes each key.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
-
-#include <array>
-#include <map>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -17,10 +16,10 @@ namespace jobtop {
 struct Config {
   struct Daemon {
     std::string socket = "/run/jobtop/jobtopd.sock";
-    std::string listen;     // Empty for every address.
-    std::string node_name;  // Empty for the short host name.
+    std::string listen;     // Empty means every address.
+    std::string node_name;  // Empty means the short host name.
     double interval_seconds = 2;
-    double cpu_budget_percent = 5;  // 0 for none.
+    double cpu_budget_percent = 5;  // 0 means that there is no budget.
   } daemon;
 
   struct Store {
@@ -47,7 +46,7 @@ struct Config {
   } archive;
 
   struct Auth {
-    std::string munge_socket;  // Empty for MUNGE's own default.
+    std::string munge_socket;  // Empty means MUNGE's own default.
     std::string service_user;
     std::vector<std::string> support_groups;
   } auth;
@@ -55,7 +54,7 @@ struct Config {
   struct Tls {
     static constexpr uint16_t kDefaultPort = 9312;
 
-    std::string listen;  // Empty or "none" for nowhere.
+    std::string listen;  // Empty or "none" turns the listener off.
     std::string cert_file;
     std::string key_file;
     std::string client_ca_file;
@@ -64,7 +63,7 @@ struct Config {
   struct Metrics {
     static constexpr uint16_t kDefaultPort = 9313;
 
-    std::string listen;  // Empty or "none" for nowhere.
+    std::string listen;  // Empty or "none" turns the listener off.
     std::string token_file;
     bool tls = false;
     bool jobstats = false;
@@ -79,10 +78,11 @@ struct Config {
   } perflog;
 
   struct Scheduler {
-    std::string name;  // Empty to detect it.
+    std::string name;  // Empty means that the scheduler is detected.
     double timeout_seconds = 5;
     double query_interval_seconds = 60;
-    std::string cluster;  // From the command line, not the file. Empty for this host's own.
+    // The cluster is set by the command line, not by the file. Empty means this host's own.
+    std::string cluster;
   } scheduler;
 
   struct Advice {
@@ -108,8 +108,8 @@ struct Config {
   } energy;
 
   struct Epilogue {
-    std::vector<std::string> queues;  // Each is empty for all.
-    std::vector<std::string> users;
+    std::vector<std::string> queues;  // Empty means all queues.
+    std::vector<std::string> users;   // Empty means all users.
   } epilogue;
 
   const Advice& AdviceFor(const std::string& queue) const {
@@ -125,7 +125,7 @@ absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& pa
 // absent, which gives the defaults.
 absl::StatusOr<Config> LoadConfig(const std::optional<std::string>& path);
 
-// A file of at most 1 MiB. An error calls it `what`.
+// Reads a file of at most 1 MiB. `what` describes the file in an error message.
 absl::StatusOr<std::string> ReadConfigFile(const std::string& path, absl::string_view what);
 
 // Parses a sampling interval and checks its range.

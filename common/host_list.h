@@ -21,11 +21,12 @@ absl::StatusOr<std::vector<std::string>> ExpandHostList(absl::string_view list);
 // The first name in a list, without expanding the rest.
 std::string FirstHost(absl::string_view list);
 
-// Joins neighbours that differ only in their last number. ExpandHostList undoes it.
+// Joins neighbouring names that differ only in their last number into ranges. ExpandHostList is the
+// inverse.
 std::string CompressHostList(const std::vector<std::string>& hosts);
 
 struct HostPort {
-  std::string host;  // Without brackets. Empty in ":9310".
+  std::string host;  // An IPv6 address has no brackets here. ":9310" has an empty host.
   std::optional<uint16_t> port;
 };
 

@@ -4,21 +4,22 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
 #include "common/clock.h"
 
 namespace jobtop {
 namespace {
 
-std::atomic<uint64_t>& CounterOf(Mishap mishap) {
-  static std::array<std::atomic<uint64_t>, static_cast<size_t>(Mishap::kRefusedConnection) + 1>
+std::atomic<uint64_t>& CounterOf(Incident incident) {
+  static std::array<std::atomic<uint64_t>, static_cast<size_t>(Incident::kRefusedConnection) + 1>
       counters;
-  return counters[static_cast<size_t>(mishap)];
+  return counters[static_cast<size_t>(incident)];
 }
 
 OperationTally::Seconds ThreadClocks() {
-  // This brings the kernel's count up to date, which getrusage alone does not.
+  // Reading the CPU clock brings the kernel's count up to date, which getrusage alone does not.
   timespec unused{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
   rusage usage{};
@@ -31,8 +32,8 @@ OperationTally::Seconds ThreadClocks() {
 
 }  // namespace
 
-void CountMishap(Mishap mishap, uint64_t count) { CounterOf(mishap) += count; }
-uint64_t CountOfMishap(Mishap mishap) { return CounterOf(mishap); }
+void CountIncident(Incident incident, uint64_t count) { CounterOf(incident) += count; }
+uint64_t IncidentCount(Incident incident) { return CounterOf(incident); }
 
 void OperationTally::Add(const Seconds& seconds) {
   for (size_t i = 0; i < seconds.size(); ++i) {
@@ -43,41 +44,42 @@ void OperationTally::Add(const Seconds& seconds) {
   ++count;
 }
 
-struct Timed::Books {
-  std::mutex mutex;
-  std::list<const Timed*> running;
-  double period_start_uptime = 0;
-  OperationTallies period;
-  OperationTallies since_start;
+struct Timed::Registry {
+  absl::Mutex mutex;
+  std::list<const Timed*> running ABSL_GUARDED_BY(mutex);
+  double period_start_uptime ABSL_GUARDED_BY(mutex) = 0;
+  OperationTallies period ABSL_GUARDED_BY(mutex);
+  OperationTallies since_start ABSL_GUARDED_BY(mutex);
 };
 
-Timed::Books& Timed::books() {
-  static auto* const kBooks = new Books;  // Threads that have stalled outlive static objects.
-  return *kBooks;
+Timed::Registry& Timed::registry() {
+  static auto* const kRegistry = new Registry;  // Threads that have stalled outlive static objects.
+  return *kRegistry;
 }
 
 Timed::Timed(OperationName name) : name_(name), start_(ThreadClocks()) {
-  const std::lock_guard lock(books().mutex);
-  place_ = books().running.insert(books().running.end(), this);
+  Registry& all = registry();
+  const absl::MutexLock lock(&all.mutex);
+  place_ = all.running.insert(all.running.end(), this);
 }
 
 Timed::~Timed() {
   OperationTally::Seconds seconds = ThreadClocks();
   const double end = seconds[0];
   for (size_t i = 0; i < seconds.size(); ++i) seconds[i] -= start_[i];
-  Books& all = books();
-  const std::lock_guard lock(all.mutex);
+  Registry& all = registry();
+  const absl::MutexLock lock(&all.mutex);
   all.running.erase(place_);
   all.since_start[name_].Add(seconds);
-  // An earlier period has had the rest.
+  // An earlier period has counted the time before this period began.
   if (all.period_start_uptime - start_[0] > 1)
     seconds[0] = std::max(end - all.period_start_uptime, 0.0);
   all.period[name_].Add(seconds);
 }
 
 OperationTallies Timed::Period(bool start_next) {
-  Books& all = books();
-  const std::lock_guard lock(all.mutex);
+  Registry& all = registry();
+  const absl::MutexLock lock(&all.mutex);
   const double now = Uptime();
   OperationTallies tallies = all.period;
   for (const Timed* call : all.running) {
@@ -94,8 +96,9 @@ OperationTallies Timed::Period(bool start_next) {
 }
 
 OperationTallies Timed::SinceStart() {
-  const std::lock_guard lock(books().mutex);
-  return books().since_start;
+  Registry& all = registry();
+  const absl::MutexLock lock(&all.mutex);
+  return all.since_start;
 }
 
 }  // namespace jobtop

@@ -1,4 +1,5 @@
-// What a daemon counts and times of itself. Like the log, it belongs to the process. Thread-safe.
+// The counters and timers by which a daemon measures itself. Like the log, they are global to the
+// process. Thread-safe.
 #pragma once
 
 #include <array>
@@ -9,7 +10,8 @@
 
 namespace jobtop {
 
-enum class Mishap {
+// The things that can go wrong and are counted for the metrics.
+enum class Incident {
   kStoreError,
   kSchedulerError,
   kPushError,
@@ -18,13 +20,14 @@ enum class Mishap {
   kDroppedExits,
   kStalledRead,
   kRefusedCall,
-  kRefusedConnection,  // The last.
+  kRefusedConnection,  // This stays last, because it sizes the array of counters.
 };
 
-void CountMishap(Mishap mishap, uint64_t count = 1);
-uint64_t CountOfMishap(Mishap mishap);
+void CountIncident(Incident incident, uint64_t count = 1);
+uint64_t IncidentCount(Incident incident);
 
-// Both must last as long as the program. model/perflog.cc has each category's threshold.
+// Names a timed operation. Both strings must last as long as the program. model/perflog.cc has each
+// category's threshold.
 struct OperationName {
   std::string_view category;
   std::string_view function;
@@ -35,13 +38,14 @@ struct OperationName {
 
 inline constexpr OperationName kIdleTime = {"idle", "poll"};
 
+// How often an operation ran, and how long it took.
 struct OperationTally {
   struct Measure {
     double min = 0;
     double max = 0;
     double total = 0;
   };
-  using Seconds = std::array<double, 3>;  // On the clock, in user mode, and in the kernel.
+  using Seconds = std::array<double, 3>;  // Elapsed, user and system time.
 
   void Add(const Seconds& seconds);
 
@@ -50,7 +54,7 @@ struct OperationTally {
 };
 using OperationTallies = std::map<OperationName, OperationTally>;
 
-// Times its own life, which must be on one thread.
+// Times an operation, from construction to destruction. Both must happen on the same thread.
 class Timed {
  public:
   explicit Timed(OperationName name);
@@ -58,17 +62,18 @@ class Timed {
   Timed(const Timed&) = delete;
   Timed& operator=(const Timed&) = delete;
 
-  // The current period's, with the calls that have run for over a second without returning.
+  // The tallies of the current period, including calls that have run for over a second and have not
+  // returned. With `start_next`, a new period begins.
   static OperationTallies Period(bool start_next);
   static OperationTallies SinceStart();
 
  private:
-  struct Books;
-  static Books& books();
+  struct Registry;
+  static Registry& registry();
 
   const OperationName name_;
   const OperationTally::Seconds start_;
-  std::list<const Timed*>::iterator place_;
+  std::list<const Timed*>::iterator place_;  // In the registry's list of running calls.
 };
 
 }  // namespace jobtop

@@ -12,7 +12,7 @@
 
 namespace jobtop {
 
-// Owns a descriptor.
+// Owns a file descriptor, and closes it.
 class UniqueFd {
  public:
   UniqueFd() = default;
@@ -49,27 +49,29 @@ class Wakeup {
 // The system's description of an errno value. Thread-safe.
 std::string ErrnoText(int error);
 
-// A failure described as "`what`: description of errno". Its code never means bad usage or
-// no such job, whatever errno is.
+// An error with the message "`what`: description of errno". Its code is Internal whatever errno is,
+// so that it never becomes the exit status for bad usage or for no such job.
 absl::Status SystemError(absl::string_view what);
 
-// Waits until `fd` can be read. False if `seconds` pass first.
+// Waits until a descriptor can be read. Returns false if `seconds` pass first.
 bool WaitReadable(int fd, double seconds);
 bool WaitReadable(const std::vector<int>& fds, double seconds);
 
-// Rounds up to what poll() takes, so that a wait never ends early.
+// Converts to a timeout for poll(), of at most a day. It rounds up, so that a wait never ends
+// early.
 int PollMilliseconds(double seconds);
 
 // Raises the limit on open files as far as allowed, and returns it.
 size_t RaiseOpenFileLimit();
 
-// gRPC aborts if it cannot get the descriptors that it starts with, so daemons ask first.
+// Fails unless a few more descriptors can be opened. Daemons check this before they start gRPC,
+// which aborts if it cannot open its own.
 absl::Status CheckSpareDescriptors();
 
 // The name of this machine, as `hostname` prints it.
 std::string HostName();
 
-// The same, up to the first dot.
+// The name of this machine, up to the first dot.
 std::string ShortHostName();
 
 // Hex digits that others cannot guess.

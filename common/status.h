@@ -50,7 +50,7 @@ inline int ExitStatusFor(const absl::Status& status) {
   }
 }
 
-// A message for the user is a cause, a semicolon, and what to do. This is only the cause.
+// A message for the user has the form "cause; what to do". Returns only the cause.
 inline std::string CauseOf(const absl::Status& status) {
   return std::string(status.message().substr(0, status.message().find("; ")));
 }

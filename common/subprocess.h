@@ -17,20 +17,20 @@ struct Command {
 };
 
 struct CommandResult {
-  bool timed_out = false;  // It was killed at the deadline; the output is what came before.
-  bool succeeded = false;  // It exited with status 0.
+  bool timed_out = false;  // The program was killed at the deadline. Its output so far is kept.
+  bool succeeded = false;  // The program exited with status 0.
   std::string output;
   std::string errors;
 };
 
-// Runs the command with no input, and waits no longer than its timeout. Fails only if it cannot be
-// started or prints more than 256 MiB.
+// Runs the command with no input, and waits no longer than its timeout. Fails only if the
+// program cannot be started or prints more than 256 MiB.
 absl::StatusOr<CommandResult> RunCommand(const Command& command);
 
 // The path of the executable that PATH gives for `name`.
 std::optional<std::string> FindProgram(const std::string& name);
 
-// The null-terminated array that exec takes. It points into `strings`.
+// The null-terminated array that exec takes. The pointers point into `strings`.
 std::vector<char*> ExecArray(const std::vector<std::string>& strings);
 
 }  // namespace jobtop

@@ -1,12 +1,12 @@
 #include "common/text.h"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <clocale>
 #include <cstdint>
 #include <cwchar>
 #include <optional>
-
-#include <bit>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -21,28 +21,18 @@ struct Character {
   size_t bytes = 1;
 };
 
-// The C library's decoders depend on the locale, and accept code points beyond Unicode.
+// The C library's decoders are not used: they depend on the locale, and accept code points beyond
+// Unicode.
 Character FirstCharacter(absl::string_view text) {
+  constexpr size_t kLongestCharacterBytes = 4;
   const auto lead = static_cast<uint8_t>(text[0]);
   if (lead < 0x80) return {.code = lead};
-  size_t length = 2;
-  uint32_t smallest = 0x80;
-  if (lead >= 0xF0) {
-    length = 4;
-    smallest = 0x10000;
-  } else if (lead >= 0xE0) {
-    length = 3;
-    smallest = 0x800;
-  }
-  if (lead < 0xC0 || lead > 0xF4 || text.size() < length) return {};
-  uint32_t code = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<uint8_t>(text[i]);
-    if ((next & 0xC0U) != 0x80) return {};
-    code = code << 6U | (next & 0x3FU);
-  }
-  if (code < smallest || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
-  return {.code = code, .bytes = length};
+  const char* const start = text.data();
+  if (utf8::find_invalid(start, start + std::min(text.size(), kLongestCharacterBytes)) == start)
+    return {};
+  const char* end = start;
+  const uint32_t code = utf8::unchecked::next(end);
+  return {.code = code, .bytes = static_cast<size_t>(end - start)};
 }
 
 bool ControlsTerminal(uint32_t code) {
@@ -82,17 +72,7 @@ std::string EscapeForTerminal(absl::string_view bytes) {
   return escaped;
 }
 
-bool IsUtf8(absl::string_view bytes) {
-  for (size_t i = 0; i < bytes.size();) {
-    const int ones = std::countl_one(static_cast<unsigned char>(bytes[i++]));
-    if (ones == 1 || ones > 4) return false;
-    for (int more = 1; more < ones; ++more) {
-      if (i == bytes.size() || std::countl_one(static_cast<unsigned char>(bytes[i++])) != 1)
-        return false;
-    }
-  }
-  return true;
-}
+bool IsUtf8(absl::string_view bytes) { return utf8::is_valid(bytes.begin(), bytes.end()); }
 
 std::string EscapeLines(absl::string_view text) {
   return absl::StrJoin(

@@ -1,4 +1,4 @@
-// Showing text that somebody else chose.
+// Showing text that somebody else chose, such as a job's name, safely and in columns.
 #pragma once
 
 #include <cstddef>
@@ -13,12 +13,14 @@ namespace jobtop {
 // Escaping twice changes nothing.
 std::string EscapeForTerminal(absl::string_view bytes);
 
-// The same for each line of a text.
+// Applies EscapeForTerminal to each line, and keeps the line breaks.
 std::string EscapeLines(absl::string_view text);
 
+// Whether the bytes are well-formed UTF-8 by table 3-7 of the Unicode Standard, which excludes
+// overlong forms, surrogates and code points beyond U+10FFFF.
 bool IsUtf8(absl::string_view bytes);
 
-// The columns that escaped text takes.
+// The number of terminal columns that escaped text takes.
 size_t DisplayWidth(absl::string_view escaped);
 
 // Cuts escaped text to at most `columns`, ending it with "+" if anything was cut, as top does.
@@ -27,7 +29,7 @@ std::string CutToWidth(absl::string_view escaped, size_t columns);
 // Drops the first `columns` of escaped text. Half of a wide character becomes a space.
 std::string SkipColumns(absl::string_view escaped, size_t columns);
 
-// Fills the columns of each character beyond ASCII with `replace`'s answer for it.
+// Replaces each character beyond ASCII with the result of `replace`, repeated to the same width.
 std::string ToAscii(absl::string_view escaped, char (*replace)(absl::string_view character));
 
 }  // namespace jobtop

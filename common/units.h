@@ -14,24 +14,25 @@ inline constexpr uint64_t kKiB = 1024;
 inline constexpr uint64_t kMiB = 1024 * kKiB;
 inline constexpr uint64_t kGiB = 1024 * kMiB;
 
-// By how much `a` exceeds `b`, or 0.
+// The amount by which `a` exceeds `b`, or 0 if it does not.
 constexpr uint64_t Excess(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
 
 constexpr uint64_t Distance(uint64_t a, uint64_t b) { return a > b ? a - b : b - a; }
 
-// Digits and nothing else: no sign, no spaces.
+// Parses digits and nothing else: no sign and no spaces.
 std::optional<uint64_t> ParseUnsigned(absl::string_view text);
 std::optional<uint32_t> ParseUnsigned32(absl::string_view text);
 
-// "512M", "1.5GiB", "4 gb". Units are powers of 1024, as schedulers have them. A bare number counts
-// `bare_unit_bytes`, and is an error if that is absent.
+// Parses "512M", "1.5GiB", "4 gb". Units are powers of 1024, as schedulers have them. A bare number
+// counts `bare_unit_bytes`, and is an error if that is absent.
 absl::StatusOr<uint64_t> ParseSize(absl::string_view text,
                                    std::optional<uint64_t> bare_unit_bytes = std::nullopt);
 
-// "500ms", "2s", "1h30m", "7d", or a bare number of seconds. Never negative or infinite.
+// Parses "500ms", "2s", "1h30m", "7d", or a bare number of seconds. The result is never negative or
+// infinite.
 absl::StatusOr<double> ParseSeconds(absl::string_view text);
 
-// "[D-][HH:]MM:SS[.fff]", in seconds.
+// Parses "[D-][HH:]MM:SS[.fff]" into seconds.
 std::optional<double> ParseClockTime(absl::string_view text);
 
 // "512 B", "1.50 GiB", "602 MiB": three digits, or four from 1000 to 1023.

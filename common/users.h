@@ -9,10 +9,10 @@
 
 namespace jobtop {
 
-// The login name, or the number as text if it has none.
+// The user's login name, or the uid as text if the user has no name.
 std::string UserName(uid_t uid);
 
-// Each takes a name or a number.
+// Both functions take a name or a number.
 std::optional<uid_t> FindUser(const std::string& name);
 std::optional<gid_t> FindGroup(const std::string& name);
 

@@ -1,34 +1,38 @@
 #include "common/worker_pool.h"
 
-#include <chrono>
-#include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
 
 namespace jobtop {
 
 struct WorkerPool::State {
-  std::mutex mutex;
-  std::condition_variable changed;
-  std::deque<std::function<void()>> handed_over;  // Each has a thread on its way to it.
-  size_t threads = 0;
-  size_t unfinished = 0;
-  bool closed = false;
+  absl::Mutex mutex;
+  // A condition variable wakes one idle thread for a task, where Await() could wake several.
+  absl::CondVar changed;
+  // Tasks that have not started. Each has a thread on its way to it.
+  std::deque<std::function<void()>> submitted ABSL_GUARDED_BY(mutex);
+  size_t threads ABSL_GUARDED_BY(mutex) = 0;
+  size_t unfinished ABSL_GUARDED_BY(mutex) = 0;
+  bool closed ABSL_GUARDED_BY(mutex) = false;
 };
 
 WorkerPool::WorkerPool(size_t max_threads)
     : max_threads_(max_threads), state_(std::make_shared<State>()) {}
 
 WorkerPool::~WorkerPool() {
-  const std::lock_guard lock(state_->mutex);
+  const absl::MutexLock lock(&state_->mutex);
   state_->closed = true;
-  state_->changed.notify_all();
+  state_->changed.SignalAll();
 }
 
 bool WorkerPool::TrySubmit(std::function<void()> task) {
-  std::unique_lock lock(state_->mutex);
+  const absl::MutexLock lock(&state_->mutex);
   if (state_->unfinished == max_threads_) return false;
   if (state_->unfinished == state_->threads) {
     try {
@@ -39,25 +43,25 @@ bool WorkerPool::TrySubmit(std::function<void()> task) {
     ++state_->threads;
   }
   ++state_->unfinished;
-  state_->handed_over.push_back(std::move(task));
-  lock.unlock();
-  state_->changed.notify_one();
+  state_->submitted.push_back(std::move(task));
+  state_->changed.Signal();
   return true;
 }
 
 void WorkerPool::Work(const std::shared_ptr<State>& state) {
-  constexpr std::chrono::seconds kIdleLife(60);
-  std::unique_lock lock(state->mutex);
+  constexpr absl::Duration kIdleLife = absl::Seconds(60);
+  const absl::MutexLock lock(&state->mutex);
   while (true) {
-    state->changed.wait_for(lock, kIdleLife,
-                            [&state] { return state->closed || !state->handed_over.empty(); });
-    if (state->handed_over.empty()) break;
-    std::function<void()> task = std::move(state->handed_over.front());
-    state->handed_over.pop_front();
-    lock.unlock();
+    bool timed_out = false;
+    while (state->submitted.empty() && !state->closed && !timed_out)
+      timed_out = state->changed.WaitWithTimeout(&state->mutex, kIdleLife);
+    if (state->submitted.empty()) break;
+    std::function<void()> task = std::move(state->submitted.front());
+    state->submitted.pop_front();
+    state->mutex.Unlock();
     task();
-    task = nullptr;
-    lock.lock();
+    task = nullptr;  // The destructors of what the task owns may block too.
+    state->mutex.Lock();
     --state->unfinished;
   }
   --state->threads;

@@ -6,7 +6,7 @@
 
 namespace jobtop {
 
-// Runs tasks that may block for ever on a bounded number of threads. Threads start on demand and
+// Runs tasks, which may block for ever, on a bounded number of threads. Threads start on demand and
 // end when they have been idle for a while. Thread-safe.
 //
 // The destructor does not wait for running tasks, so a task must own all that it touches.
@@ -17,7 +17,7 @@ class WorkerPool {
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
 
-  // Starts `task` now, or returns false if every thread is taken. Nothing is ever queued.
+  // Starts `task` now, or returns false if every thread is busy. Nothing is ever queued.
   bool TrySubmit(std::function<void()> task);
 
  private:

@@ -46,7 +46,7 @@ ino_t SocketInode(int fd) {
 void NoteRefusedConnection(std::optional<uid_t> user, const std::string& cause) {
   constexpr double kQuietSeconds = 60;
   thread_local double quiet_until = 0;
-  CountMishap(Mishap::kRefusedConnection);
+  CountIncident(Incident::kRefusedConnection);
   if (Uptime() < quiet_until) return;
   quiet_until = Uptime() + kQuietSeconds;
   spdlog::warn("refused a connection {}: {} (further ones are not logged for a minute)",

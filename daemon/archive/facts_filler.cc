@@ -94,7 +94,7 @@ void FactsFiller::KeepFilling() {
     }
     lock.lock();
     if (!outcome) continue;
-    if (!outcome->ok()) CountMishap(Mishap::kSchedulerError);
+    if (!outcome->ok()) CountIncident(Incident::kSchedulerError);
     if (!outcome->ok() && status_.ok())
       spdlog::warn("cannot look up how jobs ended: {}", EscapeForTerminal(CauseOf(*outcome)));
     status_ = *outcome;

@@ -125,7 +125,7 @@ void Pusher::KeepPushing() {
     const absl::StatusOr<bool> more = PushSome();
     if (absl::IsCancelled(more.status())) return;
     status_.Set(std::make_shared<absl::Status>(more.status()));
-    if (!more.ok()) CountMishap(Mishap::kPushError);
+    if (!more.ok()) CountIncident(Incident::kPushError);
     if (!more.ok() && pause == 0)
       spdlog::warn(
           "cannot push to the archive on {}: {}; finished jobs wait on this node until it answers",

@@ -25,7 +25,7 @@ void Reloader::Reload(const std::function<absl::Status(const Settings&)>& apply)
   const std::lock_guard lock(mutex_);
   waiting_keys_ = keys;
   if (!keys.ok()) {
-    CountMishap(Mishap::kReloadError);
+    CountIncident(Incident::kReloadError);
     spdlog::error("the old configuration is kept, because the new one cannot be used: {}",
                   EscapeForTerminal(keys.status().message()));
   } else if (keys->empty()) {

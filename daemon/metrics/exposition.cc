@@ -165,18 +165,19 @@ void AddOwnSeries(const LiveParts& live_parts, Families& out) {
     out.Add("jobtop_operation_cpu_seconds_total", "Their CPU time.", labels,
             tally.measures[1].total + tally.measures[2].total);
   }
-  for (const auto& [kind, mishap] :
-       {std::pair("store", Mishap::kStoreError), std::pair("scheduler", Mishap::kSchedulerError),
-        std::pair("archive", Mishap::kPushError), std::pair("reload", Mishap::kReloadError)})
+  for (const auto& [kind, incident] :
+       {std::pair("store", Incident::kStoreError),
+        std::pair("scheduler", Incident::kSchedulerError),
+        std::pair("archive", Incident::kPushError), std::pair("reload", Incident::kReloadError)})
     out.Add("jobtop_errors_total", "Attempts that failed.", {{"kind", kind}},
-            static_cast<double>(CountOfMishap(mishap)));
-  for (const auto& [kind, mishap] :
-       {std::pair("finished_job", Mishap::kDroppedPart),
-        std::pair("exit_records", Mishap::kDroppedExits),
-        std::pair("stalled_read", Mishap::kStalledRead), std::pair("call", Mishap::kRefusedCall),
-        std::pair("connection", Mishap::kRefusedConnection)})
+            static_cast<double>(IncidentCount(incident)));
+  for (const auto& [kind, incident] : {std::pair("finished_job", Incident::kDroppedPart),
+                                       std::pair("exit_records", Incident::kDroppedExits),
+                                       std::pair("stalled_read", Incident::kStalledRead),
+                                       std::pair("call", Incident::kRefusedCall),
+                                       std::pair("connection", Incident::kRefusedConnection)})
     out.Add("jobtop_drops_total", "What was lost, left behind or refused.", {{"kind", kind}},
-            static_cast<double>(CountOfMishap(mishap)));
+            static_cast<double>(IncidentCount(incident)));
 }
 
 bool IsExposed(const v1::Part& part) { return part.scheduler() != kUntracked && part.has_uid(); }

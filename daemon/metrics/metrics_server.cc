@@ -59,7 +59,7 @@ struct MetricsServer::Requests {
     const Config& config = settings->config;
     if (!HasToken(connection, settings->token) &&
         !(config.metrics.tls && !config.tls.client_ca_file.empty() && HasCertificate(connection))) {
-      CountMishap(Mishap::kRefusedCall);
+      CountIncident(Incident::kRefusedCall);
       return Respond(connection, MHD_HTTP_UNAUTHORIZED,
                      "This needs the bearer token, or a client certificate.\n");
     }

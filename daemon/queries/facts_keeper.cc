@@ -96,7 +96,7 @@ FactsKeeper::Answer AskAbout(const Cluster& cluster, const v1::Part& part, const
   absl::StatusOr<std::vector<v1::Facts>> jobs =
       scheduler->FindJob({.id = part.job_id(), .node_id = part.job_id()});
   if (!jobs.ok()) {
-    CountMishap(Mishap::kSchedulerError);
+    CountIncident(Incident::kSchedulerError);
     spdlog::warn("{}", EscapeForTerminal(jobs.status().message()));
     return {.status = jobs.status()};
   }

@@ -120,7 +120,7 @@ void History::AddClosed(SharedPart record) {
   unsaved_bytes_ += BytesOf(record);
   unsaved_.push_back(std::move(record));
   for (; unsaved_bytes_ > kMaxUnsavedBytes; unsaved_.pop_front()) {
-    CountMishap(Mishap::kDroppedPart);
+    CountIncident(Incident::kDroppedPart);
     unsaved_bytes_ -= BytesOf(unsaved_.front());
     complete_since_time_ = std::max(complete_since_time_, unsaved_.front()->part.end_time());
   }
@@ -264,7 +264,7 @@ void History::KeepWriting() {
 }
 
 void History::ReportWriting(const absl::Status& status) {
-  if (!status.ok()) CountMishap(Mishap::kStoreError);
+  if (!status.ok()) CountIncident(Incident::kStoreError);
   if (!folder_ || std::exchange(failing_, !status.ok()) == !status.ok()) return;
   if (status.ok()) {
     spdlog::info("{} is being written again", folder_->database_path());

@@ -66,7 +66,7 @@ void GuardedReads::Run() {
          !batch->finished.wait_for(lock, kPatience, [&batch] { return batch->done(); });
          before = batch->awaited) {
       if (before == nullptr || before != batch->awaited) continue;
-      CountMishap(Mishap::kStalledRead);
+      CountIncident(Incident::kStalledRead);
       ++*batch->awaited->stuck;
       std::exchange(batch->awaited, nullptr)->counted_as_stuck = true;
       break;

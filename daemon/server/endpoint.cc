@@ -139,7 +139,7 @@ absl::StatusOr<uid_t> Endpoint::Admit(Peer peer, grpc::ServerContext& call, cons
       caller = hold.status();
   }
   if (!caller.ok()) {
-    CountMishap(Mishap::kRefusedCall);
+    CountIncident(Incident::kRefusedCall);
     LogRefusal(caller.status());
   }
   return caller;

@@ -26,6 +26,25 @@ TEST(EscapeTest, AnyBytesBecomeOneHarmlessLine) {
   }
 }
 
+// The edges of the rows of table 3-7 of the Unicode Standard, from both sides.
+TEST(Utf8Test, CheckingAndEscapingAgreeWithTheStandard) {
+  for (const std::string good :
+       {"\xc2\xa0", "\xdf\xbf", "\xe0\xa0\x80", "\xed\x9f\xbf", "\xee\x80\x80", "\xef\xbf\xbf",
+        "\xf0\x90\x80\x80", "\xf4\x8f\xbf\xbf"}) {
+    EXPECT_TRUE(IsUtf8(good)) << testing::PrintToString(good);
+    EXPECT_EQ(EscapeForTerminal(good + "\xff"), good + "\\xff");
+  }
+  for (const std::string bad : {
+           "\xc0\x80", "\xc1\xbf", "\xe0\x9f\xbf", "\xf0\x8f\xbf\xbf",  // Overlong.
+           "\xed\xa0\x80", "\xed\xbf\xbf",                              // Surrogates.
+           "\xf4\x90\x80\x80", "\xf5\x80\x80\x80", "\xf7\xbf\xbf\xbf",  // Beyond U+10FFFF.
+           "\x80", "\xc2", "\xe2\x82", "\xf0\x90\x80",                  // Incomplete.
+       }) {
+    EXPECT_FALSE(IsUtf8(bad)) << testing::PrintToString(bad);
+    EXPECT_EQ(EscapeForTerminal(bad).size(), 4 * bad.size()) << "each byte is escaped";
+  }
+}
+
 TEST(CutTest, NeverSplitsAWideCharacter) {
   EXPECT_EQ(CutToWidth("計算機", 6), "計算機");
   EXPECT_EQ(CutToWidth("計算機", 4), "計+");

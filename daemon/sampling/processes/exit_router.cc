@@ -154,7 +154,7 @@ void ExitRouter::Replay() {
 
 // A lost exit would leave a process waiting for a thread, so jobs must claim theirs again.
 void ExitRouter::ForgetAll() {
-  CountMishap(Mishap::kDroppedExits);
+  CountIncident(Incident::kDroppedExits);
   for (const auto& [thread, task] : std::exchange(tasks_, {})) {
     if (const auto inbox = std::exchange(task.process->inbox, {}).lock()) inbox->some_lost = true;
   }
