@@ -5,10 +5,10 @@
 #include <optional>
 #include <set>
 
+#include "model/part_roles.h"
+
 namespace jobtop {
 namespace {
-
-bool SpansAttempt(const v1::Part& part) { return part.role() >= v1::ROLE_MEMBER; }
 
 // Parts that appear to be one attempt.
 class Attempt {
@@ -17,16 +17,16 @@ class Attempt {
   bool Admits(const NodePart& next) const {
     const v1::Part& part = next.part();
     if (part.role() == v1::ROLE_LEADER && has_leader_) return false;
-    if (SpansAttempt(part) && spanned_nodes_.contains(*next.node)) return false;
+    if (SpansAttempt(part.role()) && spanned_nodes_.contains(*next.node)) return false;
     const bool overlaps = span_.open || part.start_time() <= span_.end;
-    return overlaps || (!span_.whole && !SpansAttempt(part));
+    return overlaps || (!span_.whole && !SpansAttempt(part.role()));
   }
 
   void Add(const NodePart& next) {
     parts_.push_back(next);
     span_.Add(next.part());
     has_leader_ = has_leader_ || next.part().role() == v1::ROLE_LEADER;
-    if (SpansAttempt(next.part())) spanned_nodes_.insert(*next.node);
+    if (SpansAttempt(next.part().role())) spanned_nodes_.insert(*next.node);
   }
 
   const Parts& parts() const { return parts_; }
@@ -44,7 +44,7 @@ void PartSpan::Add(const v1::Part& part) {
   start = std::min(start, part.start_time());
   end = std::max(end, part.end_time());
   open = open || !part.closed();
-  whole = whole || SpansAttempt(part);
+  whole = whole || SpansAttempt(part.role());
 }
 
 PartSpan SpanOf(const Parts& parts) {

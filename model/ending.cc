@@ -4,6 +4,8 @@
 
 #include <csignal>
 
+#include "model/job_states.h"
+
 namespace jobtop {
 namespace {
 
@@ -32,7 +34,7 @@ bool HadOomKill(const v1::Run& run) {
 
 void SettleEnding(double time, bool being_killed, v1::Run& run) {
   v1::Facts& facts = *run.mutable_facts();
-  if (facts.state() > v1::JOB_STATE_ENDED) return;
+  if (HasKnownEnding(facts.state())) return;
   facts.set_state(EndState(being_killed, run));
   if (!facts.has_end_time()) facts.set_end_time(time);
   run.clear_activity();

@@ -7,6 +7,7 @@
 
 #include "model/attempts.h"
 #include "model/job_ids.h"
+#include "model/job_states.h"
 #include "model/submissions.h"
 
 namespace jobtop {
@@ -88,7 +89,7 @@ bool IsSameAttempt(const v1::Facts& a, const v1::Facts& b) {
 void FillFacts(const v1::Facts& other, v1::Facts& facts) {
   FillNames(other, facts);
   FillHosts(other, facts);
-  if (facts.state() == v1::JOB_STATE_ENDED && other.state() > v1::JOB_STATE_ENDED)
+  if (facts.state() == v1::JOB_STATE_ENDED && HasKnownEnding(other.state()))
     TakeEnding(other, facts);
   if (!facts.has_submit_time() && other.has_submit_time())
     facts.set_submit_time(other.submit_time());

@@ -6,6 +6,7 @@
 
 #include "common/units.h"
 #include "model/job_ids.h"
+#include "model/job_states.h"
 
 namespace jobtop {
 namespace {
@@ -20,15 +21,14 @@ std::optional<uint32_t> TaskNumber(absl::string_view id) {
 // Empty if the task has completed, or may yet do so.
 std::optional<v1::Facts> FailureOf(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
-  if (facts.state() < v1::JOB_STATE_ENDED || facts.state() == v1::JOB_STATE_REQUEUED)
-    return std::nullopt;
+  if (!HasEnded(facts.state()) || facts.state() == v1::JOB_STATE_REQUEUED) return std::nullopt;
   v1::Facts ending;
   // A script can go on, and even exit with 0, after the kernel has killed its program.
-  if (run.usage().oom_kills() > 0 && facts.state() <= v1::JOB_STATE_FAILED) {
+  if (run.usage().oom_kills() > 0 && !WasStopped(facts.state())) {
     ending.set_state(v1::JOB_STATE_OUT_OF_MEMORY);
     return ending;
   }
-  if (facts.state() < v1::JOB_STATE_FAILED) return std::nullopt;
+  if (!FailedOrWasStopped(facts.state())) return std::nullopt;
   ending.set_state(facts.state());
   // When the scheduler ends a task, the signal that it uses tells nothing.
   if (facts.state() != v1::JOB_STATE_FAILED) return ending;

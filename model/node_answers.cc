@@ -5,6 +5,7 @@
 #include <set>
 
 #include "model/attempts.h"
+#include "model/job_states.h"
 #include "model/merge.h"
 
 namespace jobtop {
@@ -97,7 +98,7 @@ std::vector<NodeAnswer> WithArchived(std::vector<NodeAnswer> answers,
                                      const std::vector<v1::Facts>& facts) {
   std::multimap<std::string, const v1::Facts*> ended;
   for (const v1::Facts& each : facts) {
-    if (each.state() >= v1::JOB_STATE_ENDED) ended.emplace(each.job_id(), &each);
+    if (HasEnded(each.state())) ended.emplace(each.job_id(), &each);
   }
   const auto has_ended = [&ended](const v1::Part& part) {
     const auto [first, last] = ended.equal_range(part.job_id());

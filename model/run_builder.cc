@@ -9,6 +9,7 @@
 #include "model/ending.h"
 #include "model/facts_merge.h"
 #include "model/inferred_run.h"
+#include "model/job_states.h"
 #include "model/run_totals.h"
 #include "model/untracked.h"
 
@@ -53,8 +54,7 @@ void CompleteFromLeader(const NodePart& script, v1::Facts& facts) {
     facts.add_host_cpus(facts.allocation().cpus());
     facts.clear_hosts_incomplete();
   }
-  if (!facts.hosts_incomplete() || facts.state() < v1::JOB_STATE_ENDED ||
-      !leader.claims().has_node_count() ||
+  if (!facts.hosts_incomplete() || !HasEnded(facts.state()) || !leader.claims().has_node_count() ||
       leader.claims().node_count() != static_cast<uint32_t>(facts.hosts_size()))
     return;
   facts.clear_hosts_incomplete();

@@ -5,13 +5,14 @@
 #include <numeric>
 
 #include "model/attempts.h"
+#include "model/job_states.h"
 
 namespace jobtop {
 namespace {
 
 double LastTimeOf(const v1::Facts& facts) {
   if (facts.has_end_time()) return facts.end_time();
-  return facts.state() < v1::JOB_STATE_ENDED ? INFINITY : facts.submit_time();
+  return !HasEnded(facts.state()) ? INFINITY : facts.submit_time();
 }
 
 // Takes attempts in order of their end, the latest first.

@@ -5,6 +5,7 @@
 #include "model/advice/low_use.h"
 #include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
+#include "model/job_states.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -66,7 +67,7 @@ Excuses ExcusesIn(const Findings& findings) {
 
 // `text` starts in lower case.
 std::string WithCondition(v1::JobState state, std::string text) {
-  if (state < v1::JOB_STATE_ENDED) return "If it goes on like this, " + text;
+  if (!HasEnded(state)) return "If it goes on like this, " + text;
   text[0] = absl::ascii_toupper(text[0]);
   return text;
 }

@@ -10,6 +10,7 @@
 #include "model/efficiency.h"
 #include "model/ending.h"
 #include "model/equipment.h"
+#include "model/job_states.h"
 #include "model/timeline.h"
 #include "model/untracked.h"
 
@@ -142,7 +143,7 @@ std::string WhyNoGrade(const Evidence& evidence) {
   if (state == v1::JOB_STATE_COMPLETING) return "the job is still ending";
   if (state == v1::JOB_STATE_ENDED) return "it is not known whether the job succeeded";
   if (!evidence.ended_well() && !evidence.is_running())
-    return state <= v1::JOB_STATE_FAILED ? "the job failed" : "the job was stopped before its end";
+    return !WasStopped(state) ? "the job failed" : "the job was stopped before its end";
   if (!evidence.run.unanswered().empty()) return "some facts about the job could not be looked up";
   if (HasMuchUntrackedWork(evidence.run)) return "much of the work may have run outside the job";
   if (!evidence.is_long_enough())

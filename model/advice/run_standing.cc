@@ -6,6 +6,7 @@
 #include "common/units.h"
 #include "model/advice/assess.h"
 #include "model/ending.h"
+#include "model/job_states.h"
 #include "model/merge.h"
 
 namespace jobtop {
@@ -26,9 +27,9 @@ std::optional<Doubt> DoubtAbout(const Evidence& evidence) {
   const v1::Run& run = evidence.run;
   const v1::JobState state = evidence.facts.state();
   if (HadOomKill(run)) return Doubt::kOutOfMemory;
-  if (state < v1::JOB_STATE_ENDED) return Doubt::kRunning;
+  if (!HasEnded(state)) return Doubt::kRunning;
   if (state == v1::JOB_STATE_TIMEOUT) return Doubt::kOutOfTime;
-  if (state > v1::JOB_STATE_FAILED) return Doubt::kStopped;
+  if (WasStopped(state)) return Doubt::kStopped;
   if (state == v1::JOB_STATE_ENDED && run.script_exit().wait_status() == 0)
     return Doubt::kEndingUnknown;
   if (!evidence.ended_well()) return Doubt::kFailed;

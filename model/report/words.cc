@@ -12,6 +12,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "common/users.h"
+#include "model/job_states.h"
 
 namespace jobtop {
 namespace {
@@ -110,7 +111,7 @@ std::string Percent(std::optional<double> share) {
 
 bool HasEnded(const JobReport& report) {
   return report.waiting == 0 && std::ranges::all_of(report.runs, [](const ShownRun& shown) {
-           return shown.run.facts().state() > v1::JOB_STATE_COMPLETING;
+           return HasEnded(shown.run.facts().state());
          });
 }
 

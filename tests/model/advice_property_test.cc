@@ -4,6 +4,7 @@
 #include <set>
 
 #include "model/advice/assess.h"
+#include "model/job_states.h"
 #include "tests/model/sample_run.h"
 
 namespace jobtop {
@@ -69,7 +70,7 @@ void ExpectFits(const SampleRun& sample, const v1::Run& run, const v1::Change& c
   if (change.has_memory_per_node_bytes() || change.has_memory_per_cpu_bytes()) {
     EXPECT_LE(memory, run.facts().limits().max_memory_per_node_bytes());
   }
-  if (sample.state <= v1::JOB_STATE_COMPLETED) return;
+  if (!FailedOrWasStopped(sample.state)) return;
   EXPECT_FALSE(change.has_shape());
   EXPECT_GE(memory, sample.memory_gib * kGiB);
   EXPECT_GE(seconds, sample.limit_seconds);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/units.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/job_states.h"
 #include "model/merge.h"
 #include "model/timeline.h"
 
@@ -58,7 +59,7 @@ struct SampleRun {
     facts.set_queue("batch");
     facts.set_state(state);
     facts.set_start_time(kStart);
-    if (state >= v1::JOB_STATE_ENDED) facts.set_end_time(kStart + wall_seconds);
+    if (HasEnded(state)) facts.set_end_time(kStart + wall_seconds);
     facts.set_time_limit_seconds(limit_seconds);
     facts.mutable_allocation()->set_cpus(cpus * nodes.size());
     facts.mutable_allocation()->set_cores(cpus / threads_per_core * nodes.size());
