@@ -24,7 +24,7 @@ namespace {
 
 constexpr size_t kMaxConfigBytes = kMiB;
 
-// Stores one value, or says what is wrong with it.
+// A setter stores one value, or says what is wrong with it.
 using Setter = std::function<absl::Status(const toml::node&)>;
 using Section = std::map<std::string, Setter>;
 using TextCheck = absl::Status (*)(const std::string&);
@@ -234,7 +234,7 @@ std::string KeyNames(const Map& map) {
   return absl::StrJoin(map, ", ", [](std::string* out, const auto& entry) { *out += entry.first; });
 }
 
-// For a key that is not where it was written: where it belongs, if anywhere.
+// Says where a key belongs, if anywhere, when it was written in the wrong table.
 std::optional<std::string> SectionWithKey(const std::map<std::string, Section>& schema,
                                           const std::string& key) {
   for (const auto& [name, section] : schema) {
@@ -261,7 +261,7 @@ class TableReader {
         return Unknown(key, "the sections are " + KeyNames(schema_));
       RETURN_IF_ERROR(ApplySection(section->first, section->second, *table.as_table()));
     }
-    // They come last, since each starts from [advice].
+    // The queues' tables come last, since each starts from [advice].
     const toml::node* queues = root["advice"]["queue"].node();
     return queues == nullptr ? absl::OkStatus() : ApplyQueues(*queues);
   }

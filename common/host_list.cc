@@ -106,7 +106,7 @@ NumberedHost SplitNumber(absl::string_view host) {
   return split;
 }
 
-// "01-03,07", for hosts that share a prefix.
+// Formats the "01-03,07" of hosts that share a prefix.
 std::string JoinRanges(const std::vector<NumberedHost>& hosts) {
   std::vector<std::string> ranges;
   for (size_t first = 0, last = 0; first < hosts.size(); first = ++last) {

@@ -75,7 +75,7 @@ absl::StatusOr<pid_t> SpawnGroup(const Command& command, int output, int errors)
   return pid;
 }
 
-// Reads both pipes to their end. False if the deadline or the limit on size comes first.
+// Reads both pipes to their end. Returns false if the deadline or the limit on size comes first.
 bool Drain(int output, int errors, double deadline, CommandResult& result) {
   std::array<pollfd, 2> pipes = {pollfd{output, POLLIN}, pollfd{errors, POLLIN}};
   const std::array<std::string*, 2> texts = {&result.output, &result.errors};
@@ -116,7 +116,8 @@ std::optional<bool> AwaitSuccess(pid_t pid, double deadline) {
   }
 }
 
-// A process that is stuck in a file system does not die at once, so a thread waits for that one.
+// A process that is stuck in a file system does not die at once, so a thread is left to wait for
+// it.
 void KillAndReap(pid_t pid) {
   kill(-pid, SIGKILL);
   if (AwaitSuccess(pid, Uptime() + 0.1).has_value()) return;

@@ -10,7 +10,10 @@
 #include <atomic>
 #include <cmath>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "common/clock.h"
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/version.h"
@@ -41,7 +44,8 @@ double NextTickUptime(double interval_seconds) {
 
 void Acknowledge(int run_channel) { send(run_channel, "", 1, MSG_NOSIGNAL); }
 
-// False once the client has gone.
+// Answers the message of `jobtop run` that its command has ended. Returns false once the client has
+// gone.
 bool ServeRunChannel(int channel, Sampler& sampler) {
   WaitReport report;
   if (recv(channel, &report, sizeof report, 0) != sizeof report) return false;
@@ -50,11 +54,11 @@ bool ServeRunChannel(int channel, Sampler& sampler) {
   return true;
 }
 
-// The daemon of a compute node. For the main thread, but for Diagnose and IsServing.
+// The daemon of a compute node. Only the main thread may use it, except for Diagnose and IsServing.
 class NodeDaemon {
  public:
-  // What can fail to be made.
-  struct Parts {
+  // The objects whose construction can fail, which RunDaemon makes first.
+  struct Dependencies {
     NodeContext node;
     std::unique_ptr<History> history;
     std::shared_ptr<const Cluster> cluster;
@@ -62,14 +66,14 @@ class NodeDaemon {
     bool asks_scheduler = false;
   };
 
-  NodeDaemon(const DaemonOptions& options, Reloader& reloader, Parts parts)
+  NodeDaemon(const DaemonOptions& options, Reloader& reloader, Dependencies dependencies)
       : options_(options),
         reloader_(reloader),
-        node_(std::move(parts.node)),
-        asks_scheduler_(parts.asks_scheduler),
-        history_(std::move(parts.history)),
-        cluster_(std::move(parts.cluster)),
-        endpoint_(std::move(parts.endpoint)) {}
+        node_(std::move(dependencies.node)),
+        asks_scheduler_(dependencies.asks_scheduler),
+        history_(std::move(dependencies.history)),
+        cluster_(std::move(dependencies.cluster)),
+        endpoint_(std::move(dependencies.endpoint)) {}
 
   ~NodeDaemon() {
     live_parts_.Close();
@@ -82,9 +86,9 @@ class NodeDaemon {
     ASSIGN_OR_RETURN(Finders finders, MakeFinders(options_, node_, events_));
     RETURN_IF_ERROR(metrics_.Apply(reloader_.settings()));
     absl::StatusOr<std::unique_ptr<TaskEventSource>> task_events = TryTaskEvents(options_, node_);
-    standing_ = {CheckAccount(), CheckCgroups(options_.cgroup_root),
-                 CheckExitRecords(task_events.status()),
-                 CheckStateFolder(options_.config.store.directory)};
+    fixed_diagnoses_ = {CheckAccount(), CheckCgroups(options_.cgroup_root),
+                        CheckExitRecords(task_events.status()),
+                        CheckStateFolder(options_.config.store.directory)};
     Sampler sampler(node_,
                     {.finders = std::move(finders),
                      .task_events = std::move(task_events).value_or(nullptr),
@@ -139,11 +143,12 @@ class NodeDaemon {
   }
 
   void StartPusher(const Settings& settings) {
-    const std::lock_guard lock(pusher_mutex_);
+    const absl::MutexLock lock(&pusher_mutex_);
     if (pusher_ && pusher_->Fits(settings.config)) return;
     pusher_.reset();
     if (const std::optional<NodeAddress> archive = ArchiveAddress(settings.config))
-      pusher_.emplace(settings.config, *archive, settings.seal, live_parts_, *history_);
+      pusher_.emplace(settings.config, Pusher::RemoteArchive(*archive, settings.seal), live_parts_,
+                      *history_, Clock::Real());
   }
 
   absl::Status Apply(Sampler& sampler, const Settings& settings) {
@@ -177,27 +182,27 @@ class NodeDaemon {
                                      {.fd = live_parts_.requests_fd(), .events = POLLIN}}};
     double next_tick = NextTickUptime(pace_.interval_seconds());
     // Waking is all that an idle node pays for, so it sleeps through ticks until an event comes.
-    constexpr double kTicksOfDoze = 4;
+    constexpr double kTicksSkippedWhenIdle = 4;
     bool is_quiet = false;
     const auto reload = [&] {
       reloader_.Reload(std::bind_front(&NodeDaemon::Apply, this, std::ref(sampler)));
       next_tick = NextTickUptime(pace_.interval_seconds());
     };
     while (true) {
-      lifecycle.FeedWatchdog();
+      lifecycle.PingWatchdog();
       const double due = std::min({next_tick, sampler.due_uptime(), lifecycle.due_uptime()});
       overdue_uptime_ = std::max(due, Uptime()) + 10;
       {
         const Timed timed(kIdleTime);
         if (poll(polled.data(), polled.size(), PollMilliseconds(due - Uptime())) < 0) continue;
       }
-      if (polled[0].revents != 0 && !lifecycle.TakeSignals(reload)) return;
+      if (polled[0].revents != 0 && !lifecycle.HandleSignals(reload)) return;
       if (polled[1].revents != 0 && !ServeRunChannel(run_channel, sampler)) return;
       if (Uptime() >= next_tick) {
         Tick(sampler);
         next_tick = NextTickUptime(pace_.interval_seconds());
         if (std::exchange(is_quiet, true) && sampler.is_idle())
-          next_tick += kTicksOfDoze * pace_.interval_seconds();
+          next_tick += kTicksSkippedWhenIdle * pace_.interval_seconds();
       } else {
         sampler.Attend();
         if (polled[2].revents == 0 && polled[3].revents == 0) continue;
@@ -210,7 +215,7 @@ class NodeDaemon {
   bool IsServing() const { return Uptime() < overdue_uptime_; }
 
   std::vector<v1::Diagnosis> Diagnose() {
-    std::vector<v1::Diagnosis> found = standing_;
+    std::vector<v1::Diagnosis> found = fixed_diagnoses_;
     for (v1::Diagnosis& each : scheduler_check_.Diagnose(cluster_.get()->config().scheduler,
                                                          node_.name, facts_.RecentFailure()))
       found.push_back(std::move(each));
@@ -229,11 +234,10 @@ class NodeDaemon {
       found.push_back(ErrorOf("state", {"jobtopd's database of jobs cannot be written",
                                         "Finished jobs, when jobtopd stops.",
                                         "Free some space; jobtopd's log has the cause."}));
-    const std::lock_guard lock(pusher_mutex_);
-    if (const auto status = pusher_ ? pusher_->status() : nullptr;
-        status != nullptr && !status->ok())
+    const absl::MutexLock lock(&pusher_mutex_);
+    if (const absl::Status status = pusher_ ? pusher_->status() : absl::OkStatus(); !status.ok())
       found.push_back(ErrorOf(
-          "archive", {absl::StrCat("jobtopd's last push to the archive failed: ", CauseOf(*status)),
+          "archive", {absl::StrCat("jobtopd's last push to the archive failed: ", CauseOf(status)),
                       "This node's jobs in reports, until a push succeeds.",
                       "Start jobtop-archive, open its port, or correct archive.address."}));
     return found;
@@ -250,9 +254,9 @@ class NodeDaemon {
   LiveParts live_parts_;
   Pace pace_{options_.config.daemon};
   std::atomic<double> overdue_uptime_ = INFINITY;
-  std::vector<v1::Diagnosis> standing_;  // What cannot change.
+  std::vector<v1::Diagnosis> fixed_diagnoses_;  // The results of the checks made at the start.
   LustreServer lustre_{options_.proc_root};
-  FactsKeeper facts_{cluster_, *history_, node_.name};
+  FactsKeeper facts_{cluster_, *history_, node_.name, Clock::Real()};
   SchedulerCheck scheduler_check_;
   PartQueries queries_{live_parts_, *history_, endpoint_->access(), node_.name};
   PerfLogger perflog_{options_.config.perflog, "jobtopd.perflog." + node_.name};
@@ -262,8 +266,8 @@ class NodeDaemon {
                          .is_serving = [this] { return IsServing(); }};
   Exposition exposition_{live_parts_};
   MetricsServer metrics_{exposition_};
-  std::mutex pusher_mutex_;
-  std::optional<Pusher> pusher_;
+  absl::Mutex pusher_mutex_;
+  std::optional<Pusher> pusher_ ABSL_GUARDED_BY(pusher_mutex_);
 };
 
 }  // namespace
@@ -274,15 +278,15 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   ASSIGN_OR_RETURN(Settings settings, Settings::Prepare(options.config, nullptr));
   Reloader reloader(std::move(settings), options.load_config);
   if (options.is_archive) return ServeArchive(reloader, lifecycle);
-  NodeDaemon::Parts parts;
-  ASSIGN_OR_RETURN(parts.node, DescribeNode(options));
-  ASSIGN_OR_RETURN(parts.history, History::Open(options.config.store, Instant::Now()));
+  NodeDaemon::Dependencies dependencies;
+  ASSIGN_OR_RETURN(dependencies.node, DescribeNode(options));
+  ASSIGN_OR_RETURN(dependencies.history, History::Open(options.config.store, Instant::Now()));
   // The scheduler knows nothing of a user's command, or of the jobs in a copy of /proc.
-  parts.asks_scheduler = !options.run_channel && parts.node.proc->has_own_pids();
-  ASSIGN_OR_RETURN(parts.cluster, OpenCluster(options.config, parts.asks_scheduler));
-  ASSIGN_OR_RETURN(parts.endpoint,
+  dependencies.asks_scheduler = !options.run_channel && dependencies.node.proc->has_own_pids();
+  ASSIGN_OR_RETURN(dependencies.cluster, OpenCluster(options.config, dependencies.asks_scheduler));
+  ASSIGN_OR_RETURN(dependencies.endpoint,
                    Endpoint::Bind(reloader.settings(), options.config.network.port));
-  return NodeDaemon(options, reloader, std::move(parts)).Run(lifecycle);
+  return NodeDaemon(options, reloader, std::move(dependencies)).Run(lifecycle);
 }
 
 }  // namespace jobtop

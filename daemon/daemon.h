@@ -5,8 +5,8 @@
 
 namespace jobtop {
 
-// Samples and serves until SIGTERM or SIGINT or, under `jobtop run`, until the channel closes.
-// It must be called before the process has other threads.
+// Samples and serves until SIGTERM or SIGINT or, under `jobtop run`, until the channel closes. Call
+// it before the process has other threads.
 absl::Status RunDaemon(const DaemonOptions& options);
 
 }  // namespace jobtop

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/synchronization/mutex.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -32,6 +33,8 @@ absl::Status DaemonMain(int argc, char** argv) {
 }  // namespace jobtop
 
 int main(int argc, char** argv) {
+  // Debian builds Abseil with a search for deadlocks at every lock, which is slow.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const absl::Status status = jobtop::DaemonMain(argc, argv);
   if (!status.ok()) std::cerr << "jobtopd: " << jobtop::EscapeForTerminal(status.message()) << '\n';
   std::cout.flush();

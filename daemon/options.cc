@@ -29,7 +29,7 @@ std::string ChooseStateFolder(const std::string& configured) {
 }
 
 // The archive can share a host with a node's daemon, and a configuration file.
-absl::Status SettleArchive(const Overrides& overrides, Config& config) {
+absl::Status AdaptForArchive(const Overrides& overrides, Config& config) {
   if (overrides.metrics_listen)
     return absl::InvalidArgumentError("--metrics-listen: the archive has no metrics");
   if (overrides.state_dir == "none")
@@ -60,7 +60,8 @@ absl::Status ApplyOverrides(const Overrides& overrides, Config::Daemon& daemon) 
   return absl::OkStatus();
 }
 
-absl::StatusOr<Config> SettleConfig(const Overrides& overrides, bool is_archive, bool is_private) {
+absl::StatusOr<Config> LoadWithOverrides(const Overrides& overrides, bool is_archive,
+                                         bool is_private) {
   Config config;
   // The site's settings are for its own daemons, not for a user's private one.
   if (!is_private) {
@@ -69,7 +70,7 @@ absl::StatusOr<Config> SettleConfig(const Overrides& overrides, bool is_archive,
       return absl::InvalidArgumentError("--state-dir: name a folder, or none");
     config.store.directory =
         ChooseStateFolder(overrides.state_dir.value_or(config.store.directory));
-    if (is_archive) RETURN_IF_ERROR(SettleArchive(overrides, config));
+    if (is_archive) RETURN_IF_ERROR(AdaptForArchive(overrides, config));
   }
   if (overrides.metrics_listen) {
     RETURN_IF_ERROR(
@@ -114,8 +115,8 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
   ASSIGN_OR_RETURN(const bool proceed, ParseArguments(app, argc, argv));
   if (!proceed) return std::nullopt;
 
-  options.load_config =
-      std::bind_front(SettleConfig, overrides, options.is_archive, options.run_channel.has_value());
+  options.load_config = std::bind_front(LoadWithOverrides, overrides, options.is_archive,
+                                        options.run_channel.has_value());
   ASSIGN_OR_RETURN(options.config, options.load_config());
   if (options.cgroup_root.empty()) options.cgroup_root = options.sys_root + "/fs/cgroup";
   return options;

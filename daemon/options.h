@@ -1,9 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
-
-#include <functional>
 
 #include "absl/status/statusor.h"
 #include "common/config.h"
@@ -11,8 +10,9 @@
 namespace jobtop {
 
 struct DaemonOptions {
-  Config config;  // With the command line applied, and the node's name and folder settled.
-  std::function<absl::StatusOr<Config>()> load_config;  // Gives it afresh.
+  // The configuration with the command line applied, and the node's name and folder filled in.
+  Config config;
+  std::function<absl::StatusOr<Config>()> load_config;  // Reads the configuration again.
   std::string proc_root = "/proc";
   std::string sys_root = "/sys";
   std::string cgroup_root;
@@ -21,7 +21,8 @@ struct DaemonOptions {
   std::optional<int> run_channel;  // Set under `jobtop run`: see common/run_channel.h.
 };
 
-// Reads the command line and the configuration file. Empty if it has printed help or the version.
+// Reads the command line and the configuration file. Returns nothing after printing the help or the
+// version.
 absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char** argv);
 
 }  // namespace jobtop

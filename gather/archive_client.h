@@ -20,7 +20,7 @@ class ArchiveClient {
 
   bool exists() const { return address_.has_value(); }
 
-  // `each` gets every run, in order of end.
+  // Passes every matching run to `each`, in order of their ends.
   absl::Status ListRuns(v1::ListRunsRequest request,
                         const std::function<void(v1::Run)>& each) const;
 

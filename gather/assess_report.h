@@ -7,13 +7,14 @@ namespace jobtop {
 
 // How the runs of a report came together.
 enum class Selection {
-  kById,    // The user named them, and so takes them to be alike.
-  kByTime,  // They are all that a period or a file holds, and may be unrelated.
-  kByKind,  // They are those of one kind, perhaps only one.
+  kById,    // The user named the runs, and so takes them to be alike.
+  kByTime,  // They are all the runs of a period or a file, and may be unrelated.
+  kByKind,  // They are the runs of one kind of job, perhaps only one run.
 };
 
-// Adds grades and advice, in the syntax of each job's scheduler. For several runs, or for a kind,
-// it also adds one request for them all and the failed tasks of arrays. Those point into the runs.
+// Adds grades and advice, in the syntax of each job's scheduler. For several runs, or for a kind of
+// job, it also adds one request for them all, and lists the failed tasks of arrays. Both of those
+// point into the report's runs.
 void AssessReport(const Cluster& cluster, JobReport& report,
                   Selection selection = Selection::kById);
 

@@ -117,7 +117,8 @@ class ClientSources final : public JobSources {
   }
 
   // A node on which the job ran nothing reports the owner's untracked work only if it is told the
-  // owner and the times, which the other nodes' answers give. False if there is no such node.
+  // owner and the times, which the other nodes' answers give. Adds those to the plan, or returns
+  // false if there is no such node.
   static bool AddOwnerAndPeriod(const std::vector<NodeAnswer>& answers, JobPlan& plan) {
     const auto is_empty = [](const NodeAnswer& answer) {
       return answer.report.ok() && answer.report->parts().empty();
@@ -143,7 +144,7 @@ class ClientSources final : public JobSources {
   bool socket_is_no_node_ = false;
 };
 
-// Why no source has any attempt of the job.
+// Explains why no source has any run of the job.
 absl::Status ExplainUnknown(const Cluster& cluster, const std::string& id,
                             const GatheredRuns& gathered, std::vector<std::string> unsearched) {
   const std::string subject = "job " + id;

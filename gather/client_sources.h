@@ -9,8 +9,9 @@
 
 namespace jobtop {
 
-// Reports on the job that a user has named, wherever it is known. With a query it gets the job's
-// processes, and without one its commands and timelines. Fails if there is nothing to show.
+// Reports on the job that a user has named, wherever it is known. With a query, the report has the
+// job's processes. Without one, it has the job's commands and timelines. Fails if there is nothing
+// to show.
 absl::StatusOr<JobReport> ReportJob(const Cluster& cluster, const std::string& typed_id,
                                     const v1::ProcessQuery* query);
 

@@ -8,9 +8,10 @@
 
 namespace jobtop {
 
-Cluster::Cluster(Config config, const CallSeal& seal, std::optional<NodeAddress> archive)
+Cluster::Cluster(Config config, std::vector<std::unique_ptr<Scheduler>> schedulers,
+                 const CallSeal& seal, std::optional<NodeAddress> archive)
     : config_(std::move(config)),
-      schedulers_(AllSchedulers(config_.scheduler)),
+      schedulers_(std::move(schedulers)),
       nodes_(config_, seal),
       archive_(std::move(archive), seal, config_.network.timeout_seconds) {}
 
@@ -19,7 +20,8 @@ absl::StatusOr<std::shared_ptr<Cluster>> Cluster::Make(const Config& config,
                                                        std::optional<NodeAddress> archive) {
   RETURN_IF_ERROR(UnixAddress(socket).status());
   ASSIGN_OR_RETURN(const CallSeal seal, CallSeal::Create(config.auth));
-  auto cluster = std::make_shared<Cluster>(config, seal, std::move(archive));
+  auto cluster =
+      std::make_shared<Cluster>(config, AllSchedulers(config.scheduler), seal, std::move(archive));
   cluster->fixed_nodes_ = {{.name = ShortHostName(), .socket = socket}};
   return cluster;
 }

@@ -7,35 +7,39 @@
 
 #include "absl/status/statusor.h"
 #include "common/config.h"
-#include "gather/address_book.h"
+#include "gather/address_cache.h"
 #include "gather/archive_client.h"
 #include "gather/node_caller.h"
 #include "schedulers/scheduler.h"
 
 namespace jobtop {
 
-// What a program can talk to: schedulers, the daemons on nodes, and the archive. It only holds
-// them; JobLocator and GatherRuns ask them about jobs. Thread-safe.
+// The things that a program can talk to: schedulers, the daemons on nodes, and the archive. A
+// Cluster only holds them; JobLocator and GatherRuns ask them about jobs. Thread-safe.
 class Cluster {
  public:
   using Shared = std::shared_ptr<const Cluster>;
 
-  // For a command. With `nodes`, it asks those and no scheduler or archive about jobs.
+  // The cluster for a command. With `nodes`, only those are asked about jobs, and no scheduler or
+  // archive.
   static absl::StatusOr<Shared> Open(const Config& config, const std::vector<std::string>& nodes);
 
-  // For a command that asks only the daemon at `socket`, which may be a node's or the archive's.
+  // The cluster for a command that asks only the daemon at `socket`, which may be a node's or the
+  // archive's.
   static absl::StatusOr<Shared> AtSocket(const std::string& socket, const Config& config);
 
-  // For a daemon. It detects no scheduler, since each job's records name theirs, whose commands
-  // may be on a file system that is not mounted yet.
+  // The cluster for a daemon. No scheduler is detected, because each job's records name its
+  // scheduler, whose commands may be on a file system that is not mounted yet.
   static absl::StatusOr<Shared> ForDaemon(const Config& config);
 
-  Cluster(Config config, const CallSeal& seal, std::optional<NodeAddress> archive);
+  // Programs use the functions above. Tests use this, with schedulers of their own.
+  Cluster(Config config, std::vector<std::unique_ptr<Scheduler>> schedulers, const CallSeal& seal,
+          std::optional<NodeAddress> archive);
 
   const Config& config() const { return config_; }
   const NodeCaller& nodes() const { return nodes_; }
   const ArchiveClient& archive() const { return archive_; }
-  AddressBook& addresses() const { return addresses_; }
+  AddressCache& addresses() const { return addresses_; }
 
   // The scheduler that a command asks. Null if there is none.
   const Scheduler* scheduler() const { return scheduler_; }
@@ -49,7 +53,7 @@ class Cluster {
   // The daemons that are asked without a scheduler: those that were chosen, or else the local one.
   const std::vector<NodeAddress>& fixed_nodes() const { return fixed_nodes_; }
 
-  // Whether the user has named those daemons.
+  // Whether the user has named the fixed nodes, with --nodes or --socket.
   bool has_chosen_nodes() const { return has_chosen_nodes_; }
 
  private:
@@ -61,7 +65,7 @@ class Cluster {
   const std::vector<std::unique_ptr<Scheduler>> schedulers_;
   const NodeCaller nodes_;
   const ArchiveClient archive_;
-  mutable AddressBook addresses_;
+  mutable AddressCache addresses_;
   const Scheduler* scheduler_ = nullptr;
   std::vector<NodeAddress> fixed_nodes_;
   bool has_chosen_nodes_ = false;

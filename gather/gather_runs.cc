@@ -12,6 +12,7 @@
 #include "model/efficiency.h"
 #include "model/facts_merge.h"
 #include "model/job_ids.h"
+#include "model/job_states.h"
 #include "model/run_builder.h"
 #include "model/submissions.h"
 #include "model/untracked.h"
@@ -201,7 +202,8 @@ class Gathering {
     Merge();
   }
 
-  // Of two sources, the controller is the more recent, and a job's first node the more complete.
+  // Merges the facts of all sources, best first: the controller is the most recent, and a job's
+  // first node is more complete than accounting.
   std::vector<v1::Facts> KnownFacts() const {
     std::vector<v1::Facts> all;
     if (result_.controller.ok()) all = current_;
@@ -356,7 +358,7 @@ class Gathering {
                                            HasFailed(history) ? ": " + CauseOf(history) : "");
     }
     for (v1::Run& run : result_.runs) {
-      const bool is_final = !HasUnknownEnding(run) && run.facts().state() > v1::JOB_STATE_ENDED;
+      const bool is_final = !HasUnknownEnding(run) && HasKnownEnding(run.facts().state());
       if (!is_final && HasFailed(result_.controller)) {
         AddUnanswered("the job's time limit, any suspension, and the scheduler's word on its state",
                       result_.controller, run);
@@ -377,14 +379,14 @@ class Gathering {
   std::vector<v1::Facts> owners_jobs_;
   std::vector<NodeAnswer> live_;
   std::vector<NodeAnswer> archived_;
-  std::vector<NodeAnswer> merged_;  // Both of those, if the archive has given any.
+  std::vector<NodeAnswer> merged_;  // live_ and archived_ together, if the archive gave any.
   absl::Status details_;
-  // By queue, QOS and number of hosts.
+  // The key is the queue, the QOS and the number of hosts.
   std::map<std::tuple<std::string, std::string, int>, v1::QueueLimits> limits_of_queue_;
   bool is_merged_ = false;  // The runs hold all that has been said.
 
   std::set<std::string> named_ids_;      // The jobs that the scheduler says the id covers.
-  std::set<std::string> forgotten_ids_;  // Those of them of which it says no more.
+  std::set<std::string> forgotten_ids_;  // The named jobs of which it says nothing more.
   std::set<std::pair<std::string, std::string>> asked_;  // By job id and host.
   std::set<std::string> searched_hosts_;
   std::set<std::string> archived_ids_;

@@ -1,5 +1,5 @@
-// The one way in which a job's runs are gathered, whether for the client, an epilogue or the
-// archive. They differ only in the sources that they can ask.
+// GatherRuns is the one way in which a job's runs are gathered, whether for the client, an epilogue
+// or the archive. Those differ only in the sources that they can ask.
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +14,7 @@
 
 namespace jobtop {
 
-// The sources of one job's facts and figures. A source that the asker does not have answers
+// The sources of one job's facts and figures. A source that the program does not have answers
 // Unimplemented, or with nothing, which is what each method does unless it is overridden.
 class JobSources {
  public:
@@ -25,7 +25,8 @@ class JobSources {
   // What the scheduler's controller says now.
   virtual FactsList AskController() { return absl::UnimplementedError(""); }
 
-  // What the controller said some time ago. It is used only if the controller cannot be asked now.
+  // What the controller said some time ago. This is used only if the controller cannot be asked at
+  // present.
   virtual std::vector<v1::Facts> EarlierAnswer() { return {}; }
 
   virtual FactsList AskAccounting() { return absl::UnimplementedError(""); }
@@ -36,7 +37,7 @@ class JobSources {
     return absl::UnimplementedError("");
   }
 
-  // Asks the hosts of these attempts about them.
+  // Asks the hosts of these runs about them.
   virtual std::vector<NodeAnswer> AskNodes(const std::vector<v1::Facts>& /*attempts*/) {
     return {};
   }
@@ -45,7 +46,7 @@ class JobSources {
   // known, since nodes know an array's id only for its owner.
   virtual std::vector<NodeAnswer> SearchNodes(std::optional<uid_t> /*owner*/) { return {}; }
 
-  // As Scheduler::AddDetails.
+  // Does what Scheduler::AddDetails does.
   virtual absl::Status AddDetails(v1::Facts& /*facts*/) { return absl::OkStatus(); }
 
   // The owner's running jobs, whose work can look like this job's untracked work.
@@ -58,19 +59,20 @@ class JobSources {
 // Which runs are wanted.
 struct WantedJob {
   JobReference job;
-  std::optional<uid_t> owner;  // Only this user's, if it is given.
-  // False for only the latest job that has had the id, with its requeues or its tasks.
+  std::optional<uid_t> owner;  // If set, only this user's runs are wanted.
+  // If false, only the latest job that has had the id is wanted, with its requeues or its tasks.
   bool every_submission = false;
 };
 
 // All that the sources know of a job.
 struct GatheredRuns {
-  std::vector<v1::Run> runs;         // Every attempt that has started, the oldest first.
+  std::vector<v1::Run> runs;         // Every run that has started, the oldest first.
   std::vector<v1::Facts> unstarted;  // The jobs and tasks that have not started.
   std::vector<NodeAnswer> answers;   // What the runs were built from.
   std::string missing_tasks;         // Why some tasks of an array are, or may be, left out.
 
-  // How each source answered. Unimplemented if there is none, or it was not needed.
+  // How each source answered. A status is Unimplemented if there is no such source, or it was not
+  // needed.
   absl::Status controller = absl::UnimplementedError("");
   absl::Status accounting = absl::UnimplementedError("");
   absl::Status archive = absl::UnimplementedError("");

@@ -17,7 +17,8 @@
 namespace jobtop {
 namespace {
 
-// In whole minutes, since some schedulers' times waver, and a changed selector costs a new stream.
+// Widens the selector's period to cover the job. The period is in whole minutes, because some
+// schedulers' times waver, and a changed selector costs a new stream.
 void CoverPeriod(const v1::Facts& facts, v1::JobSelector& selector) {
   const double start = 60 * (std::floor(facts.start_time() / 60) - 1);
   const double end = facts.has_end_time() ? 60 * (std::ceil(facts.end_time() / 60) + 1) : 0;
@@ -144,7 +145,7 @@ JobPlan JobLocator::PlanFor(std::vector<v1::Facts> jobs, std::optional<uid_t> ow
   JobPlan plan{.question = {.scheduler_asked = true}};
   std::vector<std::string> hosts;
   std::map<std::string, size_t> index_of_host;
-  AddressBook::Wanted wanted;
+  AddressCache::Wanted wanted;
   for (v1::Facts& job : jobs) {
     if (!job.has_start_time()) {
       plan.question.unstarted.push_back(std::move(job));
@@ -169,7 +170,7 @@ JobPlan JobLocator::PlanFor(std::vector<v1::Facts> jobs, std::optional<uid_t> ow
 }
 
 std::vector<NodeAddress> JobLocator::AddressesOf(const std::vector<std::string>& hosts,
-                                                 AddressBook::Wanted wanted) const {
+                                                 AddressCache::Wanted wanted) const {
   const std::optional<NodeAddress> local = cluster_.nodes().LocalDaemon();
   for (const std::string& host : hosts) wanted.emplace(host, 0);
   if (local) wanted.erase(local->name);

@@ -16,24 +16,28 @@ namespace jobtop {
 // to the configured timeouts. Thread-safe.
 class JobLocator {
  public:
-  // `cluster` must outlive it. Without a scheduler, it plans for the cluster's fixed nodes.
+  // `cluster` must outlive the locator. Without a scheduler, plans are for the cluster's fixed
+  // nodes.
   JobLocator(const Cluster& cluster, const Scheduler* scheduler)
       : cluster_(cluster), scheduler_(scheduler) {}
   explicit JobLocator(const Cluster& cluster) : JobLocator(cluster, cluster.scheduler()) {}
 
-  // InvalidArgument if `typed_id` is no job id.
+  // Returns InvalidArgument if `typed_id` is not a job id.
   absl::StatusOr<JobReference> ParseJobId(const std::string& typed_id) const;
 
-  // Fails if the controller does not hold the job, or all that the id covers ended unstarted.
+  // Plans for the job with this id. Fails if the controller does not hold the job, or if everything
+  // that the id covers ended without starting.
   absl::StatusOr<JobPlan> Locate(const std::string& typed_id) const;
 
-  // The waiting and running jobs of `owner`, or of all; only those on `host`, if that is not empty.
+  // Plans for the waiting and running jobs of `owner`, or of all users. If `host` is not empty,
+  // only the jobs on that host count.
   absl::StatusOr<JobPlan> LocateJobs(std::optional<uid_t> owner, const std::string& host) const;
 
-  // Plans for those of `jobs` that have started. Nodes refuse unless the caller may see `owner`'s.
+  // Plans for those of `jobs` that have started. Nodes refuse the plan's calls unless the caller
+  // may see `owner`'s jobs.
   JobPlan PlanFor(std::vector<v1::Facts> jobs, std::optional<uid_t> owner) const;
 
-  // One job of a list, with no question to the scheduler about the job.
+  // Plans for one job of a list, without asking the scheduler about the job again.
   JobPlan PlanForOne(const v1::Facts& facts) const;
 
   // Asks the scheduler for the owner's other jobs, and notes the hosts that they share.
@@ -41,7 +45,7 @@ class JobLocator {
 
   // The daemons of these hosts, in order. `wanted` says how recent each address must be.
   std::vector<NodeAddress> AddressesOf(const std::vector<std::string>& hosts,
-                                       AddressBook::Wanted wanted = {}) const;
+                                       AddressCache::Wanted wanted = {}) const;
 
   // The scheduler's name for this machine, if jobs run on it and its daemon answers. Otherwise "".
   std::string ThisNode() const;
@@ -56,10 +60,10 @@ class JobLocator {
   const Scheduler* scheduler_;
 };
 
-// Empty if no source has named the job's owner.
+// The job's owner, or nothing if no source has named one.
 std::optional<uid_t> OwnerOf(const v1::Facts& facts);
 
-// Asks each of `nodes` about all of these jobs.
+// A plan that asks each of `nodes` about all of these jobs.
 JobPlan PlanForNodes(std::vector<NodeAddress> nodes, const std::vector<std::string>& job_ids);
 
 // The error for an id that no source knows.

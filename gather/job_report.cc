@@ -16,7 +16,7 @@
 namespace jobtop {
 namespace {
 
-// Gathers nodes by their problem, so that a thousand dead nodes are one line.
+// Groups nodes by their problem, so that a thousand dead nodes are one line.
 class NodeProblems {
  public:
   void Add(const std::string& node, absl::string_view problem) {

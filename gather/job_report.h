@@ -11,29 +11,31 @@
 
 namespace jobtop {
 
-// What was asked for, and what the scheduler said of it.
+// The jobs that a user asked about, and what the scheduler said of them.
 struct JobQuestion {
   std::string typed_id;
   bool scheduler_asked = false;
   std::vector<v1::Facts> started;  // An array or a heterogeneous job has several.
   std::vector<v1::Facts> unstarted;
-  std::string list_title;  // Empty unless these are somebody's jobs, and not those of one id.
+  std::string list_title;  // Set only for a list of jobs, and not for the jobs of one id.
   bool lists_all_users = false;
 };
 
-// The runs of the jobs in `question`, for a view that keeps asking the same nodes. Nodes that are
-// missing from a run give warnings.
+// Builds the runs of the jobs in `question`, for a view that keeps asking the same nodes. Nodes
+// that are missing from a run give warnings.
 JobReport MergeJobs(const JobQuestion& question, const RunBuilder& builder);
 
 // Fails, with the reason, if the report has nothing to show.
 absl::Status CheckHasFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
                              const JobReport& report);
 
+// Adds the processes of the report's runs, sorted and cut to the query's limit.
 void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobReport& report);
 
+// The error for a job that is pending, or that ended without starting.
 absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& facts);
 
-// The latest attempt of each job that the answers hold.
+// Returns the latest run of each job, with the job's earlier runs attached.
 std::vector<ShownRun> LatestAttempts(const RunBuilder& builder);
 std::vector<ShownRun> LatestAttempts(std::vector<v1::Run> oldest_first);
 
@@ -42,14 +44,14 @@ void SortByDisplayId(std::vector<ShownRun>& runs);
 // How many of these entries wait to start.
 size_t CountWaiting(const std::vector<v1::Facts>& unstarted);
 
-// One line for each cause, with the nodes that it hit.
+// Both return one line for each cause, with the nodes that it affected.
 std::vector<std::string> DescribeFailedNodes(const std::vector<NodeAnswer>& answers);
 std::vector<std::string> DescribeMissingNodes(const std::vector<ShownRun>& runs);
 
-// PermissionDenied if some node has refused the caller.
+// Returns PermissionDenied if some node has refused the caller.
 absl::Status CheckNotRefused(absl::string_view subject, const std::vector<NodeAnswer>& answers);
 
-// The reason if no node answered, and OK if one did.
+// Fails, with the reason, if nodes were asked and none answered.
 absl::Status CheckSomeNodeAnswered(absl::string_view subject,
                                    const std::vector<NodeAnswer>& answers);
 

@@ -16,7 +16,7 @@ namespace jobtop {
 // Calls the daemons on nodes. Each call blocks up to the configured timeout. Thread-safe.
 class NodeCaller {
  public:
-  // `config` must outlive it.
+  // `config` must outlive this object.
   NodeCaller(const Config& config, CallSeal seal) : config_(config), seal_(std::move(seal)) {}
 
   // Where the daemon of the node `name` is, given its host name or address, and perhaps a port.
@@ -30,7 +30,7 @@ class NodeCaller {
   std::vector<NodeAnswer> GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
                                    bool details) const;
 
-  // The open parts of `owner`, or of all.
+  // Lists the open parts of `owner`, or of all users.
   std::vector<NodeAnswer> ListParts(const std::vector<NodeAddress>& nodes,
                                     std::optional<uid_t> owner) const;
 
@@ -39,8 +39,8 @@ class NodeCaller {
                                             const v1::GetRunRequest& request,
                                             double timeout_seconds) const;
 
-  // Adds what the configured Lustre servers have counted. They answer only daemons and support
-  // staff.
+  // Adds what the configured Lustre servers have counted for the job. The servers answer only
+  // daemons and support staff.
   absl::Status AddLustreUse(v1::Facts& facts) const;
 
  private:
@@ -50,7 +50,8 @@ class NodeCaller {
   const CallSeal seal_;
 };
 
-// A daemon that is known only by its socket goes by the name that it gives itself.
+// Checks a node's report, and names the answer. A daemon that is known only by its socket goes by
+// the name that it gives itself.
 NodeAnswer AnswerOf(const NodeAddress& node, absl::StatusOr<v1::NodeReport> report);
 
 }  // namespace jobtop

@@ -1,7 +1,10 @@
 #include "rpc/acceptor.h"
 
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/impl/codegen/service_type.h>
+#include <grpcpp/impl/server_builder_option.h>
 #include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
@@ -14,10 +17,6 @@
 
 #include <cerrno>
 #include <map>
-
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/impl/server_builder_option.h>
-#include <grpcpp/security/server_credentials.h>
 #include <mutex>
 
 #include "absl/strings/str_cat.h"
@@ -31,8 +30,8 @@ namespace {
 constexpr double kIdleServerSeconds = 30;
 constexpr int kSilentConnectionMilliseconds = 10'000;
 constexpr int kMaxRequestBytes = 1 << 20;
-// Further calls wait without a word, so this is above the limit on a user's streams, which says
-// why.
+// gRPC makes further calls wait with no error. So this is above the limit on a user's streams,
+// whose refusal explains itself.
 constexpr int kMaxCallsOfConnection = 64;
 constexpr size_t kMaxConnectionsOfUser = 512;
 constexpr size_t kMaxTcpConnections = 2048;
@@ -84,7 +83,8 @@ class PeerServer {
       : services_(std::move(services)),
         max_connections_(knows_caller ? kMaxConnectionsOfUser : kMaxTcpConnections) {
     grpc::ResourceQuota quota;
-    // Enough that the limit on a user's calls, which explains itself, is reached first.
+    // There are enough threads that the limit on a user's calls, which explains itself, is reached
+    // first.
     quota.SetMaxThreads(static_cast<int>(max_connections_ / 2 + 16));
     grpc::ServerBuilder builder;
     for (const std::unique_ptr<grpc::Service>& service : services_)
@@ -110,7 +110,7 @@ class PeerServer {
   PeerServer(const PeerServer&) = delete;
   PeerServer& operator=(const PeerServer&) = delete;
 
-  // Closes a connection that is one too many.
+  // Hands a connection to gRPC, or closes it if there are too many.
   void Adopt(std::optional<uid_t> user, int listener, UniqueFd connection) {
     if (connections_.size() >= max_connections_) ForgetClosed();
     if (server_ == nullptr) return NoteRefusedConnection(user, "gRPC did not start");
@@ -161,7 +161,7 @@ class PeerServers {
     }
   }
 
-  // False if the process is out of descriptors or memory.
+  // Accepts one connection. Returns false if the process is out of descriptors or memory.
   bool AcceptFrom(int listener) {
     if (!CheckSpareDescriptors().ok()) return false;
     sockaddr_storage peer{};

@@ -17,10 +17,11 @@ class Service;
 
 namespace jobtop {
 
-// Stands for whoever has shown a client certificate. No account can have this id.
+// The uid that stands for any caller with a valid client certificate. No account can have this id.
 inline constexpr uid_t kSiteTool = static_cast<uid_t>(-1);
 
-// For a handler: keeps `hold` until its reply has been sent, which a caller can put off.
+// Keeps `hold` alive until the reply of the current handler has been sent, which a slow caller can
+// delay. Only a handler may call this.
 void HoldUntilReplied(std::shared_ptr<void> hold);
 
 // Accepts connections on a thread of its own, and serves them with gRPC.
@@ -35,7 +36,7 @@ class Acceptor {
   // Makes the services for one user of the Unix socket, or for TCP if the user is empty.
   using ServiceFactory = std::function<Services(std::optional<uid_t>)>;
 
-  // The listening sockets must outlive it. With `tls`, every caller is kSiteTool.
+  // The listening sockets must outlive the acceptor. With `tls`, every caller is kSiteTool.
   Acceptor(std::vector<int> listeners, ServiceFactory factory,
            std::optional<TlsKeys> tls = std::nullopt);
 

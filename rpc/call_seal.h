@@ -13,7 +13,7 @@
 
 namespace jobtop {
 
-// Keys in a call's metadata.
+// The keys of jobtop's entries in a call's metadata.
 inline constexpr const char* kCredentialKey = "jobtop-credential";
 inline constexpr const char* kProofKey = "jobtop-proof";
 inline constexpr const char* kOnBehalfKey = "jobtop-on-behalf-of";
@@ -23,18 +23,19 @@ inline std::string MethodOnBehalf(const std::string& method, const std::string& 
   return method + " for " + uid;
 }
 
-// Whom a caller meant to reach.
+// The daemon that a caller meant to reach.
 struct Callee {
-  std::string node;     // The name that it dialled.
-  std::string address;  // What that resolved to: "10.0.0.7:9310" or "[fd00::7]:9310".
+  std::string node;     // The name that the caller dialled.
+  std::string address;  // The resolved address: "10.0.0.7:9310" or "[fd00::7]:9310".
 };
 
-// Calls can block on munged. Thread-safe.
+// Makes and checks the MUNGE credentials that bind a call to its caller, its request and its
+// callee, and the daemon's proof in the reply. Every function can block on munged. Thread-safe.
 class CallSeal {
  public:
   struct Sealed {
     std::string credential;
-    std::string statement;  // What the daemon's proof must repeat.
+    std::string statement;  // The text that the daemon's proof must repeat.
   };
 
   struct Accepted {
@@ -45,13 +46,14 @@ class CallSeal {
   // Fails if auth.service_user names nobody.
   static absl::StatusOr<CallSeal> Create(const Config::Auth& config);
 
-  // The caller's side. `method` is a gRPC path, and `request` the serialized message.
+  // These two are the caller's side. `method` is a gRPC path, and `request` is the serialized
+  // message.
   absl::StatusOr<Sealed> Seal(const Callee& callee, const std::string& method,
                               const std::string& request) const;
   absl::Status CheckProof(const std::string& proof, const std::string& statement) const;
 
-  // The daemon's side. Unauthenticated unless the credential is fresh, was made for this very
-  // request, and names a callee for which `is_this_node` holds.
+  // This is the daemon's side. It returns Unauthenticated unless the credential is fresh, was made
+  // for this very request, and names a callee for which `is_this_node` holds.
   absl::StatusOr<Accepted> Accept(const std::string& credential, const std::string& method,
                                   const std::string& request,
                                   const std::function<bool(const Callee&)>& is_this_node) const;

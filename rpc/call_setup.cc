@@ -30,8 +30,10 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const Preparation& pr
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);  // A credential is good for one try.
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);  // It would answer each message with a ping.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Or it inherits another's back-off.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE,
+                   0);  // The probe would answer each message with a ping.
+  // In the shared pool, a channel would inherit another channel's back-off.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   if (const std::string& socket = preparation.call.node.socket; !socket.empty()) {
     ASSIGN_OR_RETURN(UniqueFd connection, ConnectUnix(socket));
     return grpc::CreateCustomInsecureChannelFromFd("jobtopd", connection.Release(), arguments);

@@ -1,4 +1,4 @@
-// What a call of a fan-out needs before it starts, and the words for one that fails.
+// The steps of FanOut before a call starts, and the messages for a call that fails.
 #pragma once
 
 #include <grpcpp/channel.h>
@@ -10,11 +10,12 @@
 
 namespace jobtop {
 
-// What a TCP call needs before it can be dialled. Getting it can block, so a worker does.
+// The address and the credential that a TCP call needs before it can be dialled. Getting them can
+// block, so a worker thread does it.
 struct Preparation {
   FanOut::Call call;
   std::atomic<bool> resolved = false;
-  std::atomic<bool> done = false;  // The fields below are the worker's until then.
+  std::atomic<bool> done = false;  // Until this is set, only the worker may use the fields below.
   absl::Status status;
   ResolvedAddress address;
   CallSeal::Sealed sealed;
@@ -24,6 +25,7 @@ struct Preparation {
 
 absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const Preparation& preparation);
 
+// Turns gRPC's status into a message for the user: the cause, and what to do.
 absl::Status ExplainFailure(const grpc::Status& failure, const NodeAddress& node);
 
 }  // namespace jobtop

@@ -16,7 +16,7 @@
 namespace jobtop {
 namespace {
 
-// Empty for anything but an internet address.
+// Returns nothing for anything but an internet address.
 std::optional<ResolvedAddress> DescribeAddress(const sockaddr* address, uint16_t port) {
   if (address == nullptr) return std::nullopt;
   std::array<char, INET6_ADDRSTRLEN> text{};

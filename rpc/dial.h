@@ -17,16 +17,18 @@ struct ResolvedAddress {
   bool is_loopback = false;
 };
 
-// Prefers IPv4, which clusters' networks route more often. Blocks for as long as DNS does.
+// Resolves a host name, and prefers IPv4, which clusters' networks route more often. Blocks for as
+// long as DNS does.
 absl::StatusOr<ResolvedAddress> Resolve(const std::string& host, uint16_t port);
 
-// Whether `text` is one of this host's addresses, with `port`. Loopback is nobody's own.
+// Whether `text` is one of this host's addresses, with `port`. A loopback address does not count,
+// since every host has it.
 bool IsOwnAddress(const std::string& text, uint16_t port);
 
 // Fails if the path is too long for a socket.
 absl::StatusOr<sockaddr_un> UnixAddress(const std::string& path);
 
-// A non-blocking connection. An error says why there is no daemon, and what to do.
+// Opens a non-blocking connection. An error says why there is no daemon, and what to do.
 absl::StatusOr<UniqueFd> ConnectUnix(const std::string& path);
 
 }  // namespace jobtop

@@ -6,12 +6,13 @@
 #include <atomic>
 #include <deque>
 #include <list>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <thread>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "common/clock.h"
 #include "common/worker_pool.h"
 #include "rpc/call_setup.h"
@@ -25,7 +26,7 @@ constexpr size_t kPreparingThreads = 16;
 
 constexpr double kDeadlineCheckSeconds = 0.02;
 
-// One call. At most one operation is pending, and its tag is the Exchange.
+// The state of one call. At most one gRPC operation is pending, and its tag is the Exchange.
 struct Exchange {
   enum class Stage { kPreparing, kStarting, kWriting, kReading, kFinishing, kOver };
 
@@ -33,7 +34,7 @@ struct Exchange {
   Stage stage = Stage::kPreparing;
   double deadline = 0;
   bool has_replied = false;
-  bool reported = false;  // Its last event has been sent.
+  bool reported = false;  // The call's last event has been sent.
   std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext context;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream;
@@ -54,16 +55,19 @@ std::string ToString(const grpc::ByteBuffer& buffer) {
 
 class FanOut::Engine {
  public:
-  Engine(CallSeal seal, double timeout_seconds)
-      : shared_(std::make_shared<Shared>(std::move(seal))), timeout_seconds_(timeout_seconds) {
+  Engine(CallSeal seal, double timeout_seconds, const Clock& clock)
+      : shared_(std::make_shared<Shared>(std::move(seal))),
+        timeout_seconds_(timeout_seconds),
+        clock_(clock) {
+    const absl::MutexLock lock(&shared_->mutex);
     shared_->engine = this;
     thread_ = std::thread(&Engine::Run, this);
   }
 
   ~Engine() {
     {
-      const std::lock_guard lock(shared_->mutex);
-      Nudge();
+      const absl::MutexLock lock(&shared_->mutex);
+      WakeThread();
       shared_->engine = nullptr;
     }
     thread_.join();
@@ -74,8 +78,8 @@ class FanOut::Engine {
   void Start(Call call) {
     auto preparation = std::make_shared<Preparation>();
     preparation->call = std::move(call);
-    const std::lock_guard lock(shared_->mutex);
-    arrivals_.push_back(preparation);
+    const absl::MutexLock lock(&shared_->mutex);
+    new_calls_.push_back(preparation);
     if (preparation->call.node.socket.empty()) {
       shared_->unprepared.push_back(preparation);
       if (shared_->workers < kPreparingThreads &&
@@ -85,19 +89,19 @@ class FanOut::Engine {
     } else {
       preparation->done = true;
     }
-    Nudge();
+    WakeThread();
   }
 
   void Cancel(size_t id) {
-    const std::lock_guard lock(shared_->mutex);
+    const absl::MutexLock lock(&shared_->mutex);
     cancelled_.insert(id);
-    Nudge();
+    WakeThread();
   }
 
   int fd() const { return has_events_.fd(); }
 
   std::vector<Event> TakeEvents() {
-    const std::lock_guard lock(shared_->mutex);
+    const absl::MutexLock lock(&shared_->mutex);
     has_events_.Clear();
     return std::exchange(events_, {});
   }
@@ -105,34 +109,36 @@ class FanOut::Engine {
  private:
   using Stage = Exchange::Stage;
 
-  // What workers use. They may outlive the engine.
+  // The state that the workers use, which may outlive the engine.
   struct Shared {
     explicit Shared(CallSeal call_seal) : seal(std::move(call_seal)) {}
 
     const CallSeal seal;
-    std::mutex mutex;
-    Engine* engine = nullptr;  // Null once it is stopping.
-    std::deque<std::shared_ptr<Preparation>> unprepared;
-    size_t workers = 0;
+    absl::Mutex mutex;
+    Engine* engine ABSL_GUARDED_BY(mutex) = nullptr;  // Null once the engine is stopping.
+    std::deque<std::shared_ptr<Preparation>> unprepared ABSL_GUARDED_BY(mutex);
+    size_t workers ABSL_GUARDED_BY(mutex) = 0;
   };
 
   static void Prepare(Shared& shared) {
-    std::unique_lock lock(shared.mutex);
+    const absl::MutexLock lock(&shared.mutex);
     while (shared.engine != nullptr && !shared.unprepared.empty()) {
       const std::shared_ptr<Preparation> next = std::move(shared.unprepared.front());
       shared.unprepared.pop_front();
-      lock.unlock();
+      shared.mutex.Unlock();
       next->status = next->Run(shared.seal);
       next->done = true;
-      lock.lock();
-      if (shared.engine != nullptr) shared.engine->Nudge();
+      shared.mutex.Lock();
+      if (shared.engine != nullptr) shared.engine->WakeThread();
     }
     --shared.workers;
   }
 
-  // Wakes the thread. The caller holds the mutex.
-  void Nudge() {
-    if (!std::exchange(nudged_, true)) alarm_.Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), this);
+  // The caller must hold the shared mutex.
+  void WakeThread() {
+    shared_->mutex.AssertHeld();
+    if (!std::exchange(is_waking_, true))
+      alarm_.Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), this);
   }
 
   void Run() {
@@ -140,14 +146,14 @@ class FanOut::Engine {
     while (!stopping || !exchanges_.empty()) {
       void* tag = nullptr;
       bool ok = false;
-      const int64_t wait = PollMilliseconds(std::min(next_deadline_ - Uptime(), 3600.0));
+      const int64_t wait = PollMilliseconds(std::min(next_deadline_ - clock_.Uptime(), 3600.0));
       const gpr_timespec until = gpr_time_from_millis(std::max(wait, int64_t{1}), GPR_TIMESPAN);
       // Deadlines are judged only when nothing waits, so that a busy client blames no node.
       if (queue_.AsyncNext(&tag, &ok, until) == grpc::CompletionQueue::TIMEOUT) {
         ExpireOverdue();
       } else if (tag == this) {
         std::set<size_t> cancelled;
-        stopping = !TakeArrivals(cancelled);
+        stopping = !AdoptNewCalls(cancelled);
         for (Exchange& exchange : exchanges_) {
           if (stopping || cancelled.contains(exchange.call().id)) Abandon(exchange);
           if (exchange.stage == Stage::kPreparing && exchange.preparation->done) Dial(exchange);
@@ -162,27 +168,28 @@ class FanOut::Engine {
     queue_.Shutdown();
   }
 
-  // False if the engine is stopping.
-  bool TakeArrivals(std::set<size_t>& cancelled) {
-    const std::lock_guard lock(shared_->mutex);
-    nudged_ = false;
+  // Makes an Exchange for each new call, and takes the cancelled ids. Returns false if the engine
+  // is stopping.
+  bool AdoptNewCalls(std::set<size_t>& cancelled) {
+    const absl::MutexLock lock(&shared_->mutex);
+    is_waking_ = false;
     cancelled.swap(cancelled_);
-    for (std::shared_ptr<Preparation>& arrival : std::exchange(arrivals_, {})) {
+    for (std::shared_ptr<Preparation>& preparation : std::exchange(new_calls_, {})) {
       Exchange& exchange = exchanges_.emplace_back();
-      exchange.preparation = std::move(arrival);
-      Allow(exchange, timeout_seconds_);
+      exchange.preparation = std::move(preparation);
+      SetDeadline(exchange, timeout_seconds_);
     }
     return shared_->engine != nullptr;
   }
 
-  void Allow(Exchange& exchange, double seconds) {
-    exchange.deadline = Uptime() + seconds;
+  void SetDeadline(Exchange& exchange, double seconds) {
+    exchange.deadline = clock_.Uptime() + seconds;
     next_deadline_ = std::min(next_deadline_, exchange.deadline);
   }
 
   void Dial(Exchange& exchange) {
     const Preparation& preparation = *exchange.preparation;
-    last_prepared_ = Uptime();
+    last_prepared_ = clock_.Uptime();
     if (!preparation.status.ok()) return Fail(exchange, preparation.status);
     absl::StatusOr<std::shared_ptr<grpc::Channel>> channel = OpenChannel(preparation);
     if (!channel.ok()) return Fail(exchange, channel.status());
@@ -195,7 +202,7 @@ class FanOut::Engine {
     exchange.stream = grpc::GenericStub(exchange.channel)
                           .PrepareCall(&exchange.context, preparation.call.method, &queue_);
     exchange.stage = Stage::kStarting;
-    Allow(exchange, timeout_seconds_);
+    SetDeadline(exchange, timeout_seconds_);
     exchange.stream->StartCall(&exchange);
   }
 
@@ -232,12 +239,12 @@ class FanOut::Engine {
     std::string reply = ToString(exchange.buffer);
     exchange.has_replied = true;
     const auto& max_silence = exchange.call().max_silence;
-    Allow(exchange, max_silence ? max_silence(reply) : timeout_seconds_);
+    SetDeadline(exchange, max_silence ? max_silence(reply) : timeout_seconds_);
     Report(exchange, std::move(reply));
   }
 
   void ExpireOverdue() {
-    const double now = Uptime();
+    const double now = clock_.Uptime();
     next_deadline_ = now + 3600;
     for (Exchange& exchange : exchanges_) {
       double deadline = exchange.deadline;
@@ -267,7 +274,7 @@ class FanOut::Engine {
 
   void Report(Exchange& exchange, absl::StatusOr<std::string> reply) {
     exchange.reported = !reply.ok() || !exchange.call().max_silence;
-    const std::lock_guard lock(shared_->mutex);
+    const absl::MutexLock lock(&shared_->mutex);
     if (events_.empty()) has_events_.Raise();
     events_.push_back({.id = exchange.call().id, .reply = std::move(reply)});
   }
@@ -290,18 +297,18 @@ class FanOut::Engine {
 
   const std::shared_ptr<Shared> shared_;
   const double timeout_seconds_;
+  const Clock& clock_;
   grpc::CompletionQueue queue_;
   grpc::Alarm alarm_;
   WorkerPool workers_{2 * kPreparingThreads};  // A worker that has just left may still count.
   Wakeup has_events_;
 
-  // Guarded by the shared mutex.
-  bool nudged_ = false;
-  std::vector<std::shared_ptr<Preparation>> arrivals_;
-  std::set<size_t> cancelled_;
-  std::vector<Event> events_;
+  bool is_waking_ ABSL_GUARDED_BY(shared_->mutex) = false;
+  std::vector<std::shared_ptr<Preparation>> new_calls_ ABSL_GUARDED_BY(shared_->mutex);
+  std::set<size_t> cancelled_ ABSL_GUARDED_BY(shared_->mutex);
+  std::vector<Event> events_ ABSL_GUARDED_BY(shared_->mutex);
 
-  // The thread's own.
+  // Only the engine's thread uses these.
   std::list<Exchange> exchanges_;
   double next_deadline_ = 0;
   double last_prepared_ = 0;
@@ -310,10 +317,11 @@ class FanOut::Engine {
   std::thread thread_;
 };
 
-FanOut::FanOut(CallSeal seal, double timeout_seconds, std::optional<NodeAddress> relay) {
+FanOut::FanOut(CallSeal seal, double timeout_seconds, std::optional<NodeAddress> relay,
+               const Clock& clock) {
   PrepareGrpc();
   RaiseOpenFileLimit();
-  engine_ = std::make_unique<Engine>(std::move(seal), timeout_seconds);
+  engine_ = std::make_unique<Engine>(std::move(seal), timeout_seconds, clock);
   if (relay) relayed_ = std::make_unique<RelayedCalls>(*std::move(relay), timeout_seconds);
 }
 

@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
-
 #include "absl/status/statusor.h"
+#include "common/clock.h"
 #include "rpc/call_seal.h"
 
 namespace jobtop {
@@ -20,7 +20,7 @@ struct NodeAddress {
   std::string host;
   uint16_t port = 0;
   std::string socket;
-  bool is_direct = false;  // No relay is used for it.
+  bool is_direct = false;  // The call goes straight there, even if there is a relay.
 };
 
 class RelayedCalls;
@@ -34,21 +34,24 @@ class FanOut {
     NodeAddress node;
     std::string method;
     std::string request;
-    // For a stream: given a reply, the seconds of silence after which it counts as broken.
-    // It runs on the FanOut's thread. Null for a single reply.
+    // Set for a stream, and null for a call with one reply. Given a reply, the function returns the
+    // seconds of silence after which the stream counts as broken. It runs on the FanOut's thread.
     std::function<double(const std::string&)> max_silence;
-    std::optional<uid_t> on_behalf_of;  // Only a daemon is believed.
+    std::optional<uid_t> on_behalf_of;  // Nodes accept this only from a daemon.
   };
 
-  // A reply from a daemon that has proved itself, or the failure that ended a call. A failure's
-  // message gives the cause and what to do, without the node's name. A stream always ends in one.
+  // A reply from a daemon that has proved its identity, or the failure that ended a call. A
+  // failure's message gives the cause and what to do, without the node's name. A stream always ends
+  // in a failure.
   struct Event {
     size_t id = 0;
     absl::StatusOr<std::string> reply;
   };
 
-  // With a relay, calls wait to be sent together until fd() is next called.
-  FanOut(CallSeal seal, double timeout_seconds, std::optional<NodeAddress> relay = std::nullopt);
+  // With a relay, calls are held until fd() is next called, and then sent together. Deadlines are
+  // judged by `clock`, which must outlive the FanOut.
+  FanOut(CallSeal seal, double timeout_seconds, std::optional<NodeAddress> relay = std::nullopt,
+         const Clock& clock = Clock::Real());
 
   // Abandons calls in progress.
   ~FanOut();
@@ -60,7 +63,7 @@ class FanOut {
   // Ends the calls with this id, with no last event. Events that are already waiting still come.
   void Cancel(size_t id);
 
-  // Readable while events are waiting.
+  // The descriptor is readable while events are waiting to be taken.
   int fd() const;
   std::vector<Event> TakeEvents();
 

@@ -62,7 +62,7 @@ absl::StatusOr<std::unique_ptr<UnixListener>> UnixListener::Open(const std::stri
   ASSIGN_OR_RETURN(const sockaddr_un address, UnixAddress(path));
   RETURN_IF_ERROR(RemoveStaleSocket(path));
   UniqueFd fd(socket(AF_UNIX, kListenerFlags, 0));
-  // Modes are set at creation: changing them later by path could be led elsewhere.
+  // Modes are set at creation, because a later chmod by path could be led to another file.
   const mode_t mask = umask(0);
   if (const size_t slash = path.rfind('/'); slash != std::string::npos) {
     mkdir(path.substr(0, slash).c_str(), 0755);
@@ -87,7 +87,7 @@ UnixListener::~UnixListener() {
 absl::StatusOr<UniqueFd> ListenTcp(const std::string& host, uint16_t port,
                                    const std::string& remedy) {
   std::string cause = "the name cannot be resolved";
-  // For a name, the same preference as callers have. For every address, IPv6 takes both.
+  // A name prefers IPv4, as callers do. For every address, an IPv6 socket serves both families.
   for (const int family : {host.empty() ? AF_INET6 : AF_INET, host.empty() ? AF_INET : AF_INET6}) {
     const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_family = family, .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;

@@ -1,4 +1,4 @@
-// Listening sockets. Both are non-blocking.
+// Listening sockets, all of them non-blocking.
 #pragma once
 
 #include <sys/types.h>
@@ -31,8 +31,8 @@ class UnixListener {
   ino_t inode_;
 };
 
-// An empty `host` means every address, IPv4 and IPv6.
-// An error ends with `remedy`.
+// Listens on `host`, or on every IPv4 and IPv6 address if `host` is empty. An error's message ends
+// with `remedy`.
 absl::StatusOr<UniqueFd> ListenTcp(const std::string& host, uint16_t port,
                                    const std::string& remedy);
 

@@ -16,7 +16,7 @@ using MungeBuffer = std::unique_ptr<void, decltype(&std::free)>;
 
 MungeContext NewContext(const std::string& socket) {
   MungeContext context(munge_ctx_create(), munge_ctx_destroy);
-  // A library that comes with jobtop has the default of the place where it was built.
+  // The libmunge in the portable package would default to a path in the folder where it was built.
   const char* path =
       socket.empty() && JOBTOP_PORTABLE != 0 ? "/run/munge/munge.socket.2" : socket.c_str();
   if (context != nullptr && *path != '\0') munge_ctx_set(context.get(), MUNGE_OPT_SOCKET, path);

@@ -10,7 +10,8 @@
 
 namespace jobtop {
 
-// Each call talks to munged, and can block for a few seconds. Thread-safe.
+// Encodes and decodes credentials. Each call talks to munged, and can block for a few seconds.
+// Thread-safe.
 class Munge {
  public:
   struct Opened {
@@ -24,8 +25,8 @@ class Munge {
   // Only `reader` can open the credential, if one is given.
   absl::StatusOr<std::string> Encode(const std::string& payload, std::optional<uid_t> reader) const;
 
-  // A host opens a credential once. Unauthenticated if it is bad, and FailedPrecondition if munged
-  // cannot be reached.
+  // A host can open each credential only once. The error is Unauthenticated if the credential is
+  // bad, and FailedPrecondition if munged cannot be reached.
   absl::StatusOr<Opened> Decode(const std::string& credential) const;
 
  private:

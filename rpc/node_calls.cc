@@ -29,7 +29,8 @@ absl::StatusOr<v1::NodeReport> ParseReport(const FanOut::Event& event) {
   return std::move(*response.mutable_report());
 }
 
-// It reads only the node's own description, which is the first field of the first field.
+// Returns the node's sampling interval, or 0. To save time it parses only the node's own
+// description, which is the first field of the first field.
 double IntervalInReply(const std::string& reply) {
   constexpr uint32_t kFirstMessage = 10;
   google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(reply.data()),

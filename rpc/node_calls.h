@@ -26,16 +26,15 @@ inline constexpr const char* kGetStatusMethod = "/jobtop.v1.AdminService/GetStat
 inline constexpr const char* kGetPerfLogMethod = "/jobtop.v1.AdminService/GetPerfLog";
 inline constexpr const char* kSetPerfLogMethod = "/jobtop.v1.AdminService/SetPerfLog";
 
-// Most ids in one JobSelector.
+// The most ids that one JobSelector may hold.
 inline constexpr int kMaxSelectedJobs = 10'000;
 
 using NodeReports = std::vector<absl::StatusOr<v1::NodeReport>>;
 
-// Both block until every node has answered or failed, and return one entry for each, in order.
-// `fan_out` must have no other calls.
+// Both functions block until every node has answered or failed, and return one entry for each node,
+// in order. ListParts follows pages to the end. `fan_out` must have no other calls.
 NodeReports GetParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
                      const std::vector<v1::GetPartsRequest>& request_of_node);
-// Follows pages to the end.
 NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
                       const v1::ListPartsRequest& request);
 
@@ -49,15 +48,15 @@ void CallEach(FanOut& fan_out, const std::vector<NodeAddress>& nodes, const char
               const google::protobuf::Message& request, google::protobuf::Message& response,
               const std::function<void(size_t, const absl::Status&)>& handle);
 
-// One call with one reply. `fan_out` must have no other calls.
+// Makes one call with one reply, and blocks. `fan_out` must have no other calls.
 absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,
                      const google::protobuf::Message& request, google::protobuf::Message& response);
 
-// For FanOut::Call::max_silence, in a call of WatchParts.
+// The FanOut::Call::max_silence for a call of WatchParts.
 std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
                                                          double timeout_seconds);
 
-// Where the configuration says that the archive is.
+// The archive's address, or nothing if none is configured.
 std::optional<NodeAddress> ArchiveAddress(const Config& config);
 
 // The report in an event of a WatchParts call.

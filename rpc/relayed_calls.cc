@@ -6,7 +6,7 @@ namespace jobtop {
 
 void RelayedCalls::Add(const FanOut::Call& call) {
   constexpr size_t kMaxBatchBytes = 700'000;
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   const size_t bytes = call.request.size() + call.node.name.size() + call.node.host.size() + 100;
   if (unsent_.empty() || unsent_[last_batch_id_].calls_size() == kMaxForwardedCalls ||
       unsent_bytes_ + bytes > kMaxBatchBytes) {
@@ -24,12 +24,12 @@ void RelayedCalls::Add(const FanOut::Call& call) {
 }
 
 void RelayedCalls::Cancel(size_t id) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   for (auto& [batch_id, batch] : batches_) batch.erase(id);
 }
 
 std::vector<FanOut::Call> RelayedCalls::TakeNewBatches() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   std::vector<FanOut::Call> calls;
   for (const auto& [id, request] : std::exchange(unsent_, {})) {
     calls.push_back({.id = id,
@@ -44,7 +44,7 @@ std::vector<FanOut::Call> RelayedCalls::TakeNewBatches() {
 }
 
 std::vector<size_t> RelayedCalls::TakeIdleBatches() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   std::vector<size_t> ids;
   for (const auto& [id, batch] : batches_) {
     if (batch.empty()) ids.push_back(id);
@@ -84,7 +84,7 @@ void RelayedCalls::UnpackOne(const FanOut::Event& event, Batch& batch,
 }
 
 std::vector<FanOut::Event> RelayedCalls::Unpack(std::vector<FanOut::Event> events) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   std::vector<FanOut::Event> unpacked;
   for (FanOut::Event& event : events) {
     if (event.id < kFirstBatchId) {

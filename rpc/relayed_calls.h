@@ -1,9 +1,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
 #include "jobtop/v1/relay_service.pb.h"
 #include "rpc/fan_out.h"
 
@@ -21,17 +22,18 @@ class RelayedCalls {
   void Add(const FanOut::Call& call);
   void Cancel(size_t id);
 
-  // The calls to start, and the ids of those that no longer carry anything.
+  // The first returns the calls to the relay that are to be started. The second returns the ids of
+  // the calls to the relay that carry nothing any more, and are to be cancelled.
   std::vector<FanOut::Call> TakeNewBatches();
   std::vector<size_t> TakeIdleBatches();
 
-  // Events of other calls pass unchanged.
+  // Turns the relay's events into those of the calls to nodes. Other events pass unchanged.
   std::vector<FanOut::Event> Unpack(std::vector<FanOut::Event> events);
 
  private:
   static constexpr size_t kFirstBatchId = SIZE_MAX / 2;
 
-  // Whether each call that is open is a stream.
+  // The open calls of one batch, by id. The value says whether the call is a stream.
   using Batch = std::map<size_t, bool>;
 
   void UnpackOne(const FanOut::Event& event, Batch& batch,
@@ -39,11 +41,11 @@ class RelayedCalls {
 
   const NodeAddress relay_;
   const double timeout_seconds_;
-  std::mutex mutex_;
-  std::map<size_t, Batch> batches_;
-  std::map<size_t, v1::ForwardRequest> unsent_;
-  size_t unsent_bytes_ = 0;  // In the last of them.
-  size_t last_batch_id_ = kFirstBatchId;
+  absl::Mutex mutex_;
+  std::map<size_t, Batch> batches_ ABSL_GUARDED_BY(mutex_);
+  std::map<size_t, v1::ForwardRequest> unsent_ ABSL_GUARDED_BY(mutex_);
+  size_t unsent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // The size of the last unsent batch.
+  size_t last_batch_id_ ABSL_GUARDED_BY(mutex_) = kFirstBatchId;
 };
 
 }  // namespace jobtop

@@ -3,14 +3,16 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <set>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "accounting/usage_tally.h"
 #include "common/clock.h"
 #include "common/instruments.h"
@@ -33,11 +35,19 @@ absl::Status NotTheirs() {
   return absl::PermissionDeniedError("a job is shown only to its owner, root and support staff");
 }
 
+// Words a database error for the user who made the call.
 absl::Status ForCaller(const absl::Status& status) {
   return status.ok() ? status
                      : absl::FailedPreconditionError(
                            absl::StrCat("the database of finished jobs has a fault (",
                                         status.message(), "); tell the cluster's administrators"));
+}
+
+void Pause(Clock& clock, double seconds) {
+  absl::Mutex mutex;
+  const bool never = false;
+  const absl::MutexLock lock(&mutex);
+  clock.Await(mutex, absl::Condition(&never), clock.Uptime() + seconds);
 }
 
 struct RunKey {
@@ -94,11 +104,12 @@ absl::StatusOr<std::vector<RunKey>> FindRuns(Sqlite& database, const v1::ListRun
 struct FeedEntry {
   int64_t position = 0;
   std::string job_id;
-  int64_t digest = 0;  // Of the job's runs when it was put at this position.
+  int64_t digest = 0;  // The digest of the job's runs when it got this position.
   bool is_wanted = false;
 };
 
-// The next few jobs after `position`. With an owner, only that user's are wanted.
+// Reads the next few jobs after `position` in the feed of changes. With an owner, only that user's
+// jobs are marked as wanted.
 absl::StatusOr<std::vector<FeedEntry>> ReadFeed(Sqlite& database, std::optional<uid_t> owner,
                                                 int64_t position) {
   std::vector<FeedEntry> page;
@@ -117,9 +128,9 @@ absl::StatusOr<std::vector<FeedEntry>> ReadFeed(Sqlite& database, std::optional<
 }
 
 // Whether a job's records have changed since it got its position, and may yet be indexed again.
-bool IsOutOfPlace(const FeedEntry& entry, const std::vector<v1::Run>& runs) {
+bool IsOutOfPlace(const FeedEntry& entry, const std::vector<v1::Run>& runs, double now) {
   return !runs.empty() &&
-         runs.back().facts().end_time() > Instant::Now().wall - UnsettledRuns::kLongestAgeSeconds &&
+         runs.back().facts().end_time() > now - UnsettledRuns::kLongestAgeSeconds &&
          FeedDigest(runs) != entry.digest;
 }
 
@@ -135,7 +146,7 @@ v1::WatchRunsResponse ResponseOf(const FeedEntry& entry, std::vector<v1::Run> ru
   return response;
 }
 
-// The ids, as nodes know them, of the jobs that these ids stand for.
+// Expands the request's ids, which may name arrays, to the ids by which nodes know the jobs.
 absl::StatusOr<std::set<std::string>> FindJobIds(Sqlite& database,
                                                  const v1::GetRecordsRequest& request) {
   std::set<std::string> found;
@@ -173,16 +184,21 @@ JobRecord RecordOfRow(const Sqlite::Row& row) {
 
 }  // namespace
 
-Archive::Archive(const Config& config, Access& access)
-    : access_(access), folder_(config.archive.directory, ArchiveSchema()), config_(config) {}
+Archive::Archive(const Config& config, Access& access, Clock& clock)
+    : access_(access),
+      clock_(clock),
+      folder_(config.archive.directory, ArchiveSchema()),
+      config_(config),
+      unsettled_(clock) {}
 
 void Archive::Configure(const Config& config) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   config_ = config;
 }
 
-absl::StatusOr<std::unique_ptr<Archive>> Archive::Open(const Config& config, Access& access) {
-  auto archive = std::make_unique<Archive>(config, access);
+absl::StatusOr<std::unique_ptr<Archive>> Archive::Open(const Config& config, Access& access,
+                                                       Clock& clock) {
+  auto archive = std::make_unique<Archive>(config, access, clock);
   absl::StatusOr<std::unique_ptr<Sqlite>> writer = archive->folder_.OpenToWrite();
   if (absl::IsFailedPrecondition(writer.status())) return writer.status();
   if (!writer.ok()) {
@@ -190,31 +206,32 @@ absl::StatusOr<std::unique_ptr<Archive>> Archive::Open(const Config& config, Acc
         absl::StrCat("cannot use ", archive->path(), ": ", writer.status().message(),
                      "; restore it from a backup, or choose another --state-dir"));
   }
-  archive->writer_ = *std::move(writer);
   RETURN_IF_ERROR(
-      archive->writer_->RunScript("PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA "
-                                  "journal_size_limit = 67108864"));
-  archive->thread_ = std::thread(&Archive::KeepTidy, archive.get());
+      (*writer)->RunScript("PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA "
+                           "journal_size_limit = 67108864"));
+  const absl::MutexLock lock(&archive->mutex_);
+  archive->writer_ = *std::move(writer);
+  archive->thread_ = std::thread(&Archive::KeepMaintaining, archive.get());
   return archive;
 }
 
 Archive::~Archive() {
   if (!thread_.joinable()) return;
   {
-    const std::lock_guard lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     stopping_ = true;
-    stop_.notify_all();
   }
   thread_.join();
   writer_->TidyOnClose(true);
 }
 
 bool Archive::IndexSome() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   if (!has_changes_ || stopping_) return false;
   const Timed timed({"store_index", "IndexChangedJobs"});
-  const absl::Status status = writer_->Transact([this] {
-    ASSIGN_OR_RETURN(has_changes_, IndexChangedJobs(*writer_, config_, 200, unsettled_));
+  const absl::Status status = writer_->Transact([this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    ASSIGN_OR_RETURN(has_changes_,
+                     IndexChangedJobs(*writer_, config_, 200, clock_.Now().wall, unsettled_));
     return absl::OkStatus();
   });
   has_changes_ = has_changes_ || !status.ok();
@@ -222,45 +239,48 @@ bool Archive::IndexSome() {
 }
 
 bool Archive::RemoveSome() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   bool more = false;
-  const absl::Status status = writer_->Transact([&] {
+  const absl::Status status = writer_->Transact([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     ASSIGN_OR_RETURN(
-        more, RemoveOlderThan(*writer_, Instant::Now().wall - config_.archive.max_age_seconds));
+        more, RemoveOlderThan(*writer_, clock_.Now().wall - config_.archive.max_age_seconds));
     return absl::OkStatus();
   });
   if (!status.ok()) spdlog::error("cannot write {}: {}", path(), std::string(status.message()));
   return status.ok() && more && !stopping_;
 }
 
-void Archive::KeepTidy() {
-  const double start = Uptime();
+void Archive::KeepMaintaining() {
+  const double start = clock_.Uptime();
   {
-    const std::lock_guard lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     const absl::Status status =
-        MarkUnsettled(*writer_, Instant::Now().wall - UnsettledRuns::kLongestAgeSeconds);
+        MarkUnsettled(*writer_, clock_.Now().wall - UnsettledRuns::kLongestAgeSeconds);
     if (!status.ok()) spdlog::error("cannot write {}: {}", path(), std::string(status.message()));
     has_changes_ = true;
   }
   double removal_uptime = 0;
   while (true) {
-    if (Uptime() >= removal_uptime && !RemoveSome()) removal_uptime = Uptime() + 3600;
-    while (IndexSome()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    std::unique_lock lock(mutex_);
-    if (stop_.wait_for(lock, std::chrono::milliseconds(Uptime() >= removal_uptime ? 20 : 1000),
-                       [this] { return stopping_; }))
-      return;
+    if (clock_.Uptime() >= removal_uptime && !RemoveSome()) removal_uptime = clock_.Uptime() + 3600;
+    // The short sleep lets pushes have the mutex between two batches.
+    while (IndexSome()) absl::SleepFor(absl::Milliseconds(1));
+    const absl::MutexLock lock(&mutex_);
+    const double pause = clock_.Uptime() >= removal_uptime ? 0.02 : 1;
+    if (clock_.Await(mutex_, absl::Condition(&stopping_), clock_.Uptime() + pause)) return;
     // Nodes need time to call again after the archive's own absence.
     const double silence = 3 * config_.archive.checkpoint_interval_seconds;
-    if (Uptime() - start < silence) continue;
-    writer_->Transact([&] { return CloseSilentParts(*writer_, Instant::Now().wall - silence); })
+    if (clock_.Uptime() - start < silence) continue;
+    writer_
+        ->Transact([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+          return CloseSilentParts(*writer_, clock_.Now().wall - silence);
+        })
         .IgnoreError();
     has_changes_ = true;
   }
 }
 
 absl::StatusOr<std::unique_ptr<Sqlite>> Archive::OpenReader() {
-  for (const double until = Uptime() + 0.5; IndexSome() && Uptime() < until;) {
+  for (const double until = clock_.Uptime() + 0.5; IndexSome() && clock_.Uptime() < until;) {
   }
   absl::StatusOr<std::unique_ptr<Sqlite>> reader = folder_.OpenToRead();
   RETURN_IF_ERROR(ForCaller(reader.status()));
@@ -273,10 +293,9 @@ absl::StatusOr<v1::PushResponse> Archive::Push(uid_t caller, const v1::PushReque
     return absl::PermissionDeniedError("only jobtopd may add to the archive");
   if (request.node().name().empty()) return absl::InvalidArgumentError("a push must name its node");
   v1::PushResponse response;
-  const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(ForCaller(writer_->Transact([&] {
-    ASSIGN_OR_RETURN(*response.mutable_bookmark(),
-                     StorePush(*writer_, request, Instant::Now().wall));
+  const absl::MutexLock lock(&mutex_);
+  RETURN_IF_ERROR(ForCaller(writer_->Transact([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    ASSIGN_OR_RETURN(*response.mutable_bookmark(), StorePush(*writer_, request, clock_.Now().wall));
     return absl::OkStatus();
   })));
   has_changes_ = true;
@@ -350,15 +369,15 @@ absl::StatusOr<v1::GetRecordsResponse> Archive::GetRecords(uid_t caller,
   return response;
 }
 
-std::vector<v1::Facts> Archive::TakeUnsettled(size_t most, double interval_seconds) {
-  const std::lock_guard lock(mutex_);
-  return unsettled_.TakeDue(most, interval_seconds);
+std::vector<v1::Facts> Archive::PickUnsettled(size_t most, double interval_seconds) {
+  const absl::MutexLock lock(&mutex_);
+  return unsettled_.PickDue(most, interval_seconds);
 }
 
 absl::Status Archive::AddFacts(const std::vector<v1::Facts>& found) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   has_changes_ = true;
-  return writer_->Transact([&] {
+  return writer_->Transact([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     for (const v1::Facts& facts : found) RETURN_IF_ERROR(StoreFoundFacts(*writer_, facts));
     return absl::OkStatus();
   });
@@ -371,9 +390,9 @@ absl::Status Archive::WatchRuns(uid_t caller, const v1::WatchRunsRequest& reques
     return absl::InvalidArgumentError("cursor is not one that the archive gave");
   ASSIGN_OR_RETURN(const std::unique_ptr<Sqlite> reader, folder_.OpenToRead());
   ASSIGN_OR_RETURN(const int64_t last, reader->Number("SELECT max(position) FROM feed"));
-  if (position > std::max(last, static_cast<int64_t>(Instant::Now().wall * 1e6)))
+  if (position > std::max(last, static_cast<int64_t>(clock_.Now().wall * 1e6)))
     return absl::InvalidArgumentError("cursor is later than any that the archive gave");
-  std::set<std::string> moved;  // A job that keeps changing is put off only once.
+  std::set<std::string> moved;  // A job that keeps changing is postponed only once.
   while (send(nullptr)) {
     const bool sees_all = access_.SeesAll(caller);
     ASSIGN_OR_RETURN(const std::vector<FeedEntry> page,
@@ -388,7 +407,7 @@ absl::Status Archive::WatchRuns(uid_t caller, const v1::WatchRunsRequest& reques
       if (absl::IsDataLoss(runs.status())) continue;
       RETURN_IF_ERROR(ForCaller(runs.status()));
       // Sent under the old cursor, the same runs would come again once they had been indexed.
-      if (moved.erase(entry.job_id) == 0 && IsOutOfPlace(entry, *runs) &&
+      if (moved.erase(entry.job_id) == 0 && IsOutOfPlace(entry, *runs, clock_.Now().wall) &&
           MoveToEndOfFeed(entry.job_id, *runs)) {
         moved.insert(entry.job_id);
         continue;
@@ -396,14 +415,18 @@ absl::Status Archive::WatchRuns(uid_t caller, const v1::WatchRunsRequest& reques
       const v1::WatchRunsResponse job = ResponseOf(entry, *std::move(runs), caller, sees_all);
       if (!job.runs().empty() && !send(&job)) return absl::OkStatus();
     }
-    if (page.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    if (page.empty()) Pause(clock_, 0.5);
   }
   return absl::OkStatus();
 }
 
 bool Archive::MoveToEndOfFeed(const std::string& job_id, const std::vector<v1::Run>& runs) {
-  const std::lock_guard lock(mutex_);
-  return writer_->Transact([&] { return AddToFeed(*writer_, job_id, runs); }).ok();
+  const absl::MutexLock lock(&mutex_);
+  return writer_
+      ->Transact([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+        return AddToFeed(*writer_, job_id, runs, clock_.Now().wall);
+      })
+      .ok();
 }
 
 absl::StatusOr<v1::GetUsageResponse> Archive::GetUsage(uid_t caller,

@@ -1,11 +1,15 @@
 #pragma once
 
-#include <condition_variable>
+#include <functional>
 #include <memory>
-#include <mutex>
+#include <string>
 #include <thread>
+#include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "common/clock.h"
 #include "common/config.h"
 #include "daemon/archive/unsettled_runs.h"
 #include "daemon/queries/access.h"
@@ -14,12 +18,16 @@
 
 namespace jobtop {
 
-// The calls of ArchiveService, for callers who are already known. Thread-safe.
+// The cluster's finished jobs. It answers the calls of ArchiveService for callers who have been
+// authenticated. A thread of its own indexes what nodes push, closes the parts of nodes that have
+// fallen silent, and removes old runs. Thread-safe.
 class Archive {
  public:
-  // A database that cannot be used is an error, and is left as it is. `access` must outlive it.
-  static absl::StatusOr<std::unique_ptr<Archive>> Open(const Config& config, Access& access);
-  Archive(const Config& config, Access& access);
+  // Fails if the database cannot be used, and leaves it as it is. `access` and `clock` must outlive
+  // the archive.
+  static absl::StatusOr<std::unique_ptr<Archive>> Open(const Config& config, Access& access,
+                                                       Clock& clock);
+  Archive(const Config& config, Access& access, Clock& clock);
   ~Archive();
   Archive(const Archive&) = delete;
   Archive& operator=(const Archive&) = delete;
@@ -32,40 +40,43 @@ class Archive {
                                                     const v1::GetRecordsRequest& request);
   absl::StatusOr<v1::GetUsageResponse> GetUsage(uid_t caller, const v1::GetUsageRequest& request);
 
-  // Returns once `send` has returned false. It gets null at least once a second while there is no
-  // news.
+  // Passes each finished job to `send`, and returns once `send` has returned false. While there is
+  // no job to send, `send` gets null at least once a second.
   absl::Status WatchRuns(uid_t caller, const v1::WatchRunsRequest& request,
                          const std::function<bool(const v1::WatchRunsResponse*)>& send);
 
   void Configure(const Config& config);
 
-  // For FactsFiller: as UnsettledRuns::TakeDue, and storing what the scheduler then said.
-  std::vector<v1::Facts> TakeUnsettled(size_t most, double interval_seconds);
+  // These two serve FactsFiller. The first is UnsettledRuns::PickDue, and the second stores what
+  // the scheduler then said.
+  std::vector<v1::Facts> PickUnsettled(size_t most, double interval_seconds);
   absl::Status AddFacts(const std::vector<v1::Facts>& found);
 
  private:
-  void KeepTidy();
+  void KeepMaintaining() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Each is true if more is left.
-  bool IndexSome();
-  bool RemoveSome();
+  // Both do one batch of work, and return whether more is left.
+  bool IndexSome() ABSL_LOCKS_EXCLUDED(mutex_);
+  bool RemoveSome() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // False if the database cannot be written.
-  bool MoveToEndOfFeed(const std::string& job_id, const std::vector<v1::Run>& runs);
+  // Returns false if the database cannot be written.
+  bool MoveToEndOfFeed(const std::string& job_id, const std::vector<v1::Run>& runs)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // A connection for one call, which sees what has been pushed, as far as a moment allows.
-  absl::StatusOr<std::unique_ptr<Sqlite>> OpenReader();
+  // Opens a connection for one call. It first spends up to half a second on indexing, so that the
+  // call sees recent pushes.
+  absl::StatusOr<std::unique_ptr<Sqlite>> OpenReader() ABSL_LOCKS_EXCLUDED(mutex_);
 
   Access& access_;
+  Clock& clock_;
   StateFolder folder_;
 
-  std::mutex mutex_;
-  Config config_;
-  std::unique_ptr<Sqlite> writer_;
-  UnsettledRuns unsettled_;
-  bool has_changes_ = true;
-  bool stopping_ = false;
-  std::condition_variable stop_;
+  absl::Mutex mutex_;
+  Config config_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<Sqlite> writer_ ABSL_GUARDED_BY(mutex_);
+  UnsettledRuns unsettled_ ABSL_GUARDED_BY(mutex_);
+  bool has_changes_ ABSL_GUARDED_BY(mutex_) = true;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

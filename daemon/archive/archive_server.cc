@@ -81,7 +81,7 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
                                       .value_or(NodeAddress{.port = Config::Archive::kDefaultPort})
                                       .port));
   ASSIGN_OR_RETURN(const std::unique_ptr<Archive> archive,
-                   Archive::Open(config, endpoint->access()));
+                   Archive::Open(config, endpoint->access(), Clock::Real()));
   FactsFiller filler(*archive, config.scheduler);
   PerfLogger perflog(config.perflog, "archive.perflog." + config.daemon.node_name);
   const SelfReport self{
@@ -113,8 +113,8 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
     perflog.Configure(settings.config.perflog);
     return absl::OkStatus();
   };
-  while (lifecycle.TakeSignals([&] { reloader.Reload(apply); })) {
-    lifecycle.FeedWatchdog();
+  while (lifecycle.HandleSignals([&] { reloader.Reload(apply); })) {
+    lifecycle.PingWatchdog();
     const Timed timed(kIdleTime);
     WaitReadable(lifecycle.fd(), std::min(lifecycle.due_uptime() - Uptime(), 3600.0));
   }

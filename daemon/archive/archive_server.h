@@ -6,7 +6,7 @@
 
 namespace jobtop {
 
-// Serves ArchiveService until it is told to stop.
+// Serves ArchiveService until a signal stops the daemon.
 absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle);
 
 }  // namespace jobtop

@@ -3,7 +3,6 @@
 #include <zlib.h>
 
 #include "absl/strings/str_cat.h"
-#include "common/clock.h"
 #include "common/status.h"
 #include "common/users.h"
 #include "daemon/archive/stored_runs.h"
@@ -25,7 +24,8 @@ absl::Status MarkChanged(Sqlite& database, const std::string& job_id) {
   return database.Run("INSERT OR IGNORE INTO changed VALUES (?)", {job_id});
 }
 
-// A closed part replaces a checkpoint, even one that was given up on, and nothing replaces it.
+// A closed part replaces a checkpoint, even one that CloseSilentParts has closed. Nothing replaces
+// a closed part.
 absl::Status StorePart(Sqlite& database, const std::string& node, const v1::Part& part,
                        double now) {
   const std::string record = part.SerializeAsString();
@@ -51,7 +51,7 @@ absl::Status StoreFacts(Sqlite& database, const v1::Facts& facts) {
   return MarkChanged(database, facts.job_id());
 }
 
-// What the archive already has of the same attempt.
+// The facts that the archive already has of the same run.
 absl::StatusOr<std::optional<v1::Facts>> FindStoredFacts(Sqlite& database, const v1::Facts& facts) {
   std::optional<v1::Facts> found;
   RETURN_IF_ERROR(database.Run("SELECT record FROM facts WHERE job_id = ?", {facts.job_id()},
@@ -142,19 +142,18 @@ int64_t FeedDigest(const std::vector<v1::Run>& runs) {
 
 // A position is the time in microseconds, so that it still rises after a restore from a backup.
 absl::Status AddToFeed(Sqlite& database, const std::string& job_id,
-                       const std::vector<v1::Run>& runs) {
+                       const std::vector<v1::Run>& runs, double now) {
   if (runs.empty()) return absl::OkStatus();
   return database.Run(
       "INSERT OR REPLACE INTO feed SELECT max(?1, (SELECT coalesce(max(position), 0) + 1 FROM "
       "feed)), ?2, ?3, ?4 "
       "WHERE NOT EXISTS (SELECT 1 FROM feed WHERE job_id = ?2 AND digest = ?4)",
-      {static_cast<int64_t>(Instant::Now().wall * 1e6), job_id, runs.back().facts().end_time(),
-       FeedDigest(runs)});
+      {static_cast<int64_t>(now * 1e6), job_id, runs.back().facts().end_time(), FeedDigest(runs)});
 }
 
 const Schema& ArchiveSchema() {
   // A part's renewed_time is null unless it is a checkpoint of a job that may still run. A job is
-  // in awaited while a node of its has not reported since its end.
+  // in the table `awaited` while one of its nodes has not reported since the job's end.
   constexpr const char* kFirst = R"(
     CREATE TABLE parts (
       node BLOB NOT NULL, boot_id BLOB NOT NULL, sequence INTEGER NOT NULL, job_id BLOB NOT NULL,
@@ -186,7 +185,8 @@ const Schema& ArchiveSchema() {
     CREATE INDEX runs_by_array ON runs (array_id, display_id);
     CREATE INDEX runs_by_owner ON runs (uid, end_time);
   )";
-  // The feed has each job at the place of its last change. A digest tells whether there was one.
+  // The feed has each job at the position of its last change. The digest of its runs tells whether
+  // indexing has changed anything.
   constexpr const char* kSecond = R"(
     CREATE TABLE feed (
       position INTEGER PRIMARY KEY, job_id BLOB NOT NULL UNIQUE, end_time REAL NOT NULL, digest INTEGER);
@@ -244,7 +244,7 @@ absl::Status CloseSilentParts(Sqlite& database, double time) {
   return database.Run("UPDATE parts SET renewed_time = NULL WHERE renewed_time < ?", {time});
 }
 
-absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, int most,
+absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, int most, double now,
                                       UnsettledRuns& unsettled) {
   std::vector<std::string> ids;
   RETURN_IF_ERROR(database.Run("SELECT job_id FROM changed LIMIT ?", {Whole(most)},
@@ -262,14 +262,15 @@ absl::StatusOr<bool> IndexChangedJobs(Sqlite& database, const Config& config, in
           i == 0 || GroupBySubmission({&(*runs)[i - 1].facts(), &run.facts()}).size() > 1;
       RETURN_IF_ERROR(IndexRun(database, run, is_first, config));
     }
-    RETURN_IF_ERROR(AddToFeed(database, id, *runs));
+    RETURN_IF_ERROR(AddToFeed(database, id, *runs, now));
     unsettled.Note(id, *runs);
   }
   return std::ssize(ids) == most;
 }
 
 absl::StatusOr<bool> RemoveOlderThan(Sqlite& database, double time) {
-  // Runs go first, and their parts a day later, so that no run is left with only some.
+  // Runs are removed first, and their parts a day later, so that no run is left with only some of
+  // its parts.
   const double margin = time - 86400;
   bool more = false;
   for (const auto& [sql, limit] :

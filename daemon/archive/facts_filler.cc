@@ -3,14 +3,15 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <chrono>
 #include <map>
 
+#include "absl/time/time.h"
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "model/attempts.h"
 #include "model/facts_merge.h"
+#include "model/job_states.h"
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
@@ -20,7 +21,8 @@ namespace {
 constexpr size_t kJobsOfQuery = 2000;
 constexpr double kLeastTimeoutSeconds = 20;
 
-// The final facts of those of `runs` that are the scheduler's, and that it has them for.
+// Asks `scheduler` about those of `runs` that it ran, and returns the facts of the runs whose
+// ending it knows.
 absl::StatusOr<std::vector<v1::Facts>> FindFinalFacts(const Scheduler& scheduler,
                                                       const std::vector<v1::Facts>& runs) {
   std::multimap<std::string, const v1::Facts*> runs_of_job;
@@ -35,16 +37,16 @@ absl::StatusOr<std::vector<v1::Facts>> FindFinalFacts(const Scheduler& scheduler
   ASSIGN_OR_RETURN(std::vector<v1::Facts> records, scheduler.FindManyEnded(job_ids));
   std::vector<v1::Facts> found;
   for (v1::Facts& facts : AttemptsInRecords(std::move(records))) {
-    if (facts.state() <= v1::JOB_STATE_ENDED || !facts.has_start_time()) continue;
+    if (!HasKnownEnding(facts.state()) || !facts.has_start_time()) continue;
     // A run that was inferred from parts has the times of its node's clock.
-    const auto is_its = [&facts](const auto& entry) {
+    const auto is_same_run = [&facts](const auto& entry) {
       const v1::Facts& run = *entry.second;
       return (!run.has_uid() || run.uid() == facts.uid()) &&
              run.start_time() <= facts.end_time() + kMaxClockSkewSeconds &&
              run.end_time() >= facts.start_time() - kMaxClockSkewSeconds;
     };
     const auto [first, last] = runs_of_job.equal_range(facts.job_id());
-    if (std::none_of(first, last, is_its)) continue;
+    if (std::none_of(first, last, is_same_run)) continue;
     // The record is worth having even without its queue's limits, which a client can add later.
     scheduler.AddDetails(facts).IgnoreError();
     found.push_back(std::move(facts));
@@ -59,32 +61,31 @@ FactsFiller::FactsFiller(Archive& archive, Config::Scheduler config)
 
 FactsFiller::~FactsFiller() {
   {
-    const std::lock_guard lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     stopping_ = true;
-    changed_.notify_all();
   }
   thread_.join();
 }
 
 void FactsFiller::Configure(Config::Scheduler config) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   config_ = std::move(config);
 }
 
 absl::Status FactsFiller::status() const {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   return status_;
 }
 
 void FactsFiller::KeepFilling() {
-  std::unique_lock lock(mutex_);
-  while (!changed_.wait_for(lock, std::chrono::duration<double>(config_.query_interval_seconds),
-                            [this] { return stopping_; })) {
+  const absl::MutexLock lock(&mutex_);
+  while (!mutex_.AwaitWithTimeout(absl::Condition(&stopping_),
+                                  absl::Seconds(config_.query_interval_seconds))) {
     Config::Scheduler config = config_;
-    lock.unlock();
+    mutex_.Unlock();
     config.timeout_seconds = std::max(config.timeout_seconds, kLeastTimeoutSeconds);
     const std::vector<v1::Facts> runs =
-        archive_.TakeUnsettled(kJobsOfQuery, config.query_interval_seconds);
+        archive_.PickUnsettled(kJobsOfQuery, config.query_interval_seconds);
     std::optional<absl::Status> outcome;
     for (const std::unique_ptr<Scheduler>& scheduler : AllSchedulers(config)) {
       if (!config.name.empty() && config.name != scheduler->name()) continue;
@@ -92,7 +93,7 @@ void FactsFiller::KeepFilling() {
       if (!absl::IsUnimplemented(found.status()))
         outcome = found.ok() ? archive_.AddFacts(*found) : found.status();
     }
-    lock.lock();
+    mutex_.Lock();
     if (!outcome) continue;
     if (!outcome->ok()) CountIncident(Incident::kSchedulerError);
     if (!outcome->ok() && status_.ok())

@@ -1,20 +1,20 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
 #include "common/config.h"
 #include "daemon/archive/archive.h"
 
 namespace jobtop {
 
 // Asks the scheduler about the archived runs whose nodes did not: jobs that were too brief for a
-// query of their own, or whose first node was down. It asks about all of them at once, in each
-// scheduler.query_interval, so that the whole cluster causes one such query. Thread-safe.
+// query of their own, or whose first node was down. One query in each scheduler.query_interval
+// covers all such jobs of the cluster. Thread-safe.
 class FactsFiller {
  public:
-  // `archive` must outlive it.
+  // `archive` must outlive the filler.
   FactsFiller(Archive& archive, Config::Scheduler config);
   ~FactsFiller();
   FactsFiller(const FactsFiller&) = delete;
@@ -26,14 +26,13 @@ class FactsFiller {
   absl::Status status() const;
 
  private:
-  void KeepFilling();
+  void KeepFilling() ABSL_LOCKS_EXCLUDED(mutex_);
 
   Archive& archive_;
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  Config::Scheduler config_;
-  absl::Status status_;
-  bool stopping_ = false;
+  mutable absl::Mutex mutex_;
+  Config::Scheduler config_ ABSL_GUARDED_BY(mutex_);
+  absl::Status status_ ABSL_GUARDED_BY(mutex_);
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

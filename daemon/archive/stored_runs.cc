@@ -11,10 +11,11 @@
 namespace jobtop {
 namespace {
 
-// The archive knows only of past periods in which a node was watched.
+// A complete_since_time that never comes, because the archive knows only of past periods in which a
+// node was watched.
 constexpr double kNeverTime = 1e12;
 
-// What each node would answer, had it kept its records.
+// Builds the answers for LoadRecords.
 class StoredAnswers {
  public:
   StoredAnswers(Sqlite& database, std::optional<uid_t> only_owner)
@@ -120,13 +121,13 @@ class StoredAnswers {
   const std::optional<uid_t> only_owner_;
   bool has_others_ = false;
   std::map<std::string, v1::NodeReport> reports_;
-  std::optional<uid_t> owner_;  // Of the latest part.
+  std::optional<uid_t> owner_;  // The owner of the latest part.
   double owner_time_ = 0;
   double start_ = INFINITY;
   double end_ = 0;
 };
 
-// The archive has nobody to ask but itself.
+// The sources for GatherRuns in the archive, which has nobody to ask but itself.
 class OwnRecords final : public JobSources {
  public:
   explicit OwnRecords(Sqlite& database) : database_(database) {}

@@ -13,15 +13,17 @@
 
 namespace jobtop {
 
-// The name under which the archive keeps a node. A scheduler may add a domain to the node's own.
+// The name under which the archive keeps a node. It has no domain, because a scheduler may add one
+// to the node's own name.
 std::string ShortName(const std::string& host);
 
-// What each node would answer about one job id, as nodes know it, had it kept its records. With
-// `owner`, it leaves out the records of other users, and is PermissionDenied if all are theirs.
+// Returns what each node would answer about a job, had it kept its records. `job_id` is the id that
+// nodes use. With `owner`, other users' records are left out, and the result is PermissionDenied if
+// all the records are theirs.
 absl::StatusOr<std::vector<NodeAnswer>> LoadRecords(Sqlite& database, const std::string& job_id,
                                                     std::optional<uid_t> owner);
 
-// The finished runs of one job id, the oldest first.
+// Builds the finished runs of one job id, the oldest first.
 absl::StatusOr<std::vector<v1::Run>> JoinRuns(Sqlite& database, const std::string& job_id);
 
 }  // namespace jobtop

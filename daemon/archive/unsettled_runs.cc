@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/clock.h"
+#include "model/job_states.h"
 
 namespace jobtop {
 namespace {
 
-// About 200 MB. Those beyond it are noted when the archive next starts.
+// This many jobs take about 200 MB. Any further jobs are noted when the archive next starts.
 constexpr size_t kMostUnsettledJobs = 300'000;
 constexpr int kMostTries = 12;
 
@@ -18,8 +18,8 @@ void UnsettledRuns::Note(const std::string& job_id, const std::vector<v1::Run>& 
   std::vector<v1::Facts> unsettled;
   for (const v1::Run& run : runs) {
     const v1::Facts& facts = run.facts();
-    if ((!run.facts_inferred() && facts.state() > v1::JOB_STATE_ENDED) ||
-        facts.end_time() < Instant::Now().wall - kLongestAgeSeconds)
+    if ((!run.facts_inferred() && HasKnownEnding(facts.state())) ||
+        facts.end_time() < clock_.Now().wall - kLongestAgeSeconds)
       continue;
     v1::Facts& outline = unsettled.emplace_back();
     outline.set_scheduler(facts.scheduler());
@@ -31,14 +31,15 @@ void UnsettledRuns::Note(const std::string& job_id, const std::vector<v1::Run>& 
   if (unsettled.empty()) {
     entries_.erase(job_id);
   } else if (entries_.size() < kMostUnsettledJobs || entries_.contains(job_id)) {
-    const auto [entry, is_new] = entries_.try_emplace(job_id, Entry{.last_uptime = Uptime()});
+    const auto [entry, is_new] =
+        entries_.try_emplace(job_id, Entry{.last_uptime = clock_.Uptime()});
     entry->second.runs = std::move(unsettled);
   }
 }
 
-std::vector<v1::Facts> UnsettledRuns::TakeDue(size_t most, double interval_seconds) {
+std::vector<v1::Facts> UnsettledRuns::PickDue(size_t most, double interval_seconds) {
   std::erase_if(entries_, [](const auto& entry) { return entry.second.tries == kMostTries; });
-  const double now = Uptime();
+  const double now = clock_.Uptime();
   std::vector<Entry*> due;
   for (auto& [job_id, entry] : entries_) {
     // A job's first node is given a moment to send the facts itself.

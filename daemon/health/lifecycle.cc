@@ -26,12 +26,14 @@ Lifecycle::Lifecycle(bool is_service)
     watchdog_seconds_ =
         1e-6 * static_cast<double>(ParseUnsigned(Environment("WATCHDOG_USEC")).value_or(0));
   if (watchdog_seconds_ > 0) due_uptime_ = 0;
-  // Made now, so that a daemon that is out of descriptors is not taken for one that hangs.
+  // The socket is made at the start, so that a daemon that runs out of descriptors is not taken for
+  // one that hangs.
   if (!notify_address_.empty())
     notifier_.Reset(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
-// The protocol is one datagram, and libsystemd cannot be had for the portable build.
+// This does what sd_notify(3) does. The protocol is one datagram, and libsystemd is not available
+// for the portable build.
 void Lifecycle::Notify(const std::string& state) const {
   absl::StatusOr<sockaddr_un> address = UnixAddress(notify_address_);
   if (!address.ok()) return;
@@ -41,7 +43,7 @@ void Lifecycle::Notify(const std::string& state) const {
          offsetof(sockaddr_un, sun_path) + notify_address_.size());
 }
 
-bool Lifecycle::TakeSignals(const std::function<void()>& reload) const {
+bool Lifecycle::HandleSignals(const std::function<void()>& reload) const {
   for (signalfd_siginfo signal{}; read(fd(), &signal, sizeof signal) == sizeof signal;) {
     if (signal.ssi_signo != SIGHUP) {
       Notify("STOPPING=1");
@@ -54,8 +56,8 @@ bool Lifecycle::TakeSignals(const std::function<void()>& reload) const {
   return true;
 }
 
-// Early enough that a tick's own waking serves.
-void Lifecycle::FeedWatchdog() {
+// A ping may go out early, so that it can use a tick's waking and need none of its own.
+void Lifecycle::PingWatchdog() {
   if (Uptime() < due_uptime_ - watchdog_seconds_ / 4) return;
   Notify("WATCHDOG=1");
   due_uptime_ = Uptime() + watchdog_seconds_ / 2;

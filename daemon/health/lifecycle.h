@@ -8,23 +8,26 @@
 
 namespace jobtop {
 
-// The daemon's dealings with signals and with systemd. For the main thread, which must make it
-// before it starts any other.
+// Handles the daemon's signals, and notifies systemd. Only the main thread may use it, and must
+// construct it before starting any other thread, so that all threads inherit the signal mask.
 class Lifecycle {
  public:
-  // One that is no service of its own must not speak for the service that started it.
+  // A daemon that is not a service of its own, as under `jobtop run`, sends systemd nothing: it
+  // must not speak for the service that started it.
   explicit Lifecycle(bool is_service);
 
-  // Readable when a signal has come.
+  // The descriptor is readable when a signal has come.
   int fd() const { return signals_.get(); }
 
   void SayReady() const { Notify("READY=1"); }
 
-  // Calls `reload` for a SIGHUP. False once the daemon is to stop.
-  bool TakeSignals(const std::function<void()>& reload) const;
+  // Handles the signals that have come, and calls `reload` for a SIGHUP. Returns false once the
+  // daemon is to stop.
+  bool HandleSignals(const std::function<void()>& reload) const;
 
-  // Call it whenever the loop comes round, and by due_uptime().
-  void FeedWatchdog();
+  // Tells systemd's watchdog that the daemon is alive. Call it whenever the main loop comes round,
+  // and no later than due_uptime().
+  void PingWatchdog();
   double due_uptime() const { return due_uptime_; }
 
  private:

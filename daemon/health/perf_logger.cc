@@ -22,8 +22,8 @@
 namespace jobtop {
 namespace {
 
-// It opens the file each time, which follows a rotation. The folder may be one that users can write
-// to, so it takes no file that one of them could have put there.
+// The file is opened each time, so that the log follows a rotation. Users may be able to write to
+// the folder, so no file is accepted that one of them could have put there.
 absl::Status AppendToLog(const std::string& path, const std::string& text) {
   const auto failure = [&path](const std::string& cause) {
     return absl::FailedPreconditionError(absl::StrCat("jobtopd cannot write ", path, ": ", cause));
@@ -43,31 +43,39 @@ absl::Status AppendToLog(const std::string& path, const std::string& text) {
   if (read(file.get(), start.data(), start.size()) > 0 &&
       !absl::StrContains(start, " sample period: "))
     return failure("it holds something other than a performance log");
-  errno = ENOSPC;  // For a short write.
+  errno = ENOSPC;  // A short write does not set errno.
   return write(file.get(), text.data(), text.size()) == std::ssize(text)
              ? absl::OkStatus()
              : failure(ErrnoText(errno));
+}
+
+// Only the configured folder is made if it is missing, and not one that a caller has named.
+absl::Status AppendMakingFolder(const std::string& folder, const std::string& path,
+                                const std::string& text) {
+  if (absl::StartsWith(path, folder + "/")) mkdir(folder.c_str(), 0750);
+  return AppendToLog(path, text);
 }
 
 }  // namespace
 
 PerfLogger::PerfLogger(Config::PerfLog config, std::string name)
     : name_(std::move(name)), config_(std::move(config)), start_uptime_(Uptime()) {
+  const absl::MutexLock lock(&mutex_);
   settings_.set_enabled(config_.enabled);
-  Adopt(Completed(settings_));
+  Adopt(WithDefaults(settings_));
   thread_ = std::thread(&PerfLogger::KeepLogging, this);
 }
 
 PerfLogger::~PerfLogger() {
   {
-    const std::lock_guard lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     stopping_ = true;
-    changed_.notify_all();
+    should_wake_ = true;
   }
   thread_.join();
 }
 
-v1::PerfLogSettings PerfLogger::Completed(v1::PerfLogSettings settings) const {
+v1::PerfLogSettings PerfLogger::WithDefaults(v1::PerfLogSettings settings) const {
   if (settings.period_seconds() == 0)
     settings.set_period_seconds(std::min(config_.period_seconds, kLongestPerfPeriodSeconds));
   if (!absl::StartsWith(settings.file(), "/"))
@@ -81,46 +89,47 @@ void PerfLogger::Adopt(v1::PerfLogSettings settings) {
   status_ = absl::OkStatus();
   end_uptime_ =
       settings_.duration_seconds() > 0 ? Uptime() + settings_.duration_seconds() : INFINITY;
-  changed_.notify_all();
+  should_wake_ = true;
 }
 
 void PerfLogger::Configure(const Config::PerfLog& config) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   if (std::exchange(config_, config) == config) return;
   v1::PerfLogSettings settings;
   settings.set_enabled(config.enabled);
-  Adopt(Completed(settings));
+  Adopt(WithDefaults(settings));
 }
 
-absl::StatusOr<v1::PerfLogSettings> PerfLogger::Set(v1::PerfLogSettings wish) {
-  std::unique_lock lock(mutex_);
-  wish = Completed(std::move(wish));
-  if (!(wish.period_seconds() >= 1 && wish.period_seconds() <= kLongestPerfPeriodSeconds &&
-        wish.duration_seconds() >= 0))
+absl::StatusOr<v1::PerfLogSettings> PerfLogger::Set(v1::PerfLogSettings requested) {
+  const absl::MutexLock lock(&mutex_);
+  requested = WithDefaults(std::move(requested));
+  if (!(requested.period_seconds() >= 1 &&
+        requested.period_seconds() <= kLongestPerfPeriodSeconds &&
+        requested.duration_seconds() >= 0))
     return absl::InvalidArgumentError("the period must be between 1 s and a day");
   const std::string folder = config_.directory;
-  lock.unlock();
-  if (wish.enabled()) {
-    if (absl::StartsWith(wish.file(), folder + "/")) mkdir(folder.c_str(), 0750);
-    RETURN_IF_ERROR(AppendToLog(wish.file(), ""));
+  if (requested.enabled()) {
+    mutex_.Unlock();
+    const absl::Status status = AppendMakingFolder(folder, requested.file(), "");
+    mutex_.Lock();
+    RETURN_IF_ERROR(status);
   }
-  lock.lock();
-  EndPeriod(lock);
-  Adopt(wish);
-  return wish;
+  EndPeriod();
+  Adopt(requested);
+  return requested;
 }
 
 v1::GetPerfLogResponse PerfLogger::Show() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   v1::GetPerfLogResponse response;
   *response.mutable_settings() = settings_;
   if (std::isfinite(end_uptime_))
     response.mutable_settings()->set_duration_seconds(std::max(end_uptime_ - Uptime(), 1.0));
-  *response.mutable_period() = TakePeriod(/*start_next=*/false);
+  *response.mutable_period() = MeasurePeriod(/*start_next=*/false);
   return response;
 }
 
-v1::PerfPeriod PerfLogger::TakePeriod(bool start_next) {
+v1::PerfPeriod PerfLogger::MeasurePeriod(bool start_next) {
   v1::PerfPeriod period;
   period.set_label(absl::FormatTime("%b %e %H:%M:%S %Y", absl::Now(), absl::LocalTimeZone()));
   period.set_period_seconds(settings_.period_seconds());
@@ -146,41 +155,41 @@ v1::PerfPeriod PerfLogger::TakePeriod(bool start_next) {
   return period;
 }
 
-void PerfLogger::EndPeriod(std::unique_lock<std::mutex>& lock) {
+void PerfLogger::EndPeriod() {
   constexpr int kSyslogInfo = 6;
-  const v1::PerfPeriod period = TakePeriod(/*start_next=*/true);
+  const v1::PerfPeriod period = MeasurePeriod(/*start_next=*/true);
   const bool was_on = settings_.enabled();
   const std::string file = settings_.file();
   const std::string folder = config_.directory;
-  if (Uptime() >= end_uptime_) Adopt(Completed({}));
+  if (Uptime() >= end_uptime_) Adopt(WithDefaults({}));
   if (!was_on) return;
-  lock.unlock();
-  if (absl::StartsWith(file, folder + "/")) mkdir(folder.c_str(), 0750);
-  const absl::Status status =
-      AppendToLog(file, PerfLogLines(period, absl::StrCat(period.label(), " ", getpid(), " ",
-                                                          kSyslogInfo, " ", Version())));
-  lock.lock();
+  mutex_.Unlock();
+  const absl::Status status = AppendMakingFolder(
+      folder, file,
+      PerfLogLines(period,
+                   absl::StrCat(period.label(), " ", getpid(), " ", kSyslogInfo, " ", Version())));
+  mutex_.Lock();
   if (!status.ok() && status_.ok()) spdlog::warn("{}", EscapeForTerminal(status.message()));
   if (settings_.enabled()) status_ = status;
 }
 
 absl::Status PerfLogger::status() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   return status_;
 }
 
 void PerfLogger::KeepLogging() {
-  std::unique_lock lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   while (!stopping_) {
-    const double wait =
-        std::min(start_uptime_ + settings_.period_seconds(), end_uptime_) - Uptime();
-    if (wait > 0) {
-      changed_.wait_for(lock, std::chrono::duration<double>(wait));
+    const double due_uptime = std::min(start_uptime_ + settings_.period_seconds(), end_uptime_);
+    if (Uptime() < due_uptime) {
+      should_wake_ = false;
+      Clock::Real().Await(mutex_, absl::Condition(&should_wake_), due_uptime);
     } else {
-      EndPeriod(lock);
+      EndPeriod();
     }
   }
-  EndPeriod(lock);
+  EndPeriod();
 }
 
 }  // namespace jobtop

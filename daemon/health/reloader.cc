@@ -22,8 +22,8 @@ absl::StatusOr<std::string> Reloader::TryReload(
 
 void Reloader::Reload(const std::function<absl::Status(const Settings&)>& apply) {
   const absl::StatusOr<std::string> keys = TryReload(apply);
-  const std::lock_guard lock(mutex_);
-  waiting_keys_ = keys;
+  const absl::MutexLock lock(&mutex_);
+  restart_keys_ = keys;
   if (!keys.ok()) {
     CountIncident(Incident::kReloadError);
     spdlog::error("the old configuration is kept, because the new one cannot be used: {}",
@@ -36,16 +36,16 @@ void Reloader::Reload(const std::function<absl::Status(const Settings&)>& apply)
 }
 
 void Reloader::Diagnose(std::vector<v1::Diagnosis>& found) const {
-  const std::lock_guard lock(mutex_);
-  if (!waiting_keys_.ok()) {
+  const absl::MutexLock lock(&mutex_);
+  if (!restart_keys_.ok()) {
     found.push_back(ErrorOf(
-        "config", {absl::StrCat("the last reload failed: ", waiting_keys_.status().message()),
+        "config", {absl::StrCat("the last reload failed: ", restart_keys_.status().message()),
                    "The changes to the configuration. If jobtopd stops, it will not start again "
                    "with this file.",
                    "Correct the file, and run 'systemctl reload jobtopd'."}));
-  } else if (!waiting_keys_->empty()) {
+  } else if (!restart_keys_->empty()) {
     found.push_back(WarningOf(
-        "config", {*waiting_keys_ + " changed since jobtopd started",
+        "config", {*restart_keys_ + " changed since jobtopd started",
                    "The effect of that change, which needs a restart.", "Restart jobtopd."}));
   }
 }

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
 #include "daemon/health/settings.h"
 #include "jobtop/v1/diagnosis.pb.h"
 
@@ -18,11 +19,11 @@ class Reloader {
   Reloader(Settings settings, Loader load)
       : settings_(std::move(settings)), load_(std::move(load)) {}
 
-  // Both are for the main thread. If `apply` fails, it must have changed nothing.
+  // Only the main thread may call these two. If `apply` fails, it must have changed nothing.
   const Settings& settings() const { return settings_; }
   void Reload(const std::function<absl::Status(const Settings&)>& apply);
 
-  // How the last reload went. Thread-safe.
+  // Adds a diagnosis if the last reload failed, or changed keys that need a restart. Thread-safe.
   void Diagnose(std::vector<v1::Diagnosis>& found) const;
 
  private:
@@ -30,8 +31,9 @@ class Reloader {
 
   Settings settings_;
   const Loader load_;
-  mutable std::mutex mutex_;
-  absl::StatusOr<std::string> waiting_keys_ = "";
+  mutable absl::Mutex mutex_;
+  // The last reload's error, or the keys that it changed and that need a restart.
+  absl::StatusOr<std::string> restart_keys_ ABSL_GUARDED_BY(mutex_) = "";
 };
 
 }  // namespace jobtop

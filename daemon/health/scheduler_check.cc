@@ -12,12 +12,13 @@
 namespace jobtop {
 namespace {
 
-// An administrator who has mended a flaw soon asks again.
+// A bad result is reused only briefly, because an administrator who has fixed the cause soon asks
+// again.
 constexpr double kFlawLifeSeconds = 5;
 // The doctor waits 2 s for a daemon.
-constexpr std::chrono::milliseconds kCheckPatience(1500);
+constexpr std::chrono::milliseconds kCheckTimeout(1500);
 
-// It looks for the scheduler afresh, since its commands may have appeared since the daemon started.
+// The scheduler is detected afresh, since its commands may have appeared since the daemon started.
 std::vector<v1::Diagnosis> CheckScheduler(const Config::Scheduler& config,
                                           const std::string& host) {
   if (config.name == "none") return {AllWell("scheduler", "none, as configured")};
@@ -45,7 +46,7 @@ bool IsFlaw(const v1::Diagnosis& diagnosis) {
 std::vector<v1::Diagnosis> SchedulerCheck::Diagnose(const Config::Scheduler& config,
                                                     const std::string& host,
                                                     const absl::Status& recent_failure) {
-  std::unique_lock lock(mutex_);
+  absl::ReleasableMutexLock lock(&mutex_);
   const bool was_sound = result_.valid() &&
                          result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready &&
                          std::ranges::none_of(result_.get(), IsFlaw);
@@ -61,10 +62,10 @@ std::vector<v1::Diagnosis> SchedulerCheck::Diagnose(const Config::Scheduler& con
     }
   }
   const std::shared_future<std::vector<v1::Diagnosis>> result = result_;
-  lock.unlock();
+  lock.Release();
 
   const std::string loss = "Grades and advice in the jobs' output.";
-  if (!result.valid() || result.wait_for(kCheckPatience) != std::future_status::ready) {
+  if (!result.valid() || result.wait_for(kCheckTimeout) != std::future_status::ready) {
     return {WarningOf("scheduler", {"the scheduler is slow to answer jobtopd", loss,
                                     "Run the scheduler's commands as root on that node, and see "
                                     "what they wait for."})};

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-
 #include <vector>
 
 #include "absl/status/status.h"
@@ -15,18 +14,20 @@ v1::Diagnosis CheckAccount();
 v1::Diagnosis CheckCgroups(const std::string& cgroup_root);
 v1::Diagnosis CheckExitRecords(const absl::Status& listening);
 
-// Adds what keeps the archive from looking up how jobs ended. `last_query` is the outcome of its
-// last attempt.
+// Adds a diagnosis if the archive cannot look up how jobs ended. `last_query` is the outcome of its
+// last lookup.
 void CheckArchivesScheduler(const Config::Scheduler& config, const absl::Status& last_query,
                             std::vector<v1::Diagnosis>& found);
 
-// Adds each support group that does not exist. It can block on a directory server.
+// Adds a diagnosis for each support group that does not exist. This can block on a directory
+// server.
 void CheckSupportGroups(const Config::Auth& config, std::vector<v1::Diagnosis>& found);
 
-// Adds what is wrong with the token or the certificate.
+// Adds a diagnosis if the metrics token is public, or the certificate expires within two weeks.
 void CheckSecrets(const Settings& settings, std::vector<v1::Diagnosis>& found);
 
-// `folder` is empty for none. It can block on a file server.
+// Checks that the store is on a local disk. `folder` is empty if there is no store. This can block
+// on a file server.
 v1::Diagnosis CheckStateFolder(const std::string& folder);
 
 }  // namespace jobtop

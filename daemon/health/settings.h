@@ -12,29 +12,32 @@
 
 namespace jobtop {
 
-// A configuration with all that it names read, checked and bound, so that using it cannot fail.
+// A configuration whose files have been read and checked, and whose ports have been bound, so that
+// applying it cannot fail.
 struct Settings {
   struct Listener {
     std::string address;
     uint16_t port = 0;
-    std::shared_ptr<const UniqueFd> socket;  // Null for none.
+    std::shared_ptr<const UniqueFd> socket;  // Null if the listener is off.
 
     bool operator==(const Listener&) const = default;
   };
 
-  // `old` lends the listeners whose addresses have not changed. It is null at the start.
+  // Listeners whose addresses have not changed are shared with `old`, which is null at the daemon's
+  // start.
   static absl::StatusOr<Settings> Prepare(const Config& config, const Settings* old);
 
   Config config;
   CallSeal seal;
   Listener tls;
   Listener metrics;
-  std::optional<TlsKeys> keys;  // If either needs them.
+  std::optional<TlsKeys> keys;  // Set if either listener uses TLS.
   std::string token;
   bool token_is_public = false;
 };
 
-// Gives `fresh` the running values of the keys that need a restart. Returns those that differed.
+// Gives `fresh` the running values of the keys that need a restart. Returns the names of the keys
+// that differed, joined with commas.
 std::string KeepFixedKeys(const Config& running, Config& fresh);
 
 }  // namespace jobtop

@@ -20,7 +20,8 @@ namespace {
 
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 
-// A name that ends in _total is a counter's.
+// Collects series by metric. By Prometheus's convention, a metric whose name ends in _total is a
+// counter, and any other is a gauge.
 class Families {
  public:
   void Add(const std::string& name, const char* help, Labels labels, double value) {
@@ -116,7 +117,8 @@ void AddJobSeries(const v1::Part& part, Families& out) {
   for (const v1::Gpu& gpu : part.equipment().gpus()) AddGpuSeries(gpu, labels, out);
 }
 
-// With the meanings that Princeton's cgroup_exporter gives them.
+// Adds the series that Jobstats reads, with the meanings that Princeton's cgroup_exporter gives
+// them.
 void AddJobstatsSeries(const v1::Part& part, Families& out) {
   const Labels labels = {{"jobid", EscapeForTerminal(part.job_id())}, {"step", ""}, {"task", ""}};
   const auto limit = [&part](bool is_confined) -> const v1::Resources& {
@@ -189,7 +191,7 @@ void Exposition::AddClosed(const v1::Part& part) {
   if (!IsExposed(part)) return;
   v1::Part figures = part;
   StripDetails(figures);
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   finished_.push_back({std::make_shared<PartRecord>(PartRecord{.part = std::move(figures)})});
   if (finished_.size() > kMostFinished) finished_.pop_front();
 }
@@ -198,14 +200,15 @@ std::string Exposition::Scrape(bool with_jobstats) {
   const Timed timed({"metrics", "Scrape"});
   std::vector<SharedPart> records = live_parts_.Find(IsExposed);
   {
-    const std::lock_guard lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     for (Finished& each : finished_) {
       records.push_back(each.record);
       ++each.scrapes;
     }
     while (!finished_.empty() && finished_.front().scrapes == kFinalScrapes) finished_.pop_front();
   }
-  // A job's latest stay stands for it, and Prometheus takes a new one for a reset of its counters.
+  // A job's latest part stands for the job. To Prometheus, a new part looks like a reset of the
+  // counters.
   std::map<std::string, const v1::Part*> latest;
   for (const SharedPart& record : records) {
     const v1::Part*& part = latest[record->part.job_id()];

@@ -1,25 +1,26 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 #include <string>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
 #include "daemon/records/live_parts.h"
 
 namespace jobtop {
 
-// The text of /metrics. docs/monitoring.md lists the series. Thread-safe.
+// Builds the text of /metrics. docs/monitoring.md lists the series. Thread-safe.
 class Exposition {
  public:
   static constexpr int kFinalScrapes = 4;
 
-  // `ledger` must outlive it.
+  // `live_parts` must outlive this object.
   explicit Exposition(const LiveParts& live_parts) : live_parts_(live_parts) {}
 
   // Keeps a part that has closed for the next few scrapes.
   void AddClosed(const v1::Part& part);
 
-  // It can block on the database of users.
+  // Scraping can block on the user database.
   std::string Scrape(bool with_jobstats);
 
  private:
@@ -29,8 +30,8 @@ class Exposition {
   };
 
   const LiveParts& live_parts_;
-  std::mutex mutex_;
-  std::deque<Finished> finished_;
+  absl::Mutex mutex_;
+  std::deque<Finished> finished_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace jobtop

@@ -14,10 +14,10 @@ namespace jobtop {
 // Serves /metrics on a thread of its own, to callers with the token or a client certificate.
 class MetricsServer {
  public:
-  // `exposition` must outlive it.
+  // `exposition` must outlive the server.
   explicit MetricsServer(Exposition& exposition) : exposition_(exposition) {}
 
-  // Starts, changes or stops it. After a failure it goes on as before.
+  // Starts, reconfigures or stops the server. After a failure, the old settings stay in effect.
   absl::Status Apply(const Settings& settings);
   bool is_on() const { return daemon_ != nullptr; }
 

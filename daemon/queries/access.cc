@@ -3,9 +3,11 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <chrono>
-#include <condition_variable>
+#include <map>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
 #include "common/clock.h"
 #include "common/users.h"
 #include "rpc/acceptor.h"
@@ -18,7 +20,7 @@ constexpr size_t kMaxCachedUsers = 10'000;
 
 }  // namespace
 
-// Lookups may outlive the Access.
+// Lookups share this, because they may outlive the Access.
 struct Access::Cache {
   struct Membership {
     bool is_support = false;
@@ -28,9 +30,8 @@ struct Access::Cache {
 
   std::vector<uid_t> daemon_uids;
   std::vector<std::string> groups;
-  std::mutex mutex;
-  std::condition_variable looked_up;
-  std::map<uid_t, Membership> users;
+  absl::Mutex mutex;
+  std::map<uid_t, Membership> users ABSL_GUARDED_BY(mutex);
 };
 
 Access::Access(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups) {
@@ -43,7 +44,7 @@ void Access::Configure(std::vector<uid_t> daemon_uids, std::vector<std::string> 
   cache->groups = std::move(support_groups);
   cache_.Set(cache);
   if (cache->groups.empty()) return;
-  // No reason not to start: the directory server may only be late.
+  // A missing group is only a warning, because the directory server may just be late.
   lookups_.TrySubmit([cache] {
     for (const std::string& group : cache->groups) {
       if (!FindGroup(group)) spdlog::warn("auth.support_groups: there is no group '{}'", group);
@@ -60,20 +61,22 @@ bool Access::SeesAll(uid_t uid) {
   const std::shared_ptr<Cache> cache = cache_.get();
   if (cache->groups.empty()) return false;
 
-  std::unique_lock lock(cache->mutex);
+  const absl::MutexLock lock(&cache->mutex);
   if (cache->users.size() > kMaxCachedUsers) cache->users.clear();
   if (Cache::Membership& known = cache->users[uid];
       known.expires_uptime <= Uptime() && !known.being_looked_up) {
     known.being_looked_up = lookups_.TrySubmit([cache, uid] {
       const bool is_support = IsInAnyGroup(uid, cache->groups);
-      const std::lock_guard finishing(cache->mutex);
+      const absl::MutexLock finishing(&cache->mutex);
       cache->users[uid] = {.is_support = is_support,
                            .expires_uptime = Uptime() + kMembershipLifeSeconds};
-      cache->looked_up.notify_all();
     });
   }
-  cache->looked_up.wait_for(lock, std::chrono::seconds(1),
-                            [&] { return !cache->users[uid].being_looked_up; });
+  const auto is_known = [&cache, uid]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(cache->mutex) {
+    const auto found = cache->users.find(uid);
+    return found == cache->users.end() || !found->second.being_looked_up;
+  };
+  cache->mutex.AwaitWithTimeout(absl::Condition(&is_known), absl::Seconds(1));
   return cache->users[uid].is_support;
 }
 

@@ -2,10 +2,6 @@
 
 #include <sys/types.h>
 
-#include <functional>
-#include <map>
-#include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -21,7 +17,8 @@ class Access {
   Access(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups);
   void Configure(std::vector<uid_t> daemon_uids, std::vector<std::string> support_groups);
 
-  // Can wait up to a second for the group database, and then goes by its last answer, if any.
+  // Whether the user may see every job: a daemon, a site tool, or a member of a support group.
+  // Waits up to a second for the group database, and then goes by its last answer, if any.
   bool SeesAll(uid_t uid);
 
   bool IsDaemon(uid_t uid) const;

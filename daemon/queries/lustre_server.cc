@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <set>
 #include <thread>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
 #include "collectors/node/counters.h"
 #include "common/clock.h"
 #include "common/instruments.h"
@@ -13,14 +17,14 @@
 namespace jobtop {
 namespace {
 
-// Lustre drops an entry after ten idle minutes by default.
+// The poll must come before Lustre drops an idle entry, by default after ten minutes.
 constexpr double kLustrePollSeconds = 30;
 constexpr double kLustreKeptSeconds = 7 * 86400;
-constexpr size_t kMostLustreAccounts = 500'000;
-constexpr std::chrono::milliseconds kPatienceForLustre(500);
+constexpr size_t kMostLustreTotals = 500'000;
+constexpr absl::Duration kLustreReadTimeout = absl::Milliseconds(500);
 
 // What one target has counted for one job.
-struct TargetAccount {
+struct TargetTotals {
   struct Live {
     LustreCounters counters;
     std::string start_time;
@@ -30,71 +34,75 @@ struct TargetAccount {
   void Note(const JobStatsEntry& entry, uint64_t pass) {
     Live& was = live[entry.id];
     if (entry.start_time != was.start_time || entry.counters.FellFrom(was.counters))
-      banked.Add(was.counters);
+      retired.Add(was.counters);
     was = {entry.counters, entry.start_time, pass};
   }
 
-  void BankOlderThan(uint64_t pass) {
+  void RetireOlderThan(uint64_t pass) {
     std::erase_if(live, [&](const auto& each) {
-      if (each.second.pass < pass) banked.Add(each.second.counters);
+      if (each.second.pass < pass) retired.Add(each.second.counters);
       return each.second.pass < pass;
     });
   }
 
-  LustreCounters banked;
+  // The sum of the entries that Lustre has since reset or dropped.
+  LustreCounters retired;
   std::map<std::string, Live> live;
   double seen_uptime = 0;
 };
 
 }  // namespace
 
-// The thread shares these, since a sick server can keep it in a read for ever.
-class LustreServer::Books {
+// The reading thread shares ownership of this, because a sick server can keep it in a read for
+// ever.
+class LustreServer::Reader {
  public:
-  explicit Books(std::string folder) : folder_(std::move(folder)) {}
+  explicit Reader(std::string folder) : folder_(std::move(folder)) {}
 
   void KeepReading() {
-    std::unique_lock lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
+    const auto should_wake = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return stopping_ || is_wanted_;
+    };
     while (!stopping_) {
       is_wanted_ = false;
-      const uint64_t pass = ++begun_;
+      const uint64_t pass = ++passes_begun_;
       const double start = Uptime();
-      lock.unlock();
+      mutex_.Unlock();
       ReadAll(pass);
-      lock.lock();
-      ended_ = pass;
-      changed_.notify_all();
-      // Callers can keep it busy for a tenth of the time at most.
+      mutex_.Lock();
+      passes_ended_ = pass;
+      // The pause keeps callers from making this thread busy for more than a tenth of the time.
       const double pause = std::min(9 * (Uptime() - start), kLustrePollSeconds);
-      rested_uptime_ = Uptime() + pause;
-      changed_.wait_for(lock, std::chrono::duration<double>(pause), [this] { return stopping_; });
-      changed_.wait_for(lock, std::chrono::duration<double>(kLustrePollSeconds - pause),
-                        [this] { return stopping_ || is_wanted_; });
+      pause_end_uptime_ = Uptime() + pause;
+      mutex_.AwaitWithTimeout(absl::Condition(&stopping_), absl::Seconds(pause));
+      mutex_.AwaitWithTimeout(absl::Condition(&should_wake),
+                              absl::Seconds(kLustrePollSeconds - pause));
     }
   }
 
   void Stop() {
-    const std::lock_guard lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     stopping_ = true;
-    changed_.notify_all();
   }
 
   absl::StatusOr<v1::GetLustreResponse> Get(const v1::GetLustreRequest& request) {
-    std::unique_lock lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     is_wanted_ = true;
-    changed_.notify_all();
-    if (rested_uptime_ - Uptime() < 0.4)
-      changed_.wait_for(lock, kPatienceForLustre,
-                        [this, begun = begun_] { return ended_ > begun; });
-    if (!has_targets_ && accounts_.empty())
+    const auto is_fresh = [this, begun = passes_begun_]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return passes_ended_ > begun;
+    };
+    if (pause_end_uptime_ - Uptime() < 0.4)
+      mutex_.AwaitWithTimeout(absl::Condition(&is_fresh), kLustreReadTimeout);
+    if (!has_targets_ && totals_.empty())
       return absl::FailedPreconditionError("it has no Lustre targets");
     v1::GetLustreResponse response;
     for (const std::string& id : request.job_ids()) {
       const std::string job(JobNumberIn(id));
       LustreTally tally;
-      for (auto each = accounts_.lower_bound({job, ""});
-           each != accounts_.end() && each->first.first == job; ++each) {
-        tally.Add(each->first.second, each->second.banked);
+      for (auto each = totals_.lower_bound({job, ""});
+           each != totals_.end() && each->first.first == job; ++each) {
+        tally.Add(each->first.second, each->second.retired);
         for (const auto& [name, live] : each->second.live)
           tally.Add(each->first.second, live.counters);
       }
@@ -104,45 +112,45 @@ class LustreServer::Books {
   }
 
  private:
-  void ReadAll(uint64_t pass) {
+  void ReadAll(uint64_t pass) ABSL_LOCKS_EXCLUDED(mutex_) {
     const Timed timed({"collect_lustre_server", "ReadJobStats"});
-    std::set<std::string> whole;
+    std::set<std::string> fully_read;
     size_t storage_targets = 0;
     for (const std::string kind : {"mdt", "obdfilter"}) {
       for (const std::string& path : PathsIn(folder_ + kind)) {
         const std::string target = path.substr(path.rfind('/') + 1);
         if (!ReadTarget(path + "/job_stats", target, pass)) continue;
-        whole.insert(target);
+        fully_read.insert(target);
         storage_targets += kind == "mdt" ? 0 : 1;
       }
     }
-    const std::lock_guard lock(mutex_);
-    has_targets_ = !whole.empty();
+    const absl::MutexLock lock(&mutex_);
+    has_targets_ = !fully_read.empty();
     storage_targets_ = storage_targets;
-    for (auto& [key, account] : accounts_) {
-      if (whole.contains(key.second)) account.BankOlderThan(pass);
+    for (auto& [key, totals] : totals_) {
+      if (fully_read.contains(key.second)) totals.RetireOlderThan(pass);
     }
-    // The oldest go first when there are too many.
+    // Expired totals are dropped. While there are too many, the age limit is halved.
     for (int halvings = 0;
-         halvings == 0 || (halvings < 14 && accounts_.size() > kMostLustreAccounts * 9 / 10);
+         halvings == 0 || (halvings < 14 && totals_.size() > kMostLustreTotals * 9 / 10);
          ++halvings) {
       const double oldest = Uptime() - kLustreKeptSeconds / (1 << halvings);
-      std::erase_if(accounts_,
+      std::erase_if(totals_,
                     [oldest](const auto& each) { return each.second.seen_uptime < oldest; });
     }
   }
 
-  // False unless it was read to its end.
+  // Returns whether the file was read to its end.
   bool ReadTarget(const std::string& path, const std::string& target, uint64_t pass) {
     const auto note = [&](const JobStatsEntry& entry, bool is_sound) {
       const std::pair key(std::string(JobNumberIn(entry.id)), target);
       if (key.first.empty()) return;
-      const std::lock_guard lock(mutex_);
-      if (accounts_.size() >= kMostLustreAccounts && !accounts_.contains(key)) return;
-      TargetAccount& account = accounts_[key];
-      account.seen_uptime = Uptime();
-      if (is_sound) account.Note(entry, pass);
-      account.live[entry.id].pass = pass;
+      const absl::MutexLock lock(&mutex_);
+      if (totals_.size() >= kMostLustreTotals && !totals_.contains(key)) return;
+      TargetTotals& totals = totals_[key];
+      totals.seen_uptime = Uptime();
+      if (is_sound) totals.Note(entry, pass);
+      totals.live[entry.id].pass = pass;
     };
     JobStatsParser parser(target,
                           {.entry = [&](const JobStatsEntry& entry) { note(entry, true); },
@@ -155,27 +163,27 @@ class LustreServer::Books {
   }
 
   const std::string folder_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::map<std::pair<std::string, std::string>, TargetAccount> accounts_;  // By job and target.
-  size_t storage_targets_ = 0;
-  uint64_t begun_ = 0;
-  uint64_t ended_ = 0;
-  double rested_uptime_ = 0;
-  bool has_targets_ = false;
-  bool is_wanted_ = false;
-  bool stopping_ = false;
+  absl::Mutex mutex_;
+  // The key is the job's number and the target.
+  std::map<std::pair<std::string, std::string>, TargetTotals> totals_ ABSL_GUARDED_BY(mutex_);
+  size_t storage_targets_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t passes_begun_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t passes_ended_ ABSL_GUARDED_BY(mutex_) = 0;
+  double pause_end_uptime_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool has_targets_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_wanted_ ABSL_GUARDED_BY(mutex_) = false;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 LustreServer::LustreServer(const std::string& proc_root)
-    : books_(std::make_shared<Books>(proc_root + "/fs/lustre/")) {
-  std::thread(&Books::KeepReading, books_).detach();
+    : reader_(std::make_shared<Reader>(proc_root + "/fs/lustre/")) {
+  std::thread(&Reader::KeepReading, reader_).detach();
 }
 
-LustreServer::~LustreServer() { books_->Stop(); }
+LustreServer::~LustreServer() { reader_->Stop(); }
 
 absl::StatusOr<v1::GetLustreResponse> LustreServer::Get(const v1::GetLustreRequest& request) {
-  return books_->Get(request);
+  return reader_->Get(request);
 }
 
 }  // namespace jobtop

@@ -24,7 +24,7 @@ constexpr uint32_t kMaxPageSize = 10'000;
 constexpr uint32_t kMaxDetailedParts = 1000;
 constexpr size_t kMaxProcessBytes = 32 * kMiB;
 constexpr size_t kMaxDetailBytes = 16 * kMiB;
-constexpr double kRefreshPatienceSeconds = 0.75;
+constexpr double kRefreshTimeoutSeconds = 0.75;
 
 absl::Status NotYours() {
   return absl::PermissionDeniedError(
@@ -72,7 +72,7 @@ bool IsEmptyLeftover(const v1::Part& part) {
   return part.scheduler() == "lsf" && !part.closed() && part.activity().process_count() == 0;
 }
 
-void WantUntracked(uid_t owner, const LiveParts& live_parts, LiveParts::Requests& wanted) {
+void AddUntrackedToRefresh(uid_t owner, const LiveParts& live_parts, LiveParts::Requests& wanted) {
   const auto is_owners = [owner](const v1::Part& part) {
     return part.uid() == owner && part.scheduler() == kUntracked;
   };
@@ -121,12 +121,12 @@ std::vector<SharedPart> PartQueries::Find(const PartFilter& filter, bool include
   std::map<uint64_t, SharedPart> by_sequence;
   for (const SharedPart& record : open) by_sequence[record->part.sequence()] = record;
   if (include_closed) {
-    // A part that closes in between is found twice, and the closed one stands.
+    // A part that closes between the two searches is found twice, and the closed one prevails.
     for (const SharedPart& record : history_.Find(filter, info)) {
       by_sequence[record->part.sequence()] = record;
     }
   } else {
-    history_.Find({.limit = 0}, info);  // For the times that the node has watched.
+    history_.Find({.limit = 0}, info);  // This only sets the periods that the node has watched.
   }
   std::vector<SharedPart> parts;
   parts.reserve(by_sequence.size());
@@ -161,15 +161,16 @@ void PartQueries::AddFacts(const v1::Part& part, v1::NodeReport& report) {
   }
 }
 
-// The caller may see the selector's owner, and the report's parts.
+// Adds the owner's untracked work. The caller must be allowed to see the selector's owner, and the
+// report's parts.
 void PartQueries::AddUntracked(const v1::JobSelector& selector, v1::NodeReport& report) {
-  constexpr size_t kMaxStays = 256;
+  constexpr size_t kMaxUntrackedParts = 256;
   constexpr int kMaxCommands = 5;
   std::optional<PartFilter> filter = UntrackedFilter(selector, report);
   if (!filter) return;
   v1::UntrackedReport& untracked = *report.mutable_untracked();
   untracked.set_uid(filter->owner.value_or(0));
-  filter->limit = kMaxStays;
+  filter->limit = kMaxUntrackedParts;
   v1::NodeInfo info;
   for (const SharedPart& record : Find(*filter, /*include_closed=*/true, info)) {
     if (IsTrivialUntracked(record->part)) continue;
@@ -204,9 +205,9 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
       wanted[record->part.sequence()] = ViewingFor(query);
     }
   }
-  if (selector.has_uid()) WantUntracked(selector.uid(), live_parts_, wanted);
-  // Even with nothing to sample, this takes in a job that has only just appeared.
-  live_parts_.Refresh(wanted, kRefreshPatienceSeconds);
+  if (selector.has_uid()) AddUntrackedToRefresh(selector.uid(), live_parts_, wanted);
+  // Even with nothing to sample, a refresh finds a job that has only just appeared.
+  live_parts_.Refresh(wanted, kRefreshTimeoutSeconds);
 
   v1::NodeReport report;
   bool refused = false;
@@ -279,7 +280,7 @@ std::optional<absl::Status> PartQueries::AwaitNextAnswer(LiveParts::Progress sen
                                                          const v1::NodeReport& report,
                                                          const Watcher& watcher) const {
   const std::vector<uint64_t> open = OpenSequences(report);
-  const auto is_one_of_them = [&open](const v1::Part& part) {
+  const auto was_open = [&open](const v1::Part& part) {
     return std::ranges::binary_search(open, part.sequence());
   };
   for (LiveParts::Progress now = sent; now.ticks < sent.ticks + ticks;) {
@@ -287,9 +288,8 @@ std::optional<absl::Status> PartQueries::AwaitNextAnswer(LiveParts::Progress sen
     if (live_parts_.closed())
       return absl::UnavailableError("the monitoring service jobtopd is stopping; try again soon");
     if (watcher.cancelled()) return absl::OkStatus();
-    // The end of a job is told at once.
-    if (now.closings != sent.closings && live_parts_.Find(is_one_of_them).size() < open.size())
-      break;
+    // The end of a job is reported at once.
+    if (now.closings != sent.closings && live_parts_.Find(was_open).size() < open.size()) break;
   }
   return std::nullopt;
 }

@@ -13,16 +13,18 @@
 
 namespace jobtop {
 
-// Answers the calls of NodeService for a caller who is already known. Thread-safe.
+// Answers the calls of NodeService about parts, for a caller who has been authenticated.
+// Thread-safe.
 class PartQueries {
  public:
   // The stream of a Watch call.
   struct Watcher {
-    std::function<bool(const v1::WatchPartsResponse&)> send;  // False once the caller has gone.
+    std::function<bool(const v1::WatchPartsResponse&)>
+        send;  // Returns false once the caller has gone.
     std::function<bool()> cancelled;
   };
 
-  // `ledger`, `history` and `access` must outlive it.
+  // `live_parts`, `history` and `access` must outlive this object.
   PartQueries(LiveParts& live_parts, History& history, Access& access, std::string node_name)
       : live_parts_(live_parts),
         history_(history),
@@ -32,7 +34,7 @@ class PartQueries {
   absl::StatusOr<v1::ListPartsResponse> List(uid_t caller, const v1::ListPartsRequest& request);
   absl::StatusOr<v1::GetPartsResponse> Get(uid_t caller, const v1::GetPartsRequest& request);
 
-  // Returns when the caller goes or the ledger closes.
+  // Sends a report for each period. Returns when the caller goes, or LiveParts closes.
   absl::Status Watch(uid_t caller, const v1::WatchPartsRequest& request, const Watcher& watcher);
 
  private:
@@ -42,12 +44,13 @@ class PartQueries {
   void AddUntracked(const v1::JobSelector& selector, v1::NodeReport& report);
   void AddFacts(const v1::Part& part, v1::NodeReport& report);
 
-  // Empty unless the stream must end.
+  // Waits for `ticks` ticks, or for a part of `report` to close. Returns a status only if the
+  // stream must end.
   std::optional<absl::Status> AwaitNextAnswer(LiveParts::Progress sent, uint64_t ticks,
                                               const v1::NodeReport& report,
                                               const Watcher& watcher) const;
 
-  // In order of sequence.
+  // Returns the parts that `filter` admits, in order of their sequence numbers.
   std::vector<SharedPart> Find(const PartFilter& filter, bool include_closed, v1::NodeInfo& info);
 
   LiveParts& live_parts_;

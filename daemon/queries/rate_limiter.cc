@@ -1,7 +1,5 @@
 #include "daemon/queries/rate_limiter.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 
 namespace jobtop {
@@ -11,30 +9,29 @@ absl::StatusOr<std::shared_ptr<void>> RateLimiter::Admit(uid_t user, bool is_str
   const auto refusal = [](int most, const char* what) {
     return absl::ResourceExhaustedError(absl::StrCat("one user may have at most ", most, what));
   };
-  const std::lock_guard lock(mutex_);
-  if (accounts_.size() > 2 * accounts_after_tidying_ + 64) {
-    std::erase_if(accounts_, [uptime](const auto& each) {
-      return each.second.calls == 0 && each.second.paid_until < uptime;
+  const absl::MutexLock lock(&mutex_);
+  if (users_.size() > 2 * users_after_pruning_ + 64) {
+    std::erase_if(users_, [uptime](const auto& each) {
+      return each.second.calls == 0 && each.second.rate.IsFull(uptime);
     });
-    accounts_after_tidying_ = accounts_.size();
+    users_after_pruning_ = users_.size();
   }
-  Account& account = accounts_[user];
-  if (is_stream && account.streams == kMaxStreams)
+  UserLoad& load = users_[user];
+  if (is_stream && load.streams == kMaxStreams)
     return refusal(
         kMaxStreams,
         " live views or reports open on a node; close some of your other jobtop commands");
-  if (account.calls == kMaxCalls)
+  if (load.calls == kMaxCalls)
     return refusal(kMaxCalls,
                    " requests to a node at once; try again, with fewer jobtop commands at a time");
-  if ((account.paid_until - uptime) * kCallsPerSecond >= kBurstOfCalls)
+  if (!load.rate.TrySpend(1, uptime))
     return refusal(kCallsPerSecond, " requests a second to a node; run jobtop less often");
-  account.paid_until = std::max(account.paid_until, uptime) + 1.0 / kCallsPerSecond;
-  ++account.calls;
-  account.streams += is_stream ? 1 : 0;
-  return std::shared_ptr<void>(&account, [this, &account, is_stream](void*) {
-    const std::lock_guard ending(mutex_);
-    --account.calls;
-    account.streams -= is_stream ? 1 : 0;
+  ++load.calls;
+  load.streams += is_stream ? 1 : 0;
+  return std::shared_ptr<void>(&load, [this, &load, is_stream](void*) {
+    const absl::MutexLock ending(&mutex_);
+    --load.calls;
+    load.streams -= is_stream ? 1 : 0;
   });
 }
 

@@ -4,13 +4,15 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "common/token_bucket.h"
 
 namespace jobtop {
 
-// Keeps one user from taking a daemon's threads or time. Thread-safe.
+// Limits each user's calls, so that no user can take up a daemon's threads or time. Thread-safe.
 class RateLimiter {
  public:
   static constexpr int kMaxStreams = 32;
@@ -18,19 +20,22 @@ class RateLimiter {
   static constexpr int kCallsPerSecond = 100;
   static constexpr int kBurstOfCalls = 1000;
 
-  // The call counts until the result is dropped, which must be before the RateLimiter are.
-  absl::StatusOr<std::shared_ptr<void>> Admit(uid_t user, bool is_stream, double uptime);
+  // Admits a call, or returns ResourceExhausted with the limit that it would exceed. The call
+  // counts as open until the result is dropped, which must happen before the RateLimiter is
+  // destroyed.
+  absl::StatusOr<std::shared_ptr<void>> Admit(uid_t user, bool is_stream, double uptime)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  struct Account {
+  struct UserLoad {
     int calls = 0;
     int streams = 0;
-    double paid_until = 0;  // When its calls so far would have been made at the allowed rate.
+    TokenBucket rate{kBurstOfCalls, kCallsPerSecond};
   };
 
-  std::mutex mutex_;
-  std::map<uid_t, Account> accounts_;
-  size_t accounts_after_tidying_ = 0;
+  absl::Mutex mutex_;
+  std::map<uid_t, UserLoad> users_ ABSL_GUARDED_BY(mutex_);
+  size_t users_after_pruning_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace jobtop

@@ -9,12 +9,15 @@
 #include "gather/gather_runs.h"
 #include "gather/job_locator.h"
 #include "model/ending.h"
+#include "model/job_states.h"
+#include "model/part_roles.h"
 #include "views/summary_text.h"
 
 namespace jobtop {
 namespace {
 
-// The id of an array's last task is also the array's, and so brings the other tasks with it.
+// Removes other jobs' parts. The id of an array's last task is also the array's, and so brings the
+// other tasks with it.
 void KeepOneJob(const std::string& job_id, v1::NodeReport& report) {
   auto& parts = *report.mutable_parts();
   const auto is_other = [&job_id](const v1::PartView& view) {
@@ -24,17 +27,18 @@ void KeepOneJob(const std::string& job_id, v1::NodeReport& report) {
   parts.erase(std::remove_if(parts.begin(), parts.end(), is_other), parts.end());
 }
 
-// The latest that spans its attempt, if there is one.
+// The latest part that spans its run, or else the latest of all.
 const v1::Part& MainPart(const v1::NodeReport& report) {
   const auto& parts = report.parts();
   const auto whole = std::find_if(parts.rbegin(), parts.rend(), [](const v1::PartView& view) {
-    return view.part().role() >= v1::ROLE_MEMBER;
+    return SpansAttempt(view.part().role());
   });
   return (whole == parts.rend() ? parts.rbegin() : whole)->part();
 }
 
-// What a node has to go by: its own records, its FactsKeeper's answer, and the job's other nodes.
-// It leaves accounting and the archive to the client, since neither has the job before its end.
+// The sources that a node has: its own records, its FactsKeeper's answer, and the job's other
+// nodes. Accounting and the archive are left to the client, since neither has the job before its
+// end.
 class NodeSources final : public JobSources {
  public:
   NodeSources(const Cluster& cluster, FactsKeeper& keeper, FactsKeeper::Answer answer,
@@ -67,7 +71,7 @@ class NodeSources final : public JobSources {
     }
     // The keeper has looked up a running job's addresses, or has failed to, and there is no time
     // to try again.
-    const bool may_ask = answer_.facts && answer_.facts->state() >= v1::JOB_STATE_ENDED;
+    const bool may_ask = answer_.facts && HasEnded(answer_.facts->state());
     const JobPlan plan = JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
                              .PlanFor(std::move(elsewhere), OwnerOf(attempts.back()));
     std::vector<NodeAnswer> answers = cluster_.nodes().GetParts(plan, nullptr, /*details=*/true);
@@ -75,7 +79,7 @@ class NodeSources final : public JobSources {
     return answers;
   }
 
-  // It calls no host that only the job's environment names, since the owner can forge that.
+  // No host is called that only the job's environment names, since the owner can forge that.
   std::vector<NodeAnswer> SearchNodes(std::optional<uid_t> /*owner*/) override {
     if (std::exchange(has_given_own_, true)) return {};
     return {{.name = own_name_, .report = local_}};
@@ -98,10 +102,10 @@ class NodeSources final : public JobSources {
   bool has_given_own_ = false;
 };
 
-FactsKeeper::Need NeedOf(const v1::GetRunRequest& request, const v1::Part& part,
-                         const Config& config) {
-  using Need = FactsKeeper::Need;
-  if (!request.ending()) return Need::kIfAffordable;
+FactsKeeper::Priority PriorityOf(const v1::GetRunRequest& request, const v1::Part& part,
+                                 const Config& config) {
+  using Priority = FactsKeeper::Priority;
+  if (!request.ending()) return Priority::kIfAffordable;
   double min_wall_seconds = config.AdviceFor(part.claims().queue()).min_wall_seconds;
   if (part.claims().queue().empty()) {
     for (const auto& [queue, advice] : config.advice_of_queue)
@@ -109,13 +113,14 @@ FactsKeeper::Need NeedOf(const v1::GetRunRequest& request, const v1::Part& part,
   }
   // The scheduler's clock for the job starts a moment before the node sees it.
   constexpr double kLaunchShare = 0.9;
-  if (part.end_time() - part.start_time() >= kLaunchShare * min_wall_seconds) return Need::kGrading;
+  if (part.end_time() - part.start_time() >= kLaunchShare * min_wall_seconds)
+    return Priority::kGrading;
   // The line or two for a brief job need the scheduler only to name its other nodes, to say why it
   // was killed, or to advise on memory. Such jobs are the ones that come in floods.
   const bool is_plain = request.form() == v1::RUN_FORM_EPILOGUE &&
                         part.claims().node_count() == 1 && part.usage().oom_kills() == 0 &&
                         !WIFSIGNALED(part.script_exit().wait_status());
-  return is_plain ? Need::kNone : Need::kIfAffordable;
+  return is_plain ? Priority::kCached : Priority::kIfAffordable;
 }
 
 // Settles the state of a job whose work is over, before the scheduler has.
@@ -125,7 +130,7 @@ void EndRun(const v1::GetRunRequest& request, const v1::Part& part, v1::Run& run
   const bool being_killed = run.facts().state() == v1::JOB_STATE_COMPLETING &&
                             (request.has_script_exit() ? status == SIGKILL : !part.closed());
   SettleEnding(Instant::Now().wall, being_killed, run);
-  if (request.verdict() > v1::JOB_STATE_ENDED && v1::JobState_IsValid(request.verdict()))
+  if (HasKnownEnding(request.verdict()) && v1::JobState_IsValid(request.verdict()))
     run.mutable_facts()->set_state(request.verdict());
 }
 
@@ -133,17 +138,17 @@ void EndRun(const v1::GetRunRequest& request, const v1::Part& part, v1::Run& run
 
 FactsKeeper::Answer RunQueries::FindFacts(const v1::GetRunRequest& request,
                                           const v1::NodeReport& local, const v1::Part& part) {
-  const auto is_its = [&part](const v1::Facts& facts) {
+  const auto is_of_part = [&part](const v1::Facts& facts) {
     return part.closed() && BelongsTo(facts, part) && part.start_time() < facts.end_time() + 1;
   };
   for (const v1::Facts& stored : local.facts()) {
-    if (is_its(stored) && stored.state() > v1::JOB_STATE_ENDED) return {.facts = stored};
+    if (is_of_part(stored) && HasKnownEnding(stored.state())) return {.facts = stored};
   }
-  FactsKeeper::Answer answer = facts_.FactsOf(part, NeedOf(request, part, cluster_.config()));
-  const auto stored = std::ranges::find_if(local.facts(), is_its);
+  FactsKeeper::Answer answer = facts_.FactsOf(part, PriorityOf(request, part, cluster_.config()));
+  const auto stored = std::ranges::find_if(local.facts(), is_of_part);
   if (!answer.facts && stored != local.facts().end()) return {.facts = *stored};
   // Without the servers' figures, the nodes' own are used.
-  if (answer.facts && answer.facts->state() < v1::JOB_STATE_ENDED)
+  if (answer.facts && !HasEnded(answer.facts->state()))
     cluster_.nodes().AddLustreUse(*answer.facts).IgnoreError();
   return answer;
 }
@@ -159,7 +164,7 @@ absl::StatusOr<JobReport> RunQueries::Gather(const v1::GetRunRequest& request,
   JobReport report{.typed_id = part.job_id(), .runs = LatestAttempts(std::move(gathered.runs))};
   v1::Run& run = report.runs.front().run;
   if (request.ending()) facts_.Remember(run.facts());
-  // Nothing then says that this was the job's only node.
+  // Without the scheduler's facts, nothing says that this was the job's only node.
   if (run.facts_inferred() && part.claims().node_count() != 1)
     run.mutable_facts()->set_hosts_incomplete(true);
   return report;

@@ -9,10 +9,11 @@
 
 namespace jobtop {
 
-// Gathers whole runs for callers who are already known. Thread-safe.
+// Answers GetRun: gathers and grades a whole run, for a caller who has been authenticated.
+// Thread-safe.
 class RunQueries {
  public:
-  // All three must outlive it.
+  // All three arguments must outlive this object.
   RunQueries(PartQueries& parts, FactsKeeper& facts, const Cluster& cluster)
       : parts_(parts), facts_(facts), cluster_(cluster) {}
 

@@ -3,9 +3,9 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
+#include "absl/time/time.h"
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -16,10 +16,12 @@ namespace {
 
 constexpr size_t kMaxUnsavedBytes = 8 * kMiB;
 constexpr size_t kMaxUnsavedFacts = 2000;
-constexpr size_t kMaxPartsOfBatch = 16;  // Keeps the write-ahead log small.
-constexpr std::chrono::seconds kRetryPause(2);
-constexpr std::chrono::milliseconds kWritePatience(50);
-constexpr std::chrono::milliseconds kReadPatience(500);
+constexpr size_t kMaxPartsOfBatch = 16;  // Small batches keep the write-ahead log small.
+constexpr absl::Duration kRetryPause = absl::Seconds(2);
+constexpr absl::Duration kWriteTimeout = absl::Milliseconds(50);
+constexpr absl::Duration kReadTimeout = absl::Milliseconds(500);
+
+absl::Status DiskIsStuck() { return absl::UnavailableError("the node's disk does not respond"); }
 
 size_t BytesOf(const SharedPart& record) { return record->part.SpaceUsedLong(); }
 
@@ -35,25 +37,19 @@ absl::StatusOr<std::unique_ptr<History>> History::Open(const Config::Store& conf
   auto history = std::make_unique<History>(config, start);
   if (config.directory.empty()) return history;
   const StateFolder& folder = history->folder_.emplace(config.directory);
-  const auto load = [&history]() -> absl::Status {
-    if (history->reader_ == nullptr) return absl::OkStatus();
-    ASSIGN_OR_RETURN(StoredState state, LoadState(*history->reader_));
-    history->last_sequence_ = state.last_sequence;
-    history->found_checkpoints_ = std::move(state.checkpoints);
-    history->earlier_periods_ = std::move(state.periods);
-    return absl::OkStatus();
-  };
   absl::Status status = history->OpenDatabase();
   if (absl::IsUnavailable(status)) {
     absl::StatusOr<std::unique_ptr<Sqlite>> reader = folder.OpenToRead();
     if (absl::IsFailedPrecondition(reader.status())) return reader.status();
-    if (reader.ok()) history->reader_ = *std::move(reader);
+    if (reader.ok()) history->SetReader(*std::move(reader));
   }
-  status.Update(load());
+  status.Update(history->LoadEarlierState());
   if (absl::IsDataLoss(status)) status = history->ReplaceDamaged(status);
   if (absl::IsFailedPrecondition(status)) return status;
+  const absl::MutexLock lock(&history->mutex_);
   history->ReportWriting(status);
-  history->additions_ = 1;  // The limits may have changed, and time has passed.
+  history->additions_ =
+      1;  // This starts a write, because limits may have changed and time has passed.
   history->thread_ = std::thread(&History::KeepWriting, history.get());
   return history;
 }
@@ -61,10 +57,9 @@ absl::StatusOr<std::unique_ptr<History>> History::Open(const Config::Store& conf
 History::~History() {
   if (!thread_.joinable()) return;
   {
-    const std::lock_guard lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     stopping_ = true;
-    ++additions_;  // The end of its period.
-    changed_.notify_all();
+    ++additions_;  // The last write records when this daemon's period ended.
   }
   thread_.join();
   reader_.reset();
@@ -76,18 +71,38 @@ absl::Status History::OpenDatabase() {
   ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> writer, folder_->OpenToWrite());
   ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> reader, folder_->OpenToRead());
   writer_ = std::move(writer);
-  const std::lock_guard lock(reader_mutex_);
+  SetReader(std::move(reader));
+  return absl::OkStatus();
+}
+
+void History::SetReader(std::unique_ptr<Sqlite> reader) {
+  reader_mutex_.Lock();
   reader_ = std::move(reader);
+  reader_mutex_.Unlock();
+}
+
+absl::Status History::LoadEarlierState() {
+  reader_mutex_.Lock();
+  absl::StatusOr<StoredState> state = reader_ == nullptr ? StoredState() : LoadState(*reader_);
+  reader_mutex_.Unlock();
+  RETURN_IF_ERROR(state.status());
+  last_sequence_ = state->last_sequence;
+  found_checkpoints_ = std::move(state->checkpoints);
+  const absl::MutexLock lock(&mutex_);
+  earlier_periods_ = std::move(state->periods);
   return absl::OkStatus();
 }
 
 void History::AbandonDatabase() {
   writer_.reset();
-  const std::lock_guard reading(reader_mutex_);
+  reader_mutex_.Lock();
   reader_.reset();
-  const std::lock_guard lock(mutex_);
-  damage_ = absl::OkStatus();
-  ForgetUpTo(Now());
+  {
+    const absl::MutexLock lock(&mutex_);
+    damage_ = absl::OkStatus();
+    ForgetUpTo(Now());
+  }
+  reader_mutex_.Unlock();
 }
 
 absl::Status History::ReplaceDamaged(const absl::Status& damage) {
@@ -99,7 +114,8 @@ absl::Status History::ReplaceDamaged(const absl::Status& damage) {
   return OpenDatabase();
 }
 
-// A clock that is set forward by mistake must not age every record.
+// The wall time, but no later than the uptime allows. A clock that is set forward by mistake must
+// not age every record.
 double History::Now() const {
   const Instant now = Instant::Now();
   return std::min(now.wall, start_.wall + (now.uptime - start_.uptime));
@@ -115,7 +131,7 @@ void History::ForgetUpTo(double end_time) {
 }
 
 void History::AddClosed(SharedPart record) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   unsaved_checkpoints_.erase(record->part.sequence());
   unsaved_bytes_ += BytesOf(record);
   unsaved_.push_back(std::move(record));
@@ -124,61 +140,59 @@ void History::AddClosed(SharedPart record) {
     unsaved_bytes_ -= BytesOf(unsaved_.front());
     complete_since_time_ = std::max(complete_since_time_, unsaved_.front()->part.end_time());
   }
-  if (on_news_ && (!folder_ || failing_)) on_news_();
+  if (on_new_records_ && (!folder_ || failing_)) on_new_records_();
   ++additions_;
-  changed_.notify_all();
 }
 
 void History::AddCheckpoint(store::Checkpoint checkpoint) {
   auto shared = std::make_shared<const store::Checkpoint>(std::move(checkpoint));
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   unsaved_checkpoints_[shared->part().sequence()] = shared;
   ++additions_;
-  changed_.notify_all();
 }
 
 void History::AddFacts(v1::Facts facts) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   unsaved_facts_.push_back(std::move(facts));
   if (unsaved_facts_.size() > kMaxUnsavedFacts) unsaved_facts_.pop_front();
-  if (on_news_ && (!folder_ || failing_)) on_news_();
+  if (on_new_records_ && (!folder_ || failing_)) on_new_records_();
   ++additions_;
-  changed_.notify_all();
 }
 
 std::vector<v1::Facts> History::FactsOf(const std::string& job_id) {
   std::vector<v1::Facts> found;
   {
-    const std::lock_guard lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     std::ranges::copy_if(unsaved_facts_, std::back_inserter(found),
                          [&job_id](const v1::Facts& facts) { return facts.job_id() == job_id; });
   }
-  const std::unique_lock reading(reader_mutex_, kReadPatience);
-  if (!reading || reader_ == nullptr) return found;
-  const absl::StatusOr<std::vector<v1::Facts>> stored = FindFacts(*reader_, job_id);
+  if (!reader_mutex_.TryLockFor(kReadTimeout)) return found;
+  const absl::StatusOr<std::vector<v1::Facts>> stored =
+      reader_ == nullptr ? std::vector<v1::Facts>() : FindFacts(*reader_, job_id);
+  reader_mutex_.Unlock();
   if (stored.ok()) found.insert(found.end(), stored->begin(), stored->end());
   return found;
 }
 
-void History::OnNews(std::function<void()> on_news) {
-  const std::lock_guard lock(mutex_);
-  on_news_ = std::move(on_news);
+void History::OnNewRecords(std::function<void()> callback) {
+  const absl::MutexLock lock(&mutex_);
+  on_new_records_ = std::move(callback);
 }
 
 absl::StatusOr<bool> History::AddToPush(v1::PushRequest& push) {
   std::vector<v1::Period> periods;
   {
-    const std::lock_guard lock(mutex_);
+    const absl::MutexLock lock(&mutex_);
     periods = earlier_periods_;
     periods.emplace_back().set_start_time(complete_since_time_);
-    const bool some_wait = folder_ && !failing_ && !unsaved_.empty();
-    periods.back().set_end_time(some_wait ? unsaved_.front()->part.start_time()
-                                          : Instant::Now().wall);
+    const bool has_queued = folder_ && !failing_ && !unsaved_.empty();
+    periods.back().set_end_time(has_queued ? unsaved_.front()->part.start_time()
+                                           : Instant::Now().wall);
   }
-  const std::unique_lock reading(reader_mutex_, kReadPatience);
-  if (!reading) return absl::UnavailableError("the node's disk does not respond");
-  ASSIGN_OR_RETURN(const bool more, reader_ == nullptr ? false : AddStoredSince(*reader_, push));
-  if (!more)
+  if (!reader_mutex_.TryLockFor(kReadTimeout)) return DiskIsStuck();
+  absl::StatusOr<bool> more = reader_ == nullptr ? false : AddStoredSince(*reader_, push);
+  reader_mutex_.Unlock();
+  if (more.ok() && !*more)
     push.mutable_node()->mutable_complete_periods()->Assign(periods.begin(), periods.end());
   return more;
 }
@@ -189,12 +203,12 @@ void History::SetLimits(const Config::Store& config) {
 }
 
 bool History::is_failing() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   return failing_;
 }
 
 void History::GetUnstored(std::vector<SharedPart>& parts, std::vector<v1::Facts>& facts) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   if (folder_ && !failing_) return;
   parts.assign(unsaved_.begin(), unsaved_.end());
   facts.assign(unsaved_facts_.begin(), unsaved_facts_.end());
@@ -213,9 +227,9 @@ absl::Status History::Write(StoreBatch batch) {
   batch.max_bytes = max_bytes_;
   ASSIGN_OR_RETURN(const double pruned_end_time, WriteBatch(*writer_, batch));
 
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   ForgetUpTo(pruned_end_time);
-  if (on_news_ && !(batch.closed.empty() && batch.facts.empty())) on_news_();
+  if (on_new_records_ && !(batch.closed.empty() && batch.facts.empty())) on_new_records_();
   for (const v1::Facts& facts : batch.facts) {
     if (!unsaved_facts_.empty() && unsaved_facts_.front().job_id() == facts.job_id())
       unsaved_facts_.pop_front();
@@ -235,30 +249,32 @@ absl::Status History::Write(StoreBatch batch) {
 }
 
 void History::KeepWriting() {
-  std::unique_lock lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
+  const auto has_work = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return additions_saved_ != additions_ || !damage_.ok();
+  };
   while (true) {
-    if (failing_) changed_.wait_for(lock, kRetryPause, [this] { return stopping_; });
-    changed_.wait(lock, [this] { return additions_saved_ != additions_ || !damage_.ok(); });
-    const bool takes_all = unsaved_.size() <= kMaxPartsOfBatch;
+    if (failing_) mutex_.AwaitWithTimeout(absl::Condition(&stopping_), kRetryPause);
+    mutex_.Await(absl::Condition(&has_work));
+    const bool writes_all = unsaved_.size() <= kMaxPartsOfBatch;
     const uint64_t additions = additions_;
     const bool stopping = stopping_;
     StoreBatch batch{.facts = {unsaved_facts_.begin(), unsaved_facts_.end()},
                      .checkpoints = unsaved_checkpoints_};
     batch.closed.assign(unsaved_.begin(),
-                        takes_all ? unsaved_.end() : unsaved_.begin() + kMaxPartsOfBatch);
+                        writes_all ? unsaved_.end() : unsaved_.begin() + kMaxPartsOfBatch);
     batch.period.set_start_time(complete_since_time_);
-    batch.period.set_end_time(takes_all ? Now() : complete_since_time_);
+    batch.period.set_end_time(writes_all ? Now() : complete_since_time_);
     absl::Status status = damage_;
-    lock.unlock();
+    mutex_.Unlock();
 
     if (status.ok()) status = Write(std::move(batch));
     const bool damaged = absl::IsDataLoss(status);
     if (damaged) status = ReplaceDamaged(status);
 
-    lock.lock();
-    if (status.ok() && !damaged && takes_all) additions_saved_ = additions;
-    if (!status.ok() || takes_all) ReportWriting(status);
-    changed_.notify_all();
+    mutex_.Lock();
+    if (status.ok() && !damaged && writes_all) additions_saved_ = additions;
+    if (!status.ok() || writes_all) ReportWriting(status);
     if (stopping && (!status.ok() || additions_saved_ == additions_)) return;
   }
 }
@@ -277,30 +293,35 @@ void History::ReportWriting(const absl::Status& status) {
 std::vector<SharedPart> History::Find(const PartFilter& filter, v1::NodeInfo& info) {
   std::vector<SharedPart> found;
   {
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, kWritePatience, [this, additions = additions_] {
+    const absl::MutexLock lock(&mutex_);
+    const auto is_written = [this, additions = additions_]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
       return !folder_ || failing_ || additions_saved_ >= additions;
-    });
+    };
+    mutex_.AwaitWithTimeout(absl::Condition(&is_written), kWriteTimeout);
     std::ranges::copy_if(unsaved_, std::back_inserter(found), [&filter](const SharedPart& record) {
       return filter.Admits(record->part);
     });
   }
-  // The disk comes second, since that is the way that parts move.
-  absl::StatusOr<std::vector<SharedPart>> stored =
-      absl::UnavailableError("the node's disk does not respond");
-  const std::unique_lock reading(reader_mutex_, kReadPatience);
-  if (reading) stored = reader_ ? FindParts(*reader_, filter) : std::vector<SharedPart>();
-
-  const std::lock_guard lock(mutex_);
-  if (absl::IsDataLoss(stored.status())) {
-    damage_ = stored.status();
-    changed_.notify_all();
+  // Memory is read before the disk, because parts move in that direction, so none is missed.
+  if (!reader_mutex_.TryLockFor(kReadTimeout)) {
+    AddStored(DiskIsStuck(), found, info);
+    return found;
   }
+  // The reader stays locked, so that damage is never blamed on a database that has replaced this
+  // one.
+  AddStored(reader_ ? FindParts(*reader_, filter) : std::vector<SharedPart>(), found, info);
+  reader_mutex_.Unlock();
+  return found;
+}
+
+void History::AddStored(const absl::StatusOr<std::vector<SharedPart>>& stored,
+                        std::vector<SharedPart>& found, v1::NodeInfo& info) {
+  const absl::MutexLock lock(&mutex_);
+  if (absl::IsDataLoss(stored.status())) damage_ = stored.status();
   info.set_complete_since_time(stored.ok() ? complete_since_time_ : Now());
-  if (!stored.ok()) return found;
+  if (!stored.ok()) return;
   info.mutable_complete_periods()->Assign(earlier_periods_.begin(), earlier_periods_.end());
   found.insert(found.end(), stored->begin(), stored->end());
-  return found;
 }
 
 }  // namespace jobtop

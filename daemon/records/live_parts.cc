@@ -1,9 +1,9 @@
 #include "daemon/records/live_parts.h"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
+#include "absl/time/time.h"
 #include "common/clock.h"
 
 namespace jobtop {
@@ -16,67 +16,69 @@ void Viewing::Add(const Viewing& other) {
 }
 
 bool LiveParts::has_waiting_callers() const {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   return requests_taken_ != requests_made_;
 }
 
 LiveParts::Requests LiveParts::TakeRequests() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   if (requests_taken_ != requests_made_) has_requests_.Clear();
   requests_taken_ = requests_made_;
   return std::exchange(requests_, {});
 }
 
 void LiveParts::Publish(std::vector<SharedPart> open_parts, size_t closings, bool is_tick) {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   open_parts_.swap(open_parts);
   progress_.closings += closings;
   if (is_tick) ++progress_.ticks;
   requests_answered_ = requests_taken_;
-  published_.notify_all();
 }
 
 std::vector<SharedPart> LiveParts::Find(const std::function<bool(const v1::Part&)>& wanted) const {
   std::vector<SharedPart> found;
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   std::ranges::copy_if(open_parts_, std::back_inserter(found),
                        [&wanted](const SharedPart& record) { return wanted(record->part); });
   return found;
 }
 
 void LiveParts::Refresh(const Requests& requests, double seconds) {
-  std::unique_lock lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   for (const auto& [sequence, viewing] : requests) requests_[sequence].Add(viewing);
   const uint64_t ticket = ++requests_made_;
   has_requests_.Raise();
-  published_.wait_for(lock, std::chrono::duration<double>(seconds),
-                      [&] { return closed_ || requests_answered_ >= ticket; });
+  const auto is_answered = [this, ticket]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return closed_ || requests_answered_ >= ticket;
+  };
+  mutex_.AwaitWithTimeout(absl::Condition(&is_answered), absl::Seconds(seconds));
 }
 
 LiveParts::Progress LiveParts::progress() const {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   return progress_;
 }
 
 LiveParts::Progress LiveParts::AwaitProgress(Progress seen, double seconds) const {
   constexpr double kSecondsBetweenWaits = 5;
   watched_until_ = Uptime() + seconds + kSecondsBetweenWaits;
-  std::unique_lock lock(mutex_);
-  published_.wait_for(lock, std::chrono::duration<double>(seconds),
-                      [&] { return closed_ || progress_ != seen; });
+  const absl::MutexLock lock(&mutex_);
+  const auto has_moved = [this, seen]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return closed_ || progress_ != seen;
+  };
+  mutex_.AwaitWithTimeout(absl::Condition(&has_moved), absl::Seconds(seconds));
   return progress_;
 }
 
 bool LiveParts::is_watched() const { return Uptime() < watched_until_; }
 
 void LiveParts::Close() {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   closed_ = true;
-  published_.notify_all();
 }
 
 bool LiveParts::closed() const {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(&mutex_);
   return closed_;
 }
 

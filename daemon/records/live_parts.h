@@ -1,32 +1,32 @@
 #pragma once
 
-#include <condition_variable>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <vector>
 
-#include <atomic>
-
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
 #include "common/posix.h"
 #include "jobtop/v1/part.pb.h"
 #include "jobtop/v1/process.pb.h"
 
 namespace jobtop {
 
-// A part as of one sample. It never changes once it is shared.
+// A part as of one sample. A record never changes once it is shared.
 struct PartRecord {
   v1::Part part;
-  std::optional<std::vector<v1::Process>> processes;  // Only while somebody views them.
-  std::optional<v1::ProcessCensus> census;            // Likewise.
+  std::optional<std::vector<v1::Process>> processes;  // Set only while somebody views them.
+  std::optional<v1::ProcessCensus> census;            // Set only while somebody views it.
 };
 using SharedPart = std::shared_ptr<const PartRecord>;
 
-// What callers want of a part, beyond its figures.
+// The details that viewers want of a part, beyond its figures. The sampler collects them only on
+// demand.
 struct Viewing {
   bool processes = false;
   bool census = false;
@@ -37,15 +37,17 @@ struct Viewing {
   bool operator==(const Viewing&) const = default;
 };
 
-// Where the sampling thread and the callers meet. Callers read what was last published, and can ask
-// for a fresh sample. Thread-safe, and free of I/O.
+// The open parts of a node, shared between the sampling thread and the threads that serve calls.
+// Callers read what was last published, and can ask for a fresh sample. Thread-safe, and free of
+// I/O.
 class LiveParts {
  public:
-  // By the sequence number of the part.
+  // The parts that callers want sampled, by sequence number.
   using Requests = std::map<uint64_t, Viewing>;
 
-  // For the sampling thread. `closings` is how many parts have closed since the last time.
-  // Publishing answers the requests that were taken before.
+  // The next four functions are for the sampling thread. The descriptor is readable while callers
+  // wait for a sample. Publish answers the requests that were taken before it, and its `closings`
+  // is the number of parts that have closed since the last Publish.
   int requests_fd() const { return has_requests_.fd(); }
   Requests TakeRequests();
   bool has_waiting_callers() const;
@@ -55,13 +57,13 @@ class LiveParts {
   double interval_seconds() const { return interval_seconds_; }
   void set_interval_seconds(double seconds) { interval_seconds_ = seconds; }
 
-  // The open parts for which `wanted` holds. It must be quick.
+  // The open parts for which `wanted` holds. `wanted` runs under the lock, so it must be quick.
   std::vector<SharedPart> Find(const std::function<bool(const v1::Part&)>& wanted) const;
 
   // Waits for a fresh sample of these parts, but no longer than `seconds`.
   void Refresh(const Requests& requests, double seconds);
 
-  // Ticks and closed parts so far, and a wait of at most `seconds` for one more of either.
+  // The numbers of ticks and of closed parts so far.
   struct Progress {
     uint64_t ticks = 0;
     uint64_t closings = 0;
@@ -69,8 +71,10 @@ class LiveParts {
     bool operator==(const Progress&) const = default;
   };
   Progress progress() const;
+  // Waits at most `seconds` for the progress to differ from `seen`, and returns the progress.
   Progress AwaitProgress(Progress seen, double seconds) const;
-  bool is_watched() const;  // Somebody has begun such a wait in the last seconds.
+  // Whether somebody is in AwaitProgress, or was within the last few seconds.
+  bool is_watched() const;
 
   // Ends all waits, now and later.
   void Close();
@@ -80,15 +84,14 @@ class LiveParts {
   Wakeup has_requests_;
   std::atomic<double> interval_seconds_ = 2;
   mutable std::atomic<double> watched_until_ = 0;
-  mutable std::mutex mutex_;
-  mutable std::condition_variable published_;
-  std::vector<SharedPart> open_parts_;
-  Progress progress_;
-  Requests requests_;
-  uint64_t requests_made_ = 0;
-  uint64_t requests_taken_ = 0;
-  uint64_t requests_answered_ = 0;
-  bool closed_ = false;
+  mutable absl::Mutex mutex_;
+  std::vector<SharedPart> open_parts_ ABSL_GUARDED_BY(mutex_);
+  Progress progress_ ABSL_GUARDED_BY(mutex_);
+  Requests requests_ ABSL_GUARDED_BY(mutex_);
+  uint64_t requests_made_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t requests_taken_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t requests_answered_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace jobtop

@@ -2,12 +2,11 @@
 
 #include <sys/types.h>
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
-
-#include <cmath>
 
 #include "absl/container/flat_hash_set.h"
 #include "jobtop/v1/part.pb.h"
@@ -17,25 +16,30 @@ namespace jobtop {
 // A name by which a part can be asked for.
 struct PartName {
   std::string text;
-  bool claimed = false;  // It comes from the job's environment, so it holds only for its owner.
+  // A claimed name comes from the job's environment, which its owner can forge. So it names the
+  // part only for that owner.
+  bool claimed = false;
 };
 std::vector<PartName> NamesOf(const v1::Part& part);
 
+// Removes the commands and the timeline, which are most of a part's size.
 void StripDetails(v1::Part& part);
 
 // Which parts a caller wants, whether they are in memory or on disk.
 struct PartFilter {
-  // With names, the parts that have one of them and no other owner than `owner`, if that is set.
-  // Without, all the jobs' parts of `owner`, or of everybody.
+  // With names, the filter admits the parts that have one of them and no other owner than `owner`,
+  // if that is set. Without names, it admits all parts of `owner`'s jobs, or of everybody's.
   absl::flat_hash_set<std::string> names;
   std::optional<uid_t> owner;
-  uid_t claimant = 0;  // Whose claims are believed.
+  uid_t claimant = 0;  // The user whose claimed names count.
   uint64_t after_sequence = 0;
-  double since_time = 0;  // Only parts that were open at some moment between these.
+  // A part must have been open at some moment between these two times.
+  double since_time = 0;
   double until_time = INFINITY;
-  size_t limit = 10'000;  // Of stored parts: with names the latest, and without the earliest.
+  // The most parts to read from disk: with names the latest, and without names the earliest.
+  size_t limit = 10'000;
 
-  bool details = false;  // Without them, parts need not have commands and a timeline.
+  bool details = false;  // If false, parts may come without commands and a timeline.
 
   bool Admits(const v1::Part& part) const;
 };

@@ -159,7 +159,8 @@ absl::StatusOr<double> WriteBatch(Sqlite& database, const StoreBatch& batch) {
 absl::StatusOr<bool> AddStoredSince(Sqlite& database, v1::PushRequest& push) {
   constexpr int64_t kMostRows = 200;
   constexpr size_t kMostBytes = 300 * kKiB;
-  // For each table, the id of a row and a value that tells it from a later row of that id.
+  // A bookmark has two words for each table: the id of a row, and a value that tells that row from
+  // a later one with the same id.
   std::vector<std::string> marks = absl::StrSplit(push.previous_bookmark(), ' ');
   marks.resize(4, "0");
   bool more = false;

@@ -1,5 +1,8 @@
-// As much of SQLite as the store needs. Errors are DataLoss for a damaged file, else Unavailable.
+// A thin wrapper around as much of SQLite as the stores need. An error is DataLoss if the file is
+// damaged, and otherwise Unavailable.
 #pragma once
+
+#include <google/protobuf/message_lite.h>
 
 #include <cstdint>
 #include <functional>
@@ -10,8 +13,6 @@
 #include <variant>
 #include <vector>
 
-#include <google/protobuf/message_lite.h>
-
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
@@ -20,16 +21,16 @@ struct sqlite3_stmt;
 
 namespace jobtop {
 
-// One connection. One thread at a time.
+// One connection to a database. Only one thread may use it at a time.
 class Sqlite {
  public:
   enum class Mode {
     kWrite,
     kRead,
-    kReadFrozen,  // For a disk on which not even the files that readers share can be made.
+    kReadFrozen,  // Reads where not even the files that readers share can be made.
   };
 
-  // Null, a number, or bytes that must last through the call.
+  // A statement's parameter: null, a number, or bytes that must last through the call.
   using Value = std::variant<std::monostate, int64_t, double, absl::string_view>;
 
   class Row {
@@ -40,7 +41,8 @@ class Sqlite {
     absl::string_view Bytes(int column) const;
     bool IsNull(int column) const;
 
-    // DataLoss if it is no such message. SQLite's own check does not look inside records.
+    // Parses a serialized message, or returns DataLoss. SQLite's own check does not look inside
+    // records.
     absl::Status Parse(int column, google::protobuf::MessageLite& message) const;
 
    private:
@@ -53,23 +55,24 @@ class Sqlite {
   Sqlite(const Sqlite&) = delete;
   Sqlite& operator=(const Sqlite&) = delete;
 
-  // Several statements, with no values and no results.
+  // Runs several statements that take no values and give no results.
   absl::Status RunScript(const std::string& sql);
 
-  // One statement, which stays prepared.
+  // Runs one statement, and keeps it prepared for the next time.
   absl::Status Run(const std::string& sql, const std::vector<Value>& values = {},
                    const std::function<void(const Row&)>& each_row = nullptr);
 
-  // The first column of its last row, or 0.
+  // Runs a statement, and returns the first column of its last row, or 0 if it has no rows.
   absl::StatusOr<int64_t> Number(const std::string& sql, const std::vector<Value>& values = {});
 
-  // Commits what `work` does if it succeeds.
+  // Runs `work` in a transaction, which is committed only if `work` succeeds.
   absl::Status Transact(const std::function<absl::Status()>& work);
 
-  // Whether its file has been removed or renamed.
+  // Whether the database's file has been removed or renamed.
   bool HasMoved();
 
-  // Closing leaves the file untouched until this says otherwise.
+  // Sets whether closing moves the write-ahead log into the database. At first it does not, so that
+  // closing leaves the file untouched.
   void TidyOnClose(bool tidy);
 
  private:

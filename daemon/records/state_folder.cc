@@ -99,7 +99,8 @@ absl::Status StateFolder::CheckVersion(int64_t application, int64_t version) con
   return absl::OkStatus();
 }
 
-// SQLite makes files beside a database even to read it, so a newer one is first told by its header.
+// SQLite makes files beside a database even to read it. So the version is first read from the
+// file's header, which leaves a newer daemon's folder untouched.
 absl::Status StateFolder::CheckHeader() const {
   constexpr size_t kVersionWord = 15;
   constexpr size_t kApplicationWord = 17;
@@ -163,7 +164,7 @@ absl::StatusOr<std::string> StateFolder::SetAside() const {
       database_, ".damaged-", absl::FormatTime("%Y%m%d-%H%M%S", absl::Now(), absl::UTCTimeZone()));
   std::string aside = stem;
   for (int i = 2; access(aside.c_str(), F_OK) == 0; ++i) aside = absl::StrCat(stem, "-", i);
-  // The database goes last, so that a new one can never meet the old one's log.
+  // The database is renamed last, so that a new one can never meet the old one's log.
   for (const char* suffix : {"-wal", "-shm", "-journal", ""}) {
     if (std::rename((database_ + suffix).c_str(), (aside + suffix).c_str()) != 0 &&
         errno != ENOENT) {

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -11,19 +10,20 @@
 
 namespace jobtop {
 
-// A kind of database.
+// The definition of a database: a node's or the archive's.
 struct Schema {
   const char* file;
   int64_t application_id;
   std::vector<const char*> migrations;  // What each version adds to the one before.
-  bool is_small;                        // It is checked when opened, and gives back free space.
+  bool is_small;  // A small database is checked when opened, and gives back free space.
 };
 
-// A node's.
+// The schema of a node's database.
 const Schema& NodeSchema();
 
-// The folder of one daemon's database. Errors are FailedPrecondition where the daemon must not go
-// on, DataLoss for a damaged database, and otherwise may pass.
+// The folder of one daemon's database. An error is FailedPrecondition if the daemon must not go on,
+// and DataLoss if the database is damaged. Any other error may be temporary. Not thread-safe,
+// except that any thread may call OpenToRead.
 class StateFolder {
  public:
   explicit StateFolder(const std::string& path, const Schema& schema = NodeSchema())
@@ -31,10 +31,11 @@ class StateFolder {
 
   const std::string& database_path() const { return database_; }
 
-  // Makes what is missing, keeps other daemons out, and checks the database.
+  // Makes the folder and the tables if they are missing, locks other daemons out, and checks the
+  // database.
   absl::StatusOr<std::unique_ptr<Sqlite>> OpenToWrite();
 
-  // For a database that OpenToWrite has opened, or could not.
+  // Opens a connection for reading. Call it after OpenToWrite, whether or not that succeeded.
   absl::StatusOr<std::unique_ptr<Sqlite>> OpenToRead() const;
 
   // Renames the database, to which no connection may be open, and returns its new path.

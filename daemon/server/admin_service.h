@@ -9,10 +9,11 @@
 
 namespace jobtop {
 
-// What AdminService and the health service answer from. Thread-safe.
+// The sources from which AdminService and the health service answer. The functions must be
+// thread-safe.
 struct SelfReport {
   PerfLogger& perflog;
-  std::string service;  // The full name of the one that it is there for.
+  std::string service;  // The full name of the daemon's main service.
   std::function<std::vector<v1::Diagnosis>()> diagnose;
   std::function<bool()> is_serving;
 };

@@ -132,7 +132,7 @@ absl::StatusOr<uid_t> Endpoint::Admit(Peer peer, grpc::ServerContext& call, cons
                                       const google::protobuf::Message& request, bool is_long) {
   absl::StatusOr<uid_t> caller = peer ? *peer : Authenticate(call, method, request);
   if (caller.ok() && !access_.IsDaemon(*caller)) {
-    absl::StatusOr<std::shared_ptr<void>> hold = rations_.Admit(*caller, is_long, Uptime());
+    absl::StatusOr<std::shared_ptr<void>> hold = rate_limiter_.Admit(*caller, is_long, Uptime());
     if (hold.ok())
       HoldUntilReplied(*std::move(hold));
     else

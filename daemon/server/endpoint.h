@@ -1,9 +1,7 @@
 #pragma once
 
 #include <functional>
-
 #include <memory>
-
 #include <optional>
 #include <string>
 
@@ -28,33 +26,37 @@ class Status;
 
 namespace jobtop {
 
-// A daemon's sockets, and how it knows its callers. Thread-safe once it has started.
+// A daemon's listening sockets, and the authentication and rate limits of the calls that come
+// through them. Thread-safe once it has started.
 class Endpoint {
  public:
-  // Who is at the other end of a connection. Empty for TCP, where each call brings a credential.
+  // The user at the other end of a connection. Empty for plain TCP, where each call brings a
+  // credential.
   using Peer = std::optional<uid_t>;
   using Handler = std::function<absl::Status(uid_t caller)>;
 
-  // Callers wait until Start.
+  // Binds the sockets. Connections wait in the backlog until Start.
   static absl::StatusOr<std::unique_ptr<Endpoint>> Bind(const Settings& settings,
                                                         uint16_t default_port);
   explicit Endpoint(const Settings& settings);
 
-  // For the main thread. Stop ends all calls, and waits for their handlers. What those use must
-  // last until then. Apply ends only calls over TLS, and only if its keys or address have changed.
+  // Only the main thread may call these three. Stop ends all calls and waits for their handlers, so
+  // whatever the handlers use must last until then. Apply ends only calls over TLS, and only if the
+  // TLS keys or address have changed.
   void Start(Acceptor::ServiceFactory factory);
   void Apply(const Settings& fresh);
   void Stop();
 
-  // Where it listens, for the log.
+  // The addresses that the daemon listens on, for the log.
   std::string Describe() const;
 
   uint16_t port() const { return port_; }
   std::shared_ptr<const Settings> settings() const { return settings_.get(); }
   Access& access() { return access_; }
 
-  // Each runs `handle` if the caller can be told, and is within the limits. Serve times it; the
-  // handler of a stream times each answer itself. A call that `is_long` is rationed as a stream.
+  // Both functions run `handle` if the caller can be authenticated and is within the rate limits.
+  // Serve times the call, whereas the handler of a stream times each answer itself. A call that
+  // `is_long` counts against the limit on streams.
   grpc::Status Serve(Peer peer, grpc::ServerContext& call, const char* method,
                      const google::protobuf::Message& request, const Handler& handle,
                      bool is_long = false);
@@ -71,7 +73,7 @@ class Endpoint {
 
   Current<const Settings> settings_;
   Access access_;
-  RateLimiter rations_;
+  RateLimiter rate_limiter_;
   std::unique_ptr<UnixListener> local_;
   UniqueFd tcp_;
   uint16_t port_ = 0;

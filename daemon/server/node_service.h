@@ -9,7 +9,7 @@
 
 namespace jobtop {
 
-// All must outlive the service.
+// What NodeService answers from. Everything here must outlive the service.
 struct ServiceContext {
   Endpoint& endpoint;
   PartQueries& queries;

@@ -27,20 +27,21 @@ class RelayService final : public v1::RelayService::Service {
   }
 
  private:
-  absl::StatusOr<FanOut::Call> CallFor(uid_t caller, const v1::ForwardedCall& wish) const {
-    FanOut::Call call{.node = {.name = wish.node(),
-                               .host = wish.host(),
+  absl::StatusOr<FanOut::Call> CallFor(uid_t caller, const v1::ForwardedCall& forwarded) const {
+    FanOut::Call call{.node = {.name = forwarded.node(),
+                               .host = forwarded.host(),
                                .port = endpoint_.settings()->config.network.port},
-                      .method = wish.method(),
-                      .request = wish.request(),
+                      .method = forwarded.method(),
+                      .request = forwarded.request(),
                       .on_behalf_of = caller};
-    // A name is a line of the credential.
-    const bool is_plain = wish.node().find('\n') == std::string::npos;
+    // The node's name becomes one line of the credential, so it must not hold a line break.
+    const bool is_plain = forwarded.node().find('\n') == std::string::npos;
     v1::WatchPartsRequest watch;
-    if (is_plain && wish.method() == kWatchPartsMethod && watch.ParseFromString(wish.request())) {
+    if (is_plain && forwarded.method() == kWatchPartsMethod &&
+        watch.ParseFromString(forwarded.request())) {
       call.max_silence = SilenceOfWatch(watch.period_seconds(),
                                         endpoint_.settings()->config.network.timeout_seconds);
-    } else if (!is_plain || std::ranges::count(kRelayedMethods, wish.method()) == 0) {
+    } else if (!is_plain || std::ranges::count(kRelayedMethods, forwarded.method()) == 0) {
       return absl::InvalidArgumentError("a relay passes on only calls that read from a node");
     }
     return call;

@@ -6,7 +6,8 @@
 
 namespace jobtop {
 
-// It dials only the configured port. `endpoint` must outlive it.
+// Makes the service that forwards a user's calls to nodes. The relay dials only the configured
+// port. `endpoint` must outlive the service.
 std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, Endpoint::Peer peer);
 
 }  // namespace jobtop

@@ -6,27 +6,27 @@
 namespace jobtop {
 namespace {
 
-TEST(RationsTest, ABurstIsFollowedByTheRateAndOthersAreUnaffected) {
-  RateLimiter rations;
-  const auto admitted_at = [&rations](double uptime) {
+TEST(RateLimiterTest, ABurstIsFollowedByTheRateAndOthersAreUnaffected) {
+  RateLimiter limiter;
+  const auto admitted_at = [&limiter](double uptime) {
     int count = 0;
-    while (rations.Admit(1, false, uptime).ok()) ++count;
+    while (limiter.Admit(1, false, uptime).ok()) ++count;
     return count;
   };
   EXPECT_NEAR(admitted_at(100), RateLimiter::kBurstOfCalls, 1);
   EXPECT_NEAR(admitted_at(101), RateLimiter::kCallsPerSecond, 1);
-  EXPECT_TRUE(rations.Admit(2, false, 101).ok());
+  EXPECT_TRUE(limiter.Admit(2, false, 101).ok());
 }
 
-TEST(RationsTest, CallsAndStreamsCountUntilTheyEnd) {
-  RateLimiter rations;
+TEST(RateLimiterTest, CallsAndStreamsCountUntilTheyEnd) {
+  RateLimiter limiter;
   std::vector<std::shared_ptr<void>> held;
   for (const bool is_stream : {true, false}) {
-    while (const auto hold = rations.Admit(1, is_stream, 0).value_or(nullptr)) held.push_back(hold);
+    while (const auto hold = limiter.Admit(1, is_stream, 0).value_or(nullptr)) held.push_back(hold);
     EXPECT_EQ(held.size(), is_stream ? RateLimiter::kMaxStreams : RateLimiter::kMaxCalls);
   }
   held.clear();
-  EXPECT_TRUE(rations.Admit(1, true, 0).ok());
+  EXPECT_TRUE(limiter.Admit(1, true, 0).ok());
 }
 
 TEST(PaceTest, DoublesUntilItFitsAndComesBack) {

@@ -11,7 +11,7 @@ namespace {
 
 class PartQueriesTest : public testing::Test {
  protected:
-  // A closed ledger does not wait for a sampler.
+  // Once LiveParts is closed, queries do not wait for a sampler.
   PartQueriesTest() { live_parts_.Close(); }
 
   void AddClosed(const std::string& text) {

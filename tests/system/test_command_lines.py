@@ -38,7 +38,7 @@ def test_bad_usage_of_the_client(programs, arguments, word):
     "arguments", [["--interval", "0"], ["--listen", "host:99999"], ["--node-name", "a b"], ["x"]]
 )
 def test_bad_usage_of_the_daemon(programs, arguments):
-    run([programs.jobtopd, *arguments]).assert_refused(2, arguments[0])
+    run([programs.jobtopd, "--state-dir=none", *arguments]).assert_refused(2, arguments[0])
 
 
 @pytest.mark.parametrize("program", ["jobtop", "jobtopd"])
@@ -60,9 +60,14 @@ def test_unknown_job_and_stopped_daemon_differ(node):
     node.jobtop("summary", 5).assert_refused(1, "jobtopd is not running", str(node.socket))
 
 
+def run_daemon(programs, path, listen="none"):
+    """Runs a daemon that should refuse to start. It must not open the host's own store."""
+    return run([programs.jobtopd, "--socket", path, "--listen", listen, "--state-dir=none"])
+
+
 def test_socket_of_a_live_daemon_is_kept_and_a_dead_ones_replaced(node, programs):
     node.start()
-    second = run([programs.jobtopd, "--socket", node.socket, "--listen", "none"])
+    second = run_daemon(programs, node.socket)
     second.assert_refused(1, "another jobtopd")
     node.daemon.send_signal(signal.SIGKILL)
     node.daemon.wait(PATIENCE_SECONDS)
@@ -72,11 +77,11 @@ def test_socket_of_a_live_daemon_is_kept_and_a_dead_ones_replaced(node, programs
 
 def test_daemon_replaces_no_file_and_names_a_busy_port(programs, scratch):
     (scratch / "notes").write_text("mine")
-    run([programs.jobtopd, "--socket", scratch / "notes"]).assert_refused(1, "not a socket")
+    run_daemon(programs, scratch / "notes").assert_refused(1, "not a socket")
     assert (scratch / "notes").read_text() == "mine"
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
-        result = run([programs.jobtopd, "--socket", scratch / "s", "--listen", address])
+        result = run_daemon(programs, scratch / "s", listen=address)
     result.assert_refused(1, "in use", "--listen")
     assert not (scratch / "s").exists()
 
