@@ -1,3 +1,1 @@
-jobtop_library(jobtop_accounting
-  USES jobtop_registry
-  USES_PRIVATELY nlohmann_json::nlohmann_json ZLIB::ZLIB)
+jobtop_library(jobtop_accounting USES jobtop_model USES_PRIVATELY ZLIB::ZLIB)

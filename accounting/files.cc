@@ -1,7 +1,6 @@
 #include "accounting/files.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
 #include "absl/container/flat_hash_set.h"
@@ -10,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "accounting/line_reader.h"
+#include "common/alternatives.h"
 #include "common/status.h"
 #include "common/units.h"
 
@@ -24,6 +24,7 @@ constexpr size_t kMostWarnings = 20;
 struct Input {
   std::string path;
   uint64_t bytes = 0;
+  // False for a file that was found in a folder, which may hold other things too.
   bool was_named = true;
 };
 
@@ -56,22 +57,45 @@ absl::StatusOr<std::vector<Input>> ListInputs(const std::vector<std::string>& pa
   return inputs;
 }
 
-// A spreadsheet pads it with delimiters.
+// Returns whether a line before the first record may be a title, which is skipped without a
+// warning. A spreadsheet pads a title with delimiters.
 bool CanBeTitle(absl::string_view line) {
   line = line.substr(0, line.find_last_not_of(";,\t") + 1);
   return line.size() < 120 && !absl::StrContains(line, ';');
 }
 
+// Returns the rest of a sentence that starts with the name of a file in none of the formats.
+std::string DescribeUnknownFormat(const std::vector<AccountingFormat>& formats) {
+  std::vector<std::string> writers;
+  std::vector<std::string> commands;
+  std::string hints;
+  for (const AccountingFormat& format : formats) {
+    writers.insert(writers.end(), format.log_writers.begin(), format.log_writers.end());
+    for (const std::string& command : format.commands) commands.push_back("'" + command + "'");
+    if (!format.hint.empty()) absl::StrAppend(&hints, "; ", format.hint);
+  }
+  return absl::StrCat(" is not an accounting file of ", JoinAlternatives(writers),
+                      ", nor the output of ", JoinAlternatives(commands), hints);
+}
+
+// One reading of a list of files.
 class AccountingPass {
  public:
-  AccountingPass(const AccountingFiles& files, const RecordSink& sink, const ReadProgress& progress)
+  AccountingPass(const AccountingFiles& files, const std::vector<AccountingFormat>& formats,
+                 const RecordSink& sink, const ReadProgress& progress)
       : strict_(files.strict),
+        formats_(formats),
         progress_(progress),
         sink_([this, &sink](const JobRecord& record, const std::function<v1::Facts()>& describe) {
           if (IsNew(record)) sink(record, describe);
-        }),
-        readers_{MakePbsReader(sink_), MakeLsfReader(sink_), MakeGeReader(sink_),
-                 MakeSacctReader(files.sacct, sink_)} {}
+        }) {
+    for (const bool is_table : {false, true}) {
+      for (const AccountingFormat& format : formats) {
+        if ((format.check_columns != nullptr) == is_table)
+          readers_.push_back(format.make_reader(files.table, sink_));
+      }
+    }
+  }
 
   absl::StatusOr<std::vector<std::string>> Run(const std::vector<Input>& inputs) {
     for (const Input& input : inputs) all_bytes_ += input.bytes;
@@ -91,12 +115,10 @@ class AccountingPass {
   }
 
  private:
-  // PBS writes an id with or without its server.
+  // Returns false for a run that has been read before, from this file or another.
   bool IsNew(const JobRecord& record) {
-    const size_t dot = record.count == JobRecord::Count::kIfFirstSeen ? absl::string_view::npos
-                                                                      : record.job_id.find('.');
     const std::tuple key(
-        record.job_id.substr(0, dot), record.user,
+        record.id_without_server.empty() ? record.job_id : record.id_without_server, record.user,
         static_cast<int64_t>(record.start_time > 0 ? record.start_time : record.end_time));
     return seen_.insert(absl::Hash<std::remove_const_t<decltype(key)>>()(key)).second;
   }
@@ -114,7 +136,7 @@ class AccountingPass {
   }
 
   FormatReader* ReaderFor(absl::string_view line) const {
-    const auto* found =
+    const auto found =
         std::ranges::find_if(readers_, [line](const auto& reader) { return reader->Begins(line); });
     return found == readers_.end() ? nullptr : found->get();
   }
@@ -122,8 +144,8 @@ class AccountingPass {
   absl::Status ReadFile(const std::string& path) {
     ASSIGN_OR_RETURN(const std::unique_ptr<LineReader> lines, LineReader::Open(path));
     FormatReader* reader = nullptr;
-    std::vector<std::pair<uint64_t, bool>>
-        before;  // Each line's number, and whether it can be a title.
+    // The number of each line before the first record, and whether that line can be a title.
+    std::vector<std::pair<uint64_t, bool>> before;
     while (const std::optional<absl::string_view> next = lines->Next()) {
       const absl::string_view line = absl::StripAsciiWhitespace(*next).empty() ? "" : *next;
       if (line.empty() || (line[0] == '#' && !absl::StrContains(line, '|'))) continue;
@@ -157,17 +179,14 @@ class AccountingPass {
       return absl::UnavailableError(
           absl::StrCat("cannot read ", name_, ": ", lines.status().message()));
     if (reader != nullptr || was_empty) return absl::OkStatus();
-    return absl::FailedPreconditionError(
-        name_ +
-        " is not an accounting file of PBS, Torque, Grid Engine or LSF, nor the output of 'qacct "
-        "-j' or 'sacct -P'; if it is sacct's output without a header line, name its columns with "
-        "--columns");
+    return absl::FailedPreconditionError(name_ + DescribeUnknownFormat(formats_));
   }
 
   const bool strict_;
+  const std::vector<AccountingFormat>& formats_;
   const ReadProgress& progress_;
   const RecordSink sink_;
-  const std::array<std::unique_ptr<FormatReader>, 4> readers_;
+  std::vector<std::unique_ptr<FormatReader>> readers_;  // In the order in which they are tried.
   absl::flat_hash_set<size_t> seen_;
   std::string name_;
   std::vector<std::string> warnings_;
@@ -179,11 +198,11 @@ class AccountingPass {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> ReadAccounting(const AccountingFiles& files,
-                                                        const RecordSink& sink,
-                                                        const ReadProgress& progress) {
+absl::StatusOr<std::vector<std::string>> ReadAccounting(
+    const AccountingFiles& files, const std::vector<AccountingFormat>& formats,
+    const RecordSink& sink, const ReadProgress& progress) {
   ASSIGN_OR_RETURN(const std::vector<Input> inputs, ListInputs(files.paths));
-  return AccountingPass(files, sink, progress).Run(inputs);
+  return AccountingPass(files, formats, sink, progress).Run(inputs);
 }
 
 }  // namespace jobtop

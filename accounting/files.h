@@ -1,3 +1,4 @@
+// Reading accounting files of any known format, for `jobtop acct` and `jobtop summary`.
 #pragma once
 
 #include <functional>
@@ -5,22 +6,24 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "accounting/readers.h"
+#include "accounting/format_reader.h"
 
 namespace jobtop {
 
 struct AccountingFiles {
   std::vector<std::string> paths;  // Files, folders, or "-" for standard input.
-  SacctLayout sacct;
-  bool strict = false;  // A damaged line is an error.
+  TableLayout table;
+  bool strict = false;  // A damaged line is an error, and not only a warning.
 };
 
-// Gets the share that has been read, or 0 if that is not known, and the lines so far.
+// Gets the share of the input that has been read, or 0 if that is not known, and the number of
+// lines so far.
 using ReadProgress = std::function<void(double, uint64_t)>;
 
-// Passes on each attempt of each finished job once, and returns warnings.
-absl::StatusOr<std::vector<std::string>> ReadAccounting(const AccountingFiles& files,
-                                                        const RecordSink& sink,
-                                                        const ReadProgress& progress);
+// Recognises each file's format among `formats`, and passes each run of each finished job to `sink`
+// once, even if files overlap. Returns warnings about what was skipped.
+absl::StatusOr<std::vector<std::string>> ReadAccounting(
+    const AccountingFiles& files, const std::vector<AccountingFormat>& formats,
+    const RecordSink& sink, const ReadProgress& progress);
 
 }  // namespace jobtop

@@ -3,20 +3,19 @@
 #include <cmath>
 
 #include "common/config.h"
+#include "model/job_states.h"
 
 namespace jobtop {
 namespace {
 
-// A record of Grid Engine does not say whether its limit was for each slot or for the whole job.
-// Reports take it to be for each slot, as it is at most sites, but no advice may rest on that.
-bool HasCertainMemoryLimit(const v1::Facts& facts) {
-  return facts.scheduler() != "gridengine" ||
+// A record may not say whether its limit was for each CPU or for the whole job. Reports take it to
+// be for each CPU, as it is at most sites, but no advice may rest on that.
+bool HasCertainMemoryLimit(const v1::Facts& facts, const SchedulerTraits& scheduler) {
+  return !scheduler.site_sets_memory_scope ||
          facts.request().memory_form() != v1::MEMORY_FORM_UNSPECIFIED;
 }
 
-}  // namespace
-
-JobRecord RecordOf(const v1::Facts& facts) {
+JobRecord RecordOf(const v1::Facts& facts, const SchedulerTraits& scheduler) {
   JobRecord record{
       .job_id = facts.display_id(),
       .user = facts.user(),
@@ -41,21 +40,22 @@ JobRecord RecordOf(const v1::Facts& facts) {
   judged.memory_peak_bytes =
       std::max(record.memory_peak_bytes, facts.accounted().memory_peak_upper_bytes());
   if (facts.accounted().oom_kills() > 0) judged.state = v1::JOB_STATE_OUT_OF_MEMORY;
-  if (!HasCertainMemoryLimit(facts)) judged.memory_limit_bytes = 0;
+  if (!HasCertainMemoryLimit(facts, scheduler)) judged.memory_limit_bytes = 0;
   record.fault = GuessFault(judged);
   return record;
 }
 
-void EmitFacts(const v1::Facts& facts, const RecordSink& sink) {
-  if (facts.state() >= v1::JOB_STATE_ENDED) sink(RecordOf(facts), [&facts] { return facts; });
+}  // namespace
+
+void EmitFacts(const v1::Facts& facts, const SchedulerTraits& scheduler, const RecordSink& sink) {
+  if (HasEnded(facts.state())) sink(RecordOf(facts, scheduler), [&facts] { return facts; });
 }
 
 absl::string_view GuessFault(const JobRecord& record) {
   static const Config::Advice kLimits;
   if (record.state == v1::JOB_STATE_OUT_OF_MEMORY) return "more-memory";
   if (record.state == v1::JOB_STATE_TIMEOUT) return "longer-time";
-  if (record.wall_seconds < kLimits.min_wall_seconds || record.state > v1::JOB_STATE_COMPLETED)
-    return "";
+  if (record.wall_seconds < kLimits.min_wall_seconds || FailedOrWasStopped(record.state)) return "";
   const double busy = record.cpu_seconds.value_or(INFINITY) / record.wall_seconds;
   if (record.cpus > 1 && busy < kLimits.cpu_efficiency * record.cpus)
     return record.nodes > 1 && busy * record.nodes <= 1.02 * record.cpus ? "idle-nodes"
@@ -71,12 +71,12 @@ absl::string_view GuessFault(const JobRecord& record) {
   return is_early ? "shorter-time" : "";
 }
 
-v1::Run RunOfRecord(const v1::Facts& facts) {
+v1::Run RunOfRecord(const v1::Facts& facts, const SchedulerTraits& scheduler) {
   v1::Run run;
   run.set_from_accounting(true);
   *run.mutable_facts() = facts;
   run.mutable_facts()->clear_hosts_incomplete();
-  if (!HasCertainMemoryLimit(facts))
+  if (!HasCertainMemoryLimit(facts, scheduler))
     run.mutable_facts()->mutable_allocation()->clear_memory_bytes();
   *run.mutable_usage() = facts.accounted();
   if (facts.has_wall_seconds()) run.set_wall_seconds(facts.wall_seconds());

@@ -6,24 +6,28 @@
 
 #include "absl/strings/string_view.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/scheduler_traits.h"
 
 namespace jobtop {
 
-// One finished attempt of a job, as a report needs it. It points into what it was read from.
-// Numbers are 0 where they are not known.
+// One finished run of a job, with just what a usage report needs. Its texts point into whatever it
+// was read from. Plain numbers are 0 where they are not known.
 struct JobRecord {
-  // Whether it is the attempt with which its job is counted.
+  // Whether this run adds 1 to a count of jobs. A job that ran several times is counted once.
   enum class Count { kYes, kNo, kIfFirstSeen };
 
-  absl::string_view job_id;  // As users write it.
+  absl::string_view job_id;  // The id as users write it.
+  // Set by a format that writes a job's id both with and without its server's name, so that two
+  // records of one run are recognised.
+  absl::string_view id_without_server;
   absl::string_view user;
   absl::string_view group;
   absl::string_view account;
   absl::string_view queue;
-  absl::string_view fault;  // The id of a rule of advice.
+  absl::string_view fault;  // The id of the advice rule that applies first, or "".
   v1::JobState state = v1::JOB_STATE_ENDED;
   Count count = Count::kIfFirstSeen;
-  uint32_t tasks = 1;  // Of an array, which it stands for.
+  uint32_t tasks = 1;  // The number of an array's tasks that the record stands for.
   uint32_t cpus = 0;
   uint32_t nodes = 0;
   double eligible_time = 0;
@@ -36,19 +40,18 @@ struct JobRecord {
   uint64_t memory_limit_bytes = 0;
 };
 
-// The record lasts through the call. The function gives all that its source says of the job.
+// Receives a record, and a function that builds the run's full facts, which costs much more. Both
+// are valid only during the call.
 using RecordSink = std::function<void(const JobRecord&, const std::function<v1::Facts()>&)>;
 
-// With the usage that the scheduler measured, and a guess at the fault.
-JobRecord RecordOf(const v1::Facts& facts);
+// Passes a job to `sink` if it has ended, with the usage that the scheduler measured.
+void EmitFacts(const v1::Facts& facts, const SchedulerTraits& scheduler, const RecordSink& sink);
 
-// Passes on a job that has ended.
-void EmitFacts(const v1::Facts& facts, const RecordSink& sink);
-
-// The first fault that totals alone show, by the default thresholds of advice.
+// Returns the id of the first advice rule that the record's totals alone trigger at the default
+// thresholds, or "".
 absl::string_view GuessFault(const JobRecord& record);
 
-// A run whose usage is the scheduler's.
-v1::Run RunOfRecord(const v1::Facts& facts);
+// Returns a run whose usage is what the scheduler measured.
+v1::Run RunOfRecord(const v1::Facts& facts, const SchedulerTraits& scheduler);
 
 }  // namespace jobtop

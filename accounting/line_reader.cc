@@ -113,9 +113,10 @@ std::optional<absl::string_view> LineReader::Next() {
   while (absl::ConsumeSuffix(&line, "\r")) {
   }
   if (!has_high_bytes_) return line;
-  // Files that were joined keep their marks.
+  // Files that were concatenated keep their byte order marks.
   absl::ConsumePrefix(&line, "\xef\xbb\xbf");
   if (IsUtf8(line)) return line;
+  // A line that is not UTF-8 is taken to be Latin-1.
   converted_.clear();
   for (const char byte : line) AppendUtf8(static_cast<unsigned char>(byte), converted_);
   return converted_;

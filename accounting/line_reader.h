@@ -12,32 +12,35 @@ struct gzFile_s;
 
 namespace jobtop {
 
-// The lines of a file, gzipped or not, in UTF-8 and without their ends, however it was saved.
+// Reads the lines of a file, gzipped or not. The lines come in UTF-8 and without their ends,
+// whether the file is in UTF-8, UTF-16 or Latin-1, and whichever line ends it has.
 class LineReader {
  public:
   static constexpr size_t kMaxLineBytes = 16 << 20;
 
-  // "-" is standard input.
+  // Opens a file. The path "-" stands for standard input.
   static absl::StatusOr<std::unique_ptr<LineReader>> Open(const std::string& path);
   explicit LineReader(gzFile_s* file) : file_(file) {}
   ~LineReader();
   LineReader(const LineReader&) = delete;
   LineReader& operator=(const LineReader&) = delete;
 
-  // It lasts until the next call. Empty at the end, or after a failure.
+  // Returns the next line, which is valid until the next call. The result is empty at the end of
+  // the file, or after a failure.
   std::optional<absl::string_view> Next();
 
-  // DataLoss if the file is cut short.
+  // Says why Next stopped early. The code is DataLoss if a compressed file is cut short.
   const absl::Status& status() const { return status_; }
   uint64_t line_number() const { return line_number_; }
   uint64_t bytes_read() const;
 
-  // Whether the file ended within the latest line.
+  // Returns whether the file ended within the latest line.
   bool lacked_end() const { return lacked_end_; }
 
  private:
   enum class Encoding { kUnknown, kBytes, kUtf16Little, kUtf16Big };
 
+  // Reads another chunk into the buffer. Returns false at the end of the file.
   bool Fill();
   size_t Decode(size_t from);
 

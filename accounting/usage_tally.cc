@@ -37,16 +37,17 @@ void UsageTally::AddTo(const JobRecord& record, bool counts, Sums& sums) const {
   const double wall = record.wall_seconds * record.tasks;
   const double cpu = record.cpu_seconds.value_or(0) * record.tasks *
                      (query_.estimate_from_first_node() ? std::max(record.nodes, 1U) : 1);
-  const double held = wall * (query_.estimate_from_first_node() ? record.nodes : record.cpus);
+  const double allocated_seconds =
+      wall * (query_.estimate_from_first_node() ? record.nodes : record.cpus);
   if (counts) row.set_jobs(row.jobs() + record.tasks);
   row.set_cpu_seconds(row.cpu_seconds() + cpu);
   row.set_core_seconds(row.core_seconds() + wall * record.cpus);
   row.set_node_seconds(row.node_seconds() + wall * record.nodes);
   row.set_wall_seconds(row.wall_seconds() + wall);
   if (record.nodes > 0) sums.weighed_wall_seconds += wall;
-  if (record.cpu_seconds && held > 0) {
+  if (record.cpu_seconds && allocated_seconds > 0) {
     sums.measured_cpu_seconds += cpu;
-    sums.measured_core_seconds += held;
+    sums.measured_core_seconds += allocated_seconds;
     row.set_idle_core_seconds(row.idle_core_seconds() + std::max(wall * record.cpus - cpu, 0.0));
     // Times are rounded to seconds.
     if (record.cpus > 0 && IsImpossibleEfficiency(cpu / ((wall + record.tasks) * record.cpus)))
@@ -79,8 +80,9 @@ void UsageTally::List(const JobRecord& record, size_t job_key) {
   if (record.cpu_seconds)
     job.set_cpu_seconds(job.cpu_seconds() +
                         *record.cpu_seconds * (estimates ? std::max(record.nodes, 1U) : 1));
-  const double held = job.wall_seconds() * (estimates ? job.node_count() : job.cpus());
-  if (job.has_cpu_seconds() && held > 0) job.set_cpu_efficiency(job.cpu_seconds() / held);
+  const double allocated_seconds = job.wall_seconds() * (estimates ? job.node_count() : job.cpus());
+  if (job.has_cpu_seconds() && allocated_seconds > 0)
+    job.set_cpu_efficiency(job.cpu_seconds() / allocated_seconds);
   if (is_new && record.start_time > 0 && record.eligible_time > 0)
     job.set_wait_seconds(std::max(record.start_time - record.eligible_time, 0.0));
   if (record.memory_peak_bytes > job.memory_peak_bytes())

@@ -9,7 +9,7 @@
 
 namespace jobtop {
 
-// Whether the query's times and user take the record in.
+// Returns whether the record matches the query's times and user.
 bool Selects(const v1::UsageQuery& query, const JobRecord& record);
 
 // Adds up the records that a query selects.
@@ -28,7 +28,7 @@ class UsageTally {
     double measured_core_seconds = 0;
     double wait_seconds = 0;
     double waits = 0;
-    double weighed_wall_seconds = 0;  // Of the runs whose nodes are known.
+    double weighed_wall_seconds = 0;  // The wall time of the runs whose nodes are known.
     absl::flat_hash_map<std::string, uint64_t> faults;
   };
 
@@ -46,7 +46,7 @@ class UsageTally {
   absl::flat_hash_map<int64_t, std::string> month_of_quarter_hour_;
 };
 
-// More than timing can explain.
+// Returns whether a CPU efficiency is further above 1 than imprecise timing can explain.
 inline bool IsImpossibleEfficiency(double efficiency) { return efficiency > 1.05; }
 
 }  // namespace jobtop

@@ -8,7 +8,7 @@
 #include "absl/time/time.h"
 #include "common/status.h"
 #include "common/units.h"
-#include "schedulers/slurm/slurm_records.h"
+#include "schedulers/registry/registry.h"
 #include "schedulers/values.h"
 
 namespace jobtop {
@@ -84,7 +84,7 @@ absl::Status TakeGrouping(const std::string& word, ClientOptions& options) {
 void AddFileOptions(CLI::App& app, TypedHistory& typed, ClientOptions& options) {
   app.add_option("--columns", typed.columns, "The columns of sacct's output, if it has no header")
       ->type_name("A,B");
-  app.add_option("--delimiter", options.history.files.sacct.delimiter,
+  app.add_option("--delimiter", options.history.files.table.delimiter,
                  "The text between those columns (|)")
       ->type_name("TEXT");
   app.add_flag("--strict", options.history.files.strict, "Stop at a damaged line");
@@ -137,12 +137,10 @@ absl::Status TakeHistory(const TypedHistory& typed, double now, ClientOptions& o
     return absl::InvalidArgumentError("--jobs and --waste cannot be used together; give only one");
   history.query.set_list_jobs(typed.jobs);
   history.query.set_estimate_from_first_node(typed.pbsacct);
-  if (history.files.sacct.delimiter == "\\t") history.files.sacct.delimiter = "\t";
+  if (history.files.table.delimiter == "\\t") history.files.table.delimiter = "\t";
   if (!typed.columns) return absl::OkStatus();
-  history.files.sacct.columns = absl::StrSplit(*typed.columns, ',');
-  if (SacctRows(history.files.sacct.columns, nullptr).has_job_id()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      "--columns must include JobID; name all of sacct's columns in order, as in JobID,User,State");
+  history.files.table.columns = absl::StrSplit(*typed.columns, ',');
+  return CheckAccountingColumns(history.files.table.columns);
 }
 
 }  // namespace jobtop

@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/commands/commands.h"
 #include "client/output.h"
@@ -11,6 +10,7 @@
 #include "common/status.h"
 #include "common/version.h"
 #include "rpc/grpc_setup.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -57,7 +57,7 @@ absl::StatusOr<int> ClientMain(int argc, char** argv) {
 }  // namespace
 
 absl::StatusOr<Config> LoadClientConfig(const ClientOptions& options) {
-  absl::StatusOr<Config> config = LoadConfig(options.config_path);
+  absl::StatusOr<Config> config = LoadConfig(options.config_path, CheckSchedulerName);
   const bool can_correct_it = options.config_path || !Environment("JOBTOP_CONFIG").empty() ||
                               geteuid() == 0 || options.command == ClientOptions::Command::kDoctor;
   if (config.ok() || can_correct_it) return config;
@@ -69,16 +69,10 @@ absl::StatusOr<Config> LoadClientConfig(const ClientOptions& options) {
 
 absl::StatusOr<Cluster::Shared> OpenCluster(const ClientOptions& options) {
   ASSIGN_OR_RETURN(Config config, LoadClientConfig(options));
-  // SLURM_CLUSTERS can also list several clusters, of which jobtop then asks this host's own.
-  const std::string chosen = Environment("SLURM_CLUSTERS");
-  config.scheduler.cluster =
-      options.cluster.value_or(chosen == "all" || absl::StrContains(chosen, ',') ? "" : chosen);
+  config.scheduler.cluster = options.cluster.value_or(ClusterInEnvironment());
   if (options.socket) return Cluster::AtSocket(*options.socket, config);
   ASSIGN_OR_RETURN(Cluster::Shared cluster, Cluster::Open(config, options.nodes));
-  if (options.cluster &&
-      (cluster->scheduler() == nullptr || cluster->scheduler()->name() != "slurm"))
-    return absl::InvalidArgumentError(
-        "--cluster works only with Slurm, and Slurm's commands were not found on this host");
+  if (options.cluster) RETURN_IF_ERROR(CheckAsksOtherClusters(cluster->scheduler()));
   return cluster;
 }
 

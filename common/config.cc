@@ -27,7 +27,6 @@ constexpr size_t kMaxConfigBytes = kMiB;
 // A setter stores one value, or says what is wrong with it.
 using Setter = std::function<absl::Status(const toml::node&)>;
 using Section = std::map<std::string, Setter>;
-using TextCheck = absl::Status (*)(const std::string&);
 
 absl::Status AnyText(const std::string& /*text*/) { return absl::OkStatus(); }
 
@@ -40,13 +39,6 @@ absl::Status HostNamePart(const std::string& text) {
     return absl::OkStatus();
   }
   return absl::InvalidArgumentError("may hold only letters, digits, '.', '-' and '_'");
-}
-
-absl::Status SchedulerName(const std::string& text) {
-  for (const char* name : {"", "slurm", "pbs", "gridengine", "lsf", "none"}) {
-    if (text == name) return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError("must be slurm, pbs (for Torque too), gridengine, lsf or none");
 }
 
 Setter TextSetter(std::string& target, TextCheck check = AnyText) {
@@ -175,7 +167,7 @@ Section AdviceSection(Config::Advice& advice) {
           {"time_efficiency", NumberSetter(advice.time_efficiency, 1)}};
 }
 
-std::map<std::string, Section> Schema(Config& config) {
+std::map<std::string, Section> Schema(Config& config, TextCheck check_scheduler) {
   return {
       {"advice", AdviceSection(config.advice)},
       {"archive",
@@ -214,7 +206,7 @@ std::map<std::string, Section> Schema(Config& config) {
         {"enabled", FlagSetter(config.perflog.enabled)},
         {"period", AgeSetter(config.perflog.period_seconds)}}},
       {"scheduler",
-       {{"name", TextSetter(config.scheduler.name, SchedulerName)},
+       {{"name", TextSetter(config.scheduler.name, check_scheduler)},
         {"query_interval", IntervalSetter(config.scheduler.query_interval_seconds)},
         {"timeout", IntervalSetter(config.scheduler.timeout_seconds)}}},
       {"store",
@@ -251,8 +243,8 @@ absl::Status ConfigError(const std::string& path, const toml::source_region& whe
 // Applies the tables of one file.
 class TableReader {
  public:
-  TableReader(const std::string& path, Config& config)
-      : path_(path), config_(config), schema_(Schema(config)) {}
+  TableReader(const std::string& path, Config& config, TextCheck check_scheduler)
+      : path_(path), config_(config), schema_(Schema(config, check_scheduler)) {}
 
   absl::Status Apply(const toml::table& root) const {
     for (const auto& [key, table] : root) {
@@ -326,28 +318,30 @@ absl::StatusOr<std::string> ReadConfigFile(const std::string& path, absl::string
   return failure("it is larger than " + FormatSize(kMaxConfigBytes));
 }
 
-absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& path) {
+absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& path,
+                                   TextCheck check_scheduler) {
   if (absl::StrContains(text, '\0')) {
     return absl::InvalidArgumentError(path + " is not UTF-8 text; save it as UTF-8");
   }
   Config config;
   try {
-    RETURN_IF_ERROR(
-        TableReader(path, config).Apply(toml::parse(std::string_view(text.data(), text.size()))));
+    RETURN_IF_ERROR(TableReader(path, config, check_scheduler)
+                        .Apply(toml::parse(std::string_view(text.data(), text.size()))));
   } catch (const toml::parse_error& error) {
     return ConfigError(path, error.source(), "not valid TOML: " + std::string(error.description()));
   }
   return config;
 }
 
-absl::StatusOr<Config> LoadConfig(const std::optional<std::string>& path) {
+absl::StatusOr<Config> LoadConfig(const std::optional<std::string>& path,
+                                  TextCheck check_scheduler) {
   std::string file = path.value_or(Environment("JOBTOP_CONFIG"));
   if (!path && file.empty()) {
     file = "/etc/jobtop/jobtop.toml";
     if (access(file.c_str(), F_OK) != 0 && errno == ENOENT) return Config();
   }
   ASSIGN_OR_RETURN(const std::string text, ReadConfigFile(file, "the configuration file"));
-  return ParseConfig(text, file);
+  return ParseConfig(text, file, check_scheduler);
 }
 
 absl::StatusOr<double> ParseInterval(absl::string_view text) {

@@ -118,12 +118,18 @@ struct Config {
   }
 };
 
+// Says what is wrong with the text of a setting. For scheduler.name, programs pass
+// CheckSchedulerName, because only the registry knows the schedulers.
+using TextCheck = absl::Status (*)(const std::string&);
+
 // Parses TOML. An error names `path`, the line and the cause. Unknown keys are errors.
-absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& path);
+absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& path,
+                                   TextCheck check_scheduler);
 
 // Reads `path`, or else $JOBTOP_CONFIG, or else /etc/jobtop/jobtop.toml. Only the last may be
 // absent, which gives the defaults.
-absl::StatusOr<Config> LoadConfig(const std::optional<std::string>& path);
+absl::StatusOr<Config> LoadConfig(const std::optional<std::string>& path,
+                                  TextCheck check_scheduler);
 
 // Reads a file of at most 1 MiB. `what` describes the file in an error message.
 absl::StatusOr<std::string> ReadConfigFile(const std::string& path, absl::string_view what);

@@ -7,6 +7,7 @@
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/version.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -65,7 +66,7 @@ absl::StatusOr<Config> LoadWithOverrides(const Overrides& overrides, bool is_arc
   Config config;
   // The site's settings are for its own daemons, not for a user's private one.
   if (!is_private) {
-    ASSIGN_OR_RETURN(config, LoadConfig(overrides.config_path));
+    ASSIGN_OR_RETURN(config, LoadConfig(overrides.config_path, CheckSchedulerName));
     if (overrides.state_dir == "")
       return absl::InvalidArgumentError("--state-dir: name a folder, or none");
     config.store.directory =

@@ -10,6 +10,7 @@
 #include "model/equipment.h"
 #include "model/job_kinds.h"
 #include "model/report/words.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -43,7 +44,7 @@ void AssessRun(const Cluster& cluster, ShownRun& shown) {
   const double grams_of_kwh = cluster.config().energy.co2_grams_per_kwh;
   if (const auto joules = EnergyOf(equipment, equipment.totals()); joules && grams_of_kwh > 0)
     shown.run.mutable_equipment()->set_co2_grams(*joules / kJoulesOfKwh * grams_of_kwh);
-  shown.assessment = Assess(shown.run, cluster.config());
+  shown.assessment = Assess(shown.run, cluster.config(), TraitsOf(shown.run.facts()));
   v1::Change all;
   for (const v1::Advice& advice : shown.assessment.advice()) all.MergeFrom(advice.change());
   for (v1::Advice& advice : *shown.assessment.mutable_advice())
@@ -52,7 +53,8 @@ void AssessRun(const Cluster& cluster, ShownRun& shown) {
 
 size_t CountKinds(const std::vector<const v1::Run*>& runs) {
   std::set<JobKind> kinds;
-  for (const v1::Run* run : runs) kinds.insert(KindOf(run->facts(), OwnerName(run->facts())));
+  for (const v1::Run* run : runs)
+    kinds.insert(KindOf(run->facts(), OwnerName(run->facts()), TraitsOf(run->facts())));
   return kinds.size();
 }
 
@@ -71,7 +73,7 @@ Recommendation RecommendFor(const Cluster& cluster, const JobReport& report,
   }
   Recommendation recommendation = Recommend(
       runs, {.some_wait = report.waiting > 0, .skip_early_failures = selection != Selection::kById},
-      cluster.config());
+      cluster.config(), TraitsOf(runs.front()->facts()));
   if (recommendation.form != nullptr) {
     AddDirectives(cluster, *recommendation.form, recommendation.advice.change(),
                   recommendation.advice);

@@ -16,6 +16,7 @@
 #include "model/run_builder.h"
 #include "model/submissions.h"
 #include "model/untracked.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -178,8 +179,8 @@ class Gathering {
       const bool lacks_attempts = facts.restarts() >= attempts.count(facts.job_id());
       if (lacks_attempts || (facts.has_end_time() && (!IsComplete(run) || HasUnknownEnding(run))))
         lacking.insert(facts.job_id());
-      // Slurm's controller does not say who cancelled a job.
-      const bool lacks_canceller = facts.scheduler() == "slurm" && facts.cancelled_by().empty() &&
+      const bool lacks_canceller = TraitsOf(facts).only_accounting_names_canceller &&
+                                   facts.cancelled_by().empty() &&
                                    facts.state() == v1::JOB_STATE_CANCELLED;
       needs_accounting =
           needs_accounting || lacks_attempts || lacks_canceller || HasUnknownEnding(run);

@@ -75,11 +75,15 @@ JobReference JobLocator::Disambiguate(const std::string& typed_id, JobReference 
   if (!ParseUnsigned(job.step)) return job;
   const std::vector<NodeAnswer> answers = cluster_.nodes().GetParts(
       PlanForNodes(cluster_.fixed_nodes(), {job.node_id}), nullptr, /*details=*/false);
-  const bool has_tasks = std::ranges::any_of(answers, [](const NodeAnswer& answer) {
-    return answer.report.ok() && !answer.report->parts().empty() &&
-           answer.report->parts().rbegin()->part().scheduler() == "gridengine";
-  });
-  return has_tasks ? JobReference{.id = typed_id, .node_id = typed_id} : job;
+  for (const NodeAnswer& answer : answers) {
+    if (!answer.report.ok() || answer.report->parts().empty()) continue;
+    for (const std::unique_ptr<Scheduler>& scheduler : cluster_.known_schedulers()) {
+      if (scheduler->name() != answer.report->parts().rbegin()->part().scheduler()) continue;
+      const std::optional<JobReference> task = scheduler->ParseJobId(typed_id);
+      if (task && task->node_id == typed_id) return *task;
+    }
+  }
+  return job;
 }
 
 absl::StatusOr<JobPlan> JobLocator::Locate(const std::string& typed_id) const {

@@ -19,7 +19,7 @@
 namespace jobtop {
 namespace {
 
-constexpr timespec kPatience = {.tv_sec = 2, .tv_nsec = 900'000'000};
+constexpr timespec kTimeLimit = {.tv_sec = 2, .tv_nsec = 900'000'000};
 
 // Hooks are in PREFIX/libexec/jobtop, unless a scheduler wants a copy in its own folder.
 std::string ClientPath() {
@@ -87,7 +87,7 @@ void LaunchEpilogue(int fd, const std::vector<std::string>& more_variables) {
     _exit(0);
   }
   if (child < 0) return;
-  if (sigtimedwait(&child_ended, nullptr, &kPatience) < 0) kill(child, SIGKILL);
+  if (sigtimedwait(&child_ended, nullptr, &kTimeLimit) < 0) kill(child, SIGKILL);
   waitpid(child, nullptr, WNOHANG);
 }
 

@@ -1,4 +1,5 @@
-// LSF's post-exec command. It runs as the job's owner with no output, so it opens the job's itself.
+// LSF's post-exec command. LSF runs it as the job's owner and discards its output, so it opens the
+// job's output file itself.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,7 +32,7 @@ std::string OutputPath() {
 }  // namespace jobtop
 
 int main() {
-  // The user chose the path.
+  // The user chose the path of the output file, so root must not open it.
   if (geteuid() == 0) return EXIT_SUCCESS;
   static_cast<void>(std::signal(SIGALRM, [](int /*signal*/) { std::_Exit(EXIT_SUCCESS); }));
   alarm(3);

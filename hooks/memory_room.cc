@@ -21,6 +21,7 @@ uint64_t StatValue(const std::string& stat, const std::string& key) {
   return at == std::string::npos ? 0 : NumberIn(stat, at + key.size() + 2);
 }
 
+// Page cache counts as room, since the kernel reclaims it before it kills anything.
 bool HasRoomIn(const std::string& cgroup, bool is_v2) {
   const uint64_t limit =
       NumberIn(ReadStart(cgroup + (is_v2 ? "/memory.max" : "/memory.limit_in_bytes")));

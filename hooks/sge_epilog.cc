@@ -7,7 +7,7 @@
 #include "hooks/launch.h"
 
 int main() {
-  // Its environment is the user's, who could name any job or file in it.
+  // The epilog's environment comes from the user, who could name any job or file in it.
   if (geteuid() == 0) {
     static_cast<void>(std::puts("jobtop: no summary: this epilog must not run as root"));
   } else {

@@ -10,9 +10,10 @@
 namespace jobtop {
 namespace {
 
-// SLURM_STEP_ID is no guide, since a job can inherit it from the shell that submitted it.
+// Returns whether the task that has just ended is the batch script. SLURM_STEP_ID cannot tell,
+// since a job can inherit it from the shell that submitted it.
 bool FollowsBatchScript() {
-  // A site's own TaskEpilog may stand between slurmstepd and this.
+  // A site's own TaskEpilog script may stand between slurmstepd and this program.
   constexpr int kMostAncestors = 4;
   std::string pid = std::to_string(getppid());
   for (int i = 0; i < kMostAncestors; ++i) {
@@ -23,7 +24,7 @@ bool FollowsBatchScript() {
     if (field == std::string::npos) break;
     pid = status.substr(field + 7, status.find('\n', field + 1) - field - 7);
   }
-  // Where /proc hides other users' processes.
+  // Where /proc hides other users' processes, the name of the cgroup has to tell.
   return ReadStart("/proc/self/cgroup").find("/step_batch") != std::string::npos;
 }
 

@@ -44,12 +44,11 @@ std::optional<std::string> PipelineStep(const v1::Facts& facts) {
 
 }  // namespace
 
-JobKind KindOf(const v1::Facts& facts, const std::string& user) {
+JobKind KindOf(const v1::Facts& facts, const std::string& user, const SchedulerTraits& scheduler) {
   if (std::optional<std::string> step = PipelineStep(facts))
     return {.name = *std::move(step), .user = user};
   const std::string& name = facts.name();
-  // LSF adds the index to the names of an array's tasks.
-  return {.name = facts.scheduler() == "lsf" && name.ends_with(']')
+  return {.name = scheduler.puts_index_in_task_names && name.ends_with(']')
                       ? name.substr(0, name.rfind('['))
                       : name,
           .work_dir = facts.work_dir(),

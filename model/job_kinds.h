@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "jobtop/v1/run.pb.h"
+#include "model/scheduler_traits.h"
 
 namespace jobtop {
 
@@ -19,6 +20,6 @@ struct JobKind {
 };
 
 // `user` names the job's owner, for whom the facts may have only a number.
-JobKind KindOf(const v1::Facts& facts, const std::string& user);
+JobKind KindOf(const v1::Facts& facts, const std::string& user, const SchedulerTraits& scheduler);
 
 }  // namespace jobtop

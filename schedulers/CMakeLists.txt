@@ -1,4 +1,4 @@
-jobtop_library(jobtop_schedulers USES jobtop_model jobtop_procfs)
+jobtop_library(jobtop_schedulers USES jobtop_accounting jobtop_model jobtop_procfs)
 
 # Every other folder here is one scheduler.
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)

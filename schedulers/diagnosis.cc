@@ -1,11 +1,10 @@
 #include "schedulers/diagnosis.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
-
-#include <sys/stat.h>
 #include <algorithm>
+#include <cerrno>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -37,6 +36,12 @@ v1::Diagnosis ErrorOf(const std::string& check, const Flaw& flaw) {
   return diagnosis;
 }
 
+v1::Diagnosis DoctorCannotAsk(const absl::Status& failure, const std::string& command,
+                              const std::string& queues) {
+  return ErrorOf("scheduler", {CauseOf(failure), "The limits of " + queues + ", and grades.",
+                               "Make " + command + " work on this host."});
+}
+
 v1::Diagnosis DaemonCannotAsk(const absl::Status& failure, const std::string& fix) {
   return ErrorOf("scheduler", {"jobtopd cannot ask the scheduler: " + CauseOf(failure),
                                "Grades and advice in the jobs' output.", fix});
@@ -62,8 +67,8 @@ bool RunsHook(const std::string& program, const std::string& hook) {
   return false;
 }
 
-v1::Diagnosis JudgeHook(const std::string& setting, const std::string& program,
-                        const std::string& hook, const std::string& how_to_set) {
+v1::Diagnosis CheckHook(const std::string& setting, const std::string& program,
+                        const std::string& hook, const std::string& how_to_set, HookUser user) {
   const std::string loss = "The summary at the end of each job's output.";
   if (program.empty()) return WarningOf("hook", {setting + " is not set", loss, how_to_set});
   const std::string found = absl::StrCat(setting, " is ", program);
@@ -73,8 +78,7 @@ v1::Diagnosis JudgeHook(const std::string& setting, const std::string& program,
         "hook", {found + ", which this host lacks", "The summary, if compute nodes lack it too.",
                  "Correct the path. The hook is " + HookPath(hook) + "."});
   }
-  // Only PBS runs it as root.
-  const mode_t needed = hook.starts_with("pbs") ? S_IXUSR : S_IXOTH;
+  const mode_t needed = user == HookUser::kRoot ? S_IXUSR : S_IXOTH;
   if (status.st_mode != 0 && (status.st_mode & needed) == 0)
     return ErrorOf("hook", {found + ", which jobs cannot run", loss, "Run: chmod 755 " + program});
   if (access(program.c_str(), R_OK) != 0)
@@ -85,8 +89,8 @@ v1::Diagnosis JudgeHook(const std::string& setting, const std::string& program,
                             absl::StrCat("Add this line to it: ", HookPath(hook), " \"$@\"")});
 }
 
-v1::Diagnosis DisplacedBy(const std::string& reason, const std::string& program,
-                          const std::string& fix) {
+v1::Diagnosis DisplacedHookError(const std::string& reason, const std::string& program,
+                                 const std::string& fix) {
   return ErrorOf("hook", {absl::StrCat(reason, ", so ", program, " does not run"),
                           "Whatever the site's own epilogue did.", fix});
 }

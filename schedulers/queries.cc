@@ -69,10 +69,10 @@ absl::StatusOr<CommandResult> SchedulerCommands::Run(Words arguments) const {
 
 absl::StatusOr<CommandResult> SchedulerCommands::RunChecked(const Words& arguments) const {
   ASSIGN_OR_RETURN(CommandResult result, Run(arguments));
-  const auto is_said = [&result](absl::string_view words) { return Says(result, words); };
+  const auto was_printed = [&result](absl::string_view words) { return Printed(result, words); };
   // This is how a shell says that a wrapper's own command is missing.
-  const bool is_broken = is_said("command not found") || is_said(": not found");
-  if (result.succeeded || (!is_broken && std::ranges::any_of(setup_.refusals, is_said)))
+  const bool is_broken = was_printed("command not found") || was_printed(": not found");
+  if (result.succeeded || (!is_broken && std::ranges::any_of(setup_.refusals, was_printed)))
     return result;
   return Failure(arguments.front(), result);
 }
@@ -86,16 +86,16 @@ absl::StatusOr<std::string> SchedulerCommands::CachedOutput(const Words& argumen
                                                             double life_seconds,
                                                             absl::string_view key) const {
   ASSIGN_OR_RETURN(const CommandResult result,
-                   answers_.Get(absl::StrCat(absl::StrJoin(arguments, " "), "\n", key),
-                                life_seconds, [&] { return RunChecked(arguments); }));
+                   cache_.Get(absl::StrCat(absl::StrJoin(arguments, " "), "\n", key), life_seconds,
+                              [&] { return RunChecked(arguments); }));
   return result.succeeded ? result.output : "";
 }
 
 std::string SchedulerCommands::Version() const {
   const CommandResult result =
-      answers_.Get("version", 600, [this] { return Run(setup_.version_command); })
+      cache_.Get("version", 600, [this] { return Run(setup_.version_command); })
           .value_or(CommandResult());
-  // Some print it as an error.
+  // Some schedulers print their version on standard error.
   const std::string text = result.output + result.errors;
   return std::string(
       absl::StripAsciiWhitespace(text.substr(0, std::min<size_t>(text.find('\n'), 80))));

@@ -26,7 +26,7 @@ std::optional<v1::Rank> RankInVariables(absl::string_view environment, const std
 }
 
 bool StartsRanks(absl::string_view process_name) {
-  // The kernel cuts names to 15 bytes.
+  // The kernel cuts a process's name to 15 bytes (TASK_COMM_LEN in include/linux/sched.h).
   constexpr auto kLaunchers = std::to_array<absl::string_view>(
       {"orted", "orterun", "prted", "prterun", "hydra_pmi_proxy", "hydra_bstrap_pr", "pmi_proxy",
        "mpispawn", "mpirun_rsh", "mpirun", "mpiexec", "mpiexec.hydra", "mpirun.openmpi",

@@ -17,6 +17,7 @@
 #include "common/units.h"
 #include "common/users.h"
 #include "common/whole_number.h"
+#include "model/job_states.h"
 
 namespace jobtop {
 
@@ -138,8 +139,7 @@ bool InNumericOrder(const v1::Facts& a, const v1::Facts& b) {
 
 void KeepCurrent(std::optional<uid_t> uid, std::vector<v1::Facts>& jobs) {
   std::erase_if(jobs, [uid](const v1::Facts& facts) {
-    return facts.state() >= v1::JOB_STATE_ENDED ||
-           (uid && (!facts.has_uid() || facts.uid() != *uid));
+    return HasEnded(facts.state()) || (uid && (!facts.has_uid() || facts.uid() != *uid));
   });
 }
 
@@ -159,8 +159,25 @@ bool IsPlainName(absl::string_view name) {
   });
 }
 
-bool Says(const CommandResult& result, absl::string_view words) {
+bool Printed(const CommandResult& result, absl::string_view words) {
   return absl::StrContains(result.errors, words) || absl::StrContains(result.output, words);
+}
+
+std::optional<TaskRange> ParseTaskRange(absl::string_view text) {
+  const std::vector<absl::string_view> numbers = absl::StrSplit(text, absl::ByAnyChar("-:"));
+  const std::optional<uint32_t> first = ParseUnsigned32(numbers[0]);
+  const std::optional<uint32_t> last = numbers.size() > 1 ? ParseUnsigned32(numbers[1]) : first;
+  const uint32_t step = numbers.size() > 2 ? ParseUnsigned32(numbers[2]).value_or(0) : 1;
+  if (!first || !last || *last < *first || step == 0) return std::nullopt;
+  return TaskRange{.first = *first, .last = *last, .step = step};
+}
+
+uint32_t CountTasks(const TaskRange& range) { return (range.last - range.first) / range.step + 1; }
+
+absl::Status UnknownStateError(absl::string_view state, absl::string_view owner) {
+  return absl::InvalidArgumentError(absl::StrCat("the state '", state.substr(0, 20), "'",
+                                                 owner.empty() ? "" : " of a ", owner,
+                                                 " is unknown"));
 }
 
 std::optional<std::string> ParseBracketId(absl::string_view text) {

@@ -22,6 +22,7 @@ target_link_libraries(unit_tests PRIVATE
 target_compile_definitions(unit_tests PRIVATE
   JOBTOP_DEFAULT_SAMPLES="${PROJECT_SOURCE_DIR}/../shared/samples"
   JOBTOP_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings"
+  JOBTOP_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/schedulers/fixtures"
   JOBTOP_FRAMES="${CMAKE_CURRENT_SOURCE_DIR}/client/frames")
 # Optimizing tests takes longer than running them.
 target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)

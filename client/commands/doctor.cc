@@ -96,10 +96,11 @@ class Doctor {
     const std::string loss =
         "Finding a job's nodes and what it asked for. Users have to name the nodes with --nodes.";
     if (scheduler == nullptr) {
-      found_.Add(host_, config_.scheduler.name == "none"
-                            ? AllWell("scheduler", "none, as configured")
-                            : WarningOf("scheduler", {"jobtop finds no scheduler", loss,
-                                                      "Put squeue, qstat or bjobs in PATH."}));
+      found_.Add(host_,
+                 config_.scheduler.name == "none"
+                     ? AllWell("scheduler", "none, as configured")
+                     : WarningOf("scheduler", {"jobtop finds no scheduler", loss,
+                                               "Put " + SchedulerCommandNames() + " in PATH."}));
       return nullptr;
     }
     if (const absl::Status status = scheduler->ListJobs(getuid()).status(); !status.ok()) {

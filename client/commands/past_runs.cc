@@ -15,6 +15,7 @@
 #include "common/status.h"
 #include "model/advice/assess.h"
 #include "model/facts_merge.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -52,7 +53,8 @@ absl::Status ReadFiles(const AccountingFiles& files, const RecordSink& sink) {
         "")
         .IgnoreError();
   };
-  const absl::StatusOr<std::vector<std::string>> warnings = ReadAccounting(files, sink, progress);
+  const absl::StatusOr<std::vector<std::string>> warnings =
+      ReadAccounting(files, AllAccountingFormats(), sink, progress);
   if (has_shown) WriteAll(STDERR_FILENO, "\r" + std::string(40, ' ') + "\r", "").IgnoreError();
   if (warnings.ok()) PrintWarnings(*warnings);
   return warnings.status();
@@ -81,7 +83,7 @@ absl::StatusOr<JobReport> RunsInFiles(const std::vector<std::string>& ids,
   std::ranges::stable_sort(records, {}, &v1::Facts::end_time);
   std::vector<v1::Run> runs;
   for (const v1::Facts& facts : AttemptsInRecords(std::move(records)))
-    runs.push_back(RunOfRecord(facts));
+    runs.push_back(RunOfRecord(facts, TraitsOf(facts)));
   return JobReport{.typed_id = typed, .runs = LatestAttempts(std::move(runs))};
 }
 
@@ -100,7 +102,7 @@ absl::StatusOr<JobReport> RunsInArchive(const Cluster& cluster, const ClientOpti
     if (++count > kMaxPastRuns) return;
     ShownRun& shown = report.runs.emplace_back(ShownRun{.run = std::move(run)});
     if (!outline_only) return;
-    shown.assessment = Assess(shown.run, cluster.config());
+    shown.assessment = Assess(shown.run, cluster.config(), TraitsOf(shown.run.facts()));
     google::protobuf::RepeatedPtrField<v1::Command>().Swap(shown.run.mutable_commands());
     shown.run.clear_timeline();
     for (v1::RunNode& node : *shown.run.mutable_nodes()) node.clear_timeline();

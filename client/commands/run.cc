@@ -14,6 +14,7 @@
 #include "client/output.h"
 #include "common/status.h"
 #include "rpc/dial.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -101,7 +102,7 @@ void DieOfInterrupt() {
 
 absl::StatusOr<int> RunAsJobCommand(const ClientOptions& options) {
   // A fault in the site's file must not keep a user's command from running.
-  const absl::StatusOr<Config> config = LoadConfig(options.config_path);
+  const absl::StatusOr<Config> config = LoadConfig(options.config_path, CheckSchedulerName);
   if (options.config_path) RETURN_IF_ERROR(config.status());
   if (options.socket) RETURN_IF_ERROR(UnixAddress(*options.socket).status());
   ASSIGN_OR_RETURN(const UniqueFd file, OpenSummaryFile(options.run.summary_file));

@@ -8,6 +8,7 @@
 #include "client/output.h"
 #include "common/status.h"
 #include "model/report/words.h"
+#include "schedulers/registry/registry.h"
 #include "views/csv.h"
 #include "views/json.h"
 #include "views/kinds.h"
@@ -56,7 +57,8 @@ absl::StatusOr<JobReport> ReportAll(const Cluster& cluster, const std::vector<st
 std::string SummaryByKind(const Cluster& cluster, JobReport report, Format format) {
   KindReports kinds;
   for (ShownRun& shown : report.runs)
-    kinds[KindOf(shown.run.facts(), OwnerName(shown.run.facts()))].runs.push_back(std::move(shown));
+    kinds[KindOf(shown.run.facts(), OwnerName(shown.run.facts()), TraitsOf(shown.run.facts()))]
+        .runs.push_back(std::move(shown));
   for (auto& [kind, each] : kinds) {
     each.missing_tasks = report.missing_tasks;
     AssessReport(cluster, each, Selection::kByKind);

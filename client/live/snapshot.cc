@@ -6,6 +6,7 @@
 #include "model/process_folds.h"
 #include "model/report/warnings.h"
 #include "model/report/words.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -88,7 +89,9 @@ Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer
   if (snapshot.list_title.empty() && !report.runs.empty()) {
     AddFoldsAndCensuses(builder.PartsOf(report.runs.front().run), wish, snapshot);
   }
-  snapshot.warnings = FindWarnings(snapshot);
+  const std::vector<ShownRun>& runs = snapshot.report.runs;
+  snapshot.warnings =
+      FindWarnings(snapshot, runs.empty() ? SchedulerTraits() : TraitsOf(runs.front().run.facts()));
   return snapshot;
 }
 

@@ -12,6 +12,7 @@
 #include "model/job_ids.h"
 #include "model/submissions.h"
 #include "model/untracked.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -86,7 +87,7 @@ absl::Status StorePeriod(Sqlite& database, const std::string& node, const v1::Pe
 
 absl::Status IndexRun(Sqlite& database, const v1::Run& run, bool is_first, const Config& config) {
   const v1::Facts& facts = run.facts();
-  const v1::Assessment assessment = Assess(run, config);
+  const v1::Assessment assessment = Assess(run, config, TraitsOf(run.facts()));
   const std::string fault = assessment.advice().empty() ? "" : assessment.advice(0).id();
   const std::string user =
       facts.user().empty() && facts.has_uid() ? UserName(facts.uid()) : facts.user();

@@ -16,6 +16,7 @@
 #include "model/process_selection.h"
 #include "model/untracked.h"
 #include "rpc/node_calls.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -67,9 +68,11 @@ void AddProcessRows(const PartRecord& record, const v1::ProcessQuery* query, siz
   if (query->census() && record.census) *view.mutable_census() = *record.census;
 }
 
-// LSF does not always remove a job's cgroups.
+// Some schedulers do not always remove a job's cgroups.
 bool IsEmptyLeftover(const v1::Part& part) {
-  return part.scheduler() == "lsf" && !part.closed() && part.activity().process_count() == 0;
+  const JobLayout* layout = ModuleNamed(part.scheduler()).layout;
+  return layout != nullptr && layout->leaves_empty_cgroups() && !part.closed() &&
+         part.activity().process_count() == 0;
 }
 
 void AddUntrackedToRefresh(uid_t owner, const LiveParts& live_parts, LiveParts::Requests& wanted) {

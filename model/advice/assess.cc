@@ -74,8 +74,9 @@ std::string WithCondition(v1::JobState state, std::string text) {
 
 }  // namespace
 
-v1::Assessment Assess(const v1::Run& run, const Config& config) {
-  const Evidence evidence(run, config.AdviceFor(run.facts().queue()));
+v1::Assessment Assess(const v1::Run& run, const Config& config, const SchedulerTraits& scheduler) {
+  const AdviceSettings settings{config.AdviceFor(run.facts().queue()), scheduler};
+  const Evidence evidence(run, settings);
   Findings findings = FindBehaviour(evidence);
   const Needs needs = FindNeeds(evidence, ExcusesIn(findings));
   for (const RequestRule& rule : RequestRules()) {

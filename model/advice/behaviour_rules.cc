@@ -27,6 +27,7 @@ bool IsOversubscribed(const NodeUse& use) {
 }
 
 MaybeFinding BadPinning(const Evidence& evidence) {
+  const absl::string_view launcher = evidence.settings.scheduler.mpi_launcher;
   for (const NodeUse& use : evidence.nodes) {
     const double threads = Surveyed(use, &v1::Survey::crowded_threads);
     const double cpus = Surveyed(use, &v1::Survey::crowded_cpus);
@@ -36,8 +37,9 @@ MaybeFinding BadPinning(const Evidence& evidence) {
     return Finding{
         .text = absl::StrFormat(
             "On %s, %.0f busy threads were pinned to only %.0f of the job's %.0f CPUs, so they had "
-            "to take turns. Check the CPU binding options of srun, mpirun, taskset or OpenMP.",
-            use.node->name(), threads, std::max(cpus, 1.0), use.cpus),
+            "to take turns. Check the CPU binding options of %s%smpirun, taskset or OpenMP.",
+            use.node->name(), threads, std::max(cpus, 1.0), use.cpus, launcher,
+            launcher.empty() ? "" : ", "),
         .saving = 1 - evidence.core_efficiency(),
         .excuses = {.for_cpus = true},
         .bad_practice = "threads were pinned to too few CPUs"};
@@ -172,31 +174,19 @@ MaybeFinding IdleSession(const Evidence& evidence) {
                  .saving = seconds / evidence.wall_seconds};
 }
 
-const char* ProperLaunch(const std::string& scheduler) {
-  if (scheduler == "slurm")
-    return "Start ranks with srun, or with an mpirun that was built for Slurm, and not over ssh.";
-  if (scheduler == "pbs")
-    return "Start ranks with pbsdsh, pbs_tmrsh, or an mpirun that was built with TM support, and "
-           "not over ssh.";
-  if (scheduler == "lsf")
-    return "Start ranks with blaunch, or with an mpirun that was built for LSF, and not over ssh.";
-  return "Start ranks with qrsh -inherit, or an mpirun that was built for Grid Engine. Choose a "
-         "parallel environment for which 'qconf -sp NAME' shows control_slaves TRUE.";
-}
-
 // A record cannot tell idle nodes from ranks that the scheduler did not see.
 MaybeFinding UnaccountedRanks(const Evidence& evidence) {
   const double busy = evidence.Sum(&NodeUse::busy_cpus);
   const bool fits_first_node =
       evidence.nodes.size() > 1 && busy <= 1.02 * evidence.Max(&NodeUse::cpus);
-  const bool is_silent = evidence.facts.scheduler() == "gridengine" &&
+  const bool is_silent = evidence.settings.scheduler.can_miss_all_ranks &&
                          evidence.Sum(&NodeUse::cpus) > 1 && busy < kIdleCpus;
   if (!fits_first_node && !is_silent) return std::nullopt;
   return Finding{
       .text = absl::StrCat(
           "The job used no more CPU time than its first node could give. Either its other CPUs "
           "were idle, or its ranks ran where the scheduler could not count them. ",
-          ProperLaunch(evidence.facts.scheduler())),
+          evidence.settings.scheduler.launch_advice),
       .saving = 2,
       .excuses = {.for_cpus = true}};
 }
@@ -211,7 +201,7 @@ MaybeFinding UntrackedRanks(const Evidence& evidence) {
                                       is_ambiguous ? ", perhaps for another job of yours" : "",
                                       ". The scheduler can neither count nor stop such work. ",
                                       evidence.Sum(&NodeUse::cpus) > 1
-                                          ? ProperLaunch(evidence.facts.scheduler())
+                                          ? evidence.settings.scheduler.launch_advice
                                           : "If that is other work, give it a job of its own."),
                  .saving = 2,
                  .excuses = {.for_cpus = true}};

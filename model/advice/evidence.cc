@@ -116,7 +116,7 @@ double NodeUse::unreclaimable_bytes() const {
                            need_bytes - static_cast<double>(usage.reused_file_peak_bytes())));
 }
 
-Evidence::Evidence(const v1::Run& of, const Config::Advice& site)
+Evidence::Evidence(const v1::Run& of, const AdviceSettings& site)
     : run(of), facts(of.facts()), settings(site), wall_seconds(of.wall_seconds()) {
   if (!run.unanswered().empty()) return;
   if (run.from_accounting()) {

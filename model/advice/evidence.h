@@ -9,11 +9,17 @@
 
 #include "common/config.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/scheduler_traits.h"
 
 namespace jobtop {
 
 // The margin that advice leaves above what a job used.
 inline constexpr double kMargin = 1.25;
+
+// What the rules go by besides the run itself: the site's thresholds, and the job's scheduler.
+struct AdviceSettings : Config::Advice {
+  SchedulerTraits scheduler;
+};
 
 // What a job held and used on one node.
 struct NodeUse {
@@ -42,11 +48,11 @@ struct NodeUse {
 
 // It points into the run and the settings.
 struct Evidence {
-  Evidence(const v1::Run& of, const Config::Advice& site);
+  Evidence(const v1::Run& of, const AdviceSettings& site);
 
   const v1::Run& run;
   const v1::Facts& facts;
-  const Config::Advice& settings;
+  const AdviceSettings& settings;
   const double wall_seconds;
   // Empty unless the figures of every node are known, and every source of facts has answered.
   std::vector<NodeUse> nodes;

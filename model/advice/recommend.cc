@@ -147,10 +147,10 @@ size_t Recommendation::CountLeftOut() const {
 }
 
 Recommendation Recommend(const std::vector<const v1::Run*>& runs, RecommendOptions options,
-                         const Config& config) {
+                         const Config& config, const SchedulerTraits& scheduler) {
   const v1::Run& longest = **std::ranges::max_element(runs, {}, &v1::Run::wall_seconds);
   // A task that had little to do must not keep the others from shrinking.
-  Config::Advice settings = config.AdviceFor(longest.facts().queue());
+  AdviceSettings settings{config.AdviceFor(longest.facts().queue()), scheduler};
   if (longest.wall_seconds() >= settings.min_wall_seconds) settings.min_wall_seconds = 0;
 
   const std::vector<RunStanding> standings =

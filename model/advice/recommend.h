@@ -9,6 +9,7 @@
 #include "jobtop/v1/advice.pb.h"
 #include "jobtop/v1/run.pb.h"
 #include "model/advice/needs.h"
+#include "model/scheduler_traits.h"
 
 namespace jobtop {
 
@@ -39,7 +40,7 @@ struct RecommendOptions {
 
 // The result points into `runs`, which must not be empty.
 Recommendation Recommend(const std::vector<const v1::Run*>& runs, RecommendOptions options,
-                         const Config& config);
+                         const Config& config, const SchedulerTraits& scheduler);
 
 // A recommendation that suggests no request. `reason` is one or more sentences, and starts in lower
 // case.

@@ -38,7 +38,7 @@ std::optional<Doubt> DoubtAbout(const Evidence& evidence) {
   return HasGap(run.provenance(), v1::GAP_END_UNSEEN) ? Doubt::kEndUnseen : Doubt::kUnmeasured;
 }
 
-RunStanding StandingOf(const v1::Run& run, const Config::Advice& settings) {
+RunStanding StandingOf(const v1::Run& run, const AdviceSettings& settings) {
   const Evidence evidence(run, settings);
   RunStanding standing{
       .run = &run, .excuses = FindExcuses(evidence), .doubt = DoubtAbout(evidence)};
@@ -59,7 +59,7 @@ struct LimitsInUse {
 
 // Works out `standing`'s request again from `judged`, which is its run or a changed copy, with a
 // value for each limit that only other runs had.
-void PlanWithLimits(v1::Run judged, LimitsInUse in_use, Config::Advice settings,
+void PlanWithLimits(v1::Run judged, LimitsInUse in_use, AdviceSettings settings,
                     RunStanding& standing) {
   const Ask held = standing.needs.held;
   const bool lacks_memory = in_use.memory && held.memory_bytes <= 0;
@@ -141,7 +141,7 @@ bool HasUnseenEnd(const RunStanding& standing) {
 
 // The request still has to cover what the run was seen to use.
 void LeaveOutUnseenEnd(const Completed& completed, LimitsInUse in_use,
-                       const Config::Advice& settings, RunStanding& standing) {
+                       const AdviceSettings& settings, RunStanding& standing) {
   const Omission omission =
       standing.doubt == Doubt::kEndUnseen ? Omission::kEndUnseen : Omission::kEndingUnknown;
   v1::Run seen = *standing.run;
@@ -161,7 +161,7 @@ void LeaveOutUnseenEnd(const Completed& completed, LimitsInUse in_use,
 }
 
 // Plans again the runs that lacked a kind of limit which others had, and returns those kinds.
-LimitsInUse PlanRunsWithoutLimits(const Config::Advice& settings,
+LimitsInUse PlanRunsWithoutLimits(const AdviceSettings& settings,
                                   std::vector<RunStanding>& standings) {
   LimitsInUse in_use;
   for (const RunStanding& standing : standings) {
@@ -180,7 +180,7 @@ LimitsInUse PlanRunsWithoutLimits(const Config::Advice& settings,
 }  // namespace
 
 std::vector<RunStanding> FindStandings(const std::vector<const v1::Run*>& runs,
-                                       bool skip_early_failures, const Config::Advice& settings) {
+                                       bool skip_early_failures, const AdviceSettings& settings) {
   std::vector<RunStanding> standings;
   standings.reserve(runs.size());
   for (const v1::Run* run : runs) standings.push_back(StandingOf(*run, settings));

@@ -51,6 +51,6 @@ struct RunStanding {
 // One standing for each run, in the same order. They point into `runs`. The `ask` of a run that is
 // left out holds only what the run was seen to use, or nothing.
 std::vector<RunStanding> FindStandings(const std::vector<const v1::Run*>& runs,
-                                       bool skip_early_failures, const Config::Advice& settings);
+                                       bool skip_early_failures, const AdviceSettings& settings);
 
 }  // namespace jobtop

@@ -25,7 +25,8 @@ using MaybeWarning = std::optional<LiveWarning>;
 struct LiveEvidence {
   const Snapshot& snapshot;
   const v1::Run& run;
-  Healths nodes;  // Those that answer.
+  absl::string_view launcher;  // SchedulerTraits::mpi_launcher.
+  Healths nodes;               // Those that answer.
 };
 
 // The nodes for which something holds.
@@ -231,8 +232,8 @@ MaybeWarning UntrackedRanks(const LiveEvidence& evidence) {
           "The job's owner has busy processes on ", hits.list, " that belong to no job. ",
           is_ambiguous ? "They may come from this job or from the owner's other job there. " : "",
           "This happens when a program starts its ranks over ssh, and the scheduler can then "
-          "neither count nor stop them. Start the program through the scheduler, for example with "
-          "srun.")};
+          "neither count nor stop them. Start the program through the scheduler",
+          evidence.launcher.empty() ? "" : ", for example with ", evidence.launcher, ".")};
 }
 
 MaybeWarning IdleNodes(const LiveEvidence& evidence) {
@@ -252,7 +253,9 @@ MaybeWarning IdleNodes(const LiveEvidence& evidence) {
                      .explanation = absl::StrCat(
                          "The job is doing nothing on ", hits.list,
                          ". A job's script runs only on its first node. To use the others, start "
-                         "an MPI program with mpirun or srun. Otherwise ask for one node.")};
+                         "an MPI program with mpirun",
+                         evidence.launcher.empty() ? "" : " or ", evidence.launcher,
+                         ". Otherwise ask for one node.")};
 }
 
 MaybeWarning BadPinning(const LiveEvidence& evidence) {
@@ -266,10 +269,12 @@ MaybeWarning BadPinning(const LiveEvidence& evidence) {
       .id = "bad-pinning",
       .text = absl::StrCat(census.crowded_threads(), " busy threads pinned to ",
                            FormatCount(census.crowded_cpus(), "CPU"), hits.where),
-      .explanation =
+      .explanation = absl::StrCat(
           "These threads are tied to too few CPUs, so they take turns while the job's other CPUs "
           "are free. Give each task as many CPUs as it has threads, and check the binding options "
-          "of srun, mpirun and OpenMP. Press H to see where each thread may run."};
+          "of ",
+          evidence.launcher, evidence.launcher.empty() ? "" : ", ",
+          "mpirun and OpenMP. Press H to see where each thread may run.")};
 }
 
 MaybeWarning Oversubscribed(const LiveEvidence& evidence) {
@@ -316,12 +321,13 @@ MaybeWarning Throttled(const LiveEvidence& evidence) {
 
 }  // namespace
 
-std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot) {
+std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot, const SchedulerTraits& scheduler) {
   std::vector<LiveWarning> warnings;
   WarnOfSilences(snapshot, warnings);
   if (!snapshot.list_title.empty() || snapshot.report.runs.empty()) return warnings;
   LiveEvidence evidence{.snapshot = snapshot,
                         .run = snapshot.report.runs.front().run,
+                        .launcher = scheduler.mpi_launcher,
                         .nodes = HealthOfNodes(snapshot)};
   if (evidence.run.facts().state() != v1::JOB_STATE_RUNNING) return warnings;
   std::erase_if(evidence.nodes, [](const NodeHealth& each) { return each.silence != nullptr; });

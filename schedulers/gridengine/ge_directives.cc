@@ -12,7 +12,7 @@
 namespace jobtop {
 namespace {
 
-// Sets all of the job's resources for memory alike.
+// Returns the option that gives all of the job's resources for memory the same amount.
 std::string GeMemoryOption(const v1::Facts& facts, const NewRequest& request) {
   const std::string& resources = facts.request().memory_resource();
   const bool is_per_job = facts.request().memory_form() == v1::MEMORY_FORM_PER_NODE;
@@ -36,7 +36,8 @@ std::vector<std::string> GeDirectives(const v1::Facts& facts, const v1::Change& 
   if (change.has_shape() && !facts.request().layout().empty())
     edits.options.push_back(absl::StrCat("-pe ", EscapeForTerminal(facts.request().layout()), " ",
                                          request.nodes * request.cpus_per_node));
-  // Of several limits for each slot, none may be left to fall with the number of slots.
+  // A job with several limits for each slot gets all of them restated, so that none falls with the
+  // number of slots.
   const bool has_several_limits = facts.request().memory_form() == v1::MEMORY_FORM_PER_CPU &&
                                   absl::StrContains(facts.request().memory_resource(), ',');
   if (ChangesMemory(change) || (change.has_shape() && has_several_limits))

@@ -8,7 +8,8 @@
 
 namespace jobtop {
 
-// As Scheduler::Directives: #$ lines or, for an interactive job, options of qrsh and qlogin.
+// Implements Scheduler::Directives, with #$ lines or, for an interactive job, options of qrsh and
+// qlogin.
 std::vector<std::string> GeDirectives(const v1::Facts& facts, const v1::Change& change,
                                       const v1::Change& all);
 

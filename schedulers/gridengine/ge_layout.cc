@@ -8,7 +8,7 @@
 #include "absl/strings/strip.h"
 #include "collectors/kernel_text.h"
 #include "common/units.h"
-#include "schedulers/claims.h"
+#include "schedulers/job_environment.h"
 
 namespace jobtop {
 namespace {
@@ -22,7 +22,8 @@ std::optional<JobName> GeName(absl::string_view text) {
   return JobName{.job_id = absl::StrCat(*number, ".", *task)};
 }
 
-// "42.1", and then the id of a parallel task if the folder is one's.
+// Returns the names in a path that follow active_jobs: the job's, such as "42.1", and then the id
+// of a parallel task if the folder belongs to one.
 std::vector<std::string> WithinActiveJobs(absl::string_view folder) {
   constexpr absl::string_view kSpool = "/active_jobs/";
   const size_t at = folder.rfind(kSpool);
@@ -57,14 +58,14 @@ bool GeLayout::IsHelper(const Place& place, absl::string_view name, uid_t uid) c
 std::optional<v1::Claims> GeLayout::ClaimsIn(absl::string_view environment) const {
   const std::vector<std::string> spool =
       WithinActiveJobs(FindVariable(environment, "SGE_JOB_SPOOL_DIR").value_or(""));
-  const std::optional<uint64_t> number = ParseUnsigned(ClaimedValue(environment, "JOB_ID"));
+  const std::optional<uint64_t> number = ParseUnsigned(JobVariable(environment, "JOB_ID"));
   if (spool.empty() || !number) return std::nullopt;
-  v1::Claims claims = BasicClaims(environment, "JOB_NAME");
-  const std::optional<uint64_t> task = ParseUnsigned(ClaimedValue(environment, "SGE_TASK_ID"));
+  v1::Claims claims = CommonClaims(environment, "JOB_NAME");
+  const std::optional<uint64_t> task = ParseUnsigned(JobVariable(environment, "SGE_TASK_ID"));
   claims.set_display_id(task ? absl::StrCat(*number, ".", *task) : absl::StrCat(*number));
   claims.set_runs_script(spool.size() == 1);
   const auto count = [environment](absl::string_view name) {
-    return ParseUnsigned32(ClaimedValue(environment, name)).value_or(0);
+    return ParseUnsigned32(JobVariable(environment, name)).value_or(0);
   };
   if (task && count("SGE_TASK_STEPSIZE") > 0) {
     claims.set_array_size(
@@ -75,8 +76,8 @@ std::optional<v1::Claims> GeLayout::ClaimsIn(absl::string_view environment) cons
     claims.clear_name();
     return claims;
   }
-  claims.set_queue(ClaimedValue(environment, "QUEUE"));
-  claims.set_account(ClaimedValue(environment, "SGE_ACCOUNT"));
+  claims.set_queue(JobVariable(environment, "QUEUE"));
+  claims.set_account(JobVariable(environment, "SGE_ACCOUNT"));
   if (const uint32_t hosts = count("NHOSTS"); hosts > 0) claims.set_node_count(hosts);
   if (const uint32_t slots = count("NSLOTS"); slots > 0) {
     claims.mutable_allocation()->set_cpus(slots);
@@ -103,8 +104,8 @@ std::optional<Launched> GeLayout::Identify(const Launch& launch) const {
     job.group = static_cast<gid_t>(*group);
     return job;
   }
-  // A prolog has no such group. Nor has an epilog, but its shepherd has counted a job that was too
-  // brief to be seen, unless a cgroup did.
+  // A prolog lacks the job's group, and so does an epilog. But an epilog's shepherd has counted the
+  // CPU time of a job that was too brief to be seen, which matters unless a cgroup has counted it.
   job.is_aftermath = true;
   return FindVariable(launch.environment, "SGE_JOBEXIT_STAT") && !launch.uses_cgroups
              ? std::optional(job)

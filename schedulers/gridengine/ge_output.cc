@@ -16,19 +16,6 @@
 namespace jobtop {
 namespace {
 
-struct GeTaskRange {
-  explicit GeTaskRange(absl::string_view text) {
-    const std::vector<absl::string_view> parts = absl::StrSplit(text, absl::ByAnyChar("-:"));
-    first = ParseUnsigned32(parts[0]).value_or(0);
-    last = parts.size() > 1 ? ParseUnsigned32(parts[1]).value_or(0) : first;
-    step = std::max(parts.size() > 2 ? ParseUnsigned32(parts[2]).value_or(1) : 1, 1U);
-  }
-
-  uint32_t first = 0;
-  uint32_t last = 0;
-  uint32_t step = 1;
-};
-
 v1::JobState GeState(absl::string_view letters) {
   if (letters.empty() || letters.find_first_not_of("dEhNPqrRsStTw") != absl::string_view::npos)
     return v1::JOB_STATE_UNSPECIFIED;
@@ -60,7 +47,7 @@ void AddGeHosts(const std::vector<pugi::xml_node>& rows, v1::Facts& facts) {
   facts.set_queue(std::string(QueueInstance(rows[0]).substr(0, QueueInstance(rows[0]).find('@'))));
 }
 
-// The master's row comes first.
+// Returns the facts of one task from its rows in a listing, of which the master's must come first.
 v1::Facts GeFactsOfRows(const std::vector<pugi::xml_node>& rows, double now) {
   const pugi::xml_node row = rows[0];
   const absl::string_view letters = row.child_value("state");
@@ -86,7 +73,8 @@ v1::Facts GeFactsOfRows(const std::vector<pugi::xml_node>& rows, double now) {
       facts.set_task_count(tasks);
   } else {
     AddGeHosts(rows, facts);
-    // A site's default of -ext leaves the start out, and then the nodes tell.
+    // If the site makes -ext a default of qstat, the start is left out, and the nodes' records
+    // supply it.
     facts.set_start_time(ParseMoment(row.child_value("JAT_start_time")).value_or(0));
     if (facts.start_time() > 0) facts.set_wall_seconds(std::max(now - facts.start_time(), 0.0));
   }
@@ -100,7 +88,7 @@ v1::Facts GeFactsOfRows(const std::vector<pugi::xml_node>& rows, double now) {
   return facts;
 }
 
-// The column "consumable" of `qconf -sc` for one resource, or "" if that is not listed.
+// Returns the column "consumable" of `qconf -sc` for one resource, or "" if that is not listed.
 std::string GeConsumable(absl::string_view complexes, absl::string_view resource) {
   constexpr size_t kConsumable = 5;
   for (const absl::string_view line : absl::StrSplit(complexes, '\n')) {
@@ -110,7 +98,8 @@ std::string GeConsumable(absl::string_view complexes, absl::string_view resource
   return "";
 }
 
-// The path given with -o or -e, where `letter` is 'o' or 'e', with its variables still in it.
+// Returns the path that was given with -o or -e, where `letter` is 'o' or 'e', with its variables
+// still in it.
 std::string GeFilePattern(pugi::xml_node job, const char* list, char letter) {
   std::string path = job.child(list).select_node(".//PN_path").node().child_value();
   if (path.empty() || path.ends_with('/')) {
@@ -132,7 +121,7 @@ std::string GeFilePattern(pugi::xml_node job, const char* list, char letter) {
 
 }  // namespace
 
-void SettleGeMemoryScope(absl::string_view complexes, v1::Facts& facts) {
+void ResolveGeMemoryScope(absl::string_view complexes, v1::Facts& facts) {
   std::vector<std::string> names = absl::StrSplit(facts.request().memory_resource(), ',');
   if (GeConsumable(complexes, names[0]).empty() ||
       facts.request().memory_form() == v1::MEMORY_FORM_PER_NODE)
@@ -174,15 +163,16 @@ void AddGeResources(const JobFields& resources, v1::Facts& facts) {
     if (absl::EqualsIgnoreCase(resources[name], "true") || resources[name] == "1")
       request.set_exclusive(true);
   }
-  // Sites name this resource themselves. It may count for each slot or host, so this is the least.
+  // Each site chooses its own name for the GPU resource. The amount may be for each slot or host,
+  // so it is only a lower bound.
   for (const char* name : {"gpu", "gpus", "ngpus", "gpu_card", "cuda"}) {
     const double count = ParseAmount(resources[name]).value_or(0);
     if (count < 1 || count > UINT16_MAX) continue;
     facts.set_gpu_count(static_cast<uint32_t>(count));
     facts.set_gpu_type(name);
   }
-  // The limits on virtual memory come first, and the tightest of the first kind is the one that
-  // counts.
+  // The limits on virtual memory come first in this list. Among the job's limits of the same kind
+  // as its first, virtual or not, the tightest one counts.
   std::vector<std::string> names;
   uint64_t tightest = UINT64_MAX;
   for (const std::string name :
@@ -216,16 +206,16 @@ void SetGeIds(absl::string_view number, absl::string_view task, v1::Facts& facts
 uint32_t CountGeTasks(absl::string_view ranges) {
   uint32_t count = 0;
   for (const absl::string_view text : absl::StrSplit(ranges, ',', absl::SkipEmpty())) {
-    const GeTaskRange range(text);
-    count += Excess(range.last, range.first) / range.step + 1;
+    if (const std::optional<TaskRange> range = ParseTaskRange(text)) count += CountTasks(*range);
   }
   return count;
 }
 
 bool HasGeTask(absl::string_view ranges, uint64_t task) {
   for (const absl::string_view text : absl::StrSplit(ranges, ',', absl::SkipEmpty())) {
-    const GeTaskRange range(text);
-    if (task >= range.first && task <= range.last && (task - range.first) % range.step == 0)
+    const std::optional<TaskRange> range = ParseTaskRange(text);
+    if (range && task >= range->first && task <= range->last &&
+        (task - range->first) % range->step == 0)
       return true;
   }
   return false;
@@ -251,10 +241,8 @@ absl::StatusOr<std::vector<v1::Facts>> ParseGeListing(absl::string_view xml, dou
     if (!ParseUnsigned(row.child_value("JB_job_number")) || row.child("state").empty())
       return absl::InvalidArgumentError("a job has no number or state");
     if (const absl::string_view state = row.child_value("state");
-        GeState(state) == v1::JOB_STATE_UNSPECIFIED) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the state '", state.substr(0, 20), "' is unknown"));
-    }
+        GeState(state) == v1::JOB_STATE_UNSPECIFIED)
+      return UnknownStateError(state);
     auto& rows =
         rows_of_job[absl::StrCat(row.child_value("JB_job_number"), ".", row.child_value("tasks"))];
     rows.insert(
@@ -270,9 +258,10 @@ absl::StatusOr<std::vector<v1::Facts>> ParseGeListing(absl::string_view xml, dou
 absl::StatusOr<std::vector<v1::Facts>> ParseGeDetails(absl::string_view xml) {
   constexpr unsigned kInteractiveTypes = 2U | 4U | 8U | 16U;  // qsh, qlogin, qrsh and qrlogin.
   std::vector<v1::Facts> jobs;
-  // That answer is not well-formed.
+  // The answer for an unknown job is not well-formed XML.
   if (absl::StrContains(xml.substr(0, 100), "<unknown_jobs")) return jobs;
-  // Nor is one with certain variables, but what comes before them has been read.
+  // The answer for a job with certain variables is not well-formed either, but the parser keeps
+  // what comes before them.
   pugi::xml_document document;
   document.load_buffer(xml.data(), xml.size());
   for (const pugi::xpath_node& found : document.select_nodes(

@@ -18,7 +18,7 @@ std::optional<double> GeSeconds(absl::string_view text) {
   return ParseAmount(absl::StripSuffix(text, "s"));
 }
 
-// The -l options in a record's category.
+// Returns the -l options in a record's category.
 JobFields ResourcesInCategory(absl::string_view category) {
   JobFields resources;
   for (const absl::string_view item : absl::StrSplit(category, absl::ByAnyChar(" ,"))) {
@@ -102,7 +102,7 @@ void AddGeTask(const v1::Facts& task, v1::Facts& run) {
 
 // A site can make a resource count once for the whole job. The record rules that out only if the
 // job used more than the amount that it asked for.
-void DoubtGeMemoryScope(v1::Facts& run) {
+void ClearUncertainMemoryForm(v1::Facts& run) {
   const uint32_t slots = run.allocation().cpus();
   const uint64_t peak = run.request().memory_is_virtual() ? run.accounted().virtual_peak_bytes()
                                                           : run.accounted().memory_peak_bytes();
@@ -141,7 +141,7 @@ std::vector<v1::Facts> JoinGeRecords(const std::vector<JobFields>& records) {
     earlier.push_back(runs.size());
     runs.push_back(std::move(facts));
   }
-  for (v1::Facts& run : runs) DoubtGeMemoryScope(run);
+  for (v1::Facts& run : runs) ClearUncertainMemoryForm(run);
   std::stable_sort(runs.begin(), runs.end(), InNumericOrder);
   return runs;
 }

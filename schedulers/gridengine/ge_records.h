@@ -8,10 +8,10 @@
 
 namespace jobtop {
 
-// `qacct -j`: one entry for each run, with the records of its parallel tasks added to it.
+// Parses `qacct -j` into an entry for each run, with the records of its parallel tasks added to it.
 absl::StatusOr<std::vector<v1::Facts>> ParseQacct(absl::string_view text);
 
-// The same from records with qacct's names.
+// Joins records, whose fields have qacct's names, into runs in the same way.
 std::vector<v1::Facts> JoinGeRecords(const std::vector<JobFields>& records);
 
 }  // namespace jobtop

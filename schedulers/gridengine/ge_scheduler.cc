@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/units.h"
@@ -29,7 +30,7 @@ std::vector<std::string> GeFolders() {
 
 std::string GeNumber(const std::string& id) { return id.substr(0, id.find('.')); }
 
-// "" for a whole job.
+// Returns the tasks that an id such as "42.1-5" names, or "" for a whole job.
 std::string GeTasks(const std::string& id) {
   return id.substr(std::min(GeNumber(id).size() + 1, id.size()));
 }
@@ -95,9 +96,9 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::Describe(const std::string& 
   ASSIGN_OR_RETURN(const CommandResult result, commands_.Run({"qstat", "-j", number, "-xml"}));
   // With -xml, qstat reports this on its output, and the reason follows as AN_text.
   if (absl::StrContains(result.output.substr(0, 100), "<comunication_error")) {
-    return commands_.Failure(
-        "qstat", {.errors = Says(result, kNoSubmitHost) ? absl::StrCat("this host ", kNoSubmitHost)
-                                                        : "qstat cannot reach the qmaster"});
+    return commands_.Failure("qstat", {.errors = Printed(result, kNoSubmitHost)
+                                                     ? absl::StrCat("this host ", kNoSubmitHost)
+                                                     : "qstat cannot reach the qmaster"});
   }
   absl::StatusOr<std::vector<v1::Facts>> details = ParseGeDetails(result.output);
   if (details.ok()) return details;
@@ -135,7 +136,7 @@ absl::StatusOr<std::vector<v1::Facts>> GeScheduler::FindAccounted(const JobRefer
   if (absl::StartsWith(result.output, "no jobs running since startup"))
     return absl::UnimplementedError("this host has no accounting file that qacct can read");
   if (!result.succeeded) {
-    if (absl::StrContains(result.errors, "job id ") && Says(result, " not found"))
+    if (absl::StrContains(result.errors, "job id ") && Printed(result, " not found"))
       return std::vector<v1::Facts>();
     return commands_.Failure("qacct", result);
   }
@@ -163,7 +164,7 @@ absl::Status GeScheduler::AddDetails(v1::Facts& facts) const {
   if (!facts.has_start_time() || !IsPlainName(facts.queue())) return absl::OkStatus();
   if (!facts.request().memory_resource().empty() && facts.allocation().cpus() > 1) {
     ASSIGN_OR_RETURN(const std::string complexes, commands_.CachedOutput({"qconf", "-sc"}));
-    SettleGeMemoryScope(complexes, facts);
+    ResolveGeMemoryScope(complexes, facts);
   }
   ASSIGN_OR_RETURN(const std::string queue,
                    commands_.CachedOutput({"qconf", "-sq", facts.queue()}));

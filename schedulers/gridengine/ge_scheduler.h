@@ -5,7 +5,7 @@
 
 namespace jobtop {
 
-// The Grid Engine family, through qstat, qacct, qconf and qhost.
+// Asks a scheduler of the Grid Engine family through qstat, qacct, qconf and qhost.
 class GeScheduler final : public Scheduler {
  public:
   explicit GeScheduler(double timeout_seconds);
@@ -37,14 +37,15 @@ class GeScheduler final : public Scheduler {
   // The qmaster's words when it refuses a host.
   static constexpr absl::string_view kNoSubmitHost = "is neither submit nor admin host";
 
-  // One entry with what holds for all tasks of the job, or none if the qmaster does not know it.
+  // Returns one entry with what holds for all tasks of the job, or none if the qmaster does not
+  // know the job.
   absl::StatusOr<std::vector<v1::Facts>> Describe(const std::string& number) const;
 
-  // `user` can be "*", and `states` is a value for qstat's -s.
+  // Lists jobs with qstat. `user` can be "*", and `states` is a value for qstat's -s.
   absl::StatusOr<std::vector<v1::Facts>> List(const std::string& user,
                                               const std::string& states) const;
 
-  // Fails if the queues cannot be read.
+  // Checks the epilog of each queue. This fails if the queues cannot be read.
   absl::StatusOr<std::vector<v1::Diagnosis>> DiagnoseEpilogs() const;
 
   SchedulerCommands commands_;

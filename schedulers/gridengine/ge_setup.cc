@@ -9,7 +9,7 @@
 namespace jobtop {
 namespace {
 
-// Without the account in "root@/path".
+// Returns the epilog's path without the account in "root@/path", or "" if there is no epilog.
 std::string GeEpilogIn(const std::string& settings) {
   const std::string value = GeSetting(settings, "epilog");
   return absl::EqualsIgnoreCase(value, "none") ? "" : value.substr(value.find('@') + 1);
@@ -35,13 +35,13 @@ absl::StatusOr<std::vector<v1::Diagnosis>> GeScheduler::DiagnoseEpilogs() const 
                                        "Set its qtype to BATCH, or remove the epilog."}));
     } else {
       found.push_back(
-          JudgeHook("The epilog of " + queue, program, kHook,
+          CheckHook("The epilog of " + queue, program, kHook,
                     std::string(is_interactive ? "Set its qtype to BATCH. Then run" : "Run") +
                         ": qconf -mattr queue epilog " + HookPath(kHook) + " " + queue));
     }
     if (own.ends_with(kHook) && !global.empty() && !global.ends_with(kHook))
-      found.push_back(DisplacedBy(queue + " has jobtop's epilog", global,
-                                  "Give the queue a script that calls both."));
+      found.push_back(DisplacedHookError(queue + " has jobtop's epilog", global,
+                                         "Give the queue a script that calls both."));
   }
   return found;
 }
@@ -49,8 +49,7 @@ absl::StatusOr<std::vector<v1::Diagnosis>> GeScheduler::DiagnoseEpilogs() const 
 std::vector<v1::Diagnosis> GeScheduler::Diagnose() const {
   absl::StatusOr<std::vector<v1::Diagnosis>> found = DiagnoseEpilogs();
   if (found.ok()) return *std::move(found);
-  return {ErrorOf("scheduler", {CauseOf(found.status()), "The limits of queues, and grades.",
-                                "Make qconf work on this host."})};
+  return {DoctorCannotAsk(found.status(), "qconf")};
 }
 
 std::vector<v1::Diagnosis> GeScheduler::DiagnoseNode(const std::string& host) const {

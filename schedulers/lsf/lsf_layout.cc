@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "schedulers/claims.h"
+#include "schedulers/job_environment.h"
 #include "schedulers/lsf/lsf_output.h"
 
 namespace jobtop {
@@ -25,9 +25,9 @@ bool LsfLayout::IsHelper(const Place& /*place*/, absl::string_view name, uid_t u
 
 std::optional<v1::Claims> LsfLayout::ClaimsIn(absl::string_view environment) const {
   const std::optional<std::string> id =
-      LsfJobId(ClaimedValue(environment, "LSB_JOBID"), ClaimedValue(environment, "LSB_JOBINDEX"));
+      LsfJobId(JobVariable(environment, "LSB_JOBID"), JobVariable(environment, "LSB_JOBINDEX"));
   if (!id) return std::nullopt;
-  v1::Claims claims = BasicClaims(environment, "LSB_JOBNAME");
+  v1::Claims claims = CommonClaims(environment, "LSB_JOBNAME");
   claims.set_display_id(*id);
   claims.set_runs_script(!FindVariable(environment, "LSF_PM_TASKID"));
   const std::vector<absl::string_view> words = absl::StrSplit(
@@ -41,8 +41,8 @@ std::optional<v1::Claims> LsfLayout::ClaimsIn(absl::string_view environment) con
     claims.set_tasks(slots);
     claims.set_cpus_per_task(1);
   }
-  claims.set_queue(ClaimedValue(environment, "LSB_QUEUE"));
-  claims.set_account(ClaimedValue(environment, "LSB_PROJECT_NAME"));
+  claims.set_queue(JobVariable(environment, "LSB_QUEUE"));
+  claims.set_account(JobVariable(environment, "LSB_PROJECT_NAME"));
   return claims;
 }
 

@@ -9,13 +9,15 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/status.h"
+#include "model/job_states.h"
 
 namespace jobtop {
 namespace {
 
 using LsfJobs = absl::StatusOr<std::vector<JobFields>>;
 
-// From after `start` up to one of `ends`. "" without `start`.
+// Returns the text from after `start` up to one of the characters in `ends`, or "" if `start` is
+// not there.
 absl::string_view TextAfter(absl::string_view text, absl::string_view start,
                             absl::string_view ends) {
   const size_t at = text.find(start);
@@ -24,7 +26,8 @@ absl::string_view TextAfter(absl::string_view text, absl::string_view start,
   return text.substr(0, text.find_first_of(ends));
 }
 
-// "Dec 28 19:56 L". Without a year, it is the last such day.
+// Parses a time such as "Dec 28 19:56 L". A date without a year is taken to be the most recent such
+// day.
 std::optional<double> LsfMoment(absl::string_view text, double now) {
   while (!text.empty() && !absl::ascii_isdigit(text.back())) text.remove_suffix(1);
   if (const std::optional<double> time = ParseMoment(text)) return time;
@@ -33,12 +36,12 @@ std::optional<double> LsfMoment(absl::string_view text, double now) {
   return time && *time < now + 86400 ? time : ParseMoment(absl::StrCat(text, " ", year - 1));
 }
 
-// "12 second(s)" or "00:00:12".
+// Parses "12 second(s)" or "00:00:12".
 std::optional<double> LsfSeconds(absl::string_view text) {
   return ParseSpan(text.substr(0, text.find(' ')));
 }
 
-// "480.0/host" is in minutes.
+// Parses a run limit into seconds. A plain number, as in "480.0/host", is in minutes.
 std::optional<double> LsfLimit(absl::string_view text) {
   const std::optional<double> amount = ParseSpan(text.substr(0, text.find_first_of("/ ")));
   if (!amount) return amount;
@@ -55,13 +58,13 @@ void SetLsfState(const JobFields& fields, v1::Facts& facts) {
   if (state == "PEND" || state == "PSUSP" || state == "WAIT" || state == "PROV")
     return facts.set_state(v1::JOB_STATE_PENDING);
   if (state != "EXIT") return;
-  for (const auto& [word, verdict] :
+  for (const auto& [word, end_state] :
        {std::pair("TERM_REQUEUE", v1::JOB_STATE_REQUEUED),
         std::pair("TERM_RUNLIMIT", v1::JOB_STATE_TIMEOUT),
         std::pair("TERM_MEMLIMIT", v1::JOB_STATE_OUT_OF_MEMORY),
         std::pair("OWNER", v1::JOB_STATE_CANCELLED), std::pair("ADMIN", v1::JOB_STATE_CANCELLED),
         std::pair("TERM_PREEMPT", v1::JOB_STATE_PREEMPTED)}) {
-    if (absl::StrContains(reason, word)) return facts.set_state(verdict);
+    if (absl::StrContains(reason, word)) return facts.set_state(end_state);
   }
   facts.set_state(v1::JOB_STATE_FAILED);
   if (const auto status = ParseUnsigned32(fields["EXIT_CODE"]); status > 0U)
@@ -73,11 +76,11 @@ void AddLsfTimes(const JobFields& fields, double now, v1::Facts& facts) {
   if (const auto limit = LsfLimit(fields["RUNTIMELIMIT"]); limit > 0.0)
     facts.set_time_limit_seconds(*limit);
   if (facts.hosts().empty()) return;
-  const bool has_ended = facts.state() >= v1::JOB_STATE_ENDED;
+  const bool has_ended = HasEnded(facts.state());
   const std::optional<double> run = LsfSeconds(fields["RUN_TIME"]);
   const double end = has_ended ? LsfMoment(fields["FINISH_TIME"], now).value_or(now) : now;
   const double listed = LsfMoment(fields["START_TIME"], now).value_or(end - run.value_or(0));
-  // Times are often cut to the minute, which the time run can make up for.
+  // LSF often cuts times to the minute, and the run time can then give a more exact start.
   const double by_run = end - run.value_or(0);
   facts.set_start_time(!has_ended && run && by_run > listed && by_run < listed + 60 ? by_run
                                                                                     : listed);
@@ -85,7 +88,7 @@ void AddLsfTimes(const JobFields& fields, double now, v1::Facts& facts) {
   if (has_ended) facts.set_end_time(std::max(end, listed + facts.wall_seconds()));
 }
 
-// "2.00", which is for each host, or "1/task".
+// Sets the job's GPUs from an amount such as "2.00", which is for each host, or "1/task".
 void AddLsfGpus(absl::string_view amount, v1::Facts& facts) {
   const double each = ParseAmount(amount.substr(0, amount.find('/'))).value_or(0);
   if (each < 1 || each > UINT16_MAX) return;
@@ -168,7 +171,7 @@ LsfJobs ReadLsfJson(absl::string_view output) {
   return jobs;
 }
 
-// Long lines go on after a deep indent, even within a word.
+// Joins continuation lines. LSF continues a long line after a deep indent, even within a word.
 std::vector<std::string> UnwrapLsf(absl::string_view output) {
   constexpr size_t kIndent = 21;
   std::vector<std::string> lines;
@@ -276,7 +279,7 @@ v1::Facts LsfFacts(const JobFields& fields, LsfMemoryRules rules, double now) {
 
 absl::StatusOr<std::vector<v1::Facts>> ParseBjobs(absl::string_view output, LsfMemoryRules rules,
                                                   double now) {
-  // "Please wait" can come first.
+  // Lines that say "Please wait" can come before the JSON.
   const size_t json = absl::StartsWith(output, "{") ? 0 : output.find("\n{");
   ASSIGN_OR_RETURN(const std::vector<JobFields> entries,
                    json == absl::string_view::npos ? ReadLsfText(absl::StripAsciiWhitespace(output))
@@ -285,10 +288,7 @@ absl::StatusOr<std::vector<v1::Facts>> ParseBjobs(absl::string_view output, LsfM
   for (const JobFields& fields : entries) {
     if (jobs.emplace_back(LsfFacts(fields, rules, now)).job_id().empty() || fields["STAT"].empty())
       return absl::InvalidArgumentError("a job has no id or state");
-    if (jobs.back().state() == v1::JOB_STATE_UNSPECIFIED) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the state '", fields["STAT"].substr(0, 20), "' is unknown"));
-    }
+    if (jobs.back().state() == v1::JOB_STATE_UNSPECIFIED) return UnknownStateError(fields["STAT"]);
   }
   std::stable_sort(jobs.begin(), jobs.end(), InNumericOrder);
   return jobs;
@@ -303,15 +303,14 @@ absl::StatusOr<std::vector<SchedulerHost>> ParseBhosts(absl::string_view output)
        absl::StrSplit(output.substr(heading), '\n', absl::SkipWhitespace())) {
     const std::vector<std::string> words = absl::StrSplit(line, ' ', absl::SkipEmpty());
     if (words.size() < 4) return absl::InvalidArgumentError("a line has too few columns");
-    // The fourth column is the most slots, of which a host that only manages has none.
+    // The fourth column is the host's number of slots, which is 0 for a host that only manages the
+    // cluster.
     if (words[0] == "HOST_NAME" || words[0] == "lost_and_found" || words[3] == "0") continue;
     const std::string& status = words[1];
     const bool is_down = status == "unavail" || status == "unreach" || status == "closed_Power" ||
                          status == "closed_RC";
-    if (!is_down && status != "ok" && status != "unlicensed" && !status.starts_with("closed")) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the status '", status.substr(0, 20), "' of a host is unknown"));
-    }
+    if (!is_down && status != "ok" && status != "unlicensed" && !status.starts_with("closed"))
+      return UnknownStateError(status, "host");
     hosts.push_back({.name = words[0], .is_up = !is_down});
   }
   return hosts;

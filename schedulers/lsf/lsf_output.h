@@ -1,4 +1,4 @@
-// What LSF's commands print.
+// Parsers for what LSF's commands print.
 #pragma once
 
 #include <optional>
@@ -24,20 +24,21 @@ struct LsfMemoryRules {
   bool per_task = false;
 };
 
-// "42", or "42[2]" for an index above 0.
+// Returns "42", or "42[2]" for an index above 0.
 std::optional<std::string> LsfJobId(absl::string_view number, absl::string_view index);
 
 // Reads `bjobs -json`, or the long form of bjobs or bacct.
 absl::StatusOr<std::vector<v1::Facts>> ParseBjobs(absl::string_view output, LsfMemoryRules rules,
                                                   double now);
 
-// Whether `text` is LSF's answer that no job matches the question.
+// Returns whether `text` is LSF's answer that no job matches the query.
 bool SaysNoLsfJob(absl::string_view text);
 
 // Reads `bhosts -w`. A host that is closed to new jobs is still up.
 absl::StatusOr<std::vector<SchedulerHost>> ParseBhosts(absl::string_view output);
 
-// `fields` have the names of bjobs's JSON. The state is left unspecified if it is not known.
+// Returns the facts of a job. `fields` have the names in bjobs's JSON. The state is left
+// unspecified if it is not known.
 v1::Facts LsfFacts(const JobFields& fields, LsfMemoryRules rules, double now);
 
 }  // namespace jobtop

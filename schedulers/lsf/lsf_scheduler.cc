@@ -1,19 +1,15 @@
 #include "schedulers/lsf/lsf_scheduler.h"
 
-#include <cmath>
+#include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
-#include "common/text.h"
 #include "common/units.h"
 #include "common/users.h"
-#include "common/whole_number.h"
-#include "model/task_ranges.h"
-#include "schedulers/directive_values.h"
+#include "schedulers/lsf/lsf_directives.h"
 
 namespace jobtop {
 
@@ -68,7 +64,7 @@ absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::JobsIn(absl::string_view co
     return jobs;
   }
   // The long form can hold nothing but the words that there is no such job.
-  if (lacks_some && !Says(result, "Status <") && !Says(result, "RECORDS"))
+  if (lacks_some && !Printed(result, "Status <") && !Printed(result, "RECORDS"))
     return std::vector<v1::Facts>();
   return commands_.NotUnderstood(command, jobs.status());
 }
@@ -88,7 +84,7 @@ absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::Bjobs(
 }
 
 absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::FindJob(const JobReference& job) const {
-  // A node can have its id from a job's environment.
+  // A node can have taken the id from a job's environment, so it is checked again.
   if (!ParseJobId(job.id)) return std::vector<v1::Facts>();
   return Bjobs({job.id});
 }
@@ -97,11 +93,11 @@ absl::StatusOr<std::vector<v1::Facts>> LsfScheduler::FindAccounted(const JobRefe
   if (!commands_.Find("bacct")) return absl::UnimplementedError("bacct is not installed");
   ASSIGN_OR_RETURN(const CommandResult result, commands_.Run({"bacct", "-l", job.id}));
   if (!result.succeeded &&
-      (Says(result, "No such file or directory") || Says(result, "Permission denied")))
+      (Printed(result, "No such file or directory") || Printed(result, "Permission denied")))
     return absl::UnimplementedError("this host has no accounting file that bacct can read");
   // bacct prints its heading even if no job follows.
-  if (result.succeeded && Says(result, "Accounting information about jobs") &&
-      !Says(result, "Job <"))
+  if (result.succeeded && Printed(result, "Accounting information about jobs") &&
+      !Printed(result, "Job <"))
     return std::vector<v1::Facts>();
   return JobsIn("bacct", result);
 }
@@ -153,49 +149,12 @@ std::optional<OwnJob> LsfScheduler::FindOwnJob() const {
 
 std::vector<std::string> LsfScheduler::Directives(const v1::Facts& facts, const v1::Change& change,
                                                   const v1::Change& all) const {
-  const NewRequest request(facts, all);
-  RequestEdits edits;
-  std::vector<std::string>& options = edits.options;
-  if (change.has_shape()) {
-    options.push_back(absl::StrCat("-n ", request.nodes * request.cpus_per_node));
-    options.push_back(request.nodes == 1
-                          ? "-R \"span[hosts=1]\""
-                          : absl::StrCat("-R \"span[ptile=", request.cpus_per_node, "]\""));
-  }
-  if (ChangesMemory(change)) {
-    const uint64_t bytes =
-        all.has_memory_per_cpu_bytes() ? all.memory_per_cpu_bytes() : all.memory_per_node_bytes();
-    options.push_back(absl::StrCat("-R \"rusage[mem=", DirectiveSize(bytes), "B",
-                                   facts.request().memory_resource(),
-                                   EscapeForTerminal(facts.request().layout()), "]\""));
-    if (facts.state() == v1::JOB_STATE_OUT_OF_MEMORY)
-      options.push_back(absl::StrCat("-M ", DirectiveSize(bytes), "B"));
-  }
-  if (change.has_time_limit_seconds()) {
-    const int64_t minutes = WholeNumber(std::ceil(change.time_limit_seconds() / 60));
-    options.push_back(absl::StrFormat("-W %d:%02d", minutes / 60, minutes % 60));
-  }
-  // Older scripts ask for them in the rusage that has just been rewritten.
-  const uint32_t gpus = all.has_gpus_per_node()
-                            ? all.gpus_per_node()
-                            : facts.gpu_count() / std::max(facts.hosts_size(), 1);
-  if (gpus > 0 && (change.has_gpus_per_node() || ChangesMemory(change)))
-    options.push_back(absl::StrCat("-gpu \"num=", gpus, "\""));
-  if (DropsGpus(change)) edits.requests.emplace_back(kDropGpus);
-  if (change.match_threads())
-    edits.commands.emplace_back("export OMP_NUM_THREADS=$LSB_DJOB_NUMPROC");
-  return edits.Lines(facts, "#BSUB ", "bsub");
+  return LsfDirectives(facts, change, all);
 }
 
 std::vector<std::string> LsfScheduler::ArrayDirectives(const v1::Facts& facts,
                                                        const std::vector<uint32_t>& tasks) const {
-  // The tasks are part of the job's name, which is kept only if it needs no quoting.
-  std::string name = facts.name().substr(0, facts.name().find('['));
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("._-", c);
-  };
-  if (name.empty() || !std::ranges::all_of(name, is_plain)) name = "rerun";
-  return {absl::StrCat("#BSUB -J \"", name, "[", TaskList(tasks), "]\"")};
+  return LsfArrayDirectives(facts, tasks);
 }
 
 bool LsfScheduler::HasNode(const std::string& name) const {

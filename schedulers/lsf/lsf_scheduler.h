@@ -6,7 +6,7 @@
 
 namespace jobtop {
 
-// LSF, through bjobs and bacct.
+// Asks LSF through bjobs, bacct, bqueues, bhosts and bparams.
 class LsfScheduler final : public Scheduler {
  public:
   explicit LsfScheduler(double timeout_seconds);
@@ -34,7 +34,7 @@ class LsfScheduler final : public Scheduler {
  private:
   absl::StatusOr<LsfMemoryRules> MemoryRules() const;
 
-  // The jobs that a run of bjobs or bacct printed, or why it failed.
+  // Returns the jobs that bjobs or bacct printed, or why the command failed.
   absl::StatusOr<std::vector<v1::Facts>> JobsIn(absl::string_view command,
                                                 const CommandResult& result) const;
 

@@ -1,6 +1,5 @@
 // Checks of a site's queues, and of whether LSF answers the daemon.
 #include "absl/strings/str_split.h"
-#include "common/status.h"
 #include "schedulers/diagnosis.h"
 #include "schedulers/lsf/lsf_scheduler.h"
 
@@ -10,10 +9,7 @@ std::vector<v1::Diagnosis> LsfScheduler::Diagnose() const {
   constexpr const char* kHook = "lsf-post-exec";
   std::vector<std::pair<std::string, std::string>> program_of_queue;
   const absl::StatusOr<std::string> output = commands_.Output({"bqueues", "-l"});
-  if (!output.ok()) {
-    return {ErrorOf("scheduler", {CauseOf(output.status()), "The limits of queues, and grades.",
-                                  "Make bqueues work on this host."})};
-  }
+  if (!output.ok()) return {DoctorCannotAsk(output.status(), "bqueues")};
   for (const absl::string_view line : absl::StrSplit(*output, '\n')) {
     const std::vector<std::string> words =
         absl::StrSplit(line, absl::ByAnyChar(" ;"), absl::SkipEmpty());
@@ -28,7 +24,7 @@ std::vector<v1::Diagnosis> LsfScheduler::Diagnose() const {
   std::vector<v1::Diagnosis> found;
   found.reserve(program_of_queue.size());
   for (const auto& [queue, program] : program_of_queue) {
-    found.push_back(JudgeHook("POST_EXEC of " + queue, program, kHook,
+    found.push_back(CheckHook("POST_EXEC of " + queue, program, kHook,
                               "Add POST_EXEC = " + HookPath(kHook) +
                                   " to the queue in lsb.queues, and run 'badmin reconfig'."));
   }

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "model/task_ranges.h"
 #include "schedulers/directive_values.h"
 #include "schedulers/values.h"
 
@@ -20,11 +21,19 @@ using Items = std::vector<std::string>;
 std::string PbsSize(uint64_t bytes) { return absl::AsciiStrToLower(DirectiveSize(bytes)) + "b"; }
 std::string NameOfItem(const std::string& item) { return item.substr(0, item.find('=')); }
 
+bool HasChunks(const v1::JobRequest& request) { return request.layout().starts_with("select="); }
+
+// PBS gives every job a select statement. Where the job used the older nodes= form, PbsFacts keeps
+// that form and adds the option "nodes". A request with neither is therefore Torque's.
+bool IsTorqueRequest(const v1::JobRequest& request) {
+  return !HasChunks(request) && !FindOption(request, "nodes");
+}
+
 std::string MemoryResource(const v1::Facts& facts) {
   return facts.request().memory_resource().empty() ? "mem" : facts.request().memory_resource();
 }
 
-// The kinds of chunk in "select=2:ncpus=8+1:ncpus=4".
+// Returns the items of each kind of chunk in a layout such as "select=2:ncpus=8+1:ncpus=4".
 std::vector<Items> ChunksOf(const std::string& layout) {
   std::vector<Items> chunks;
   for (const absl::string_view chunk : absl::StrSplit(layout.substr(layout.find('=') + 1), '+'))
@@ -32,10 +41,11 @@ std::vector<Items> ChunksOf(const std::string& layout) {
   return chunks;
 }
 
-// The other resources and properties of any chunk, such as ":ngpus=1", as the advice leaves them.
+// Returns the resources and properties of any chunk that are not among `given`, such as ":ngpus=1",
+// as the advice leaves them.
 std::string KeptItems(const v1::Facts& facts, const v1::Change& all, std::set<std::string> given) {
   std::string kept;
-  const bool has_chunks = facts.request().layout().starts_with("select=");
+  const bool has_chunks = HasChunks(facts.request());
   if (all.has_gpus_per_node()) given.insert({"ngpus", "gpus"});
   if (all.gpus_per_node() > 0)
     kept = absl::StrCat(has_chunks ? ":ngpus=" : ":gpus=", all.gpus_per_node());
@@ -67,7 +77,8 @@ std::string SelectWithNewMemory(const v1::Facts& facts, const v1::Change& all) {
   return EscapeForTerminal("-l select=" + absl::StrJoin(texts, "+"));
 }
 
-// The most threads that the job gave a process in any chunk. Empty if it left that to PBS.
+// Returns the most threads that the job gave a process in any chunk, or nothing if it left that to
+// PBS.
 std::optional<uint32_t> OmpThreads(const std::string& layout) {
   std::optional<uint32_t> most;
   for (const Items& chunk : ChunksOf(layout)) {
@@ -109,7 +120,7 @@ std::string SelectLine(const v1::Facts& facts, const v1::Change& all) {
          KeptItems(facts, all, {"ncpus", "mpiprocs", "ompthreads", "host", "vnode", resource});
 }
 
-// The options that qsub refuses beside a select.
+// Tells the user to remove the options that qsub refuses beside a select.
 void RemoveJobWideOptions(const v1::JobRequest& request, RequestEdits& edits) {
   Items names;
   for (const std::string& name : request.options()) names.push_back(absl::StrCat("-l ", name, "="));
@@ -124,7 +135,7 @@ void RemoveJobWideOptions(const v1::JobRequest& request, RequestEdits& edits) {
 
 std::vector<std::string> PbsDirectives(const v1::Facts& facts, const v1::Change& change,
                                        const v1::Change& all) {
-  const bool has_chunks = facts.request().layout().starts_with("select=");
+  const bool has_chunks = HasChunks(facts.request());
   const std::string resource = MemoryResource(facts);
   const bool per_process = resource.starts_with('p');
   const NewRequest request(facts, all);
@@ -152,11 +163,24 @@ std::vector<std::string> PbsDirectives(const v1::Facts& facts, const v1::Change&
     options.push_back("-l walltime=" + FormatHours(change.time_limit_seconds()));
   if (changes_nodes && facts.request().layout().empty())
     edits.requests.emplace_back("remove any -l procs= and -l ncpus=");
-  const bool is_torque = !has_chunks && !FindOption(facts.request(), "nodes");
   if (change.match_threads())
-    edits.commands.emplace_back(is_torque ? "export OMP_NUM_THREADS=$PBS_NUM_PPN"
-                                          : "export OMP_NUM_THREADS=$NCPUS");
+    edits.commands.emplace_back(IsTorqueRequest(facts.request())
+                                    ? "export OMP_NUM_THREADS=$PBS_NUM_PPN"
+                                    : "export OMP_NUM_THREADS=$NCPUS");
   return edits.Lines(facts, "#PBS ", "qsub -I");
+}
+
+std::vector<std::string> PbsArrayDirectives(const v1::Facts& facts,
+                                            const std::vector<uint32_t>& tasks) {
+  if (IsTorqueRequest(facts.request())) return {"#PBS -t " + TaskList(tasks)};
+  std::vector<std::string> lines;
+  for (TaskRange range : TaskRanges(tasks)) {
+    // qsub wants a range to end above its start, so a single task steps over the end.
+    if (range.first == range.last)
+      range = {.first = range.first, .last = range.first + 1, .step = 2};
+    lines.push_back("#PBS -J " + range.Text());
+  }
+  return lines;
 }
 
 }  // namespace jobtop

@@ -8,7 +8,7 @@
 namespace jobtop {
 namespace {
 
-// The JOB_EXEC_ values of OpenPBS's src/include/job.h. Torque shares only the first.
+// These are the JOB_EXEC_ values of OpenPBS's src/include/job.h. Torque shares only the first.
 constexpr int kRetry = -3;
 constexpr int kRerun = -11;
 constexpr int kOtherNodeFailed = -14;
@@ -25,8 +25,8 @@ constexpr int kTorqueOverWallTime = -11;
 
 constexpr int kSignalled = 256;
 
-// The state for a status that names the cause of the end.
-std::optional<v1::JobState> VerdictIn(int status, bool is_torque) {
+// Returns the state for an exit status with which the scheduler says why it ended the job.
+std::optional<v1::JobState> StateOfSchedulerStatus(int status, bool is_torque) {
   if (status == kOverWallTime || (is_torque && status == kTorqueOverWallTime))
     return v1::JOB_STATE_TIMEOUT;
   if (status == kOverMemory || status == kOverVirtualMemory ||
@@ -41,8 +41,9 @@ std::optional<v1::JobState> VerdictIn(int status, bool is_torque) {
 
 void SetPbsOutcome(const PbsEnding& ending, v1::Facts& facts) {
   const int status = ending.exit_status.value_or(0);
-  if (const std::optional<v1::JobState> verdict = VerdictIn(status, ending.is_torque))
-    return facts.set_state(*verdict);
+  if (const std::optional<v1::JobState> end_state =
+          StateOfSchedulerStatus(status, ending.is_torque))
+    return facts.set_state(*end_state);
   if (ending.was_rerun) return facts.set_state(v1::JOB_STATE_REQUEUED);
   if (ending.was_deleted) return facts.set_state(v1::JOB_STATE_CANCELLED);
   if (!ending.exit_status) return facts.set_state(v1::JOB_STATE_ENDED);
@@ -56,7 +57,7 @@ void SetPbsOutcome(const PbsEnding& ending, v1::Facts& facts) {
   SetOutcome(status > kSignalled ? status & 0x7f : WaitStatusOfShell(status), facts);
 }
 
-bool AsksForRerun(int exit_status, bool is_torque) {
+bool RequestsRerun(int exit_status, bool is_torque) {
   if (exit_status == kRetry) return true;
   return !is_torque && (exit_status == kRerun || exit_status == kRestartFromCheckpoint ||
                         exit_status == kRerunAfterHookFailed || exit_status == kRerunByHook);

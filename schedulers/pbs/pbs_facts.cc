@@ -9,12 +9,13 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/units.h"
+#include "model/job_states.h"
 #include "schedulers/pbs/pbs_ending.h"
 
 namespace jobtop {
 namespace {
 
-// "0*8", "0-3,6" or "7".
+// Counts the slots in "0*8", "0-3,6" or "7".
 uint32_t CountSlots(absl::string_view slots) {
   if (const size_t star = slots.find('*'); star != absl::string_view::npos)
     return ParseUnsigned32(slots.substr(star + 1)).value_or(1);
@@ -40,7 +41,8 @@ v1::JobState PbsState(absl::string_view letter) {
   return is_among("FCXM") ? v1::JOB_STATE_ENDED : v1::JOB_STATE_UNSPECIFIED;
 }
 
-// The memory of each parenthesis in exec_vnode, which goes with one entry of exec_host.
+// Returns the memory of each chunk. A chunk is one parenthesis in exec_vnode, and goes with one
+// entry of exec_host.
 std::vector<uint64_t> ChunkMemory(absl::string_view exec_vnode, const std::string& resource) {
   std::vector<uint64_t> chunks;
   for (const absl::string_view chunk : absl::StrSplit(exec_vnode, ")+(")) {
@@ -77,7 +79,8 @@ void AddPbsMemory(const JobFields& fields, const std::vector<size_t>& host_of_ch
   }
 }
 
-// Torque lists them as "n1-gpu/0+n1-gpu/1", and is asked for them as in "2:ppn=8:gpus=1+1:gpus=4".
+// Counts the job's GPUs. Torque lists them as "n1-gpu/0+n1-gpu/1", and a job asks it for them as in
+// "2:ppn=8:gpus=1+1:gpus=4".
 uint32_t CountPbsGpus(const JobFields& fields) {
   uint32_t count = ParseUnsigned32(fields["Resource_List.ngpus"]).value_or(0);
   if (count > 0) return count;
@@ -95,7 +98,7 @@ uint32_t CountPbsGpus(const JobFields& fields) {
 
 // The server turns "-l ncpus=4 -l mem=4gb" into "select=1:mem=4gb:ncpus=4" with "place=pack", and
 // qsub refuses those options beside a select. Only options on qsub's command line are recorded, so
-// a select that has this look is taken to be the server's.
+// a select of this form is taken to be the server's.
 void AddJobWideOptions(const JobFields& fields, v1::JobRequest& request) {
   absl::string_view chunk = fields["Resource_List.select"];
   if (absl::StrContains(fields["Submit_arguments"], "select=") ||
@@ -137,7 +140,8 @@ void AddCrayAllocation(const JobFields& fields, v1::Facts& facts) {
   facts.set_hosts_incomplete(facts.has_start_time());
 }
 
-// As in "head:/home/ann/job.o12". The files are copied there once the job has ended.
+// Sets the job's output files, whose paths are like "head:/home/ann/job.o12". PBS copies the files
+// there once the job has ended.
 void AddPbsFiles(const JobFields& fields, v1::Facts& facts) {
   if (facts.request().interactive() || !facts.has_start_time()) return;
   const auto path = [&fields](const char* name) {
@@ -197,7 +201,7 @@ void AddPbsTimes(const JobFields& fields, double now, v1::Facts& facts) {
   facts.set_start_time(*start);
   // The time used is only as fresh as the node's last report.
   const std::optional<double> used = ParseSpan(fields["resources_used.walltime"]);
-  if (facts.state() < v1::JOB_STATE_ENDED) {
+  if (!HasEnded(facts.state())) {
     const double elapsed = std::max(now - *start, 0.0);
     const bool was_paused =
         used && (facts.state() != v1::JOB_STATE_RUNNING || elapsed > *used + 600);
@@ -213,9 +217,9 @@ void AddPbsEnding(const JobFields& fields, v1::Facts& facts) {
   constexpr uint32_t kFirstOfRerun = 60;
   constexpr uint32_t kLastOfRerun = 63;
   constexpr uint32_t kTerminated = 91;
-  if (facts.state() <= v1::JOB_STATE_PENDING) return;
+  if (!HasStarted(facts.state())) return;
   const uint32_t substate = ParseUnsigned32(fields["substate"]).value_or(0);
-  // Until the job has finished, only the server's comment tells of qdel.
+  // Until the job has finished, only the server's comment shows that somebody ran qdel.
   PbsEnding ending{.is_torque = fields["Resource_List.select"].empty(),
                    .was_deleted = substate == kTerminated ||
                                   absl::StrContains(fields["comment"], " and terminated by ") ||
@@ -231,11 +235,11 @@ void AddPbsEnding(const JobFields& fields, v1::Facts& facts) {
       !parts.second.empty())
     facts.set_cancelled_by(std::string(parts.second.substr(0, parts.second.find('@'))));
   if (facts.state() == v1::JOB_STATE_ENDED) return SetPbsOutcome(ending, facts);
-  // A job that runs again can still have the exit status of its last attempt.
+  // A job that runs again can still have the exit status of its last run.
   if (facts.state() != v1::JOB_STATE_COMPLETING) ending.exit_status.reset();
   v1::Facts outcome;
   SetPbsOutcome(ending, outcome);
-  if (outcome.state() <= v1::JOB_STATE_FAILED) return;
+  if (!WasStopped(outcome.state())) return;
   facts.set_state(v1::JOB_STATE_COMPLETING);
   facts.set_coming_state(outcome.state());
 }

@@ -1,22 +1,21 @@
 // The attributes of a PBS or Torque job, which qstat and the accounting log share.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
-
-#include <functional>
 
 #include "schedulers/values.h"
 
 namespace jobtop {
 
-// "12[3]", from "12[3].server" or "12[3].server@other".
+// Returns the id without its server: "12[3]" for "12[3].server" or "12[3].server@other".
 std::optional<std::string> ParsePbsJobId(absl::string_view text);
 
 // The size of a job on a Cray with ALPS, from its mppwidth, mppdepth and mppnppn.
 struct CraySize {
-  uint32_t cpus = 0;   // 0 for any other job.
-  uint32_t nodes = 0;  // 0 if it is not known.
+  uint32_t cpus = 0;   // 0 for a job that is not on such a Cray.
+  uint32_t nodes = 0;  // 0 if the number of nodes is not known.
 };
 CraySize ParseCraySize(absl::string_view width, absl::string_view depth,
                        absl::string_view per_node);
@@ -25,8 +24,8 @@ CraySize ParseCraySize(absl::string_view width, absl::string_view depth,
 void ForEachExecHost(absl::string_view exec_host,
                      const std::function<void(absl::string_view, uint32_t)>& add);
 
-// `fields` have qstat's names, such as "Resource_List.mem", and the job's id under "id". The state
-// is left unspecified if its letter is not known.
+// Returns the facts of a job. `fields` have qstat's names, such as "Resource_List.mem", and the
+// job's id under "id". The state is left unspecified if its letter is not known.
 v1::Facts PbsFacts(const JobFields& fields, double now);
 
 }  // namespace jobtop

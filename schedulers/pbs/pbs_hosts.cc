@@ -4,7 +4,6 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "common/status.h"
 #include "schedulers/queries.h"
@@ -13,8 +12,8 @@
 namespace jobtop {
 namespace {
 
-// The ND_ names of OpenPBS's src/include/pbs_ifl.h, and Torque's own. A host whose vnodes differ
-// has "<various>".
+// These are the ND_ names of OpenPBS's src/include/pbs_ifl.h, and Torque's own. A host whose vnodes
+// differ has the state "<various>".
 constexpr auto kDownStates =
     std::to_array<absl::string_view>({"down", "state-unknown", "unknown", "unresolvable", "sleep",
                                       "Stale", "provisioning", "initializing"});
@@ -23,7 +22,7 @@ constexpr auto kUpStates = std::to_array<absl::string_view>(
      "job-sharing", "busy", "wait-provisioning", "maintenance", "reserve", "time-shared",
      "MOM-list-not-sent", "<various>"});
 
-// `states` are separated by commas.
+// Returns whether a node with these states, which are separated by commas, is up.
 absl::StatusOr<bool> IsUp(absl::string_view states) {
   bool is_up = true;
   for (absl::string_view state : absl::StrSplit(states, ',')) {
@@ -31,8 +30,7 @@ absl::StatusOr<bool> IsUp(absl::string_view states) {
     if (std::ranges::count(kDownStates, state) > 0) {
       is_up = false;
     } else if (std::ranges::count(kUpStates, state) == 0) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the state '", state.substr(0, 20), "' of a node is unknown"));
+      return UnknownStateError(state, "node");
     }
   }
   return is_up;

@@ -5,13 +5,14 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "common/units.h"
-#include "schedulers/claims.h"
+#include "schedulers/job_environment.h"
 #include "schedulers/pbs/pbs_facts.h"
 
 namespace jobtop {
 namespace {
 
-// "9025.1" is a plain job, and "9025.4" probably its task 3.
+// Guesses the job from the name of its cgroup on v2. "9025.1" is a plain job, and "9025.4" is
+// probably task 3 of an array.
 std::optional<JobName> NameOnV2(absl::string_view folder) {
   const size_t dot = folder.find('.');
   const std::optional<uint64_t> number = ParseUnsigned(folder.substr(0, dot));
@@ -48,20 +49,20 @@ bool PbsLayout::IsHelper(const Place& /*place*/, absl::string_view name, uid_t u
 }
 
 std::optional<v1::Claims> PbsLayout::ClaimsIn(absl::string_view environment) const {
-  const std::string id = ClaimedValue(environment, "PBS_JOBID");
+  const std::string id = JobVariable(environment, "PBS_JOBID");
   if (!ParsePbsJobId(id)) return std::nullopt;
-  v1::Claims claims = BasicClaims(environment, "PBS_JOBNAME");
+  v1::Claims claims = CommonClaims(environment, "PBS_JOBNAME");
   claims.set_display_id(id);
   // Tasks are numbered from 1 on each node, in PBS with the node's number in front.
-  claims.set_runs_script(ParseUnsigned(ClaimedValue(environment, "PBS_NODENUM")).value_or(0) == 0 &&
+  claims.set_runs_script(ParseUnsigned(JobVariable(environment, "PBS_NODENUM")).value_or(0) == 0 &&
                          ParseUnsigned(FindVariable(environment, "PBS_TASKNUM").value_or("1")) ==
                              1U);
-  if (const auto nodes = ParseUnsigned32(ClaimedValue(environment, "PBS_NUM_NODES")))
+  if (const auto nodes = ParseUnsigned32(JobVariable(environment, "PBS_NUM_NODES")))
     claims.set_node_count(*nodes);
-  claims.set_queue(ClaimedValue(environment, "PBS_QUEUE"));
-  claims.set_account(ClaimedValue(environment, "PBS_ACCOUNT"));
+  claims.set_queue(JobVariable(environment, "PBS_QUEUE"));
+  claims.set_account(JobVariable(environment, "PBS_ACCOUNT"));
   // Only Torque gives the whole job's CPUs. PBS's NCPUS is those of one chunk.
-  if (const auto cpus = ParseUnsigned32(ClaimedValue(environment, "PBS_NP")); cpus > 0U)
+  if (const auto cpus = ParseUnsigned32(JobVariable(environment, "PBS_NP")); cpus > 0U)
     claims.mutable_allocation()->set_cpus(*cpus);
   return claims;
 }

@@ -38,7 +38,8 @@ PbsJobs ReadPbsText(absl::string_view output) {
   return jobs;
 }
 
-// PBS leaves whatever looks like a number unquoted, 007 and nan included.
+// Puts quotes around every bare value, to make the JSON valid. PBS leaves whatever looks like a
+// number unquoted, 007 and nan included.
 std::string QuoteBareValues(absl::string_view json) {
   std::string quoted;
   for (size_t i = 0; i < json.size();) {
@@ -86,7 +87,7 @@ PbsJobs ReadTorqueXml(absl::string_view output) {
   if (!document.load_buffer(output.data(), output.size()) || !document.child("Data"))
     return absl::InvalidArgumentError("the output is not Torque's XML");
   std::vector<JobFields> jobs;
-  // Asked for several ids, qstat can print one Data for each.
+  // Requested for several ids, qstat can print one Data for each.
   for (const pugi::xpath_node& found : document.select_nodes("/Data/Job")) {
     const pugi::xml_node job = found.node();
     JobFields& fields = jobs.emplace_back();
@@ -105,8 +106,8 @@ PbsJobs ReadPbsJobs(absl::string_view output) {
   return absl::StartsWith(output, "<") ? ReadTorqueXml(output) : ReadPbsText(output);
 }
 
-// A server that keeps no history makes up such an entry for each task of an array that has run. It
-// has neither hosts nor times, and would pass for a task that never started.
+// A server that keeps no history makes up an entry for each task of an array that has run. Such an
+// entry has neither hosts nor times, and would pass for a task that never started.
 bool IsForgottenTask(const JobFields& fields) {
   return fields["exec_host"].empty() &&
          (fields["comment"] == "Subjob finished" || fields["comment"] == "Subjob failed");
@@ -123,10 +124,7 @@ absl::StatusOr<std::vector<v1::Facts>> ParsePbsQstat(absl::string_view output, d
     if (!ParsePbsJobId(fields["id"]) || fields["job_state"].empty())
       return absl::InvalidArgumentError("a job has no id or job_state");
     v1::Facts facts = PbsFacts(fields, now);
-    if (facts.state() == v1::JOB_STATE_UNSPECIFIED) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the state '", fields["job_state"].substr(0, 20), "' is unknown"));
-    }
+    if (facts.state() == v1::JOB_STATE_UNSPECIFIED) return UnknownStateError(fields["job_state"]);
     const std::string& id = facts.job_id();
     if (id.ends_with(']') && !id.ends_with("[]")) arrays.insert(id.substr(0, id.find('[')) + "[]");
     if (!IsForgottenTask(fields)) jobs.push_back(std::move(facts));

@@ -9,11 +9,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/units.h"
 #include "common/users.h"
-#include "model/task_ranges.h"
 #include "schedulers/pbs/pbs_directives.h"
 #include "schedulers/pbs/pbs_ending.h"
 #include "schedulers/pbs/pbs_facts.h"
@@ -35,7 +35,7 @@ std::vector<std::string> PbsFolders() {
   return {home.empty() ? "/opt/pbs/bin" : home + "/bin", "/opt/torque/bin"};
 }
 
-// Whether all that qstat complains of is ids that the server does not hold, or will not show.
+// Returns whether qstat complains only of ids that the server does not hold, or will not show.
 bool OnlyLacksJobs(absl::string_view errors) {
   const std::vector<absl::string_view> lines = absl::StrSplit(errors, '\n', absl::SkipWhitespace());
   return !lines.empty() && std::ranges::all_of(lines, [](absl::string_view line) {
@@ -71,14 +71,14 @@ std::optional<JobReference> PbsScheduler::ParseJobId(absl::string_view typed) co
                       .node_id = id->ends_with("[]") ? id->substr(0, id->size() - 2) : *id};
 }
 
-absl::StatusOr<PbsScheduler::Answer> PbsScheduler::Qstat(const Words& selection,
-                                                         bool has_many_ids) const {
-  // Of several ids, OpenPBS prints only the first as JSON unless it has -E. That also asks for all
-  // of them in one request, and leaves out in silence those that have finished.
+absl::StatusOr<PbsScheduler::QstatResult> PbsScheduler::Qstat(const Words& selection,
+                                                              bool has_many_ids) const {
+  // Given several ids, OpenPBS prints only the first as JSON unless qstat has -E. That option also
+  // asks for all of them in one request, and silently leaves out the jobs that have finished.
   Words structured = IsTorque() ? Words{"-x"} : Words{"-F", "json"};
   if (has_many_ids && !IsTorque()) structured.emplace_back("-E");
-  // Text comes second, since a job's variables can put lines into it. Old releases have no other
-  // form, and some write JSON that is not valid.
+  // Plain text is tried second, since a job's variables can put lines into it. Old releases have no
+  // other form, and some write JSON that is not valid.
   absl::Status failure;
   for (const Words& form : {structured, Words()}) {
     Words arguments = {"qstat", "-f", "-t"};
@@ -93,7 +93,7 @@ absl::StatusOr<PbsScheduler::Answer> PbsScheduler::Qstat(const Words& selection,
     absl::StatusOr<std::vector<v1::Facts>> jobs = ParsePbsQstat(result.output, Instant::Now().wall);
     if (jobs.ok()) {
       AddUserIds(*jobs);
-      return Answer{.jobs = *std::move(jobs), .result = result};
+      return QstatResult{.jobs = *std::move(jobs), .result = result};
     }
     failure = commands_.NotUnderstood("qstat", jobs.status());
   }
@@ -101,15 +101,17 @@ absl::StatusOr<PbsScheduler::Answer> PbsScheduler::Qstat(const Words& selection,
 }
 
 absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::FindExactly(const std::string& id) const {
-  ASSIGN_OR_RETURN(Answer answer, Qstat({id}));
+  ASSIGN_OR_RETURN(QstatResult answer, Qstat({id}));
   if (absl::StrContains(answer.result.errors, "has finished")) {
     ASSIGN_OR_RETURN(answer, Qstat({"-x", id}));
   }
   // For a job that it hides, the server either refuses, or sends neither a job nor a complaint.
-  const bool is_hidden = answer.jobs.empty() && (answer.result.errors.empty()
-                                                     ? !Says(answer.result, "job_state")
-                                                     : Says(answer.result, "Unauthorized Request"));
-  // Root is the daemon, which would otherwise leave every job without a grade and never say why.
+  const bool is_hidden =
+      answer.jobs.empty() &&
+      (answer.result.errors.empty() ? !Printed(answer.result, "job_state")
+                                    : Printed(answer.result, "Unauthorized Request"));
+  // A caller who is root is the daemon, which would otherwise leave every job without a grade and
+  // never say why.
   if (is_hidden && geteuid() == 0) {
     return absl::UnavailableError(
         absl::StrCat("PBS hides job ", id, " from root on ", ShortHostName(),
@@ -145,7 +147,7 @@ absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::Select(uid_t uid, Words opt
   std::vector<v1::Facts> jobs;
   for (auto first = ids.begin(); first != ids.end();) {
     const auto last = std::ranges::next(first, kIdsOfQuery, ids.end());
-    ASSIGN_OR_RETURN(Answer answer, Qstat(Words(first, last), /*has_many_ids=*/true));
+    ASSIGN_OR_RETURN(QstatResult answer, Qstat(Words(first, last), /*has_many_ids=*/true));
     std::ranges::move(answer.jobs, std::back_inserter(jobs));
     first = last;
   }
@@ -156,7 +158,7 @@ absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::Select(uid_t uid, Words opt
 
 absl::StatusOr<std::vector<v1::Facts>> PbsScheduler::ListJobs(std::optional<uid_t> uid) const {
   if (uid) return Select(*uid, {});
-  ASSIGN_OR_RETURN(Answer answer, Qstat({}));
+  ASSIGN_OR_RETURN(QstatResult answer, Qstat({}));
   if (!answer.result.succeeded) return commands_.Failure("qstat", answer.result);
   KeepCurrent(std::nullopt, answer.jobs);
   return std::move(answer.jobs);
@@ -204,13 +206,15 @@ std::optional<OwnJob> PbsScheduler::FindOwnJob() const {
   // The hook passes this on from its arguments.
   int status = 0;
   if (!absl::SimpleAtoi(Environment("JOBTOP_PBS_EXIT_STATUS"), &status)) return job;
-  // Torque's status for the time limit is PBS's for a rerun, so a verdict needs the version.
+  // Torque's status for the time limit is PBS's for a rerun, so a negative status can be read only
+  // if the version is known.
   if (status < 0 && commands_.Version().empty()) return job;
   const bool is_torque = status < 0 && IsTorque();
   v1::Facts outcome;
-  SetPbsOutcome(
-      {.exit_status = status, .is_torque = is_torque, .was_rerun = AsksForRerun(status, is_torque)},
-      outcome);
+  SetPbsOutcome({.exit_status = status,
+                 .is_torque = is_torque,
+                 .was_rerun = RequestsRerun(status, is_torque)},
+                outcome);
   if (outcome.has_exit_code() || outcome.has_exit_signal()) {
     job.wait_status = outcome.exit_code() << 8U | outcome.exit_signal();
   } else {
@@ -226,19 +230,7 @@ std::vector<std::string> PbsScheduler::Directives(const v1::Facts& facts, const 
 
 std::vector<std::string> PbsScheduler::ArrayDirectives(const v1::Facts& facts,
                                                        const std::vector<uint32_t>& tasks) const {
-  // PBS gives every job a select statement, or else marks the older form with an option.
-  const v1::JobRequest& request = facts.request();
-  const bool is_torque = !request.layout().starts_with("select=") &&
-                         std::ranges::count(request.options(), "nodes") == 0;
-  if (is_torque) return {"#PBS -t " + TaskList(tasks)};
-  std::vector<std::string> lines;
-  for (TaskRange range : TaskRanges(tasks)) {
-    // qsub wants a range to end above its start, so a single task steps over the end.
-    if (range.first == range.last)
-      range = {.first = range.first, .last = range.first + 1, .step = 2};
-    lines.push_back("#PBS -J " + range.Text());
-  }
-  return lines;
+  return PbsArrayDirectives(facts, tasks);
 }
 
 bool PbsScheduler::HasNode(const std::string& name) const {

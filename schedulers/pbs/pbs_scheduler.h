@@ -5,7 +5,7 @@
 
 namespace jobtop {
 
-// OpenPBS, PBS Pro and Torque, through qstat, qselect and pbsnodes.
+// Asks OpenPBS, PBS Pro or Torque through qstat, qselect and pbsnodes.
 class PbsScheduler final : public Scheduler {
  public:
   explicit PbsScheduler(double timeout_seconds);
@@ -31,28 +31,28 @@ class PbsScheduler final : public Scheduler {
   bool forgets_ended_tasks() const override { return true; }
 
  private:
-  struct Answer {
+  struct QstatResult {
     std::vector<v1::Facts> jobs;
-    CommandResult result;  // Its errors say why ids are missing.
+    CommandResult result;  // The command's errors say why ids are missing.
   };
 
-  // The value in pbs.conf, or "".
+  // Returns a value in pbs.conf, or "" if there is none.
   static std::string Setting(absl::string_view name);
 
   bool IsTorque() const;
 
-  // The folder in which pbs_mom keeps its epilogue and its copies of the hooks.
+  // Returns the folder in which pbs_mom keeps its epilogue and its copies of the hooks.
   std::string MomFolder() const;
 
   // Runs `qstat -f` with more options and ids. An id that the server does not show is no failure.
-  absl::StatusOr<Answer> Qstat(const SchedulerCommands::Words& selection,
-                               bool has_many_ids = false) const;
+  absl::StatusOr<QstatResult> Qstat(const SchedulerCommands::Words& selection,
+                                    bool has_many_ids = false) const;
 
-  // The job with this very id, from the server's history if it has finished. Fails if the caller
-  // is root and the server hides the job.
+  // Returns the job with exactly this id, from the server's history if the job has finished. This
+  // fails if the caller is root and the server hides the job.
   absl::StatusOr<std::vector<v1::Facts>> FindExactly(const std::string& id) const;
 
-  // The user's current jobs that qselect picks with these options.
+  // Returns the user's current jobs that qselect picks with these options.
   absl::StatusOr<std::vector<v1::Facts>> Select(uid_t uid, SchedulerCommands::Words options) const;
 
   SchedulerCommands commands_;

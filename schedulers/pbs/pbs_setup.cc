@@ -20,7 +20,7 @@ namespace {
 
 constexpr const char* kPbsHook = "pbs-epilogue";
 
-// PBS breaks a long value anywhere, and goes on after a tab.
+// Joins continuation lines. PBS breaks a long value anywhere, and goes on after a tab.
 std::string Unwrapped(absl::string_view text) { return absl::StrReplaceAll(text, {{"\n\t", ""}}); }
 
 // A node's file for a hook leaves out what has its default, and a hook is enabled by default.
@@ -29,7 +29,8 @@ bool IsEnabledEpilogueHook(absl::string_view settings) {
          !absl::EqualsIgnoreCase(SettingIn(settings, "enabled"), "false");
 }
 
-// The names of the enabled epilogue hooks, from the copies that the server sends to each node.
+// Returns the names of the enabled epilogue hooks, from the copies that the server sends to each
+// node.
 std::vector<std::string> EpilogueHooksOfNode(const std::string& mom_folder) {
   std::vector<std::string> names;
   std::error_code error;
@@ -42,7 +43,7 @@ std::vector<std::string> EpilogueHooksOfNode(const std::string& mom_folder) {
   return names;
 }
 
-// The same from the output of `qmgr -c 'list hook'`.
+// Returns the names of the enabled epilogue hooks in the output of `qmgr -c 'list hook'`.
 std::vector<std::string> EpilogueHooksOfServer(absl::string_view listing) {
   std::vector<std::string> names;
   const std::string text = "\n" + Unwrapped(listing);
@@ -53,8 +54,9 @@ std::vector<std::string> EpilogueHooksOfServer(absl::string_view listing) {
   return names;
 }
 
-// `hooks` are the enabled epilogue hooks, of which there is at least one.
-v1::Diagnosis JudgeEpilogueHooks(const std::vector<std::string>& hooks) {
+// Checks that jobtop's hook is among `hooks`, the enabled epilogue hooks, of which there is at
+// least one.
+v1::Diagnosis CheckEpilogueHooks(const std::vector<std::string>& hooks) {
   if (std::ranges::count(hooks, "jobtop") > 0) return AllWell("hook", "the hook jobtop is enabled");
   return WarningOf(
       "hook", {"the hook " + hooks.front() + " is enabled, so PBS runs no epilogue script",
@@ -62,25 +64,26 @@ v1::Diagnosis JudgeEpilogueHooks(const std::vector<std::string>& hooks) {
                "Import " + HookPath("pbs_hook.py") + " as the execjob_epilogue hook 'jobtop'."});
 }
 
-v1::Diagnosis JudgeEpilogueOfNode(const std::string& mom_folder) {
+v1::Diagnosis CheckEpilogueOfNode(const std::string& mom_folder) {
   const std::string script = mom_folder + "/epilogue";
   const std::vector<std::string> hooks = EpilogueHooksOfNode(mom_folder);
   if (hooks.empty()) {
-    return JudgeHook("The epilogue", Exists(script) ? script : "", kPbsHook,
-                     "Run: install -m 500 " + HookPath(kPbsHook) + " " + script);
+    return CheckHook("The epilogue", Exists(script) ? script : "", kPbsHook,
+                     "Run: install -m 500 " + HookPath(kPbsHook) + " " + script, HookUser::kRoot);
   }
   // A script that calls jobtop's program has other work to do too, unlike a copy of that program.
   const bool is_copy = !ReadSettings(script).starts_with("#!") && RunsHook(script, kPbsHook);
   if (std::ranges::count(hooks, "jobtop") > 0 && Exists(script) && !is_copy &&
       !absl::StrContains(ReadSettings(mom_folder + "/hooks/jobtop.CF"), "site_epilogue"))
-    return DisplacedBy("the hook jobtop is enabled", script,
-                       "Name it as site_epilogue in that hook's configuration.");
-  return JudgeEpilogueHooks(hooks);
+    return DisplacedHookError("the hook jobtop is enabled", script,
+                              "Name it as site_epilogue in that hook's configuration.");
+  return CheckEpilogueHooks(hooks);
 }
 
 absl::string_view WithoutDomain(absl::string_view host) { return host.substr(0, host.find('.')); }
 
-// `server` is the output of `qstat -B -f`. Nodes go by short names, so domains are not compared.
+// Returns whether the server shows all jobs to `user` on `host`. `server` is the output of `qstat
+// -B -f`. Nodes go by short names, so domains are not compared.
 bool SeesAllJobs(absl::string_view server, const std::string& user, const std::string& host) {
   if (absl::EqualsIgnoreCase(SettingIn(server, "query_other_jobs"), "true")) return true;
   if (user == "root" && WithoutDomain(SettingIn(server, "server_host")) == WithoutDomain(host))
@@ -108,12 +111,12 @@ std::vector<v1::Diagnosis> PbsScheduler::Diagnose() const {
   // A server or a login node can have the folder too, with nothing in it.
   const std::string folder = MomFolder();
   if (Setting("PBS_START_MOM") != "0" && access(folder.c_str(), R_OK | X_OK) == 0)
-    return {JudgeEpilogueOfNode(folder)};
+    return {CheckEpilogueOfNode(folder)};
   // Only root on the server gets this list. Others get a refusal, with exit status 0.
   const absl::StatusOr<CommandResult> listing = commands_.Run({"qmgr", "-c", "list hook"});
   if (listing.ok() && listing->succeeded) {
     if (const auto hooks = EpilogueHooksOfServer(listing->output); !hooks.empty())
-      return {JudgeEpilogueHooks(hooks)};
+      return {CheckEpilogueHooks(hooks)};
   }
   return {AllWell("hook", "it cannot be seen from here, so jobtopd checks it on each node")};
 }
@@ -126,7 +129,7 @@ std::vector<v1::Diagnosis> PbsScheduler::DiagnoseNode(const std::string& host) c
     // PBS's pbs_iff proves who calls by connecting from a port below 1024.
     found.push_back(DaemonCannotAsk(
         server.ok() ? commands_.Failure("qstat", *server) : server.status(),
-        server.ok() && Says(*server, "pbs_iff")
+        server.ok() && Printed(*server, "pbs_iff")
             ? "Add CAP_NET_BIND_SERVICE to CapabilityBoundingSet in jobtopd's unit, for pbs_iff."
             : "Make 'qstat -B -f' work for root on that node."));
   } else if (!absl::StrContains(server->output, "Server: ")) {
@@ -144,7 +147,7 @@ std::vector<v1::Diagnosis> PbsScheduler::DiagnoseNode(const std::string& host) c
   // A daemon that is not root cannot look into the folder.
   const std::string folder = MomFolder();
   if (Exists(folder) && access(folder.c_str(), R_OK | X_OK) != 0) return found;
-  if (v1::Diagnosis hook = JudgeEpilogueOfNode(folder); hook.severity() != v1::SEVERITY_UNSPECIFIED)
+  if (v1::Diagnosis hook = CheckEpilogueOfNode(folder); hook.severity() != v1::SEVERITY_UNSPECIFIED)
     found.push_back(std::move(hook));
   return found;
 }

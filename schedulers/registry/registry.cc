@@ -2,34 +2,47 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "common/alternatives.h"
 #include "common/posix.h"
-#include "schedulers/gridengine/ge_layout.h"
-#include "schedulers/gridengine/ge_scheduler.h"
-#include "schedulers/lsf/lsf_layout.h"
-#include "schedulers/lsf/lsf_scheduler.h"
-#include "schedulers/pbs/pbs_layout.h"
-#include "schedulers/pbs/pbs_scheduler.h"
-#include "schedulers/slurm/slurm_layout.h"
-#include "schedulers/slurm/slurm_scheduler.h"
 
 namespace jobtop {
 
+const SchedulerModule& ModuleNamed(absl::string_view name) {
+  for (const SchedulerModule& module : SchedulerModules()) {
+    if (module.name == name) return module;
+  }
+  static const auto* const kNeutral = new SchedulerModule();
+  return *kNeutral;
+}
+
+const SchedulerTraits& TraitsOf(const v1::Facts& facts) {
+  return ModuleNamed(facts.scheduler()).traits;
+}
+
 std::vector<const JobLayout*> AllJobLayouts() {
-  static const SlurmLayout kSlurm;
-  static const GeLayout kGridEngine;
-  static const PbsLayout kPbs;
-  static const LsfLayout kLsf;
-  return {&kSlurm, &kGridEngine, &kPbs, &kLsf};
+  std::vector<const JobLayout*> layouts;
+  for (const SchedulerModule& module : SchedulerModules()) {
+    if (module.layout != nullptr) layouts.push_back(module.layout);
+  }
+  return layouts;
 }
 
 std::vector<std::unique_ptr<Scheduler>> AllSchedulers(const Config::Scheduler& config) {
   std::vector<std::unique_ptr<Scheduler>> schedulers;
-  schedulers.push_back(std::make_unique<SlurmScheduler>(config));
-  schedulers.push_back(std::make_unique<GeScheduler>(config.timeout_seconds));
-  schedulers.push_back(std::make_unique<PbsScheduler>(config.timeout_seconds));
-  schedulers.push_back(std::make_unique<LsfScheduler>(config.timeout_seconds));
+  for (const SchedulerModule& module : SchedulerModules()) {
+    if (module.make_scheduler != nullptr) schedulers.push_back(module.make_scheduler(config));
+  }
   return schedulers;
+}
+
+std::vector<AccountingFormat> AllAccountingFormats() {
+  std::vector<AccountingFormat> formats;
+  for (const SchedulerModule& module : SchedulerModules()) {
+    if (module.accounting.make_reader != nullptr) formats.push_back(module.accounting);
+  }
+  return formats;
 }
 
 const Scheduler* DetectScheduler(const std::vector<std::unique_ptr<Scheduler>>& schedulers,
@@ -49,6 +62,58 @@ const Scheduler* DetectScheduler(const std::vector<std::unique_ptr<Scheduler>>& 
     if (schedulers[i]->OwnsCommand()) return schedulers[i].get();
   }
   return nullptr;
+}
+
+std::string SchedulerCommandNames() {
+  std::vector<std::string> names;
+  for (const SchedulerModule& module : SchedulerModules()) {
+    if (!module.command.empty() && std::ranges::count(names, module.command) == 0)
+      names.emplace_back(module.command);
+  }
+  return JoinAlternatives(names);
+}
+
+absl::Status CheckSchedulerName(const std::string& name) {
+  if (name.empty() || name == "none" || ModuleNamed(name).name == name) return absl::OkStatus();
+  std::vector<std::string> names;
+  for (const SchedulerModule& module : SchedulerModules()) {
+    names.emplace_back(module.name);
+    if (!module.relative.empty())
+      absl::StrAppend(&names.back(), " (for ", module.relative, " too)");
+  }
+  names.emplace_back("none");
+  return absl::InvalidArgumentError("must be " + JoinAlternatives(names));
+}
+
+absl::Status CheckAccountingColumns(const std::vector<std::string>& columns) {
+  absl::Status first_error;
+  for (const SchedulerModule& module : SchedulerModules()) {
+    if (module.accounting.check_columns == nullptr) continue;
+    absl::Status status = module.accounting.check_columns(columns);
+    if (status.ok()) return status;
+    first_error.Update(status);
+  }
+  return first_error;
+}
+
+std::string ClusterInEnvironment() {
+  for (const SchedulerModule& module : SchedulerModules()) {
+    if (module.cluster_in_environment == nullptr) continue;
+    if (std::string cluster = module.cluster_in_environment(); !cluster.empty()) return cluster;
+  }
+  return "";
+}
+
+absl::Status CheckAsksOtherClusters(const Scheduler* scheduler) {
+  std::vector<std::string> titles;
+  for (const SchedulerModule& module : SchedulerModules()) {
+    if (module.cluster_in_environment == nullptr) continue;
+    if (scheduler != nullptr && scheduler->name() == module.name) return absl::OkStatus();
+    titles.emplace_back(module.title);
+  }
+  const std::string able = JoinAlternatives(titles);
+  return absl::InvalidArgumentError(absl::StrCat("--cluster works only with ", able, ", and ", able,
+                                                 "'s commands were not found on this host"));
 }
 
 }  // namespace jobtop

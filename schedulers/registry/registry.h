@@ -1,23 +1,50 @@
-// Every scheduler that jobtop knows.
+// Every scheduler that jobtop knows. All of these functions are thread-safe.
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 #include "common/config.h"
-#include "schedulers/job_layout.h"
-#include "schedulers/scheduler.h"
+#include "schedulers/scheduler_module.h"
 
 namespace jobtop {
 
-// The layouts live as long as the program.
+// The modules live as long as the program, and so do the traits and layouts below.
+const std::vector<SchedulerModule>& SchedulerModules();
+
+// Returns the module with this name. Any other name, such as that in the records of `jobtop run`,
+// gets a module with neutral traits and no other pieces.
+const SchedulerModule& ModuleNamed(absl::string_view name);
+
+// Returns the traits of the scheduler that ran a job.
+const SchedulerTraits& TraitsOf(const v1::Facts& facts);
+
 std::vector<const JobLayout*> AllJobLayouts();
-
 std::vector<std::unique_ptr<Scheduler>> AllSchedulers(const Config::Scheduler& config);
+std::vector<AccountingFormat> AllAccountingFormats();
 
-// The one that the configuration names, or else the one whose command comes first in PATH, with
-// those that are set up before those that are only installed. Null if there is none.
+// Returns the scheduler that the configuration names, or else the one whose command comes first in
+// PATH. Within one folder of PATH, a scheduler that is set up comes before one that is only
+// installed. Returns null if there is none. This may run a scheduler's command.
 const Scheduler* DetectScheduler(const std::vector<std::unique_ptr<Scheduler>>& schedulers,
                                  const Config::Scheduler& config);
+
+// Returns the commands that DetectScheduler looks for, as in "squeue, qstat or bjobs".
+std::string SchedulerCommandNames();
+
+// Checks the value of the setting scheduler.name. An error lists the values that it can have.
+absl::Status CheckSchedulerName(const std::string& name);
+
+// Checks the value of --columns with the formats that are tables. One of them has to accept it.
+absl::Status CheckAccountingColumns(const std::vector<std::string>& columns);
+
+// Returns the cluster that the environment selects, or "" for this host's own.
+std::string ClusterInEnvironment();
+
+// Checks that `scheduler`, which may be null, can ask another cluster, as --cluster needs.
+absl::Status CheckAsksOtherClusters(const Scheduler* scheduler);
 
 }  // namespace jobtop

@@ -8,7 +8,8 @@
 
 namespace jobtop {
 
-// As Scheduler::Directives: #SBATCH lines or, for an interactive job, options of salloc and srun.
+// Implements Scheduler::Directives, with #SBATCH lines or, for an interactive job, options of
+// salloc and srun.
 std::vector<std::string> SlurmDirectives(const v1::Facts& facts, const v1::Change& change,
                                          const v1::Change& all);
 

@@ -14,7 +14,8 @@
 namespace jobtop {
 namespace {
 
-// What a letter of sbatch's "filename pattern" stands for in a script's file. "" if it is unknown.
+// Returns what a letter of sbatch's "filename pattern" stands for in the name of a script's output
+// file, or "" if that is unknown.
 std::string PatternValue(char letter, const v1::Facts& facts) {
   // Outside an array, Slurm writes its own mark for "no value" as the index.
   constexpr uint32_t kNoIndex = 4294967294;

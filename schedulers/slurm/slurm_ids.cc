@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "common/units.h"
+#include "schedulers/values.h"
 
 namespace jobtop {
 
@@ -29,12 +30,9 @@ std::optional<uint32_t> CountArrayTasks(absl::string_view id) {
   id.remove_prefix(open + 2);
   uint32_t count = 0;
   for (const absl::string_view range : absl::StrSplit(id.substr(0, id.find_first_of("%]")), ',')) {
-    const std::vector<absl::string_view> numbers = absl::StrSplit(range, absl::ByAnyChar("-:"));
-    const std::optional<uint32_t> first = ParseUnsigned32(numbers[0]);
-    const std::optional<uint32_t> last = numbers.size() > 1 ? ParseUnsigned32(numbers[1]) : first;
-    const uint32_t stride = numbers.size() > 2 ? ParseUnsigned32(numbers[2]).value_or(0) : 1;
-    if (!first || !last || *last < *first || stride == 0) return std::nullopt;
-    count += (*last - *first) / stride + 1;
+    const std::optional<TaskRange> tasks = ParseTaskRange(range);
+    if (!tasks) return std::nullopt;
+    count += CountTasks(*tasks);
   }
   return count;
 }

@@ -8,7 +8,7 @@
 #include "collectors/procfs/proc_files.h"
 #include "common/host_list.h"
 #include "common/units.h"
-#include "schedulers/claims.h"
+#include "schedulers/job_environment.h"
 #include "schedulers/ranks.h"
 #include "schedulers/slurm/slurm_ids.h"
 
@@ -24,7 +24,7 @@ v1::Role RoleOfStep(const std::string& step) {
   return step == "extern" || step == "interactive" ? v1::ROLE_MEMBER : v1::ROLE_VISITOR;
 }
 
-// The sum of a list such as "32(x2),16", in which a number can stand for several nodes.
+// Returns the sum of a list such as "32(x2),16", in which a number can stand for several nodes.
 std::optional<uint32_t> SumOverNodes(absl::string_view list) {
   uint64_t sum = 0;
   for (absl::string_view item : absl::StrSplit(list, ',')) {
@@ -37,8 +37,9 @@ std::optional<uint32_t> SumOverNodes(absl::string_view list) {
   return sum;
 }
 
-// Slurm sets some variables only if the job asked for them. A job that was submitted from another
-// inherits the other's, so each is checked against those that Slurm always sets.
+// Reads a job's request from its environment. Slurm sets some variables only if the job asked for
+// them, and a job that was submitted from another inherits the other's. So each of those is checked
+// against the variables that Slurm always sets.
 class JobVariables {
  public:
   explicit JobVariables(absl::string_view environment) : environment_(environment) {}
@@ -50,7 +51,8 @@ class JobVariables {
     return ParseUnsigned32(Text(name));
   }
 
-  // srun replaces the job's numbers of tasks and its list of GPUs with those of its step.
+  // Returns whether this is the batch script's environment. srun replaces the job's numbers of
+  // tasks and its list of GPUs with those of its step.
   bool is_of_script() const {
     return Text("SLURM_STEP_NUM_TASKS").empty() && !Text("SLURM_TASKS_PER_NODE").empty();
   }
@@ -74,9 +76,9 @@ class JobVariables {
   }
 
   void AddTasks(v1::Claims& claims) const {
-    const std::optional<uint32_t> asked = Number("SLURM_NTASKS");
-    if (asked && asked != SumOverNodes(Text("SLURM_TASKS_PER_NODE"))) return;
-    const uint32_t tasks = asked.value_or(claims.node_count());
+    const std::optional<uint32_t> requested = Number("SLURM_NTASKS");
+    if (requested && requested != SumOverNodes(Text("SLURM_TASKS_PER_NODE"))) return;
+    const uint32_t tasks = requested.value_or(claims.node_count());
     const uint32_t each = Number("SLURM_CPUS_PER_TASK").value_or(1);
     if (tasks == 0 || each == 0 || uint64_t{tasks} * each > claims.allocation().cpus()) return;
     claims.set_tasks(tasks);
@@ -87,7 +89,7 @@ class JobVariables {
 
   void AddGpus(v1::Claims& claims) const {
     constexpr size_t kMostGpus = 256;
-    const auto gpus = ParseCpuList(Text("SLURM_JOB_GPUS").substr(0, kMaxClaimBytes));
+    const auto gpus = ParseCpuList(Text("SLURM_JOB_GPUS").substr(0, kMaxJobVariableBytes));
     if (gpus.size() > kMostGpus || gpus.size() != Number("SLURM_GPUS_ON_NODE").value_or(0)) return;
     claims.set_lists_gpus(true);
     claims.mutable_gpus()->Assign(gpus.begin(), gpus.end());
@@ -134,13 +136,13 @@ Place SlurmLayout::PlaceOf(const std::vector<absl::string_view>& path) const {
   place.role = RoleOfStep(*step);
   place.login = *step == "extern";
   place.holds_tasks = path.size() != 2 || path[1] != "slurm";
-  // Titles matter only on v2, where tasks are always below user/.
+  // Only cgroup v2 needs a command line to name the job, and there tasks are always below user/.
   place.may_name_job = path.size() == 1 || !place.holds_tasks;
   return place;
 }
 
 bool SlurmLayout::IsHelper(const Place& place, absl::string_view name, uid_t uid) const {
-  // Until 26.05 a sleep holds the extern step open.
+  // Before Slurm 26.05, a sleep process holds the extern step open.
   return !place.holds_tasks ||
          (uid == 0 && (name == "slurmstepd" || (place.login && name == "sleep")));
 }
@@ -156,18 +158,19 @@ std::optional<v1::Claims> SlurmLayout::ClaimsIn(absl::string_view environment) c
   const JobVariables variables(environment);
   const absl::string_view job_id = variables.Text("SLURM_JOB_ID");
   if (job_id.empty()) return std::nullopt;
-  v1::Claims claims = BasicClaims(environment, "SLURM_JOB_NAME");
+  v1::Claims claims = CommonClaims(environment, "SLURM_JOB_NAME");
   const std::optional<uint32_t> array = variables.Number("SLURM_ARRAY_JOB_ID");
   const std::optional<uint32_t> task = variables.Number("SLURM_ARRAY_TASK_ID");
   if (array && task) {
     claims.set_display_id(absl::StrCat(*array, "_", *task));
     if (const auto size = variables.Number("SLURM_ARRAY_TASK_COUNT")) claims.set_array_size(*size);
   }
-  claims.set_first_host(FirstHost(variables.Text("SLURM_JOB_NODELIST")).substr(0, kMaxClaimBytes));
+  claims.set_first_host(
+      FirstHost(variables.Text("SLURM_JOB_NODELIST")).substr(0, kMaxJobVariableBytes));
   if (const auto nodes = variables.Number("SLURM_JOB_NUM_NODES")) claims.set_node_count(*nodes);
-  claims.set_queue(ClaimedValue(environment, "SLURM_JOB_PARTITION"));
-  claims.set_account(ClaimedValue(environment, "SLURM_JOB_ACCOUNT"));
-  claims.set_cluster(ClaimedValue(environment, "SLURM_CLUSTER_NAME"));
+  claims.set_queue(JobVariable(environment, "SLURM_JOB_PARTITION"));
+  claims.set_account(JobVariable(environment, "SLURM_JOB_ACCOUNT"));
+  claims.set_cluster(JobVariable(environment, "SLURM_CLUSTER_NAME"));
   // A step of a heterogeneous job has the first component's variables on every node.
   const std::optional<uint32_t> leader = variables.Number("SLURM_JOB_ID_HET_GROUP_0");
   if (leader && !variables.is_of_script()) return claims;

@@ -16,14 +16,14 @@
 namespace jobtop {
 namespace {
 
-// One resource's limit in a list such as "cpu=32,mem=102400", or "cpu=64(8),mem=N(0)" with what is
-// in use. Memory is in MiB. 0 if there is no limit.
+// Returns one resource's limit, or 0 if it has none. The list is like "cpu=32,mem=102400", or like
+// "cpu=64(8),mem=N(0)" with what is in use. Memory is in MiB.
 uint64_t TresLimit(absl::string_view qos, absl::string_view list, absl::string_view resource) {
   const absl::string_view value = SlurmValue(SlurmValue(qos, ' ', list), ',', resource);
   return ParseUnsigned32(value.substr(0, value.find('('))).value_or(0);
 }
 
-// The lowest of some limits, among which 0 stands for none.
+// Returns the lowest of some limits, among which 0 stands for none.
 template <typename Number>
 Number Tightest(std::initializer_list<Number> limits) {
   Number tightest = 0;

@@ -7,12 +7,13 @@
 
 namespace jobtop {
 
-// From `scontrol --oneliner show partition`, `scontrol show config`, and sinfo's lines of "%m %c"
-// for the partition's nodes. The last two may be empty.
+// Parses a partition's limits from `scontrol --oneliner show partition`, `scontrol show config`,
+// and sinfo's lines of "%m %c" for the partition's nodes. The last two may be empty.
 absl::StatusOr<v1::QueueLimits> ParseQueueLimits(absl::string_view partition,
                                                  absl::string_view config, absl::string_view sizes);
 
-// Whether Slurm holds jobs to the limits of their QOS, by `scontrol show config`.
+// Returns whether Slurm holds jobs to the limits of their QOS. `config` is the output of `scontrol
+// show config`.
 bool EnforcesQosLimits(absl::string_view config);
 
 // Narrows `limits` to those of the QOS `name` in `scontrol --oneliner show assoc_mgr flags=qos`.

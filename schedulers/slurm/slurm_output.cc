@@ -16,6 +16,7 @@
 #include "common/host_list.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "model/job_states.h"
 #include "schedulers/slurm/slurm_files.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_request.h"
@@ -23,7 +24,8 @@
 namespace jobtop {
 namespace {
 
-// A release that does not know a field complains, and prints it as empty.
+// The fields that jobtop asks squeue for. A release that does not know a field complains, and
+// prints it as empty.
 constexpr auto kSqueueFields = std::to_array<absl::string_view>(
     {"JobID",         "JobArrayID",      "State",         "Reason",       "UserID",
      "UserName",      "BatchFlag",       "BatchHost",     "NodeList",     "NumCPUs",
@@ -45,7 +47,7 @@ class SqueueRecord {
                    kSqueueFields.begin()];
   }
 
-  // "" where Slurm says that there is no value.
+  // Returns a field's value, or "" where Slurm says that there is none.
   std::string Text(absl::string_view field) const {
     const absl::string_view text = absl::StripAsciiWhitespace(Raw(field));
     const bool unset = text == "(null)" || text == "N/A" || text == "n/a" || text == "None";
@@ -60,11 +62,6 @@ class SqueueRecord {
   absl::Span<const absl::string_view> values_;
 };
 
-absl::Status Unknown(absl::string_view field, absl::string_view value) {
-  return absl::InternalError(
-      absl::StrCat("the output gives ", field, " as '", value.substr(0, 40), "'"));
-}
-
 // Slurm 26.05 added the field Exclusive. Before that, OverSubscribe was NO only for an exclusive
 // job, and since then it is NO for an ordinary one too.
 absl::StatusOr<bool> HasWholeNodes(const SqueueRecord& record) {
@@ -73,14 +70,14 @@ absl::StatusOr<bool> HasWholeNodes(const SqueueRecord& record) {
     return record.Text("OverSubscribe") == "NO" || record.Text("OverSubscribe") == "TOPO";
   if (exclusive == "NODE" || exclusive == "TOPO") return true;
   if (exclusive == "NO" || exclusive == "USER" || exclusive == "MCS") return false;
-  return Unknown("Exclusive", exclusive);
+  return UnexpectedFieldError("Exclusive", exclusive);
 }
 
 // Slurm 22.05 prints the script's wait status, and later releases "STATUS:SIGNAL".
 absl::Status ReadExit(const std::string& text, v1::Facts& facts) {
   if (text.empty() || ReadSlurmExit(text, facts)) return absl::OkStatus();
   const std::optional<uint32_t> status = ParseUnsigned32(text);
-  if (!status) return Unknown("exit_code", text);
+  if (!status) return UnexpectedFieldError("exit_code", text);
   if (WIFEXITED(*status)) facts.set_exit_code(WEXITSTATUS(*status));
   if (WIFSIGNALED(*status)) facts.set_exit_signal(WTERMSIG(*status));
   return absl::OkStatus();
@@ -138,16 +135,18 @@ absl::Status ReadTimes(const SqueueRecord& record, v1::Facts& facts) {
   if (const auto seconds = ParseClockTime(limit)) {
     facts.set_time_limit_seconds(*seconds);
   } else if (limit != "UNLIMITED" && limit != "NOT_SET" && limit != "INVALID") {
-    return Unknown("TimeLimit", limit);
+    return UnexpectedFieldError("TimeLimit", limit);
   }
-  // Otherwise the start is a forecast, or the moment of cancelling a job that never ran.
+  // Such a job has not started. Its StartTime is a forecast, or the moment at which it was
+  // cancelled.
   if (facts.state() == v1::JOB_STATE_PENDING ||
       (facts.hosts().empty() && !facts.hosts_incomplete())) {
     return absl::OkStatus();
   }
   if (const auto time = record.Number("StartTime")) facts.set_start_time(*time);
-  // A requeue resets the job's record at once, while the old attempt is still ending, and start and
-  // end become a forecast. Of that attempt's start, only its submission is left.
+  // A requeue resets the job's record at once, while the old run is still ending, and StartTime and
+  // EndTime become a forecast. The time of submission is then the only bound on when that run
+  // started.
   if (facts.state() == v1::JOB_STATE_COMPLETING && facts.restarts() > 0 &&
       ParseClockTime(record.Text("TimeUsed")) == 0.0 &&
       record.Number("EndTime") != record.Number("StartTime")) {
@@ -156,9 +155,9 @@ absl::Status ReadTimes(const SqueueRecord& record, v1::Facts& facts) {
     facts.set_coming_state(v1::JOB_STATE_REQUEUED);
     return absl::OkStatus();
   }
-  if (!facts.has_start_time()) return Unknown("StartTime", record.Text("StartTime"));
+  if (!facts.has_start_time()) return UnexpectedFieldError("StartTime", record.Text("StartTime"));
   if (const auto used = ParseClockTime(record.Text("TimeUsed"))) facts.set_wall_seconds(*used);
-  if (facts.state() < v1::JOB_STATE_COMPLETING) return absl::OkStatus();
+  if (!IsEndingOrEnded(facts.state())) return absl::OkStatus();
   if (const auto time = record.Number("EndTime")) facts.set_end_time(*time);
   if (facts.state() == v1::JOB_STATE_COMPLETING) facts.set_coming_state(ComingState(record));
   if (facts.state() != v1::JOB_STATE_COMPLETED && facts.state() != v1::JOB_STATE_FAILED)
@@ -182,7 +181,8 @@ absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
   facts.set_queue(record.Text("Partition"));
   facts.set_account(record.Text("Account"));
   facts.set_state(SlurmState(record.Text("State")));
-  if (facts.state() == v1::JOB_STATE_UNSPECIFIED) return Unknown("State", record.Text("State"));
+  if (facts.state() == v1::JOB_STATE_UNSPECIFIED)
+    return UnexpectedFieldError("State", record.Text("State"));
   if (facts.state() == v1::JOB_STATE_PENDING) facts.set_reason(record.Text("Reason"));
   facts.set_restarts(record.Number("RestartCnt").value_or(0));
   RETURN_IF_ERROR(ReadAllocation(record, facts));
@@ -215,6 +215,11 @@ v1::JobState SlurmState(const std::string& state) {
       {"TIMEOUT", v1::JOB_STATE_TIMEOUT}};
   const auto found = kStates.find(state);
   return found == kStates.end() ? v1::JOB_STATE_UNSPECIFIED : found->second;
+}
+
+absl::Status UnexpectedFieldError(absl::string_view field, absl::string_view value) {
+  return absl::InternalError(
+      absl::StrCat("the output gives ", field, " as '", value.substr(0, 40), "'"));
 }
 
 absl::string_view SlurmValue(absl::string_view pairs, char separator, absl::string_view key) {
@@ -267,8 +272,8 @@ absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
   return jobs;
 }
 
-void ReadHostShares(absl::string_view output, v1::Facts& facts) {
-  std::map<std::string, std::pair<uint32_t, uint64_t>> share_of_host;
+void ReadHostAllocations(absl::string_view output, v1::Facts& facts) {
+  std::map<std::string, std::pair<uint32_t, uint64_t>> allocation_of_host;
   for (absl::string_view line : absl::StrSplit(output, '\n')) {
     line = absl::StripLeadingAsciiWhitespace(line);
     if (!absl::StartsWith(line, "Nodes=")) continue;
@@ -276,14 +281,14 @@ void ReadHostShares(absl::string_view output, v1::Facts& facts) {
     const uint64_t memory = ParseUnsigned32(SlurmValue(line, ' ', "Mem")).value_or(0) * kMiB;
     for (const std::string& host :
          ExpandHostList(SlurmValue(line, ' ', "Nodes")).value_or(std::vector<std::string>())) {
-      share_of_host[host] = {cpus, memory};
+      allocation_of_host[host] = {cpus, memory};
     }
   }
   v1::Facts shares;
   uint64_t all_cpus = 0;
   uint64_t all_memory = 0;
   for (const std::string& host : facts.hosts()) {
-    const auto [cpus, memory] = share_of_host[host];
+    const auto [cpus, memory] = allocation_of_host[host];
     shares.add_host_cpus(cpus);
     shares.add_host_memory_bytes(memory);
     all_cpus += cpus;
@@ -306,7 +311,7 @@ std::vector<uint32_t> ParseGpuIndices(absl::string_view output, absl::string_vie
             ExpandHostList(SlurmValue(line, ' ', "Nodes")).value_or(std::vector<std::string>()),
             host) == 0)
       continue;
-    // As in "gpu:a100:2(IDX:0,3),nic:1(IDX:0)".
+    // The value is like "gpu:a100:2(IDX:0,3),nic:1(IDX:0)".
     for (absl::string_view gres : absl::StrSplit(SlurmValue(line, ' ', "GRES"), ')')) {
       absl::ConsumePrefix(&gres, ",");
       const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(gres, "(IDX:");

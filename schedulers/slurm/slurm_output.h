@@ -12,36 +12,44 @@
 
 namespace jobtop {
 
-// The argument of squeue's --Format that ends every field with `separator`.
+// Returns the argument for squeue's --Format that ends every field with `separator`.
 std::string SqueueFormat(absl::string_view separator);
 
-// Parses the output for that format, with times in seconds since the epoch. One entry a record.
+// Parses squeue's output in that format, with times in seconds since the epoch. Each record gives
+// one entry.
 absl::StatusOr<std::vector<v1::Facts>> ParseSqueue(absl::string_view output,
                                                    absl::string_view separator);
 
-// From `scontrol --details show job`: fills in each host's CPUs and memory. The job's name is in
-// that text too, so they are taken only if they add up to the allocation.
-void ReadHostShares(absl::string_view output, v1::Facts& facts);
+// Fills in each host's CPUs and memory from `scontrol --details show job`. The job's name is in
+// that text too, and could forge a line, so the figures are used only if they add up to the
+// allocation.
+void ReadHostAllocations(absl::string_view output, v1::Facts& facts);
 
-// From sinfo's lines of "%T %N".
+// Parses sinfo's lines of "%T %N".
 absl::StatusOr<std::vector<SchedulerHost>> ParseNodeStates(absl::string_view output);
 
-// From `scontrol --oneliner show node`: each NodeAddr that differs from its NodeName.
+// Returns each NodeAddr in `scontrol --oneliner show node` that differs from its NodeName.
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output);
 
-// JOB_STATE_UNSPECIFIED for a name that jobtop does not know.
+// Returns the state with this name, or JOB_STATE_UNSPECIFIED if jobtop does not know the name.
 v1::JobState SlurmState(const std::string& state);
 
-// Sets the exit status or the signal from "3:0" or "0:15". False if the text has another form.
+// Returns the error for a field whose value jobtop does not understand.
+absl::Status UnexpectedFieldError(absl::string_view field, absl::string_view value);
+
+// Sets the exit status or the signal from "3:0" or "0:15". Returns false if the text has another
+// form.
 bool ReadSlurmExit(absl::string_view text, v1::Facts& facts);
 
 // Sets the number and type of GPUs from a list such as "cpu=2,gres/gpu=2,gres/gpu:a100=2".
 void ReadGpuCount(absl::string_view tres, v1::Facts& facts);
 
-// The value of `key` in "cpu=8,mem=16G" or "NodeName=n1 NodeAddr=ib1", or "".
+// Returns the value of `key` in "cpu=8,mem=16G" or "NodeName=n1 NodeAddr=ib1", or "" if it has
+// none.
 absl::string_view SlurmValue(absl::string_view pairs, char separator, absl::string_view key);
 
-// From `scontrol --details show job`, which can hold the other tasks of an array too.
+// Returns the indices of the job's GPUs on `host`. `output` is that of `scontrol --details show
+// job`, which can hold the other tasks of an array too.
 std::vector<uint32_t> ParseGpuIndices(absl::string_view output, absl::string_view job_id,
                                       const std::string& host);
 

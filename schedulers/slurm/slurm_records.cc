@@ -25,7 +25,8 @@ std::optional<double> SacctSpan(absl::string_view text) {
   return days ? std::optional(*days * 86400.0 + *rest) : std::nullopt;
 }
 
-// Without --noconvert, 1024 is written 1K.
+// Returns the first of `texts` that is a count above 0. Without --noconvert, sacct writes 1024 as
+// 1K.
 std::optional<uint32_t> SacctCount(std::initializer_list<absl::string_view> texts) {
   for (const absl::string_view text : texts) {
     if (const std::optional<uint64_t> count = ParseBytes(text); count > 0U && count <= UINT32_MAX)
@@ -68,35 +69,36 @@ void AddSacctAllocation(const JobFields& row, v1::Facts& facts) {
   const std::optional<uint32_t> nodes =
       SacctCount({row["nnodes"], row["allocnodes"], SlurmValue(tres, ',', "node")});
   if (nodes && facts.hosts().empty()) facts.set_node_count(*nodes);
-  v1::Resources& held = *facts.mutable_allocation();
+  v1::Resources& allocation = *facts.mutable_allocation();
   if (const auto cpus = SacctCount(
           {row["alloccpus"], row["ncpus"], SlurmValue(tres, ',', "cpu"), row["reqcpus"]}))
-    held.set_cpus(*cpus);
-  if (facts.hosts_size() == 1 && held.has_cpus()) facts.add_host_cpus(held.cpus());
+    allocation.set_cpus(*cpus);
+  if (facts.hosts_size() == 1 && allocation.has_cpus()) facts.add_host_cpus(allocation.cpus());
   ReadGpuCount(tres, facts);
 
-  // Until 21.08 a letter says whether the amount is for each CPU or for each node.
-  absl::string_view asked = row["reqmem"];
-  const bool per_cpu = absl::ConsumeSuffix(&asked, "c");
-  const bool per_node = absl::ConsumeSuffix(&asked, "n");
-  const uint64_t factor =
-      per_cpu ? held.cpus() : (per_node ? nodes.value_or(std::max(facts.hosts_size(), 1)) : 1);
+  // Before Slurm 21.08, a letter says whether the amount is for each CPU or for each node.
+  absl::string_view requested = row["reqmem"];
+  const bool per_cpu = absl::ConsumeSuffix(&requested, "c");
+  const bool per_node = absl::ConsumeSuffix(&requested, "n");
+  const uint64_t factor = per_cpu
+                              ? allocation.cpus()
+                              : (per_node ? nodes.value_or(std::max(facts.hosts_size(), 1)) : 1);
   const uint64_t bytes = ParseBytes(SlurmValue(tres, ',', "mem"), kMiB)
-                             .value_or(ParseBytes(asked, kMiB).value_or(0) * factor);
-  if (bytes > 0) held.set_memory_bytes(bytes);
+                             .value_or(ParseBytes(requested, kMiB).value_or(0) * factor);
+  if (bytes > 0) allocation.set_memory_bytes(bytes);
   facts.mutable_request()->set_memory_form(per_cpu ? v1::MEMORY_FORM_PER_CPU
                                                    : v1::MEMORY_FORM_UNSPECIFIED);
 
-  // A job that uses one thread of each core gets the memory that it asked for with each CPU for
+  // A job that uses one thread of each core gets the memory that it requested for with each CPU for
   // only half of its CPUs.
   const absl::string_view request = row["reqtres"];
-  const uint64_t asked_cpus = SacctCount({SlurmValue(request, ',', "cpu")}).value_or(0);
-  const uint64_t asked_bytes = ParseBytes(SlurmValue(request, ',', "mem"), kMiB).value_or(0);
-  if (asked_cpus > 0 && asked_cpus < held.cpus())
-    facts.mutable_request()->add_options(absl::StrCat("cpus=", asked_cpus));
-  if (asked_cpus > 0 && asked_bytes > 0 && held.cpus() % 2 == 0 &&
-      asked_bytes / asked_cpus == bytes / std::max(held.cpus() / 2, 1U))
-    facts.mutable_request()->set_usable_cpus(held.cpus() / 2);
+  const uint64_t requested_cpus = SacctCount({SlurmValue(request, ',', "cpu")}).value_or(0);
+  const uint64_t requested_bytes = ParseBytes(SlurmValue(request, ',', "mem"), kMiB).value_or(0);
+  if (requested_cpus > 0 && requested_cpus < allocation.cpus())
+    facts.mutable_request()->add_options(absl::StrCat("cpus=", requested_cpus));
+  if (requested_cpus > 0 && requested_bytes > 0 && allocation.cpus() % 2 == 0 &&
+      requested_bytes / requested_cpus == bytes / std::max(allocation.cpus() / 2, 1U))
+    facts.mutable_request()->set_usable_cpus(allocation.cpus() / 2);
 }
 
 absl::StatusOr<v1::Facts> SacctJob(const JobFields& row, absl::string_view id) {
@@ -166,7 +168,7 @@ void SacctRows::AddStep(const JobFields& row, bool is_job) {
       .gpu_percent = ParseAmount(SlurmValue(usage, ',', "gres/gpuutil")).value_or(0),
       .used_gpu_memory = ParseBytes(SlurmValue(usage, ',', "gres/gpumem")) > 0U,
       .ran_out_of_memory = !is_job && absl::StartsWithIgnoreCase(row["state"], "OUT_OF_ME")};
-  // MaxRSS is that of the largest task.
+  // MaxRSS is the peak of the step's largest task, and not of the whole step.
   step.memory_bytes = ParseBytes(SlurmValue(usage, ',', "mem"))
                           .value_or(ParseBytes(row["maxrss"]).value_or(0) * step.tasks);
   steps_.push_back(step);
@@ -187,7 +189,8 @@ absl::Status SacctRows::Add(std::vector<std::string> cells, const std::string& d
   JobFields row;
   for (size_t i = 0; i < cells.size(); ++i) row.Add(columns_[i], cells[i]);
   const absl::string_view id = row[row["jobid"].empty() ? "jobidraw" : "jobid"];
-  if (absl::StartsWithIgnoreCase(id, "jobid")) return absl::OkStatus();  // Two outputs in one file.
+  // The header of a further output in the same file.
+  if (absl::StartsWithIgnoreCase(id, "jobid")) return absl::OkStatus();
   if (id.empty() || !absl::ascii_isdigit(id[0]))
     return absl::DataLossError("the row has no job id");
   // A spreadsheet makes 123 of 123.0, but a step has no user, partition or limit.
@@ -248,8 +251,7 @@ absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
     absl::StripAsciiWhitespace(&row.front());
     const std::string& state = row[std::ranges::find(columns, "State") - columns.begin()];
     if (SlurmState(state.substr(0, state.find(' '))) == v1::JOB_STATE_UNSPECIFIED)
-      return absl::InternalError(
-          absl::StrCat("the output gives State as '", state.substr(0, 40), "'"));
+      return UnexpectedFieldError("State", state);
     RETURN_IF_ERROR(rows.Add(std::move(row), separator));
   }
   rows.Finish();

@@ -1,4 +1,4 @@
-// The rows of sacct.
+// Parsing the rows that sacct prints.
 #pragma once
 
 #include <functional>
@@ -18,26 +18,29 @@ inline constexpr const char* kSacctColumns =
     "End,Elapsed,Timelimit,NNodes,AllocCPUS,NTasks,NodeList,ReqMem,AllocTRES,TotalCPU,MaxRSS,"
     "TRESUsageInTot,ReqTRES,QOS,WorkDir,JobName";
 
-// Those columns, and the ones for a job's output files if the release has them. `version` is as
-// in "slurm 24.11.5".
+// Returns kSacctColumns, and the columns for a job's output files if the release has them.
+// `version` is like "slurm 24.11.5".
 std::string SacctColumnsOf(absl::string_view version);
 
-// Parses `sacct --parsable` for those columns, in which `separator` ends every field. Gives one
-// entry for each attempt of a job.
+// Parses the output of `sacct --parsable` for `column_list`, in which `separator` ends every field.
+// Each run of a job gives one entry.
 absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
                                                   const std::string& separator,
                                                   absl::string_view column_list = kSacctColumns);
 
-// Adds each job's steps to it. They must follow it.
+// Joins each job's row with the rows of its steps, which must follow it, and passes the job to a
+// sink.
 class SacctRows {
  public:
   using Sink = std::function<void(v1::Facts)>;
 
-  // Names are in any case, and may have a width, as in "JobName%30".
+  // The names in `columns` can be in any case, and may have a width, as in "JobName%30".
   SacctRows(const std::vector<std::string>& columns, Sink sink);
 
   bool has_job_id() const;
+  // Adds a row. An error says why the row was skipped.
   absl::Status Add(std::vector<std::string> cells, const std::string& delimiter);
+  // Passes on the last job.
   void Finish();
 
  private:

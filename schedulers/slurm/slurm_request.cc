@@ -13,7 +13,7 @@
 namespace jobtop {
 namespace {
 
-// A list such as "cpu=4,gres/gpu:a100:2,gres/nvme:100", taken apart.
+// The GPUs and other generic resources in a list such as "cpu=4,gres/gpu:a100:2,gres/nvme:100".
 struct GresList {
   explicit GresList(absl::string_view text) {
     for (absl::string_view item : absl::StrSplit(text, ',', absl::SkipEmpty())) {
@@ -34,26 +34,26 @@ struct GresList {
 
   uint32_t amount() const { return ParseUnsigned32(gpus.substr(gpus.rfind(':') + 1)).value_or(0); }
 
-  std::string gpus;  // "a100:2" or "2". Empty if the list has no GPUs.
+  std::string gpus;  // The value is like "a100:2" or "2", or empty if the list has no GPUs.
   bool is_default = false;
   std::vector<std::string> others;
 };
 
 void ReadGpuForms(const JobFields& fields, uint64_t nodes, v1::Facts& facts) {
   v1::JobRequest& request = *facts.mutable_request();
-  uint64_t asked = 0;
+  uint64_t requested = 0;
   const auto read = [&](const char* field, const char* option, uint64_t times) {
     const GresList list(fields[field]);
     if (list.amount() > 0) request.add_options(absl::StrCat(option, "=", list.gpus));
-    asked = std::max(asked, list.amount() * times);
+    requested = std::max(requested, list.amount() * times);
   };
   read("tres-per-job", "gpus", 1);
   read("tres-per-node", "gpus-per-node", nodes);
   read("tres-per-task", "gpus-per-task", request.tasks());
   read("tres-per-socket", "gpus-per-socket", nodes);
-  if (asked == 0) return;
+  if (requested == 0) return;
   // The allocation lists GPUs only at a site that has them in AccountingStorageTRES.
-  if (!facts.has_gpu_count()) facts.set_gpu_count(std::min<uint64_t>(asked, UINT32_MAX));
+  if (!facts.has_gpu_count()) facts.set_gpu_count(std::min<uint64_t>(requested, UINT32_MAX));
   if (const GresList list(fields["tres-per-node"]); !list.others.empty())
     request.add_options("gres=" + absl::StrJoin(list.others, ","));
   if (const uint32_t cpus = GresList(fields["cpus-per-tres"]).amount(); cpus > 0)
@@ -71,11 +71,11 @@ void ReadCpuForms(const JobFields& fields, uint64_t nodes, v1::Facts& facts) {
   const uint32_t threads = ParseUnsigned32(fields["Threads"]).value_or(0);
   if (threads == 0) return;
   request.set_threads_per_core(threads);
-  const uint64_t asked = std::max({each * request.tasks(), least * nodes,
-                                   uint64_t{request.cpus_per_gpu()} * facts.gpu_count()});
+  const uint64_t requested = std::max({each * request.tasks(), least * nodes,
+                                       uint64_t{request.cpus_per_gpu()} * facts.gpu_count()});
   // On whole nodes, the request says nothing of how many CPUs the job may use.
-  if (threads == 1 && !request.exclusive() && 2 * asked == facts.allocation().cpus())
-    request.set_usable_cpus(asked);
+  if (threads == 1 && !request.exclusive() && 2 * requested == facts.allocation().cpus())
+    request.set_usable_cpus(requested);
 }
 
 // squeue does not say what the amount in MinMemory is for, so the total has to tell.

@@ -6,8 +6,8 @@
 
 namespace jobtop {
 
-// Fills in the job's tasks, and the forms in which it asked for CPUs, memory and GPUs. `fields` go
-// by squeue's names, and `facts` must have their allocation.
+// Fills in the job's tasks, and the forms in which it asked for CPUs, memory and GPUs. `fields`
+// have squeue's names, and `facts` must have the job's allocation already.
 void ReadRequestForms(const JobFields& fields, v1::Facts& facts);
 
 }  // namespace jobtop

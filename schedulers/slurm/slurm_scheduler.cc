@@ -12,6 +12,7 @@
 #include "common/users.h"
 #include "common/whole_number.h"
 #include "model/job_ids.h"
+#include "model/job_states.h"
 #include "model/request_forms.h"
 #include "model/task_ranges.h"
 #include "schedulers/slurm/slurm_directives.h"
@@ -23,9 +24,9 @@
 namespace jobtop {
 namespace {
 
-// Every node repeats these questions, so their answers are kept long. sinfo makes the controller
-// send its whole table of nodes, whose sizes hardly ever change, and a QOS comes with the usage of
-// all its users.
+// Every node repeats these queries, so their results are kept for a long time. Two results are
+// large: sinfo makes the controller send its whole table of nodes, whose sizes hardly ever change,
+// and a QOS comes with the usage of all its users.
 constexpr double kSettingsLifeSeconds = 1800;
 constexpr double kLargeAnswerLifeSeconds = 6 * 3600;
 
@@ -42,7 +43,7 @@ SchedulerCommands::Setup SlurmCommands(const Config::Scheduler& config) {
   return setup;
 }
 
-// Asked about another cluster, some commands first print a line with its name.
+// Requested about another cluster, some commands first print a line with its name.
 absl::string_view WithoutClusterLine(absl::string_view output) {
   return absl::StartsWith(output, "CLUSTER: ") ? output.substr(output.find('\n') + 1) : output;
 }
@@ -116,11 +117,11 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Sacct(const std::string& 
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJob(const JobReference& job) const {
   // With exactly one id, squeue asks the controller for that job. With more, it asks for all jobs.
   ASSIGN_OR_RETURN(std::vector<v1::Facts> jobs, Squeue({"--states=all", "--jobs=" + job.id}));
-  // Asked for one component of a heterogeneous job, squeue prints them all.
+  // Requested for one component of a heterogeneous job, squeue prints them all.
   if (absl::StrContains(job.id, '+')) {
     std::erase_if(jobs, [&job](const v1::Facts& facts) { return facts.display_id() != job.id; });
   }
-  if (jobs.size() == 1 && jobs[0].state() < v1::JOB_STATE_COMPLETING) AddHostShares(jobs[0]);
+  if (jobs.size() == 1 && !IsEndingOrEnded(jobs[0].state())) AddHostAllocations(jobs[0]);
   return jobs;
 }
 
@@ -141,17 +142,18 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindManyEnded(
   return Squeue({"--states=all", "--jobs=" + ids});
 }
 
-void SlurmScheduler::AddHostShares(v1::Facts& facts) const {
+void SlurmScheduler::AddHostAllocations(v1::Facts& facts) const {
   // With --gpus, nodes can have as many CPUs but not as many GPUs, and so not as much memory.
   const bool lacks_memory = facts.request().memory_form() == v1::MEMORY_FORM_PER_GPU &&
                             FindOption(facts.request(), "gpus") &&
                             facts.host_memory_bytes().empty();
-  const bool lacks_shares = facts.host_cpus().empty() || lacks_memory;
+  const bool lacks_allocations = facts.host_cpus().empty() || lacks_memory;
   // Facts from sacct are those of a job that the controller has forgotten.
-  if (facts.hosts_size() < 2 || facts.hosts_incomplete() || !lacks_shares || facts.has_accounted())
+  if (facts.hosts_size() < 2 || facts.hosts_incomplete() || !lacks_allocations ||
+      facts.has_accounted())
     return;
-  // Without this answer the nodes' shares stay unknown, and no advice rests on them.
-  ReadHostShares(
+  // If this query fails, the allocation on each node stays unknown, and no advice rests on it.
+  ReadHostAllocations(
       commands_
           .CachedOutput({"scontrol", "--details", "show", "job", facts.job_id()},
                         kSettingsLifeSeconds, absl::StrCat(WholeNumber(facts.start_time())))
@@ -161,7 +163,7 @@ void SlurmScheduler::AddHostShares(v1::Facts& facts) const {
 
 absl::Status SlurmScheduler::AddDetails(v1::Facts& facts) const {
   if (!facts.has_start_time()) return absl::OkStatus();
-  AddHostShares(facts);
+  AddHostAllocations(facts);
   // A job's environment can have named the partition, and must not name an option.
   if (facts.has_limits() || facts.queue().empty() || facts.queue().starts_with('-'))
     return absl::OkStatus();

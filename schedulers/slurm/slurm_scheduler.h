@@ -41,19 +41,22 @@ class SlurmScheduler final : public Scheduler {
  private:
   absl::StatusOr<std::vector<v1::Facts>> Squeue(const std::vector<std::string>& selection) const;
 
-  // `ids` are separated by commas. Unimplemented if the site has no accounting database.
+  // Runs sacct for `ids`, which are separated by commas. The error is Unimplemented if the site has
+  // no accounting database.
   absl::StatusOr<std::vector<v1::Facts>> Sacct(const std::string& ids) const;
 
-  // Costs a second query, and only for a job whose hosts' shares squeue leaves open.
-  void AddHostShares(v1::Facts& facts) const;
+  // Adds the CPUs and memory on each host. This costs a second query, but only for a job for which
+  // squeue's output does not settle them.
+  void AddHostAllocations(v1::Facts& facts) const;
 
-  // Does nothing for an empty name, or at a site that does not enforce the limits of a QOS.
+  // Narrows `limits` to those of a QOS. This does nothing for an empty name, or at a site that does
+  // not enforce the limits of a QOS.
   absl::Status ApplyQos(const std::string& name, v1::QueueLimits& limits) const;
 
   // Checks that finished jobs can be looked up. `config` is the output of `scontrol show config`.
   v1::Diagnosis DiagnoseAccounting(const std::string& config) const;
 
-  const std::string cluster_;  // Empty for this host's own.
+  const std::string cluster_;  // Empty for this host's own cluster.
   SchedulerCommands commands_;
 };
 

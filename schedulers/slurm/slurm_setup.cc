@@ -18,6 +18,8 @@ namespace {
 
 constexpr const char* kSlurmHook = "slurm-task-epilog";
 
+// Adds the program of each TaskEpilog line in the file at `path`, and in the files that it
+// includes.
 void FindTaskEpilogs(const std::string& path, int depth, std::vector<std::string>& programs) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
@@ -32,7 +34,7 @@ void FindTaskEpilogs(const std::string& path, int depth, std::vector<std::string
   }
 }
 
-// True unless Slurm shows that every node's address is its name.
+// Returns true unless Slurm shows that every node's address is its name.
 bool MayHaveOwnAddresses(const Scheduler& slurm) {
   std::vector<std::string> names;
   for (const SchedulerHost& host : slurm.ListHosts().value_or(std::vector<SchedulerHost>()))
@@ -81,15 +83,12 @@ std::vector<v1::Diagnosis> SlurmScheduler::DiagnoseNode(const std::string& /*hos
 
 std::vector<v1::Diagnosis> SlurmScheduler::Diagnose() const {
   const absl::StatusOr<std::string> answer = commands_.Output({"scontrol", "show", "config"});
-  if (!answer.ok()) {
-    return {ErrorOf("scheduler", {CauseOf(answer.status()), "The limits of partitions, and grades.",
-                                  "Make scontrol work on this host."})};
-  }
+  if (!answer.ok()) return {DoctorCannotAsk(answer.status(), "scontrol", "partitions")};
   const std::string& config = *answer;
   std::string program = SettingIn(config, "TaskEpilog");
   if (program == "(null)") program.clear();
   std::vector<v1::Diagnosis> found = {
-      JudgeHook("TaskEpilog", program, kSlurmHook,
+      CheckHook("TaskEpilog", program, kSlurmHook,
                 "Add TaskEpilog=" + HookPath(kSlurmHook) +
                     " to slurm.conf, and run 'scontrol reconfigure'.")};
   std::vector<std::string> programs;
@@ -99,7 +98,7 @@ std::vector<v1::Diagnosis> SlurmScheduler::Diagnose() const {
         other.ends_with(kSlurmHook))
       continue;
     if (found.front().severity() == v1::SEVERITY_UNSPECIFIED) found.clear();
-    found.push_back(DisplacedBy(
+    found.push_back(DisplacedHookError(
         "jobtop's is the last of several TaskEpilog lines", other,
         "Remove jobtop's line, and call " + HookPath(kSlurmHook) + " from that script."));
   }

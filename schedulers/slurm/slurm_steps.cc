@@ -7,8 +7,8 @@
 namespace jobtop {
 namespace {
 
-// The highest sum of the peaks of steps that ran at the same time. A step whose times are not known
-// may have run beside any other.
+// Returns the highest sum of the peaks of steps that ran at the same time. A step whose times are
+// not known may have run beside any other.
 double MostMemoryAtOnce(const std::vector<SacctStep>& steps) {
   std::vector<std::pair<double, double>> changes;
   for (const SacctStep& step : steps) {
@@ -76,7 +76,8 @@ void AddUpSteps(const std::vector<SacctStep>& steps, v1::Facts& job) {
   AddStepMemory(steps, job);
   AddStepGpuUse(steps, job);
   // sacct counts the tasks of steps, not those that the job asked for, and mpirun starts its ranks
-  // with a step of one task on each node, or with none. So only a step that fills the job tells.
+  // with a step of one task on each node, or with no step. So only a step that has a task for each
+  // of the job's CPUs shows the job's number of tasks.
   uint32_t tasks = 0;
   for (const SacctStep& step : steps) tasks = std::max(tasks, step.tasks);
   if (tasks == job.allocation().cpus()) {

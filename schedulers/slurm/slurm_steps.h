@@ -15,8 +15,8 @@ struct SacctStep {
   std::optional<double> end_time;
   std::optional<double> seconds;
   uint32_t tasks = 1;
-  double cpu_seconds = 0;          // From TotalCPU.
-  double sampled_cpu_seconds = 0;  // From TRESUsageInTot.
+  double cpu_seconds = 0;          // The column TotalCPU.
+  double sampled_cpu_seconds = 0;  // The CPU time in the column TRESUsageInTot.
   uint64_t memory_bytes = 0;
   double gpu_percent = 0;  // 100 for each GPU that was always busy.
   bool used_gpu_memory = false;

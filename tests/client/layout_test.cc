@@ -90,7 +90,7 @@ TEST(LayoutTest, WorkOutsideTheJobHidesExitedRanksOnlyWhereItCanBeThem) {
       for (v1::LiveRanks& ranks : *census.mutable_ranks()) ranks.set_group(group);
     }
     snapshot.report.runs[0].run.mutable_nodes(1)->mutable_untracked()->set_cpu_percent(100);
-    return std::ranges::count(FindWarnings(snapshot), "exited-ranks", &LiveWarning::id) > 0;
+    return std::ranges::count(FindWarnings(snapshot, {}), "exited-ranks", &LiveWarning::id) > 0;
   };
   EXPECT_FALSE(warns("mpi", 0));
   EXPECT_TRUE(warns("mpi", 3));

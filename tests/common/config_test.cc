@@ -2,13 +2,15 @@
 
 #include <gmock/gmock.h>
 
+#include "schedulers/registry/registry.h"
+
 namespace jobtop {
 namespace {
 
 TEST(ConfigTest, FileSavedOnWindowsReadsTheSame) {
   const absl::StatusOr<Config> config = ParseConfig(
-      "\xEF\xBB\xBF[daemon]\r\ninterval = \"500ms\" \r\n[auth]\r\nsupport_groups = [\"a\", 7]",
-      "f");
+      "\xEF\xBB\xBF[daemon]\r\ninterval = \"500ms\" \r\n[auth]\r\nsupport_groups = [\"a\", 7]", "f",
+      CheckSchedulerName);
   ASSERT_TRUE(config.ok()) << config.status();
   EXPECT_EQ(config->daemon.interval_seconds, 0.5);
   EXPECT_THAT(config->auth.support_groups, testing::ElementsAre("a", "7"));
@@ -27,7 +29,8 @@ TEST(ConfigTest, ErrorsNameTheLineAndTheCause) {
        "line 2: advice.queue.gpu.cpu_efficiency: must be a number from 0 to 1"},
       {std::string("[\0d\0", 4), "save it as UTF-8"}};
   for (const auto& [text, cause] : cases) {
-    EXPECT_THAT(std::string(ParseConfig(text, "f").status().message()), testing::HasSubstr(cause));
+    EXPECT_THAT(std::string(ParseConfig(text, "f", CheckSchedulerName).status().message()),
+                testing::HasSubstr(cause));
   }
 }
 

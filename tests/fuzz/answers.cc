@@ -5,6 +5,7 @@
 #include "client/screen/layout.h"
 #include "model/advice/assess.h"
 #include "model/report_check.h"
+#include "schedulers/registry/registry.h"
 #include "tests/fuzz/targets.h"
 #include "views/csv.h"
 #include "views/job_table.h"
@@ -88,7 +89,8 @@ class MessageFiller {
 };
 
 void ShowReport(JobReport report) {
-  for (ShownRun& shown : report.runs) shown.assessment = Assess(shown.run, {});
+  for (ShownRun& shown : report.runs)
+    shown.assessment = Assess(shown.run, {}, TraitsOf(shown.run.facts()));
   for (const std::string& text :
        {SummaryText(report, {.verbose = true, .all_attempts = true}), SummaryJson(report),
         SummarySeff(report), SummaryCsv(report), SummaryHtml(report), ProcessTable(report, 80),

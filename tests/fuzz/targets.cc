@@ -90,7 +90,7 @@ void FuzzTypedText(absl::string_view input) {
 }
 
 void FuzzConfig(absl::string_view input) {
-  ParseConfig(input, "file").IgnoreError();
+  ParseConfig(input, "file", CheckSchedulerName).IgnoreError();
   SettingIn(input, "NAME");
 }
 
@@ -136,7 +136,7 @@ void FuzzSlurm(absl::string_view input) {
   v1::Facts facts;
   facts.add_hosts("n1");
   facts.add_hosts("n2");
-  ReadHostShares(input, facts);
+  ReadHostAllocations(input, facts);
   RewriteRequests(ParseSacct(input, "|"));
   ParseQueueLimits(input, input, input).IgnoreError();
   NarrowToQos(input, "normal", *facts.mutable_limits());
@@ -163,7 +163,7 @@ void FuzzAccounting(absl::string_view input) {
   usage.query.set_list_jobs(input.size() % 7 == 0);
   UsageTally tally(usage.query);
   ReadAccounting(
-      {.paths = {AsFile(input)}},
+      {.paths = {AsFile(input)}}, AllAccountingFormats(),
       [&tally](const JobRecord& record, const std::function<v1::Facts()>& facts) {
         tally.Add(record);
         RewriteRequests(std::vector{facts()});

@@ -8,6 +8,7 @@
 #include "model/advice/assess.h"
 #include "model/efficiency.h"
 #include "schedulers/slurm/slurm_scheduler.h"
+#include "schedulers/slurm/slurm_traits.h"
 #include "tests/support/messages.h"
 
 namespace jobtop {
@@ -187,8 +188,8 @@ TEST_F(GatherRunsTest, OldAnswerOfASilentControllerGivesNoLimitAndNoGrade) {
   EXPECT_FALSE(run.facts().has_time_limit_seconds());
   ASSERT_EQ(run.unanswered_size(), 1);
   EXPECT_EQ(run.unanswered(0).problem(), "Slurm did not answer");
-  EXPECT_EQ(Assess(run, {}).grade(), "");
-  EXPECT_TRUE(Assess(run, {}).advice().empty());
+  EXPECT_EQ(Assess(run, {}, kSlurmTraits).grade(), "");
+  EXPECT_TRUE(Assess(run, {}, kSlurmTraits).advice().empty());
 }
 
 TEST_F(GatherRunsTest, CheckpointStandsInOnlyOnceTheJobHasEnded) {

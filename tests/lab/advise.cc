@@ -14,6 +14,7 @@
 #include "model/advice/assess.h"
 #include "model/run_totals.h"
 #include "schedulers/slurm/slurm_scheduler.h"
+#include "schedulers/slurm/slurm_traits.h"
 
 namespace jobtop {
 namespace {
@@ -34,7 +35,7 @@ absl::StatusOr<std::string> AdviseOn(const Scheduler& slurm, bool from_sacct,
   SettleAllocation(run);
   AddUpNodes(run);
 
-  v1::Assessment assessment = Assess(run, {});
+  v1::Assessment assessment = Assess(run, {}, kSlurmTraits);
   v1::Change all;
   for (const v1::Advice& advice : assessment.advice()) all.MergeFrom(advice.change());
   for (v1::Advice& advice : *assessment.mutable_advice()) {

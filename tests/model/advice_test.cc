@@ -222,7 +222,7 @@ TEST(AdviceTest, SiteCanTurnThingsOffForOneQueue) {
   const absl::StatusOr<Config> config = ParseConfig(
       "[advice.queue.batch]\ngrades = false\ndisabled_rules = ['less-memory']\n"
       "[advice]\ncpu_efficiency = 0.01\nhelp_url = 'ask us'",
-      "f");
+      "f", CheckSchedulerName);
   ASSERT_TRUE(config.ok()) << config.status();
   v1::Run run = SerialOnSixteen().Build();
   EXPECT_THAT(RulesOf(run, *config), ElementsAre("shorter-time"));

@@ -50,7 +50,7 @@ class RecommendTest : public testing::Test {
   Recommendation Result(RecommendOptions options = {}) const {
     std::vector<const v1::Run*> all;
     for (const v1::Run& run : runs_) all.push_back(&run);
-    return Recommend(all, options, {});
+    return Recommend(all, options, {}, TraitsOf(all.front()->facts()));
   }
 
   std::string Text(RecommendOptions options = {}) const { return Result(options).advice.text(); }
@@ -200,7 +200,7 @@ TEST(JobKindTest, SnakemakesJobsAreOfTheirRule) {
     v1::Facts facts;
     facts.set_name(name);
     facts.set_comment(comment);
-    return KindOf(facts, "ann").name;
+    return KindOf(facts, "ann", TraitsOf(facts)).name;
   };
   const std::string uuid = "0f8fad5b-d9cb-469f-a165-70867728950e";
   EXPECT_EQ(kind("snakejob_trim_reads_2_17"), "rule_trim_reads_2");

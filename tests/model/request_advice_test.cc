@@ -125,7 +125,8 @@ TEST(RequestAdviceTest, ExcuseForTimeSilencesEveryCallForMoreTime) {
                                   .limit_seconds = limit,
                                   .state = v1::JOB_STATE_TIMEOUT}
                             .Build();
-    const Evidence evidence(run, config.AdviceFor("batch"));
+    const AdviceSettings settings{config.AdviceFor("batch"), TraitsOf(run.facts())};
+    const Evidence evidence(run, settings);
     EXPECT_TRUE(rule.apply(evidence, FindNeeds(evidence, {})));
     EXPECT_FALSE(rule.apply(evidence, FindNeeds(evidence, {.for_time = true})));
   }

@@ -7,9 +7,11 @@
 #include "absl/strings/str_cat.h"
 #include "common/units.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/advice/assess.h"
 #include "model/job_states.h"
 #include "model/merge.h"
 #include "model/timeline.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 
@@ -98,5 +100,10 @@ struct SampleRun {
     }
   }
 };
+
+// Assesses a run with the traits of its own scheduler, as the programs do.
+inline v1::Assessment Assess(const v1::Run& run, const Config& config) {
+  return Assess(run, config, TraitsOf(run.facts()));
+}
 
 }  // namespace jobtop

@@ -162,8 +162,8 @@ TEST(GeRequestTest, ComplexesTellWhetherMemoryIsForEachSlot) {
   v1::Facts per_slot = per_job;
   EXPECT_EQ(per_job.request().memory_form(), v1::MEMORY_FORM_UNSPECIFIED);
   for (int times = 0; times < 2; ++times) {
-    SettleGeMemoryScope("h_vmem  h_vmem  MEMORY  <=  YES  JOB  0  0\n", per_job);
-    SettleGeMemoryScope("h_vmem  h_vmem  MEMORY  <=  YES  NO   0  0\n", per_slot);
+    ResolveGeMemoryScope("h_vmem  h_vmem  MEMORY  <=  YES  JOB  0  0\n", per_job);
+    ResolveGeMemoryScope("h_vmem  h_vmem  MEMORY  <=  YES  NO   0  0\n", per_slot);
   }
   EXPECT_EQ(per_job.allocation().memory_bytes(), 16 * kGiB);
   EXPECT_THAT(GeDirectives(per_job, change, change), ElementsAre("#$ -l h_vmem=4G"));

@@ -104,10 +104,10 @@ TEST(ScontrolTest, TakesHostsSharesOnlyIfTheyAddUp) {
   facts.mutable_allocation()->set_cpus(7);
   facts.mutable_allocation()->set_memory_bytes(1400 << 20);
   v1::Facts forged = facts;
-  ReadHostShares(details, facts);
+  ReadHostAllocations(details, facts);
   EXPECT_THAT(facts.host_cpus(), testing::ElementsAre(3, 3, 1));
   EXPECT_EQ(facts.host_memory_bytes(2), 200 << 20);
-  ReadHostShares(details + "Nodes=n3 CPU_IDs=0-63 Mem=1\n", forged);
+  ReadHostAllocations(details + "Nodes=n3 CPU_IDs=0-63 Mem=1\n", forged);
   EXPECT_TRUE(forged.host_cpus().empty() && forged.host_memory_bytes().empty());
 }
 

@@ -1,4 +1,7 @@
-// PBS's and Torque's logs. Large sites have millions of records, so the common case copies nothing.
+// Reads the accounting logs of PBS and Torque. Large sites have millions of records, so the common
+// case copies nothing.
+#include "schedulers/pbs/pbs_accounting.h"
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -8,7 +11,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "accounting/readers.h"
 #include "common/units.h"
 #include "schedulers/pbs/pbs_ending.h"
 #include "schedulers/pbs/pbs_facts.h"
@@ -18,7 +20,8 @@ namespace {
 
 using View = absl::string_view;
 
-// "MM/DD/YYYY HH:MM:SS;TYPE;ID;TEXT", perhaps after the file name that grep adds.
+// A line of the form "MM/DD/YYYY HH:MM:SS;TYPE;ID;TEXT", perhaps after the file name that grep
+// adds.
 struct PbsLine {
   View type, id, text;
 };
@@ -36,7 +39,8 @@ std::optional<PbsLine> SplitPbsLine(View line) {
                  line.substr(second + 1, third - second - 1), line.substr(third + 1)};
 }
 
-// Torque does not quote, so the words after a space in a value are lost.
+// Calls `handle` with each name and value. Torque does not quote, so the words after a space in a
+// value are lost.
 template <typename Handler>
 void ForEachAttribute(View text, Handler handle) {
   for (size_t at = 0; at < text.size();) {
@@ -55,18 +59,19 @@ void ForEachAttribute(View text, Handler handle) {
   }
 }
 
-// The number at the start of `text`, which it removes.
-std::optional<uint64_t> TakeNumber(View& text) {
+// Removes the number at the start of `text`, and returns it.
+std::optional<uint64_t> ConsumeNumber(View& text) {
   uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   text.remove_prefix(end - text.begin());
   return error == std::errc() ? std::optional(number) : std::nullopt;
 }
 
+// QuickSpan and QuickBytes are faster than ParseSpan and ParseBytes for the forms that logs have.
 std::optional<double> QuickSpan(View text) {
   double seconds = 0;
   do {
-    const std::optional<uint64_t> part = TakeNumber(text);
+    const std::optional<uint64_t> part = ConsumeNumber(text);
     if (!part) return std::nullopt;
     seconds = 60 * seconds + static_cast<double>(*part);
   } while (absl::ConsumePrefix(&text, ":"));
@@ -75,12 +80,13 @@ std::optional<double> QuickSpan(View text) {
 
 uint64_t QuickBytes(View text) {
   View unit = text;
-  const uint64_t number = TakeNumber(unit).value_or(0);
+  const uint64_t number = ConsumeNumber(unit).value_or(0);
   if (unit == "kb" || unit == "mb" || unit == "gb")
     return number * (unit[0] == 'k' ? kKiB : (unit[0] == 'm' ? kMiB : kGiB));
   return text.empty() ? 0 : ParseBytes(text).value_or(0);
 }
 
+// The attributes of one record that a usage report needs.
 struct PbsValues {
   View user, group, account, project, queue, ctime, etime, start, end, exec_host, exit_status;
   View ncpus, nodect, nodes, select, limit, mem, pmem, cput, walltime, used_mem, cgroup_messages;
@@ -88,15 +94,16 @@ struct PbsValues {
 
   void Set(View name, View value) {
     View* target = absl::ConsumePrefix(&name, "Resource_List.")
-                       ? Asked(name)
+                       ? Requested(name)
                        : (absl::ConsumePrefix(&name, "resources_used.") ? Used(name) : Other(name));
-    // A job's name comes before most of them, and can hold "end=1".
+    // A job's name comes after its user and group but before the other attributes, and can hold
+    // text such as "end=1". So the first user and group count, and the last of anything else.
     if (target != nullptr && (target->empty() || (target != &user && target != &group)))
       *target = value;
   }
 
  private:
-  View* Asked(View name) {
+  View* Requested(View name) {
     if (name == "walltime") return &limit;
     if (name == "mem") return &mem;
     if (name == "pmem") return &pmem;
@@ -131,7 +138,7 @@ struct PbsValues {
   }
 };
 
-// "ann", from "requestor=ann@login1".
+// Returns "ann" for "requestor=ann@login1".
 View RequestorIn(View text) {
   return absl::ConsumePrefix(&text, "requestor=") ? text.substr(0, text.find_first_of("@ ")) : "";
 }
@@ -182,7 +189,7 @@ class PbsReader final : public FormatReader {
     // Only the D record, which comes before the job's end, tells qdel from a failure. A job that is
     // deleted while it waits has no end, so its id is forgotten when a later job starts with it.
     if (line->type == "D") deleted_.emplace(line->id, RequestorIn(line->text));
-    if (line->type == "S") TakeDeleter(line->id);
+    if (line->type == "S") RemoveDeleter(line->id);
     // An array has a record of its own, after its tasks'.
     if ((line->type != "E" && line->type != "R") || absl::StrContains(line->id, "[]"))
       return absl::OkStatus();
@@ -191,6 +198,7 @@ class PbsReader final : public FormatReader {
     if (line->type == "R" && values.end.empty()) return absl::OkStatus();
 
     JobRecord record{.job_id = line->id,
+                     .id_without_server = line->id.substr(0, line->id.find('.')),
                      .user = values.user,
                      .group = values.group,
                      .account = values.account,
@@ -201,7 +209,7 @@ class PbsReader final : public FormatReader {
     if (absl::Status status = AddTimes(values, record); !status.ok()) return status;
     AddResources(values, record);
     const std::optional<std::string> deleter =
-        line->type == "E" ? TakeDeleter(line->id) : std::nullopt;
+        line->type == "E" ? RemoveDeleter(line->id) : std::nullopt;
     const PbsEnding ending = EndingOf(*line, values, deleter.has_value());
     record.state = StateOf(ending);
     // Torque gives status 0 to a job that never started.
@@ -241,12 +249,13 @@ class PbsReader final : public FormatReader {
     std::ranges::sort(hosts_);
     record.nodes = std::unique(hosts_.begin(), hosts_.end()) - hosts_.begin();
     if (hosts_.empty()) {
-      record.nodes = TakeNumber(values.nodect).value_or(1);
+      record.nodes = ConsumeNumber(values.nodect).value_or(1);
       View per_node = values.nodes.substr(std::min(values.nodes.find("ppn="), values.nodes.size()));
-      record.cpus = record.nodes *
-                    (absl::ConsumePrefix(&per_node, "ppn=") ? TakeNumber(per_node).value_or(1) : 1);
+      record.cpus =
+          record.nodes *
+          (absl::ConsumePrefix(&per_node, "ppn=") ? ConsumeNumber(per_node).value_or(1) : 1);
     }
-    record.cpus = std::max<uint32_t>(record.cpus, TakeNumber(values.ncpus).value_or(0));
+    record.cpus = std::max<uint32_t>(record.cpus, ConsumeNumber(values.ncpus).value_or(0));
     record.memory_limit_bytes =
         values.mem.empty() ? QuickBytes(values.pmem) * record.cpus : QuickBytes(values.mem);
     record.memory_peak_bytes = QuickBytes(values.used_mem);
@@ -260,7 +269,7 @@ class PbsReader final : public FormatReader {
     record.memory_peak_bytes = 0;
   }
 
-  std::optional<std::string> TakeDeleter(View id) {
+  std::optional<std::string> RemoveDeleter(View id) {
     if (deleted_.empty()) return std::nullopt;
     auto entry = deleted_.extract(id);
     return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
@@ -292,10 +301,14 @@ class PbsReader final : public FormatReader {
   absl::flat_hash_map<std::string, std::string> deleted_;
 };
 
+std::unique_ptr<FormatReader> MakePbsReader(const TableLayout& /*layout*/, const RecordSink& sink) {
+  return std::make_unique<PbsReader>(sink);
+}
+
 }  // namespace
 
-std::unique_ptr<FormatReader> MakePbsReader(const RecordSink& sink) {
-  return std::make_unique<PbsReader>(sink);
+AccountingFormat PbsAccounting() {
+  return {.make_reader = MakePbsReader, .log_writers = {"PBS", "Torque"}};
 }
 
 }  // namespace jobtop

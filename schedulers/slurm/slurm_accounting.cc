@@ -1,15 +1,18 @@
-// The output of `sacct -P`, also after a stay in a spreadsheet.
+// Reads the output of `sacct -P`, even after a spreadsheet has opened and saved it.
+#include "schedulers/slurm/slurm_accounting.h"
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "accounting/readers.h"
 #include "schedulers/slurm/slurm_records.h"
+#include "schedulers/slurm/slurm_traits.h"
 
 namespace jobtop {
 namespace {
 
-// sacct quotes nothing, so quotes count only around a whole cell.
+// Splits a line into cells. sacct quotes nothing, so quotes count only where a spreadsheet would
+// put them: around a whole cell.
 std::vector<std::string> SplitCells(absl::string_view line, absl::string_view delimiter) {
   std::vector<std::string> cells;
   while (true) {
@@ -29,7 +32,7 @@ std::vector<std::string> SplitCells(absl::string_view line, absl::string_view de
 
 class SacctReader final : public FormatReader {
  public:
-  SacctReader(SacctLayout layout, const RecordSink& sink)
+  SacctReader(TableLayout layout, const RecordSink& sink)
       : layout_(std::move(layout)), sink_(sink) {}
 
   bool Begins(absl::string_view line) override {
@@ -41,11 +44,12 @@ class SacctReader final : public FormatReader {
       const Texts cells = Cells(line);
       if (cells.size() < 2) continue;
       rows_.emplace(layout_.columns.empty() ? cells : layout_.columns,
-                    [this](const v1::Facts& facts) { EmitFacts(facts, sink_); });
+                    [this](const v1::Facts& facts) { EmitFacts(facts, kSlurmTraits, sink_); });
       is_header_ = layout_.columns.empty();
       pads_ = is_header_ && delimiter == "|" && absl::EndsWith(line, ",");
       if (pads_)
-        rows_.emplace(Cells(line), [this](const v1::Facts& facts) { EmitFacts(facts, sink_); });
+        rows_.emplace(Cells(line),
+                      [this](const v1::Facts& facts) { EmitFacts(facts, kSlurmTraits, sink_); });
       if (rows_->has_job_id()) return true;
     }
     return false;
@@ -73,18 +77,32 @@ class SacctReader final : public FormatReader {
                                                  : cells;
   }
 
-  const SacctLayout layout_;
+  const TableLayout layout_;
   const RecordSink& sink_;
   std::string delimiter_;
   std::optional<SacctRows> rows_;
   bool is_header_ = false;
+  // A spreadsheet has padded the lines with commas.
   bool pads_ = false;
 };
 
+std::unique_ptr<FormatReader> MakeSacctReader(const TableLayout& layout, const RecordSink& sink) {
+  return std::make_unique<SacctReader>(layout, sink);
+}
+
+absl::Status CheckSacctColumns(const std::vector<std::string>& columns) {
+  if (SacctRows(columns, nullptr).has_job_id()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "--columns must include JobID; name all of sacct's columns in order, as in JobID,User,State");
+}
+
 }  // namespace
 
-std::unique_ptr<FormatReader> MakeSacctReader(SacctLayout layout, const RecordSink& sink) {
-  return std::make_unique<SacctReader>(std::move(layout), sink);
+AccountingFormat SlurmAccounting() {
+  return {.make_reader = MakeSacctReader,
+          .commands = {"sacct -P"},
+          .hint = "if it is sacct's output without a header line, name its columns with --columns",
+          .check_columns = CheckSacctColumns};
 }
 
 }  // namespace jobtop

@@ -1,26 +1,28 @@
-// LSF's lsb.acct.
+// Reads LSF's lsb.acct.
+#include "schedulers/lsf/lsf_accounting.h"
+
 #include <algorithm>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "accounting/line_reader.h"
-#include "accounting/readers.h"
 #include "common/status.h"
 #include "schedulers/lsf/lsf_output.h"
+#include "schedulers/lsf/lsf_traits.h"
 
 namespace jobtop {
 namespace {
 
-// The words of a record, in order. A quote within quotes is doubled.
+// Reads the words of a record in order. A quote within quotes is doubled.
 class LsfWords {
  public:
   explicit LsfWords(absl::string_view text) : rest_(text) {}
 
-  bool ran_out() const { return ran_out_; }
+  bool is_damaged() const { return is_damaged_; }
 
-  std::string Take() {
+  std::string Next() {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(' '), rest_.size()));
-    ran_out_ = ran_out_ || rest_.empty();
+    is_damaged_ = is_damaged_ || rest_.empty();
     const bool is_quoted = absl::StartsWith(rest_, "\"");
     std::string word;
     size_t i = is_quoted ? 1 : 0;
@@ -34,56 +36,56 @@ class LsfWords {
   }
 
   void Skip(uint64_t count) {
-    for (; count > 0 && !ran_out_; --count) Take();
+    for (; count > 0 && !is_damaged_; --count) Next();
   }
 
-  // The length of a list. Anything else spoils the record.
-  uint64_t TakeCount() {
-    const std::optional<uint32_t> count = ParseUnsigned32(Take());
-    ran_out_ = ran_out_ || !count;
+  // Reads the length of a list. A word that is not a number marks the record as damaged.
+  uint64_t NextCount() {
+    const std::optional<uint32_t> count = ParseUnsigned32(Next());
+    is_damaged_ = is_damaged_ || !count;
     return count.value_or(0);
   }
 
  private:
   absl::string_view rest_;
-  bool ran_out_ = false;
+  bool is_damaged_ = false;
 };
 
 // What follows the job's index and memory differs between releases, so it may all be missing.
 void ReadLsfTail(LsfWords& words, JobFields& fields) {
   words.Skip(7);
-  const std::string reason = words.Take();
+  const std::string reason = words.Next();
   if (reason == "5" || reason == "14" || reason == "16")
     fields.Add("EXIT_REASON",
                reason == "5" ? "TERM_RUNLIMIT" : (reason == "14" ? "TERM_OWNER" : "TERM_MEMLIMIT"));
   words.Skip(14);
-  words.Skip(2 * words.TakeCount());
-  words.Skip(6 * words.TakeCount());
-  const std::optional<double> limit = ParseAmount(words.Take());
-  if (limit && !words.ran_out()) fields.Add("RUNTIMELIMIT", FormatHours(*limit));
+  words.Skip(2 * words.NextCount());
+  words.Skip(6 * words.NextCount());
+  const std::optional<double> limit = ParseAmount(words.Next());
+  if (limit && !words.is_damaged()) fields.Add("RUNTIMELIMIT", FormatHours(*limit));
 }
 
 absl::StatusOr<v1::Facts> ReadLsfRecord(absl::string_view text) {
   LsfWords words(text);
   JobFields fields;
   // A null name skips a word.
-  const auto take = [&](std::initializer_list<const char*> names) {
-    for (const char* name : names) fields.Add(name == nullptr ? "" : name, words.Take());
+  const auto read = [&](std::initializer_list<const char*> names) {
+    for (const char* name : names) fields.Add(name == nullptr ? "" : name, words.Next());
   };
-  take({nullptr,     nullptr,           "FINISH_TIME", "JOBID", nullptr,      nullptr,
+  read({nullptr,     nullptr,           "FINISH_TIME", "JOBID", nullptr,      nullptr,
         "NREQ_SLOT", "SUBMIT_TIME",     "begin",       nullptr, "START_TIME", "USER",
         "QUEUE",     "COMBINED_RESREQ", nullptr,       nullptr, nullptr,      "EXEC_CWD",
         nullptr,     "OUTPUT_FILE",     "ERROR_FILE",  nullptr});
-  words.Skip(words.TakeCount());
+  words.Skip(words.NextCount());
   std::string& hosts = fields.Add("EXEC_HOST", "");
-  for (uint64_t count = words.TakeCount(); count > 0 && !words.ran_out(); --count)
-    absl::StrAppend(&hosts, ":", words.Take());
-  take({"status", nullptr, "JOB_NAME", nullptr, "user time", "system time"});
+  for (uint64_t count = words.NextCount(); count > 0 && !words.is_damaged(); --count)
+    absl::StrAppend(&hosts, ":", words.Next());
+  read({"status", nullptr, "JOB_NAME", nullptr, "user time", "system time"});
   words.Skip(18);
-  take({"PROJ_NAME", "wait status", nullptr, nullptr, nullptr, "JOBINDEX", "memory"});
+  read({"PROJ_NAME", "wait status", nullptr, nullptr, nullptr, "JOBINDEX", "memory"});
   const std::optional<double> end = ParseMoment(fields["FINISH_TIME"]);
   const uint32_t status = ParseUnsigned32(fields["status"]).value_or(0);
-  if (words.ran_out() || !end || status == 0 || !ParseUnsigned(fields["JOBID"]))
+  if (words.is_damaged() || !end || status == 0 || !ParseUnsigned(fields["JOBID"]))
     return absl::DataLossError(
         "the record is cut short, or its fields are not in the expected order");
   ReadLsfTail(words, fields);
@@ -130,7 +132,7 @@ class LsfReader final : public FormatReader {
     const std::string record = std::exchange(record_, "");
     if (!absl::StartsWith(record, "\"JOB_FINISH\"")) return status;
     ASSIGN_OR_RETURN(const v1::Facts facts, ReadLsfRecord(record));
-    EmitFacts(facts, sink_);
+    EmitFacts(facts, kLsfTraits, sink_);
     return status;
   }
 
@@ -147,10 +149,12 @@ class LsfReader final : public FormatReader {
   bool is_open_ = false;
 };
 
-}  // namespace
-
-std::unique_ptr<FormatReader> MakeLsfReader(const RecordSink& sink) {
+std::unique_ptr<FormatReader> MakeLsfReader(const TableLayout& /*layout*/, const RecordSink& sink) {
   return std::make_unique<LsfReader>(sink);
 }
+
+}  // namespace
+
+AccountingFormat LsfAccounting() { return {.make_reader = MakeLsfReader, .log_writers = {"LSF"}}; }
 
 }  // namespace jobtop

@@ -1,8 +1,9 @@
-// Grid Engine's accounting file in its colon and JSON forms, and the text of `qacct -j`.
-#include <map>
-#include <nlohmann/json.hpp>
+// Reads Grid Engine's accounting file in its colon and JSON forms, and the text of `qacct -j`.
+#include "schedulers/gridengine/ge_accounting.h"
 
 #include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -11,10 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "accounting/readers.h"
 #include "common/status.h"
 #include "common/units.h"
 #include "schedulers/gridengine/ge_records.h"
+#include "schedulers/gridengine/ge_traits.h"
 
 namespace jobtop {
 namespace {
@@ -91,7 +92,7 @@ class GeReader final : public FormatReader {
   absl::Status Read(absl::string_view line) override {
     if (!is_text_) {
       ASSIGN_OR_RETURN(JobFields fields, ReadLine(line));
-      return Take(std::move(fields));
+      return AddRecord(std::move(fields));
     }
     absl::Status status = absl::StartsWith(line, "====") || absl::StartsWith(line, "qname ")
                               ? EndText()
@@ -109,18 +110,18 @@ class GeReader final : public FormatReader {
     return status;
   }
 
-  void Finish() override { Release(INFINITY); }
+  void Finish() override { EmitParallelJobs(INFINITY); }
 
  private:
-  // The records of one parallel job.
-  struct Held {
+  // The records of one parallel job, which are kept until all of them have been read.
+  struct ParallelJob {
     std::vector<JobFields> records;
     std::optional<double> master_end_time;
   };
 
   absl::Status EndText() {
     std::optional<JobFields> fields = std::exchange(text_, std::nullopt);
-    return fields ? Take(*std::move(fields)) : absl::OkStatus();
+    return fields ? AddRecord(*std::move(fields)) : absl::OkStatus();
   }
 
   static absl::StatusOr<JobFields> ReadLine(absl::string_view line) {
@@ -135,10 +136,11 @@ class GeReader final : public FormatReader {
     return absl::DataLossError("the record's job number, slots or CPU time is missing or damaged");
   }
 
-  absl::Status Take(JobFields fields) {
+  absl::Status AddRecord(JobFields fields) {
     RETURN_IF_ERROR(Check(fields));
     if (fields["granted_pe"] == "NONE") {
-      for (const v1::Facts& facts : JoinGeRecords({std::move(fields)})) EmitFacts(facts, sink_);
+      for (const v1::Facts& facts : JoinGeRecords({std::move(fields)}))
+        EmitFacts(facts, kGeTraits, sink_);
       return absl::OkStatus();
     }
     // A task's record can come twice from files that overlap.
@@ -151,24 +153,26 @@ class GeReader final : public FormatReader {
     };
     const size_t key = hash(fields["jobnumber"], task, fields["hostname"], whole("start_time"),
                             whole("end_time"), fields["ru_minflt"]);
-    // qacct's text may lack the task's id, so between files records that are alike go by their
-    // order.
+    // qacct's text may lack the task's id, so records that are otherwise alike are matched between
+    // files by their order.
     if (!seen_in_file_.insert(hash(key, fields["pe_taskid"])).second ||
         !seen_.insert(hash(key, ++alike_in_file_[key])).second)
       return absl::OkStatus();
     const auto end_time = static_cast<double>(whole("end_time"));
-    Held& held = held_[absl::StrCat(fields["jobnumber"], ".", task)];
-    if (fields["pe_taskid"] == "NONE") held.master_end_time = end_time;
-    held.records.push_back(std::move(fields));
+    ParallelJob& job = parallel_jobs_[absl::StrCat(fields["jobnumber"], ".", task)];
+    if (fields["pe_taskid"] == "NONE") job.master_end_time = end_time;
+    job.records.push_back(std::move(fields));
     // A task's record can come a little after its master's.
-    if (seen_.size() % 1024 == 0) Release(end_time - 3600);
+    if (seen_.size() % 1024 == 0) EmitParallelJobs(end_time - 3600);
     return absl::OkStatus();
   }
 
-  void Release(double before_time) {
-    std::erase_if(held_, [this, before_time](const auto& entry) {
+  // Passes on the parallel jobs whose masters ended by `before_time`.
+  void EmitParallelJobs(double before_time) {
+    std::erase_if(parallel_jobs_, [this, before_time](const auto& entry) {
       if (entry.second.master_end_time.value_or(INFINITY) > before_time) return false;
-      for (const v1::Facts& facts : JoinGeRecords(entry.second.records)) EmitFacts(facts, sink_);
+      for (const v1::Facts& facts : JoinGeRecords(entry.second.records))
+        EmitFacts(facts, kGeTraits, sink_);
       return true;
     });
   }
@@ -176,16 +180,20 @@ class GeReader final : public FormatReader {
   const RecordSink& sink_;
   bool is_text_ = false;
   std::optional<JobFields> text_;
-  std::map<std::string, Held> held_;
+  std::map<std::string, ParallelJob> parallel_jobs_;
   absl::flat_hash_set<size_t> seen_;
   absl::flat_hash_set<size_t> seen_in_file_;
   absl::flat_hash_map<size_t, int> alike_in_file_;
 };
 
+std::unique_ptr<FormatReader> MakeGeReader(const TableLayout& /*layout*/, const RecordSink& sink) {
+  return std::make_unique<GeReader>(sink);
+}
+
 }  // namespace
 
-std::unique_ptr<FormatReader> MakeGeReader(const RecordSink& sink) {
-  return std::make_unique<GeReader>(sink);
+AccountingFormat GeAccounting() {
+  return {.make_reader = MakeGeReader, .log_writers = {"Grid Engine"}, .commands = {"qacct -j"}};
 }
 
 }  // namespace jobtop

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "model/scheduler_traits.h"
+
+namespace jobtop {
+
+inline constexpr SchedulerTraits kSlurmTraits = {
+    .launch_advice =
+        "Start ranks with srun, or with an mpirun that was built for Slurm, and not over ssh.",
+    .mpi_launcher = "srun",
+    .gives_exclusive_jobs_all_gpus = true,
+    .rounds_cpus_up_to_cores = true,
+    .only_accounting_names_canceller = true};
+
+}  // namespace jobtop
