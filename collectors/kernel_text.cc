@@ -6,7 +6,7 @@
 
 namespace jobtop {
 
-absl::string_view TakeWord(absl::string_view& text) {
+absl::string_view ConsumeWord(absl::string_view& text) {
   text = absl::StripLeadingAsciiWhitespace(text);
   size_t length = 0;
   while (length < text.size() && !absl::ascii_isspace(text[length])) ++length;
@@ -16,7 +16,7 @@ absl::string_view TakeWord(absl::string_view& text) {
 }
 
 std::optional<uint64_t> FirstNumber(absl::string_view text) {
-  return ParseUnsigned(TakeWord(text));
+  return ParseUnsigned(ConsumeWord(text));
 }
 
 std::optional<uint64_t> NumberAfterKey(absl::string_view text, absl::string_view key) {
@@ -38,7 +38,7 @@ std::optional<uint64_t> BytesAfterKey(absl::string_view text, absl::string_view 
 std::vector<uint32_t> ParseCpuList(absl::string_view text) {
   constexpr uint32_t kMaxCpus = 65536;
   std::vector<uint32_t> cpus;
-  for (const absl::string_view range : absl::StrSplit(TakeWord(text), ',')) {
+  for (const absl::string_view range : absl::StrSplit(ConsumeWord(text), ',')) {
     const size_t dash = range.find('-');
     const std::optional<uint32_t> first = ParseUnsigned32(range.substr(0, dash));
     const std::optional<uint32_t> last =

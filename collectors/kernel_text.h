@@ -10,7 +10,7 @@
 namespace jobtop {
 
 // Removes the first word from `text`, with the white space before it, and returns it.
-absl::string_view TakeWord(absl::string_view& text);
+absl::string_view ConsumeWord(absl::string_view& text);
 
 // The first word as a number. Empty for "max", a negative number or an empty file.
 std::optional<uint64_t> FirstNumber(absl::string_view text);

@@ -25,6 +25,6 @@ jobtop_library(jobtop_archive FOLDER archive
   USES jobtop_server
   USES_PRIVATELY jobtop_proto_grpc ZLIB::ZLIB)
 
-add_executable(jobtopd daemon.cc main.cc node_parts.cc options.cc)
+add_executable(jobtopd daemon.cc main.cc node_setup.cc options.cc)
 target_link_libraries(jobtopd PRIVATE jobtop_archive jobtop_metrics jobtop_sampling CLI11::CLI11)
 install(TARGETS jobtopd)

@@ -22,7 +22,7 @@
 #include "daemon/health/scheduler_check.h"
 #include "daemon/health/self_checks.h"
 #include "daemon/metrics/metrics_server.h"
-#include "daemon/node_parts.h"
+#include "daemon/node_setup.h"
 #include "daemon/sampling/pace.h"
 #include "daemon/sampling/sampler.h"
 #include "daemon/server/admin_service.h"
@@ -204,7 +204,7 @@ class NodeDaemon {
         if (std::exchange(is_quiet, true) && sampler.is_idle())
           next_tick += kTicksSkippedWhenIdle * pace_.interval_seconds();
       } else {
-        sampler.Attend();
+        sampler.ServeEvents();
         if (polled[2].revents == 0 && polled[3].revents == 0) continue;
         is_quiet = false;
         next_tick = std::min(next_tick, NextTickUptime(pace_.interval_seconds()));

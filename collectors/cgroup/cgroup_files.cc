@@ -121,7 +121,7 @@ std::optional<double> ParsePressureSeconds(absl::string_view text) {
 
 std::vector<pid_t> ParsePids(absl::string_view text) {
   std::vector<pid_t> pids;
-  for (absl::string_view word = TakeWord(text); !word.empty(); word = TakeWord(text)) {
+  for (absl::string_view word = ConsumeWord(text); !word.empty(); word = ConsumeWord(text)) {
     const auto pid = static_cast<pid_t>(ParseUnsigned32(word).value_or(0));
     if (pid > 0) pids.push_back(pid);
   }

@@ -31,7 +31,7 @@ struct MemoryLevels {
   std::optional<uint64_t> cache_bytes;
   std::optional<uint64_t> swap_bytes;
   uint64_t kernel_bytes = 0;    // Page tables, stacks and the like.
-  uint64_t unsorted_bytes = 0;  // Charged, but not yet in the kernel's statistics.
+  uint64_t unattributed_bytes = 0;  // Charged, but not yet in the kernel's statistics.
   uint64_t faults = 0;          // Page faults so far.
   // The share of used_bytes that was given back with MADV_FREE. A page that has been written to
   // since stays in this figure until the kernel tries to reclaim it (mm/vmscan.c).

@@ -64,7 +64,7 @@ absl::Status NetlinkSocket::Send(const nlmsghdr& message) const {
   return absl::OkStatus();
 }
 
-absl::Status NetlinkSocket::Ask(nlmsghdr& request, const Handler& handle) const {
+absl::Status NetlinkSocket::Call(nlmsghdr& request, const Handler& handle) const {
   request.nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK;
   RETURN_IF_ERROR(Send(request));
   // The kernel has answered by the time that the request is sent.

@@ -27,7 +27,7 @@ class NetlinkSocket {
   absl::Status Send(const nlmsghdr& message) const;
 
   // Sends a request, passes on its replies, and returns the kernel's verdict.
-  absl::Status Ask(nlmsghdr& request, const Handler& handle) const;
+  absl::Status Call(nlmsghdr& request, const Handler& handle) const;
 
   // Passes on the kernel's waiting messages, and ignores anybody else's. False if some were lost,
   // or there were too many for one call.

@@ -70,13 +70,13 @@ absl::StatusOr<NetlinkSocket> ListenForExits(const Directory& sys) {
   ASSIGN_OR_RETURN(NetlinkSocket socket, NetlinkSocket::Open(NETLINK_GENERIC, 0));
   uint16_t family = 0;
   Request lookup(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_NAME, TASKSTATS_GENL_NAME);
-  RETURN_IF_ERROR(socket.Ask(lookup.header(), [&family](const nlmsghdr& reply) {
+  RETURN_IF_ERROR(socket.Call(lookup.header(), [&family](const nlmsghdr& reply) {
     const absl::string_view id = FindAttribute(AttributesOf(reply), CTRL_ATTR_FAMILY_ID);
     if (id.size() == sizeof family) std::memcpy(&family, id.data(), sizeof family);
   }));
   // The kernel forgets a listener once its socket is closed.
   Request listen(family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK, cpus);
-  RETURN_IF_ERROR(socket.Ask(listen.header(), [](const nlmsghdr&) {}));
+  RETURN_IF_ERROR(socket.Call(listen.header(), [](const nlmsghdr&) {}));
   return socket;
 }
 
@@ -161,7 +161,7 @@ double CpuSecondsOf(const taskstats& record) {
 }
 
 // In some namespaces the kernel accepts a listener, and then tells it nothing.
-bool HearsAThread(TaskEventSource& source) {
+bool ReportsATestThread(TaskEventSource& source) {
   pid_t id = 0;
   std::thread([&id] { id = static_cast<pid_t>(syscall(SYS_gettid)); }).join();
   const TaskEvents events = source.Take();
@@ -175,7 +175,7 @@ absl::StatusOr<std::unique_ptr<TaskEventSource>> ListenForTaskEvents(const Direc
   ASSIGN_OR_RETURN(NetlinkSocket exits, ListenForExits(sys));
   ASSIGN_OR_RETURN(NetlinkSocket births, ListenForBirths());
   auto source = std::make_unique<KernelTaskEvents>(std::move(births), std::move(exits));
-  if (!HearsAThread(*source)) return absl::UnavailableError("the kernel sends none");
+  if (!ReportsATestThread(*source)) return absl::UnavailableError("the kernel sends none");
   return source;
 }
 

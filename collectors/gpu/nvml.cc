@@ -1,10 +1,10 @@
 // NVIDIA's management library, loaded at run time.
+#include "collectors/gpu/nvml.h"
+
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
-
-#include "collectors/gpu/gpu_library.h"
 
 namespace jobtop {
 namespace {
@@ -167,7 +167,7 @@ class Nvml final : public GpuLibrary {
 
 }  // namespace
 
-std::unique_ptr<GpuLibrary> OpenGpuLibrary() {
+std::unique_ptr<GpuLibrary> OpenNvml() {
   // It stays loaded, since it may have started threads.
   void* library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) return nullptr;

@@ -150,7 +150,7 @@ void JobStatsParser::AddCounter(absl::string_view line) {
   }
   const size_t colon = line.find(':');
   if (line.back() == '}' && colon != kNowhere &&
-      (!in_entry_ || TakeCounter(line.substr(0, colon), line.substr(colon))))
+      (!in_entry_ || ParseCounter(line.substr(0, colon), line.substr(colon))))
     return;
   is_damaged_ = true;
   // The next entry can start within a line that was cut.
@@ -158,7 +158,7 @@ void JobStatsParser::AddCounter(absl::string_view line) {
     BeginEntry(Unquoted(line.substr(mark + kEntryMark.size())));
 }
 
-bool JobStatsParser::TakeCounter(absl::string_view name, absl::string_view fields) {
+bool JobStatsParser::ParseCounter(absl::string_view name, absl::string_view fields) {
   const bool is_read = name == "read_bytes" || name == "read";
   const bool is_transfer = is_read || name == "write_bytes" || name == "write";
   size_t index = kMetadataOperations.size() + (is_read ? 0 : 1);

@@ -65,7 +65,7 @@ class JobStatsParser {
   void BeginEntry(std::string id);
   void EndEntry();
   void AddCounter(absl::string_view line);
-  bool TakeCounter(absl::string_view name, absl::string_view fields);
+  bool ParseCounter(absl::string_view name, absl::string_view fields);
   void AddOtherLine(absl::string_view line);
 
   const std::string source_;

@@ -66,15 +66,16 @@ NodeCounter BusyTime(const std::string& proc) {
 // Lines are "NAME COUNT samples [UNIT] MIN MAX SUM", and are left out while they are 0.
 NodeCounters ParseLustreMount(const std::string& path, absl::string_view text) {
   std::map<std::string, std::optional<uint64_t>> values = {
-      {kLustreReads, 0}, {kLustreWrites, 0}, {"lustre_read_bytes", 0}, {"lustre_write_bytes", 0}};
+      {kLustreReads, 0}, {kLustreWrites, 0}, {kLustreReadBytes, 0}, {kLustreWriteBytes, 0}};
   for (const absl::string_view name : kMetadataOperations)
     values[absl::StrCat(kLustreOperationPrefix, name)] = 0;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     const Words words = WordsOf(line);
     if (words.empty()) continue;
     if (words[0] == "read_bytes" || words[0] == "write_bytes") {
-      values[words[0] == "read_bytes" ? kLustreReads : kLustreWrites] = NumberAt(words, 1);
-      values[absl::StrCat("lustre_", words[0])] = NumberAt(words, 6);
+      const bool is_read = words[0] == "read_bytes";
+      values[is_read ? kLustreReads : kLustreWrites] = NumberAt(words, 1);
+      values[is_read ? kLustreReadBytes : kLustreWriteBytes] = NumberAt(words, 6);
     } else if (const auto found = values.find(absl::StrCat(kLustreOperationPrefix, words[0]));
                found != values.end()) {
       found->second = NumberAt(words, 1);

@@ -24,6 +24,8 @@ using NodeCounters = std::vector<NodeCounter>;
 inline constexpr const char* kNodeBusySeconds = "node_busy_seconds";
 inline constexpr const char* kLustreReads = "lustre_reads";
 inline constexpr const char* kLustreWrites = "lustre_writes";
+inline constexpr const char* kLustreReadBytes = "lustre_read_bytes";
+inline constexpr const char* kLustreWriteBytes = "lustre_write_bytes";
 inline constexpr const char* kLustreOperationPrefix = "lustre:";
 
 struct KernelRoots {

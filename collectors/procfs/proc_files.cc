@@ -51,7 +51,7 @@ std::optional<ProcStat> ParseProcStat(absl::string_view text) {
   if (close == absl::string_view::npos || open > close) return std::nullopt;
   absl::string_view rest = text.substr(close + 1);
   std::array<absl::string_view, kRssPages + 1> fields;
-  for (size_t i = kState; i < fields.size(); ++i) fields[i] = TakeWord(rest);
+  for (size_t i = kState; i < fields.size(); ++i) fields[i] = ConsumeWord(rest);
   if (fields[kState].size() != 1 || !absl::ascii_isalpha(fields[kState][0]) ||
       fields[kRssPages].empty() || !ParseUnsigned(fields[kUserTicks]) ||
       !ParseUnsigned(fields[kSystemTicks]) || !ParseUnsigned(fields[kStartTicks])) {
@@ -78,8 +78,8 @@ std::optional<ProcStat> ParseProcStat(absl::string_view text) {
 
 std::optional<uint32_t> ParseLastCpu(absl::string_view text) {
   text.remove_prefix(text.rfind(')') + 1);
-  for (size_t i = kState; i < kLastCpu; ++i) TakeWord(text);
-  return ParseUnsigned32(TakeWord(text));
+  for (size_t i = kState; i < kLastCpu; ++i) ConsumeWord(text);
+  return ParseUnsigned32(ConsumeWord(text));
 }
 
 std::optional<ProcStatus> ParseProcStatus(absl::string_view text) {
@@ -114,25 +114,25 @@ std::optional<ProcTies> ParseProcTies(absl::string_view text) {
   constexpr absl::string_view kGroups = "\nGroups:";
   if (const size_t at = text.find(kGroups); at != absl::string_view::npos) {
     text.remove_prefix(at + kGroups.size());
-    while (const std::optional<uint32_t> group = ParseUnsigned32(TakeWord(text)))
+    while (const std::optional<uint32_t> group = ParseUnsigned32(ConsumeWord(text)))
       ties.groups.push_back(*group);
   }
   return ties;
 }
 
-std::optional<ProcShare> ParseSmapsRollup(absl::string_view text) {
+std::optional<ProcPss> ParseSmapsRollup(absl::string_view text) {
   const std::optional<uint64_t> all = BytesAfterKey(text, "Pss:");
   if (!all) return std::nullopt;
   const auto bytes = [text](absl::string_view key) { return BytesAfterKey(text, key).value_or(0); };
-  ProcShare share{.used_bytes = bytes("Pss_Anon:") + bytes("Pss_Shmem:"),
+  ProcPss pss{.used_bytes = bytes("Pss_Anon:") + bytes("Pss_Shmem:"),
                   .lazy_free_bytes = bytes("LazyFree:")};
   if (!BytesAfterKey(text, "Pss_Anon:")) {  // Before Linux 5.3.
-    share.doubt_bytes = std::min(*all, Excess(bytes("Rss:"), bytes("Anonymous:")));
-    share.used_bytes = *all - share.doubt_bytes;
+    pss.doubt_bytes = std::min(*all, Excess(bytes("Rss:"), bytes("Anonymous:")));
+    pss.used_bytes = *all - pss.doubt_bytes;
   }
-  share.used_bytes += bytes("Private_Hugetlb:");
-  share.doubt_bytes += bytes("Shared_Hugetlb:");
-  return share;
+  pss.used_bytes += bytes("Private_Hugetlb:");
+  pss.doubt_bytes += bytes("Shared_Hugetlb:");
+  return pss;
 }
 
 ProcIo Excess(ProcIo a, const ProcIo& b) {
@@ -151,15 +151,15 @@ std::optional<ProcIo> ParseProcIo(absl::string_view text) {
 }
 
 std::optional<uint64_t> ParseProcStatm(absl::string_view text) {
-  TakeWord(text);
+  ConsumeWord(text);
   const std::optional<uint64_t> pages = FirstNumber(text);
   if (!pages) return std::nullopt;
   return *pages * PageBytes();
 }
 
 std::optional<double> ParseRunQueueSeconds(absl::string_view text) {
-  TakeWord(text);
-  const std::optional<uint64_t> nanoseconds = ParseUnsigned(TakeWord(text));
+  ConsumeWord(text);
+  const std::optional<uint64_t> nanoseconds = ParseUnsigned(ConsumeWord(text));
   // The last number counts its turns on a CPU. A kernel that keeps no such figures prints zeros.
   if (!nanoseconds || FirstNumber(text).value_or(0) == 0) return std::nullopt;
   return static_cast<double>(*nanoseconds) * 1e-9;
@@ -170,7 +170,7 @@ std::string ParseAllowedCpus(absl::string_view text) {
   const size_t at = text.find(kKey);
   if (at == absl::string_view::npos) return "";
   text.remove_prefix(at + kKey.size());
-  return ParseCpuList(text).empty() ? "" : std::string(TakeWord(text));
+  return ParseCpuList(text).empty() ? "" : std::string(ConsumeWord(text));
 }
 
 std::string ParseWaitChannel(absl::string_view text) {

@@ -64,12 +64,12 @@ struct ProcTies {
 std::optional<ProcTies> ParseProcTies(absl::string_view text);
 
 // A process's part of the pages that it maps, each divided among all who map it.
-struct ProcShare {
+struct ProcPss {
   uint64_t used_bytes = 0;       // Anonymous, shared and huge pages.
   uint64_t doubt_bytes = 0;      // Old kernels do not tell these from mapped files.
   uint64_t lazy_free_bytes = 0;  // Given back with MADV_FREE, and not written to since.
 };
-std::optional<ProcShare> ParseSmapsRollup(absl::string_view text);
+std::optional<ProcPss> ParseSmapsRollup(absl::string_view text);
 
 // Each counter includes the children that the process has waited for.
 struct ProcIo {

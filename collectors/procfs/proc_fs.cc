@@ -110,7 +110,7 @@ std::optional<uint64_t> ProcFs::ReadTmpfsBytes() const {
   return BytesAfterKey(root_.Read("meminfo", kMaxTextBytes).value_or(""), "Shmem:");
 }
 
-std::optional<ProcShare> ProcFs::ReadShare(pid_t pid) const {
+std::optional<ProcPss> ProcFs::ReadPss(pid_t pid) const {
   return ParseSmapsRollup(
       root_.Read(absl::StrCat(pid, "/smaps_rollup"), kMaxTextBytes).value_or(""));
 }

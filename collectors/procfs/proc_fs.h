@@ -62,7 +62,7 @@ class ProcFs {
 
   // These wait for the process's memory map, which a dead file server can lock for ever. They
   // return nothing on failure. The first also takes some 10 ms for each GiB.
-  std::optional<ProcShare> ReadShare(pid_t pid) const;
+  std::optional<ProcPss> ReadPss(pid_t pid) const;
   std::string ReadCommandLine(pid_t pid) const;
   std::string ReadEnvironment(pid_t pid) const;
 

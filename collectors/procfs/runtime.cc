@@ -63,15 +63,22 @@ HeapOptions ParseJavaHeap(absl::string_view arguments, absl::string_view environ
   return heap;
 }
 
-std::optional<ProcessRuntime> ReadRuntime(const ProcFs& proc, pid_t pid) {
+std::optional<ProcessRuntime> ReadRuntime(const ProcFs& proc, pid_t pid, absl::FunctionRef<bool(absl::string_view)> is_jobs_environment) {
   const auto read = [&](absl::string_view name) {
     return proc.root().Read(absl::StrCat(pid, "/", name), 4 * kMiB).value_or("");
   };
   ProcessRuntime runtime{.name = RuntimeInMaps(read("maps"))};
   if (runtime.name.empty()) return std::nullopt;
-  if (runtime.name == kJava)
-    runtime.heap = ParseJavaHeap(read("cmdline"), proc.ReadEnvironment(pid));
-  if (runtime.heap.names_file && !runtime.heap.limit_bytes) runtime.name = kJavaWithOptionsFile;
+  if (runtime.name != kJava) return runtime;
+  const std::string environment = proc.ReadEnvironment(pid);
+  runtime.heap = ParseJavaHeap(read("cmdline"), environment);
+  if (runtime.heap.limit_bytes) return runtime;
+  if (runtime.heap.names_file) {
+    runtime.name = kJavaWithOptionsFile;
+  } else if (!is_jobs_environment(environment)) {
+    // Whatever has dropped the scheduler's variables, such as a container, drops the user's too.
+    runtime.name = kIsolatedJava;
+  }
   return runtime;
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "collectors/procfs/proc_fs.h"
 
@@ -37,6 +38,6 @@ HeapOptions ParseJavaHeap(absl::string_view arguments, absl::string_view environ
 
 // Empty for a process with no such runtime. It waits for the process's memory map, which a dead
 // file server can lock for ever.
-std::optional<ProcessRuntime> ReadRuntime(const ProcFs& proc, pid_t pid);
+std::optional<ProcessRuntime> ReadRuntime(const ProcFs& proc, pid_t pid, absl::FunctionRef<bool(absl::string_view)> is_jobs_environment);
 
 }  // namespace jobtop

@@ -60,8 +60,7 @@ class GuardedReads {
     StuckCount stuck;
     bool counted_as_stuck = false;
   };
-  struct Batch;
-  static void Work(Batch& batch);
+  class Batch;
 
   const std::optional<OperationName> name_;
   std::vector<Entry> added_;

@@ -1,168 +1,162 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "collectors/node/machine.h"
 #include "common/clock.h"
+#include "common/run_channel.h"
 #include "daemon/records/live_parts.h"
+#include "daemon/runtime/guarded_reads.h"
+#include "daemon/sampling/checkpoint_schedule.h"
+#include "daemon/sampling/confinement.h"
 #include "daemon/sampling/discovery/job_scope.h"
+#include "daemon/sampling/end_tracker.h"
 #include "daemon/sampling/equipment/source.h"
+#include "daemon/sampling/figures/job_figures.h"
 #include "daemon/sampling/figures/progress_tracker.h"
-#include "daemon/sampling/figures/tally.h"
 #include "daemon/sampling/job_identity.h"
-#include "daemon/sampling/processes/need_evidence.h"
+#include "daemon/sampling/node_context.h"
+#include "daemon/sampling/processes/need_collector.h"
 #include "daemon/sampling/processes/process_set.h"
 #include "daemon/sampling/processes/runtime_finder.h"
+#include "daemon/sampling/sample.h"
 #include "daemon/sampling/sample_schedule.h"
+#include "daemon/sampling/step_tracker.h"
+#include "daemon/sampling/thread_survey.h"
+#include "daemon/sampling/viewers.h"
 #include "model/untracked.h"
 
 namespace jobtop {
 
-// What all jobs on a node share.
-struct NodeContext {
-  std::string name;
-  double interval_seconds = 0;
-  Machine machine;
-  std::shared_ptr<const ProcFs> proc;
-  bool is_over_budget = false;
-};
-
-// What the sampler lends to its jobs.
-struct JobServices {
-  Events& events;
-  WorkerPool& surveys;
-  ExitRouter* exits = nullptr;  // Null without exit records.
-};
-
-// The node's count of huge page faults on either side of a reading of the processes' counters.
-struct HugeFaults {
-  uint64_t before = 0;
-  uint64_t after = 0;
-};
-
-// One stay of one job, from its appearance to its closed part. For the sampling thread.
+// Measures one job on this node for one unbroken period, and so makes one part. Job only directs
+// the work: each of its members keeps one kind of state. Only the sampling thread may use it.
 class Job {
  public:
-  // `node` and the services must outlive it. `huge_faults` is the node's count at the job's start.
-  Job(FoundJob found, uint64_t sequence, Instant now, const NodeContext& node,
-      const JobServices& services, uint64_t huge_faults);
+  // `node` and all that `services` names must outlive the job. `huge_faults` is the node's count of
+  // huge page faults at `start`.
+  Job(FoundJob found, uint64_t sequence, Instant start, const NodeContext& node,
+      const ProcessSet::Services& services, uint64_t huge_faults);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
   uint64_t sequence() const { return header_.sequence(); }
   bool closed() const { return header_.closed(); }
 
-  // A cgroup that has had no process, where that may be a leftover. It is no part.
+  // Whether this is a cgroup that has never had a process, under a scheduler that leaves empty
+  // cgroups behind. Such a cgroup may be a leftover, so it makes no part.
   bool is_vacant() const { return layout_.leaves_empty_cgroups() && !identity_.knows_owner(); }
 
-  // Untracked processes are counted afresh after a restart.
+  // Whether the job gets checkpoints. Untracked processes are counted afresh after a restart.
   bool is_resumable() const { return !is_vacant() && layout_.scheduler() != kUntracked; }
 
-  // Carries on from an earlier daemon's checkpoint, if that is of this stay. Before any sample.
+  // Carries on from an earlier daemon's checkpoint and returns true, if the checkpoint is of this
+  // part. Call it before the first sample.
   bool Resume(const store::Checkpoint& checkpoint);
 
-  // Reacts to what events have said. Totals are read at once, before they can vanish.
-  void HandleNews(Instant now);
+  // Between samples.
 
-  // A caller wants fresh figures.
-  void Request(Instant now, const Viewing& viewing);
+  // Reacts to the events that were dispatched since the last call. If the job may be ending, this
+  // reads its totals at once, before they vanish with its cgroup.
+  void HandleEvents(Instant now);
 
-  // When it wants a sample that is not a tick's, or only a look at its memory. Infinite if never.
+  // Notes that a caller is waiting for fresh figures, and makes a sample due unless the last one
+  // will do. The caller counts as answered at the next HandleEvents.
+  void AddCaller(Instant now, const Viewing& viewing);
+
+  // When the job wants a sample between ticks, and when a memory poll. Infinite means never.
   double due_uptime() const { return schedule_.sample_uptime(); }
-  double look_uptime() const { return schedule_.look_uptime(); }
-  void Look(Instant now);
+  double poll_uptime() const { return schedule_.poll_uptime(); }
+  void PollMemory(Instant now);
 
-  // The steps of a sample. The reads that one plans are performed before the next. ProcessSet says
-  // where exit records come in.
-  void ReadTotals(Instant now, bool may_be_last = false);
-  bool TryFinishEarly(Instant now, bool is_tick);  // True if the totals are the whole sample.
-  void PlanCounters(Instant now, GuardedReads& reads);
-  void TakeCounters(Instant now);
-  void ClaimProcesses() { processes_.ClaimProcesses(); }
-  void PlanTexts(bool is_tick, HugeFaults huge_faults, GuardedReads& reads);
-  void FinishSample(bool is_tick);
+  // The stages of a sample, in order. The sampler takes all jobs through one stage before the next,
+  // so that it can perform their reads in one batch.
 
-  // Ends a job whose scope cannot tell, after a last sample.
+  // 1. Reads the cgroup's totals, and decides what else to read. Without `allows_deferral`, every
+  //    process that has run will be read.
+  Sample BeginSample(Instant now, bool is_tick, bool allows_deferral);
+
+  // 2. Finishes the sample and returns true if the job is so quiet that the totals suffice. The
+  //    other stages must then be skipped.
+  bool TryFinishWithTotals(const Sample& sample);
+
+  // 3. Lists the job's processes, and adds the reads of their counters to `reads`.
+  void PlanCounterReads(Instant now, Sample& sample, GuardedReads& reads);
+
+  // 4. Picks up those readings, once `reads` has run.
+  void ReceiveCounters(Instant now);
+
+  // 5. Asks for the exit records of new processes, between the ExitRouter's Drain and its Replay.
+  void FollowProcesses() { processes_.FollowProcesses(); }
+
+  // 6. Counts the work in the readings and the exit records.
+  void CountProcesses(HugeFaults huge_faults, Sample& sample);
+
+  // 7. Adds to `reads` the reads that need a process's memory map or its files: command lines,
+  //    environments and the like.
+  void PlanTextReads(const Sample& sample, GuardedReads& reads);
+
+  // 8. Works out the job's figures once `reads` has run. Then it either closes the job or plans
+  //    the next sample.
+  void FinishSample(Sample sample);
+
+  // After a sample.
+
+  // Closes the job of `jobtop run`, whose scope cannot tell that it has ended.
   void CloseWith(const WaitReport& report);
 
-  // For the equipment monitor, which changes its figures.
-  Tenant AsTenant();
+  // Lends the job to the equipment monitor, which then changes its figures.
+  MeteredJob AsMeteredJob();
 
-  // The same object until something changes.
+  // Returns the part as it stands: the same object, until something changes.
   SharedPart Record();
 
-  // Just after a sample, on a node with that many jobs.
-  bool WantsCheckpoint(bool is_tick, size_t job_count) const;
-  store::Checkpoint TakeCheckpoint();
+  bool WantsCheckpoint(size_t jobs_on_node) const;
+  store::Checkpoint MakeCheckpoint();
 
  private:
-  // What a restarted daemon could not find out again.
-  struct Milestones {
-    bool identified = false;  // And measured at all.
-    uint64_t ended_processes = 0;
-    uint64_t memory_peak_mib = 0;
-    uint64_t oom_kills = 0;
-    int steps = 0;
-
-    bool operator==(const Milestones&) const = default;
-  };
-
-  bool TakeMemoryIsStill();
-  LookSchedule::Sight TakeSight(double uptime);
-  void UpdateSteps();
-  void TakeSurvey();
-  void NoteInterval();
+  CgroupReading ReadTotals(Instant now, bool may_be_last);
+  MemoryPollSchedule::Observation ObserveMemory(double uptime);
   void BackdateStart();
-  void Close(double end_uptime);
-  Milestones CurrentMilestones() const;
-  double WallTimeAt(double uptime) const { return tally_.WallTimeAt(uptime); }
+  void CountFigures(const Sample& sample);
+  void UpdateRates(bool is_tick, bool has_new_io);
+  SampleSchedule::Outcome OutcomeOf(const Sample& sample) const;
+  // Returns the uptime at which the job ended, if `sample` shows that it has.
+  std::optional<double> FindEnd(const Sample& sample);
+  void Close(double end_uptime, bool totals_are_final);
+  CheckpointSchedule::Milestones CurrentMilestones() const;
 
   const NodeContext& node_;
   const JobLayout& layout_;
-  Events& events_;
+
+  // What is read.
   const std::shared_ptr<JobScope> scope_;
   JobIdentity identity_;
   ProcessSet processes_;
-  NeedEvidence need_evidence_;
+  NeedCollector need_collector_;
   RuntimeFinder runtimes_;
-  Tally tally_;
+
+  // What is recorded. `header_` has the fields of the part that no other member describes.
+  v1::Part header_;
+  JobFigures figures_;
   EquipmentAccount equipment_;
   ProgressTracker progress_;
+  StepTracker steps_;
+  Confinement confinement_;
+  ThreadSurvey survey_;
+
+  // What happens when.
   SampleSchedule schedule_;
-  v1::Part header_;  // What is neither the identity's nor the tally's.
-  SharedPart record_;
-  std::optional<CommandTable> commands_;  // Empty once the processes have been read again.
-  SampleSchedule::Outcome outcome_;
-
-  std::vector<ProcessGroup> groups_;
-  std::vector<uint32_t> cpus_;
-  uint64_t huge_faults_;  // The node's, just before the last sample.
+  CheckpointSchedule checkpoints_;
+  Viewers viewers_;
+  EndTracker end_;
   bool start_is_known_;
-  bool has_charged_peak_ = false;
-  std::optional<CgroupMemory> memory_now_;
-  std::optional<CgroupMemory> memory_at_sample_;
-  bool top_process_exited_ = false;
-  bool end_seen_ = false;   // Totals were read after the last process that is known had ended.
-  bool may_defer_ = false;  // See ProcessSet::Needs.
-  bool totals_readable_ = false;
-  double totals_uptime_;
-  double sample_uptime_ = 0;
-  double occupied_uptime_;  // When it last had a process, or was not being removed.
-  double survey_uptime_;
+  Sample last_sample_;
 
-  std::optional<double> end_uptime_;  // Set when its scope has ended, for one last sample.
-
-  Viewing asked_;    // Since the last tick.
-  Viewing viewing_;  // Since the tick before it, so that a stream's next answer is ready at a tick.
-  bool requested_ = false;  // The sample in hand is a caller's.
-  Viewing sampled_;         // What the last sample was taken for.
-
-  std::optional<double> checkpoint_uptime_;
-  Milestones checkpointed_;
+  // Caches, which are emptied when what they were made from changes.
+  SharedPart record_;
+  std::optional<CommandTable> commands_;
 };
 
 }  // namespace jobtop

@@ -45,7 +45,7 @@ void JobIdentity::ReviseOwner(const ProcessSet& processes) {
   reads_.clear();
 }
 
-void JobIdentity::Plan(const std::vector<ProcessGroup>& groups, const ProcessSet& processes,
+void JobIdentity::PlanReads(const std::vector<ProcessGroup>& groups, const ProcessSet& processes,
                        GuardedReads& reads) {
   if (!name_.uid) FindOwner(groups, processes);
   if (OwnerIsInDoubt()) ReviseOwner(processes);
@@ -71,7 +71,7 @@ void JobIdentity::Plan(const std::vector<ProcessGroup>& groups, const ProcessSet
   }
 }
 
-void JobIdentity::Absorb() {
+void JobIdentity::ApplyReads() {
   std::erase_if(reads_, [this](const std::shared_ptr<TextRead>& read) {
     if (read->busy()) return false;
     if (!read->TakeResult()) return true;

@@ -22,9 +22,9 @@ class JobIdentity {
         owner_may_change_(!name_.uid && layout.runs_root_among_tasks()) {}
 
   // Call after a sample of the processes, and Absorb once the reads have been performed.
-  void Plan(const std::vector<ProcessGroup>& groups, const ProcessSet& processes,
+  void PlanReads(const std::vector<ProcessGroup>& groups, const ProcessSet& processes,
             GuardedReads& reads);
-  void Absorb();
+  void ApplyReads();
 
   bool knows_owner() const { return name_.uid.has_value(); }
   const std::string& job_id() const { return name_.job_id; }

@@ -31,29 +31,27 @@ constexpr double kWindingUpSeconds = 0.5;
 
 SampleSchedule::SampleSchedule(double start_uptime, double interval_seconds)
     : interval_seconds_(interval_seconds),
-      looks_(start_uptime),
+      polls_(start_uptime),
       sample_uptime_(start_uptime),
+      read_budget_(kBurstOfReads, kReadsPerSecond),
       probe_delay_(kFirstProbeSeconds) {}
 
-void SampleSchedule::Ask(double uptime) {
-  Demand(std::max(uptime, work_done_until_ - kBurstOfReads / kReadsPerSecond));
+void SampleSchedule::SampleSoon(double uptime) {
+  SampleAt(std::max(uptime, read_budget_.UptimeWith(0)));
 }
 
-void SampleSchedule::LookBySample(double uptime) {
-  sample_is_look_ = sample_uptime_ > uptime;
-  Demand(uptime);
+void SampleSchedule::PollBySample(double uptime) {
+  sample_is_poll_ = sample_uptime_ > uptime;
+  SampleAt(uptime);
 }
 
 void SampleSchedule::ProbeAgain() { probe_delay_ = kFirstProbeSeconds; }
 
-void SampleSchedule::AfterSample(const Outcome& outcome, LookSchedule::Sight sight) {
+void SampleSchedule::AfterSample(const Outcome& outcome, MemoryPollSchedule::Observation observation) {
   constexpr size_t kReadsOfThreadHandover = 8;
-  const double uptime = sight.uptime;
-  const bool was_look = std::exchange(sample_is_look_, false) && !outcome.is_tick;
-  if (!outcome.is_tick && !was_look) {
-    work_done_until_ =
-        std::max(work_done_until_, uptime) + static_cast<double>(outcome.reads) / kReadsPerSecond;
-  }
+  const double uptime = observation.uptime;
+  const bool was_poll = std::exchange(sample_is_poll_, false) && !outcome.is_tick;
+  if (!outcome.is_tick && !was_poll) read_budget_.Spend(static_cast<double>(outcome.reads), uptime);
   if (std::exchange(had_tasks_, outcome.has_tasks) != outcome.has_tasks) {
     winding_up_until_ = outcome.has_tasks ? 0 : uptime + kWindingUpSeconds;
   }
@@ -66,24 +64,24 @@ void SampleSchedule::AfterSample(const Outcome& outcome, LookSchedule::Sight sig
   }
   probes_tmpfs_ = probes_tmpfs_ && probe_delay_ < kLastProbeSeconds;
   if ((probes_tmpfs_ || !outcome.identified) && probe_delay_ < kLastProbeSeconds) {
-    Ask(uptime + probe_delay_);
+    SampleSoon(uptime + probe_delay_);
     probe_delay_ *= 2;
   }
-  sight.reads = was_look ? sight.reads + outcome.reads + kReadsOfThreadHandover : 0;
-  AfterLook(sight, outcome.tmpfs_bytes);
+  observation.reads = was_poll ? observation.reads + outcome.reads + kReadsOfThreadHandover : 0;
+  AfterPoll(observation, outcome.tmpfs_bytes);
 }
 
-void SampleSchedule::AfterLook(const LookSchedule::Sight& sight, uint64_t tmpfs_bytes) {
-  if (winding_up(sight.uptime)) {
-    look_uptime_ = sight.uptime + kWindingUpStepSeconds;
+void SampleSchedule::AfterPoll(const MemoryPollSchedule::Observation& observation, uint64_t tmpfs_bytes) {
+  if (winding_up(observation.uptime)) {
+    poll_uptime_ = observation.uptime + kWindingUpStepSeconds;
     return;
   }
-  const double wait = looks_.NextWait(sight);
-  look_uptime_ = wait < interval_seconds_ ? sight.uptime + wait : kNever;
+  const double wait = polls_.NextWait(observation);
+  poll_uptime_ = wait < interval_seconds_ ? observation.uptime + wait : kNever;
   if (tmpfs_bytes >= sampled_tmpfs_bytes_ + kNotableTmpfsBytes) {
     probe_delay_ = kFirstTmpfsProbeSeconds;
     probes_tmpfs_ = true;
-    Ask(sight.uptime + probe_delay_);
+    SampleSoon(observation.uptime + probe_delay_);
   }
 }
 

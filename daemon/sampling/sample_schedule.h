@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <limits>
 
-#include "daemon/sampling/look_schedule.h"
+#include "common/token_bucket.h"
+#include "daemon/sampling/memory_poll_schedule.h"
 
 namespace jobtop {
 
@@ -27,14 +28,14 @@ class SampleSchedule {
   SampleSchedule(double start_uptime, double interval_seconds);
 
   double sample_uptime() const { return sample_uptime_; }
-  double look_uptime() const { return look_uptime_; }
+  double poll_uptime() const { return poll_uptime_; }
 
   // A sample as soon as the job's ration allows, and one at once.
-  void Ask(double uptime);
-  void Demand(double uptime) { sample_uptime_ = std::min(sample_uptime_, uptime); }
+  void SampleSoon(double uptime);
+  void SampleAt(double uptime) { sample_uptime_ = std::min(sample_uptime_, uptime); }
 
   // The look that is due takes a sample, for a job with no memory cgroup. Looks pay for it.
-  void LookBySample(double uptime);
+  void PollBySample(double uptime);
 
   // Something new in the job may tell whose it is.
   void ProbeAgain();
@@ -43,22 +44,22 @@ class SampleSchedule {
   bool winding_up(double uptime) const { return uptime < winding_up_until_; }
 
   // Each plans what comes next.
-  void AfterSample(const Outcome& outcome, LookSchedule::Sight sight);
-  void AfterLook(const LookSchedule::Sight& sight, uint64_t tmpfs_bytes);
+  void AfterSample(const Outcome& outcome, MemoryPollSchedule::Observation observation);
+  void AfterPoll(const MemoryPollSchedule::Observation& observation, uint64_t tmpfs_bytes);
 
  private:
   static constexpr double kNever = std::numeric_limits<double>::infinity();
 
   const double interval_seconds_;
-  LookSchedule looks_;
+  MemoryPollSchedule polls_;
   double sample_uptime_;
-  double look_uptime_ = kNever;
-  double work_done_until_ = 0;  // When the reads so far would have been done at the rationed pace.
+  double poll_uptime_ = kNever;
+  TokenBucket read_budget_;  // For samples between ticks. A token is the read of one file.
   double probe_delay_;
   bool probes_tmpfs_ = false;
   uint64_t sampled_tmpfs_bytes_ = 0;
   uint64_t mapped_tmpfs_bytes_ = 0;
-  bool sample_is_look_ = false;
+  bool sample_is_poll_ = false;
   bool had_tasks_ = false;
   double winding_up_until_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "common/instruments.h"
 #include "model/merge.h"
@@ -63,20 +64,20 @@ double Sampler::due_uptime() const {
   double due = drain_uptime_.value_or(std::numeric_limits<double>::infinity());
   for (const std::unique_ptr<JobFinder>& finder : finders_)
     due = std::min(due, finder->due_uptime());
-  for (const Job& job : jobs_) due = std::min({due, job.due_uptime(), job.look_uptime()});
+  for (const Job& job : jobs_) due = std::min({due, job.due_uptime(), job.poll_uptime()});
   return due;
 }
 
 void Sampler::Step(bool is_tick) {
   const Timed timed({"tick", is_tick ? "Tick" : "BetweenTicks"});
   if (live_parts_.has_waiting_callers()) {
-    for (const std::unique_ptr<JobFinder>& finder : finders_) finder->Hurry();
+    for (const std::unique_ptr<JobFinder>& finder : finders_) finder->ScanAtNextCall();
   }
   const LiveParts::Requests requests = live_parts_.TakeRequests();
   events_.Dispatch();
   // A job that is ending has a few milliseconds left, so it comes before the search for new ones.
   Instant now = clock_();
-  for (Job& job : jobs_) job.HandleNews(now);
+  for (Job& job : jobs_) job.HandleEvents(now);
   const size_t known_jobs = jobs_.size();
   AdmitNewJobs(is_tick);
   if (!std::exchange(resumed_, true)) ResumeJobs();
@@ -85,20 +86,20 @@ void Sampler::Step(bool is_tick) {
   now = clock_();
   std::vector<Job*> due;
   for (Job& job : jobs_) {
-    job.HandleNews(now);
+    job.HandleEvents(now);
     if (const auto request = requests.find(job.sequence()); request != requests.end()) {
-      job.Request(now, request->second);
+      job.AddCaller(now, request->second);
     }
-    if (job.look_uptime() <= now.uptime) job.Look(now);
+    if (job.poll_uptime() <= now.uptime) job.PollMemory(now);
     if (is_tick || job.due_uptime() <= now.uptime) due.push_back(&job);
   }
-  Sample(due, is_tick);
+  SampleJobs(due, is_tick);
   if (is_tick || !requests.empty() || jobs_.size() > known_jobs ||
       std::ranges::any_of(due, &Job::closed))
     MeasureEquipment(is_tick);
   for (Job* job : due) {
-    if (history_.keeps_checkpoints() && job->WantsCheckpoint(is_tick, jobs_.size())) {
-      history_.AddCheckpoint(job->TakeCheckpoint());
+    if (history_.keeps_checkpoints() && job->WantsCheckpoint(jobs_.size())) {
+      history_.AddCheckpoint(job->MakeCheckpoint());
     }
   }
   Publish(is_tick);
@@ -108,7 +109,7 @@ void Sampler::AdmitNewJobs(bool is_tick) {
   std::optional<Timed> timed;
   if (is_tick) timed.emplace(OperationName{"collect_jobs", "FindNewJobs"});
   const Instant now = clock_();
-  const JobServices services{.events = events_, .surveys = surveys_, .exits = exits_.get()};
+  const ProcessSet::Services services{.events = events_, .scan_pool = scan_pool_, .exits = exits_.get()};
   for (const std::unique_ptr<JobFinder>& finder : finders_) {
     for (FoundJob& found : finder->FindNewJobs(now.uptime, is_tick)) {
       // A job's process can be seen outside the job's cgroup, and must not pass for a second job.
@@ -155,40 +156,45 @@ void Sampler::DrainExits(double uptime) {
   }
 }
 
-void Sampler::Sample(std::vector<Job*> jobs, bool is_tick) {
+void Sampler::SampleJobs(const std::vector<Job*>& jobs, bool is_tick) {
   if (jobs.empty()) return;
+  std::vector<std::pair<Job*, Sample>> samples;
+  samples.reserve(jobs.size());
   {
     const Timed timed({"collect_cgroups", "ReadTotals"});
-    for (Job* job : jobs) job->ReadTotals(clock_());
+    for (Job* job : jobs)
+      samples.emplace_back(job, job->BeginSample(clock_(), is_tick, /*allows_deferral=*/!is_stopping_));
   }
-  std::erase_if(jobs,
-                [&](Job* job) { return job->TryFinishEarly(clock_(), is_tick && !is_stopping_); });
-  if (jobs.empty()) return;
+  std::erase_if(samples, [](const auto& each) { return each.first->TryFinishWithTotals(each.second); });
+  if (samples.empty()) return;
   {
     const Timed timed({"collect_processes", "ReadClocks"});
-    for (Job* job : jobs) job->PlanCounters(clock_(), counter_reads_);
+    for (auto& [job, sample] : samples) job->PlanCounterReads(clock_(), sample, counter_reads_);
   }
   HugeFaults huge_faults{.before = node_.proc->ReadHugeFaults()};
   counter_reads_.Run();
-  for (Job* job : jobs) job->TakeCounters(clock_());
+  for (auto& [job, sample] : samples) job->ReceiveCounters(clock_());
+  // Exit records are read after /proc, so that they cover every child that a parent's counters
+  // include.
   if (exits_ != nullptr) {
     exits_->Drain();
-    for (Job* job : jobs) job->ClaimProcesses();
+    for (auto& [job, sample] : samples) job->FollowProcesses();
     exits_->Replay();
   }
   huge_faults.after = node_.proc->ReadHugeFaults();
-  for (Job* job : jobs) job->PlanTexts(is_tick, huge_faults, text_reads_);
+  for (auto& [job, sample] : samples) job->CountProcesses(huge_faults, sample);
+  for (auto& [job, sample] : samples) job->PlanTextReads(sample, text_reads_);
   text_reads_.Run();
-  for (Job* job : jobs) job->FinishSample(is_tick);
+  for (auto& [job, sample] : samples) job->FinishSample(std::move(sample));
 }
 
 void Sampler::MeasureEquipment(bool is_tick) {
   if (equipment_ == nullptr) return;
-  std::vector<Tenant> tenants;
+  std::vector<MeteredJob> metered;
   for (Job& job : jobs_) {
-    if (job.is_resumable()) tenants.push_back(job.AsTenant());
+    if (job.is_resumable()) metered.push_back(job.AsMeteredJob());
   }
-  equipment_->Measure(std::move(tenants), clock_(), is_tick);
+  equipment_->Measure(std::move(metered), clock_(), is_tick);
 }
 
 // A closed part is in the history before it leaves the ledger, so that no caller misses it.
@@ -212,7 +218,7 @@ void Sampler::Publish(bool is_tick) {
 
 void Sampler::FinishRun(const WaitReport& report) {
   for (Job& job : jobs_) {
-    Sample({&job}, /*is_tick=*/false);
+    SampleJobs({&job}, /*is_tick=*/false);
     if (!job.closed()) job.CloseWith(report);
   }
   MeasureEquipment(/*is_tick=*/true);
@@ -224,7 +230,7 @@ void Sampler::Stop() {
   is_stopping_ = true;
   Tick();
   for (Job& job : jobs_) {
-    if (job.is_resumable()) history_.AddCheckpoint(job.TakeCheckpoint());
+    if (job.is_resumable()) history_.AddCheckpoint(job.MakeCheckpoint());
   }
 }
 

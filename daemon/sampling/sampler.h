@@ -23,13 +23,11 @@ namespace jobtop {
 // call for more than a few tenths of a second.
 class Sampler {
  public:
-  using Clock = std::function<Instant()>;
-
   struct Sources {
     std::vector<std::unique_ptr<JobFinder>> finders;
     std::unique_ptr<TaskEventSource> task_events;  // Null without exit records.
     std::unique_ptr<EquipmentMonitor> equipment;   // It may be null.
-    Clock clock;
+    std::function<Instant()> clock;
     // Told of each open part at each tick, and of each part that closes. It may be null.
     std::function<void(const v1::Part&)> observer;
   };
@@ -44,7 +42,7 @@ class Sampler {
 
   // Serves events, callers' requests and samples that are due. Call it when the descriptor of the
   // events or of the ledger is readable, and at due_uptime().
-  void Attend() { Step(/*is_tick=*/false); }
+  void ServeEvents() { Step(/*is_tick=*/false); }
   double due_uptime() const;
 
   // Whether there is nothing to measure, and an event will tell when there may be.
@@ -64,14 +62,14 @@ class Sampler {
   void AdmitNewJobs(bool is_tick);
   void ResumeJobs();
   void DrainExits(double uptime);
-  void Sample(std::vector<Job*> jobs, bool is_tick);
+  void SampleJobs(const std::vector<Job*>& jobs, bool is_tick);
   void MeasureEquipment(bool is_tick);
   void Publish(bool is_tick);
 
   NodeContext node_;
   const std::vector<std::unique_ptr<JobFinder>> finders_;
   const std::unique_ptr<EquipmentMonitor> equipment_;
-  const Clock clock_;
+  const std::function<Instant()> clock_;
   const std::function<void(const v1::Part&)> observer_;
   Events& events_;
   LiveParts& live_parts_;
@@ -82,7 +80,7 @@ class Sampler {
   // Apart, so that a dead file server, which stalls texts, leaves threads for counters.
   GuardedReads counter_reads_{OperationName{"collect_processes", "ReadCounters"}};
   GuardedReads text_reads_{OperationName{"collect_texts", "ReadTexts"}};
-  WorkerPool surveys_{4};
+  WorkerPool scan_pool_{4};
   std::list<Job> jobs_;
   uint64_t last_sequence_;
   bool resumed_ = false;

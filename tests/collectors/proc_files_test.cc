@@ -55,11 +55,11 @@ TEST(ProcTextTest, ArgumentsAndVariables) {
 
 TEST(SmapsRollupTest, OldKernelsLeaveMappedPagesInDoubt) {
   const std::string old = "Rss:  900 kB\nPss:  500 kB\nAnonymous:  800 kB\n";
-  const ProcShare before = ParseSmapsRollup(old).value_or(ProcShare());
+  const ProcPss before = ParseSmapsRollup(old).value_or(ProcPss());
   EXPECT_EQ(before.used_bytes, 400 * 1024);
   EXPECT_EQ(before.doubt_bytes, 100 * 1024);
-  const ProcShare now =
-      ParseSmapsRollup(old + "Pss_Anon:  400 kB\nPss_Shmem:  30 kB\n").value_or(ProcShare());
+  const ProcPss now =
+      ParseSmapsRollup(old + "Pss_Anon:  400 kB\nPss_Shmem:  30 kB\n").value_or(ProcPss());
   EXPECT_EQ(now.used_bytes, 430 * 1024);
   EXPECT_EQ(now.doubt_bytes, 0);
   EXPECT_FALSE(ParseSmapsRollup(""));

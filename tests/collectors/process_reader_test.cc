@@ -22,12 +22,13 @@ TEST(ProcessReaderTest, CountsTheFaultsOfAFileThatIsMappedWhileItReads) {
   };
   set_faults(10);
   std::ofstream(process / "status") << "Uid:\t0\nRssFile:\t614400 kB\n";
-  // A lease holds the reader up as it opens status. Its signal is one that is ignored.
+  // A lease holds the reader up as it opens status. The lease's signal is ignored by default.
   UniqueFd lease(open((process / "status").c_str(), O_RDWR | O_CLOEXEC));
   ASSERT_EQ(fcntl(lease.get(), F_SETSIG, SIGURG), 0);
   ASSERT_EQ(fcntl(lease.get(), F_SETLEASE, F_WRLCK), 0);
-  const std::jthread job([&] {
-    while (fcntl(lease.get(), F_GETLEASE) == F_WRLCK) std::this_thread::yield();
+  const std::jthread job([&](const std::stop_token& stop) {
+    while (!stop.stop_requested() && fcntl(lease.get(), F_GETLEASE) == F_WRLCK)
+      std::this_thread::yield();
     set_faults(9600);
     lease.Reset();
   });

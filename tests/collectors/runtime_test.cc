@@ -2,7 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <filesystem>
+#include <fstream>
+
 #include "common/units.h"
+#include "tests/support/scratch_folder.h"
 
 namespace jobtop {
 namespace {
@@ -26,6 +30,22 @@ TEST(RuntimeTest, JavaOptionsOverrideEachOtherAsInTheJvm) {
   EXPECT_TRUE(ParseJavaHeap("java\0@options\0Main\0"s, "").names_file);
   for (const char* bad : {"-Xmx", "-Xmxg", "-Xmx1.5g", "-Xmx99999999999t"})
     EXPECT_EQ(ParseJavaHeap(bad, "").limit_bytes, std::nullopt) << bad;
+}
+
+TEST(RuntimeTest, JvmIsIsolatedOnlyIfNothingElseCanHaveSetItsHeap) {
+  const ScratchFolder root;
+  std::filesystem::create_directory(root.path() / "7");
+  std::ofstream(root.path() / "7/maps") << "7f00-7f10 r-xp 0 fe:00 12 /jdk/libjvm.so\n";
+  const auto name = [&root](const char* arguments, const char* environment) {
+    std::ofstream(root.path() / "7/cmdline") << arguments;
+    std::ofstream(root.path() / "7/environ") << environment;
+    const auto is_jobs = [](absl::string_view text) { return text == "JOB=1"; };
+    return ReadRuntime(**ProcFs::Open(root.path()), 7, is_jobs).value_or(ProcessRuntime()).name;
+  };
+  EXPECT_EQ(name("Main", "JOB=1"), kJava);
+  EXPECT_EQ(name("Main", "A=b"), kIsolatedJava);
+  EXPECT_EQ(name("-Xmx1g", "A=b"), kJava);
+  EXPECT_EQ(name("@options", "A=b"), kJavaWithOptionsFile);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ TEST(CensusTest, OnlyALongWaitInTheKernelIsStuck) {
   processes[2] = InState('D', 80);
   processes[2].inspection.wait_channel = "nfs_wait";
   processes[3] = InState('S', 0);
-  const v1::ProcessCensus census = TakeCensus(processes, 100);
+  const v1::ProcessCensus census = MakeCensus(processes, 100);
   EXPECT_EQ(census.blocked(), 2);
   EXPECT_EQ(census.stuck(), 1);
   EXPECT_EQ(census.stuck_wait_channel(), "nfs_wait");
@@ -29,7 +29,7 @@ TEST(CensusTest, ThreadsAreCrowdedOnlyWhereTheyOutnumberTheirCpus) {
   TrackedProcesses processes;
   processes[1] = InState('R', 100, {"0", "0"});
   processes[2] = InState('R', 100, {"0", "2-3", "2-3"});
-  const v1::ProcessCensus census = TakeCensus(processes, 100);
+  const v1::ProcessCensus census = MakeCensus(processes, 100);
   EXPECT_EQ(census.busy_threads(), 5);
   EXPECT_EQ(census.crowded_threads(), 3);
   EXPECT_EQ(census.crowded_cpus(), 1);

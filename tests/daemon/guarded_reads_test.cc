@@ -3,19 +3,30 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <functional>
 #include <future>
 #include <thread>
+
+#include "absl/time/clock.h"
+#include "tests/support/fake_clock.h"
 
 namespace jobtop {
 namespace {
 
-// Finishes once its gate is open.
+// A read that finishes once its gate is open. So that a test fails and does not hang, it gives up
+// in the end.
 struct GatedRead final : GuardedReads::Read {
   explicit GatedRead(std::shared_future<void> opened) : gate(std::move(opened)) {}
-  void Perform() override { gate.wait(); }
+  void Perform() override { gate.wait_for(absl::ToChronoSeconds(kTestPatience)); }
 
   std::shared_future<void> gate;
 };
+
+bool BecomesTrue(const std::function<bool()>& condition) {
+  const absl::Time deadline = absl::Now() + kTestPatience;
+  while (!condition() && absl::Now() < deadline) std::this_thread::yield();
+  return condition();
+}
 
 TEST(GuardedReadsTest, StuckJobTakesTwoThreadsAndDelaysNoOther) {
   std::promise<void> late;
@@ -32,13 +43,13 @@ TEST(GuardedReadsTest, StuckJobTakesTwoThreadsAndDelaysNoOther) {
   reads.Add(other, std::make_shared<std::atomic<int>>(0));
   reads.Run();
 
-  while (other->busy()) std::this_thread::yield();
+  ASSERT_TRUE(BecomesTrue([&] { return !other->busy(); }));
   EXPECT_TRUE(other->TakeResult());
   EXPECT_FALSE(other->TakeResult());
   EXPECT_EQ(std::ranges::count_if(stuck, &GatedRead::busy), GuardedReads::kMaxStuckReadsOfJob);
 
   late.set_value();
-  while (*stuck_job > 0) std::this_thread::yield();
+  ASSERT_TRUE(BecomesTrue([&] { return *stuck_job == 0; }));
   EXPECT_TRUE(stuck.front()->TakeResult());
   EXPECT_FALSE(stuck.back()->TakeResult());
 }

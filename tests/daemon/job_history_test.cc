@@ -45,7 +45,7 @@ class Playback {
       node_.Kill();
       down_ = restarted_.back() = true;
     }
-    Attend();
+    ServeEvents();
   }
 
   void EndAndCheck() {
@@ -63,16 +63,16 @@ class Playback {
   }
 
  private:
-  void Attend() {
+  void ServeEvents() {
     if (down_) return;
     job_.Show();
-    node_.Attend();
+    node_.ServeEvents();
   }
 
   void Sample() {
-    Attend();
+    ServeEvents();
     node_.Pass(0.25);  // A batch of exit records is due.
-    Attend();
+    ServeEvents();
     job_.Show();
     if (std::exchange(down_, false)) {
       node_.Start();
@@ -85,7 +85,7 @@ class Playback {
     job_.Begin();
     restarted_.push_back(false);
     job_.Show();
-    node_.Attend();
+    node_.ServeEvents();
   }
 
   void End() {

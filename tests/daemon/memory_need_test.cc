@@ -53,9 +53,9 @@ TEST(MappedReuseTest, FileThatIsMappedLateIsNeeded) {
 
 class MemoryNeedTest : public testing::Test {
  protected:
-  uint64_t SettleMib(const ProcessNeeds& processes = {}) {
-    need_.Look(memory_, 0);
-    need_.Settle(memory_.levels.used_bytes, processes, activity_, usage_);
+  uint64_t EndWindowMib(const NeedEvidence& processes = {}) {
+    need_.AddPoll(memory_, 0);
+    need_.EndWindow(memory_.levels.used_bytes, processes, activity_, usage_);
     return need_.bytes() / kMiB;
   }
 
@@ -68,8 +68,8 @@ class MemoryNeedTest : public testing::Test {
 TEST_F(MemoryNeedTest, CountsSwapAndHugePagesThatTheCgroupDoesNot) {
   activity_.set_swap_bytes(300 * kMiB);
   memory_.reclaim.huge_page_bytes = 200 * kMiB;
-  EXPECT_EQ(SettleMib({.huge_page_bytes = 200 * kMiB}), 1300);
-  EXPECT_EQ(SettleMib({.huge_page_bytes = 700 * kMiB}), 1800);
+  EXPECT_EQ(EndWindowMib({.huge_page_bytes = 200 * kMiB}), 1300);
+  EXPECT_EQ(EndWindowMib({.huge_page_bytes = 700 * kMiB}), 1800);
   EXPECT_EQ(usage_.huge_page_peak_bytes(), 500 * kMiB);
 }
 
@@ -77,41 +77,41 @@ TEST_F(MemoryNeedTest, CountsSwapAndHugePagesThatTheCgroupDoesNot) {
 TEST_F(MemoryNeedTest, CountsKernelMemoryUnlessItCanBeReclaimed) {
   memory_.levels.kernel_bytes = 2500 * kMiB;
   memory_.reclaim.reclaimable_kernel_bytes = 500 * kMiB;
-  EXPECT_EQ(SettleMib(), 3000);
+  EXPECT_EQ(EndWindowMib(), 3000);
 }
 
 TEST_F(MemoryNeedTest, TakesRecordsOfTheCacheForReclaimableOnCgroupV1) {
   memory_.levels.cache_bytes = 6400 * kMiB;
   memory_.levels.kernel_bytes = 190 * kMiB;
-  EXPECT_EQ(SettleMib({.kernel_bytes = 5 * kMiB}), 1005);
+  EXPECT_EQ(EndWindowMib({.kernel_bytes = 5 * kMiB}), 1005);
 }
 
 TEST_F(MemoryNeedTest, PagesCountAsGivenBackOnlyIfTheProcessesAgree) {
   memory_.levels.lazy_free_bytes = 400 * kMiB;
   // They were in use until some moment of this window.
-  EXPECT_EQ(SettleMib({.lazy_free_bytes = 400 * kMiB}), 1000);
+  EXPECT_EQ(EndWindowMib({.lazy_free_bytes = 400 * kMiB}), 1000);
   memory_.levels.used_bytes = 1500 * kMiB;
-  EXPECT_EQ(SettleMib({.lazy_free_bytes = 400 * kMiB}), 1100);
-  EXPECT_EQ(SettleMib(), 1500);
+  EXPECT_EQ(EndWindowMib({.lazy_free_bytes = 400 * kMiB}), 1100);
+  EXPECT_EQ(EndWindowMib(), 1500);
 }
 
 TEST_F(MemoryNeedTest, FilesCountOnlyWhileTheyAreReadAndUpToTheLimit) {
   memory_.reclaim.active_cache_bytes = 2000 * kMiB;
-  EXPECT_EQ(SettleMib(), 1000);
+  EXPECT_EQ(EndWindowMib(), 1000);
   usage_.set_read_bytes(100 * kGiB);
-  EXPECT_EQ(SettleMib(), 3000);
+  EXPECT_EQ(EndWindowMib(), 3000);
   memory_.levels.used_bytes = 2500 * kMiB;
-  SettleMib();
-  EXPECT_EQ(SettleMib(), 3000);
+  EndWindowMib();
+  EXPECT_EQ(EndWindowMib(), 3000);
   usage_.set_read_bytes(200 * kGiB);
-  EXPECT_EQ(SettleMib({.reread_file_bytes = 50 * kGiB}), 8000);
+  EXPECT_EQ(EndWindowMib({.reread_file_bytes = 50 * kGiB}), 8000);
 }
 
 TEST_F(MemoryNeedTest, JobThatKeepsFetchingEvictedPagesNeedsItsWholeLimit) {
   memory_.charge.bytes = 7990 * kMiB;
-  EXPECT_EQ(SettleMib(), 1000);
+  EXPECT_EQ(EndWindowMib(), 1000);
   memory_.reclaim.thrashed_pages = 1'000'000;
-  EXPECT_EQ(SettleMib(), 8000);
+  EXPECT_EQ(EndWindowMib(), 8000);
 }
 
 }  // namespace

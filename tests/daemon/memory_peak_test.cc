@@ -6,7 +6,7 @@
 
 #include "common/units.h"
 #include "daemon/sampling/discovery/cgroup_readings.h"
-#include "daemon/sampling/look_schedule.h"
+#include "daemon/sampling/memory_poll_schedule.h"
 
 namespace jobtop {
 namespace {
@@ -16,29 +16,29 @@ class MemoryPeakTest : public testing::Test {
  protected:
   using MebibyteRange = std::pair<uint64_t, uint64_t>;
 
-  void Look(uint64_t used, uint64_t cache, std::optional<uint64_t> charged_peak) {
-    MemoryLook look{.uptime = ++uptime_,
+  void AddPoll(uint64_t used, uint64_t cache, std::optional<uint64_t> charged_peak) {
+    MemoryPoll poll{.uptime = ++uptime_,
                     .used_bytes = used * kMiB,
                     .used_upper_bytes = used * kMiB,
                     .cache_bytes = cache * kMiB};
-    if (charged_peak) look.charged_peak_bytes = *charged_peak * kMiB;
-    peak_.Look(look);
+    if (charged_peak) poll.charged_peak_bytes = *charged_peak * kMiB;
+    peak_.AddPoll(poll);
   }
 
   // A process that came and went.
   void Exit(uint64_t high_water, uint64_t faults, double from, double to) {
-    MemoryBounds swing = SwingBetween({}, {.high_water_bytes = high_water * kMiB, .faults = faults},
+    MemoryBounds bounds = BoundsBetween({}, {.high_water_bytes = high_water * kMiB, .faults = faults},
                                       evidence_.huge_faults);
-    swing.from_uptime = from;
-    swing.to_uptime = to;
-    evidence_.swings.push_back(swing);
+    bounds.from_uptime = from;
+    bounds.to_uptime = to;
+    evidence_.bounds_of_processes.push_back(bounds);
   }
 
   static uint64_t FaultsOf(uint64_t size) { return size * kMiB / PageBytes(); }
 
-  MebibyteRange Settle() {
+  MebibyteRange EndWindow() {
     peak_.BeginReadingProcesses();
-    const MemoryPeak::Range range = peak_.Settle(std::exchange(evidence_, {}));
+    const MemoryPeak::Range range = peak_.EndWindow(std::exchange(evidence_, {}));
     return {range.bytes / kMiB, range.upper_bytes / kMiB};
   }
 
@@ -49,106 +49,106 @@ class MemoryPeakTest : public testing::Test {
 
 TEST_F(MemoryPeakTest, KernelsPeakShowsSpikesAtOnce) {
   for (int i = 0; i < 4; ++i) Exit(150, FaultsOf(150), 1, 2);
-  Look(0, 0, 600);
-  EXPECT_EQ(Settle(), MebibyteRange(600, 600));
+  AddPoll(0, 0, 600);
+  EXPECT_EQ(EndWindow(), MebibyteRange(600, 600));
 }
 
-TEST_F(MemoryPeakTest, UnsortedPartOfTheKernelsPeakStaysInDoubtWhenFaultsLag) {
-  peak_.Look({.uptime = ++uptime_,
+TEST_F(MemoryPeakTest, UnattributedShareOfTheKernelsPeakStaysInDoubtWhenFaultsLag) {
+  peak_.AddPoll({.uptime = ++uptime_,
               .used_bytes = 590 * kMiB,
               .used_upper_bytes = 600 * kMiB,
               .charged_peak_bytes = 600 * kMiB});
-  Look(0, 0, 600);
+  AddPoll(0, 0, 600);
   evidence_.unseen_faults = FaultsOf(585);
-  EXPECT_EQ(Settle(), MebibyteRange(590, 600));
+  EXPECT_EQ(EndWindow(), MebibyteRange(590, 600));
 }
 
 TEST_F(MemoryPeakTest, WithoutItTheyLeaveDoubt) {
   for (int i = 0; i < 4; ++i) Exit(150, FaultsOf(150), 1, 2);
-  Look(0, 0, std::nullopt);
-  EXPECT_EQ(Settle(), MebibyteRange(150, 600));
+  AddPoll(0, 0, std::nullopt);
+  EXPECT_EQ(EndWindow(), MebibyteRange(150, 600));
 }
 
 TEST_F(MemoryPeakTest, SpikesInTurnDoNotAddUp) {
   for (int i = 0; i < 4; ++i) Exit(150, FaultsOf(150), i, i + 0.9);
-  Look(0, 0, std::nullopt);
-  EXPECT_EQ(Settle(), MebibyteRange(150, 150));
+  AddPoll(0, 0, std::nullopt);
+  EXPECT_EQ(EndWindow(), MebibyteRange(150, 150));
 }
 
 TEST_F(MemoryPeakTest, SpikeBelowAnOldPeakOfCacheAddsToWhatWasHeld) {
   evidence_.io.storage_write_bytes = 900 * kMiB;
-  Look(100, 900, 1000);
-  Settle();
+  AddPoll(100, 900, 1000);
+  EndWindow();
   Exit(300, FaultsOf(300), 1, 2);
   evidence_.steady_bytes = 100 * kMiB;
-  Look(100, 0, 1000);
-  EXPECT_EQ(Settle(), MebibyteRange(400, 400));
+  AddPoll(100, 0, 1000);
+  EXPECT_EQ(EndWindow(), MebibyteRange(400, 400));
 }
 
 TEST_F(MemoryPeakTest, FileThatCameAndWentIsNoSpike) {
   evidence_.io = {.write_bytes = 600 * kMiB, .storage_write_bytes = 600 * kMiB};
-  Look(0, 0, 600);
-  EXPECT_EQ(Settle(), MebibyteRange(0, 0));
+  AddPoll(0, 0, 600);
+  EXPECT_EQ(EndWindow(), MebibyteRange(0, 0));
 }
 
 TEST_F(MemoryPeakTest, NorIsOneWhoseWriterLeftNoRecord) {
-  Look(0, 500, 500);
-  Look(0, 520, 600);
-  Look(0, 0, 600);
-  EXPECT_EQ(Settle().first, 0);
+  AddPoll(0, 500, 500);
+  AddPoll(0, 520, 600);
+  AddPoll(0, 0, 600);
+  EXPECT_EQ(EndWindow().first, 0);
 }
 
 TEST_F(MemoryPeakTest, MappedFileIsNoSpike) {
   Exit(600, FaultsOf(600) / 16, 1, 2);
-  Look(0, 0, std::nullopt);
-  EXPECT_EQ(Settle().first, 0);
+  AddPoll(0, 0, std::nullopt);
+  EXPECT_EQ(EndWindow().first, 0);
 }
 
 TEST_F(MemoryPeakTest, NorIsOneThatIsCopiedPieceByPiece) {
   Exit(440, FaultsOf(900), 1, 2);
-  for (const uint64_t used : {40, 0, 35, 5, 40, 0}) Look(used, 0, std::nullopt);
-  EXPECT_EQ(Settle(), MebibyteRange(40, 440));
+  for (const uint64_t used : {40, 0, 35, 5, 40, 0}) AddPoll(used, 0, std::nullopt);
+  EXPECT_EQ(EndWindow(), MebibyteRange(40, 440));
 }
 
 TEST_F(MemoryPeakTest, MarkThatTheChargeRulesOutProvesNothing) {
   Exit(440, FaultsOf(900), 1, 2);
-  Look(0, 100, 200);
-  EXPECT_EQ(Settle(), MebibyteRange(100, 200));
+  AddPoll(0, 100, 200);
+  EXPECT_EQ(EndWindow(), MebibyteRange(100, 200));
 }
 
 TEST_F(MemoryPeakTest, WritesThatNobodyReadMayHaveFilledTmpfsBelowAnEarlierPeak) {
-  Look(0, 500, 500);
-  Look(0, 0, 500);
-  Settle();
+  AddPoll(0, 500, 500);
+  AddPoll(0, 0, 500);
+  EndWindow();
   evidence_.io = {.read_bytes = 50 * kMiB, .write_bytes = 150 * kMiB};
-  Look(0, 0, 500);
-  EXPECT_EQ(Settle(), MebibyteRange(0, 100));
+  AddPoll(0, 0, 500);
+  EXPECT_EQ(EndWindow(), MebibyteRange(0, 100));
 }
 
 TEST_F(MemoryPeakTest, WritesAloneAreNoSignOfTmpfs) {
   evidence_.io = {.write_bytes = 1500 * kMiB};
-  Look(0, 0, std::nullopt);
-  EXPECT_EQ(Settle(), MebibyteRange(0, 0));
+  AddPoll(0, 0, std::nullopt);
+  EXPECT_EQ(EndWindow(), MebibyteRange(0, 0));
 }
 
-TEST_F(MemoryPeakTest, StaleLookDoesNotExplainAwayTheTopOfASpike) {
+TEST_F(MemoryPeakTest, StalePollDoesNotExplainAwayTheTopOfASpike) {
   Exit(300, FaultsOf(300), 1, 2);
-  for (const uint64_t used : {295, 0, 146, 0}) Look(used, 0, std::nullopt);
-  EXPECT_EQ(Settle(), MebibyteRange(300, 300));
+  for (const uint64_t used : {295, 0, 146, 0}) AddPoll(used, 0, std::nullopt);
+  EXPECT_EQ(EndWindow(), MebibyteRange(300, 300));
 }
 
 TEST_F(MemoryPeakTest, HugePagesAreOne) {
   evidence_.huge_faults = 300;
   Exit(600, 300, 1, 2);
-  Look(0, 0, std::nullopt);
-  EXPECT_EQ(Settle(), MebibyteRange(600, 600));
+  AddPoll(0, 0, std::nullopt);
+  EXPECT_EQ(EndWindow(), MebibyteRange(600, 600));
 }
 
 TEST_F(MemoryPeakTest, OthersHugePagesDoNotMakeAMappedFileMemory) {
   evidence_.huge_faults = 40;
   Exit(600, FaultsOf(600) / 16, 1, 2);
-  Look(0, 0, std::nullopt);
-  EXPECT_EQ(Settle().first, 0);
+  AddPoll(0, 0, std::nullopt);
+  EXPECT_EQ(EndWindow().first, 0);
 }
 
 TEST(StaleLevelsTest, LeavesCorrectThemAndKeepWhatRemovedCgroupsLeft) {
@@ -162,22 +162,22 @@ TEST(StaleLevelsTest, LeavesCorrectThemAndKeepWhatRemovedCgroupsLeft) {
   EXPECT_EQ(memory.levels.cache_bytes, 50 * kGiB);
   EXPECT_FALSE(IsStale(memory));
   CorrectLevels(std::nullopt, without_leaves);
-  EXPECT_EQ(UnsortedBytes(without_leaves), 244 * kGiB);
+  EXPECT_EQ(UnattributedBytes(without_leaves), 244 * kGiB);
 }
 
-TEST(LookScheduleTest, RestsWithTheJobAndKeepsToItsBudget) {
-  const auto looks_in_an_hour = [](uint64_t growth) {
-    LookSchedule schedule(1000);
-    LookSchedule::Sight sight{.uptime = 1000, .kernel_keeps_peak = true};
-    int looks = 0;
-    for (; sight.uptime < 4600; ++looks) {
-      sight.used_bytes += growth;
-      sight.uptime += schedule.NextWait(sight);
+TEST(MemoryPollScheduleTest, RestsWithTheJobAndKeepsToItsBudget) {
+  const auto polls_in_an_hour = [](uint64_t growth) {
+    MemoryPollSchedule schedule(1000);
+    MemoryPollSchedule::Observation observation{.uptime = 1000, .kernel_keeps_peak = true};
+    int polls = 0;
+    for (; observation.uptime < 4600; ++polls) {
+      observation.used_bytes += growth;
+      observation.uptime += schedule.NextWait(observation);
     }
-    return looks;
+    return polls;
   };
-  EXPECT_LT(looks_in_an_hour(0), 400);
-  EXPECT_NEAR(looks_in_an_hour(kGiB), 4000 + 10 * 3600, 10);
+  EXPECT_LT(polls_in_an_hour(0), 400);
+  EXPECT_NEAR(polls_in_an_hour(kGiB), 4000 + 10 * 3600, 10);
 }
 
 }  // namespace

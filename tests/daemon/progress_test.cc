@@ -13,7 +13,7 @@ class ProgressTest : public testing::Test {
     node_.Set(100, {});
     node_.Write(job_ + "/step_0/user/cgroup.procs", "100");
     node_.Write(job_ + "/cpu.stat", "usage_usec 0");
-    node_.Attend();
+    node_.ServeEvents();
     start_ = node_.OnlyPart().start_time();
   }
 

@@ -61,7 +61,7 @@ TEST_F(QuietJobTest, GrowingCacheEndsTheQuiet) {
 TEST_F(QuietJobTest, AForkEndsTheQuiet) {
   node_.task_events().births.push_back(
       {.thread = 200, .process = 200, .parent = 100, .uptime = node_.uptime()});
-  node_.Attend();  // Events wait a moment for others.
+  node_.ServeEvents();  // Events wait a moment for others.
   EXPECT_EQ(TicksUntilWriteIsSeen(1), 1);
 }
 

@@ -17,7 +17,7 @@ class SamplerTest : public testing::Test {
 
 TEST_F(SamplerTest, RateIsOverTheLastInterval) {
   node_.Write(v2_ + "/cpu.stat", "usage_usec 0");
-  node_.Attend();
+  node_.ServeEvents();
   node_.Write(v2_ + "/cpu.stat", "usage_usec 4000000");
   node_.Tick();
   EXPECT_DOUBLE_EQ(node_.OnlyPart().activity().cpu_percent(), 200);
@@ -33,9 +33,9 @@ TEST_F(SamplerTest, ReadsTotalsWhenAStepGoes) {
   node_.Tick();
   node_.Write(v2_ + "/cpu.stat", "usage_usec 2500000");
   node_.Remove(v2_ + "/step_0");
-  node_.Attend();
+  node_.ServeEvents();
   node_.Remove(v2_);
-  node_.Attend();
+  node_.ServeEvents();
   const v1::Part part = node_.OnlyPart();
   EXPECT_TRUE(part.closed());
   EXPECT_DOUBLE_EQ(part.usage().cpu_seconds(), 2.5);
@@ -63,9 +63,9 @@ TEST_F(SamplerTest, EndIsSeenWhenATickFindsTheLastTaskOver) {
   node_.Tick();
   node_.Write(v2_ + "/cpu.stat", "usage_usec 1500000");
   node_.Pass(0.02);
-  node_.Attend();
+  node_.ServeEvents();
   node_.Remove(v2_);
-  node_.Attend();
+  node_.ServeEvents();
   EXPECT_DOUBLE_EQ(node_.OnlyPart().usage().cpu_seconds(), 1.5);
   EXPECT_THAT(node_.OnlyPart().provenance().gaps(), testing::IsEmpty());
 }
@@ -111,7 +111,7 @@ TEST_F(SamplerTest, FaultsOfARemovedTaskDoNotCountAgainInItsStep) {
   node_.Set(100, {.faults = 100'000, .anonymous_kib = 4, .high_water_kib = 4});
   node_.Tick();
   node_.Remove(v2_ + "/step_0/task_1");
-  node_.Attend();
+  node_.ServeEvents();
   node_.Remove(v2_ + "/step_0/task_0");
   node_.Tick();
   EXPECT_EQ(node_.OnlyPart().usage().memory_peak_upper_bytes(), 4096);
@@ -191,7 +191,7 @@ class ReapingTest : public SamplerTest {
     node_.Set(10, {});
     node_.Set(11, {.parent = 10, .cpu_ticks = 100, .written_bytes = 500});
     List("10\n11");
-    node_.Attend();
+    node_.ServeEvents();
     node_.Tick();
   }
 

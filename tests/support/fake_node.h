@@ -119,7 +119,7 @@ class FakeNode {
   }
 
   // Lets the sampler see what has changed, with no time passing.
-  void Attend() { sampler_->Attend(); }
+  void ServeEvents() { sampler_->ServeEvents(); }
 
   void Pass(double seconds) {
     now_.wall += seconds;

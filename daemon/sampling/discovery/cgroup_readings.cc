@@ -26,7 +26,7 @@ uint64_t SlackBytes() {
   return kSlack;
 }
 
-uint64_t SortedBytes(const MemoryLevels& levels) {
+uint64_t AttributedBytes(const MemoryLevels& levels) {
   return levels.used_bytes + levels.cache_bytes.value_or(0) + levels.kernel_bytes;
 }
 
@@ -95,7 +95,7 @@ bool IsAtLimit(const CgroupMemory& memory) {
 
 bool IsStale(const CgroupMemory& memory) {
   return memory.charge.bytes &&
-         Distance(*memory.charge.bytes, SortedBytes(memory.levels)) > SlackBytes();
+         Distance(*memory.charge.bytes, AttributedBytes(memory.levels)) > SlackBytes();
 }
 
 bool MayHaveMoved(const CgroupMemory& before, const Charge& now) {
@@ -113,7 +113,7 @@ void CorrectLevels(const std::optional<MemoryLevels>& leaves, CgroupMemory& memo
   // Processes can also live in a cgroup that has others below it, and then the leaves say little.
   const bool leaves_suffice =
       leaves && (stale || leaves->used_bytes > levels.used_bytes ||
-                 Excess(charge, SortedBytes(*leaves) + levels.kernel_bytes) <= SlackBytes());
+                 Excess(charge, AttributedBytes(*leaves) + levels.kernel_bytes) <= SlackBytes());
   if (leaves_suffice) {
     const uint64_t kernel = std::max(levels.kernel_bytes, leaves->kernel_bytes);
     uint64_t rest = Excess(charge, leaves->used_bytes + leaves->cache_bytes.value_or(0) + kernel);
@@ -135,8 +135,8 @@ void CorrectLevels(const std::optional<MemoryLevels>& leaves, CgroupMemory& memo
   }
 }
 
-uint64_t UnsortedBytes(const CgroupMemory& memory) {
-  return Excess(memory.charge.bytes.value_or(0), SortedBytes(memory.levels));
+uint64_t UnattributedBytes(const CgroupMemory& memory) {
+  return Excess(memory.charge.bytes.value_or(0), AttributedBytes(memory.levels));
 }
 
 }  // namespace jobtop

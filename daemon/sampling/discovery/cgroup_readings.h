@@ -30,6 +30,6 @@ bool MayHaveMoved(const CgroupMemory& before, const Charge& now);
 void CorrectLevels(const std::optional<MemoryLevels>& leaves, CgroupMemory& memory);
 
 // By how much the levels fall short of the charge. Even fresh ones lag a little.
-uint64_t UnsortedBytes(const CgroupMemory& memory);
+uint64_t UnattributedBytes(const CgroupMemory& memory);
 
 }  // namespace jobtop

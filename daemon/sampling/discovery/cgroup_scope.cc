@@ -34,7 +34,7 @@ void CgroupScope::AddTree(const std::string& key, Hierarchy hierarchy, Directory
   trees_.insert(
       after,
       Tree{.key = key, .inode = inode, .reader = CgroupReader(hierarchy, std::move(directory))});
-  news_.grew = true;
+  changes_.grew = true;
   ending_ = false;
 }
 
@@ -47,9 +47,9 @@ void CgroupScope::RemoveTree(const std::string& key) {
   // A hierarchy that is mounted twice must count once.
   if (std::ranges::none_of(trees_,
                            [&](const Tree& t) { return t.reader.hierarchy() == hierarchy; })) {
-    AddCounters(counters, /*create=*/true, banked_);
+    AddCounters(counters, /*create=*/true, retired_);
   }
-  news_.shrank = true;
+  changes_.shrank = true;
   ending_ = true;
 }
 
@@ -93,11 +93,11 @@ Events::Watch CgroupScope::WatchSubgroup(Tree& tree, const std::string& path) {
         if ((mask & (IN_ISDIR | IN_Q_OVERFLOW)) != 0) {
           tree.subgroups_changed = true;
           if (is_top && (mask & IN_CREATE) != 0) NoteNewChild(name);
-          ((mask & IN_CREATE) != 0 ? news_.grew : news_.shrank) = true;
+          ((mask & IN_CREATE) != 0 ? changes_.grew : changes_.shrank) = true;
         } else if (name == "cgroup.procs" || name == "tasks") {
-          news_.grew = true;
+          changes_.grew = true;
         } else if (name == "cgroup.events") {
-          news_.shrank = true;  // It has become empty, or has ceased to be.
+          changes_.shrank = true;  // It has become empty, or has ceased to be.
         }
       });
 }
@@ -169,7 +169,7 @@ std::optional<MemoryLevels> CgroupScope::SumLeaves(Tree& tree) {
   return sum;
 }
 
-void CgroupScope::Freshen(Tree& tree, bool may_be_last, CgroupMemory& memory) {
+void CgroupScope::CorrectStaleLevels(Tree& tree, bool may_be_last, CgroupMemory& memory) {
   // The charge cannot betray stale levels at the limit, where it stays flat, or stale faults.
   constexpr size_t kFewSubgroups = 32;
   const bool cannot_tell =
@@ -182,13 +182,13 @@ void CgroupScope::Freshen(Tree& tree, bool may_be_last, CgroupMemory& memory) {
     }
     CorrectLevels(leaves, memory);
   }
-  memory.levels.unsorted_bytes = UnsortedBytes(memory);
+  memory.levels.unattributed_bytes = UnattributedBytes(memory);
   memory.levels.faults = std::max(memory.levels.faults, leaf_faults_);
   tree.has_memory = true;
   last_memory_ = memory;
 }
 
-std::optional<CgroupMemory> CgroupScope::Glance() {
+std::optional<CgroupMemory> CgroupScope::PollMemory() {
   const auto tree = std::ranges::find_if(trees_, &Tree::has_memory);
   if (tree == trees_.end() || !last_memory_ ||
       !MayHaveMoved(*last_memory_, tree->reader.ReadCharge())) {
@@ -196,15 +196,15 @@ std::optional<CgroupMemory> CgroupScope::Glance() {
   }
   extra_reads_ += 6;
   std::optional<CgroupMemory> memory = tree->reader.ReadMemory();
-  if (memory) Freshen(*tree, /*may_be_last=*/false, *memory);
+  if (memory) CorrectStaleLevels(*tree, /*may_be_last=*/false, *memory);
   return memory;
 }
 
 CgroupReading CgroupScope::ReadTree(Tree& tree, bool may_be_last) {
   CgroupReading reading = tree.reader.Read();
-  if (reading.memory) Freshen(tree, may_be_last, *reading.memory);
+  if (reading.memory) CorrectStaleLevels(tree, may_be_last, *reading.memory);
   if (reading.cpu && tree.counters.cpu && reading.cpu->seconds < tree.counters.cpu->seconds) {
-    AddCounters({.cpu = tree.counters.cpu}, /*create=*/true, banked_);  // Root has reset it.
+    AddCounters({.cpu = tree.counters.cpu}, /*create=*/true, retired_);  // Root has reset it.
   }
   Overlay(reading, tree.counters);
   return reading;
@@ -213,7 +213,7 @@ CgroupReading CgroupScope::ReadTree(Tree& tree, bool may_be_last) {
 CgroupReading CgroupScope::ReadTotals(bool may_be_last) {
   CgroupReading totals;
   for (Tree& tree : trees_) Overlay(ReadTree(tree, may_be_last), totals);
-  AddCounters(banked_, /*create=*/false, totals);
+  AddCounters(retired_, /*create=*/false, totals);
   const auto memory_v1 =
       std::ranges::find_if(trees_, [](const Tree& tree) { return tree.reader.hierarchy().memory; });
   if (memory_v1 != trees_.end()) CountOomKillsV1(*memory_v1);
@@ -222,7 +222,7 @@ CgroupReading CgroupScope::ReadTotals(bool may_be_last) {
 }
 
 void CgroupScope::Save(store::Scope& saved) const {
-  *saved.mutable_banked() = SavedCounters(banked_);
+  *saved.mutable_banked() = SavedCounters(retired_);
   if (oom_kills_v1_) saved.set_oom_kills_v1(*oom_kills_v1_);
   for (const Tree& tree : trees_) {
     store::Scope::Tree& entry = *saved.add_trees();
@@ -249,11 +249,11 @@ bool CgroupScope::Restore(const store::Scope& saved) {
   }
   if (same.empty()) return false;
 
-  banked_ = RestoredCounters(saved.banked());
+  retired_ = RestoredCounters(saved.banked());
   if (saved.has_oom_kills_v1()) oom_kills_v1_ = saved.oom_kills_v1();
   for (const store::Scope::Tree& entry : saved.trees()) {
     if (!same.contains(&entry)) {
-      AddCounters(RestoredCounters(entry.counters()), /*create=*/true, banked_);
+      AddCounters(RestoredCounters(entry.counters()), /*create=*/true, retired_);
       continue;
     }
     Tree& tree = *same[&entry];

@@ -26,12 +26,12 @@ class CgroupScope final : public JobScope {
   std::vector<ProcessGroup> ListGroups() override;
   std::vector<Place> TakeNewPlaces() override;
   CgroupReading ReadTotals(bool may_be_last) override;
-  std::optional<CgroupMemory> Glance() override;
+  std::optional<CgroupMemory> PollMemory() override;
   size_t TakeExtraReads() override { return std::exchange(extra_reads_, 0); }
   void Save(store::Scope& saved) const override;
   bool Restore(const store::Scope& saved) override;
   bool has_cgroups() const override { return true; }
-  News TakeNews() override { return std::exchange(news_, {}); }
+  Changes TakeChanges() override { return std::exchange(changes_, {}); }
   bool ending() const override { return ending_; }
   bool ended() const override { return trees_.empty(); }
 
@@ -62,21 +62,21 @@ class CgroupScope final : public JobScope {
   void NoteNewChild(absl::string_view name);
   void CountOomKillsV1(Tree& tree);
   CgroupReading ReadTree(Tree& tree, bool may_be_last);
-  void Freshen(Tree& tree, bool may_be_last, CgroupMemory& memory);
+  void CorrectStaleLevels(Tree& tree, bool may_be_last, CgroupMemory& memory);
   std::optional<MemoryLevels> SumLeaves(Tree& tree);
 
   const JobLayout& layout_;
   const std::shared_ptr<const ProcFs> proc_;
   Events& events_;
   std::list<Tree> trees_;  // Those that list processes best come first.
-  CgroupReading banked_;   // The counters of trees that were removed or reset.
+  CgroupReading retired_;   // The counters of trees that were removed or reset.
   std::optional<uint64_t> oom_kills_v1_;
   std::optional<uint64_t> node_oom_kills_;
   std::optional<CgroupMemory> last_memory_;
   std::set<std::string> new_children_;  // Directly below the job's cgroup.
   uint64_t leaf_faults_ = 0;
   size_t extra_reads_ = 0;
-  News news_;
+  Changes changes_;
   bool ending_ = false;
 };
 

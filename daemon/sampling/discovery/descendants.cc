@@ -32,15 +32,15 @@ class DescendantsScope final : public JobScope {
 
   std::vector<ProcessGroup> ListGroups() override {
     const std::vector<ProcFs::Listed> listing = proc_->ListProcesses();
-    Verdicts before = std::exchange(seen_, {});
+    SeenProcesses before = std::exchange(seen_, {});
     for (const ProcFs::Listed& process : listing) {
       const auto known = before.find(process.pid);
       const bool same = known != before.end() && known->second.inode == process.inode;
-      seen_[process.pid] = same ? known->second : Verdict{.inode = process.inode};
+      seen_[process.pid] = same ? known->second : Seen{.inode = process.inode};
     }
     ProcessGroup tasks{.place = tasks_};
     for (const ProcFs::Listed& process : listing) {
-      if (Judge(process.pid).value_or(false)) tasks.pids.push_back(process.pid);
+      if (IsInside(process.pid).value_or(false)) tasks.pids.push_back(process.pid);
     }
     return {{.place = above_, .pids = {ancestor_}, .waits_for_job = true}, std::move(tasks)};
   }
@@ -50,15 +50,15 @@ class DescendantsScope final : public JobScope {
 
  private:
   // A process never enters or leaves the job, so each is looked at once.
-  struct Verdict {
+  struct Seen {
     ino_t inode = 0;
     std::optional<bool> inside;
   };
-  using Verdicts = absl::flat_hash_map<pid_t, Verdict>;
+  using SeenProcesses = absl::flat_hash_map<pid_t, Seen>;
 
   // Empty if a parent went while it was being looked at, which the next sample settles.
-  std::optional<bool> Judge(pid_t pid) {
-    std::vector<Verdict*> chain;
+  std::optional<bool> IsInside(pid_t pid) {
+    std::vector<Seen*> chain;
     std::optional<bool> inside;
     while (!inside && chain.size() <= seen_.size()) {
       const auto entry = seen_.find(pid);
@@ -70,7 +70,7 @@ class DescendantsScope final : public JobScope {
       pid = status->parent;
       if (pid == ancestor_ || pid == 0) inside = pid == ancestor_;
     }
-    for (Verdict* verdict : chain) verdict->inside = inside;
+    for (Seen* seen : chain) seen->inside = inside;
     return inside;
   }
 
@@ -80,7 +80,7 @@ class DescendantsScope final : public JobScope {
       std::make_shared<const Place>(Place{.holds_tasks = false});
   const std::shared_ptr<const Place> tasks_ =
       std::make_shared<const Place>(Place{.role = v1::ROLE_LEADER});
-  Verdicts seen_;
+  SeenProcesses seen_;
 };
 
 }  // namespace

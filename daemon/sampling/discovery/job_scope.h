@@ -21,7 +21,7 @@ namespace jobtop {
 class JobScope {
  public:
   // What has happened since it was last asked.
-  struct News {
+  struct Changes {
     bool grew = false;    // A process or a place was added.
     bool shrank = false;  // A place was removed, so the job may be about to end.
   };
@@ -39,7 +39,7 @@ class JobScope {
   virtual CgroupReading ReadTotals(bool /*may_be_last*/) { return {}; }
 
   // A cheap look at its memory cgroup. Empty unless that may have changed since it was last read.
-  virtual std::optional<CgroupMemory> Glance() { return std::nullopt; }
+  virtual std::optional<CgroupMemory> PollMemory() { return std::nullopt; }
 
   // About how many files it has read since the last call, besides a fixed few.
   virtual size_t TakeExtraReads() { return 0; }
@@ -50,7 +50,7 @@ class JobScope {
 
   virtual bool has_cgroups() const { return false; }
 
-  virtual News TakeNews() { return {}; }
+  virtual Changes TakeChanges() { return {}; }
 
   // True once the scheduler has begun to remove the job, and once it has finished.
   virtual bool ending() const { return false; }
@@ -76,7 +76,7 @@ class JobFinder {
   virtual std::vector<FoundJob> FindNewJobs(double uptime, bool is_tick) = 0;
 
   // Makes the next call look for what no event tells of.
-  virtual void Hurry() {}
+  virtual void ScanAtNextCall() {}
 
   // When it wants another call.
   virtual double due_uptime() const { return INFINITY; }

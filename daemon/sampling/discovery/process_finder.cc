@@ -54,10 +54,10 @@ std::shared_ptr<ProcessScope> IfOpen(const std::weak_ptr<ProcessScope>& weak) {
 
 ProcessFinder::ProcessFinder(std::shared_ptr<const ProcFs> proc,
                              std::vector<const JobLayout*> layouts, std::string cgroup_root,
-                             Events& events)
+                             Events& events, const Clock& clock)
     : proc_(std::move(proc)),
-      sorter_(proc_, std::move(layouts), std::move(cgroup_root)),
-      events_(events) {}
+      classifier_(proc_, std::move(layouts), std::move(cgroup_root)),
+      events_(events), clock_(clock) {}
 
 std::vector<FoundJob> ProcessFinder::FindNewJobs(double uptime, bool is_tick) {
   if (is_tick || uptime >= due_uptime_) Scan(uptime);
@@ -71,7 +71,7 @@ std::vector<FoundJob> ProcessFinder::FindNewJobs(double uptime, bool is_tick) {
 void ProcessFinder::BringUpToDate() {
   // One scan serves all jobs of a sample.
   constexpr double kFreshSeconds = 0.002;
-  if (const double now = Uptime(); now - scan_uptime_.value_or(0) > kFreshSeconds) Scan(now);
+  if (const double now = clock_.Uptime(); now - scan_uptime_.value_or(0) > kFreshSeconds) Scan(now);
 }
 
 bool ProcessFinder::NeedsListing() {
@@ -82,7 +82,7 @@ bool ProcessFinder::NeedsListing() {
       !cohorts_.empty())
     return true;
   exits_->Drain();
-  return exits_->TakeHasNewStranger();
+  return exits_->TakeHasNewOutsider();
 }
 
 void ProcessFinder::Scan(double uptime) {
@@ -100,11 +100,11 @@ void ProcessFinder::Scan(double uptime) {
   }
   for (const pid_t pid : pids) {
     Entry& entry = entries_[pid];
-    Sort(pid, entry, uptime);
+    Classify(pid, entry, uptime);
     if (!entry.is_settled) unsettled_.insert(pid);
   }
-  SettleEnds();
-  scan_uptime_ = Uptime();
+  EndFinishedScopes();
+  scan_uptime_ = clock_.Uptime();
 }
 
 bool ProcessFinder::List(double uptime) {
@@ -163,7 +163,7 @@ ProcessFinder::Entry* ProcessFinder::ParentOf(const Entry& entry) {
 
 bool ProcessFinder::TryAsLauncher(pid_t pid, Entry& entry) {
   const std::optional<Launcher> launcher =
-      entry.ties.real_uid == 0 ? sorter_.AsLauncher(pid) : std::nullopt;
+      entry.ties.real_uid == 0 ? classifier_.AsLauncher(pid) : std::nullopt;
   if (!launcher) return false;
   entry.kind = Kind::kLauncher;
   entry.launcher = *launcher;
@@ -174,7 +174,7 @@ bool ProcessFinder::TryAsLauncher(pid_t pid, Entry& entry) {
       absl::StrCat(proc_->root().path(), "/", pid, "/cwd/", spool), IN_CREATE | IN_DELETE | IN_MOVE,
       [this](uint32_t /*mask*/, absl::string_view /*name*/) {
         probe_delay_ = kFirstScanSeconds;
-        due_uptime_ = std::min(due_uptime_, Uptime() + kFirstScanSeconds);
+        due_uptime_ = std::min(due_uptime_, clock_.Uptime() + kFirstScanSeconds);
       });
   return true;
 }
@@ -194,7 +194,7 @@ void ProcessFinder::FindLaunch(pid_t pid, Entry& entry, double uptime) {
   if (parent->kind == Kind::kSystem && entry.ties.parent > 1)
     TryAsLauncher(entry.ties.parent, *parent);
   if (parent->kind != Kind::kLauncher || uptime - entry.seen_uptime > kUnknownChildSeconds) return;
-  if (const JobLayout* layout = sorter_.LayoutOfCgroup(pid)) {
+  if (const JobLayout* layout = classifier_.LayoutOfCgroup(pid)) {
     layouts_with_cgroups_.insert(layout);
     return;
   }
@@ -213,7 +213,7 @@ void ProcessFinder::AdmitLaunch(pid_t pid, Entry& entry, const Launched& job) {
   const JobLayout* layout = entry.read->launcher.layout;
   Entry* parent = ParentOf(entry);
   // It may have been put into a cgroup while it was being read.
-  if (parent == nullptr || sorter_.LayoutOfCgroup(pid) != nullptr) return;
+  if (parent == nullptr || classifier_.LayoutOfCgroup(pid) != nullptr) return;
   const uid_t uid = entry.ties.real_uid;
   const std::string key =
       absl::StrCat(layout->scheduler(), "/", job.job_id, "/", job.by_launcher ? 0 : uid);
@@ -228,9 +228,9 @@ void ProcessFinder::AdmitLaunch(pid_t pid, Entry& entry, const Launched& job) {
                       .start_seen = scan_uptime_.has_value(),
                       .start_uptime = entry.read->start_uptime});
   }
-  const Home home{.scope = scope, .place = std::make_shared<const Place>(job.place)};
-  Join(pid, entry, home);
-  if (job.group) groups_[*job.group] = home;
+  const Destination destination{.scope = scope, .place = std::make_shared<const Place>(job.place)};
+  Join(pid, entry, destination);
+  if (job.group) groups_[*job.group] = destination;
   const pid_t anchor = job.by_launcher ? entry.ties.parent : pid;
   if (job.by_launcher && scope->Holds(anchor)) return;
   if (job.by_launcher) {
@@ -241,22 +241,22 @@ void ProcessFinder::AdmitLaunch(pid_t pid, Entry& entry, const Launched& job) {
     parent->kind = Kind::kMember;
     parent->is_settled = true;
     parent->scope = scope;
-    parent->place = home.place;
+    parent->place = destination.place;
   }
   scope->Anchor(anchor,
                 events_.OnExit(anchor,
                                [this, anchor, held = scope.get()] {
                                  held->NoteExit(anchor);
-                                 Hurry();
+                                 ScanAtNextCall();
                                }),
                 job.marker);
 }
 
-ProcessFinder::Home ProcessFinder::HomeByMark(pid_t pid, const Entry& entry) {
-  const auto is_open = [](const Home& home) { return IfOpen(home.scope) != nullptr; };
+ProcessFinder::Destination ProcessFinder::DestinationByTies(pid_t pid, const Entry& entry) {
+  const auto is_open = [](const Destination& destination) { return IfOpen(destination.scope) != nullptr; };
   for (const gid_t group : entry.ties.groups) {
     if (const auto found = groups_.find(group);
-        found != groups_.end() && is_open(found->second) && !sorter_.IsOnOtherHost(pid))
+        found != groups_.end() && is_open(found->second) && !classifier_.IsOnOtherHost(pid))
       return found->second;
   }
   if (const auto found = sessions_.find(entry.ties.session);
@@ -274,7 +274,7 @@ ProcessFinder::Home ProcessFinder::HomeByMark(pid_t pid, const Entry& entry) {
   return {};
 }
 
-ProcessFinder::Home ProcessFinder::CohortOf(uid_t uid, double uptime) {
+ProcessFinder::Destination ProcessFinder::CohortOf(uid_t uid, double uptime) {
   static const UntrackedLayout kLayout;
   if (const size_t count = cohorts_.count(uid); count > 0) {
     const Cohort& latest = std::prev(cohorts_.upper_bound(uid))->second;
@@ -294,7 +294,7 @@ ProcessFinder::Home ProcessFinder::CohortOf(uid_t uid, double uptime) {
   return {.scope = scope, .place = UntrackedPlace()};
 }
 
-void ProcessFinder::Sort(pid_t pid, Entry& entry, double uptime) {
+void ProcessFinder::Classify(pid_t pid, Entry& entry, double uptime) {
   const bool is_old = uptime - entry.seen_uptime >= kSettlingSeconds;
   const Entry* parent = ParentOf(entry);
   const Kind parents_kind = parent == nullptr ? Kind::kSystem : parent->kind;
@@ -311,13 +311,13 @@ void ProcessFinder::Sort(pid_t pid, Entry& entry, double uptime) {
   // What a job has left behind is no longer its own, but is not another's either.
   const bool inherits =
       parents_kind == Kind::kIgnored || (parents_kind == Kind::kMember && parents == nullptr);
-  if (const Home home = inherits ? Home() : HomeByMark(pid, entry); home.place != nullptr)
-    return Join(pid, entry, home);
+  if (const Destination destination = inherits ? Destination() : DestinationByTies(pid, entry); destination.place != nullptr)
+    return Join(pid, entry, destination);
   if (parents != nullptr) return Join(pid, entry, {.scope = parents, .place = UntrackedPlace()});
   if (!inherits && entry.ties.real_uid < kFirstPersonalUid) {
     entry.kind = Kind::kSystem;
     entry.is_settled = is_old || entry.ties.real_uid != 0;
-  } else if (inherits || sorter_.LayoutOfCgroup(pid) != nullptr || sorter_.IsOnOtherHost(pid)) {
+  } else if (inherits || classifier_.LayoutOfCgroup(pid) != nullptr || classifier_.IsOnOtherHost(pid)) {
     entry.kind = Kind::kIgnored;
     entry.is_settled = true;
   } else {
@@ -325,16 +325,16 @@ void ProcessFinder::Sort(pid_t pid, Entry& entry, double uptime) {
   }
 }
 
-void ProcessFinder::Join(pid_t pid, Entry& entry, const Home& home) {
-  const std::shared_ptr<ProcessScope> scope = home.scope.lock();
+void ProcessFinder::Join(pid_t pid, Entry& entry, const Destination& destination) {
+  const std::shared_ptr<ProcessScope> scope = destination.scope.lock();
   entry.kind = Kind::kMember;
   entry.is_settled = true;
   entry.scope = scope;
-  entry.place = home.place;
+  entry.place = destination.place;
   entry.spool_watch = nullptr;
-  scope->Add(pid, entry.ties.session, home.place);
+  scope->Add(pid, entry.ties.session, destination.place);
   // No process can enter a session, so one that a member leads is the job's.
-  if (scope->is_job() && entry.ties.session == pid) sessions_[pid] = home;
+  if (scope->is_job() && entry.ties.session == pid) sessions_[pid] = destination;
 }
 
 // pbs_attach, for one, moves a process that was started over ssh into its job's cgroup.
@@ -348,7 +348,7 @@ std::vector<pid_t> ProcessFinder::ReleaseAdopted(ProcessScope& untracked) {
     // A process that has not run has done nothing that could count twice.
     const std::optional<double> cpu_seconds = ProcFs::ReadCpuClock(pid);
     if (std::exchange(entry.checked_cpu_seconds, cpu_seconds) == cpu_seconds ||
-        sorter_.LayoutOfCgroup(pid) == nullptr)
+        classifier_.LayoutOfCgroup(pid) == nullptr)
       continue;
     adopted.push_back(pid);
     untracked.Remove(pid);
@@ -376,17 +376,17 @@ void ProcessFinder::Reclaim(pid_t pid, pid_t session, const std::shared_ptr<Proc
   Join(pid, entry->second, {.scope = scope, .place = entries_[*member].place});
 }
 
-void ProcessFinder::SettleEnds() {
+void ProcessFinder::EndFinishedScopes() {
   const auto has_ended = [](const std::weak_ptr<ProcessScope>& weak) {
     const std::shared_ptr<ProcessScope> scope = weak.lock();
-    if (scope != nullptr) scope->SettleEnd();
+    if (scope != nullptr) scope->EndIfFinished();
     return scope == nullptr || scope->ended();
   };
   std::erase_if(cohorts_, [&](const auto& entry) { return has_ended(entry.second.scope); });
   if (std::erase_if(jobs_, [&](const auto& entry) { return has_ended(entry.second); }) == 0) return;
-  const auto is_homeless = [](const auto& entry) { return IfOpen(entry.second.scope) == nullptr; };
-  absl::erase_if(sessions_, is_homeless);
-  absl::erase_if(groups_, is_homeless);
+  const auto is_closed = [](const auto& entry) { return IfOpen(entry.second.scope) == nullptr; };
+  absl::erase_if(sessions_, is_closed);
+  absl::erase_if(groups_, is_closed);
 }
 
 }  // namespace jobtop

@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "common/clock.h"
 #include "daemon/sampling/discovery/process_scope.h"
-#include "daemon/sampling/discovery/process_sorter.h"
+#include "daemon/sampling/discovery/process_classifier.h"
 
 namespace jobtop {
 
@@ -18,10 +19,10 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
  public:
   // `proc` must be this machine's own.
   ProcessFinder(std::shared_ptr<const ProcFs> proc, std::vector<const JobLayout*> layouts,
-                std::string cgroup_root, Events& events);
+                std::string cgroup_root, Events& events, const Clock& clock);
 
   std::vector<FoundJob> FindNewJobs(double uptime, bool is_tick) override;
-  void Hurry() override { due_uptime_ = 0; }
+  void ScanAtNextCall() override { due_uptime_ = 0; }
   double due_uptime() const override { return found_.empty() ? due_uptime_ : 0; }
   void UseExits(ExitRouter* exits) override { exits_ = exits; }
   void NoteCgroupOf(const JobLayout& layout) override { layouts_with_cgroups_.insert(&layout); }
@@ -51,7 +52,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   };
 
   // Where processes with a certain mark belong.
-  struct Home {
+  struct Destination {
     std::weak_ptr<ProcessScope> scope;
     std::shared_ptr<const Place> place;
   };
@@ -74,15 +75,16 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   bool TryAsLauncher(pid_t pid, Entry& entry);
   void FindLaunch(pid_t pid, Entry& entry, double uptime);
   void AdmitLaunch(pid_t pid, Entry& entry, const Launched& job);
-  void Sort(pid_t pid, Entry& entry, double uptime);
-  Home HomeByMark(pid_t pid, const Entry& entry);
-  Home CohortOf(uid_t uid, double uptime);
-  void Join(pid_t pid, Entry& entry, const Home& home);
-  void SettleEnds();
+  void Classify(pid_t pid, Entry& entry, double uptime);
+  Destination DestinationByTies(pid_t pid, const Entry& entry);
+  Destination CohortOf(uid_t uid, double uptime);
+  void Join(pid_t pid, Entry& entry, const Destination& destination);
+  void EndFinishedScopes();
 
   const std::shared_ptr<const ProcFs> proc_;
-  const ProcessSorter sorter_;
+  const ProcessClassifier classifier_;
   Events& events_;
+  const Clock& clock_;
   ExitRouter* exits_ = nullptr;
   GuardedReads reads_;
   const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
@@ -91,8 +93,8 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   std::set<pid_t> unsettled_;
   std::map<std::string, std::weak_ptr<ProcessScope>> jobs_;
   std::multimap<uid_t, Cohort> cohorts_;
-  absl::flat_hash_map<pid_t, Home> sessions_;
-  absl::flat_hash_map<gid_t, Home> groups_;
+  absl::flat_hash_map<pid_t, Destination> sessions_;
+  absl::flat_hash_map<gid_t, Destination> groups_;
   std::set<const JobLayout*> layouts_with_cgroups_;
   std::vector<FoundJob> found_;
 

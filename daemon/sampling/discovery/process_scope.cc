@@ -33,7 +33,7 @@ void ProcessScope::Anchor(pid_t pid, Events::Watch watch, const std::string& mar
   members_[pid].watch = std::move(watch);
   if (members_[pid].place->role == v1::ROLE_LEADER && !script_) script_ = pid;
   marker_ = marker;
-  news_.grew = true;
+  changes_.grew = true;
 }
 
 void ProcessScope::NoteExit(pid_t anchor) {
@@ -41,7 +41,7 @@ void ProcessScope::NoteExit(pid_t anchor) {
     member->second.exited = true;
 }
 
-void ProcessScope::SettleEnd() {
+void ProcessScope::EndIfFinished() {
   bool is_occupied = false;
   for (const auto& [pid, member] : members_) {
     if (member.exited) continue;

@@ -41,7 +41,7 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   // it has members, and `marker` exists.
   void Anchor(pid_t pid, Events::Watch watch, const std::string& marker);
   void NoteExit(pid_t anchor);
-  void SettleEnd();
+  void EndIfFinished();
 
   // Says that the scheduler has started the job's script at that time. If this scope's own script
   // has exited, the new one belongs to the job's next attempt, and the scope ends.
@@ -51,7 +51,7 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   size_t TakeExtraReads() override { return members_.size() / 20; }
   void Save(store::Scope& saved) const override;
   bool Restore(const store::Scope& saved) override;
-  News TakeNews() override { return std::exchange(news_, {}); }
+  Changes TakeChanges() override { return std::exchange(changes_, {}); }
   bool ended() const override { return ended_; }
   double latest_end_uptime() const override { return latest_end_uptime_; }
 
@@ -70,7 +70,7 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   std::string marker_;
   std::optional<pid_t> script_;  // The anchor that runs the job's script.
   double latest_end_uptime_ = INFINITY;
-  News news_;
+  Changes changes_;
   bool ended_ = false;
 };
 

@@ -13,11 +13,29 @@
 namespace jobtop {
 namespace {
 
-// NFS goes over one of the networks, so it has no series.
-v1::Quantity QuantityOfMeter(absl::string_view name) {
-  if (absl::EndsWith(name, "joules")) return v1::QUANTITY_POWER;
-  if (absl::StartsWith(name, "lustre")) return v1::QUANTITY_LUSTRE;
-  return absl::StartsWith(name, "nfs") ? v1::QUANTITY_UNSPECIFIED : v1::QUANTITY_NETWORK;
+// Returns the series of the timeline that a field of v1::Meters adds to, if there is one. NFS has
+// none, because its traffic is already in that of the network that carries it.
+v1::Quantity QuantityOfMeter(const google::protobuf::FieldDescriptor& meter) {
+  switch (meter.number()) {
+    case v1::Meters::kCpuEnergyJoulesFieldNumber:
+    case v1::Meters::kGpuEnergyJoulesFieldNumber:
+      return v1::QUANTITY_POWER;
+    case v1::Meters::kInfinibandReceivedBytesFieldNumber:
+    case v1::Meters::kInfinibandSentBytesFieldNumber:
+    case v1::Meters::kEthernetReceivedBytesFieldNumber:
+    case v1::Meters::kEthernetSentBytesFieldNumber:
+      return v1::QUANTITY_NETWORK;
+    case v1::Meters::kLustreReadBytesFieldNumber:
+    case v1::Meters::kLustreWriteBytesFieldNumber:
+      return v1::QUANTITY_LUSTRE;
+    default:
+      return v1::QUANTITY_UNSPECIFIED;
+  }
+}
+
+bool IsLustreFigure(absl::string_view name) {
+  return name == kLustreReads || name == kLustreWrites || name == kLustreReadBytes ||
+         name == kLustreWriteBytes || absl::StartsWith(name, kLustreOperationPrefix);
 }
 
 // Fine readings of RAPL can leak what the processor computes.
@@ -54,21 +72,21 @@ void EquipmentAccount::Restore(const v1::Part& part) {
   equipment_ = part.equipment();
   for (const v1::Gpu& gpu : equipment_.gpus())
     gpu_seconds_ = std::max(gpu_seconds_, gpu.measured_seconds());
-  lost_lustre_ = std::ranges::count(equipment_.lost(), "lustre_read_bytes") > 0;
+  lost_lustre_ = std::ranges::count(equipment_.lost(), kLustreReadBytes) > 0;
   ForgetLevels();
 }
 
-void EquipmentAccount::AddMeter(const std::string& name, double amount, Stretch stretch) {
+void EquipmentAccount::AddMeter(const std::string& name, double amount, TimeSpan span) {
   const google::protobuf::FieldDescriptor* field = v1::Meters::descriptor()->FindFieldByName(name);
   if (field == nullptr) return;
   const google::protobuf::Reflection& access = *v1::Meters::GetReflection();
-  access.SetDouble(equipment_.mutable_rates(), field, amount / stretch.seconds());
+  access.SetDouble(equipment_.mutable_rates(), field, amount / span.seconds());
   if (std::ranges::count(equipment_.lost(), name) > 0) return;
   access.SetDouble(equipment_.mutable_totals(), field,
                    access.GetDouble(equipment_.totals(), field) + amount);
-  const v1::Quantity quantity = QuantityOfMeter(name);
+  const v1::Quantity quantity = QuantityOfMeter(*field);
   if (quantity != v1::QUANTITY_UNSPECIFIED && amount > 0)
-    AddTotal(quantity, stretch.from, stretch.to, std::round(amount), timeline_);
+    AddTotal(quantity, span.from, span.to, std::round(amount), timeline_);
 }
 
 void EquipmentAccount::AddLustreCalls(const std::string& name, double count) {
@@ -76,8 +94,8 @@ void EquipmentAccount::AddLustreCalls(const std::string& name, double count) {
   v1::LustreUse more;
   if (name == kLustreReads) more.mutable_reads()->set_requests(whole);
   if (name == kLustreWrites) more.mutable_writes()->set_requests(whole);
-  if (name == "lustre_read_bytes") more.mutable_reads()->set_bytes(whole);
-  if (name == "lustre_write_bytes") more.mutable_writes()->set_bytes(whole);
+  if (name == kLustreReadBytes) more.mutable_reads()->set_bytes(whole);
+  if (name == kLustreWriteBytes) more.mutable_writes()->set_bytes(whole);
   if (absl::string_view operation = name;
       whole > 0 && absl::ConsumePrefix(&operation, kLustreOperationPrefix)) {
     more.add_operations()->set_name(std::string(operation));
@@ -86,11 +104,11 @@ void EquipmentAccount::AddLustreCalls(const std::string& name, double count) {
   AddLustre(more, *equipment_.mutable_lustre());
 }
 
-void EquipmentAccount::AddRises(const Rises& rises, double share, Stretch stretch) {
+void EquipmentAccount::AddRises(const Rises& rises, double share, TimeSpan span) {
   for (const auto& [name, rise] : rises) {
-    const bool is_lustre = absl::StartsWith(name, "lustre");
+    const bool is_lustre = IsLustreFigure(name);
     if (rise) {
-      AddMeter(name, *rise * share, stretch);
+      AddMeter(name, *rise * share, span);
       if (is_lustre) AddLustreCalls(name, *rise * share);
       continue;
     }
@@ -117,8 +135,8 @@ v1::Gpu& EquipmentAccount::GpuOf(const GpuShare& share) {
   return gpu;
 }
 
-void EquipmentAccount::AddGpus(const std::vector<GpuShare>& shares, Stretch stretch) {
-  const double seconds = stretch.seconds();
+void EquipmentAccount::AddGpus(const std::vector<GpuShare>& shares, TimeSpan span) {
+  const double seconds = span.seconds();
   std::optional<double> joules;
   gpu_memory_of_process_.clear();
   for (const GpuShare& share : shares) {
@@ -131,7 +149,7 @@ void EquipmentAccount::AddGpus(const std::vector<GpuShare>& shares, Stretch stre
       gpu.set_utilization_percent(100 * *share.utilization);
       gpu.set_measured_seconds(gpu.measured_seconds() + seconds);
       gpu.set_busy_seconds(gpu.busy_seconds() + *share.utilization * seconds);
-      AddTotal(v1::QUANTITY_GPU, stretch.from, stretch.to, *share.utilization * seconds, timeline_);
+      AddTotal(v1::QUANTITY_GPU, span.from, span.to, *share.utilization * seconds, timeline_);
     }
     if (const std::optional<uint64_t> bytes = MemoryOfShare(share)) {
       gpu.set_memory_used_bytes(*bytes);
@@ -148,13 +166,13 @@ void EquipmentAccount::AddGpus(const std::vector<GpuShare>& shares, Stretch stre
       LoseMeter("gpu_energy_joules", equipment_);
     }
   }
-  if (joules) AddMeter("gpu_energy_joules", *joules, stretch);
+  if (joules) AddMeter("gpu_energy_joules", *joules, span);
   gpu_seconds_ += seconds;
   equipment_.set_watched_gpus(true);
 }
 
 void EquipmentAccount::DropGpu(uint32_t index) {
-  std::erase(grant_.indices, index);
+  std::erase(allocation_.indices, index);
   auto& gpus = *equipment_.mutable_gpus();
   gpus.erase(std::remove_if(gpus.begin(), gpus.end(),
                             [index](const v1::Gpu& gpu) { return gpu.index() == index; }),
@@ -173,7 +191,7 @@ void EquipmentAccount::ForgetLevels() {
   MarkPartial();
 }
 
-double EquipmentAccount::TakeCpuSeconds(double total) {
+double EquipmentAccount::AdvanceCpuSeconds(double total) {
   return std::max(
       total - std::exchange(cpu_seconds_, total).value_or(equipment_.partial() ? total : 0), 0.0);
 }

@@ -17,7 +17,7 @@
 namespace jobtop {
 
 // The time between two readings of a source, on the wall clock.
-struct Stretch {
+struct TimeSpan {
   double from = 0;
   double to = 0;
 
@@ -41,14 +41,14 @@ struct GpuShare {
 class EquipmentAccount {
  public:
   // What the scheduler says of the job's GPUs.
-  struct Grant {
+  struct Allocation {
     std::vector<uint32_t> indices;
     std::future<absl::StatusOr<std::vector<uint32_t>>> answer;
-    double ask_time = 0;  // 0 until it is planned, and infinite once there is no more to ask.
-    int asks = 0;
+    double query_uptime = 0;  // 0 until it is planned, and infinite once there is no more to ask.
+    int queries = 0;
     // The job's environment is read once. What it says holds until another job has one of the GPUs.
     bool has_read_claims = false;
-    bool is_claimed = false;
+    bool is_from_claims = false;
   };
 
   void Restore(const v1::Part& part);
@@ -56,8 +56,8 @@ class EquipmentAccount {
   void MarkShared() { equipment_.set_node_shared(true); }
 
   // Credits it with `share` of the rises.
-  void AddRises(const Rises& rises, double share, Stretch stretch);
-  void AddGpus(const std::vector<GpuShare>& shares, Stretch stretch);
+  void AddRises(const Rises& rises, double share, TimeSpan span);
+  void AddGpus(const std::vector<GpuShare>& shares, TimeSpan span);
 
   // The scheduler's numbering proved not to be the driver's.
   void DropGpu(uint32_t index);
@@ -67,22 +67,22 @@ class EquipmentAccount {
   void ForgetLevels();
 
   // The CPU time since the last call, or since the job's start if that was seen.
-  double TakeCpuSeconds(double total);
+  double AdvanceCpuSeconds(double total);
 
   void Describe(v1::Part& part) const;
   void Describe(v1::Process& process) const;
 
-  Grant& grant() { return grant_; }
+  Allocation& allocation() { return allocation_; }
 
  private:
-  void AddMeter(const std::string& name, double amount, Stretch stretch);
+  void AddMeter(const std::string& name, double amount, TimeSpan span);
   void AddLustreCalls(const std::string& name, double count);
   v1::Gpu& GpuOf(const GpuShare& share);
 
   v1::Equipment equipment_;
   v1::Timeline timeline_;
   std::map<pid_t, uint64_t> gpu_memory_of_process_;
-  Grant grant_;
+  Allocation allocation_;
   double gpu_seconds_ = 0;
   std::optional<double> cpu_seconds_;
   bool lost_lustre_ = false;

@@ -12,8 +12,8 @@ class CounterSource : public EquipmentSource {
 
   bool exists() const override { return !latest_.empty() || !previous_.empty(); }
 
-  void Settle(std::vector<Tenant>& tenants, std::optional<Stretch> stretch) override {
-    if (stretch) Share(RisesOver(stretch->seconds()), *stretch, tenants);
+  void CreditJobs(std::vector<MeteredJob>& jobs, std::optional<TimeSpan> span) override {
+    if (span) Share(RisesOver(span->seconds()), *span, jobs);
     previous_ = latest_;
   }
 
@@ -39,11 +39,11 @@ class CounterSource : public EquipmentSource {
     return rises;
   }
 
-  virtual void Share(const Rises& rises, Stretch stretch, std::vector<Tenant>& tenants) const {
-    for (const Tenant& tenant : tenants) {
-      const Stretch own = tenant.During(stretch);
+  virtual void Share(const Rises& rises, TimeSpan span, std::vector<MeteredJob>& jobs) const {
+    for (const MeteredJob& job : jobs) {
+      const TimeSpan own = job.During(span);
       if (own.seconds() > 0)
-        tenant.account->AddRises(rises, own.seconds() / stretch.seconds(), own);
+        job.account->AddRises(rises, own.seconds() / span.seconds(), own);
     }
   }
 
@@ -63,18 +63,18 @@ class EnergySource final : public CounterSource {
   bool needs_ticks() const override { return true; }
 
  private:
-  void Share(const Rises& rises, Stretch stretch, std::vector<Tenant>& tenants) const override {
+  void Share(const Rises& rises, TimeSpan span, std::vector<MeteredJob>& jobs) const override {
     std::vector<double> used;
     double all = 0;
-    for (const Tenant& tenant : tenants)
-      all += used.emplace_back(tenant.account->TakeCpuSeconds(tenant.cpu_seconds));
+    for (const MeteredJob& job : jobs)
+      all += used.emplace_back(job.account->AdvanceCpuSeconds(job.cpu_seconds));
     if (const auto busy = rises.find(kNodeBusySeconds); busy != rises.end())
       all = std::max(all, busy->second.value_or(0));
-    for (size_t i = 0; i < tenants.size(); ++i) {
-      const Stretch own = tenants[i].During(stretch);
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      const TimeSpan own = jobs[i].During(span);
       if (own.seconds() > 0)
-        tenants[i].account->AddRises(
-            rises, all > 0 ? std::min(used[i] / all, own.seconds() / stretch.seconds()) : 0, own);
+        jobs[i].account->AddRises(
+            rises, all > 0 ? std::min(used[i] / all, own.seconds() / span.seconds()) : 0, own);
     }
   }
 };

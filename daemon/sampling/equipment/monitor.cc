@@ -24,48 +24,48 @@ EquipmentMonitor::EquipmentMonitor(const KernelRoots& roots, GpuFinder find_gpus
   slots_.push_back({.source = MakeGpuSource(std::move(find_gpus))});
 }
 
-void EquipmentMonitor::Measure(std::vector<Tenant> tenants, Instant now, bool is_tick) {
-  for (const Tenant& tenant : tenants) {
-    if (tenants.size() > 1 || tenant.scheduler == "run") tenant.account->MarkShared();
+void EquipmentMonitor::Measure(std::vector<MeteredJob> jobs, Instant now, bool is_tick) {
+  for (const MeteredJob& job : jobs) {
+    if (jobs.size() > 1 || job.scheduler == "run") job.account->MarkShared();
   }
   for (Slot& slot : slots_) {
-    Collect(slot, tenants, now);
-    Ask(slot, !tenants.empty(), now.uptime, is_tick);
+    ApplyRead(slot, jobs, now);
+    PlanRead(slot, !jobs.empty(), now.uptime, is_tick);
   }
   reads_.Run();
-  for (Slot& slot : slots_) Collect(slot, tenants, now);
+  for (Slot& slot : slots_) ApplyRead(slot, jobs, now);
 }
 
-void EquipmentMonitor::Ask(Slot& slot, bool has_tenants, double uptime, bool is_tick) {
-  if (!has_tenants) slot.settled_uptime.reset();
+void EquipmentMonitor::PlanRead(Slot& slot, bool has_jobs, double uptime, bool is_tick) {
+  if (!has_jobs) slot.credited_uptime.reset();
   if (slot.source->busy() || uptime < slot.due_uptime) return;
-  slot.is_resting = !has_tenants;
-  const bool waits_for_tick = !has_tenants || (slot.source->needs_ticks() && slot.settled_uptime);
+  slot.is_releasing = !has_jobs;
+  const bool waits_for_tick = !has_jobs || (slot.source->needs_ticks() && slot.credited_uptime);
   if (waits_for_tick && !is_tick) return;
-  if (!has_tenants && !slot.source->Rest()) return;
-  slot.asked_uptime = uptime;
+  if (!has_jobs && !slot.source->PlanRelease()) return;
+  slot.planned_uptime = uptime;
   reads_.Add(slot.source, slot.stuck);
 }
 
-void EquipmentMonitor::Collect(Slot& slot, std::vector<Tenant>& tenants, Instant now) const {
-  const bool is_overdue = now.uptime - slot.asked_uptime > 2 * interval_seconds_ + 2;
+void EquipmentMonitor::ApplyRead(Slot& slot, std::vector<MeteredJob>& jobs, Instant now) const {
+  const bool is_overdue = now.uptime - slot.planned_uptime > 2 * interval_seconds_ + 2;
   if (slot.source->busy() && is_overdue) {
     // Its levels now would say nothing of the time that it was silent.
-    if (std::exchange(slot.settled_uptime, std::nullopt)) {
-      for (const Tenant& tenant : tenants) tenant.account->ForgetLevels();
+    if (std::exchange(slot.credited_uptime, std::nullopt)) {
+      for (const MeteredJob& job : jobs) job.account->ForgetLevels();
     }
-    for (const Tenant& tenant : tenants) tenant.account->MarkPartial();
+    for (const MeteredJob& job : jobs) job.account->MarkPartial();
   }
-  if (!slot.source->TakeResult() || slot.is_resting) return;
+  if (!slot.source->TakeResult() || slot.is_releasing) return;
   const bool exists = slot.source->exists();
-  slot.due_uptime = slot.asked_uptime + (exists ? kLeastGapSeconds : kProbeSeconds);
-  const double read_uptime = is_overdue ? now.uptime : slot.asked_uptime;
-  std::optional<Stretch> stretch;
-  if (slot.settled_uptime && read_uptime > *slot.settled_uptime)
-    stretch = {now.wall - (now.uptime - *slot.settled_uptime),
+  slot.due_uptime = slot.planned_uptime + (exists ? kLeastGapSeconds : kProbeSeconds);
+  const double read_uptime = is_overdue ? now.uptime : slot.planned_uptime;
+  std::optional<TimeSpan> span;
+  if (slot.credited_uptime && read_uptime > *slot.credited_uptime)
+    span = {now.wall - (now.uptime - *slot.credited_uptime),
                now.wall - (now.uptime - read_uptime)};
-  slot.source->Settle(tenants, stretch);
-  slot.settled_uptime = exists ? std::optional(read_uptime) : std::nullopt;
+  slot.source->CreditJobs(jobs, span);
+  slot.credited_uptime = exists ? std::optional(read_uptime) : std::nullopt;
 }
 
 }  // namespace jobtop

@@ -15,20 +15,20 @@ class EquipmentMonitor {
  public:
   EquipmentMonitor(const KernelRoots& roots, GpuFinder find_gpus, double interval_seconds);
 
-  void Measure(std::vector<Tenant> tenants, Instant now, bool is_tick);
+  void Measure(std::vector<MeteredJob> jobs, Instant now, bool is_tick);
 
  private:
   struct Slot {
     std::shared_ptr<EquipmentSource> source;
     StuckCount stuck = std::make_shared<std::atomic<int>>();
-    std::optional<double> settled_uptime;
-    double asked_uptime = 0;
+    std::optional<double> credited_uptime;
+    double planned_uptime = 0;
     double due_uptime = 0;
-    bool is_resting = false;
+    bool is_releasing = false;
   };
 
-  void Ask(Slot& slot, bool has_tenants, double uptime, bool is_tick);
-  void Collect(Slot& slot, std::vector<Tenant>& tenants, Instant now) const;
+  void PlanRead(Slot& slot, bool has_jobs, double uptime, bool is_tick);
+  void ApplyRead(Slot& slot, std::vector<MeteredJob>& jobs, Instant now) const;
 
   const double interval_seconds_;
   std::vector<Slot> slots_;

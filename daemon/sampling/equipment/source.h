@@ -13,7 +13,7 @@
 namespace jobtop {
 
 // A stay on the node, for the length of one call.
-struct Tenant {
+struct MeteredJob {
   EquipmentAccount* account = nullptr;
   std::string scheduler;
   std::string job_id;
@@ -23,7 +23,7 @@ struct Tenant {
   std::function<bool(pid_t)> has_process;
 
   // The share of a stretch in which it was there.
-  Stretch During(Stretch stretch) const { return {std::max(stretch.from, start_time), stretch.to}; }
+  TimeSpan During(TimeSpan span) const { return {std::max(span.from, start_time), span.to}; }
 };
 
 // One kind of equipment. Perform reads it on another thread, and owns all that it touches.
@@ -36,10 +36,10 @@ class EquipmentSource : public GuardedReads::Read {
   virtual bool needs_ticks() const { return false; }
 
   // Shares out what happened between the last two readings. For the first, `stretch` is empty.
-  virtual void Settle(std::vector<Tenant>& tenants, std::optional<Stretch> stretch) = 0;
+  virtual void CreditJobs(std::vector<MeteredJob>& jobs, std::optional<TimeSpan> span) = 0;
 
   // The node has no job. True if it wants one more Perform, in which it lets go of what it holds.
-  virtual bool Rest() { return false; }
+  virtual bool PlanRelease() { return false; }
 };
 
 using CounterReader = NodeCounters (*)(const KernelRoots&);

@@ -23,34 +23,34 @@ uint64_t FaultedBytes(uint64_t faults, uint64_t huge_faults) {
   return PageBytes() * (faults + std::min(faults, huge_faults) * (pages_of_huge_page - 1));
 }
 
-MemoryBounds SwingBetween(const Footprint& before, const Footprint& after, uint64_t huge_faults) {
+MemoryBounds BoundsBetween(const Footprint& before, const Footprint& after, uint64_t huge_faults) {
   const uint64_t faults = Excess(after.faults, before.faults);
-  MemoryBounds swing{.before_bytes = before.used_bytes,
+  MemoryBounds bounds{.before_bytes = before.used_bytes,
                      .after_bytes = after.used_bytes,
                      .faulted_bytes = FaultedBytes(faults, huge_faults)};
-  swing.held_bytes = std::min(before.used_bytes, Excess(after.used_bytes, swing.faulted_bytes));
+  bounds.held_bytes = std::min(before.used_bytes, Excess(after.used_bytes, bounds.faulted_bytes));
 
   // Running a new program starts a new mark, and loses the old one.
-  const bool mark_is_new = after.high_water_bytes < before.high_water_bytes;
-  uint64_t reach = before.used_bytes + swing.faulted_bytes;
-  if (!mark_is_new) {
+  const bool high_water_was_reset = after.high_water_bytes < before.high_water_bytes;
+  uint64_t reach = before.used_bytes + bounds.faulted_bytes;
+  if (!high_water_was_reset) {
     const uint64_t least_file_bytes = std::min(before.file_bytes, after.file_bytes);
     reach = std::min(reach, Excess(after.high_water_bytes, least_file_bytes));
   }
-  swing.possible_bytes = std::max({reach, before.used_bytes, after.used_bytes});
-  if (after.high_water_bytes == before.high_water_bytes) return swing;
+  bounds.possible_bytes = std::max({reach, before.used_bytes, after.used_bytes});
+  if (after.high_water_bytes == before.high_water_bytes) return bounds;
 
-  const uint64_t base = mark_is_new ? 0 : before.used_bytes;
+  const uint64_t base = high_water_was_reset ? 0 : before.used_bytes;
   const uint64_t rise =
       Excess(after.high_water_bytes, base + std::max(before.file_bytes, after.file_bytes));
-  if (rise == 0) return swing;
+  if (rise == 0) return bounds;
   // A write to a mapped file costs a fault for each page too.
   const uint64_t written = Excess(after.mapped_write_bytes, before.mapped_write_bytes);
-  swing.proven_bytes = base + MemoryInRise(rise, Excess(FaultedBytes(faults, 0), written));
+  bounds.proven_bytes = base + MemoryInRise(rise, Excess(FaultedBytes(faults, 0), written));
   // A rise that is mostly a file even with them was not made by the node's huge pages.
-  const uint64_t with_huge_pages = MemoryInRise(rise, Excess(swing.faulted_bytes, written));
-  swing.likely_bytes = with_huge_pages > rise / 2 ? base + with_huge_pages : swing.proven_bytes;
-  return swing;
+  const uint64_t with_huge_pages = MemoryInRise(rise, Excess(bounds.faulted_bytes, written));
+  bounds.likely_bytes = with_huge_pages > rise / 2 ? base + with_huge_pages : bounds.proven_bytes;
+  return bounds;
 }
 
 }  // namespace jobtop

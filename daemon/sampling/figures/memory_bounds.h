@@ -30,7 +30,7 @@ struct MemoryBounds {
 };
 
 // `huge_faults` is the number of the node's faults in that time that brought a huge page.
-MemoryBounds SwingBetween(const Footprint& before, const Footprint& after, uint64_t huge_faults);
+MemoryBounds BoundsBetween(const Footprint& before, const Footprint& after, uint64_t huge_faults);
 
 // The most memory that this many faults can have brought in.
 uint64_t FaultedBytes(uint64_t faults, uint64_t huge_faults);

@@ -20,7 +20,7 @@ uint64_t UnreclaimableKernelBytes(const CgroupMemory& memory) {
 
 }  // namespace
 
-void MemoryNeed::Look(const CgroupMemory& memory, uint64_t counted_huge_page_bytes) {
+void MemoryNeed::AddPoll(const CgroupMemory& memory, uint64_t counted_huge_page_bytes) {
   last_ = memory;
   latest_ = {
       .used_bytes = memory.levels.used_bytes,
@@ -36,7 +36,7 @@ void MemoryNeed::Look(const CgroupMemory& memory, uint64_t counted_huge_page_byt
 
 // The kernel moves a cached page to its active list when a second call reads it (mm/swap.c). It
 // stays there when the job has turned to other work, so it counts only while the job reads.
-uint64_t MemoryNeed::RereadBytes(const ProcessNeeds& processes, const v1::Usage& usage) {
+uint64_t MemoryNeed::RereadBytes(const NeedEvidence& processes, const v1::Usage& usage) {
   const uint64_t cached_reads = Excess(usage.read_bytes(), usage.storage_read_bytes());
   if (cached_reads < cached_read_bytes_ + kMiB) {
     cached_read_bytes_ = std::min(cached_read_bytes_, cached_reads);
@@ -48,7 +48,7 @@ uint64_t MemoryNeed::RereadBytes(const ProcessNeeds& processes, const v1::Usage&
 }
 
 // Whether the job is at its limit, and has had to fetch again a tenth of that since it got there.
-bool MemoryNeed::TakeThrashing() {
+bool MemoryNeed::UpdateThrashing() {
   if (!last_ || !last_->limit_bytes) return false;
   const uint64_t limit = *last_->limit_bytes;
   const uint64_t pages = last_->reclaim.thrashed_pages;
@@ -57,7 +57,7 @@ bool MemoryNeed::TakeThrashing() {
   return Excess(pages, *thrashed_pages_at_rest_) * PageBytes() > limit / 10;
 }
 
-void MemoryNeed::Settle(uint64_t used_bytes, const ProcessNeeds& processes,
+void MemoryNeed::EndWindow(uint64_t used_bytes, const NeedEvidence& processes,
                         const v1::Activity& activity, v1::Usage& usage) {
   const Window window = std::exchange(window_, latest_);
   // What was given back during the window may have been in use together with all the rest.
@@ -81,7 +81,7 @@ void MemoryNeed::Settle(uint64_t used_bytes, const ProcessNeeds& processes,
                    .cpu_seconds = usage.cpu_seconds(),
                    .fetched_bytes = Excess(usage.storage_read_bytes(), usage.read_bytes())});
   // However large its files are, the job did run under its limit.
-  if (const bool thrashes = TakeThrashing(); last_ && last_->limit_bytes) {
+  if (const bool thrashes = UpdateThrashing(); last_ && last_->limit_bytes) {
     const uint64_t room = Excess(*last_->limit_bytes, resident);
     files = thrashes ? room : std::min(files, room);
   }

@@ -12,7 +12,7 @@ namespace jobtop {
 
 // What a job's processes show of its need, at one sample. Unlike a cgroup, they show the files that
 // somebody else had brought into the page cache.
-struct ProcessNeeds {
+struct NeedEvidence {
   uint64_t kernel_bytes = 0;  // Page tables and kernel stacks.
   uint64_t locked_file_bytes = 0;
   uint64_t mapped_file_bytes = 0;  // Besides the locked ones.
@@ -25,11 +25,11 @@ struct ProcessNeeds {
 class MemoryNeed {
  public:
   // `counted_huge_page_bytes` are those that a controller of their own counts for the job.
-  void Look(const CgroupMemory& memory, uint64_t counted_huge_page_bytes);
+  void AddPoll(const CgroupMemory& memory, uint64_t counted_huge_page_bytes);
 
   // `used_bytes` is the most that the job can have used in the window. It takes the job's counters
   // and swap from the messages, and raises the peaks of the need's parts in `usage`.
-  void Settle(uint64_t used_bytes, const ProcessNeeds& processes, const v1::Activity& activity,
+  void EndWindow(uint64_t used_bytes, const NeedEvidence& processes, const v1::Activity& activity,
               v1::Usage& usage);
 
   uint64_t bytes() const { return bytes_; }
@@ -47,8 +47,8 @@ class MemoryNeed {
     uint64_t huge_page_bytes = 0;
   };
 
-  uint64_t RereadBytes(const ProcessNeeds& processes, const v1::Usage& usage);
-  bool TakeThrashing();
+  uint64_t RereadBytes(const NeedEvidence& processes, const v1::Usage& usage);
+  bool UpdateThrashing();
 
   std::optional<CgroupMemory> last_;
   Window window_;

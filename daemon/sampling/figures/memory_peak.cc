@@ -15,13 +15,13 @@ constexpr uint64_t kUnbounded = UINT64_MAX / 2;
 
 // The most that `weight` adds up to over processes that were alive together.
 template <typename Weight>
-uint64_t MostTogether(const std::vector<MemoryBounds>& swings, Weight weight) {
+uint64_t MostTogether(const std::vector<MemoryBounds>& bounds_of_processes, Weight weight) {
   std::vector<std::pair<double, int64_t>> changes;
-  for (const MemoryBounds& swing : swings) {
-    const auto bytes = static_cast<int64_t>(weight(swing));
+  for (const MemoryBounds& bounds : bounds_of_processes) {
+    const auto bytes = static_cast<int64_t>(weight(bounds));
     if (bytes == 0) continue;
-    changes.emplace_back(swing.from_uptime, bytes);
-    changes.emplace_back(std::max(swing.to_uptime, swing.from_uptime + 1e-6), -bytes);
+    changes.emplace_back(bounds.from_uptime, bytes);
+    changes.emplace_back(std::max(bounds.to_uptime, bounds.from_uptime + 1e-6), -bytes);
   }
   std::ranges::sort(changes);
   int64_t level = 0;
@@ -35,84 +35,84 @@ MemoryPeak::Range Higher(const MemoryPeak::Range& a, const MemoryPeak::Range& b)
           .upper_bytes = std::max(a.upper_bytes, b.upper_bytes)};
 }
 
-bool ReachedLimit(const MemoryLook& look) {
-  return look.limit_bytes &&
-         look.charged_peak_bytes.value_or(kUnbounded) >= *look.limit_bytes - *look.limit_bytes / 20;
+bool ReachedLimit(const MemoryPoll& poll) {
+  return poll.limit_bytes &&
+         poll.charged_peak_bytes.value_or(kUnbounded) >= *poll.limit_bytes - *poll.limit_bytes / 20;
 }
 
 }  // namespace
 
-void MemoryPeak::Look(const MemoryLook& look) {
+void MemoryPeak::AddPoll(const MemoryPoll& poll) {
   Range& seen = window_.seen;
-  if (look.used_bytes >= seen.bytes) seen.uptime = look.uptime;
-  seen.bytes = std::max(seen.bytes, look.used_bytes);
-  seen.upper_bytes = std::max(seen.upper_bytes, look.used_upper_bytes);
-  window_.most_tmpfs_bytes = std::max(window_.most_tmpfs_bytes, look.tmpfs_bytes);
+  if (poll.used_bytes >= seen.bytes) seen.uptime = poll.uptime;
+  seen.bytes = std::max(seen.bytes, poll.used_bytes);
+  seen.upper_bytes = std::max(seen.upper_bytes, poll.used_upper_bytes);
+  window_.most_tmpfs_bytes = std::max(window_.most_tmpfs_bytes, poll.tmpfs_bytes);
 
-  const uint64_t tmpfs_growth = Excess(look.tmpfs_bytes, last_.tmpfs_bytes);
-  const uint64_t cache_growth = Excess(look.cache_bytes, last_.cache_bytes);
-  CountPrivateGrowth(look);
+  const uint64_t tmpfs_growth = Excess(poll.tmpfs_bytes, last_.tmpfs_bytes);
+  const uint64_t cache_growth = Excess(poll.cache_bytes, last_.cache_bytes);
+  CountPrivateGrowth(poll);
   window_.tmpfs_growth_bytes += tmpfs_growth;
   window_.cache_growth_bytes += cache_growth;
-  WeighCharge(look);
-  if (cache_growth > kNoiseBytes) cache_grew_uptime_ = look.uptime;
-  last_ = look;
+  WeighCharge(poll);
+  if (cache_growth > kNoiseBytes) cache_grew_uptime_ = poll.uptime;
+  last_ = poll;
 }
 
 // A level that only catches up with its doubt has not grown: those faults came earlier.
-void MemoryPeak::CountPrivateGrowth(const MemoryLook& look) {
-  const uint64_t least = Excess(look.used_bytes, look.tmpfs_bytes);
-  const uint64_t most = Excess(look.used_upper_bytes, look.tmpfs_bytes);
+void MemoryPeak::CountPrivateGrowth(const MemoryPoll& poll) {
+  const uint64_t least = Excess(poll.used_bytes, poll.tmpfs_bytes);
+  const uint64_t most = Excess(poll.used_upper_bytes, poll.tmpfs_bytes);
   uint64_t& base = window_.growth_base_bytes;
   window_.private_growth_bytes += Excess(least, base);
   base = std::max({std::min(base, most), least, Excess(most, kNoiseBytes)});
 }
 
-void MemoryPeak::WeighCharge(const MemoryLook& look) {
+void MemoryPeak::WeighCharge(const MemoryPoll& poll) {
   const std::optional<uint64_t> ceiling =
-      look.charged_peak_bytes ? look.charged_peak_bytes : look.limit_bytes;
+      poll.charged_peak_bytes ? poll.charged_peak_bytes : poll.limit_bytes;
   if (!ceiling) return;
-  const auto [least_cache, most_cache] = std::minmax(look.cache_bytes, last_.cache_bytes);
-  const auto [least_kernel, most_kernel] = std::minmax(look.kernel_bytes, last_.kernel_bytes);
+  const auto [least_cache, most_cache] = std::minmax(poll.cache_bytes, last_.cache_bytes);
+  const auto [least_kernel, most_kernel] = std::minmax(poll.kernel_bytes, last_.kernel_bytes);
   window_.charge_allows_bytes = std::max(window_.charge_allows_bytes.value_or(0),
                                          Excess(*ceiling, least_cache + least_kernel));
 
   // A file that is being deleted may have grown further than any look saw, even the one before.
-  const bool cache_came_and_went = look.uptime - cache_grew_uptime_ < kRecentSeconds &&
-                                   look.cache_bytes + kNoiseBytes < last_.cache_bytes;
+  const bool cache_came_and_went = poll.uptime - cache_grew_uptime_ < kRecentSeconds &&
+                                   poll.cache_bytes + kNoiseBytes < last_.cache_bytes;
   const Range earlier = std::exchange(window_.charge_may_show, {});
   if (!cache_came_and_went) window_.charge_shows = Higher(window_.charge_shows, earlier);
-  if (look.charged_peak_bytes > last_.charged_peak_bytes && !cache_came_and_went) {
+  if (poll.charged_peak_bytes > last_.charged_peak_bytes && !cache_came_and_went) {
     // What is unsorted may be cache, or memory.
     const uint64_t most = Excess(*ceiling, most_cache + most_kernel);
-    window_.charge_may_show = {.bytes = Excess(most, look.used_upper_bytes - look.used_bytes),
+    window_.charge_may_show = {.bytes = Excess(most, poll.used_upper_bytes - poll.used_bytes),
                                .upper_bytes = most};
-    if (window_.charge_may_show.bytes > window_.seen.bytes) window_.seen.uptime = look.uptime;
+    if (window_.charge_may_show.bytes > window_.seen.bytes) window_.seen.uptime = poll.uptime;
   }
-  if (look.killed && ReachedLimit(look)) {
-    window_.killed_at_bytes = Excess(*ceiling, look.cache_bytes + most_kernel);
+  if (poll.killed && ReachedLimit(poll)) {
+    window_.killed_at_bytes = Excess(*ceiling, poll.cache_bytes + most_kernel);
   }
 }
 
 // What the job held throughout the window.
 uint64_t MemoryPeak::FloorBytes(const ProcessEvidence& evidence) const {
   uint64_t released = Excess(window_.start_tmpfs_bytes, last_.tmpfs_bytes);
-  for (const MemoryBounds& swing : evidence.swings)
-    released += swing.before_bytes - swing.held_bytes;
+  for (const MemoryBounds& bounds : evidence.bounds_of_processes)
+    released += bounds.before_bytes - bounds.held_bytes;
   return Excess(window_.start_low_bytes, released);
 }
 
-uint64_t MemoryPeak::MarkShows(const MemoryBounds& swing, uint64_t floor_bytes,
+uint64_t MemoryPeak::HighWaterShows(const MemoryBounds& bounds, uint64_t floor_bytes,
                                uint64_t allowed_bytes) const {
   // Its faults may only have mapped shared memory that is already in the floor.
-  const uint64_t added = Excess(swing.proven_bytes, swing.held_bytes + window_.start_tmpfs_bytes);
-  const uint64_t bytes = std::max(swing.likely_bytes, floor_bytes + added);
+  const uint64_t added = Excess(bounds.proven_bytes, bounds.held_bytes + window_.start_tmpfs_bytes);
+  const uint64_t bytes = std::max(bounds.likely_bytes, floor_bytes + added);
 
   // The mark holds a mapped file if it is more than can have been memory. It may, if its faults
   // went into memory that was seen to come and go at a far lower level.
   const uint64_t seen = window_.seen.bytes;
   const uint64_t recycled = Excess(window_.private_growth_bytes, Excess(seen, floor_bytes));
-  const bool churned = recycled > std::max(kToleranceBytes, swing.faulted_bytes / 16);
+  const bool churned = recycled > std::max(kToleranceBytes, bounds.faulted_bytes / 16);
   if (bytes > allowed_bytes + allowed_bytes / 20 + kToleranceBytes ||
       (churned && bytes > 2 * seen)) {
     return 0;
@@ -122,32 +122,32 @@ uint64_t MemoryPeak::MarkShows(const MemoryBounds& swing, uint64_t floor_bytes,
 
 // Four bounds, each of which is loose where another is tight.
 uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence, uint64_t unseen_faults) const {
-  const std::vector<MemoryBounds>& swings = evidence.swings;
+  const std::vector<MemoryBounds>& bounds_of_processes = evidence.bounds_of_processes;
   const uint64_t tmpfs = window_.most_tmpfs_bytes;
   const uint64_t from_start =
       window_.start_high_bytes + Excess(tmpfs, window_.start_tmpfs_bytes) +
-      MostTogether(swings, [](const MemoryBounds& swing) {
-        return std::min(swing.faulted_bytes, swing.possible_bytes - swing.held_bytes);
+      MostTogether(bounds_of_processes, [](const MemoryBounds& bounds) {
+        return std::min(bounds.faulted_bytes, bounds.possible_bytes - bounds.held_bytes);
       });
   const uint64_t from_end = std::max(last_.used_upper_bytes, before_reading_.used_upper_bytes) +
                             Excess(tmpfs, last_.tmpfs_bytes) +
-                            MostTogether(swings, [](const MemoryBounds& swing) {
-                              return swing.possible_bytes - swing.after_bytes;
+                            MostTogether(bounds_of_processes, [](const MemoryBounds& bounds) {
+                              return bounds.possible_bytes - bounds.after_bytes;
                             });
   const uint64_t from_nothing =
       evidence.steady_bytes + tmpfs +
-      MostTogether(swings, [](const MemoryBounds& swing) { return swing.possible_bytes; });
+      MostTogether(bounds_of_processes, [](const MemoryBounds& bounds) { return bounds.possible_bytes; });
 
   const uint64_t unseen = FaultedBytes(unseen_faults, evidence.huge_faults);
   uint64_t faulted = unseen;
-  for (const MemoryBounds& swing : swings) faulted += swing.faulted_bytes;
+  for (const MemoryBounds& bounds : bounds_of_processes) faulted += bounds.faulted_bytes;
   // Stale levels can pass for a fall and a new rise, so one look's worth always stays in doubt.
-  constexpr uint64_t kRiseOfOneLook = 12 * kMiB;
-  const uint64_t from_looks =
+  constexpr uint64_t kRiseOfOnePoll = 12 * kMiB;
+  const uint64_t from_polls =
       window_.seen.upper_bytes +
-      std::max(Excess(faulted, window_.private_growth_bytes), std::min(faulted, kRiseOfOneLook));
+      std::max(Excess(faulted, window_.private_growth_bytes), std::min(faulted, kRiseOfOnePoll));
 
-  return std::min(std::min({from_start, from_end, from_nothing}) + unseen, from_looks) +
+  return std::min(std::min({from_start, from_end, from_nothing}) + unseen, from_polls) +
          UnseenTmpfsBytes(evidence.io);
 }
 
@@ -178,20 +178,20 @@ uint64_t MemoryPeak::ChargeAllows(const ProcIo& io) const {
   return std::min(ceiling, *window_.charge_allows_bytes + dip);
 }
 
-MemoryPeak::Range MemoryPeak::Settle(const ProcessEvidence& evidence) {
+MemoryPeak::Range MemoryPeak::EndWindow(const ProcessEvidence& evidence) {
   const ProcIo& io = evidence.io;
   const uint64_t floor = FloorBytes(evidence);
   const uint64_t allowed =
       std::min(ProcessesAllow(evidence, evidence.unseen_faults), ChargeAllows(io));
-  uint64_t marks_show = 0;
-  for (const MemoryBounds& swing : evidence.swings) {
-    marks_show = std::max(marks_show, MarkShows(swing, floor, allowed));
+  uint64_t high_water_shows = 0;
+  for (const MemoryBounds& bounds : evidence.bounds_of_processes) {
+    high_water_shows = std::max(high_water_shows, HighWaterShows(bounds, floor, allowed));
   }
   const Range charge = Higher(window_.charge_shows, window_.charge_may_show);
   const uint64_t unseen_cache = UnseenCacheBytes(io.storage_read_bytes + io.storage_write_bytes);
   Range range = window_.seen;
   range.bytes = std::max(
-      {range.bytes, Excess(charge.bytes, unseen_cache), window_.killed_at_bytes, marks_show});
+      {range.bytes, Excess(charge.bytes, unseen_cache), window_.killed_at_bytes, high_water_shows});
   // The last faults of a process that leaves no record can be missing from its cgroup's count.
   range.upper_bytes = std::max({range.bytes, allowed, Excess(charge.upper_bytes, unseen_cache)});
   if (!window_.charge_allows_bytes && evidence.unseen_faults > 0) {
@@ -223,12 +223,12 @@ void MemoryPeak::StartWindow() {
   };
 }
 
-uint64_t MemoryPeak::WithUnrecordedMark(uint64_t high_water_bytes) const {
+uint64_t MemoryPeak::WithUnrecordedHighWater(uint64_t high_water_bytes) const {
   Footprint after = unrecorded_.before;
   after.high_water_bytes = high_water_bytes;
   after.faults += unrecorded_.faults;
-  const MemoryBounds swing = SwingBetween(unrecorded_.before, after, unrecorded_.huge_faults);
-  return std::max(swing.likely_bytes, unrecorded_.floor_bytes + swing.proven_bytes);
+  const MemoryBounds bounds = BoundsBetween(unrecorded_.before, after, unrecorded_.huge_faults);
+  return std::max(bounds.likely_bytes, unrecorded_.floor_bytes + bounds.proven_bytes);
 }
 
 void MemoryPeak::Save(store::Memory& saved) const {

@@ -12,7 +12,7 @@
 namespace jobtop {
 
 // A job's memory at one moment.
-struct MemoryLook {
+struct MemoryPoll {
   double uptime = 0;
   uint64_t used_bytes = 0;
   uint64_t used_upper_bytes = 0;  // Higher where the level itself is in doubt.
@@ -28,7 +28,7 @@ struct MemoryLook {
 
 // What a job's processes did between two samples.
 struct ProcessEvidence {
-  std::vector<MemoryBounds> swings;
+  std::vector<MemoryBounds> bounds_of_processes;
   uint64_t steady_bytes = 0;   // Used by the processes that have no swing.
   uint64_t unseen_faults = 0;  // Of processes that ended with no record, since their last reading.
   Footprint largest_unrecorded;  // The last reading of the largest of those.
@@ -49,14 +49,14 @@ class MemoryPeak {
     uint64_t unseen_bytes = 0;
   };
 
-  void Look(const MemoryLook& look);
+  void AddPoll(const MemoryPoll& poll);
 
   // Processes are read over some time. The looks just before and just after that end the window.
   void BeginReadingProcesses() { before_reading_ = last_; }
-  Range Settle(const ProcessEvidence& evidence);
+  Range EndWindow(const ProcessEvidence& evidence);
 
   // The peak that this high-water mark proves, if it was that of a process that left no record.
-  uint64_t WithUnrecordedMark(uint64_t high_water_bytes) const;
+  uint64_t WithUnrecordedHighWater(uint64_t high_water_bytes) const;
 
   void Save(store::Memory& saved) const;
   void Restore(const store::Memory& saved, double uptime);
@@ -88,18 +88,18 @@ class MemoryPeak {
     uint64_t reach_bytes = 0;
   };
 
-  void CountPrivateGrowth(const MemoryLook& look);
-  void WeighCharge(const MemoryLook& look);
+  void CountPrivateGrowth(const MemoryPoll& poll);
+  void WeighCharge(const MemoryPoll& poll);
   void StartWindow();
   uint64_t FloorBytes(const ProcessEvidence& evidence) const;
-  uint64_t MarkShows(const MemoryBounds& swing, uint64_t floor_bytes, uint64_t allowed_bytes) const;
+  uint64_t HighWaterShows(const MemoryBounds& bounds, uint64_t floor_bytes, uint64_t allowed_bytes) const;
   uint64_t ProcessesAllow(const ProcessEvidence& evidence, uint64_t unseen_faults) const;
   uint64_t UnseenTmpfsBytes(const ProcIo& io) const;
   uint64_t ChargeAllows(const ProcIo& io) const;
   uint64_t UnseenCacheBytes(uint64_t inflow_bytes) const;
 
-  MemoryLook last_;
-  MemoryLook before_reading_;
+  MemoryPoll last_;
+  MemoryPoll before_reading_;
   double cache_grew_uptime_ = 0;
   Window window_;
   Unrecorded unrecorded_;

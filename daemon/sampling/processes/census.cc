@@ -32,7 +32,7 @@ struct RanksSeen {
 
 }  // namespace
 
-v1::ProcessCensus TakeCensus(const TrackedProcesses& processes, double uptime) {
+v1::ProcessCensus MakeCensus(const TrackedProcesses& processes, double uptime) {
   v1::ProcessCensus census;
   std::map<std::string, uint32_t> busy_on_cpus;
   std::map<std::pair<std::string, uint32_t>, RanksSeen> groups;

@@ -6,6 +6,6 @@
 namespace jobtop {
 
 // Sums up processes that an Inspector has looked at.
-v1::ProcessCensus TakeCensus(const TrackedProcesses& processes, double uptime);
+v1::ProcessCensus MakeCensus(const TrackedProcesses& processes, double uptime);
 
 }  // namespace jobtop

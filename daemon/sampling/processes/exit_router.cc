@@ -9,9 +9,9 @@ namespace jobtop {
 namespace {
 
 // Events that belong to no job are kept for a process that has yet to be seen in one.
-constexpr double kStrangeSeconds = 5;
-constexpr size_t kMaxStrangeEvents = 8192;
-constexpr size_t kMaxNewStrangers = 1024;
+constexpr double kUnroutedSeconds = 5;
+constexpr size_t kMaxUnroutedEvents = 8192;
+constexpr size_t kMaxNewOutsiders = 1024;
 
 // How late a job can be noticed, and how far apart two reports of one birth can be.
 constexpr double kLatenessSeconds = 1;
@@ -25,16 +25,16 @@ void ExitRouter::Drain() {
   for (const TaskBirth& birth : events.births) {
     Displace(birth);
     if (Route(birth)) continue;
-    strange_births_.push_back(birth);
-    if (new_strangers_ && birth.thread == birth.process) new_strangers_->push_back(birth.process);
+    unrouted_births_.push_back(birth);
+    if (new_outsiders_ && birth.thread == birth.process) new_outsiders_->push_back(birth.process);
   }
   for (TaskExit& exit : events.exits) {
-    if (!Route(exit, events.uptime)) strange_exits_.push_back({std::move(exit), events.uptime});
+    if (!Route(exit, events.uptime)) unrouted_exits_.push_back({std::move(exit), events.uptime});
   }
   if (events.some_lost) ForgetAll();
-  if (events.some_lost || (new_strangers_ && new_strangers_->size() > kMaxNewStrangers))
-    new_strangers_.reset();
-  Tidy(events.uptime);
+  if (events.some_lost || (new_outsiders_ && new_outsiders_->size() > kMaxNewOutsiders))
+    new_outsiders_.reset();
+  Prune(events.uptime);
 }
 
 void ExitRouter::Displace(const TaskBirth& birth) {
@@ -42,7 +42,7 @@ void ExitRouter::Displace(const TaskBirth& birth) {
   if (holder == tasks_.end()) return;
   const Task& task = holder->second;
   // A claim can come before the birth of a thread, or of a process that /proc showed very early.
-  const bool is_same = task.claimed && task.process->sum.pid == birth.process &&
+  const bool is_same = task.found_in_job && task.process->sum.pid == birth.process &&
                        (birth.thread != birth.process ||
                         birth.uptime < task.birth_uptime.value_or(0) + kLatenessSeconds);
   if (is_same) return;
@@ -109,7 +109,7 @@ bool ExitRouter::Route(const TaskExit& exit, double uptime) {
   return false;
 }
 
-std::shared_ptr<ExitRouter::Followed> ExitRouter::Claim(pid_t pid,
+std::shared_ptr<ExitRouter::Followed> ExitRouter::Follow(pid_t pid,
                                                         std::optional<double> start_uptime,
                                                         bool login,
                                                         const std::shared_ptr<ExitInbox>& inbox) {
@@ -124,13 +124,13 @@ std::shared_ptr<ExitRouter::Followed> ExitRouter::Claim(pid_t pid,
       Followed{.inbox = inbox,
                .sum = {.pid = pid, .login = login, .birth_uptime = start_uptime},
                .threads = 1});
-  first = {.process = process, .birth_uptime = start_uptime, .claimed = true};
+  first = {.process = process, .birth_uptime = start_uptime, .found_in_job = true};
   for (const pid_t thread : proc_->ListThreads(pid)) {
     if (thread == pid) continue;
-    tasks_[thread] = {.process = process, .claimed = true};
+    tasks_[thread] = {.process = process, .found_in_job = true};
     ++process->threads;
   }
-  claimed_since_replay_ = true;
+  followed_since_replay_ = true;
   return process;
 }
 
@@ -139,16 +139,16 @@ const ExitInbox* ExitRouter::JobOf(pid_t pid) const {
   return task == tasks_.end() ? nullptr : task->second.process->inbox.lock().get();
 }
 
-bool ExitRouter::TakeHasNewStranger() {
-  const auto pids = std::exchange(new_strangers_, std::vector<pid_t>());
+bool ExitRouter::TakeHasNewOutsider() {
+  const auto pids = std::exchange(new_outsiders_, std::vector<pid_t>());
   return !pids || std::ranges::any_of(
                       *pids, [](pid_t pid) { return ProcFs::ReadCpuClock(pid).has_value(); });
 }
 
 void ExitRouter::Replay() {
-  if (!std::exchange(claimed_since_replay_, false)) return;
-  std::erase_if(strange_births_, [this](const TaskBirth& birth) { return Route(birth); });
-  std::erase_if(strange_exits_,
+  if (!std::exchange(followed_since_replay_, false)) return;
+  std::erase_if(unrouted_births_, [this](const TaskBirth& birth) { return Route(birth); });
+  std::erase_if(unrouted_exits_,
                 [this](const DatedExit& dated) { return Route(dated.exit, dated.uptime); });
 }
 
@@ -158,22 +158,22 @@ void ExitRouter::ForgetAll() {
   for (const auto& [thread, task] : std::exchange(tasks_, {})) {
     if (const auto inbox = std::exchange(task.process->inbox, {}).lock()) inbox->some_lost = true;
   }
-  strange_births_.clear();
-  strange_exits_.clear();
+  unrouted_births_.clear();
+  unrouted_exits_.clear();
 }
 
-void ExitRouter::Tidy(double uptime) {
+void ExitRouter::Prune(double uptime) {
   const auto trim = [uptime](auto& events) {
-    while (!events.empty() && (events.size() > kMaxStrangeEvents ||
-                               events.front().uptime < uptime - kStrangeSeconds)) {
+    while (!events.empty() && (events.size() > kMaxUnroutedEvents ||
+                               events.front().uptime < uptime - kUnroutedSeconds)) {
       events.pop_front();
     }
   };
-  trim(strange_births_);
-  trim(strange_exits_);
-  if (tasks_.size() <= 2 * tasks_after_tidying_ + 1024) return;
+  trim(unrouted_births_);
+  trim(unrouted_exits_);
+  if (tasks_.size() <= 2 * tasks_after_pruning_ + 1024) return;
   absl::erase_if(tasks_, [](const auto& entry) { return entry.second.process->inbox.expired(); });
-  tasks_after_tidying_ = tasks_.size();
+  tasks_after_pruning_ = tasks_.size();
 }
 
 }  // namespace jobtop

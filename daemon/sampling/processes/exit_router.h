@@ -59,7 +59,7 @@ class ExitRouter {
   void Drain();
 
   // Follows a process that was seen in a job before the last Drain, and all that it starts.
-  std::shared_ptr<Followed> Claim(pid_t pid, std::optional<double> start_uptime, bool login,
+  std::shared_ptr<Followed> Follow(pid_t pid, std::optional<double> start_uptime, bool login,
                                   const std::shared_ptr<ExitInbox>& inbox);
 
   // The same for all processes that are followed for one job, as of the last Drain. Otherwise null.
@@ -67,7 +67,7 @@ class ExitRouter {
 
   // Whether a process that was born outside jobs, between the last call and the last Drain, may
   // still be there.
-  bool TakeHasNewStranger();
+  bool TakeHasNewOutsider();
 
   // Delivers what those processes did in the last seconds before they were claimed.
   void Replay();
@@ -76,7 +76,7 @@ class ExitRouter {
   struct Task {
     std::shared_ptr<Followed> process;
     std::optional<double> birth_uptime;
-    bool claimed = false;  // Its birth may be yet to come.
+    bool found_in_job = false;  // Its birth may be yet to come.
   };
   using Tasks = absl::flat_hash_map<pid_t, Task>;
 
@@ -91,7 +91,7 @@ class ExitRouter {
 
   void Displace(const TaskBirth& birth);
   void ForgetAll();
-  void Tidy(double uptime);
+  void Prune(double uptime);
 
   const std::unique_ptr<TaskEventSource> source_;
   const std::shared_ptr<const ProcFs> proc_;
@@ -99,11 +99,11 @@ class ExitRouter {
   Tasks
       displaced_;  // Their ids were taken in this Drain or the last, before their exits were read.
   Tasks displaced_before_;
-  size_t tasks_after_tidying_ = 0;
-  std::deque<TaskBirth> strange_births_;
-  std::deque<DatedExit> strange_exits_;
-  std::optional<std::vector<pid_t>> new_strangers_;  // Unset if some are unknown.
-  bool claimed_since_replay_ = false;
+  size_t tasks_after_pruning_ = 0;
+  std::deque<TaskBirth> unrouted_births_;
+  std::deque<DatedExit> unrouted_exits_;
+  std::optional<std::vector<pid_t>> new_outsiders_;  // Unset if some are unknown.
+  bool followed_since_replay_ = false;
 };
 
 }  // namespace jobtop

@@ -43,8 +43,8 @@ namespace {
 
 constexpr size_t kMaxRankReadsOfSample = 512;
 constexpr size_t kMaxThreadReadsOfSample = 4096;
-constexpr double kSecondsBetweenLooks = 0.4;
-constexpr double kLookLifeSeconds = 120;
+constexpr double kSecondsBetweenPasses = 0.4;
+constexpr double kPassLifeSeconds = 120;
 constexpr double kAllowedCpusLifeSeconds = 10;
 
 // With no earlier look to go by, a running thread is busy if its process has been.
@@ -79,12 +79,12 @@ std::optional<WhichThreads> Inspector::ThreadsToRead(const Viewing& viewing, pid
                                                      TrackedProcess& process) const {
   Inspection& seen = process.inspection;
   if (viewing.all_threads || viewing.threads_of.contains(pid)) {
-    return is_new_look_ || !seen.has_all_threads ? std::optional(WhichThreads::kAll) : std::nullopt;
+    return is_new_pass_ || !seen.has_all_threads ? std::optional(WhichThreads::kAll) : std::nullopt;
   }
-  if (!is_new_look_) return std::nullopt;
+  if (!is_new_pass_) return std::nullopt;
   seen.has_all_threads = false;
   const bool is_running = process.stat->state == 'R';
-  const bool has_run = process.ran_uptime > previous_look_uptime_;
+  const bool has_run = process.ran_uptime > previous_pass_uptime_;
   if (!viewing.census || !(is_running || (process.stat->threads > 1 && has_run))) {
     seen.threads.clear();
     return std::nullopt;
@@ -99,15 +99,15 @@ std::optional<WhichThreads> Inspector::ThreadsToRead(const Viewing& viewing, pid
   return WhichThreads::kRunning;
 }
 
-void Inspector::Plan(const Viewing& viewing, double uptime, TrackedProcesses& processes,
+void Inspector::PlanReads(const Viewing& viewing, double uptime, TrackedProcesses& processes,
                      GuardedReads& reads) {
   uptime_ = uptime;
   ranks_left_ = viewing.processes ? kMaxRankReadsOfSample : 0;
   const bool wants_threads = viewing.census || viewing.all_threads || !viewing.threads_of.empty();
-  is_new_look_ = wants_threads && look_uptime_ <= uptime - kSecondsBetweenLooks;
-  if (is_new_look_) {
-    previous_look_uptime_ = look_uptime_ > uptime - kLookLifeSeconds ? look_uptime_ : std::nullopt;
-    look_uptime_ = uptime;
+  is_new_pass_ = wants_threads && pass_uptime_ <= uptime - kSecondsBetweenPasses;
+  if (is_new_pass_) {
+    previous_pass_uptime_ = pass_uptime_ > uptime - kPassLifeSeconds ? pass_uptime_ : std::nullopt;
+    pass_uptime_ = uptime;
   }
   size_t threads_left = kMaxThreadReadsOfSample;
   for (auto& [pid, process] : processes) {
@@ -132,17 +132,17 @@ void Inspector::Plan(const Viewing& viewing, double uptime, TrackedProcesses& pr
   }
 }
 
-void Inspector::AbsorbThreads(const ThreadsRead& read, TrackedProcess& process) const {
+void Inspector::ApplyThreads(const ThreadsRead& read, TrackedProcess& process) const {
   Inspection& seen = process.inspection;
   const double seconds = uptime_ - seen.threads_uptime.value_or(0);
-  const bool gives_rates = seconds >= kSecondsBetweenLooks && seconds < kLookLifeSeconds;
+  const bool gives_rates = seconds >= kSecondsBetweenPasses && seconds < kPassLifeSeconds;
   const std::vector<SeenThread> before = std::exchange(seen.threads, {});
   for (const ThreadState& state : read.threads) {
     const auto earlier = std::ranges::lower_bound(
         before, state.id, {}, [](const SeenThread& each) { return each.state.id; });
     const bool is_known = earlier != before.end() && earlier->state.id == state.id;
     const bool was_running =
-        previous_look_uptime_ ? is_known && earlier->state.state == 'R' : HasBeenBusy(process);
+        previous_pass_uptime_ ? is_known && earlier->state.state == 'R' : HasBeenBusy(process);
     SeenThread& thread = seen.threads.emplace_back(
         SeenThread{.state = state, .busy = state.state == 'R' && was_running});
     if (is_known && gives_rates) {
@@ -155,7 +155,7 @@ void Inspector::AbsorbThreads(const ThreadsRead& read, TrackedProcess& process) 
   seen.threads_uptime = uptime_;
 }
 
-void Inspector::Absorb(TrackedProcesses& processes) const {
+void Inspector::ApplyReads(TrackedProcesses& processes) const {
   for (auto& [pid, process] : processes) {
     Inspection& seen = process.inspection;
     if (seen.rank_read && seen.rank_read->TakeResult()) {
@@ -166,7 +166,7 @@ void Inspector::Absorb(TrackedProcesses& processes) const {
     if (seen.threads_read && seen.threads_read->TakeResult()) {
       const std::shared_ptr<ThreadsRead> read = std::move(seen.threads_read);
       if (read->wants_wait_channel) seen.wait_channel = read->wait_channel;
-      if (read->which) AbsorbThreads(*read, process);
+      if (read->which) ApplyThreads(*read, process);
     }
   }
 }

@@ -17,15 +17,15 @@ class Inspector {
       : proc_(std::move(proc)), layout_(layout), stuck_texts_(std::move(stuck_texts)) {}
 
   // Once for each sample that somebody views, before and after its reads are performed.
-  void Plan(const Viewing& viewing, double uptime, TrackedProcesses& processes,
+  void PlanReads(const Viewing& viewing, double uptime, TrackedProcesses& processes,
             GuardedReads& reads);
-  void Absorb(TrackedProcesses& processes) const;
+  void ApplyReads(TrackedProcesses& processes) const;
 
  private:
   void PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads);
   std::optional<WhichThreads> ThreadsToRead(const Viewing& viewing, pid_t pid,
                                             TrackedProcess& process) const;
-  void AbsorbThreads(const ThreadsRead& read, TrackedProcess& process) const;
+  void ApplyThreads(const ThreadsRead& read, TrackedProcess& process) const;
 
   const std::shared_ptr<const ProcFs> proc_;
   const JobLayout& layout_;
@@ -33,9 +33,9 @@ class Inspector {
   const StuckCount stuck_threads_ = std::make_shared<std::atomic<int>>(0);
   double uptime_ = 0;
   size_t ranks_left_ = 0;
-  bool is_new_look_ = false;  // Enough time has passed since the last for threads to have changed.
-  std::optional<double> look_uptime_;
-  std::optional<double> previous_look_uptime_;  // Empty if it was too long ago to count.
+  bool is_new_pass_ = false;  // Enough time has passed since the last for threads to have changed.
+  std::optional<double> pass_uptime_;
+  std::optional<double> previous_pass_uptime_;  // Empty if it was too long ago to count.
 };
 
 // Adds what was found out to the process's row.

@@ -38,14 +38,14 @@ Work Restored(const store::Work& saved) {
 
 }  // namespace
 
-MemoryBounds& ProcessAccounts::AddSwing(const Footprint& after, TrackedProcess& process) {
-  MemoryBounds& swing =
-      evidence_.swings.emplace_back(SwingBetween(process.footprint, after, evidence_.huge_faults));
+MemoryBounds& ProcessAccounts::AddBounds(const Footprint& after, TrackedProcess& process) {
+  MemoryBounds& bounds =
+      evidence_.bounds_of_processes.emplace_back(BoundsBetween(process.footprint, after, evidence_.huge_faults));
   process.footprint = after;
-  process.has_swing = true;
-  process.peak_bytes = std::max(process.peak_bytes, swing.possible_bytes);
+  process.has_new_bounds = true;
+  process.peak_bytes = std::max(process.peak_bytes, bounds.possible_bytes);
   largest_high_water_bytes_ = std::max(largest_high_water_bytes_, after.high_water_bytes);
-  return swing;
+  return bounds;
 }
 
 void ProcessAccounts::CountRunQueue(double total_seconds, TrackedProcess& process) {
@@ -81,25 +81,25 @@ void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess
 
   // The status of a process that is ending says nothing of its memory.
   const std::optional<ProcStatus>& status = reading.status;
-  if (process.helper || process.exited || process.exit || !status || !status->private_bytes) return;
+  if (process.helper || process.lifecycle.has_exit_record() || !status || !status->private_bytes) return;
   if (!IsHook(stat))
     largest_virtual_bytes_ = std::max(largest_virtual_bytes_, status->virtual_high_water_bytes);
   const bool is_new = process.footprint.high_water_bytes == 0;
-  MemoryBounds& swing = AddSwing({.used_bytes = status->used_bytes(),
+  MemoryBounds& bounds = AddBounds({.used_bytes = status->used_bytes(),
                                   .file_bytes = status->mapped_file_bytes.value_or(0),
                                   .high_water_bytes = status->high_water_bytes.value_or(0),
                                   .faults = stat.faults,
                                   .mapped_write_bytes = MappedWriteBytes(process.own)},
                                  process);
   if (!is_new) return;
-  swing.from_uptime = stat.start_uptime;
-  if (process.followed) swing.from_uptime = process.followed->sum.birth_uptime.value_or(0);
+  bounds.from_uptime = stat.start_uptime;
+  if (process.followed) bounds.from_uptime = process.followed->sum.birth_uptime.value_or(0);
 }
 
 void ProcessAccounts::CountExit(TrackedProcess& process) {
-  if (!process.exit) return;
-  const ProcessExit exit = *std::exchange(process.exit, std::nullopt);
-  process.exited = true;
+  const std::optional<ProcessExit> record = process.lifecycle.TakeExit();
+  if (!record) return;
+  const ProcessExit& exit = *record;
   if (!process.stat) {
     process.stat = ProcStat{.state = 'Z', .start_uptime = exit.birth_uptime.value_or(0)};
   }
@@ -118,12 +118,12 @@ void ProcessAccounts::CountExit(TrackedProcess& process) {
   if (!IsHook(*process.stat))
     largest_virtual_bytes_ = std::max(largest_virtual_bytes_, exit.virtual_high_water_bytes);
 
-  MemoryBounds& swing = AddSwing({.high_water_bytes = exit.high_water_bytes,
+  MemoryBounds& bounds = AddBounds({.high_water_bytes = exit.high_water_bytes,
                                   .faults = process.own.faults,
                                   .mapped_write_bytes = MappedWriteBytes(process.own)},
                                  process);
-  swing.from_uptime = exit.birth_uptime.value_or(0);
-  swing.to_uptime = exit.end_uptime;
+  bounds.from_uptime = exit.birth_uptime.value_or(0);
+  bounds.to_uptime = exit.end_uptime;
 }
 
 void ProcessAccounts::CountDeparture(const TrackedProcess& process) {
@@ -131,58 +131,58 @@ void ProcessAccounts::CountDeparture(const TrackedProcess& process) {
   if (!process.stat || process.helper) return;
   ended_.AddProcess(process.stat->name, process.own.cpu_seconds, process.peak_bytes);
   ++ended_count_;
-  if (process.exited) return;
+  if (process.lifecycle.exit_is_counted()) return;
   constexpr double kBriefCpuSeconds = 0.5;
   if (process.own.cpu_seconds < kBriefCpuSeconds && process.peak_bytes > 0)
     brief_.Add(process.peak_bytes);
   const uint64_t used = process.footprint.used_bytes;
-  evidence_.swings.push_back({.before_bytes = used, .possible_bytes = used});
+  evidence_.bounds_of_processes.push_back({.before_bytes = used, .possible_bytes = used});
   if (used >= evidence_.largest_unrecorded.used_bytes) {
     evidence_.largest_unrecorded = process.footprint;
   }
 }
 
 void ProcessAccounts::Retire(GoneProcesses&& gone, TrackedProcesses& live) {
-  std::vector<Bequest> bequests = std::exchange(unplaced_, {});
-  Heirs heirs;
+  std::vector<ChildWork> child_work = std::exchange(awaiting_parent_, {});
+  Ancestry ancestry;
   for (auto& [pid, process] : gone) {
     CountExit(process);
     CountDeparture(process);
     if (!process.stat) continue;
     const Parentage from{.parent = process.stat->parent,
                          .start_uptime = process.stat->start_uptime};
-    heirs.AddGone(pid, from);
+    ancestry.AddGone(pid, from);
     Work counted{.cpu_seconds = process.own.cpu_seconds, .faults = process.own.faults};
     counted += process.inherited.last();
     counted += process.inherited.Expected();
     // An exit record can be of a child whose parent was born since the job was listed.
-    bequests.push_back({.from = from, .counted = counted, .samples_left = process.exited ? 1 : 0});
+    child_work.push_back({.from = from, .counted = counted, .samples_left = process.lifecycle.exit_is_counted() ? 1 : 0});
   }
-  if (!bequests.empty()) PassOn(std::move(bequests), heirs, live);
+  if (!child_work.empty()) ExpectInParents(std::move(child_work), ancestry, live);
 }
 
-void ProcessAccounts::PassOn(std::vector<Bequest> bequests, Heirs& heirs, TrackedProcesses& live) {
-  for (Bequest& bequest : bequests) {
-    bequest.from = heirs.Resolve(bequest.from, live);
-    if (TrackedProcess* heir = Heirs::LivingParent(bequest.from, live)) {
-      heir->inherited.Expect(bequest.counted);
-    } else if (bequest.from.parent > 1 && bequest.samples_left-- > 0) {
-      unplaced_.push_back(bequest);
+void ProcessAccounts::ExpectInParents(std::vector<ChildWork> child_work, Ancestry& ancestry, TrackedProcesses& live) {
+  for (ChildWork& work : child_work) {
+    work.from = ancestry.Resolve(work.from, live);
+    if (TrackedProcess* ancestor = Ancestry::LivingParent(work.from, live)) {
+      ancestor->inherited.Expect(work.counted);
+    } else if (work.from.parent > 1 && work.samples_left-- > 0) {
+      awaiting_parent_.push_back(work);
     }
   }
   // The child of one that has gone has a new parent, or was waited for and is yet to be found gone.
   for (auto& [pid, process] : live) {
     if (!process.stat) continue;
-    const pid_t heir =
-        heirs
+    const pid_t ancestor =
+        ancestry
             .Resolve({.parent = process.stat->parent, .start_uptime = process.stat->start_uptime},
                      live)
             .parent;
-    if (std::exchange(process.stat->parent, heir) != heir) process.stale = true;
+    if (std::exchange(process.stat->parent, ancestor) != ancestor) process.may_have_changed = true;
   }
 }
 
-ProcessTotals ProcessAccounts::TakeTotals(TrackedProcesses& live) {
+ProcessTotals ProcessAccounts::EndSample(TrackedProcesses& live) {
   ProcessTotals totals{.seen_faults = work_.faults,
                        .waited_faults = waited_faults_,
                        .largest_high_water_bytes = largest_high_water_bytes_,
@@ -199,7 +199,7 @@ ProcessTotals ProcessAccounts::TakeTotals(TrackedProcesses& live) {
       totals.virtual_bytes += process.stat->virtual_bytes;
       largest_live = std::max(largest_live, process.stat->virtual_bytes);
     }
-    if (!std::exchange(process.has_swing, false)) {
+    if (!std::exchange(process.has_new_bounds, false)) {
       totals.evidence.steady_bytes += process.footprint.used_bytes;
     }
   }
@@ -228,7 +228,7 @@ void ProcessAccounts::Save(const TrackedProcesses& live, store::Processes& saved
     entry.set_start_uptime(process.stat->start_uptime);
     entry.set_name(process.stat->name);
     entry.set_helper(process.helper);
-    entry.set_exited(process.exited);
+    entry.set_exited(process.lifecycle.exit_is_counted());
     *entry.mutable_own() = Saved(process.own);
     *entry.mutable_inherited() = Saved(process.inherited.last());
     *entry.mutable_expected() = Saved(process.inherited.Expected());
@@ -250,7 +250,7 @@ TrackedProcesses ProcessAccounts::Restore(const store::Processes& saved) {
                             .parent = static_cast<pid_t>(entry.parent()),
                             .start_uptime = entry.start_uptime()};
     process.helper = entry.helper();
-    process.exited = entry.exited();
+    if (entry.exited()) process.lifecycle = ProcessLifecycle::OfZombie();
     process.own = Restored(entry.own());
     process.inherited = InheritedCounters(Restored(entry.inherited()), Restored(entry.expected()));
     process.footprint = {.used_bytes = entry.used_bytes(),

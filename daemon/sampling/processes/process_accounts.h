@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/sampling/figures/tally.h"
+#include "daemon/sampling/figures/job_figures.h"
 #include "daemon/sampling/processes/brief_processes.h"
-#include "daemon/sampling/processes/heirs.h"
+#include "daemon/sampling/processes/ancestry.h"
 #include "daemon/sampling/processes/tracked_process.h"
 #include "jobtop/store/checkpoint.pb.h"
 #include "model/commands.h"
@@ -38,7 +38,7 @@ class ProcessAccounts {
   void CountDeparture(const TrackedProcess& process);
 
   // Without memory levels. Once for each sample.
-  ProcessTotals TakeTotals(TrackedProcesses& live);
+  ProcessTotals EndSample(TrackedProcesses& live);
 
   CommandTable Commands(const TrackedProcesses& live) const;
 
@@ -52,15 +52,15 @@ class ProcessAccounts {
 
  private:
   // Work that a parent inherits when it waits.
-  struct Bequest {
+  struct ChildWork {
     Parentage from;
     Work counted;
     int samples_left = 0;  // To wait for a parent that has yet to be seen.
   };
 
-  void PassOn(std::vector<Bequest> bequests, Heirs& heirs, TrackedProcesses& live);
+  void ExpectInParents(std::vector<ChildWork> child_work, Ancestry& ancestry, TrackedProcesses& live);
   void CountRunQueue(double total_seconds, TrackedProcess& process);
-  MemoryBounds& AddSwing(const Footprint& after, TrackedProcess& process);
+  MemoryBounds& AddBounds(const Footprint& after, TrackedProcess& process);
 
   Work work_;
   uint64_t waited_faults_ = 0;
@@ -71,7 +71,7 @@ class ProcessAccounts {
   uint64_t ended_count_ = 0;
   uint64_t largest_high_water_bytes_ = 0;
   uint64_t largest_virtual_bytes_ = 0;  // Of one process, since the last sample.
-  std::vector<Bequest> unplaced_;
+  std::vector<ChildWork> awaiting_parent_;
   BriefProcesses brief_;
   ProcessEvidence evidence_;
 };

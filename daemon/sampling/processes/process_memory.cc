@@ -10,10 +10,6 @@
 namespace jobtop {
 namespace {
 
-// A survey holds each process's memory map, so surveys may take one second and then 0.5 % of the
-// time.
-constexpr double kSecondsOfSurveySecond = 200;
-
 // A forked child has inherited no more than its parent ever had.
 uint64_t SurelyOwnBytes(const TrackedProcess& process, const TrackedProcesses& processes) {
   if (!process.stat || !process.status) return 0;
@@ -38,7 +34,7 @@ StatusSums SumStatus(const TrackedProcesses& processes) {
   StatusSums sums;
   for (const auto& [pid, process] : processes) {
     const std::optional<ProcStatus>& status = process.status;
-    if (!process.shown() || process.exited || !status || !status->private_bytes) continue;
+    if (!process.shown() || process.lifecycle.exit_is_counted() || !status || !status->private_bytes) continue;
     sums.known = true;
     sums.private_bytes += *status->private_bytes;
     sums.own_bytes += SurelyOwnBytes(process, processes);
@@ -66,13 +62,13 @@ ProcessLevels Bound(const StatusSums& sums, uint64_t tmpfs_allowed) {
 }  // namespace
 
 // Shares shift while they are being read, by no more than the processes' own sizes move.
-void ProcessMemory::Survey::Perform(const ProcFs& proc) {
+void ProcessMemory::PssScan::Perform(const ProcFs& proc) {
   const double start = Uptime();
   for (const auto& [pid, member] : members) {
-    const ProcShare share =
-        proc.ReadShare(pid).value_or(ProcShare{.doubt_bytes = member.used_bytes});
-    least_bytes += share.used_bytes;
-    most_bytes += share.used_bytes + share.doubt_bytes;
+    const ProcPss pss =
+        proc.ReadPss(pid).value_or(ProcPss{.doubt_bytes = member.used_bytes});
+    least_bytes += pss.used_bytes;
+    most_bytes += pss.used_bytes + pss.doubt_bytes;
   }
   for (auto& [pid, member] : members) {
     const uint64_t now = proc.ReadStatus(pid).value_or(ProcStatus()).used_bytes();
@@ -110,39 +106,39 @@ uint64_t ProcessMemory::TmpfsAllowed(const TrackedProcesses& processes) {
                       Excess(gained, OthersNewFileBytes("/dev/shm", owners_, start_time_)));
 }
 
-void ProcessMemory::NarrowBySurvey(const TrackedProcesses& processes, uint64_t unmapped_bytes,
+void ProcessMemory::NarrowByScan(const TrackedProcesses& processes, uint64_t unmapped_bytes,
                                    ProcessLevels& levels) const {
-  if (survey_ == nullptr) return;
+  if (last_scan_ == nullptr) return;
   uint64_t released = 0;
-  for (const auto& [pid, member] : survey_->members) {
+  for (const auto& [pid, member] : last_scan_->members) {
     const auto now = processes.find(pid);
     released +=
         Excess(member.used_bytes, now == processes.end() ? 0 : now->second.footprint.used_bytes);
   }
-  uint64_t least = Excess(survey_->least_bytes, released);
-  uint64_t most = survey_->most_bytes;
+  uint64_t least = Excess(last_scan_->least_bytes, released);
+  uint64_t most = last_scan_->most_bytes;
   for (const auto& [pid, process] : processes) {
-    const auto member = survey_->members.find(pid);
-    const bool is_new = member == survey_->members.end();
+    const auto member = last_scan_->members.find(pid);
+    const bool is_new = member == last_scan_->members.end();
     if (is_new && process.footprint.used_bytes > 0) least += SurelyOwnBytes(process, processes);
     const uint64_t faults = Excess(process.footprint.faults, is_new ? 0 : member->second.faults);
     most += std::min(process.footprint.used_bytes,
-                     FaultedBytes(faults, huge_faults_ - survey_->huge_faults));
+                     FaultedBytes(faults, huge_faults_ - last_scan_->huge_faults));
   }
   levels.least.used_bytes = std::max(levels.least.used_bytes, least);
   levels.used_upper_bytes = std::min(levels.used_upper_bytes, most + unmapped_bytes);
 }
 
-void ProcessMemory::StartSurvey(const TrackedProcesses& processes, double uptime) {
-  if (running_ != nullptr || surveys_paid_until_ > uptime + kSecondsOfSurveySecond) return;
-  auto survey = std::make_shared<Survey>();
-  survey->huge_faults = huge_faults_;
+void ProcessMemory::StartScan(const TrackedProcesses& processes, double uptime) {
+  if (running_scan_ != nullptr || !budget_.AllowsPssScan(uptime)) return;
+  auto scan = std::make_shared<PssScan>();
+  scan->huge_faults = huge_faults_;
   for (const auto& [pid, process] : processes) {
     if (process.footprint.used_bytes == 0) continue;
-    survey->members[pid] = {.used_bytes = process.footprint.used_bytes,
+    scan->members[pid] = {.used_bytes = process.footprint.used_bytes,
                             .faults = process.footprint.faults};
   }
-  if (pool_.TrySubmit([survey, proc = proc_] { survey->Perform(*proc); })) running_ = survey;
+  if (pool_.TrySubmit([scan, proc = proc_] { scan->Perform(*proc); })) running_scan_ = scan;
 }
 
 std::optional<ProcessLevels> ProcessMemory::Measure(const TrackedProcesses& processes,
@@ -160,18 +156,17 @@ std::optional<ProcessLevels> ProcessMemory::Measure(const TrackedProcesses& proc
         Excess(levels.tmpfs_upper_bytes, last_->tmpfs_upper_bytes);
     levels.used_upper_bytes = std::min(levels.used_upper_bytes, last_->used_upper_bytes + added);
   }
-  if (running_ != nullptr && running_->done) {
-    survey_ = std::exchange(running_, nullptr);
-    surveys_paid_until_ =
-        std::max(surveys_paid_until_, uptime) + survey_->seconds * kSecondsOfSurveySecond;
-    levels.earlier_bytes = survey_->least_bytes;
+  if (running_scan_ != nullptr && running_scan_->done) {
+    last_scan_ = std::exchange(running_scan_, nullptr);
+    budget_.Spend(last_scan_->seconds, uptime);
+    levels.earlier_bytes = last_scan_->least_bytes;
   }
-  NarrowBySurvey(processes, Excess(tmpfs_allowed, sums.largest_shared_bytes), levels);
+  NarrowByScan(processes, Excess(tmpfs_allowed, sums.largest_shared_bytes), levels);
 
   const uint64_t least = levels.least.used_bytes;
   levels.used_upper_bytes = std::max(levels.used_upper_bytes, least);
   const uint64_t mapped = std::min(levels.used_upper_bytes, sums.private_bytes + sums.shared_bytes);
-  if (mapped > least + std::max(4 * kMiB, least / 50)) StartSurvey(processes, uptime);
+  if (mapped > least + std::max(4 * kMiB, least / 50)) StartScan(processes, uptime);
   return last_ = levels;
 }
 

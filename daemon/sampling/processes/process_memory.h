@@ -12,7 +12,8 @@
 #include "collectors/procfs/proc_fs.h"
 #include "common/clock.h"
 #include "common/worker_pool.h"
-#include "daemon/sampling/figures/tally.h"
+#include "daemon/sampling/figures/job_figures.h"
+#include "daemon/sampling/processes/rollup_budget.h"
 #include "daemon/sampling/processes/tracked_process.h"
 
 namespace jobtop {
@@ -22,15 +23,15 @@ namespace jobtop {
 class ProcessMemory {
  public:
   // Surveys run on `pool`, which must outlive it.
-  ProcessMemory(std::shared_ptr<const ProcFs> proc, WorkerPool& pool)
-      : proc_(std::move(proc)), pool_(pool) {}
+  ProcessMemory(std::shared_ptr<const ProcFs> proc, WorkerPool& pool, RollupBudget& budget)
+      : proc_(std::move(proc)), pool_(pool), budget_(budget) {}
 
   // Never blocks. Empty if no process has shown its memory.
   std::optional<ProcessLevels> Measure(const TrackedProcesses& processes,
                                        const ProcessTotals& totals, double uptime);
 
  private:
-  struct Survey {
+  struct PssScan {
     struct Member {
       uint64_t used_bytes = 0;
       uint64_t faults = 0;
@@ -47,12 +48,13 @@ class ProcessMemory {
   };
 
   uint64_t TmpfsAllowed(const TrackedProcesses& processes);
-  void NarrowBySurvey(const TrackedProcesses& processes, uint64_t unmapped_bytes,
+  void NarrowByScan(const TrackedProcesses& processes, uint64_t unmapped_bytes,
                       ProcessLevels& levels) const;
-  void StartSurvey(const TrackedProcesses& processes, double uptime);
+  void StartScan(const TrackedProcesses& processes, double uptime);
 
   const std::shared_ptr<const ProcFs> proc_;
   WorkerPool& pool_;
+  RollupBudget& budget_;
   const double start_time_ = Instant::Now().wall;
   std::set<uid_t> owners_;
   std::optional<uint64_t> least_node_tmpfs_bytes_;
@@ -61,9 +63,8 @@ class ProcessMemory {
   uint64_t huge_faults_ = 0;
   uint64_t faults_ = 0;
   std::optional<ProcessLevels> last_;
-  std::shared_ptr<const Survey> survey_;
-  std::shared_ptr<Survey> running_;
-  double surveys_paid_until_ = 0;
+  std::shared_ptr<const PssScan> last_scan_;
+  std::shared_ptr<PssScan> running_scan_;
 };
 
 }  // namespace jobtop

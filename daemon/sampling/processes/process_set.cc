@@ -26,16 +26,17 @@ bool MayBeOf(const ProcessExit& exit, std::optional<double> start_uptime) {
 }
 
 void ObserveRates(double uptime, bool is_tick, TrackedProcess& process) {
-  const double clock_seconds =
-      process.stale && !process.exited ? process.clock_seconds.value_or(0) : 0;
+  const double clock_seconds = process.may_have_changed && !process.lifecycle.exit_is_counted()
+                                   ? process.clock_seconds.value_or(0)
+                                   : 0;
   process.cpu_rate.Observe(uptime, std::max(process.own.cpu_seconds, clock_seconds), is_tick);
-  if (!process.io_known || process.stale) return;
+  if (!process.io_known || process.may_have_changed) return;
   process.read_rate.Observe(uptime, static_cast<double>(process.own.io.read_bytes), is_tick);
   process.write_rate.Observe(uptime, static_cast<double>(process.own.io.write_bytes), is_tick);
 }
 
 bool OnlyComputes(const TrackedProcess& process) {
-  return process.stat && !process.moves_data && process.samples_unlisted == 0 &&
+  return process.stat && !process.moves_data && process.lifecycle.is_listed() &&
          !process.inherited.expecting();
 }
 
@@ -76,16 +77,17 @@ v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process
 }  // namespace
 
 ProcessSet::ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layout,
-                       double start_uptime, ExitRouter* exits, WorkerPool& surveys)
+                       double start_uptime, const Services& services)
     : proc_(std::move(proc)),
       layout_(layout),
-      exits_(exits),
+      events_(services.events),
+      exits_(services.exits),
       inbox_(std::make_shared<ExitInbox>(ExitInbox{.start_uptime = start_uptime})),
-      memory_(proc_, surveys),
+      memory_(proc_, services.scan_pool, rollup_budget_),
       inspector_(proc_, layout, stuck_commands_) {}
 
 void ProcessSet::UpdateMembers(const std::vector<ProcessGroup>& groups) {
-  for (auto& [pid, process] : processes_) ++process.samples_unlisted;
+  for (auto& [pid, process] : processes_) process.lifecycle.MarkUnlisted();
   for (const ProcessGroup& group : groups) {
     for (const pid_t pid : group.pids) {
       if (group.has_moved) {
@@ -98,10 +100,10 @@ void ProcessSet::UpdateMembers(const std::vector<ProcessGroup>& groups) {
       }
       if (process.place != group.place) {
         process.place = group.place;
-        process.stale = true;
+        process.may_have_changed = true;
       }
       process.waits_for_job = group.waits_for_job;
-      process.samples_unlisted = 0;
+      process.lifecycle.MarkListed();
     }
   }
 }
@@ -118,16 +120,17 @@ void ProcessSet::Release(pid_t pid) {
 
 void ProcessSet::ReadClock(pid_t pid, TrackedProcess& process) const {
   if (!proc_->has_own_pids()) {
-    process.stale = true;
+    process.may_have_changed = true;
     return;
   }
   const std::optional<double> seconds = ProcFs::ReadCpuClock(pid);
-  process.gone = !seconds;
-  if (std::exchange(process.clock_seconds, seconds) != seconds) process.stale = true;
+  if (!seconds) process.lifecycle.MarkGone();
+  if (std::exchange(process.clock_seconds, seconds) != seconds) process.may_have_changed = true;
 }
 
 bool ProcessSet::IsWorthDeferring() const {
-  return exits_ != nullptr && processes_.size() > kFewProcesses && !needs_.rows && !needs_.memory;
+  return exits_ != nullptr && processes_.size() > kFewProcesses && !options_.rows &&
+         !options_.memory;
 }
 
 bool ProcessSet::TrySkipSample() {
@@ -138,13 +141,14 @@ bool ProcessSet::TrySkipSample() {
   return true;
 }
 
-void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, GuardedReads& reads) {
-  needs_ = needs;
+void ProcessSet::PlanCounterReads(const std::vector<ProcessGroup>& groups, ReadOptions options,
+                                  GuardedReads& reads) {
+  options_ = options;
   ++samples_;
   UpdateMembers(groups);
-  const bool needs_levels = needs.rows || needs.memory;
+  const bool needs_levels = options.rows || options.memory;
   // Where all are quiet, they are read together, so that the next samples can be skipped.
-  const bool may_defer = needs.may_defer && IsWorthDeferring() && !all_were_quiet_;
+  const bool may_defer = options.may_defer && IsWorthDeferring() && !all_were_quiet_;
   samples_skipped_ = 0;
   inbox_->has_births = false;
   deferred_some_ = false;
@@ -152,9 +156,9 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
     ReadClock(pid, process);
     const bool levels_due =
         needs_levels && (!process.rss_bytes || (samples_ + pid) % kSamplesBetweenSleeperReads == 0);
-    if (process.gone || process.counters->busy() ||
-        !(process.stale || levels_due || process.inherited.expecting() ||
-          (process.samples_unlisted > 0 && !process.is_zombie()))) {
+    if (process.lifecycle.is_gone() || process.counters->busy() ||
+        !(process.may_have_changed || levels_due || process.inherited.expecting() ||
+          (!process.lifecycle.is_listed() && !process.is_zombie()))) {
       continue;
     }
     if (may_defer && (samples_ + pid) % kSamplesBetweenQuietReads != 0 && process.shown() &&
@@ -168,7 +172,7 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
     const bool may_be_helper = (!process.stat || process.helper) && !process.waits_for_job;
     process.counters->wanted = {
         .statm = needs_levels,
-        .status = needs.memory || may_change_user,
+        .status = options.memory || may_change_user,
         .children_io = may_be_helper && exits_ == nullptr,
         .run_queue = !process.helper && IsRunQueueDue(process, sample_uptime_,
                                                       std::max(thread_count_, processes_.size()))};
@@ -176,66 +180,73 @@ void ProcessSet::Plan(const std::vector<ProcessGroup>& groups, Needs needs, Guar
   }
 }
 
-void ProcessSet::TakeReadings() {
+void ProcessSet::ReceiveReadings() {
   bool some_have_waited = false;
   for (auto& [pid, process] : processes_) {
-    process.fresh = process.counters->TakeResult();
-    if (!process.fresh) continue;
+    if (!process.counters->TakeResult()) continue;
     const ProcessReading& reading = process.counters->reading;
-    process.gone = process.gone || reading.gone;
+    process.new_reading = &reading;
+    if (reading.gone) process.lifecycle.MarkGone();
     some_have_waited = some_have_waited || (reading.stat && reading.stat->waited_faults !=
                                                                 process.inherited.last().faults);
   }
   // A child that was alive at its own turn may have been waited for before its parent's.
   if (!some_have_waited || !proc_->has_own_pids()) return;
-  for (auto& [pid, process] : processes_) process.gone = process.gone || !ProcFs::ReadCpuClock(pid);
+  for (auto& [pid, process] : processes_) {
+    if (!process.lifecycle.is_gone() && !ProcFs::ReadCpuClock(pid)) process.lifecycle.MarkGone();
+  }
 }
 
 void ProcessSet::MatchExits() {
   for (ProcessExit& exit : std::exchange(inbox_->exits, {})) {
     const auto tracked = processes_.find(exit.pid);
     const auto parent = processes_.find(exit.parent);
-    incidents_.NoteExit(exit, parent != processes_.end() && parent->second.helper &&
-                                  parent->second.place->role == v1::ROLE_LEADER &&
-                                  !layout_.IsHelper({}, exit.name, exit.uid));
-    if (tracked != processes_.end() && !tracked->second.exited && !tracked->second.exit &&
+    exit_causes_.NoteExit(exit, parent != processes_.end() && parent->second.helper &&
+                                    parent->second.place->role == v1::ROLE_LEADER &&
+                                    !layout_.IsHelper({}, exit.name, exit.uid));
+    if (tracked != processes_.end() && !tracked->second.lifecycle.has_exit_record() &&
         MayBeOf(exit, tracked->second.StartUptime())) {
-      tracked->second.exit = std::move(exit);
+      tracked->second.lifecycle.ReceiveExit(std::move(exit));
     } else {
       unmatched_exits_.push_back(std::move(exit));
     }
   }
 }
 
-void ProcessSet::ClaimProcesses() {
+void ProcessSet::FollowProcesses() {
   if (exits_ == nullptr) return;
   MatchExits();
   for (auto& [pid, process] : processes_) {
     const bool followed = process.followed != nullptr && !process.followed->inbox.expired();
     // The id of one that has gone may be somebody else's by now, unless it was listed just now.
-    const bool may_be_ours = !process.gone || (process.samples_unlisted == 0 && !process.stat);
-    if (followed || process.exit || process.exited || !may_be_ours) continue;
-    process.followed = exits_->Claim(pid, process.StartUptime(), process.place->login, inbox_);
+    const bool may_be_ours =
+        !process.lifecycle.is_gone() || (process.lifecycle.is_listed() && !process.stat);
+    if (followed || process.lifecycle.has_exit_record() || !may_be_ours) continue;
+    process.followed = exits_->Follow(pid, process.StartUptime(), process.place->login, inbox_);
   }
 }
 
-void ProcessSet::JudgeByExit(TrackedProcess& process) const {
-  if (!process.exit || process.exit->name.empty()) return;
+void ProcessSet::ClassifyByExit(TrackedProcess& process) const {
+  const std::optional<ProcessExit>& exit = process.lifecycle.uncounted_exit();
+  if (!exit || exit->name.empty()) return;
   // A task is born in the place of the scheduler's own programs, so its last place may be wrong.
-  process.helper =
-      layout_.IsHelper({.login = process.exit->login}, process.exit->name, process.exit->uid);
+  process.helper = layout_.IsHelper({.login = exit->login}, exit->name, exit->uid);
 }
 
-GoneProcesses ProcessSet::TakeGone() {
+GoneProcesses ProcessSet::RemoveGone() {
   GoneProcesses gone;
   for (auto each = processes_.begin(); each != processes_.end();) {
-    JudgeByExit(each->second);
-    if (each->second.gone) incidents_.NoteGone(each->second);
-    if (each->second.gone) gone.emplace_back(each->first, std::move(each->second));
-    each = each->second.gone ? processes_.erase(each) : std::next(each);
+    ClassifyByExit(each->second);
+    if (!each->second.lifecycle.is_gone()) {
+      ++each;
+      continue;
+    }
+    exit_causes_.NoteGone(each->second);
+    gone.emplace_back(each->first, std::move(each->second));
+    each = processes_.erase(each);
   }
   for (const auto& [pid, process] : gone) {
-    if (process.samples_unlisted == 0) AdoptSuccessor(pid, process);
+    if (process.lifecycle.is_listed()) AdoptSuccessor(pid, process);
   }
   for (ProcessExit& exit : std::exchange(unmatched_exits_, {})) {
     const pid_t pid = exit.pid;
@@ -243,11 +254,14 @@ GoneProcesses ProcessSet::TakeGone() {
     const bool lingers = zombie && MayBeOf(exit, zombie->start_uptime) && !processes_.contains(pid);
     TrackedProcess& process =
         lingers ? processes_[pid] : gone.emplace_back(pid, TrackedProcess()).second;
-    process.exit = std::move(exit);
-    JudgeByExit(process);
-    if (!lingers) continue;
+    process.lifecycle.ReceiveExit(std::move(exit));
+    ClassifyByExit(process);
+    if (!lingers) {
+      process.lifecycle.MarkGone();
+      continue;
+    }
     process.stat = zombie;
-    process.samples_unlisted = 1;
+    process.lifecycle.MarkUnlisted();
     AdoptUnlisted(pid, process);
   }
   return gone;
@@ -270,15 +284,16 @@ void ProcessSet::AdoptUnlisted(pid_t pid, TrackedProcess& process) const {
   process.counters = std::make_shared<CounterRead>(proc_, pid, process.StartUptime());
 }
 
-void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
+void ProcessSet::Count(double uptime, bool is_tick, uint64_t huge_faults) {
   MatchExits();
   accounts_.BeginSample(huge_faults);
-  accounts_.Retire(TakeGone(), processes_);
+  accounts_.Retire(RemoveGone(), processes_);
   all_were_quiet_ = true;
   sample_uptime_ = uptime;
   thread_count_ = 0;
   for (auto& [pid, process] : processes_) {
-    if (std::exchange(process.fresh, false)) Apply(process.counters->reading, uptime, process);
+    if (const ProcessReading* reading = std::exchange(process.new_reading, nullptr))
+      Apply(*reading, uptime, process);
     accounts_.CountExit(process);
     if (process.stat) ObserveRates(uptime, is_tick, process);
     if (process.stat) thread_count_ += process.stat->threads;
@@ -286,11 +301,11 @@ void ProcessSet::Absorb(double uptime, bool is_tick, uint64_t huge_faults) {
   }
   // A zombie is in no cgroup, and neither is a process that is on its way to being one.
   std::erase_if(processes_, [this](const auto& entry) {
-    const bool left = entry.second.samples_unlisted > 1 && !entry.second.is_zombie();
+    const bool left = entry.second.lifecycle.stays_unlisted() && !entry.second.is_zombie();
     if (left) accounts_.CountDeparture(entry.second);
     return left;
   });
-  if (!incidents_.knows_script()) FindScript();
+  if (!exit_causes_.knows_script()) FindScript();
 }
 
 void ProcessSet::FindScript() {
@@ -300,7 +315,7 @@ void ProcessSet::FindScript() {
     if (oldest == nullptr || entry.second.StartUptime() < oldest->second.StartUptime())
       oldest = &entry;
   }
-  if (oldest != nullptr) incidents_.OfferScript(oldest->first, oldest->second);
+  if (oldest != nullptr) exit_causes_.OfferScript(oldest->first, oldest->second);
 }
 
 void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProcess& process) {
@@ -313,12 +328,12 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
     process.command_uptime.reset();
     process.inspection.rank_tries_left = Inspection().rank_tries_left;
   }
-  process.ran_since_command = process.ran_since_command || process.stale;
-  process.stale = false;
+  process.ran_since_command = process.ran_since_command || process.may_have_changed;
+  process.may_have_changed = false;
   if (process.counters->wanted.run_queue) process.run_queue_uptime = uptime;
   if (reading.status) process.status = reading.status;
   process.rss_bytes = reading.rss_bytes;
-  if (!process.exit && !process.exited) {
+  if (!process.lifecycle.has_exit_record()) {
     process.helper = layout_.IsHelper(*process.place, stat.name,
                                       process.status ? process.status->real_uid : uid_t{0});
   }
@@ -335,12 +350,12 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
   process.stat = stat;
 }
 
-void ProcessSet::PlanViewing(const Viewing& viewing, double uptime, GuardedReads& reads) {
-  if (!needs_.rows && !viewing.census) return;
+void ProcessSet::PlanViewerReads(const Viewing& viewing, double uptime, GuardedReads& reads) {
+  if (!options_.rows && !viewing.census) return;
   const double command_life = std::max(
       kCommandLifeSeconds, static_cast<double>(processes_.size()) / kCommandReadsPerSecond);
   for (auto& [pid, process] : processes_) {
-    if (!needs_.rows || !process.shown()) continue;
+    if (!options_.rows || !process.shown()) continue;
     if (process.command_uptime &&
         (!process.ran_since_command || uptime - *process.command_uptime < command_life)) {
       continue;
@@ -352,11 +367,11 @@ void ProcessSet::PlanViewing(const Viewing& viewing, double uptime, GuardedReads
     reads.Add(process.command_read, stuck_commands_);
     commands_uptime_ = uptime;
   }
-  inspector_.Plan(viewing, uptime, processes_, reads);
+  inspector_.PlanReads(viewing, uptime, processes_, reads);
 }
 
-void ProcessSet::AbsorbViewing() {
-  inspector_.Absorb(processes_);
+void ProcessSet::ApplyViewerReads() {
+  inspector_.ApplyReads(processes_);
   for (auto& [pid, process] : processes_) {
     if (process.command_read == nullptr || !process.command_read->TakeResult()) continue;
     process.command = std::move(std::exchange(process.command_read, nullptr)->text);
@@ -372,21 +387,21 @@ bool ProcessSet::IsTop(const TrackedProcess& process) const {
   return parent == processes_.end() || parent->second.helper;
 }
 
-void ProcessSet::WatchTopProcesses(Events& events, const std::function<void()>& on_exit) {
+void ProcessSet::WatchTopProcesses() {
   if (!proc_->has_own_pids()) return;
   size_t watched = 0;
   for (auto& [pid, process] : processes_) {
     if (process.exit_watch == nullptr && !process.is_zombie() && IsTop(process)) {
-      process.exit_watch = events.OnExit(pid, on_exit);
+      process.exit_watch = events_.OnExit(pid, [this] { top_process_exited_ = true; });
     }
     if (process.exit_watch != nullptr && ++watched == kMaxExitWatches) return;
   }
 }
 
-ProcessTotals ProcessSet::TakeTotals(double uptime) {
-  ProcessTotals totals = accounts_.TakeTotals(processes_);
+ProcessTotals ProcessSet::EndSample(double uptime) {
+  ProcessTotals totals = accounts_.EndSample(processes_);
   if (exits_ != nullptr) totals.source = v1::SOURCE_EXITS;
-  if (needs_.memory) totals.memory = memory_.Measure(processes_, totals, uptime);
+  if (options_.memory) totals.memory = memory_.Measure(processes_, totals, uptime);
   return totals;
 }
 

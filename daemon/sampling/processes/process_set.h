@@ -1,17 +1,19 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "collectors/cgroup/cgroup_reader.h"
 #include "collectors/procfs/proc_fs.h"
 #include "daemon/runtime/guarded_reads.h"
-#include "daemon/sampling/figures/tally.h"
-#include "daemon/sampling/processes/incidents.h"
+#include "daemon/sampling/figures/job_figures.h"
+#include "daemon/sampling/processes/exit_causes.h"
 #include "daemon/sampling/processes/inspector.h"
 #include "daemon/sampling/processes/process_accounts.h"
 #include "daemon/sampling/processes/process_group.h"
 #include "daemon/sampling/processes/process_memory.h"
+#include "daemon/sampling/processes/rollup_budget.h"
 #include "daemon/sampling/processes/tracked_process.h"
 #include "jobtop/store/checkpoint.pb.h"
 #include "jobtop/v1/process.pb.h"
@@ -22,41 +24,54 @@ namespace jobtop {
 // that have run. Its steps are the functions from Plan to TakeTotals, in order.
 class ProcessSet {
  public:
-  struct Needs {
+  struct ReadOptions {
     bool rows = false;       // Somebody views the processes.
     bool memory = false;     // There is no memory cgroup.
     bool may_defer = false;  // No caller waits, and the cgroup shows that no memory has moved.
   };
 
-  // `exits` is null without exit records. It and `surveys` must outlive the set.
+  // What the sampler lends to the processes of all its jobs. Each must outlive the set.
+  struct Services {
+    Events& events;
+    WorkerPool& scan_pool;        // Runs ProcessMemory's scans.
+    ExitRouter* exits = nullptr;  // Null without exit records.
+  };
+
   ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layout, double start_uptime,
-             ExitRouter* exits, WorkerPool& surveys);
+             const Services& services);
+  ProcessSet(const ProcessSet&) = delete;
+  ProcessSet& operator=(const ProcessSet&) = delete;
 
   // Stands for a whole sample that may be deferred, if all processes only compute, none has come or
   // gone, and all were read lately. Otherwise it does nothing, and is false.
   bool TrySkipSample();
 
-  void Plan(const std::vector<ProcessGroup>& groups, Needs needs, GuardedReads& reads);
+  void PlanCounterReads(const std::vector<ProcessGroup>& groups, ReadOptions options,
+                        GuardedReads& reads);
 
   // Once the reads have been performed.
-  void TakeReadings();
+  void ReceiveReadings();
 
   // After the router's Drain, which then holds every child that those readings include.
-  void ClaimProcesses();
+  void FollowProcesses();
 
   // After the router's Replay. `uptime` is when Plan ran. See ProcessAccounts::BeginSample.
-  void Absorb(double uptime, bool is_tick, uint64_t huge_faults);
+  void Count(double uptime, bool is_tick, uint64_t huge_faults);
 
   // For what only viewers need.
-  void PlanViewing(const Viewing& viewing, double uptime, GuardedReads& reads);
-  void AbsorbViewing();
+  void PlanViewerReads(const Viewing& viewing, double uptime, GuardedReads& reads);
+  void ApplyViewerReads();
 
-  ProcessTotals TakeTotals(double uptime);
+  ProcessTotals EndSample(double uptime);
 
-  // Calls `on_exit` when a process ends whose parent is not in the job. The job ends with those.
-  void WatchTopProcesses(Events& events, const std::function<void()>& on_exit);
-
+  // A top process is one of the job's own whose parent is not. The job ends with its top processes.
   bool IsTop(const TrackedProcess& process) const;
+
+  // Watches for the exit of each top process. TakeTopProcessExited then returns true once for any
+  // number of exits that Events has dispatched since its last call.
+  void WatchTopProcesses();
+  bool TakeTopProcessExited() { return std::exchange(top_process_exited_, false); }
+
   const TrackedProcesses& all() const { return processes_; }
   std::vector<v1::Process> Rows() const;
   CommandTable Commands() const { return accounts_.Commands(processes_); }
@@ -64,7 +79,8 @@ class ProcessSet {
   size_t waiting_exits() const { return inbox_->exits.size(); }
   bool deferred_some() const { return deferred_some_ || samples_skipped_ > 0; }
   bool lost_exits() const { return inbox_->some_lost; }
-  Incidents& incidents() { return incidents_; }
+  RollupBudget& rollup_budget() { return rollup_budget_; }
+  ExitCauses& exit_causes() { return exit_causes_; }
 
   // Between samples. `uptime` is when they were saved.
   void Save(store::Processes& saved) const { accounts_.Save(processes_, saved); }
@@ -80,20 +96,22 @@ class ProcessSet {
   void ReadClock(pid_t pid, TrackedProcess& process) const;
   void FindScript();
   void MatchExits();
-  void JudgeByExit(TrackedProcess& process) const;
-  GoneProcesses TakeGone();
+  void ClassifyByExit(TrackedProcess& process) const;
+  GoneProcesses RemoveGone();
   void Apply(const ProcessReading& reading, double uptime, TrackedProcess& process);
 
   const std::shared_ptr<const ProcFs> proc_;
   const JobLayout& layout_;
+  Events& events_;
   ExitRouter* const exits_;
   const std::shared_ptr<ExitInbox> inbox_;
   std::vector<ProcessExit> unmatched_exits_;
   const StuckCount stuck_counters_ = std::make_shared<std::atomic<int>>(0);
   const StuckCount stuck_commands_ = std::make_shared<std::atomic<int>>(0);
   TrackedProcesses processes_;
-  Needs needs_;
+  ReadOptions options_;
   bool deferred_some_ = false;
+  bool top_process_exited_ = false;
   bool all_were_quiet_ = false;
   uint64_t samples_skipped_ = 0;  // In a row.
   uint64_t samples_ = 0;
@@ -101,9 +119,10 @@ class ProcessSet {
   double sample_uptime_ = 0;  // Of the last sample.
   size_t thread_count_ = 0;
   ProcessAccounts accounts_;
+  RollupBudget rollup_budget_;
   ProcessMemory memory_;
   Inspector inspector_;
-  Incidents incidents_;
+  ExitCauses exit_causes_;
 };
 
 }  // namespace jobtop

@@ -9,15 +9,15 @@
 namespace jobtop {
 namespace {
 
-constexpr size_t kReadersOfLook = 4;
+constexpr size_t kReadersPerListing = 4;
 constexpr uint64_t kNotableReadBytes = kMiB;
 
 // Looks start this close together, and the time between them grows by as much with each.
-constexpr double kLookStepSeconds = 0.2;
-constexpr double kLongestLookSeconds = 10;
+constexpr double kListingStepSeconds = 0.2;
+constexpr double kLongestListingSeconds = 10;
 
 // A file is forgotten once this many looks have not found it open.
-constexpr uint64_t kLooksOfMemory = 64;
+constexpr uint64_t kListingsToForget = 64;
 constexpr size_t kMaxFiles = 1024;
 
 bool IsMoreThanOnePass(uint64_t read_bytes, uint64_t file_bytes) {
@@ -26,7 +26,7 @@ bool IsMoreThanOnePass(uint64_t read_bytes, uint64_t file_bytes) {
 
 }  // namespace
 
-struct RereadFiles::Look final : GuardedReads::Read {
+struct RereadFiles::Listing final : GuardedReads::Read {
   struct Reader {
     pid_t pid = 0;
     uint64_t total_bytes = 0;
@@ -43,36 +43,36 @@ struct RereadFiles::Look final : GuardedReads::Read {
   std::vector<Reader> readers;
 };
 
-RereadFiles::RereadFiles(std::shared_ptr<const ProcFs> proc) : look_(std::make_shared<Look>()) {
-  look_->proc = std::move(proc);
+RereadFiles::RereadFiles(std::shared_ptr<const ProcFs> proc) : listing_(std::make_shared<Listing>()) {
+  listing_->proc = std::move(proc);
 }
 
-void RereadFiles::Plan(const TrackedProcesses& processes, double uptime, GuardedReads& reads) {
-  if (uptime < due_uptime_ || look_->busy()) return;
-  std::vector<Look::Reader> readers;
+void RereadFiles::PlanReads(const TrackedProcesses& processes, double uptime, GuardedReads& reads) {
+  if (uptime < due_uptime_ || listing_->busy()) return;
+  std::vector<Listing::Reader> readers;
   for (const auto& [pid, process] : processes) {
     if (!process.moves_data || !process.shown() || process.is_zombie()) continue;
     const uint64_t total = process.own.io.read_bytes;
-    const auto before = totals_at_look_.find(pid);
-    const uint64_t fresh = Excess(total, before == totals_at_look_.end() ? 0 : before->second);
+    const auto before = totals_at_listing_.find(pid);
+    const uint64_t fresh = Excess(total, before == totals_at_listing_.end() ? 0 : before->second);
     if (fresh >= kNotableReadBytes)
       readers.push_back({.pid = pid, .total_bytes = total, .new_bytes = fresh});
   }
   if (readers.empty()) return;
-  std::erase_if(totals_at_look_,
+  std::erase_if(totals_at_listing_,
                 [&](const auto& entry) { return !processes.contains(entry.first); });
-  for (const Look::Reader& reader : readers) totals_at_look_[reader.pid] = reader.total_bytes;
-  std::ranges::sort(readers, std::greater(), &Look::Reader::new_bytes);
-  readers.resize(std::min(readers.size(), kReadersOfLook));
-  look_->readers = std::move(readers);
-  reads.Add(look_, stuck_);
+  for (const Listing::Reader& reader : readers) totals_at_listing_[reader.pid] = reader.total_bytes;
+  std::ranges::sort(readers, std::greater(), &Listing::Reader::new_bytes);
+  readers.resize(std::min(readers.size(), kReadersPerListing));
+  listing_->readers = std::move(readers);
+  reads.Add(listing_, stuck_);
   due_uptime_ =
-      uptime + std::min(static_cast<double>(++looks_) * kLookStepSeconds, kLongestLookSeconds);
+      uptime + std::min(static_cast<double>(++listings_) * kListingStepSeconds, kLongestListingSeconds);
 }
 
-uint64_t RereadFiles::Absorb(uint64_t read_bytes) {
-  if (!look_->TakeResult()) return reread_bytes_;
-  for (const Look::Reader& reader : look_->readers) {
+uint64_t RereadFiles::ApplyReads(uint64_t read_bytes) {
+  if (!listing_->TakeResult()) return reread_bytes_;
+  for (const Listing::Reader& reader : listing_->readers) {
     uint64_t open_bytes = 0;
     for (const auto& [id, bytes] : reader.files) open_bytes += bytes;
     for (const auto& [id, bytes] : reader.files) {
@@ -83,7 +83,7 @@ uint64_t RereadFiles::Absorb(uint64_t read_bytes) {
                                              .first_job_total = read_bytes})
                        .first->second;
       file.bytes = bytes;
-      file.last_look = looks_;
+      file.last_listing = listings_;
       // What one process reads may come from any of its files.
       file.is_reread |=
           reader.pid == file.first_reader
@@ -92,7 +92,7 @@ uint64_t RereadFiles::Absorb(uint64_t read_bytes) {
     }
   }
   std::erase_if(files_, [this](const auto& entry) {
-    return entry.second.last_look + kLooksOfMemory < looks_;
+    return entry.second.last_listing + kListingsToForget < listings_;
   });
   reread_bytes_ = 0;
   for (const auto& [id, file] : files_) reread_bytes_ += file.is_reread ? file.bytes : 0;

@@ -19,11 +19,9 @@ struct RuntimeFinder::Probe final : GuardedReads::Read {
   void Perform() override {
     threads = planned_threads;
     ++count;
-    runtime = ReadRuntime(*proc, pid);
-    // Whatever has dropped the scheduler's variables, such as a container, drops the user's too.
-    if (runtime && runtime->name == kJava && !runtime->heap.limit_bytes &&
-        !layout->ClaimsIn(proc->ReadEnvironment(pid)))
-      runtime->name = kIsolatedJava;
+    runtime = ReadRuntime(*proc, pid, [this](absl::string_view environment) {
+      return layout->ClaimsIn(environment).has_value();
+    });
   }
 
   std::shared_ptr<const ProcFs> proc;
@@ -36,7 +34,7 @@ struct RuntimeFinder::Probe final : GuardedReads::Read {
   std::optional<ProcessRuntime> runtime;
 };
 
-void RuntimeFinder::Plan(const TrackedProcesses& processes, GuardedReads& reads) {
+void RuntimeFinder::PlanReads(const TrackedProcesses& processes, GuardedReads& reads) {
   std::erase_if(probes_, [&](const auto& entry) {
     const auto process = processes.find(entry.first);
     return process == processes.end() ||
@@ -62,7 +60,7 @@ void RuntimeFinder::Plan(const TrackedProcesses& processes, GuardedReads& reads)
   }
 }
 
-void RuntimeFinder::Absorb(const TrackedProcesses& processes, v1::Part& part) {
+void RuntimeFinder::ApplyReads(const TrackedProcesses& processes, v1::Part& part) {
   Runtimes running;
   for (const auto& [pid, probe] : probes_) {
     const auto process = processes.find(pid);

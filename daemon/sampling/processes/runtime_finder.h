@@ -19,8 +19,8 @@ class RuntimeFinder {
 
   // Once for each sample, before and after its reads are performed. Absorb adds what runs now to
   // the part's runtimes.
-  void Plan(const TrackedProcesses& processes, GuardedReads& reads);
-  void Absorb(const TrackedProcesses& processes, v1::Part& part);
+  void PlanReads(const TrackedProcesses& processes, GuardedReads& reads);
+  void ApplyReads(const TrackedProcesses& processes, v1::Part& part);
 
  private:
   struct Probe;

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "collectors/procfs/process_reader.h"
 #include "daemon/runtime/events.h"
@@ -13,10 +17,12 @@
 #include "daemon/sampling/processes/exit_router.h"
 #include "daemon/sampling/processes/inherited_counters.h"
 #include "daemon/sampling/processes/inspection.h"
+#include "daemon/sampling/processes/process_lifecycle.h"
 #include "schedulers/job_layout.h"
 
 namespace jobtop {
 
+// A read of one process's counters. One object serves every sample, and keeps the files open.
 struct CounterRead final : GuardedReads::Read {
   CounterRead(std::shared_ptr<const ProcFs> proc, pid_t pid, std::optional<double> start_uptime)
       : reader(std::move(proc), pid, start_uptime) {}
@@ -27,7 +33,7 @@ struct CounterRead final : GuardedReads::Read {
   ProcessReading reading;
 };
 
-// A command line or an environment.
+// A read of one process's command line or environment.
 struct TextRead final : GuardedReads::Read {
   using Getter = std::string (ProcFs::*)(pid_t) const;
 
@@ -41,52 +47,55 @@ struct TextRead final : GuardedReads::Read {
   std::string text;
 };
 
-// What is known of one process of a job.
+// What is known of one process of a job. ProcessSet owns it, and ProcessAccounts counts its work.
 struct TrackedProcess {
-  std::shared_ptr<const Place> place;
-  bool waits_for_job = false;
-  bool helper = false;  // It is the scheduler's own.
-  bool gone = false;
-  int samples_unlisted = 0;
+  ProcessLifecycle lifecycle;
+  std::shared_ptr<ExitRouter::Followed> followed;
+  Events::Watch exit_watch;  // Only a top process has one.
 
+  // Where the process stands in the job.
+  std::shared_ptr<const Place> place;
+  bool waits_for_job = false;  // See ProcessGroup.
+  bool helper = false;         // The process is one of the scheduler's own.
+
+  // What was read.
   std::shared_ptr<CounterRead> counters;
-  bool fresh = false;       // They hold a reading that has yet to be applied.
-  bool stale = true;        // It may have changed since its files were read.
-  bool moves_data = false;  // Its last reading showed more than a trickle of I/O.
+  // Points into `counters` from when a reading arrives until it is counted, within one sample.
+  const ProcessReading* new_reading = nullptr;
+  bool may_have_changed = true;  // The process has run or moved since its files were read.
+  bool moves_data = false;       // The last reading showed more than a trickle of I/O.
   std::optional<ProcStat> stat;
   std::optional<ProcStatus> status;
-  std::optional<uint64_t> rss_bytes;  // Empty if it was not asked for when the files were read.
-  std::optional<double> clock_seconds;
+  std::optional<uint64_t> rss_bytes;    // Empty if the last reading did not need it.
+  std::optional<double> clock_seconds;  // The process's CPU clock.
 
-  std::shared_ptr<ExitRouter::Followed> followed;
-  std::optional<ProcessExit> exit;  // Until it has been counted.
-  bool exited = false;
-
-  Work own;  // What was counted through it. The I/O includes children that were never seen.
+  // What was counted.
+  Work own;  // The I/O here includes that of children that were never seen.
   bool io_known = false;
   InheritedCounters inherited;
   Footprint footprint;
   uint64_t peak_bytes = 0;
-  bool has_swing = false;  // Since the last sample.
+  bool has_new_bounds = false;  // This sample's ProcessEvidence has MemoryBounds for the process.
   Rate cpu_rate;
   Rate read_rate;
   Rate write_rate;
-  double ran_uptime = 0;  // The last sample by which it had used more CPU time, or else its first.
-  double run_queue_uptime = 0;  // When its time in the run queue was last read.
+  // The last sample that found more CPU time or another state, or else the process's first sample.
+  double ran_uptime = 0;
+  double run_queue_uptime = 0;  // When the time in the run queue was last read.
 
+  // What only viewers need.
   std::shared_ptr<TextRead> command_read;
   std::string command;
-  std::optional<double> command_uptime;  // When it was read. Empty after a change of name.
+  std::optional<double> command_uptime;  // When `command` was read. Empty after a change of name.
   bool ran_since_command = false;
   Inspection inspection;
 
-  Events::Watch exit_watch;
-
-  // Whether it is one of the job's own, and enough is known to show it.
+  // Whether the process is one of the job's own, and enough is known of it to show it.
   bool shown() const { return stat && !helper; }
-  bool is_zombie() const { return exited || (stat && stat->state == 'Z'); }
+  bool is_zombie() const { return lifecycle.exit_is_counted() || (stat && stat->state == 'Z'); }
 
-  // The kernel's state, but T where cgroup v1's freezer makes a suspended process look blocked.
+  // The kernel's letter for the state, except that cgroup v1's freezer makes a suspended process
+  // look blocked (D). Such a process is shown as stopped (T).
   char ShownState() const {
     const std::string channel = inspection.wait_channel.value_or("");
     const char state = stat ? stat->state : '?';
@@ -95,9 +104,10 @@ struct TrackedProcess {
                : state;
   }
 
-  // Empty if it has not been read yet.
+  // When the process started. Empty if its stat has not been read yet.
   std::optional<double> StartUptime() const {
-    const std::optional<ProcStat>& latest = fresh && !stat ? counters->reading.stat : stat;
+    const std::optional<ProcStat>& latest =
+        new_reading != nullptr && !stat ? new_reading->stat : stat;
     return latest ? std::optional(latest->start_uptime) : std::nullopt;
   }
 };

@@ -1,4 +1,4 @@
-#include "daemon/sampling/processes/heirs.h"
+#include "daemon/sampling/processes/ancestry.h"
 
 namespace jobtop {
 namespace {
@@ -10,13 +10,13 @@ bool StartedBefore(double start_uptime, const Parentage& child) {
 
 }  // namespace
 
-TrackedProcess* Heirs::LivingParent(Parentage link, TrackedProcesses& live) {
+TrackedProcess* Ancestry::LivingParent(Parentage link, TrackedProcesses& live) {
   const auto parent = live.find(link.parent);
   if (parent == live.end()) return nullptr;
   return StartedBefore(parent->second.StartUptime().value_or(0), link) ? &parent->second : nullptr;
 }
 
-Heirs::Gone* Heirs::GoneParent(Parentage link, TrackedProcesses& live) {
+Ancestry::Gone* Ancestry::GoneParent(Parentage link, TrackedProcesses& live) {
   const auto holders = gone_.find(link.parent);
   if (holders == gone_.end() || LivingParent(link, live) != nullptr) return nullptr;
   Gone* latest = nullptr;
@@ -29,7 +29,7 @@ Heirs::Gone* Heirs::GoneParent(Parentage link, TrackedProcesses& live) {
   return latest;
 }
 
-Parentage Heirs::Resolve(Parentage link, TrackedProcesses& live) {
+Parentage Ancestry::Resolve(Parentage link, TrackedProcesses& live) {
   std::vector<Gone*> path;
   for (Gone* parent = GoneParent(link, live); parent != nullptr; parent = GoneParent(link, live)) {
     link = parent->link;

@@ -1,4 +1,4 @@
-#include "daemon/node_parts.h"
+#include "daemon/node_setup.h"
 
 #include <spdlog/spdlog.h>
 #include <unistd.h>
@@ -44,7 +44,7 @@ absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeCont
                                                      node.proc, events));
     if (node.proc->has_own_pids())
       finders.push_back(
-          std::make_unique<ProcessFinder>(node.proc, AllJobLayouts(), options.cgroup_root, events));
+          std::make_unique<ProcessFinder>(node.proc, AllJobLayouts(), options.cgroup_root, events, Clock::Real()));
   }
   return finders;
 }

@@ -14,7 +14,7 @@
 namespace jobtop {
 
 // Tells from the ends of a job's processes how its script ended, and what was killed for memory.
-class Incidents {
+class ExitCauses {
  public:
   bool knows_script() const { return script_.has_value(); }
 

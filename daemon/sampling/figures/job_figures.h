@@ -35,7 +35,7 @@ struct ProcessTotals {
   uint64_t virtual_bytes = 0;  // The most that is known of since the last sample.
   uint64_t largest_high_water_bytes = 0;
   std::optional<ProcessLevels> memory;
-  ProcessNeeds needs;
+  NeedEvidence need_evidence;
   // The most that processes can use together that come and go unseen, if samples have met enough of
   // their kind to tell.
   std::optional<uint64_t> brief_processes_bytes;
@@ -43,9 +43,9 @@ struct ProcessTotals {
 };
 
 // Turns the readings of one stay into its figures, each from the best source that it has had.
-class Tally {
+class JobFigures {
  public:
-  explicit Tally(Instant start) { SetStart(start); }
+  explicit JobFigures(Instant start) : totals_uptime_(start.uptime) { SetStart(start); }
 
   // When the counters were zero. Call it before the first AddProcesses.
   void SetStart(Instant start);
@@ -70,8 +70,15 @@ class Tally {
 
   const v1::Usage& usage() const { return usage_; }
   const v1::Activity& activity() const { return activity_; }
-  const v1::Provenance& sources() const { return sources_; }
-  const v1::Timeline& timeline() const { return timeline_; }
+
+  // When AddCgroup was last called. A job without cgroups gets empty readings, so it has this too.
+  double totals_uptime() const { return totals_uptime_; }
+
+  // Whether the job's cgroup has a file with its peak charge. On cgroup v2 that needs Linux 5.19.
+  bool kernel_keeps_peak() const { return kernel_keeps_peak_; }
+
+  // Sets the part's start time, usage and timeline, and the sources in its provenance.
+  void Describe(v1::Part& part) const;
 
   // Page faults so far that no process was seen to make.
   uint64_t unseen_faults() const { return unseen_faults_; }
@@ -89,6 +96,7 @@ class Tally {
   void ExtendTimeline(double uptime);
 
   Instant start_;
+  double totals_uptime_;
   v1::Usage usage_;
   v1::Activity activity_;
   v1::Provenance sources_;
@@ -107,7 +115,8 @@ class Tally {
   uint64_t faults_before_reading_ = 0;
   uint64_t unseen_faults_ = 0;
   uint64_t largest_high_water_bytes_ = 0;
-  bool killed_since_look_ = false;
+  bool kernel_keeps_peak_ = false;
+  bool killed_since_poll_ = false;
 
   v1::Timeline timeline_;
   v1::Usage in_timeline_;  // The counters as of its end.

@@ -31,9 +31,9 @@ struct LaunchRead final : GuardedReads::Read {
 };
 
 // Answers questions about one process, from what no user can forge. No call can be stalled.
-class ProcessSorter {
+class ProcessClassifier {
  public:
-  ProcessSorter(std::shared_ptr<const ProcFs> proc, std::vector<const JobLayout*> layouts,
+  ProcessClassifier(std::shared_ptr<const ProcFs> proc, std::vector<const JobLayout*> layouts,
                 std::string cgroup_root);
 
   // For one of root's. It goes by the file that runs, since a link can give any program any name.

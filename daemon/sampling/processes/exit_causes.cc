@@ -1,4 +1,4 @@
-#include "daemon/sampling/processes/incidents.h"
+#include "daemon/sampling/processes/exit_causes.h"
 
 #include <algorithm>
 #include <csignal>
@@ -15,11 +15,11 @@ bool IsEpilogue(const std::string& name) { return absl::StrContains(name, "epil"
 
 }  // namespace
 
-void Incidents::OfferScript(pid_t pid, const TrackedProcess& process) {
+void ExitCauses::OfferScript(pid_t pid, const TrackedProcess& process) {
   if (!script_ && process.stat && !IsEpilogue(process.stat->name)) script_ = pid;
 }
 
-void Incidents::NoteExit(const ProcessExit& exit, bool is_top) {
+void ExitCauses::NoteExit(const ProcessExit& exit, bool is_top) {
   if (!script_ && is_top && !IsEpilogue(exit.name)) script_ = exit.pid;
   if (script_ == exit.pid && !script_status_) script_status_ = exit.wait_status;
   if (exit.wait_status == SIGKILL)
@@ -27,8 +27,8 @@ void Incidents::NoteExit(const ProcessExit& exit, bool is_top) {
         std::max(victim_, {.killed = true, .bytes = exit.high_water_bytes, .name = exit.name});
 }
 
-void Incidents::NoteGone(const TrackedProcess& process) {
-  if (!process.shown() || !process.stat || process.exit || process.exited) return;
+void ExitCauses::NoteGone(const TrackedProcess& process) {
+  if (!process.shown() || !process.stat || process.lifecycle.has_exit_record()) return;
   // A process that still had its memory when it was read after the kill has survived that kill. But
   // a killed process keeps its memory until it next gets a CPU, and is then usually the largest.
   const bool was_dying =
@@ -42,7 +42,7 @@ void Incidents::NoteGone(const TrackedProcess& process) {
 
 // The kernel kills the largest process. That may have come and gone between two samples, and then
 // the shell that started it, and ended just after it, must not be taken for it.
-bool Incidents::IsLikelyVictim(const v1::Usage& usage, const TrackedProcesses& live) const {
+bool ExitCauses::IsLikelyVictim(const v1::Usage& usage, const TrackedProcesses& live) const {
   constexpr uint64_t kLargestShellBytes = 8 * kMiB;
   uint64_t seen_bytes = std::max(gone_bytes_, victim_.bytes);
   for (const auto& [pid, process] : live) {
@@ -52,8 +52,8 @@ bool Incidents::IsLikelyVictim(const v1::Usage& usage, const TrackedProcesses& l
   return victim_.bytes > kLargestShellBytes && seen_bytes >= usage.memory_peak_bytes() / 4;
 }
 
-void Incidents::Describe(const v1::Usage& usage, const TrackedProcesses& live, double time,
-                         v1::Part& part) {
+void ExitCauses::Describe(const v1::Usage& usage, const TrackedProcesses& live, double time,
+                          v1::Part& part) {
   if (script_status_ && !part.has_script_exit())
     part.mutable_script_exit()->set_wait_status(*script_status_);
   if (usage.oom_kills() > 0 && !part.has_first_oom_kill()) {

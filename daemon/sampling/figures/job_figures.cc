@@ -1,4 +1,4 @@
-#include "daemon/sampling/figures/tally.h"
+#include "daemon/sampling/figures/job_figures.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,20 +8,20 @@
 
 namespace jobtop {
 
-void Tally::SetStart(Instant start) {
+void JobFigures::SetStart(Instant start) {
   start_ = start;
   cpu_rate_ = throttled_rate_ = read_rate_ = write_rate_ = Rate(start.uptime);
   timeline_uptime_ = tick_uptime_ = start.uptime;
 }
 
-void Tally::SetCpu(const CpuTime& time) {
+void JobFigures::SetCpu(const CpuTime& time) {
   usage_.set_cpu_seconds(time.seconds);
   if (!time.user_share) return;
   usage_.set_cpu_user_seconds(time.seconds * *time.user_share);
   usage_.set_cpu_system_seconds(time.seconds - usage_.cpu_user_seconds());
 }
 
-void Tally::SetLevels(const MemoryLevels& levels) {
+void JobFigures::SetLevels(const MemoryLevels& levels) {
   activity_.set_memory_used_bytes(levels.used_bytes);
   activity_.set_tmpfs_bytes(levels.tmpfs_bytes);
   usage_.set_tmpfs_peak_bytes(std::max(usage_.tmpfs_peak_bytes(), levels.tmpfs_bytes));
@@ -35,7 +35,7 @@ void Tally::SetLevels(const MemoryLevels& levels) {
   }
 }
 
-void Tally::SetIo(const ProcIo& io, v1::Source source) {
+void JobFigures::SetIo(const ProcIo& io, v1::Source source) {
   sources_.set_io(source);
   usage_.set_read_bytes(io.read_bytes);
   usage_.set_write_bytes(io.write_bytes);
@@ -43,7 +43,7 @@ void Tally::SetIo(const ProcIo& io, v1::Source source) {
   usage_.set_storage_write_bytes(io.storage_write_bytes);
 }
 
-void Tally::RaisePeak(const MemoryPeak::Range& range) {
+void JobFigures::RaisePeak(const MemoryPeak::Range& range) {
   usage_.set_memory_peak_bytes(std::max(usage_.memory_peak_bytes(), range.bytes));
   upper_bytes_ = std::max(upper_bytes_, range.upper_bytes);
   seen_upper_bytes_ = std::max(seen_upper_bytes_, range.upper_bytes - range.unseen_bytes);
@@ -54,14 +54,15 @@ void Tally::RaisePeak(const MemoryPeak::Range& range) {
 
 // Without a cgroup or exit records, the page faults of unseen processes do not tell whether those
 // ran together or in turn. The processes of their kind that samples did meet tell.
-void Tally::SetUpperFigures() {
+void JobFigures::SetUpperFigures() {
   const uint64_t unseen =
       std::min(upper_bytes_ - seen_upper_bytes_, brief_processes_bytes_.value_or(UINT64_MAX));
   usage_.set_memory_peak_upper_bytes(seen_upper_bytes_ + unseen);
   usage_.set_memory_need_bytes(need_.bytes() + unseen);
 }
 
-void Tally::AddCgroup(const CgroupReading& reading, double uptime) {
+void JobFigures::AddCgroup(const CgroupReading& reading, double uptime) {
+  totals_uptime_ = uptime;
   if (reading.cpu) {
     if (!has_cgroup_cpu()) cpu_rate_ = Rate(start_.uptime);
     sources_.set_cpu(v1::SOURCE_CGROUP);
@@ -71,7 +72,7 @@ void Tally::AddCgroup(const CgroupReading& reading, double uptime) {
   if (reading.oom_kills) {
     // The node's own shortage kills too.
     if (*reading.oom_kills > usage_.oom_kills() && reading.limit_ooms.value_or(1) > 0) {
-      killed_since_look_ = true;
+      killed_since_poll_ = true;
     }
     usage_.set_oom_kills(*reading.oom_kills);
   }
@@ -79,10 +80,12 @@ void Tally::AddCgroup(const CgroupReading& reading, double uptime) {
   if (reading.memory_wait_seconds) usage_.set_memory_wait_seconds(*reading.memory_wait_seconds);
   if (reading.io_wait_seconds) usage_.set_io_wait_seconds(*reading.io_wait_seconds);
   huge_page_bytes_ = reading.huge_page_bytes.value_or(0);
-  if (reading.memory) AddCgroupMemory(*reading.memory, uptime);
+  if (!reading.memory) return;
+  kernel_keeps_peak_ = reading.memory->charge.peak_bytes.has_value();
+  AddCgroupMemory(*reading.memory, uptime);
 }
 
-void Tally::AddCgroupMemory(const CgroupMemory& memory, double uptime) {
+void JobFigures::AddCgroupMemory(const CgroupMemory& memory, double uptime) {
   sources_.set_memory(v1::SOURCE_CGROUP);
   MemoryLevels levels = memory.levels;
   levels.used_bytes += huge_page_bytes_;
@@ -91,24 +94,24 @@ void Tally::AddCgroupMemory(const CgroupMemory& memory, double uptime) {
   const auto with_huge_pages = [this](std::optional<uint64_t> bytes) {
     return bytes ? std::optional(*bytes + huge_page_bytes_) : bytes;
   };
-  need_.Look(memory, huge_page_bytes_);
-  peak_.Look({.uptime = uptime,
+  need_.AddPoll(memory, huge_page_bytes_);
+  peak_.AddPoll({.uptime = uptime,
               .used_bytes = levels.used_bytes,
-              .used_upper_bytes = levels.used_bytes + levels.unsorted_bytes,
+              .used_upper_bytes = levels.used_bytes + levels.unattributed_bytes,
               .tmpfs_bytes = levels.tmpfs_bytes,
               .cache_bytes = levels.cache_bytes.value_or(0),
               .kernel_bytes = levels.kernel_bytes,
               .charged_peak_bytes = with_huge_pages(memory.charge.peak_bytes),
               .limit_bytes = with_huge_pages(memory.limit_bytes),
-              .killed = std::exchange(killed_since_look_, false)});
+              .killed = std::exchange(killed_since_poll_, false)});
 }
 
-void Tally::BeginReadingProcesses() {
+void JobFigures::BeginReadingProcesses() {
   peak_.BeginReadingProcesses();
   faults_before_reading_ = cgroup_faults_;
 }
 
-void Tally::AddProcesses(ProcessTotals totals, double uptime) {
+void JobFigures::AddProcesses(ProcessTotals totals, double uptime) {
   activity_.set_process_count(totals.count);
   if (totals.virtual_bytes > usage_.virtual_peak_bytes())
     usage_.set_virtual_peak_bytes(totals.virtual_bytes);
@@ -131,7 +134,7 @@ void Tally::AddProcesses(ProcessTotals totals, double uptime) {
     const ProcessLevels& levels = *totals.memory;
     sources_.set_memory(totals.source);
     SetLevels(levels.least);
-    peak_.Look({.uptime = uptime,
+    peak_.AddPoll({.uptime = uptime,
                 .used_bytes = levels.least.used_bytes,
                 .used_upper_bytes = levels.used_upper_bytes,
                 .tmpfs_bytes = levels.tmpfs_upper_bytes});
@@ -145,25 +148,25 @@ void Tally::AddProcesses(ProcessTotals totals, double uptime) {
       std::max(totals.waited_faults, Excess(faults_before_reading_, totals.seen_faults));
   evidence.unseen_faults = Excess(unseen, unseen_faults_);
   unseen_faults_ += evidence.unseen_faults;
-  const MemoryPeak::Range range = peak_.Settle(evidence);
+  const MemoryPeak::Range range = peak_.EndWindow(evidence);
   if (sources_.memory() == v1::SOURCE_UNSPECIFIED) return;
   const uint64_t earlier_bytes = totals.memory ? totals.memory->earlier_bytes : 0;
-  need_.Settle(std::max(range.upper_bytes - range.unseen_bytes, earlier_bytes), totals.needs,
+  need_.EndWindow(std::max(range.upper_bytes - range.unseen_bytes, earlier_bytes), totals.need_evidence,
                activity_, usage_);
   brief_processes_bytes_ = totals.brief_processes_bytes;
   RaisePeak(range);
 }
 
-void Tally::AddWaitReport(const WaitReport& report, double uptime) {
+void JobFigures::AddWaitReport(const WaitReport& report, double uptime) {
   const double waited = report.user_seconds + report.system_seconds;
   // Samples are higher where a process was not waited for.
   CpuTime time{.seconds = std::max(waited, usage_.cpu_seconds())};
   if (waited > 0) time.user_share = report.user_seconds / waited;
   SetCpu(time);
   const uint64_t bytes = report.largest_rss_bytes > largest_high_water_bytes_
-                             ? peak_.WithUnrecordedMark(report.largest_rss_bytes)
+                             ? peak_.WithUnrecordedHighWater(report.largest_rss_bytes)
                              : 0;
-  need_.Settle(bytes, {}, activity_, usage_);
+  need_.EndWindow(bytes, {}, activity_, usage_);
   RaisePeak({.bytes = bytes, .upper_bytes = bytes, .uptime = uptime});
   ExtendTimeline(uptime);
   if (sources_.cpu() == v1::SOURCE_EXITS) return;
@@ -172,7 +175,7 @@ void Tally::AddWaitReport(const WaitReport& report, double uptime) {
   if (usage_.has_read_bytes()) sources_.set_io(v1::SOURCE_WAIT);
 }
 
-void Tally::ExtendTimeline(double uptime) {
+void JobFigures::ExtendTimeline(double uptime) {
   const double from = WallTimeAt(timeline_uptime_);
   timeline_uptime_ = std::max(timeline_uptime_, uptime);
   const double to = WallTimeAt(timeline_uptime_);
@@ -197,7 +200,7 @@ void Tally::ExtendTimeline(double uptime) {
   in_timeline_.set_cpu_seconds(cpu_seconds);
 }
 
-void Tally::UpdateRates(double uptime, bool is_tick, bool has_new_io) {
+void JobFigures::UpdateRates(double uptime, bool is_tick, bool has_new_io) {
   ExtendTimeline(uptime);
   if (usage_.has_cpu_seconds()) cpu_rate_.Observe(uptime, usage_.cpu_seconds(), is_tick);
   if (has_new_io && usage_.has_read_bytes()) {
@@ -224,14 +227,21 @@ void Tally::UpdateRates(double uptime, bool is_tick, bool has_new_io) {
   if (is_tick) tick_uptime_ = uptime;
 }
 
-void Tally::Save(store::Checkpoint& checkpoint) const {
+void JobFigures::Describe(v1::Part& part) const {
+  part.set_start_time(start_.wall);
+  *part.mutable_usage() = usage_;
+  part.mutable_provenance()->MergeFrom(sources_);
+  if (timeline_.series_size() > 0) *part.mutable_timeline() = timeline_;
+}
+
+void JobFigures::Save(store::Checkpoint& checkpoint) const {
   checkpoint.set_start_uptime(start_.uptime);
   checkpoint.set_sample_uptime(timeline_uptime_);
   peak_.Save(*checkpoint.mutable_memory());
   checkpoint.mutable_memory()->set_unexplained_faults(unseen_faults_);
 }
 
-void Tally::Restore(const store::Checkpoint& checkpoint) {
+void JobFigures::Restore(const store::Checkpoint& checkpoint) {
   const v1::Part& part = checkpoint.part();
   const double uptime = checkpoint.sample_uptime();
   start_ = {.wall = part.start_time(), .uptime = checkpoint.start_uptime()};

@@ -1,4 +1,4 @@
-#include "daemon/sampling/processes/need_evidence.h"
+#include "daemon/sampling/processes/need_collector.h"
 
 #include <algorithm>
 #include <vector>
@@ -17,24 +17,19 @@ constexpr uint64_t kKernelBytesOfThread = 24 * kKiB;
 constexpr uint64_t kNotableLazyBytes = 32 * kMiB;
 constexpr double kLazyLifeSeconds = 5;
 
-// smaps_rollup holds a process's memory map, so it gets a fifth of a second and then 0.5% of the
-// time.
-constexpr double kSecondsOfRollupSecond = 200;
-constexpr double kRollupAdvanceSeconds = 0.2;
-
-ProcessNeeds SumOverProcesses(const TrackedProcesses& processes) {
+NeedEvidence SumOverProcesses(const TrackedProcesses& processes) {
   struct Files {
     uint64_t locked_bytes = 0;
     uint64_t other_bytes = 0;
   };
-  ProcessNeeds needs;
+  NeedEvidence evidence;
   // Processes of one program are taken to map the same files, and those of two programs not to.
   absl::flat_hash_map<absl::string_view, Files> files_of_program;
   for (const auto& [pid, process] : processes) {
-    if (!process.stat || !process.status || process.helper || process.exited) continue;
+    if (!process.stat || !process.status || process.helper || process.lifecycle.exit_is_counted()) continue;
     const ProcStatus& status = *process.status;
-    needs.kernel_bytes += status.page_table_bytes + process.stat->threads * kKernelBytesOfThread;
-    needs.huge_page_bytes += status.huge_page_bytes;
+    evidence.kernel_bytes += status.page_table_bytes + process.stat->threads * kKernelBytesOfThread;
+    evidence.huge_page_bytes += status.huge_page_bytes;
     const uint64_t mapped = status.mapped_file_bytes.value_or(0);
     const uint64_t locked = std::min(mapped, status.locked_bytes);
     Files& files = files_of_program[process.stat->name];
@@ -42,20 +37,20 @@ ProcessNeeds SumOverProcesses(const TrackedProcesses& processes) {
     files.other_bytes = std::max(files.other_bytes, mapped - locked);
   }
   for (const auto& [name, files] : files_of_program) {
-    needs.locked_file_bytes += files.locked_bytes;
-    needs.mapped_file_bytes += files.other_bytes;
+    evidence.locked_file_bytes += files.locked_bytes;
+    evidence.mapped_file_bytes += files.other_bytes;
   }
-  return needs;
+  return evidence;
 }
 
 }  // namespace
 
-struct NeedEvidence::LazyFreeRead final : GuardedReads::Read {
+struct NeedCollector::LazyFreeRead final : GuardedReads::Read {
   void Perform() override {
     const double start = Uptime();
     bytes = 0;
     for (const pid_t pid : pids)
-      bytes += proc->ReadShare(pid).value_or(ProcShare()).lazy_free_bytes;
+      bytes += proc->ReadPss(pid).value_or(ProcPss()).lazy_free_bytes;
     seconds = Uptime() - start;
   }
 
@@ -65,16 +60,16 @@ struct NeedEvidence::LazyFreeRead final : GuardedReads::Read {
   double seconds = 0;
 };
 
-NeedEvidence::NeedEvidence(std::shared_ptr<const ProcFs> proc)
-    : proc_(std::move(proc)), reread_(proc_), lazy_read_(std::make_shared<LazyFreeRead>()) {
+NeedCollector::NeedCollector(std::shared_ptr<const ProcFs> proc, RollupBudget& budget)
+    : proc_(std::move(proc)), budget_(budget), reread_(proc_), lazy_read_(std::make_shared<LazyFreeRead>()) {
   lazy_read_->proc = proc_;
 }
 
-void NeedEvidence::Plan(const TrackedProcesses& processes, uint64_t lazy_free_bytes, double uptime,
+void NeedCollector::PlanReads(const TrackedProcesses& processes, uint64_t lazy_free_bytes, double uptime,
                         GuardedReads& reads) {
-  reread_.Plan(processes, uptime, reads);
+  reread_.PlanReads(processes, uptime, reads);
   if (lazy_free_bytes < kNotableLazyBytes || lazy_read_->busy() ||
-      lazy_reads_paid_until_ > uptime + kRollupAdvanceSeconds * kSecondsOfRollupSecond)
+      !budget_.AllowsLazyFreeRead(uptime))
     return;
   lazy_read_->pids.clear();
   for (const auto& [pid, process] : processes) {
@@ -84,28 +79,27 @@ void NeedEvidence::Plan(const TrackedProcesses& processes, uint64_t lazy_free_by
 }
 
 // The figure holds for the window before it and the one after, which may be the process's last.
-uint64_t NeedEvidence::TakeLazyFreeBytes(double uptime) {
+uint64_t NeedCollector::UpdateLazyFreeBytes(double uptime) {
   const uint64_t before = uptime - lazy_uptime_ < kLazyLifeSeconds ? lazy_bytes_ : 0;
   if (!lazy_read_->TakeResult()) return before;
-  lazy_reads_paid_until_ =
-      std::max(lazy_reads_paid_until_, uptime) + lazy_read_->seconds * kSecondsOfRollupSecond;
+  budget_.Spend(lazy_read_->seconds, uptime);
   lazy_uptime_ = uptime;
   lazy_bytes_ = lazy_read_->bytes;
   return std::max(before, lazy_bytes_);
 }
 
-ProcessNeeds NeedEvidence::Absorb(const TrackedProcesses& processes, uint64_t read_bytes,
+NeedEvidence NeedCollector::ApplyReads(const TrackedProcesses& processes, uint64_t read_bytes,
                                   double uptime) {
-  ProcessNeeds needs = SumOverProcesses(processes);
-  needs.reread_file_bytes = reread_.Absorb(read_bytes);
-  needs.lazy_free_bytes = TakeLazyFreeBytes(uptime);
+  NeedEvidence evidence = SumOverProcesses(processes);
+  evidence.reread_file_bytes = reread_.ApplyReads(read_bytes);
+  evidence.lazy_free_bytes = UpdateLazyFreeBytes(uptime);
   // Processes can share their huge pages, but cannot have more than the node's pool.
-  if (needs.huge_page_bytes > 0) {
+  if (evidence.huge_page_bytes > 0) {
     const std::string node = proc_->root().Read("meminfo", kMiB).value_or("");
-    needs.huge_page_bytes =
-        std::min(needs.huge_page_bytes, BytesAfterKey(node, "Hugetlb:").value_or(UINT64_MAX));
+    evidence.huge_page_bytes =
+        std::min(evidence.huge_page_bytes, BytesAfterKey(node, "Hugetlb:").value_or(UINT64_MAX));
   }
-  return needs;
+  return evidence;
 }
 
 }  // namespace jobtop

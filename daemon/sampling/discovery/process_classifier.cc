@@ -1,4 +1,4 @@
-#include "daemon/sampling/discovery/process_sorter.h"
+#include "daemon/sampling/discovery/process_classifier.h"
 
 #include <unistd.h>
 
@@ -23,7 +23,7 @@ void LaunchRead::Perform() {
     start_uptime = stat->start_uptime;
 }
 
-ProcessSorter::ProcessSorter(std::shared_ptr<const ProcFs> proc,
+ProcessClassifier::ProcessClassifier(std::shared_ptr<const ProcFs> proc,
                              std::vector<const JobLayout*> layouts, std::string cgroup_root)
     : proc_(std::move(proc)),
       layouts_(std::move(layouts)),
@@ -31,7 +31,7 @@ ProcessSorter::ProcessSorter(std::shared_ptr<const ProcFs> proc,
       own_network_(proc_->ReadLink(getpid(), "ns/net")),
       own_name_(proc_->ReadLink(getpid(), "ns/uts")) {}
 
-std::optional<Launcher> ProcessSorter::AsLauncher(pid_t pid) const {
+std::optional<Launcher> ProcessClassifier::AsLauncher(pid_t pid) const {
   const std::string path = proc_->ReadLink(pid, "exe");
   const std::string program = path.substr(path.rfind('/') + 1);
   for (const JobLayout* layout : layouts_) {
@@ -41,7 +41,7 @@ std::optional<Launcher> ProcessSorter::AsLauncher(pid_t pid) const {
   return std::nullopt;
 }
 
-const JobLayout* ProcessSorter::LayoutOfCgroup(pid_t pid) const {
+const JobLayout* ProcessClassifier::LayoutOfCgroup(pid_t pid) const {
   const std::string text = proc_->ReadCgroups(pid);
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
@@ -60,7 +60,7 @@ const JobLayout* ProcessSorter::LayoutOfCgroup(pid_t pid) const {
   return nullptr;
 }
 
-bool ProcessSorter::IsOnOtherHost(pid_t pid) const {
+bool ProcessClassifier::IsOnOtherHost(pid_t pid) const {
   const std::string name = proc_->ReadLink(pid, "ns/uts");
   return !name.empty() && name != own_name_ && proc_->ReadLink(pid, "ns/net") != own_network_;
 }

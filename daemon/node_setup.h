@@ -6,7 +6,9 @@
 
 #include "collectors/exits/task_events.h"
 #include "daemon/options.h"
-#include "daemon/sampling/job.h"
+#include "daemon/runtime/events.h"
+#include "daemon/sampling/discovery/job_scope.h"
+#include "daemon/sampling/node_context.h"
 #include "gather/cluster.h"
 
 namespace jobtop {

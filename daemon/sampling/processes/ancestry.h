@@ -16,7 +16,7 @@ struct Parentage {
 };
 
 // Finds who inherits a process's counters when its parent has gone too, within one sample.
-class Heirs {
+class Ancestry {
  public:
   void AddGone(pid_t pid, Parentage parentage) {
     gone_[pid].push_back({parentage.start_uptime, parentage});

@@ -3,13 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "common/token_bucket.h"
+
 namespace jobtop {
 
 // When to look at a job's memory again between samples: often while it moves, ever more seldom
 // while it rests, and within a budget: 4,000 of the cheapest looks, and then ten a second.
-class LookSchedule {
+class MemoryPollSchedule {
  public:
-  struct Sight {
+  struct Observation {
     double uptime = 0;
     uint64_t used_bytes = 0;
     uint64_t cache_bytes = 0;
@@ -19,17 +21,17 @@ class LookSchedule {
     size_t reads = 0;  // What the look cost beyond the least, in files.
   };
 
-  explicit LookSchedule(double start_uptime) : moved_uptime_(start_uptime) {}
+  explicit MemoryPollSchedule(double start_uptime);
 
   // Seconds until the look after this one.
-  double NextWait(const Sight& sight);
+  double NextWait(const Observation& observation);
 
  private:
-  Sight moved_;  // The last that differed from the one before.
+  Observation moved_;  // The last that differed from the one before.
   double moved_uptime_;
   double rose_uptime_ = 0;
   uint64_t highest_bytes_ = 0;
-  double paid_until_ = 0;
+  TokenBucket read_budget_;  // A token is the read of one file.
 };
 
 }  // namespace jobtop

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+
+namespace jobtop {
+
+// Follows the end of one job: whether it is over, and whether its totals are final. A scheduler
+// removes a job's cgroup milliseconds after the last process, and the totals go with it. They are
+// final only if they were read in between.
+//
+// Below, `has_totals` says whether the reading in question gave the cgroup's CPU time.
+class EndTracker {
+ public:
+  explicit EndTracker(double start_uptime) : occupied_uptime_(start_uptime) {}
+
+  // The job's cgroups or processes are all gone, and one last sample remains to be taken.
+  void NoteScopeEnded() { scope_ended_ = true; }
+  bool scope_ended() const { return scope_ended_; }
+
+  // The job has gained a process or a cgroup, so the totals read so far are not its last.
+  void NoteGrowth() { totals_are_final_ = false; }
+
+  // The totals were read just after a top process exited. Earlier totals lack its last work.
+  void NoteReadAfterExit(bool has_totals) { totals_are_final_ = has_totals; }
+
+  // The totals were read when the job may have had no task left.
+  void NoteReadWhileEnding(bool has_totals) { totals_are_final_ = totals_are_final_ || has_totals; }
+
+  // A sample found a task, or found none. On a node that the job does not use, no exit announces
+  // its end, so a sample without tasks counts as a reading at the end. `expects_removal` is true
+  // if the scheduler should by now be removing the job's cgroups.
+  void NoteSampleWithTasks(double uptime) {
+    totals_are_final_ = false;
+    occupied_uptime_ = uptime;
+  }
+  void NoteSampleWithoutTasks(double uptime, bool has_totals, bool expects_removal) {
+    NoteReadWhileEnding(has_totals);
+    if (!expects_removal) occupied_uptime_ = uptime;
+  }
+
+  // A scheduler can fail to remove one of a job's cgroups. Once the removal is overdue, this gives
+  // the uptime at which the job is taken to have ended.
+  std::optional<double> EndOfLeftover(double uptime) const {
+    constexpr double kLeftoverSeconds = 10;
+    if (uptime - occupied_uptime_ <= kLeftoverSeconds) return std::nullopt;
+    return occupied_uptime_;
+  }
+
+  bool totals_are_final() const { return totals_are_final_; }
+
+ private:
+  bool scope_ended_ = false;
+  bool totals_are_final_ = false;
+  double occupied_uptime_;  // When the job last had a task, or was not due for removal.
+};
+
+}  // namespace jobtop
