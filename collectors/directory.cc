@@ -19,7 +19,8 @@ namespace {
 
 constexpr size_t kMaxKernelFileBytes = size_t{1} << 20U;
 
-// The one place where errno is sorted into gone and broken.
+// Turns errno into a status that tells a file that is gone from one that is broken. A removed
+// cgroup gives ENODEV (fs/kernfs/file.c), and an ended process ENOENT or ESRCH.
 absl::Status ReadError(const std::string& directory, const std::string& name) {
   const int error = errno;
   const std::string message =
@@ -34,8 +35,8 @@ UniqueFd OpenFile(const Directory& directory, const std::string& name) {
   return UniqueFd(openat(directory.fd(), name.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
 }
 
-// The kernel hands over a file of one record whole, so there a short read is the end. Empty on
-// failure, with errno set.
+// The kernel hands over a file of one record whole, so in such a file a short read is the end. On
+// failure the result is empty, and errno is set.
 std::optional<std::string> ReadFromStart(int fd, size_t max_bytes, bool is_one_record) {
   std::string text;
   std::array<char, 8192> buffer;  // NOLINT(*-member-init): clearing it would cost more than a read.

@@ -1,4 +1,4 @@
-// Reading the kernel's files beneath an open directory.
+// Reads the kernel's files beneath an open directory.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +13,7 @@
 
 namespace jobtop {
 
-// Whether a read failed because its process, cgroup or file does not exist (any more).
+// Whether a read failed because its process, cgroup or file does not exist, or has ceased to.
 inline bool IsGone(const absl::Status& status) { return absl::IsNotFound(status); }
 
 // An open directory. Names are relative to it, and may have several components. Thread-safe.
@@ -33,13 +33,13 @@ class Directory {
   static absl::StatusOr<Directory> Open(const std::string& path);
   absl::StatusOr<Directory> OpenChild(const std::string& name) const;
 
-  // At most the first `max_bytes` of a file.
+  // Reads a file, or only its first `max_bytes`.
   absl::StatusOr<std::string> Read(const std::string& name, size_t max_bytes) const;
 
-  // The directories in `name`, without symbolic links. "" means this directory.
+  // Lists the directories in `name`, without symbolic links. "" means this directory.
   absl::StatusOr<std::vector<Entry>> Subdirectories(const std::string& name) const;
 
-  // Empty if `name` does not exist. Does not follow a symbolic link.
+  // Returns nothing if `name` does not exist. A symbolic link is not followed.
   std::optional<Attributes> Stat(const std::string& name) const;
 
   const std::string& path() const { return path_; }
@@ -56,16 +56,18 @@ class Directory {
   bool is_live_ = false;
 };
 
-// A small kernel file that is read again and again. From its second read on it keeps its
-// descriptor, which saves most of the cost, unless half of the process's descriptors are in use.
+// A small kernel file that is read again and again. From the second read on, the descriptor stays
+// open, which saves most of the cost, unless half of the process's descriptors are in use.
 //
-// Not for lists such as cgroup.procs, which cgroup v1 caches for as long as they are open.
+// Do not use it for lists such as cgroup.procs, which cgroup v1 can serve from a cache while they
+// are open (kernel/cgroup/cgroup-v1.c).
 class KernelFile {
  public:
   // Every call must name the same file.
   absl::StatusOr<std::string> Read(const Directory& directory, const std::string& name);
 
-  // A held descriptor never reaches a later process or cgroup of the same name.
+  // Whether the descriptor is open. A held one never reaches a later process or cgroup of the same
+  // name (Documentation/filesystems/proc.rst, fs/kernfs/file.c).
   bool held() const { return fd_.valid(); }
 
  private:

@@ -43,15 +43,15 @@ absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeCont
     finders.push_back(std::make_unique<CgroupFinder>(std::move(root), AllJobLayouts(), node.name,
                                                      node.proc, events));
     if (node.proc->has_own_pids())
-      finders.push_back(
-          std::make_unique<ProcessFinder>(node.proc, AllJobLayouts(), options.cgroup_root, events, Clock::Real()));
+      finders.push_back(std::make_unique<ProcessFinder>(
+          node.proc, AllJobLayouts(), options.cgroup_root, events, Clock::Real()));
   }
   return finders;
 }
 
 absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptions& options,
                                                                const NodeContext& node) {
-  // Their ids are this machine's, and so say nothing of a copy of /proc.
+  // Exit records carry this machine's pids, which say nothing about a copy of /proc.
   if (!node.proc->has_own_pids())
     return absl::UnavailableError("--proc-root is not this machine's");
   auto source = ListenForTaskEvents(Directory::Open(options.sys_root).value_or(Directory()));

@@ -1,4 +1,4 @@
-// Making the parts of a node's daemon from its options.
+// Builds what a node's sampler needs from the daemon's options.
 #pragma once
 
 #include <memory>
@@ -15,13 +15,19 @@ namespace jobtop {
 
 using Finders = std::vector<std::unique_ptr<JobFinder>>;
 
+// Opens /proc, and reads the machine's size. Fails only if /proc cannot be opened.
 absl::StatusOr<NodeContext> DescribeNode(const DaemonOptions& options);
+// Returns the finder of `jobtop run`, or else those of a scheduler's jobs. `events` must outlive
+// them.
 absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeContext& node,
                                     Events& events);
+// Starts to listen for exit records. If that fails, the status says why, and the daemon can go on
+// without them.
 absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptions& options,
                                                                const NodeContext& node);
 
-// Without `asks_scheduler`, the cluster has none, whatever the configuration says.
+// Opens the cluster as a node's daemon sees it, with short timeouts and no relay. Without
+// `asks_scheduler` the cluster has no scheduler, whatever the configuration says.
 absl::StatusOr<Cluster::Shared> OpenCluster(Config config, bool asks_scheduler);
 
 }  // namespace jobtop

@@ -37,7 +37,7 @@ std::optional<MemoryLevels> Levels(absl::string_view text, const std::string& pr
   const std::optional<uint64_t> active = value("active_file");
   const std::optional<uint64_t> inactive = value("inactive_file");
   if (!tmpfs && file && active && inactive) {
-    // Old kernels have no key for it, but keep it off the lists of file pages.
+    // Old kernels have no key for tmpfs, but keep it off the lists of file pages.
     tmpfs = *file - std::min(*file, *active + *inactive);
   }
   MemoryLevels levels{.used_bytes = *anonymous + tmpfs.value_or(0) + value("hugetlb").value_or(0),
@@ -77,7 +77,7 @@ std::optional<MemoryLevels> ParseMemoryStatV2(absl::string_view text) {
   if (!levels) return levels;
   const auto bytes = [text](absl::string_view key) { return NumberAfterKey(text, key); };
   std::optional<uint64_t> kernel = bytes("kernel");
-  if (!kernel) {  // Before Linux 5.18.
+  if (!kernel) {  // The key is missing before Linux 5.18.
     for (const char* key : {"kernel_stack", "pagetables", "percpu", "slab"}) {
       kernel = kernel.value_or(0) + bytes(key).value_or(0);
     }

@@ -14,14 +14,16 @@
 
 namespace jobtop {
 
-// What a cgroup is charged for, page cache and kernel memory included. It is never stale.
+// What a cgroup is charged for, page cache and kernel memory included. Unlike memory.stat, the
+// charge is never stale. On cgroup v2 the peak needs Linux 5.19.
 struct Charge {
   std::optional<uint64_t> bytes;
   std::optional<uint64_t> peak_bytes;
 };
 
 struct CgroupMemory {
-  MemoryLevels levels;  // They can be 2 s stale if the processes are in cgroups below.
+  // The levels can be 2 s stale if the processes are in cgroups further down (mm/memcontrol.c).
+  MemoryLevels levels;
   Charge charge;
   std::optional<uint64_t> limit_bytes;
   ReclaimLevels reclaim;
@@ -32,7 +34,7 @@ struct CgroupReading {
   std::optional<CpuTime> cpu;
   std::optional<double> throttled_seconds;
   std::optional<CgroupMemory> memory;
-  std::optional<uint64_t> huge_page_bytes;  // Not part of `memory`.
+  std::optional<uint64_t> huge_page_bytes;  // Huge pages that `memory` does not include.
   std::optional<uint64_t> memory_limit_bytes;
   std::optional<uint64_t> limit_ooms;  // v2 only: how often a limit left no way out but a kill.
   std::optional<uint64_t> oom_kills;   // v2 only: see CgroupReader::ReadLocalOomKills.
@@ -42,7 +44,8 @@ struct CgroupReading {
   std::vector<uint32_t> cpus;
 };
 
-// Reads one cgroup in one hierarchy. A job cannot stall it. One thread at a time.
+// Reads one cgroup in one hierarchy. A job cannot stall a call. Only one thread may use a reader at
+// a time.
 class CgroupReader {
  public:
   CgroupReader(Hierarchy hierarchy, Directory directory)
@@ -51,25 +54,27 @@ class CgroupReader {
   const Hierarchy& hierarchy() const { return hierarchy_; }
   const Directory& directory() const { return directory_; }
 
-  // The fields that this hierarchy gives.
+  // Reads all the fields that this hierarchy gives.
   CgroupReading Read();
 
-  // Parts of that, for a hierarchy with the memory controller. The first costs a few microseconds.
+  // These read only the memory, in a hierarchy with that controller. ReadCharge costs a few
+  // microseconds.
   Charge ReadCharge();
   std::optional<CgroupMemory> ReadMemory();
 
-  // Unlike those of a cgroup that has others below it, the levels of one that has none are fresh.
+  // Reads the levels of a cgroup further down. They are fresh if it has no cgroups below it.
   std::optional<MemoryLevels> ReadLevels(const std::string& subgroup) const;
 
-  // The processes directly in `subgroup`, a relative path that is "" for the cgroup itself.
-  // Unknown if it is there but cannot be read.
+  // Lists the processes directly in `subgroup`, a relative path that is "" for the cgroup itself.
+  // Returns nothing if the cgroup is there but cannot be read.
   std::optional<std::vector<pid_t>> ReadPids(const std::string& subgroup) const;
 
-  // v1 counts a kill only in the victim's own cgroup, and forgets it with that cgroup.
+  // Reads the count of OOM kills on cgroup v1, which counts a kill only in the victim's own cgroup,
+  // and forgets it with that cgroup.
   std::optional<uint64_t> ReadLocalOomKills(const std::string& subgroup) const;
 
  private:
-  // "" if the file cannot be read.
+  // Returns a file's text, or "" if it cannot be read.
   std::string Text(const std::string& name);
   void ReadUnified(CgroupReading& reading);
   std::optional<uint64_t> ReadMemoryLimit();

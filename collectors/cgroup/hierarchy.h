@@ -1,4 +1,4 @@
-// Telling cgroup v1, v2 and hybrid trees apart.
+// Tells cgroup v1, v2 and hybrid trees apart.
 #pragma once
 
 #include <optional>
@@ -20,9 +20,9 @@ struct Hierarchy {
   bool operator==(const Hierarchy&) const = default;
 };
 
-// The hierarchy that a directory at the top of a v1 or hybrid root belongs to, by its name:
-// "memory", "cpu,cpuacct". Any name that is no controller's, "unified" among them, belongs to v2.
-// Empty for v1 hierarchies that say nothing of a job's use, such as "devices".
+// Returns the hierarchy of a directory at the top of a v1 or hybrid root, from a name such as
+// "memory" or "cpu,cpuacct". Any name that is no controller's, "unified" among them, belongs to v2.
+// Returns nothing for v1 hierarchies that say nothing of a job's use, such as "devices".
 std::optional<Hierarchy> HierarchyNamed(absl::string_view name);
 
 }  // namespace jobtop

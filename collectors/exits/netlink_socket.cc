@@ -13,7 +13,7 @@
 namespace jobtop {
 namespace {
 
-// Only a limit: the kernel allocates as messages come. Its default holds 90 exit records.
+// This is only a limit: the kernel allocates as messages come. The default holds 90 exit records.
 constexpr int kReceiveBufferBytes = 32 << 20;
 
 constexpr size_t kBatch = 32;

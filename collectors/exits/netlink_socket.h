@@ -26,11 +26,11 @@ class NetlinkSocket {
 
   absl::Status Send(const nlmsghdr& message) const;
 
-  // Sends a request, passes on its replies, and returns the kernel's verdict.
+  // Sends a request, passes its replies to `handle`, and returns the kernel's verdict.
   absl::Status Call(nlmsghdr& request, const Handler& handle) const;
 
-  // Passes on the kernel's waiting messages, and ignores anybody else's. False if some were lost,
-  // or there were too many for one call.
+  // Passes the kernel's waiting messages to `handle`, and ignores anybody else's. Returns false if
+  // some were lost, or if there were too many for one call.
   bool Drain(const Handler& handle) const;
 
  private:

@@ -26,7 +26,7 @@
 namespace jobtop {
 namespace {
 
-// Newer headers have moved the name of this value.
+// The value of PROC_EVENT_FORK, whose name newer headers have moved.
 constexpr uint32_t kForkEvent = 1;
 constexpr size_t kEventOffset = MNL_NLMSG_HDRLEN + sizeof(cn_msg);
 
@@ -51,7 +51,7 @@ absl::string_view AttributesOf(const nlmsghdr& message) {
           size - GENL_HDRLEN};
 }
 
-// The payload of the first attribute of that type.
+// Returns the payload of the first attribute of that type.
 absl::string_view FindAttribute(absl::string_view attributes, uint16_t type) {
   const char* end = attributes.data() + attributes.size();
   for (const auto* each = reinterpret_cast<const nlattr*>(attributes.data());
@@ -115,14 +115,16 @@ class KernelTaskEvents final : public TaskEventSource {
   TaskEvents Take() override {
     TaskEvents events;
     const bool exits_whole = exits_.Drain([&events](const nlmsghdr& message) {
-      // The last thread of several also brings their sum, as TASKSTATS_TYPE_AGGR_TGID.
+      // The last thread of several also brings their sum, as TASKSTATS_TYPE_AGGR_TGID
+      // (kernel/taskstats.c). Counting that too would count the work twice.
       const absl::string_view thread =
           FindAttribute(AttributesOf(message), TASKSTATS_TYPE_AGGR_PID);
       if (auto exit = ParseTaskstats(FindAttribute(thread, TASKSTATS_TYPE_STATS))) {
         events.exits.push_back(*std::move(exit));
       }
     });
-    // The connector's clock stops while the node is suspended.
+    // The connector stamps events with the monotonic clock (drivers/connector/cn_proc.c), which
+    // stops while the node is suspended.
     const std::chrono::duration<double> monotonic =
         std::chrono::steady_clock::now().time_since_epoch();
     const double suspended = Uptime() - monotonic.count();
@@ -149,8 +151,8 @@ class KernelTaskEvents final : public TaskEventSource {
 double CpuSecondsOf(const taskstats& record) {
   // Without delay accounting there are only the ticks that happened to fall on the thread.
   if (record.cpu_count == 0) return static_cast<double>(record.ac_utime + record.ac_stime) * 1e-6;
-  // The scheduler's count is up to a tick old, which can be most of a brief life. A thread that
-  // never slept ran whenever it was not waiting for a CPU.
+  // The kernel scheduler's count is up to a clock tick old, which can be most of a brief life. A
+  // thread that never slept ran whenever it was not waiting for a CPU.
   constexpr uint64_t kLongestTick = 10'000'000;
   uint64_t nanoseconds = record.cpu_run_virtual_total;
   if (record.nvcsw == 0 && nanoseconds < kLongestTick) {
@@ -180,7 +182,7 @@ absl::StatusOr<std::unique_ptr<TaskEventSource>> ListenForTaskEvents(const Direc
 }
 
 std::optional<TaskExit> ParseTaskstats(absl::string_view bytes) {
-  constexpr uint16_t kVersionWithMovedFields = 15;  // Some releases of Linux 6.14.
+  constexpr uint16_t kVersionWithMovedFields = 15;  // Some releases of Linux 6.14 have this.
   taskstats record{};
   if (bytes.size() < offsetof(taskstats, nivcsw)) return std::nullopt;
   std::memcpy(&record, bytes.data(), std::min(bytes.size(), sizeof record));

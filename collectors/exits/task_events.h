@@ -18,50 +18,53 @@ namespace jobtop {
 
 struct TaskBirth {
   pid_t thread = 0;
-  pid_t process = 0;  // The same as `thread` if the process is new.
-  pid_t parent = 0;   // Of the process.
+  pid_t process = 0;  // This equals `thread` if the process is new.
+  pid_t parent = 0;   // The process's parent.
   double uptime = 0;
 };
 
-// What one thread did, without any children. It is sent before a parent can wait for the process.
+// The exit record of one thread, without any children (kernel/tsacct.c). The kernel sends it before
+// a parent can wait for the process (kernel/exit.c).
 struct TaskExit {
   pid_t thread = 0;
   pid_t parent = 0;
   uid_t uid = 0;
   std::string name;
   double lifetime_seconds = 0;
-  double cpu_seconds = 0;  // Without the time that the kernel then takes to free its memory.
+  double cpu_seconds = 0;  // This lacks the time that the kernel then takes to free the memory.
   uint64_t faults = 0;
-  uint64_t high_water_bytes = 0;  // Of the whole process.
-  ProcIo io;                      // Each rounded down to a KiB.
+  uint64_t high_water_bytes = 0;  // The high-water mark of the whole process.
+  ProcIo io;                      // Each counter is rounded down to a KiB.
   uint32_t wait_status = 0;
   uint64_t virtual_high_water_bytes = 0;
-  double run_queue_seconds = 0;  // Also 0 if the kernel does not count it.
+  double run_queue_seconds = 0;  // This is also 0 if the kernel does not count it.
 };
 
 struct TaskEvents {
-  std::vector<TaskBirth> births;  // In order. They include those of all the exits.
+  std::vector<TaskBirth> births;  // In order. The birth of every exit is here or came earlier.
   std::vector<TaskExit> exits;    // In order.
   bool some_lost = false;
-  double uptime = 0;  // They all happened before this.
+  double uptime = 0;  // All the events happened before this.
 };
 
 class TaskEventSource {
  public:
   virtual ~TaskEventSource() = default;
 
-  // Readable when there are events.
+  // Returns descriptors that are readable when there are events.
   virtual std::vector<int> fds() const = 0;
 
-  // What has happened since the last call. It never blocks.
+  // Returns what has happened since the last call, and never blocks.
   virtual TaskEvents Take() = 0;
 };
 
 // Listens to taskstats and to the process connector, and proves that both work. That needs
-// CAP_NET_ADMIN, and the machine's own user, pid and network namespaces.
+// CAP_NET_ADMIN, and the machine's own user, pid and network namespaces (kernel/taskstats.c,
+// drivers/connector/cn_proc.c).
 absl::StatusOr<std::unique_ptr<TaskEventSource>> ListenForTaskEvents(const Directory& sys);
 
-// A struct taskstats of any version. Only fields that RHEL 8 has are read, so not ac_tgid.
+// Parses a struct taskstats of any version. Only fields that RHEL 8 has are read, which rules out
+// ac_tgid.
 std::optional<TaskExit> ParseTaskstats(absl::string_view bytes);
 
 }  // namespace jobtop

@@ -1,4 +1,4 @@
-// NVIDIA's management library, loaded at run time.
+// NVIDIA's management library (NVML), loaded at run time.
 #include "collectors/gpu/nvml.h"
 
 #include <dlfcn.h>
@@ -9,7 +9,7 @@
 namespace jobtop {
 namespace {
 
-// The library's ABI.
+// The library's ABI, as its nvml.h declares it.
 using NvmlDevice = void*;
 constexpr int kNvmlSuccess = 0;
 constexpr int kNvmlInsufficientSize = 7;
@@ -20,7 +20,7 @@ struct NvmlUtilization {
 struct NvmlMemory {
   uint64_t total = 0, free = 0, used = 0;
 };
-// Of the calls that end in _v2 and _v3.
+// This is the layout for the calls that end in _v2 and _v3.
 struct NvmlProcess {
   unsigned pid = 0;
   uint64_t used_bytes = 0;
@@ -168,7 +168,7 @@ class Nvml final : public GpuLibrary {
 }  // namespace
 
 std::unique_ptr<GpuLibrary> OpenNvml() {
-  // It stays loaded, since it may have started threads.
+  // The library is never unloaded, since it may have started threads.
   void* library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) return nullptr;
   auto nvml = std::make_unique<Nvml>(library);

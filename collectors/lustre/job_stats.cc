@@ -17,9 +17,9 @@ constexpr absl::string_view kEntryMark = "- job_id:";
 constexpr absl::string_view kListMark = "job_stats";
 constexpr size_t kNowhere = absl::string_view::npos;
 constexpr size_t kMostWrappedBytes = 4096;
-// Storage targets count the later kinds too.
+// One bit for each of the leading kMetadataOperations, which no storage target counts.
 constexpr uint32_t kOnlyMetadataBits = (1U << 11) - 1;
-// No real counter comes near, so sums stay in range.
+// No real counter comes near this, so sums stay in range.
 constexpr uint64_t kLargestCounter = uint64_t{1} << 60;
 
 uint64_t BoundedSum(uint64_t a, uint64_t b) { return std::min(a + b, 4 * kLargestCounter); }

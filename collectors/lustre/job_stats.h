@@ -1,4 +1,4 @@
-// The text of Lustre's job_stats, in the forms of 2.3 to 2.16 and as reformatted by sites.
+// Parses Lustre's job_stats, in the forms of 2.3 to 2.16 and as reformatted by sites.
 #pragma once
 
 #include <array>
@@ -11,7 +11,8 @@
 
 namespace jobtop {
 
-// Kinds of rename are left out, since "rename" counts them too.
+// The operations of metadata targets. Kinds of rename are left out, since "rename" counts them too.
+// Storage targets also count the operations from "getattr" on, which therefore must come last.
 inline constexpr auto kMetadataOperations = std::to_array<absl::string_view>(
     {"open", "close", "mknod", "link", "unlink", "mkdir", "rmdir", "rename", "getxattr", "setxattr",
      "migrate", "getattr", "setattr", "statfs", "sync"});
@@ -43,11 +44,12 @@ struct JobStatsEntry {
   LustreCounters counters;
 };
 
+// Takes the text line by line, and calls a handler as each entry ends.
 class JobStatsParser {
  public:
   struct Handlers {
     std::function<void(const JobStatsEntry&)> entry;
-    // An entry that is left out for a damaged line.
+    // This gets each entry that is left out because of a damaged line.
     std::function<void(const JobStatsEntry&)> damage;
     std::function<void(const std::string& name)> storage_target;
   };
@@ -82,8 +84,8 @@ class JobStatsParser {
   uint64_t entries_ = 0;
 };
 
-// The scheduler's number in an id such as "12", "12.server", "12[3].server", "12:1000:n1" or
-// "SLURM_JOB12". Empty for others, such as "cp.1000".
+// Returns the scheduler's number in an id such as "12", "12.server", "12[3].server", "12:1000:n1"
+// or "SLURM_JOB12". Returns "" for other ids, such as "cp.1000".
 absl::string_view JobNumberIn(absl::string_view id);
 
 }  // namespace jobtop

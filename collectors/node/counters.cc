@@ -53,7 +53,7 @@ NodeCounter BusyTime(const std::string& proc) {
   const std::string line = FirstLineOf(proc + "/stat");
   const Words words = WordsOf(line);
   uint64_t ticks = 0;
-  // User, nice, system and both kinds of interrupt.
+  // The columns are user, nice and system time, and both kinds of interrupt.
   for (const size_t index : {1, 2, 3, 6, 7}) ticks += NumberAt(words, index).value_or(0);
   return {.key = "busy",
           .figure = kNodeBusySeconds,
@@ -97,7 +97,8 @@ std::vector<std::string> PathsIn(const std::string& folder) {
   return paths;
 }
 
-// Core zones are part of their package, and psys and MMIO zones overlap the others.
+// Only packages and DRAM are read. Core zones are within their package, and psys and MMIO zones
+// overlap the others.
 NodeCounters ReadRapl(const KernelRoots& roots) {
   NodeCounters counters;
   for (const std::string& zone : PathsIn(roots.sys + "/class/powercap")) {
@@ -111,7 +112,7 @@ NodeCounters ReadRapl(const KernelRoots& roots) {
     counter.most_per_second = 2000;
     counter.always_rises = name != "dram";
   }
-  // Only root may read them.
+  // Only root may read the counters (drivers/powercap).
   if (std::ranges::none_of(counters,
                            [](const NodeCounter& each) { return each.value.has_value(); }))
     return {};
@@ -131,6 +132,7 @@ NodeCounters ReadInfiniband(const KernelRoots& roots) {
     }
   }
   for (NodeCounter& counter : counters) {
+    // The counters are in units of four bytes (Documentation/ABI/stable/sysfs-class-infiniband).
     counter.scale = 4;
     if (counter.value == UINT32_MAX) counter.value.reset();
   }
@@ -160,7 +162,7 @@ NodeCounters ParseMountStats(absl::string_view text) {
     } else if (!device.empty() && absl::StartsWith(line, "\tbytes:")) {
       const Words words = WordsOf(line);
       const std::array bytes = {NumberAt(words, 5), NumberAt(words, 6)};
-      // So do mounts of its folders, which only their equal figures give away.
+      // Mounts of an export's folders share them too, which only their equal figures give away.
       if (first_with_bytes.emplace(bytes, device).second || (bytes[0] == 0U && bytes[1] == 0U))
         bytes_of_export.emplace(device, bytes);
     }

@@ -1,4 +1,4 @@
-// The node's counters of energy and traffic.
+// Reads the node's counters of energy and traffic.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +11,16 @@
 namespace jobtop {
 
 struct NodeCounter {
-  std::string key;     // Unique on the node.
-  std::string figure;  // What it adds to: a field of v1::Meters, or one of the names below.
-  std::optional<uint64_t> value;  // Empty if it cannot be read, or is stuck at its maximum.
+  std::string key;  // The key is unique on the node.
+  // What the counter adds to: a field of v1::Meters, or one of the names below.
+  std::string figure;
+  // Empty if the counter cannot be read, or is stuck at its maximum.
+  std::optional<uint64_t> value;
+  // The figure's units in one unit of `value`.
   double scale = 1;
-  uint64_t wrap = 0;              // Where it starts again. 0 if a fall means a reset.
+  uint64_t wrap = 0;              // Where the counter starts again, or 0 if a fall means a reset.
   double most_per_second = 1e12;  // A faster rise is a fault.
+  // If this is set, a counter that stands still is broken.
   bool always_rises = false;
 };
 using NodeCounters = std::vector<NodeCounter>;
@@ -33,7 +37,7 @@ struct KernelRoots {
   std::string sys;
 };
 
-// Each is empty where the node has no such thing, and may block.
+// Each of these may block, and returns no counters if the node has no such equipment.
 NodeCounters ReadRapl(const KernelRoots& roots);
 NodeCounters ReadInfiniband(const KernelRoots& roots);
 NodeCounters ReadEthernet(const KernelRoots& roots);
@@ -43,10 +47,10 @@ NodeCounters ReadLustreClient(const KernelRoots& roots);
 NodeCounters ParseMountStats(absl::string_view text);
 NodeCounters ParseLustreMount(const std::string& path, absl::string_view text);
 
-// The rise in the figure's unit. Empty if it cannot be true.
+// Returns the counter's rise in its figure's unit, or nothing if the rise cannot be true.
 std::optional<double> RiseOf(const NodeCounter& before, const NodeCounter& now, double seconds);
 
-// The paths of what is in a folder, sorted. Empty if it cannot be listed.
+// Returns the sorted paths of what is in a folder, or none if it cannot be listed.
 std::vector<std::string> PathsIn(const std::string& folder);
 
 }  // namespace jobtop

@@ -10,7 +10,7 @@
 
 namespace jobtop {
 
-// What does not change while the node is up. Whatever cannot be read stays empty.
+// The facts about a node that do not change while it is up. Whatever cannot be read stays empty.
 struct Machine {
   std::string boot_id;
   std::optional<uint64_t> memory_bytes;
@@ -19,7 +19,8 @@ struct Machine {
 
   static Machine Read(const Directory& proc, const Directory& sys);
 
-  // The physical cores that `cpus` belong to. Empty if one of them is not known.
+  // Counts the physical cores that `cpus` belong to. Returns nothing if the core of one is not
+  // known.
   std::optional<uint32_t> CountCores(const std::vector<uint32_t>& cpus) const;
 };
 

@@ -26,7 +26,8 @@ uint64_t OthersNewFileBytes(const std::string& folder, const std::set<uid_t>& ow
       entry.disable_recursion_pending();
       continue;
     }
-    // tmpfs has told a file's birth since Linux 5.18. Before, its last change must do.
+    // tmpfs reports a file's birth from Linux 5.18 on. On older kernels, the file's last change
+    // must do.
     const statx_timestamp& birth =
         (file.stx_mask & STATX_BTIME) != 0 ? file.stx_btime : file.stx_ctime;
     if (!owners.contains(file.stx_uid) && static_cast<double>(birth.tv_sec) + 1 >= since_time)

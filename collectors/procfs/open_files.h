@@ -1,4 +1,4 @@
-// The files on disk that a process has open for reading.
+// Finds the files on disk that a process has open for reading.
 #pragma once
 
 #include <sys/types.h>
@@ -13,11 +13,12 @@ namespace jobtop {
 
 using FileId = std::pair<dev_t, ino_t>;
 
-// Whether a device's files are kept in memory, as those of tmpfs are, for those that have been met.
+// A cache of whether each device keeps its files in memory, as tmpfs does.
 using MemoryDevices = std::map<dev_t, bool>;
 
-// Gives the size of each regular file among the process's first 256 descriptors, without those that
-// are kept in memory. It neither opens a file nor learns its name. A dead file server can stall it.
+// Returns the size of each regular file among the process's first 256 descriptors, except for files
+// that are kept in memory. The function neither opens a file nor learns its name. A dead file
+// server can stall it.
 std::map<FileId, uint64_t> ReadOpenFiles(const ProcFs& proc, pid_t pid, MemoryDevices& devices);
 
 }  // namespace jobtop

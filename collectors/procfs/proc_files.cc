@@ -30,6 +30,7 @@ constexpr size_t kVirtualBytes = 23;
 constexpr size_t kRssPages = 24;
 constexpr size_t kLastCpu = 39;
 
+// PF_FORKNOEXEC in the kernel's include/linux/sched.h.
 constexpr uint64_t kForkedWithoutExec = 0x40;
 
 }  // namespace
@@ -45,7 +46,8 @@ double SecondsPerTick() {
 }
 
 std::optional<ProcStat> ParseProcStat(absl::string_view text) {
-  // The name is not escaped, so only the last parenthesis is sure to be the kernel's.
+  // The kernel does not escape the name (fs/proc/array.c), so only the last parenthesis is sure to
+  // be the kernel's.
   const size_t open = text.find('(');
   const size_t close = text.rfind(')');
   if (close == absl::string_view::npos || open > close) return std::nullopt;
@@ -100,7 +102,8 @@ std::optional<ProcStatus> ParseProcStatus(absl::string_view text) {
       .locked_bytes = bytes("VmLck:").value_or(0),
       .huge_page_bytes = bytes("HugetlbPages:").value_or(0),
   };
-  if (!status.private_bytes) status.private_bytes = status.rss_bytes;  // Before Linux 4.5.
+  // RssAnon is missing before Linux 4.5.
+  if (!status.private_bytes) status.private_bytes = status.rss_bytes;
   if (status.private_bytes) *status.private_bytes += status.huge_page_bytes;
   return status;
 }
@@ -125,8 +128,8 @@ std::optional<ProcPss> ParseSmapsRollup(absl::string_view text) {
   if (!all) return std::nullopt;
   const auto bytes = [text](absl::string_view key) { return BytesAfterKey(text, key).value_or(0); };
   ProcPss pss{.used_bytes = bytes("Pss_Anon:") + bytes("Pss_Shmem:"),
-                  .lazy_free_bytes = bytes("LazyFree:")};
-  if (!BytesAfterKey(text, "Pss_Anon:")) {  // Before Linux 5.3.
+              .lazy_free_bytes = bytes("LazyFree:")};
+  if (!BytesAfterKey(text, "Pss_Anon:")) {  // The key is missing before Linux 5.3.
     pss.doubt_bytes = std::min(*all, Excess(bytes("Rss:"), bytes("Anonymous:")));
     pss.used_bytes = *all - pss.doubt_bytes;
   }
@@ -160,7 +163,8 @@ std::optional<uint64_t> ParseProcStatm(absl::string_view text) {
 std::optional<double> ParseRunQueueSeconds(absl::string_view text) {
   ConsumeWord(text);
   const std::optional<uint64_t> nanoseconds = ParseUnsigned(ConsumeWord(text));
-  // The last number counts its turns on a CPU. A kernel that keeps no such figures prints zeros.
+  // The last number counts the thread's turns on a CPU. A kernel that keeps no such figures prints
+  // zeros (fs/proc/base.c).
   if (!nanoseconds || FirstNumber(text).value_or(0) == 0) return std::nullopt;
   return static_cast<double>(*nanoseconds) * 1e-9;
 }

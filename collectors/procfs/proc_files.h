@@ -1,4 +1,5 @@
-// Parsers for the files in /proc/PID. Each returns nothing if the text is not such a file.
+// Parsers for the files in /proc/PID, which the kernel prints in fs/proc/array.c, base.c and
+// task_mmu.c. Each parser returns nothing if the text is not such a file.
 #pragma once
 
 #include <sys/types.h>
@@ -15,41 +16,44 @@
 namespace jobtop {
 
 struct ProcStat {
-  std::string name;  // Any bytes.
+  std::string name;  // The name can hold any bytes.
   char state = '?';
   pid_t parent = 0;
   uint32_t threads = 0;
-  bool forked = false;     // It has not run a program since, so it may share its parent's pages.
-  double cpu_seconds = 0;  // User and system time of all its threads.
-  double waited_cpu_seconds = 0;  // Of the children that it has waited for, and of theirs.
-  uint64_t faults = 0;            // Minor page faults of all its threads.
-  uint64_t waited_faults = 0;     // Rises with every child waited for, however brief.
-  double start_uptime = 0;        // With the pid, this identifies a process within a boot.
-  uint64_t rss_bytes = 0;         // Can lag on large machines: prefer statm.
+  // The process has run no program since its fork, so it may share its parent's pages.
+  bool forked = false;
+  double cpu_seconds = 0;  // User and system time of all the process's threads.
+  // The CPU time of the children that the process has waited for, and of theirs.
+  double waited_cpu_seconds = 0;
+  uint64_t faults = 0;         // Minor page faults of all the process's threads.
+  uint64_t waited_faults = 0;  // This rises with every child that is waited for, however brief.
+  double start_uptime = 0;     // With the pid, this identifies a process within a boot.
+  uint64_t rss_bytes = 0;      // This can lag on large machines, so prefer statm.
   uint64_t virtual_bytes = 0;
 };
 std::optional<ProcStat> ParseProcStat(absl::string_view text);
 
-// The CPU on which a thread last ran, from stat.
+// Returns the CPU on which a thread last ran, from stat.
 std::optional<uint32_t> ParseLastCpu(absl::string_view text);
 
 struct ProcStatus {
   uid_t real_uid = 0;
   pid_t parent = 0;
-  // The rest is absent for a zombie.
+  // A zombie has none of the remaining fields.
   std::optional<uint64_t> rss_bytes;
-  std::optional<uint64_t> high_water_bytes;  // The highest rss_bytes since it last ran a program.
-  std::optional<uint64_t> private_bytes;     // Anonymous memory and huge pages.
-  std::optional<uint64_t> shared_bytes;      // Mapped shared memory and tmpfs files.
+  // The highest rss_bytes since the process last ran a program.
+  std::optional<uint64_t> high_water_bytes;
+  std::optional<uint64_t> private_bytes;  // Anonymous memory and huge pages.
+  std::optional<uint64_t> shared_bytes;   // Mapped shared memory and tmpfs files.
   std::optional<uint64_t> mapped_file_bytes;
   std::optional<uint64_t> swap_bytes;
 
   uint64_t virtual_high_water_bytes = 0;
   uint64_t page_table_bytes = 0;
-  uint64_t locked_bytes = 0;     // The size of the mappings that it has locked, of any kind.
+  uint64_t locked_bytes = 0;     // The size of the locked mappings, of any kind.
   uint64_t huge_page_bytes = 0;  // The share of private_bytes that is from hugetlbfs.
 
-  // Without mapped files. Shared pages count in full.
+  // The process's memory without mapped files. Shared pages count in full.
   uint64_t used_bytes() const { return private_bytes.value_or(0) + shared_bytes.value_or(0); }
 };
 std::optional<ProcStatus> ParseProcStatus(absl::string_view text);
@@ -63,7 +67,7 @@ struct ProcTies {
 };
 std::optional<ProcTies> ParseProcTies(absl::string_view text);
 
-// A process's part of the pages that it maps, each divided among all who map it.
+// A process's proportional set size (PSS), in which each page is divided among all who map it.
 struct ProcPss {
   uint64_t used_bytes = 0;       // Anonymous, shared and huge pages.
   uint64_t doubt_bytes = 0;      // Old kernels do not tell these from mapped files.
@@ -71,7 +75,9 @@ struct ProcPss {
 };
 std::optional<ProcPss> ParseSmapsRollup(absl::string_view text);
 
-// Each counter includes the children that the process has waited for.
+// The counters in /proc/PID/io. Each includes the children that the process has waited for
+// (kernel/exit.c). The first two count read and write calls on any descriptor, and the last two
+// what went to or from storage.
 struct ProcIo {
   uint64_t read_bytes = 0;
   uint64_t write_bytes = 0;
@@ -83,26 +89,26 @@ inline constexpr std::array kIoCounters = {&ProcIo::read_bytes, &ProcIo::write_b
                                            &ProcIo::storage_write_bytes};
 std::optional<ProcIo> ParseProcIo(absl::string_view text);
 
-// By how much each counter of `a` exceeds that of `b`, or 0.
+// Returns by how much each counter of `a` exceeds that of `b`, or 0.
 ProcIo Excess(ProcIo a, const ProcIo& b);
 
-// Resident bytes, from statm.
+// Returns the resident bytes, from statm.
 std::optional<uint64_t> ParseProcStatm(absl::string_view text);
 
-// The time for which one thread was ready to run but waited for a CPU, in seconds, from schedstat.
-// Also empty if the kernel does not count it.
+// Returns the time for which one thread was ready to run but waited for a CPU, from schedstat. Also
+// returns nothing if the kernel does not count that time.
 std::optional<double> ParseRunQueueSeconds(absl::string_view text);
 
-// The list of CPUs that a thread may run on, from status.
+// Returns the list of CPUs that a thread may run on, from status, or "".
 std::string ParseAllowedCpus(absl::string_view text);
 
-// The function's name in wchan, without the suffix that a compiler may have added.
+// Returns the function's name in wchan, without the suffix that a compiler may have added.
 std::string ParseWaitChannel(absl::string_view text);
 
-// The arguments in cmdline, joined by spaces.
+// Returns the arguments in cmdline, joined by spaces.
 std::string ParseCommandLine(absl::string_view text);
 
-// The value of one variable in environ.
+// Returns the value of one variable in the text of environ.
 std::optional<absl::string_view> FindVariable(absl::string_view environment,
                                               absl::string_view name);
 

@@ -46,8 +46,8 @@ ProcFs::ProcFs(Directory root) : root_(std::move(root)) {
 }
 
 std::optional<double> ProcFs::ReadCpuClock(pid_t pid) {
-  // The kernel's encoding of a process's clock. clock_getcpuclockid() gives the same, at the price
-  // of a second system call.
+  // This is the kernel's encoding of a process's clock (include/linux/posix-timers_types.h).
+  // clock_getcpuclockid() gives the same, at the price of a second system call.
   constexpr unsigned kSchedulerClock = 2;
   const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3U | kSchedulerClock);
   timespec time{};

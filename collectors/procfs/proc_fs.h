@@ -14,12 +14,13 @@
 
 namespace jobtop {
 
-// A mounted /proc, or a copy of one. Thread-safe. A job cannot stall a call unless it says so.
+// A mounted /proc, or a copy of one. Thread-safe. A job cannot stall a call, unless the call's
+// comment says so.
 class ProcFs {
  public:
   struct Listed {
     pid_t pid = 0;
-    ino_t inode = 0;  // Changes when the pid is reused, and now and then when it is not.
+    ino_t inode = 0;  // The inode changes when the pid is reused, and now and then when it is not.
   };
 
   static absl::StatusOr<std::shared_ptr<const ProcFs>> Open(const std::string& path);
@@ -30,8 +31,8 @@ class ProcFs {
   // Whether these pids are the ones that this process's system calls take.
   bool has_own_pids() const { return has_own_pids_; }
 
-  // The CPU time of a process, in seconds. A tenth of the cost of reading stat, and exact. Empty
-  // once it has been waited for. Needs has_own_pids().
+  // Returns the exact CPU time of a process in seconds, at a tenth of the cost of reading stat.
+  // Returns nothing once the process has been waited for. Call it only if has_own_pids().
   static std::optional<double> ReadCpuClock(pid_t pid);
 
   std::vector<Listed> ListProcesses() const;
@@ -41,14 +42,15 @@ class ProcFs {
   std::optional<ProcTies> ReadTies(pid_t pid) const;
   std::string ReadCgroups(pid_t pid) const;
 
-  // Where "exe", "cwd" or "ns/net" leads, or "".
+  // Returns where a link such as "exe", "cwd" or "ns/net" leads, or "".
   std::string ReadLink(pid_t pid, absl::string_view name) const;
 
-  // It changes whenever a thread starts or goes.
+  // Returns a text that changes whenever a thread starts or goes: the node's number of threads and
+  // its last pid, from loadavg (fs/proc/loadavg.c).
   std::string ReadTaskCounters() const;
 
-  // For the id of a process that has exited. Empty once that has been waited for, unless the id has
-  // been given out again.
+  // Reads stat for the pid of a process that has exited. Returns nothing once the process has been
+  // waited for, unless the pid has been given out again.
   std::optional<ProcStat> ReadStatIfThere(pid_t pid) const;
 
   // How many processes the kernel has killed for memory since boot.
@@ -60,8 +62,8 @@ class ProcFs {
   // The node's shared memory and tmpfs files, in bytes.
   std::optional<uint64_t> ReadTmpfsBytes() const;
 
-  // These wait for the process's memory map, which a dead file server can lock for ever. They
-  // return nothing on failure. The first also takes some 10 ms for each GiB.
+  // These wait for the process's mmap_lock (fs/proc/base.c, task_mmu.c), which a dead file server
+  // can hold for ever. They return nothing on failure. ReadPss also takes some 10 ms for each GiB.
   std::optional<ProcPss> ReadPss(pid_t pid) const;
   std::string ReadCommandLine(pid_t pid) const;
   std::string ReadEnvironment(pid_t pid) const;

@@ -52,7 +52,8 @@ bool ProcessReader::ReadStat(ProcessReading& reading) {
   return reading.stat->start_uptime == *start_uptime_ && reading.stat->state != 'X';
 }
 
-// The faults that mapped a file between the reads of stat and status would later pass for memory.
+// Reads stat again if the process has mapped much of a file. Otherwise the faults that did so
+// between the reads of stat and status would later pass for memory.
 bool ProcessReader::CatchUpWithMappedFiles(ProcessReading& reading) {
   constexpr uint64_t kHarmlessBytes = 16 * kMiB;
   const uint64_t mapped = reading.status->mapped_file_bytes.value_or(0);
@@ -60,7 +61,7 @@ bool ProcessReader::CatchUpWithMappedFiles(ProcessReading& reading) {
   return !grew || ReadStat(reading);
 }
 
-// One fault can bring a huge page.
+// Even a few faults matter, because one fault can bring a huge page.
 bool ProcessReader::MemoryHasMoved(const ProcStat& stat) const {
   constexpr uint64_t kFewFaults = 4;
   return stat.faults >= faults_at_status_ + kFewFaults ||
@@ -71,7 +72,7 @@ std::string ProcessReader::ThreadFile(pid_t thread, absl::string_view name) cons
   return proc_->root().Read(absl::StrCat(pid_, "/task/", thread, "/", name), kMiB).value_or("");
 }
 
-// A process whose first thread has exited looks like a zombie without memory.
+// A process whose first thread has exited looks like a zombie without memory (fs/proc/array.c).
 void ProcessReader::ReadMemoryFromLiveThread(ProcessReading& reading) const {
   if (!reading.stat || reading.stat->state != 'Z' || reading.stat->threads <= 1) return;
   for (const pid_t thread : proc_->ListThreads(pid_)) {
@@ -84,7 +85,8 @@ void ProcessReader::ReadMemoryFromLiveThread(ProcessReading& reading) const {
   }
 }
 
-// The kernel keeps no sum for the process: /proc/PID/schedstat is that of its first thread.
+// The kernel keeps no sum for the process: /proc/PID/schedstat is that of its first thread
+// (fs/proc/base.c).
 std::optional<double> ProcessReader::ReadRunQueueSeconds(uint32_t thread_count) {
   constexpr size_t kMaxThreads = 4096;
   std::vector<pid_t> threads = thread_count > 1 ? proc_->ListThreads(pid_) : std::vector{pid_};
@@ -103,7 +105,7 @@ std::optional<double> ProcessReader::ReadRunQueueSeconds(uint32_t thread_count) 
 }
 
 ProcIo ProcessReader::WithoutThreads(ProcIo io) {
-  constexpr size_t kMaxThreads = 64;  // Beyond them, the threads that have ended are merged.
+  constexpr size_t kMaxThreads = 64;  // Beyond this many, the threads that have ended are merged.
   const std::vector<pid_t> live = proc_->ListThreads(pid_);
   if (thread_io_.size() > kMaxThreads) {
     ProcIo& ended = thread_io_[0];

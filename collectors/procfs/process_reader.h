@@ -17,34 +17,38 @@ namespace jobtop {
 // Which files to read, besides io and stat.
 struct ProcessFiles {
   bool statm = false;
-  bool status = false;       // It is read anyway if stat shows that the process's memory has moved.
-  bool children_io = false;  // Only for root's processes, since it takes a read for each thread.
-  bool run_queue = false;    // This too takes a read for each thread.
+  bool status = false;  // status is read anyway if stat shows that the process's memory has moved.
+  // This takes a read for each thread, and is done only for root's processes.
+  bool children_io = false;
+  bool run_queue = false;  // This too takes a read for each thread.
 };
 
-// What was read. A field is empty if it was not asked for, or could not be read.
+// One reading of a process. A field is empty if it was not asked for, or could not be read.
 struct ProcessReading {
-  bool gone = false;  // The process no longer exists, though another may have its pid.
+  bool gone = false;  // The process has gone, though another may have its pid.
   std::optional<ProcIo> io;
-  std::optional<ProcIo> children_io;  // `io`, less all that its threads were seen to do.
+  // `io`, less all that the process's own threads were seen to do.
+  std::optional<ProcIo> children_io;
   std::optional<ProcStat> stat;
   std::optional<ProcStatus> status;
   std::optional<uint64_t> rss_bytes;
-  std::optional<double> run_queue_seconds;  // Of all its threads, the ended ones as last read.
+  // The sum over the process's threads. One that has ended counts as it was last read.
+  std::optional<double> run_queue_seconds;
 };
 
 // Reads one process again and again, and never a later one with the same pid.
 class ProcessReader {
  public:
-  // Without `start_uptime`, it takes the first process that it finds.
+  // Without `start_uptime`, the reader takes the first process that it finds with this pid.
   ProcessReader(std::shared_ptr<const ProcFs> proc, pid_t pid, std::optional<double> start_uptime)
       : proc_(std::move(proc)), pid_(pid), start_uptime_(start_uptime) {}
 
-  // One thread at a time. Can block for ever if the process is stuck in exec.
+  // Only one thread may call this at a time. It can block for ever if the process is stuck in exec,
+  // because io and stat take exec_update_lock (fs/proc/base.c, array.c).
   ProcessReading Read(ProcessFiles wanted);
 
  private:
-  // Both are false if the process is gone.
+  // Both return false if the process is gone.
   bool ReadStat(ProcessReading& reading);
   bool CatchUpWithMappedFiles(ProcessReading& reading);
 
@@ -60,7 +64,8 @@ class ProcessReader {
   uint64_t faults_at_status_ = 0;
   uint64_t rss_at_status_ = 0;
   uint64_t mapped_at_status_ = 0;
-  std::optional<std::pair<uint64_t, uint64_t>> memory_at_statm_;  // The faults and size in stat.
+  // The faults and the size in stat when statm was last read.
+  std::optional<std::pair<uint64_t, uint64_t>> memory_at_statm_;
   std::optional<uint64_t> statm_bytes_;
   std::map<pid_t, ProcIo> thread_io_;
   std::map<pid_t, double> thread_run_queue_seconds_;

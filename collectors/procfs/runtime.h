@@ -1,4 +1,4 @@
-// Which language runtime a process holds, and what its user said about the runtime's heap.
+// Finds which language runtime a process holds, and what its user said about the runtime's heap.
 #pragma once
 
 #include <sys/types.h>
@@ -30,14 +30,16 @@ struct ProcessRuntime {
   HeapOptions heap;
 };
 
-// The runtime whose library is among these lines of /proc/PID/maps, or "".
+// Returns the runtime whose library is among these lines of /proc/PID/maps, or "".
 std::string RuntimeInMaps(absl::string_view maps);
 
-// -Xmx and -Xms, from the texts of a JVM's cmdline and environ.
+// Finds -Xmx and -Xms in the texts of a JVM's cmdline and environ.
 HeapOptions ParseJavaHeap(absl::string_view arguments, absl::string_view environment);
 
-// Empty for a process with no such runtime. It waits for the process's memory map, which a dead
-// file server can lock for ever.
-std::optional<ProcessRuntime> ReadRuntime(const ProcFs& proc, pid_t pid, absl::FunctionRef<bool(absl::string_view)> is_jobs_environment);
+// Returns nothing for a process with no such runtime. `is_jobs_environment` says whether the text
+// of an environ has the scheduler's variables. The function waits for the process's mmap_lock,
+// which a dead file server can hold for ever.
+std::optional<ProcessRuntime> ReadRuntime(
+    const ProcFs& proc, pid_t pid, absl::FunctionRef<bool(absl::string_view)> is_jobs_environment);
 
 }  // namespace jobtop

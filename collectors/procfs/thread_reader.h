@@ -1,4 +1,4 @@
-// What the threads of a process are doing. Reads can block for as long as ProcessReader's.
+// Reads what the threads of a process are doing. These reads can block as ProcessReader's can.
 #pragma once
 
 #include <sys/types.h>
@@ -25,11 +25,12 @@ struct ThreadState {
 
 enum class WhichThreads { kRunning, kAll };
 
-// Looks at no more than `max_threads`, and returns those wanted in order of id.
+// Reads no more than `max_threads` threads, and returns the wanted ones in order of id.
 std::vector<ThreadState> ReadThreads(const ProcFs& proc, pid_t pid, WhichThreads which,
                                      size_t max_threads);
 
-// The kernel function in which a process's first thread waits. Empty if the kernel will not say.
+// Returns the kernel function in which a process's first thread waits, or "" if the kernel will not
+// say.
 std::string ReadWaitChannel(const ProcFs& proc, pid_t pid);
 
 }  // namespace jobtop

@@ -10,7 +10,8 @@
 namespace jobtop {
 namespace {
 
-// The same on every architecture, and missing from RHEL 8's headers.
+// The number of the pidfd_open system call. It is the same on every architecture, and RHEL 8's
+// headers lack it.
 constexpr int kPidfdOpen = 434;
 
 bool AddToEpoll(int epoll, int fd, uint32_t flags) {
@@ -71,7 +72,7 @@ void Events::Dispatch() {
 }
 
 void Events::DispatchChanges() {
-  // One read a call, so that a flood cannot hold up the tick.
+  // Each call reads only once, so that a flood of events cannot hold up the tick.
   alignas(inotify_event) std::array<char, 65536> buffer;  // NOLINT(*-member-init): read fills it.
   const ssize_t size = read(inotify_.get(), buffer.data(), buffer.size());
   for (ssize_t offset = 0; offset < size;) {

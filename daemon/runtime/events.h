@@ -13,33 +13,37 @@
 
 namespace jobtop {
 
-// Tells of changes in directories and of the exits of processes. For one thread.
+// Reports changes in directories, exits of processes and readable descriptors. Only one thread may
+// use it.
 //
 // Events only make sampling timely: whatever they report is also found by polling.
 class Events {
  public:
-  // Handlers are called while it is held. Null if the kernel refused. It must not outlive Events,
-  // and a handler must not make or drop one.
+  // A subscription, whose handler is called for as long as the Watch is held. A Watch is null if
+  // the kernel refused it. No Watch may outlive its Events, and a handler must not make or drop
+  // one.
   using Watch = std::shared_ptr<void>;
 
-  // Gets inotify's mask, and the name within the directory.
+  // Receives inotify's mask, and the name of the entry that changed.
   using DirectoryHandler = std::function<void(uint32_t, absl::string_view)>;
 
   Events();
 
+  // Calls `handler` for each event of inotify's `mask` in `directory`.
   Watch OnChange(const std::string& directory, uint32_t mask, DirectoryHandler handler);
 
-  // The handler is called once.
+  // Calls `handler` once, when the process has exited.
   Watch OnExit(pid_t pid, std::function<void()> handler);
 
-  // The handler is called once. `other` must have no other watch.
+  // Calls `handler` once, when the descriptor `other` is readable. `other` must have no other
+  // watch.
   Watch OnReadable(int other, std::function<void()> handler);
 
-  // Readable when there is something to dispatch.
+  // A descriptor that is readable when there is something to dispatch.
   int fd() const { return epoll_.get(); }
 
-  // Calls the handlers of what has happened. If the kernel dropped events, every directory's
-  // handler gets IN_Q_OVERFLOW.
+  // Calls the handlers of what has happened, and never blocks. If the kernel has dropped events,
+  // every directory's handler gets IN_Q_OVERFLOW.
   void Dispatch();
 
  private:

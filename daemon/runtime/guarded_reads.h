@@ -1,4 +1,5 @@
-// Reads that a job can stall, kept from stalling the daemon.
+// Keeps reads that a job can stall from stalling the daemon. For example, /proc/PID/cmdline waits
+// for the process's mmap_lock (fs/proc/base.c), which a fault on a dead file server can hold.
 #pragma once
 
 #include <atomic>
@@ -12,24 +13,27 @@
 
 namespace jobtop {
 
-// How many of one job's reads are stuck. It keeps a job from taking every thread.
+// How many of one job's reads of one kind are stuck. The count keeps a job from taking every
+// thread.
 using StuckCount = std::shared_ptr<std::atomic<int>>;
 
-// Runs batches of reads on other threads, and waits only while they make progress. For one thread.
+// Runs batches of reads on other threads, and waits only while they make progress. Only one thread
+// may call it.
 class GuardedReads {
  public:
   static constexpr int kMaxStuckReadsOfJob = 2;
   static constexpr size_t kMaxThreads = 12;
 
-  // A read, with room for its result.
+  // One read, with room for its result. A subclass implements Perform, which runs on a worker and
+  // must own all that it touches.
   class Read {
    public:
     virtual ~Read() = default;
 
-    // While it is busy, all else in it belongs to another thread.
+    // While a read is busy, all its other members belong to the worker.
     bool busy() const { return stage_ == Stage::kQueued || stage_ == Stage::kRunning; }
 
-    // True once for each time that it has run, however late.
+    // Returns true once for each time that the read has been performed, however late it finished.
     bool TakeResult() {
       Stage done = Stage::kDone;
       return stage_.compare_exchange_strong(done, Stage::kIdle);
@@ -44,14 +48,16 @@ class GuardedReads {
     std::atomic<Stage> stage_ = Stage::kIdle;
   };
 
-  // With a name, each batch is timed under it.
+  // If `name` is given, each batch is timed under it.
   explicit GuardedReads(std::optional<OperationName> name = std::nullopt) : name_(name) {}
 
-  // `read` must not be busy.
+  // Adds `read`, which must not be busy, to the next batch. Does nothing if `stuck` shows that the
+  // job has too many stuck reads already.
   void Add(std::shared_ptr<Read> read, const StuckCount& stuck);
 
-  // Performs what was added, in order. A read that sticks is left behind, and the others of its job
-  // may be skipped. However many stick, this returns within a few tenths of a second of the first.
+  // Performs the reads that were added, in order. A read that sticks is left behind, and the other
+  // reads of its job may be skipped. However many stick, Run returns within a few tenths of a
+  // second of the first.
   void Run();
 
  private:

@@ -9,8 +9,9 @@ constexpr size_t kMaxEnvironmentsTried = 32;
 }  // namespace
 
 void JobIdentity::FindOwner(const std::vector<ProcessGroup>& groups, const ProcessSet& processes) {
-  // Only what the scheduler started counts: further down, sudo or a container can change the user.
-  // An adopted login starts as root's sshd, so it tells only once it is the user's.
+  // Only the processes that the scheduler started count, because further down sudo or a container
+  // can change the user. An adopted login starts as root's sshd, so it shows the owner only once it
+  // runs as a user.
   for (const auto& [pid, process] : processes.all()) {
     if (!process.shown() || !process.status || process.place->role == v1::ROLE_UNSPECIFIED)
       continue;
@@ -46,7 +47,7 @@ void JobIdentity::ReviseOwner(const ProcessSet& processes) {
 }
 
 void JobIdentity::PlanReads(const std::vector<ProcessGroup>& groups, const ProcessSet& processes,
-                       GuardedReads& reads) {
+                            GuardedReads& reads) {
   if (!name_.uid) FindOwner(groups, processes);
   if (OwnerIsInDoubt()) ReviseOwner(processes);
   const auto plan = [&](pid_t pid, TextRead::Getter getter) {
@@ -78,7 +79,7 @@ void JobIdentity::ApplyReads() {
     if (read->getter == &ProcFs::ReadCommandLine) {
       if (name_.job_id.empty()) name_.job_id = layout_.JobIdInTitle(read->text).value_or("");
     } else if (read->text.empty()) {
-      // It was caught during exec, and deserves another look.
+      // The process was caught during exec, so it may be tried again.
       std::erase_if(tried_, [&read](const auto& entry) { return entry.first == read->pid; });
     } else if (!claims_) {
       claims_ = layout_.ClaimsIn(read->text);

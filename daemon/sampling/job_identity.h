@@ -21,13 +21,14 @@ class JobIdentity {
         proc_(std::move(proc)),
         owner_may_change_(!name_.uid && layout.runs_root_among_tasks()) {}
 
-  // Call after a sample of the processes, and Absorb once the reads have been performed.
+  // Call PlanReads once a sample has counted the processes, and ApplyReads once `reads` has run.
   void PlanReads(const std::vector<ProcessGroup>& groups, const ProcessSet& processes,
-            GuardedReads& reads);
+                 GuardedReads& reads);
   void ApplyReads();
 
   bool knows_owner() const { return name_.uid.has_value(); }
   const std::string& job_id() const { return name_.job_id; }
+  // What the job's environment says of the job. Empty until a process has shown that.
   const std::optional<v1::Claims>& claims() const { return claims_; }
   bool runs_script() const { return claims_ && claims_->runs_script(); }
 
@@ -36,16 +37,17 @@ class JobIdentity {
     return name_.uid && !name_.job_id.empty() && claims_ && !OwnerIsInDoubt();
   }
 
+  // Sets the part's scheduler, job id, aliases, owner and claims.
   void Describe(v1::Part& part) const;
 
-  // Takes back what Describe gave.
+  // Carries on from a part that Describe has filled in.
   void Restore(const v1::Part& part);
 
  private:
   void FindOwner(const std::vector<ProcessGroup>& groups, const ProcessSet& processes);
 
-  // Root is the owner only until a user's process appears, and that user is certain once one of
-  // their processes has the job's environment. Until then, a prologue may have started it.
+  // Root is the owner only until a user's process appears. That user is certain once one of their
+  // processes has the job's environment; until then, a prologue may have started the process.
   bool OwnerIsInDoubt() const { return owner_may_change_ && (name_.uid == 0U || !claims_); }
   void ReviseOwner(const ProcessSet& processes);
 
@@ -56,7 +58,8 @@ class JobIdentity {
   std::optional<v1::Claims> claims_;
   const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
   std::vector<std::shared_ptr<TextRead>> reads_;
-  std::set<std::pair<pid_t, std::string>> tried_;  // For claims, by pid and name.
+  // The processes, by pid and name, whose environments were tried for claims.
+  std::set<std::pair<pid_t, std::string>> tried_;
 };
 
 }  // namespace jobtop

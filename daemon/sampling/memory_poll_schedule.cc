@@ -10,10 +10,13 @@ namespace {
 
 constexpr uint64_t kMoveBytes = 2 * kMiB;
 
-// A CPU fills some 10 MiB of new memory in the first of these.
+// The waits while memory rises, and while it merely moves. In the shorter one, a CPU fills some 10
+// MiB of new memory.
 constexpr double kRisingSeconds = 0.005;
 constexpr double kMovingSeconds = 0.025;
+// The longest wait if the kernel keeps no peak, so that only polls can see a spike.
 constexpr double kLongestBlindSeconds = 0.1;
+// Each 30 s of rest lengthen the wait by a second.
 constexpr double kRestSecondsOfWaitSecond = 30;
 
 // Waking up costs as much as reading five files.
@@ -24,7 +27,7 @@ constexpr double kBurstOfPollReads = 20'000;
 }  // namespace
 
 MemoryPollSchedule::MemoryPollSchedule(double start_uptime)
- : moved_uptime_(start_uptime), read_budget_(kBurstOfPollReads, kPollReadsPerSecond) {}
+    : moved_uptime_(start_uptime), read_budget_(kBurstOfPollReads, kPollReadsPerSecond) {}
 
 double MemoryPollSchedule::NextWait(const Observation& observation) {
   const auto differs = [&](uint64_t Observation::*figure) {
@@ -47,9 +50,10 @@ double MemoryPollSchedule::NextWait(const Observation& observation) {
   if (observation.uptime - rose_uptime_ >= kMovingSeconds) {
     wait = (observation.uptime - moved_uptime_) / kRestSecondsOfWaitSecond;
     if (!observation.kernel_keeps_peak) wait = std::min(wait, kLongestBlindSeconds);
-    // On a common grid, so that one waking serves many jobs.
+    // Polls fall on a common grid, so that one wake-up serves many jobs.
     const double steps = std::max(1.0, std::round(wait / kMovingSeconds));
-    wait = (std::floor(observation.uptime / kMovingSeconds) + steps) * kMovingSeconds - observation.uptime;
+    wait = (std::floor(observation.uptime / kMovingSeconds) + steps) * kMovingSeconds -
+           observation.uptime;
   }
   read_budget_.Spend(static_cast<double>(kReadsOfWaking + observation.reads), observation.uptime);
   return std::max({kRisingSeconds, wait, read_budget_.UptimeWith(0) - observation.uptime});

@@ -7,27 +7,28 @@
 
 namespace jobtop {
 
-// When to look at a job's memory again between samples: often while it moves, ever more seldom
-// while it rests, and within a budget: 4,000 of the cheapest looks, and then ten a second.
+// Decides when to poll a job's memory again between samples: often while the memory moves, and ever
+// more seldom while it rests. The budget allows 4,000 of the cheapest polls, and then ten a second.
 class MemoryPollSchedule {
  public:
+  // What is known of the job's memory just after a poll or a sample.
   struct Observation {
     double uptime = 0;
     uint64_t used_bytes = 0;
     uint64_t cache_bytes = 0;
-    uint64_t unseen_bytes = 0;  // A running sum of memory that came and went between looks.
+    uint64_t unseen_bytes = 0;  // A running sum of the memory that came and went between polls.
     uint64_t peak_bytes = 0;
     bool kernel_keeps_peak = false;
-    size_t reads = 0;  // What the look cost beyond the least, in files.
+    size_t reads = 0;  // How many files the poll read beyond the fewest possible.
   };
 
   explicit MemoryPollSchedule(double start_uptime);
 
-  // Seconds until the look after this one.
+  // Returns the seconds until the next poll.
   double NextWait(const Observation& observation);
 
  private:
-  Observation moved_;  // The last that differed from the one before.
+  Observation moved_;  // The last observation that differed from the one before.
   double moved_uptime_;
   double rose_uptime_ = 0;
   uint64_t highest_bytes_ = 0;

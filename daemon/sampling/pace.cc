@@ -5,7 +5,7 @@
 namespace jobtop {
 
 bool Pace::AddTick(double cpu_seconds) {
-  // One dear tick, such as a large job's first, is no reason.
+  // The cost is averaged, so that one expensive tick, such as a large job's first, changes nothing.
   constexpr int kLeastTicks = 5;
   constexpr double kLeastSeconds = 2;
   constexpr int kMostFactor = 32;
@@ -16,7 +16,7 @@ bool Pace::AddTick(double cpu_seconds) {
   ticks_ = 0;
   const int before = factor_;
   if (share > budget_ && factor_ < kMostFactor) factor_ *= 2;
-  // With a margin, so that it does not swing.
+  // The margin keeps the interval from going back and forth.
   if (share < budget_ / 3 && factor_ > 1) factor_ /= 2;
   return factor_ != before;
 }

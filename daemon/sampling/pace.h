@@ -4,8 +4,8 @@
 
 namespace jobtop {
 
-// The time between ticks: the configured one, doubled for as long as they cost more than the CPU
-// budget. Doubling keeps them in step with other nodes'.
+// Sets the time between ticks. That is the configured interval, doubled for as long as ticks cost
+// more than the CPU budget. Doubling keeps the ticks in step with those of other nodes.
 class Pace {
  public:
   explicit Pace(const Config::Daemon& config)
@@ -14,7 +14,7 @@ class Pace {
   double interval_seconds() const { return interval_seconds_ * factor_; }
   bool is_stretched() const { return factor_ > 1; }
 
-  // True if that has changed the interval.
+  // Records what a tick cost. Returns true if that has changed the interval.
   bool AddTick(double cpu_seconds);
 
  private:

@@ -7,23 +7,24 @@
 namespace jobtop {
 namespace {
 
-// A job that is not yet identified is sampled again after these delays, doubling from one to the
-// other, because a task is placed in its cgroup before it takes its user and its program.
+// A job that is not yet identified is sampled again after delays that double from the first of
+// these to the last, because a task is placed in its cgroup before it takes its user and its
+// program.
 constexpr double kFirstProbeSeconds = 0.002;
 constexpr double kLastProbeSeconds = 1.1;
 
-// So is one whose shared memory has grown: mapping that costs the same faults as making more, and
-// only a sample tells them apart.
+// A job whose shared memory has grown is sampled again in the same way. Mapping that memory costs
+// the same faults as making more, and only a sample tells the two apart.
 constexpr uint64_t kNotableTmpfsBytes = 16 * kMiB;
 constexpr double kFirstTmpfsProbeSeconds = 0.1;
 
-// Samples between ticks are rationed by the number of files that they read: this many at once, and
-// then this many a second. A job that churns cannot make the daemon spin.
+// Samples between ticks are limited by the number of files that they read: this many at once, and
+// then this many a second. So a job that churns cannot make the daemon spin.
 constexpr double kBurstOfReads = 4000;
 constexpr double kReadsPerSecond = 400;
 
 // After a job's last task, the scheduler's own programs work on in its cgroup, and then remove it
-// at once. Totals are read this often, for this long.
+// at once. So the totals are read this often, for this long.
 constexpr double kWindingUpStepSeconds = 0.01;
 constexpr double kWindingUpSeconds = 0.5;
 
@@ -47,7 +48,8 @@ void SampleSchedule::PollBySample(double uptime) {
 
 void SampleSchedule::ProbeAgain() { probe_delay_ = kFirstProbeSeconds; }
 
-void SampleSchedule::AfterSample(const Outcome& outcome, MemoryPollSchedule::Observation observation) {
+void SampleSchedule::AfterSample(const Outcome& outcome,
+                                 MemoryPollSchedule::Observation observation) {
   constexpr size_t kReadsOfThreadHandover = 8;
   const double uptime = observation.uptime;
   const bool was_poll = std::exchange(sample_is_poll_, false) && !outcome.is_tick;
@@ -71,7 +73,8 @@ void SampleSchedule::AfterSample(const Outcome& outcome, MemoryPollSchedule::Obs
   AfterPoll(observation, outcome.tmpfs_bytes);
 }
 
-void SampleSchedule::AfterPoll(const MemoryPollSchedule::Observation& observation, uint64_t tmpfs_bytes) {
+void SampleSchedule::AfterPoll(const MemoryPollSchedule::Observation& observation,
+                               uint64_t tmpfs_bytes) {
   if (winding_up(observation.uptime)) {
     poll_uptime_ = observation.uptime + kWindingUpStepSeconds;
     return;

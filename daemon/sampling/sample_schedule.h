@@ -10,18 +10,18 @@
 
 namespace jobtop {
 
-// When one job wants attention between ticks: a whole sample, or only a look at its cgroup. Times
-// are uptimes, and infinite for never.
+// Decides when one job needs a sample or a memory poll between ticks. Times are uptimes, and
+// infinity means never.
 class SampleSchedule {
  public:
   // What a sample found.
   struct Outcome {
-    size_t reads = 0;  // Its places and processes.
+    size_t reads = 0;  // How many places and processes it covered.
     bool is_tick = false;
     bool identified = false;
     bool has_tasks = false;
     uint64_t tmpfs_bytes = 0;
-    uint64_t mapped_tmpfs_bytes = 0;  // Summed over its processes.
+    uint64_t mapped_tmpfs_bytes = 0;  // Summed over the job's processes.
   };
 
   // The first sample is due at once.
@@ -30,20 +30,22 @@ class SampleSchedule {
   double sample_uptime() const { return sample_uptime_; }
   double poll_uptime() const { return poll_uptime_; }
 
-  // A sample as soon as the job's ration allows, and one at once.
+  // SampleSoon makes a sample due at `uptime` or as soon after as the job's budget allows. SampleAt
+  // ignores the budget.
   void SampleSoon(double uptime);
   void SampleAt(double uptime) { sample_uptime_ = std::min(sample_uptime_, uptime); }
 
-  // The look that is due takes a sample, for a job with no memory cgroup. Looks pay for it.
+  // Turns the poll that is due into a sample, for a job with no memory cgroup. The polls' budget
+  // pays for that sample.
   void PollBySample(double uptime);
 
-  // Something new in the job may tell whose it is.
+  // Starts the series of early samples again, because a new process may tell whose job this is.
   void ProbeAgain();
 
-  // Whether the job's tasks have just gone, so that a look should read all its totals.
+  // Whether the job's tasks have just gone, so that a poll should read all its totals.
   bool winding_up(double uptime) const { return uptime < winding_up_until_; }
 
-  // Each plans what comes next.
+  // Each of these plans the next sample and the next poll.
   void AfterSample(const Outcome& outcome, MemoryPollSchedule::Observation observation);
   void AfterPoll(const MemoryPollSchedule::Observation& observation, uint64_t tmpfs_bytes);
 

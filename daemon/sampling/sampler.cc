@@ -16,6 +16,7 @@ namespace {
 // Exit records are read in batches, which the kernel's buffer holds with ease.
 constexpr double kExitBatchSeconds = 0.2;
 
+// Closes the part of a job that ended while no daemon was running.
 SharedPart Interrupted(const store::Checkpoint& checkpoint) {
   auto record = std::make_shared<PartRecord>();
   v1::Part& part = record->part;
@@ -109,7 +110,8 @@ void Sampler::AdmitNewJobs(bool is_tick) {
   std::optional<Timed> timed;
   if (is_tick) timed.emplace(OperationName{"collect_jobs", "FindNewJobs"});
   const Instant now = clock_();
-  const ProcessSet::Services services{.events = events_, .scan_pool = scan_pool_, .exits = exits_.get()};
+  const ProcessSet::Services services{
+      .events = events_, .scan_pool = scan_pool_, .exits = exits_.get()};
   for (const std::unique_ptr<JobFinder>& finder : finders_) {
     for (FoundJob& found : finder->FindNewJobs(now.uptime, is_tick)) {
       // A job's process can be seen outside the job's cgroup, and must not pass for a second job.
@@ -117,7 +119,8 @@ void Sampler::AdmitNewJobs(bool is_tick) {
       if (found.start_seen && found.scope->has_cgroups()) {
         for (const std::unique_ptr<JobFinder>& each : finders_) each->NoteCgroupOf(*found.layout);
       }
-      // Microseconds on the wall clock keep rising through a restart, even with no store.
+      // The sequence is in microseconds on the wall clock, so it keeps rising through a restart
+      // even with no store.
       last_sequence_ = std::max(last_sequence_ + 1, static_cast<uint64_t>(now.wall * 1e6));
       const uint64_t huge_faults = found.start_seen ? node_.proc->ReadHugeFaults() : 0;
       const double lateness = std::max(now.uptime - found.start_uptime.value_or(now.uptime), 0.0);
@@ -163,9 +166,11 @@ void Sampler::SampleJobs(const std::vector<Job*>& jobs, bool is_tick) {
   {
     const Timed timed({"collect_cgroups", "ReadTotals"});
     for (Job* job : jobs)
-      samples.emplace_back(job, job->BeginSample(clock_(), is_tick, /*allows_deferral=*/!is_stopping_));
+      samples.emplace_back(job,
+                           job->BeginSample(clock_(), is_tick, /*allows_deferral=*/!is_stopping_));
   }
-  std::erase_if(samples, [](const auto& each) { return each.first->TryFinishWithTotals(each.second); });
+  std::erase_if(samples,
+                [](const auto& each) { return each.first->TryFinishWithTotals(each.second); });
   if (samples.empty()) return;
   {
     const Timed timed({"collect_processes", "ReadClocks"});
@@ -197,7 +202,7 @@ void Sampler::MeasureEquipment(bool is_tick) {
   equipment_->Measure(std::move(metered), clock_(), is_tick);
 }
 
-// A closed part is in the history before it leaves the ledger, so that no caller misses it.
+// A closed part is in the history before it leaves the live parts, so that no caller misses it.
 void Sampler::Publish(bool is_tick) {
   std::vector<SharedPart> open;
   for (Job& job : jobs_) {

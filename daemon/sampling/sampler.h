@@ -19,20 +19,20 @@
 
 namespace jobtop {
 
-// Follows every job on the node, and publishes their parts. For one thread. No job can hold up a
-// call for more than a few tenths of a second.
+// Follows every job on the node, and publishes their parts. Only one thread may use it. No job can
+// hold up a call for more than a few tenths of a second.
 class Sampler {
  public:
   struct Sources {
     std::vector<std::unique_ptr<JobFinder>> finders;
     std::unique_ptr<TaskEventSource> task_events;  // Null without exit records.
-    std::unique_ptr<EquipmentMonitor> equipment;   // It may be null.
+    std::unique_ptr<EquipmentMonitor> equipment;   // May be null.
     std::function<Instant()> clock;
-    // Told of each open part at each tick, and of each part that closes. It may be null.
+    // If set, this is called with each open part at each tick, and with each part that closes.
     std::function<void(const v1::Part&)> observer;
   };
 
-  // `events`, `ledger` and `history` must outlive it.
+  // `events`, `live_parts` and `history` must outlive the sampler.
   Sampler(NodeContext node, Sources sources, Events& events, LiveParts& live_parts,
           History& history);
 
@@ -40,15 +40,15 @@ class Sampler {
   // and closes those that have ended meanwhile.
   void Tick() { Step(/*is_tick=*/true); }
 
-  // Serves events, callers' requests and samples that are due. Call it when the descriptor of the
-  // events or of the ledger is readable, and at due_uptime().
+  // Serves events, waiting callers, and the samples and memory polls that are due. Call it when the
+  // descriptor of `events` or of `live_parts` is readable, and at due_uptime().
   void ServeEvents() { Step(/*is_tick=*/false); }
   double due_uptime() const;
 
   // Whether there is nothing to measure, and an event will tell when there may be.
   bool is_idle() const { return jobs_.empty() && exits_ != nullptr && !live_parts_.is_watched(); }
 
-  // The time between ticks from now on, and whether the CPU budget has lengthened it.
+  // Sets the time between ticks, and says whether the CPU budget has lengthened it.
   void SetInterval(double seconds, bool is_stretched);
 
   // Samples the job of `jobtop run` a last time, and closes it.
@@ -77,7 +77,8 @@ class Sampler {
   std::unique_ptr<ExitRouter> exits_;
   std::vector<Events::Watch> exit_watches_;
   std::optional<double> drain_uptime_;  // Empty while no exit record is waiting.
-  // Apart, so that a dead file server, which stalls texts, leaves threads for counters.
+  // These two are separate, so that a dead file server, which stalls reads of texts, leaves threads
+  // for the counters.
   GuardedReads counter_reads_{OperationName{"collect_processes", "ReadCounters"}};
   GuardedReads text_reads_{OperationName{"collect_texts", "ReadTexts"}};
   WorkerPool scan_pool_{4};

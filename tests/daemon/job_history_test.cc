@@ -51,14 +51,14 @@ class Playback {
   void EndAndCheck() {
     End();
     const std::vector<v1::Part> parts = node_.Parts();
-    RC_ASSERT(parts.size() == job_.attempts().size());
+    RC_ASSERT(parts.size() == job_.runs().size());
     for (size_t i = 0; i < parts.size(); ++i) {
       RC_ASSERT(parts[i].closed());
       RC_ASSERT(HasGap(parts[i].provenance(), v1::GAP_RESTARTED) == restarted_[i]);
       const bool all_recorded = setting_.exit_records && !restarted_[i];
-      CheckTotals(parts[i], job_.attempts()[i], all_recorded);
-      CheckCommands(parts[i], job_.attempts()[i], all_recorded);
-      CheckMemory(parts[i], job_.attempts()[i], all_recorded);
+      CheckTotals(parts[i], job_.runs()[i], all_recorded);
+      CheckCommands(parts[i], job_.runs()[i], all_recorded);
+      CheckMemory(parts[i], job_.runs()[i], all_recorded);
     }
   }
 

@@ -10,7 +10,7 @@
 namespace jobtop {
 namespace {
 
-// The most that counts, in MiB, over a job whose mapped MiB are a function of its CPU seconds.
+// Returns the highest need, in MiB, of a job whose mapped MiB are a function of its CPU seconds.
 uint64_t ReusedMib(int seconds, const std::function<double(double)>& mapped,
                    double fetched_mib_per_second = 0) {
   MappedReuse reuse;
@@ -88,7 +88,7 @@ TEST_F(MemoryNeedTest, TakesRecordsOfTheCacheForReclaimableOnCgroupV1) {
 
 TEST_F(MemoryNeedTest, PagesCountAsGivenBackOnlyIfTheProcessesAgree) {
   memory_.levels.lazy_free_bytes = 400 * kMiB;
-  // They were in use until some moment of this window.
+  // The pages were in use until some moment of this window.
   EXPECT_EQ(EndWindowMib({.lazy_free_bytes = 400 * kMiB}), 1000);
   memory_.levels.used_bytes = 1500 * kMiB;
   EXPECT_EQ(EndWindowMib({.lazy_free_bytes = 400 * kMiB}), 1100);

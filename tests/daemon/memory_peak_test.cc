@@ -1,4 +1,4 @@
-// What is made of evidence when no look falls on the moment that matters.
+// What MemoryPeak makes of the evidence when no poll falls on the moment that matters.
 
 #include "daemon/sampling/figures/memory_peak.h"
 
@@ -27,8 +27,8 @@ class MemoryPeakTest : public testing::Test {
 
   // A process that came and went.
   void Exit(uint64_t high_water, uint64_t faults, double from, double to) {
-    MemoryBounds bounds = BoundsBetween({}, {.high_water_bytes = high_water * kMiB, .faults = faults},
-                                      evidence_.huge_faults);
+    MemoryBounds bounds = BoundsBetween(
+        {}, {.high_water_bytes = high_water * kMiB, .faults = faults}, evidence_.huge_faults);
     bounds.from_uptime = from;
     bounds.to_uptime = to;
     evidence_.bounds_of_processes.push_back(bounds);
@@ -55,9 +55,9 @@ TEST_F(MemoryPeakTest, KernelsPeakShowsSpikesAtOnce) {
 
 TEST_F(MemoryPeakTest, UnattributedShareOfTheKernelsPeakStaysInDoubtWhenFaultsLag) {
   peak_.AddPoll({.uptime = ++uptime_,
-              .used_bytes = 590 * kMiB,
-              .used_upper_bytes = 600 * kMiB,
-              .charged_peak_bytes = 600 * kMiB});
+                 .used_bytes = 590 * kMiB,
+                 .used_upper_bytes = 600 * kMiB,
+                 .charged_peak_bytes = 600 * kMiB});
   AddPoll(0, 0, 600);
   evidence_.unseen_faults = FaultsOf(585);
   EXPECT_EQ(EndWindow(), MebibyteRange(590, 600));

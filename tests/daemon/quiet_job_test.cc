@@ -18,8 +18,8 @@ class QuietJobTest : public testing::Test {
     node_.Write(job_ + "/step_0/user/cgroup.procs", pids);
     node_.Write(job_ + "/cpu.stat", "usage_usec 0");
     node_.Write(job_ + "/memory.stat", "anon 4096\nfile 0\npgfault 0");
-    for (int i = 0; i < 200; ++i) node_.Tick();  // A young job is surveyed often.
-    // A survey also reads them all.
+    for (int i = 0; i < 200; ++i) node_.Tick();  // A young job's threads are surveyed often.
+    // A survey of threads also reads all processes.
     for (int rounds = 0; rounds < 3 && TicksUntilWriteIsSeen(1) != 5;) ++rounds;
   }
 

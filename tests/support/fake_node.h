@@ -17,7 +17,7 @@
 
 namespace jobtop {
 
-// A sampler on hand-made /proc and cgroup trees, with a clock that only ticks move.
+// A sampler on hand-made /proc and cgroup trees, with a clock that only the test moves.
 class FakeNode {
  public:
   static constexpr double kInterval = 2;
@@ -27,7 +27,7 @@ class FakeNode {
     uid_t uid = 1000;
     std::string name = "work";
     char state = 'S';
-    int start_ticks = 100'000;  // When the node's clock starts.
+    int start_ticks = 100'000;  // By default, a process starts when the node's clock does.
     int cpu_ticks = 0;
     int waited_ticks = 0;
     uint64_t waited_faults = 0;
@@ -67,7 +67,7 @@ class FakeNode {
     Start();
   }
 
-  // Starts the sampler, which has missed all events until now.
+  // Starts the sampler. It has missed all events so far, as a restarted daemon would have.
   void Start() {
     task_events_ = {};
     const std::shared_ptr<const ProcFs> proc = *ProcFs::Open(root_.path() / "proc");
@@ -83,7 +83,7 @@ class FakeNode {
     sampler_->Tick();
   }
 
-  // Stops it with no last sample or checkpoint.
+  // Stops the sampler with no last sample or checkpoint.
   void Kill() {
     sampler_.reset();
     history_.reset();
@@ -95,7 +95,7 @@ class FakeNode {
     return task_events_;
   }
 
-  // `path` starts with "proc/" or "cgroup/".
+  // Writes a file, whose `path` starts with "proc/" or "cgroup/".
   void Write(const std::string& path, const std::string& text) const {
     std::filesystem::create_directories((root_.path() / path).parent_path());
     std::ofstream(root_.path() / path) << text << '\n';
@@ -131,7 +131,7 @@ class FakeNode {
     sampler_->Tick();
   }
 
-  // In order of sequence.
+  // Returns the open and the closed parts, in order of sequence.
   std::vector<v1::Part> Parts() const {
     v1::NodeInfo info;
     std::map<uint64_t, v1::Part> by_sequence;

@@ -13,8 +13,8 @@
 
 namespace jobtop {
 
-// A simple kernel for one job and its neighbours, which keeps the truth while it writes what a real
-// one would show. Its few pids come round again and again.
+// A simple kernel for one job and its neighbours. It writes what a real kernel would show, and
+// keeps the true figures for the test to compare with. Its few pids are reused again and again.
 class ModelJob {
  public:
   static constexpr pid_t kInit = 1;
@@ -25,21 +25,21 @@ class ModelJob {
     uint64_t peak_kib = 0;
     std::map<std::string, uint64_t> count_of_name;
     std::map<std::string, int> ticks_of_name;
-    bool all_waited_for = true;  // By a parent in the job.
+    bool all_waited_for = true;  // Every process was waited for by a parent in the job.
   };
 
   ModelJob(FakeNode& node, bool has_cpu_cgroup) : node_(node), has_cpu_cgroup_(has_cpu_cgroup) {
     neighbour_ = Create(kInit, /*in_job=*/false);
   }
 
-  const std::vector<Truth>& attempts() const { return attempts_; }
+  const std::vector<Truth>& runs() const { return runs_; }
 
   void Begin() {
-    attempts_.emplace_back();
+    runs_.emplace_back();
     script_ = Create(kInit, /*in_job=*/true);
   }
 
-  // Everything exits, the youngest first, and is waited for.
+  // Ends all the job's processes but its script, the youngest first, and waits for each.
   void EndProcesses() {
     for (std::vector<pid_t> left; (left = JobPids(/*with_zombies=*/true)).size() > 1;) {
       const pid_t youngest =
@@ -77,9 +77,9 @@ class ModelJob {
       node_.task_events().exits.push_back(record);
     }
     if (!task.in_job) return;
-    attempts_.back().cpu_ticks += ticks;
-    attempts_.back().written_bytes += bytes;
-    attempts_.back().ticks_of_name[task.shown.name] += ticks;
+    runs_.back().cpu_ticks += ticks;
+    runs_.back().written_bytes += bytes;
+    runs_.back().ticks_of_name[task.shown.name] += ticks;
   }
 
   void Resize(size_t choice, uint64_t kib) {
@@ -89,7 +89,7 @@ class ModelJob {
     shown.high_water_kib = std::max(shown.high_water_kib, kib);
     uint64_t held = 0;
     for (const pid_t pid : JobPids(/*with_zombies=*/false)) held += tasks_[pid].shown.anonymous_kib;
-    attempts_.back().peak_kib = std::max(attempts_.back().peak_kib, held);
+    runs_.back().peak_kib = std::max(runs_.back().peak_kib, held);
   }
 
   void IgnoreChildren(size_t choice) { tasks_[Pick(choice)].ignores_children = true; }
@@ -115,7 +115,7 @@ class ModelJob {
                 absl::StrJoin(JobPids(/*with_zombies=*/false), "\n"));
     if (has_cpu_cgroup_) {
       node_.Write(absl::StrCat(kCpuacct, "/cpuacct.usage"),
-                  absl::StrCat(attempts_.back().cpu_ticks * int64_t{10'000'000}));
+                  absl::StrCat(runs_.back().cpu_ticks * int64_t{10'000'000}));
     }
   }
 
@@ -128,13 +128,14 @@ class ModelJob {
   struct Task {
     FakeNode::Process shown;
     std::optional<FakeNode::Process> written;
-    TaskExit record;  // Of its first thread.
+    TaskExit record;  // The exit record of the process's first thread.
     double birth = 0;
     bool in_job = false;
     bool ignores_children = false;
   };
 
-  // 0 if there is none. Even the busiest node takes over a second to go through all its pids.
+  // Returns a free pid, or 0 if there is none. Even the busiest node takes over a second to go
+  // through all its pids.
   pid_t NextPid() {
     for (pid_t pid = kFirstPid; pid < kFirstPid + kPids; ++pid) {
       if (tasks_.contains(pid) || node_.uptime() < given_uptime_[pid] + 1.1) continue;
@@ -157,7 +158,7 @@ class ModelJob {
                    .in_job = in_job};
     node_.task_events().births.push_back(
         {.thread = pid, .process = pid, .parent = parent, .uptime = node_.uptime()});
-    if (in_job) ++attempts_.back().count_of_name[name];
+    if (in_job) ++runs_.back().count_of_name[name];
     return pid;
   }
 
@@ -188,7 +189,7 @@ class ModelJob {
     const Task child = tasks_.extract(pid).mapped();
     node_.Remove(absl::StrCat("proc/", pid));
     if (child.shown.parent == kInit || tasks_[child.shown.parent].ignores_children) {
-      if (child.in_job && pid != script_) attempts_.back().all_waited_for = false;
+      if (child.in_job && pid != script_) runs_.back().all_waited_for = false;
       return;
     }
     FakeNode::Process& parent = tasks_[child.shown.parent].shown;
@@ -217,7 +218,7 @@ class ModelJob {
   const bool has_cpu_cgroup_;
   std::map<pid_t, Task> tasks_;
   std::map<pid_t, double> given_uptime_;
-  std::vector<Truth> attempts_;
+  std::vector<Truth> runs_;
   pid_t script_ = 0;
   pid_t neighbour_ = 0;
   int created_ = 0;

@@ -47,7 +47,7 @@ std::vector<FoundJob> CgroupFinder::FindNewJobs(double uptime, bool is_tick) {
   }
   if (changed_.empty()) return {};
 
-  // All removals come first, so that a job that was requeued between two looks starts a new part.
+  // All removals come first, so that a job that was requeued between two scans starts a new part.
   std::vector<Candidate> candidates;
   for (const std::string& path : std::exchange(changed_, {})) {
     if (branches_.contains(path)) Scan(path, candidates);

@@ -14,25 +14,27 @@
 
 namespace jobtop {
 
-// Finds jobs by their cgroups, anywhere below a v1, v2 or hybrid root. It enters only directories
-// in which nobody but root, or the daemon's own user, can make another.
+// Finds jobs by their cgroups, anywhere below a v1, v2 or hybrid root. So that no user can forge a
+// job, the finder enters only directories in which nobody but root, or the daemon's own user, can
+// make another.
 class CgroupFinder final : public JobFinder {
  public:
-  // Where several node daemons of a scheduler share this machine, and `node_name` is one's, the
-  // others' jobs are left out.
+  // If several node daemons of a scheduler share this machine, and `node_name` is that of one, the
+  // others' jobs are left out. `events` and the layouts must outlive the finder.
   CgroupFinder(Directory root, std::vector<const JobLayout*> layouts, std::string node_name,
                std::shared_ptr<const ProcFs> proc, Events& events);
 
   std::vector<FoundJob> FindNewJobs(double uptime, bool is_tick) override;
 
  private:
-  // A directory that may come to hold jobs, or one that is a job's.
+  // A directory that is a job's cgroup, or a branch: one that may come to hold jobs.
   struct Known {
     ino_t inode = 0;
     Events::Watch watch;
     std::weak_ptr<CgroupScope> job;
   };
 
+  // A new directory whose path matches a layout.
   struct Candidate {
     std::string path;
     const JobLayout* layout = nullptr;
@@ -54,10 +56,11 @@ class CgroupFinder final : public JobFinder {
   const std::shared_ptr<const ProcFs> proc_;
   Events& events_;
 
-  std::map<std::string, Known> known_;                        // By path from the root, which is "".
-  std::set<std::string> branches_;                            // The known paths that are not jobs.
-  std::set<std::string> changed_;                             // Branches to list again.
-  std::map<std::string, std::weak_ptr<CgroupScope>> scopes_;  // By a key that hierarchies share.
+  std::map<std::string, Known> known_;  // By path from the root, which is "".
+  std::set<std::string> branches_;      // The known paths that are not jobs.
+  std::set<std::string> changed_;       // Branches to list again.
+  // By a key that is the same for a job's cgroups in all hierarchies.
+  std::map<std::string, std::weak_ptr<CgroupScope>> scopes_;
   bool own_name_seen_ = false;
   bool warned_ = false;
   std::optional<double> last_full_scan_;

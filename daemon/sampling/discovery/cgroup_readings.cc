@@ -9,7 +9,7 @@
 namespace jobtop {
 namespace {
 
-// Calls `visit` with each counter of two readings, but for CPU time.
+// Calls `visit` with each pair of counters of two readings, except for the CPU time.
 template <typename Visitor>
 void ForEachCounter(const CgroupReading& from, CgroupReading& to, Visitor visit) {
   visit(from.throttled_seconds, to.throttled_seconds);
@@ -19,7 +19,8 @@ void ForEachCounter(const CgroupReading& from, CgroupReading& to, Visitor visit)
   visit(from.io_wait_seconds, to.io_wait_seconds);
 }
 
-// Each CPU charges pages ahead, and reports them late, 64 at a time.
+// Returns how far the charge and the levels can differ when both are fresh. Each CPU charges pages
+// ahead, and reports them late, 64 at a time (mm/memcontrol.c, Linux 6.12).
 uint64_t SlackBytes() {
   static const uint64_t kSlack =
       4 * kMiB + 256 * kKiB * static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));

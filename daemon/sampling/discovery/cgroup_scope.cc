@@ -97,7 +97,7 @@ Events::Watch CgroupScope::WatchSubgroup(Tree& tree, const std::string& path) {
         } else if (name == "cgroup.procs" || name == "tasks") {
           changes_.grew = true;
         } else if (name == "cgroup.events") {
-          changes_.shrank = true;  // It has become empty, or has ceased to be.
+          changes_.shrank = true;  // The cgroup has become empty, or has ceased to be.
         }
       });
 }
@@ -129,7 +129,7 @@ std::vector<ProcessGroup> CgroupScope::ListGroups() {
 }
 
 void CgroupScope::CountOomKillsV1(Tree& tree) {
-  // Kills are rare, so one look at the node's count usually saves one at every subgroup.
+  // Kills are rare, so one read of the node's count usually saves a read in every subgroup.
   const std::optional<uint64_t> node_kills = proc_->ReadOomKills();
   if (oom_kills_v1_ && node_kills && node_kills == node_oom_kills_) return;
   node_oom_kills_ = node_kills;
@@ -170,13 +170,16 @@ std::optional<MemoryLevels> CgroupScope::SumLeaves(Tree& tree) {
 }
 
 void CgroupScope::CorrectStaleLevels(Tree& tree, bool may_be_last, CgroupMemory& memory) {
-  // The charge cannot betray stale levels at the limit, where it stays flat, or stale faults.
+  // memory.stat can lag by 2 s. That normally shows because the charge has moved, but at the limit
+  // the charge stays flat, and a stale count of faults never shows in it. So at the limit, and in
+  // what may be the last reading, the leaves are read anyway if they are few.
   constexpr size_t kFewSubgroups = 32;
   const bool cannot_tell =
       may_be_last || IsAtLimit(memory) || (last_memory_ && IsAtLimit(*last_memory_));
   if (IsStale(memory) || (cannot_tell && tree.subgroups.size() <= kFewSubgroups)) {
     const std::optional<MemoryLevels> leaves = SumLeaves(tree);
-    // Memory that was freed while they were being read is not missing from them.
+    // The charge is read again, so that memory that was freed while the leaves were being read does
+    // not seem to be missing from them.
     if (const std::optional<uint64_t> later = tree.reader.ReadCharge().bytes) {
       memory.charge.bytes = std::min(memory.charge.bytes, later);
     }
@@ -204,7 +207,8 @@ CgroupReading CgroupScope::ReadTree(Tree& tree, bool may_be_last) {
   CgroupReading reading = tree.reader.Read();
   if (reading.memory) CorrectStaleLevels(tree, may_be_last, *reading.memory);
   if (reading.cpu && tree.counters.cpu && reading.cpu->seconds < tree.counters.cpu->seconds) {
-    AddCounters({.cpu = tree.counters.cpu}, /*create=*/true, retired_);  // Root has reset it.
+    // Root has reset the counter.
+    AddCounters({.cpu = tree.counters.cpu}, /*create=*/true, retired_);
   }
   Overlay(reading, tree.counters);
   return reading;

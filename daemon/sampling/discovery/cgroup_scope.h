@@ -14,12 +14,14 @@
 
 namespace jobtop {
 
-// A job that is a cgroup: one tree on v2, and one in each hierarchy on v1. It ends with the last.
+// The scope of a job that has cgroups: one tree on cgroup v2, and one in each hierarchy on v1. The
+// scope ends when its last tree is removed.
 class CgroupScope final : public JobScope {
  public:
   CgroupScope(const JobLayout& layout, std::shared_ptr<const ProcFs> proc, Events& events)
       : layout_(layout), proc_(std::move(proc)), events_(events) {}
 
+  // CgroupFinder calls these. `key` is the tree's path from the cgroup root.
   void AddTree(const std::string& key, Hierarchy hierarchy, Directory directory);
   void RemoveTree(const std::string& key);
 
@@ -36,13 +38,14 @@ class CgroupScope final : public JobScope {
   bool ended() const override { return trees_.empty(); }
 
  private:
+  // The job's own cgroup, or one below it.
   struct Subgroup {
     ino_t inode = 0;
     std::shared_ptr<const Place> place;
     Events::Watch watch;
-    std::vector<pid_t> pids;  // When they could last be read.
-    uint64_t oom_kills = 0;   // v1 only.
-    uint64_t faults = 0;      // Counted in it or below it.
+    std::vector<pid_t> pids;  // As of the last time that they could be read.
+    uint64_t oom_kills = 0;   // Only cgroup v1 sets this.
+    uint64_t faults = 0;      // The page faults that were counted in or below this cgroup.
   };
   using Subgroups = std::map<std::string, Subgroup>;  // By path from the job's cgroup.
 
@@ -53,7 +56,7 @@ class CgroupScope final : public JobScope {
     Subgroups subgroups;
     bool subgroups_changed = true;
     bool has_memory = false;
-    CgroupReading counters;  // The last value of each that could be read.
+    CgroupReading counters;  // The last value of each counter that could be read.
   };
 
   void UpdateSubgroups(Tree& tree);
@@ -68,12 +71,12 @@ class CgroupScope final : public JobScope {
   const JobLayout& layout_;
   const std::shared_ptr<const ProcFs> proc_;
   Events& events_;
-  std::list<Tree> trees_;  // Those that list processes best come first.
-  CgroupReading retired_;   // The counters of trees that were removed or reset.
+  std::list<Tree> trees_;  // The trees that list processes best come first.
+  CgroupReading retired_;  // The counters of trees that were removed or reset.
   std::optional<uint64_t> oom_kills_v1_;
   std::optional<uint64_t> node_oom_kills_;
   std::optional<CgroupMemory> last_memory_;
-  std::set<std::string> new_children_;  // Directly below the job's cgroup.
+  std::set<std::string> new_children_;  // New cgroups directly below the job's.
   uint64_t leaf_faults_ = 0;
   size_t extra_reads_ = 0;
   Changes changes_;

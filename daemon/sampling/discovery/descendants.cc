@@ -49,14 +49,15 @@ class DescendantsScope final : public JobScope {
   size_t TakeExtraReads() override { return seen_.size() / 20; }
 
  private:
-  // A process never enters or leaves the job, so each is looked at once.
+  // A process never enters or leaves the job, so each is examined once.
   struct Seen {
     ino_t inode = 0;
     std::optional<bool> inside;
   };
   using SeenProcesses = absl::flat_hash_map<pid_t, Seen>;
 
-  // Empty if a parent went while it was being looked at, which the next sample settles.
+  // Returns whether `pid` descends from the ancestor. The result is empty if a parent went while it
+  // was being read; the next sample then decides.
   std::optional<bool> IsInside(pid_t pid) {
     std::vector<Seen*> chain;
     std::optional<bool> inside;

@@ -11,7 +11,8 @@
 namespace jobtop {
 
 // Finds the one job of `jobtop run`: whatever descends from `ancestor` and starts after the first
-// look. The ancestor must be a subreaper, so that processes that detach still descend from it.
+// call of FindNewJobs. The ancestor must be a subreaper, so that processes that detach still
+// descend from it.
 class DescendantsFinder final : public JobFinder {
  public:
   DescendantsFinder(std::shared_ptr<const ProcFs> proc, pid_t ancestor, uid_t owner)

@@ -1,4 +1,4 @@
-// How the sampler learns of jobs, and of what belongs to each.
+// The interfaces through which the sampler learns of jobs, and of what belongs to each.
 #pragma once
 
 #include <sys/types.h>
@@ -17,10 +17,11 @@
 
 namespace jobtop {
 
-// The extent of one job on this node. No call can be stalled by the job.
+// The extent of one job on this node: its cgroups, or else a list of its processes. The job cannot
+// stall any call.
 class JobScope {
  public:
-  // What has happened since it was last asked.
+  // What has happened since the last TakeChanges.
   struct Changes {
     bool grew = false;    // A process or a place was added.
     bool shrank = false;  // A place was removed, so the job may be about to end.
@@ -28,23 +29,25 @@ class JobScope {
 
   virtual ~JobScope() = default;
 
-  // Empty places are listed too.
+  // Lists the job's processes by place. Empty places are listed too.
   virtual std::vector<ProcessGroup> ListGroups() = 0;
 
-  // Places that have been made since the last call, even those that no listing has seen.
+  // Returns the places that were made since the last call, even those that no listing has seen.
   virtual std::vector<Place> TakeNewPlaces() { return {}; }
 
-  // Counters cover the whole stay, and never fall. A field is empty if it cannot be read now.
-  // `may_be_last` asks for what a later reading would otherwise catch up on.
+  // Reads the job's cgroups. The counters cover the whole part, and never fall. A field is empty if
+  // it cannot be read now. With `may_be_last`, the scope also reads what a later reading would
+  // otherwise catch up on.
   virtual CgroupReading ReadTotals(bool /*may_be_last*/) { return {}; }
 
-  // A cheap look at its memory cgroup. Empty unless that may have changed since it was last read.
+  // Polls the job's memory cgroup cheaply. Returns nothing unless the memory may have changed since
+  // it was last read.
   virtual std::optional<CgroupMemory> PollMemory() { return std::nullopt; }
 
-  // About how many files it has read since the last call, besides a fixed few.
+  // Returns about how many files the scope has read since the last call, besides a fixed few.
   virtual size_t TakeExtraReads() { return 0; }
 
-  // Restore is true if this is the stay that was saved. It comes before any reading.
+  // Restore returns true if this scope is the one that was saved. Call it before any reading.
   virtual void Save(store::Scope& /*saved*/) const {}
   virtual bool Restore(const store::Scope& /*saved*/) { return false; }
 
@@ -52,11 +55,12 @@ class JobScope {
 
   virtual Changes TakeChanges() { return {}; }
 
-  // True once the scheduler has begun to remove the job, and once it has finished.
+  // ending() is true once the scheduler has begun to remove the job, and ended() once it has
+  // finished.
   virtual bool ending() const { return false; }
   virtual bool ended() const { return false; }
 
-  // A moment by which it had ended, if it is known to have done so before that was noticed.
+  // A moment by which the job had ended, if it is known to have done so before that was noticed.
   virtual double latest_end_uptime() const { return INFINITY; }
 };
 
@@ -64,27 +68,29 @@ struct FoundJob {
   const JobLayout* layout = nullptr;
   JobName name;
   std::shared_ptr<JobScope> scope;
-  bool start_seen = true;              // False if it was there before the finder was.
-  std::optional<double> start_uptime;  // If it was found a little late.
+  bool start_seen = true;              // False if the job was there before the finder was.
+  std::optional<double> start_uptime;  // Set if the job was found a little after it started.
 };
 
+// Finds new jobs in one way. Only the sampling thread may use a finder.
 class JobFinder {
  public:
   virtual ~JobFinder() = default;
 
-  // The jobs that have appeared since the last call. It is cheap if no event has come.
+  // Returns the jobs that have appeared since the last call. The call is cheap if no event has
+  // come.
   virtual std::vector<FoundJob> FindNewJobs(double uptime, bool is_tick) = 0;
 
-  // Makes the next call look for what no event tells of.
+  // Makes the next FindNewJobs search for jobs that no event announces.
   virtual void ScanAtNextCall() {}
 
-  // When it wants another call.
+  // When the finder wants FindNewJobs to be called again. Infinite means never.
   virtual double due_uptime() const { return INFINITY; }
 
-  // `exits` must outlive its use.
+  // Lends the finder the router of exit records, which must outlive its use.
   virtual void UseExits(ExitRouter* /*exits*/) {}
 
-  // Tells it that this scheduler has just made a cgroup for a job.
+  // Tells the finder that this scheduler has just made a cgroup for a job.
   virtual void NoteCgroupOf(const JobLayout& /*layout*/) {}
 };
 

@@ -24,7 +24,7 @@ void LaunchRead::Perform() {
 }
 
 ProcessClassifier::ProcessClassifier(std::shared_ptr<const ProcFs> proc,
-                             std::vector<const JobLayout*> layouts, std::string cgroup_root)
+                                     std::vector<const JobLayout*> layouts, std::string cgroup_root)
     : proc_(std::move(proc)),
       layouts_(std::move(layouts)),
       cgroup_root_(std::move(cgroup_root)),
@@ -46,7 +46,7 @@ const JobLayout* ProcessClassifier::LayoutOfCgroup(pid_t pid) const {
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (fields.size() < 3 || fields[1] == "name=systemd") continue;
-    // Old sites mount cpusets at /dev/cpuset, where nobody looks.
+    // Old sites mount cpusets at /dev/cpuset, where CgroupFinder does not search.
     if (fields[1] == "cpuset" && !Exists(absl::StrCat(cgroup_root_, "/cpuset", fields[2])))
       continue;
     std::vector<absl::string_view> path;

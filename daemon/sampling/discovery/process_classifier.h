@@ -30,19 +30,21 @@ struct LaunchRead final : GuardedReads::Read {
   std::optional<double> start_uptime;
 };
 
-// Answers questions about one process, from what no user can forge. No call can be stalled.
+// Answers questions about one process, from what no user can forge. No job can stall a call.
 class ProcessClassifier {
  public:
   ProcessClassifier(std::shared_ptr<const ProcFs> proc, std::vector<const JobLayout*> layouts,
-                std::string cgroup_root);
+                    std::string cgroup_root);
 
-  // For one of root's. It goes by the file that runs, since a link can give any program any name.
+  // Returns the launcher that one of root's processes is, if any. The answer goes by the file that
+  // runs, since a link can give any program any name.
   std::optional<Launcher> AsLauncher(pid_t pid) const;
 
-  // The layout by which CgroupFinder has it, or null.
+  // Returns the layout of the job whose cgroup holds the process, or null if it is in no job's.
   const JobLayout* LayoutOfCgroup(pid_t pid) const;
 
-  // Whether it has another host name and another network, as on a node within this machine.
+  // Whether the process has another host name and another network, as on a node within this
+  // machine.
   bool IsOnOtherHost(pid_t pid) const;
 
  private:

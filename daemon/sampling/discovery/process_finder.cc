@@ -13,11 +13,13 @@ namespace {
 
 constexpr uid_t kFirstPersonalUid = 1000;
 
-// A new process has this long to change its user or its program, or to show its job.
+// A new process has the first of these to change its user or its program, and a launcher's child
+// has the second to show its job.
 constexpr double kSettlingSeconds = 1;
 constexpr double kUnknownChildSeconds = 10;
 
-// After news from a spool it looks again and again, with delays that grow from one to the other.
+// After a change in a launcher's spool, the finder scans again and again, with delays that grow
+// from the first of these to the last.
 constexpr double kFirstScanSeconds = 0.005;
 constexpr double kLastScanSeconds = 0.6;
 
@@ -57,7 +59,8 @@ ProcessFinder::ProcessFinder(std::shared_ptr<const ProcFs> proc,
                              Events& events, const Clock& clock)
     : proc_(std::move(proc)),
       classifier_(proc_, std::move(layouts), std::move(cgroup_root)),
-      events_(events), clock_(clock) {}
+      events_(events),
+      clock_(clock) {}
 
 std::vector<FoundJob> ProcessFinder::FindNewJobs(double uptime, bool is_tick) {
   if (is_tick || uptime >= due_uptime_) Scan(uptime);
@@ -135,7 +138,7 @@ bool ProcessFinder::List(double uptime) {
   return true;
 }
 
-// Parents come before their children.
+// Returns the unsettled processes that are still there, with parents before their children.
 std::vector<pid_t> ProcessFinder::TakeUnsettled() {
   std::set<pid_t> waiting;
   for (const pid_t pid : std::exchange(unsettled_, {})) {
@@ -179,7 +182,7 @@ bool ProcessFinder::TryAsLauncher(pid_t pid, Entry& entry) {
   return true;
 }
 
-// Leaves the entry as a launcher, as waiting for its read, or as new.
+// Sets the entry's kind to kLauncher, to kWaiting with a read planned, or to kNew.
 void ProcessFinder::FindLaunch(pid_t pid, Entry& entry, double uptime) {
   constexpr pid_t kKernelThreads = 2;
   if (std::exchange(entry.kind, Kind::kNew) == Kind::kLauncher && entry.ties.real_uid != 0)
@@ -212,7 +215,7 @@ void ProcessFinder::FindLaunch(pid_t pid, Entry& entry, double uptime) {
 void ProcessFinder::AdmitLaunch(pid_t pid, Entry& entry, const Launched& job) {
   const JobLayout* layout = entry.read->launcher.layout;
   Entry* parent = ParentOf(entry);
-  // It may have been put into a cgroup while it was being read.
+  // The process may have been put into a cgroup while it was being read.
   if (parent == nullptr || classifier_.LayoutOfCgroup(pid) != nullptr) return;
   const uid_t uid = entry.ties.real_uid;
   const std::string key =
@@ -252,8 +255,12 @@ void ProcessFinder::AdmitLaunch(pid_t pid, Entry& entry, const Launched& job) {
                 job.marker);
 }
 
+// Finds the job of a process whose parent is in none: by a group that marks the job, by its
+// session, or by the job in which it was forked.
 ProcessFinder::Destination ProcessFinder::DestinationByTies(pid_t pid, const Entry& entry) {
-  const auto is_open = [](const Destination& destination) { return IfOpen(destination.scope) != nullptr; };
+  const auto is_open = [](const Destination& destination) {
+    return IfOpen(destination.scope) != nullptr;
+  };
   for (const gid_t group : entry.ties.groups) {
     if (const auto found = groups_.find(group);
         found != groups_.end() && is_open(found->second) && !classifier_.IsOnOtherHost(pid))
@@ -283,7 +290,7 @@ ProcessFinder::Destination ProcessFinder::CohortOf(uid_t uid, double uptime) {
       return {.scope = latest.scope, .place = UntrackedPlace()};
   }
   const auto scope = std::make_shared<ProcessScope>("", static_cast<Registry&>(*this));
-  // Those from before the first scan may be weeks old, and take no others in.
+  // Processes from before the first scan may be weeks old, so their cohort takes no later ones in.
   cohorts_.emplace(uid,
                    Cohort{.scope = scope,
                           .start_uptime = scan_uptime_ ? uptime : uptime - kCohortSeconds + 0.001});
@@ -308,16 +315,18 @@ void ProcessFinder::Classify(pid_t pid, Entry& entry, double uptime) {
     entry.kind = Kind::kWaiting;
     return;
   }
-  // What a job has left behind is no longer its own, but is not another's either.
+  // A process that an ended job has left behind is not counted for that job, or for any other.
   const bool inherits =
       parents_kind == Kind::kIgnored || (parents_kind == Kind::kMember && parents == nullptr);
-  if (const Destination destination = inherits ? Destination() : DestinationByTies(pid, entry); destination.place != nullptr)
+  if (const Destination destination = inherits ? Destination() : DestinationByTies(pid, entry);
+      destination.place != nullptr)
     return Join(pid, entry, destination);
   if (parents != nullptr) return Join(pid, entry, {.scope = parents, .place = UntrackedPlace()});
   if (!inherits && entry.ties.real_uid < kFirstPersonalUid) {
     entry.kind = Kind::kSystem;
     entry.is_settled = is_old || entry.ties.real_uid != 0;
-  } else if (inherits || classifier_.LayoutOfCgroup(pid) != nullptr || classifier_.IsOnOtherHost(pid)) {
+  } else if (inherits || classifier_.LayoutOfCgroup(pid) != nullptr ||
+             classifier_.IsOnOtherHost(pid)) {
     entry.kind = Kind::kIgnored;
     entry.is_settled = true;
   } else {
@@ -333,7 +342,7 @@ void ProcessFinder::Join(pid_t pid, Entry& entry, const Destination& destination
   entry.place = destination.place;
   entry.spool_watch = nullptr;
   scope->Add(pid, entry.ties.session, destination.place);
-  // No process can enter a session, so one that a member leads is the job's.
+  // No process can enter a session from outside, so a session that a member leads is the job's.
   if (scope->is_job() && entry.ties.session == pid) sessions_[pid] = destination;
 }
 
@@ -354,7 +363,8 @@ std::vector<pid_t> ProcessFinder::ReleaseAdopted(ProcessScope& untracked) {
     untracked.Remove(pid);
     entry.kind = Kind::kIgnored;
     entry.scope.reset();
-    // At its end, the kernel adds its CPU time to that of its ancestors' children.
+    // At the process's end, the kernel adds its CPU time to its ancestors' figures for their
+    // children (kernel/exit.c). The ancestors must not count that time again.
     for (const Entry* child = &entry; Entry* parent = ParentOf(*child); child = parent) {
       const std::shared_ptr<ProcessScope> scope = IfOpen(parent->scope);
       if (scope == nullptr || scope->is_job() || parent->place == kAboveJob) break;

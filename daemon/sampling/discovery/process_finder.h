@@ -8,16 +8,18 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "common/clock.h"
-#include "daemon/sampling/discovery/process_scope.h"
 #include "daemon/sampling/discovery/process_classifier.h"
+#include "daemon/sampling/discovery/process_scope.h"
 
 namespace jobtop {
 
-// Sorts each process that is in no job's cgroup, once: into the job that a scheduler started it
-// for, or else among its user's untracked processes, which it leaves if a job's cgroup adopts it.
+// Classifies each process that is in no job's cgroup, once. A process joins the job that a
+// scheduler's launcher started it for, or else its user's untracked processes. It leaves those if a
+// job's cgroup adopts it.
 class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
  public:
-  // `proc` must be this machine's own.
+  // `proc` must have this machine's pids, because the finder watches processes and reads their CPU
+  // clocks. `events`, `clock` and the layouts must outlive the finder.
   ProcessFinder(std::shared_ptr<const ProcFs> proc, std::vector<const JobLayout*> layouts,
                 std::string cgroup_root, Events& events, const Clock& clock);
 
@@ -30,10 +32,10 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
  private:
   enum class Kind {
     kNew,
-    kSystem,  // Its children are sorted on their own.
+    kSystem,  // A process of a system account. Its children are classified on their own.
     kLauncher,
-    kWaiting,  // It, or an ancestor, is a launcher's child that has yet to show its job.
-    kIgnored,  // With its children.
+    kWaiting,  // The process, or an ancestor, is a launcher's child that has yet to show its job.
+    kIgnored,  // No scope here counts the process or its children.
     kMember,
   };
 
@@ -41,8 +43,10 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
     ino_t inode = 0;
     double seen_uptime = 0;
     Kind kind = Kind::kNew;
-    bool is_settled = false;  // Otherwise it may still change its user or its program.
-    std::optional<double> checked_cpu_seconds;  // When its cgroups were last read, if untracked.
+    // Until this is set, the process may still change its user or its program.
+    bool is_settled = false;
+    // The CPU clock of an untracked process when its cgroups were last read.
+    std::optional<double> checked_cpu_seconds;
     ProcTies ties;
     Launcher launcher;
     Events::Watch spool_watch;
@@ -51,12 +55,13 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
     std::shared_ptr<const Place> place;
   };
 
-  // Where processes with a certain mark belong.
+  // The scope and the place that a process joins.
   struct Destination {
     std::weak_ptr<ProcessScope> scope;
     std::shared_ptr<const Place> place;
   };
 
+  // One user's untracked processes that started at about the same time.
   struct Cohort {
     std::weak_ptr<ProcessScope> scope;
     double start_uptime = 0;
@@ -68,7 +73,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
 
   bool NeedsListing();
   void Scan(double uptime);
-  // False if /proc cannot be listed.
+  // Brings `entries_` up to date. Returns false if /proc cannot be listed.
   bool List(double uptime);
   std::vector<pid_t> TakeUnsettled();
   Entry* ParentOf(const Entry& entry);
@@ -99,8 +104,8 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   std::vector<FoundJob> found_;
 
   std::string task_counters_;
-  bool counters_move_ = false;  // Some containers show constants.
-  bool has_drained_ = false;    // In this scan.
+  bool counters_move_ = false;  // Some containers show constant task counters.
+  bool has_drained_ = false;    // The current scan has drained the exit records.
   std::optional<double> scan_uptime_;
   double due_uptime_ = 0;
   double probe_delay_ = INFINITY;

@@ -52,7 +52,7 @@ void ProcessScope::EndIfFinished() {
 }
 
 void ProcessScope::EndIfRerun(std::optional<double> start_uptime) {
-  // The two attempts turn uptimes into times of day apart, and must not come to overlap.
+  // Each run turns uptimes into times of day on its own, and the two must not come to overlap.
   constexpr double kApartSeconds = 0.001;
   if (!script_) return;
   if (const auto script = members_.find(*script_);

@@ -10,23 +10,24 @@
 
 namespace jobtop {
 
-// A job, or some untracked processes, whose members ProcessFinder names one by one.
+// The scope of a job without cgroups, or of some untracked processes. ProcessFinder names its
+// members one by one.
 class ProcessScope final : public JobScope, public std::enable_shared_from_this<ProcessScope> {
  public:
-  // What a scope needs of its finder, which outlives it.
+  // What a scope calls in its finder. The finder must outlive the scope.
   class Registry {
    public:
     virtual ~Registry() = default;
     virtual void BringUpToDate() = 0;
 
-    // Removes from untracked processes those that are now in a job's cgroup, and returns them.
+    // Removes from `untracked` the processes that have moved into a job's cgroup, and returns them.
     virtual std::vector<pid_t> ReleaseAdopted(ProcessScope& untracked) = 0;
 
-    // Moves a process into `scope`, if it is still in that session.
+    // Moves an untracked process back into `scope` after a restart, if it is still in that session.
     virtual void Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) = 0;
   };
 
-  // `key` is empty for untracked processes.
+  // `key` identifies the job, and is empty for untracked processes.
   ProcessScope(std::string key, Registry& registry) : key_(std::move(key)), registry_(registry) {}
 
   bool is_job() const { return !key_.empty(); }
@@ -37,14 +38,15 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   std::optional<pid_t> AnyMember() const;
   std::vector<pid_t> Members() const;
 
-  // A job lasts while a process lives that the scheduler started for it. After that it lasts while
-  // it has members, and `marker` exists.
+  // An anchor is a process that the scheduler started for the job. A job lasts while an anchor
+  // lives, and after that for as long as it has members and the file `marker` exists. EndIfFinished
+  // applies that rule.
   void Anchor(pid_t pid, Events::Watch watch, const std::string& marker);
   void NoteExit(pid_t anchor);
   void EndIfFinished();
 
   // Says that the scheduler has started the job's script at that time. If this scope's own script
-  // has exited, the new one belongs to the job's next attempt, and the scope ends.
+  // has exited, the new one belongs to the job's next run, and the scope ends.
   void EndIfRerun(std::optional<double> start_uptime);
 
   std::vector<ProcessGroup> ListGroups() override;

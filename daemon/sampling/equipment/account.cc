@@ -38,7 +38,7 @@ bool IsLustreFigure(absl::string_view name) {
          name == kLustreWriteBytes || absl::StartsWith(name, kLustreOperationPrefix);
 }
 
-// Fine readings of RAPL can leak what the processor computes.
+// Rounds to whole numbers, because fine readings of RAPL can leak what the processor computes.
 void RoundMeters(v1::Meters& meters) {
   const google::protobuf::Reflection& access = *v1::Meters::GetReflection();
   std::vector<const google::protobuf::FieldDescriptor*> fields;
@@ -130,7 +130,7 @@ v1::Gpu& EquipmentAccount::GpuOf(const GpuShare& share) {
   gpu.set_index(share.index);
   gpu.set_is_slice(reading.is_slice);
   if (reading.memory_bytes) gpu.set_memory_limit_bytes(*reading.memory_bytes);
-  // Until now the job had no process on it.
+  // The GPU was idle for the job so far, since the job had no process on it.
   if (share.utilization) gpu.set_measured_seconds(gpu_seconds_);
   return gpu;
 }

@@ -5,6 +5,7 @@
 namespace jobtop {
 namespace {
 
+// Credits each job with all that the node's counters rose while the job was there.
 class CounterSource : public EquipmentSource {
  public:
   CounterSource(OperationName name, CounterReader read, KernelRoots roots)
@@ -42,8 +43,7 @@ class CounterSource : public EquipmentSource {
   virtual void Share(const Rises& rises, TimeSpan span, std::vector<MeteredJob>& jobs) const {
     for (const MeteredJob& job : jobs) {
       const TimeSpan own = job.During(span);
-      if (own.seconds() > 0)
-        job.account->AddRises(rises, own.seconds() / span.seconds(), own);
+      if (own.seconds() > 0) job.account->AddRises(rises, own.seconds() / span.seconds(), own);
     }
   }
 

@@ -13,7 +13,8 @@ constexpr double kMostGpuWatts = 5000;
 constexpr int kMostGpuQueries = 4;
 
 std::optional<double> CardWatts(const GpuReading& before, const GpuReading& now, double seconds) {
-  // The counter moves in steps of about a tenth of a second.
+  // The energy counter moves in steps of about a tenth of a second, so it serves only over a second
+  // or more.
   if (before.card_joules && now.card_joules && seconds >= 1) {
     const double watts = (*now.card_joules - *before.card_joules) / seconds;
     if (watts > 0 && watts < kMostGpuWatts) return watts;
@@ -25,8 +26,8 @@ bool WasGiven(const MeteredJob& job, uint32_t index) {
   return std::ranges::count(job.account->allocation().indices, index) > 0;
 }
 
-// A job's owner can forge its environment, to be shown another job's GPU. So where two jobs have
-// one GPU, the scheduler is asked after all.
+// A job's owner can forge its environment, to be shown another job's GPU. So if two jobs have one
+// GPU, the scheduler is asked after all.
 void VerifySharedGpus(const MeteredJob& job, const std::vector<MeteredJob>& jobs) {
   EquipmentAccount::Allocation& allocation = job.account->allocation();
   const auto shares_one = [&](const MeteredJob& other) {
@@ -71,6 +72,8 @@ class GpuSource final : public EquipmentSource {
     if (has_gpus_) latest_ = library_->Read();
   }
 
+  // Learns which GPUs the job was given: from its environment if that says, and else from the
+  // scheduler, on another thread.
   void UpdateAllocation(const MeteredJob& job) {
     EquipmentAccount::Allocation& allocation = job.account->allocation();
     if (allocation.answer.valid()) {
@@ -82,8 +85,9 @@ class GpuSource final : public EquipmentSource {
           job.account->DropGpu(index);
       }
       if (answer.ok()) allocation.indices = *answer;
-      allocation.query_uptime =
-          answer.ok() || allocation.queries == kMostGpuQueries ? INFINITY : Uptime() + 30 * allocation.queries;
+      allocation.query_uptime = answer.ok() || allocation.queries == kMostGpuQueries
+                                    ? INFINITY
+                                    : Uptime() + 30 * allocation.queries;
     }
     if (std::isfinite(allocation.query_uptime) && job.claims != nullptr &&
         !std::exchange(allocation.has_read_claims, true) && job.claims->lists_gpus()) {

@@ -50,7 +50,7 @@ void EquipmentMonitor::PlanRead(Slot& slot, bool has_jobs, double uptime, bool i
 void EquipmentMonitor::ApplyRead(Slot& slot, std::vector<MeteredJob>& jobs, Instant now) const {
   const bool is_overdue = now.uptime - slot.planned_uptime > 2 * interval_seconds_ + 2;
   if (slot.source->busy() && is_overdue) {
-    // Its levels now would say nothing of the time that it was silent.
+    // The source's levels at its next answer would say nothing of the time in which it was silent.
     if (std::exchange(slot.credited_uptime, std::nullopt)) {
       for (const MeteredJob& job : jobs) job.account->ForgetLevels();
     }
@@ -62,8 +62,7 @@ void EquipmentMonitor::ApplyRead(Slot& slot, std::vector<MeteredJob>& jobs, Inst
   const double read_uptime = is_overdue ? now.uptime : slot.planned_uptime;
   std::optional<TimeSpan> span;
   if (slot.credited_uptime && read_uptime > *slot.credited_uptime)
-    span = {now.wall - (now.uptime - *slot.credited_uptime),
-               now.wall - (now.uptime - read_uptime)};
+    span = {now.wall - (now.uptime - *slot.credited_uptime), now.wall - (now.uptime - read_uptime)};
   slot.source->CreditJobs(jobs, span);
   slot.credited_uptime = exists ? std::optional(read_uptime) : std::nullopt;
 }

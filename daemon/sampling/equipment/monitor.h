@@ -9,18 +9,21 @@
 
 namespace jobtop {
 
-// Reads the node's equipment while it has jobs, and credits them. A source that hangs is left
-// behind, and one that is absent is looked for once a minute. For the sampling thread.
+// Reads the node's equipment while the node has jobs, and credits them. A source that hangs is left
+// behind, and an absent one is tried again once a minute. Only the sampling thread may use the
+// monitor.
 class EquipmentMonitor {
  public:
   EquipmentMonitor(const KernelRoots& roots, GpuFinder find_gpus, double interval_seconds);
 
+  // Reads the sources that are due. `jobs` must be all the jobs on the node.
   void Measure(std::vector<MeteredJob> jobs, Instant now, bool is_tick);
 
  private:
   struct Slot {
     std::shared_ptr<EquipmentSource> source;
     StuckCount stuck = std::make_shared<std::atomic<int>>();
+    // The time of the last reading that was credited, if the next can be compared with it.
     std::optional<double> credited_uptime;
     double planned_uptime = 0;
     double due_uptime = 0;

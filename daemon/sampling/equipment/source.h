@@ -12,33 +12,35 @@
 
 namespace jobtop {
 
-// A stay on the node, for the length of one call.
+// A job on the node, as the equipment sources see it. Its pointers are valid for one call.
 struct MeteredJob {
   EquipmentAccount* account = nullptr;
   std::string scheduler;
   std::string job_id;
-  const v1::Claims* claims = nullptr;  // Null until its environment has been read.
+  const v1::Claims* claims = nullptr;  // Null until the job's environment has been read.
   double start_time = 0;
   double cpu_seconds = 0;
   std::function<bool(pid_t)> has_process;
 
-  // The share of a stretch in which it was there.
+  // Returns the piece of `span` in which the job was there.
   TimeSpan During(TimeSpan span) const { return {std::max(span.from, start_time), span.to}; }
 };
 
-// One kind of equipment. Perform reads it on another thread, and owns all that it touches.
+// One kind of equipment. Perform reads it on another thread, and must own all that it touches.
 class EquipmentSource : public GuardedReads::Read {
  public:
-  // Whether the last reading found it on this node.
+  // Whether the last reading found the equipment on this node.
   virtual bool exists() const = 0;
 
-  // Whether it is read only at ticks, when all jobs are.
+  // Whether the source is read only at ticks, when all jobs are sampled.
   virtual bool needs_ticks() const { return false; }
 
-  // Shares out what happened between the last two readings. For the first, `stretch` is empty.
+  // Shares out what happened between the last two readings. After the first reading, `span` is
+  // empty.
   virtual void CreditJobs(std::vector<MeteredJob>& jobs, std::optional<TimeSpan> span) = 0;
 
-  // The node has no job. True if it wants one more Perform, in which it lets go of what it holds.
+  // Says that the node has no job. Returns true if the source wants one more Perform, in which it
+  // lets go of what it holds.
   virtual bool PlanRelease() { return false; }
 };
 
@@ -49,7 +51,7 @@ std::shared_ptr<EquipmentSource> MakeEnergySource(KernelRoots roots);
 
 // Asks the scheduler which of this node's GPUs a job was given, where its environment does not say.
 struct GpuFinder {
-  // It must own all that it touches.
+  // This runs on another thread, and must own all that it touches.
   std::function<absl::StatusOr<std::vector<uint32_t>>(const std::string& scheduler,
                                                       const std::string& job_id)>
       find;

@@ -53,7 +53,7 @@ void JobFigures::RaisePeak(const MemoryPeak::Range& range) {
 }
 
 // Without a cgroup or exit records, the page faults of unseen processes do not tell whether those
-// ran together or in turn. The processes of their kind that samples did meet tell.
+// ran together or in turn. The brief processes that samples did meet give a tighter bound.
 void JobFigures::SetUpperFigures() {
   const uint64_t unseen =
       std::min(upper_bytes_ - seen_upper_bytes_, brief_processes_bytes_.value_or(UINT64_MAX));
@@ -70,7 +70,8 @@ void JobFigures::AddCgroup(const CgroupReading& reading, double uptime) {
   }
   if (reading.throttled_seconds) usage_.set_cpu_throttled_seconds(*reading.throttled_seconds);
   if (reading.oom_kills) {
-    // The node's own shortage kills too.
+    // The kernel also kills when the whole node is short of memory, which says nothing of the
+    // limit.
     if (*reading.oom_kills > usage_.oom_kills() && reading.limit_ooms.value_or(1) > 0) {
       killed_since_poll_ = true;
     }
@@ -96,14 +97,14 @@ void JobFigures::AddCgroupMemory(const CgroupMemory& memory, double uptime) {
   };
   need_.AddPoll(memory, huge_page_bytes_);
   peak_.AddPoll({.uptime = uptime,
-              .used_bytes = levels.used_bytes,
-              .used_upper_bytes = levels.used_bytes + levels.unattributed_bytes,
-              .tmpfs_bytes = levels.tmpfs_bytes,
-              .cache_bytes = levels.cache_bytes.value_or(0),
-              .kernel_bytes = levels.kernel_bytes,
-              .charged_peak_bytes = with_huge_pages(memory.charge.peak_bytes),
-              .limit_bytes = with_huge_pages(memory.limit_bytes),
-              .killed = std::exchange(killed_since_poll_, false)});
+                 .used_bytes = levels.used_bytes,
+                 .used_upper_bytes = levels.used_bytes + levels.unattributed_bytes,
+                 .tmpfs_bytes = levels.tmpfs_bytes,
+                 .cache_bytes = levels.cache_bytes.value_or(0),
+                 .kernel_bytes = levels.kernel_bytes,
+                 .charged_peak_bytes = with_huge_pages(memory.charge.peak_bytes),
+                 .limit_bytes = with_huge_pages(memory.limit_bytes),
+                 .killed = std::exchange(killed_since_poll_, false)});
 }
 
 void JobFigures::BeginReadingProcesses() {
@@ -135,9 +136,9 @@ void JobFigures::AddProcesses(ProcessTotals totals, double uptime) {
     sources_.set_memory(totals.source);
     SetLevels(levels.least);
     peak_.AddPoll({.uptime = uptime,
-                .used_bytes = levels.least.used_bytes,
-                .used_upper_bytes = levels.used_upper_bytes,
-                .tmpfs_bytes = levels.tmpfs_upper_bytes});
+                   .used_bytes = levels.least.used_bytes,
+                   .used_upper_bytes = levels.used_upper_bytes,
+                   .tmpfs_bytes = levels.tmpfs_upper_bytes});
     peak_.BeginReadingProcesses();
     RaisePeak(
         {.bytes = levels.earlier_bytes, .upper_bytes = levels.earlier_bytes, .uptime = uptime});
@@ -151,15 +152,15 @@ void JobFigures::AddProcesses(ProcessTotals totals, double uptime) {
   const MemoryPeak::Range range = peak_.EndWindow(evidence);
   if (sources_.memory() == v1::SOURCE_UNSPECIFIED) return;
   const uint64_t earlier_bytes = totals.memory ? totals.memory->earlier_bytes : 0;
-  need_.EndWindow(std::max(range.upper_bytes - range.unseen_bytes, earlier_bytes), totals.need_evidence,
-               activity_, usage_);
+  need_.EndWindow(std::max(range.upper_bytes - range.unseen_bytes, earlier_bytes),
+                  totals.need_evidence, activity_, usage_);
   brief_processes_bytes_ = totals.brief_processes_bytes;
   RaisePeak(range);
 }
 
 void JobFigures::AddWaitReport(const WaitReport& report, double uptime) {
   const double waited = report.user_seconds + report.system_seconds;
-  // Samples are higher where a process was not waited for.
+  // The samples' total is the higher one if a process was not waited for.
   CpuTime time{.seconds = std::max(waited, usage_.cpu_seconds())};
   if (waited > 0) time.user_share = report.user_seconds / waited;
   SetCpu(time);

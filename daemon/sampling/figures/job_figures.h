@@ -20,49 +20,51 @@ struct ProcessLevels {
   MemoryLevels least;
   uint64_t used_upper_bytes = 0;
   uint64_t tmpfs_upper_bytes = 0;
-  uint64_t earlier_bytes = 0;  // A level that was measured since the last sample.
+  uint64_t earlier_bytes = 0;  // A level that a scan has measured since the last sample.
 };
 
 // What the processes of a job add up to. A field is empty if no process gave it.
 struct ProcessTotals {
   uint64_t count = 0;
   v1::Source source = v1::SOURCE_PROC;
-  std::optional<double> cpu_seconds;  // Counters include the processes that have ended.
+  std::optional<double> cpu_seconds;  // The counters include the processes that have ended.
   std::optional<ProcIo> io;
   std::optional<double> run_queue_seconds;
-  uint64_t seen_faults = 0;    // In readings and exit records.
-  uint64_t waited_faults = 0;  // Only in the counters of the parents that waited for them.
-  uint64_t virtual_bytes = 0;  // The most that is known of since the last sample.
+  uint64_t seen_faults = 0;    // Page faults in readings and exit records.
+  uint64_t waited_faults = 0;  // Page faults that show only in the parents that waited.
+  uint64_t virtual_bytes = 0;  // The most address space that is known of since the last sample.
   uint64_t largest_high_water_bytes = 0;
   std::optional<ProcessLevels> memory;
   NeedEvidence need_evidence;
-  // The most that processes can use together that come and go unseen, if samples have met enough of
-  // their kind to tell.
+  // The most memory that processes which come and go unseen can use together, if samples have met
+  // enough of their kind to tell.
   std::optional<uint64_t> brief_processes_bytes;
-  ProcessEvidence evidence;  // Since the last sample. Tally works out the faults and the I/O.
+  // What happened since the last sample. JobFigures fills in the unseen faults and the I/O.
+  ProcessEvidence evidence;
 };
 
-// Turns the readings of one stay into its figures, each from the best source that it has had.
+// Turns the readings of one part into its figures, each from the best source that it has had.
 class JobFigures {
  public:
   explicit JobFigures(Instant start) : totals_uptime_(start.uptime) { SetStart(start); }
 
-  // When the counters were zero. Call it before the first AddProcesses.
+  // Sets the moment at which the counters were zero. Call it before the first AddProcesses.
   void SetStart(Instant start);
   Instant start() const { return start_; }
   double WallTimeAt(double uptime) const { return start_.wall + (uptime - start_.uptime); }
 
-  // At any time. Counters must not fall from one reading to the next.
+  // These two may be called at any time. Counters must not fall from one reading to the next.
   void AddCgroup(const CgroupReading& reading, double uptime);
   void AddCgroupMemory(const CgroupMemory& memory, double uptime);
 
-  // A sample is a reading of the cgroup, these two, and UpdateRates.
+  // A sample calls AddCgroup, and then these three in order.
   void BeginReadingProcesses();
   void AddProcesses(ProcessTotals totals, double uptime);
-  // Without new figures for I/O, its next rate is the mean since the last ones.
+  // Without `has_new_io` the I/O rates stay, and the next ones are means since they were last
+  // updated.
   void UpdateRates(double uptime, bool is_tick, bool has_new_io);
 
-  // After the last sample.
+  // Adds what wait4 reported of the command of `jobtop run`. Call it after the last sample.
   void AddWaitReport(const WaitReport& report, double uptime);
 
   bool has_cgroup_cpu() const { return sources_.cpu() == v1::SOURCE_CGROUP; }
@@ -80,10 +82,10 @@ class JobFigures {
   // Sets the part's start time, usage and timeline, and the sources in its provenance.
   void Describe(v1::Part& part) const;
 
-  // Page faults so far that no process was seen to make.
+  // The page faults so far that no process was seen to make.
   uint64_t unseen_faults() const { return unseen_faults_; }
 
-  // Saves what the part does not hold.
+  // Save stores only what the checkpoint's part does not hold.
   void Save(store::Checkpoint& checkpoint) const;
   void Restore(const store::Checkpoint& checkpoint);
 
@@ -107,8 +109,8 @@ class JobFigures {
 
   MemoryPeak peak_;
   MemoryNeed need_;
-  uint64_t upper_bytes_ = 0;       // The most that the peak can have been,
-  uint64_t seen_upper_bytes_ = 0;  // and the same without the processes that no sample saw.
+  uint64_t upper_bytes_ = 0;       // The most that the peak can have been.
+  uint64_t seen_upper_bytes_ = 0;  // The same, without the processes that no sample saw.
   std::optional<uint64_t> brief_processes_bytes_;
   uint64_t huge_page_bytes_ = 0;
   uint64_t cgroup_faults_ = 0;
@@ -119,7 +121,7 @@ class JobFigures {
   bool killed_since_poll_ = false;
 
   v1::Timeline timeline_;
-  v1::Usage in_timeline_;  // The counters as of its end.
+  v1::Usage in_timeline_;  // The counters as of the timeline's end.
   double timeline_uptime_ = 0;
   uint64_t timeline_used_bytes_ = 0;
   double tick_uptime_ = 0;

@@ -18,8 +18,8 @@ uint64_t MappedReuse::KnownBytes() const {
   return reused_bytes_ + reused_bytes_ / 4 + kProgramBytes;
 }
 
-// What is mapped stops growing when a job streams at its limit, or maps a piece at a time. What it
-// fetches from storage does not.
+// The mapped bytes stop growing when a job streams at its limit, or maps a piece at a time. The
+// bytes that it fetches from storage keep growing, so the larger of the two counts.
 MappedReuse::Point MappedReuse::Extend(const Sample& sample, Growth& growth) {
   growth.most_bytes = std::max(growth.most_bytes, sample.mapped_bytes);
   return growth.latest = {
@@ -54,8 +54,8 @@ uint64_t MappedReuse::Add(const Sample& sample) {
     now = Extend(sample, *growth_);
   }
 
-  // A slight fall counts over a long stretch, as with a file of which some parts are read far more
-  // than others. A steep one counts over a short stretch, as when an index has been loaded.
+  // A slight fall counts over a long span, as with a file of which some pieces are read far more
+  // than others. A steep fall counts over a short span, as when an index has been loaded.
   if (HasSlowed(now, 1.8, 0.7, growth_->long_mark) ||
       HasSlowed(now, 1.1, 0.15, growth_->short_mark)) {
     reused_bytes_ = growth_->most_bytes;

@@ -7,18 +7,18 @@
 namespace jobtop {
 
 // The kernel does not say which mapped pages a process has touched again, unless it is asked to
-// forget which it has touched, and that could cost the job its cache. So this goes by growth. A job
-// that streams brings in new pages in step with its CPU time. One that goes back brings in ever
-// fewer.
+// forget which it has touched, and that could cost the job its cache. So this class goes by growth.
+// A job that streams brings in new pages in step with its CPU time, while a job that goes back to
+// its files brings in ever fewer.
 class MappedReuse {
  public:
   struct Sample {
     uint64_t mapped_bytes = 0;
-    double cpu_seconds = 0;      // So far.
-    uint64_t fetched_bytes = 0;  // From storage other than through read calls, so far.
+    double cpu_seconds = 0;      // The job's total.
+    uint64_t fetched_bytes = 0;  // The job's total from storage, other than through read calls.
   };
 
-  // Takes each sample in turn, and gives the share of its mapped bytes that the job needs.
+  // Takes each sample in turn, and returns how many of its mapped bytes the job needs.
   uint64_t Add(const Sample& sample);
 
   // Carries on with a job that was known to need this much.
@@ -30,19 +30,19 @@ class MappedReuse {
     uint64_t new_bytes = 0;
   };
 
-  // A time in which more is mapped than the job is known to go back to.
+  // A period in which more is mapped than the job is known to go back to.
   struct Growth {
     Sample start;
     uint64_t most_bytes = 0;
-    Point latest;     // Since the start.
-    Point long_mark;  // Where the two stretches began that will be judged next.
+    Point latest;     // Counted from `start`.
+    Point long_mark;  // Where the long and the short span began that will be judged next.
     Point short_mark;
   };
 
   uint64_t KnownBytes() const;
 
-  // Whether the rate of new bytes since `mark` has fallen to that share of the rate before it. It
-  // judges, and moves the mark, only once the CPU time has grown by `age_factor`.
+  // Whether the rate of new bytes since `mark` has fallen to `share` of the rate before it. The
+  // function judges, and moves the mark, only once the CPU time has grown by `age_factor`.
   static bool HasSlowed(Point now, double age_factor, double share, Point& mark);
   static Point Extend(const Sample& sample, Growth& growth);
 

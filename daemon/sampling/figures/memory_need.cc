@@ -10,8 +10,9 @@ namespace jobtop {
 namespace {
 
 uint64_t UnreclaimableKernelBytes(const CgroupMemory& memory) {
-  // cgroup v1 does not tell. But the kernel's records of cached pages (buffer heads and the tree
-  // that finds them) take up to this share of their size, and go with them.
+  // cgroup v1 does not say how much kernel memory is reclaimable. But the kernel's records of
+  // cached pages (buffer heads, and the tree that finds them) take up to this share of their size,
+  // and are freed with them.
   constexpr uint64_t kCacheBytesOfRecordByte = 32;
   return Excess(memory.levels.kernel_bytes,
                 memory.reclaim.reclaimable_kernel_bytes.value_or(
@@ -34,8 +35,8 @@ void MemoryNeed::AddPoll(const CgroupMemory& memory, uint64_t counted_huge_page_
     window_.*figure = std::max(window_.*figure, latest_.*figure);
 }
 
-// The kernel moves a cached page to its active list when a second call reads it (mm/swap.c). It
-// stays there when the job has turned to other work, so it counts only while the job reads.
+// The kernel moves a cached page to its active list when a second call reads it (mm/swap.c). The
+// page stays there when the job has turned to other work, so it counts only while the job reads.
 uint64_t MemoryNeed::RereadBytes(const NeedEvidence& processes, const v1::Usage& usage) {
   const uint64_t cached_reads = Excess(usage.read_bytes(), usage.storage_read_bytes());
   if (cached_reads < cached_read_bytes_ + kMiB) {
@@ -47,7 +48,8 @@ uint64_t MemoryNeed::RereadBytes(const NeedEvidence& processes, const v1::Usage&
   return std::min(cached_reads, std::max(active, processes.reread_file_bytes));
 }
 
-// Whether the job is at its limit, and has had to fetch again a tenth of that since it got there.
+// Returns whether the job is at its limit, and since it got there has had to fetch again evicted
+// pages worth a tenth of that limit.
 bool MemoryNeed::UpdateThrashing() {
   if (!last_ || !last_->limit_bytes) return false;
   const uint64_t limit = *last_->limit_bytes;
@@ -58,14 +60,15 @@ bool MemoryNeed::UpdateThrashing() {
 }
 
 void MemoryNeed::EndWindow(uint64_t used_bytes, const NeedEvidence& processes,
-                        const v1::Activity& activity, v1::Usage& usage) {
+                           const v1::Activity& activity, v1::Usage& usage) {
   const Window window = std::exchange(window_, latest_);
   // What was given back during the window may have been in use together with all the rest.
   const uint64_t given_back =
       std::min({std::exchange(lazy_bytes_at_start_, latest_.used_bytes - latest_.kept_bytes),
                 window.used_bytes - window.kept_bytes, processes.lazy_free_bytes});
   uint64_t kernel = std::max(window.kernel_bytes, processes.kernel_bytes);
-  // Kernel memory that was being freed during a look is also in the doubt about the memory used.
+  // Kernel memory that was being freed during a poll is already within the upper bound of the
+  // memory used.
   if (last_ && last_->charge.peak_bytes) {
     kernel =
         std::min(kernel, Excess(*last_->charge.peak_bytes + window.huge_page_bytes, used_bytes));
@@ -94,7 +97,7 @@ void MemoryNeed::EndWindow(uint64_t used_bytes, const NeedEvidence& processes,
 }
 
 void MemoryNeed::Restore(const v1::Usage& usage) {
-  // A checkpoint from before the need was measured has only the peak.
+  // A checkpoint of a release that does not measure the need has only the peak.
   bytes_ =
       usage.has_memory_need_bytes() ? usage.memory_need_bytes() : usage.memory_peak_upper_bytes();
   mapped_.Restore(usage.reused_file_peak_bytes());

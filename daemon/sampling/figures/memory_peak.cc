@@ -13,7 +13,7 @@ constexpr uint64_t kToleranceBytes = 16 * kMiB;
 constexpr double kRecentSeconds = 2;
 constexpr uint64_t kUnbounded = UINT64_MAX / 2;
 
-// The most that `weight` adds up to over processes that were alive together.
+// Returns the most that `weight` adds up to over processes that were alive together.
 template <typename Weight>
 uint64_t MostTogether(const std::vector<MemoryBounds>& bounds_of_processes, Weight weight) {
   std::vector<std::pair<double, int64_t>> changes;
@@ -59,7 +59,7 @@ void MemoryPeak::AddPoll(const MemoryPoll& poll) {
   last_ = poll;
 }
 
-// A level that only catches up with its doubt has not grown: those faults came earlier.
+// A level that only rises within its earlier upper bound has not grown: those faults came earlier.
 void MemoryPeak::CountPrivateGrowth(const MemoryPoll& poll) {
   const uint64_t least = Excess(poll.used_bytes, poll.tmpfs_bytes);
   const uint64_t most = Excess(poll.used_upper_bytes, poll.tmpfs_bytes);
@@ -77,13 +77,13 @@ void MemoryPeak::WeighCharge(const MemoryPoll& poll) {
   window_.charge_allows_bytes = std::max(window_.charge_allows_bytes.value_or(0),
                                          Excess(*ceiling, least_cache + least_kernel));
 
-  // A file that is being deleted may have grown further than any look saw, even the one before.
+  // A file that is being deleted may have grown further than any poll saw, even the one before.
   const bool cache_came_and_went = poll.uptime - cache_grew_uptime_ < kRecentSeconds &&
                                    poll.cache_bytes + kNoiseBytes < last_.cache_bytes;
   const Range earlier = std::exchange(window_.charge_may_show, {});
   if (!cache_came_and_went) window_.charge_shows = Higher(window_.charge_shows, earlier);
   if (poll.charged_peak_bytes > last_.charged_peak_bytes && !cache_came_and_went) {
-    // What is unsorted may be cache, or memory.
+    // Unattributed bytes may be either cache or memory.
     const uint64_t most = Excess(*ceiling, most_cache + most_kernel);
     window_.charge_may_show = {.bytes = Excess(most, poll.used_upper_bytes - poll.used_bytes),
                                .upper_bytes = most};
@@ -94,7 +94,7 @@ void MemoryPeak::WeighCharge(const MemoryPoll& poll) {
   }
 }
 
-// What the job held throughout the window.
+// Returns what the job held throughout the window.
 uint64_t MemoryPeak::FloorBytes(const ProcessEvidence& evidence) const {
   uint64_t released = Excess(window_.start_tmpfs_bytes, last_.tmpfs_bytes);
   for (const MemoryBounds& bounds : evidence.bounds_of_processes)
@@ -102,14 +102,15 @@ uint64_t MemoryPeak::FloorBytes(const ProcessEvidence& evidence) const {
   return Excess(window_.start_low_bytes, released);
 }
 
+// Returns the peak of the job that one process's high-water mark shows, or 0 if it shows none.
 uint64_t MemoryPeak::HighWaterShows(const MemoryBounds& bounds, uint64_t floor_bytes,
-                               uint64_t allowed_bytes) const {
-  // Its faults may only have mapped shared memory that is already in the floor.
+                                    uint64_t allowed_bytes) const {
+  // The process's faults may only have mapped shared memory that is already in the floor.
   const uint64_t added = Excess(bounds.proven_bytes, bounds.held_bytes + window_.start_tmpfs_bytes);
   const uint64_t bytes = std::max(bounds.likely_bytes, floor_bytes + added);
 
-  // The mark holds a mapped file if it is more than can have been memory. It may, if its faults
-  // went into memory that was seen to come and go at a far lower level.
+  // The mark includes a mapped file if it is more than can have been memory. It may include one if
+  // the faults went into memory that was seen to come and go at a far lower level.
   const uint64_t seen = window_.seen.bytes;
   const uint64_t recycled = Excess(window_.private_growth_bytes, Excess(seen, floor_bytes));
   const bool churned = recycled > std::max(kToleranceBytes, bounds.faulted_bytes / 16);
@@ -120,7 +121,8 @@ uint64_t MemoryPeak::HighWaterShows(const MemoryBounds& bounds, uint64_t floor_b
   return std::min(bytes, allowed_bytes);
 }
 
-// Four bounds, each of which is loose where another is tight.
+// Returns the most that the processes can have used: the lowest of four bounds, each of which is
+// loose where another is tight.
 uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence, uint64_t unseen_faults) const {
   const std::vector<MemoryBounds>& bounds_of_processes = evidence.bounds_of_processes;
   const uint64_t tmpfs = window_.most_tmpfs_bytes;
@@ -134,14 +136,15 @@ uint64_t MemoryPeak::ProcessesAllow(const ProcessEvidence& evidence, uint64_t un
                             MostTogether(bounds_of_processes, [](const MemoryBounds& bounds) {
                               return bounds.possible_bytes - bounds.after_bytes;
                             });
-  const uint64_t from_nothing =
-      evidence.steady_bytes + tmpfs +
-      MostTogether(bounds_of_processes, [](const MemoryBounds& bounds) { return bounds.possible_bytes; });
+  const uint64_t from_nothing = evidence.steady_bytes + tmpfs +
+                                MostTogether(bounds_of_processes, [](const MemoryBounds& bounds) {
+                                  return bounds.possible_bytes;
+                                });
 
   const uint64_t unseen = FaultedBytes(unseen_faults, evidence.huge_faults);
   uint64_t faulted = unseen;
   for (const MemoryBounds& bounds : bounds_of_processes) faulted += bounds.faulted_bytes;
-  // Stale levels can pass for a fall and a new rise, so one look's worth always stays in doubt.
+  // Stale levels can pass for a fall and a new rise, so one poll's worth always stays in doubt.
   constexpr uint64_t kRiseOfOnePoll = 12 * kMiB;
   const uint64_t from_polls =
       window_.seen.upper_bytes +
@@ -167,6 +170,7 @@ uint64_t MemoryPeak::UnseenCacheBytes(uint64_t inflow_bytes) const {
   return Excess(inflow_bytes, window_.cache_growth_bytes);
 }
 
+// Returns the most that the job can have used, given its cgroup's peak charge or limit.
 uint64_t MemoryPeak::ChargeAllows(const ProcIo& io) const {
   if (!window_.charge_allows_bytes) return kUnbounded;
   const uint64_t ceiling =

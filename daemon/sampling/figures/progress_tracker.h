@@ -14,7 +14,8 @@ namespace jobtop {
 // lived on for longer than a scheduler takes to kill it.
 class ProgressTracker {
  public:
-  // `start_time` is the job's, and `time` is when `usage` was read.
+  // `start_time` is when the job started, and `time` is when `usage` was read. Both are wall-clock
+  // times.
   void Observe(double start_time, double time, const v1::Usage& usage);
 
   v1::Progress progress() const;

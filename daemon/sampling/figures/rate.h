@@ -4,12 +4,12 @@
 
 namespace jobtop {
 
-// How fast a counter rose between the last two ticks. Until it has seen two, it gives the mean
-// since the counter's start, so that a viewer need not wait.
+// How fast a counter rose between the last two ticks. Until there have been two, the rate is the
+// mean since the counter's start, so that a viewer need not wait.
 class Rate {
  public:
   Rate() = default;
-  // For a counter that stood at `count` at `start_uptime`.
+  // Starts from a counter that stood at `count` at `start_uptime`.
   explicit Rate(double start_uptime, double count = 0)
       : base_uptime_(start_uptime), base_count_(count) {}
 
@@ -17,7 +17,7 @@ class Rate {
 
   std::optional<double> per_second() const { return per_second_; }
 
-  // Whether it has been measured up to a tick, over long enough to mean something.
+  // Whether the rate has been measured up to a tick, over long enough to mean something.
   bool settled() const { return settled_; }
 
  private:

@@ -3,7 +3,7 @@
 namespace jobtop {
 namespace {
 
-// Start times are rounded down to ticks, or taken from an event a moment after.
+// A start time is rounded down to a clock tick, or is taken from an event a moment later.
 bool StartedBefore(double start_uptime, const Parentage& child) {
   return start_uptime <= child.start_uptime + 2 * SecondsPerTick();
 }
@@ -36,7 +36,7 @@ Parentage Ancestry::Resolve(Parentage link, TrackedProcesses& live) {
     parent->link = {};  // A cycle ends here.
     path.push_back(parent);
   }
-  for (Gone* parent : path) parent->link = link;  // The next walk is short.
+  for (Gone* parent : path) parent->link = link;  // This shortens the next walk.
   return link;
 }
 

@@ -9,23 +9,25 @@
 
 namespace jobtop {
 
-// Ids are reused, so a parent is the last process with that id to start before its child.
+// A link from a child to its parent. Pids are reused, so the parent is the last process with that
+// pid to start before the child.
 struct Parentage {
   pid_t parent = 0;
-  double start_uptime = 0;  // The child's.
+  double start_uptime = 0;  // When the child started.
 };
 
-// Finds who inherits a process's counters when its parent has gone too, within one sample.
+// Finds the process that inherits a child's counters when the child's parent has gone too, within
+// one sample.
 class Ancestry {
  public:
   void AddGone(pid_t pid, Parentage parentage) {
     gone_[pid].push_back({parentage.start_uptime, parentage});
   }
 
-  // The first link up the chain whose parent has not gone.
+  // Returns the first link up the chain whose parent has not gone.
   Parentage Resolve(Parentage link, TrackedProcesses& live);
 
-  // Null if that parent is not among `live`.
+  // Returns the link's parent, or null if that is not among `live`.
   static TrackedProcess* LivingParent(Parentage link, TrackedProcesses& live);
 
  private:

@@ -1,4 +1,4 @@
-// What samples have met of a job's short-lived processes.
+// Estimates the memory of a job's short-lived processes.
 #pragma once
 
 #include <algorithm>
@@ -7,11 +7,11 @@
 
 namespace jobtop {
 
-// A job that runs many short commands has some of them caught by samples. Those stand for the
-// others, of which only the sum of their page faults is known.
+// If a job runs many short commands, samples catch some of them. The ones that were caught stand
+// for the others, of which only the sum of their page faults is known.
 class BriefProcesses {
  public:
-  // Adds a process that has ended after little work, with the most that it was seen to use.
+  // Adds a process that has ended after little work, with the most memory that it was seen to use.
   void Add(uint64_t peak_bytes) {
     ++count_;
     most_at_once_ = std::max(most_at_once_, ++in_sample_);
@@ -20,7 +20,7 @@ class BriefProcesses {
 
   void EndSample() { in_sample_ = 0; }
 
-  // The most that such processes use together. Empty until enough have been met.
+  // The most memory that such processes use together. Empty until enough of them have been seen.
   std::optional<uint64_t> MostBytes() const {
     constexpr uint64_t kFewest = 8;
     if (count_ < kFewest * most_at_once_ || count_ == 0) return std::nullopt;

@@ -5,7 +5,7 @@
 
 namespace jobtop {
 
-// Sums up processes that an Inspector has looked at.
+// Counts the states, busy threads and ranks of processes that an Inspector has read.
 v1::ProcessCensus MakeCensus(const TrackedProcesses& processes, double uptime);
 
 }  // namespace jobtop

@@ -10,7 +10,7 @@
 namespace jobtop {
 namespace {
 
-// It takes the place of a script that was too brief to be seen.
+// An epilogue runs where the script did, and would pass for a script that was too brief to be seen.
 bool IsEpilogue(const std::string& name) { return absl::StrContains(name, "epil"); }
 
 }  // namespace
@@ -60,7 +60,7 @@ void ExitCauses::Describe(const v1::Usage& usage, const TrackedProcesses& live, 
     part.mutable_first_oom_kill()->set_kill_time(time);
     samples_to_find_victim_ = 3;
   }
-  // The counter and the process's end can show in different samples, in either order.
+  // The count of kills and the process's end can show in different samples, in either order.
   if (samples_to_find_victim_ > 0) {
     --samples_to_find_victim_;
     victim_ = std::max(victim_, earlier_victim_);

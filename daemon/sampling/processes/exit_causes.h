@@ -13,24 +13,28 @@
 
 namespace jobtop {
 
-// Tells from the ends of a job's processes how its script ended, and what was killed for memory.
+// Works out from the ends of a job's processes how its script ended, and which process the kernel
+// killed for memory.
 class ExitCauses {
  public:
   bool knows_script() const { return script_.has_value(); }
 
-  // `process` is the script, if it is the first to be offered.
+  // Takes `process` for the job's script, unless the script is known or this is an epilogue.
   void OfferScript(pid_t pid, const TrackedProcess& process);
 
-  // `is_top` if the scheduler started it where scripts run, and it ended before it was seen.
+  // `is_top` is true if the scheduler started the process where scripts run. Such a process may be
+  // a script that ended before a sample saw it.
   void NoteExit(const ProcessExit& exit, bool is_top);
 
-  // For a process that went without an exit record.
+  // Notes a process that has gone. Only one without an exit record is of interest here.
   void NoteGone(const TrackedProcess& process);
 
-  // At the end of each sample.
+  // Sets the part's script exit and first OOM kill, once they are known. Call it at the end of each
+  // sample, whose wall-clock time is `time`.
   void Describe(const v1::Usage& usage, const TrackedProcesses& live, double time, v1::Part& part);
 
  private:
+  // A process that the kernel may have killed. `killed` means that its exit record shows SIGKILL.
   struct Victim {
     bool killed = false;
     uint64_t bytes = 0;

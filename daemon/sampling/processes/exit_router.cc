@@ -8,7 +8,7 @@
 namespace jobtop {
 namespace {
 
-// Events that belong to no job are kept for a process that has yet to be seen in one.
+// Events that belong to no job are kept this long, in case their process is yet to be seen in one.
 constexpr double kUnroutedSeconds = 5;
 constexpr size_t kMaxUnroutedEvents = 8192;
 constexpr size_t kMaxNewOutsiders = 1024;
@@ -37,11 +37,12 @@ void ExitRouter::Drain() {
   Prune(events.uptime);
 }
 
+// Sets aside the task that had the id of a new thread, so that its exit record still finds it.
 void ExitRouter::Displace(const TaskBirth& birth) {
   const auto holder = tasks_.find(birth.thread);
   if (holder == tasks_.end()) return;
   const Task& task = holder->second;
-  // A claim can come before the birth of a thread, or of a process that /proc showed very early.
+  // Follow can come before the birth of a thread, or of a process that /proc showed very early.
   const bool is_same = task.found_in_job && task.process->sum.pid == birth.process &&
                        (birth.thread != birth.process ||
                         birth.uptime < task.birth_uptime.value_or(0) + kLatenessSeconds);
@@ -79,7 +80,8 @@ bool ExitRouter::Route(const TaskExit& exit, double uptime) {
     if (found == tasks->end()) continue;
     const std::optional<double> birth = found->second.birth_uptime;
     const double end = birth ? *birth + exit.lifetime_seconds : uptime;
-    if (end > uptime + kClockSlackSeconds) continue;  // It is of an earlier holder of the id.
+    // The record is of an earlier holder of the id.
+    if (end > uptime + kClockSlackSeconds) continue;
 
     const std::shared_ptr<Followed> process = found->second.process;
     ProcessExit& sum = process->sum;
@@ -110,9 +112,9 @@ bool ExitRouter::Route(const TaskExit& exit, double uptime) {
 }
 
 std::shared_ptr<ExitRouter::Followed> ExitRouter::Follow(pid_t pid,
-                                                        std::optional<double> start_uptime,
-                                                        bool login,
-                                                        const std::shared_ptr<ExitInbox>& inbox) {
+                                                         std::optional<double> start_uptime,
+                                                         bool login,
+                                                         const std::shared_ptr<ExitInbox>& inbox) {
   Task& first = tasks_[pid];
   if (first.process != nullptr && first.process->sum.pid == pid &&
       !first.process->inbox.expired()) {
@@ -152,7 +154,8 @@ void ExitRouter::Replay() {
                 [this](const DatedExit& dated) { return Route(dated.exit, dated.uptime); });
 }
 
-// A lost exit would leave a process waiting for a thread, so jobs must claim theirs again.
+// A lost exit would leave a process waiting for a thread for ever. So all are forgotten, and jobs
+// must ask for theirs to be followed again.
 void ExitRouter::ForgetAll() {
   CountIncident(Incident::kDroppedExits);
   for (const auto& [thread, task] : std::exchange(tasks_, {})) {

@@ -14,7 +14,7 @@ Number RiseTo(Number now, Number& last) {
   return rise;
 }
 
-// Takes off both as much as the smaller.
+// Subtracts the smaller of the two from both.
 template <typename Number>
 void Cancel(Number& rise, Number& expected) {
   const Number known = std::min(rise, expected);

@@ -16,7 +16,7 @@ struct ThreadsRead;
 struct SeenThread {
   ThreadState state;
   std::optional<double> cpu_percent;
-  bool busy = false;  // It was running or runnable at this look and the one before.
+  bool busy = false;  // The thread was running or runnable in this pass and the one before.
 };
 
 // What Inspector has found out about one process.
@@ -27,10 +27,10 @@ struct Inspection {
 
   std::shared_ptr<ThreadsRead> threads_read;
   std::vector<SeenThread>
-      threads;  // In order of id. Only the running ones, unless has_all_threads.
+      threads;  // In order of id. Only the running threads are here, unless has_all_threads is set.
   bool has_all_threads = false;
-  std::optional<double> threads_uptime;     // When they were read.
-  std::optional<std::string> wait_channel;  // Empty if it has run since that was read.
+  std::optional<double> threads_uptime;     // When the threads were read.
+  std::optional<std::string> wait_channel;  // Empty if the process has run since this was read.
 };
 
 }  // namespace jobtop

@@ -47,12 +47,13 @@ constexpr double kSecondsBetweenPasses = 0.4;
 constexpr double kPassLifeSeconds = 120;
 constexpr double kAllowedCpusLifeSeconds = 10;
 
-// With no earlier look to go by, a running thread is busy if its process has been.
+// With no earlier pass to go by, a running thread is busy if its process has been.
 bool HasBeenBusy(const TrackedProcess& process) {
   return process.cpu_rate.settled() && process.cpu_rate.per_second() > 0.02;
 }
 
-// A process that sleeps briefly between bouts of work is not worth a read each time.
+// Whether the process's wait channel is worth reading. A process that sleeps briefly between bouts
+// of work is not worth a read each time.
 bool IsWaiting(const Viewing& viewing, const TrackedProcess& process) {
   const char state = process.stat ? process.stat->state : '?';
   return state == 'D' ||
@@ -74,7 +75,8 @@ void Inspector::PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads
   reads.Add(seen.rank_read, stuck_texts_);
 }
 
-// Forgets the threads that need no reading to be known as idle.
+// Returns which of the process's threads to read, if any. Threads that need no reading to be known
+// as idle are forgotten here.
 std::optional<WhichThreads> Inspector::ThreadsToRead(const Viewing& viewing, pid_t pid,
                                                      TrackedProcess& process) const {
   Inspection& seen = process.inspection;
@@ -100,7 +102,7 @@ std::optional<WhichThreads> Inspector::ThreadsToRead(const Viewing& viewing, pid
 }
 
 void Inspector::PlanReads(const Viewing& viewing, double uptime, TrackedProcesses& processes,
-                     GuardedReads& reads) {
+                          GuardedReads& reads) {
   uptime_ = uptime;
   ranks_left_ = viewing.processes ? kMaxRankReadsOfSample : 0;
   const bool wants_threads = viewing.census || viewing.all_threads || !viewing.threads_of.empty();
@@ -146,7 +148,8 @@ void Inspector::ApplyThreads(const ThreadsRead& read, TrackedProcess& process) c
     SeenThread& thread = seen.threads.emplace_back(
         SeenThread{.state = state, .busy = state.state == 'R' && was_running});
     if (is_known && gives_rates) {
-      // Times come in ticks, which over a short interval can add up to more than it.
+      // CPU times come in clock ticks, which over a short interval can add up to more than the
+      // interval.
       thread.cpu_percent =
           100 * std::clamp((state.cpu_seconds - earlier->state.cpu_seconds) / seconds, 0.0, 1.0);
     }

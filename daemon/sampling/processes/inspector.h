@@ -9,16 +9,18 @@
 
 namespace jobtop {
 
-// Reads what only a viewer needs of a job's processes: ranks, wait channels and threads.
+// Reads what only a viewer needs of a job's processes: ranks, wait channels and threads. A pass is
+// a sample that reads threads, and comes long enough after the last for them to have changed.
 class Inspector {
  public:
-  // Reads of environments count as `stuck_texts`, since whatever stalls one stalls a command line.
+  // Stuck reads of environments count in `stuck_texts`, because whatever stalls one also stalls a
+  // command line. `layout` must outlive the inspector.
   Inspector(std::shared_ptr<const ProcFs> proc, const JobLayout& layout, StuckCount stuck_texts)
       : proc_(std::move(proc)), layout_(layout), stuck_texts_(std::move(stuck_texts)) {}
 
-  // Once for each sample that somebody views, before and after its reads are performed.
+  // For each sample that somebody views, call PlanReads before `reads` runs and ApplyReads after.
   void PlanReads(const Viewing& viewing, double uptime, TrackedProcesses& processes,
-            GuardedReads& reads);
+                 GuardedReads& reads);
   void ApplyReads(TrackedProcesses& processes) const;
 
  private:
@@ -33,12 +35,12 @@ class Inspector {
   const StuckCount stuck_threads_ = std::make_shared<std::atomic<int>>(0);
   double uptime_ = 0;
   size_t ranks_left_ = 0;
-  bool is_new_pass_ = false;  // Enough time has passed since the last for threads to have changed.
+  bool is_new_pass_ = false;  // The current sample is a pass.
   std::optional<double> pass_uptime_;
-  std::optional<double> previous_pass_uptime_;  // Empty if it was too long ago to count.
+  std::optional<double> previous_pass_uptime_;  // Empty if that was too long ago to count.
 };
 
-// Adds what was found out to the process's row.
+// Adds the process's rank, wait channel and threads to its row.
 void DescribeInspection(const Inspection& inspection, v1::Process& row);
 
 }  // namespace jobtop

@@ -11,7 +11,7 @@
 namespace jobtop {
 namespace {
 
-// A thread's kernel stack and task_struct, on x86-64 and arm64.
+// The size of a thread's kernel stack and task_struct, on x86-64 and arm64.
 constexpr uint64_t kKernelBytesOfThread = 24 * kKiB;
 
 constexpr uint64_t kNotableLazyBytes = 32 * kMiB;
@@ -26,7 +26,8 @@ NeedEvidence SumOverProcesses(const TrackedProcesses& processes) {
   // Processes of one program are taken to map the same files, and those of two programs not to.
   absl::flat_hash_map<absl::string_view, Files> files_of_program;
   for (const auto& [pid, process] : processes) {
-    if (!process.stat || !process.status || process.helper || process.lifecycle.exit_is_counted()) continue;
+    if (!process.stat || !process.status || process.helper || process.lifecycle.exit_is_counted())
+      continue;
     const ProcStatus& status = *process.status;
     evidence.kernel_bytes += status.page_table_bytes + process.stat->threads * kKernelBytesOfThread;
     evidence.huge_page_bytes += status.huge_page_bytes;
@@ -49,8 +50,7 @@ struct NeedCollector::LazyFreeRead final : GuardedReads::Read {
   void Perform() override {
     const double start = Uptime();
     bytes = 0;
-    for (const pid_t pid : pids)
-      bytes += proc->ReadPss(pid).value_or(ProcPss()).lazy_free_bytes;
+    for (const pid_t pid : pids) bytes += proc->ReadPss(pid).value_or(ProcPss()).lazy_free_bytes;
     seconds = Uptime() - start;
   }
 
@@ -61,12 +61,15 @@ struct NeedCollector::LazyFreeRead final : GuardedReads::Read {
 };
 
 NeedCollector::NeedCollector(std::shared_ptr<const ProcFs> proc, RollupBudget& budget)
-    : proc_(std::move(proc)), budget_(budget), reread_(proc_), lazy_read_(std::make_shared<LazyFreeRead>()) {
+    : proc_(std::move(proc)),
+      budget_(budget),
+      reread_(proc_),
+      lazy_read_(std::make_shared<LazyFreeRead>()) {
   lazy_read_->proc = proc_;
 }
 
-void NeedCollector::PlanReads(const TrackedProcesses& processes, uint64_t lazy_free_bytes, double uptime,
-                        GuardedReads& reads) {
+void NeedCollector::PlanReads(const TrackedProcesses& processes, uint64_t lazy_free_bytes,
+                              double uptime, GuardedReads& reads) {
   reread_.PlanReads(processes, uptime, reads);
   if (lazy_free_bytes < kNotableLazyBytes || lazy_read_->busy() ||
       !budget_.AllowsLazyFreeRead(uptime))
@@ -78,7 +81,7 @@ void NeedCollector::PlanReads(const TrackedProcesses& processes, uint64_t lazy_f
   if (!lazy_read_->pids.empty()) reads.Add(lazy_read_, stuck_);
 }
 
-// The figure holds for the window before it and the one after, which may be the process's last.
+// A reading holds for the window before it and the one after, which may be the process's last.
 uint64_t NeedCollector::UpdateLazyFreeBytes(double uptime) {
   const uint64_t before = uptime - lazy_uptime_ < kLazyLifeSeconds ? lazy_bytes_ : 0;
   if (!lazy_read_->TakeResult()) return before;
@@ -89,7 +92,7 @@ uint64_t NeedCollector::UpdateLazyFreeBytes(double uptime) {
 }
 
 NeedEvidence NeedCollector::ApplyReads(const TrackedProcesses& processes, uint64_t read_bytes,
-                                  double uptime) {
+                                       double uptime) {
   NeedEvidence evidence = SumOverProcesses(processes);
   evidence.reread_file_bytes = reread_.ApplyReads(read_bytes);
   evidence.lazy_free_bytes = UpdateLazyFreeBytes(uptime);

@@ -12,15 +12,16 @@
 
 namespace jobtop {
 
+// Plans the few reads that only the need requires, and sums up the NeedEvidence of each sample.
 class NeedCollector {
  public:
   // `budget` must outlive the collector.
   NeedCollector(std::shared_ptr<const ProcFs> proc, RollupBudget& budget);
 
-  // Once for each sample, before and after its reads are performed. `lazy_free_bytes` is the
-  // cgroup's figure, which only the processes can confirm. `read_bytes` is the job's total.
+  // For each sample, call PlanReads before `reads` runs and ApplyReads after. `lazy_free_bytes` is
+  // the cgroup's figure, which only the processes can confirm. `read_bytes` is the job's total.
   void PlanReads(const TrackedProcesses& processes, uint64_t lazy_free_bytes, double uptime,
-            GuardedReads& reads);
+                 GuardedReads& reads);
   NeedEvidence ApplyReads(const TrackedProcesses& processes, uint64_t read_bytes, double uptime);
 
  private:

@@ -11,7 +11,8 @@ uint64_t MappedWriteBytes(const Work& work) {
   return Excess(work.io.storage_write_bytes, work.io.write_bytes);
 }
 
-// The hook's threads reserve address space once the job's work is over.
+// The threads of jobtop's epilogue hook reserve address space once the job's work is over, which
+// must not count as the job's.
 bool IsHook(const ProcStat& stat) { return stat.name == "jobtop"; }
 
 store::Work Saved(const Work& work) {
@@ -39,8 +40,8 @@ Work Restored(const store::Work& saved) {
 }  // namespace
 
 MemoryBounds& ProcessAccounts::AddBounds(const Footprint& after, TrackedProcess& process) {
-  MemoryBounds& bounds =
-      evidence_.bounds_of_processes.emplace_back(BoundsBetween(process.footprint, after, evidence_.huge_faults));
+  MemoryBounds& bounds = evidence_.bounds_of_processes.emplace_back(
+      BoundsBetween(process.footprint, after, evidence_.huge_faults));
   process.footprint = after;
   process.has_new_bounds = true;
   process.peak_bytes = std::max(process.peak_bytes, bounds.possible_bytes);
@@ -58,7 +59,8 @@ void ProcessAccounts::CountRunQueue(double total_seconds, TrackedProcess& proces
 void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess& process) {
   if (!reading.stat) return;
   const ProcStat& stat = *reading.stat;
-  // A scheduler's process reads /proc, and writes again what the job has written.
+  // Only the children's I/O of a scheduler's process counts, because the process itself reads
+  // /proc, and writes again what the job has written.
   const bool only_children = process.helper && !process.waits_for_job;
   const std::optional<ProcIo>& io = only_children ? reading.children_io : reading.io;
   Work fresh = process.inherited.Advance(stat, io);
@@ -81,16 +83,17 @@ void ProcessAccounts::CountReading(const ProcessReading& reading, TrackedProcess
 
   // The status of a process that is ending says nothing of its memory.
   const std::optional<ProcStatus>& status = reading.status;
-  if (process.helper || process.lifecycle.has_exit_record() || !status || !status->private_bytes) return;
+  if (process.helper || process.lifecycle.has_exit_record() || !status || !status->private_bytes)
+    return;
   if (!IsHook(stat))
     largest_virtual_bytes_ = std::max(largest_virtual_bytes_, status->virtual_high_water_bytes);
   const bool is_new = process.footprint.high_water_bytes == 0;
   MemoryBounds& bounds = AddBounds({.used_bytes = status->used_bytes(),
-                                  .file_bytes = status->mapped_file_bytes.value_or(0),
-                                  .high_water_bytes = status->high_water_bytes.value_or(0),
-                                  .faults = stat.faults,
-                                  .mapped_write_bytes = MappedWriteBytes(process.own)},
-                                 process);
+                                    .file_bytes = status->mapped_file_bytes.value_or(0),
+                                    .high_water_bytes = status->high_water_bytes.value_or(0),
+                                    .faults = stat.faults,
+                                    .mapped_write_bytes = MappedWriteBytes(process.own)},
+                                   process);
   if (!is_new) return;
   bounds.from_uptime = stat.start_uptime;
   if (process.followed) bounds.from_uptime = process.followed->sum.birth_uptime.value_or(0);
@@ -119,9 +122,9 @@ void ProcessAccounts::CountExit(TrackedProcess& process) {
     largest_virtual_bytes_ = std::max(largest_virtual_bytes_, exit.virtual_high_water_bytes);
 
   MemoryBounds& bounds = AddBounds({.high_water_bytes = exit.high_water_bytes,
-                                  .faults = process.own.faults,
-                                  .mapped_write_bytes = MappedWriteBytes(process.own)},
-                                 process);
+                                    .faults = process.own.faults,
+                                    .mapped_write_bytes = MappedWriteBytes(process.own)},
+                                   process);
   bounds.from_uptime = exit.birth_uptime.value_or(0);
   bounds.to_uptime = exit.end_uptime;
 }
@@ -156,12 +159,15 @@ void ProcessAccounts::Retire(GoneProcesses&& gone, TrackedProcesses& live) {
     counted += process.inherited.last();
     counted += process.inherited.Expected();
     // An exit record can be of a child whose parent was born since the job was listed.
-    child_work.push_back({.from = from, .counted = counted, .samples_left = process.lifecycle.exit_is_counted() ? 1 : 0});
+    child_work.push_back({.from = from,
+                          .counted = counted,
+                          .samples_left = process.lifecycle.exit_is_counted() ? 1 : 0});
   }
   if (!child_work.empty()) ExpectInParents(std::move(child_work), ancestry, live);
 }
 
-void ProcessAccounts::ExpectInParents(std::vector<ChildWork> child_work, Ancestry& ancestry, TrackedProcesses& live) {
+void ProcessAccounts::ExpectInParents(std::vector<ChildWork> child_work, Ancestry& ancestry,
+                                      TrackedProcesses& live) {
   for (ChildWork& work : child_work) {
     work.from = ancestry.Resolve(work.from, live);
     if (TrackedProcess* ancestor = Ancestry::LivingParent(work.from, live)) {
@@ -170,7 +176,8 @@ void ProcessAccounts::ExpectInParents(std::vector<ChildWork> child_work, Ancestr
       awaiting_parent_.push_back(work);
     }
   }
-  // The child of one that has gone has a new parent, or was waited for and is yet to be found gone.
+  // The child of a process that has gone has a new parent, or was waited for and is yet to be found
+  // gone.
   for (auto& [pid, process] : live) {
     if (!process.stat) continue;
     const pid_t ancestor =

@@ -6,38 +6,40 @@
 #include <vector>
 
 #include "daemon/sampling/figures/job_figures.h"
-#include "daemon/sampling/processes/brief_processes.h"
 #include "daemon/sampling/processes/ancestry.h"
+#include "daemon/sampling/processes/brief_processes.h"
 #include "daemon/sampling/processes/tracked_process.h"
 #include "jobtop/store/checkpoint.pb.h"
 #include "model/commands.h"
 
 namespace jobtop {
 
-// Processes that no longer exist, the first to end first as far as that is known.
+// Processes that have gone, in the order in which they ended as far as that is known.
 using GoneProcesses = std::vector<std::pair<pid_t, TrackedProcess>>;
 
-// Counts all that a job's processes do, once, whether it shows in their own files, in their exit
-// records or in the parents that wait for them.
+// Counts all that a job's processes do exactly once, whether the work shows in their own files, in
+// their exit records or in the parents that wait for them.
 class ProcessAccounts {
  public:
-  // `huge_faults` is the number of the node's faults since the last sample that brought a huge
+  // `huge_faults` is the number of the node's page faults since the last sample that brought a huge
   // page.
   void BeginSample(uint64_t huge_faults) { evidence_ = {.huge_faults = huge_faults}; }
 
-  // Call it before the parents' readings are counted. It counts exit records too.
+  // Counts the last work of the processes that have gone, exit records included, and tells their
+  // parents what to expect. Call it before the parents' readings are counted.
   void Retire(GoneProcesses&& gone, TrackedProcesses& live);
 
-  // `reading` must have a stat, and `process` must still have the one before.
+  // Counts the work since the process's last reading, whose stat `process` must still hold. A
+  // reading without a stat is ignored.
   void CountReading(const ProcessReading& reading, TrackedProcess& process);
 
-  // After its reading, if it has one.
+  // Counts the process's exit record, if one is waiting. Call it after CountReading.
   void CountExit(TrackedProcess& process);
 
-  // For a process that has left the job alive.
+  // Adds a process to the ended commands, because it has gone or has left the job alive.
   void CountDeparture(const TrackedProcess& process);
 
-  // Without memory levels. Once for each sample.
+  // Returns the totals, without memory levels. Call it once at the end of each sample.
   ProcessTotals EndSample(TrackedProcesses& live);
 
   CommandTable Commands(const TrackedProcesses& live) const;
@@ -47,18 +49,19 @@ class ProcessAccounts {
 
   void Save(const TrackedProcesses& live, store::Processes& saved) const;
 
-  // The processes have a stat, but no place or reader.
+  // Returns the saved processes, which have a stat but no place or reader.
   TrackedProcesses Restore(const store::Processes& saved);
 
  private:
-  // Work that a parent inherits when it waits.
+  // The counted work of a child that has gone, which its parent inherits when it waits.
   struct ChildWork {
     Parentage from;
     Work counted;
-    int samples_left = 0;  // To wait for a parent that has yet to be seen.
+    int samples_left = 0;  // How long to keep this for a parent that has yet to be seen.
   };
 
-  void ExpectInParents(std::vector<ChildWork> child_work, Ancestry& ancestry, TrackedProcesses& live);
+  void ExpectInParents(std::vector<ChildWork> child_work, Ancestry& ancestry,
+                       TrackedProcesses& live);
   void CountRunQueue(double total_seconds, TrackedProcess& process);
   MemoryBounds& AddBounds(const Footprint& after, TrackedProcess& process);
 
@@ -70,7 +73,7 @@ class ProcessAccounts {
   CommandTable ended_;
   uint64_t ended_count_ = 0;
   uint64_t largest_high_water_bytes_ = 0;
-  uint64_t largest_virtual_bytes_ = 0;  // Of one process, since the last sample.
+  uint64_t largest_virtual_bytes_ = 0;  // The largest of any one process since the last sample.
   std::vector<ChildWork> awaiting_parent_;
   BriefProcesses brief_;
   ProcessEvidence evidence_;

@@ -13,10 +13,10 @@ namespace jobtop {
 struct ProcessGroup {
   std::shared_ptr<const Place> place;
   std::vector<pid_t> pids;
-  // They stand above the job and wait for it. Of their counters, only what is added after they are
-  // first seen belongs to the job.
+  // These processes stand above the job and wait for it. Only what is added to their counters after
+  // they are first seen belongs to the job.
   bool waits_for_job = false;
-  // They have just moved into another job, which counts all that they do from now on.
+  // These processes have just moved into another job, which counts all that they do from here on.
   bool has_moved = false;
 };
 

@@ -10,7 +10,8 @@
 namespace jobtop {
 namespace {
 
-// A forked child has inherited no more than its parent ever had.
+// Returns the private memory that the process cannot be sharing with its parent. A forked child has
+// inherited no more than its parent ever had.
 uint64_t SurelyOwnBytes(const TrackedProcess& process, const TrackedProcesses& processes) {
   if (!process.stat || !process.status) return 0;
   const uint64_t bytes = process.status->private_bytes.value_or(0);
@@ -34,7 +35,9 @@ StatusSums SumStatus(const TrackedProcesses& processes) {
   StatusSums sums;
   for (const auto& [pid, process] : processes) {
     const std::optional<ProcStatus>& status = process.status;
-    if (!process.shown() || process.lifecycle.exit_is_counted() || !status || !status->private_bytes) continue;
+    if (!process.shown() || process.lifecycle.exit_is_counted() || !status ||
+        !status->private_bytes)
+      continue;
     sums.known = true;
     sums.private_bytes += *status->private_bytes;
     sums.own_bytes += SurelyOwnBytes(process, processes);
@@ -49,7 +52,8 @@ StatusSums SumStatus(const TrackedProcesses& processes) {
 
 ProcessLevels Bound(const StatusSums& sums, uint64_t tmpfs_allowed) {
   const uint64_t shared = sums.largest_shared_bytes;
-  // More than the node has gained was there before the job, and then the gain bounds nothing.
+  // Shared memory beyond what the node has gained was there before the job, and then the gain
+  // bounds nothing.
   const uint64_t tmpfs_upper =
       std::max(tmpfs_allowed, shared <= tmpfs_allowed + kMiB ? shared : sums.shared_bytes);
   return {.least = {.used_bytes = std::max(sums.own_bytes, sums.largest_private_bytes) + shared,
@@ -61,12 +65,12 @@ ProcessLevels Bound(const StatusSums& sums, uint64_t tmpfs_allowed) {
 
 }  // namespace
 
-// Shares shift while they are being read, by no more than the processes' own sizes move.
+// Proportional sizes shift while they are being read, but by no more than the processes' own sizes
+// move.
 void ProcessMemory::PssScan::Perform(const ProcFs& proc) {
   const double start = Uptime();
   for (const auto& [pid, member] : members) {
-    const ProcPss pss =
-        proc.ReadPss(pid).value_or(ProcPss{.doubt_bytes = member.used_bytes});
+    const ProcPss pss = proc.ReadPss(pid).value_or(ProcPss{.doubt_bytes = member.used_bytes});
     least_bytes += pss.used_bytes;
     most_bytes += pss.used_bytes + pss.doubt_bytes;
   }
@@ -81,9 +85,9 @@ void ProcessMemory::PssScan::Perform(const ProcFs& proc) {
   done = true;
 }
 
-// /proc does not show whose a tmpfs file is. The job's are among those that the node has gained,
-// and fallocate makes them with no write or fault to show for it. Those of other users are left
-// out where they can be seen, in /dev/shm.
+// Returns the most that the job's tmpfs files can hold. /proc does not show whose a tmpfs file is,
+// and fallocate makes one with no write or fault to show for it. So the bound is what the whole
+// node has gained, less the files of other users that can be seen in /dev/shm.
 uint64_t ProcessMemory::TmpfsAllowed(const TrackedProcesses& processes) {
   constexpr uint64_t kNotableBytes = 4 * kMiB;
   const std::optional<uint64_t> node_bytes = proc_->ReadTmpfsBytes();
@@ -93,7 +97,8 @@ uint64_t ProcessMemory::TmpfsAllowed(const TrackedProcesses& processes) {
   for (const auto& [pid, process] : processes) {
     if (process.status && !process.helper) owners_.insert(process.status->real_uid);
   }
-  // A file that is being deleted has lost its name before its pages, so only a gain is searched.
+  // /dev/shm is searched only after a gain, because a file that is being deleted loses its name
+  // before its pages.
   const uint64_t rise = Excess(gained, gained_tmpfs_bytes_);
   if (rise < kNotableBytes || owners_.empty() || !proc_->root().is_live()) {
     gained_tmpfs_bytes_ = std::min(gained_tmpfs_bytes_, gained);
@@ -107,7 +112,7 @@ uint64_t ProcessMemory::TmpfsAllowed(const TrackedProcesses& processes) {
 }
 
 void ProcessMemory::NarrowByScan(const TrackedProcesses& processes, uint64_t unmapped_bytes,
-                                   ProcessLevels& levels) const {
+                                 ProcessLevels& levels) const {
   if (last_scan_ == nullptr) return;
   uint64_t released = 0;
   for (const auto& [pid, member] : last_scan_->members) {
@@ -136,7 +141,7 @@ void ProcessMemory::StartScan(const TrackedProcesses& processes, double uptime) 
   for (const auto& [pid, process] : processes) {
     if (process.footprint.used_bytes == 0) continue;
     scan->members[pid] = {.used_bytes = process.footprint.used_bytes,
-                            .faults = process.footprint.faults};
+                          .faults = process.footprint.faults};
   }
   if (pool_.TrySubmit([scan, proc = proc_] { scan->Perform(*proc); })) running_scan_ = scan;
 }

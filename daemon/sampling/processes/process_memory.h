@@ -18,19 +18,22 @@
 
 namespace jobtop {
 
-// The memory of a job that has no memory cgroup. Each process's status bounds it from both sides.
-// Where pages may be shared and the bounds lie apart, a survey of smaps_rollup settles it.
+// Measures the memory of a job that has no memory cgroup. The status files of its processes bound
+// that from both sides. If pages may be shared and the bounds lie apart, a scan of the processes'
+// proportional set sizes (PSS) narrows them.
 class ProcessMemory {
  public:
-  // Surveys run on `pool`, which must outlive it.
+  // Scans run on `pool`, within `budget`. Both must outlive this object.
   ProcessMemory(std::shared_ptr<const ProcFs> proc, WorkerPool& pool, RollupBudget& budget)
       : proc_(std::move(proc)), pool_(pool), budget_(budget) {}
 
-  // Never blocks. Empty if no process has shown its memory.
+  // Call this once for each sample. It never blocks: a scan's result is used by a later call.
+  // Returns nothing if no process has shown its memory.
   std::optional<ProcessLevels> Measure(const TrackedProcesses& processes,
                                        const ProcessTotals& totals, double uptime);
 
  private:
+  // One pass over smaps_rollup of the job's processes. It belongs to a worker until `done` is set.
   struct PssScan {
     struct Member {
       uint64_t used_bytes = 0;
@@ -43,13 +46,13 @@ class ProcessMemory {
     uint64_t least_bytes = 0;
     uint64_t most_bytes = 0;
     double seconds = 0;
-    uint64_t huge_faults = 0;  // The job's running sum when it began.
+    uint64_t huge_faults = 0;  // The value of huge_faults_ when the scan began.
     std::atomic<bool> done = false;
   };
 
   uint64_t TmpfsAllowed(const TrackedProcesses& processes);
   void NarrowByScan(const TrackedProcesses& processes, uint64_t unmapped_bytes,
-                      ProcessLevels& levels) const;
+                    ProcessLevels& levels) const;
   void StartScan(const TrackedProcesses& processes, double uptime);
 
   const std::shared_ptr<const ProcFs> proc_;
@@ -58,7 +61,7 @@ class ProcessMemory {
   const double start_time_ = Instant::Now().wall;
   std::set<uid_t> owners_;
   std::optional<uint64_t> least_node_tmpfs_bytes_;
-  uint64_t gained_tmpfs_bytes_ = 0;  // By the node, when tmpfs_allowed_ was worked out.
+  uint64_t gained_tmpfs_bytes_ = 0;  // What the node had gained when tmpfs_allowed_ was worked out.
   uint64_t tmpfs_allowed_ = 0;
   uint64_t huge_faults_ = 0;
   uint64_t faults_ = 0;

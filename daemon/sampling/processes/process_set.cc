@@ -7,10 +7,10 @@
 namespace jobtop {
 namespace {
 
-// A sleeper's memory can still be reclaimed, so it is read on one sample in this many.
+// A sleeping process's memory can still be reclaimed, so it is read on one sample in this many.
 constexpr uint64_t kSamplesBetweenSleeperReads = 10;
-// Exit records make a large job's totals exact whenever its processes are read, so those that only
-// compute are read on one tick in this many.
+// Exit records make a large job's totals exact whenever its processes are read. So the processes
+// that only compute are read on one tick in this many.
 constexpr uint64_t kSamplesBetweenQuietReads = 5;
 constexpr size_t kFewProcesses = 32;
 constexpr uint64_t kTrickleBytes = 64 << 10;
@@ -19,7 +19,8 @@ constexpr double kCommandReadsPerSecond = 50;
 constexpr double kCommandLifeSeconds = 3;
 constexpr size_t kMaxExitWatches = 512;
 
-// A birth is reported a moment after the start time, which is also rounded down.
+// Whether `exit` can be the record of a process with this start time. A birth is reported a moment
+// after the start time, which is also rounded down.
 bool MayBeOf(const ProcessExit& exit, std::optional<double> start_uptime) {
   return !start_uptime || (*start_uptime <= exit.end_uptime + SecondsPerTick() &&
                            *start_uptime >= exit.birth_uptime.value_or(0) - 1);
@@ -112,7 +113,7 @@ void ProcessSet::Release(pid_t pid) {
   auto entry = processes_.extract(pid);
   if (entry.empty()) return;
   TrackedProcess& process = entry.mapped();
-  // Its new job may have claimed its exit record already, and must keep that.
+  // The process's new job may be following it already, and must still get its exit record.
   if (process.followed != nullptr && process.followed->inbox.lock() != inbox_)
     process.followed = nullptr;
   accounts_.CountDeparture(process);
@@ -147,7 +148,7 @@ void ProcessSet::PlanCounterReads(const std::vector<ProcessGroup>& groups, ReadO
   ++samples_;
   UpdateMembers(groups);
   const bool needs_levels = options.rows || options.memory;
-  // Where all are quiet, they are read together, so that the next samples can be skipped.
+  // If all processes are quiet, they are read together, so that the next samples can be skipped.
   const bool may_defer = options.may_defer && IsWorthDeferring() && !all_were_quiet_;
   samples_skipped_ = 0;
   inbox_->has_births = false;
@@ -190,7 +191,7 @@ void ProcessSet::ReceiveReadings() {
     some_have_waited = some_have_waited || (reading.stat && reading.stat->waited_faults !=
                                                                 process.inherited.last().faults);
   }
-  // A child that was alive at its own turn may have been waited for before its parent's.
+  // A child that was alive when it was read may have been waited for before its parent was read.
   if (!some_have_waited || !proc_->has_own_pids()) return;
   for (auto& [pid, process] : processes_) {
     if (!process.lifecycle.is_gone() && !ProcFs::ReadCpuClock(pid)) process.lifecycle.MarkGone();
@@ -218,7 +219,7 @@ void ProcessSet::FollowProcesses() {
   MatchExits();
   for (auto& [pid, process] : processes_) {
     const bool followed = process.followed != nullptr && !process.followed->inbox.expired();
-    // The id of one that has gone may be somebody else's by now, unless it was listed just now.
+    // The pid of a process that has gone may be another's by now, unless it was listed just now.
     const bool may_be_ours =
         !process.lifecycle.is_gone() || (process.lifecycle.is_listed() && !process.stat);
     if (followed || process.lifecycle.has_exit_record() || !may_be_ours) continue;
@@ -267,7 +268,8 @@ GoneProcesses ProcessSet::RemoveGone() {
   return gone;
 }
 
-// Its children may be counted in this sample, and it may be gone by the next.
+// Starts to track the process that has taken the pid of one that has gone. That cannot wait: its
+// children may be counted in this sample, and it may be gone by the next.
 void ProcessSet::AdoptSuccessor(pid_t pid, const TrackedProcess& gone) {
   const std::optional<ProcStat> stat = proc_->ReadStatIfThere(pid);
   if (!stat || !gone.stat || stat->start_uptime == gone.stat->start_uptime) return;
@@ -299,7 +301,8 @@ void ProcessSet::Count(double uptime, bool is_tick, uint64_t huge_faults) {
     if (process.stat) thread_count_ += process.stat->threads;
     all_were_quiet_ = all_were_quiet_ && OnlyComputes(process);
   }
-  // A zombie is in no cgroup, and neither is a process that is on its way to being one.
+  // A process that stays unlisted has left the job alive, unless it is a zombie, which no cgroup
+  // lists.
   std::erase_if(processes_, [this](const auto& entry) {
     const bool left = entry.second.lifecycle.stays_unlisted() && !entry.second.is_zombie();
     if (left) accounts_.CountDeparture(entry.second);

@@ -20,8 +20,9 @@
 
 namespace jobtop {
 
-// The processes of one job. A sample asks each one's CPU clock, and reads the files only of those
-// that have run. Its steps are the functions from Plan to TakeTotals, in order.
+// The processes of one job. A sample reads each one's CPU clock, and reads the files only of those
+// that have run. The steps of a sample are the functions from PlanCounterReads to EndSample, in
+// order. Only the sampling thread may use the set.
 class ProcessSet {
  public:
   struct ReadOptions {
@@ -42,23 +43,29 @@ class ProcessSet {
   ProcessSet(const ProcessSet&) = delete;
   ProcessSet& operator=(const ProcessSet&) = delete;
 
-  // Stands for a whole sample that may be deferred, if all processes only compute, none has come or
-  // gone, and all were read lately. Otherwise it does nothing, and is false.
+  // Returns true in place of a whole sample if all processes only compute, none has come or gone,
+  // and all were read lately. Otherwise it does nothing and returns false. Call it only for a
+  // sample that may be deferred.
   bool TrySkipSample();
 
+  // Makes the processes in `groups` the members, and adds reads for those that may have changed.
   void PlanCounterReads(const std::vector<ProcessGroup>& groups, ReadOptions options,
                         GuardedReads& reads);
 
-  // Once the reads have been performed.
+  // Picks up the readings, once `reads` has run.
   void ReceiveReadings();
 
-  // After the router's Drain, which then holds every child that those readings include.
+  // Has the router follow each new process. Call it after the router's Drain, so that the inbox
+  // holds every child that the readings include.
   void FollowProcesses();
 
-  // After the router's Replay. `uptime` is when Plan ran. See ProcessAccounts::BeginSample.
+  // Counts the readings and exit records, and removes the processes that have gone. Call it after
+  // the router's Replay. `uptime` is when PlanCounterReads ran; for `huge_faults` see
+  // ProcessAccounts::BeginSample.
   void Count(double uptime, bool is_tick, uint64_t huge_faults);
 
-  // For what only viewers need.
+  // These two read what only viewers need. Call the first before `reads` runs, and the second
+  // after.
   void PlanViewerReads(const Viewing& viewing, double uptime, GuardedReads& reads);
   void ApplyViewerReads();
 
@@ -77,12 +84,13 @@ class ProcessSet {
   CommandTable Commands() const { return accounts_.Commands(processes_); }
   uint64_t ended_count() const { return accounts_.ended_count(); }
   size_t waiting_exits() const { return inbox_->exits.size(); }
+  // Whether some process has run since it was last read, or may have.
   bool deferred_some() const { return deferred_some_ || samples_skipped_ > 0; }
   bool lost_exits() const { return inbox_->some_lost; }
   RollupBudget& rollup_budget() { return rollup_budget_; }
   ExitCauses& exit_causes() { return exit_causes_; }
 
-  // Between samples. `uptime` is when they were saved.
+  // Call these between samples. `uptime` is when the processes were saved.
   void Save(store::Processes& saved) const { accounts_.Save(processes_, saved); }
   void Restore(const store::Processes& saved, double uptime);
 
@@ -91,7 +99,8 @@ class ProcessSet {
   bool IsWorthDeferring() const;
   void AdoptUnlisted(pid_t pid, TrackedProcess& process) const;
   void AdoptSuccessor(pid_t pid, const TrackedProcess& gone);
-  // Lets go of a process without a last reading, which would hold work of its new job.
+  // Lets go of a process that has moved to another job. It gets no last reading, which would hold
+  // work of that job.
   void Release(pid_t pid);
   void ReadClock(pid_t pid, TrackedProcess& process) const;
   void FindScript();
@@ -113,10 +122,10 @@ class ProcessSet {
   bool deferred_some_ = false;
   bool top_process_exited_ = false;
   bool all_were_quiet_ = false;
-  uint64_t samples_skipped_ = 0;  // In a row.
+  uint64_t samples_skipped_ = 0;  // How many samples in a row were skipped.
   uint64_t samples_ = 0;
   double commands_uptime_ = 0;
-  double sample_uptime_ = 0;  // Of the last sample.
+  double sample_uptime_ = 0;  // When the last sample was taken.
   size_t thread_count_ = 0;
   ProcessAccounts accounts_;
   RollupBudget rollup_budget_;

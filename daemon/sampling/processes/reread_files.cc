@@ -12,11 +12,11 @@ namespace {
 constexpr size_t kReadersPerListing = 4;
 constexpr uint64_t kNotableReadBytes = kMiB;
 
-// Looks start this close together, and the time between them grows by as much with each.
+// Listings start this close together, and the time between them grows by as much with each.
 constexpr double kListingStepSeconds = 0.2;
 constexpr double kLongestListingSeconds = 10;
 
-// A file is forgotten once this many looks have not found it open.
+// A file is forgotten once this many listings have not found it open.
 constexpr uint64_t kListingsToForget = 64;
 constexpr size_t kMaxFiles = 1024;
 
@@ -43,7 +43,8 @@ struct RereadFiles::Listing final : GuardedReads::Read {
   std::vector<Reader> readers;
 };
 
-RereadFiles::RereadFiles(std::shared_ptr<const ProcFs> proc) : listing_(std::make_shared<Listing>()) {
+RereadFiles::RereadFiles(std::shared_ptr<const ProcFs> proc)
+    : listing_(std::make_shared<Listing>()) {
   listing_->proc = std::move(proc);
 }
 
@@ -66,8 +67,8 @@ void RereadFiles::PlanReads(const TrackedProcesses& processes, double uptime, Gu
   readers.resize(std::min(readers.size(), kReadersPerListing));
   listing_->readers = std::move(readers);
   reads.Add(listing_, stuck_);
-  due_uptime_ =
-      uptime + std::min(static_cast<double>(++listings_) * kListingStepSeconds, kLongestListingSeconds);
+  due_uptime_ = uptime + std::min(static_cast<double>(++listings_) * kListingStepSeconds,
+                                  kLongestListingSeconds);
 }
 
 uint64_t RereadFiles::ApplyReads(uint64_t read_bytes) {

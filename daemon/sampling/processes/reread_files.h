@@ -1,4 +1,4 @@
-// The files that a job goes back to through read calls, as its open descriptors show them.
+// Finds the files that a job goes back to through read calls, from its open descriptors.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +11,15 @@
 
 namespace jobtop {
 
-// Now and then it looks at the files of the processes that have read the most. A file is reread
-// once more has been read, between two looks that found it open, than one pass could explain.
+// Now and then, this lists the open files of the processes that have read the most. A file counts
+// as reread once more has been read, between two listings that found it open, than one pass could
+// explain.
 class RereadFiles {
  public:
   explicit RereadFiles(std::shared_ptr<const ProcFs> proc);
 
-  // Once for each sample, before and after its reads are performed. `read_bytes` is the job's
-  // total. Absorb gives the size of the files that the job has lately been rereading.
+  // For each sample, call PlanReads before `reads` runs and ApplyReads after. `read_bytes` is the
+  // job's total. ApplyReads returns the size of the files that the job has lately been rereading.
   void PlanReads(const TrackedProcesses& processes, double uptime, GuardedReads& reads);
   uint64_t ApplyReads(uint64_t read_bytes);
 
@@ -28,7 +29,9 @@ class RereadFiles {
   struct File {
     uint64_t bytes = 0;
     pid_t first_reader = 0;
-    uint64_t first_readers_total = 0;  // These two are the bytes read when it was first found open.
+    // The bytes that the first reader, and the whole job, had read when the file was first found
+    // open.
+    uint64_t first_readers_total = 0;
     uint64_t first_job_total = 0;
     uint64_t last_listing = 0;
     bool is_reread = false;

@@ -29,7 +29,8 @@ struct RuntimeFinder::Probe final : GuardedReads::Read {
   pid_t pid = 0;
   double start_uptime = 0;
   uint32_t planned_threads = 0;
-  uint32_t threads = 0;  // When it was last probed. A read that was planned can be skipped.
+  // The process's threads at the last probe that ran. A planned one can be skipped.
+  uint32_t threads = 0;
   int count = 0;
   std::optional<ProcessRuntime> runtime;
 };

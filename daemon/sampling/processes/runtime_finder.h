@@ -10,15 +10,16 @@
 
 namespace jobtop {
 
-// A runtime can be inside any program, such as R or MATLAB, so names say little. This reads the
-// list of libraries of each process with enough threads, and again if it gains many more.
+// A runtime can be inside any program, such as R or MATLAB, so a process's name says little. This
+// class reads the list of libraries of each process that has enough threads, and reads it again if
+// the process gains many more.
 class RuntimeFinder {
  public:
   RuntimeFinder(std::shared_ptr<const ProcFs> proc, const JobLayout& layout)
       : proc_(std::move(proc)), layout_(layout) {}
 
-  // Once for each sample, before and after its reads are performed. Absorb adds what runs now to
-  // the part's runtimes.
+  // For each sample, call PlanReads before `reads` runs and ApplyReads after. ApplyReads adds the
+  // runtimes that are running to those of the part.
   void PlanReads(const TrackedProcesses& processes, GuardedReads& reads);
   void ApplyReads(const TrackedProcesses& processes, v1::Part& part);
 
