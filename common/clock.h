@@ -36,8 +36,8 @@ class Clock {
   // Releases `mutex` until `condition` holds or Uptime() reaches `deadline_uptime`, which may be
   // infinite. Returns whether the condition holds.
   //
-  // Abseil 20220623 times its waits by the wall clock. A step forward does no harm here, but a step
-  // back lengthens a wait that is in progress.
+  // Use this in place of Mutex::AwaitWithTimeout. Abseil 20220623 times its waits by the wall
+  // clock, so setting that clock back by an hour would make them an hour longer.
   virtual bool Await(absl::Mutex& mutex, const absl::Condition& condition, double deadline_uptime)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) = 0;
 };

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/time/time.h"
+#include "common/clock.h"
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -79,8 +79,8 @@ absl::Status FactsFiller::status() const {
 
 void FactsFiller::KeepFilling() {
   const absl::MutexLock lock(&mutex_);
-  while (!mutex_.AwaitWithTimeout(absl::Condition(&stopping_),
-                                  absl::Seconds(config_.query_interval_seconds))) {
+  while (!Clock::Real().Await(mutex_, absl::Condition(&stopping_),
+                              Uptime() + config_.query_interval_seconds)) {
     Config::Scheduler config = config_;
     mutex_.Unlock();
     config.timeout_seconds = std::max(config.timeout_seconds, kLeastTimeoutSeconds);

@@ -7,7 +7,6 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/time.h"
 #include "common/clock.h"
 #include "common/users.h"
 #include "rpc/acceptor.h"
@@ -76,7 +75,7 @@ bool Access::SeesAll(uid_t uid) {
     const auto found = cache->users.find(uid);
     return found == cache->users.end() || !found->second.being_looked_up;
   };
-  cache->mutex.AwaitWithTimeout(absl::Condition(&is_known), absl::Seconds(1));
+  Clock::Real().Await(cache->mutex, absl::Condition(&is_known), Uptime() + 1);
   return cache->users[uid].is_support;
 }
 

@@ -8,7 +8,6 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/time.h"
 #include "collectors/node/counters.h"
 #include "common/clock.h"
 #include "common/instruments.h"
@@ -21,7 +20,7 @@ namespace {
 constexpr double kLustrePollSeconds = 30;
 constexpr double kLustreKeptSeconds = 7 * 86400;
 constexpr size_t kMostLustreTotals = 500'000;
-constexpr absl::Duration kLustreReadTimeout = absl::Milliseconds(500);
+constexpr double kLustreWaitSeconds = 0.5;
 
 // What one target has counted for one job.
 struct TargetTotals {
@@ -75,9 +74,9 @@ class LustreServer::Reader {
       // The pause keeps callers from making this thread busy for more than a tenth of the time.
       const double pause = std::min(9 * (Uptime() - start), kLustrePollSeconds);
       pause_end_uptime_ = Uptime() + pause;
-      mutex_.AwaitWithTimeout(absl::Condition(&stopping_), absl::Seconds(pause));
-      mutex_.AwaitWithTimeout(absl::Condition(&should_wake),
-                              absl::Seconds(kLustrePollSeconds - pause));
+      Clock::Real().Await(mutex_, absl::Condition(&stopping_), Uptime() + pause);
+      Clock::Real().Await(mutex_, absl::Condition(&should_wake),
+                          Uptime() + kLustrePollSeconds - pause);
     }
   }
 
@@ -93,7 +92,7 @@ class LustreServer::Reader {
       return passes_ended_ > begun;
     };
     if (pause_end_uptime_ - Uptime() < 0.4)
-      mutex_.AwaitWithTimeout(absl::Condition(&is_fresh), kLustreReadTimeout);
+      Clock::Real().Await(mutex_, absl::Condition(&is_fresh), Uptime() + kLustreWaitSeconds);
     if (!has_targets_ && totals_.empty())
       return absl::FailedPreconditionError("it has no Lustre targets");
     v1::GetLustreResponse response;

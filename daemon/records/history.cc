@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/time/time.h"
+#include "common/clock.h"
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -17,9 +17,9 @@ namespace {
 constexpr size_t kMaxUnsavedBytes = 8 * kMiB;
 constexpr size_t kMaxUnsavedFacts = 2000;
 constexpr size_t kMaxPartsOfBatch = 16;  // Small batches keep the write-ahead log small.
-constexpr absl::Duration kRetryPause = absl::Seconds(2);
-constexpr absl::Duration kWriteTimeout = absl::Milliseconds(50);
-constexpr absl::Duration kReadTimeout = absl::Milliseconds(500);
+constexpr double kWriteRetrySeconds = 2;
+constexpr double kWriteWaitSeconds = 0.05;
+constexpr double kReadWaitSeconds = 0.5;
 
 absl::Status DiskIsStuck() { return absl::UnavailableError("the node's disk does not respond"); }
 
@@ -166,7 +166,7 @@ std::vector<v1::Facts> History::FactsOf(const std::string& job_id) {
     std::ranges::copy_if(unsaved_facts_, std::back_inserter(found),
                          [&job_id](const v1::Facts& facts) { return facts.job_id() == job_id; });
   }
-  if (!reader_mutex_.TryLockFor(kReadTimeout)) return found;
+  if (!reader_mutex_.TryLockFor(kReadWaitSeconds)) return found;
   const absl::StatusOr<std::vector<v1::Facts>> stored =
       reader_ == nullptr ? std::vector<v1::Facts>() : FindFacts(*reader_, job_id);
   reader_mutex_.Unlock();
@@ -189,7 +189,7 @@ absl::StatusOr<bool> History::AddToPush(v1::PushRequest& push) {
     periods.back().set_end_time(has_queued ? unsaved_.front()->part.start_time()
                                            : Instant::Now().wall);
   }
-  if (!reader_mutex_.TryLockFor(kReadTimeout)) return DiskIsStuck();
+  if (!reader_mutex_.TryLockFor(kReadWaitSeconds)) return DiskIsStuck();
   absl::StatusOr<bool> more = reader_ == nullptr ? false : AddStoredSince(*reader_, push);
   reader_mutex_.Unlock();
   if (more.ok() && !*more)
@@ -254,7 +254,8 @@ void History::KeepWriting() {
     return additions_saved_ != additions_ || !damage_.ok();
   };
   while (true) {
-    if (failing_) mutex_.AwaitWithTimeout(absl::Condition(&stopping_), kRetryPause);
+    if (failing_)
+      Clock::Real().Await(mutex_, absl::Condition(&stopping_), Uptime() + kWriteRetrySeconds);
     mutex_.Await(absl::Condition(&has_work));
     const bool writes_all = unsaved_.size() <= kMaxPartsOfBatch;
     const uint64_t additions = additions_;
@@ -297,13 +298,13 @@ std::vector<SharedPart> History::Find(const PartFilter& filter, v1::NodeInfo& in
     const auto is_written = [this, additions = additions_]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
       return !folder_ || failing_ || additions_saved_ >= additions;
     };
-    mutex_.AwaitWithTimeout(absl::Condition(&is_written), kWriteTimeout);
+    Clock::Real().Await(mutex_, absl::Condition(&is_written), Uptime() + kWriteWaitSeconds);
     std::ranges::copy_if(unsaved_, std::back_inserter(found), [&filter](const SharedPart& record) {
       return filter.Admits(record->part);
     });
   }
   // Memory is read before the disk, because parts move in that direction, so none is missed.
-  if (!reader_mutex_.TryLockFor(kReadTimeout)) {
+  if (!reader_mutex_.TryLockFor(kReadWaitSeconds)) {
     AddStored(DiskIsStuck(), found, info);
     return found;
   }

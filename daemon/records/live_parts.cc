@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/time/time.h"
 #include "common/clock.h"
 
 namespace jobtop {
@@ -51,7 +50,7 @@ void LiveParts::Refresh(const Requests& requests, double seconds) {
   const auto is_answered = [this, ticket]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return closed_ || requests_answered_ >= ticket;
   };
-  mutex_.AwaitWithTimeout(absl::Condition(&is_answered), absl::Seconds(seconds));
+  Clock::Real().Await(mutex_, absl::Condition(&is_answered), Uptime() + seconds);
 }
 
 LiveParts::Progress LiveParts::progress() const {
@@ -66,7 +65,7 @@ LiveParts::Progress LiveParts::AwaitProgress(Progress seen, double seconds) cons
   const auto has_moved = [this, seen]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return closed_ || progress_ != seen;
   };
-  mutex_.AwaitWithTimeout(absl::Condition(&has_moved), absl::Seconds(seconds));
+  Clock::Real().Await(mutex_, absl::Condition(&has_moved), Uptime() + seconds);
   return progress_;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cmath>
+
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/time.h"
+#include "common/clock.h"
 
 namespace jobtop {
 
@@ -10,12 +12,10 @@ namespace jobtop {
 // resource whose holder may be stuck on a disk.
 class ABSL_LOCKABLE TimedMutex {
  public:
-  void Lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { Acquire(absl::InfiniteDuration()); }
+  void Lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { Acquire(INFINITY); }
 
-  // Returns false, without the lock, if another thread still holds it after `timeout`.
-  bool TryLockFor(absl::Duration timeout) ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
-    return Acquire(timeout);
-  }
+  // Returns false, without the lock, if another thread still holds it after `seconds`.
+  bool TryLockFor(double seconds) ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) { return Acquire(seconds); }
 
   void Unlock() ABSL_UNLOCK_FUNCTION() {
     const absl::MutexLock lock(&mutex_);
@@ -23,9 +23,9 @@ class ABSL_LOCKABLE TimedMutex {
   }
 
  private:
-  bool Acquire(absl::Duration timeout) {
+  bool Acquire(double seconds) {
     const absl::MutexLock lock(&mutex_);
-    if (!mutex_.AwaitWithTimeout(absl::Condition(&is_free_), timeout)) return false;
+    if (!Clock::Real().Await(mutex_, absl::Condition(&is_free_), Uptime() + seconds)) return false;
     is_free_ = false;
     return true;
   }

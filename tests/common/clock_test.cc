@@ -31,6 +31,24 @@ TEST(ClockTest, AWaitEndsAtItsDeadlineOrWithItsCondition) {
   other.join();
 }
 
+TEST(ClockTest, AnOverdueWaitWhoseMutexIsHeldDelaysNoOther) {
+  absl::Mutex held;
+  const bool never = false;
+  bool is_waiting = false;
+  std::thread blocked([&] {
+    const absl::MutexLock lock(&held);
+    is_waiting = true;
+    EXPECT_FALSE(Clock::Real().Await(held, absl::Condition(&never), Uptime() + 0.02));
+  });
+  {
+    const absl::MutexLock holding(&held, absl::Condition(&is_waiting));
+    absl::Mutex other;
+    const absl::MutexLock lock(&other);
+    EXPECT_FALSE(Clock::Real().Await(other, absl::Condition(&never), Uptime() + 0.04));
+  }
+  blocked.join();
+}
+
 TEST(FakeClockTest, AThreadSeesOnlyTheTimeThatTheTestGives) {
   FakeClock clock;
   absl::Mutex mutex;
