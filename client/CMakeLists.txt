@@ -1,8 +1,13 @@
+jobtop_library(jobtop_cli FOLDER cli USES jobtop_common USES_PRIVATELY CLI11::CLI11)
+jobtop_library(jobtop_launch FOLDER launch USES jobtop_rpc)
 jobtop_library(jobtop_live FOLDER live USES jobtop_gather)
 jobtop_library(jobtop_screen FOLDER screen USES jobtop_live jobtop_views)
+jobtop_library(jobtop_client_shared FOLDER shared USES jobtop_cli jobtop_gather jobtop_views)
+jobtop_library(jobtop_terminal FOLDER terminal USES jobtop_cli jobtop_screen
+  USES_PRIVATELY PkgConfig::ncursesw)
+jobtop_library(jobtop_commands FOLDER commands USES jobtop_client_shared jobtop_launch jobtop_terminal)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc commands/*.cc)
-add_executable(jobtop ${sources})
-target_link_libraries(jobtop PRIVATE jobtop_screen CLI11::CLI11 PkgConfig::ncursesw)
+add_executable(jobtop main.cc)
+target_link_libraries(jobtop PRIVATE jobtop_commands)
 add_dependencies(jobtop jobtopd)
 install(TARGETS jobtop)

@@ -1,26 +1,20 @@
 # shellcheck shell=bash
-# Completion for jobtop and jobtopd. Commands and options come from --help, so they cannot go stale.
+# Completion for jobtop and jobtopd. Commands, options and their choices are all read from --help.
 
 _jobtop() {
   local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} command=() words=
   if ((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} =~ ^[a-z]+$ ]]; then command=("${COMP_WORDS[1]}"); fi
-  case $before in
-    --format)
-      case ${command[*]} in
-        summary | run | epilogue) words='text json csv html seff' ;;
-        acct) words='text json csv html' ;;
-        *) words='text json' ;;
-      esac ;;
-    --sort) words='cpu memory time pid name' ;;
-    --by) if [[ ${command[*]} == acct ]]; then words='user group account queue month'; else words=name; fi ;;
-    -u | --user) mapfile -t COMPREPLY < <(compgen -u -- "$word"); return ;;
-    *)
-      if [[ $word == -* ]]; then
-        words=$("$1" "${command[@]}" --help 2>/dev/null | grep -oE -- '^ +(-[a-zA-Z], *)?--[a-z-]+' | grep -oE -- '--[a-z-]+')
-      elif ((COMP_CWORD == 1)); then
-        words=$("$1" --help 2>/dev/null | sed -nE '/^S[a-zA-Z]+:$/,$ s/^  ([a-z]+)  .*/\1/p')
-      fi ;;
-  esac
+  if [[ $before == -u || $before == --user ]]; then
+    words=$(compgen -u -- "$word")
+  elif [[ $word == -* ]]; then
+    words=$("$1" "${command[@]}" --help 2>/dev/null | sed -nE 's/^  (-[a-zA-Z], *)?(--[a-z-]+).*/\2/p')
+  elif [[ $before =~ ^--[a-z-]+$ ]]; then
+    # The help writes an option's choices in lower case, as in "--format text|json".
+    words=$("$1" "${command[@]}" --help 2>/dev/null |
+      sed -nE "s/^  (-[a-zA-Z], *)?$before ([a-z|]+)( .*)?$/\2/p" | tr '|' ' ')
+  elif ((COMP_CWORD == 1)) || [[ $COMP_CWORD == 2 && $before == help ]]; then
+    words=$("$1" --help 2>/dev/null | sed -nE '/^Commands:$/,/^$/ s/^  ([a-z]+)( .*)?$/\1/p')
+  fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }
 complete -o default -F _jobtop jobtop jobtopd

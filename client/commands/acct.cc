@@ -2,9 +2,12 @@
 #include <unistd.h>
 
 #include "accounting/usage_tally.h"
+#include "client/cli/output.h"
 #include "client/commands/commands.h"
-#include "client/commands/past_runs.h"
-#include "client/output.h"
+#include "client/shared/cluster_options.h"
+#include "client/shared/format_option.h"
+#include "client/shared/history_options.h"
+#include "client/shared/past_runs.h"
 #include "common/status.h"
 #include "common/users.h"
 #include "views/usage.h"
@@ -12,30 +15,81 @@
 namespace jobtop {
 namespace {
 
+struct AcctOptions {
+  AccountingFiles files;
+  PeriodOptions period;
+  std::optional<std::string> user;
+  v1::UsageGrouping grouping = v1::USAGE_GROUPING_UNSPECIFIED;
+  bool list_jobs = false;
+  bool waste = false;
+  bool estimate_from_first_node = false;
+  Format format = Format::kText;
+  ClusterOptions cluster;
+  std::optional<std::string> unused_nodes;
+};
+
+void DeclareAcct(OptionList& list, AcctOptions& options) {
+  list.SetArguments({"FILE", OptionList::Arguments::Count::kAny,
+                     "Name a scheduler's accounting files or their folders, or - for standard "
+                     "input. Without any, the report comes from the cluster's archive."},
+                    options.files.paths);
+  AddPeriodOptions(list, options.period);
+  list.AddText({"-u,--user", "USER", "Counts only this user's jobs."}, options.user);
+  list.AddChoice("--by", "Chooses what the report has one row for. The default is user.",
+                 Choices<v1::UsageGrouping>{{"user", v1::USAGE_GROUPING_UNSPECIFIED},
+                                            {"group", v1::USAGE_GROUPING_GROUP},
+                                            {"account", v1::USAGE_GROUPING_ACCOUNT},
+                                            {"queue", v1::USAGE_GROUPING_QUEUE},
+                                            {"month", v1::USAGE_GROUPING_MONTH}},
+                 options.grouping);
+  list.AddFlag("--jobs", "Prints one line for each job.", options.list_jobs);
+  list.AddFlag("--waste",
+               "Ranks the rows by idle core-hours, and names the most common problem of each.",
+               options.waste);
+  list.AddFlag("--pbsacct",
+               "Estimates each job's CPU time as that of its first node times its number of nodes, "
+               "as pbsacct does. This is for logs that count only the first node.",
+               options.estimate_from_first_node);
+  AddAccountingFileOptions(list, options.files);
+  AddFormatOption(list, ReportFormats(), options.format);
+  AddConfigOption(list, options.cluster.config_path);
+  list.AddText({"--socket", "PATH", "Asks the archive at this Unix socket."},
+               options.cluster.socket);
+  list.AddText({"--nodes", "LIST",
+                "This command accepts the option, but warns that a report covers all nodes."},
+               options.unused_nodes);
+  list.AddCheck([&options] {
+    return options.list_jobs && options.waste ? NotTogether("--jobs", "--waste") : absl::OkStatus();
+  });
+}
+
 bool HasPipedInput() {
   struct stat input {};
   return fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISREG(input.st_mode));
 }
 
-absl::Status AskArchiveForUsage(const ClientOptions& options, ShownUsage& usage) {
-  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options));
+absl::Status AskArchiveForUsage(const AcctOptions& options, ShownUsage& usage) {
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
   ASSIGN_OR_RETURN(v1::GetUsageResponse response, cluster->archive().GetUsage(usage.query));
-  if (response.only_own() && options.jobs.user && FindUser(*options.jobs.user) != getuid())
+  if (response.only_own() && options.user && FindUser(*options.user) != getuid())
     return absl::PermissionDeniedError("only root and support staff may see another user's usage");
   usage.report = std::move(*response.mutable_report());
   usage.only_own = response.only_own();
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status AcctCommand(const ClientOptions& options) {
-  ShownUsage usage{.query = options.history.query, .waste = options.history.waste};
-  usage.query.set_user(options.jobs.user.value_or(""));
-  AccountingFiles files = options.history.files;
-  ASSIGN_OR_RETURN(const Config config, LoadClientConfig(options));
-  // cron gives its commands a pipe, so with an archive standard input must be named.
-  const bool has_archive = options.socket || !config.archive.address.empty();
+absl::Status RunAcct(const AcctOptions& options) {
+  if (options.unused_nodes) PrintWarnings({"--nodes has no effect: a report covers all nodes"});
+  ShownUsage usage{.query = options.period.Query(), .waste = options.waste};
+  usage.query.set_user(options.user.value_or(""));
+  usage.query.set_grouping(options.grouping);
+  usage.query.set_list_jobs(options.list_jobs);
+  usage.query.set_estimate_from_first_node(options.estimate_from_first_node);
+  AccountingFiles files = options.files;
+  ASSIGN_OR_RETURN(const Config config, LoadClientConfig(options.cluster));
+  // cron gives every command a pipe as its input. So where there is an archive, standard input is
+  // read only if the user names it with "-".
+  const bool has_archive = options.cluster.socket || !config.archive.address.empty();
   if (files.paths.empty() && !has_archive) {
     if (!HasPipedInput())
       return absl::InvalidArgumentError(
@@ -55,5 +109,16 @@ absl::Status AcctCommand(const ClientOptions& options) {
   if (options.format == Format::kCsv) return Print(UsageCsv(usage));
   return Print(options.format == Format::kHtml ? UsageHtml(usage) : UsageText(usage));
 }
+
+}  // namespace
+
+const Command kAcctCommand = {
+    .name = "acct",
+    .summary = "Reports the usage of many finished jobs, by user or by group.",
+    .details =
+        "It reads the cluster's archive, or the accounting files of Slurm, PBS, Torque, Grid "
+        "Engine or LSF.",
+    .set_up = WithOptions<AcctOptions, DeclareAcct, RunAcct>,
+};
 
 }  // namespace jobtop

@@ -1,16 +1,21 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/cli/output.h"
 #include "client/commands/commands.h"
-#include "client/output.h"
+#include "client/shared/cluster_options.h"
+#include "client/shared/format_option.h"
 #include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/version.h"
+#include "gather/job_locator.h"
+#include "jobtop/v1/admin_service.pb.h"
 #include "rpc/munge.h"
 #include "rpc/node_calls.h"
 #include "schedulers/diagnosis.h"
@@ -22,7 +27,18 @@ namespace {
 
 constexpr const char* kSyncClocks = "Run chronyd or another NTP client on every host.";
 
-v1::Diagnosis JudgeSilence(const NodeAddress& node, const absl::Status& failure) {
+struct DoctorOptions {
+  Format format = Format::kText;
+  ClusterOptions cluster;
+};
+
+void DeclareDoctor(OptionList& list, DoctorOptions& options) {
+  AddFormatOption(list, BasicFormats(), options.format);
+  AddClusterOptions(list, options.cluster);
+}
+
+// Says why a call to a daemon failed, and how to fix that.
+v1::Diagnosis JudgeFailedCall(const NodeAddress& node, const absl::Status& failure) {
   const std::string message(failure.message());
   const std::string found = CauseOf(failure);
   const std::string loss = "Live views and summaries of the jobs on that node.";
@@ -47,7 +63,8 @@ v1::Diagnosis JudgeSilence(const NodeAddress& node, const absl::Status& failure)
                     " through the firewalls to jobtopd. If it is open already, restart jobtopd.")});
 }
 
-// The node read its clock between the other two times.
+// Compares a node's clock with this host's. The node read its clock at some moment between
+// `asked_time` and `answered_time`, so only a time outside that span shows a difference.
 v1::Diagnosis JudgeClock(double asked_time, double node_time, double answered_time) {
   constexpr double kHarmlessSeconds = 1;
   const double lead =
@@ -69,6 +86,7 @@ v1::Diagnosis JudgeVersion(const std::string& version) {
                                "Install one version everywhere, and restart jobtopd."});
 }
 
+// Runs the checks that its caller chooses, and collects what they find.
 class Doctor {
  public:
   explicit Doctor(const Cluster& cluster) : cluster_(cluster), config_(cluster.config()) {}
@@ -90,7 +108,7 @@ class Doctor {
                        "Run 'systemctl enable --now munge', or set auth.munge_socket."}));
   }
 
-  // Returns the scheduler, if there is one and it answers.
+  // Returns the scheduler, or null if there is none or it does not answer.
   const Scheduler* CheckScheduler() {
     const Scheduler* scheduler = DetectScheduler(cluster_.known_schedulers(), config_.scheduler);
     const std::string loss =
@@ -140,7 +158,7 @@ class Doctor {
     CheckDaemons(JobLocator(cluster_, &scheduler).AddressesOf(names));
   }
 
-  // Returns the answer of the first, if it gave one.
+  // Returns the first node's answer, if that node gave one.
   std::optional<v1::GetStatusResponse> CheckDaemons(const std::vector<NodeAddress>& nodes) {
     std::vector<std::vector<v1::Diagnosis>> of_node(nodes.size());
     std::optional<v1::GetStatusResponse> first;
@@ -149,7 +167,7 @@ class Doctor {
     CallEach(
         *cluster_.nodes().NewFanOut(), nodes, kGetStatusMethod, v1::GetStatusRequest(), answer,
         [&](size_t i, const absl::Status& status) {
-          if (!status.ok()) return of_node[i].push_back(JudgeSilence(nodes[i], status));
+          if (!status.ok()) return of_node[i].push_back(JudgeFailedCall(nodes[i], status));
           if (i == 0) first = answer;
           of_node[i].assign(answer.diagnoses().begin(), answer.diagnoses().end());
           of_node[i].push_back(JudgeVersion(answer.version()));
@@ -174,18 +192,18 @@ class Doctor {
     }
     if (!has_munge_) return;
     const NodeAddress node = cluster_.nodes().AddressOf(local.name(), local.name());
-    const absl::Status status = Ask(node).status();
+    const absl::Status status = GetStatus(node).status();
     found_.Add(host_, status.ok()
                           ? AllWell("port", absl::StrCat("port ", node.port,
                                                          " answers from this host; run the doctor "
                                                          "on a login node to check it from there"))
-                          : JudgeSilence(node, status));
+                          : JudgeFailedCall(node, status));
   }
 
   void CheckArchive() {
     const std::optional<NodeAddress> archive = ArchiveAddress(config_);
     if (!archive) return found_.Add(host_, AllWell("archive", "no archive is configured"));
-    const absl::Status status = Ask(*archive).status();
+    const absl::Status status = GetStatus(*archive).status();
     if (status.ok()) {
       CheckDaemons({*archive});
       return;
@@ -200,7 +218,7 @@ class Doctor {
   }
 
  private:
-  absl::StatusOr<v1::GetStatusResponse> Ask(const NodeAddress& node) const {
+  absl::StatusOr<v1::GetStatusResponse> GetStatus(const NodeAddress& node) const {
     v1::GetStatusResponse answer;
     RETURN_IF_ERROR(CallOne(*cluster_.nodes().NewFanOut(), node, kGetStatusMethod,
                             v1::GetStatusRequest(), answer));
@@ -214,13 +232,13 @@ class Doctor {
   Diagnoses found_;
 };
 
-}  // namespace
-
-absl::StatusOr<int> DoctorCommand(const ClientOptions& options) {
-  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options));
+absl::StatusOr<int> RunDoctor(const DoctorOptions& options) {
+  // Whoever runs the doctor wants the whole error, even if only root can correct the file.
+  ASSIGN_OR_RETURN(Config config, LoadConfig(options.cluster.config_path, CheckSchedulerName));
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster, std::move(config)));
   Doctor doctor(*cluster);
   doctor.CheckMunge();
-  const Scheduler* scheduler = options.socket ? nullptr : doctor.CheckScheduler();
+  const Scheduler* scheduler = options.cluster.socket ? nullptr : doctor.CheckScheduler();
   if (cluster->has_chosen_nodes()) {
     doctor.CheckDaemons(cluster->fixed_nodes());
   } else if (scheduler != nullptr && !scheduler->HasNode(ShortHostName())) {
@@ -235,5 +253,16 @@ absl::StatusOr<int> DoctorCommand(const ClientOptions& options) {
       Print(options.format == Format::kJson ? doctor.found().AsJson() : doctor.found().AsText()));
   return doctor.found().Count(v1::SEVERITY_ERROR) > 0 ? kExitFailed : kExitDone;
 }
+
+}  // namespace
+
+const Command kDoctorCommand = {
+    .name = "doctor",
+    .summary = "Checks the installation, and says how to fix what is wrong.",
+    .details =
+        "On a login node it checks the whole cluster, and on a compute node it checks that node. "
+        "It exits with 1 if it finds an error, and with 0 if it finds only warnings.",
+    .set_up = WithOptions<DoctorOptions, DeclareDoctor, RunDoctor>,
+};
 
 }  // namespace jobtop

@@ -7,18 +7,32 @@
 #include <sys/time.h>
 
 #include "absl/strings/str_cat.h"
+#include "client/cli/output.h"
 #include "client/commands/commands.h"
-#include "client/output.h"
+#include "client/shared/cluster_options.h"
+#include "client/shared/format_option.h"
+#include "client/shared/summaries.h"
 #include "common/posix.h"
 #include "common/status.h"
-#include "common/text.h"
+#include "gather/job_locator.h"
 
 namespace jobtop {
 namespace {
 
-constexpr double kCallSeconds = 2.7;
+struct EpilogueOptions {
+  Format format = Format::kText;
+  ClusterOptions cluster;
+};
 
-// Whatever hangs, be it a file system or a name server.
+void DeclareEpilogue(OptionList& list, EpilogueOptions& options) {
+  AddFormatOption(list, SummaryFormats(), options.format);
+  AddConfigOption(list, options.cluster.config_path);
+  list.AddText({"--socket", "PATH", "Asks this node's daemon at this Unix socket."},
+               options.cluster.socket);
+  list.AddUnused("--nodes", "LIST");
+}
+
+// Makes the process exit with 0 after 2.85 s, even if a file system or a name server hangs.
 void ExitInTime() {
   static_cast<void>(std::signal(SIGALRM, [](int /*signal*/) { std::_Exit(kExitDone); }));
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
@@ -26,55 +40,44 @@ void ExitInTime() {
   setitimer(ITIMER_REAL, &timer, nullptr);
 }
 
+// An empty list in the configuration chooses every name.
 bool IsChosen(const std::vector<std::string>& chosen, const std::string& name) {
   return chosen.empty() || std::ranges::count(chosen, name) > 0;
 }
 
-absl::Status PrintEpilogue(const ClientOptions& options) {
+absl::Status PrintEpilogue(const EpilogueOptions& options) {
   if (Environment("JOBTOP_SUMMARY") == "off") return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options));
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
   const std::optional<OwnJob> job = JobLocator(*cluster).FindOwnJob();
   if (!job)
     return absl::InvalidArgumentError(
         "'jobtop epilogue' works only at the end of a job; use 'jobtop summary JOBID'");
-  const Config::Epilogue& pilot = cluster->config().epilogue;
-  if (!IsChosen(pilot.queues, job->queue) || !IsChosen(pilot.users, job->user))
+  const Config::Epilogue& chosen = cluster->config().epilogue;
+  if (!IsChosen(chosen.queues, job->queue) || !IsChosen(chosen.users, job->user))
     return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string text, OwnJobSummary(*cluster, *job, options));
+  ASSIGN_OR_RETURN(const std::string text, OwnJobSummary(*cluster, *job, {.format = options.format},
+                                                         v1::RUN_FORM_EPILOGUE));
   return Print(text.empty() || options.format != Format::kText ? text : "\n" + text);
+}
+
+absl::Status RunEpilogue(const EpilogueOptions& options) {
+  ExitInTime();
+  const absl::Status status = PrintEpilogue(options);
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat("no summary could be made, which does not affect the job: ",
+                                      status.message())};
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> OwnJobSummary(const Cluster& cluster, const OwnJob& job,
-                                          const ClientOptions& options) {
-  v1::GetRunRequest request;
-  request.set_job_id(job.job_id);
-  request.set_ending(true);
-  request.set_verdict(job.verdict);
-  if (job.wait_status) request.mutable_script_exit()->set_wait_status(*job.wait_status);
-  request.set_only_if_first_node(job.is_on_every_node);
-  // A run's messages grow with its nodes, and this process may be within the job's memory limit.
-  if (options.format == Format::kText && !options.summary.verbose)
-    request.set_form(options.command == ClientOptions::Command::kEpilogue ? v1::RUN_FORM_EPILOGUE
-                                                                          : v1::RUN_FORM_TEXT);
-  const NodeAddress node = job.first_host.empty()
-                               ? cluster.fixed_nodes().front()
-                               : JobLocator(cluster).AddressesOf({job.first_host}).front();
-  ASSIGN_OR_RETURN(v1::GetRunResponse response,
-                   cluster.nodes().GetRun(node, request, kCallSeconds));
-  if (!response.has_run()) return EscapeLines(response.text());
-  return FormatSummary(
-      {.typed_id = job.job_id,
-       .runs = {{.run = std::move(*response.mutable_run()), .assessment = response.assessment()}}},
-      options);
-}
-
-void EpilogueCommand(const ClientOptions& options) {
-  ExitInTime();
-  if (const absl::Status status = PrintEpilogue(options); !status.ok())
-    PrintError(absl::StrCat("no summary could be made, which does not affect the job: ",
-                            status.message()));
-}
+const Command kEpilogueCommand = {
+    .name = "epilogue",
+    .summary = "Prints the summary of the job that is ending.",
+    .details =
+        "The scheduler's hooks run it. It gives up within three seconds, and always exits with 0.",
+    .set_up = WithOptions<EpilogueOptions, DeclareEpilogue, RunEpilogue>,
+    // A hook that fails could requeue the job or drain the node.
+    .always_succeeds = true,
+};
 
 }  // namespace jobtop

@@ -1,17 +1,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
-
 #include <map>
+#include <set>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "accounting/line_reader.h"
+#include "client/cli/output.h"
 #include "client/commands/commands.h"
-#include "client/output.h"
+#include "client/shared/format_option.h"
 #include "common/status.h"
 #include "model/lustre.h"
 #include "views/lustre_ranking.h"
@@ -21,6 +21,30 @@ namespace {
 
 constexpr size_t kMostLustreWarnings = 20;
 
+struct LustreOptions {
+  std::vector<std::string> paths;
+  std::optional<std::string> job_id;
+  std::optional<uint32_t> limit;
+  Format format = Format::kText;
+};
+
+void DeclareLustre(OptionList& list, LustreOptions& options) {
+  list.SetArguments({"FILE", OptionList::Arguments::Count::kAny,
+                     "Name the files that hold the text, gzipped or not. Without any, standard "
+                     "input is read."},
+                    options.paths);
+  list.AddText({"--job", "JOBID",
+                "Shows only this job, and adds up all the forms of its id, such as 12 and "
+                "12.server."},
+               options.job_id);
+  list.AddValue({"--limit", "N", "Shows at most this many jobs."}, ParseCount, options.limit);
+  AddFormatOption(list, BasicFormats(), options.format);
+  list.AddUnused("--config", "FILE");
+  list.AddUnused("--nodes", "LIST");
+  list.AddUnused("--socket", "PATH");
+}
+
+// Adds up the entries of job_stats for each job, over all targets and all files.
 class LustreDigest {
  public:
   explicit LustreDigest(std::optional<std::string> job_id) : job_id_(std::move(job_id)) {}
@@ -37,7 +61,7 @@ class LustreDigest {
             },
         .storage_target = [this](const std::string& target) { targets_.insert(target); }};
     JobStatsParser parser(name, handlers);
-    // pdsh and clush mix their hosts' lines, each after its host's name.
+    // pdsh and clush interleave the lines of several hosts, and start each with the host's name.
     std::map<std::string, JobStatsParser> parser_of_host;
     while (const std::optional<absl::string_view> line = lines->Next()) {
       const size_t colon = parser.saw_job_stats() ? absl::string_view::npos : line->find(": ");
@@ -59,7 +83,8 @@ class LustreDigest {
         name + " has no job_stats; on Lustre's servers, run: lctl get_param '*.*.job_stats'");
   }
 
-  // The most bytes first, and then the most metadata operations.
+  // Orders the jobs by bytes and then by metadata operations, the largest first. The result points
+  // into this digest.
   RankedJobs Rank() const {
     if (damaged_ > kMostLustreWarnings)
       PrintWarnings(
@@ -99,14 +124,12 @@ class LustreDigest {
   const std::optional<std::string> job_id_;
   absl::node_hash_map<std::string, LustreTally> jobs_;
   std::set<std::string> targets_;
-  absl::flat_hash_set<size_t> seen_;
+  absl::flat_hash_set<size_t> seen_;  // A hash of the target and the id of each entry.
   uint64_t damaged_ = 0;
 };
 
-}  // namespace
-
-absl::Status LustreCommand(const ClientOptions& options) {
-  std::vector<std::string> paths = options.lustre.paths;
+absl::Status RunLustre(const LustreOptions& options) {
+  std::vector<std::string> paths = options.paths;
   if (paths.empty() && isatty(STDIN_FILENO) != 0)
     return absl::InvalidArgumentError(
         "there is nothing to read; name files that hold Lustre's job_stats, or pipe the text in");
@@ -116,12 +139,22 @@ absl::Status LustreCommand(const ClientOptions& options) {
   RankedJobs jobs = digest.Rank();
   if (jobs.empty() && options.job_id)
     return absl::NotFoundError("the input has no readable entry for job " + *options.job_id);
-  const size_t limit = options.lustre.limit;
-  if (limit > 0 && jobs.size() > limit) jobs.resize(limit);
+  if (options.limit && jobs.size() > *options.limit) jobs.resize(*options.limit);
   if (options.format == Format::kJson)
     return Print(RankingJson(jobs, digest.targets(), digest.skipped()));
   return Print(RankingText(jobs, digest.targets(), OutputWidth()) +
                (digest.skipped() > 0 ? "Entries were skipped, so totals may be too low.\n" : ""));
 }
+
+}  // namespace
+
+const Command kLustreCommand = {
+    .name = "lustre",
+    .summary = "Ranks jobs by the load that they put on a Lustre file system.",
+    .details =
+        "It reads the text that \"lctl get_param '*.*.job_stats'\" prints on Lustre's servers, and "
+        "needs no daemon.",
+    .set_up = WithOptions<LustreOptions, DeclareLustre, RunLustre>,
+};
 
 }  // namespace jobtop

@@ -1,14 +1,35 @@
+#include "client/cli/output.h"
 #include "client/commands/commands.h"
-#include "client/output.h"
+#include "client/shared/cluster_options.h"
+#include "client/shared/format_option.h"
+#include "client/shared/job_options.h"
 #include "common/status.h"
+#include "gather/client_sources.h"
 #include "model/report/words.h"
 #include "views/json.h"
 #include "views/process_table.h"
 
 namespace jobtop {
+namespace {
 
-absl::Status PsCommand(const Cluster& cluster, const ClientOptions& options) {
-  ASSIGN_OR_RETURN(JobReport report, ReportJob(cluster, *options.job_id, &options.processes));
+struct PsOptions {
+  std::vector<std::string> job_ids;  // There is exactly one.
+  ProcessOptions processes;
+  Format format = Format::kText;
+  ClusterOptions cluster;
+};
+
+void DeclarePs(OptionList& list, PsOptions& options) {
+  list.SetArguments({"JOBID", OptionList::Arguments::Count::kOne, kJobIdHelp}, options.job_ids);
+  AddProcessOptions(list, options.processes);
+  AddFormatOption(list, BasicFormats(), options.format);
+  AddClusterOptions(list, options.cluster);
+}
+
+absl::Status RunPs(const PsOptions& options) {
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
+  const v1::ProcessQuery query = options.processes.Query();
+  ASSIGN_OR_RETURN(JobReport report, ReportJob(*cluster, options.job_ids[0], &query));
   if (HasEnded(report)) {
     report.warnings.push_back("job " + report.typed_id + " has ended; 'jobtop summary " +
                               report.typed_id + "' says what it used");
@@ -17,5 +38,14 @@ absl::Status PsCommand(const Cluster& cluster, const ClientOptions& options) {
   return Print(options.format == Format::kJson ? ProcessesJson(report)
                                                : ProcessTable(report, OutputWidth()));
 }
+
+}  // namespace
+
+const Command kPsCommand = {
+    .name = "ps",
+    .summary = "Lists a running job's processes on all its nodes.",
+    .details = "The list is printed once, with the columns of top.",
+    .set_up = WithOptions<PsOptions, DeclarePs, RunPs>,
+};
 
 }  // namespace jobtop

@@ -8,23 +8,95 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "client/commands/child.h"
+#include "client/cli/output.h"
 #include "client/commands/commands.h"
-#include "client/commands/private_daemon.h"
-#include "client/output.h"
+#include "client/launch/child.h"
+#include "client/launch/private_daemon.h"
+#include "client/shared/cluster_options.h"
+#include "client/shared/format_option.h"
+#include "client/shared/summaries.h"
+#include "common/config.h"
+#include "common/posix.h"
 #include "common/status.h"
+#include "common/units.h"
+#include "gather/assess_report.h"
+#include "gather/client_sources.h"
 #include "rpc/dial.h"
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
 
-// As shells have them.
+// These exit statuses mean what they mean in a shell.
 constexpr int kExitCannotExecute = 126;
 constexpr int kExitNotFound = 127;
 constexpr int kExitSignalBase = 128;
 
-// Opened before the command runs, so that a bad path costs no run, and emptied only afterwards.
+struct RunOptions {
+  std::vector<std::string> arguments;
+  std::optional<uint32_t> cpus;
+  std::optional<uint64_t> memory_bytes;
+  std::optional<std::string> summary_file;
+  std::optional<Format> chosen_format;
+  SummaryFormat style;
+  double interval_seconds = 0.5;
+  std::optional<std::string> socket;
+  std::optional<std::string> config_path;
+};
+
+absl::StatusOr<uint64_t> ParseMemory(const std::string& text) {
+  ASSIGN_OR_RETURN(const uint64_t bytes, ParseSize(text));
+  if (bytes == 0) return absl::InvalidArgumentError("the size must be above 0");
+  return bytes;
+}
+
+// The format whose name is the file's extension, or else text.
+Format FormatOfFile(const std::string& path) {
+  for (const auto& [name, format] : SummaryFormats()) {
+    if (path.ends_with("." + name)) return format;
+  }
+  return Format::kText;
+}
+
+void DeclareRun(OptionList& list, RunOptions& options) {
+  list.SetArguments({"COMMAND", OptionList::Arguments::Count::kCommandLine,
+                     "Give the command to run, and then its arguments."},
+                    options.arguments);
+  list.AddValue({"--cpus", "N",
+                 "Grades the command as if it had asked for this many CPUs. The default is all "
+                 "that it may use. This sets no limit."},
+                ParseCount, options.cpus);
+  list.AddValue({"--memory", "SIZE",
+                 "Grades the command as if it had asked for this much memory, such as 4G. This "
+                 "sets no limit."},
+                ParseMemory, options.memory_bytes);
+  AddVerboseOption(list, options.style);
+  list.AddText(
+      {"--summary-file", "FILE", "Writes the summary to this file instead of standard error."},
+      options.summary_file);
+  list.AddChoice("--format",
+                 "Chooses the format of the summary. The default is the one that the summary "
+                 "file's name ends in, such as .json, or else text.",
+                 SummaryFormats(), options.chosen_format);
+  list.AddValue({"--interval", "TIME", "Sets the time between samples. The default is 500ms."},
+                ParseInterval, options.interval_seconds);
+  list.AddText({"--socket", "PATH",
+                "Serves the figures at this Unix socket, so that 'jobtop ps run --socket PATH' "
+                "shows the command while it runs."},
+               options.socket);
+  AddConfigOption(list, options.config_path);
+  list.AddCheck([&options] {
+    if (options.arguments.empty())
+      return absl::InvalidArgumentError(
+          "there is no command to run; write 'jobtop run -- COMMAND'");
+    options.style.format =
+        options.chosen_format.value_or(FormatOfFile(options.summary_file.value_or("")));
+    return absl::OkStatus();
+  });
+}
+
+// The file is opened before the command runs, so that a bad path does not waste a run. It is
+// emptied only when there is a summary to put in it.
 absl::StatusOr<UniqueFd> OpenSummaryFile(const std::optional<std::string>& path) {
   if (!path) return UniqueFd();
   UniqueFd file(open(path->c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
@@ -33,7 +105,8 @@ absl::StatusOr<UniqueFd> OpenSummaryFile(const std::optional<std::string>& path)
                                                  ErrnoText(errno), "; choose another path"));
 }
 
-// /dev/stdout may lead to a file that holds the command's output.
+// Replaces the file's text with the summary. A path such as /dev/stdout may lead to a file that
+// holds the command's output, so the summary is appended there.
 absl::Status WriteSummaryFile(int fd, const std::string& path, const std::string& summary) {
   const bool is_stream = path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
                          path.starts_with("/proc/self/fd/");
@@ -47,8 +120,8 @@ uint32_t UsableCpus() {
   return sched_getaffinity(0, bytes, sets.data()) == 0 ? CPU_COUNT_S(bytes, sets.data()) : 1;
 }
 
-// Plays the scheduler's part.
-void AddFacts(const ClientOptions::Run& options, const ChildOutcome& outcome, v1::Run& run) {
+// Fills in the facts that a scheduler would give of a job.
+void AddFacts(const RunOptions& options, const ChildOutcome& outcome, v1::Run& run) {
   run.set_facts_inferred(false);
   run.set_wall_seconds(outcome.wall_seconds);
   v1::Facts& facts = *run.mutable_facts();
@@ -63,20 +136,21 @@ void AddFacts(const ClientOptions::Run& options, const ChildOutcome& outcome, v1
 }
 
 absl::StatusOr<std::string> Summarize(const PrivateDaemon& daemon, const ChildOutcome& outcome,
-                                      const ClientOptions& options, Config config) {
+                                      const RunOptions& options, Config config) {
   RETURN_IF_ERROR(daemon.Finish(outcome.usage));
   config.auth = {};
-  config.network.timeout_seconds = 10;  // There is one chance, perhaps on an overloaded machine.
+  // The call cannot be repeated later, and the command may have left the machine overloaded.
+  config.network.timeout_seconds = 10;
   ASSIGN_OR_RETURN(const Cluster::Shared cluster, Cluster::AtSocket(daemon.socket(), config));
   ASSIGN_OR_RETURN(JobReport report, ReportJob(*cluster, kRunJobId, nullptr));
-  AddFacts(options.run, outcome, report.runs.front().run);
+  AddFacts(options, outcome, report.runs.front().run);
   AssessReport(*cluster, report);
-  return FormatSummary(report, options);
+  return FormatSummary(report, options.style);
 }
 
-// Sends the summary where the user wants it.
+// Writes the summary to its file, or to standard error if there is no file or the write fails.
 absl::Status Deliver(const absl::StatusOr<std::string>& summary, const UniqueFd& file,
-                     const ClientOptions::Run& options) {
+                     const RunOptions& options) {
   if (!summary.ok()) {
     return absl::UnavailableError(
         absl::StrCat("there is no summary: ", summary.status().message()));
@@ -89,7 +163,8 @@ absl::Status Deliver(const absl::StatusOr<std::string>& summary, const UniqueFd&
   return WriteAll(STDERR_FILENO, *summary, "the summary");
 }
 
-// A shell stops a loop or a script at Ctrl-C only if its child died of it.
+// Ends this process by SIGINT. At Ctrl-C, a shell stops its loop or its script only if its child
+// was killed by that signal.
 void DieOfInterrupt() {
   sigset_t interrupt;
   sigemptyset(&interrupt);
@@ -98,34 +173,31 @@ void DieOfInterrupt() {
   static_cast<void>(raise(SIGINT));
 }
 
-}  // namespace
-
-absl::StatusOr<int> RunAsJobCommand(const ClientOptions& options) {
-  // A fault in the site's file must not keep a user's command from running.
+absl::StatusOr<int> RunAsJob(const RunOptions& options) {
+  // A mistake in the site's file must not keep a user's command from running.
   const absl::StatusOr<Config> config = LoadConfig(options.config_path, CheckSchedulerName);
   if (options.config_path) RETURN_IF_ERROR(config.status());
   if (options.socket) RETURN_IF_ERROR(UnixAddress(*options.socket).status());
-  ASSIGN_OR_RETURN(const UniqueFd file, OpenSummaryFile(options.run.summary_file));
+  ASSIGN_OR_RETURN(const UniqueFd file, OpenSummaryFile(options.summary_file));
 
   // The command runs even if it cannot be measured.
   std::unique_ptr<PrivateDaemon> daemon;
-  if (auto started = PrivateDaemon::Start(options.socket, options.run.interval_seconds);
-      started.ok()) {
+  if (auto started = PrivateDaemon::Start(options.socket, options.interval_seconds); started.ok()) {
     daemon = *std::move(started);
   } else {
     PrintWarnings(
         {absl::StrCat("the command will run, but is not measured: ", started.status().message())});
   }
-  const ChildOutcome outcome = RunChild(options.run.arguments, daemon ? daemon->pid() : 0);
+  const ChildOutcome outcome = RunChild(options.arguments, daemon ? daemon->pid() : 0);
   if (outcome.start_error != 0) {
-    PrintError(absl::StrCat("cannot run '", options.run.arguments.front(),
+    PrintError(absl::StrCat("cannot run '", options.arguments.front(),
                             "': ", ErrnoText(outcome.start_error),
                             "; check that the name is right and that the file is executable"));
     return outcome.start_error == ENOENT ? kExitNotFound : kExitCannotExecute;
   }
   if (daemon != nullptr) {
     const absl::Status delivered =
-        Deliver(Summarize(*daemon, outcome, options, config.value_or(Config())), file, options.run);
+        Deliver(Summarize(*daemon, outcome, options, config.value_or(Config())), file, options);
     if (!delivered.ok()) PrintWarnings({std::string(delivered.message())});
     daemon.reset();
   }
@@ -134,5 +206,16 @@ absl::StatusOr<int> RunAsJobCommand(const ClientOptions& options) {
   if (outcome.interrupted_at_terminal && WTERMSIG(outcome.wait_status) == SIGINT) DieOfInterrupt();
   return kExitSignalBase + WTERMSIG(outcome.wait_status);
 }
+
+}  // namespace
+
+const Command kRunCommand = {
+    .name = "run",
+    .summary = "Runs a command on this machine, and says what it used.",
+    .details =
+        "It needs no scheduler and no root. The summary goes to standard error, and jobtop exits "
+        "with the command's exit status.",
+    .set_up = WithOptions<RunOptions, DeclareRun, RunAsJob>,
+};
 
 }  // namespace jobtop

@@ -1,29 +1,100 @@
-#include "client/commands/watch.h"
+// The live view, which is what jobtop does when no command is named.
+
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "client/cli/output.h"
 #include "client/commands/commands.h"
-#include "client/output.h"
+#include "client/live/subject.h"
 #include "client/screen/gauges.h"
 #include "client/screen/layout.h"
+#include "client/shared/cluster_options.h"
+#include "client/shared/format_option.h"
+#include "client/shared/job_list.h"
+#include "client/shared/job_options.h"
+#include "client/shared/summaries.h"
+#include "client/terminal/screen_loop.h"
 #include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "common/version.h"
+#include "gather/assess_report.h"
+#include "gather/client_sources.h"
+#include "gather/job_locator.h"
+#include "model/job_states.h"
 #include "model/report/words.h"
 #include "views/json.h"
 
 namespace jobtop {
 namespace {
 
+struct WatchOptions {
+  std::vector<std::string> job_ids;  // There is at most one.
+  bool batch = false;
+  std::optional<uint64_t> frames;
+  double delay_seconds = 0;
+  bool unfolded = false;
+  bool tree = false;
+  bool threads = false;
+  ProcessOptions processes;
+  UserOptions users;
+  Format format = Format::kText;
+  ClusterOptions cluster;
+  bool version = false;
+
+  bool has_job_id() const { return !job_ids.empty(); }
+};
+
+void DeclareWatch(OptionList& list, WatchOptions& options) {
+  list.SetArguments({"JOBID", OptionList::Arguments::Count::kAtMostOne, kJobIdHelp},
+                    options.job_ids);
+  list.AddFlag("-b,--batch", "Prints one frame after another as plain text, as in a pipe.",
+               options.batch);
+  list.AddValue({"-n,--iterations", "N", "Stops after this many frames."}, ParseCount,
+                options.frames);
+  list.AddValue({"-d,--delay", "TIME",
+                 "Waits this long between frames, rounded to whole sampling intervals. By default "
+                 "each sample gives a frame."},
+                ParseInterval, options.delay_seconds);
+  list.AddFlag("--no-fold",
+               "Gives each rank a row of its own, instead of one row for each program.",
+               options.unfolded);
+  list.AddFlag("--tree", "Shows each process below its parent.", options.tree);
+  list.AddFlag("-H,--threads", "Shows the threads of each process.", options.threads);
+  AddProcessOptions(list, options.processes);
+  AddUserOptions(list, "jobs, when no job is named", options.users);
+  AddFormatOption(list, BasicFormats(), options.format);
+  AddClusterOptions(list, options.cluster);
+  list.AddFlag("--version", "Prints jobtop's version and commit.", options.version);
+}
+
+// The portable build's ncurses cannot read the system's descriptions of terminals, so that build
+// brings its own.
+void UseOwnTerminfo() {
+  const std::string folder = InstallPrefix() + "/lib/jobtop/terminfo";
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread so far.
+  if (access(folder.c_str(), F_OK) == 0) setenv("TERMINFO_DIRS", folder.c_str(), 1);
+}
+
+ViewState InitialViewState(const WatchOptions& options) {
+  return {.query = options.processes.Query(),
+          .fold = !options.unfolded,
+          .tree = options.tree,
+          .threads = options.threads};
+}
+
 absl::StatusOr<Subject> SubjectOf(Feed::Locator locate) {
   ASSIGN_OR_RETURN(JobPlan plan, locate(false));
   return Subject{.plan = std::move(plan), .locate = std::move(locate)};
 }
 
-absl::StatusOr<Subject> FindJobs(const std::shared_ptr<const Cluster>& cluster,
-                                 const ClientOptions& options, const std::string& host) {
-  ASSIGN_OR_RETURN(std::optional<uid_t> owner, WhoseJobs(options.jobs));
+absl::StatusOr<Subject> FindJobs(const Cluster::Shared& cluster, const WatchOptions& options,
+                                 const std::string& host) {
+  ASSIGN_OR_RETURN(std::optional<uid_t> owner, WhoseJobs(options.users));
   if (!host.empty()) owner.reset();
   return SubjectOf([cluster, owner, host](bool /*with_others*/) {
     return JobLocator(*cluster).LocateJobs(owner, host);
@@ -32,7 +103,7 @@ absl::StatusOr<Subject> FindJobs(const std::shared_ptr<const Cluster>& cluster,
 
 absl::StatusOr<Snapshot> AwaitFrame(Feed& feed) {
   while (true) {
-    ASSIGN_OR_RETURN(std::optional<Snapshot> snapshot, feed.Attend());
+    ASSIGN_OR_RETURN(std::optional<Snapshot> snapshot, feed.Poll());
     if (snapshot) return *std::move(snapshot);
     WaitReadable(feed.fds(), feed.due_uptime() - Uptime());
   }
@@ -48,19 +119,32 @@ std::string FrameText(const Snapshot& snapshot, const ViewState& state, bool is_
   return is_utf8 ? text : InAscii(text);
 }
 
-absl::Status PrintFrames(const Cluster& cluster, Subject subject, const ClientOptions& options) {
+absl::Status PrintEnd(const Cluster& cluster, Snapshot end, const WatchOptions& options) {
+  AssessReport(cluster, end.report);
+  PrintWarnings(end.report.warnings);
+  return Print(options.format == Format::kJson ? FrameJson(end) : FormatSummary(end.report, {}));
+}
+
+// Gathers the job once more, from every source. The `last` frame stands in if that fails.
+absl::Status PrintFinalSummary(const Cluster& cluster, const Snapshot& last,
+                               const WatchOptions& options) {
+  JobReport report = ReportJob(cluster, last.report.typed_id, nullptr).value_or(last.report);
+  return PrintEnd(cluster, {.time = last.time, .report = std::move(report)}, options);
+}
+
+absl::Status PrintFrames(const Cluster& cluster, Subject subject, const WatchOptions& options) {
   const bool is_json = options.format == Format::kJson;
   const bool is_utf8 = AdoptLocale();
   ViewState state = InitialViewState(options);
   state.program_path = true;
   if (is_json) state.fold = false;
-  ProcessRequest wish = ProcessRequestOf(state, std::nullopt);
-  wish.for_lists_too = is_json && options.job_id;
-  Feed feed(cluster, std::move(subject.plan), std::move(subject.locate),
-            {.delay_seconds = options.watch.delay_seconds});
-  feed.Ask(wish);
+  ProcessRequest request = ProcessRequestOf(state, std::nullopt);
+  request.for_lists_too = is_json && options.has_job_id();
+  Feed feed(Feed::SourcesOf(cluster), std::move(subject.plan), std::move(subject.locate),
+            {.delay_seconds = options.delay_seconds});
+  feed.SetRequest(request);
   bool has_said_that_it_waits = false;
-  for (uint64_t frames = 0; frames != options.watch.frames;) {
+  for (uint64_t frames = 0; frames != options.frames;) {
     ASSIGN_OR_RETURN(const Snapshot snapshot, AwaitFrame(feed));
     const bool is_over = IsOver(feed, snapshot);
     if (!is_over && HasOnlyWaitingJobs(feed, snapshot)) {
@@ -70,27 +154,25 @@ absl::Status PrintFrames(const Cluster& cluster, Subject subject, const ClientOp
       continue;
     }
     if (frames++ > 0 && !is_json) RETURN_IF_ERROR(Print("\n"));
-    if (is_over) return PrintFinalSummary(cluster, feed, snapshot, options);
+    if (is_over) return PrintFinalSummary(cluster, snapshot, options);
     RETURN_IF_ERROR(Print(is_json ? FrameJson(snapshot) : FrameText(snapshot, state, is_utf8)));
   }
   return absl::OkStatus();
 }
 
-absl::Status PrintEnd(const Cluster& cluster, Snapshot end, const ClientOptions& options) {
-  AssessReport(cluster, end.report);
-  PrintWarnings(end.report.warnings);
-  return Print(options.format == Format::kJson ? FrameJson(end)
-                                               : FormatSummary(end.report, options));
-}
-
 absl::Status Watch(const Cluster::Shared& cluster, Subject subject, bool may_use_screen,
-                   const ClientOptions& options) {
+                   const WatchOptions& options) {
   std::unique_ptr<Terminal> terminal = may_use_screen ? Terminal::Open() : nullptr;
   if (terminal == nullptr) return PrintFrames(*cluster, std::move(subject), options);
-  return WatchOnScreen(cluster, std::move(subject), std::move(terminal), options);
+  ASSIGN_OR_RETURN(const std::optional<Snapshot> last,
+                   WatchOnScreen(cluster, std::move(subject), std::move(terminal),
+                                 {.initial_state = InitialViewState(options),
+                                  .delay_seconds = options.delay_seconds,
+                                  .frames = options.frames}));
+  return last ? PrintFinalSummary(*cluster, *last, options) : absl::OkStatus();
 }
 
-// For a running job that the scheduler hides from the caller, and that its nodes show.
+// A locator for a running job that the scheduler hides from the caller, but that its nodes show.
 Feed::Locator LocatorThroughNodes(const Cluster::Shared& cluster, const std::string& id) {
   return [cluster, id](bool /*with_others*/) -> absl::StatusOr<JobPlan> {
     ASSIGN_OR_RETURN(const JobReport report, ReportJob(*cluster, id, nullptr));
@@ -105,18 +187,18 @@ Feed::Locator LocatorThroughNodes(const Cluster::Shared& cluster, const std::str
 }
 
 absl::Status WatchJob(const Cluster::Shared& cluster, const std::string& id, bool may_use_screen,
-                      const ClientOptions& options) {
+                      const WatchOptions& options) {
   absl::StatusOr<Subject> subject = SubjectOf(LocatorOf(cluster, id));
   const bool has_ended =
       subject.ok() && subject->plan.question.unstarted.empty() &&
       !subject->plan.question.started.empty() &&
-      std::ranges::all_of(subject->plan.question.started, [](const v1::Facts& facts) {
-        return facts.state() >= v1::JOB_STATE_ENDED;
-      });
+      std::ranges::all_of(subject->plan.question.started,
+                          [](const v1::Facts& facts) { return HasEnded(facts.state()); });
   absl::Status status = subject.status();
   if (subject.ok() && !has_ended) {
     status = Watch(cluster, *std::move(subject), may_use_screen, options);
-    // The id may have passed from a job of the caller's to another user's.
+    // After the scheduler's counter has wrapped, another user's job may have the id of one of the
+    // caller's finished jobs. ReportJob then finds the caller's own.
     if (!absl::IsPermissionDenied(status)) return status;
   } else if (!subject.ok() && !absl::IsNotFound(status)) {
     return status;
@@ -128,48 +210,35 @@ absl::Status WatchJob(const Cluster::Shared& cluster, const std::string& id, boo
   return Watch(cluster, std::move(hidden), may_use_screen, options);
 }
 
-}  // namespace
+absl::Status RunWatch(const WatchOptions& options) {
+  if (options.version) return Print("jobtop " + Version() + "\n");
+  UseOwnTerminfo();
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
+  const bool may_use_screen = !options.batch && options.format == Format::kText && OutputTerminal();
+  if (options.has_job_id()) return WatchJob(cluster, options.job_ids[0], may_use_screen, options);
 
-Feed::Locator LocatorOf(const std::shared_ptr<const Cluster>& cluster, const std::string& id) {
-  return [cluster, id](bool with_others) {
-    const JobLocator locator(*cluster);
-    absl::StatusOr<JobPlan> plan = locator.Locate(id);
-    if (plan.ok() && with_others) locator.NoteSharedHosts(plan->question);
-    return plan;
-  };
-}
-
-ViewState InitialViewState(const ClientOptions& options) {
-  return {.query = options.processes,
-          .fold = !options.watch.unfolded,
-          .tree = options.watch.tree,
-          .threads = options.watch.threads};
-}
-
-bool IsOver(const Feed& feed, const Snapshot& snapshot) {
-  return feed.question().list_title.empty() && !snapshot.report.runs.empty() &&
-         HasEnded(snapshot.report);
-}
-
-absl::Status PrintFinalSummary(const Cluster& cluster, const Feed& feed, const Snapshot& last,
-                               const ClientOptions& options) {
-  JobReport report = ReportJob(cluster, feed.question().typed_id, nullptr).value_or(last.report);
-  return PrintEnd(cluster, {.time = last.time, .report = std::move(report)}, options);
-}
-
-absl::Status WatchCommand(const std::shared_ptr<const Cluster>& cluster,
-                          const ClientOptions& options) {
-  const ClientOptions::Watch& watch = options.watch;
-  const bool may_use_screen = !watch.batch && options.format == Format::kText && OutputTerminal();
-  const bool is_bare = !options.job_id && !options.jobs.user && !options.jobs.all_users;
-  const std::string host = is_bare ? JobLocator(*cluster).ThisNode() : "";
-  const bool wants_frames = watch.batch || watch.frames || watch.delay_seconds > 0;
-  if (!options.job_id && !may_use_screen && !wants_frames)
-    return JobsCommand(*cluster, options, host);
-
-  if (options.job_id) return WatchJob(cluster, *options.job_id, may_use_screen, options);
+  // On a compute node, the list is of that node's jobs, unless the user has chosen whose to list.
+  const bool names_users = options.users.user || options.users.all_users;
+  const std::string host = names_users ? "" : JobLocator(*cluster).ThisNode();
+  const bool wants_frames = options.batch || options.frames || options.delay_seconds > 0;
+  if (!may_use_screen && !wants_frames) {
+    ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.users));
+    ASSIGN_OR_RETURN(const JobReport report, CurrentJobs(*cluster, owner, host));
+    return PrintJobList(report, options.format);
+  }
   ASSIGN_OR_RETURN(Subject subject, FindJobs(cluster, options, host));
   return Watch(cluster, std::move(subject), may_use_screen, options);
 }
+
+}  // namespace
+
+const Command kWatchCommand = {
+    .name = "",
+    .summary = "Shows a batch job live, on all its nodes.",
+    .details =
+        "Press h there for the keys, and q to leave. Without a JOBID, it lists your jobs, and "
+        "Enter opens one.",
+    .set_up = WithOptions<WatchOptions, DeclareWatch, RunWatch>,
+};
 
 }  // namespace jobtop

@@ -3,25 +3,29 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <utility>
 
 #include "client/live/snapshot.h"
-#include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "model/facts_merge.h"
+#include "model/job_states.h"
 #include "model/report/words.h"
 #include "model/untracked.h"
 
 namespace jobtop {
 namespace {
 
-// Nodes tick at the same instant, so their answers come close together.
+// How long a frame waits for the other nodes after the first has answered. Nodes tick at the same
+// instant, so their answers come close together.
 constexpr double kStragglerSeconds = 0.3;
 constexpr double kFirstFrameSeconds = 0.1;
-constexpr double kSecondsBetweenWishes = 0.2;
+constexpr double kSecondsBetweenRequests = 0.2;
+// Without a scheduler, the locator asks the daemons instead, which is cheap.
 constexpr double kSecondsBetweenListings = 2;
+// These two rates, over all nodes, bound what an open view costs a login node. Each node rounds its
+// period to whole ticks.
 constexpr double kTimelinesEachSecond = 16;
-// Bounds what an open view costs a login node. Nodes round their period to whole ticks.
 constexpr double kAnswersEachSecond = 170;
 
 bool IsOnSomeNode(const Snapshot& snapshot) {
@@ -32,7 +36,8 @@ bool IsOnSomeNode(const Snapshot& snapshot) {
   });
 }
 
-// Whether the job has been suspended or resumed since the scheduler was asked, by the look of it.
+// Whether the states of the job's processes suggest that it has been suspended or resumed since the
+// scheduler was asked.
 bool SuspensionIsInDoubt(const Snapshot& snapshot) {
   if (snapshot.censuses.empty()) return false;
   const v1::Run& run = snapshot.report.runs.front().run;
@@ -42,13 +47,14 @@ bool SuspensionIsInDoubt(const Snapshot& snapshot) {
     all.set_blocked(all.blocked() + census.blocked());
     all.set_stuck(all.stuck() + census.stuck());
   }
-  // A frozen process can look blocked.
+  // A frozen process sleeps uninterruptibly (kernel/freezer.c), so it can count as blocked.
   const bool is_halted = all.stopped() + all.blocked() >= run.activity().process_count();
   if (run.facts().state() == v1::JOB_STATE_SUSPENDED) return !is_halted;
   return is_halted && all.stopped() + all.stuck() > 0;
 }
 
-// Whether the nodes show a later attempt than the scheduler told of, which can have other nodes.
+// Whether the nodes show a later attempt than the scheduler told of. That attempt can run on other
+// nodes, which only the scheduler can name.
 bool HasRunAgain(const JobQuestion& question, const Snapshot& snapshot) {
   return question.started.size() == 1 && !snapshot.report.runs.empty() &&
          snapshot.report.runs.front().run.facts().restarts() > question.started.front().restarts();
@@ -63,52 +69,61 @@ SchedulerPace::Situation SituationOf(const JobQuestion& question, const Snapshot
   return IsList(question) ? Situation::kChanging : Situation::kRunning;
 }
 
-void MarkEnded(JobQuestion& question) {
+// Gives an end to jobs that the scheduler has forgotten.
+void MarkEnded(double time, JobQuestion& question) {
   question.unstarted.clear();
   for (v1::Facts& facts : question.started) {
-    if (facts.state() > v1::JOB_STATE_COMPLETING) continue;
+    if (HasEnded(facts.state())) continue;
     facts.set_state(v1::JOB_STATE_ENDED);
-    facts.set_end_time(Instant::Now().wall);
+    facts.set_end_time(time);
     facts.clear_wall_seconds();
   }
 }
 
 }  // namespace
 
-struct Feed::Inquiry {
+struct Feed::SchedulerQuery {
   Wakeup wakeup;
-  std::atomic<bool> done = false;  // The plan is the worker's until then.
+  std::atomic<bool> done = false;  // Only the worker may touch `plan` until this is true.
   absl::StatusOr<JobPlan> plan;
 };
 
-Feed::Feed(const Cluster& cluster, JobPlan plan, Locator locate, Timing timing)
-    : has_scheduler_(cluster.scheduler() != nullptr),
+Feed::Sources Feed::SourcesOf(const Cluster& cluster) {
+  return {.transport = StreamTransport::Through(cluster.nodes().NewFanOut()),
+          .node_timeout_seconds = cluster.config().network.timeout_seconds,
+          .has_scheduler = cluster.scheduler() != nullptr,
+          .clock = &Clock::Real()};
+}
+
+Feed::Feed(Sources sources, JobPlan plan, Locator locate, Timing timing)
+    : clock_(*sources.clock),
+      has_scheduler_(sources.has_scheduler),
       locate_(std::move(locate)),
       timing_(timing),
       plan_(std::move(plan)),
-      plan_uptime_(Uptime()),
-      streams_(cluster),
+      plan_uptime_(clock_.Uptime()),
+      streams_(std::move(sources.transport), sources.node_timeout_seconds, clock_),
       pace_(plan_uptime_),
-      inquiry_uptime_(plan_uptime_) {}
+      query_uptime_(plan_uptime_) {}
 
-void Feed::Ask(const ProcessRequest& wish) {
-  if (wish_ && wish_->node == wish.node &&
-      wish_->query.SerializeAsString() == wish.query.SerializeAsString())
+void Feed::SetRequest(const ProcessRequest& request) {
+  if (request_ && request_->node == request.node &&
+      request_->query.SerializeAsString() == request.query.SerializeAsString())
     return;
-  if (wish.node.empty() || !wish_) wish_of_all_nodes_ = wish;
-  wish_ = wish;
-  follow_uptime_ = followed_uptime_ + kSecondsBetweenWishes;
+  if (request.node.empty() || !request_) request_of_all_nodes_ = request;
+  request_ = request;
+  reopen_uptime_ = opened_uptime_ + kSecondsBetweenRequests;
 }
 
 void Feed::Pause() {
-  wish_.reset();
-  follow_uptime_.reset();
-  streams_.HangUp();
+  request_.reset();
+  reopen_uptime_.reset();
+  streams_.CloseAll();
 }
 
-void Feed::Follow() {
-  follow_uptime_.reset();
-  followed_uptime_ = Uptime();
+void Feed::OpenStreams() {
+  reopen_uptime_.reset();
+  opened_uptime_ = clock_.Uptime();
   const bool is_list = IsList(plan_.question);
   const size_t count = plan_.nodes.size();
   const double shortest_period = std::floor(static_cast<double>(count) / kAnswersEachSecond);
@@ -117,95 +132,97 @@ void Feed::Follow() {
     v1::WatchPartsRequest& request = requests[i];
     *request.mutable_jobs() = plan_.selector_of_node[i];
     request.set_period_seconds(std::max(timing_.delay_seconds, shortest_period));
-    // A job that is over has no more to send than its summary needs.
+    // Once a job is over, the view shows its summary, which needs the details.
     request.set_details(!is_list &&
                         std::ranges::any_of(plan_.question.started, &v1::Facts::has_end_time));
     if (!is_list)
       request.set_timeline_period_seconds(static_cast<double>(count) / kTimelinesEachSecond);
-    if (is_list && !wish_->for_lists_too) continue;
+    if (is_list && !request_->for_lists_too) continue;
     v1::ProcessQuery& query = *request.mutable_processes();
-    const bool is_named = plan_.nodes[i].name == wish_->node || count == 1;
-    query = is_named ? wish_->query : wish_of_all_nodes_.query;
+    const bool is_named = plan_.nodes[i].name == request_->node || count == 1;
+    query = is_named ? request_->query : request_of_all_nodes_.query;
     query.set_step(plan_.step);
-    // So many nodes cannot have few enough members for all to be listed.
+    // With this many nodes, a fold that spans them is too large to list, so each node sends only
+    // its slowest member.
     if (query.fold_members() > 0 && count > kListedMembers && !is_named) query.set_fold_members(1);
   }
-  streams_.Follow(plan_.nodes, requests);
+  streams_.Open(plan_.nodes, requests);
 }
 
-JobPlan Feed::CurrentPlan() const {
-  JobPlan plan = plan_;
-  for (v1::Facts& facts : plan.question.started) {
+JobQuestion Feed::CurrentQuestion() const {
+  JobQuestion question = plan_.question;
+  for (v1::Facts& facts : question.started) {
     if (facts.state() != v1::JOB_STATE_RUNNING) continue;
-    facts.set_wall_seconds(facts.wall_seconds() + Uptime() - plan_uptime_);
+    facts.set_wall_seconds(facts.wall_seconds() + clock_.Uptime() - plan_uptime_);
   }
-  return plan;
+  return question;
 }
 
-double Feed::AskingUptime() const {
-  if (!locate_ || inquiry_ != nullptr) return INFINITY;
-  return has_scheduler_ ? pace_.due_uptime() : inquiry_uptime_ + kSecondsBetweenListings;
+double Feed::NextQueryUptime() const {
+  if (!locate_ || query_ != nullptr) return INFINITY;
+  return has_scheduler_ ? pace_.due_uptime() : query_uptime_ + kSecondsBetweenListings;
 }
 
-void Feed::AskScheduler() {
-  inquiry_uptime_ = Uptime();
-  pace_.NoteAsking(inquiry_uptime_);
-  auto inquiry = std::make_shared<Inquiry>();
-  const auto ask = [inquiry, locate = locate_, with_others = has_untracked_work_] {
-    inquiry->plan = locate(with_others);
-    inquiry->done = true;
-    inquiry->wakeup.Raise();
+void Feed::StartSchedulerQuery() {
+  query_uptime_ = clock_.Uptime();
+  pace_.NoteQuery(query_uptime_);
+  auto query = std::make_shared<SchedulerQuery>();
+  const auto task = [query, locate = locate_, with_others = has_untracked_work_] {
+    query->plan = locate(with_others);
+    query->done = true;
+    query->wakeup.Raise();
   };
-  if (worker_.TrySubmit(ask)) inquiry_ = std::move(inquiry);
+  if (worker_.TrySubmit(task)) query_ = std::move(query);
 }
 
-void Feed::TakeSchedulersAnswer() {
-  absl::StatusOr<JobPlan> plan = std::move(std::exchange(inquiry_, nullptr)->plan);
+void Feed::FinishSchedulerQuery() {
+  absl::StatusOr<JobPlan> plan = std::move(std::exchange(query_, nullptr)->plan);
   scheduler_failure_ = plan.status();
   if (absl::IsNotFound(plan.status()) && !plan_.question.started.empty()) {
-    MarkEnded(plan_.question);
+    MarkEnded(clock_.Now().wall, plan_.question);
     scheduler_failure_ = absl::OkStatus();
   } else if (plan.ok() &&
              (IsList(plan->question) ||
               std::ranges::none_of(plan->question.started, &v1::Facts::hosts_incomplete))) {
-    // While a job ends, its scheduler forgets the nodes that it has left.
+    // A plan with incomplete hosts is not adopted. While a job ends, its scheduler forgets the
+    // nodes that the job has left, and the view still needs their figures.
     plan_ = *std::move(plan);
-    plan_uptime_ = Uptime();
-    if (wish_) follow_uptime_ = 0;
+    plan_uptime_ = clock_.Uptime();
+    if (request_) reopen_uptime_ = 0;
   } else if (plan.ok() && plan->question.started.size() == 1 &&
-             plan_.question.started.size() == 1 &&
-             plan->question.started[0].state() >= v1::JOB_STATE_ENDED) {
+             plan_.question.started.size() == 1 && HasEnded(plan->question.started[0].state())) {
     FillFacts(plan_.question.started[0], plan->question.started[0]);
     plan_.question.started = plan->question.started;
   }
   has_new_plan_ = true;
 }
 
-double Feed::FrameUptime() const {
-  if (follow_uptime_ && !frame_uptime_) return INFINITY;
+double Feed::NextFrameUptime() const {
+  if (reopen_uptime_ && !frame_uptime_) return INFINITY;
   if (!streams_.all_heard() && !timing_.eager) return INFINITY;
-  if (!frame_uptime_) return streams_.all_heard() ? 0 : followed_uptime_ + kFirstFrameSeconds;
+  if (!frame_uptime_) return streams_.all_heard() ? 0 : opened_uptime_ + kFirstFrameSeconds;
   double due = *frame_uptime_ + std::max(timing_.delay_seconds, streams_.answer_seconds()) + 1;
-  if (const std::optional<double> news = streams_.first_news_uptime()) {
-    due = streams_.round_is_complete() ? 0 : *news + kStragglerSeconds;
+  if (const std::optional<double> update = streams_.first_update_uptime()) {
+    due = streams_.round_is_complete() ? 0 : *update + kStragglerSeconds;
   }
   if (has_new_plan_ && streams_.all_heard() && (timing_.eager || awaits_scheduler_)) return 0;
-  // Those who print frames expect one for each delay, also from nodes that are out of step.
+  // A caller that prints frames expects one for each delay, even if the nodes are out of step.
   return timing_.eager ? due : std::max(due, *frame_uptime_ + timing_.delay_seconds / 2);
 }
 
 absl::Status Feed::CheckHasSomethingToShow(const Snapshot& snapshot) {
   const JobQuestion& question = plan_.question;
   if (question.scheduler_asked && question.started.empty() && question.list_title.empty()) {
-    // It was cancelled while it waited.
+    // No job has started. These failures mean that the job was cancelled while it waited.
     const bool is_over =
         absl::IsNotFound(scheduler_failure_) || absl::IsFailedPrecondition(scheduler_failure_);
     return is_over ? scheduler_failure_ : absl::OkStatus();
   }
   if (!streams_.all_heard() || plan_.nodes.empty()) return absl::OkStatus();
   absl::Status status = CheckHasFigures(question, streams_.answers(), snapshot.report);
-  const bool is_first = !std::exchange(was_checked_, true);
-  // Support staff may see all jobs, and everybody else the scheduler's list of them.
+  const bool is_first = !std::exchange(has_checked_figures_, true);
+  // A refusal is an error only for one user's jobs. For all jobs, a caller who is not support staff
+  // still sees the scheduler's list.
   if (!question.list_title.empty()) {
     const bool is_refused = absl::IsPermissionDenied(status) && plan_.selector_of_node[0].has_uid();
     return is_refused ? status : absl::OkStatus();
@@ -214,19 +231,19 @@ absl::Status Feed::CheckHasSomethingToShow(const Snapshot& snapshot) {
   return is_first || absl::IsNotFound(status) ? status : absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Snapshot>> Feed::Attend() {
-  if (inquiry_ != nullptr && inquiry_->done) TakeSchedulersAnswer();
-  if (Uptime() >= AskingUptime()) AskScheduler();
-  if (Uptime() >= follow_uptime_.value_or(INFINITY)) Follow();
-  streams_.Attend();
-  if (Uptime() < FrameUptime()) return std::nullopt;
+absl::StatusOr<std::optional<Snapshot>> Feed::Poll() {
+  if (query_ != nullptr && query_->done) FinishSchedulerQuery();
+  if (clock_.Uptime() >= NextQueryUptime()) StartSchedulerQuery();
+  if (clock_.Uptime() >= reopen_uptime_.value_or(INFINITY)) OpenStreams();
+  streams_.Poll();
+  if (clock_.Uptime() < NextFrameUptime()) return std::nullopt;
 
-  frame_uptime_ = Uptime();
+  frame_uptime_ = clock_.Uptime();
   has_new_plan_ = false;
   streams_.BeginRound();
-  const JobQuestion question = CurrentPlan().question;
+  const JobQuestion question = CurrentQuestion();
   Snapshot snapshot = BuildSnapshot(question, streams_.answers(), streams_.Silences(),
-                                    wish_.value_or(ProcessRequest()), Instant::Now().wall);
+                                    request_.value_or(ProcessRequest()), clock_.Now().wall);
   RETURN_IF_ERROR(CheckHasSomethingToShow(snapshot));
   if (!scheduler_failure_.ok()) {
     snapshot.warnings.push_back(
@@ -245,23 +262,23 @@ absl::StatusOr<std::optional<Snapshot>> Feed::Attend() {
                                   !snapshot.report.runs.empty() &&
                                   HasUntrackedWork(snapshot.report.runs[0].run);
   if (has_untracked_work && !std::exchange(has_untracked_work_, true) && locate_ &&
-      has_scheduler_ && inquiry_ == nullptr)
-    AskScheduler();
+      has_scheduler_ && query_ == nullptr)
+    StartSchedulerQuery();
   const SchedulerPace::Situation situation = SituationOf(question, snapshot);
   awaits_scheduler_ = situation == SchedulerPace::Situation::kInDoubt ||
                       situation == SchedulerPace::Situation::kPending;
-  if (streams_.all_heard()) pace_.Observe(situation, Uptime());
+  if (streams_.all_heard()) pace_.Observe(situation, clock_.Uptime());
   return snapshot;
 }
 
 std::vector<int> Feed::fds() const {
-  if (inquiry_ == nullptr) return {streams_.fd()};
-  return {streams_.fd(), inquiry_->wakeup.fd()};
+  if (query_ == nullptr) return {streams_.fd()};
+  return {streams_.fd(), query_->wakeup.fd()};
 }
 
 double Feed::due_uptime() const {
-  return std::min(
-      {AskingUptime(), follow_uptime_.value_or(INFINITY), streams_.due_uptime(), FrameUptime()});
+  return std::min({NextQueryUptime(), reopen_uptime_.value_or(INFINITY), streams_.due_uptime(),
+                   NextFrameUptime()});
 }
 
 }  // namespace jobtop

@@ -5,56 +5,74 @@
 #include <optional>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "client/live/node_streams.h"
 #include "client/live/process_request.h"
 #include "client/live/scheduler_pace.h"
+#include "common/clock.h"
 #include "common/worker_pool.h"
 #include "gather/cluster.h"
+#include "gather/job_plan.h"
 
 namespace jobtop {
 
-// Keeps one job, or one list of jobs, up to date from its nodes and its scheduler. No call blocks.
+// Keeps one job, or one list of jobs, up to date from its nodes and its scheduler, and decides when
+// a live view gets a new frame. No method blocks. Not thread-safe.
 class Feed {
  public:
-  // Gives a new plan. It runs on another thread, and must own what it uses. Null if none can come.
-  // With `true`, it also looks for the owner's other jobs.
+  // Asks the scheduler for a new plan. The function runs on another thread and may outlive the
+  // feed, so it must own all that it uses. If its argument is true, it also notes the hosts that
+  // the job shares with its owner's other jobs. A null locator means that the plan never changes.
   using Locator = std::function<absl::StatusOr<JobPlan>(bool)>;
 
-  // An eager feed gives a first frame without waiting for slow nodes.
   struct Timing {
-    double delay_seconds = 0;
-    bool eager = false;
+    double delay_seconds = 0;  // The time between frames. 0 gives a frame for every sample.
+    bool eager = false;        // An eager feed gives a first frame without waiting for slow nodes.
   };
 
-  // `cluster` must outlive it. Nothing is asked before the first Ask.
-  Feed(const Cluster& cluster, JobPlan plan, Locator locate, Timing timing);
+  // What a feed needs from outside.
+  struct Sources {
+    std::unique_ptr<StreamTransport> transport;
+    double node_timeout_seconds = 0;
+    bool has_scheduler = false;
+    const Clock* clock = nullptr;  // The clock must outlive the feed.
+  };
 
-  // Wishes that come in quick succession cost only one new stream to each node.
-  void Ask(const ProcessRequest& wish);
+  // The real nodes of `cluster`, and the real clock.
+  static Sources SourcesOf(const Cluster& cluster);
 
-  // Ends its streams until the next Ask, which therefore brings fresh figures.
+  // No stream is opened before the first call of SetRequest().
+  Feed(Sources sources, JobPlan plan, Locator locate, Timing timing);
+
+  // Says which processes the nodes should send. Changes that come in quick succession cost only one
+  // new stream to each node.
+  void SetRequest(const ProcessRequest& request);
+
+  // Closes the streams until the next call of SetRequest(), which therefore brings fresh figures.
   void Pause();
 
-  // Call it when one of the descriptors is readable, and at due_uptime(). It gives a snapshot when
-  // a frame is due, and fails if it has become clear that there is nothing to show.
-  absl::StatusOr<std::optional<Snapshot>> Attend();
+  // Returns a snapshot if a frame is due. Fails if it has become clear that there is nothing to
+  // show. Call it when one of fds() is readable, and at due_uptime().
+  absl::StatusOr<std::optional<Snapshot>> Poll();
   std::vector<int> fds() const;
   double due_uptime() const;
 
-  // With the time that has passed since the scheduler was asked.
-  JobPlan CurrentPlan() const;
   const JobQuestion& question() const { return plan_.question; }
 
  private:
-  struct Inquiry;
+  struct SchedulerQuery;
 
-  void Follow();
-  void AskScheduler();
-  void TakeSchedulersAnswer();
-  double AskingUptime() const;
-  double FrameUptime() const;
+  void OpenStreams();
+  void StartSchedulerQuery();
+  void FinishSchedulerQuery();
+  double NextQueryUptime() const;
+  double NextFrameUptime() const;
   absl::Status CheckHasSomethingToShow(const Snapshot& snapshot);
 
+  // The question, with each running job's wall time advanced to now.
+  JobQuestion CurrentQuestion() const;
+
+  const Clock& clock_;
   const bool has_scheduler_;
   const Locator locate_;
   const Timing timing_;
@@ -62,21 +80,22 @@ class Feed {
   double plan_uptime_;
   NodeStreams streams_;
 
-  std::optional<ProcessRequest> wish_;
-  ProcessRequest wish_of_all_nodes_;
-  std::optional<double> follow_uptime_;  // Set while the streams lag behind the wish or the plan.
-  double followed_uptime_ = 0;
+  std::optional<ProcessRequest> request_;  // Empty before the first request, and while paused.
+  ProcessRequest request_of_all_nodes_;    // The other nodes keep this while request_ names one.
+  // When to open the streams anew. It is set while they lag behind the request or the plan.
+  std::optional<double> reopen_uptime_;
+  double opened_uptime_ = 0;
 
   SchedulerPace pace_;
   WorkerPool worker_{2};
-  std::shared_ptr<Inquiry> inquiry_;
-  double inquiry_uptime_;
+  std::shared_ptr<SchedulerQuery> query_;  // Null unless a query is in progress.
+  double query_uptime_;
   absl::Status scheduler_failure_;
 
-  std::optional<double> frame_uptime_;
+  std::optional<double> frame_uptime_;  // When the last frame was given.
   bool has_new_plan_ = false;
   bool awaits_scheduler_ = false;
-  bool was_checked_ = false;
+  bool has_checked_figures_ = false;
   bool has_untracked_work_ = false;
 };
 

@@ -2,21 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "common/clock.h"
+#include "gather/node_caller.h"
 #include "rpc/node_calls.h"
 
 namespace jobtop {
 namespace {
 
-constexpr double kRedialSeconds = 2;
+constexpr double kReopenSeconds = 2;
 constexpr double kStaleAnswerSeconds = 60;
 
-// Waking for each answer of so many nodes costs more than reading it.
+// With more nodes than this, waking for each answer costs more than reading it. Their answers are
+// read in batches instead.
 constexpr size_t kManyNodes = 64;
-constexpr double kRestSeconds = 0.03;
+constexpr double kBatchSeconds = 0.03;
 
-// Timelines are large, so nodes send them only now and then.
+// Moves timelines from the older report to those parts of the newer one that have none. Timelines
+// are large, so nodes send them only now and then.
 void KeepTimelines(v1::NodeReport& older, v1::NodeReport& newer) {
   std::map<uint64_t, v1::Part*> by_sequence;
   for (v1::PartView& view : *older.mutable_parts()) {
@@ -29,14 +32,31 @@ void KeepTimelines(v1::NodeReport& older, v1::NodeReport& newer) {
   }
 }
 
+class FanOutTransport final : public StreamTransport {
+ public:
+  explicit FanOutTransport(std::unique_ptr<FanOut> fan_out) : fan_out_(std::move(fan_out)) {}
+
+  void Start(FanOut::Call call) override { fan_out_->Start(std::move(call)); }
+  void Cancel(size_t id) override { fan_out_->Cancel(id); }
+  int fd() const override { return fan_out_->fd(); }
+  std::vector<FanOut::Event> TakeEvents() override { return fan_out_->TakeEvents(); }
+
+ private:
+  const std::unique_ptr<FanOut> fan_out_;
+};
+
 }  // namespace
 
-NodeStreams::NodeStreams(const Cluster& cluster)
-    : fan_out_(cluster.nodes().NewFanOut()),
-      timeout_seconds_(cluster.config().network.timeout_seconds) {}
+std::unique_ptr<StreamTransport> StreamTransport::Through(std::unique_ptr<FanOut> fan_out) {
+  return std::make_unique<FanOutTransport>(std::move(fan_out));
+}
 
-void NodeStreams::Follow(const std::vector<NodeAddress>& nodes,
-                         const std::vector<v1::WatchPartsRequest>& requests) {
+NodeStreams::NodeStreams(std::unique_ptr<StreamTransport> transport, double timeout_seconds,
+                         const Clock& clock)
+    : transport_(std::move(transport)), timeout_seconds_(timeout_seconds), clock_(clock) {}
+
+void NodeStreams::Open(const std::vector<NodeAddress>& nodes,
+                       const std::vector<v1::WatchPartsRequest>& requests) {
   std::vector<Link> old_links = std::exchange(links_, {});
   std::vector<NodeAnswer> old_answers = std::exchange(answers_, {});
   std::map<std::string, size_t> old_index;
@@ -54,50 +74,51 @@ void NodeStreams::Follow(const std::vector<NodeAddress>& nodes,
     Link& link = links_.back();
     link.period_seconds = requests[i].period_seconds();
     const std::string request = requests[i].SerializeAsString();
-    if (std::exchange(link.request, request) != request) HangUp(link);
+    if (std::exchange(link.request, request) != request) CloseLink(link);
     if (link.call) {
       link_of_call_[*link.call] = i;
-    } else if (!link.redial_uptime) {
-      Dial(link, i);
+    } else if (!link.reopen_uptime) {
+      OpenLink(link, i);
     }
   }
-  for (const auto& [name, index] : old_index) HangUp(old_links[index]);
+  for (const auto& [name, index] : old_index) CloseLink(old_links[index]);
 }
 
-void NodeStreams::Dial(Link& link, size_t index) {
+void NodeStreams::OpenLink(Link& link, size_t index) {
   link.call = ++calls_;
-  link.redial_uptime.reset();
+  link.reopen_uptime.reset();
   link_of_call_[calls_] = index;
-  fan_out_->Start({.id = calls_,
-                   .node = link.node,
-                   .method = kWatchPartsMethod,
-                   .request = link.request,
-                   .max_silence = SilenceOfWatch(link.period_seconds, timeout_seconds_)});
+  transport_->Start({.id = calls_,
+                     .node = link.node,
+                     .method = kWatchPartsMethod,
+                     .request = link.request,
+                     .max_silence = SilenceOfWatch(link.period_seconds, timeout_seconds_)});
 }
 
-void NodeStreams::HangUp(Link& link) {
+void NodeStreams::CloseLink(Link& link) {
   if (!link.call) return;
-  fan_out_->Cancel(*link.call);
+  transport_->Cancel(*link.call);
   link_of_call_.erase(*link.call);
   link.call.reset();
   link.heard_in_round = false;
 }
 
-void NodeStreams::HangUp() {
+void NodeStreams::CloseAll() {
   for (Link& link : links_) {
-    HangUp(link);
-    link.redial_uptime.reset();
+    CloseLink(link);
+    link.reopen_uptime.reset();
   }
 }
 
-void NodeStreams::Take(const FanOut::Event& event, Link& link, NodeAnswer& answer) {
+void NodeStreams::HandleEvent(const FanOut::Event& event, Link& link, NodeAnswer& answer) {
   absl::StatusOr<v1::NodeReport> report = ParseWatchEvent(event);
   const bool was_failing = !std::exchange(link.failure, report.status()).ok();
-  if (!first_news_uptime_ && (report.ok() || !was_failing)) first_news_uptime_ = Uptime();
+  if (!first_update_uptime_ && (report.ok() || !was_failing))
+    first_update_uptime_ = clock_.Uptime();
   if (!report.ok()) {
-    HangUp(link);
-    link.redial_uptime = Uptime() + kRedialSeconds;
-    if (link.answer_uptime <= Uptime() - kStaleAnswerSeconds - link.period_seconds)
+    CloseLink(link);
+    link.reopen_uptime = clock_.Uptime() + kReopenSeconds;
+    if (link.answer_uptime <= clock_.Uptime() - kStaleAnswerSeconds - link.period_seconds)
       answer.report = report;
     return;
   }
@@ -107,39 +128,40 @@ void NodeStreams::Take(const FanOut::Event& event, Link& link, NodeAnswer& answe
       answer_seconds_,
       link.period_seconds + std::fmin(report->node().interval_seconds(), kLongestIntervalSeconds));
   answer = AnswerOf(link.node, std::move(report));
-  link.answer_uptime = Uptime();
+  link.answer_uptime = clock_.Uptime();
   link.heard_in_round = true;
 }
 
-void NodeStreams::Attend() {
-  const std::vector<FanOut::Event> events = fan_out_->TakeEvents();
-  rest_uptime_.reset();
-  if (!events.empty() && links_.size() > kManyNodes) rest_uptime_ = Uptime() + kRestSeconds;
+void NodeStreams::Poll() {
+  const std::vector<FanOut::Event> events = transport_->TakeEvents();
+  batch_uptime_.reset();
+  if (!events.empty() && links_.size() > kManyNodes)
+    batch_uptime_ = clock_.Uptime() + kBatchSeconds;
   for (const FanOut::Event& event : events) {
     const auto found = link_of_call_.find(event.id);
     if (found == link_of_call_.end()) continue;
     const size_t index = found->second;
-    Take(event, links_[index], answers_[index]);
+    HandleEvent(event, links_[index], answers_[index]);
   }
-  const double now = Uptime();
+  const double now = clock_.Uptime();
   for (size_t i = 0; i < links_.size(); ++i) {
-    if (links_[i].redial_uptime.value_or(INFINITY) <= now) Dial(links_[i], i);
+    if (links_[i].reopen_uptime.value_or(INFINITY) <= now) OpenLink(links_[i], i);
   }
 }
 
 int NodeStreams::fd() const {
-  const int fd = fan_out_->fd();  // This also sends what waits for a relay.
-  return rest_uptime_ ? -1 : fd;
+  const int fd = transport_->fd();  // This also sends the calls that wait for a relay.
+  return batch_uptime_ ? -1 : fd;
 }
 
 double NodeStreams::due_uptime() const {
-  double due = rest_uptime_.value_or(INFINITY);
-  for (const Link& link : links_) due = std::min(due, link.redial_uptime.value_or(due));
+  double due = batch_uptime_.value_or(INFINITY);
+  for (const Link& link : links_) due = std::min(due, link.reopen_uptime.value_or(due));
   return due;
 }
 
 void NodeStreams::BeginRound() {
-  first_news_uptime_.reset();
+  first_update_uptime_.reset();
   for (Link& link : links_) link.heard_in_round = false;
 }
 
@@ -161,7 +183,7 @@ std::map<std::string, Silence> NodeStreams::Silences() const {
     Silence& silence = silences[answers_[i].name];
     silence.problem = std::string(link.failure.message());
     silence.is_refusal = absl::IsPermissionDenied(link.failure);
-    if (link.answer_uptime) silence.age_seconds = Uptime() - *link.answer_uptime;
+    if (link.answer_uptime) silence.age_seconds = clock_.Uptime() - *link.answer_uptime;
   }
   return silences;
 }

@@ -26,12 +26,12 @@ void MergeFold(const v1::ProcessFold& fold, const std::string& node, ShownFold& 
   }
 }
 
-void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const ProcessRequest& wish,
+void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const ProcessRequest& request,
                          Snapshot& snapshot) {
   std::map<std::string, ShownFold> folds;
   for (const NodePart& each : parts) {
     if (each.view->has_census()) snapshot.censuses[*each.node] = each.view->census();
-    if (!wish.node.empty() && wish.node != *each.node) continue;
+    if (!request.node.empty() && request.node != *each.node) continue;
     for (const v1::ProcessFold& fold : each.view->folds()) {
       if (!fold.members().empty()) MergeFold(fold, *each.node, folds[fold.key()]);
     }
@@ -44,7 +44,8 @@ void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const ProcessReques
   }
 }
 
-// A view asks the scheduler only now and then, so the nodes are the first to tell of a rerun.
+// Merges each job's latest attempt, even one that the question does not know of yet. A view asks
+// the scheduler only now and then, so the nodes are the first to tell of a new attempt.
 JobReport MergeLatestAttempts(JobQuestion question, const RunBuilder& builder) {
   JobReport report = MergeJobs(question, builder);
   if (!question.scheduler_asked) return report;
@@ -65,7 +66,7 @@ bool IsList(const JobQuestion& question) {
 }
 
 Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
-                       std::map<std::string, Silence> silences, const ProcessRequest& wish,
+                       std::map<std::string, Silence> silences, const ProcessRequest& request,
                        double time) {
   const RunBuilder builder(answers);
   Snapshot snapshot{.time = time,
@@ -74,11 +75,11 @@ Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer
                     .lists_all_users = question.lists_all_users,
                     .silences = std::move(silences)};
   JobReport& report = snapshot.report;
-  v1::ProcessQuery query = wish.query;
-  if (!wish.node.empty()) query.set_limit(0);
-  if (!IsList(question) || wish.for_lists_too) AddProcesses(builder, query, report);
-  std::erase_if(report.processes, [&wish](const ShownProcess& shown) {
-    return !wish.node.empty() && shown.node != wish.node;
+  v1::ProcessQuery query = request.query;
+  if (!request.node.empty()) query.set_limit(0);
+  if (!IsList(question) || request.for_lists_too) AddProcesses(builder, query, report);
+  std::erase_if(report.processes, [&request](const ShownProcess& shown) {
+    return !request.node.empty() && shown.node != request.node;
   });
 
   for (const v1::Facts& facts : question.unstarted)
@@ -87,7 +88,7 @@ Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer
     snapshot.list_title = JobTitle(question.typed_id, report.runs.front().run.facts(), 24);
   }
   if (snapshot.list_title.empty() && !report.runs.empty()) {
-    AddFoldsAndCensuses(builder.PartsOf(report.runs.front().run), wish, snapshot);
+    AddFoldsAndCensuses(builder.PartsOf(report.runs.front().run), request, snapshot);
   }
   const std::vector<ShownRun>& runs = snapshot.report.runs;
   snapshot.warnings =

@@ -1,4 +1,4 @@
-// Merging what nodes last said into one frame's data. Pure functions.
+// Pure functions that merge the nodes' latest answers into the data of one frame.
 #pragma once
 
 #include <map>
@@ -10,11 +10,12 @@
 
 namespace jobtop {
 
-// Whether it is shown as a table of jobs: somebody's jobs, an array, or a heterogeneous job.
+// Whether the question is shown as a table of jobs. That is so for somebody's jobs, for an array,
+// and for a heterogeneous job.
 bool IsList(const JobQuestion& question);
 
 Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
-                       std::map<std::string, Silence> silences, const ProcessRequest& wish,
+                       std::map<std::string, Silence> silences, const ProcessRequest& request,
                        double time);
 
 }  // namespace jobtop

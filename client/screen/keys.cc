@@ -14,7 +14,7 @@ constexpr size_t kLongestFilter = 200;
 
 void ShowFirstRow(ViewState& state) { state.pages.back().cursor = state.pages.back().scroll = 0; }
 
-// False if the key does not move.
+// Moves the cursor or scrolls. Returns false if the key is not one that moves.
 bool Move(Name key, const Screen& screen, Page& page) {
   size_t& row = screen.has_cursor ? page.cursor : page.scroll;
   switch (key) {
@@ -60,7 +60,7 @@ void EditFilter(const Key& key, ViewState& state) {
   if (key.name != Name::kEnter) ShowFirstRow(state);
 }
 
-// The key of a page also closes it.
+// Opens the page of this kind, or closes it if it is open.
 void TogglePage(Focus::Kind kind, ViewState& state) {
   const bool is_open = state.pages.back().focus.kind == kind;
   if (state.pages.back().focus.kind != Focus::Kind::kRows) state.pages.pop_back();
@@ -117,13 +117,13 @@ void ChangeRows(char key, ViewState& state) {
   }
 }
 
-Request HandleLetter(char key, const Screen& screen, ViewState& state) {
+KeyAction HandleLetter(char key, const Screen& screen, ViewState& state) {
   switch (key) {
     case 'q':
-      return Request::kQuit;
+      return KeyAction::kQuit;
     case ' ':
       state.paused = false;
-      return Request::kRefresh;
+      return KeyAction::kRefresh;
     case 'Z':
       state.paused = !state.paused;
       break;
@@ -146,37 +146,37 @@ Request HandleLetter(char key, const Screen& screen, ViewState& state) {
     default:
       if (screen.page.focus.kind == Focus::Kind::kRows) ChangeRows(key, state);
   }
-  return Request::kNone;
+  return KeyAction::kNone;
 }
 
-Request GoBack(ViewState& state) {
+KeyAction GoBack(ViewState& state) {
   if (state.pages.size() > 1) {
     state.pages.pop_back();
   } else if (!state.query.filter().empty()) {
     state.query.clear_filter();
   } else {
-    return Request::kLeave;
+    return KeyAction::kLeave;
   }
-  return Request::kNone;
+  return KeyAction::kNone;
 }
 
 }  // namespace
 
-Request HandleKey(const Key& key, const Screen& screen, ViewState& state) {
+KeyAction HandleKey(const Key& key, const Screen& screen, ViewState& state) {
   state.pages.back() = screen.page;
   state.pages.back().stays_at_end = false;
   state.notice.clear();
-  if (Move(key.name, screen, state.pages.back())) return Request::kNone;
+  if (Move(key.name, screen, state.pages.back())) return KeyAction::kNone;
   if (state.editing_filter) {
     EditFilter(key, state);
-    return Request::kNone;
+    return KeyAction::kNone;
   }
   if (key.name == Name::kEscape || key.name == Name::kBackspace) return GoBack(state);
   if (key.name == Name::kEnter && screen.selected) {
-    if (screen.selected->kind == Focus::Kind::kJob) return Request::kOpenJob;
+    if (screen.selected->kind == Focus::Kind::kJob) return KeyAction::kOpenJob;
     state.pages.push_back({.focus = *screen.selected});
   }
-  return key.text.size() == 1 ? HandleLetter(key.text[0], screen, state) : Request::kNone;
+  return key.text.size() == 1 ? HandleLetter(key.text[0], screen, state) : KeyAction::kNone;
 }
 
 }  // namespace jobtop

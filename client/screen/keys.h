@@ -26,13 +26,13 @@ struct Key {
   };
 
   Name name = Name::kText;
-  std::string text;  // One character, in UTF-8.
+  std::string text;  // For kText, one character in UTF-8.
 };
 
-// What a key asks for beyond a change of the state.
-enum class Request { kNone, kQuit, kLeave, kOpenJob, kRefresh };
+// What the caller must do for a key, beyond showing the changed state.
+enum class KeyAction { kNone, kQuit, kLeave, kOpenJob, kRefresh };
 
-// `screen` is the layout of `state`.
-Request HandleKey(const Key& key, const Screen& screen, ViewState& state);
+// Changes `state` as the key demands. `screen` must be the layout of that state.
+KeyAction HandleKey(const Key& key, const Screen& screen, ViewState& state);
 
 }  // namespace jobtop

@@ -35,15 +35,15 @@ v1::ProcessQuery QueryOf(const ViewState& state) {
 
 ProcessRequest ProcessRequestOf(const ViewState& state, std::optional<size_t> height) {
   const Page& page = PageOfRows(state);
-  ProcessRequest wish{.query = QueryOf(state), .node = page.focus.node};
-  if (!height) return wish;
-  // In powers of two, since each change means a new stream to every node.
+  ProcessRequest request{.query = QueryOf(state), .node = page.focus.node};
+  if (!height) return request;
+  // The limits are powers of two, since each change of them opens a new stream to every node.
   const auto rows =
       static_cast<uint32_t>(std::bit_ceil(std::max(page.scroll + *height, kFewestRows)));
-  if (wish.query.limit() == 0 || rows < wish.query.limit()) wish.query.set_limit(rows);
+  if (request.query.limit() == 0 || rows < request.query.limit()) request.query.set_limit(rows);
   if (!page.focus.pid)
-    wish.query.set_max_command_bytes(std::bit_ceil(std::max(2 * page.pan, kFewestCommandBytes)));
-  return wish;
+    request.query.set_max_command_bytes(std::bit_ceil(std::max(2 * page.pan, kFewestCommandBytes)));
+  return request;
 }
 
 }  // namespace jobtop

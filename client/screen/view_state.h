@@ -11,31 +11,35 @@
 
 namespace jobtop {
 
-// What a page shows, and therefore what Enter opens.
+// What a page shows. Each row that Enter can open has the Focus of the page that it leads to.
 struct Focus {
   enum class Kind { kRows, kNodes, kWarnings, kHelp, kJob };
 
-  Kind kind = Kind::kRows;  // The rows are processes, or the jobs of a list.
+  Kind kind = Kind::kRows;  // The rows of kRows are processes, or the jobs of a list.
   std::string title;
 
-  // Each narrows the processes, if it is set.
+  // Each of these three narrows the choice of processes, if it is set.
   std::string node;
   std::string fold_key;
   std::optional<uint32_t> pid;
 
-  size_t run_index = 0;  // For kJob: which of the snapshot's runs.
+  size_t run_index = 0;  // For kJob, the index of the job among the snapshot's runs.
 };
 
+// A page, and the user's place in it.
 struct Page {
   Focus focus;
-  bool stays_at_end = false;  // Nodes send more rows as the last ones come into view.
+  // End sets this, so that the cursor follows the last row while the nodes send further rows.
+  bool stays_at_end = false;
   size_t cursor = 0;
-  size_t scroll = 0;  // The first row on the screen.
-  size_t pan = 0;     // Columns that have left the screen at its left.
+  size_t scroll = 0;  // The index of the first row on the screen.
+  size_t pan = 0;     // How many columns have scrolled off the left edge.
 };
 
 struct ViewState {
-  v1::ProcessQuery query;  // Its sort, reverse, filter and limit. Lists have no order by default.
+  // Only the query's sort, reverse, filter and limit are used. Without a sort, a list of jobs keeps
+  // the scheduler's order.
+  v1::ProcessQuery query;
   bool fold = true;
   bool tree = false;
   bool threads = false;
@@ -44,14 +48,15 @@ struct ViewState {
   bool editing_filter = false;
   bool paused = false;
   bool came_from_list = false;
-  std::string notice;          // Shown until the next key.
-  std::vector<Page> pages{1};  // Never empty. The last is shown.
+  std::string notice;          // This replaces the bar of keys until the next key is pressed.
+  std::vector<Page> pages{1};  // This stack is never empty, and its last page is shown.
 };
 
-// The processes of the page that is shown.
+// The query for the processes of the page that is shown.
 v1::ProcessQuery QueryOf(const ViewState& state);
 
-// No more than a screen of that height can show soon. Without a height, all that were asked for.
+// What to request from the nodes: little more than a screen of that height can show. Without a
+// height, the request is for every process that the state chooses.
 ProcessRequest ProcessRequestOf(const ViewState& state, std::optional<size_t> height);
 
 }  // namespace jobtop

@@ -66,7 +66,7 @@ TEST(LayoutTest, AThousandNodes) {
   job.nodes[100].memory_bytes = 15 * kGiB;
   job.nodes[300].census.set_busy_threads(80);
   job.silences["n0900"] = {.age_seconds = 42, .problem = "it does not answer"};
-  const Snapshot snapshot = job.Look(ProcessRequestOf(job.state, 50));
+  const Snapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 50));
   ExpectGolden("1024-nodes-80x24", Layout(snapshot, job.state, 80, 24));
   ExpectGolden("1024-nodes-200x50", Layout(snapshot, job.state, 200, 50));
 }
@@ -85,7 +85,7 @@ TEST(LayoutTest, WorkOutsideTheJobHidesExitedRanksOnlyWhereItCanBeThem) {
   const auto warns = [](const std::string& group, size_t ranks_on_n2) {
     PretendJob job(2, 4);
     job.nodes[1].processes.resize(ranks_on_n2);
-    Snapshot snapshot = job.Look(ProcessRequestOf(job.state, 24));
+    Snapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 24));
     for (auto& [node, census] : snapshot.censuses) {
       for (v1::LiveRanks& ranks : *census.mutable_ranks()) ranks.set_group(group);
     }
@@ -102,7 +102,7 @@ TEST(LayoutTest, FitsEverySizeWhateverProcessesAreCalled) {
   job.nodes[0].processes.back().set_command("計算計算計算計算計算計算\x1b[H\r\n\xff");
   for (const char* keys : {"", "H", "n", "w", "?", "?/a"}) {
     job.Type(keys);
-    const Snapshot snapshot = job.Look(ProcessRequestOf(job.state, 24));
+    const Snapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 24));
     for (const size_t width : {1, 7, 20, 41, 79, 80, 133}) {
       for (const size_t height : {1, 2, 5, 9, 24}) {
         const Lines lines = Layout(snapshot, job.state, width, height).lines;
@@ -148,17 +148,17 @@ TEST(KeysTest, EnterOpensAFoldAndThenThreadsAndEscapeGoesBack) {
   job.Press({Key::Name::kEnter});
   EXPECT_THAT(TextOf(job),
               ContainsRegex("Threads of solver \\(103 on n3\\).* 0-7 +ep_poll +└· progress"));
-  EXPECT_EQ(job.Press({Key::Name::kEscape}), Request::kNone);
+  EXPECT_EQ(job.Press({Key::Name::kEscape}), KeyAction::kNone);
   EXPECT_EQ(job.Show(80, 24).page.cursor, 31);
   job.Press({Key::Name::kEscape});
-  EXPECT_EQ(job.Press({Key::Name::kEscape}), Request::kLeave);
+  EXPECT_EQ(job.Press({Key::Name::kEscape}), KeyAction::kLeave);
 }
 
 TEST(KeysTest, FilterTakesLettersThatAreKeysAndHoldsBeforeNodesAnswer) {
   PretendJob job = FourNodes();
-  const Snapshot before = job.Look(ProcessRequestOf(job.state, 24));
+  const Snapshot before = job.SnapshotFor(ProcessRequestOf(job.state, 24));
   job.Type("/job");
-  EXPECT_EQ(job.Press({.text = "q"}), Request::kNone);
+  EXPECT_EQ(job.Press({.text = "q"}), KeyAction::kNone);
   job.Press({.text = "計"});
   job.Press({Key::Name::kBackspace});
   job.Press({Key::Name::kBackspace});
@@ -174,10 +174,10 @@ TEST(KeysTest, RightShowsTheColumnsThatDidNotFitAndThenStops) {
   EXPECT_THAT(TextOf(job, 80), testing::AllOf(HasSubstr("WRITE"), HasSubstr("--steps 5000")));
 }
 
-TEST(WishTest, AsksForLittleMoreThanTheRowsThatShow) {
+TEST(ProcessRequestTest, AsksForLittleMoreThanTheRowsThatShow) {
   PretendJob job(1, 200);
   job.Type("f");
-  EXPECT_EQ(job.Look(ProcessRequestOf(job.state, 24)).report.processes.size(), 32);
+  EXPECT_EQ(job.SnapshotFor(ProcessRequestOf(job.state, 24)).report.processes.size(), 32);
   for (int i = 0; i < 20; ++i) job.Press({Key::Name::kPageDown});
   EXPECT_EQ(job.Show(80, 24).page.cursor, 200);
 }

@@ -1,4 +1,4 @@
-// A running job of any size, as its nodes would report it.
+// A made-up running job of any size, as its nodes would report it.
 #pragma once
 
 #include <cstdlib>
@@ -32,7 +32,7 @@ class PretendJob {
     double io_end = kNow;
   };
 
-  // Each node has `cpus` busy ranks, and 16 GiB. The first also has the script.
+  // Each node has `cpus` busy ranks and 16 GiB. The first node also runs the job's script.
   PretendJob(int node_count, int cpus) : cpus_(cpus) {
     setenv("TZ", "UTC", 1);  // NOLINT(concurrency-mt-unsafe)
     tzset();
@@ -57,7 +57,7 @@ class PretendJob {
         "'job.sh' command: '/bin/sh job.sh' step: 'batch' wait_channel: 'do_wait'"));
   }
 
-  Snapshot Look(const ProcessRequest& wish) const {
+  Snapshot SnapshotFor(const ProcessRequest& request) const {
     v1::Facts facts = FromText<v1::Facts>(
         "job_id: '7' display_id: '7' uid: 1000 user: 'user1' name: 'relax' state: "
         "JOB_STATE_RUNNING wall_seconds: 3600 time_limit_seconds: 14400");
@@ -68,17 +68,17 @@ class PretendJob {
     for (const Node& node : nodes) {
       facts.add_hosts(node.name);
       facts.add_host_cpus(cpus_);
-      answers.push_back({.name = node.name, .report = ReportOf(node, wish.query)});
+      answers.push_back({.name = node.name, .report = ReportOf(node, request.query)});
     }
     return BuildSnapshot({.typed_id = "7", .scheduler_asked = true, .started = {facts}}, answers,
-                         silences, wish, kNow);
+                         silences, request, kNow);
   }
 
   Screen Show(size_t width, size_t height) const {
-    return Layout(Look(ProcessRequestOf(state, height)), state, width, height);
+    return Layout(SnapshotFor(ProcessRequestOf(state, height)), state, width, height);
   }
 
-  Request Press(const Key& key) { return HandleKey(key, Show(80, 24), state); }
+  KeyAction Press(const Key& key) { return HandleKey(key, Show(80, 24), state); }
   void Type(const std::string& letters) {
     for (const char letter : letters) Press({.text = {letter}});
   }

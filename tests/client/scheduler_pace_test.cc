@@ -13,7 +13,7 @@ int AsksInAnHour(Situation (*situation_at)(int second)) {
   for (int second = 0; second < 3600; ++second) {
     pace.Observe(situation_at(second), second);
     if (second < pace.due_uptime()) continue;
-    pace.NoteAsking(second);
+    pace.NoteQuery(second);
     ++asks;
   }
   return asks;

@@ -1,5 +1,6 @@
 """Options, configuration files, and the daemon's start and stop."""
 
+import os
 import signal
 import socket
 
@@ -28,10 +29,38 @@ from support.programs import PATIENCE_SECONDS, run, wait_for
         (["jobs", "--user", "no such user"], "no such user"),
         (["run", "--cpus", "-1", "--", "true"], "--cpus"),
         (["run", "--memory", "4", "--", "true"], "--memory"),
+        (["ps", "1", "--sort"], "--sort needs a value"),
+        (["ps", "1", "--sort", "pid", "--sort", "cpu"], "only once"),
+        (["--tree", "summary", "1"], "'--tree' is not an option of 'jobtop summary'"),
+        (["-n", "2", "jobs"], "'-n' is not an option of 'jobtop jobs'"),
+        (["1", "summary"], "'summary' is not expected"),
     ],
 )
 def test_bad_usage_of_the_client(programs, arguments, word):
     run([programs.jobtop, *arguments]).assert_refused(2, word)
+
+
+def test_options_may_stand_before_the_command(node):
+    node.job(7, os.getuid())
+    node.start()
+    assert node.jobtop("--format", "json", "summary", 7).json()["job_id"] == "7"
+    # Here "jobs" is the value of an option, and not the command.
+    assert node.json("--filter", "jobs", "ps", 7)["processes"] == []
+
+
+def test_options_that_the_released_manual_gave_are_accepted(node, scratch):
+    node.job(7, os.getuid())
+    node.start()
+    config = node.configure("")
+    assert node.json("summary", 7, "--verbose", "--user", "root", "--strict")["job_id"] == "7"
+    assert node.json(7, "-n", 1, "--all")["jobs"][0]["job_id"] == "7"
+
+    (scratch / "stats").write_text("job_stats:\n")
+    assert node.json("lustre", scratch / "stats", *config)["jobs"] == []
+    (scratch / "sacct").write_text("JobID|State|Elapsed\n5|COMPLETED|00:01:00\n")
+    report = run([node.programs.jobtop, "acct", scratch / "sacct", "--nodes=n1", "--format=json"])
+    assert report.json()["total"]["jobs"] == 1
+    assert "--nodes has no effect" in report.err
 
 
 @pytest.mark.parametrize(

@@ -12,17 +12,19 @@
 
 namespace jobtop {
 
-// A jobtopd that takes this process's later descendants as its one job.
+// A jobtopd that `jobtop run` starts for itself. The daemon treats all descendants that this
+// process starts later as one job.
 class PrivateDaemon {
  public:
-  // Returns once it is watching. Without a `socket`, it gets one in a temporary directory.
+  // Returns once the daemon is sampling. Without a `socket`, it listens on one in a temporary
+  // directory.
   static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(
       const std::optional<std::string>& socket, double interval_seconds);
 
   PrivateDaemon(pid_t pid, UniqueFd channel, std::string socket)
       : pid_(pid), channel_(std::move(channel)), socket_(std::move(socket)) {}
 
-  // Stops it, and waits for that.
+  // Stops the daemon, and waits until it has exited.
   ~PrivateDaemon();
   PrivateDaemon(const PrivateDaemon&) = delete;
   PrivateDaemon& operator=(const PrivateDaemon&) = delete;
@@ -30,7 +32,7 @@ class PrivateDaemon {
   pid_t pid() const { return pid_; }
   const std::string& socket() const { return socket_; }
 
-  // Has it close the job's part.
+  // Sends the daemon what wait4() reported, and waits until it has closed the job's part.
   absl::Status Finish(const WaitReport& report) const;
 
  private:

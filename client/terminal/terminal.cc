@@ -1,4 +1,4 @@
-#include "client/terminal.h"
+#include "client/terminal/terminal.h"
 
 #include <langinfo.h>
 #include <poll.h>
@@ -14,7 +14,7 @@
 #include "client/screen/gauges.h"
 #include "common/posix.h"
 
-// Last, and without its macros, whose names are common words.
+// ncurses is included last and without its macros, because their names are common words.
 #define NCURSES_NOMACROS
 #include <curses.h>
 
@@ -22,31 +22,32 @@ namespace jobtop {
 namespace {
 
 constexpr int kEscapeMilliseconds = 50;
-constexpr std::array kHeardSignals = {SIGWINCH, SIGCONT, SIGTSTP, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+constexpr std::array kHandledSignals = {SIGWINCH, SIGCONT, SIGTSTP, SIGINT,
+                                        SIGTERM,  SIGHUP,  SIGQUIT};
 constexpr std::array kFatalSignals = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
 
-// What signal handlers use.
-struct Shared {
+// The state that the signal handlers use. It is never freed.
+struct SignalState {
   Wakeup wakeup;
   std::array<std::atomic<bool>, NSIG> has_come{};
   std::array<struct sigaction, NSIG> earlier_actions{};
   termios earlier_modes{};
   std::string leaving_sequence;
 };
-Shared* shared = nullptr;
+SignalState* signal_state = nullptr;
 
 void NoteSignal(int signal) {
   const int error = errno;
-  shared->has_come[signal] = true;
-  shared->wakeup.Raise();
+  signal_state->has_come[signal] = true;
+  signal_state->wakeup.Raise();
   errno = error;
 }
 
 void RestoreAndDie(int signal) {
-  [[maybe_unused]] const ssize_t written =
-      write(STDOUT_FILENO, shared->leaving_sequence.data(), shared->leaving_sequence.size());
-  tcsetattr(STDOUT_FILENO, TCSANOW, &shared->earlier_modes);
-  sigaction(signal, &shared->earlier_actions[signal], nullptr);
+  [[maybe_unused]] const ssize_t written = write(
+      STDOUT_FILENO, signal_state->leaving_sequence.data(), signal_state->leaving_sequence.size());
+  tcsetattr(STDOUT_FILENO, TCSANOW, &signal_state->earlier_modes);
+  sigaction(signal, &signal_state->earlier_actions[signal], nullptr);
   static_cast<void>(raise(signal));
 }
 
@@ -54,24 +55,26 @@ void Handle(int signal, void (*handler)(int)) {
   struct sigaction action {};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
-  sigaction(signal, nullptr, &shared->earlier_actions[signal]);
-  // A shell without job control has Ctrl-Z ignored, since nothing would continue the program.
-  if (shared->earlier_actions[signal].sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);
+  sigaction(signal, nullptr, &signal_state->earlier_actions[signal]);
+  // An ignored signal stays ignored. A shell without job control starts programs with SIGTSTP
+  // ignored, since nothing would continue them.
+  if (signal_state->earlier_actions[signal].sa_handler != SIG_IGN)
+    sigaction(signal, &action, nullptr);
 }
 
-// Before ncurses starts, which otherwise installs its own.
+// Must run before ncurses starts, which would otherwise install handlers of its own.
 void InstallHandlers() {
-  if (shared == nullptr) shared = new Shared();
-  tcgetattr(STDOUT_FILENO, &shared->earlier_modes);
-  for (const int signal : kHeardSignals) Handle(signal, NoteSignal);
+  if (signal_state == nullptr) signal_state = new SignalState();
+  tcgetattr(STDOUT_FILENO, &signal_state->earlier_modes);
+  for (const int signal : kHandledSignals) Handle(signal, NoteSignal);
   for (const int signal : kFatalSignals) Handle(signal, RestoreAndDie);
 }
 
 void RemoveHandlers() {
-  for (const int signal : kHeardSignals)
-    sigaction(signal, &shared->earlier_actions[signal], nullptr);
+  for (const int signal : kHandledSignals)
+    sigaction(signal, &signal_state->earlier_actions[signal], nullptr);
   for (const int signal : kFatalSignals)
-    sigaction(signal, &shared->earlier_actions[signal], nullptr);
+    sigaction(signal, &signal_state->earlier_actions[signal], nullptr);
 }
 
 std::string Capability(const char* name) {
@@ -85,40 +88,42 @@ void FitToWindow() {
   clearok(curscr, true);
 }
 
-struct Look {
+// How one style is drawn. A colour of -1 is the terminal's default.
+struct StyleAttributes {
   Style style;
   attr_t without_colour;
   attr_t with_colour;
   int16_t colour_of_8, background_of_8;
-  int16_t colour_of_256, background_of_256;  // Middle tones, which read on white and on black.
+  // These are middle tones, which can be read on white and on black.
+  int16_t colour_of_256, background_of_256;
 };
 
-constexpr std::array kLooks = {
-    Look{Style::kPlain, A_NORMAL, A_NORMAL, -1, -1, -1, -1},
-    Look{Style::kDim, A_NORMAL, A_NORMAL, -1, -1, 244, -1},
-    Look{Style::kBold, A_BOLD, A_BOLD, -1, -1, -1, -1},
-    Look{Style::kAccent, A_NORMAL, A_NORMAL, COLOR_CYAN, -1, 32, -1},
-    Look{Style::kGood, A_NORMAL, A_NORMAL, COLOR_GREEN, -1, 34, -1},
-    Look{Style::kWarning, A_BOLD, A_BOLD, COLOR_MAGENTA, -1, 166, -1},
-    Look{Style::kBad, A_BOLD, A_BOLD, COLOR_RED, -1, 196, -1},
-    Look{Style::kBar, A_REVERSE, A_NORMAL, COLOR_BLACK, COLOR_GREEN, 231, 24},
-    Look{Style::kSortedBar, A_BOLD | A_UNDERLINE, A_BOLD | A_UNDERLINE, COLOR_WHITE, COLOR_BLUE,
-         231, 31},
-    Look{Style::kSelected, A_REVERSE, A_NORMAL, COLOR_BLACK, COLOR_CYAN, 16, 152}};
+constexpr std::array kStyleAttributes = {
+    StyleAttributes{Style::kPlain, A_NORMAL, A_NORMAL, -1, -1, -1, -1},
+    StyleAttributes{Style::kDim, A_NORMAL, A_NORMAL, -1, -1, 244, -1},
+    StyleAttributes{Style::kBold, A_BOLD, A_BOLD, -1, -1, -1, -1},
+    StyleAttributes{Style::kAccent, A_NORMAL, A_NORMAL, COLOR_CYAN, -1, 32, -1},
+    StyleAttributes{Style::kGood, A_NORMAL, A_NORMAL, COLOR_GREEN, -1, 34, -1},
+    StyleAttributes{Style::kWarning, A_BOLD, A_BOLD, COLOR_MAGENTA, -1, 166, -1},
+    StyleAttributes{Style::kBad, A_BOLD, A_BOLD, COLOR_RED, -1, 196, -1},
+    StyleAttributes{Style::kBar, A_REVERSE, A_NORMAL, COLOR_BLACK, COLOR_GREEN, 231, 24},
+    StyleAttributes{Style::kSortedBar, A_BOLD | A_UNDERLINE, A_BOLD | A_UNDERLINE, COLOR_WHITE,
+                    COLOR_BLUE, 231, 31},
+    StyleAttributes{Style::kSelected, A_REVERSE, A_NORMAL, COLOR_BLACK, COLOR_CYAN, 16, 152}};
 
 std::vector<unsigned> AttributesOfStyles() {
   const bool has_colour = Environment("NO_COLOR").empty() && has_colors() && start_color() == OK &&
                           use_default_colors() == OK;
-  std::vector<unsigned> attributes(kLooks.size());
-  for (const Look& look : kLooks) {
-    const auto index = static_cast<int16_t>(look.style);
-    attributes[index] = look.without_colour;
+  std::vector<unsigned> attributes(kStyleAttributes.size());
+  for (const StyleAttributes& each : kStyleAttributes) {
+    const auto index = static_cast<int16_t>(each.style);
+    attributes[index] = each.without_colour;
     if (!has_colour || index == 0) continue;
-    // A terminal with more takes the number for an RGB value.
+    // A terminal with more than 256 colours would take these numbers for RGB values.
     const bool has_256 = COLORS == 256;
-    init_pair(index, has_256 ? look.colour_of_256 : look.colour_of_8,
-              has_256 ? look.background_of_256 : look.background_of_8);
-    attributes[index] = look.with_colour | COLOR_PAIR(index);
+    init_pair(index, has_256 ? each.colour_of_256 : each.colour_of_8,
+              has_256 ? each.background_of_256 : each.background_of_8);
+    attributes[index] = each.with_colour | COLOR_PAIR(index);
   }
   return attributes;
 }
@@ -150,7 +155,7 @@ std::optional<Key> KeyOfCharacter(wint_t character) {
   }
   std::array<char, MB_LEN_MAX> bytes{};
   mbstate_t state{};
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): it has a state of its own.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the call has a state of its own.
   const size_t size = wcrtomb(bytes.data(), static_cast<wchar_t>(character), &state);
   if (character < ' ' || size > bytes.size()) return std::nullopt;
   return Key{.text = {bytes.data(), size}};
@@ -169,7 +174,7 @@ std::unique_ptr<Terminal> Terminal::Open() {
   if (!OutputTerminal() || isatty(STDIN_FILENO) == 0 || Environment("TERM").empty()) return nullptr;
   const bool is_utf8 = AdoptLocale();
   InstallHandlers();
-  use_tioctl(true);  // The window's size, and not that of a stale $LINES.
+  use_tioctl(true);  // ncurses then asks the window for its size, and ignores a stale $LINES.
   if (newterm(nullptr, stdout, stdin) == nullptr) {
     RemoveHandlers();
     return nullptr;
@@ -184,7 +189,7 @@ std::unique_ptr<Terminal> Terminal::Open() {
 
 Terminal::Terminal(bool is_utf8) : is_utf8_(is_utf8), attributes_of_style_(AttributesOfStyles()) {
   for (const char* name : {"sgr0", "cnorm", "rmkx", "rmcup"})
-    shared->leaving_sequence += Capability(name);
+    signal_state->leaving_sequence += Capability(name);
   cbreak();
   noecho();
   nonl();
@@ -200,13 +205,13 @@ Terminal::~Terminal() {
   RemoveHandlers();
 }
 
-std::vector<int> Terminal::fds() { return {STDIN_FILENO, shared->wakeup.fd()}; }
+std::vector<int> Terminal::fds() { return {STDIN_FILENO, signal_state->wakeup.fd()}; }
 
-Terminal::Signals Terminal::TakeSignals() {
-  shared->wakeup.Clear();
+Terminal::Signals Terminal::ReadSignals() {
+  signal_state->wakeup.Clear();
   Signals signals;
-  for (const int signal : kHeardSignals) {
-    if (!shared->has_come[signal].exchange(false)) continue;
+  for (const int signal : kHandledSignals) {
+    if (!signal_state->has_come[signal].exchange(false)) continue;
     if (signal == SIGWINCH || signal == SIGCONT) {
       signals.resized = true;
     } else if (signal == SIGTSTP) {
@@ -215,7 +220,7 @@ Terminal::Signals Terminal::TakeSignals() {
       signals.ending = signal;
     }
   }
-  // Under nohup no signal says that the terminal has gone.
+  // Under nohup no signal says that the terminal has gone, but poll() reports the hang-up.
   pollfd input{.fd = STDIN_FILENO};
   if (poll(&input, 1, 0) > 0) signals.ending = SIGHUP;
   if (signals.resized) FitToWindow();
@@ -252,10 +257,10 @@ void Terminal::Draw(const Lines& lines) const {
 void Terminal::Stop() {
   endwin();
   struct sigaction ours {};
-  sigaction(SIGTSTP, &shared->earlier_actions[SIGTSTP], &ours);
+  sigaction(SIGTSTP, &signal_state->earlier_actions[SIGTSTP], &ours);
   static_cast<void>(raise(SIGTSTP));
   sigaction(SIGTSTP, &ours, nullptr);
-  // After `bg`, this stops the program again until it is in front.
+  // After the shell's `bg`, tcdrain() stops the program again until it is in the foreground.
   tcdrain(STDOUT_FILENO);
   def_shell_mode();
   FitToWindow();

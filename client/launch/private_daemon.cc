@@ -1,4 +1,4 @@
-#include "client/commands/private_daemon.h"
+#include "client/launch/private_daemon.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -20,7 +20,7 @@ namespace jobtop {
 namespace {
 
 constexpr int kChannelFd = 3;
-constexpr double kPatienceSeconds = 10;
+constexpr double kDaemonTimeoutSeconds = 10;
 
 std::string DaemonPath() {
   std::error_code ignored;
@@ -29,7 +29,7 @@ std::string DaemonPath() {
   return access(beside.c_str(), X_OK) == 0 ? beside.string() : "jobtopd";
 }
 
-// Others can connect to it, but the daemon shows them nothing.
+// A new path for a socket. Other users can connect to it, but the daemon shows them nothing.
 std::string TemporarySocket() {
   const std::string name = absl::StrCat("/jobtop-", RandomToken(), ".sock");
   // TMPDIR comes late because it is often on a network file system, which may lack sockets.
@@ -42,7 +42,7 @@ std::string TemporarySocket() {
   return "/tmp" + name;
 }
 
-// In a session of its own, so that Ctrl-C and Ctrl-Z reach only the command.
+// Starts the daemon in a session of its own, so that Ctrl-C and Ctrl-Z reach only the command.
 absl::StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& arguments, int channel) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
@@ -73,7 +73,8 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return SystemError("cannot start jobtopd, the program that does the measuring");
   }
-  // Above the standard streams, should one of them be closed.
+  // Our end is moved above the standard streams, in case one of those was closed and its number
+  // was reused.
   UniqueFd ours(fcntl(UniqueFd(ends[0]).get(), F_DUPFD_CLOEXEC, kChannelFd));
   UniqueFd theirs(ends[1]);
   const std::string path = socket ? *socket : TemporarySocket();
@@ -89,9 +90,9 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
 }
 
 PrivateDaemon::~PrivateDaemon() {
-  // Its end of the channel closes when it exits.
+  // The daemon stops when it reads the end of the channel, and its own end closes when it exits.
   shutdown(channel_.get(), SHUT_WR);
-  if (!WaitReadable(channel_.get(), kPatienceSeconds)) kill(pid_, SIGKILL);
+  if (!WaitReadable(channel_.get(), kDaemonTimeoutSeconds)) kill(pid_, SIGKILL);
   waitpid(pid_, nullptr, 0);
 }
 
@@ -102,7 +103,7 @@ absl::Status PrivateDaemon::Finish(const WaitReport& report) const {
 
 absl::Status PrivateDaemon::AwaitAcknowledgement() const {
   char byte = 0;
-  if (!WaitReadable(channel_.get(), kPatienceSeconds)) {
+  if (!WaitReadable(channel_.get(), kDaemonTimeoutSeconds)) {
     return absl::UnavailableError("jobtopd, the program that does the measuring, does not answer");
   }
   if (recv(channel_.get(), &byte, 1, 0) != 1) {

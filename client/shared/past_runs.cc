@@ -1,4 +1,4 @@
-#include "client/commands/past_runs.h"
+#include "client/shared/past_runs.h"
 
 #include <unistd.h>
 
@@ -9,10 +9,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "accounting/usage_tally.h"
-#include "client/commands/commands.h"
-#include "client/output.h"
+#include "client/cli/output.h"
 #include "common/clock.h"
 #include "common/status.h"
+#include "gather/job_report.h"
 #include "model/advice/assess.h"
 #include "model/facts_merge.h"
 #include "schedulers/registry/registry.h"
@@ -28,7 +28,8 @@ absl::Status TooManyRuns() {
       "or --user");
 }
 
-// An id also stands for its tasks, and for itself with a server's name.
+// Whether the id that a user typed stands for the job `id`. An array's id stands for its tasks, and
+// an id matches with or without the name of the PBS server.
 bool CoversId(absl::string_view typed, absl::string_view id) {
   if (absl::EndsWith(typed, "[]")) typed.remove_suffix(2);
   if (typed.size() > id.size()) return absl::StartsWith(typed, id) && typed[id.size()] == '.';
@@ -39,11 +40,11 @@ bool CoversId(absl::string_view typed, absl::string_view id) {
 }  // namespace
 
 absl::Status ReadFiles(const AccountingFiles& files, const RecordSink& sink) {
-  const bool is_watched = isatty(STDERR_FILENO) != 0;
+  const bool is_terminal = isatty(STDERR_FILENO) != 0;
   double next_uptime = Uptime() + 0.5;
   bool has_shown = false;
   const ReadProgress progress = [&](double share, uint64_t lines) {
-    if (!is_watched || Uptime() < next_uptime) return;
+    if (!is_terminal || Uptime() < next_uptime) return;
     next_uptime = Uptime() + 0.2;
     has_shown = true;
     WriteAll(
@@ -60,13 +61,11 @@ absl::Status ReadFiles(const AccountingFiles& files, const RecordSink& sink) {
   return warnings.status();
 }
 
-absl::StatusOr<JobReport> RunsInFiles(const std::vector<std::string>& ids,
-                                      const ClientOptions& options) {
-  v1::UsageQuery query = options.history.query;
-  query.set_user(options.jobs.user.value_or(""));
+absl::StatusOr<JobReport> RunsInFiles(const AccountingFiles& files, const v1::UsageQuery& query,
+                                      const std::vector<std::string>& ids) {
   std::vector<v1::Facts> records;
-  RETURN_IF_ERROR(ReadFiles(options.history.files, [&](const JobRecord& record,
-                                                       const std::function<v1::Facts()>& describe) {
+  RETURN_IF_ERROR(ReadFiles(files, [&](const JobRecord& record,
+                                       const std::function<v1::Facts()>& describe) {
     const auto covers = [&record](const std::string& id) { return CoversId(id, record.job_id); };
     if (records.size() <= kMaxPastRuns && Selects(query, record) &&
         (ids.empty() || std::ranges::any_of(ids, covers)))
@@ -76,7 +75,7 @@ absl::StatusOr<JobReport> RunsInFiles(const std::vector<std::string>& ids,
   const std::string typed = absl::StrJoin(ids, ",");
   if (records.empty()) {
     return absl::NotFoundError(
-        absl::StrCat(absl::StrJoin(options.history.files.paths, ", "), " has no finished job",
+        absl::StrCat(absl::StrJoin(files.paths, ", "), " has no finished job",
                      ids.empty() ? " that matches the options" : " " + typed,
                      "; 'jobtop acct --jobs FILE' lists the jobs in a file"));
   }
@@ -87,15 +86,13 @@ absl::StatusOr<JobReport> RunsInFiles(const std::vector<std::string>& ids,
   return JobReport{.typed_id = typed, .runs = LatestAttempts(std::move(runs))};
 }
 
-absl::StatusOr<JobReport> RunsInArchive(const Cluster& cluster, const ClientOptions& options,
-                                        bool outline_only) {
-  ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.jobs));
-  const v1::UsageQuery& times = options.history.query;
+absl::StatusOr<JobReport> RunsInArchive(const Cluster& cluster, std::optional<uid_t> owner,
+                                        const PeriodOptions& period, bool outline_only) {
   v1::ListRunsRequest request;
   request.set_all_users(!owner);
   if (owner) request.set_uid(*owner);
-  if (times.has_since_time()) request.set_since_time(times.since_time());
-  if (times.has_until_time()) request.set_until_time(times.until_time());
+  if (period.since_time) request.set_since_time(*period.since_time);
+  if (period.until_time) request.set_until_time(*period.until_time);
   JobReport report;
   size_t count = 0;
   RETURN_IF_ERROR(cluster.archive().ListRuns(request, [&](v1::Run run) {

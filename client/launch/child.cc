@@ -1,4 +1,4 @@
-#include "client/commands/child.h"
+#include "client/launch/child.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -19,22 +19,24 @@
 namespace jobtop {
 namespace {
 
-// Holds back signals for sigwaitinfo, and can put things back as they were.
-class HeldSignals {
+// Blocks signals, so that Next() can receive them in turn. Restore() brings back the earlier
+// settings.
+class BlockedSignals {
  public:
-  HeldSignals() {
-    sigfillset(&held_);
+  BlockedSignals() {
+    sigfillset(&blocked_);
     for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTTIN, SIGTTOU})
-      sigdelset(&held_, own);
-    pthread_sigmask(SIG_BLOCK, &held_, &old_mask_);
-    // If it is ignored, children vanish without a status.
+      sigdelset(&blocked_, own);
+    pthread_sigmask(SIG_BLOCK, &blocked_, &old_mask_);
+    // While SIGCHLD is ignored, the kernel reaps children itself and their status is lost. See the
+    // notes in wait(2).
     const struct sigaction by_default {};
     sigaction(SIGCHLD, &by_default, &old_child_action_);
   }
 
   siginfo_t Next() const {
     siginfo_t info{};
-    TEMP_FAILURE_RETRY(sigwaitinfo(&held_, &info));
+    TEMP_FAILURE_RETRY(sigwaitinfo(&blocked_, &info));
     return info;
   }
 
@@ -44,13 +46,13 @@ class HeldSignals {
   }
 
  private:
-  sigset_t held_{};
+  sigset_t blocked_{};
   sigset_t old_mask_{};
   struct sigaction old_child_action_ {};
 };
 
-// The pid, or -1 with errno set.
-pid_t StartChild(const std::vector<std::string>& arguments, const HeldSignals& signals) {
+// Returns the child's pid, or -1 with errno set if the fork or the exec failed.
+pid_t StartChild(const std::vector<std::string>& arguments, const BlockedSignals& signals) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return -1;
   const UniqueFd failure_in(ends[0]);
@@ -81,7 +83,7 @@ void AddUsage(const rusage& usage, WaitReport& report) {
   report.largest_rss_bytes = std::max<uint64_t>(report.largest_rss_bytes, usage.ru_maxrss * kKiB);
 }
 
-// True if the command is among the children that have ended.
+// Reaps every child that has ended, and returns whether the command was among them.
 bool ReapChildren(pid_t command, pid_t unrelated, ChildOutcome& outcome) {
   bool ended = false;
   int status = 0;
@@ -96,8 +98,9 @@ bool ReapChildren(pid_t command, pid_t unrelated, ChildOutcome& outcome) {
   return ended;
 }
 
-void PassOn(const siginfo_t& signal, pid_t command, ChildOutcome& outcome) {
-  // A terminal signals the whole process group, but tells only a session's leader of a hang-up.
+void ForwardSignal(const siginfo_t& signal, pid_t command, ChildOutcome& outcome) {
+  // A terminal sends its signals to the whole foreground process group, so the command has those
+  // already. The exception is a hang-up, which only the session's leader is sent.
   const bool from_terminal = signal.si_code == SI_KERNEL && signal.si_signo != SIGALRM &&
                              (signal.si_signo != SIGHUP || getsid(0) != getpid());
   if (!from_terminal && signal.si_pid != command) kill(command, signal.si_signo);
@@ -109,8 +112,9 @@ void PassOn(const siginfo_t& signal, pid_t command, ChildOutcome& outcome) {
 
 ChildOutcome RunChild(const std::vector<std::string>& arguments, pid_t unrelated) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // They stay held afterwards, so that a second Ctrl-C or SIGTERM does not cost the summary.
-  const HeldSignals signals;
+  // The signals stay blocked afterwards, so that a second Ctrl-C or SIGTERM does not prevent the
+  // summary.
+  const BlockedSignals signals;
   ChildOutcome outcome;
   const double start = Uptime();
   const pid_t command = StartChild(arguments, signals);
@@ -118,7 +122,7 @@ ChildOutcome RunChild(const std::vector<std::string>& arguments, pid_t unrelated
   while (true) {
     const siginfo_t signal = signals.Next();
     if (signal.si_signo != SIGCHLD) {
-      PassOn(signal, command, outcome);
+      ForwardSignal(signal, command, outcome);
     } else if (ReapChildren(command, unrelated, outcome)) {
       outcome.wall_seconds = Uptime() - start;
       return outcome;

@@ -1,4 +1,4 @@
-// Standard output, standard error and the terminal.
+// Writing to standard output and standard error.
 #pragma once
 
 #include <cstddef>
@@ -11,12 +11,13 @@
 
 namespace jobtop {
 
-// Writes all of `text`. `what` names the destination in an error.
+// Writes all of `text` to `fd`. An error calls the destination `what`.
 absl::Status WriteAll(int fd, absl::string_view text, absl::string_view what);
 
+// Writes `text` to standard output as it is, so the caller must have escaped it.
 absl::Status Print(absl::string_view text);
 
-// Each escapes its text, and prints it as one line on standard error.
+// These two escape each message, and print it as one line on standard error.
 void PrintError(absl::string_view message);
 void PrintWarnings(const std::vector<std::string>& warnings);
 
@@ -25,10 +26,10 @@ struct TerminalSize {
   size_t lines = 0;
 };
 
-// Empty unless standard output is a terminal.
+// The size of the terminal on standard output. Empty if standard output is not a terminal.
 std::optional<TerminalSize> OutputTerminal();
 
-// The width to which tables are cut. Output that is not for a terminal is never cut.
+// The width to which tables are cut. Output that does not go to a terminal is never cut.
 size_t OutputWidth();
 
 }  // namespace jobtop

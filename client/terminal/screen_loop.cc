@@ -1,25 +1,30 @@
-// The live view on a whole terminal: one loop over keys, signals and the nodes' answers.
+#include "client/terminal/screen_loop.h"
 
+#include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <list>
+#include <utility>
 
-#include "client/commands/watch.h"
+#include "client/cli/output.h"
 #include "client/live/snapshot.h"
 #include "client/screen/gauges.h"
 #include "client/screen/layout.h"
 #include "common/clock.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "gather/job_locator.h"
 
 namespace jobtop {
 namespace {
 
-// A list, or a job. A job that was opened from a list lies on top of it.
+// One list of jobs or one job, with all that is needed to show it. Views form a stack, in which a
+// job that was opened from a list lies on top of that list.
 struct View {
-  View(const Cluster& cluster, Subject subject, const ClientOptions& options)
-      : feed(cluster, std::move(subject.plan), std::move(subject.locate),
-             {.delay_seconds = options.watch.delay_seconds, .eager = !options.watch.frames}),
-        state(InitialViewState(options)) {}
+  View(const Cluster& cluster, Subject subject, const ScreenOptions& options)
+      : feed(Feed::SourcesOf(cluster), std::move(subject.plan), std::move(subject.locate),
+             {.delay_seconds = options.delay_seconds, .eager = !options.frames}),
+        state(options.initial_state) {}
 
   Feed feed;
   ViewState state;
@@ -28,23 +33,24 @@ struct View {
 
 class ScreenLoop {
  public:
-  ScreenLoop(std::shared_ptr<const Cluster> cluster, Subject subject,
-             std::unique_ptr<Terminal> terminal, const ClientOptions& options)
+  ScreenLoop(Cluster::Shared cluster, Subject subject, std::unique_ptr<Terminal> terminal,
+             const ScreenOptions& options)
       : cluster_(std::move(cluster)), options_(options), terminal_(std::move(terminal)) {
     views_.emplace_back(*cluster_, std::move(subject), options_);
   }
 
-  absl::Status Run() {
+  absl::StatusOr<std::optional<Snapshot>> Run() {
     while (true) {
-      AttendSignals();
-      if (!AttendKeys()) return absl::OkStatus();
-      RETURN_IF_ERROR(AttendFeed());
+      HandleSignals();
+      if (!HandleKeys()) return std::nullopt;
+      RETURN_IF_ERROR(PollFeed());
       const View& view = views_.back();
-      if (views_.size() == 1 && view.snapshot && IsOver(view.feed, *view.snapshot)) {
-        terminal_.reset();
-        return PrintFinalSummary(*cluster_, view.feed, *view.snapshot, options_);
+      if (views_.size() == 1 && view.snapshot && IsOver(view.feed, *view.snapshot))
+        return view.snapshot;
+      if (frames_ == options_.frames) {
+        RETURN_IF_ERROR(LeaveLastFrame());
+        return std::nullopt;
       }
-      if (frames_ == options_.watch.frames) return LeaveLastFrame();
       if (std::exchange(needs_drawing_, false)) terminal_->Draw(CurrentScreen().lines);
       Wait();
     }
@@ -58,8 +64,8 @@ class ScreenLoop {
     return Layout(view.snapshot ? *view.snapshot : *kNothing, view.state, size.columns, size.lines);
   }
 
-  void AttendSignals() {
-    const Terminal::Signals signals = Terminal::TakeSignals();
+  void HandleSignals() {
+    const Terminal::Signals signals = Terminal::ReadSignals();
     if (signals.ending != 0) {
       terminal_.reset();
       static_cast<void>(std::signal(signals.ending, SIG_DFL));
@@ -72,17 +78,17 @@ class ScreenLoop {
     needs_drawing_ |= signals.resized || signals.asked_to_stop;
   }
 
-  // False if the user has left.
-  bool AttendKeys() {
+  // Handles all the keys that are waiting. Returns false if the user has quit.
+  bool HandleKeys() {
     while (const std::optional<Key> key = terminal_->ReadKey()) {
       View& view = views_.back();
       const Screen screen = CurrentScreen();
       needs_drawing_ = true;
-      const Request request = HandleKey(*key, screen, view.state);
-      if (request == Request::kQuit) return false;
-      if (request == Request::kRefresh) view.feed.Pause();
-      if (request == Request::kLeave && views_.size() > 1) views_.pop_back();
-      if (request == Request::kOpenJob && screen.selected) OpenJob(screen.selected->run_index);
+      const KeyAction action = HandleKey(*key, screen, view.state);
+      if (action == KeyAction::kQuit) return false;
+      if (action == KeyAction::kRefresh) view.feed.Pause();
+      if (action == KeyAction::kLeave && views_.size() > 1) views_.pop_back();
+      if (action == KeyAction::kOpenJob && screen.selected) OpenJob(screen.selected->run_index);
     }
     return true;
   }
@@ -100,27 +106,27 @@ class ScreenLoop {
     job.state.query.clear_filter();
   }
 
-  absl::Status AttendFeed() {
+  absl::Status PollFeed() {
     View& view = views_.back();
-    if (IsAtRest()) {
+    if (IsPaused()) {
       view.feed.Pause();
       return absl::OkStatus();
     }
     if (needs_drawing_) view.state.pages.back() = CurrentScreen().page;
-    view.feed.Ask(ProcessRequestOf(view.state, Terminal::size().lines));
-    absl::StatusOr<std::optional<Snapshot>> snapshot = view.feed.Attend();
+    view.feed.SetRequest(ProcessRequestOf(view.state, Terminal::size().lines));
+    absl::StatusOr<std::optional<Snapshot>> snapshot = view.feed.Poll();
     if (!snapshot.ok()) {
       if (views_.size() == 1) return snapshot.status();
       views_.pop_back();
       views_.back().state.notice = std::string(snapshot.status().message());
       needs_drawing_ = true;
-      return AttendFeed();
+      return PollFeed();
     }
     if (*snapshot) {
       view.snapshot = *std::move(snapshot);
       if (view.state.pages.back().stays_at_end) {
         view.state.pages.back() = CurrentScreen().page;
-        view.feed.Ask(ProcessRequestOf(view.state, Terminal::size().lines));
+        view.feed.SetRequest(ProcessRequestOf(view.state, Terminal::size().lines));
       }
       ++frames_;
       needs_drawing_ = true;
@@ -128,16 +134,16 @@ class ScreenLoop {
     return absl::OkStatus();
   }
 
-  bool IsAtRest() const { return views_.back().state.paused; }
+  bool IsPaused() const { return views_.back().state.paused; }
 
   void Wait() const {
     std::vector<int> fds = Terminal::fds();
     const Feed& feed = views_.back().feed;
-    if (!IsAtRest()) std::ranges::copy(feed.fds(), std::back_inserter(fds));
-    WaitReadable(fds, IsAtRest() ? INFINITY : feed.due_uptime() - Uptime());
+    if (!IsPaused()) std::ranges::copy(feed.fds(), std::back_inserter(fds));
+    WaitReadable(fds, IsPaused() ? INFINITY : feed.due_uptime() - Uptime());
   }
 
-  // As top does after -n frames.
+  // Closes the screen and prints its last frame as plain text, as top does after -n frames.
   absl::Status LeaveLastFrame() {
     Lines lines = CurrentScreen().lines;
     lines.pop_back();
@@ -146,18 +152,21 @@ class ScreenLoop {
     return Print(AdoptLocale() ? PlainText(lines) : InAscii(PlainText(lines)));
   }
 
-  const std::shared_ptr<const Cluster> cluster_;
-  const ClientOptions& options_;
+  const Cluster::Shared cluster_;
+  const ScreenOptions& options_;
   std::list<View> views_;
-  std::unique_ptr<Terminal> terminal_;  // After the views, so that it is restored before they go.
+  // Declared after the views, so that the terminal is restored before their streams are closed.
+  std::unique_ptr<Terminal> terminal_;
   uint64_t frames_ = 0;
   bool needs_drawing_ = false;
 };
 
 }  // namespace
 
-absl::Status WatchOnScreen(const std::shared_ptr<const Cluster>& cluster, Subject subject,
-                           std::unique_ptr<Terminal> terminal, const ClientOptions& options) {
+absl::StatusOr<std::optional<Snapshot>> WatchOnScreen(const Cluster::Shared& cluster,
+                                                      Subject subject,
+                                                      std::unique_ptr<Terminal> terminal,
+                                                      const ScreenOptions& options) {
   return ScreenLoop(cluster, std::move(subject), std::move(terminal), options).Run();
 }
 

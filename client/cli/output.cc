@@ -1,4 +1,4 @@
-#include "client/output.h"
+#include "client/cli/output.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -1,0 +1,64 @@
+#include "client/shared/summaries.h"
+
+#include "common/status.h"
+#include "common/text.h"
+#include "gather/job_locator.h"
+#include "views/csv.h"
+#include "views/json.h"
+#include "views/seff.h"
+#include "views/summary_html.h"
+#include "views/summary_text.h"
+
+namespace jobtop {
+namespace {
+
+// The call must end before `jobtop epilogue` gives up, which is after 2.85 s.
+constexpr double kOwnJobCallSeconds = 2.7;
+
+}  // namespace
+
+void AddVerboseOption(OptionList& list, SummaryFormat& style) {
+  list.AddFlag("-v,--verbose",
+               "Adds all the advice, and tables of the nodes, steps and commands, to the text.",
+               style.verbose);
+}
+
+std::string FormatSummary(const JobReport& report, const SummaryFormat& style) {
+  switch (style.format) {
+    case Format::kJson:
+      return SummaryJson(report);
+    case Format::kCsv:
+      return SummaryCsv(report);
+    case Format::kSeff:
+      return SummarySeff(report);
+    case Format::kHtml:
+      return SummaryHtml(report);
+    default:
+      return SummaryText(report, {.verbose = style.verbose, .all_attempts = style.all_attempts});
+  }
+}
+
+absl::StatusOr<std::string> OwnJobSummary(const Cluster& cluster, const OwnJob& job,
+                                          const SummaryFormat& style, v1::RunForm text_form) {
+  v1::GetRunRequest request;
+  request.set_job_id(job.job_id);
+  request.set_ending(true);
+  request.set_verdict(job.verdict);
+  if (job.wait_status) request.mutable_script_exit()->set_wait_status(*job.wait_status);
+  request.set_only_if_first_node(job.is_on_every_node);
+  // A whole run grows with its nodes, and this process may count against the job's memory limit.
+  // Text from the daemon stays small.
+  if (style.format == Format::kText && !style.verbose) request.set_form(text_form);
+  const NodeAddress node = job.first_host.empty()
+                               ? cluster.fixed_nodes().front()
+                               : JobLocator(cluster).AddressesOf({job.first_host}).front();
+  ASSIGN_OR_RETURN(v1::GetRunResponse response,
+                   cluster.nodes().GetRun(node, request, kOwnJobCallSeconds));
+  if (!response.has_run()) return EscapeLines(response.text());
+  return FormatSummary(
+      {.typed_id = job.job_id,
+       .runs = {{.run = std::move(*response.mutable_run()), .assessment = response.assessment()}}},
+      style);
+}
+
+}  // namespace jobtop
