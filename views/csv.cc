@@ -14,7 +14,7 @@ CsvRow& CsvRow::Text(absl::string_view text) {
   if (const size_t first = cell.find_first_not_of(' ');
       first != std::string::npos && first == cell.find_first_of("=+-@"))
     cell.insert(0, "'");
-  // Some spreadsheets split at semicolons.
+  // A semicolon is quoted too, because some spreadsheets split cells there.
   if (cell.find_first_of("\",;") != std::string::npos)
     cell = '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
   cells_.push_back(std::move(cell));
@@ -44,19 +44,19 @@ std::string SummaryCsv(const JobReport& report) {
     const v1::Run& run = shown.run;
     const v1::Facts& facts = run.facts();
     const v1::Usage& usage = run.usage();
-    const v1::Resources& held = facts.allocation();
+    const v1::Resources& allocation = facts.allocation();
     CsvRow row;
     row.Text(facts.display_id()).Text(facts.name()).Text(OwnerName(facts)).Text(facts.account());
     row.Text(facts.queue()).Text(StateName(facts.state()));
     row.Number(known(facts.has_exit_code(), facts.exit_code()))
         .Number(known(run.nodes_size() > 0 || facts.has_node_count(),
                       run.nodes().empty() ? facts.node_count() : run.nodes_size()));
-    row.Number(known(held.has_cpus(), held.cpus()))
+    row.Number(known(allocation.has_cpus(), allocation.cpus()))
         .Number(known(run.has_wall_seconds(), run.wall_seconds()));
     row.Number(known(facts.has_time_limit_seconds(), facts.time_limit_seconds()));
     row.Number(known(usage.has_cpu_seconds(), usage.cpu_seconds())).Number(CpuEfficiency(run));
     row.Number(known(usage.has_memory_peak_bytes(), usage.memory_peak_bytes()));
-    row.Number(known(held.has_memory_bytes(), held.memory_bytes()));
+    row.Number(known(allocation.has_memory_bytes(), allocation.memory_bytes()));
     row.Number(known(usage.has_read_bytes(), usage.read_bytes()));
     row.Number(known(usage.has_write_bytes(), usage.write_bytes()));
     row.Text(IsComplete(run) ? "true" : "false").Text(shown.assessment.grade());

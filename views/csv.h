@@ -1,9 +1,8 @@
 // CSV that is safe to open in a spreadsheet.
 #pragma once
 
-#include <string>
-
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -11,22 +10,23 @@
 
 namespace jobtop {
 
+// Builds one row, cell by cell.
 class CsvRow {
  public:
-  // Text that could be taken for a formula gets an apostrophe before it.
+  // Adds a cell of text. Text that a spreadsheet could take for a formula gets an apostrophe first.
   CsvRow& Text(absl::string_view text);
 
-  // An unknown figure leaves its cell empty.
+  // Adds a number. An unknown figure leaves its cell empty.
   CsvRow& Number(std::optional<double> number);
 
-  // With its newline.
+  // Returns the row, with its newline.
   std::string Finish() const;
 
  private:
   std::vector<std::string> cells_;
 };
 
-// One row for each run.
+// A header, and then one row for each run.
 std::string SummaryCsv(const JobReport& report);
 
 }  // namespace jobtop

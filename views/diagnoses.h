@@ -8,7 +8,8 @@
 
 namespace jobtop {
 
-// The findings on some hosts. Those that are alike are shown once.
+// Collects the doctor's findings. A finding that several hosts share is shown once, with their
+// names.
 class Diagnoses {
  public:
   void Add(const std::string& host, const v1::Diagnosis& diagnosis);
@@ -23,7 +24,7 @@ class Diagnoses {
     std::vector<std::string> hosts;
   };
 
-  std::vector<Entry> entries_;  // Those of one check are together.
+  std::vector<Entry> entries_;  // The entries of one check are kept next to each other.
 };
 
 }  // namespace jobtop

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/units.h"
+#include "model/job_states.h"
 #include "model/progress.h"
 #include "model/report/words.h"
 
@@ -18,7 +19,7 @@ namespace {
 constexpr uint32_t kShellSignalBase = 128;
 
 struct Failure {
-  uint32_t number;  // Of a signal, or an exit status.
+  uint32_t number;  // A signal's number, or an exit status.
   const char* name;
   const char* meaning;
 };
@@ -75,11 +76,10 @@ constexpr auto kStatusFailures = std::to_array<Failure>({
 bool RanOutOfMemory(const v1::Run& run) {
   const v1::JobState state = run.facts().state();
   return state == v1::JOB_STATE_OUT_OF_MEMORY ||
-         (run.usage().oom_kills() > 0 && state >= v1::JOB_STATE_ENDED &&
-          state <= v1::JOB_STATE_FAILED);
+         (run.usage().oom_kills() > 0 && HasEnded(state) && !WasStopped(state));
 }
 
-// Null unless the job failed, with a signal or a status whose meaning is known.
+// Returns null unless the job failed with a signal or a status whose meaning is known.
 const Failure* KnownFailure(const v1::Facts& facts) {
   if (facts.state() != v1::JOB_STATE_FAILED) return nullptr;
   const auto find = [](const auto& failures, uint32_t number) -> const Failure* {
@@ -92,7 +92,8 @@ const Failure* KnownFailure(const v1::Facts& facts) {
   return find(kStatusFailures, facts.exit_code());
 }
 
-// Chooses a sentence on one kind of activity. The time is added to `stopped`.
+// Chooses one of three sentences about one kind of activity. If the activity stopped early, the
+// time at which it did is added to `stopped`.
 std::string DescribeRhythm(const v1::Run& run, const Rhythm& rhythm, const char* never,
                            const char* stopped, const char* went_on) {
   if (!rhythm.last_time) return never;
@@ -113,10 +114,9 @@ std::string Outcome(const v1::Run& run) {
 std::string Outcome(const v1::Facts& facts) {
   if (facts.state() == v1::JOB_STATE_NODE_FAIL) return "lost when a node failed";
   std::string state = StateWords(facts.state());
-  if (facts.state() < v1::JOB_STATE_ENDED && !facts.has_end_time())
-    return state + ", figures so far";
+  if (!HasEnded(facts.state()) && !facts.has_end_time()) return state + ", figures so far";
   // The status of a job that the scheduler stopped tells only how it was stopped.
-  if (facts.state() > v1::JOB_STATE_FAILED) return state;
+  if (WasStopped(facts.state())) return state;
   const Failure* failure = KnownFailure(facts);
   const std::string name = failure == nullptr ? "" : absl::StrCat(" (", failure->name, ")");
   if (facts.has_exit_signal()) return absl::StrCat("killed by signal ", facts.exit_signal(), name);
@@ -125,7 +125,7 @@ std::string Outcome(const v1::Facts& facts) {
 }
 
 bool EndedBadly(const v1::Run& run) {
-  return run.facts().state() > v1::JOB_STATE_COMPLETED || RanOutOfMemory(run);
+  return FailedOrWasStopped(run.facts().state()) || RanOutOfMemory(run);
 }
 
 std::string CauseOfEnding(const v1::Run& run) {

@@ -1,4 +1,4 @@
-// How a job ended, in words. Results are not escaped.
+// Says in words how a job ended. The results are not escaped for a terminal.
 #pragma once
 
 #include <string>
@@ -7,11 +7,11 @@
 
 namespace jobtop {
 
-// A few words for a heading: "completed", "killed by signal 11 (segmentation fault)", "running,
-// figures so far".
+// A few words for a heading, such as "completed", "killed by signal 11 (segmentation fault)" or
+// "running, figures so far".
 std::string Outcome(const v1::Run& run);
 
-// The same by the scheduler's word alone, which may not tell of a kill for lack of memory.
+// The outcome by the scheduler's facts alone, which may not show a kill for lack of memory.
 std::string Outcome(const v1::Facts& facts);
 
 // Whether the job is over, and did not do all its work.

@@ -17,7 +17,7 @@
 namespace jobtop {
 namespace {
 
-// Less than this is a node's own chatter.
+// An idle node has some traffic of its own, so less than this is not shown.
 constexpr double kLeastShownTraffic = 64 * kMiB;
 
 std::string WithCommas(uint64_t number) {
@@ -114,12 +114,12 @@ std::string EnergyText(const v1::Equipment& equipment) {
 
 std::string NetworkText(const v1::Equipment& equipment) {
   const v1::Meters& totals = equipment.totals();
-  std::vector<std::string> parts;
+  std::vector<std::string> phrases;
   const auto add = [&](const char* name, const char* prefix, double in, double out) {
     if (HasLost(equipment, prefix)) {
-      parts.push_back(absl::StrCat(name, " unknown"));
+      phrases.push_back(absl::StrCat(name, " unknown"));
     } else if (in + out >= kLeastShownTraffic) {
-      parts.push_back(absl::StrCat(name, " ", FormatSize(in), " in, ", FormatSize(out), " out"));
+      phrases.push_back(absl::StrCat(name, " ", FormatSize(in), " in, ", FormatSize(out), " out"));
     }
   };
   add("InfiniBand", "infiniband", totals.infiniband_received_bytes(),
@@ -128,10 +128,10 @@ std::string NetworkText(const v1::Equipment& equipment) {
   add("NFS", "nfs", totals.nfs_read_bytes(), totals.nfs_write_bytes());
   if (!equipment.has_lustre())
     add("Lustre", "lustre", totals.lustre_read_bytes(), totals.lustre_write_bytes());
-  if (parts.empty()) return "";
+  if (phrases.empty()) return "";
   return absl::StrCat(
       equipment.node_shared() ? "traffic of the whole node, other jobs included: " : "",
-      equipment.partial() ? "at least " : "", absl::StrJoin(parts, "; "));
+      equipment.partial() ? "at least " : "", absl::StrJoin(phrases, "; "));
 }
 
 std::vector<std::string> LustreLines(const v1::LustreUse& use, bool exact) {
@@ -173,7 +173,7 @@ std::string GpuTable(const v1::Run& run) {
 }
 
 Json LustreObject(const v1::LustreUse& use) {
-  // Growing would copy every member.
+  // Room is reserved because an ordered object copies every member each time that it grows.
   Json object = Json::object();
   object.get_ref<Json::object_t&>().reserve(16);
   for (const v1::Transfers* each : {&use.reads(), &use.writes()}) {

@@ -1,22 +1,21 @@
-// Pages that need no other file and run no script.
+// Building blocks for HTML pages that need no other file and run no script.
 #pragma once
 
-#include <string>
-
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
 
 namespace jobtop {
 
-// Makes any bytes plain text, in an element or a quoted attribute.
+// Escapes any bytes so that they show as plain text, in an element or in a quoted attribute.
 std::string HtmlText(absl::string_view text);
 
-// `body` is markup.
+// A whole page. `title` is escaped here, but `body` must be markup already.
 std::string HtmlPage(const std::string& title, const std::string& body);
 
-// Bars side by side: stretches of time, nodes or users.
+// A bar chart. The bars stand for stretches of time, for nodes or for users.
 struct Plot {
   struct Bar {
     double width = 1;
@@ -27,10 +26,10 @@ struct Plot {
   std::string title;
   std::vector<Bar> bars;
   std::function<std::string(double)> format;
-  double limit = 0;  // Drawn as a line, if above 0.
+  double limit = 0;  // A limit above 0 is drawn as a dashed line.
 };
 
-// Empty if it has no bars.
+// The plot as a figure with inline SVG, or "" if it has no bars.
 std::string PlotHtml(const Plot& plot);
 
 }  // namespace jobtop

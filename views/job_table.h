@@ -7,7 +7,7 @@
 
 namespace jobtop {
 
-// One row for each run.
+// The table that `jobtop jobs` prints, with one row for each run, cut to `width` columns.
 std::string JobTable(const JobReport& report, size_t width);
 
 }  // namespace jobtop

@@ -10,7 +10,7 @@
 #include "views/ending_text.h"
 #include "views/equipment.h"
 #include "views/json_values.h"
-#include "views/spread_json.h"
+#include "views/several_runs_json.h"
 
 namespace jobtop {
 namespace {
@@ -69,7 +69,7 @@ Json CommandObject(const v1::Command& command) {
   Json object = {{"name", CommandName(command)}};
   if (!command.has_name()) object["unnamed"] = true;
   PutNumbers(object, command);
-  object["cpu_seconds"] = Rounded(command.cpu_seconds());  // Always known, even when it is 0.
+  object["cpu_seconds"] = Rounded(command.cpu_seconds());  // PutNumbers would leave out a 0.
   return object;
 }
 
@@ -105,7 +105,7 @@ Json TimelinePoints(const v1::Timeline& timeline) {
   return points;
 }
 
-// A run without its lists of nodes and steps.
+// Describes a run without its lists of nodes and steps.
 Json JobObject(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   Json object = {{"job_id", facts.display_id()}, {"raw_job_id", facts.job_id()}};
@@ -119,7 +119,7 @@ Json JobObject(const v1::Run& run) {
   Put(object, "account", facts.account());
   Put(object, "node_list", NodeList(run));
   PutNumbers(object, facts);
-  PutNumbers(object, run);  // Its wall time is the finer one.
+  PutNumbers(object, run);  // The run's wall time replaces the scheduler's, which is coarser.
   PutAllocation(object, facts.allocation());
   PutNumbers(object, run.usage());
   Put(object, "cpu_efficiency", CpuEfficiency(run));
@@ -230,7 +230,7 @@ std::string SummaryJson(const JobReport& report) {
   Json object = {{"job_id", report.typed_id}, {"runs", Json::array()}};
   for (const ShownRun& shown : report.runs) object["runs"].push_back(AttemptsObject(shown));
   Put(object, "missing_tasks", report.missing_tasks);
-  PutSpread(object, report);
+  PutSeveralRuns(object, report);
   return Dump(object);
 }
 

@@ -1,4 +1,5 @@
-// The JSON of each command, ended by a newline. Its keys are a public interface: docs/json.md.
+// The JSON that the commands print. Each result ends with a newline. The keys are a public
+// interface, which docs/json.md describes.
 #pragma once
 
 #include <string>
@@ -11,7 +12,7 @@ std::string ProcessesJson(const JobReport& report);
 std::string JobsJson(const JobReport& report);
 std::string SummaryJson(const JobReport& report);
 
-// On one line.
+// One frame of the live view, all on one line.
 std::string FrameJson(const Snapshot& snapshot);
 
 }  // namespace jobtop

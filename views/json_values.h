@@ -1,4 +1,4 @@
-// What the JSON views share.
+// Helpers that all JSON views share.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -11,20 +11,23 @@ namespace jobtop {
 
 using Json = nlohmann::ordered_json;
 
-// Digits beyond a microsecond are noise.
+// Rounds to six decimals, since digits beyond a microsecond are noise.
 double Rounded(double value);
 
-// Each leaves out what is unknown.
+// These two set `key` only if the value is known. Empty text counts as unknown.
 void Put(Json& object, const char* key, const std::optional<double>& value);
 void Put(Json& object, const char* key, const std::string& text);
 
-// Adds the numbers that `message` knows, under their names in the API.
+// Adds each double and unsigned field that is set in `message`, under its name in the API with
+// `prefix` before it. Repeated fields are left out. So a new field in the API is also a new JSON
+// key.
 void PutNumbers(Json& object, const google::protobuf::Message& message,
                 const std::string& prefix = "");
 
 Json AdviceObject(const v1::Advice& advice);
 
-// Only ASCII, so that no text can control a terminal. Bytes that are not UTF-8 become U+FFFD.
+// Writes JSON in ASCII only, so that no text in it can control a terminal. Bytes that are not UTF-8
+// become U+FFFD. An indent of -1 puts it all on one line.
 std::string Dump(const Json& object, int indent = 2);
 
 }  // namespace jobtop

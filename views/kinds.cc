@@ -9,8 +9,8 @@
 #include "common/units.h"
 #include "views/csv.h"
 #include "views/json_values.h"
-#include "views/spread_json.h"
-#include "views/spread_text.h"
+#include "views/several_runs_json.h"
+#include "views/several_runs_text.h"
 
 namespace jobtop {
 namespace {
@@ -30,7 +30,7 @@ std::string PlainValues(const Ask& ask) {
   return text;
 }
 
-// All zero where no request is suggested.
+// The request that is recommended, or one of all zeros if there is none.
 Ask SuggestedFor(const JobReport& report) {
   return report.recommendation ? report.recommendation->ask.value_or(Ask()) : Ask();
 }
@@ -49,7 +49,7 @@ std::string KindsText(const KindReports& kinds) {
                      has_one_user || kind.user.empty() ? "" : " of " + kind.user,
                      kind.work_dir.empty() ? "" : " in " + kind.work_dir);
     texts.push_back(
-        absl::StrCat("== ", EscapeForTerminal(title), "\n", SpreadText(report),
+        absl::StrCat("== ", EscapeForTerminal(title), "\n", SeveralRunsText(report),
                      ask.nodes > 0 ? "For a workflow manager: " + PlainValues(ask) + "\n" : ""));
   }
   return absl::StrJoin(texts, "\n");
@@ -90,7 +90,7 @@ std::string KindsJson(const KindReports& kinds) {
     if (ask.memory_bytes > 0) entry["memory_per_node_bytes"] = std::llround(ask.memory_bytes);
     if (ask.java_heap_bytes > 0) entry["java_heap_bytes"] = std::llround(ask.java_heap_bytes);
     Put(entry, "time_limit_seconds", IfSet(ask.seconds));
-    PutSpread(entry, report);
+    PutSeveralRuns(entry, report);
     for (const ShownRun& shown : report.runs)
       entry["job_ids"].push_back(shown.run.facts().display_id());
     object["kinds"].push_back(std::move(entry));

@@ -1,4 +1,4 @@
-// One recommendation for each kind of job.
+// What `jobtop summary --by name` prints: one recommendation for each kind of job.
 #pragma once
 
 #include <map>
@@ -9,7 +9,7 @@
 
 namespace jobtop {
 
-// Each report has a recommendation.
+// Each report must have been assessed as one kind, so that it has a recommendation.
 using KindReports = std::map<JobKind, JobReport>;
 
 std::string KindsText(const KindReports& kinds);

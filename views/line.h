@@ -9,7 +9,7 @@
 
 namespace jobtop {
 
-// Styles only stress what the text says anyway, since a terminal may show none.
+// A style may only stress what the text already says, since a terminal may show no styles at all.
 enum class Style {
   kPlain,
   kDim,
@@ -23,7 +23,7 @@ enum class Style {
   kSelected
 };
 
-// One line. All that is added to it is escaped, so it cannot control a terminal.
+// One line of styled text. All text is escaped as it is added, so a line cannot control a terminal.
 class Line {
  public:
   struct Span {
@@ -40,17 +40,17 @@ class Line {
   Line& Add(absl::string_view text, Style style = Style::kPlain);
   Line& Append(const Line& other);
 
-  // Adds spaces up to that width.
+  // Adds spaces until the line is `columns` wide.
   Line& PadTo(size_t columns);
 
-  // Puts `other` at the right end of that width, if there is room.
+  // Adds `other` so that it ends at column `columns`. Adds nothing if there is no room for it.
   Line& AppendRight(const Line& other, size_t columns);
 
-  // As CutToWidth and SkipColumns.
+  // These two work like CutToWidth and SkipColumns in common/text.h, and keep the styles.
   Line& CutTo(size_t columns);
   Line& Skip(size_t columns);
 
-  // Gives `style` to all of it but the title of a sorted column.
+  // Gives `style` to the whole line, except for the title of a sorted column.
   Line& Restyle(Style style);
 
   size_t width() const { return width_; }
@@ -64,7 +64,7 @@ class Line {
 
 using Lines = std::vector<Line>;
 
-// Without styles or trailing spaces, each ended by a newline.
+// Joins the lines without their styles and trailing spaces. Each line ends with a newline.
 std::string PlainText(const Lines& lines);
 
 // Breaks text at spaces. The first line starts with `lead`, and the others are indented as far.

@@ -32,7 +32,8 @@ std::string RankingText(const RankedJobs& jobs, size_t targets, size_t width) {
   return table.Render(width);
 }
 
-// One line for each job, since a tree of 100,000 would take longer to build than to read.
+// Each job is written as one line, because one JSON tree of 100,000 jobs would take longer to build
+// than the input takes to read.
 std::string RankingJson(const RankedJobs& jobs, size_t targets, uint64_t skipped) {
   std::string text = absl::StrCat(R"({"skipped_entries": )", skipped, R"(, "jobs": [)", "\n");
   for (const auto& job : jobs) {

@@ -8,10 +8,10 @@
 
 namespace jobtop {
 
-// Each is a job's id and its use.
+// Each entry points to a job's id and that job's use of Lustre.
 using RankedJobs = std::vector<const std::pair<const std::string, LustreTally>*>;
 
-// `targets` is how many storage targets there are.
+// `targets` is the number of storage targets, and `skipped` the number of damaged entries.
 std::string RankingText(const RankedJobs& jobs, size_t targets, size_t width);
 std::string RankingJson(const RankedJobs& jobs, size_t targets, uint64_t skipped);
 

@@ -8,10 +8,10 @@
 
 namespace jobtop {
 
-// "on, every 5 min, to FILE", or "off".
+// Describes the settings, as in "on, every 5m, to FILE" or "off".
 std::string PerfLogState(const v1::PerfLogSettings& settings);
 
-// A table, and the likely cause of each slow operation.
+// A table of one period's operations, followed by the likely cause of each slow one.
 std::string PerfPeriodText(const v1::PerfPeriod& period);
 
 Json PerfPeriodObject(const v1::PerfPeriod& period);

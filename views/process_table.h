@@ -7,6 +7,7 @@
 
 namespace jobtop {
 
+// The table that `jobtop ps` prints, cut to `width` columns.
 std::string ProcessTable(const JobReport& report, size_t width);
 
 }  // namespace jobtop

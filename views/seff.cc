@@ -52,7 +52,8 @@ void AddEfficiencies(const v1::Run& run, Lines& lines) {
   }
 }
 
-// seff prints 0 for a job that was killed. Where a job failed in an unknown way, 0 would mislead.
+// Like seff, this gives exit code 0 for a job that the scheduler killed. For a job that failed or
+// ended in an unknown way it gives none, because 0 would mislead.
 std::string SeffExitCode(const v1::Facts& facts) {
   const bool is_unknown = facts.state() == v1::JOB_STATE_ENDED ||
                           (facts.state() == v1::JOB_STATE_FAILED && facts.exit_code() == 0);

@@ -6,7 +6,8 @@
 
 namespace jobtop {
 
-// The lines of Slurm's seff, with jobtop's figures. A line whose figure is unknown is left out.
+// The summary in the layout of Slurm's seff, with jobtop's figures. A line whose figure is unknown
+// is left out.
 std::string SummarySeff(const JobReport& report);
 
 }  // namespace jobtop

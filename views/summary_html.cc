@@ -11,14 +11,14 @@
 #include "model/report/words.h"
 #include "model/timeline.h"
 #include "views/html.h"
-#include "views/spread_text.h"
+#include "views/several_runs_text.h"
 #include "views/summary_notes.h"
 #include "views/summary_text.h"
 
 namespace jobtop {
 namespace {
 
-constexpr size_t kMostRunsOfPage = 50;
+constexpr size_t kMostRunsOnPage = 50;
 
 std::string Preformatted(const std::string& text) {
   std::string html = "<pre>";
@@ -27,7 +27,7 @@ std::string Preformatted(const std::string& text) {
   return html + "</pre>\n";
 }
 
-// As on an appliance.
+// Draws the grade like the energy label of a household appliance.
 std::string LabelHtml(const std::string& grade) {
   constexpr std::array kColours = {"#00a651", "#50b848", "#bed630", "#fff200",
                                    "#fdb913", "#f37021", "#ed1c24"};
@@ -66,12 +66,12 @@ std::string TimePlots(const v1::Run& run) {
   const std::vector<Plot::Bar> writes = bars(v1::QUANTITY_WRITE, &TimelinePoint::mean);
   for (size_t i = 0; i < io.size() && i < writes.size(); ++i) io[i].value += writes[i].value;
   const auto if_known = [](const Plot& plot) { return plot.bars.empty() ? "" : PlotHtml(plot); };
-  const v1::Resources& held = run.facts().allocation();
+  const v1::Resources& allocation = run.facts().allocation();
   return absl::StrCat(
-      PlotHtml(
-          {"Busy CPUs", bars(v1::QUANTITY_CPU, &TimelinePoint::mean), CpusText, 1.0 * held.cpus()}),
+      PlotHtml({"Busy CPUs", bars(v1::QUANTITY_CPU, &TimelinePoint::mean), CpusText,
+                1.0 * allocation.cpus()}),
       PlotHtml({"Memory", bars(v1::QUANTITY_MEMORY, &TimelinePoint::peak), FormatSize,
-                static_cast<double>(held.memory_bytes())}),
+                static_cast<double>(allocation.memory_bytes())}),
       PlotHtml({"Reads and writes", io, SizePerSecond}),
       if_known({"Busy GPUs", bars(v1::QUANTITY_GPU, &TimelinePoint::mean), BusyGpusText,
                 1.0 * run.equipment().gpus_size()}),
@@ -127,11 +127,11 @@ std::string RunHtml(const ShownRun& shown) {
 }  // namespace
 
 std::string SummaryHtml(const JobReport& report) {
-  std::string body = report.recommendation ? Preformatted(SpreadText(report)) : "";
-  for (size_t i = 0; i < report.runs.size() && i < kMostRunsOfPage; ++i)
+  std::string body = report.recommendation ? Preformatted(SeveralRunsText(report)) : "";
+  for (size_t i = 0; i < report.runs.size() && i < kMostRunsOnPage; ++i)
     body += RunHtml(report.runs[i]);
-  if (report.runs.size() > kMostRunsOfPage)
-    absl::StrAppend(&body, "<p>Only the first ", kMostRunsOfPage,
+  if (report.runs.size() > kMostRunsOnPage)
+    absl::StrAppend(&body, "<p>Only the first ", kMostRunsOnPage,
                     " jobs are shown in detail.</p>\n");
   return HtmlPage("Job " + report.typed_id, body);
 }

@@ -6,6 +6,7 @@
 
 namespace jobtop {
 
+// The summary as a page with plots. Only the first 50 runs are shown in detail.
 std::string SummaryHtml(const JobReport& report);
 
 }  // namespace jobtop

@@ -13,7 +13,7 @@
 namespace jobtop {
 namespace {
 
-// The scheduler does not say which of a job's nodes failed, but those are the ones that fell
+// The scheduler does not say which of a job's nodes failed, so this note names the nodes that fell
 // silent.
 std::string NodeFailureNote(const v1::Run& run) {
   if (run.facts().state() != v1::JOB_STATE_NODE_FAIL) return "";

@@ -7,11 +7,12 @@
 
 namespace jobtop {
 
-// What a reader must know to trust the figures. `verbose` adds how the node's setup limits the
-// measurements, which a user can do nothing about.
+// The notes that a reader needs in order to trust the figures. `verbose` adds notes on how the
+// node's setup limits the measurements, which a user can do nothing about.
 std::vector<std::string> Caveats(const v1::Run& run, bool verbose);
 
-// For a component of a heterogeneous job that is shown without the others. "" for any other job.
+// The note for a component of a heterogeneous job that is shown without the other components. The
+// result is "" for any other job.
 std::string ComponentNote(const v1::Facts& facts);
 
 }  // namespace jobtop

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
-
 #include <numeric>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -16,12 +15,13 @@
 #include "model/efficiency.h"
 #include "model/equipment.h"
 #include "model/job_ids.h"
+#include "model/job_states.h"
 #include "model/lustre.h"
 #include "model/merge.h"
 #include "model/report/words.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
-#include "views/spread_text.h"
+#include "views/several_runs_text.h"
 #include "views/summary_notes.h"
 #include "views/summary_tables.h"
 
@@ -39,7 +39,7 @@ void AddRow(const std::string& label, const std::string& text, Lines& lines) {
   if (!text.empty()) Append(Wrap(Line(label).PadTo(kLabelWidth), text, kSummaryWidth), lines);
 }
 
-// In ASCII, since nobody knows what will show a job's output.
+// Adds a row with a bar. The bar is ASCII, since a job's output may be read in any program.
 void AddBar(const char* label, std::optional<double> share, const std::string& text, Lines& lines) {
   if (!share) return AddRow(label, text.empty() ? "unknown" : text, lines);
   const auto filled =
@@ -122,16 +122,17 @@ std::string ImbalanceText(const v1::Run& run) {
 }
 
 std::string CommandsText(const v1::Run& run) {
-  std::vector<std::string> parts;
+  std::vector<std::string> phrases;
   for (const v1::Command& row : run.commands()) {
     const double share = row.cpu_seconds() / run.usage().cpu_seconds();
     const bool matters =
-        row.has_name() ? share >= 0.01 && parts.size() < kMostCommands : share >= 0.1;
+        row.has_name() ? share >= 0.01 && phrases.size() < kMostCommands : share >= 0.1;
     if (!matters || row.cpu_seconds() < 0.05) continue;
-    parts.push_back(absl::StrFormat("%s %.0f%%%s", CommandName(row), 100 * share,
-                                    row.count() > 1 ? absl::StrCat(" (x", row.count(), ")") : ""));
+    phrases.push_back(
+        absl::StrFormat("%s %.0f%%%s", CommandName(row), 100 * share,
+                        row.count() > 1 ? absl::StrCat(" (x", row.count(), ")") : ""));
   }
-  return absl::StrJoin(parts, ", ");
+  return absl::StrJoin(phrases, ", ");
 }
 
 std::string IoText(const v1::Run& run) {
@@ -139,32 +140,34 @@ std::string IoText(const v1::Run& run) {
   if (!usage.has_read_bytes()) return "";
   const bool may_lack_the_end =
       run.provenance().io() == v1::SOURCE_PROC || HasGap(run.provenance(), v1::GAP_INTERRUPTED);
-  // The kernel counts these alike, so an MPI job's traffic over TCP is among them.
+  // The kernel counts reads and writes alike on every kind of descriptor (rchar and wchar, in
+  // fs/read_write.c), so an MPI job's traffic over TCP can be among them.
   return absl::StrCat(may_lack_the_end ? "at least " : "", Bytes(usage.read_bytes()), " in, ",
                       Bytes(usage.write_bytes()), " out (files, pipes and network)");
 }
 
-// Some parallel file systems leave these counters at zero, so a small figure proves nothing.
+// Some parallel file systems leave the storage counters at zero. A small figure therefore proves
+// nothing, and is not shown.
 std::string StorageText(const v1::Usage& usage) {
-  std::vector<std::string> parts;
+  std::vector<std::string> phrases;
   if (usage.storage_read_bytes() >= kMiB)
-    parts.push_back(Bytes(usage.storage_read_bytes()) + " read from disk");
+    phrases.push_back(Bytes(usage.storage_read_bytes()) + " read from disk");
   if (usage.storage_write_bytes() >= kMiB)
-    parts.push_back(Bytes(usage.storage_write_bytes()) + " written to disk");
-  return absl::StrJoin(parts, ", ");
+    phrases.push_back(Bytes(usage.storage_write_bytes()) + " written to disk");
+  return absl::StrJoin(phrases, ", ");
 }
 
 std::string CpuWaitText(const v1::Run& run) {
   const v1::Usage& usage = run.usage();
-  std::vector<std::string> parts;
+  std::vector<std::string> phrases;
   if (usage.run_queue_seconds() >=
       std::max(1.0, 0.1 * std::max(usage.cpu_seconds(), run.wall_seconds())))
-    parts.push_back("threads waited " + FormatDuration(usage.run_queue_seconds()) +
-                    " in all for a free CPU");
+    phrases.push_back("threads waited " + FormatDuration(usage.run_queue_seconds()) +
+                      " in all for a free CPU");
   if (usage.cpu_throttled_seconds() >= 0.01)
-    parts.push_back("a CPU quota held it back for " +
-                    FormatDuration(usage.cpu_throttled_seconds()));
-  return absl::StrJoin(parts, "; ");
+    phrases.push_back("a CPU quota held it back for " +
+                      FormatDuration(usage.cpu_throttled_seconds()));
+  return absl::StrJoin(phrases, "; ");
 }
 
 std::string UntrackedText(const v1::Run& run) {
@@ -177,23 +180,23 @@ std::string UntrackedText(const v1::Run& run) {
     if (node.untracked().ambiguous_cpu_seconds() > least / run.nodes_size())
       shared.push_back(node.name());
   }
-  std::vector<std::string> parts;
+  std::vector<std::string> phrases;
   if (untracked.cpu_seconds() > least) {
     const std::string command = untracked.commands().empty() || !untracked.commands(0).has_name()
                                     ? ""
                                     : ", mostly " + untracked.commands(0).name();
-    parts.push_back(absl::StrFormat(
+    phrases.push_back(absl::StrFormat(
         "%.1f CPUs busy outside the job on %s%s; CPU time %s, memory peak %s",
         untracked.cpu_seconds() / run.wall_seconds(), BriefNodeList(nodes), command,
         FormatDuration(untracked.cpu_seconds()), Bytes(untracked.memory_peak_bytes())));
   }
   if (untracked.ambiguous_cpu_seconds() > least) {
-    parts.push_back(absl::StrCat(
+    phrases.push_back(absl::StrCat(
         FormatDuration(untracked.ambiguous_cpu_seconds()), " of CPU time on ",
         BriefNodeList(shared),
         " is ambiguous: it ran outside any job while the owner had another job there"));
   }
-  return absl::StrJoin(parts, "; ");
+  return absl::StrJoin(phrases, "; ");
 }
 
 void AddGpuRow(const v1::Run& run, Lines& lines) {
@@ -214,7 +217,7 @@ void AddEquipmentRows(const v1::Equipment& equipment, Lines& lines) {
   AddRow("Energy", EnergyText(equipment), lines);
 }
 
-// " to 14:05:09", with the date if that is not the start's.
+// Returns the end as " to 14:05:09", with the date if the job started on another day.
 std::string EndOfPeriod(const v1::Facts& facts) {
   if (!facts.has_end_time()) return "";
   const std::string start = FormatLocalTime(facts.start_time());
@@ -223,7 +226,7 @@ std::string EndOfPeriod(const v1::Facts& facts) {
   return " to " + (end.starts_with(start.substr(0, date_size)) ? end.substr(date_size) : end);
 }
 
-std::string Whereabouts(const v1::Run& run) {
+std::string WhereAndWhen(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   if (facts.scheduler() == "run" || run.nodes().empty()) return "";
   return absl::StrCat("On ", BriefNodeList(NodeNames(run)),
@@ -248,7 +251,7 @@ Lines GradeLines(const ShownRun& shown) {
                         .Add(absl::StripLeadingAsciiWhitespace(scale))
                         .Add(" ");
   lines = Wrap(lead,
-               shown.run.facts().state() >= v1::JOB_STATE_ENDED
+               HasEnded(shown.run.facts().state())
                    ? assessment.verdict()
                    : "So far, the" + assessment.verdict().substr(assessment.verdict().find(' ')),
                kSummaryWidth);
@@ -267,7 +270,7 @@ Lines AllAdviceLines(const v1::Assessment& assessment, int most) {
     for (const std::string& line : whole.directives()) {
       if (given.insert(line).second) advice.add_directives(line);
     }
-    // The advice on idle nodes has said it.
+    // The advice on idle nodes has given the same directives already.
     if (whole.id() == "fewer-cpus" && advice.directives().empty() && !whole.directives().empty())
       continue;
     if (shown < most) {
@@ -289,7 +292,7 @@ Lines AllAdviceLines(const v1::Assessment& assessment, int most) {
 std::string RunText(const ShownRun& shown, std::vector<std::string> notes, bool verbose) {
   const v1::Run& run = shown.run;
   Lines heading = Wrap("", SummaryHeading(run), kSummaryWidth);
-  if (const std::string where = Whereabouts(run); !where.empty())
+  if (const std::string where = WhereAndWhen(run); !where.empty())
     Append(Wrap("", where, kSummaryWidth), heading);
   Lines figures = FigureLines(run);
   const std::vector<std::string> caveats = Caveats(run, verbose);
@@ -393,7 +396,7 @@ Lines FigureLines(const v1::Run& run) {
 
 Lines AdviceLines(const std::string& lead, const v1::Advice& advice) {
   Lines lines = Wrap(lead, advice.text(), kSummaryWidth);
-  // Slurm reads a directive only at the start of a line, so that is where it is put for pasting.
+  // Directives are not indented, because Slurm reads a pasted one only at the start of a line.
   for (const std::string& directive : advice.directives()) lines.emplace_back(directive);
   return lines;
 }
@@ -404,7 +407,7 @@ std::string SummaryText(const JobReport& report, const SummaryStyle& style) {
     for (const ShownRun& shown : report.runs)
       texts.push_back(AttemptsText(shown, style, report.runs.size() == 1));
   }
-  if (report.recommendation) texts.push_back(SpreadText(report));
+  if (report.recommendation) texts.push_back(SeveralRunsText(report));
   if (report.waiting > 0) texts.emplace_back("Other jobs under this id have not started.\n");
   return absl::StrJoin(texts, "\n");
 }

@@ -14,14 +14,16 @@ struct SummaryStyle {
   bool all_attempts = false;
 };
 
+// The summary that `jobtop summary` prints. The report must have been assessed.
 std::string SummaryText(const JobReport& report, const SummaryStyle& style);
 
-// A line or two for a job that is too short to grade, and advice only if it was killed.
+// A summary of a line or two, for a job that is too short to grade. It has advice only if the job
+// was killed.
 std::string BriefSummaryText(const ShownRun& shown);
 
-// Parts of a summary, for other views.
+// Other views reuse these pieces of the summary.
 std::string SummaryHeading(const v1::Run& run);
-Lines EndingLines(const v1::Run& run);  // None unless the job ended badly.
+Lines EndingLines(const v1::Run& run);  // This is empty unless the job ended badly.
 Lines FigureLines(const v1::Run& run);
 Lines AdviceLines(const std::string& lead, const v1::Advice& advice);
 

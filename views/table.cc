@@ -30,7 +30,7 @@ std::vector<size_t> Table::ColumnWidths(size_t width) const {
   }
   std::ranges::stable_sort(droppable, std::greater(),
                            [this](size_t c) { return columns_[c].drop_order; });
-  // Columns of one order go together.
+  // Columns with the same drop_order are left out together.
   int dropped_order = 0;
   for (const size_t c : droppable) {
     if (needed <= width && columns_[c].drop_order != dropped_order) break;

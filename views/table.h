@@ -8,7 +8,7 @@
 
 namespace jobtop {
 
-// Text in aligned columns.
+// Lays out text in aligned columns.
 class Table {
  public:
   enum class Align { kLeft, kRight };
@@ -16,18 +16,20 @@ class Table {
   struct Column {
     std::string title;
     Align align = Align::kLeft;
-    bool optional = false;  // It is left out if all its cells are empty.
-    int drop_order = 0;     // Above 0, it is left out if room is short; the highest first.
-    size_t min_width = 0;   // The last column is cut to this before any is left out.
-    bool sorted = false;
+    bool optional = false;  // An optional column is left out if all its cells are blank.
+    // If room is short, columns are left out from the highest drop_order down. 0 means never.
+    int drop_order = 0;
+    size_t min_width = 0;  // The last column is cut to this width before any column is left out.
+    bool sorted =
+        false;  // A sorted column's title is highlighted, and the column is never dropped.
   };
 
   explicit Table(std::vector<Column> columns, size_t gap = 2);
 
-  // One cell for each column. An empty cell is shown as "-".
+  // `cells` must have one entry for each column. An empty cell is shown as "-".
   void AddRow(std::vector<Line> cells);
 
-  // The titles and the rows, each cut to `width` columns.
+  // Returns the line of titles and then the rows, each cut to `width` columns.
   Lines Arrange(size_t width) const;
   std::string Render(size_t width) const { return PlainText(Arrange(width)); }
 
@@ -35,12 +37,12 @@ class Table {
   size_t FullWidth() const;
 
  private:
-  // 0 for a column that is left out.
+  // A column that is left out gets the width 0.
   std::vector<size_t> ColumnWidths(size_t width) const;
 
   std::vector<Column> columns_;
   size_t gap_;
-  std::vector<std::vector<Line>> rows_;  // The titles come first.
+  std::vector<std::vector<Line>> rows_;  // The first row holds the titles.
 };
 
 }  // namespace jobtop

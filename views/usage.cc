@@ -1,7 +1,6 @@
 #include "views/usage.h"
 
 #include <algorithm>
-
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -22,9 +21,18 @@ constexpr double kDay = 86400;
 using Cells = std::vector<std::string>;
 
 std::string GroupingWord(const v1::UsageQuery& query) {
-  if (query.grouping() == v1::USAGE_GROUPING_UNSPECIFIED) return "user";
-  return absl::AsciiStrToLower(
-      v1::UsageGrouping_Name(query.grouping()).substr(sizeof "USAGE_GROUPING"));
+  switch (query.grouping()) {
+    case v1::USAGE_GROUPING_GROUP:
+      return "group";
+    case v1::USAGE_GROUPING_ACCOUNT:
+      return "account";
+    case v1::USAGE_GROUPING_QUEUE:
+      return "queue";
+    case v1::USAGE_GROUPING_MONTH:
+      return "month";
+    default:
+      return "user";
+  }
 }
 
 std::vector<const v1::UsageRow*> RankedRows(const ShownUsage& usage) {
@@ -45,7 +53,8 @@ std::string Efficiency(bool known, double value, bool is_flagged) {
   return known ? absl::StrFormat("%.3f%s", value, is_flagged ? "!" : " ") : "";
 }
 
-// These rules are named after the remedy.
+// Says what problem a rule finds. Most rules' ids say that themselves, but these five name the
+// remedy.
 std::string FaultWords(const std::string& rule) {
   static const std::map<std::string, std::string> kFaults = {{"fewer-cpus", "idle CPUs"},
                                                              {"less-memory", "unused memory"},
@@ -98,7 +107,7 @@ Cells CellsOfJob(const v1::UsageJob& job) {
           ShortSize(job.has_memory_peak_bytes(), job.memory_peak_bytes())};
 }
 
-// The titles come first.
+// Returns the cells of the table, with the titles as its first row.
 std::vector<Cells> UsageCells(const ShownUsage& usage) {
   if (usage.query.list_jobs()) {
     std::vector<Cells> rows = {{"JOBID", "USER", "QUEUE", "STATE", "ENDED", "NODES", "CPUS", "WALL",

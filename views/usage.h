@@ -1,4 +1,4 @@
-// Usage reports.
+// The usage reports that `jobtop acct` prints.
 #pragma once
 
 #include <string>
@@ -10,8 +10,8 @@ namespace jobtop {
 struct ShownUsage {
   v1::UsageQuery query;
   v1::UsageReport report;
-  bool waste = false;  // Its rows are to be ranked by idle core time.
-  bool only_own = false;
+  bool waste = false;     // Whether to rank the rows by idle core time.
+  bool only_own = false;  // Whether the archive has counted only the caller's own jobs.
 };
 
 std::string UsageText(const ShownUsage& usage);

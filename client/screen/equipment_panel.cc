@@ -34,7 +34,7 @@ Line GpuCell(const v1::Gpu& gpu, size_t name_columns) {
   return cell;
 }
 
-// Too many for a meter each get one column each.
+// Draws a meter for each GPU. If the meters would not fit, each GPU gets a single column instead.
 Lines GpuLines(const v1::Equipment& equipment, size_t width) {
   size_t name_columns = 0;
   for (const v1::Gpu& gpu : equipment.gpus())
@@ -43,10 +43,10 @@ Lines GpuLines(const v1::Equipment& equipment, size_t width) {
   const size_t room = Excess(width, kGpuLabelColumns);
   const size_t count = equipment.gpus_size();
   const bool is_crowded = count > kMostGpuRows * std::max<size_t>(room / cell_columns, 1);
-  const size_t of_row = std::max<size_t>(is_crowded ? room : room / cell_columns, 1);
+  const size_t per_row = std::max<size_t>(is_crowded ? room : room / cell_columns, 1);
   Lines lines;
-  for (size_t i = 0; i < std::min(count, kMostGpuRows * of_row); ++i) {
-    if (i % of_row == 0)
+  for (size_t i = 0; i < std::min(count, kMostGpuRows * per_row); ++i) {
+    if (i % per_row == 0)
       lines.emplace_back(i == 0 ? "GPU" : "", Style::kBold).PadTo(kGpuLabelColumns);
     const v1::Gpu& gpu = equipment.gpus(static_cast<int>(i));
     const std::optional<double> share = GpuShareNow(gpu);
@@ -65,7 +65,8 @@ Line RatesLine(const v1::Equipment& equipment) {
   if (const std::optional<double> watts = EnergyOf(equipment, rates))
     add("Power", absl::StrFormat("~%.0fW", *watts));
   const size_t without_traffic = line.width();
-  // What has never been more than a node's own chatter takes no room.
+  // An idle node has some traffic of its own, so a kind of traffic is shown only above 64 MiB in
+  // all.
   const auto add_traffic = [&](const char* label, auto in, auto out) {
     if ((equipment.totals().*in)() + (equipment.totals().*out)() >= 64 * kMiB)
       add(label, ByteRate((rates.*in)() + (rates.*out)()));

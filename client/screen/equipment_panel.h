@@ -5,7 +5,8 @@
 
 namespace jobtop {
 
-// A meter for each GPU, and a line for power and traffic. Empty where there is none of them.
+// Draws a meter for each GPU, and one line for power and network traffic. The result is empty if
+// the job has none of these.
 Lines EquipmentPanel(const v1::Equipment& equipment, size_t width);
 
 }  // namespace jobtop

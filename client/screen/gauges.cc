@@ -13,7 +13,7 @@
 namespace jobtop {
 namespace {
 
-// No full block, so that the rows of a picture stay apart.
+// The full block is left out, so that graphs in neighbouring rows do not touch.
 constexpr std::array kLevels = {"_", "▁", "▂", "▃", "▄", "▅", "▆", "▇"};
 
 size_t Steps(double share, size_t most) {

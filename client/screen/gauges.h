@@ -1,4 +1,4 @@
-// Figures as small pictures.
+// Meters, sparklines and other small pictures of figures.
 #pragma once
 
 #include <cstddef>
@@ -10,30 +10,35 @@
 
 namespace jobtop {
 
-// Filled to `share`. It is empty only at 0, and full only near 1.
+// A horizontal bar that is filled to `share`. The bar is empty only at 0, and full only near 1.
 Line Meter(std::optional<double> share, size_t columns, Style style);
 
-// One column, as high as `share`.
+// One character whose height stands for `share`.
 const char* LevelGlyph(double share);
 
-// The points between two times, in `columns` equal slices: their means or their highest peaks.
 enum class Measure { kMean, kPeak };
+
+// Cuts the time between `from` and `to` into `columns` equal slices, and returns the mean or the
+// highest peak of the points in each. The result is empty if there are no points.
 std::vector<double> Resample(const std::vector<TimelinePoint>& points, double from, double to,
                              size_t columns, Measure measure);
 
-// The top of a column stands for `full`, or for the highest value if that is more.
+// A graph with one column for each value. The top of a column stands for `full`, or for the highest
+// value if that is more.
 Line Sparkline(const std::vector<double>& values, double full, Style style);
 
+// The colour for a share of the CPUs or of a limit. It warns of a share that needs attention.
 Style CpuStyle(std::optional<double> share);
 Style MemoryStyle(std::optional<double> share);
 
-// "97%".
+// Formats a share as "97%", or as "" if it is unknown.
 std::string WholePercent(std::optional<double> share);
 
-// "1.5M/s", "0".
+// Formats a rate as "1.5M/s", or as "0".
 std::string ByteRate(double bytes_per_second);
 
-// For terminals without UTF-8. What is not part of a picture becomes "?".
+// Rewrites text for a terminal without UTF-8. The characters of pictures get stand-ins, and any
+// other character beyond ASCII becomes "?".
 std::string InAscii(absl::string_view escaped);
 
 }  // namespace jobtop

@@ -1,6 +1,7 @@
 #include "client/screen/header.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -28,7 +29,7 @@ struct Gauge {
   std::optional<double> share;
   Style style = Style::kAccent;
   std::string amount;
-  std::string remark;  // Of the whole run.
+  std::string remark;  // A figure for the whole run, such as its mean.
   bool has_meter = true;
   std::vector<TimelinePoint> history;
   Measure measure = Measure::kMean;
@@ -37,17 +38,18 @@ struct Gauge {
 
 std::string Short(uint64_t bytes) { return FormatSizeShort(static_cast<double>(bytes)); }
 
-std::string OfWhole(const std::string& part, bool has_whole, const std::string& whole) {
-  return has_whole ? absl::StrCat(part, " of ", whole) : part;
+std::string OfWhole(const std::string& amount, bool has_whole, const std::string& whole) {
+  return has_whole ? absl::StrCat(amount, " of ", whole) : amount;
 }
 
-// Between steps a job may be on no node, and then uses nothing.
+// Whether a current figure is known. Between steps a job may have no process on any node, and is
+// then known to use nothing.
 bool IsKnown(const v1::Run& run, bool has_figure) {
   return has_figure || (!run.has_activity() && MissingNodes(run).empty());
 }
 
 Gauge CpuGauge(const v1::Run& run) {
-  // A node that has not answered is not idle.
+  // A node that has not answered must not count as idle, so its CPUs are left out.
   const uint32_t all_cpus = run.facts().allocation().cpus();
   const uint32_t cpus = MissingNodes(run).empty() ? all_cpus : MeasuredCpus(run).value_or(all_cpus);
   const bool is_known = IsKnown(run, run.activity().has_cpu_percent());
@@ -112,7 +114,8 @@ Gauge TimeGauge(const v1::Run& run) {
   return gauge;
 }
 
-// Nodes send their histories at different times, so the sum is only whole up to the earliest end.
+// Nodes send their timelines at different times, so the sum is complete only up to the earliest
+// end.
 double EndOfHistory(const v1::Run& run) {
   double end = run.timeline().end_time();
   for (const v1::RunNode& node : run.nodes()) {
@@ -130,7 +133,8 @@ Line TimeAxis(double start, double now, size_t columns) {
 
 Lines Gauges(const Snapshot& snapshot, const v1::Run& run, size_t width) {
   std::vector<Gauge> gauges = {CpuGauge(run), MemoryGauge(run), IoGauge(run), TimeGauge(run)};
-  // A stale node's CPU time stands still while the clock runs.
+  // A silent node's CPU time stands still while the clock runs on, which would make the mean too
+  // low.
   if (!snapshot.silences.empty()) gauges.front().remark.clear();
   const size_t meter_columns = std::clamp<size_t>(width / 6, 5, 30);
   size_t amount_columns = 0;
@@ -164,20 +168,28 @@ Lines Gauges(const Snapshot& snapshot, const v1::Run& run, size_t width) {
   return lines;
 }
 
-Line Clock(double time) {
+// A list's header counts its jobs by state, in this order. Any other state comes last.
+constexpr std::array kListedStates = {
+    v1::JOB_STATE_RUNNING,   v1::JOB_STATE_UNSPECIFIED,   v1::JOB_STATE_PENDING,
+    v1::JOB_STATE_SUSPENDED, v1::JOB_STATE_COMPLETING,    v1::JOB_STATE_ENDED,
+    v1::JOB_STATE_COMPLETED, v1::JOB_STATE_FAILED,        v1::JOB_STATE_CANCELLED,
+    v1::JOB_STATE_TIMEOUT,   v1::JOB_STATE_OUT_OF_MEMORY, v1::JOB_STATE_NODE_FAIL,
+    v1::JOB_STATE_PREEMPTED, v1::JOB_STATE_REQUEUED};
+
+Line ClockText(double time) {
   const std::string text = FormatLocalTime(time);
   return {text.substr(text.find(' ') + 1), Style::kDim};
 }
 
-std::string Whereabouts(const Snapshot& snapshot, const v1::Run& run) {
+std::string NodesAndProcesses(const Snapshot& snapshot, const v1::Run& run) {
   std::string text = run.nodes().empty() ? "" : " on " + BriefNodeList(NodeNames(run));
   if (run.has_activity())
     absl::StrAppend(&text, ", ",
                     FormatCount(run.activity().process_count(), "process", "processes"));
   uint64_t blocked = 0;
   for (const auto& [node, census] : snapshot.censuses) blocked += census.blocked();
-  const bool is_frozen = run.facts().state() == v1::JOB_STATE_SUSPENDED;
-  return blocked > 0 && !is_frozen ? absl::StrCat(text, ", ", blocked, " in D") : text;
+  const bool is_suspended = run.facts().state() == v1::JOB_STATE_SUSPENDED;
+  return blocked > 0 && !is_suspended ? absl::StrCat(text, ", ", blocked, " in D") : text;
 }
 
 Line UntrackedLine(const v1::Untracked& untracked) {
@@ -192,19 +204,20 @@ Line UntrackedLine(const v1::Untracked& untracked) {
 }
 
 Lines WaitingLines(const v1::Facts& facts, double now) {
-  std::vector<std::string> asked;
+  std::vector<std::string> request;
   const v1::Resources& allocation = facts.allocation();
-  if (allocation.has_cpus()) asked.push_back(FormatCount(allocation.cpus(), "CPU"));
+  if (allocation.has_cpus()) request.push_back(FormatCount(allocation.cpus(), "CPU"));
   if (allocation.has_memory_bytes())
-    asked.push_back(FormatSize(static_cast<double>(allocation.memory_bytes())));
-  if (facts.has_time_limit_seconds()) asked.push_back(FormatClockTime(facts.time_limit_seconds()));
+    request.push_back(FormatSize(static_cast<double>(allocation.memory_bytes())));
+  if (facts.has_time_limit_seconds())
+    request.push_back(FormatClockTime(facts.time_limit_seconds()));
   Lines lines;
   const auto add = [&lines](const char* label, const std::string& text) {
     if (!text.empty()) lines.emplace_back(label, Style::kBold).PadTo(10).Add(text);
   };
   add("Reason", facts.reason());
   add("Queue", facts.queue());
-  add("Asks for", absl::StrJoin(asked, ", "));
+  add("Asks for", absl::StrJoin(request, ", "));
   add("Waited",
       facts.has_submit_time() ? FormatClockTime(std::max(now - facts.submit_time(), 0.0)) : "");
   return lines;
@@ -220,36 +233,36 @@ Lines JobHeader(const Snapshot& snapshot, size_t width) {
              Style::kBold);
   title.Add(StateWords(facts.state()),
             facts.state() == v1::JOB_STATE_RUNNING ? Style::kGood : Style::kWarning);
-  if (!is_pending) title.Add(Whereabouts(snapshot, run));
+  if (!is_pending) title.Add(NodesAndProcesses(snapshot, run));
   Lines lines = is_pending ? WaitingLines(facts, snapshot.time) : Gauges(snapshot, run, width);
   std::ranges::move(EquipmentPanel(run.equipment(), width), std::back_inserter(lines));
   if (HasUntrackedWork(run) || AllUntrackedCpus(run.untracked()) >= 0.2)
     lines.push_back(UntrackedLine(run.untracked()).CutTo(width));
-  lines.insert(lines.begin(), title.AppendRight(Clock(snapshot.time), width));
+  lines.insert(lines.begin(), title.AppendRight(ClockText(snapshot.time), width));
   return lines;
 }
 
 Lines ListHeader(const Snapshot& snapshot, size_t width) {
-  std::map<std::pair<bool, v1::JobState>, uint64_t> counts;  // Those that run come first.
+  std::map<std::pair<ptrdiff_t, std::string>, uint64_t> counts;  // By place, and the state's words.
   v1::Run total;
-  v1::Resources& held = *total.mutable_facts()->mutable_allocation();
+  v1::Resources& allocation = *total.mutable_facts()->mutable_allocation();
   v1::Activity& now = *total.mutable_activity();
   for (const ShownRun& shown : snapshot.report.runs) {
     const v1::Facts& facts = shown.run.facts();
-    counts[{facts.state() != v1::JOB_STATE_RUNNING, facts.state()}] +=
-        std::max(facts.task_count(), 1U);
+    const ptrdiff_t place = std::ranges::find(kListedStates, facts.state()) - kListedStates.begin();
+    counts[{place, StateWords(facts.state())}] += std::max(facts.task_count(), 1U);
     if (!shown.run.activity().has_cpu_percent()) continue;
-    held.set_cpus(held.cpus() + facts.allocation().cpus());
-    held.set_memory_bytes(held.memory_bytes() + facts.allocation().memory_bytes());
+    allocation.set_cpus(allocation.cpus() + facts.allocation().cpus());
+    allocation.set_memory_bytes(allocation.memory_bytes() + facts.allocation().memory_bytes());
     now.set_cpu_percent(now.cpu_percent() + shown.run.activity().cpu_percent());
     now.set_memory_used_bytes(now.memory_used_bytes() + shown.run.activity().memory_used_bytes());
   }
   const std::string states = absl::StrJoin(counts, ", ", [](std::string* out, const auto& entry) {
-    absl::StrAppend(out, entry.second, " ", StateWords(entry.first.second));
+    absl::StrAppend(out, entry.second, " ", entry.first.second);
   });
   Lines lines = {Line(snapshot.list_title + ": ", Style::kBold)
                      .Add(states.empty() ? "none" : states)
-                     .AppendRight(Clock(snapshot.time), width)};
+                     .AppendRight(ClockText(snapshot.time), width)};
   if (!now.has_cpu_percent()) return lines;
   for (const Gauge& gauge : {CpuGauge(total), MemoryGauge(total)}) {
     lines.emplace_back(gauge.label, Style::kBold)

@@ -1,4 +1,4 @@
-// The top of a live view.
+// The lines at the top of a live view.
 #pragma once
 
 #include <cstddef>
@@ -8,13 +8,13 @@
 
 namespace jobtop {
 
-// The job's title, and its CPUs, memory, I/O and time, now and since it started.
+// Shows the job's title, and its use of CPUs, memory, I/O and time, both now and since its start.
 Lines JobHeader(const Snapshot& snapshot, size_t width);
 
-// The list's title, its jobs by state, and what those that run hold and use.
+// Shows the list's title, how many jobs are in each state, and what the running jobs hold and use.
 Lines ListHeader(const Snapshot& snapshot, size_t width);
 
-// As many warnings as fit, and the count of the others.
+// Shows as many warnings as fit on one line, and counts the others.
 Line WarningsLine(const std::vector<LiveWarning>& warnings, size_t width);
 
 }  // namespace jobtop

@@ -10,6 +10,7 @@
 #include "client/screen/gauges.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/job_states.h"
 #include "model/report/words.h"
 #include "views/table.h"
 
@@ -22,8 +23,9 @@ bool JobMatches(const v1::Facts& facts, const std::string& filter) {
   return absl::StrContains(absl::AsciiStrToLower(text), absl::AsciiStrToLower(filter));
 }
 
-// The lowest comes first. By default jobs that run do, in the scheduler's order.
-double RankOfJob(const v1::Run& run, v1::ProcessSort sort) {
+// The job with the lowest key comes first. By default the running jobs come first, in the
+// scheduler's order.
+double SortKeyOfJob(const v1::Run& run, v1::ProcessSort sort) {
   switch (sort) {
     case v1::PROCESS_SORT_CPU:
       return -CpuEfficiency(run).value_or(-1);
@@ -38,12 +40,12 @@ double RankOfJob(const v1::Run& run, v1::ProcessSort sort) {
 
 Line JobStateCell(v1::JobState state) {
   if (state == v1::JOB_STATE_RUNNING) return {StateWords(state), Style::kGood};
-  return {StateWords(state), state > v1::JOB_STATE_COMPLETED ? Style::kBad : Style::kDim};
+  return {StateWords(state), FailedOrWasStopped(state) ? Style::kBad : Style::kDim};
 }
 
 std::vector<Line> JobCells(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
-  const v1::Resources& held = facts.allocation();
+  const v1::Resources& allocation = facts.allocation();
 
   const std::optional<double> efficiency = CpuEfficiency(run);
   const std::vector<std::string> nodes = NodeNames(run);
@@ -53,14 +55,14 @@ std::vector<Line> JobCells(const v1::Run& run) {
           JobStateCell(facts.state()),
           run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
           facts.has_time_limit_seconds() ? FormatClockTime(facts.time_limit_seconds()) : "",
-          held.has_cpus() ? absl::StrCat(held.cpus()) : "",
+          allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "",
           run.activity().has_cpu_percent()
               ? absl::StrFormat("%.1f", run.activity().cpu_percent() / 100)
               : "",
           efficiency ? Meter(efficiency, 8, CpuStyle(efficiency)) : Line(" "),
           WholePercent(efficiency),
           ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
-          ShortSize(held.has_memory_bytes(), held.memory_bytes()),
+          ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),
           Line(waits ? "(" + facts.reason() + ")" : BriefNodeList(nodes)).CutTo(20),
           facts.name()};
 }
@@ -73,7 +75,7 @@ Listing JobListing(const Snapshot& snapshot, const ViewState& state, size_t widt
   std::vector<std::pair<double, size_t>> order;
   for (size_t i = 0; i < runs.size(); ++i) {
     if (JobMatches(runs[i].run.facts(), state.query.filter()))
-      order.emplace_back(RankOfJob(runs[i].run, sort), i);
+      order.emplace_back(SortKeyOfJob(runs[i].run, sort), i);
   }
   std::ranges::sort(order);
   if (state.query.reverse()) std::ranges::reverse(order);
@@ -97,10 +99,10 @@ Listing JobListing(const Snapshot& snapshot, const ViewState& state, size_t widt
               width < 100 ? 1 : 2);
   Listing listing{.note = runs.empty() ? "No jobs are running or waiting."
                                        : "No job matches the filter."};
-  for (const auto& [rank, index] : order) {
+  for (const auto& [key, index] : order) {
     const v1::Run& run = runs[index].run;
     table.AddRow(JobCells(run));
-    listing.openings.push_back(
+    listing.row_targets.push_back(
         run.facts().has_task_count()
             ? std::nullopt
             : std::optional(Focus{.kind = Focus::Kind::kJob, .run_index = index}));

@@ -7,7 +7,7 @@
 
 namespace jobtop {
 
-// A row for each job of a list, or for each task of an array.
+// A table with a row for each job of a list, or for each task of an array.
 Listing JobListing(const Snapshot& snapshot, const ViewState& state, size_t width);
 
 }  // namespace jobtop

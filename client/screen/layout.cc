@@ -56,7 +56,7 @@ Listing ListingOf(const Snapshot& snapshot, const ViewState& state, size_t width
 struct Hint {
   const char* key;
   const char* action;
-  int rank;  // The highest go first if room is short.
+  int drop_order;  // If room is short, the hint with the highest is left out first.
 };
 
 std::vector<Hint> HintsFor(const Snapshot& snapshot, const ViewState& state, const Screen& screen) {
@@ -103,13 +103,14 @@ Line KeyBar(std::vector<Hint> hints, const ViewState& state, size_t width) {
           .Add(" ")
           .Add(hint.action, Style::kAccent);
     }
-    // The end of a long filter is what is being typed.
+    // A bar that is still too long loses its start, because the user is typing at the filter's end.
     if (bar.width() <= width || hints.empty()) return bar.Skip(Excess(bar.width(), width));
-    hints.erase(std::ranges::max_element(hints, {}, &Hint::rank));
+    hints.erase(std::ranges::max_element(hints, {}, &Hint::drop_order));
   }
 }
 
-void Settle(Screen& screen) {
+// Keeps the cursor on a row, and scrolls so that the cursor is visible.
+void ClampCursor(Screen& screen) {
   Page& page = screen.page;
   if (page.stays_at_end) page.cursor = page.scroll = screen.row_count;
   page.cursor = std::min<size_t>(page.cursor, Excess(screen.row_count, 1));
@@ -132,11 +133,11 @@ Screen Layout(const Snapshot& snapshot, const ViewState& state, size_t width, si
   Listing listing = ListingOf(snapshot, state, width + pan);
   screen.row_count = listing.lines.size() - 1;
   screen.visible_rows = Excess(height, lines.size() + 2);
-  screen.has_cursor = listing.openings.size() == screen.row_count &&
+  screen.has_cursor = listing.row_targets.size() == screen.row_count &&
                       screen.page.focus.kind != Focus::Kind::kWarnings;
-  Settle(screen);
+  ClampCursor(screen);
   if (screen.has_cursor && screen.row_count > 0)
-    screen.selected = listing.openings[screen.page.cursor];
+    screen.selected = listing.row_targets[screen.page.cursor];
   screen.is_cut_at_right = listing.is_cut;
 
   lines.push_back(listing.lines[0].Skip(pan).PadTo(width).Restyle(Style::kBar));
@@ -155,7 +156,7 @@ Screen Layout(const Snapshot& snapshot, const ViewState& state, size_t width, si
 std::string PlainFrame(const Snapshot& snapshot, const ViewState& state, size_t width) {
   Lines lines = TopLines(snapshot, state, std::min(width, kPlainHeaderColumns), kPlainNodeLines);
   if (ShowsOneJob(snapshot) && snapshot.warnings.size() > 1) {
-    // No key can show those that do not fit one line.
+    // A pipe has no key that lists the warnings, so each warning gets a line of its own.
     const auto first =
         std::ranges::find_if(lines, [](const Line& line) { return line.Text().starts_with("! "); });
     Lines warnings;

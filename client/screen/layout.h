@@ -1,5 +1,4 @@
-// A live view's picture, as a pure function of its data, the user's choices and the terminal's
-// size.
+// Lays out a live view, as a pure function of its data, the user's choices and the terminal's size.
 #pragma once
 
 #include <cstddef>
@@ -13,10 +12,10 @@
 namespace jobtop {
 
 struct Screen {
-  Lines lines;  // As many as the terminal has, and none wider.
+  Lines lines;  // There is one for each line of the terminal, and none is too wide.
 
-  // What keys need to know.
-  Page page;  // The state's last, moved to where its rows allow.
+  // HandleKey needs the remaining fields.
+  Page page;  // The state's last page, with its cursor and scroll kept within the rows.
   size_t row_count = 0;
   size_t visible_rows = 0;
   bool has_cursor = false;
@@ -27,7 +26,8 @@ struct Screen {
 
 Screen Layout(const Snapshot& snapshot, const ViewState& state, size_t width, size_t height);
 
-// The same for a pipe: all rows, and no keys. Only rows are as wide as `width` allows.
+// Lays out a frame for a pipe, with all its rows and no bar of keys. The rows may use all of
+// `width`, but the header stays within 100 columns.
 std::string PlainFrame(const Snapshot& snapshot, const ViewState& state, size_t width);
 
 }  // namespace jobtop

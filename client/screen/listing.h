@@ -10,12 +10,13 @@
 
 namespace jobtop {
 
-// The part of a page that scrolls.
+// The area of a page that scrolls.
 struct Listing {
-  Lines lines;                                 // The titles, and then the rows.
-  std::vector<std::optional<Focus>> openings;  // What each row opens. Empty for text.
-  std::string note;                            // Shown if there are no rows.
-  bool is_cut = false;                         // More would show in a greater width.
+  Lines lines;  // The first line has the titles, and the others are the rows.
+  // For each row, the page that Enter opens. A listing of plain text has no entries, and no cursor.
+  std::vector<std::optional<Focus>> row_targets;
+  std::string note;     // This is shown in place of the rows if there are none.
+  bool is_cut = false;  // Whether a greater width would show more.
 };
 
 }  // namespace jobtop

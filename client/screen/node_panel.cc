@@ -17,6 +17,7 @@ namespace {
 
 using Condition = NodeHealth::Condition;
 
+// How a node in a bad condition is shown: as a letter in the heat map, and as words in its line.
 struct Marking {
   Condition condition;
   const char* letter;
@@ -52,7 +53,7 @@ Line LabelledMeter(const char* label, std::optional<double> share, size_t column
       .Add(absl::StrFormat("%5s", WholePercent(share)));
 }
 
-// The cells name themselves, so the first line, of titles, is blank.
+// Each cell has its own label, so the table's first line, which would hold the titles, is blank.
 Lines NodeLines(std::span<const NodeHealth> nodes, size_t width) {
   constexpr Table::Align kRight = Table::Align::kRight;
   Table table({{},
@@ -89,7 +90,8 @@ Lines NodeLines(std::span<const NodeHealth> nodes, size_t width) {
   return table.Arrange(width);
 }
 
-// The worst of its nodes, or else their mean use of CPUs.
+// A cell of the heat map shows the worst condition among its nodes. If all are well, it shows their
+// mean use of CPUs.
 Line MapCell(std::span<const NodeHealth> nodes) {
   const Condition worst = std::ranges::min(nodes, {}, &NodeHealth::condition).condition;
   if (const Marking* marking = MarkingOf(worst)) return {marking->letter, marking->style};
@@ -113,7 +115,7 @@ Line MapLegend(const std::vector<NodeHealth>& nodes, size_t nodes_in_cell, size_
   return line;
 }
 
-// In the scheduler's order, so that a bad rack or switch shows as a run of cells.
+// The nodes keep the scheduler's order, so that a bad rack or switch shows as neighbouring cells.
 Lines HeatMap(const std::vector<NodeHealth>& nodes, size_t width, size_t most_rows) {
   size_t label_columns = 0;
   for (const NodeHealth& health : nodes)
@@ -154,7 +156,7 @@ Listing NodeListing(const Snapshot& snapshot, size_t width) {
   Listing listing{.lines = NodeLines(nodes, width), .note = "The job has no nodes yet."};
   listing.lines[0] = FormatCount(nodes.size(), "node") + ", the worst first";
   for (const NodeHealth& health : nodes) {
-    listing.openings.emplace_back(
+    listing.row_targets.emplace_back(
         Focus{.title = "Node " + health.node->name(), .node = health.node->name()});
   }
   return listing;

@@ -1,4 +1,4 @@
-// A job's nodes, the worst first.
+// Shows a job's nodes, with the worst first.
 #pragma once
 
 #include <cstddef>
@@ -8,10 +8,11 @@
 
 namespace jobtop {
 
-// A line for each node if that fits `height`, and otherwise a heat map and the worst nodes.
-// Nothing for a job of one node.
+// The panel below the header. It has a line for each node if that fits `height`, and otherwise a
+// heat map and the worst nodes. A job on one node has no panel.
 Lines NodePanel(const Snapshot& snapshot, size_t width, size_t height);
 
+// The page that lists every node.
 Listing NodeListing(const Snapshot& snapshot, size_t width);
 
 }  // namespace jobtop

@@ -15,7 +15,8 @@
 namespace jobtop {
 namespace {
 
-// A cell that does not apply to its row is blank, and one whose figure is unknown is empty.
+// The cells of one row. A cell that does not apply to the row holds a space. A cell whose figure is
+// unknown is empty, which the table shows as "-".
 struct Cells {
   Line node = " ", step = " ", rank = " ", pid = " ", state = " ", cpu = " ", least = " ",
        most = " ", memory = " ", rss = " ", gpu_memory, time = " ", threads = " ", read = " ",
@@ -74,7 +75,7 @@ Line OrBlank(const std::string& text, size_t most) {
   return Line(text.empty() ? " " : text).CutTo(most);
 }
 
-// A process is a fold of one, and a fold shows the means of its members.
+// Fills in the means of a fold's members. A single process is passed as a fold of one.
 void PutFigures(const v1::ProcessFold& fold, uint64_t memory_limit, Cells& cells) {
   const auto mean = [](const v1::Spread& spread, auto format) -> Line {
     return spread.count() == 0 ? Line() : Line(format(spread.total() / spread.count()));
@@ -96,8 +97,9 @@ void PutPlacement(const v1::Thread& thread, Cells& cells) {
   cells.allowed = Line(thread.allowed_cpus()).CutTo(24);
 }
 
-// Where the program's own name starts and ends. The kernel names a script's process after the
-// script, whose path then follows its interpreter's.
+// Returns where the program's own name starts and ends in its command line. The kernel names a
+// script's process after the script, but puts the interpreter first in the command line
+// (fs/binfmt_script.c). So the name can be in the second word.
 std::pair<size_t, size_t> FindProgramName(const std::string& command, const std::string& name) {
   const auto word_at = [&command](size_t from) {
     const size_t end = std::min(command.find(' ', from), command.size());
@@ -227,8 +229,8 @@ Listing ProcessListing(const Snapshot& snapshot, const ViewState& state, size_t 
       if (is_stale) cell.Restyle(Style::kDim);
     }
     table.AddRow(std::move(in_order));
-    listing.openings.push_back(state.pages.back().focus.pid ? std::nullopt
-                                                            : std::optional(FocusOf(row)));
+    listing.row_targets.push_back(state.pages.back().focus.pid ? std::nullopt
+                                                               : std::optional(FocusOf(row)));
   }
   listing.lines = table.Arrange(width);
   listing.is_cut = table.FullWidth() > width;

@@ -1,4 +1,4 @@
-// Which rows the table of processes has. What their cells say is in process_listing.
+// Chooses the rows of the table of processes. process_listing.h fills in their cells.
 #pragma once
 
 #include <string>
@@ -9,20 +9,21 @@
 
 namespace jobtop {
 
-// It points into a snapshot.
+// A row shows a process, a fold or a thread. Its pointers lead into the snapshot.
 struct ProcessRow {
-  const ShownProcess* shown = nullptr;  // For a fold, its slowest member.
+  const ShownProcess* shown = nullptr;  // For a fold, this is the slowest member.
   const ShownFold* fold = nullptr;
   const v1::Thread* thread = nullptr;
-  std::string branch;            // The lines that lead to its command.
-  bool stands_for_rest = false;  // The slowest of more members than can be listed.
-  bool lags = false;             // A member that gets far less CPU time than the others.
+  std::string branch;            // The tree's lines, which are drawn before the command.
+  bool stands_for_rest = false;  // The row is the slowest member of a fold too large to list.
+  bool lags = false;             // The row is a member with far less CPU use than the others.
 };
 
-// Whether a member at this %CPU is a straggler.
+// Whether a member of the fold that runs at this %CPU is a straggler.
 bool Lags(double cpu_percent, const v1::ProcessFold& fold);
 
-// The state's order and filter hold at once, before the nodes have answered to them.
+// The state's order and filter are applied here too, so that a key takes effect before the nodes
+// have answered the new query.
 std::vector<ProcessRow> ProcessRows(const Snapshot& snapshot, const ViewState& state);
 
 }  // namespace jobtop

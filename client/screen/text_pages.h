@@ -7,12 +7,13 @@
 
 namespace jobtop {
 
+// The page that explains the keys and the columns.
 Listing HelpListing(size_t width);
 
-// Each warning, with what it means and what to do.
+// The page that says what each warning means, and what to do about it.
 Listing WarningsListing(const Snapshot& snapshot, size_t width);
 
-// What the summary says of a job that is over.
+// The summary of a job that is over, as a page.
 Listing SummaryListing(const Snapshot& snapshot);
 
 }  // namespace jobtop

@@ -1,4 +1,4 @@
-#include "views/spread_text.h"
+#include "views/several_runs_text.h"
 
 #include <algorithm>
 #include <array>
@@ -19,7 +19,7 @@ namespace {
 
 constexpr size_t kMostListedRuns = 12;
 
-// Wall time, CPU efficiency, and the memory peak.
+// A run's wall time, CPU efficiency and memory peak, in that order.
 using Figures = std::array<std::optional<double>, 3>;
 
 Figures FiguresOf(const v1::Run& run) {
@@ -35,7 +35,7 @@ void AddFigures(const std::string& name, const std::string& state, const Figures
                 figures[2] ? FormatSize(*figures[2]) : "", grade});
 }
 
-void AddSpread(const JobReport& report, Table& table) {
+void AddLeastMedianMost(const JobReport& report, Table& table) {
   std::array<std::vector<double>, 3> values;
   for (const ShownRun& shown : report.runs) {
     const Figures figures = FiguresOf(shown.run);
@@ -56,13 +56,13 @@ void AddSpread(const JobReport& report, Table& table) {
   }
 }
 
-std::string Tallied(const std::map<std::string, size_t>& counts) {
+std::string ListCounts(const std::map<std::string, size_t>& counts) {
   return absl::StrJoin(counts, ", ", [](std::string* out, const auto& entry) {
     absl::StrAppend(out, entry.second, " ", entry.first);
   });
 }
 
-// "task 3", "tasks 3,7-9", or "40 tasks" where the list would be long.
+// Names tasks as "task 3" or "tasks 3,7-9", or as "40 tasks" where the list would be long.
 std::string NameTasks(const std::vector<uint32_t>& tasks) {
   constexpr size_t kLongestList = 30;
   const std::string list = TaskList(tasks);
@@ -96,7 +96,7 @@ Lines FailedTaskLines(const FailedTasks& array) {
 
 }  // namespace
 
-std::string SpreadText(const JobReport& report) {
+std::string SeveralRunsText(const JobReport& report) {
   constexpr Table::Align kRight = Table::Align::kRight;
   Table table({{.title = "JOBID"},
                {.title = "STATE"},
@@ -114,10 +114,10 @@ std::string SpreadText(const JobReport& report) {
       AddFigures(ShortJobId(facts), StateWords(facts.state()), FiguresOf(shown.run),
                  shown.assessment.grade(), table);
   }
-  AddSpread(report, table);
+  AddLeastMedianMost(report, table);
   const std::string heading =
-      absl::StrCat(FormatCount(report.runs.size(), "job"), ": ", Tallied(states),
-                   grades.empty() ? "" : "; grades: " + Tallied(grades));
+      absl::StrCat(FormatCount(report.runs.size(), "job"), ": ", ListCounts(states),
+                   grades.empty() ? "" : "; grades: " + ListCounts(grades));
   std::string text =
       absl::StrCat(PlainText(Wrap("", heading, kSummaryWidth)), "\n", table.Render(kSummaryWidth));
   for (const FailedTasks& array : report.failed_tasks)

@@ -6,6 +6,6 @@
 namespace jobtop {
 
 // Adds what a report says of its runs together: the recommendation, and the failed tasks of arrays.
-void PutSpread(Json& object, const JobReport& report);
+void PutSeveralRuns(Json& object, const JobReport& report);
 
 }  // namespace jobtop

@@ -1,4 +1,4 @@
-#include "views/spread_json.h"
+#include "views/several_runs_json.h"
 
 #include "model/report/words.h"
 #include "views/ending_text.h"
@@ -33,7 +33,7 @@ Json FailedTasksObject(const FailedTasks& array) {
 
 }  // namespace
 
-void PutSpread(Json& object, const JobReport& report) {
+void PutSeveralRuns(Json& object, const JobReport& report) {
   if (report.recommendation)
     object["recommendation"] = RecommendationObject(*report.recommendation);
   for (const FailedTasks& array : report.failed_tasks)
