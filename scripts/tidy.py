@@ -2,20 +2,22 @@
 """Runs clang-tidy on every source in the build, and remembers what has passed.
 
 Most of clang-tidy's time goes into the headers of the standard library, Protobuf and GoogleTest.
-So the sources of one target and folder are checked as one unit, which reads them once.
+So the sources of one target are checked as one unit, as they are compiled. Clang also checks here
+that each field is used only under the lock that its annotation names.
 """
 
 import concurrent.futures
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[1]
-BUILD = SOURCE / "build"
+BUILD = Path(os.environ.get("JOBTOP_BUILD", SOURCE / "build"))
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "jobtop/tidy")
 
 # A tenth of the default: deeper paths mostly lie within libraries, and take minutes.
@@ -24,23 +26,30 @@ ANALYZER_NODES = 20_000
 Units = dict[str, tuple[set[tuple[str, ...]], list[Path]]]
 
 
+def sources_in(compiled: Path) -> list[Path]:
+    """The project's own sources that make up a compiled file. Generated code is left out."""
+    included = [compiled]
+    if compiled.parent.name == "Unity":
+        included = [Path(name) for name in re.findall(r'#include "(.+)"', compiled.read_text())]
+    return [source for source in included if BUILD not in source.parents]
+
+
 def find_units() -> Units:
     """The compiler flags and the sources of each unit, by its name."""
     units: Units = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        if BUILD in source.parents:
+        included = sources_in(Path(entry["file"]))
+        if not included:
             continue
         words = shlex.split(entry["command"])
         target = next(p for p in words[words.index("-o") + 1].split("/") if p.endswith(".dir"))
-        folder = "" if "tests" in source.relative_to(SOURCE).parts else source.parent.name
-        flags, sources = units.setdefault(f"{target[:-4]}-{folder}", (set(), []))
+        flags, sources = units.setdefault(target.removesuffix(".dir"), (set(), []))
         for flag, following in zip(words, words[1:], strict=False):
             if flag.startswith(("-I", "-D", "-std")) and "FORTIFY" not in flag:
                 flags.add((flag,))
             elif flag == "-isystem":
                 flags.add((flag, following))
-        sources.append(source)
+        sources += included
     return units
 
 
@@ -58,7 +67,8 @@ def check(name: str, flag_groups: set[tuple[str, ...]], sources: list[Path]) -> 
     if stamp.exists():
         return True
     command = ["clang-tidy", "--quiet", f"--config-file={SOURCE}/.clang-tidy", str(unit), "--"]
-    command += [*flags, "-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={ANALYZER_NODES}"]
+    command += [*flags, "-Wthread-safety"]
+    command += ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={ANALYZER_NODES}"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
