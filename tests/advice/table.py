@@ -34,6 +34,11 @@ class Rerun:
         return f"{self.limit_mib:.0f}, **{'died' if self.slowdown is None else 'slow'}**"
 
 
+def _explain_missing_advice(first: Outcome) -> None:
+    if not any("--mem" in line for line in first.advised_lines):
+        print(f"This job got no advice on memory: {first.summary}", file=sys.stderr)
+
+
 class Trial:
     """The runs of one workload."""
 
@@ -41,6 +46,7 @@ class Trial:
         self.bench = bench
         self.workload = workload
         self.first = bench.first_run(workload)
+        _explain_missing_advice(self.first)
         # Every rerun starts with a cold cache, so the run that it is compared with must too.
         self.usual_seconds = self._timed(bench.run(workload) if workload.is_cached else self.first)
 

@@ -62,6 +62,7 @@ class ProcessFinderTest : public testing::Test {
     pid_t session = 0;  // 0 makes the process the leader of its own.
     std::string environment;
     std::string cgroup = "/";
+    bool is_exiting = false;
   };
 
   ProcessFinderTest() {
@@ -77,7 +78,8 @@ class ProcessFinderTest : public testing::Test {
     std::filesystem::create_directory(folder);
     std::ofstream(folder / "status")
         << absl::StrFormat("PPid:\t%d\nUid:\t%d\t0\t0\t0\nNSsid:\t%d\n", process.parent,
-                           process.uid, process.session == 0 ? pid : process.session);
+                           process.uid, process.session == 0 ? pid : process.session)
+        << (process.is_exiting ? "" : "VmRSS:\t1024 kB\n");
     std::ofstream(folder / "environ") << process.environment;
     std::ofstream(folder / "cgroup") << "0::" << process.cgroup << '\n';
   }
@@ -192,6 +194,15 @@ TEST_F(ProcessFinderTest, SystemAccountsAndProcessesInJobCgroupsAreLeftAlone) {
   Set(kSecond, {.cgroup = "/job/step"});
   Set(kThird, {.parent = kSecond});
   EXPECT_THAT(TickAfter(0), IsEmpty());
+}
+
+// Its whole life's CPU time would count against the owner's next job on the node.
+TEST_F(ProcessFinderTest, ProcessThatIsFirstSeenWhileItExitsIsNotUntracked) {
+  TickAfter(0);
+  Set(kFirst, {.is_exiting = true});
+  EXPECT_THAT(TickAfter(2), IsEmpty());
+  Set(kSecond, {});
+  EXPECT_THAT(PidsOf(TickAfter(2).at(0)), ElementsAre(kSecond));
 }
 
 // The process is this one, because only a process whose CPU clock has moved is checked again.

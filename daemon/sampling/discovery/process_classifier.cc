@@ -60,6 +60,11 @@ const JobLayout* ProcessClassifier::LayoutOfCgroup(pid_t pid) const {
   return nullptr;
 }
 
+bool ProcessClassifier::IsExiting(pid_t pid) const {
+  const std::optional<ProcStatus> status = proc_->ReadStatus(pid);
+  return !status || !status->rss_bytes;
+}
+
 bool ProcessClassifier::IsOnOtherHost(pid_t pid) const {
   const std::string name = proc_->ReadLink(pid, "ns/uts");
   return !name.empty() && name != own_name_ && proc_->ReadLink(pid, "ns/net") != own_network_;

@@ -43,6 +43,11 @@ class ProcessClassifier {
   // Returns the layout of the job whose cgroup holds the process, or null if it is in no job's.
   const JobLayout* LayoutOfCgroup(pid_t pid) const;
 
+  // Whether the process has given up its memory on its way out, or is gone. On cgroup v1, such a
+  // process is shown in the root cgroup wherever it ran (proc_cgroup_show in
+  // kernel/cgroup/cgroup.c), and its namespaces are soon gone too. So ask this after those.
+  bool IsExiting(pid_t pid) const;
+
   // Whether the process has another host name and another network, as on a node within this
   // machine.
   bool IsOnOtherHost(pid_t pid) const;

@@ -326,7 +326,7 @@ void ProcessFinder::Classify(pid_t pid, Entry& entry, double uptime) {
     entry.kind = Kind::kSystem;
     entry.is_settled = is_old || entry.ties.real_uid != 0;
   } else if (inherits || classifier_.LayoutOfCgroup(pid) != nullptr ||
-             classifier_.IsOnOtherHost(pid)) {
+             classifier_.IsOnOtherHost(pid) || classifier_.IsExiting(pid)) {
     entry.kind = Kind::kIgnored;
     entry.is_settled = true;
   } else {
