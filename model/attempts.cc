@@ -10,16 +10,17 @@
 namespace jobtop {
 namespace {
 
-// Parts that appear to be one attempt.
+// A group of parts that appear to belong to one attempt.
 class Attempt {
  public:
-  // `next` must not start before any part that was added.
+  // True if `next` can belong to this attempt. `next` must not start before any part that was
+  // added.
   bool Admits(const NodePart& next) const {
     const v1::Part& part = next.part();
     if (part.role() == v1::ROLE_LEADER && has_leader_) return false;
     if (SpansAttempt(part.role()) && spanned_nodes_.contains(*next.node)) return false;
     const bool overlaps = span_.open || part.start_time() <= span_.end;
-    return overlaps || (!span_.whole && !SpansAttempt(part.role()));
+    return overlaps || (!span_.spans_attempt && !SpansAttempt(part.role()));
   }
 
   void Add(const NodePart& next) {
@@ -29,10 +30,10 @@ class Attempt {
     if (SpansAttempt(next.part().role())) spanned_nodes_.insert(*next.node);
   }
 
-  const Parts& parts() const { return parts_; }
+  const NodeParts& parts() const { return parts_; }
 
  private:
-  Parts parts_;
+  NodeParts parts_;
   PartSpan span_;
   bool has_leader_ = false;
   std::set<std::string> spanned_nodes_;
@@ -44,16 +45,16 @@ void PartSpan::Add(const v1::Part& part) {
   start = std::min(start, part.start_time());
   end = std::max(end, part.end_time());
   open = open || !part.closed();
-  whole = whole || SpansAttempt(part.role());
+  spans_attempt = spans_attempt || SpansAttempt(part.role());
 }
 
-PartSpan SpanOf(const Parts& parts) {
+PartSpan SpanOf(const NodeParts& parts) {
   PartSpan span;
   for (const NodePart& each : parts) span.Add(each.part());
   return span;
 }
 
-bool IsOwnedAsIn(const v1::Facts& facts, const v1::Part& part) {
+bool HasSameOwner(const v1::Facts& facts, const v1::Part& part) {
   return !part.has_uid() || !facts.has_uid() || part.uid() == facts.uid();
 }
 
@@ -64,11 +65,11 @@ bool EndedBefore(const v1::Facts& facts, const v1::Part& part) {
 }
 
 bool BelongsTo(const v1::Facts& facts, const v1::Part& part) {
-  return facts.has_start_time() && IsOwnedAsIn(facts, part) && !EndedBefore(facts, part) &&
+  return facts.has_start_time() && HasSameOwner(facts, part) && !EndedBefore(facts, part) &&
          (!facts.has_end_time() || part.start_time() <= facts.end_time() + kMaxClockSkewSeconds);
 }
 
-bool AdvanceToLatestAttempt(const Parts& parts, v1::Facts& facts) {
+bool AdvanceToLatestAttempt(const NodeParts& parts, v1::Facts& facts) {
   if (facts.has_end_time()) return false;
   const uint32_t restarts = facts.restarts();
   const v1::Part* script = nullptr;
@@ -87,12 +88,12 @@ bool AdvanceToLatestAttempt(const Parts& parts, v1::Facts& facts) {
   return facts.restarts() > restarts;
 }
 
-std::vector<Parts> GroupIntoAttempts(const Parts& parts) {
+std::vector<NodeParts> GroupIntoAttempts(const NodeParts& parts) {
   std::vector<Attempt> attempts;
   std::map<std::optional<uint32_t>, size_t> latest_of_owner;
   for (const NodePart& next : parts) {
     const auto owner = next.part().has_uid() ? std::optional(next.part().uid()) : std::nullopt;
-    // A node where the job ran nothing may not know the owner, and then joins any.
+    // A node on which the job ran nothing may not know the owner. Its part can join any attempt.
     auto latest = latest_of_owner.find(owner);
     if (latest == latest_of_owner.end()) latest = latest_of_owner.find(std::nullopt);
     std::optional<size_t> index;
@@ -109,7 +110,7 @@ std::vector<Parts> GroupIntoAttempts(const Parts& parts) {
     }
     attempts[*index].Add(next);
   }
-  std::vector<Parts> groups;
+  std::vector<NodeParts> groups;
   std::ranges::transform(attempts, std::back_inserter(groups), &Attempt::parts);
   return groups;
 }

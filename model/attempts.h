@@ -1,4 +1,4 @@
-// Which parts belong to which attempt of a job.
+// Decides which parts belong to which attempt of a job.
 #pragma once
 
 #include <cmath>
@@ -10,9 +10,10 @@
 
 namespace jobtop {
 
+// The most by which the clocks of a node and of the scheduler are assumed to differ.
 inline constexpr double kMaxClockSkewSeconds = 60;
 
-// A part, and the name under which its node was asked.
+// A part, and the name under which its node was asked. Both point into a NodeAnswer.
 struct NodePart {
   const std::string* node = nullptr;
   const v1::PartView* view = nullptr;
@@ -20,30 +21,35 @@ struct NodePart {
   const v1::Part& part() const { return view->part(); }
 };
 
-using Parts = std::vector<NodePart>;
+using NodeParts = std::vector<NodePart>;
 
+// The period that some parts cover together.
 struct PartSpan {
   double start = INFINITY;
   double end = -INFINITY;
-  bool open = false;
-  bool whole = false;  // It is known to last as long as the attempt.
+  bool open = false;           // One of the parts has not ended.
+  bool spans_attempt = false;  // One of the parts is known to last as long as the attempt.
 
   void Add(const v1::Part& part);
 };
 
-PartSpan SpanOf(const Parts& parts);
+PartSpan SpanOf(const NodeParts& parts);
 
-// Each takes a part that has the job's id.
-bool IsOwnedAsIn(const v1::Facts& facts, const v1::Part& part);
+// These three functions compare a job's facts with a part that has the same job id.
+// HasSameOwner is also true if either owner is unknown.
+bool HasSameOwner(const v1::Facts& facts, const v1::Part& part);
+// True if the part was over before the attempt that `facts` describe began.
 bool EndedBefore(const v1::Facts& facts, const v1::Part& part);
+// True if the part has the attempt's owner and falls within the attempt's time.
 bool BelongsTo(const v1::Facts& facts, const v1::Part& part);
 
 // A scheduler can run a job again between two queries, and its facts then seem to cover both
-// attempts. If `parts`, which belong to `facts`, show a second run of the script, this makes the
-// facts those of the latest attempt and returns true.
-bool AdvanceToLatestAttempt(const Parts& parts, v1::Facts& facts);
+// attempts. If `parts`, which belong to `facts`, show that the script ran a second time, this
+// function changes the facts to describe the latest attempt and returns true.
+bool AdvanceToLatestAttempt(const NodeParts& parts, v1::Facts& facts);
 
-// `parts` have one job id, and are in order of start.
-std::vector<Parts> GroupIntoAttempts(const Parts& parts);
+// Groups parts into attempts by their times, owners and roles, for when no scheduler can be asked.
+// `parts` must have one job id and be in order of start.
+std::vector<NodeParts> GroupIntoAttempts(const NodeParts& parts);
 
 }  // namespace jobtop

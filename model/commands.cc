@@ -34,11 +34,11 @@ void CommandTable::AddNamed(absl::string_view name, const Sums& sums) {
   held.memory_peak_bytes = std::max(held.memory_peak_bytes, sums.memory_peak_bytes);
   if (names_.size() <= kMaxNamesHeld) return;
   CommandTable kept;
-  for (const v1::Command& row : Costliest(kMaxNamesHeld / 2)) kept.Add(row);
+  for (const v1::Command& row : LargestByCpuTime(kMaxNamesHeld / 2)) kept.Add(row);
   names_ = std::move(kept.names_);
 }
 
-Commands CommandTable::Costliest(size_t count) const {
+Commands CommandTable::LargestByCpuTime(size_t count) const {
   std::vector<const decltype(names_)::value_type*> order;
   order.reserve(names_.size());
   for (const auto& entry : names_) order.push_back(&entry);
@@ -57,17 +57,18 @@ Commands CommandTable::Costliest(size_t count) const {
   return rows;
 }
 
-Commands CommandTable::AllNames() const { return Costliest(names_.size()); }
+Commands CommandTable::AllNames() const { return LargestByCpuTime(names_.size()); }
 
 Commands CommandTable::Rows(double total_cpu_seconds) const {
   constexpr double kRoundingSeconds = 1e-7;
-  Commands rows = Costliest(kMaxNamedRows);
+  Commands rows = LargestByCpuTime(kMaxNamedRows);
   double named = 0;
   for (const v1::Command& row : rows) named += row.cpu_seconds();
   if (total_cpu_seconds > named + kRoundingSeconds) {
     rows.Add()->set_cpu_seconds(total_cpu_seconds - named);
   } else if (named > total_cpu_seconds + kRoundingSeconds) {
-    // A process is read a moment after its cgroup, and may have run before it was put there.
+    // The names can exceed the total, because a process is read a moment after its cgroup, and may
+    // have run before it was put into that cgroup.
     for (v1::Command& row : rows) {
       row.set_cpu_seconds(row.cpu_seconds() * total_cpu_seconds / named);
     }

@@ -1,3 +1,4 @@
+// Adds up a job's CPU time by command name.
 #pragma once
 
 #include <cstddef>
@@ -12,21 +13,26 @@ namespace jobtop {
 
 using Commands = google::protobuf::RepeatedPtrField<v1::Command>;
 
-// Adds up processes by name, in bounded space: when names abound, it forgets the cheapest.
+// Adds up processes by name, in bounded space. When the table holds too many names, it forgets
+// those with the least CPU time.
 class CommandTable {
  public:
   static constexpr size_t kMaxNamedRows = 100;
 
+  // Adds one process.
   void AddProcess(absl::string_view name, double cpu_seconds, uint64_t memory_peak_bytes);
+
+  // Adds a row of another table. A row with a negative or non-finite CPU time is ignored.
   void Add(const v1::Command& row);
 
-  // Of all that was added, forgotten or not.
+  // The CPU time of everything that was added, including names that have been forgotten.
   double cpu_seconds() const { return cpu_seconds_; }
 
-  // Rows that add up to `total_cpu_seconds`: the costliest names, and then one for the rest.
+  // Returns rows that add up to `total_cpu_seconds`: the names with the most CPU time, and then one
+  // row without a name for the rest.
   Commands Rows(double total_cpu_seconds) const;
 
-  // Every name that it holds, in no order.
+  // Returns a row for every name that the table holds. Callers must not rely on the order.
   Commands AllNames() const;
 
  private:
@@ -37,7 +43,7 @@ class CommandTable {
   };
 
   void AddNamed(absl::string_view name, const Sums& sums);
-  Commands Costliest(size_t count) const;
+  Commands LargestByCpuTime(size_t count) const;
 
   absl::flat_hash_map<std::string, Sums> names_;
   double cpu_seconds_ = 0;

@@ -1,4 +1,5 @@
-// Ratios of what a run used to what it held. Each is empty if a figure that it needs is unknown.
+// Ratios of what a run used to what it was allocated. A ratio is empty if a figure that it needs is
+// unknown.
 #pragma once
 
 #include <optional>
@@ -9,33 +10,37 @@
 
 namespace jobtop {
 
-// The nodes for which there are no figures.
+// Returns the names of the nodes for which there are no figures.
 std::vector<std::string> MissingNodes(const v1::Run& run);
 
-// Whether the totals cover all of the job: every node, from its start, and up to now or its end.
+// True if the totals cover the whole job: every node, from the job's start until now or its end.
 bool IsComplete(const v1::Run& run);
 
-// The node whose memory peak came closest to its allocation. Null if none has both.
+// Returns the node whose memory peak came closest to its allocation, or null if no node has both
+// figures.
 const v1::RunNode* FullestNode(const v1::Run& run);
 
-// The CPUs that usage can be set against: all that were allocated, less those on nodes whose CPU
-// time is unknown.
+// Returns the number of CPUs with which CPU time can be compared: all that were allocated, less
+// those on nodes whose CPU time is unknown.
 std::optional<uint32_t> MeasuredCpus(const v1::Run& run);
 
-// CPU time over allocated CPUs times wall time. 1 is full use; it is never capped.
+// Returns CPU time / (allocated CPUs x wall time). Full use gives 1, and the result is not capped.
 std::optional<double> CpuEfficiency(const v1::Run& run);
 std::optional<double> CpuEfficiency(const v1::Run& run, const v1::RunNode& node);
 
-// The same against physical cores, where they are known. Busy siblings do not take it above 1.
+// Returns CPU time / (physical cores x wall time), if the cores are known. The result is capped at
+// 1, which busy sibling threads could otherwise exceed.
 std::optional<double> CoreEfficiency(const v1::Run& run);
 
-// The accuracy that is promised: less memory than this is not worth a reader's time.
+// Returns the accuracy that jobtop promises for the memory peak. A smaller difference is not worth
+// showing.
 uint64_t MemoryTolerance(const v1::Usage& usage);
 
-// Whether the peak may have been higher by more than that, so that it must be shown as a range.
+// True if the real peak may exceed the measured one by more than MemoryTolerance. Views then show
+// the peak as a range.
 bool PeakIsInDoubt(const v1::Usage& usage);
 
-// The memory peak over the memory allocated.
+// Returns the memory peak / the memory allocated.
 std::optional<double> MemoryEfficiency(const v1::Run& run);
 std::optional<double> MemoryEfficiency(const v1::RunNode& node);
 

@@ -13,7 +13,7 @@ v1::JobState EndState(bool being_killed, const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   const uint32_t status = run.script_exit().wait_status();
   if (facts.coming_state() != v1::JOB_STATE_UNSPECIFIED) return facts.coming_state();
-  // Only the scheduler's facts tell a cancellation from the end of the job's time.
+  // A cancellation can be told from a timeout only if the scheduler has given the time limit.
   const bool knows_limit =
       !run.facts_inferred() && (run.unanswered().empty() || facts.has_time_limit_seconds());
   const bool was_stopped = being_killed || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
@@ -30,6 +30,12 @@ v1::JobState EndState(bool being_killed, const v1::Run& run) {
 
 bool HadOomKill(const v1::Run& run) {
   return run.usage().oom_kills() > 0 || run.facts().state() == v1::JOB_STATE_OUT_OF_MEMORY;
+}
+
+bool RanOutOfMemory(const v1::Run& run) {
+  const v1::JobState state = run.facts().state();
+  return state == v1::JOB_STATE_OUT_OF_MEMORY ||
+         (run.usage().oom_kills() > 0 && HasEnded(state) && !WasStopped(state));
 }
 
 void SettleEnding(double time, bool being_killed, v1::Run& run) {

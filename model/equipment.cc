@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "model/lustre.h"
 #include "model/merge.h"
 
 namespace jobtop {
 namespace {
 
-constexpr int kMostGpusOfNode = 64;
+constexpr int kMaxGpusPerNode = 64;
 
 void AddCounters(const v1::Equipment& other, v1::Equipment& total) {
   if (other.has_totals()) AddMeters(other.totals(), *total.mutable_totals());
@@ -22,7 +21,7 @@ void AddCounters(const v1::Equipment& other, v1::Equipment& total) {
   if (other.has_lustre()) AddLustre(other.lustre(), *total.mutable_lustre());
 }
 
-void AddGpuOfStay(v1::Gpu gpu, v1::Equipment& total) {
+void AddGpuOfPart(v1::Gpu gpu, v1::Equipment& total) {
   auto& all = *total.mutable_gpus();
   const auto same = std::find_if(all.begin(), all.end(),
                                  [&gpu](const v1::Gpu& each) { return each.uuid() == gpu.uuid(); });
@@ -34,11 +33,12 @@ void AddGpuOfStay(v1::Gpu gpu, v1::Equipment& total) {
   same->MergeFrom(gpu);
 }
 
-// Where a scheduler gives only their number, those that no process opened have no name.
+// A scheduler may give only the number of a job's GPUs. The GPUs that no process opened are then in
+// no part, so this adds them as idle GPUs without a name.
 void AddUnopenedGpus(v1::Run& run) {
   v1::Equipment& equipment = *run.mutable_equipment();
   const auto given = static_cast<int>(
-      std::min<uint64_t>(run.facts().gpu_count(), uint64_t{kMostGpusOfNode} * run.nodes_size()));
+      std::min<uint64_t>(run.facts().gpu_count(), uint64_t{kMaxGpusPerNode} * run.nodes_size()));
   if (!equipment.watched_gpus() || equipment.partial()) return;
   while (equipment.gpus_size() < given) {
     v1::Gpu& gpu = *equipment.add_gpus();
@@ -56,15 +56,26 @@ void LoseMeter(const std::string& name, v1::Equipment& equipment) {
   v1::Meters::GetReflection()->ClearField(equipment.mutable_totals(), field);
 }
 
-void AddEquipmentOfStay(const v1::Equipment& stay, v1::RunNode& node) {
+bool IsMeterLost(const v1::Equipment& equipment, int field_number) {
+  const google::protobuf::FieldDescriptor* field =
+      v1::Meters::descriptor()->FindFieldByNumber(field_number);
+  return field != nullptr && std::ranges::count(equipment.lost(), field->name()) > 0;
+}
+
+bool IsEnergyLost(const v1::Equipment& equipment) {
+  return IsMeterLost(equipment, v1::Meters::kCpuEnergyJoulesFieldNumber) ||
+         IsMeterLost(equipment, v1::Meters::kGpuEnergyJoulesFieldNumber);
+}
+
+void AddEquipmentOfPart(const v1::Equipment& part, v1::RunNode& node) {
   const bool is_first = !node.has_equipment();
   v1::Equipment& total = *node.mutable_equipment();
-  AddCounters(stay, total);
+  AddCounters(part, total);
   if (total.has_lustre()) total.mutable_lustre()->set_client_nodes(1);
-  total.set_watched_gpus(stay.watched_gpus() && (is_first || total.watched_gpus()));
-  for (v1::Gpu gpu : stay.gpus()) {
+  total.set_watched_gpus(part.watched_gpus() && (is_first || total.watched_gpus()));
+  for (v1::Gpu gpu : part.gpus()) {
     gpu.set_node(node.name());
-    AddGpuOfStay(std::move(gpu), total);
+    AddGpuOfPart(std::move(gpu), total);
   }
 }
 
@@ -82,7 +93,8 @@ void AddUpEquipment(v1::Run& run) {
                          std::ranges::all_of(run.nodes(), [&watched](const v1::RunNode& node) {
                            return watched(node) || node.status() == v1::NODE_STATUS_IDLE;
                          }));
-  // Servers see nothing where a site has not turned job ids on.
+  // The servers' counts replace the clients', unless they are zero: Lustre's servers count nothing
+  // for a job if the site has not turned on job ids.
   if (BytesIn(run.facts().lustre()) + OperationsIn(run.facts().lustre()) > 0)
     *total.mutable_lustre() = run.facts().lustre();
   AddUnopenedGpus(run);
@@ -97,7 +109,7 @@ std::optional<double> MeanUtilization(const v1::Gpu& gpu, double wall_seconds) {
 std::vector<double> GpuUtilizations(const v1::Run& run) {
   std::vector<double> shares;
   if (run.from_accounting() && run.facts().has_accounted_gpu_utilization()) {
-    // A record has only the mean over all the job's GPUs.
+    // An accounting record has only the mean over all the job's GPUs.
     shares.assign(std::min<size_t>(run.facts().gpu_count(), UINT16_MAX),
                   run.facts().accounted_gpu_utilization());
     return shares;
@@ -117,9 +129,8 @@ bool HasWorkingGpu(const v1::Equipment& equipment) {
 }
 
 std::optional<double> EnergyOf(const v1::Equipment& equipment, const v1::Meters& meters) {
-  const bool is_lost = std::ranges::any_of(
-      equipment.lost(), [](const std::string& name) { return absl::StrContains(name, "energy"); });
-  if (is_lost || (!meters.has_cpu_energy_joules() && !meters.has_gpu_energy_joules()))
+  if (IsEnergyLost(equipment) ||
+      (!meters.has_cpu_energy_joules() && !meters.has_gpu_energy_joules()))
     return std::nullopt;
   return meters.cpu_energy_joules() + meters.gpu_energy_joules();
 }

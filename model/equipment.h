@@ -1,4 +1,4 @@
-// Merging and judging GPUs, energy and traffic.
+// Merges and interprets the figures for GPUs, energy and traffic.
 #pragma once
 
 #include <optional>
@@ -9,28 +9,40 @@
 
 namespace jobtop {
 
-// A GPU below this mean utilisation did no work.
+// A GPU whose mean utilisation is below this share counts as idle.
 inline constexpr double kIdleGpuShare = 0.02;
 inline constexpr double kJoulesOfKwh = 3.6e6;
 
-// Makes a field of the totals unknown for good.
+// Clears the field of v1::Meters with this name in the totals, and lists it as lost, so that it
+// stays unknown when more is added. A name that is not a field is ignored.
 void LoseMeter(const std::string& name, v1::Equipment& equipment);
 
-// Adds one more stay of the job on the node.
-void AddEquipmentOfStay(const v1::Equipment& stay, v1::RunNode& node);
+// True if the field of v1::Meters with this number, such as v1::Meters::kNfsReadBytesFieldNumber,
+// is listed as lost.
+bool IsMeterLost(const v1::Equipment& equipment, int field_number);
 
-// Sets the run's from its nodes' and its facts.
+// True if a meter that counts towards EnergyOf is listed as lost.
+bool IsEnergyLost(const v1::Equipment& equipment);
+
+// Adds the equipment of one more part to the node's.
+void AddEquipmentOfPart(const v1::Equipment& part, v1::RunNode& node);
+
+// Sets the run's equipment from its nodes and its facts.
 void AddUpEquipment(v1::Run& run);
 
-// From 0 to 1. Empty unless it was known for half of the run.
+// Returns the GPU's mean utilisation, from 0 to 1. The result is empty unless utilisation was
+// measured for at least half of the run.
 std::optional<double> MeanUtilization(const v1::Gpu& gpu, double wall_seconds);
 
-// That of each GPU. Empty unless all are known.
+// Returns the mean utilisation of each of the run's GPUs, or an empty list unless all are known.
 std::vector<double> GpuUtilizations(const v1::Run& run);
 
+// True if the job had a process on a GPU that was not idle.
 bool HasWorkingGpu(const v1::Equipment& equipment);
 
-// Empty if a share of it was lost. For rates, it is in watts.
+// Returns the energy of processors and GPUs in `meters`, which are the equipment's totals (giving
+// joules) or its rates (giving watts). The result is empty if neither was measured, or either was
+// lost.
 std::optional<double> EnergyOf(const v1::Equipment& equipment, const v1::Meters& meters);
 
 }  // namespace jobtop

@@ -32,7 +32,8 @@ void FillNames(const v1::Facts& other, v1::Facts& facts) {
   FillText(other.error_path(), facts.mutable_error_path());
 }
 
-// While a job ends, its scheduler forgets the nodes that it has left.
+// Completes the list of nodes. While a job ends, its scheduler forgets the nodes that the job has
+// left.
 void FillHosts(const v1::Facts& other, v1::Facts& facts) {
   for (const std::string& host : other.shared_hosts()) {
     if (std::ranges::count(facts.shared_hosts(), host) == 0) facts.add_shared_hosts(host);
@@ -50,8 +51,8 @@ void FillHosts(const v1::Facts& other, v1::Facts& facts) {
     *facts.mutable_host_memory_bytes() = other.host_memory_bytes();
 }
 
-// `other` was taken after the job's end, so its times are the final ones too.
-void TakeEnding(const v1::Facts& other, v1::Facts& facts) {
+// Copies how the job ended. `other` dates from after the job's end, so its times are final too.
+void CopyEnding(const v1::Facts& other, v1::Facts& facts) {
   facts.set_state(other.state());
   if (other.has_end_time()) facts.set_end_time(other.end_time());
   if (other.has_wall_seconds()) facts.set_wall_seconds(other.wall_seconds());
@@ -60,10 +61,11 @@ void TakeEnding(const v1::Facts& other, v1::Facts& facts) {
   if (other.has_exit_signal()) facts.set_exit_signal(other.exit_signal());
 }
 
-// Whether `record` goes on with the job of `earlier`, which has the same id.
+// True if `record` continues the job of `earlier`, and is not a new job that reuses its id.
 bool Follows(const v1::Facts& earlier, const v1::Facts& record) {
-  // A requeue sets the time of submission anew. A task is often requeued long after it has failed,
-  // and it would be a rare chance if a new array gave the same task the same id of its own.
+  // A requeue resets the time of submission. An array's task is often requeued long after it has
+  // failed, so a long gap is allowed there: a new array is very unlikely to give the same task the
+  // same job id.
   const bool is_same_task =
       IsPartOfLargerJob(record) && earlier.display_id() == record.display_id();
   return earlier.uid() == record.uid() && earlier.user() == record.user() &&
@@ -90,7 +92,7 @@ void FillFacts(const v1::Facts& other, v1::Facts& facts) {
   FillNames(other, facts);
   FillHosts(other, facts);
   if (facts.state() == v1::JOB_STATE_ENDED && HasKnownEnding(other.state()))
-    TakeEnding(other, facts);
+    CopyEnding(other, facts);
   if (!facts.has_submit_time() && other.has_submit_time())
     facts.set_submit_time(other.submit_time());
   facts.set_restarts(std::max(facts.restarts(), other.restarts()));
@@ -143,7 +145,7 @@ std::vector<v1::Facts> AttemptsInRecords(std::vector<v1::Facts> records) {
     if (earlier != nullptr && earlier->resized()) {
       const double wall_seconds = earlier->wall_seconds() + record.wall_seconds();
       earlier->clear_end_time();
-      TakeEnding(record, *earlier);
+      CopyEnding(record, *earlier);
       earlier->set_wall_seconds(wall_seconds);
       earlier->set_resized(record.resized());
       v1::Usage& used = *earlier->mutable_accounted();

@@ -5,32 +5,32 @@
 #include <optional>
 
 #include "common/units.h"
+#include "model/ending.h"
 #include "model/job_ids.h"
 #include "model/job_states.h"
 
 namespace jobtop {
 namespace {
 
-// The 3 of 40_3, 40[3], 40[3].server and 40.3.
+// Returns the task's number: 3 for 40_3, 40[3], 40[3].server and 40.3.
 std::optional<uint32_t> TaskNumber(absl::string_view id) {
   id.remove_prefix(WholeJobId(id).size());
   if (id.empty() || id[0] == '+') return std::nullopt;
   return ParseUnsigned32(id[0] == '[' ? id.substr(1, id.find(']') - 1) : id.substr(1));
 }
 
-// Empty if the task has completed, or may yet do so.
+// Returns how the task failed. The result is empty if the task has completed, or may yet do so.
 std::optional<v1::Facts> FailureOf(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   if (!HasEnded(facts.state()) || facts.state() == v1::JOB_STATE_REQUEUED) return std::nullopt;
   v1::Facts ending;
-  // A script can go on, and even exit with 0, after the kernel has killed its program.
-  if (run.usage().oom_kills() > 0 && !WasStopped(facts.state())) {
+  if (RanOutOfMemory(run)) {
     ending.set_state(v1::JOB_STATE_OUT_OF_MEMORY);
     return ending;
   }
   if (!FailedOrWasStopped(facts.state())) return std::nullopt;
   ending.set_state(facts.state());
-  // When the scheduler ends a task, the signal that it uses tells nothing.
+  // When the scheduler stops a task, the signal that it used says nothing about the task.
   if (facts.state() != v1::JOB_STATE_FAILED) return ending;
   if (facts.has_exit_signal()) ending.set_exit_signal(facts.exit_signal());
   if (facts.exit_code() != 0) ending.set_exit_code(facts.exit_code());

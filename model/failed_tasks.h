@@ -1,4 +1,4 @@
-// The tasks of arrays that have to be run again.
+// Finds the tasks of job arrays that have to be run again.
 #pragma once
 
 #include <cstdint>
@@ -9,23 +9,26 @@
 
 namespace jobtop {
 
-// The tasks of one array that ended without completing. Every list of tasks ascends.
+// The tasks of one array that ended without completing. Every list of task numbers is in ascending
+// order.
 struct FailedTasks {
-  // Tasks that ended in the same way.
+  // A group of tasks that ended in the same way.
   struct Group {
-    v1::Facts ending;  // Only the state, the exit status and the signal.
+    v1::Facts ending;  // Only the state, the exit status and the signal are set.
     std::vector<uint32_t> tasks;
   };
 
   std::string array_id;
-  const v1::Facts* facts = nullptr;  // Those of one of its tasks.
+  const v1::Facts* facts = nullptr;  // The facts of one of the array's tasks.
   std::vector<uint32_t> tasks;
-  std::vector<Group> groups;            // The largest first.
+  std::vector<Group> groups;            // The largest group comes first.
   std::vector<uint32_t> unknown_tasks;  // Other tasks, whose exit status is not known.
-  std::vector<std::string> directives;  // Each submits some of `tasks`. A scheduler words them.
+  // Lines from the scheduler that each submit some of `tasks`.
+  std::vector<std::string> directives;
 };
 
-// One entry for each array among `runs` that has such tasks. The result points into `runs`.
+// Returns one entry for each array among `runs` that has failed tasks. The result points into
+// `runs`, and its directives are left empty.
 std::vector<FailedTasks> FindFailedTasks(const std::vector<const v1::Run*>& runs);
 
 }  // namespace jobtop

@@ -10,7 +10,7 @@
 namespace jobtop {
 namespace {
 
-v1::Facts InferFacts(const Parts& parts) {
+v1::Facts InferFacts(const NodeParts& parts) {
   v1::Facts facts;
   facts.set_scheduler(parts.front().part().scheduler());
   facts.set_job_id(parts.front().part().job_id());
@@ -38,23 +38,24 @@ v1::Facts InferFacts(const Parts& parts) {
 
 }  // namespace
 
-uint32_t ClaimedNodeCount(const Parts& parts) {
+uint32_t NodeCountInEnvironment(const NodeParts& parts) {
   uint32_t count = 0;
   for (const NodePart& each : parts) count = std::max(count, each.part().claims().node_count());
   return count;
 }
 
-void InferAllocation(const Parts& parts, v1::Run& run) {
+void InferAllocation(const NodeParts& parts, v1::Run& run) {
   v1::Facts& facts = *run.mutable_facts();
-  const uint32_t node_count = ClaimedNodeCount(parts);
+  const uint32_t node_count = NodeCountInEnvironment(parts);
   facts.set_hosts_incomplete(node_count > static_cast<uint32_t>(run.nodes_size()));
   *facts.mutable_allocation() = TotalAllocation(run);
   if (facts.hosts_incomplete()) return;
-  const auto says = std::ranges::find_if(
+  const auto described = std::ranges::find_if(
       parts, [](const NodePart& each) { return each.part().claims().allocation().has_cpus(); });
-  if (says == parts.end()) return;
-  // A cgroup's limits prevail over what the owner can forge, but a cpuset can be the whole node.
-  const v1::Resources& claimed = says->part().claims().allocation();
+  if (described == parts.end()) return;
+  // A cgroup's limits prevail over the environment, which the owner can forge. The exception is a
+  // cpuset that holds the whole node, since the site may simply not confine jobs.
+  const v1::Resources& claimed = described->part().claims().allocation();
   v1::Resources& allocation = *facts.mutable_allocation();
   if (!allocation.has_memory_bytes() && claimed.has_memory_bytes())
     allocation.set_memory_bytes(claimed.memory_bytes());
@@ -65,16 +66,16 @@ void InferAllocation(const Parts& parts, v1::Run& run) {
   allocation.set_cpus(claimed.cpus());
   allocation.clear_cores();
   if (run.nodes_size() == 1) facts.mutable_host_cpus()->Resize(1, claimed.cpus());
-  SettleAllocation(run);
+  ReconcileAllocation(run);
 }
 
-v1::Run InferRun(const Parts& parts) {
+v1::Run InferRun(const NodeParts& parts) {
   v1::Run run;
   run.set_facts_inferred(true);
   *run.mutable_facts() = InferFacts(parts);
   AddNodes(parts, run);
   InferAllocation(parts, run);
-  SettleWallTime(parts, run);
+  ReconcileWallTime(parts, run);
   AddUpNodes(run);
   if (run.facts().state() == v1::JOB_STATE_ENDED && run.has_script_exit())
     SettleEnding(run.facts().end_time(), /*being_killed=*/false, run);

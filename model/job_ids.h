@@ -1,5 +1,5 @@
-// How the ids of arrays, their tasks and the components of heterogeneous jobs relate, in the
-// spellings of every scheduler: 40_1, 40[1], 40.1 and 17+1.
+// Relates the ids of array tasks and of heterogeneous jobs' components to the id of the whole job,
+// in every scheduler's spelling: 40_1, 40[1], 40.1 and 17+1.
 #pragma once
 
 #include "absl/strings/string_view.h"
@@ -7,10 +7,11 @@
 
 namespace jobtop {
 
-// The id of the array or the whole job that `id` is a part of. Any other id is returned as it is.
+// Returns the id of the array or heterogeneous job to which `id` belongs. Any other id is returned
+// as it is.
 absl::string_view WholeJobId(absl::string_view id);
 
-// Whether the facts are those of a task or a component, and not of a job that stands alone.
+// True if the facts describe a task or a component, and not a job that stands alone.
 bool IsPartOfLargerJob(const v1::Facts& facts);
 
 // Orders jobs by the numbers in the ids that users write, so that 40_9 comes before 40_10.

@@ -1,3 +1,4 @@
+// Tells which jobs do the same kind of work, so that one request can be suggested for them.
 #pragma once
 
 #include <string>
@@ -8,10 +9,10 @@
 
 namespace jobtop {
 
-// What the jobs of one step of a pipeline have in common.
+// What the jobs of one kind, such as one step of a pipeline, have in common.
 struct JobKind {
   std::string name;
-  std::string work_dir;  // Empty where a pipeline gives each job its own.
+  std::string work_dir;  // Empty for a pipeline, which gives each job a folder of its own.
   std::string user;
 
   bool operator<(const JobKind& other) const {
@@ -19,7 +20,7 @@ struct JobKind {
   }
 };
 
-// `user` names the job's owner, for whom the facts may have only a number.
+// Returns the job's kind. `user` is the owner's name, since the facts may have only a user id.
 JobKind KindOf(const v1::Facts& facts, const std::string& user, const SchedulerTraits& scheduler);
 
 }  // namespace jobtop

@@ -11,7 +11,8 @@
 namespace jobtop {
 namespace {
 
-// RunBuilder drops the second copy of a part, and MergeFacts that of facts.
+// Joins two reports of one node. Duplicates may stay: RunBuilder drops the second copy of a part,
+// and MergeFacts drops the second copy of facts.
 void AddReport(v1::NodeReport more, v1::NodeReport& report) {
   for (v1::PartView& view : *more.mutable_parts()) *report.add_parts() = std::move(view);
   for (v1::Facts& facts : *more.mutable_facts()) *report.add_facts() = std::move(facts);
@@ -27,9 +28,9 @@ void AddReport(v1::NodeReport more, v1::NodeReport& report) {
   if (!report.has_untracked()) report.mutable_untracked()->set_uid(more.untracked().uid());
   v1::UntrackedReport& untracked = *report.mutable_untracked();
   if (untracked.uid() != more.untracked().uid()) return;
-  for (const v1::Part& stay : more.untracked().stays()) {
-    if (std::ranges::count(untracked.stays(), stay.sequence(), &v1::Part::sequence) == 0)
-      *untracked.add_stays() = stay;
+  for (const v1::Part& part : more.untracked().stays()) {
+    if (std::ranges::count(untracked.stays(), part.sequence(), &v1::Part::sequence) == 0)
+      *untracked.add_stays() = part;
   }
   std::set<std::pair<std::string, double>> listed;
   for (const v1::Part& job : untracked.jobs()) listed.emplace(job.job_id(), job.start_time());
@@ -38,8 +39,9 @@ void AddReport(v1::NodeReport more, v1::NodeReport& report) {
   }
 }
 
-// A daemon without a store forgets a running job when it restarts. It then finds the job again, and
-// its new part has the cgroup's totals from the job's start.
+// True if a later part includes the checkpoint's figures. A daemon without a store forgets a
+// running job when it restarts. It then finds the job again, and its new part has the cgroup's
+// totals from the job's start.
 bool IsSuperseded(const v1::Part& checkpoint, const v1::NodeReport& report) {
   return std::ranges::any_of(report.parts(), [&checkpoint](const v1::PartView& view) {
     const v1::Part& part = view.part();

@@ -1,4 +1,4 @@
-// What nodes say of a job, and how the archive's copies of their records stand in for them.
+// The nodes' answers about a job, and how the archive's copies of their records stand in for them.
 #pragma once
 
 #include <string>
@@ -9,25 +9,26 @@
 
 namespace jobtop {
 
-// What one node said, or why it said nothing.
+// What one node answered, or why it did not answer.
 struct NodeAnswer {
   std::string name;
   absl::StatusOr<v1::NodeReport> report;
-  absl::Status failure;  // Not OK if the node did not answer, and the report is the archive's.
+  // Why the node did not answer, if `report` is the archive's copy. Otherwise OK.
+  absl::Status failure;
 };
 
-// Adds `more` to `answers`, in which each node stays one entry. A report prevails over a failure,
-// and of two copies of a part the one that was there first.
+// Adds `more` to `answers`, keeping one entry for each node. A report prevails over a failure. Of
+// two copies of a part, the one that was in `answers` first prevails.
 void AddAnswers(std::vector<NodeAnswer> more, std::vector<NodeAnswer>& answers);
 
-// Completes the nodes' own answers from the archive's. An open part there is a checkpoint. If
-// `facts` say that its job has ended, it is all that is left of the job on that node, and counts
-// as interrupted.
+// Completes the nodes' own answers from the archive's. An open part in the archive is a checkpoint.
+// If `facts` say that the checkpoint's job has ended, the checkpoint is all that is left of the job
+// on that node, and counts as interrupted.
 std::vector<NodeAnswer> WithArchived(std::vector<NodeAnswer> answers,
                                      std::vector<NodeAnswer> archived,
                                      const std::vector<v1::Facts>& facts);
 
-// Marks a checkpoint as the last that will be known of its part.
+// Closes a checkpoint whose part will never be completed, and gives it GAP_INTERRUPTED.
 void CloseAsInterrupted(v1::Part& checkpoint);
 
 }  // namespace jobtop

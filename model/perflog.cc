@@ -16,11 +16,11 @@ namespace jobtop {
 namespace {
 
 struct Threshold {
-  absl::string_view category;  // Or the start of it. The first that fits counts.
-  double seconds;              // For one call.
-  bool weighs_total;           // It is also slow if it takes 15% of the period.
+  absl::string_view category;  // A category, or a prefix of one. The first row that matches counts.
+  double seconds;              // The operation is slow if one call takes longer.
+  bool weighs_total;           // The operation is also slow if it takes 15% of the period.
   const char* cause;
-  const char* cause_if_busy = nullptr;  // In its place, where most of the time was CPU time.
+  const char* cause_if_busy = nullptr;  // Replaces `cause` if most of the time was CPU time.
 };
 
 constexpr const char* kManyProcesses = "There are many processes to read; raise daemon.interval.";
@@ -80,8 +80,9 @@ bool IsIdleTime(const v1::OperationTimes& operation) {
   return operation.category() == "idle" || operation.category() == "mbd_channel";
 }
 
-// Totals are in milliseconds. mbatchd gives the other figures in those or in microseconds, without
-// saying which, so the unit is the one that agrees with the total.
+// Returns the unit of a line's minimum, maximum and mean, in seconds. Totals are in milliseconds,
+// but mbatchd gives the other figures in milliseconds or microseconds without saying which. So the
+// unit is the one that agrees with the total.
 double UnitOfCalls(double count, double most, std::optional<double> mean, double total) {
   if (most > total + 1 || total == 0) return 1e-6;
   if (!mean || (most + 1) * count / 1000 < total) return 1e-3;
@@ -89,7 +90,8 @@ double UnitOfCalls(double count, double most, std::optional<double> mean, double
   return std::abs(*mean - expected) < std::abs(*mean - 1000 * expected) ? 1e-3 : 1e-6;
 }
 
-// The least, the most, the mean if there are four, and the total. Fewer were cut short.
+// `values` holds the minimum, the maximum, the mean (only if there are four values) and the total.
+// Fewer than three values mean that the line was cut short.
 void ReadCallTimes(double count, std::span<const double> values, v1::CallTimes& times) {
   if (values.size() < 3) return;
   const double total = values.back();
@@ -109,7 +111,7 @@ void ReadOperation(std::span<const double> numbers, v1::OperationTimes& operatio
   const double count = numbers[0];
   operation.set_count(WholeNumber(count));
   const std::span<const double> values = numbers.subspan(1);
-  // Some of mbatchd's lines lack the mean run time. Others have been cut.
+  // Some of mbatchd's lines lack the mean run time, and others have been cut short.
   const bool lacks_mean = values.size() == 11 &&
                           (values[2] < values[0] || values[2] > values[1] || values[4] > values[5]);
   size_t from = 0;
@@ -148,7 +150,7 @@ std::string PerfLogLines(const v1::PerfPeriod& period, absl::string_view prefix)
     absl::StrAppend(&text, prefix, " ", operation.category(), " ", operation.function(), ": ",
                     operation.count());
     for (const v1::CallTimes* times : {&operation.run(), &operation.user(), &operation.system()}) {
-      // Rounding up keeps what was past a threshold past it.
+      // Rounding up ensures that a time above a threshold is still above it when it is read back.
       for (const double seconds : {times->min_seconds(), times->max_seconds(),
                                    times->mean_seconds(), times->total_seconds()})
         absl::StrAppend(&text, " ",

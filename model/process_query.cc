@@ -80,7 +80,8 @@ std::vector<TreeRow> TreeOrder(const v1::ProcessQuery& query,
     const auto parent = index_of_pid.find(processes[i]->parent_pid());
     (parent == index_of_pid.end() ? roots : children[parent->second]).push_back(i);
   }
-  // Reused pids can make a ring of parents, which no root leads to.
+  // Reused pids can form a cycle of parents that no root leads to, so every process is also tried
+  // as a root.
   roots.insert(roots.end(), sorted.begin(), sorted.end());
 
   std::vector<TreeRow> rows;

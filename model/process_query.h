@@ -1,4 +1,5 @@
-// Choosing and ordering processes. Nodes and clients must agree, or a row limit cuts wrong rows.
+// Filters and orders processes. Nodes and clients both use these functions, because a limit on the
+// number of rows would cut the wrong rows if they disagreed.
 #pragma once
 
 #include <compare>
@@ -11,12 +12,14 @@
 
 namespace jobtop {
 
-// The key of the fold that a process belongs to.
+// Returns the key of the fold to which a process belongs.
 std::string FoldKey(const v1::Process& process);
 
+// True if the process passes the query's step, pid, fold and text filters.
 bool MatchesQuery(const v1::ProcessQuery& query, const v1::Process& process);
 
-// What a row is sorted by. It points into what it was made from. A fold goes by its totals.
+// The values by which a row is sorted; a fold is sorted by its totals. A key points into the
+// process or fold from which it was made.
 struct SortKey {
   SortKey(const v1::Process& process);   // NOLINT(google-explicit-constructor)
   SortKey(const v1::ProcessFold& fold);  // NOLINT(google-explicit-constructor)
@@ -28,16 +31,17 @@ struct SortKey {
   absl::string_view name;
 };
 
-// A strict weak order.
+// True if `a` comes before `b` in the query's order. This is a strict weak order.
 bool ComesBefore(const v1::ProcessQuery& query, const SortKey& a, const SortKey& b);
 
 struct TreeRow {
-  size_t index = 0;  // Into the processes that were given.
+  size_t index = 0;  // An index into the list that TreeOrder was given.
   size_t depth = 0;
   bool has_next_sibling = false;
 };
 
-// Each process of one node after its parent, and siblings in the query's order.
+// Orders the processes of one node as a tree: each comes after its parent, and siblings are in the
+// query's order.
 std::vector<TreeRow> TreeOrder(const v1::ProcessQuery& query,
                                const std::vector<const v1::Process*>& processes);
 

@@ -11,11 +11,11 @@ namespace {
 
 using Candidates = std::vector<const v1::Process*>;
 
-v1::Process AsAskedFor(const v1::ProcessQuery& query, v1::Process process) {
+v1::Process TrimForQuery(const v1::ProcessQuery& query, v1::Process process) {
   if (!query.threads()) process.clear_thread_list();
   const size_t most = query.max_command_bytes();
   if (most > 0 && process.command().size() > most) {
-    // A client filters again, so a match must not be cut off.
+    // The client applies the filter again, so the text that matched must not be cut off.
     v1::Process cut = process;
     cut.mutable_command()->resize(most);
     if (MatchesQuery(query, cut)) return cut;
@@ -40,7 +40,7 @@ std::vector<v1::ProcessFold> FoldAll(const v1::ProcessQuery& query, const Candid
     fold.set_key(key);
     for (const v1::Process* member : members) AddToFold(*member, fold);
     KeepFirst(query.fold_members(), IsSlower, members);
-    for (const v1::Process* member : members) *fold.add_members() = AsAskedFor(query, *member);
+    for (const v1::Process* member : members) *fold.add_members() = TrimForQuery(query, *member);
   }
   std::ranges::stable_sort(folds, [&query](const v1::ProcessFold& a, const v1::ProcessFold& b) {
     return ComesBefore(query, a, b);
@@ -88,7 +88,7 @@ void SelectProcesses(const v1::ProcessQuery& query, const std::vector<v1::Proces
         matching);
   }
   for (const v1::Process* process : matching) {
-    if (!AddIfItFits(AsAskedFor(query, *process), byte_budget, *view.mutable_processes())) break;
+    if (!AddIfItFits(TrimForQuery(query, *process), byte_budget, *view.mutable_processes())) break;
   }
 }
 

@@ -1,3 +1,4 @@
+// Chooses the processes that a node sends in answer to a query.
 #pragma once
 
 #include <cstddef>
@@ -7,8 +8,9 @@
 
 namespace jobtop {
 
-// Fills `view` with the first processes or folds that match, and the count of processes that do. It
-// stops at the query's limit, or when `byte_budget`, which it reduces, is spent.
+// Fills `view` with the first processes or folds that match the query, and with the number of
+// matching processes. It stops at the query's limit or when `byte_budget` is spent, and subtracts
+// the size of what it adds from `byte_budget`.
 void SelectProcesses(const v1::ProcessQuery& query, const std::vector<v1::Process>& processes,
                      size_t& byte_budget, v1::PartView& view);
 

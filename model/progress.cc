@@ -11,7 +11,7 @@
 namespace jobtop {
 namespace {
 
-// The time from which a run's activity may be only its reaction to being killed.
+// Returns the time after which a run's activity may be only its reaction to being killed.
 double KillTime(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   const double end = run.timeline().end_time();
@@ -25,7 +25,8 @@ double KillTime(const v1::Run& run) {
          run.provenance().interval_seconds() - 2;
 }
 
-// The time for which the job ran from `from` to `to`, if all its suspensions fell in between.
+// Returns how long the job ran between `from` and `to`, assuming that any suspension fell in that
+// period.
 double RunningSeconds(const v1::Run& run, double from, double to) {
   const v1::Timeline& timeline = run.timeline();
   const double suspended =
@@ -33,38 +34,39 @@ double RunningSeconds(const v1::Run& run, double from, double to) {
   return std::max(0.0, to - from - suspended);
 }
 
-// What the timeline shows before the kill. A bucket is active if its level reached `least_level`,
-// and the activity is taken to last to the bucket's end.
-Rhythm RhythmInTimeline(const v1::Run& run, v1::Quantity quantity, double least_level) {
+// Returns the activity that the timeline shows before KillTime. A bucket is active if its level
+// reached `least_level`, and the activity is assumed to last to the bucket's end.
+Rhythm PatternInTimeline(const v1::Run& run, v1::Quantity quantity, double least_level) {
   const double kill_time = KillTime(run);
-  Rhythm rhythm;
+  Rhythm pattern;
   double first_time = 0;
   double seen_until = run.timeline().start_time();
   for (const TimelinePoint& point : PointsOf(run.timeline(), quantity)) {
     if (point.time + point.seconds > kill_time + 0.001) break;
     seen_until = point.time + point.seconds;
     if (!(point.total > 0) || std::max(point.mean, point.peak) < least_level) continue;
-    if (rhythm.intervals++ == 0) first_time = point.time;
-    const double pause = point.time - rhythm.last_time.value_or(point.time);
-    rhythm.longest_pause_seconds =
-        std::max(rhythm.longest_pause_seconds, pause + run.timeline().bucket_seconds());
-    rhythm.span_seconds = point.time - first_time;
-    rhythm.last_time = seen_until;
+    if (pattern.intervals++ == 0) first_time = point.time;
+    const double pause = point.time - pattern.last_time.value_or(point.time);
+    pattern.longest_pause_seconds =
+        std::max(pattern.longest_pause_seconds, pause + run.timeline().bucket_seconds());
+    pattern.span_seconds = point.time - first_time;
+    pattern.last_time = seen_until;
   }
-  rhythm.silence_seconds =
-      RunningSeconds(run, rhythm.last_time.value_or(run.timeline().start_time()), seen_until);
-  return rhythm;
+  pattern.silence_seconds =
+      RunningSeconds(run, pattern.last_time.value_or(run.timeline().start_time()), seen_until);
+  return pattern;
 }
 
-// The nodes' record is exact, but they do not know the job's time limit, so they can only guess
-// what was a reaction to the kill. The timeline is coarse, but it can be cut at the limit.
+// Combines what the nodes recorded in v1::Progress with what the timeline shows. The nodes' times
+// are exact, but nodes do not know the job's time limit, so they can only guess what was a reaction
+// to the kill. The timeline is coarse, but it can be cut at the limit.
 Rhythm Reconcile(const v1::Run& run, Rhythm recorded, const Rhythm& coarse) {
   const v1::Timeline& timeline = run.timeline();
   if (!run.has_progress()) return coarse;
-  const bool only_woke_to_die =
+  const bool only_reacted_to_kill =
       recorded.last_time > KillTime(run) &&
       coarse.silence_seconds >= std::max(10.0, 2 * coarse.longest_pause_seconds);
-  if (only_woke_to_die) return coarse;
+  if (only_reacted_to_kill) return coarse;
   if (coarse.last_time &&
       coarse.last_time.value_or(0) - timeline.bucket_seconds() > recorded.last_time.value_or(0)) {
     recorded.last_time = coarse.last_time;
@@ -81,12 +83,13 @@ bool IsKnownEverywhere(const v1::Run& run, v1::Quantity quantity) {
          !run.facts().hosts_incomplete() && !HasGap(run.provenance(), v1::GAP_INTERRUPTED);
 }
 
-// Whether the quantity was at `least_level` in the latter half of the time since `since_time`.
+// True if the quantity reached `least_level` in the second half of the time since `since_time`.
 bool WentOnAfter(const v1::Run& run, double since_time, v1::Quantity quantity, double least_level) {
-  return RhythmInTimeline(run, quantity, least_level).last_time > (since_time + KillTime(run)) / 2;
+  return PatternInTimeline(run, quantity, least_level).last_time > (since_time + KillTime(run)) / 2;
 }
 
-// At most how long a job had ever paused in both activities at once, before its last pause.
+// Returns an upper bound on the longest time for which the job paused in both activities at once,
+// not counting its last pause.
 double LongestPauseOfBoth(const Rhythm& a, const Rhythm& b) {
   const Rhythm& later = a.last_time > b.last_time ? a : b;
   const Rhythm& earlier = a.last_time > b.last_time ? b : a;
@@ -120,7 +123,7 @@ void AddProgress(const v1::Progress& part, v1::Progress& total) {
 std::optional<Rhythm> CpuRhythm(const v1::Run& run) {
   if (!IsKnownEverywhere(run, v1::QUANTITY_CPU)) return std::nullopt;
   const Rhythm coarse =
-      RhythmInTimeline(run, v1::QUANTITY_CPU, kIdleCpus * std::max(run.nodes_size(), 1));
+      PatternInTimeline(run, v1::QUANTITY_CPU, kIdleCpus * std::max(run.nodes_size(), 1));
   Rhythm recorded = coarse;
   recorded.last_time.reset();
   if (run.progress().has_last_cpu_time()) recorded.last_time = run.progress().last_cpu_time();
@@ -134,7 +137,7 @@ std::optional<Rhythm> WriteRhythm(const v1::Run& run) {
                   .intervals = progress.write_intervals(),
                   .longest_pause_seconds = progress.longest_write_pause_seconds()};
   if (progress.has_last_write_time()) recorded.last_time = progress.last_write_time();
-  return Reconcile(run, recorded, RhythmInTimeline(run, v1::QUANTITY_WRITE, 0));
+  return Reconcile(run, recorded, PatternInTimeline(run, v1::QUANTITY_WRITE, 0));
 }
 
 double ShortestRegularSeconds(double wall_seconds) {
@@ -142,7 +145,7 @@ double ShortestRegularSeconds(double wall_seconds) {
 }
 
 std::optional<Hang> FindHang(const v1::Run& run) {
-  // A loop that polls for something starts programs, and so reads a little too.
+  // A loop that polls for something starts programs, and so reads a little. That is not progress.
   constexpr double kLeastReadBytesPerSecond = 256 * kKiB;
   const std::optional<Rhythm> cpu = CpuRhythm(run);
   const std::optional<Rhythm> writes = WriteRhythm(run);

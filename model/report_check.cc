@@ -5,9 +5,9 @@
 namespace jobtop {
 namespace {
 
-bool IsMeasurable(double value) { return std::abs(value) <= 1e18; }
+bool IsPlausible(double value) { return std::abs(value) <= 1e18; }
 
-bool HoldsOnlyMeasurables(const google::protobuf::Message& message) {
+bool HasOnlyPlausibleNumbers(const google::protobuf::Message& message) {
   using Field = google::protobuf::FieldDescriptor;
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
   const google::protobuf::Reflection& values = *message.GetReflection();
@@ -16,15 +16,15 @@ bool HoldsOnlyMeasurables(const google::protobuf::Message& message) {
     const bool is_number = field->cpp_type() == Field::CPPTYPE_DOUBLE;
     if (!is_number && field->cpp_type() != Field::CPPTYPE_MESSAGE) continue;
     if (!field->is_repeated()) {
-      if (is_number ? !IsMeasurable(values.GetDouble(message, field))
+      if (is_number ? !IsPlausible(values.GetDouble(message, field))
                     : values.HasField(message, field) &&
-                          !HoldsOnlyMeasurables(values.GetMessage(message, field)))
+                          !HasOnlyPlausibleNumbers(values.GetMessage(message, field)))
         return false;
       continue;
     }
     for (int i = values.FieldSize(message, field); i-- > 0;) {
-      if (is_number ? !IsMeasurable(values.GetRepeatedDouble(message, field, i))
-                    : !HoldsOnlyMeasurables(values.GetRepeatedMessage(message, field, i)))
+      if (is_number ? !IsPlausible(values.GetRepeatedDouble(message, field, i))
+                    : !HasOnlyPlausibleNumbers(values.GetRepeatedMessage(message, field, i)))
         return false;
     }
   }
@@ -34,7 +34,7 @@ bool HoldsOnlyMeasurables(const google::protobuf::Message& message) {
 }  // namespace
 
 absl::StatusOr<v1::NodeReport> CheckedReport(v1::NodeReport report) {
-  if (HoldsOnlyMeasurables(report)) return report;
+  if (HasOnlyPlausibleNumbers(report)) return report;
   return absl::InternalError(
       "the answer from jobtopd holds impossible figures; tell the cluster's administrators");
 }

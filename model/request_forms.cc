@@ -40,7 +40,8 @@ uint32_t HeldGpusPerNode(const v1::Facts& facts) {
   const v1::JobRequest& request = facts.request();
   const v1::Resources& all = facts.allocation();
   double share = 1.0 / NodeCount(facts);
-  // GPUs that are asked for in all need not be spread evenly, and what goes with each shows how.
+  // GPUs that are requested for the whole job need not be spread evenly. The memory or the CPUs
+  // that come with each GPU show how they were spread.
   if (request.memory_form() == v1::MEMORY_FORM_PER_GPU && !facts.host_memory_bytes().empty()) {
     share = static_cast<double>(std::ranges::max(facts.host_memory_bytes())) /
             static_cast<double>(std::max<uint64_t>(all.memory_bytes(), 1));

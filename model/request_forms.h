@@ -1,5 +1,5 @@
-// The forms in which a job asks for its resources. Advice and the schedulers' directives both go by
-// these, so that the words and the lines to paste agree.
+// The forms in which a job asks for its resources. The advice and the schedulers' directives both
+// use these functions, so that the words and the lines to paste agree.
 #pragma once
 
 #include <cstdint>
@@ -12,11 +12,11 @@
 
 namespace jobtop {
 
-// A size as a request gives it: "3G" or "750M", rounded up.
+// Formats a size as a request gives it, rounded up: "3G" or "750M".
 std::string DirectiveSize(uint64_t bytes);
 
-// The value of "name=value" among the request's options, "" for a bare name, and empty if the job
-// did not give that option.
+// Returns the value of "name=value" among the request's options, or "" for a bare name. The result
+// is empty if the job did not give that option.
 std::optional<absl::string_view> FindOption(const v1::JobRequest& request, absl::string_view name);
 
 // The value of an option that asks for GPUs, such as "a100:2" or "2".
@@ -26,20 +26,20 @@ struct GpuOption {
 };
 std::optional<GpuOption> FindGpuOption(const v1::JobRequest& request, absl::string_view name);
 
-// The job's number of nodes, which is at least 1.
+// Returns the job's number of nodes, which is at least 1.
 uint32_t NodeCount(const v1::Facts& facts);
 
-// The most GPUs that the job had on one node, as far as its facts show.
+// Returns the most GPUs that the job had on one node, as far as its facts show.
 uint32_t HeldGpusPerNode(const v1::Facts& facts);
 
-// False if the facts show that some of its nodes had more GPUs than others.
+// False if the facts show that some of the job's nodes had more GPUs than others.
 bool HasEvenGpus(const v1::Facts& facts);
 
-// The GPUs that the job would have on each node if it shared its nodes. Slurm gives an exclusive
-// job all of a node's GPUs, however few it asked for.
+// Returns the GPUs that the job would have on each node if it shared its nodes. This can be fewer
+// than it held, because Slurm gives an exclusive job all of a node's GPUs.
 uint32_t AskedGpusPerNode(const v1::Facts& facts);
 
-// Whether the change gives an amount of memory, in any form.
+// True if the change gives an amount of memory, in any form.
 bool ChangesMemory(const v1::Change& change);
 
 }  // namespace jobtop

@@ -16,19 +16,21 @@
 namespace jobtop {
 namespace {
 
-// A node that was asked under another name, such as its address, goes by the scheduler's.
+// Returns the scheduler's name for a node, even if the node was asked under another name, such as
+// its address.
 const std::string* NameOf(const NodeAnswer& answer, const std::set<absl::string_view>& hosts) {
   const std::string& own = answer.report->node().name();
   return !hosts.contains(answer.name) && hosts.contains(own) ? &own : &answer.name;
 }
 
-// Moves the parts of that attempt out of `parts`, which have its job id and are in order of start.
-Parts TakePartsOf(const v1::Facts& facts, Parts& parts) {
+// Removes and returns the parts of the attempt that `facts` describe. `parts` must have the
+// attempt's job id and be in order of start.
+NodeParts ExtractPartsOf(const v1::Facts& facts, NodeParts& parts) {
   const auto belongs = [&facts](const NodePart& each) {
     return each.part().scheduler() == facts.scheduler() && BelongsTo(facts, each.part());
   };
-  // Clocks differ, so a part can seem to start after its attempt's end. But a second script is
-  // that of the next attempt.
+  // Clocks differ, so a part can seem to start after its attempt's end. But a second part that runs
+  // the script always belongs to the next attempt.
   double next_start_time = INFINITY;
   bool has_script = false;
   for (const NodePart& each : parts) {
@@ -40,7 +42,7 @@ Parts TakePartsOf(const v1::Facts& facts, Parts& parts) {
   const auto others = std::stable_partition(parts.begin(), parts.end(), [&](const NodePart& each) {
     return belongs(each) && each.part().start_time() < next_start_time;
   });
-  Parts taken(parts.begin(), others);
+  NodeParts taken(parts.begin(), others);
   parts.erase(parts.begin(), others);
   return taken;
 }
@@ -63,7 +65,7 @@ void CompleteFromLeader(const NodePart& script, v1::Facts& facts) {
 }
 
 bool WatchedThroughout(const v1::NodeInfo& node, const v1::Facts& facts) {
-  // Schedulers round times down.
+  // Schedulers round times down, so the job may have started up to a second later.
   const double start = facts.start_time() + 1;
   return node.complete_since_time() <= start ||
          std::ranges::any_of(node.complete_periods(), [&](const v1::Period& period) {
@@ -114,8 +116,8 @@ RunBuilder::RunBuilder(const std::vector<NodeAnswer>& answers) : answers_(answer
   }
 }
 
-const std::vector<NodePart>& RunBuilder::PartsWithId(const std::string& job_id) const {
-  static const Parts kNone;
+const NodeParts& RunBuilder::PartsWithId(const std::string& job_id) const {
+  static const NodeParts kNone;
   const auto found = parts_of_job_.find(job_id);
   return found == parts_of_job_.end() ? kNone : found->second;
 }
@@ -135,7 +137,7 @@ void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere,
   if (report->unattributed()) {
     return MarkMissing("the job left before jobtopd could see whose it was", node);
   }
-  // If not even the job's script was seen, nothing says that its steps would have been.
+  // If the daemons did not even see the job's script, they may have missed its steps too.
   if (node.name() == facts.script_host() || (!seen_elsewhere && !facts.script_host().empty())) {
     return MarkMissing("its jobtopd has not seen the job", node);
   }
@@ -146,15 +148,16 @@ void RunBuilder::DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere,
   usage.set_memory_peak_upper_bytes(0);
 }
 
-// An inferred run has only the nodes that have parts. The job's environment says how many it had.
-void RunBuilder::AddOtherNodes(const Parts& parts, v1::Run& run) const {
-  const uint32_t count = ClaimedNodeCount(parts);
+// Adds the nodes that have no parts to an inferred run, which starts with only the nodes that have
+// some. The job's environment says how many nodes there should be.
+void RunBuilder::AddOtherNodes(const NodeParts& parts, v1::Run& run) const {
+  const uint32_t count = NodeCountInEnvironment(parts);
   if (count == static_cast<uint32_t>(run.nodes_size())) return;
   const std::set<std::string> used(run.facts().hosts().begin(), run.facts().hosts().end());
-  // If as many nodes were asked as the job says that it has, they are its nodes.
-  const bool all_are_its = count == answers_.size();
+  // If as many nodes were asked as the job has, those are the job's nodes.
+  const bool asked_exactly_its_nodes = count == answers_.size();
   for (const NodeAnswer& answer : answers_) {
-    if (used.contains(answer.name) || (answer.report.ok() && !all_are_its)) continue;
+    if (used.contains(answer.name) || (answer.report.ok() && !asked_exactly_its_nodes)) continue;
     if (answer.report.ok()) run.mutable_facts()->add_hosts(answer.name);
     run.add_nodes()->set_name(answer.name);
     DescribeEmptyNode(run.facts(), /*seen_elsewhere=*/true, *run.mutable_nodes()->rbegin());
@@ -162,13 +165,13 @@ void RunBuilder::AddOtherNodes(const Parts& parts, v1::Run& run) const {
   InferAllocation(parts, run);
 }
 
-void RunBuilder::AddUntracked(const Parts& parts, v1::Run& run) const {
+void RunBuilder::AddUntracked(const NodeParts& parts, v1::Run& run) const {
   const v1::Facts& facts = run.facts();
   const PartSpan span = SpanOf(parts);
   v1::Period period;
-  period.set_start_time(span.whole ? span.start : facts.start_time());
+  period.set_start_time(span.spans_attempt ? span.start : facts.start_time());
   period.set_end_time(!facts.has_end_time() ? INFINITY
-                                            : (span.whole ? span.end : facts.end_time()));
+                                            : (span.spans_attempt ? span.end : facts.end_time()));
   for (v1::RunNode& node : *run.mutable_nodes()) {
     const auto answer = answer_of_node_.find(node.name());
     if (answer == answer_of_node_.end() || node.status() == v1::NODE_STATUS_MISSING ||
@@ -191,11 +194,11 @@ v1::Run RunBuilder::Build(const v1::Facts& facts) const {
     if (facts.has_start_time() && IsSameAttempt(*stored->second, facts))
       FillFacts(*stored->second, completed);
   }
-  Parts parts = PartsWithId(facts.job_id());
-  return BuildFromParts(std::move(completed), TakePartsOf(facts, parts));
+  NodeParts parts = PartsWithId(facts.job_id());
+  return BuildFromParts(std::move(completed), ExtractPartsOf(facts, parts));
 }
 
-v1::Run RunBuilder::BuildFromParts(v1::Facts facts, const Parts& parts) const {
+v1::Run RunBuilder::BuildFromParts(v1::Facts facts, const NodeParts& parts) const {
   for (const NodePart& each : parts) {
     FillFactsFromClaims(each.part().claims(), facts);
     if (each.part().role() == v1::ROLE_LEADER) CompleteFromLeader(each, facts);
@@ -207,8 +210,8 @@ v1::Run RunBuilder::BuildFromParts(v1::Facts facts, const Parts& parts) const {
     if (node.status() != v1::NODE_STATUS_MEASURED)
       DescribeEmptyNode(run.facts(), !parts.empty(), node);
   }
-  SettleAllocation(run);
-  SettleWallTime(parts, run);
+  ReconcileAllocation(run);
+  ReconcileWallTime(parts, run);
   AddUpNodes(run);
   AddUntracked(parts, run);
   if (run.facts().state() == v1::JOB_STATE_ENDED &&
@@ -217,11 +220,11 @@ v1::Run RunBuilder::BuildFromParts(v1::Facts facts, const Parts& parts) const {
   return run;
 }
 
-void RunBuilder::InferAttempts(const Parts& parts, std::vector<v1::Run>& runs) const {
-  std::map<std::string, Parts> parts_of_scheduler;
+void RunBuilder::InferAttempts(const NodeParts& parts, std::vector<v1::Run>& runs) const {
+  std::map<std::string, NodeParts> parts_of_scheduler;
   for (const NodePart& each : parts) parts_of_scheduler[each.part().scheduler()].push_back(each);
-  for (const auto& [scheduler, its_parts] : parts_of_scheduler) {
-    for (const Parts& attempt : GroupIntoAttempts(its_parts)) {
+  for (const auto& [scheduler, scheduler_parts] : parts_of_scheduler) {
+    for (const NodeParts& attempt : GroupIntoAttempts(scheduler_parts)) {
       v1::Run& run = runs.emplace_back(InferRun(attempt));
       AddOtherNodes(attempt, run);
       AddUntracked(attempt, run);
@@ -230,18 +233,18 @@ void RunBuilder::InferAttempts(const Parts& parts, std::vector<v1::Run>& runs) c
 }
 
 std::vector<v1::Run> RunBuilder::BuildAll(const std::vector<v1::Facts>& known) const {
-  // The first parts of one attempt can pass for the last of the one before, so the later attempt
-  // takes its parts first.
+  // The first parts of one attempt can look like the last parts of the attempt before, so the later
+  // attempt chooses its parts first.
   std::vector<const v1::Facts*> latest_first;
   latest_first.reserve(known.size());
   for (const v1::Facts& facts : known) latest_first.push_back(&facts);
   std::ranges::stable_sort(latest_first, std::greater(), &v1::Facts::start_time);
 
-  std::map<std::string, Parts> left = parts_of_job_;
+  std::map<std::string, NodeParts> left = parts_of_job_;
   std::vector<v1::Run> runs;
   runs.reserve(known.size());
   for (const v1::Facts* facts : latest_first)
-    runs.push_back(BuildFromParts(*facts, TakePartsOf(*facts, left[facts->job_id()])));
+    runs.push_back(BuildFromParts(*facts, ExtractPartsOf(*facts, left[facts->job_id()])));
   for (const auto& [job_id, parts] : left) InferAttempts(parts, runs);
   std::ranges::stable_sort(runs, {}, [](const v1::Run& run) { return run.facts().start_time(); });
   return runs;
@@ -252,25 +255,25 @@ std::vector<v1::Run> RunBuilder::Infer() const {
 }
 
 std::vector<v1::Run> RunBuilder::InferEarlier(const v1::Facts& facts) const {
-  Parts parts;
+  NodeParts parts;
   std::ranges::copy_if(
       PartsWithId(facts.job_id()), std::back_inserter(parts), [&facts](const NodePart& each) {
-        return IsOwnedAsIn(facts, each.part()) && each.part().scheduler() == facts.scheduler() &&
+        return HasSameOwner(facts, each.part()) && each.part().scheduler() == facts.scheduler() &&
                (!facts.has_start_time() || EndedBefore(facts, each.part()));
       });
   std::vector<v1::Run> runs;
-  for (const Parts& attempt : GroupIntoAttempts(parts)) runs.push_back(InferRun(attempt));
+  for (const NodeParts& attempt : GroupIntoAttempts(parts)) runs.push_back(InferRun(attempt));
   // Any more belong to a job that had this id before.
   if (runs.size() > facts.restarts()) runs.erase(runs.begin(), runs.end() - facts.restarts());
   return runs;
 }
 
-std::vector<NodePart> RunBuilder::PartsOf(const v1::Run& run) const {
+NodeParts RunBuilder::PartsOf(const v1::Run& run) const {
   std::set<std::pair<absl::string_view, uint64_t>> keys;
   for (const v1::RunNode& node : run.nodes()) {
     for (const uint64_t sequence : node.part_sequences()) keys.emplace(node.name(), sequence);
   }
-  Parts parts;
+  NodeParts parts;
   for (const NodePart& each : PartsWithId(run.facts().job_id())) {
     if (keys.contains({*each.node, each.part().sequence()})) parts.push_back(each);
   }

@@ -1,3 +1,4 @@
+// Joins the scheduler's facts and the nodes' parts into runs.
 #pragma once
 
 #include <map>
@@ -11,43 +12,44 @@
 
 namespace jobtop {
 
-// The facts that the jobs' first nodes have stored.
+// Returns the facts that the jobs' first nodes have stored.
 std::vector<v1::Facts> StoredFacts(const std::vector<NodeAnswer>& answers);
 
-// Merges nodes' parts into runs. The answers must outlive it and the NodeParts that it returns.
+// Merges nodes' parts into runs. The answers must outlive the builder and every NodePart that it
+// returns.
 class RunBuilder {
  public:
   explicit RunBuilder(const std::vector<NodeAnswer>& answers);
 
-  // The attempt that the scheduler describes.
+  // Returns the run of the attempt that `facts` describe.
   v1::Run Build(const v1::Facts& facts) const;
 
-  // A run for each of `known`, which are attempts that have started, and for every other attempt
-  // in the answers, the oldest first. The others are grouped by their times alone, and a node that
-  // did not answer counts as missing from each that may have had it.
+  // Returns a run for each of `known`, which must have started, and for every other attempt in the
+  // answers, the oldest first. The parts of those other attempts are grouped by their times alone,
+  // and a node that did not answer counts as missing from each attempt that may have used it.
   std::vector<v1::Run> BuildAll(const std::vector<v1::Facts>& known) const;
 
-  // The same, where only the facts that the nodes have stored are known.
+  // Calls BuildAll with the facts that the nodes have stored.
   std::vector<v1::Run> Infer() const;
 
-  // The attempts of the same job and owner that came before `facts`, the oldest first.
+  // Returns the attempts of the same job and owner that came before `facts`, the oldest first.
   std::vector<v1::Run> InferEarlier(const v1::Facts& facts) const;
 
-  // The parts that `run` was built from.
-  std::vector<NodePart> PartsOf(const v1::Run& run) const;
+  // Returns the parts from which `run` was built.
+  NodeParts PartsOf(const v1::Run& run) const;
 
  private:
-  const std::vector<NodePart>& PartsWithId(const std::string& job_id) const;
-  v1::Run BuildFromParts(v1::Facts facts, const Parts& parts) const;
-  void InferAttempts(const Parts& parts, std::vector<v1::Run>& runs) const;
-  void AddOtherNodes(const Parts& parts, v1::Run& run) const;
-  void AddUntracked(const std::vector<NodePart>& parts, v1::Run& run) const;
+  const NodeParts& PartsWithId(const std::string& job_id) const;
+  v1::Run BuildFromParts(v1::Facts facts, const NodeParts& parts) const;
+  void InferAttempts(const NodeParts& parts, std::vector<v1::Run>& runs) const;
+  void AddOtherNodes(const NodeParts& parts, v1::Run& run) const;
+  void AddUntracked(const NodeParts& parts, v1::Run& run) const;
   void DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere, v1::RunNode& node) const;
 
   const std::vector<NodeAnswer>& answers_;
   std::map<std::string, const NodeAnswer*> answer_of_node_;
   std::multimap<std::string, const v1::Facts*> stored_facts_;
-  std::map<std::string, std::vector<NodePart>> parts_of_job_;  // Each in order of start.
+  std::map<std::string, NodeParts> parts_of_job_;  // Each list is in order of start.
 };
 
 }  // namespace jobtop

@@ -33,7 +33,7 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   AddRuntimesOverTime(part.runtimes(), *node.mutable_runtimes());
   if (part.has_activity()) AddActivity(part.activity(), *node.mutable_activity());
   if (part.has_timeline()) AddOverTime(part.timeline(), *node.mutable_timeline());
-  if (part.has_equipment()) AddEquipmentOfStay(part.equipment(), node);
+  if (part.has_equipment()) AddEquipmentOfPart(part.equipment(), node);
   v1::Provenance provenance = part.provenance();
   // On cgroup v1, Slurm 26.05 makes no cgroup for CPU time on a node where the job runs nothing.
   if (part.role() == v1::ROLE_MEMBER && part.usage().cpu_seconds() == 0) provenance.clear_cpu();
@@ -44,9 +44,10 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   }
 }
 
-// The hook that prints the summary runs inside the job, but it is none of the user's commands. Its
-// time stays in the total, without a name. It gives up after three seconds, so a process that used
-// more is some other program of that name.
+// Adds a command, without its name if it is jobtop's own hook. The hook that prints the summary
+// runs inside the job, so its time stays in the total, but it is not one of the user's commands.
+// The hook gives up after three seconds, so a process that used more is another program with the
+// same name.
 void AddCommand(const v1::Command& command, CommandTable& commands) {
   constexpr auto kOwnNames = std::to_array<absl::string_view>(
       {"jobtop", "slurm-task-epil", "pbs-epilogue", "sge-epilog", "lsf-post-exec"});
@@ -58,8 +59,9 @@ void AddCommand(const v1::Command& command, CommandTable& commands) {
   commands.Add(unnamed);
 }
 
-// A site can give its scheduler one CPU for each core. A job's cpuset then has all the threads of
-// as many cores as it has CPUs. A job that is not confined shows nothing, but its node's size does.
+// True if the scheduler counts each core as one CPU. A job's cpuset then holds all the hardware
+// threads of as many cores as the job has CPUs. For a job that is not confined, the node's size is
+// compared with the scheduler's counts.
 bool CountsCores(const v1::Facts& facts, const v1::RunNode& node, uint32_t cpus) {
   const v1::Resources& size = node.size();
   if (size.cores() == size.cpus()) return false;
@@ -72,7 +74,7 @@ bool CountsCores(const v1::Facts& facts, const v1::RunNode& node, uint32_t cpus)
 
 }  // namespace
 
-void AddNodes(const Parts& parts, v1::Run& run) {
+void AddNodes(const NodeParts& parts, v1::Run& run) {
   std::map<std::string, v1::RunNode*> nodes;
   const auto node_named = [&](const std::string& name) -> v1::RunNode& {
     v1::RunNode*& node = nodes[name];
@@ -123,8 +125,7 @@ v1::Resources TotalAllocation(const v1::Run& run) {
   return total;
 }
 
-// A cpuset is the allocation only if the scheduler's count agrees: sites need not confine jobs.
-void SettleAllocation(v1::Run& run) {
+void ReconcileAllocation(v1::Run& run) {
   const v1::Facts& facts = run.facts();
   const v1::Resources confined = TotalAllocation(run);
   const bool cpusets_agree = confined.has_cpus() && confined.cpus() == facts.allocation().cpus();
@@ -163,14 +164,13 @@ void SettleAllocation(v1::Run& run) {
   }
 }
 
-// The scheduler counts whole seconds, which is too coarse for a short job, but it alone knows of
-// suspension and of time in which nothing ran.
-void SettleWallTime(const Parts& parts, v1::Run& run) {
+void ReconcileWallTime(const NodeParts& parts, v1::Run& run) {
   if (run.facts().has_wall_seconds()) run.set_wall_seconds(run.facts().wall_seconds());
   if (parts.empty()) return;
   const PartSpan span = SpanOf(parts);
   const double measured = std::max(0.0, span.end - span.start);
-  if (!run.has_wall_seconds() || std::abs(measured - run.wall_seconds()) <= (span.whole ? 3 : 1)) {
+  if (!run.has_wall_seconds() ||
+      std::abs(measured - run.wall_seconds()) <= (span.spans_attempt ? 3 : 1)) {
     // A job's cgroups can outlast it by a second or two, while the scheduler kills what is left.
     const bool is_over = run.has_wall_seconds() && run.facts().has_end_time();
     run.set_wall_seconds(is_over ? std::min(measured, run.wall_seconds() + 1) : measured);

@@ -1,4 +1,5 @@
-// Lists of language runtimes, which have one entry for each name with and without a heap limit.
+// Merges lists of language runtimes. A list has up to two entries for each name: one for the
+// processes with a heap limit, and one for those without.
 #pragma once
 
 #include "jobtop/v1/part.pb.h"
@@ -7,10 +8,10 @@ namespace jobtop {
 
 using Runtimes = google::protobuf::RepeatedPtrField<v1::Runtime>;
 
-// Adds processes that run at the same time as those in `total`.
+// Adds processes that run at the same time as those in `total`, so the counts add up.
 void AddRuntimeAtOnce(const v1::Runtime& runtime, Runtimes& total);
 
-// Adds processes that ran at another time.
+// Adds processes that ran at another time, so the higher count stands.
 void AddRuntimesOverTime(const Runtimes& runtimes, Runtimes& total);
 
 }  // namespace jobtop

@@ -12,10 +12,10 @@ namespace {
 
 double LastTimeOf(const v1::Facts& facts) {
   if (facts.has_end_time()) return facts.end_time();
-  return !HasEnded(facts.state()) ? INFINITY : facts.submit_time();
+  return HasEnded(facts.state()) ? facts.submit_time() : INFINITY;
 }
 
-// Takes attempts in order of their end, the latest first.
+// The attempts of one submission. They must be added in order of their end, the latest first.
 class Submission {
  public:
   explicit Submission(const v1::Facts& latest) : latest_(&latest) {}
@@ -32,7 +32,7 @@ class Submission {
   }
 
   void Add(const v1::Facts& facts) {
-    // Slurm sets the time of submission anew when it requeues a job.
+    // Slurm resets the time of submission when it requeues a job.
     if (facts.has_submit_time() && facts.restarts() == 0)
       submit_time_ = std::min(submit_time_, facts.submit_time());
     if (facts.has_submit_time()) first_time_ = std::min(first_time_, facts.submit_time());

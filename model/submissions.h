@@ -9,12 +9,12 @@
 
 namespace jobtop {
 
-// Where the time of a submission is not known, attempts that lie further apart are two jobs.
+// If the time of submission is not known, attempts that lie further apart than this are two jobs.
 inline constexpr double kLongestWaitSeconds = 30 * 86400;
 
-// Sorts attempts that answer to one id by the submission that they came from: a job with its
-// requeues, or an array with its tasks. Each list holds indices into `attempts`, and the list with
-// the latest submission comes first. Attempts need not have started.
+// Groups attempts that have one id by the submission from which they came: a job with its requeues,
+// or an array with its tasks. Each group holds indices into `attempts`, and the group of the latest
+// submission comes first. The attempts need not have started.
 std::vector<std::vector<size_t>> GroupBySubmission(const std::vector<const v1::Facts*>& attempts);
 
 }  // namespace jobtop

@@ -1,4 +1,5 @@
-// Sets of an array's task numbers, in the short forms that schedulers take.
+// Writes sets of an array's task numbers in the short forms that schedulers accept. The numbers
+// must be in ascending order and must not repeat.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +8,7 @@
 
 namespace jobtop {
 
-// Both functions take numbers that ascend and do not repeat.
-
-// "3,7-9".
+// Returns a list such as "3,7-9".
 std::string TaskList(const std::vector<uint32_t>& tasks);
 
 struct TaskRange {
@@ -17,11 +16,12 @@ struct TaskRange {
   uint32_t last = 0;
   uint32_t step = 1;
 
-  // "3", "7-9" or "2-8:3".
+  // Returns "3", "7-9" or "2-8:3".
   std::string Text() const;
 };
 
-// Few ranges that together hold just these tasks, for schedulers that take one range at a time.
+// Returns a small number of ranges that together hold exactly these tasks, for schedulers that
+// accept one range at a time.
 std::vector<TaskRange> TaskRanges(const std::vector<uint32_t>& tasks);
 
 }  // namespace jobtop

@@ -8,10 +8,10 @@
 namespace jobtop {
 namespace {
 
-// Keeps widths within their type, whatever a node sends.
+// Later times are refused, so that no value from a node can make a bucket's width overflow.
 constexpr double kLatestTime = 1e11;
 
-// Which buckets a timeline has, numbered from the epoch.
+// The range of buckets that a timeline has, numbered from the epoch.
 struct Buckets {
   Buckets(double start, double end, uint32_t seconds)
       : width(seconds), first(NumberAt(start)), count(NumberAt(end) - first + 1) {}
@@ -27,10 +27,10 @@ struct Buckets {
   int64_t count;
 };
 
-bool IsSpan(double from, double to) { return from >= 0 && from <= to && to <= kLatestTime; }
+bool IsValidPeriod(double from, double to) { return from >= 0 && from <= to && to <= kLatestTime; }
 
-bool MakesSense(const v1::Timeline& timeline) {
-  if (!IsSpan(timeline.start_time(), timeline.end_time()) ||
+bool IsWellFormed(const v1::Timeline& timeline) {
+  if (!IsValidPeriod(timeline.start_time(), timeline.end_time()) ||
       !std::has_single_bit(timeline.bucket_seconds())) {
     return false;
   }
@@ -46,7 +46,7 @@ void Resize(int64_t count, v1::Series& series) {
   series.mutable_peaks()->Resize(static_cast<int>(count), 0);
 }
 
-// `to` must cover `from`, in buckets that are no narrower.
+// Returns the series in the buckets of `to`, which must cover `from` and be no narrower.
 v1::Series Regroup(const v1::Series& series, const Buckets& from, const Buckets& to) {
   v1::Series result;
   result.set_quantity(series.quantity());
@@ -59,7 +59,7 @@ v1::Series Regroup(const v1::Series& series, const Buckets& from, const Buckets&
   return result;
 }
 
-// Makes the timeline cover this time too, in buckets of at least `seconds`.
+// Extends the timeline to cover this period too, in buckets of at least `seconds`.
 Buckets Cover(double from, double to, uint32_t seconds, v1::Timeline& timeline) {
   if (timeline.bucket_seconds() == 0) {
     timeline.set_start_time(from);
@@ -95,7 +95,7 @@ v1::Series& SeriesOf(v1::Quantity quantity, v1::Timeline& timeline) {
 }
 
 void AddTimeline(const v1::Timeline& addend, bool keep_highest_peak, v1::Timeline& total) {
-  if (!MakesSense(addend)) return;
+  if (!IsWellFormed(addend)) return;
   const Buckets buckets =
       Cover(addend.start_time(), addend.end_time(), addend.bucket_seconds(), total);
   for (const v1::Series& original : addend.series()) {
@@ -113,7 +113,7 @@ void AddTimeline(const v1::Timeline& addend, bool keep_highest_peak, v1::Timelin
 }  // namespace
 
 void AddTotal(v1::Quantity quantity, double from, double to, double total, v1::Timeline& timeline) {
-  if (!IsSpan(from, to)) return;
+  if (!IsValidPeriod(from, to)) return;
   const Buckets buckets = Cover(from, to, 1, timeline);
   v1::Series& series = SeriesOf(quantity, timeline);
   for (int i = buckets.IndexAt(from); i <= buckets.IndexAt(to); ++i) {
@@ -124,10 +124,11 @@ void AddTotal(v1::Quantity quantity, double from, double to, double total, v1::T
 }
 
 void AddPeak(v1::Quantity quantity, double from, double to, double level, v1::Timeline& timeline) {
-  if (!IsSpan(from, to)) return;
+  if (!IsValidPeriod(from, to)) return;
   const Buckets buckets = Cover(from, to, 1, timeline);
   v1::Series& series = SeriesOf(quantity, timeline);
-  // Ticks come a moment after a bucket's start, which must not carry a level into that bucket.
+  // A tick comes a moment after a bucket's start. That moment must not carry the previous level
+  // into the new bucket.
   constexpr double kLateSeconds = 0.05;
   for (int i = buckets.IndexAt(from); i <= buckets.IndexAt(std::max(from, to - kLateSeconds));
        ++i) {
@@ -135,8 +136,8 @@ void AddPeak(v1::Quantity quantity, double from, double to, double level, v1::Ti
   }
 }
 
-void AddOverTime(const v1::Timeline& stay, v1::Timeline& total) {
-  AddTimeline(stay, /*keep_highest_peak=*/true, total);
+void AddOverTime(const v1::Timeline& part, v1::Timeline& total) {
+  AddTimeline(part, /*keep_highest_peak=*/true, total);
 }
 
 void AddOverNodes(const v1::Timeline& node, v1::Timeline& total) {
@@ -146,7 +147,7 @@ void AddOverNodes(const v1::Timeline& node, v1::Timeline& total) {
 std::vector<TimelinePoint> PointsOf(const v1::Timeline& timeline, v1::Quantity quantity) {
   std::vector<TimelinePoint> points;
   const auto series = std::ranges::find(timeline.series(), quantity, &v1::Series::quantity);
-  if (series == timeline.series().end() || !MakesSense(timeline)) return points;
+  if (series == timeline.series().end() || !IsWellFormed(timeline)) return points;
   const Buckets buckets(timeline);
   for (int i = 0; i < buckets.count; ++i) {
     TimelinePoint point{.time = std::max(timeline.start_time(), buckets.StartOf(i)),

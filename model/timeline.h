@@ -1,4 +1,4 @@
-// Building and adding timelines. Times are seconds since the Unix epoch.
+// Builds, adds and reads timelines. Times are seconds since the Unix epoch.
 #pragma once
 
 #include <vector>
@@ -12,11 +12,12 @@ inline constexpr int kMaxTimelineBuckets = 128;
 // Spreads `total` evenly over the time between `from` and `to`.
 void AddTotal(v1::Quantity quantity, double from, double to, double total, v1::Timeline& timeline);
 
-// Notes that the quantity was at `level` between `from` and `to`, which may be one moment.
+// Records that the quantity was at `level` between `from` and `to`, which may be equal.
 void AddPeak(v1::Quantity quantity, double from, double to, double level, v1::Timeline& timeline);
 
-// As for usage. A timeline that makes no sense adds nothing.
-void AddOverTime(const v1::Timeline& stay, v1::Timeline& total);
+// These add timelines as model/merge.h adds usage: totals add up, and peaks keep their maximum over
+// time but add up over nodes. A malformed timeline adds nothing.
+void AddOverTime(const v1::Timeline& part, v1::Timeline& total);
 void AddOverNodes(const v1::Timeline& node, v1::Timeline& total);
 
 // One bucket of one quantity, cut to the time that the timeline covers.
@@ -28,7 +29,7 @@ struct TimelinePoint {
   double peak = 0;
 };
 
-// Empty if the quantity is not known.
+// Returns the quantity's buckets in order of time, or an empty list if the quantity is not known.
 std::vector<TimelinePoint> PointsOf(const v1::Timeline& timeline, v1::Quantity quantity);
 
 }  // namespace jobtop

@@ -13,8 +13,8 @@ namespace {
 
 constexpr size_t kStretches = 4;
 
-// Cuts the last `share` of the points into stretches. If each is clearly higher than the one
-// before, this gives the growth from the end of the first to the end of the last.
+// Cuts the last `share` of the points into equal stretches. If each stretch is clearly higher than
+// the one before, this returns the growth from the end of the first to the end of the last.
 std::optional<MemoryGrowth> SteadyGrowth(const std::vector<TimelinePoint>& points, double share) {
   constexpr double kShortestTrendSeconds = 15;
   const size_t stretch =
@@ -22,7 +22,7 @@ std::optional<MemoryGrowth> SteadyGrowth(const std::vector<TimelinePoint>& point
   if (stretch == 0) return std::nullopt;
   const size_t first = points.size() - stretch * kStretches;
   const double end_time = points.back().time + points.back().seconds;
-  // Peaks, so that a sawtooth counts by its top.
+  // Stretches are compared by their peaks, so that a sawtooth counts by its top.
   std::array<double, kStretches> peaks{};
   for (size_t i = first; i < points.size(); ++i) {
     double& peak = peaks[(i - first) / stretch];
@@ -42,13 +42,14 @@ std::optional<MemoryGrowth> SteadyGrowth(const std::vector<TimelinePoint>& point
 }  // namespace
 
 std::optional<double> SecondsUntilMemoryLimit(const v1::Timeline& timeline, double limit_bytes) {
-  constexpr double kFurthestReach = 20.0 * kStretches / (kStretches - 1);  // In lengths of growth.
+  // The limit is a multiple of the time for which growth was seen.
+  constexpr double kLongestExtrapolation = 20.0 * kStretches / (kStretches - 1);
   const std::optional<MemoryGrowth> growth =
       SteadyGrowth(PointsOf(timeline, v1::QUANTITY_MEMORY), 0.5);
   if (!growth) return std::nullopt;
   const double left = std::max(0.0, limit_bytes - growth->to_bytes) * growth->seconds /
                       (growth->to_bytes - growth->from_bytes);
-  return left <= kFurthestReach * growth->seconds ? std::optional(left) : std::nullopt;
+  return left <= kLongestExtrapolation * growth->seconds ? std::optional(left) : std::nullopt;
 }
 
 std::optional<MemoryGrowth> GrowthToTheEnd(const v1::Timeline& timeline, double end_time) {
@@ -70,21 +71,21 @@ std::optional<MemoryGrowth> GrowthToTheEnd(const v1::Timeline& timeline, double 
 std::optional<double> StalledSince(const v1::Timeline& timeline) {
   constexpr double kLongSeconds = 300;
   constexpr double kTimesLongestPause = 4;
-  constexpr int kFewestBouts = 3;
+  constexpr int kFewestActiveBuckets = 3;
   const std::vector<TimelinePoint> reads = PointsOf(timeline, v1::QUANTITY_READ);
   const std::vector<TimelinePoint> writes = PointsOf(timeline, v1::QUANTITY_WRITE);
-  int bouts = 0;
+  int active_buckets = 0;
   double first_time = 0;
   double last_time = 0;
   double longest_pause = 0;
   for (size_t i = 0; i < reads.size() && i < writes.size(); ++i) {
     if (reads[i].total + writes[i].total < 1) continue;
-    if (bouts++ == 0) first_time = last_time = reads[i].time;
+    if (active_buckets++ == 0) first_time = last_time = reads[i].time;
     longest_pause = std::max(longest_pause, reads[i].time - last_time);
     last_time = reads[i].time + reads[i].seconds;
   }
   const double silence = timeline.end_time() - last_time;
-  if (bouts < kFewestBouts ||
+  if (active_buckets < kFewestActiveBuckets ||
       last_time - first_time <
           ShortestRegularSeconds(timeline.end_time() - timeline.start_time()) ||
       silence < kLongSeconds ||

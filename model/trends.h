@@ -1,4 +1,4 @@
-// What a timeline says about where a job is heading.
+// Finds trends in a job's timeline: growing memory, and I/O that has stopped.
 #pragma once
 
 #include <optional>
@@ -7,8 +7,9 @@
 
 namespace jobtop {
 
-// The seconds from the timeline's end until memory reaches `limit_bytes`. Empty unless it has grown
-// steadily through the latter half of the timeline, and for long enough to look that far ahead.
+// Returns the seconds from the timeline's end until memory reaches `limit_bytes`. The result is
+// empty unless memory has grown steadily through the second half of the timeline, and for long
+// enough to extrapolate that far.
 std::optional<double> SecondsUntilMemoryLimit(const v1::Timeline& timeline, double limit_bytes);
 
 struct MemoryGrowth {
@@ -17,11 +18,12 @@ struct MemoryGrowth {
   double seconds = 0;
 };
 
-// The growth of memory, if it was large, and steady through the last two thirds of the time up to
-// `end_time`. Memory that is freed in the last moments, as a program ends, does not spoil that.
+// Returns the growth of memory, if it was large and was steady through the last two thirds of the
+// time up to `end_time`. Memory that is freed in the last moments, as a program ends, is ignored.
 std::optional<MemoryGrowth> GrowthToTheEnd(const v1::Timeline& timeline, double end_time);
 
-// When I/O stopped, if it had been regular and has now stopped for far longer than ever before.
+// Returns the time at which the job's I/O stopped, if it had been regular and the present pause is
+// far longer than any before.
 std::optional<double> StalledSince(const v1::Timeline& timeline);
 
 }  // namespace jobtop

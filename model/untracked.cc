@@ -18,20 +18,20 @@ struct UntrackedShare {
   uint64_t memory_peak_bytes = 0;
 };
 
-UntrackedShare ShareOf(const v1::Part& stay, const v1::Period& period) {
+UntrackedShare ShareOf(const v1::Part& part, const v1::Period& period) {
   // Schedulers round times down, and a rank may outlive its script by a moment.
   constexpr double kSlackSeconds = 1;
-  if (stay.start_time() >= period.start_time() - kSlackSeconds &&
-      stay.start_time() < period.end_time() && stay.end_time() <= period.end_time() + kSlackSeconds)
-    return {.cpu_seconds = stay.usage().cpu_seconds(),
-            .memory_peak_bytes = stay.usage().memory_peak_bytes()};
+  if (part.start_time() >= period.start_time() - kSlackSeconds &&
+      part.start_time() < period.end_time() && part.end_time() <= period.end_time() + kSlackSeconds)
+    return {.cpu_seconds = part.usage().cpu_seconds(),
+            .memory_peak_bytes = part.usage().memory_peak_bytes()};
   const auto overlap = [&period](const TimelinePoint& point) {
     return Overlap(point.time, point.time + point.seconds, period.start_time(), period.end_time());
   };
   UntrackedShare share;
-  for (const TimelinePoint& point : PointsOf(stay.timeline(), v1::QUANTITY_CPU))
+  for (const TimelinePoint& point : PointsOf(part.timeline(), v1::QUANTITY_CPU))
     share.cpu_seconds += point.mean * overlap(point);
-  for (const TimelinePoint& point : PointsOf(stay.timeline(), v1::QUANTITY_MEMORY)) {
+  for (const TimelinePoint& point : PointsOf(part.timeline(), v1::QUANTITY_MEMORY)) {
     if (overlap(point) > 0)
       share.memory_peak_bytes =
           std::max(share.memory_peak_bytes, WholeNumber<uint64_t>(point.peak));
@@ -39,19 +39,20 @@ UntrackedShare ShareOf(const v1::Part& stay, const v1::Period& period) {
   return share;
 }
 
-// An owner who watches the job from one of its nodes does none of the job's work by that.
-bool IsWatching(const v1::Command& row) { return row.name() == "jobtop"; }
+// An owner who runs jobtop on one of the job's nodes is only watching, so that does not count as
+// work.
+bool IsJobtop(const v1::Command& row) { return row.name() == "jobtop"; }
 
-double FractionThatIsWork(const v1::Part& stay) {
-  const auto watching = std::ranges::find_if(stay.commands(), IsWatching);
-  if (watching == stay.commands().end() || !(stay.usage().cpu_seconds() > 0)) return 1;
-  return std::max(1 - watching->cpu_seconds() / stay.usage().cpu_seconds(), 0.0);
+double FractionThatIsWork(const v1::Part& part) {
+  const auto watching = std::ranges::find_if(part.commands(), IsJobtop);
+  if (watching == part.commands().end() || !(part.usage().cpu_seconds() > 0)) return 1;
+  return std::max(1 - watching->cpu_seconds() / part.usage().cpu_seconds(), 0.0);
 }
 
-bool MayBeAnothers(const v1::Part& stay, const v1::UntrackedReport& report, const v1::Facts& facts,
-                   const v1::Period& period) {
-  const double from = std::max(stay.start_time(), period.start_time());
-  const double to = std::min(stay.end_time(), period.end_time());
+bool MayBelongToAnotherJob(const v1::Part& part, const v1::UntrackedReport& report,
+                           const v1::Facts& facts, const v1::Period& period) {
+  const double from = std::max(part.start_time(), period.start_time());
+  const double to = std::min(part.end_time(), period.end_time());
   return std::ranges::any_of(report.jobs(), [&](const v1::Part& job) {
     return job.job_id() != facts.job_id() &&
            Overlap(job.start_time(), job.end_time(), from, to) > std::min((to - from) / 2, 2.0);
@@ -76,14 +77,14 @@ v1::Untracked UntrackedDuring(const v1::UntrackedReport& report, const v1::Facts
   v1::Untracked total;
   total.set_cpu_seconds(0);
   CommandTable commands;
-  for (const v1::Part& stay : report.stays()) {
-    const UntrackedShare share = ShareOf(stay, period);
-    const double work = FractionThatIsWork(stay);
+  for (const v1::Part& part : report.stays()) {
+    const UntrackedShare share = ShareOf(part, period);
+    const double work = FractionThatIsWork(part);
     const double cpu_seconds = work * share.cpu_seconds;
     if (!(cpu_seconds > 0)) continue;
-    const bool is_live = stay.has_activity() && !facts.has_end_time();
-    const double cpu_percent = work * stay.activity().cpu_percent();
-    if (is_shared || MayBeAnothers(stay, report, facts, period)) {
+    const bool is_live = part.has_activity() && !facts.has_end_time();
+    const double cpu_percent = work * part.activity().cpu_percent();
+    if (is_shared || MayBelongToAnotherJob(part, report, facts, period)) {
       total.set_ambiguous_cpu_seconds(total.ambiguous_cpu_seconds() + cpu_seconds);
       if (is_live) total.set_ambiguous_cpu_percent(total.ambiguous_cpu_percent() + cpu_percent);
       continue;
@@ -91,10 +92,10 @@ v1::Untracked UntrackedDuring(const v1::UntrackedReport& report, const v1::Facts
     total.set_cpu_seconds(total.cpu_seconds() + cpu_seconds);
     total.set_memory_peak_bytes(std::max(total.memory_peak_bytes(), share.memory_peak_bytes));
     if (is_live) total.set_cpu_percent(total.cpu_percent() + cpu_percent);
-    for (v1::Command row : stay.commands()) {
-      if (IsWatching(row)) continue;
+    for (v1::Command row : part.commands()) {
+      if (IsJobtop(row)) continue;
       row.set_cpu_seconds(row.cpu_seconds() * share.cpu_seconds /
-                          std::max(stay.usage().cpu_seconds(), share.cpu_seconds));
+                          std::max(part.usage().cpu_seconds(), share.cpu_seconds));
       commands.Add(row);
     }
   }

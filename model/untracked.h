@@ -1,4 +1,4 @@
-// What a job's owner ran beside the job.
+// Accounts for untracked use: what a job's owner ran on the job's nodes, but outside every job.
 #pragma once
 
 #include "jobtop/v1/node_service.pb.h"
@@ -6,25 +6,28 @@
 
 namespace jobtop {
 
-// The scheduler and the job id of the parts that hold such processes.
+// A part that holds untracked processes has this as its scheduler and as its job id.
 inline constexpr const char* kUntracked = "untracked";
 
-// Whether it is such a part, and too small to be worth keeping.
+// True if the part holds untracked processes, and used too little CPU time to be worth keeping.
 bool IsTrivialUntracked(const v1::Part& part);
 
-// The share of a node's report that falls within the job, which ran during `period`.
+// Returns the use in a node's report that falls within `period`, in which the job ran. `is_shared`
+// means that the owner had another job on the node, which makes all of that use ambiguous.
 v1::Untracked UntrackedDuring(const v1::UntrackedReport& report, const v1::Facts& facts,
                               const v1::Period& period, bool is_shared);
 
-// Sums the nodes' figures.
+// Sets the run's untracked use to the sum over its nodes.
 void AddUpUntracked(v1::Run& run);
 
-// Ambiguous use counts in each of these.
+// These return the untracked CPU time, and the CPUs that are busy now. Both include ambiguous use.
 double AllUntrackedSeconds(const v1::Untracked& untracked);
 double AllUntrackedCpus(const v1::Untracked& untracked);
 
-// Whether there is enough to be some of the job's work, and enough to make its figures mislead.
+// True if there is enough untracked use for it to be some of the job's work.
 bool HasUntrackedWork(const v1::Run& run);
+
+// True if there is so much untracked use that the job's own figures are misleading.
 bool HasMuchUntrackedWork(const v1::Run& run);
 
 }  // namespace jobtop

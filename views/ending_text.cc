@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/units.h"
+#include "model/ending.h"
 #include "model/job_states.h"
 #include "model/progress.h"
 #include "model/report/words.h"
@@ -70,14 +71,6 @@ constexpr auto kStatusFailures = std::to_array<Failure>({
      "Check its spelling, and load its module or environment in the job's script. A missing shared "
      "library gives the same status."},
 });
-
-// Schedulers disagree on the state of a job that lost a process to the kernel's OOM killer, and a
-// job's output is written before they have decided. So the kill itself settles the name.
-bool RanOutOfMemory(const v1::Run& run) {
-  const v1::JobState state = run.facts().state();
-  return state == v1::JOB_STATE_OUT_OF_MEMORY ||
-         (run.usage().oom_kills() > 0 && HasEnded(state) && !WasStopped(state));
-}
 
 // Returns null unless the job failed with a signal or a status whose meaning is known.
 const Failure* KnownFailure(const v1::Facts& facts) {

@@ -6,12 +6,12 @@
 
 #include "common/units.h"
 #include "model/equipment.h"
+#include "model/progress.h"
 #include "model/untracked.h"
 
 namespace jobtop {
 namespace {
 
-constexpr double kIdleCpus = 0.05;
 constexpr double kIdleBytesPerSecond = kMiB;
 constexpr double kStartingSeconds = 5;
 
@@ -72,7 +72,8 @@ std::vector<NodeHealth> HealthOfNodes(const Snapshot& snapshot) {
 }
 
 void SortWorstFirst(std::vector<NodeHealth>& nodes) {
-  // In coarse steps, so that nodes that are alike keep their places from frame to frame.
+  // The levels are rounded to coarse steps, so that similar nodes keep their places from frame to
+  // frame.
   const auto key = [](const NodeHealth& health) {
     const bool is_full = health.condition == NodeHealth::Condition::kNearlyFull;
     const double level =

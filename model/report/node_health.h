@@ -1,3 +1,4 @@
+// Judges how each node of a running job is doing.
 #pragma once
 
 #include <optional>
@@ -7,19 +8,21 @@
 
 namespace jobtop {
 
+// A node is overloaded if the job's busy threads or CPU use exceed this share of its CPUs there.
 inline constexpr double kOverloadedShare = 1.15;
+// A node is nearly full if the job uses this share of its memory limit there.
 inline constexpr double kNearlyFullShare = 0.9;
 
 // How one node of a running job is doing.
 struct NodeHealth {
-  // The worst first.
+  // The conditions are listed from the worst to the best, which is the order of SortWorstFirst.
   enum class Condition { kUnreachable, kNearlyFull, kOverloaded, kIdle, kAwaited, kFine };
 
   const v1::RunNode* node = nullptr;
-  const Silence* silence = nullptr;           // Null if it answers.
+  const Silence* silence = nullptr;           // Null if the node answers.
   const v1::ProcessCensus* census = nullptr;  // Never null.
   std::optional<double> busy_cpus;
-  std::optional<double> cpu_share;  // Of the CPUs that the job holds there.
+  std::optional<double> cpu_share;  // The busy share of the CPUs that the job holds on the node.
   std::optional<double> memory_share;
   bool is_idle = false;
   bool is_overloaded = false;
@@ -27,7 +30,8 @@ struct NodeHealth {
   Condition condition = Condition::kFine;
 };
 
-// In the scheduler's order. They point into the snapshot, which must have a run.
+// Returns the health of each node of the snapshot's first run, in the scheduler's order. The
+// snapshot must have a run, and the result points into it.
 std::vector<NodeHealth> HealthOfNodes(const Snapshot& snapshot);
 
 void SortWorstFirst(std::vector<NodeHealth>& nodes);

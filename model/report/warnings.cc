@@ -1,10 +1,9 @@
 #include "model/report/warnings.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <map>
-
-#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -19,19 +18,19 @@
 namespace jobtop {
 namespace {
 
-using Healths = std::vector<NodeHealth>;
+using NodeHealths = std::vector<NodeHealth>;
 using MaybeWarning = std::optional<LiveWarning>;
 
 struct LiveEvidence {
   const Snapshot& snapshot;
   const v1::Run& run;
   absl::string_view launcher;  // SchedulerTraits::mpi_launcher.
-  Healths nodes;               // Those that answer.
+  NodeHealths nodes;           // Only the nodes that answer.
 };
 
-// The nodes for which something holds.
-struct Hits {
-  Hits(const LiveEvidence& evidence, const std::function<bool(const NodeHealth&)>& holds) {
+// The nodes that meet a condition, with their names in two forms.
+struct AffectedNodes {
+  AffectedNodes(const LiveEvidence& evidence, const std::function<bool(const NodeHealth&)>& holds) {
     std::vector<std::string> names;
     for (const NodeHealth& health : evidence.nodes) {
       if (!holds(health)) continue;
@@ -42,15 +41,15 @@ struct Hits {
     if (evidence.run.nodes_size() > 1) where = " on " + BriefNodeList(names);
   }
 
-  Healths nodes;
-  std::string list;
+  NodeHealths nodes;
+  std::string list;   // "n[1-2]".
   std::string where;  // " on n[1-2]", or nothing in a job of one node.
 };
 
-void WarnOfSilences(const Snapshot& snapshot, std::vector<LiveWarning>& warnings) {
+void WarnOfSilentNodes(const Snapshot& snapshot, std::vector<LiveWarning>& warnings) {
   std::map<std::string, std::vector<std::string>> nodes_of_problem;
   for (const auto& [node, silence] : snapshot.silences) {
-    // A list of everybody's jobs is no fault of the nodes that keep their figures from us.
+    // In a list of everybody's jobs, nodes rightly refuse to show other users' figures.
     if (!silence.problem.empty() && !silence.is_refusal)
       nodes_of_problem[silence.problem].push_back(node);
   }
@@ -66,24 +65,24 @@ void WarnOfSilences(const Snapshot& snapshot, std::vector<LiveWarning>& warnings
 }
 
 MaybeWarning UnseenNodes(const LiveEvidence& evidence) {
-  const Hits hits(evidence, [](const NodeHealth& each) {
+  const AffectedNodes affected(evidence, [](const NodeHealth& each) {
     return each.node->status() == v1::NODE_STATUS_MISSING;
   });
-  if (hits.nodes.empty() || evidence.run.wall_seconds() < 5) return std::nullopt;
+  if (affected.nodes.empty() || evidence.run.wall_seconds() < 5) return std::nullopt;
   return LiveWarning{.id = "no-figures",
-                     .text = "no figures" + hits.where,
-                     .explanation = absl::StrCat("The totals leave out ", hits.list, ": ",
-                                                 hits.nodes[0].node->problem(), ".")};
+                     .text = "no figures" + affected.where,
+                     .explanation = absl::StrCat("The totals leave out ", affected.list, ": ",
+                                                 affected.nodes[0].node->problem(), ".")};
 }
 
 MaybeWarning OomKills(const LiveEvidence& evidence) {
-  const Hits hits(evidence,
-                  [](const NodeHealth& each) { return each.node->usage().oom_kills() > 0; });
-  if (hits.nodes.empty()) return std::nullopt;
+  const AffectedNodes affected(
+      evidence, [](const NodeHealth& each) { return each.node->usage().oom_kills() > 0; });
+  if (affected.nodes.empty()) return std::nullopt;
   return LiveWarning{
       .id = "oom-kill",
       .text = absl::StrCat(FormatCount(evidence.run.usage().oom_kills(), "process", "processes"),
-                           " killed: out of memory", hits.where),
+                           " killed: out of memory", affected.where),
       .explanation =
           "The job reached its memory limit, and the system killed part of it. The rest is still "
           "running, but its results may be incomplete. Check its output, and run it again with "
@@ -94,7 +93,7 @@ MaybeWarning OomKills(const LiveEvidence& evidence) {
 MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
   const v1::Facts& facts = evidence.run.facts();
   std::optional<double> soonest;
-  const Hits growing(evidence, [&](const NodeHealth& each) {
+  const AffectedNodes growing(evidence, [&](const NodeHealth& each) {
     if (!each.memory_share) return false;
     const std::optional<double> left = SecondsUntilMemoryLimit(
         each.node->timeline(), static_cast<double>(each.node->allocation().memory_bytes()));
@@ -114,7 +113,7 @@ MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
                            "and ask for more memory next time.",
                        .is_grave = true};
   }
-  const Hits full(evidence, &NodeHealth::is_nearly_full);
+  const AffectedNodes full(evidence, &NodeHealth::is_nearly_full);
   if (full.nodes.empty()) return std::nullopt;
   const double share =
       std::ranges::max(full.nodes, {}, &NodeHealth::memory_share).memory_share.value_or(0);
@@ -126,7 +125,7 @@ MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
           "next time. Files that the system keeps in memory (the page cache) are not counted."};
 }
 
-// "5-7,9".
+// Lists the numbers below `size` that are not in `present`, which must ascend: "5-7,9".
 std::string ListAbsent(const std::vector<uint32_t>& present, uint32_t size) {
   std::vector<std::string> ranges;
   uint32_t next = 0;
@@ -141,8 +140,8 @@ std::string ListAbsent(const std::vector<uint32_t>& present, uint32_t size) {
   return absl::StrJoin(ranges, ",");
 }
 
-// Whether the node's processes outside the job can be ranks of the group. Ranks that were started
-// over ssh are in no census.
+// True if the node's processes outside the job may be ranks of the group. Ranks that were started
+// over ssh are not in any node's census.
 bool MayHideRanks(const NodeHealth& health, const std::string& group) {
   const v1::Untracked& untracked = health.node->untracked();
   if (!untracked.has_cpu_percent() && !untracked.has_ambiguous_cpu_percent()) return false;
@@ -204,32 +203,34 @@ MaybeWarning Stalled(const LiveEvidence& evidence) {
 }
 
 MaybeWarning StuckProcesses(const LiveEvidence& evidence) {
-  const Hits hits(evidence, [](const NodeHealth& each) { return each.census->stuck() > 0; });
-  if (hits.nodes.empty()) return std::nullopt;
+  const AffectedNodes affected(evidence,
+                               [](const NodeHealth& each) { return each.census->stuck() > 0; });
+  if (affected.nodes.empty()) return std::nullopt;
   uint64_t count = 0;
-  for (const NodeHealth& health : hits.nodes) count += health.census->stuck();
-  const std::string& channel = hits.nodes[0].census->stuck_wait_channel();
-  return LiveWarning{.id = "blocked",
-                     .text = absl::StrCat(FormatCount(count, "process", "processes"), " stuck",
-                                          hits.where, channel.empty() ? "" : " (" + channel + ")"),
-                     .explanation =
-                         "A process has been waiting for the system for over 10 s (state D). The "
-                         "usual cause is a slow or failed file system, not your program. If this "
-                         "goes on, tell the cluster's administrators."};
+  for (const NodeHealth& health : affected.nodes) count += health.census->stuck();
+  const std::string& channel = affected.nodes[0].census->stuck_wait_channel();
+  return LiveWarning{
+      .id = "blocked",
+      .text = absl::StrCat(FormatCount(count, "process", "processes"), " stuck", affected.where,
+                           channel.empty() ? "" : " (" + channel + ")"),
+      .explanation =
+          "A process has been waiting for the system for over 10 s (state D). The "
+          "usual cause is a slow or failed file system, not your program. If this "
+          "goes on, tell the cluster's administrators."};
 }
 
 MaybeWarning UntrackedRanks(const LiveEvidence& evidence) {
-  const Hits hits(evidence, [](const NodeHealth& each) {
+  const AffectedNodes affected(evidence, [](const NodeHealth& each) {
     return AllUntrackedCpus(each.node->untracked()) >= 0.2;
   });
-  if (hits.nodes.empty()) return std::nullopt;
+  if (affected.nodes.empty()) return std::nullopt;
   const v1::Untracked& untracked = evidence.run.untracked();
   const bool is_ambiguous = untracked.ambiguous_cpu_percent() > untracked.cpu_percent();
   return LiveWarning{
       .id = "untracked-ranks",
-      .text = absl::StrCat("processes run outside the job", hits.where),
+      .text = absl::StrCat("processes run outside the job", affected.where),
       .explanation = absl::StrCat(
-          "The job's owner has busy processes on ", hits.list, " that belong to no job. ",
+          "The job's owner has busy processes on ", affected.list, " that belong to no job. ",
           is_ambiguous ? "They may come from this job or from the owner's other job there. " : "",
           "This happens when a program starts its ranks over ssh, and the scheduler can then "
           "neither count nor stop them. Start the program through the scheduler",
@@ -237,9 +238,9 @@ MaybeWarning UntrackedRanks(const LiveEvidence& evidence) {
 }
 
 MaybeWarning IdleNodes(const LiveEvidence& evidence) {
-  const Hits hits(evidence, &NodeHealth::is_idle);
-  if (hits.nodes.empty()) return std::nullopt;
-  if (hits.nodes.size() == static_cast<size_t>(evidence.run.nodes_size())) {
+  const AffectedNodes affected(evidence, &NodeHealth::is_idle);
+  if (affected.nodes.empty()) return std::nullopt;
+  if (affected.nodes.size() == static_cast<size_t>(evidence.run.nodes_size())) {
     return LiveWarning{
         .id = "idle-nodes",
         .text = "the job is idle",
@@ -248,10 +249,10 @@ MaybeWarning IdleNodes(const LiveEvidence& evidence) {
             "may be waiting for input, or may have hung. If this goes on, look at its output."};
   }
   return LiveWarning{.id = "idle-nodes",
-                     .text = absl::StrCat(FormatCount(hits.nodes.size(), "idle node"),
-                                          hits.list.size() > 20 ? "" : ": " + hits.list),
+                     .text = absl::StrCat(FormatCount(affected.nodes.size(), "idle node"),
+                                          affected.list.size() > 20 ? "" : ": " + affected.list),
                      .explanation = absl::StrCat(
-                         "The job is doing nothing on ", hits.list,
+                         "The job is doing nothing on ", affected.list,
                          ". A job's script runs only on its first node. To use the others, start "
                          "an MPI program with mpirun",
                          evidence.launcher.empty() ? "" : " or ", evidence.launcher,
@@ -259,16 +260,16 @@ MaybeWarning IdleNodes(const LiveEvidence& evidence) {
 }
 
 MaybeWarning BadPinning(const LiveEvidence& evidence) {
-  const Hits hits(evidence, [](const NodeHealth& each) {
+  const AffectedNodes affected(evidence, [](const NodeHealth& each) {
     return each.census->crowded_threads() > 0 &&
            each.census->crowded_cpus() < each.node->allocation().cpus() && each.cpu_share < 0.9;
   });
-  if (hits.nodes.empty()) return std::nullopt;
-  const v1::ProcessCensus& census = *hits.nodes[0].census;
+  if (affected.nodes.empty()) return std::nullopt;
+  const v1::ProcessCensus& census = *affected.nodes[0].census;
   return LiveWarning{
       .id = "bad-pinning",
       .text = absl::StrCat(census.crowded_threads(), " busy threads pinned to ",
-                           FormatCount(census.crowded_cpus(), "CPU"), hits.where),
+                           FormatCount(census.crowded_cpus(), "CPU"), affected.where),
       .explanation = absl::StrCat(
           "These threads are tied to too few CPUs, so they take turns while the job's other CPUs "
           "are free. Give each task as many CPUs as it has threads, and check the binding options "
@@ -278,42 +279,42 @@ MaybeWarning BadPinning(const LiveEvidence& evidence) {
 }
 
 MaybeWarning Oversubscribed(const LiveEvidence& evidence) {
-  const Hits hits(evidence, &NodeHealth::is_overloaded);
-  if (hits.nodes.empty()) return std::nullopt;
-  const NodeHealth& first = hits.nodes[0];
+  const AffectedNodes affected(evidence, &NodeHealth::is_overloaded);
+  if (affected.nodes.empty()) return std::nullopt;
+  const NodeHealth& first = affected.nodes[0];
   const double threads =
       std::max<double>(first.census->busy_threads(), std::ceil(first.busy_cpus.value_or(0)));
   return LiveWarning{
       .id = "oversubscribed",
       .text = absl::StrFormat("%.0f busy threads for %s%s", threads,
-                              FormatCount(first.node->allocation().cpus(), "CPU"), hits.where),
+                              FormatCount(first.node->allocation().cpus(), "CPU"), affected.where),
       .explanation =
           "The job runs more threads or processes than it has CPUs, so they slow each other down. "
           "Start fewer, with the program's own option or OMP_NUM_THREADS, or ask for more CPUs."};
 }
 
 MaybeWarning Swapping(const LiveEvidence& evidence) {
-  const Hits hits(evidence, [](const NodeHealth& each) {
+  const AffectedNodes affected(evidence, [](const NodeHealth& each) {
     const v1::Activity& now = each.node->activity();
     return now.swap_bytes() > std::max(16 * kMiB, now.memory_used_bytes() / 50);
   });
-  if (hits.nodes.empty()) return std::nullopt;
+  if (affected.nodes.empty()) return std::nullopt;
   return LiveWarning{
       .id = "swapping",
       .text = absl::StrCat(FormatSize(static_cast<double>(evidence.run.activity().swap_bytes())),
-                           " swapped out", hits.where),
+                           " swapped out", affected.where),
       .explanation =
           "Part of the job's memory has been moved to disk, which is thousands of times slower. "
           "Ask for more memory next time."};
 }
 
 MaybeWarning Throttled(const LiveEvidence& evidence) {
-  const Hits hits(evidence, [](const NodeHealth& each) {
+  const AffectedNodes affected(evidence, [](const NodeHealth& each) {
     return each.node->activity().cpu_throttled_percent() >= 10;
   });
-  if (hits.nodes.empty()) return std::nullopt;
+  if (affected.nodes.empty()) return std::nullopt;
   return LiveWarning{.id = "throttled",
-                     .text = "CPU throttled" + hits.where,
+                     .text = "CPU throttled" + affected.where,
                      .explanation =
                          "The job tries to use more CPUs than it was given, so the system keeps "
                          "pausing it. Start fewer threads, or ask for more CPUs."};
@@ -323,7 +324,7 @@ MaybeWarning Throttled(const LiveEvidence& evidence) {
 
 std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot, const SchedulerTraits& scheduler) {
   std::vector<LiveWarning> warnings;
-  WarnOfSilences(snapshot, warnings);
+  WarnOfSilentNodes(snapshot, warnings);
   if (!snapshot.list_title.empty() || snapshot.report.runs.empty()) return warnings;
   LiveEvidence evidence{.snapshot = snapshot,
                         .run = snapshot.report.runs.front().run,

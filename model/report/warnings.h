@@ -1,3 +1,4 @@
+// Finds what looks wrong with a running job, for the live view.
 #pragma once
 
 #include <vector>
@@ -7,8 +8,8 @@
 
 namespace jobtop {
 
-// What looks wrong with the snapshot's job, the gravest first. A list is warned only of nodes that
-// do not answer.
+// Returns the warnings about the snapshot's job, the most serious first. A list of jobs gets
+// warnings only about nodes that do not answer.
 std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot, const SchedulerTraits& scheduler);
 
 }  // namespace jobtop

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "absl/synchronization/mutex.h"
 #include "common/host_list.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -22,6 +24,24 @@ std::string LowerName(absl::string_view name, absl::string_view prefix) {
   name = absl::StripPrefix(name, prefix);
   return name.empty() || name == "UNSPECIFIED" ? "unknown" : absl::AsciiStrToLower(name);
 }
+
+class UserNameCache {
+ public:
+  std::string NameOf(uint32_t uid) ABSL_LOCKS_EXCLUDED(mutex_) {
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (const auto found = names_.find(uid); found != names_.end()) return found->second;
+    }
+    // The lookup runs without the lock, so that a slow one does not delay names that are known.
+    std::string name = UserName(uid);
+    const absl::MutexLock lock(&mutex_);
+    return names_.emplace(uid, std::move(name)).first->second;
+  }
+
+ private:
+  absl::Mutex mutex_;
+  std::map<uint32_t, std::string> names_ ABSL_GUARDED_BY(mutex_);
+};
 
 }  // namespace
 
@@ -40,10 +60,9 @@ std::string SourceName(v1::Source source) { return LowerName(Source_Name(source)
 std::string GapName(v1::Gap gap) { return LowerName(Gap_Name(gap), "GAP_"); }
 
 std::string CachedUserName(uint32_t uid) {
-  static std::map<uint32_t, std::string> names;
-  const auto [entry, is_new] = names.try_emplace(uid);
-  if (is_new) entry->second = UserName(uid);
-  return entry->second;
+  // The cache is never destroyed, because other threads may still use it while the program exits.
+  static auto* const cache = new UserNameCache;
+  return cache->NameOf(uid);
 }
 
 std::string OwnerName(const v1::Facts& facts) {

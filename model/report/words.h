@@ -8,58 +8,62 @@
 
 namespace jobtop {
 
-// "running", "out_of_memory": the API's name in lower case.
+// These return the API's name in lower case, such as "running" or "out_of_memory". A value without
+// a name gives "unknown".
 std::string StateName(v1::JobState state);
 std::string NodeStatusName(v1::NodeStatus status);
 std::string SourceName(v1::Source source);
 std::string GapName(v1::Gap gap);
 
-// "out of memory".
+// Returns the state with spaces between its words: "out of memory".
 std::string StateWords(v1::JobState state);
 
-// Remembers its answers, since a lookup can be a call to a directory server.
+// Returns the user's login name, and remembers it, because a lookup can be a call to a directory
+// server. Any thread may call this function.
 std::string CachedUserName(uint32_t uid);
+
+// Returns the name of the job's owner, or "" if the owner is unknown.
 std::string OwnerName(const v1::Facts& facts);
 
-// The id as users write it, cut short if it lists many tasks.
+// Returns the id as users write it, escaped, and cut short if it lists many tasks.
 std::string ShortJobId(const v1::Facts& facts);
 
-// "Job 7 (name) of user", with the name cut to `name_width` columns.
+// Returns "Job 7 (name) of user", with the name escaped and cut to `name_width` columns.
 std::string JobTitle(const std::string& id, const v1::Facts& facts, size_t name_width);
 
-// The step, or "login" for a process that came from one.
+// Returns the process's step, or "login" if the process came from a login to the node.
 std::string StepLabel(const v1::Process& process);
 
-// The command line or, as ps has it where there is none, the name in brackets.
+// Returns the command line. If there is none, it returns the name in brackets, as ps does.
 std::string CommandLabel(const v1::Process& process);
 
-// The name, or "(other)" for the row that has none.
+// Returns the command's name, or "(other)" for the row that has none.
 std::string CommandName(const v1::Command& command);
 
 std::vector<std::string> NodeNames(const v1::Run& run);
 
-// "n[1-4]".
+// Returns the run's nodes as a host list: "n[1-4]".
 std::string NodeList(const v1::Run& run);
 
-// The same, or "12 nodes" if that would be long.
+// Returns a host list, or a count such as "12 nodes" if the list would be long.
 std::string BriefNodeList(const std::vector<std::string>& names);
 
-// "1.5G".
+// Returns a size such as "1.5G", or "" unless it is `known`.
 std::string ShortSize(bool known, uint64_t bytes);
 
-// "12 s", "5 min", "3 h", "4 days".
+// Returns "12 s", "5 min", "3 h" or "4 days".
 std::string RoughDuration(double seconds);
 
-// "14:05", with the date if that is over half a day before `now`.
+// Returns a local time such as "14:05", with the date if it is over half a day before `now`.
 std::string BriefTime(double time, double now);
 
-// "1.50 GiB".
+// Returns a size such as "1.50 GiB".
 std::string Bytes(uint64_t bytes);
 
-// 0.4987 gives "49.9%".
+// Returns "49.9%" for 0.4987, and "" for an unknown share.
 std::string Percent(std::optional<double> share);
 
-// Whether every job in the report is over, and none is yet to start.
+// True if every job in the report is over, and none has yet to start.
 bool HasEnded(const JobReport& report);
 
 }  // namespace jobtop

@@ -32,7 +32,7 @@ absl::StatusOr<std::string> AdviseOn(const Scheduler& slurm, bool from_sacct,
   RETURN_IF_ERROR(slurm.AddDetails(facts));
   facts.MergeFrom(run.facts());
   *run.mutable_facts() = facts;
-  SettleAllocation(run);
+  ReconcileAllocation(run);
   AddUpNodes(run);
 
   v1::Assessment assessment = Assess(run, {}, kSlurmTraits);

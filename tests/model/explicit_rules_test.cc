@@ -3,9 +3,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <string>
 #include <vector>
 
 #include "model/job_states.h"
+#include "model/merge.h"
 #include "model/part_roles.h"
 
 namespace jobtop {
@@ -61,6 +63,78 @@ TEST(PartRolesTest, EveryRoleHasARule) {
   EXPECT_EQ(StrongerRole(v1::ROLE_LEADER, v1::ROLE_MEMBER), v1::ROLE_LEADER);
   EXPECT_THAT(ValuesFor(SpansAttempt, false),
               testing::UnorderedElementsAre(v1::ROLE_UNSPECIFIED, v1::ROLE_VISITOR));
+}
+
+v1::Source MergedSource(v1::Source a, v1::Source b) {
+  v1::Provenance total;
+  v1::Provenance addend;
+  total.set_cpu(a);
+  addend.set_cpu(b);
+  AddProvenance(addend, total);
+  return total.cpu();
+}
+
+TEST(MergeRulesTest, EverySourceHasARank) {
+  for (const v1::Source source : AllValuesOf<v1::Source>()) {
+    EXPECT_EQ(MergedSource(v1::SOURCE_UNSPECIFIED, source), source) << v1::Source_Name(source);
+    EXPECT_EQ(MergedSource(source, v1::SOURCE_UNSPECIFIED), source) << v1::Source_Name(source);
+  }
+  EXPECT_EQ(MergedSource(v1::SOURCE_CGROUP, v1::SOURCE_EXITS), v1::SOURCE_EXITS);
+  EXPECT_EQ(MergedSource(v1::SOURCE_WAIT, v1::SOURCE_EXITS), v1::SOURCE_WAIT);
+  EXPECT_EQ(MergedSource(v1::SOURCE_WAIT, v1::SOURCE_PROC), v1::SOURCE_PROC);
+  const auto newer = static_cast<v1::Source>(1000);
+  EXPECT_EQ(MergedSource(newer, v1::SOURCE_CGROUP), newer);
+  EXPECT_EQ(MergedSource(v1::SOURCE_CGROUP, newer), newer);
+}
+
+// Merges messages whose fields are all 3, all 4 and all 2. Expects every field to come to their sum
+// or their maximum, and returns the names of the fields that come to the maximum.
+template <typename Figures>
+std::vector<std::string> FieldsThatKeepTheirMaximum(void (*merge)(const Figures&, Figures&)) {
+  using Field = google::protobuf::FieldDescriptor;
+  const google::protobuf::Descriptor& type = *Figures::descriptor();
+  const google::protobuf::Reflection& access = *Figures::GetReflection();
+  const auto filled_with = [&](uint32_t value) {
+    Figures figures;
+    for (int i = 0; i < type.field_count(); ++i) {
+      const Field* field = type.field(i);
+      if (field->cpp_type() == Field::CPPTYPE_DOUBLE) {
+        access.SetDouble(&figures, field, value);
+      } else {
+        access.SetUInt64(&figures, field, value);
+      }
+    }
+    return figures;
+  };
+  Figures total = filled_with(3);
+  merge(filled_with(4), total);
+  merge(filled_with(2), total);
+  std::vector<std::string> names;
+  for (int i = 0; i < type.field_count(); ++i) {
+    const Field* field = type.field(i);
+    const double value = field->cpp_type() == Field::CPPTYPE_DOUBLE
+                             ? access.GetDouble(total, field)
+                             : static_cast<double>(access.GetUInt64(total, field));
+    EXPECT_THAT(value, testing::AnyOf(4, 9)) << field->name() << " has no rule in model/merge.cc";
+    if (value == 4) names.emplace_back(field->name());
+  }
+  return names;
+}
+
+TEST(MergeRulesTest, EveryFigureOfUsageIsACounterOrALevel) {
+  EXPECT_THAT(
+      FieldsThatKeepTheirMaximum<v1::Usage>(AddOverTime),
+      testing::UnorderedElementsAre(
+          "memory_peak_bytes", "memory_peak_upper_bytes", "memory_need_bytes", "tmpfs_peak_bytes",
+          "cache_peak_bytes", "swap_peak_bytes", "virtual_peak_bytes", "kernel_peak_bytes",
+          "locked_file_peak_bytes", "reused_file_peak_bytes", "huge_page_peak_bytes"));
+  EXPECT_THAT(FieldsThatKeepTheirMaximum<v1::Usage>(AddOverNodes), testing::IsEmpty());
+}
+
+TEST(MergeRulesTest, EveryOtherFigureIsSummed) {
+  EXPECT_THAT(FieldsThatKeepTheirMaximum(AddActivity), testing::IsEmpty());
+  EXPECT_THAT(FieldsThatKeepTheirMaximum(AddMeters), testing::IsEmpty());
+  EXPECT_THAT(FieldsThatKeepTheirMaximum(AddSurvey), testing::IsEmpty());
 }
 
 }  // namespace

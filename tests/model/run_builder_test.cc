@@ -19,9 +19,9 @@ class RunBuilderTest : public testing::Test {
     return *answers_.emplace_back(NodeAnswer{.name = name, .report = v1::NodeReport()}).report;
   }
 
-  // A finished stay of job 9.
-  v1::Part& Stay(const std::string& node, v1::Role role, double start, double end,
-                 const std::string& usage) {
+  // Adds a closed part of job 9.
+  v1::Part& AddPart(const std::string& node, v1::Role role, double start, double end,
+                    const std::string& usage) {
     v1::Part& part = *Node(node).add_parts()->mutable_part();
     part = FromText<v1::Part>(absl::StrCat("job_id: '9' uid: 1000 closed: true start_time: ", start,
                                            " end_time: ", end, " usage {", usage, "}"));
@@ -41,9 +41,9 @@ class RunBuilderTest : public testing::Test {
 };
 
 TEST_F(RunBuilderTest, PeaksAddOverNodesButNotOverTime) {
-  Stay("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30 memory_peak_bytes: 15");
-  Stay("b", v1::ROLE_VISITOR, 101, 110, "cpu_seconds: 10 memory_peak_bytes: 4");
-  Stay("b", v1::ROLE_VISITOR, 111, 130, "cpu_seconds: 20 memory_peak_bytes: 3");
+  AddPart("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30 memory_peak_bytes: 15");
+  AddPart("b", v1::ROLE_VISITOR, 101, 110, "cpu_seconds: 10 memory_peak_bytes: 4");
+  AddPart("b", v1::ROLE_VISITOR, 111, 130, "cpu_seconds: 20 memory_peak_bytes: 3");
   const v1::Run run = Build(two_nodes_);
   EXPECT_EQ(run.usage().cpu_seconds(), 60);
   EXPECT_EQ(run.usage().memory_peak_bytes(), 19);
@@ -54,10 +54,10 @@ TEST_F(RunBuilderTest, PeaksAddOverNodesButNotOverTime) {
 }
 
 TEST_F(RunBuilderTest, MemoryIsSetAgainstAllNodesAndTheFullestIsKnown) {
-  Stay("a", v1::ROLE_LEADER, 100, 130, "memory_peak_bytes: 1")
+  AddPart("a", v1::ROLE_LEADER, 100, 130, "memory_peak_bytes: 1")
       .mutable_confinement()
       ->set_memory_bytes(16);
-  Stay("b", v1::ROLE_MEMBER, 100, 130, "memory_peak_bytes: 15")
+  AddPart("b", v1::ROLE_MEMBER, 100, 130, "memory_peak_bytes: 15")
       .mutable_confinement()
       ->set_memory_bytes(16);
   const v1::Run run = Build("hosts: ['a', 'b'] allocation { memory_bytes: 32 } start_time: 100");
@@ -67,13 +67,13 @@ TEST_F(RunBuilderTest, MemoryIsSetAgainstAllNodesAndTheFullestIsKnown) {
 }
 
 TEST_F(RunBuilderTest, UpperFigureIsDroppedIfANodeHasNone) {
-  Stay("a", v1::ROLE_LEADER, 100, 130, "memory_peak_bytes: 5 memory_peak_upper_bytes: 6");
-  Stay("b", v1::ROLE_MEMBER, 100, 130, "memory_peak_bytes: 50");
+  AddPart("a", v1::ROLE_LEADER, 100, 130, "memory_peak_bytes: 5 memory_peak_upper_bytes: 6");
+  AddPart("b", v1::ROLE_MEMBER, 100, 130, "memory_peak_bytes: 50");
   EXPECT_FALSE(Build(two_nodes_).usage().has_memory_peak_upper_bytes());
 }
 
 TEST_F(RunBuilderTest, MissingNodeDoesNotHalveTheEfficiency) {
-  Stay("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
+  AddPart("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
   answers_.push_back({.name = "b", .report = absl::UnavailableError("down")});
   const v1::Run run = Build(two_nodes_);
   EXPECT_THAT(MissingNodes(run), testing::ElementsAre("b"));
@@ -81,7 +81,7 @@ TEST_F(RunBuilderTest, MissingNodeDoesNotHalveTheEfficiency) {
 }
 
 TEST_F(RunBuilderTest, NodeIsIdleOnlyIfItWasWatchedThroughout) {
-  Stay("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
+  AddPart("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
   Node("b").mutable_node()->set_complete_since_time(50);
   EXPECT_EQ(Build(two_nodes_).nodes(1).status(), v1::NODE_STATUS_IDLE);
   EXPECT_EQ(CpuEfficiency(Build(two_nodes_)), 0.5);
@@ -90,8 +90,8 @@ TEST_F(RunBuilderTest, NodeIsIdleOnlyIfItWasWatchedThroughout) {
 }
 
 TEST_F(RunBuilderTest, RequeueIsAnotherAttempt) {
-  Stay("a", v1::ROLE_LEADER, 10, 100.5, "cpu_seconds: 60");
-  Stay("a", v1::ROLE_LEADER, 100.9, 130, "cpu_seconds: 30");
+  AddPart("a", v1::ROLE_LEADER, 10, 100.5, "cpu_seconds: 60");
+  AddPart("a", v1::ROLE_LEADER, 100.9, 130, "cpu_seconds: 30");
   const v1::Run run = Build("hosts: 'a' start_time: 100 restarts: 1");
   EXPECT_EQ(run.usage().cpu_seconds(), 30);
   const std::vector<v1::Run> earlier = RunBuilder(answers_).InferEarlier(run.facts());
@@ -100,8 +100,8 @@ TEST_F(RunBuilderTest, RequeueIsAnotherAttempt) {
 }
 
 TEST_F(RunBuilderTest, RequeueOntoAnotherNodeIsNotOneJobEvenIfClocksDisagree) {
-  Stay("a", v1::ROLE_LEADER, 10, 105, "cpu_seconds: 60");
-  Stay("b", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
+  AddPart("a", v1::ROLE_LEADER, 10, 105, "cpu_seconds: 60");
+  AddPart("b", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
   const std::vector<v1::Run> runs = RunBuilder(answers_).Infer();
   ASSERT_EQ(runs.size(), 2);
   EXPECT_THAT(runs[0].facts().hosts(), testing::ElementsAre("a"));
@@ -109,36 +109,36 @@ TEST_F(RunBuilderTest, RequeueOntoAnotherNodeIsNotOneJobEvenIfClocksDisagree) {
 }
 
 TEST_F(RunBuilderTest, OwnersNeverMerge) {
-  Stay("a", v1::ROLE_VISITOR, 100, 110, "cpu_seconds: 60").set_uid(2000);
-  Stay("a", v1::ROLE_VISITOR, 111, 130, "cpu_seconds: 5");
+  AddPart("a", v1::ROLE_VISITOR, 100, 110, "cpu_seconds: 60").set_uid(2000);
+  AddPart("a", v1::ROLE_VISITOR, 111, 130, "cpu_seconds: 5");
   EXPECT_EQ(Build("hosts: 'a' start_time: 100").usage().cpu_seconds(), 5);
   EXPECT_EQ(RunBuilder(answers_).Infer().size(), 2);
 }
 
 TEST_F(RunBuilderTest, NodeThatNeverLearntTheOwnerJoinsItsJob) {
-  Stay("b", v1::ROLE_MEMBER, 99.9, 130, "cpu_seconds: 0").clear_uid();
-  Stay("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
+  AddPart("b", v1::ROLE_MEMBER, 99.9, 130, "cpu_seconds: 0").clear_uid();
+  AddPart("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
   const std::vector<v1::Run> runs = RunBuilder(answers_).Infer();
   ASSERT_EQ(runs.size(), 1);
   EXPECT_EQ(runs[0].facts().uid(), 1000);
 }
 
 TEST_F(RunBuilderTest, TimeSuspendedIsTheSchedulersToKnow) {
-  Stay("a", v1::ROLE_LEADER, 100.2, 200.7, "cpu_seconds: 30");
+  AddPart("a", v1::ROLE_LEADER, 100.2, 200.7, "cpu_seconds: 30");
   EXPECT_EQ(Build("hosts: 'a' start_time: 100 wall_seconds: 30").wall_seconds(), 30);
   EXPECT_NEAR(Build("hosts: 'a' start_time: 100 wall_seconds: 101").wall_seconds(), 100.5, 1e-9);
 }
 
 TEST_F(RunBuilderTest, CpusetThatIsTheWholeNodeIsNotTheAllocation) {
-  Stay("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30").mutable_confinement()->set_cpus(64);
-  Stay("b", v1::ROLE_MEMBER, 100, 130, "cpu_seconds: 30").mutable_confinement()->set_cpus(64);
+  AddPart("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30").mutable_confinement()->set_cpus(64);
+  AddPart("b", v1::ROLE_MEMBER, 100, 130, "cpu_seconds: 30").mutable_confinement()->set_cpus(64);
   const v1::Run run = Build("hosts: ['a', 'b'] allocation { cpus: 4 } start_time: 100");
   EXPECT_FALSE(run.nodes(0).allocation().has_cpus());
   EXPECT_EQ(CpuEfficiency(run), 0.5);
 }
 
 TEST_F(RunBuilderTest, CpusAreCoresWhereTheSchedulerCountsThose) {
-  v1::Part& part = Stay("a", v1::ROLE_LEADER, 100, 200, "cpu_seconds: 196 memory_peak_bytes: 1");
+  v1::Part& part = AddPart("a", v1::ROLE_LEADER, 100, 200, "cpu_seconds: 196 memory_peak_bytes: 1");
   *part.mutable_node_size() = FromText<v1::Resources>("cpus: 64 cores: 32");
   const auto score = [&](const std::string& cpuset, const std::string& limits) {
     *part.mutable_confinement() = FromText<v1::Resources>(cpuset);
@@ -156,7 +156,7 @@ TEST_F(RunBuilderTest, CpusAreCoresWhereTheSchedulerCountsThose) {
 }
 
 TEST_F(RunBuilderTest, EnvironmentAndExitRecordStandInForTheScheduler) {
-  v1::Part& part = Stay("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
+  v1::Part& part = AddPart("a", v1::ROLE_LEADER, 100, 130, "cpu_seconds: 30");
   *part.mutable_claims() =
       FromText<v1::Claims>("queue: 'short' node_count: 1 allocation { cpus: 2 }");
   part.mutable_confinement()->set_cpus(64);
@@ -173,8 +173,8 @@ TEST_F(RunBuilderTest, EnvironmentAndExitRecordStandInForTheScheduler) {
 }
 
 TEST_F(RunBuilderTest, OneDaemonUnderTwoNamesCountsOnce) {
-  Stay("a", v1::ROLE_VISITOR, 100, 130, "cpu_seconds: 30");
-  Stay("a.fast", v1::ROLE_VISITOR, 100, 130, "cpu_seconds: 30").set_node("a");
+  AddPart("a", v1::ROLE_VISITOR, 100, 130, "cpu_seconds: 30");
+  AddPart("a.fast", v1::ROLE_VISITOR, 100, 130, "cpu_seconds: 30").set_node("a");
   EXPECT_EQ(RunBuilder(answers_).Infer().at(0).usage().cpu_seconds(), 30);
 }
 

@@ -27,7 +27,7 @@ TEST(TimelineTest, AMonthFitsAndKeepsItsTotalAndItsPeak) {
   EXPECT_EQ(points.front().time, kEpochStart);
 }
 
-TEST(TimelineTest, NodesAddUpAndStaysFollowEachOther) {
+TEST(TimelineTest, NodesAddUpAndPartsFollowEachOther) {
   v1::Timeline brief;
   v1::Timeline lasting;
   AddTotal(v1::QUANTITY_MEMORY, 1000, 1004, 40, brief);
@@ -35,9 +35,9 @@ TEST(TimelineTest, NodesAddUpAndStaysFollowEachOther) {
   AddTotal(v1::QUANTITY_MEMORY, 800, 1200, 400, lasting);
   AddPeak(v1::QUANTITY_MEMORY, 1002, 1002, 20, lasting);
   v1::Timeline nodes = brief;
-  v1::Timeline stays = brief;
+  v1::Timeline parts = brief;
   AddOverNodes(lasting, nodes);
-  AddOverTime(lasting, stays);
+  AddOverTime(lasting, parts);
   const auto highest = [](const v1::Timeline& timeline) {
     return std::ranges::max(PointsOf(timeline, v1::QUANTITY_MEMORY), {}, &TimelinePoint::peak);
   };
@@ -45,7 +45,7 @@ TEST(TimelineTest, NodesAddUpAndStaysFollowEachOther) {
   EXPECT_EQ(highest(nodes).time, 1000);
   EXPECT_EQ(highest(nodes).mean, 11);
   EXPECT_EQ(highest(nodes).peak, 50);
-  EXPECT_EQ(highest(stays).peak, 30);
+  EXPECT_EQ(highest(parts).peak, 30);
 }
 
 TEST(TimelineTest, NonsenseFromANodeAddsNothing) {
