@@ -1,11 +1,11 @@
 #include "daemon/runtime/guarded_reads.h"
 
+#include <chrono>
+#include <future>
 #include <utility>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/clock.h"
-#include "absl/time/time.h"
 
 namespace jobtop {
 
@@ -24,14 +24,12 @@ class GuardedReads::Batch {
   void SkipRemaining() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  bool IsDone() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return next_ == entries_.size() && awaited_ == nullptr;
-  }
+  // The worker sets this when it finds no read left. A future's waits follow the steady clock,
+  // unlike Abseil's, and need no further thread to wake up for each batch, unlike Clock::Await's.
+  std::promise<void> finish_;
+  const std::future<void> finished_ = finish_.get_future();
 
   absl::Mutex mutex_;
-  // A condition variable is cheaper here than Mutex::Await, which would test its condition after
-  // every read.
-  absl::CondVar finished_;
   std::vector<Entry> entries_ ABSL_GUARDED_BY(mutex_);
   // The entries before this one have been started or skipped.
   size_t next_ ABSL_GUARDED_BY(mutex_) = 0;
@@ -60,25 +58,22 @@ void GuardedReads::Batch::Work() {
     }
     awaited_ = nullptr;
   }
-  finished_.Signal();
+  finish_.set_value();
 }
 
 bool GuardedReads::Batch::AwaitWorker() {
-  // A read is stuck if two checks in a row find it running. Abseil times the wait by the wall
-  // clock, so a step back of that clock delays a check, but not the end of a batch that finishes.
-  constexpr absl::Duration kCheckInterval = absl::Milliseconds(50);
-  const absl::MutexLock lock(&mutex_);
-  for (const Entry* before = nullptr;; before = awaited_) {
-    const absl::Time deadline = absl::Now() + kCheckInterval;
-    bool timed_out = false;
-    while (!IsDone() && !timed_out) timed_out = finished_.WaitWithDeadline(&mutex_, deadline);
-    if (IsDone()) return true;
-    if (before != nullptr && before == awaited_) break;
+  // A read is stuck if two checks in a row find it running.
+  constexpr std::chrono::milliseconds kCheckInterval(50);
+  const Entry* before = nullptr;
+  while (finished_.wait_for(kCheckInterval) != std::future_status::ready) {
+    const absl::MutexLock lock(&mutex_);
+    if (std::exchange(before, awaited_) != awaited_ || awaited_ == nullptr) continue;
+    CountIncident(Incident::kStalledRead);
+    ++*awaited_->stuck;
+    std::exchange(awaited_, nullptr)->counted_as_stuck = true;
+    return next_ == entries_.size();
   }
-  CountIncident(Incident::kStalledRead);
-  ++*awaited_->stuck;
-  std::exchange(awaited_, nullptr)->counted_as_stuck = true;
-  return IsDone();
+  return true;
 }
 
 void GuardedReads::Batch::SkipRemaining() {
