@@ -87,31 +87,42 @@ absl::StatusOr<Config> LoadWithOverrides(const Overrides& overrides, bool is_arc
 absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char** argv) {
   CLI::App app("Measures the batch jobs on this node, and serves the figures to jobtop.",
                "jobtopd");
-  app.set_version_flag("--version", "jobtopd " + Version());
+  app.set_help_flag("-h,--help", "Prints this help.");
+  app.set_version_flag("--version", "jobtopd " + Version(), "Prints jobtopd's version and commit.");
   DaemonOptions options;
   Overrides overrides;
-  app.add_option("--config", overrides.config_path, "Configuration (/etc/jobtop/jobtop.toml)")
+  app.add_option("--config", overrides.config_path,
+                 "Reads this configuration file. The default is\n/etc/jobtop/jobtop.toml.")
       ->type_name("FILE");
-  app.add_option("--socket", overrides.socket, "Unix socket (/run/jobtop/jobtopd.sock)")
+  app.add_option("--socket", overrides.socket,
+                 "Listens on this Unix socket. The default is\n/run/jobtop/jobtopd.sock.")
       ->type_name("PATH");
-  app.add_option("--listen", overrides.listen, "[HOST][:PORT] for TCP, or none (port 9310)")
+  app.add_option("--listen", overrides.listen,
+                 "Listens for other hosts at [HOST][:PORT], or at\nnone. The default is port 9310.")
       ->type_name("ADDR");
-  app.add_option("--metrics-listen", overrides.metrics_listen,
-                 "[HOST][:PORT] for /metrics (off; port 9313)")
+  app.add_option(
+         "--metrics-listen", overrides.metrics_listen,
+         "Serves /metrics at [HOST][:PORT], which is off by\ndefault. The usual port is 9313.")
       ->type_name("ADDR");
-  app.add_option("--state-dir", overrides.state_dir,
-                 "Where jobs are stored, or none (/var/lib/jobtop)")
+  app.add_option(
+         "--state-dir", overrides.state_dir,
+         "Stores jobs in this folder, or in none. The\ndefault is /var/lib/jobtop, if it exists.")
       ->type_name("DIR");
-  app.add_option("--interval", overrides.interval, "Time between samples (2s)")->type_name("TIME");
-  app.add_option("--node-name", overrides.node_name, "This node's name (the short host name)")
+  app.add_option("--interval", overrides.interval, "Samples this often. The default is 2s.")
+      ->type_name("TIME");
+  app.add_option("--node-name", overrides.node_name,
+                 "Gives the scheduler's name for this node. The\ndefault is the short host name.")
       ->type_name("NAME");
-  app.add_option("--proc-root", options.proc_root, "Where procfs is (/proc)")->type_name("DIR");
-  app.add_option("--sys-root", options.sys_root, "Where sysfs is (/sys)")->type_name("DIR");
-  app.add_option("--cgroup-root", options.cgroup_root, "Where cgroups are (fs/cgroup in sysfs)")
+  app.add_option("--proc-root", options.proc_root, "Reads procfs here instead of /proc.")
+      ->type_name("DIR");
+  app.add_option("--sys-root", options.sys_root, "Reads sysfs here instead of /sys.")
+      ->type_name("DIR");
+  app.add_option("--cgroup-root", options.cgroup_root,
+                 "Reads cgroups here instead of fs/cgroup in sysfs.")
       ->type_name("DIR");
   app.add_flag("--archive", options.is_archive,
-               "Keep the cluster's finished jobs, and measure nothing");
-  app.add_flag("--verbose", options.verbose, "Log every job");
+               "Keeps the cluster's finished jobs, and measures\nnothing.");
+  app.add_flag("--verbose", options.verbose, "Logs the end of every job.");
   app.add_option("--run-channel", options.run_channel)->group("");
   ASSIGN_OR_RETURN(const bool proceed, ParseArguments(app, argc, argv));
   if (!proceed) return std::nullopt;
