@@ -28,8 +28,12 @@ void AddDirectives(const Cluster& cluster, const v1::Facts& facts, const v1::Cha
   if (const Scheduler* scheduler = SchedulerOf(cluster, facts)) {
     const std::vector<std::string> lines = scheduler->Directives(facts, advice.change(), all);
     advice.mutable_directives()->Add(lines.begin(), lines.end());
-    // Lines that take values from other advice can include its memory.
-    if (lines != scheduler->Directives(facts, advice.change(), advice.change())) heap_source = &all;
+    // Lines that take values from other advice can lower the job's memory, and then need that
+    // advice's heap. Which lines do so depends on the scheduler, so they are compared with the
+    // lines for this advice alone.
+    if (all.has_java_heap_bytes() &&
+        lines != scheduler->Directives(facts, advice.change(), advice.change()))
+      heap_source = &all;
   }
   // Every JVM reads this variable, and lets its own command line and the user's value prevail.
   if (heap_source->has_java_heap_bytes()) {

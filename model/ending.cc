@@ -38,7 +38,7 @@ bool RanOutOfMemory(const v1::Run& run) {
          (run.usage().oom_kills() > 0 && HasEnded(state) && !WasStopped(state));
 }
 
-void SettleEnding(double time, bool being_killed, v1::Run& run) {
+void InferEnding(double time, bool being_killed, v1::Run& run) {
   v1::Facts& facts = *run.mutable_facts();
   if (HasKnownEnding(facts.state())) return;
   facts.set_state(EndState(being_killed, run));

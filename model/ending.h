@@ -8,7 +8,7 @@ namespace jobtop {
 // Ends, at `time`, a run whose work is over but whose scheduler has not yet said how it ended. The
 // state becomes JOB_STATE_ENDED unless the script's exit, an OOM kill or the time limit says more.
 // `being_killed` means that the scheduler began to end the job while its script still ran.
-void SettleEnding(double time, bool being_killed, v1::Run& run);
+void InferEnding(double time, bool being_killed, v1::Run& run);
 
 // True if the job, or any of its processes, was killed for lack of memory. The job may still be
 // running, or may have been stopped later for another reason.

@@ -78,7 +78,7 @@ v1::Run InferRun(const NodeParts& parts) {
   ReconcileWallTime(parts, run);
   AddUpNodes(run);
   if (run.facts().state() == v1::JOB_STATE_ENDED && run.has_script_exit())
-    SettleEnding(run.facts().end_time(), /*being_killed=*/false, run);
+    InferEnding(run.facts().end_time(), /*being_killed=*/false, run);
   return run;
 }
 

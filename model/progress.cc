@@ -15,12 +15,12 @@ namespace {
 double KillTime(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   const double end = run.timeline().end_time();
-  if (facts.state() == v1::JOB_STATE_CANCELLED) return end - kDyingSeconds;
+  if (facts.state() == v1::JOB_STATE_CANCELLED) return end - kKillGraceSeconds;
   if (facts.state() != v1::JOB_STATE_TIMEOUT) return end;
   // A site can let jobs run well past their limit. A timeline spreads what a sample found over the
   // interval before it, and the scheduler counts whole seconds.
   const double overrun =
-      std::clamp(run.wall_seconds() - facts.time_limit_seconds(), 0.0, 2 * kDyingSeconds);
+      std::clamp(run.wall_seconds() - facts.time_limit_seconds(), 0.0, 2 * kKillGraceSeconds);
   return std::min(end, facts.has_end_time() ? facts.end_time() : end) - overrun -
          run.provenance().interval_seconds() - 2;
 }
@@ -36,9 +36,9 @@ double RunningSeconds(const v1::Run& run, double from, double to) {
 
 // Returns the activity that the timeline shows before KillTime. A bucket is active if its level
 // reached `least_level`, and the activity is assumed to last to the bucket's end.
-Rhythm PatternInTimeline(const v1::Run& run, v1::Quantity quantity, double least_level) {
+ActivityPattern PatternInTimeline(const v1::Run& run, v1::Quantity quantity, double least_level) {
   const double kill_time = KillTime(run);
-  Rhythm pattern;
+  ActivityPattern pattern;
   double first_time = 0;
   double seen_until = run.timeline().start_time();
   for (const TimelinePoint& point : PointsOf(run.timeline(), quantity)) {
@@ -60,7 +60,8 @@ Rhythm PatternInTimeline(const v1::Run& run, v1::Quantity quantity, double least
 // Combines what the nodes recorded in v1::Progress with what the timeline shows. The nodes' times
 // are exact, but nodes do not know the job's time limit, so they can only guess what was a reaction
 // to the kill. The timeline is coarse, but it can be cut at the limit.
-Rhythm Reconcile(const v1::Run& run, Rhythm recorded, const Rhythm& coarse) {
+ActivityPattern Reconcile(const v1::Run& run, ActivityPattern recorded,
+                          const ActivityPattern& coarse) {
   const v1::Timeline& timeline = run.timeline();
   if (!run.has_progress()) return coarse;
   const bool only_reacted_to_kill =
@@ -90,15 +91,15 @@ bool WentOnAfter(const v1::Run& run, double since_time, v1::Quantity quantity, d
 
 // Returns an upper bound on the longest time for which the job paused in both activities at once,
 // not counting its last pause.
-double LongestPauseOfBoth(const Rhythm& a, const Rhythm& b) {
-  const Rhythm& later = a.last_time > b.last_time ? a : b;
-  const Rhythm& earlier = a.last_time > b.last_time ? b : a;
+double LongestPauseOfBoth(const ActivityPattern& a, const ActivityPattern& b) {
+  const ActivityPattern& later = a.last_time > b.last_time ? a : b;
+  const ActivityPattern& earlier = a.last_time > b.last_time ? b : a;
   return std::min(
       later.longest_pause_seconds,
       std::max(earlier.longest_pause_seconds, earlier.silence_seconds - later.silence_seconds));
 }
 
-bool WasRegular(const Rhythm& writes, double wall_seconds) {
+bool WasRegular(const ActivityPattern& writes, double wall_seconds) {
   constexpr uint64_t kFewestIntervals = 4;
   return writes.intervals >= kFewestIntervals &&
          writes.span_seconds >= ShortestRegularSeconds(wall_seconds) &&
@@ -120,22 +121,22 @@ void AddProgress(const v1::Progress& part, v1::Progress& total) {
       std::max(total.longest_write_pause_seconds(), part.longest_write_pause_seconds()));
 }
 
-std::optional<Rhythm> CpuRhythm(const v1::Run& run) {
+std::optional<ActivityPattern> CpuPattern(const v1::Run& run) {
   if (!IsKnownEverywhere(run, v1::QUANTITY_CPU)) return std::nullopt;
-  const Rhythm coarse =
+  const ActivityPattern coarse =
       PatternInTimeline(run, v1::QUANTITY_CPU, kIdleCpus * std::max(run.nodes_size(), 1));
-  Rhythm recorded = coarse;
+  ActivityPattern recorded = coarse;
   recorded.last_time.reset();
   if (run.progress().has_last_cpu_time()) recorded.last_time = run.progress().last_cpu_time();
   return Reconcile(run, recorded, coarse);
 }
 
-std::optional<Rhythm> WriteRhythm(const v1::Run& run) {
+std::optional<ActivityPattern> WritePattern(const v1::Run& run) {
   if (!IsKnownEverywhere(run, v1::QUANTITY_WRITE)) return std::nullopt;
   const v1::Progress& progress = run.progress();
-  Rhythm recorded{.span_seconds = progress.last_write_time() - progress.first_write_time(),
-                  .intervals = progress.write_intervals(),
-                  .longest_pause_seconds = progress.longest_write_pause_seconds()};
+  ActivityPattern recorded{.span_seconds = progress.last_write_time() - progress.first_write_time(),
+                           .intervals = progress.write_intervals(),
+                           .longest_pause_seconds = progress.longest_write_pause_seconds()};
   if (progress.has_last_write_time()) recorded.last_time = progress.last_write_time();
   return Reconcile(run, recorded, PatternInTimeline(run, v1::QUANTITY_WRITE, 0));
 }
@@ -147,8 +148,8 @@ double ShortestRegularSeconds(double wall_seconds) {
 std::optional<Hang> FindHang(const v1::Run& run) {
   // A loop that polls for something starts programs, and so reads a little. That is not progress.
   constexpr double kLeastReadBytesPerSecond = 256 * kKiB;
-  const std::optional<Rhythm> cpu = CpuRhythm(run);
-  const std::optional<Rhythm> writes = WriteRhythm(run);
+  const std::optional<ActivityPattern> cpu = CpuPattern(run);
+  const std::optional<ActivityPattern> writes = WritePattern(run);
   if (!cpu || !writes) return std::nullopt;
   // A timeout is evidence by itself, so after one a shorter silence is enough.
   const bool timed_out = run.facts().state() == v1::JOB_STATE_TIMEOUT;

@@ -12,14 +12,14 @@ namespace jobtop {
 inline constexpr double kIdleCpus = 0.05;
 
 // How long a job can live on after a scheduler has begun to kill it. Slurm's default is 30 s.
-inline constexpr double kDyingSeconds = 45;
+inline constexpr double kKillGraceSeconds = 45;
 
 // Adds the progress of one part, from any node, to that of the run.
 void AddProgress(const v1::Progress& part, v1::Progress& total);
 
 // When a run showed one kind of activity, such as writing. What the job did while it was being
 // killed is left out.
-struct Rhythm {
+struct ActivityPattern {
   std::optional<double> last_time;  // Empty if the job never showed this activity.
   double silence_seconds = 0;       // How long the job ran after last_time.
   double span_seconds = 0;          // The time from the first activity to the last.
@@ -29,8 +29,8 @@ struct Rhythm {
 
 // These return the run's use of CPUs, and its writes. The result is empty if the activity was not
 // measured on all of the run's nodes.
-std::optional<Rhythm> CpuRhythm(const v1::Run& run);
-std::optional<Rhythm> WriteRhythm(const v1::Run& run);
+std::optional<ActivityPattern> CpuPattern(const v1::Run& run);
+std::optional<ActivityPattern> WritePattern(const v1::Run& run);
 
 // The evidence that a job hung.
 struct Hang {

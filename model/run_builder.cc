@@ -216,7 +216,7 @@ v1::Run RunBuilder::BuildFromParts(v1::Facts facts, const NodeParts& parts) cons
   AddUntracked(parts, run);
   if (run.facts().state() == v1::JOB_STATE_ENDED &&
       (run.has_script_exit() || run.facts().coming_state() != v1::JOB_STATE_UNSPECIFIED))
-    SettleEnding(run.facts().end_time(), /*being_killed=*/false, run);
+    InferEnding(run.facts().end_time(), /*being_killed=*/false, run);
   return run;
 }
 

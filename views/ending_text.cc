@@ -87,14 +87,14 @@ const Failure* KnownFailure(const v1::Facts& facts) {
 
 // Chooses one of three sentences about one kind of activity. If the activity stopped early, the
 // time at which it did is added to `stopped`.
-std::string DescribeRhythm(const v1::Run& run, const Rhythm& rhythm, const char* never,
-                           const char* stopped, const char* went_on) {
-  if (!rhythm.last_time) return never;
+std::string DescribePattern(const v1::Run& run, const ActivityPattern& pattern, const char* never,
+                            const char* stopped, const char* went_on) {
+  if (!pattern.last_time) return never;
   // A job's cgroup can outlast the time that its scheduler counts.
   const double seconds =
-      std::min(run.timeline().end_time() - *rhythm.last_time, run.wall_seconds());
+      std::min(run.timeline().end_time() - *pattern.last_time, run.wall_seconds());
   if (seconds < 5 + run.provenance().interval_seconds()) return went_on;
-  return absl::StrCat(stopped, " at ", FormatLocalTime(*rhythm.last_time), ", ",
+  return absl::StrCat(stopped, " at ", FormatLocalTime(*pattern.last_time), ", ",
                       RoughDuration(seconds), " before its end.");
 }
 
@@ -142,14 +142,14 @@ std::string CauseOfEnding(const v1::Run& run) {
 std::string LastActivity(const v1::Run& run) {
   if (run.facts().state() != v1::JOB_STATE_TIMEOUT) return "";
   std::vector<std::string> sentences;
-  if (const std::optional<Rhythm> writes = WriteRhythm(run))
-    sentences.push_back(DescribeRhythm(run, *writes, "It never wrote anything.",
-                                       "It last wrote anything",
-                                       "It was still writing when it was stopped."));
-  if (const std::optional<Rhythm> cpu = CpuRhythm(run))
-    sentences.push_back(DescribeRhythm(run, *cpu, "It hardly used a CPU at all.",
-                                       "It last used a CPU",
-                                       "It was still using a CPU when it was stopped."));
+  if (const std::optional<ActivityPattern> writes = WritePattern(run))
+    sentences.push_back(DescribePattern(run, *writes, "It never wrote anything.",
+                                        "It last wrote anything",
+                                        "It was still writing when it was stopped."));
+  if (const std::optional<ActivityPattern> cpu = CpuPattern(run))
+    sentences.push_back(DescribePattern(run, *cpu, "It hardly used a CPU at all.",
+                                        "It last used a CPU",
+                                        "It was still using a CPU when it was stopped."));
   return absl::StrJoin(sentences, " ");
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -24,12 +23,6 @@ std::string WithCommas(uint64_t number) {
   std::string text = absl::StrCat(number);
   for (size_t at = text.size(); at > 3; at -= 3) text.insert(at - 3, ",");
   return text;
-}
-
-bool HasLost(const v1::Equipment& equipment, absl::string_view prefix) {
-  return std::ranges::any_of(equipment.lost(), [prefix](const std::string& name) {
-    return absl::StartsWith(name, prefix);
-  });
 }
 
 std::string KilowattHours(double joules) {
@@ -96,8 +89,7 @@ std::string GpusText(const v1::Run& run) {
 std::string EnergyText(const v1::Equipment& equipment) {
   const v1::Meters& totals = equipment.totals();
   const std::optional<double> joules = EnergyOf(equipment, totals);
-  if (!joules)
-    return HasLost(equipment, "cpu_energy") || HasLost(equipment, "gpu_energy") ? "unknown" : "";
+  if (!joules) return IsEnergyLost(equipment) ? "unknown" : "";
   std::string text = absl::StrCat(equipment.partial() ? "at least " : "", KilowattHours(*joules),
                                   " (an estimate)");
   if (!totals.has_cpu_energy_joules()) {
@@ -115,19 +107,23 @@ std::string EnergyText(const v1::Equipment& equipment) {
 std::string NetworkText(const v1::Equipment& equipment) {
   const v1::Meters& totals = equipment.totals();
   std::vector<std::string> phrases;
-  const auto add = [&](const char* name, const char* prefix, double in, double out) {
-    if (HasLost(equipment, prefix)) {
+  const auto add = [&](const char* name, int in_field, double in, int out_field, double out) {
+    if (IsMeterLost(equipment, in_field) || IsMeterLost(equipment, out_field)) {
       phrases.push_back(absl::StrCat(name, " unknown"));
     } else if (in + out >= kLeastShownTraffic) {
       phrases.push_back(absl::StrCat(name, " ", FormatSize(in), " in, ", FormatSize(out), " out"));
     }
   };
-  add("InfiniBand", "infiniband", totals.infiniband_received_bytes(),
+  add("InfiniBand", v1::Meters::kInfinibandReceivedBytesFieldNumber,
+      totals.infiniband_received_bytes(), v1::Meters::kInfinibandSentBytesFieldNumber,
       totals.infiniband_sent_bytes());
-  add("Ethernet", "ethernet", totals.ethernet_received_bytes(), totals.ethernet_sent_bytes());
-  add("NFS", "nfs", totals.nfs_read_bytes(), totals.nfs_write_bytes());
+  add("Ethernet", v1::Meters::kEthernetReceivedBytesFieldNumber, totals.ethernet_received_bytes(),
+      v1::Meters::kEthernetSentBytesFieldNumber, totals.ethernet_sent_bytes());
+  add("NFS", v1::Meters::kNfsReadBytesFieldNumber, totals.nfs_read_bytes(),
+      v1::Meters::kNfsWriteBytesFieldNumber, totals.nfs_write_bytes());
   if (!equipment.has_lustre())
-    add("Lustre", "lustre", totals.lustre_read_bytes(), totals.lustre_write_bytes());
+    add("Lustre", v1::Meters::kLustreReadBytesFieldNumber, totals.lustre_read_bytes(),
+        v1::Meters::kLustreWriteBytesFieldNumber, totals.lustre_write_bytes());
   if (phrases.empty()) return "";
   return absl::StrCat(
       equipment.node_shared() ? "traffic of the whole node, other jobs included: " : "",

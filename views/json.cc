@@ -61,8 +61,8 @@ void PutEnding(Json& object, const v1::Run& run) {
   Put(object, "cancelled_by", run.facts().cancelled_by());
   Put(object, "output_path", run.facts().output_path());
   Put(object, "error_path", run.facts().error_path());
-  Put(object, "last_cpu_time", CpuRhythm(run).value_or(Rhythm()).last_time);
-  Put(object, "last_write_time", WriteRhythm(run).value_or(Rhythm()).last_time);
+  Put(object, "last_cpu_time", CpuPattern(run).value_or(ActivityPattern()).last_time);
+  Put(object, "last_write_time", WritePattern(run).value_or(ActivityPattern()).last_time);
 }
 
 Json CommandObject(const v1::Command& command) {

@@ -175,12 +175,12 @@ bool NodeStreams::all_heard() const {
       links_, [](const Link& link) { return link.answer_uptime || !link.failure.ok(); });
 }
 
-std::map<std::string, Silence> NodeStreams::Silences() const {
-  std::map<std::string, Silence> silences;
+std::map<std::string, SilentNode> NodeStreams::Silences() const {
+  std::map<std::string, SilentNode> silences;
   for (size_t i = 0; i < links_.size(); ++i) {
     const Link& link = links_[i];
     if (link.answer_uptime && link.failure.ok()) continue;
-    Silence& silence = silences[answers_[i].name];
+    SilentNode& silence = silences[answers_[i].name];
     silence.problem = std::string(link.failure.message());
     silence.is_refusal = absl::IsPermissionDenied(link.failure);
     if (link.answer_uptime) silence.age_seconds = clock_.Uptime() - *link.answer_uptime;

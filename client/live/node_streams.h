@@ -68,7 +68,7 @@ class NodeStreams {
   const std::vector<NodeAnswer>& answers() const { return answers_; }
 
   // The nodes that are failing or have yet to answer, by name.
-  std::map<std::string, Silence> Silences() const;
+  std::map<std::string, SilentNode> Silences() const;
 
  private:
   // The state of the stream to one node.

@@ -4,14 +4,14 @@
 
 #include "model/attempts.h"
 #include "model/process_folds.h"
-#include "model/report/warnings.h"
+#include "model/report/live_warnings.h"
 #include "model/report/words.h"
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
 
-void MergeFold(const v1::ProcessFold& fold, const std::string& node, ShownFold& merged) {
+void MergeFold(const v1::ProcessFold& fold, const std::string& node, MergedFold& merged) {
   merged.totals.set_key(fold.key());
   AddToFold(fold, merged.totals);
   merged.nodes.push_back(node);
@@ -28,7 +28,7 @@ void MergeFold(const v1::ProcessFold& fold, const std::string& node, ShownFold& 
 
 void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const ProcessRequest& request,
                          Snapshot& snapshot) {
-  std::map<std::string, ShownFold> folds;
+  std::map<std::string, MergedFold> folds;
   for (const NodePart& each : parts) {
     if (each.view->has_census()) snapshot.censuses[*each.node] = each.view->census();
     if (!request.node.empty() && request.node != *each.node) continue;
@@ -66,7 +66,7 @@ bool IsList(const JobQuestion& question) {
 }
 
 Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
-                       std::map<std::string, Silence> silences, const ProcessRequest& request,
+                       std::map<std::string, SilentNode> silences, const ProcessRequest& request,
                        double time) {
   const RunBuilder builder(answers);
   Snapshot snapshot{.time = time,

@@ -15,7 +15,7 @@ namespace jobtop {
 bool IsList(const JobQuestion& question);
 
 Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
-                       std::map<std::string, Silence> silences, const ProcessRequest& request,
+                       std::map<std::string, SilentNode> silences, const ProcessRequest& request,
                        double time);
 
 }  // namespace jobtop

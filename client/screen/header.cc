@@ -280,7 +280,7 @@ Line WarningsLine(const std::vector<LiveWarning>& warnings, size_t width) {
   Line line;
   for (size_t i = 0; i < warnings.size(); ++i) {
     const Line next((i == 0 ? "! " : "  ! ") + warnings[i].text,
-                    warnings[i].is_grave ? Style::kBad : Style::kWarning);
+                    warnings[i].is_severe ? Style::kBad : Style::kWarning);
     const size_t room = Excess(width, i + 1 < warnings.size() ? kCountColumns : 0);
     if (i > 0 && line.width() + next.width() > room)
       return line.Add(absl::StrCat("  ", warnings.size() - i, " more (w)"), Style::kBold);

@@ -152,7 +152,7 @@ Cells ProcessCells(const ShownProcess& shown, uint64_t memory_limit, const ViewS
   return cells;
 }
 
-Cells FoldCells(const ShownFold& fold, uint64_t memory_limit, bool all_answer,
+Cells FoldCells(const MergedFold& fold, uint64_t memory_limit, bool all_answer,
                 const ViewState& state) {
   const v1::Process& member = fold.members[0].process;
   const v1::ProcessFold& totals = fold.totals;

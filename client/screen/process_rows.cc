@@ -12,7 +12,7 @@ using Rows = std::vector<ProcessRow>;
 
 constexpr size_t kDeepestBranch = 24;
 
-bool DeservesOneRow(const ShownFold& fold) {
+bool DeservesOneRow(const MergedFold& fold) {
   return fold.totals.count() > fold.members.size() ||
          (fold.totals.count() > 1 && fold.members[0].process.has_rank());
 }
@@ -20,12 +20,12 @@ bool DeservesOneRow(const ShownFold& fold) {
 Rows MatchingRows(const Snapshot& snapshot, const v1::ProcessQuery& query,
                   const std::string& node) {
   Rows rows;
-  const auto add = [&](const ShownProcess& shown, const ShownFold* fold) {
+  const auto add = [&](const ShownProcess& shown, const MergedFold* fold) {
     if (MatchesQuery(query, shown.process) && (node.empty() || shown.node == node))
       rows.push_back({.shown = &shown, .fold = fold});
   };
   for (const ShownProcess& shown : snapshot.report.processes) add(shown, nullptr);
-  for (const ShownFold& fold : snapshot.folds) {
+  for (const MergedFold& fold : snapshot.folds) {
     if (query.fold_members() > 0 && DeservesOneRow(fold)) {
       add(fold.members[0], &fold);
       continue;
@@ -44,7 +44,7 @@ SortKey KeyOf(const ProcessRow& row) {
   return totals;
 }
 
-void AddMembers(const ShownFold& fold, Rows& rows) {
+void AddMembers(const MergedFold& fold, Rows& rows) {
   const auto lags = [&fold](const ShownProcess& member) {
     return member.process.has_cpu_percent() && Lags(member.process.cpu_percent(), fold.totals);
   };

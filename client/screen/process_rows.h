@@ -12,7 +12,7 @@ namespace jobtop {
 // A row shows a process, a fold or a thread. Its pointers lead into the snapshot.
 struct ProcessRow {
   const ShownProcess* shown = nullptr;  // For a fold, this is the slowest member.
-  const ShownFold* fold = nullptr;
+  const MergedFold* fold = nullptr;
   const v1::Thread* thread = nullptr;
   std::string branch;            // The tree's lines, which are drawn before the command.
   bool stands_for_rest = false;  // The row is the slowest member of a fold too large to list.

@@ -59,7 +59,7 @@ Listing WarningsListing(const Snapshot& snapshot, size_t width) {
   Listing listing{.lines = {"Warnings"}, .note = "There are no warnings now."};
   width = std::min(width, kWidestText);
   for (const LiveWarning& warning : snapshot.warnings) {
-    const Style style = warning.is_grave ? Style::kBad : Style::kWarning;
+    const Style style = warning.is_severe ? Style::kBad : Style::kWarning;
     std::ranges::move(Wrap(Line("! ", style), warning.text, width, style),
                       std::back_inserter(listing.lines));
     std::ranges::move(Wrap("  ", warning.explanation, width), std::back_inserter(listing.lines));

@@ -129,7 +129,7 @@ void EndRun(const v1::GetRunRequest& request, const v1::Part& part, v1::Run& run
   const uint32_t status = request.script_exit().wait_status();
   const bool being_killed = run.facts().state() == v1::JOB_STATE_COMPLETING &&
                             (request.has_script_exit() ? status == SIGKILL : !part.closed());
-  SettleEnding(Instant::Now().wall, being_killed, run);
+  InferEnding(Instant::Now().wall, being_killed, run);
   if (HasKnownEnding(request.verdict()) && v1::JobState_IsValid(request.verdict()))
     run.mutable_facts()->set_state(request.verdict());
 }

@@ -19,7 +19,7 @@ struct NodeHealth {
   enum class Condition { kUnreachable, kNearlyFull, kOverloaded, kIdle, kAwaited, kFine };
 
   const v1::RunNode* node = nullptr;
-  const Silence* silence = nullptr;           // Null if the node answers.
+  const SilentNode* silence = nullptr;        // Null if the node answers.
   const v1::ProcessCensus* census = nullptr;  // Never null.
   std::optional<double> busy_cpus;
   std::optional<double> cpu_share;  // The busy share of the CPUs that the job holds on the node.

@@ -46,7 +46,7 @@ struct JobReport {
 };
 
 // A node from which a live view gets no answers at present.
-struct Silence {
+struct SilentNode {
   std::optional<double> age_seconds;  // The age of its last answer. Empty if it never gave one.
   std::string problem;                // Why it is silent. Empty while its first answer is awaited.
   bool is_refusal = false;            // The node is reachable, but refuses to answer this caller.
@@ -57,11 +57,11 @@ struct LiveWarning {
   std::string id;
   std::string text;         // A few words for the header.
   std::string explanation;  // What the warning means, and what to do.
-  bool is_grave = false;
+  bool is_severe = false;
 };
 
 // A fold of similar processes, merged over all nodes.
-struct ShownFold {
+struct MergedFold {
   v1::ProcessFold totals;             // The figures of the fold, without its members.
   std::vector<ShownProcess> members;  // The lowest CPU use comes first. Never empty.
   std::vector<std::string> nodes;
@@ -74,8 +74,8 @@ struct Snapshot {
   JobReport report;        // The report's runs include jobs that have not started.
   std::string list_title;  // Empty unless the view is a list of jobs.
   bool lists_all_users = false;
-  std::vector<ShownFold> folds;
-  std::map<std::string, Silence> silences;            // By the node's name.
+  std::vector<MergedFold> folds;
+  std::map<std::string, SilentNode> silences;         // By the node's name.
   std::map<std::string, v1::ProcessCensus> censuses;  // By the node's name.
   std::vector<LiveWarning> warnings;
 };

@@ -8,7 +8,7 @@
 #include "client/screen/gauges.h"
 #include "common/posix.h"
 #include "common/text.h"
-#include "model/report/warnings.h"
+#include "model/report/live_warnings.h"
 #include "tests/client/pretend_job.h"
 
 namespace jobtop {

@@ -84,7 +84,7 @@ class PretendJob {
   }
 
   std::vector<Node> nodes;
-  std::map<std::string, Silence> silences;
+  std::map<std::string, SilentNode> silences;
   ViewState state;
 
  private:

@@ -246,7 +246,7 @@ TEST(EndingTest, TellsTheStateFromTheEvidence) {
   const auto state = [](const std::string& text, bool being_killed) {
     auto run =
         FromText<v1::Run>("facts { state: JOB_STATE_RUNNING time_limit_seconds: 60 } " + text);
-    SettleEnding(1, being_killed, run);
+    InferEnding(1, being_killed, run);
     return run.facts().state();
   };
   EXPECT_EQ(state("", false), v1::JOB_STATE_ENDED);

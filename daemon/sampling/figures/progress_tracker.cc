@@ -34,7 +34,7 @@ void ProgressTracker::Series::Observe(double start_time, double time, bool is_ac
       counted_time_ = time;
     }
   }
-  if (woke_time_ && time - *woke_time_ < kDyingSeconds &&
+  if (woke_time_ && time - *woke_time_ < kKillGraceSeconds &&
       all_.intervals < confirmed_.intervals + kIntervalsThatConfirm)
     return;
   woke_time_.reset();

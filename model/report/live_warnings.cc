@@ -1,4 +1,4 @@
-#include "model/report/warnings.h"
+#include "model/report/live_warnings.h"
 
 #include <algorithm>
 #include <cmath>
@@ -60,7 +60,7 @@ void WarnOfSilentNodes(const Snapshot& snapshot, std::vector<LiveWarning>& warni
                             CompressHostList(nodes), ": ", problem,
                             ". This does not mean that the job has stopped. jobtop shows a node's "
                             "last figures for a minute, and keeps trying to reach it."),
-                        .is_grave = true});
+                        .is_severe = true});
   }
 }
 
@@ -87,7 +87,7 @@ MaybeWarning OomKills(const LiveEvidence& evidence) {
           "The job reached its memory limit, and the system killed part of it. The rest is still "
           "running, but its results may be incomplete. Check its output, and run it again with "
           "more memory.",
-      .is_grave = true};
+      .is_severe = true};
 }
 
 MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
@@ -111,7 +111,7 @@ MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
                            "The job's memory use has been growing steadily. If that goes on, the "
                            "job will be killed before its time is up. Save its results if you can, "
                            "and ask for more memory next time.",
-                       .is_grave = true};
+                       .is_severe = true};
   }
   const AffectedNodes full(evidence, &NodeHealth::is_nearly_full);
   if (full.nodes.empty()) return std::nullopt;
