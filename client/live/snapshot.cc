@@ -1,6 +1,7 @@
 #include "client/live/snapshot.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "model/attempts.h"
 #include "model/process_folds.h"
@@ -46,15 +47,23 @@ void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const ProcessReques
 
 // Merges each job's latest attempt, even one that the question does not know of yet. A view asks
 // the scheduler only now and then, so the nodes are the first to tell of a new attempt.
-JobReport MergeLatestAttempts(JobQuestion question, const RunBuilder& builder) {
+JobReport MergeLatestAttempts(const JobQuestion& question, const RunBuilder& builder) {
   JobReport report = MergeJobs(question, builder);
   if (!question.scheduler_asked) return report;
-  bool has_rerun = false;
+  // Copying the question costs much for a long list, and only a job with two scripts needs it.
+  const auto runs_script = [](const NodePart& each) {
+    return each.part().role() == v1::ROLE_LEADER;
+  };
+  std::optional<JobQuestion> advanced;
   for (size_t i = 0; i < question.started.size(); ++i) {
-    if (AdvanceToLatestAttempt(builder.PartsOf(report.runs[i].run), question.started[i]))
-      has_rerun = true;
+    const auto parts = builder.PartsOf(report.runs[i].run);
+    if (std::ranges::count_if(parts, runs_script) < 2) continue;
+    v1::Facts facts = question.started[i];
+    if (!AdvanceToLatestAttempt(parts, facts)) continue;
+    if (!advanced) advanced = question;
+    advanced->started[i] = std::move(facts);
   }
-  if (has_rerun) return MergeJobs(question, builder);
+  if (advanced) return MergeJobs(*advanced, builder);
   return report;
 }
 
