@@ -8,8 +8,8 @@ namespace jobtop {
 // How the runs of a report came together.
 enum class Selection {
   kById,    // The user named the runs, and so takes them to be alike.
-  kByTime,  // They are all the runs of a period or a file, and may be unrelated.
-  kByKind,  // They are the runs of one kind of job, perhaps only one run.
+  kByTime,  // The runs are all those of a period or a file, and may be unrelated.
+  kByKind,  // The runs are those of one kind of job, perhaps only one.
 };
 
 // Adds grades and advice, in the syntax of each job's scheduler. For several runs, or for a kind of
