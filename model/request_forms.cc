@@ -32,6 +32,10 @@ std::optional<GpuOption> FindGpuOption(const v1::JobRequest& request, absl::stri
       .count = ParseUnsigned32(value->substr(colon + 1)).value_or(1)};
 }
 
+std::optional<uint32_t> AccountedCpuRequest(const v1::Facts& facts) {
+  return ParseUnsigned32(FindOption(facts.request(), "cpus").value_or(""));
+}
+
 uint32_t NodeCount(const v1::Facts& facts) {
   return std::max({static_cast<uint32_t>(facts.hosts_size()), facts.node_count(), 1U});
 }

@@ -26,6 +26,9 @@ struct GpuOption {
 };
 std::optional<GpuOption> FindGpuOption(const v1::JobRequest& request, absl::string_view name);
 
+// Returns the CPUs that the job asked for in all, if accounting shows that it got another number.
+std::optional<uint32_t> AccountedCpuRequest(const v1::Facts& facts);
+
 // Returns the job's number of nodes, which is at least 1.
 uint32_t NodeCount(const v1::Facts& facts);
 

@@ -22,7 +22,7 @@ double MostMemory(const v1::Facts& facts, const Ask& held, uint32_t nodes, doubl
       OrInfinite(static_cast<double>(limits.max_memory_per_node_bytes())), OrInfinite(of_job));
   // Accounting may not say whether a job on whole nodes used one thread of each core, or both.
   const v1::JobRequest& request = facts.request();
-  const uint64_t asked = ParseUnsigned32(FindOption(request, "cpus").value_or("")).value_or(0);
+  const uint64_t asked = AccountedCpuRequest(facts).value_or(0);
   const bool may_use_half =
       asked > 0 && 2 * asked <= facts.allocation().cpus() && !request.has_usable_cpus();
   const double of_cpu = std::max(
@@ -40,7 +40,9 @@ double LeastMemory(const v1::Facts& facts, const Ask& held, uint32_t nodes) {
 double MostSeconds(const v1::Facts& facts, const Ask& held) {
   const v1::QueueLimits& limits = facts.limits();
   const double of_cpus =
-      std::floor(limits.max_cpu_seconds() / std::max(facts.allocation().cpus(), 1U) / 60) * 60;
+      std::floor(limits.max_cpu_seconds() /
+                 std::max(facts.allocation().cpus(), AccountedCpuRequest(facts).value_or(1)) / 60) *
+      60;
   return std::max(std::min(OrInfinite(limits.max_seconds()), OrInfinite(of_cpus)), held.seconds);
 }
 

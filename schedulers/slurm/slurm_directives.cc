@@ -15,16 +15,36 @@ uint64_t ShareOf(uint64_t total, uint64_t parts) {
   return (total + parts - 1) / parts;
 }
 
-// Slurm gives more CPUs to a job that asks for more memory than MaxMemPerCPU allows, and then shows
-// the result as the job's request. With a new amount of memory alone, it would lose those CPUs.
+// Slurm changes the CPUs of a job that asks for more memory than MaxMemPerCPU allows, and squeue
+// then shows the result as the job's request. With a new amount of memory alone, the job would lose
+// those CPUs, so the lines have to ask for them. Slurm gives only as many as the memory needs, so
+// such a job has over half of MaxMemPerCPU for each.
 bool MayHaveGainedCpus(const v1::Facts& facts) {
   const v1::JobRequest& request = facts.request();
   const uint64_t most = facts.limits().max_memory_per_cpu_bytes();
   const NewRequest held(facts, {});
   const uint64_t each = facts.allocation().memory_bytes() / held.nodes / held.cpus_per_node;
   return most > 0 && each > most / 2 && request.has_tasks() && !request.exclusive() &&
-         !facts.limits().whole_nodes() && !request.has_cpus_per_gpu() &&
-         (request.cpus_per_task() > 1 || FindOption(request, "mincpus"));
+         !facts.limits().whole_nodes() &&
+         (request.has_cpus_per_gpu() || request.cpus_per_task() > 1 ||
+          FindOption(request, "mincpus"));
+}
+
+// Accounting has no tasks, but keeps the CPUs that the job asked for. Returns the number to which
+// Slurm raised those for the job's memory, or 0 if it did not.
+uint64_t AccountedCpusForMemory(const v1::Facts& facts) {
+  const uint64_t most = facts.limits().max_memory_per_cpu_bytes();
+  const uint64_t asked = AccountedCpuRequest(facts).value_or(0);
+  const v1::Resources& held = facts.allocation();
+  if (most == 0 || asked == 0 || asked >= held.cpus() || held.memory_bytes() <= most * asked)
+    return 0;
+  return std::min<uint64_t>(asked * ShareOf(held.memory_bytes(), most * asked), held.cpus());
+}
+
+// A QOS counts the CPUs that the script asks for, which can be more than Slurm then gives.
+bool NeedsMoreCpuMinutes(const v1::Facts& facts, const v1::Change& change) {
+  return facts.limits().max_cpu_seconds() > 0 &&
+         change.time_limit_seconds() > facts.time_limit_seconds();
 }
 
 // Where one option is a multiple of another, such as --mem-per-gpu of the GPUs, a piece of advice
@@ -33,6 +53,7 @@ v1::Change WithLinkedChanges(const v1::Facts& facts, const v1::Change& change,
                              const v1::Change& all) {
   const v1::JobRequest& request = facts.request();
   const bool changes_layout = change.has_shape() || change.has_gpus_per_node();
+  const bool gives_cpus = MayHaveGainedCpus(facts) && NeedsMoreCpuMinutes(facts, change);
   const bool has_linked_memory =
       MayHaveGainedCpus(facts) ||
       (facts.limits().has_max_memory_per_cpu_bytes() && all.has_memory_per_node_bytes() &&
@@ -44,7 +65,8 @@ v1::Change WithLinkedChanges(const v1::Facts& facts, const v1::Change& change,
   // The lines for GPUs give the number of nodes, and must not undo advice to take fewer.
   const bool has_linked_nodes = change.has_gpus_per_node() && all.has_shape() &&
                                 all.shape().nodes() < NewRequest(facts, {}).nodes;
-  if (!has_linked_nodes && !(has_linked_memory && (changes_layout || ChangesMemory(change))) &&
+  if (!has_linked_nodes && !gives_cpus &&
+      !(has_linked_memory && (changes_layout || ChangesMemory(change))) &&
       !(has_linked_layout && changes_layout))
     return change;
   v1::Change linked = all;
@@ -65,9 +87,15 @@ class SlurmEditor {
         wanted_(facts, change),
         keeps_whole_nodes_((request_.exclusive() && !shape_.share_nodes()) ||
                            facts.limits().whole_nodes()),
+        pins_cpus_(MayHaveGainedCpus(facts) && (change.has_shape() || ChangesMemory(change) ||
+                                                NeedsMoreCpuMinutes(facts, change))),
         old_gpus_(shape_.share_nodes() ? AskedGpusPerNode(facts) : HeldGpusPerNode(facts)),
         new_gpus_(change.has_gpus_per_node() && !keeps_whole_nodes_ ? change.gpus_per_node()
-                                                                    : old_gpus_) {}
+                                                                    : old_gpus_),
+        cpus_per_task_(request_.cpus_per_task()) {
+    if (request_.memory_form() == v1::MEMORY_FORM_PER_NODE && change.has_shape())
+      node_memory_bytes_ = facts.allocation().memory_bytes() / held_.nodes;
+  }
 
   RequestEdits Edit() && {
     EditTasks();
@@ -89,6 +117,14 @@ class SlurmEditor {
  private:
   void Set(absl::string_view option, const absl::AlphaNum& value) {
     edits_.options.push_back(absl::StrCat("--", option, "=", value));
+  }
+  void SetCpusPerTask(uint64_t cpus) {
+    cpus_per_task_ = cpus;
+    Set("cpus-per-task", cpus);
+  }
+  void SetMemory(uint64_t bytes) {
+    node_memory_bytes_ = bytes;
+    Set("mem", DirectiveSize(bytes));
   }
   void Remove(absl::string_view what) { edits_.requests.push_back(absl::StrCat("remove ", what)); }
 
@@ -134,28 +170,29 @@ class SlurmEditor {
             ? std::max<uint64_t>(held_.cpus_per_node, uint64_t{request_.cpus_per_gpu()} * old_gpus_)
             : wanted_.cpus_per_node;
     if (DropsGpus(change_)) {
-      Set("cpus-per-task",
-          keeps_whole_nodes_ ? request_.cpus_per_gpu() : ShareOf(cpus, TasksPerNode()));
+      SetCpusPerTask(keeps_whole_nodes_ ? request_.cpus_per_gpu() : ShareOf(cpus, TasksPerNode()));
       return Remove("any --cpus-per-gpu");
     }
     // With --ntasks-per-core=1, some releases give a whole core for each of these CPUs.
     const uint64_t asked = std::max<uint64_t>(uint64_t{request_.cpus_per_gpu()} * old_gpus_, 1);
     const bool counts_cores = FindOption(request_, "ntasks-per-core") && !request_.exclusive() &&
                               held_.cpus_per_node == 2 * asked;
-    if (!keeps_cpus || new_gpus_ != old_gpus_)
+    if (!keeps_cpus || new_gpus_ != old_gpus_ || pins_cpus_)
       Set("cpus-per-gpu", ShareOf(cpus, uint64_t{new_gpus_} * (counts_cores ? 2 : 1)));
   }
 
   void EditCpus() {
     if (request_.has_cpus_per_gpu()) return EditCpusPerGpu();
-    const bool pins_cpus = MayHaveGainedCpus(facts_);
     if (!change_.has_shape()) {
+      if (const uint64_t cpus = AccountedCpusForMemory(facts_); cpus > 0 && ChangesMemory(change_))
+        edits_.requests.push_back(absl::StrCat("raise --ntasks or --cpus-per-task to keep the ",
+                                               cpus, " CPUs that came with the old memory"));
       // Slurm 22.05 shows the CPUs that it added only in the allocation.
       const uint64_t asked = TasksPerNode() * request_.cpus_per_task();
-      if (pins_cpus && ChangesMemory(change_))
-        Set("cpus-per-task", asked + 1 >= held_.cpus_per_node
-                                 ? request_.cpus_per_task()
-                                 : ShareOf(held_.cpus_per_node, TasksPerNode()));
+      if (pins_cpus_)
+        SetCpusPerTask(asked + 1 >= held_.cpus_per_node
+                           ? request_.cpus_per_task()
+                           : ShareOf(held_.cpus_per_node, TasksPerNode()));
       return;
     }
     // Either option, put in place of the other, would multiply the job's CPUs.
@@ -168,8 +205,8 @@ class SlurmEditor {
     // An exclusive job, too, can show CPUs for each task that Slurm added for its memory.
     const bool may_show_more =
         shape_.share_nodes() && facts_.limits().has_max_memory_per_cpu_bytes();
-    if (shape_.cpus_per_task() != request_.cpus_per_task() || pins_cpus || may_show_more) {
-      Set("cpus-per-task", shape_.cpus_per_task());
+    if (shape_.cpus_per_task() != request_.cpus_per_task() || pins_cpus_ || may_show_more) {
+      SetCpusPerTask(shape_.cpus_per_task());
       if (HasUnknownGpuOptions()) Remove("any --cpus-per-gpu");
     }
   }
@@ -178,27 +215,19 @@ class SlurmEditor {
   // those of one task. If it is more, Slurm replaces --cpus-per-task, even with a lower number.
   uint64_t CpusThatMemoryNeeds() const {
     const uint64_t most = facts_.limits().max_memory_per_cpu_bytes();
-    const bool keeps_mem =
-        change_.has_shape() && request_.memory_form() == v1::MEMORY_FORM_PER_NODE;
-    const uint64_t bytes = change_.has_memory_per_node_bytes() ? change_.memory_per_node_bytes()
-                           : keeps_mem ? facts_.allocation().memory_bytes() / held_.nodes
-                                       : 0;
+    const uint64_t bytes = node_memory_bytes_;
     const bool counts_all_tasks =
         KnowsTasks() && (TasksPerNode() == 1 || request_.has_tasks_per_node() ||
                          (change_.has_shape() && shape_.nodes() > 1));
-    const uint64_t of_task =
-        change_.has_shape() && KnowsTasks() ? shape_.cpus_per_task() : request_.cpus_per_task();
     // With --cpus-per-gpu, the job's CPUs do not depend on --cpus-per-task.
-    if (most == 0 || counts_all_tasks || request_.has_cpus_per_gpu() ||
-        bytes <= most * std::max<uint64_t>(of_task, 1))
+    if (most == 0 || counts_all_tasks || (request_.has_cpus_per_gpu() && !DropsGpus(change_)) ||
+        bytes <= most * std::max<uint64_t>(cpus_per_task_, 1))
       return 0;
     // On whole nodes, the memory can need more CPUs than the job asked for. Slurm then only raises
     // --cpus-per-task, and it could refuse a --mincpus that the tasks cannot reach.
-    const uint64_t asked =
-        KnowsTasks()
-            ? TasksPerNode() * of_task
-            : ParseUnsigned32(FindOption(request_, "cpus").value_or("")).value_or(UINT32_MAX) /
-                  held_.nodes;
+    const uint64_t asked = KnowsTasks()
+                               ? TasksPerNode() * cpus_per_task_
+                               : AccountedCpuRequest(facts_).value_or(UINT32_MAX) / held_.nodes;
     return ShareOf(bytes, most) <= asked ? ShareOf(bytes, most) : 0;
   }
 
@@ -221,14 +250,13 @@ class SlurmEditor {
       return Set("mem-per-cpu", DirectiveSize(change_.memory_per_cpu_bytes()));
     if (form == v1::MEMORY_FORM_PER_GPU && !change_.has_memory_per_node_bytes())
       return EditMemoryPerGpu();
-    const bool pins_memory = change_.has_shape() && MayHaveGainedCpus(facts_);
-    if (pins_memory && form == v1::MEMORY_FORM_PER_CPU)
+    if (pins_cpus_ && form == v1::MEMORY_FORM_PER_CPU && !change_.has_memory_per_node_bytes())
       return Set("mem-per-cpu", DirectiveSize(held_bytes / held_.cpus_per_node));
     // A partition's default for each GPU goes with the GPUs.
     const bool may_lose_memory =
         form == v1::MEMORY_FORM_UNSPECIFIED && new_gpus_ < old_gpus_ && held_bytes > 0;
     if (!change_.has_memory_per_node_bytes() && !may_lose_memory) return;
-    Set("mem", DirectiveSize(wanted_.memory_per_node_bytes.value_or(held_bytes)));
+    SetMemory(wanted_.memory_per_node_bytes.value_or(held_bytes));
     if (form != v1::MEMORY_FORM_PER_NODE)
       Remove(facts_.gpu_count() > 0 || form == v1::MEMORY_FORM_PER_GPU
                  ? "any --mem-per-cpu or --mem-per-gpu"
@@ -243,7 +271,7 @@ class SlurmEditor {
                                ? change_.memory_per_gpu_bytes() * old_gpus_
                                : held_each * old_gpus_;
     if (DropsGpus(change_)) {
-      Set("mem", DirectiveSize(bytes));
+      SetMemory(bytes);
       Remove("--mem-per-gpu");
       // Slurm does not hold --mem-per-gpu to MaxMemPerCPU, but adds CPUs until --mem fits it.
       const uint64_t most = facts_.limits().max_memory_per_cpu_bytes();
@@ -270,6 +298,18 @@ class SlurmEditor {
     return EscapeForTerminal(FindOption(request_, "gres").value_or(""));
   }
 
+  void SetGres(uint64_t gpus) {
+    Set("gres",
+        absl::StrCat("gpu:", GpusOfType(gpus), OtherGres().empty() ? "" : ",", OtherGres()));
+  }
+
+  // Slurm 26.05 refuses some jobs that leave it to spread --gpus over nodes with several tasks of
+  // one CPU each.
+  bool NeedsGpusOnEachNode() const {
+    return shape_.nodes() > 1 && shape_.tasks_per_node() > 1 && shape_.cpus_per_task() == 1 &&
+           !keeps_whole_nodes_ && GpuOptions() == std::vector<std::string>{"gpus"} && old_gpus_ > 1;
+  }
+
   void DropGpus() {
     std::vector<std::string> names;
     for (const std::string& name : GpuOptions()) {
@@ -292,13 +332,15 @@ class SlurmEditor {
     if (DropsGpus(change_)) return DropGpus();
     const uint64_t each = change_.has_gpus_per_node() ? change_.gpus_per_node() : old_gpus_;
     const bool drops_nodes = wanted_.nodes < held_.nodes;
-    if (const std::optional<GpuOption> total = FindGpuOption(request_, "gpus")) {
+    const std::optional<GpuOption> total = FindGpuOption(request_, "gpus");
+    if (total) {
       if (change_.has_gpus_per_node() || drops_nodes)
         Set("gpus",
             GpusOfType(wanted_.nodes *
                        (change_.has_gpus_per_node() ? each : ShareOf(total->count, held_.nodes))));
     }
     if (!change_.has_gpus_per_node()) {
+      if (total && NeedsGpusOnEachNode()) SetGres(total->count / held_.nodes);
       if (drops_nodes && HasUnknownGpuOptions())
         edits_.requests.push_back(absl::StrCat("lower any --gpus to ", wanted_.nodes * each));
       return;
@@ -312,8 +354,7 @@ class SlurmEditor {
     // With --gpus alone, Slurm may put most of the GPUs on one node.
     if (!is_per_node && (fits_tasks || (FindOption(request_, "gpus") && wanted_.nodes == 1)))
       return;
-    Set("gres",
-        absl::StrCat("gpu:", GpusOfType(each), OtherGres().empty() ? "" : ",", OtherGres()));
+    SetGres(each);
     // squeue shows --gpus-per-node just as it shows --gres, and sbatch refuses the two together.
     if (is_per_node) Remove("any --gpus-per-node");
     if (GpuOptions().empty()) Remove("any other request for GPUs");
@@ -326,8 +367,13 @@ class SlurmEditor {
   const NewRequest held_;
   const NewRequest wanted_;
   const bool keeps_whole_nodes_;
+  const bool pins_cpus_;     // The lines must give the CPUs, even if those stay as they are.
   const uint32_t old_gpus_;  // On each node, if the request for GPUs stays as it is.
   const uint32_t new_gpus_;  // On each node, after the change.
+  // The values of --cpus-per-task and --mem after the edits so far. The memory is 0 if the job has
+  // no --mem, or if no edit bears on it.
+  uint64_t cpus_per_task_;
+  uint64_t node_memory_bytes_ = 0;
   RequestEdits edits_;
 };
 

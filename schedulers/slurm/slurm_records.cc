@@ -94,7 +94,7 @@ void AddSacctAllocation(const JobFields& row, v1::Facts& facts) {
   const absl::string_view request = row["reqtres"];
   const uint64_t requested_cpus = SacctCount({SlurmValue(request, ',', "cpu")}).value_or(0);
   const uint64_t requested_bytes = ParseBytes(SlurmValue(request, ',', "mem"), kMiB).value_or(0);
-  if (requested_cpus > 0 && requested_cpus < allocation.cpus())
+  if (requested_cpus > 0 && requested_cpus != allocation.cpus())
     facts.mutable_request()->add_options(absl::StrCat("cpus=", requested_cpus));
   if (requested_cpus > 0 && requested_bytes > 0 && allocation.cpus() % 2 == 0 &&
       requested_bytes / requested_cpus == bytes / std::max(allocation.cpus() / 2, 1U))

@@ -137,6 +137,12 @@ def pasted(script: Script, advice: list[Advice]) -> Script:
         elif re.match(r"# (and )?remove (any )?--", line):
             for name in re.findall(r"--([a-z-]+)", line):
                 edited.pop(name, None)
+        elif cpus := re.match(r"# and raise --ntasks or --cpus-per-task to keep the (\d+) ", line):
+            tasks = int(script.get("ntasks", 0)) or int(script["nodes"]) * int(
+                script["ntasks-per-node"]
+            )
+            edited["cpus-per-task"] = f"{-(-int(cpus[1]) // tasks)}"
+            edited.pop("cpus-per-gpu", None)
         elif line == "# and choose a partition and a QOS that do not require a GPU":
             edited["qos"] = "normal"
         else:
