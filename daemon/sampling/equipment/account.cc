@@ -153,7 +153,10 @@ void EquipmentAccount::AddGpus(const std::vector<GpuShare>& shares, TimeSpan spa
     }
     if (const std::optional<uint64_t> bytes = MemoryOfShare(share)) {
       gpu.set_memory_used_bytes(*bytes);
-      gpu.set_memory_peak_bytes(std::max(gpu.memory_peak_bytes(), *bytes));
+      if (share.is_open || !gpu.was_opened())
+        gpu.set_memory_peak_bytes(std::max(gpu.memory_peak_bytes(), *bytes));
+    } else if (share.is_open && gpu.memory_peak_bytes() == 0) {
+      gpu.clear_memory_peak_bytes();  // The 0 is from before the job opened the GPU.
     }
     for (const auto& [pid, bytes] : share.memory_of_process) {
       if (bytes) gpu_memory_of_process_[pid] += *bytes;
