@@ -225,9 +225,10 @@ class SlurmEditor {
       return 0;
     // On whole nodes, the memory can need more CPUs than the job asked for. Slurm then only raises
     // --cpus-per-task, and it could refuse a --mincpus that the tasks cannot reach.
-    const uint64_t asked = KnowsTasks()
-                               ? TasksPerNode() * cpus_per_task_
-                               : AccountedCpuRequest(facts_).value_or(UINT32_MAX) / held_.nodes;
+    const uint64_t asked =
+        KnowsTasks()
+            ? TasksPerNode() * cpus_per_task_
+            : AccountedCpuRequest(facts_).value_or(facts_.allocation().cpus()) / held_.nodes;
     return ShareOf(bytes, most) <= asked ? ShareOf(bytes, most) : 0;
   }
 
