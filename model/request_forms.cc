@@ -59,10 +59,10 @@ bool HasEvenGpus(const v1::Facts& facts) {
   return uint64_t{HeldGpusPerNode(facts)} * NodeCount(facts) == facts.gpu_count();
 }
 
-uint32_t AskedGpusPerNode(const v1::Facts& facts) {
+uint32_t AskedGpusPerNode(const v1::Facts& facts, const SchedulerTraits& scheduler) {
   const v1::JobRequest& request = facts.request();
   // Accounting does not record the options, and nothing says how many sockets a job had.
-  if (facts.scheduler() != "slurm" || !request.exclusive() || facts.has_accounted() ||
+  if (!scheduler.gives_exclusive_jobs_all_gpus || !request.exclusive() || facts.has_accounted() ||
       FindOption(request, "gpus-per-socket"))
     return HeldGpusPerNode(facts);
   const auto count = [&request](absl::string_view name) -> uint64_t {

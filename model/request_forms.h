@@ -9,6 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "jobtop/v1/advice.pb.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/scheduler_traits.h"
 
 namespace jobtop {
 
@@ -40,7 +41,7 @@ bool HasEvenGpus(const v1::Facts& facts);
 
 // Returns the GPUs that the job would have on each node if it shared its nodes. This can be fewer
 // than it held, because Slurm gives an exclusive job all of a node's GPUs.
-uint32_t AskedGpusPerNode(const v1::Facts& facts);
+uint32_t AskedGpusPerNode(const v1::Facts& facts, const SchedulerTraits& scheduler);
 
 // True if the change gives an amount of memory, in any form.
 bool ChangesMemory(const v1::Change& change);

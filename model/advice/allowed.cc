@@ -46,24 +46,25 @@ double MostSeconds(const v1::Facts& facts, const Ask& held) {
   return std::max(std::min(OrInfinite(limits.max_seconds()), OrInfinite(of_cpus)), held.seconds);
 }
 
-uint32_t FewestNodes(const v1::Facts& facts, const Ask& held) {
+uint32_t FewestNodes(const v1::Facts& facts, const Ask& held, const SchedulerTraits& scheduler) {
   const v1::QueueLimits& limits = facts.limits();
   const auto nodes_for = [](double least, double each) { return each > 0 ? least / each : 0; };
   const double asked_share = facts.request().memory_form() == v1::MEMORY_FORM_PER_NODE
                                  ? 1
-                                 : AskedCpusPerNode(facts, held) / held.cpus_per_node;
+                                 : AskedCpusPerNode(facts, held, scheduler) / held.cpus_per_node;
   const double nodes = std::max(
-      {1.0, 1.0 * limits.min_nodes(), nodes_for(limits.min_cpus(), AskedCpusPerNode(facts, held)),
-       nodes_for(limits.min_gpus(), AskedGpusPerNode(facts)),
+      {1.0, 1.0 * limits.min_nodes(),
+       nodes_for(limits.min_cpus(), AskedCpusPerNode(facts, held, scheduler)),
+       nodes_for(limits.min_gpus(), AskedGpusPerNode(facts, scheduler)),
        nodes_for(static_cast<double>(limits.min_memory_bytes()), held.memory_bytes * asked_share)});
   return std::min(WholeNumber<uint32_t>(std::ceil(nodes)), held.nodes);
 }
 
-double AskedCpusPerNode(const v1::Facts& facts, const Ask& held) {
+double AskedCpusPerNode(const v1::Facts& facts, const Ask& held, const SchedulerTraits& scheduler) {
   const v1::JobRequest& request = facts.request();
   const double asked =
       std::max(1.0 * request.tasks() * std::max(request.cpus_per_task(), 1U) / held.nodes,
-               1.0 * request.cpus_per_gpu() * AskedGpusPerNode(facts));
+               1.0 * request.cpus_per_gpu() * AskedGpusPerNode(facts, scheduler));
   return request.has_tasks() && asked > 0 ? std::min<double>(asked, held.cpus_per_node)
                                           : held.cpus_per_node;
 }

@@ -6,6 +6,7 @@
 
 #include "jobtop/v1/run.pb.h"
 #include "model/advice/needs.h"
+#include "model/scheduler_traits.h"
 
 namespace jobtop {
 
@@ -20,9 +21,9 @@ double LeastMemory(const v1::Facts& facts, const Ask& held, uint32_t nodes);
 double MostSeconds(const v1::Facts& facts, const Ask& held);
 
 // The fewest nodes, if each is asked for as it was.
-uint32_t FewestNodes(const v1::Facts& facts, const Ask& held);
+uint32_t FewestNodes(const v1::Facts& facts, const Ask& held, const SchedulerTraits& scheduler);
 
 // The CPUs that the job asked for on each node. It held more if it had whole cores or whole nodes.
-double AskedCpusPerNode(const v1::Facts& facts, const Ask& held);
+double AskedCpusPerNode(const v1::Facts& facts, const Ask& held, const SchedulerTraits& scheduler);
 
 }  // namespace jobtop

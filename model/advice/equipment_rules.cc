@@ -34,7 +34,7 @@ double MeanOfWorkingGpus(const Evidence& evidence) {
 // Slurm gives an exclusive job all of a node's GPUs, however few it asked for.
 bool AskedForAtMost(const Evidence& evidence, uint32_t gpus_per_node) {
   return evidence.facts.request().exclusive() && evidence.facts.gpu_count() > 0 &&
-         AskedGpusPerNode(evidence.facts) <= gpus_per_node;
+         AskedGpusPerNode(evidence.facts, evidence.settings.scheduler) <= gpus_per_node;
 }
 
 bool MayDropGpus(const Evidence& evidence) {

@@ -132,7 +132,8 @@ class Planner {
     const auto idle =
         static_cast<uint32_t>(std::ranges::count_if(evidence_.nodes, &NodeUse::is_idle));
     const uint32_t kept =
-        std::max(needs_.held.nodes - idle, FewestNodes(evidence_.facts, needs_.held));
+        std::max(needs_.held.nodes - idle,
+                 FewestNodes(evidence_.facts, needs_.held, evidence_.settings.scheduler));
     if (kept >= needs_.held.nodes) return;
     // With a number of GPUs for the whole job, the busy nodes may have had more than their share.
     const v1::Facts& facts = evidence_.facts;
@@ -174,14 +175,17 @@ class Planner {
     }
     // Slurm rounds a request up to whole cores, and gives --mem-per-cpu for the added CPUs too.
     const bool is_per_cpu = facts.request().memory_form() == v1::MEMORY_FORM_PER_CPU;
-    uint64_t step = is_per_cpu && facts.scheduler() == "slurm" ? ThreadsPerCore(evidence_)
-                                                               : CpusOfTask(evidence_);
+    uint64_t step = is_per_cpu && evidence_.settings.scheduler.rounds_cpus_up_to_cores
+                        ? ThreadsPerCore(evidence_)
+                        : CpusOfTask(evidence_);
     if (facts.request().has_cpus_per_gpu())
-      step = std::lcm(step, std::max(AskedGpusPerNode(facts), 1U) * CpusOfTask(evidence_));
+      step = std::lcm(step, std::max(AskedGpusPerNode(facts, evidence_.settings.scheduler), 1U) *
+                                CpusOfTask(evidence_));
     // Each task keeps as many CPUs as the others. A job with GPUs keeps all its tasks, since they
     // can determine how many GPUs it gets and uses. So does one that ran them all.
     const uint64_t of_tasks = uint64_t{TasksPerNode(evidence_)} * CpusOfTask(evidence_);
-    if (cpus > of_tasks || AskedGpusPerNode(facts) > 0 || RanAllItsTasks())
+    if (cpus > of_tasks || AskedGpusPerNode(facts, evidence_.settings.scheduler) > 0 ||
+        RanAllItsTasks())
       step = std::lcm(step, of_tasks);
     return WholeNumber<uint32_t>(RoundUp(cpus, static_cast<double>(step)));
   }
@@ -219,7 +223,8 @@ class Planner {
     // Fewer nodes have fewer GPUs.
     if (limits_.whole_nodes()) return facts.gpu_count() == 0;
     return !facts.request().exclusive() ||
-           WorkingGpuCount() <= int64_t{AskedGpusPerNode(facts)} * needs_.ask.nodes;
+           WorkingGpuCount() <=
+               int64_t{AskedGpusPerNode(facts, evidence_.settings.scheduler)} * needs_.ask.nodes;
   }
 
   void DropIdleCpus() {
@@ -257,7 +262,7 @@ class Planner {
     if (!may_shrink_) return;
     const double cores = evidence_.Max(&NodeUse::cores);
     const uint32_t tasks = TasksPerNode(evidence_) * needs_.held.nodes;
-    for (uint32_t nodes = FewestNodes(evidence_.facts, needs_.held);
+    for (uint32_t nodes = FewestNodes(evidence_.facts, needs_.held, evidence_.settings.scheduler);
          nodes <= kLargestKeptShare * needs_.ask.nodes; ++nodes) {
       const double extra =
           ExtraSeconds(evidence_.run.timeline(), evidence_.run.usage().cpu_seconds(),
@@ -346,7 +351,8 @@ Needs FindNeeds(const Evidence& evidence, Excuses excuses) {
 }
 
 uint32_t GpusPerNode(const Evidence& evidence, const Needs& needs) {
-  return needs.ask.whole_nodes ? HeldGpusPerNode(evidence.facts) : AskedGpusPerNode(evidence.facts);
+  return needs.ask.whole_nodes ? HeldGpusPerNode(evidence.facts)
+                               : AskedGpusPerNode(evidence.facts, evidence.settings.scheduler);
 }
 
 void AddShape(const Evidence& evidence, const Needs& needs, v1::Change& change) {
@@ -414,8 +420,9 @@ void AddMemory(const Evidence& evidence, const Needs& needs, v1::Change& change)
       each = std::max(each, Capped(use.amount_bytes, use.memory_bytes) / held_count);
   }
   // The scheduler checks a minimum before it rounds the CPUs up to whole cores.
-  const double asked = std::min(count, is_per_cpu ? AskedCpusPerNode(facts, needs.held)
-                                                  : 1.0 * facts.gpu_count() / needs.held.nodes);
+  const double asked =
+      std::min(count, is_per_cpu ? AskedCpusPerNode(facts, needs.held, evidence.settings.scheduler)
+                                 : 1.0 * facts.gpu_count() / needs.held.nodes);
   each = std::max(each, LeastMemory(facts, needs.held, needs.ask.nodes) / asked);
   const auto rounded = WholeNumber(std::min(RoundUp(each, each > 2 * kGiB ? kGiB / 4 : 10 * kMiB),
                                             std::floor(most / count / kMiB) * kMiB));

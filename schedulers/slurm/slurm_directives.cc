@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "schedulers/directive_values.h"
+#include "schedulers/slurm/slurm_traits.h"
 
 namespace jobtop {
 namespace {
@@ -89,7 +90,8 @@ class SlurmEditor {
                            facts.limits().whole_nodes()),
         pins_cpus_(MayHaveGainedCpus(facts) && (change.has_shape() || ChangesMemory(change) ||
                                                 NeedsMoreCpuMinutes(facts, change))),
-        old_gpus_(shape_.share_nodes() ? AskedGpusPerNode(facts) : HeldGpusPerNode(facts)),
+        old_gpus_(shape_.share_nodes() ? AskedGpusPerNode(facts, kSlurmTraits)
+                                       : HeldGpusPerNode(facts)),
         new_gpus_(change.has_gpus_per_node() && !keeps_whole_nodes_ ? change.gpus_per_node()
                                                                     : old_gpus_),
         cpus_per_task_(request_.cpus_per_task()) {
@@ -139,7 +141,9 @@ class SlurmEditor {
     }
     return names;
   }
-  bool HasUnknownGpuOptions() const { return AskedGpusPerNode(facts_) > 0 && GpuOptions().empty(); }
+  bool HasUnknownGpuOptions() const {
+    return AskedGpusPerNode(facts_, kSlurmTraits) > 0 && GpuOptions().empty();
+  }
 
   uint64_t TasksPerNode() const {
     return change_.has_shape() ? shape_.tasks_per_node() : ShareOf(request_.tasks(), held_.nodes);
