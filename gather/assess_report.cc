@@ -78,8 +78,8 @@ Recommendation RecommendFor(const Cluster& cluster, const JobReport& report,
   Recommendation recommendation = Recommend(
       runs, {.some_wait = report.waiting > 0, .skip_early_failures = selection != Selection::kById},
       cluster.config(), TraitsOf(runs.front()->facts()));
-  if (recommendation.form != nullptr) {
-    AddDirectives(cluster, *recommendation.form, recommendation.advice.change(),
+  if (recommendation.example != nullptr) {
+    AddDirectives(cluster, *recommendation.example, recommendation.advice.change(),
                   recommendation.advice);
   }
   return recommendation;

@@ -19,20 +19,22 @@ std::optional<double> IfSet(double value) {
   return value > 0 ? std::optional(value) : std::nullopt;
 }
 
-std::string PlainValues(const Ask& ask) {
-  std::string text = absl::StrCat("nodes=", ask.nodes, " cpus=", ask.cpus_per_node);
-  if (ask.memory_bytes > 0)
-    absl::StrAppend(&text, " mem_mb=", std::llround(std::ceil(ask.memory_bytes / kMiB)));
-  if (ask.seconds > 0)
-    absl::StrAppend(&text, " minutes=", std::llround(std::ceil(ask.seconds / 60)));
-  if (ask.java_heap_bytes > 0)
-    absl::StrAppend(&text, " java_xmx_mb=", std::llround(std::ceil(ask.java_heap_bytes / kMiB)));
+std::string PlainValues(const ResourceRequest& suggested) {
+  std::string text = absl::StrCat("nodes=", suggested.nodes, " cpus=", suggested.cpus_per_node);
+  if (suggested.memory_bytes > 0)
+    absl::StrAppend(&text, " mem_mb=", std::llround(std::ceil(suggested.memory_bytes / kMiB)));
+  if (suggested.seconds > 0)
+    absl::StrAppend(&text, " minutes=", std::llround(std::ceil(suggested.seconds / 60)));
+  if (suggested.java_heap_bytes > 0)
+    absl::StrAppend(&text,
+                    " java_xmx_mb=", std::llround(std::ceil(suggested.java_heap_bytes / kMiB)));
   return text;
 }
 
 // The request that is recommended, or one of all zeros if there is none.
-Ask SuggestedFor(const JobReport& report) {
-  return report.recommendation ? report.recommendation->ask.value_or(Ask()) : Ask();
+ResourceRequest SuggestedFor(const JobReport& report) {
+  return report.recommendation ? report.recommendation->suggested.value_or(ResourceRequest())
+                               : ResourceRequest();
 }
 
 }  // namespace
@@ -43,14 +45,14 @@ std::string KindsText(const KindReports& kinds) {
       kinds, [&kinds](const auto& each) { return each.first.user == kinds.begin()->first.user; });
   std::vector<std::string> texts;
   for (const auto& [kind, report] : kinds) {
-    const Ask ask = SuggestedFor(report);
+    const ResourceRequest suggested = SuggestedFor(report);
     const std::string title =
         absl::StrCat(kind.name.empty() ? "(no name)" : kind.name,
                      has_one_user || kind.user.empty() ? "" : " of " + kind.user,
                      kind.work_dir.empty() ? "" : " in " + kind.work_dir);
-    texts.push_back(
-        absl::StrCat("== ", EscapeForTerminal(title), "\n", SeveralRunsText(report),
-                     ask.nodes > 0 ? "For a workflow manager: " + PlainValues(ask) + "\n" : ""));
+    texts.push_back(absl::StrCat(
+        "== ", EscapeForTerminal(title), "\n", SeveralRunsText(report),
+        suggested.nodes > 0 ? "For a workflow manager: " + PlainValues(suggested) + "\n" : ""));
   }
   return absl::StrJoin(texts, "\n");
 }
@@ -60,20 +62,20 @@ std::string KindsCsv(const KindReports& kinds) {
       "name,work_dir,jobs,nodes,cpus_per_node,memory_per_node_bytes,time_limit_seconds,user,"
       "left_out_jobs,is_guess,java_heap_bytes\n";
   for (const auto& [kind, report] : kinds) {
-    const Ask ask = SuggestedFor(report);
+    const ResourceRequest suggested = SuggestedFor(report);
     const Recommendation recommendation = report.recommendation.value_or(Recommendation());
     CsvRow row;
     row.Text(kind.name)
         .Text(kind.work_dir)
         .Number(static_cast<double>(report.runs.size()))
-        .Number(IfSet(ask.nodes))
-        .Number(IfSet(ask.cpus_per_node))
-        .Number(IfSet(ask.memory_bytes))
-        .Number(IfSet(ask.seconds))
+        .Number(IfSet(suggested.nodes))
+        .Number(IfSet(suggested.cpus_per_node))
+        .Number(IfSet(suggested.memory_bytes))
+        .Number(IfSet(suggested.seconds))
         .Text(kind.user)
         .Number(static_cast<double>(recommendation.CountLeftOut()))
         .Text(recommendation.is_guess ? "true" : "false")
-        .Number(IfSet(ask.java_heap_bytes));
+        .Number(IfSet(suggested.java_heap_bytes));
     text += row.Finish();
   }
   return text;
@@ -82,14 +84,17 @@ std::string KindsCsv(const KindReports& kinds) {
 std::string KindsJson(const KindReports& kinds) {
   Json object = {{"kinds", Json::array()}};
   for (const auto& [kind, report] : kinds) {
-    const Ask ask = SuggestedFor(report);
+    const ResourceRequest suggested = SuggestedFor(report);
     Json entry = {{"name", kind.name}, {"jobs", report.runs.size()}};
-    if (ask.nodes > 0) entry.update({{"nodes", ask.nodes}, {"cpus_per_node", ask.cpus_per_node}});
+    if (suggested.nodes > 0)
+      entry.update({{"nodes", suggested.nodes}, {"cpus_per_node", suggested.cpus_per_node}});
     Put(entry, "work_dir", kind.work_dir);
     Put(entry, "user", kind.user);
-    if (ask.memory_bytes > 0) entry["memory_per_node_bytes"] = std::llround(ask.memory_bytes);
-    if (ask.java_heap_bytes > 0) entry["java_heap_bytes"] = std::llround(ask.java_heap_bytes);
-    Put(entry, "time_limit_seconds", IfSet(ask.seconds));
+    if (suggested.memory_bytes > 0)
+      entry["memory_per_node_bytes"] = std::llround(suggested.memory_bytes);
+    if (suggested.java_heap_bytes > 0)
+      entry["java_heap_bytes"] = std::llround(suggested.java_heap_bytes);
+    Put(entry, "time_limit_seconds", IfSet(suggested.seconds));
     PutSeveralRuns(entry, report);
     for (const ShownRun& shown : report.runs)
       entry["job_ids"].push_back(shown.run.facts().display_id());

@@ -31,20 +31,21 @@ Findings FindBehaviour(const Evidence& evidence) {
     std::ranges::copy(EquipmentRules(), std::back_inserter(rules));
   }
   for (const BehaviourRule& rule : rules) {
-    // The others would judge a job by a fraction of its work, or by its totals alone.
+    // If much work ran outside the job, or there is only an accounting record, the other rules
+    // would judge the job by a fraction of its work, or by its totals alone.
     if ((HasMuchUntrackedWork(evidence.run) || evidence.run.from_accounting()) &&
         absl::string_view(rule.id) != "untracked-ranks")
       continue;
-    MaybeFinding finding = evidence.Allows(rule.id) ? rule.apply(evidence) : std::nullopt;
+    MaybeFinding finding = evidence.IsEnabled(rule.id) ? rule.apply(evidence) : std::nullopt;
     if (finding) findings.emplace_back(rule.id, *std::move(finding));
   }
-  // These would blame the job for what is only an effect of the cause that was found.
+  // These rules would blame the job for what is only an effect of the cause that was found.
   if (HasAny(findings, {"stalled", "cpus-taken"}))
     Drop({"imbalance", "idle-tail", "low-gpu", "starved-gpu"}, findings);
   return findings;
 }
 
-// Whether a finding already says what to do about the resource that a job left unused.
+// True if a finding already says what to do about the resource that the job left unused.
 bool Addresses(const Findings& findings, Underused what) {
   if (what == Underused::kMemory)
     return HasAny(findings,
@@ -53,19 +54,20 @@ bool Addresses(const Findings& findings, Underused what) {
     return HasAny(findings, {"idle-gpu", "fewer-gpus", "starved-gpu", "low-gpu", "stalled"});
   return HasAny(findings, {"fewer-cpus", "idle-nodes", "imbalance", "idle-tail", "idle-session"}) ||
          std::ranges::any_of(findings,
-                             [](const auto& each) { return each.second.excuses.for_cpus; });
+                             [](const auto& each) { return each.second.explains.idle_cpus; });
 }
 
-Excuses ExcusesIn(const Findings& findings) {
-  Excuses excuses;
+Explained ExplainedBy(const Findings& findings) {
+  Explained explained;
   for (const auto& [id, finding] : findings) {
-    excuses.for_cpus |= finding.excuses.for_cpus;
-    excuses.for_time |= finding.excuses.for_time;
+    explained.idle_cpus |= finding.explains.idle_cpus;
+    explained.long_run |= finding.explains.long_run;
   }
-  return excuses;
+  return explained;
 }
 
-// `text` starts in lower case.
+// Makes a sentence of `text`, which starts in lower case. For a job that has not ended, the
+// sentence starts with a condition.
 std::string WithCondition(v1::JobState state, std::string text) {
   if (!HasEnded(state)) return "If it goes on like this, " + text;
   text[0] = absl::ascii_toupper(text[0]);
@@ -78,9 +80,9 @@ v1::Assessment Assess(const v1::Run& run, const Config& config, const SchedulerT
   const AdviceSettings settings{config.AdviceFor(run.facts().queue()), scheduler};
   const Evidence evidence(run, settings);
   Findings findings = FindBehaviour(evidence);
-  const Needs needs = FindNeeds(evidence, ExcusesIn(findings));
+  const RequestPlan plan = PlanRequest(evidence, ExplainedBy(findings));
   for (const RequestRule& rule : RequestRules()) {
-    MaybeFinding finding = evidence.Allows(rule.id) ? rule.apply(evidence, needs) : std::nullopt;
+    MaybeFinding finding = evidence.IsEnabled(rule.id) ? rule.apply(evidence, plan) : std::nullopt;
     if (finding) findings.emplace_back(rule.id, *std::move(finding));
   }
   std::ranges::stable_sort(findings, std::greater(),
@@ -103,7 +105,7 @@ v1::Assessment Assess(const v1::Run& run, const Config& config, const SchedulerT
     if (remarks.why_no_grade.empty()) remarks.why_no_grade = finding.why_no_grade;
   }
   const std::optional<Underused> unused = GradeRun(evidence, remarks, assessment);
-  if (unused && !Addresses(findings, *unused) && evidence.Allows(kLowUseRuleId)) {
+  if (unused && !Addresses(findings, *unused) && evidence.IsEnabled(kLowUseRuleId)) {
     v1::Advice& advice = *assessment.add_advice();
     advice.set_id(kLowUseRuleId);
     advice.set_text(ExplainLowUse(evidence, *unused));
@@ -111,6 +113,8 @@ v1::Assessment Assess(const v1::Run& run, const Config& config, const SchedulerT
   return assessment;
 }
 
-Excuses FindExcuses(const Evidence& evidence) { return ExcusesIn(FindBehaviour(evidence)); }
+Explained FindWhatIsExplained(const Evidence& evidence) {
+  return ExplainedBy(FindBehaviour(evidence));
+}
 
 }  // namespace jobtop

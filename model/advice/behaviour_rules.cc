@@ -1,3 +1,5 @@
+// Rules about how a job uses its CPUs, such as crowded threads, uneven nodes and idle time.
+#include <algorithm>
 #include <array>
 
 #include "absl/strings/str_cat.h"
@@ -13,24 +15,15 @@
 namespace jobtop {
 namespace {
 
-constexpr uint64_t kFewestLooks = 2;
-
-// The mean of a figure over the looks at a node.
-double Surveyed(const NodeUse& use, uint64_t (v1::Survey::*figure)() const) {
-  const v1::Survey& survey = use.node->survey();
-  if (survey.looks() < kFewestLooks) return 0;
-  return static_cast<double>((survey.*figure)()) / static_cast<double>(survey.looks());
-}
-
 bool IsOversubscribed(const NodeUse& use) {
-  return Surveyed(use, &v1::Survey::busy_threads) > std::max(kMargin * use.cpus, use.cpus + 0.9);
+  return use.threads.busy_threads > std::max(kMargin * use.cpus, use.cpus + 0.9);
 }
 
 MaybeFinding BadPinning(const Evidence& evidence) {
   const absl::string_view launcher = evidence.settings.scheduler.mpi_launcher;
   for (const NodeUse& use : evidence.nodes) {
-    const double threads = Surveyed(use, &v1::Survey::crowded_threads);
-    const double cpus = Surveyed(use, &v1::Survey::crowded_cpus);
+    const double threads = use.threads.crowded_threads;
+    const double cpus = use.threads.crowded_cpus;
     if (use.cpus < 2 || threads - cpus < 0.6 || use.busy_cpus > 0.75 * use.cpus ||
         cpus > 0.75 * use.cpus)
       continue;
@@ -41,13 +34,13 @@ MaybeFinding BadPinning(const Evidence& evidence) {
             use.node->name(), threads, std::max(cpus, 1.0), use.cpus, launcher,
             launcher.empty() ? "" : ", "),
         .saving = 1 - evidence.core_efficiency(),
-        .excuses = {.for_cpus = true},
+        .explains = {.idle_cpus = true},
         .bad_practice = "threads were pinned to too few CPUs"};
   }
   return std::nullopt;
 }
 
-// How many processes did a real share of the job's work, on an average node.
+// Returns how many processes did a real share of the job's work, on an average node.
 double WorkingProcesses(const Evidence& evidence) {
   double count = 0;
   for (const v1::Command& command : evidence.run.commands()) {
@@ -60,9 +53,10 @@ double WorkingProcesses(const Evidence& evidence) {
 MaybeFinding Oversubscribed(const Evidence& evidence) {
   const auto found = std::ranges::find_if(evidence.nodes, IsOversubscribed);
   if (found == evidence.nodes.end() || BadPinning(evidence)) return std::nullopt;
-  const double busy = Surveyed(*found, &v1::Survey::busy_threads);
+  const double busy = found->threads.busy_threads;
   const double processes = WorkingProcesses(evidence);
-  // Far more processes than that ran one after another, and each may have had several threads.
+  // If far more processes worked than threads were busy, the processes ran one after another, and
+  // each may have had several threads.
   const bool are_threads = processes < 0.75 * busy;
   const char* what = processes <= 2 * busy ? "processes" : "processes or threads";
   if (are_threads) what = "threads";
@@ -72,7 +66,7 @@ MaybeFinding Oversubscribed(const Evidence& evidence) {
                               found->node->name(), busy, what,
                               FormatCount(WholeNumber(found->cpus), "CPU"), what),
       .saving = 0.3,
-      .excuses = {.for_cpus = true},
+      .explains = {.idle_cpus = true},
       .bad_practice = absl::StrCat("the job ran more ", what, " than it had CPUs")};
   finding.change.set_match_threads(are_threads);
   return finding;
@@ -97,8 +91,9 @@ MaybeFinding Imbalance(const Evidence& evidence) {
 MaybeFinding IoBound(const Evidence& evidence) {
   double waiting = 0;
   for (const NodeUse& use : evidence.nodes) {
-    // Pressure does not count network file systems, and state D does.
-    const double blocked = Surveyed(use, &v1::Survey::blocked);
+    // Pressure stall information misses waits for network file systems, but processes in state D
+    // show them.
+    const double blocked = use.threads.blocked;
     waiting += std::max(use.node->usage().io_wait_seconds() / evidence.wall_seconds,
                         blocked / std::max(blocked + use.busy_cpus, 1.0));
   }
@@ -110,7 +105,7 @@ MaybeFinding IoBound(const Evidence& evidence) {
                      "write in larger pieces, use fewer files, or work on the node's local disk.",
                      100 * waiting),
                  .saving = waiting * (1 - evidence.core_efficiency()),
-                 .excuses = {.for_cpus = true}};
+                 .explains = {.idle_cpus = true}};
 }
 
 MaybeFinding ManyShortProcesses(const Evidence& evidence) {
@@ -130,7 +125,8 @@ MaybeFinding ManyShortProcesses(const Evidence& evidence) {
                  .saving = 0.2};
 }
 
-// The seconds at the end in which CPUs were at under a tenth of their earlier use, with little I/O.
+// Returns the seconds at the end of the run in which CPU use was under a tenth of its mean, and
+// little was written.
 double IdleTailSeconds(const Evidence& evidence) {
   const v1::Timeline& timeline = evidence.run.timeline();
   const std::vector<TimelinePoint> cpu = PointsOf(timeline, v1::QUANTITY_CPU);
@@ -156,7 +152,7 @@ MaybeFinding IdleTail(const Evidence& evidence) {
                      "The job was nearly idle for its last ", FormatDuration(seconds),
                      ". Make it end when its work is done, or run its last step as a smaller job."),
                  .saving = seconds / evidence.wall_seconds,
-                 .excuses = {.for_time = true}};
+                 .explains = {.long_run = true}};
 }
 
 MaybeFinding IdleSession(const Evidence& evidence) {
@@ -174,7 +170,8 @@ MaybeFinding IdleSession(const Evidence& evidence) {
                  .saving = seconds / evidence.wall_seconds};
 }
 
-// A record cannot tell idle nodes from ranks that the scheduler did not see.
+// An accounting record cannot tell idle nodes from ranks that the scheduler did not see, so this
+// finding names both.
 MaybeFinding UnaccountedRanks(const Evidence& evidence) {
   const double busy = evidence.Sum(&NodeUse::busy_cpus);
   const bool fits_first_node =
@@ -188,7 +185,7 @@ MaybeFinding UnaccountedRanks(const Evidence& evidence) {
           "were idle, or its ranks ran where the scheduler could not count them. ",
           evidence.settings.scheduler.launch_advice),
       .saving = 2,
-      .excuses = {.for_cpus = true}};
+      .explains = {.idle_cpus = true}};
 }
 
 MaybeFinding UntrackedRanks(const Evidence& evidence) {
@@ -204,7 +201,7 @@ MaybeFinding UntrackedRanks(const Evidence& evidence) {
                                           ? evidence.settings.scheduler.launch_advice
                                           : "If that is other work, give it a job of its own."),
                  .saving = 2,
-                 .excuses = {.for_cpus = true}};
+                 .explains = {.idle_cpus = true}};
 }
 
 }  // namespace

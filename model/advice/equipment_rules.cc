@@ -1,3 +1,4 @@
+// Rules about how a job uses its GPUs and Lustre.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -23,7 +24,7 @@ std::vector<double> WorkingGpus(const Evidence& evidence) {
   return shares;
 }
 
-// 1 if none worked.
+// Returns the mean utilisation of the GPUs that did any work, or 1 if none did.
 double MeanOfWorkingGpus(const Evidence& evidence) {
   const std::vector<double> shares = WorkingGpus(evidence);
   return shares.empty() ? 1
@@ -31,7 +32,8 @@ double MeanOfWorkingGpus(const Evidence& evidence) {
                               static_cast<double>(shares.size());
 }
 
-// Slurm gives an exclusive job all of a node's GPUs, however few it asked for.
+// True if the job held more GPUs only because it was exclusive. Slurm gives such a job all of a
+// node's GPUs, however few it asked for.
 bool AskedForAtMost(const Evidence& evidence, uint32_t gpus_per_node) {
   return evidence.facts.request().exclusive() && evidence.facts.gpu_count() > 0 &&
          AskedGpusPerNode(evidence.facts, evidence.settings.scheduler) <= gpus_per_node;
@@ -77,7 +79,8 @@ MaybeFinding FewerGpus(const Evidence& evidence) {
                   .shrinks = true};
   if (most * evidence.nodes.size() >= count) return finding;
   if (AskedForAtMost(evidence, most)) return std::nullopt;
-  // Exact lines would give every node the memory or the CPUs of the one with the most GPUs.
+  // Exact directives would give every node the memory or the CPUs of the node with the most GPUs,
+  // so this advice has only words.
   const v1::JobRequest& request = evidence.facts.request();
   if (!HasEvenGpus(evidence.facts) &&
       (request.has_cpus_per_gpu() || request.memory_form() == v1::MEMORY_FORM_PER_GPU)) {
@@ -100,7 +103,7 @@ MaybeFinding StarvedGpu(const Evidence& evidence) {
           "probably waited for data. Ask for more CPUs, and start more processes to load the data.",
           100 * mean, 100 * evidence.core_efficiency()),
       .saving = 1 - mean,
-      .excuses = {.for_cpus = true}};
+      .explains = {.idle_cpus = true}};
 }
 
 MaybeFinding LowGpu(const Evidence& evidence) {
@@ -112,7 +115,7 @@ MaybeFinding LowGpu(const Evidence& evidence) {
                  .saving = 1 - mean};
 }
 
-// Often enough to matter in a run of this length.
+// True if `count` operations are enough to matter in a run of this length.
 bool IsFrequent(const Evidence& evidence, uint64_t count) {
   return count >= 2000 && static_cast<double>(count) >= evidence.wall_seconds;
 }
@@ -129,9 +132,10 @@ MaybeFinding ManyOpens(const Evidence& evidence) {
       .saving = 0.2};
 }
 
-// `fits` is given the transfers of one direction, and their mean size.
+// Returns a finding for the first direction, writes or reads, that `fits`. `fits` is given the
+// direction's transfers and their mean size.
 template <typename Test>
-MaybeFinding RequestSize(const Evidence& evidence, Test fits, const char* remedy) {
+MaybeFinding FindTransferSize(const Evidence& evidence, Test fits, const char* remedy) {
   const v1::LustreUse& use = evidence.run.equipment().lustre();
   for (const v1::Transfers* each : {&use.writes(), &use.reads()}) {
     if (each->requests() == 0) continue;
@@ -147,7 +151,7 @@ MaybeFinding RequestSize(const Evidence& evidence, Test fits, const char* remedy
 }
 
 MaybeFinding SmallIo(const Evidence& evidence) {
-  return RequestSize(
+  return FindTransferSize(
       evidence,
       [&evidence](const v1::Transfers& each, uint64_t mean) {
         return mean < evidence.settings.small_io_bytes && IsFrequent(evidence, each.requests());
@@ -157,7 +161,7 @@ MaybeFinding SmallIo(const Evidence& evidence) {
 }
 
 MaybeFinding HugeIo(const Evidence& evidence) {
-  return RequestSize(
+  return FindTransferSize(
       evidence,
       [](const v1::Transfers& each, uint64_t mean) {
         return mean > 32 * kMiB && each.bytes() >= 10 * kGiB;

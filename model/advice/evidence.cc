@@ -13,7 +13,7 @@ namespace jobtop {
 namespace {
 
 // Sets the CPUs that the job's tasks may use, which are those that its request counts.
-void SettleUsableCpus(const v1::Facts& facts, NodeUse& use) {
+void SetUsableCpus(const v1::Facts& facts, NodeUse& use) {
   const v1::JobRequest& request = facts.request();
   const double share = use.cpus * request.usable_cpus() / facts.allocation().cpus();
   const bool has_whole_nodes = request.exclusive() || facts.limits().whole_nodes();
@@ -24,12 +24,25 @@ void SettleUsableCpus(const v1::Facts& facts, NodeUse& use) {
     use.cores = std::min(use.cores, use.usable_cpus);
   } else if (share >= use.cores &&
              (request.memory_form() == v1::MEMORY_FORM_PER_CPU || !has_whole_nodes)) {
-    // Accounting only suggests the number, and a job with --mem on whole nodes can look the same.
+    // Accounting only hints at the number of usable CPUs, and a job with --mem on whole nodes can
+    // look the same.
     use.usable_cpus = std::min(use.cpus, share);
   }
 }
 
-// `size` stands in for a node on which the job ran nothing.
+ThreadMeans ThreadMeansOf(const v1::Survey& survey) {
+  if (survey.looks() < 2) return {};
+  const auto mean = [&survey](uint64_t sum) {
+    return static_cast<double>(sum) / static_cast<double>(survey.looks());
+  };
+  return {.is_known = true,
+          .busy_threads = mean(survey.busy_threads()),
+          .crowded_threads = mean(survey.crowded_threads()),
+          .crowded_cpus = mean(survey.crowded_cpus()),
+          .blocked = mean(survey.blocked())};
+}
+
+// `size` is the node's size, or that of another node if the job ran nothing on this one.
 NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& size) {
   const v1::Facts& facts = run.facts();
   const v1::Resources& share = node.allocation();
@@ -38,7 +51,7 @@ NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& 
   use.cpus = share.has_cpus() ? share.cpus() : facts.allocation().cpus() / count;
   const double threads = size.cores() > 0 ? std::max(1.0 * size.cpus() / size.cores(), 1.0) : 1;
   use.cores = share.has_cores() ? share.cores() : std::ceil(use.cpus / threads);
-  SettleUsableCpus(facts, use);
+  SetUsableCpus(facts, use);
   use.memory_bytes = share.has_memory_bytes()
                          ? static_cast<double>(share.memory_bytes())
                          : static_cast<double>(facts.allocation().memory_bytes()) * use.cpus /
@@ -51,28 +64,30 @@ NodeUse UseOf(const v1::Run& run, const v1::RunNode& node, const v1::Resources& 
                               : size.memory_bytes());
   use.node_memory_bytes = std::max(use.node_memory_bytes, use.memory_bytes);
   use.busy_cpus = node.usage().cpu_seconds() / run.wall_seconds();
-  use.peak_bytes = static_cast<double>(
+  use.peak_upper_bytes = static_cast<double>(
       std::max(node.usage().memory_peak_bytes(), node.usage().memory_peak_upper_bytes()));
-  use.sure_peak_bytes = static_cast<double>(node.usage().memory_peak_bytes());
+  use.peak_lower_bytes = static_cast<double>(node.usage().memory_peak_bytes());
   const v1::Usage& usage = node.usage();
   use.need_bytes = usage.has_memory_need_bytes() ? static_cast<double>(usage.memory_need_bytes())
-                                                 : use.peak_bytes;
+                                                 : use.peak_upper_bytes;
   if (facts.request().memory_is_virtual()) {
-    use.sure_peak_bytes =
-        std::max(use.sure_peak_bytes, static_cast<double>(node.usage().virtual_peak_bytes()));
-    use.peak_bytes = std::max(use.peak_bytes, use.sure_peak_bytes);
-    use.need_bytes = std::max(use.need_bytes, use.peak_bytes);
+    use.peak_lower_bytes =
+        std::max(use.peak_lower_bytes, static_cast<double>(node.usage().virtual_peak_bytes()));
+    use.peak_upper_bytes = std::max(use.peak_upper_bytes, use.peak_lower_bytes);
+    use.need_bytes = std::max(use.need_bytes, use.peak_upper_bytes);
   }
   const MemoryAmount amount = AmountFor(run, use);
   use.amount_bytes = amount.bytes;
   use.java_heap_bytes = amount.java_heap_bytes;
   use.fewest_cores = amount.fewest_cores;
+  use.threads = ThreadMeansOf(node.survey());
   use.untracked_cpus = AllUntrackedSeconds(node.untracked()) / run.wall_seconds();
   return use;
 }
 
-// A record has only totals, and does not give the nodes' size.
-std::vector<NodeUse> UsesOfRecord(const v1::Run& run) {
+// An accounting record has only totals and does not give the nodes' size, so this assumes equal
+// nodes with a usual amount of memory for each core.
+std::vector<NodeUse> UsesFromAccounting(const v1::Run& run) {
   constexpr double kUsualBytesOfCore = 4.0 * kGiB;
   const v1::Facts& facts = run.facts();
   if (!run.usage().has_cpu_seconds() || !(run.wall_seconds() > 0) || facts.allocation().cpus() == 0)
@@ -88,12 +103,13 @@ std::vector<NodeUse> UsesOfRecord(const v1::Run& run) {
   const auto peak =
       static_cast<double>(facts.request().memory_is_virtual() ? run.usage().virtual_peak_bytes()
                                                               : run.usage().memory_peak_bytes());
-  use.sure_peak_bytes = peak / count;
-  // One node may have had it all, and steps that ran at once may have peaked together.
+  use.peak_lower_bytes = peak / count;
+  // One node may have used all the memory, and steps that ran at once may have peaked together.
   const double upper = std::max(peak, static_cast<double>(run.usage().memory_peak_upper_bytes()));
-  use.peak_bytes = peak > 0 ? std::min(upper, std::max(use.memory_bytes, use.sure_peak_bytes))
-                            : use.memory_bytes;
-  use.need_bytes = use.peak_bytes;
+  use.peak_upper_bytes = peak > 0
+                             ? std::min(upper, std::max(use.memory_bytes, use.peak_lower_bytes))
+                             : use.memory_bytes;
+  use.need_bytes = use.peak_upper_bytes;
   use.amount_bytes = kMargin * use.need_bytes;
   std::vector<NodeUse> uses(std::min<size_t>(count, kMaxHosts), use);
   return uses;
@@ -103,16 +119,17 @@ std::vector<NodeUse> UsesOfRecord(const v1::Run& run) {
 
 bool NodeUse::is_idle() const {
   return busy_cpus + untracked_cpus < 0.02 && !HasWorkingGpu(node->equipment()) &&
-         peak_bytes < std::max<double>(64 * kMiB, 0.02 * memory_bytes);
+         peak_upper_bytes < std::max<double>(64 * kMiB, 0.02 * memory_bytes);
 }
 
-// The peaks need not have come together, which the need allows for.
+// The separate peaks need not have come at the same time, so their sum is capped by the need, which
+// takes their times into account.
 double NodeUse::unreclaimable_bytes() const {
   const v1::Usage& usage = node->usage();
-  const auto held_fast =
+  const auto pinned =
       static_cast<double>(usage.kernel_peak_bytes() + usage.locked_file_peak_bytes());
-  return std::max(sure_peak_bytes,
-                  std::min(sure_peak_bytes + held_fast,
+  return std::max(peak_lower_bytes,
+                  std::min(peak_lower_bytes + pinned,
                            need_bytes - static_cast<double>(usage.reused_file_peak_bytes())));
 }
 
@@ -120,7 +137,7 @@ Evidence::Evidence(const v1::Run& of, const AdviceSettings& site)
     : run(of), facts(of.facts()), settings(site), wall_seconds(of.wall_seconds()) {
   if (!run.unanswered().empty()) return;
   if (run.from_accounting()) {
-    nodes = UsesOfRecord(run);
+    nodes = UsesFromAccounting(run);
     return;
   }
   const bool all_known = std::ranges::all_of(run.nodes(), [](const v1::RunNode& node) {
@@ -175,7 +192,7 @@ double Evidence::DefaultMemory(double cpus) const {
                   static_cast<double>(facts.limits().default_memory_per_cpu_bytes()) * cpus);
 }
 
-bool Evidence::Allows(absl::string_view rule) const {
+bool Evidence::IsEnabled(absl::string_view rule) const {
   return std::ranges::count(settings.disabled_rules, rule) == 0;
 }
 

@@ -1,8 +1,9 @@
 #include "model/advice/grade.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
-
+#include <functional>
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +18,7 @@
 namespace jobtop {
 namespace {
 
+// The lowest score for each letter, from A to G. kVerdicts is in the same order.
 constexpr std::array kLowestScores = {90, 80, 65, 50, 35, 20, 0};
 constexpr size_t kLetterF = 5;
 constexpr size_t kLetterB = 1;
@@ -28,10 +30,10 @@ constexpr std::array kVerdicts = {"The job made full use of what it asked for.",
                                   "The job used little of what it asked for.",
                                   "The job used almost none of what it asked for."};
 
-// The level that memory was at or above for a tenth of the run.
+// Returns the level that memory reached or exceeded for a tenth of the run.
 double SustainedMemory(const NodeUse& use, double wall_seconds) {
   std::vector<TimelinePoint> points = PointsOf(use.node->timeline(), v1::QUANTITY_MEMORY);
-  if (points.empty()) return use.sure_peak_bytes;
+  if (points.empty()) return use.peak_lower_bytes;
   std::ranges::sort(points, std::greater(), &TimelinePoint::mean);
   double seconds = 0;
   for (const TimelinePoint& point : points) {
@@ -41,13 +43,13 @@ double SustainedMemory(const NodeUse& use, double wall_seconds) {
   return 0;
 }
 
-// Shares of one node, or their means over the job's nodes.
+// The score of one node and the shares of that node behind it, or their means over the job's nodes.
 struct NodeScore {
   double score = 0;
   double used_cores = 0;
-  double used_memory = 0;  // Without the margin.
+  double used_memory = 0;  // kMargin is not included.
   double held_cores = 0;
-  double held_memory = 0;  // 0 where it costs nothing.
+  double held_memory = 0;  // 0 if the job held no more than the queue's default.
 
   bool used_memory_most() const { return kMargin * used_memory > used_cores; }
   bool held_memory_most() const { return held_memory > held_cores; }
@@ -65,10 +67,10 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
   };
   const double used_cores = use.busy_cores() / use.node_cores;
   const double used_memory = of_memory(SustainedMemory(use, evidence.wall_seconds) +
-                                       std::max(use.need_bytes - use.peak_bytes, 0.0));
+                                       std::max(use.need_bytes - use.peak_upper_bytes, 0.0));
   const double held_cores = evidence.has_whole_nodes() ? 1 : use.cores / use.node_cores;
-  // A record may not say what memory was used.
-  const bool is_judged = !evidence.run.from_accounting() || use.sure_peak_bytes > 0;
+  // An accounting record may not say how much memory was used.
+  const bool is_judged = !evidence.run.from_accounting() || use.peak_lower_bytes > 0;
   const double held_memory = is_judged && use.memory_bytes > evidence.DefaultMemory(use.cpus)
                                  ? of_memory(use.memory_bytes)
                                  : 0;
@@ -102,7 +104,7 @@ std::string Explain(const Evidence& evidence, const NodeScore& mean) {
                               "'s memory, which counts in its favour.")
                : cores;
   const std::string used = RoughPercent(mean.used_memory / mean.held_memory);
-  // A record does not give the size of the nodes.
+  // An accounting record does not give the size of the nodes.
   return absl::StrCat(
       evidence.run.from_accounting()
           ? absl::StrCat("It used ", used, " of the memory that it reserved. ")
@@ -134,7 +136,7 @@ Score ScoreGpus(const std::vector<double>& shares) {
           .basis = Underused::kGpus};
 }
 
-// Empty if it can have a grade.
+// Returns a clause to follow "because", or "" if the run can have a grade.
 std::string WhyNoGrade(const Evidence& evidence) {
   const v1::JobState state = evidence.facts.state();
   if (!IsComplete(evidence.run)) return "only part of the job was measured";
@@ -143,7 +145,7 @@ std::string WhyNoGrade(const Evidence& evidence) {
   if (state == v1::JOB_STATE_COMPLETING) return "the job is still ending";
   if (state == v1::JOB_STATE_ENDED) return "it is not known whether the job succeeded";
   if (!evidence.ended_well() && !evidence.is_running())
-    return !WasStopped(state) ? "the job failed" : "the job was stopped before its end";
+    return WasStopped(state) ? "the job was stopped before its end" : "the job failed";
   if (!evidence.run.unanswered().empty()) return "some facts about the job could not be looked up";
   if (HasMuchUntrackedWork(evidence.run)) return "much of the work may have run outside the job";
   if (!evidence.is_long_enough())

@@ -4,16 +4,17 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "collectors/procfs/runtime.h"
 #include "common/units.h"
 #include "common/whole_number.h"
 #include "model/advice/memory_amount.h"
+#include "model/advice/runtime_kinds.h"
 #include "model/ending.h"
 
 namespace jobtop {
 namespace {
 
-// An OutOfMemoryError leaves no trace outside the job's output, but for a JVM as large as its heap.
+// Outside the job's output, the only sign of an OutOfMemoryError is a JVM that grew about as large
+// as its heap may.
 MaybeFinding FilledHeap(const NodeUse& use, const v1::Runtime& java) {
   const auto peak = static_cast<double>(java.memory_peak_bytes());
   const double ceiling = java.has_heap_limit_bytes() ? static_cast<double>(java.heap_limit_bytes())
@@ -37,24 +38,26 @@ MaybeFinding FilledHeap(const NodeUse& use, const v1::Runtime& java) {
 
 MaybeFinding LargeHeap(const Evidence& evidence, const NodeUse& use, const v1::Runtime& java) {
   const double enough = JavaHeapFor(java);
-  const bool is_hidden = java.name() == kJavaWithOptionsFile;
+  const bool has_options_file = KindOfRuntime(java) == RuntimeKind::kOptionsFileJava;
   const double ceiling =
-      is_hidden ? use.memory_bytes
-                : static_cast<double>(std::max(java.heap_limit_bytes(), java.initial_heap_bytes()));
+      has_options_file
+          ? use.memory_bytes
+          : static_cast<double>(std::max(java.heap_limit_bytes(), java.initial_heap_bytes()));
   if (use.memory_bytes <= 0 || enough > ceiling / 2 ||
       ceiling - enough < static_cast<double>(evidence.settings.min_memory_saving_bytes))
     return std::nullopt;
   const std::string option = absl::StrCat("-Xmx", WholeNumber(enough / kMiB), "m");
   const std::string used = FormatSize(static_cast<double>(java.memory_peak_bytes()));
   std::string text =
-      is_hidden ? absl::StrCat("Java used at most ", used,
-                               ", but a file of options may allow it more. Put ", option,
-                               " on its command line, and take any -Xmx and -Xms out of that file.")
-                : absl::StrCat("Java was allowed a heap of ", FormatSize(ceiling),
-                               ", and used at most ", used, ". Give it ", option,
-                               static_cast<double>(java.initial_heap_bytes()) > enough
-                                   ? ", and remove its -Xms."
-                                   : ".");
+      has_options_file
+          ? absl::StrCat("Java used at most ", used,
+                         ", but a file of options may allow it more. Put ", option,
+                         " on its command line, and take any -Xmx and -Xms out of that file.")
+          : absl::StrCat("Java was allowed a heap of ", FormatSize(ceiling), ", and used at most ",
+                         used, ". Give it ", option,
+                         static_cast<double>(java.initial_heap_bytes()) > enough
+                             ? ", and remove its -Xms."
+                             : ".");
   return Finding{.text = text + " The next run's summary can then suggest less memory.",
                  .saving = std::min((ceiling - enough) / use.memory_bytes, 1.0) / 2};
 }
@@ -67,9 +70,9 @@ MaybeFinding JavaHeap(const Evidence& evidence) {
   for (const NodeUse& use : evidence.nodes) {
     for (const v1::Runtime& runtime : use.node->runtimes()) {
       MaybeFinding finding;
-      if (failed && runtime.name() == kJava) finding = FilledHeap(use, runtime);
-      if (may_shrink && runtime.name().starts_with(kJava))
-        finding = LargeHeap(evidence, use, runtime);
+      if (failed && KindOfRuntime(runtime) == RuntimeKind::kPlainJava)
+        finding = FilledHeap(use, runtime);
+      if (may_shrink && IsJava(runtime)) finding = LargeHeap(evidence, use, runtime);
       if (finding) return finding;
     }
   }

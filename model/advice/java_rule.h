@@ -1,10 +1,12 @@
+// The rule java-heap.
 #pragma once
 
 #include "model/advice/rules.h"
 
 namespace jobtop {
 
-// For a job whose Java may have filled its heap, or whose options keep its request from shrinking.
+// Finds a failed job whose JVM may have filled its heap, or a completed job whose JVM options keep
+// its memory request from shrinking.
 MaybeFinding JavaHeap(const Evidence& evidence);
 
 }  // namespace jobtop

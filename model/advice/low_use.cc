@@ -9,7 +9,7 @@
 namespace jobtop {
 namespace {
 
-constexpr const char* kSiteGivesNoAdvice =
+constexpr const char* kRuleIsDisabled =
     "This cluster does not suggest smaller requests of this kind, so there is nothing to change.";
 
 std::string ExplainUnusedCpus(const Evidence& evidence) {
@@ -25,7 +25,7 @@ std::string ExplainUnusedCpus(const Evidence& evidence) {
         "sooner if it waited less.",
         evidence.nodes.size() > 1 ? " on each node" : "",
         100 * std::max(0.0, 1 - evidence.core_efficiency()));
-  if (!evidence.Allows("fewer-cpus")) return kSiteGivesNoAdvice;
+  if (!evidence.IsEnabled("fewer-cpus")) return kRuleIsDisabled;
   if (!evidence.shares_known)
     return "The scheduler did not say how the job's CPUs were spread over its nodes, so no exact "
            "request can be suggested. Try a run with fewer CPUs, and compare the run times.";
@@ -44,7 +44,7 @@ std::string ExplainUnusedCpus(const Evidence& evidence) {
 
 std::string ExplainUnusedMemory(const Evidence& evidence) {
   const double held = evidence.Max(&NodeUse::memory_bytes);
-  if (!evidence.Allows("less-memory")) return kSiteGivesNoAdvice;
+  if (!evidence.IsEnabled("less-memory")) return kRuleIsDisabled;
   if (evidence.is_running())
     return "The job may still need the memory that it has not used so far. Once it has ended, its "
            "summary will say how much to ask for.";

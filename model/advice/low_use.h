@@ -1,3 +1,5 @@
+// The rule low-use, which makes sure that every grade below B comes with something to do, or with
+// the reason why there is nothing.
 #pragma once
 
 #include <string>
@@ -9,10 +11,11 @@ namespace jobtop {
 
 inline constexpr const char* kLowUseRuleId = "low-use";
 
+// Returns the highest number of busy CPUs that the timeline shows.
 double MostCpusBusyAtOnce(const v1::Timeline& timeline);
 
-// For a job that used too little for a B, and that no other rule has helped: what its owner can do,
-// or why nothing can be done.
+// Returns the advice for a job that used too little for a B, and for which no other rule has a
+// remedy.
 std::string ExplainLowUse(const Evidence& evidence, Underused what);
 
 }  // namespace jobtop

@@ -5,14 +5,15 @@
 
 #include "collectors/procfs/runtime.h"
 #include "common/units.h"
+#include "model/advice/runtime_kinds.h"
 #include "model/runtimes.h"
 
 namespace jobtop {
 namespace {
 
-// Left to themselves, runtimes let their heap grow to a share of the limit, which is never under a
+// By default, runtimes let their heap grow to a share of the memory limit that is never under a
 // quarter.
-constexpr double kLimitsOfHeap = 4;
+constexpr double kLimitPerHeapByte = 4;
 
 // With under 1792 MiB, or one CPU, a JVM takes its serial collector in place of G1, and can be much
 // slower (os::is_server_class_machine in HotSpot).
@@ -21,9 +22,8 @@ constexpr double kServerClassBytes = 1792 * kMiB;
 // A JVM's code, class data, thread stacks and the collector's own tables are outside its heap.
 double JvmBytesWith(double heap_bytes) { return 1.05 * heap_bytes + 64 * kMiB; }
 
-bool IsJava(const v1::Runtime& runtime) { return runtime.name().starts_with(kJava); }
-
-// A JVM that ended between two samples, or that an older daemon measured, has only its name.
+// Returns the node's runtimes. A JVM that ended between two samples, or that an older daemon
+// measured, is known only as a command named java, and is added here.
 Runtimes RuntimesOn(const v1::Run& run, const v1::RunNode& node) {
   Runtimes runtimes = node.runtimes();
   if (std::any_of(runtimes.begin(), runtimes.end(), IsJava)) return runtimes;
@@ -53,19 +53,19 @@ MemoryAmount AmountFor(const v1::Run& run, const NodeUse& use) {
   for (const v1::Runtime& runtime : RuntimesOn(run, *use.node)) {
     const auto peak = static_cast<double>(runtime.memory_peak_bytes());
     if (!IsJava(runtime)) {
-      amount.bytes = std::max(amount.bytes, kLimitsOfHeap * peak);
+      amount.bytes = std::max(amount.bytes, kLimitPerHeapByte * peak);
       continue;
     }
     if (use.cpus > 1 && use.memory_bytes >= kServerClassBytes) {
       amount.bytes = std::max(amount.bytes, kServerClassBytes);
       amount.fewest_cores = 2;
     }
-    if (runtime.name() == kJavaWithOptionsFile) {
+    if (KindOfRuntime(runtime) == RuntimeKind::kOptionsFileJava) {
       amount.bytes = std::max(amount.bytes, use.memory_bytes);
       continue;
     }
-    if (runtime.name() == kIsolatedJava) {
-      amount.bytes = std::max(amount.bytes, kLimitsOfHeap * JavaHeapFor(runtime));
+    if (KindOfRuntime(runtime) == RuntimeKind::kCleanEnvironmentJava) {
+      amount.bytes = std::max(amount.bytes, kLimitPerHeapByte * JavaHeapFor(runtime));
       continue;
     }
     auto heap = static_cast<double>(runtime.heap_limit_bytes());

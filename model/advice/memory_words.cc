@@ -17,8 +17,8 @@ namespace {
 std::string PeakAsShown(const NodeUse& use) {
   const v1::Usage& usage = use.node->usage();
   return usage.has_memory_peak_bytes() && !PeakIsInDoubt(usage)
-             ? "up to " + FormatSize(use.sure_peak_bytes)
-             : "at most " + FormatSize(use.peak_bytes);
+             ? "up to " + FormatSize(use.peak_lower_bytes)
+             : "at most " + FormatSize(use.peak_upper_bytes);
 }
 
 }  // namespace
@@ -27,26 +27,26 @@ std::string NeedBeyondPeak(const v1::Usage& usage) {
   const uint64_t peak = std::max(usage.memory_peak_bytes(), usage.memory_peak_upper_bytes());
   const uint64_t beyond = Excess(usage.memory_need_bytes(), peak);
   if (beyond < std::max(peak / 10, 50 * kMiB)) return "";
-  std::vector<std::pair<uint64_t, const char*>> parts = {
+  std::vector<std::pair<uint64_t, const char*>> sources = {
       {usage.reused_file_peak_bytes(), " of files that it kept going back to"},
       {usage.locked_file_peak_bytes(), " of files that it locked into memory"},
       {usage.kernel_peak_bytes(), " of kernel memory, such as page tables and socket buffers"},
       {usage.swap_peak_bytes(), " that was swapped out"},
       {usage.huge_page_peak_bytes(), " of huge pages"}};
-  std::ranges::sort(parts, std::greater());
+  std::ranges::sort(sources, std::greater());
   std::vector<std::string> words;
-  for (const auto& [bytes, what] : parts) {
+  for (const auto& [bytes, what] : sources) {
     if (bytes >= beyond / 5)
       words.push_back(absl::StrCat(FormatSize(static_cast<double>(bytes)), what));
   }
   return absl::StrJoin(words, " and ");
 }
 
-std::string ReasonForAmount(const Evidence& evidence, const Needs& needs) {
+std::string ReasonForAmount(const Evidence& evidence, const RequestPlan& plan) {
   const NodeUse& fullest = *std::ranges::max_element(evidence.nodes, {}, &NodeUse::amount_bytes);
-  const char* subject = needs.held.nodes > 1 ? "The fullest node" : "The job";
-  const std::string held = DirectiveSize(WholeNumber<uint64_t>(needs.held.memory_bytes));
-  const bool gave_back = fullest.need_bytes < 0.9 * fullest.sure_peak_bytes;
+  const char* subject = plan.held.nodes > 1 ? "The fullest node" : "The job";
+  const std::string held = DirectiveSize(WholeNumber<uint64_t>(plan.held.memory_bytes));
+  const bool gave_back = fullest.need_bytes < 0.9 * fullest.peak_lower_bytes;
   std::string text = gave_back || !NeedBeyondPeak(fullest.node->usage()).empty()
                          ? absl::StrCat(subject, " needed about ", FormatSize(fullest.need_bytes))
                          : absl::StrCat(subject, " used ", PeakAsShown(fullest));
@@ -58,7 +58,7 @@ std::string ReasonForAmount(const Evidence& evidence, const Needs& needs) {
   if (fullest.amount_bytes <= kMargin * fullest.need_bytes) return text;
   const auto& runtimes = fullest.node->runtimes();
   const auto largest = std::ranges::max_element(runtimes, {}, &v1::Runtime::memory_peak_bytes);
-  // A JVM that no sample met is not among the node's runtimes.
+  // A JVM that no sample saw is not among the node's runtimes.
   return absl::StrCat(text, " The new amount also leaves room for the heap of ",
                       largest == runtimes.end() ? "Java" : largest->name(), ".");
 }

@@ -1,4 +1,5 @@
-// Advice for several runs together. Directives are left empty, for a scheduler to word.
+// Recommends one request for several runs together, such as the tasks of an array. The advice has
+// no directives yet; the jobs' scheduler adds those.
 #pragma once
 
 #include <optional>
@@ -8,12 +9,12 @@
 #include "common/config.h"
 #include "jobtop/v1/advice.pb.h"
 #include "jobtop/v1/run.pb.h"
-#include "model/advice/needs.h"
+#include "model/advice/request_plan.h"
 #include "model/scheduler_traits.h"
 
 namespace jobtop {
 
-// Runs that a recommendation is not based on, all for the same reason.
+// A group of runs that a recommendation leaves out for the same reason.
 struct LeftOutRuns {
   std::string reason;  // A name for programs, such as "failed_early".
   std::vector<std::string> job_ids;
@@ -21,29 +22,31 @@ struct LeftOutRuns {
 
 // One request for several runs.
 struct Recommendation {
-  std::optional<Ask> ask;  // Empty if no request is suggested. The advice then says why.
-  v1::Advice advice;       // Its change holds what differs from any of their requests.
-  bool is_guess = false;   // A run was killed at a limit, so its need is not known.
+  // This is empty if no request is suggested, and the advice then says why.
+  std::optional<ResourceRequest> suggested;
+  // The advice's change holds whatever differs from the request of any of the runs.
+  v1::Advice advice;
+  bool is_guess = false;  // True if a run was killed at a limit, so what it needs is not known.
   std::vector<LeftOutRuns> left_out;
-  const v1::Facts* form =
-      nullptr;  // The run in whose form the request is written, if there is one.
+  // The facts of the run in whose form the request is written. Null if there is no request.
+  const v1::Facts* example = nullptr;
 
   size_t CountLeftOut() const;
 };
 
 struct RecommendOptions {
-  bool some_wait = false;  // Other tasks have yet to start, so nothing shrinks.
-  // The runs come from a pipeline, which retries. So a run that failed early does not keep the
-  // request from shrinking.
+  bool some_wait = false;  // Other tasks have yet to start, so no smaller request is safe.
+  // The runs come from a pipeline that retries failures, so a run that failed early does not keep
+  // the request from shrinking.
   bool skip_early_failures = false;
 };
 
-// The result points into `runs`, which must not be empty.
+// Returns a request that fits all of `runs`, which must not be empty. The result points into them.
 Recommendation Recommend(const std::vector<const v1::Run*>& runs, RecommendOptions options,
                          const Config& config, const SchedulerTraits& scheduler);
 
-// A recommendation that suggests no request. `reason` is one or more sentences, and starts in lower
-// case.
+// Returns a recommendation that suggests no request. `reason` follows "because", so it starts in
+// lower case, and it ends with a full stop.
 Recommendation NoRecommendation(const std::string& reason);
 
 }  // namespace jobtop

@@ -15,10 +15,10 @@
 namespace jobtop {
 namespace {
 
-using Standings = std::vector<RunStanding>;
-using RunGroup = std::vector<const RunStanding*>;
+using PlannedRuns = std::vector<PlannedRun>;
+using RunGroup = std::vector<const PlannedRun*>;
 
-// What is said of one job, and of several.
+// The end of a sentence about one job, and of the same sentence about several.
 struct Predicate {
   const char* one = "";
   const char* many = one;
@@ -53,7 +53,7 @@ Predicate PredicateOf(Doubt doubt) {
 
 Predicate PredicateOf(Omission omission) {
   switch (omission) {
-    case Omission::kOutgrown:
+    case Omission::kKilledAtLowerLimit:
       return {"was killed at a lower limit than the one suggested here",
               "were killed at lower limits than the ones suggested here"};
     case Omission::kFailedEarly:
@@ -69,11 +69,11 @@ Predicate PredicateOf(Omission omission) {
   return {"is part of a heterogeneous job", "are parts of a heterogeneous job"};
 }
 
-const std::string& DisplayIdOf(const RunStanding* standing) {
-  return standing->run->facts().display_id();
+const std::string& DisplayIdOf(const PlannedRun* planned) {
+  return planned->run->facts().display_id();
 }
 
-// "job 7", "2 of the 8 jobs" or "all 8 jobs".
+// Returns "job 7", "2 of the 8 jobs" or "all 8 jobs".
 std::string NameGroup(const RunGroup& group, size_t total) {
   if (group.size() == 1) return "job " + DisplayIdOf(group[0]);
   if (group.size() == total) return total == 2 ? "both jobs" : absl::StrCat("all ", total, " jobs");
@@ -91,25 +91,27 @@ std::string JoinClauses(std::vector<std::string> clauses) {
   return clauses.empty() ? last : absl::StrCat(absl::StrJoin(clauses, ", "), " and ", last);
 }
 
-std::string DescribeAsk(const Ask& ask) {
-  std::string text = ask.whole_nodes ? FormatCount(ask.nodes, "whole node")
-                                     : FormatCount(ask.cpus_per_node, "CPU");
-  if (ask.memory_bytes > 0) {
-    absl::StrAppend(&text, ask.whole_nodes ? " with " : " and ",
-                    DirectiveSize(WholeNumber(ask.memory_bytes)), " of memory",
-                    ask.whole_nodes && ask.nodes > 1 ? " each" : "");
+std::string DescribeRequest(const ResourceRequest& suggested) {
+  std::string text = suggested.whole_nodes ? FormatCount(suggested.nodes, "whole node")
+                                           : FormatCount(suggested.cpus_per_node, "CPU");
+  if (suggested.memory_bytes > 0) {
+    absl::StrAppend(&text, suggested.whole_nodes ? " with " : " and ",
+                    DirectiveSize(WholeNumber(suggested.memory_bytes)), " of memory",
+                    suggested.whole_nodes && suggested.nodes > 1 ? " each" : "");
   }
-  if (ask.nodes > 1 && !ask.whole_nodes)
-    absl::StrAppend(&text, " on each of ", ask.nodes, " nodes");
-  return ask.seconds > 0 ? absl::StrCat(text, ", for ", FormatClockTime(ask.seconds)) : text;
+  if (suggested.nodes > 1 && !suggested.whole_nodes)
+    absl::StrAppend(&text, " on each of ", suggested.nodes, " nodes");
+  return suggested.seconds > 0 ? absl::StrCat(text, ", for ", FormatClockTime(suggested.seconds))
+                               : text;
 }
 
-// Why runs that all completed get no new request.
-std::string ExplainNoChange(const RunGroup& used, const Ask& ask, const Config::Advice& settings) {
+// Says why runs that all completed get no new request.
+std::string ExplainNoChange(const RunGroup& used, const ResourceRequest& suggested,
+                            const Config::Advice& settings) {
   double cpus = 0;
   double bytes = 0;
   double seconds = 0;
-  for (const RunStanding* each : used) {
+  for (const PlannedRun* each : used) {
     cpus = std::max(cpus, each->busy_cpus);
     bytes = std::max(bytes, each->peak_bytes);
     seconds = std::max(seconds, each->run->wall_seconds());
@@ -119,21 +121,22 @@ std::string ExplainNoChange(const RunGroup& used, const Ask& ask, const Config::
                         settings.min_wall_seconds, " s, which is too short to judge");
   }
   std::vector<std::string> figures = {
-      absl::StrFormat("%.1f of %s", cpus, FormatCount(ask.cpus_per_node, "CPU"))};
-  if (ask.memory_bytes > 0 && bytes > 0)
+      absl::StrFormat("%.1f of %s", cpus, FormatCount(suggested.cpus_per_node, "CPU"))};
+  if (suggested.memory_bytes > 0 && bytes > 0)
     figures.push_back(
-        absl::StrCat(FormatSize(bytes), " of ", FormatSize(ask.memory_bytes), " of memory"));
-  if (ask.seconds > 0)
-    figures.push_back(absl::StrCat(FormatDuration(seconds), " of ", FormatClockTime(ask.seconds)));
+        absl::StrCat(FormatSize(bytes), " of ", FormatSize(suggested.memory_bytes), " of memory"));
+  if (suggested.seconds > 0)
+    figures.push_back(
+        absl::StrCat(FormatDuration(seconds), " of ", FormatClockTime(suggested.seconds)));
   return absl::StrCat(used.size() == 1 ? "the job used " : "the jobs used up to ",
-                      JoinClauses(std::move(figures)), ask.nodes > 1 ? " on a node" : "",
+                      JoinClauses(std::move(figures)), suggested.nodes > 1 ? " on a node" : "",
                       ", and no smaller request would be both safe and worth making");
 }
 
-std::string DescribeOmissions(const Standings& standings) {
+std::string DescribeOmissions(const PlannedRuns& planned_runs) {
   std::map<Omission, RunGroup> groups;
   size_t count = 0;
-  for (const RunStanding& each : standings) {
+  for (const PlannedRun& each : planned_runs) {
     if (!each.omission) continue;
     groups[*each.omission].push_back(&each);
     ++count;
@@ -150,42 +153,44 @@ std::string DescribeOmissions(const Standings& standings) {
               });
     clauses.push_back(absl::StrCat(who, " ", PredicateOf(omission).For(group)));
   }
-  return absl::StrCat("This leaves out ", count, " of the ", standings.size(),
+  return absl::StrCat("This leaves out ", count, " of the ", planned_runs.size(),
                       " jobs: ", absl::StrJoin(clauses, "; "), ".");
 }
 
 // Each remark is made once, about the first run to which it applies.
-void AddRemarks(const RunGroup& used, const Ask& ask, std::vector<std::string>& sentences) {
+void AddRemarks(const RunGroup& used, const ResourceRequest& suggested,
+                std::vector<std::string>& sentences) {
   const auto first = [&used](auto applies) {
     const auto found = std::ranges::find_if(used, applies);
     return found == used.end() ? nullptr : *found;
   };
   // An accounting record does not say which programs ran.
-  if (first([&ask](auto* each) {
-        const double held = each->needs.held.memory_bytes;
-        return each->run->from_accounting() && ask.memory_bytes > 0 &&
-               (held <= 0 || ask.memory_bytes < held);
+  if (first([&suggested](auto* each) {
+        const double held = each->plan.held.memory_bytes;
+        return each->run->from_accounting() && suggested.memory_bytes > 0 &&
+               (held <= 0 || suggested.memory_bytes < held);
       }) != nullptr) {
     sentences.emplace_back(
         "If Java is used, set -Xmx too, since Java sizes its heap from the limit.");
   }
-  if (const RunStanding* run = first([](auto* each) { return each->worked != nullptr; })) {
+  if (const PlannedRun* run =
+          first([](auto* each) { return each->completed_with_more != nullptr; })) {
     sentences.push_back(absl::StrCat(
-        "Job ", DisplayIdOf(run), " had only ", FormatSize(run->needs.held.memory_bytes),
-        " of memory, less than job ", run->worked->facts().display_id(),
+        "Job ", DisplayIdOf(run), " had only ", FormatSize(run->plan.held.memory_bytes),
+        " of memory, less than job ", run->completed_with_more->facts().display_id(),
         " had when it completed. That may be why it failed, so this request has more."));
   }
-  if (const RunStanding* run = first([](auto* each) {
-        const Needs& needs = each->needs;
-        return (each->doubt == Doubt::kOutOfTime && needs.ask.seconds <= needs.held.seconds) ||
+  if (const PlannedRun* run = first([](auto* each) {
+        const RequestPlan& plan = each->plan;
+        return (each->doubt == Doubt::kOutOfTime && plan.suggested.seconds <= plan.held.seconds) ||
                (each->doubt == Doubt::kOutOfMemory &&
-                needs.ask.memory_bytes <= needs.held.memory_bytes);
+                plan.suggested.memory_bytes <= plan.held.memory_bytes);
       })) {
     sentences.push_back(absl::StrCat("No higher limit is suggested for job ", DisplayIdOf(run),
                                      ": 'jobtop summary ", DisplayIdOf(run), "' says why."));
   }
-  if (const RunStanding* run = first([](auto* each) {
-        return each->excuses.for_cpus && each->needs.held.cpus_per_node > 1;
+  if (const PlannedRun* run = first([](auto* each) {
+        return each->plan.explained.idle_cpus && each->plan.held.cpus_per_node > 1;
       })) {
     sentences.push_back(absl::StrCat("Before you ask for fewer CPUs, read 'jobtop summary ",
                                      DisplayIdOf(run),
@@ -195,11 +200,12 @@ void AddRemarks(const RunGroup& used, const Ask& ask, std::vector<std::string>& 
 
 }  // namespace
 
-std::string DescribeRecommendation(const Recommendation& recommendation, const Standings& standings,
-                                   bool some_wait, const Config::Advice& settings) {
+std::string DescribeRecommendation(const Recommendation& recommendation,
+                                   const PlannedRuns& planned_runs, bool some_wait,
+                                   const Config::Advice& settings) {
   RunGroup used;
   std::map<Doubt, RunGroup> doubted;
-  for (const RunStanding& each : standings) {
+  for (const PlannedRun& each : planned_runs) {
     if (each.omission) continue;
     used.push_back(&each);
     if (each.doubt) doubted[*each.doubt].push_back(&each);
@@ -208,31 +214,32 @@ std::string DescribeRecommendation(const Recommendation& recommendation, const S
   doubts.reserve(doubted.size() + 1);
   for (const auto& [doubt, group] : doubted)
     doubts.push_back(
-        absl::StrCat(NameGroup(group, standings.size()), " ", PredicateOf(doubt).For(group)));
+        absl::StrCat(NameGroup(group, planned_runs.size()), " ", PredicateOf(doubt).For(group)));
   if (some_wait) doubts.emplace_back("some tasks have not started");
 
-  const Ask ask = recommendation.ask.value_or(Ask());
+  const ResourceRequest suggested = recommendation.suggested.value_or(ResourceRequest());
   std::vector<std::string> sentences;
   if (recommendation.advice.change().ByteSizeLong() == 0) {
     sentences.push_back(absl::StrCat(
         "Keep the request as it is: ",
-        doubts.empty() ? ExplainNoChange(used, ask, settings)
+        doubts.empty() ? ExplainNoChange(used, suggested, settings)
                        : JoinClauses(doubts) + ", so no smaller request is known to be enough",
         "."));
   } else if (doubts.empty()) {
     sentences.push_back(absl::StrCat(used.size() == 1 ? "This request fits " : "One request fits ",
-                                     NameGroup(used, standings.size()), ": ", DescribeAsk(ask),
-                                     "."));
+                                     NameGroup(used, planned_runs.size()), ": ",
+                                     DescribeRequest(suggested), "."));
   } else {
     sentences.push_back(
         AsSentence(JoinClauses(doubts) + ", so we cannot tell what request would be enough"));
-    sentences.push_back(recommendation.is_guess
-                            ? absl::StrCat("As a guess, try ", DescribeAsk(ask), ".")
-                            : absl::StrCat("To be safe, ask for ", DescribeAsk(ask), "."));
+    sentences.push_back(
+        recommendation.is_guess
+            ? absl::StrCat("As a guess, try ", DescribeRequest(suggested), ".")
+            : absl::StrCat("To be safe, ask for ", DescribeRequest(suggested), "."));
   }
   sentences.back() += JavaHeapSentence(recommendation.advice.change());
-  AddRemarks(used, ask, sentences);
-  if (standings.size() > 1) sentences.push_back(DescribeOmissions(standings));
+  AddRemarks(used, suggested, sentences);
+  if (planned_runs.size() > 1) sentences.push_back(DescribeOmissions(planned_runs));
   return absl::StrJoin(sentences, " ");
 }
 

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "common/config.h"
+#include "model/advice/planned_runs.h"
 #include "model/advice/recommend.h"
-#include "model/advice/run_standing.h"
 
 namespace jobtop {
 
-// What to ask for, why, and which runs that is not based on. `recommendation` must have a request.
+// Says what to ask for and why, and which runs were left out. `recommendation` must have a request.
 std::string DescribeRecommendation(const Recommendation& recommendation,
-                                   const std::vector<RunStanding>& standings, bool some_wait,
+                                   const std::vector<PlannedRun>& planned_runs, bool some_wait,
                                    const Config::Advice& settings);
 
 }  // namespace jobtop

@@ -1,3 +1,5 @@
+// Rules that each put one part of a RequestPlan into words.
+#include <algorithm>
 #include <array>
 
 #include "absl/strings/str_cat.h"
@@ -5,8 +7,9 @@
 #include "common/host_list.h"
 #include "common/units.h"
 #include "common/whole_number.h"
-#include "model/advice/allowed.h"
 #include "model/advice/memory_words.h"
+#include "model/advice/queue_limits.h"
+#include "model/advice/request_change.h"
 #include "model/advice/rules.h"
 #include "model/ending.h"
 #include "model/request_forms.h"
@@ -14,13 +17,18 @@
 namespace jobtop {
 namespace {
 
-constexpr double kFatal = 3;
+// The Finding::saving of advice on a limit that killed the job, which puts that advice near the
+// top.
+constexpr double kSavingOfKill = 3;
 
-std::string OnEachNode(const Ask& ask) { return ask.nodes > 1 ? " on each node" : ""; }
+std::string OnEachNode(const ResourceRequest& suggested) {
+  return suggested.nodes > 1 ? " on each node" : "";
+}
 
 std::string SizeOfRequest(double bytes) { return DirectiveSize(WholeNumber<uint64_t>(bytes)); }
 
-// Whose limits bound a request. They have been merged, so it is not known which of the two it is.
+// Names what limits a request. The limits of the partition and the QOS have been merged, so it is
+// not known which of the two applies.
 const char* QueueAllows(const v1::Facts& facts) {
   return facts.qos().empty() ? "the queue allows" : "the partition and the QOS allow";
 }
@@ -28,91 +36,94 @@ const char* AnotherQueue(const v1::Facts& facts) {
   return facts.qos().empty() ? "another queue" : "another partition or QOS";
 }
 
-// The memory that `change` gives the job on each node.
-double MemoryAfter(const Evidence& evidence, const Needs& needs, const v1::Change& change) {
+// Returns the memory that `change` gives the job on each node.
+double MemoryAfter(const Evidence& evidence, const RequestPlan& plan, const v1::Change& change) {
   if (change.has_memory_per_cpu_bytes())
-    return static_cast<double>(change.memory_per_cpu_bytes()) * needs.ask.cpus_per_node;
+    return static_cast<double>(change.memory_per_cpu_bytes()) * plan.suggested.cpus_per_node;
   if (change.has_memory_per_gpu_bytes())
-    return static_cast<double>(change.memory_per_gpu_bytes()) * GpusPerNode(evidence, needs);
+    return static_cast<double>(change.memory_per_gpu_bytes()) * GpusPerNode(evidence, plan);
   return static_cast<double>(change.memory_per_node_bytes());
 }
 
-// The amount as the directive gives it: "3G of memory", "800M of memory for each CPU (6400M in
-// all)".
-std::string DescribeMemory(const Evidence& evidence, const Needs& needs, const v1::Change& change) {
+// Describes the amount as the directive gives it: "3G of memory", or "800M of memory for each CPU
+// (6400M in all)".
+std::string DescribeMemory(const Evidence& evidence, const RequestPlan& plan,
+                           const v1::Change& change) {
   const char* kind =
       evidence.facts.request().memory_is_virtual() ? " of virtual memory" : " of memory";
-  const std::string total = SizeOfRequest(MemoryAfter(evidence, needs, change));
-  if (change.has_memory_per_node_bytes()) return absl::StrCat(total, kind, OnEachNode(needs.ask));
+  const std::string total = SizeOfRequest(MemoryAfter(evidence, plan, change));
+  if (change.has_memory_per_node_bytes())
+    return absl::StrCat(total, kind, OnEachNode(plan.suggested));
   const bool is_per_cpu = change.has_memory_per_cpu_bytes();
   const std::string each =
       DirectiveSize(is_per_cpu ? change.memory_per_cpu_bytes() : change.memory_per_gpu_bytes());
   std::string text = absl::StrCat(each, kind, is_per_cpu ? " for each CPU" : " for each GPU");
   if (each == total) return text;
   const bool is_even =
-      needs.fewer_cpus || evidence.Sum(&NodeUse::memory_bytes) >=
-                              static_cast<double>(evidence.nodes.size()) * needs.held.memory_bytes;
+      plan.fewer_cpus || evidence.Sum(&NodeUse::memory_bytes) >=
+                             static_cast<double>(evidence.nodes.size()) * plan.held.memory_bytes;
   const char* where = is_even ? " on each node" : " on the node with the most";
-  return absl::StrCat(text, " (", total, needs.ask.nodes > 1 ? where : " in all", ")");
+  return absl::StrCat(text, " (", total, plan.suggested.nodes > 1 ? where : " in all", ")");
 }
 
-MaybeFinding IdleNodes(const Evidence& evidence, const Needs& needs) {
-  if (needs.idle_nodes == 0) return std::nullopt;
+MaybeFinding IdleNodes(const Evidence& evidence, const RequestPlan& plan) {
+  if (plan.idle_nodes == 0) return std::nullopt;
   std::vector<std::string> idle;
   for (const NodeUse& use : evidence.nodes) {
     if (use.is_idle()) idle.push_back(use.node->name());
   }
   const std::string list = CompressHostList(idle);
-  Finding finding{.text = "ask for " + FormatCount(needs.ask.nodes, "node"),
-                  .saving = 1 + 1.0 * needs.idle_nodes / needs.held.nodes,
+  Finding finding{.text = "ask for " + FormatCount(plan.suggested.nodes, "node"),
+                  .saving = 1 + 1.0 * plan.idle_nodes / plan.held.nodes,
                   .shrinks = true};
-  if (needs.fewer_cpus && !needs.ask.whole_nodes)
-    absl::StrAppend(&finding.text, " with ", FormatCount(needs.ask.cpus_per_node, "CPU"),
-                    needs.ask.nodes > 1 ? " each" : "");
-  if (idle.size() == needs.held.nodes) {
+  if (plan.fewer_cpus && !plan.suggested.whole_nodes)
+    absl::StrAppend(&finding.text, " with ", FormatCount(plan.suggested.cpus_per_node, "CPU"),
+                    plan.suggested.nodes > 1 ? " each" : "");
+  if (idle.size() == plan.held.nodes) {
     absl::StrAppend(&finding.text, ". The job did almost no work on any of its ", idle.size(),
                     " nodes, so also check that it ran as you intended.");
   } else {
     absl::StrAppend(&finding.text, ", or give every node work to do. The job left ", idle.size(),
-                    " of its ", needs.held.nodes, " nodes idle",
+                    " of its ", plan.held.nodes, " nodes idle",
                     list.size() <= 30 ? " (" + list + ")" : "", ".");
   }
-  if (needs.ask.nodes > std::max<size_t>(needs.held.nodes - idle.size(), 1))
+  if (plan.suggested.nodes > std::max<size_t>(plan.held.nodes - idle.size(), 1))
     absl::StrAppend(&finding.text, " That is the fewest nodes that ", QueueAllows(evidence.facts),
                     ".");
-  AddShape(evidence, needs, finding.change);
+  AddShape(evidence, plan, finding.change);
   return finding;
 }
 
-MaybeFinding FewerCpus(const Evidence& evidence, const Needs& needs) {
-  if (!needs.fewer_cpus) return std::nullopt;
-  const Ask& ask = needs.ask;
-  const Ask& held = needs.held;
-  const std::string wish =
-      ask.whole_nodes ? FormatCount(ask.nodes, "node")
-                      : absl::StrCat(FormatCount(ask.cpus_per_node, "CPU"), OnEachNode(ask),
-                                     held.whole_nodes ? " instead of whole nodes" : "");
+MaybeFinding FewerCpus(const Evidence& evidence, const RequestPlan& plan) {
+  if (!plan.fewer_cpus) return std::nullopt;
+  const ResourceRequest& suggested = plan.suggested;
+  const ResourceRequest& held = plan.held;
+  const std::string wanted =
+      suggested.whole_nodes
+          ? FormatCount(suggested.nodes, "node")
+          : absl::StrCat(FormatCount(suggested.cpus_per_node, "CPU"), OnEachNode(suggested),
+                         held.whole_nodes ? " instead of whole nodes" : "");
   const double busy = evidence.Sum(&NodeUse::busy_cpus);
   const double usable = evidence.Sum(&NodeUse::usable_cpus);
-  const bool is_serial = ask.cpus_per_node == 1 && ask.nodes == 1 && busy > 0.85;
-  Finding finding{
-      .text = absl::StrFormat("ask for %s. On average, the job kept %.1f of its %.0f %s busy%s.",
-                              wish, busy, usable,
-                              usable < evidence.Sum(&NodeUse::cpus) ? "usable CPUs" : "CPUs",
-                              is_serial ? ", as a program with one thread does" : ""),
-      .saving = 1 - 1.0 * ask.nodes * ask.cpus_per_node / (held.nodes * held.cpus_per_node),
-      .shrinks = true};
-  if (needs.idle_nodes > 0) finding.saving = 0;  // The advice on those covers it.
-  AddShape(evidence, needs, finding.change);
+  const bool is_serial = suggested.cpus_per_node == 1 && suggested.nodes == 1 && busy > 0.85;
+  Finding finding{.text = absl::StrFormat(
+                      "ask for %s. On average, the job kept %.1f of its %.0f %s busy%s.", wanted,
+                      busy, usable, usable < evidence.Sum(&NodeUse::cpus) ? "usable CPUs" : "CPUs",
+                      is_serial ? ", as a program with one thread does" : ""),
+                  .saving = 1 - 1.0 * suggested.nodes * suggested.cpus_per_node /
+                                    (held.nodes * held.cpus_per_node),
+                  .shrinks = true};
+  if (plan.idle_nodes > 0) finding.saving = 0;  // The advice on idle nodes covers this saving.
+  AddShape(evidence, plan, finding.change);
   if (ChangesMemory(finding.change))
     absl::StrAppend(&finding.text, " With that change, also ask for ",
-                    DescribeMemory(evidence, needs, finding.change), ".");
+                    DescribeMemory(evidence, plan, finding.change), ".");
   return finding;
 }
 
-MaybeFinding LessMemory(const Evidence& evidence, const Needs& needs) {
-  const Ask& held = needs.held;
-  const double saved = held.memory_bytes - needs.ask.memory_bytes;
+MaybeFinding LessMemory(const Evidence& evidence, const RequestPlan& plan) {
+  const ResourceRequest& held = plan.held;
+  const double saved = held.memory_bytes - plan.suggested.memory_bytes;
   const double need = evidence.Max(&NodeUse::need_bytes);
   if (saved < static_cast<double>(evidence.settings.min_memory_saving_bytes) ||
       !evidence.ended_well() || need >= evidence.settings.memory_efficiency * held.memory_bytes ||
@@ -124,14 +135,14 @@ MaybeFinding LessMemory(const Evidence& evidence, const Needs& needs) {
                evidence.Max(&NodeUse::cores) / evidence.Max(&NodeUse::node_cores));
   Finding finding{.saving = saved / evidence.Max(&NodeUse::node_memory_bytes) / held_share,
                   .shrinks = true};
-  AddMemory(evidence, needs, finding.change);
+  AddMemory(evidence, plan, finding.change);
   // Fewer CPUs or GPUs may have saved that memory already.
   if (std::max(static_cast<double>(finding.change.memory_per_cpu_bytes()) * held.cpus_per_node,
                static_cast<double>(finding.change.memory_per_gpu_bytes()) *
                    HeldGpusPerNode(evidence.facts)) >= held.memory_bytes)
     return std::nullopt;
-  finding.text = absl::StrCat("ask for ", DescribeMemory(evidence, needs, finding.change), ". ",
-                              ReasonForAmount(evidence, needs));
+  finding.text = absl::StrCat("ask for ", DescribeMemory(evidence, plan, finding.change), ". ",
+                              ReasonForAmount(evidence, plan));
   return finding;
 }
 
@@ -154,8 +165,8 @@ std::string DescribeKill(const v1::Run& run) {
                       FormatLocalTime(kill.kill_time()), ", and the kernel killed ", who, ".");
 }
 
-// For a job that already has all the memory that it may ask for.
-std::string WaysAroundMemoryLimit(const v1::Facts& facts, const Ask& held) {
+// Returns the advice for a job that already has all the memory that it may ask for.
+std::string WaysAroundMemoryLimit(const v1::Facts& facts, const ResourceRequest& held) {
   const auto allows = [](uint32_t limit, double cpus) { return limit == 0 || cpus <= limit; };
   const double cpus = 2.0 * facts.allocation().cpus();
   const bool more_cpus_help =
@@ -169,82 +180,83 @@ std::string WaysAroundMemoryLimit(const v1::Facts& facts, const Ask& held) {
                                        AnotherQueue(facts), ".");
 }
 
-// `wish` is the new limit in words. It is called twice the old one only if rounding left it so.
+// `wanted` is the new limit in words. The text says "twice the limit" only if that is still true
+// after rounding.
 std::string DescribeGuess(const v1::Facts& facts, double held, double asked,
-                          const std::string& wish) {
-  if (asked == 2 * held) return absl::StrCat("Try twice the limit: ", wish, ".");
-  if (asked > 2 * held) return absl::StrCat("Try ", wish, ".");
-  return absl::StrCat("Try ", wish, ", the most that ", QueueAllows(facts), ".");
+                          const std::string& wanted) {
+  if (asked == 2 * held) return absl::StrCat("Try twice the limit: ", wanted, ".");
+  if (asked > 2 * held) return absl::StrCat("Try ", wanted, ".");
+  return absl::StrCat("Try ", wanted, ", the most that ", QueueAllows(facts), ".");
 }
 
-MaybeFinding MoreMemory(const Evidence& evidence, const Needs& needs) {
-  const Ask& held = needs.held;
+MaybeFinding MoreMemory(const Evidence& evidence, const RequestPlan& plan) {
+  const ResourceRequest& held = plan.held;
   const bool was_killed = HadOomKill(evidence.run);
-  const bool grows = needs.ask.memory_bytes > held.memory_bytes;
+  const bool grows = plan.suggested.memory_bytes > held.memory_bytes;
   const double need = evidence.Max(&NodeUse::need_bytes);
-  if (!was_killed &&
-      (!grows || needs.ask.nodes + needs.idle_nodes < held.nodes || need < 0.9 * held.memory_bytes))
+  if (!was_killed && (!grows || plan.suggested.nodes + plan.idle_nodes < held.nodes ||
+                      need < 0.9 * held.memory_bytes))
     return std::nullopt;
-  Finding finding{.saving = was_killed ? kFatal : 0.5};
+  Finding finding{.saving = was_killed ? kSavingOfKill : 0.5};
   if (!grows) {
     finding.text = DescribeKill(evidence.run) +
                    (held.memory_bytes > 0 ? WaysAroundMemoryLimit(evidence.facts, held) : "");
     return finding;
   }
-  AddMemory(evidence, needs, finding.change);
+  AddMemory(evidence, plan, finding.change);
   // An amount for each CPU or GPU is right only together with their number.
-  if (!finding.change.has_memory_per_node_bytes() && needs.fewer_cpus)
-    AddShape(evidence, needs, finding.change);
-  const std::string wish = DescribeMemory(evidence, needs, finding.change);
+  if (!finding.change.has_memory_per_node_bytes() && plan.fewer_cpus)
+    AddShape(evidence, plan, finding.change);
+  const std::string wanted = DescribeMemory(evidence, plan, finding.change);
   finding.text =
       was_killed ? absl::StrCat(DescribeKill(evidence.run), " We cannot tell how much it needs. ",
                                 DescribeGuess(evidence.facts, held.memory_bytes,
-                                              MemoryAfter(evidence, needs, finding.change), wish))
-                 : absl::StrCat("Ask for ", wish, ". The job came close to its limit of ",
+                                              MemoryAfter(evidence, plan, finding.change), wanted))
+                 : absl::StrCat("Ask for ", wanted, ". The job came close to its limit of ",
                                 SizeOfRequest(held.memory_bytes), ".");
   return finding;
 }
 
-MaybeFinding ShorterTime(const Evidence& evidence, const Needs& needs) {
-  if (needs.ask.seconds >= needs.held.seconds) return std::nullopt;
+MaybeFinding ShorterTime(const Evidence& evidence, const RequestPlan& plan) {
+  if (plan.suggested.seconds >= plan.held.seconds) return std::nullopt;
   Finding finding{
-      .text = absl::StrCat("ask for a time limit of ", FormatClockTime(needs.ask.seconds),
+      .text = absl::StrCat("ask for a time limit of ", FormatClockTime(plan.suggested.seconds),
                            ". The job took ", FormatDuration(evidence.wall_seconds), " of its ",
-                           FormatClockTime(needs.held.seconds),
+                           FormatClockTime(plan.held.seconds),
                            ", and jobs with shorter limits start sooner."),
-      // Time that is not used costs nothing but the wait.
-      .saving = 0.25 * (1 - needs.ask.seconds / needs.held.seconds),
+      // Unused time costs nothing but a longer wait in the queue, so it weighs less.
+      .saving = 0.25 * (1 - plan.suggested.seconds / plan.held.seconds),
       .shrinks = true};
-  if (needs.held.seconds >= 10 * evidence.wall_seconds)
+  if (plan.held.seconds >= 10 * evidence.wall_seconds)
     finding.bad_practice = absl::StrFormat("the time limit was %.0f times the run time",
-                                           needs.held.seconds / evidence.wall_seconds);
-  finding.change.set_time_limit_seconds(needs.ask.seconds);
+                                           plan.held.seconds / evidence.wall_seconds);
+  finding.change.set_time_limit_seconds(plan.suggested.seconds);
   return finding;
 }
 
-MaybeFinding LongerTime(const Evidence& evidence, const Needs& needs) {
+MaybeFinding LongerTime(const Evidence& evidence, const RequestPlan& plan) {
   const v1::Facts& facts = evidence.facts;
-  if (needs.excuses.for_time || facts.request().interactive()) return std::nullopt;
+  if (plan.explained.long_run || facts.request().interactive()) return std::nullopt;
   const bool timed_out = facts.state() == v1::JOB_STATE_TIMEOUT;
-  const std::string limit = FormatClockTime(needs.held.seconds);
+  const std::string limit = FormatClockTime(plan.held.seconds);
   const std::string killed = "The job was killed at its time limit of " + limit;
-  if (needs.ask.seconds <= needs.held.seconds) {
-    if (!timed_out || needs.held.seconds < MostSeconds(facts, needs.held)) return std::nullopt;
+  if (plan.suggested.seconds <= plan.held.seconds) {
+    if (!timed_out || plan.held.seconds < MostSeconds(facts, plan.held)) return std::nullopt;
     return Finding{.text = absl::StrCat(killed, ", the most that ", QueueAllows(facts),
                                         ". Have it save checkpoints to restart from, split the "
                                         "work into smaller jobs, or use ",
                                         AnotherQueue(facts), "."),
                    .saving = 1};
   }
-  const std::string wish = FormatClockTime(needs.ask.seconds);
-  Finding finding{
-      .text = timed_out
-                  ? absl::StrCat(killed, ". We cannot tell how much time it needs. ",
-                                 DescribeGuess(facts, needs.held.seconds, needs.ask.seconds, wish))
-                  : absl::StrCat("Ask for a time limit of ", wish,
-                                 ". The job came close to its limit of ", limit, "."),
-      .saving = timed_out ? kFatal : 0.5};
-  finding.change.set_time_limit_seconds(needs.ask.seconds);
+  const std::string wanted = FormatClockTime(plan.suggested.seconds);
+  Finding finding{.text = timed_out
+                              ? absl::StrCat(killed, ". We cannot tell how much time it needs. ",
+                                             DescribeGuess(facts, plan.held.seconds,
+                                                           plan.suggested.seconds, wanted))
+                              : absl::StrCat("Ask for a time limit of ", wanted,
+                                             ". The job came close to its limit of ", limit, "."),
+                  .saving = timed_out ? kSavingOfKill : 0.5};
+  finding.change.set_time_limit_seconds(plan.suggested.seconds);
   return finding;
 }
 

@@ -54,7 +54,7 @@ MaybeFinding Stalled(const Evidence& evidence) {
                      state == v1::JOB_STATE_TIMEOUT ? " If so, more time would not help. " : " ",
                      WhereToLook(evidence.run, *hang)),
                  .saving = 4,
-                 .excuses = {.for_cpus = true, .for_time = true}};
+                 .explains = {.idle_cpus = true, .long_run = true}};
 }
 
 std::string GrowthRateText(const MemoryGrowth& growth) {
@@ -91,24 +91,21 @@ MaybeFinding MemoryLeak(const Evidence& evidence) {
       .saving = was_killed ? 2.5 : 0.2};
 }
 
-// The mean number of CPUs that a job was ready to use on a node, and that other work had instead.
-// Threads also wait when the job itself has more of them than CPUs, or a quota holds them back.
+// Returns the mean number of CPUs that the job was ready to use on a node, and that other work had
+// instead. Threads also wait when the job itself has more of them than CPUs, or when a quota holds
+// them back; those waits are left out.
 double CpusTakenOn(const NodeUse& use, double wall_seconds) {
   const v1::Usage& usage = use.node->usage();
-  const v1::Survey& survey = use.node->survey();
-  if (survey.looks() < 2 || usage.cpu_throttled_seconds() > 0.05 * wall_seconds) return 0;
-  const auto mean = [&survey](uint64_t sum) {
-    return static_cast<double>(sum) / static_cast<double>(survey.looks());
-  };
-  const double own_excess = mean(Excess(survey.crowded_threads(), survey.crowded_cpus()));
+  if (!use.threads.is_known || usage.cpu_throttled_seconds() > 0.05 * wall_seconds) return 0;
+  const double own_excess = std::max(use.threads.crowded_threads - use.threads.crowded_cpus, 0.0);
   const double waiting = usage.run_queue_seconds() / wall_seconds;
   const double taken = std::min(waiting - own_excess, use.cpus - use.busy_cpus);
 
   // Threads that stayed ready to run, and that had a CPU each, should have kept those CPUs busy.
-  const double with_room = std::min(mean(survey.busy_threads()) - own_excess, use.cpus);
+  const double with_room = std::min(use.threads.busy_threads - own_excess, use.cpus);
   if (with_room - use.busy_cpus >= taken / 2) return taken;
-  // The survey misses processes that live for seconds. If those had waited for each other, the job
-  // would have filled its CPUs at such times.
+  // The counts of threads miss processes that live for only seconds. If such processes had waited
+  // for each other, the job would have filled its CPUs at those times.
   const double wanted = use.busy_cpus + waiting;
   const bool never_filled_them = own_excess < 0.1 && wanted <= 1.1 * use.cpus &&
                                  MostCpusBusyAtOnce(use.node->timeline()) < 0.85 * wanted;
@@ -119,7 +116,7 @@ MaybeFinding CpusTaken(const Evidence& evidence) {
   constexpr double kFewestCpus = 0.2;
   if (!evidence.is_long_enough()) return std::nullopt;
   const NodeUse* worst = nullptr;
-  double worst_share = 0.25;  // Losing less costs at most a letter or two.
+  double worst_share = 0.25;  // A smaller loss lowers the grade by at most a letter or two.
   for (const NodeUse& use : evidence.nodes) {
     const double taken = CpusTakenOn(use, evidence.wall_seconds);
     if (taken < kFewestCpus || taken / (taken + use.busy_cpus) < worst_share) continue;
@@ -136,7 +133,7 @@ MaybeFinding CpusTaken(const Evidence& evidence) {
           has_scheduler ? "If it happens again, show this summary to your cluster's support."
                         : "Run it again when the machine is less busy."),
       .saving = 1.5,
-      .excuses = {.for_cpus = true},
+      .explains = {.idle_cpus = true},
       .why_no_grade = "other work took the job's CPUs"};
 }
 

@@ -95,7 +95,7 @@ TEST_F(RecommendTest, SetsNoLimitThatNoRunHad) {
 TEST_F(RecommendTest, SuggestsNothingIfARunWithoutALimitDidNotShowItsNeed) {
   Add({.limit_gib = 0, .state = v1::JOB_STATE_RUNNING});
   Add({});
-  EXPECT_FALSE(Result().ask);
+  EXPECT_FALSE(Result().suggested);
   EXPECT_THAT(Lines(), IsEmpty());
   EXPECT_THAT(Text(), HasSubstr("no memory limit is known for job 1"));
 }
@@ -111,9 +111,9 @@ TEST_F(RecommendTest, DoesNotRepeatAdviceOnWhichARunFailed) {
   for (const v1::JobState state : {v1::JOB_STATE_FAILED, v1::JOB_STATE_OUT_OF_MEMORY}) {
     runs_.clear();
     Add({.limit_gib = 16});
-    ASSERT_EQ(Result(kPipeline).ask->memory_bytes, 3 * kGiB);
+    ASSERT_EQ(Result(kPipeline).suggested->memory_bytes, 3 * kGiB);
     Add({.peak_gib = 0.8, .limit_gib = 3, .hours = 0.1, .state = state});
-    EXPECT_EQ(Result(kPipeline).ask->memory_bytes, 16 * kGiB);
+    EXPECT_EQ(Result(kPipeline).suggested->memory_bytes, 16 * kGiB);
     EXPECT_EQ(Result(kPipeline).CountLeftOut(), 0);
     EXPECT_THAT(Text(kPipeline), HasSubstr("Job 2 had only 3.00 GiB of memory, less than job 1"));
   }
@@ -123,7 +123,7 @@ TEST_F(RecommendTest, BlamesNoLimitUnderWhichTheSameWorkHasCompleted) {
   Add({.limit_gib = 16});
   Add({.peak_gib = 0.8, .limit_gib = 3, .hours = 0.1, .state = v1::JOB_STATE_FAILED});
   Add({.limit_gib = 3});
-  EXPECT_EQ(Result(kPipeline).ask->memory_bytes, 3 * kGiB);
+  EXPECT_EQ(Result(kPipeline).suggested->memory_bytes, 3 * kGiB);
 }
 
 TEST_F(RecommendTest, GivesJavaAHeapForEveryRun) {
@@ -155,14 +155,14 @@ TEST_F(RecommendTest, SaysWhichRunsItLeftOutAndWhy) {
   Add({.peak_gib = 0.1, .hours = 0.01, .state = v1::JOB_STATE_FAILED});
   Add({});
   const Recommendation result = Result(kPipeline);
-  EXPECT_EQ(result.ask->memory_bytes, 3 * kGiB);
+  EXPECT_EQ(result.suggested->memory_bytes, 3 * kGiB);
   EXPECT_FALSE(result.is_guess);
   ASSERT_EQ(result.left_out.size(), 2);
   EXPECT_EQ(result.left_out[0].reason, "killed_at_lower_limit");
   EXPECT_THAT(result.left_out[1].job_ids, ElementsAre("2"));
   EXPECT_THAT(result.advice.text(), HasSubstr("leaves out 2 of the 3 jobs: job 1 was killed"));
   // Tasks that failed are going to be run again, and nothing shows what they need.
-  EXPECT_EQ(Result().ask->memory_bytes, 100 * kGiB);
+  EXPECT_EQ(Result().suggested->memory_bytes, 100 * kGiB);
 }
 
 TEST_F(RecommendTest, AFewUnseenEndsBlockNothingButAreCovered) {

@@ -115,7 +115,7 @@ TEST(RequestAdviceTest, JobThatIsIdleEverywhereIsNotToldThatSomeNodesWere) {
   EXPECT_THAT(advice, Not(HasSubstr("2 of its 2")));
 }
 
-TEST(RequestAdviceTest, ExcuseForTimeSilencesEveryCallForMoreTime) {
+TEST(RequestAdviceTest, ExplainedLongRunSilencesEveryCallForMoreTime) {
   const Config config;
   const RequestRule& rule =
       *std::ranges::find(RequestRules(), std::string("longer-time"), &RequestRule::id);
@@ -127,8 +127,8 @@ TEST(RequestAdviceTest, ExcuseForTimeSilencesEveryCallForMoreTime) {
                             .Build();
     const AdviceSettings settings{config.AdviceFor("batch"), TraitsOf(run.facts())};
     const Evidence evidence(run, settings);
-    EXPECT_TRUE(rule.apply(evidence, FindNeeds(evidence, {})));
-    EXPECT_FALSE(rule.apply(evidence, FindNeeds(evidence, {.for_time = true})));
+    EXPECT_TRUE(rule.apply(evidence, PlanRequest(evidence, {})));
+    EXPECT_FALSE(rule.apply(evidence, PlanRequest(evidence, {.long_run = true})));
   }
 }
 

@@ -1,4 +1,4 @@
-#include "model/advice/allowed.h"
+#include "model/advice/queue_limits.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +14,8 @@ double OrInfinite(double limit) { return limit > 0 ? limit : INFINITY; }
 
 }  // namespace
 
-double MostMemory(const v1::Facts& facts, const Ask& held, uint32_t nodes, double cpus) {
+double MostMemory(const v1::Facts& facts, const ResourceRequest& held, uint32_t nodes,
+                  double cpus) {
   const v1::QueueLimits& limits = facts.limits();
   const double of_job =
       std::floor(static_cast<double>(limits.max_memory_bytes()) / nodes / kMiB) * kMiB;
@@ -31,13 +32,18 @@ double MostMemory(const v1::Facts& facts, const Ask& held, uint32_t nodes, doubl
   return std::min(std::max(of_node, held.memory_bytes), of_cpu * cpus);
 }
 
-double LeastMemory(const v1::Facts& facts, const Ask& held, uint32_t nodes) {
+double MostMemoryFor(const Evidence& evidence, const RequestPlan& plan) {
+  return MostMemory(evidence.facts, plan.held, plan.suggested.nodes + plan.idle_nodes,
+                    plan.suggested.cpus_per_node);
+}
+
+double LeastMemory(const v1::Facts& facts, const ResourceRequest& held, uint32_t nodes) {
   return std::min(static_cast<double>(facts.limits().min_memory_bytes()),
                   held.memory_bytes * held.nodes) /
          nodes;
 }
 
-double MostSeconds(const v1::Facts& facts, const Ask& held) {
+double MostSeconds(const v1::Facts& facts, const ResourceRequest& held) {
   const v1::QueueLimits& limits = facts.limits();
   const double of_cpus =
       std::floor(limits.max_cpu_seconds() /
@@ -46,7 +52,8 @@ double MostSeconds(const v1::Facts& facts, const Ask& held) {
   return std::max(std::min(OrInfinite(limits.max_seconds()), OrInfinite(of_cpus)), held.seconds);
 }
 
-uint32_t FewestNodes(const v1::Facts& facts, const Ask& held, const SchedulerTraits& scheduler) {
+uint32_t FewestNodes(const v1::Facts& facts, const ResourceRequest& held,
+                     const SchedulerTraits& scheduler) {
   const v1::QueueLimits& limits = facts.limits();
   const auto nodes_for = [](double least, double each) { return each > 0 ? least / each : 0; };
   const double asked_share = facts.request().memory_form() == v1::MEMORY_FORM_PER_NODE
@@ -60,7 +67,8 @@ uint32_t FewestNodes(const v1::Facts& facts, const Ask& held, const SchedulerTra
   return std::min(WholeNumber<uint32_t>(std::ceil(nodes)), held.nodes);
 }
 
-double AskedCpusPerNode(const v1::Facts& facts, const Ask& held, const SchedulerTraits& scheduler) {
+double AskedCpusPerNode(const v1::Facts& facts, const ResourceRequest& held,
+                        const SchedulerTraits& scheduler) {
   const v1::JobRequest& request = facts.request();
   const double asked =
       std::max(1.0 * request.tasks() * std::max(request.cpus_per_task(), 1U) / held.nodes,
