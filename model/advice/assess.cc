@@ -103,6 +103,7 @@ v1::Assessment Assess(const v1::Run& run, const Config& config, const SchedulerT
     *advice.mutable_change() = finding.change;
     if (remarks.bad_practice.empty()) remarks.bad_practice = finding.bad_practice;
     if (remarks.why_no_grade.empty()) remarks.why_no_grade = finding.why_no_grade;
+    remarks.could_ask_for_less |= finding.shrinks;
   }
   const std::optional<Underused> unused = GradeRun(evidence, remarks, assessment);
   if (unused && !Addresses(findings, *unused) && evidence.IsEnabled(kLowUseRuleId)) {

@@ -170,7 +170,10 @@ std::optional<Underused> GradeRun(const Evidence& evidence, const GradeRemarks& 
       std::ranges::find_if(kLowestScores, std::bind_front(std::greater_equal(), score.points)) -
       kLowestScores.begin();
   letter = std::min(letter, kLowestScores.size() - 1);
-  assessment.set_verdict(kVerdicts[letter]);
+  // The score counts only the largest share of a node, so a high one can leave room for advice.
+  assessment.set_verdict(letter <= kLetterB && remarks.could_ask_for_less
+                             ? "The job used its resources well, but could ask for less."
+                             : kVerdicts[letter]);
   if (gpus.empty() && evidence.Sum(&NodeUse::busy_cpus) < 0.5 && letter < kLetterF) {
     letter = kLetterF;
     assessment.set_verdict("The job left its CPUs idle most of the time.");

@@ -11,8 +11,9 @@ namespace jobtop {
 
 // What the rules found that affects the grade. Each text is empty, or a clause to follow "because".
 struct GradeRemarks {
-  std::string bad_practice;  // This lowers the grade by one letter.
-  std::string why_no_grade;  // This leaves the run without a grade.
+  std::string bad_practice;         // This lowers the grade by one letter.
+  std::string why_no_grade;         // This leaves the run without a grade.
+  bool could_ask_for_less = false;  // Some advice is for a smaller request.
 };
 
 // The resource of which a job reserved the largest share, and on which its score therefore depends.

@@ -61,6 +61,15 @@ TEST(GradeTest, RewardsUseOfWhatWasHeld) {
         << busy;
 }
 
+TEST(GradeTest, VerdictOfAnADoesNotContradictAdviceToAskForLess) {
+  SampleRun sample{.nodes = {{{1, 16, 30}}}, .cpus = 16, .memory_gib = 40};
+  EXPECT_EQ(Assess(sample.Build(), {}).verdict(), "The job made full use of what it asked for.");
+  sample.nodes = {{{1, 16, 1}}};
+  const v1::Assessment assessment = Assess(sample.Build(), {});
+  EXPECT_EQ(assessment.grade(), "A");
+  EXPECT_EQ(assessment.verdict(), "The job used its resources well, but could ask for less.");
+}
+
 TEST(GradeTest, BadPracticeCostsALetter) {
   EXPECT_EQ(GradeOf({.nodes = {{{1, 128, 10}}}, .limit_seconds = 72000}), "B");
 }
