@@ -11,9 +11,10 @@
 namespace jobtop {
 namespace {
 
-uint64_t ShareOf(uint64_t total, uint64_t parts) {
-  parts = std::max<uint64_t>(parts, 1);
-  return (total + parts - 1) / parts;
+// Divides and rounds up. A count of 0 is taken as 1.
+uint64_t ShareOf(uint64_t total, uint64_t count) {
+  count = std::max<uint64_t>(count, 1);
+  return (total + count - 1) / count;
 }
 
 // Slurm changes the CPUs of a job that asks for more memory than MaxMemPerCPU allows, and squeue
@@ -42,7 +43,9 @@ uint64_t AccountedCpusForMemory(const v1::Facts& facts) {
   return std::min<uint64_t>(asked * ShareOf(held.memory_bytes(), most * asked), held.cpus());
 }
 
-// A QOS counts the CPUs that the script asks for, which can be more than Slurm then gives.
+// Returns whether the change asks for more time under a QOS that limits CPU minutes. The lines must
+// then give the CPUs too, because the QOS counts those that the script asks for, which can be more
+// than Slurm gives.
 bool NeedsMoreCpuMinutes(const v1::Facts& facts, const v1::Change& change) {
   return facts.limits().max_cpu_seconds() > 0 &&
          change.time_limit_seconds() > facts.time_limit_seconds();
@@ -66,10 +69,10 @@ v1::Change WithLinkedChanges(const v1::Facts& facts, const v1::Change& change,
   // The lines for GPUs give the number of nodes, and must not undo advice to take fewer.
   const bool has_linked_nodes = change.has_gpus_per_node() && all.has_shape() &&
                                 all.shape().nodes() < NewRequest(facts, {}).nodes;
-  if (!has_linked_nodes && !gives_cpus &&
-      !(has_linked_memory && (changes_layout || ChangesMemory(change))) &&
-      !(has_linked_layout && changes_layout))
-    return change;
+  const bool is_linked = has_linked_nodes || gives_cpus ||
+                         (has_linked_memory && (changes_layout || ChangesMemory(change))) ||
+                         (has_linked_layout && changes_layout);
+  if (!is_linked) return change;
   v1::Change linked = all;
   if (!change.has_time_limit_seconds()) linked.clear_time_limit_seconds();
   linked.set_match_threads(change.match_threads());
@@ -185,20 +188,23 @@ class SlurmEditor {
       Set("cpus-per-gpu", ShareOf(cpus, uint64_t{new_gpus_} * (counts_cores ? 2 : 1)));
   }
 
+  // The job's shape stays as it is, but new memory must not cost it the CPUs that Slurm added.
+  void KeepAddedCpus() {
+    if (const uint64_t cpus = AccountedCpusForMemory(facts_); cpus > 0 && ChangesMemory(change_))
+      edits_.requests.push_back(absl::StrCat("raise --ntasks or --cpus-per-task to keep the ", cpus,
+                                             " CPUs that came with the old memory"));
+    if (!pins_cpus_) return;
+    // Slurm 22.05 shows the CPUs that it added only in the allocation. One CPU more than the
+    // request can be just the rounding up to a whole core.
+    const bool request_shows_all =
+        TasksPerNode() * request_.cpus_per_task() + 1 >= held_.cpus_per_node;
+    SetCpusPerTask(request_shows_all ? request_.cpus_per_task()
+                                     : ShareOf(held_.cpus_per_node, TasksPerNode()));
+  }
+
   void EditCpus() {
     if (request_.has_cpus_per_gpu()) return EditCpusPerGpu();
-    if (!change_.has_shape()) {
-      if (const uint64_t cpus = AccountedCpusForMemory(facts_); cpus > 0 && ChangesMemory(change_))
-        edits_.requests.push_back(absl::StrCat("raise --ntasks or --cpus-per-task to keep the ",
-                                               cpus, " CPUs that came with the old memory"));
-      // Slurm 22.05 shows the CPUs that it added only in the allocation.
-      const uint64_t asked = TasksPerNode() * request_.cpus_per_task();
-      if (pins_cpus_)
-        SetCpusPerTask(asked + 1 >= held_.cpus_per_node
-                           ? request_.cpus_per_task()
-                           : ShareOf(held_.cpus_per_node, TasksPerNode()));
-      return;
-    }
+    if (!change_.has_shape()) return KeepAddedCpus();
     // Either option, put in place of the other, would multiply the job's CPUs.
     if (!KnowsTasks()) {
       edits_.requests.push_back(absl::StrCat(
@@ -215,6 +221,7 @@ class SlurmEditor {
     }
   }
 
+  // Returns the --mincpus that keeps Slurm from changing the job's CPUs, or 0 if none is needed.
   // Slurm compares --mem with MaxMemPerCPU times the fewest CPUs that a node can have, which are
   // those of one task. If it is more, Slurm replaces --cpus-per-task, even with a lower number.
   uint64_t CpusThatMemoryNeeds() const {
@@ -290,7 +297,7 @@ class SlurmEditor {
     }
   }
 
-  // "a100:2", if the job asked for that type.
+  // Returns the count with the type that the job asked for, as in "a100:2", or else "2".
   std::string GpusOfType(uint64_t count) const {
     const std::vector<std::string> names = GpuOptions();
     const std::string type = names.empty()
@@ -333,23 +340,25 @@ class SlurmEditor {
       edits_.requests.emplace_back("choose a partition and a QOS that do not require a GPU");
   }
 
+  // The GPUs on each node stay as they are, but --gpus counts those of all nodes.
+  void KeepGpusOfEachNode() {
+    const bool drops_nodes = wanted_.nodes < held_.nodes;
+    if (drops_nodes && HasUnknownGpuOptions())
+      edits_.requests.push_back(absl::StrCat("lower any --gpus to ", wanted_.nodes * old_gpus_));
+    const std::optional<GpuOption> total = FindGpuOption(request_, "gpus");
+    if (!total) return;
+    const uint64_t count =
+        drops_nodes ? wanted_.nodes * ShareOf(total->count, held_.nodes) : total->count;
+    if (drops_nodes) Set("gpus", GpusOfType(count));
+    // sbatch refuses a --gres that, multiplied by the nodes, does not come to --gpus.
+    if (NeedsGpusOnEachNode() && count % wanted_.nodes == 0) SetGres(count / wanted_.nodes);
+  }
+
   void EditGpus() {
     if (DropsGpus(change_)) return DropGpus();
-    const uint64_t each = change_.has_gpus_per_node() ? change_.gpus_per_node() : old_gpus_;
-    const bool drops_nodes = wanted_.nodes < held_.nodes;
-    const std::optional<GpuOption> total = FindGpuOption(request_, "gpus");
-    if (total) {
-      if (change_.has_gpus_per_node() || drops_nodes)
-        Set("gpus",
-            GpusOfType(wanted_.nodes *
-                       (change_.has_gpus_per_node() ? each : ShareOf(total->count, held_.nodes))));
-    }
-    if (!change_.has_gpus_per_node()) {
-      if (total && NeedsGpusOnEachNode()) SetGres(total->count / held_.nodes);
-      if (drops_nodes && HasUnknownGpuOptions())
-        edits_.requests.push_back(absl::StrCat("lower any --gpus to ", wanted_.nodes * each));
-      return;
-    }
+    if (!change_.has_gpus_per_node()) return KeepGpusOfEachNode();
+    const uint64_t each = change_.gpus_per_node();
+    if (FindOption(request_, "gpus")) Set("gpus", GpusOfType(wanted_.nodes * each));
     const bool is_per_task = FindOption(request_, "gpus-per-task").has_value();
     const bool fits_tasks = is_per_task && TasksPerNode() > 0 && each % TasksPerNode() == 0;
     if (fits_tasks) Set("gpus-per-task", GpusOfType(each / TasksPerNode()));
@@ -373,8 +382,8 @@ class SlurmEditor {
   const NewRequest wanted_;
   const bool keeps_whole_nodes_;
   const bool pins_cpus_;     // The lines must give the CPUs, even if those stay as they are.
-  const uint32_t old_gpus_;  // On each node, if the request for GPUs stays as it is.
-  const uint32_t new_gpus_;  // On each node, after the change.
+  const uint32_t old_gpus_;  // Each node's GPUs, if the request for them is not changed.
+  const uint32_t new_gpus_;  // Each node's GPUs after the change.
   // The values of --cpus-per-task and --mem after the edits so far. The memory is 0 if the job has
   // no --mem, or if no edit bears on it.
   uint64_t cpus_per_task_;

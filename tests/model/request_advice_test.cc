@@ -72,6 +72,20 @@ TEST(RequestAdviceTest, FewerGpusLeaveTheJobItsMemoryAndCpus) {
             "any --cpus-per-gpu|# and remove --mem-per-gpu|# and remove any --gpus-per-node");
 }
 
+TEST(RequestAdviceTest, GpusOnEachNodeComeToTheTotal) {
+  const auto lines = [](const std::string& facts, uint32_t nodes) {
+    v1::Change change = FromText<v1::Change>("shape { tasks_per_node: 4 cpus_per_task: 1 }");
+    change.mutable_shape()->set_nodes(nodes);
+    const v1::Run run = RunWithFacts(
+        {.nodes = {{{1, 4, 8}}, {{1, 4, 8}}, {{1, 4, 8}}}, .cpus = 16, .tasks_per_node = 4}, facts);
+    return absl::StrJoin(SlurmDirectives(run.facts(), change, change), "|");
+  };
+  EXPECT_THAT(lines("gpu_count: 6 request { options: 'gpus=6' }", 3), HasSubstr("--gres=gpu:2"));
+  const std::string uneven = "gpu_count: 7 request { options: 'gpus=7' }";
+  EXPECT_THAT(lines(uneven, 3), Not(HasSubstr("--gres")));
+  EXPECT_THAT(lines(uneven, 2), HasSubstr("--gpus=6|#SBATCH --gres=gpu:3"));
+}
+
 TEST(RequestAdviceTest, InteractiveJobIsToldWhereTheOptionsGo) {
   const v1::Run run =
       RunWithFacts({.nodes = {{{1, 2, 1}}}, .exclusive = true}, "request { interactive: true }");
