@@ -186,7 +186,7 @@ class AccountingPass {
   const std::vector<AccountingFormat>& formats_;
   const ReadProgress& progress_;
   const RecordSink sink_;
-  std::vector<std::unique_ptr<FormatReader>> readers_;  // In the order in which they are tried.
+  std::vector<std::unique_ptr<FormatReader>> readers_;  // Readers are tried in this order.
   absl::flat_hash_set<size_t> seen_;
   std::string name_;
   std::vector<std::string> warnings_;

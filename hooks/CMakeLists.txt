@@ -1,4 +1,4 @@
-# Static, so that a job's library path and preloads cannot reach them, and they start at once.
+# The hooks are static, so that they start at once and ignore a job's library path and preloads.
 foreach(hook slurm-task-epilog pbs-epilogue sge-epilog lsf-post-exec)
   string(REPLACE "-" "_" source ${hook})
   add_executable(${hook} launch.cc memory_room.cc ${source}.cc)

@@ -85,6 +85,7 @@ event = pbs.event()
 try:
     if event.job.in_ms_mom():
         run_epilogues(event.job)
-except Exception as error:  # It would stop the hooks after this one, the cgroup hook among them.
+except Exception as error:
+    # An exception would stop the hooks after this one, the cgroup hook among them.
     pbs.logmsg(pbs.LOG_WARNING, f"jobtop: {error}")
 event.accept()

@@ -20,8 +20,8 @@ class Table {
     // If room is short, columns are left out from the highest drop_order down. 0 means never.
     int drop_order = 0;
     size_t min_width = 0;  // The last column is cut to this width before any column is left out.
-    bool sorted =
-        false;  // A sorted column's title is highlighted, and the column is never dropped.
+    // A sorted column's title is highlighted, and the column is never dropped.
+    bool sorted = false;
   };
 
   explicit Table(std::vector<Column> columns, size_t gap = 2);

@@ -24,7 +24,8 @@ absl::Status BadUsage(const std::string& command, absl::string_view problem) {
 // A command line, sorted by option.
 struct SortedWords {
   bool asks_for_help = false;
-  std::vector<std::vector<std::string>> values;  // For each option. A flag that is set has one.
+  // Each option has a list of the values that it was given. A flag that is set has one value.
+  std::vector<std::vector<std::string>> values;
   std::vector<std::string> arguments;
 };
 

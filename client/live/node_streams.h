@@ -56,7 +56,7 @@ class NodeStreams {
   void BeginRound();
   bool round_is_complete() const;
 
-  // When the first answer or new failure of this round came. Empty if there has been none.
+  // Returns when this round's first answer or new failure came, or nothing if none has come.
   std::optional<double> first_update_uptime() const { return first_update_uptime_; }
 
   // Whether every node has answered or failed at least once.

@@ -243,7 +243,8 @@ Lines JobHeader(const Snapshot& snapshot, size_t width) {
 }
 
 Lines ListHeader(const Snapshot& snapshot, size_t width) {
-  std::map<std::pair<ptrdiff_t, std::string>, uint64_t> counts;  // By place, and the state's words.
+  // A state's key is its place in kListedStates, and then its words.
+  std::map<std::pair<ptrdiff_t, std::string>, uint64_t> counts;
   v1::Run total;
   v1::Resources& allocation = *total.mutable_facts()->mutable_allocation();
   v1::Activity& now = *total.mutable_activity();

@@ -68,8 +68,8 @@ void AddMembers(const MergedFold& fold, Rows& rows) {
 void AddTree(const Rows& of_node, const v1::ProcessQuery& query, Rows& rows) {
   std::vector<const v1::Process*> processes;
   for (const ProcessRow& row : of_node) processes.push_back(&row.shown->process);
-  std::vector<bool>
-      goes_on;  // For each depth, whether the vertical line goes on to a later sibling.
+  // Each entry says whether the vertical line at that depth goes on to a later sibling.
+  std::vector<bool> goes_on;
   for (const TreeRow& place : TreeOrder(query, processes)) {
     goes_on.resize(place.depth);
     ProcessRow& row = rows.emplace_back(of_node[place.index]);

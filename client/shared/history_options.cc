@@ -32,7 +32,7 @@ absl::StatusOr<double> ParseWhen(const std::string& text, double now, bool is_en
 }
 
 // Turns --last-month into times, and checks their order.
-absl::Status SettlePeriod(double now, PeriodOptions& options) {
+absl::Status ResolvePeriod(double now, PeriodOptions& options) {
   if (options.last_month) {
     if (options.is_given())
       return absl::InvalidArgumentError(
@@ -81,7 +81,7 @@ void AddPeriodOptions(OptionList& list, PeriodOptions& options) {
       options.until_time);
   list.AddFlag("--last-month", "Takes the jobs that ended in the last calendar month.",
                options.last_month);
-  list.AddCheck([now, &options] { return SettlePeriod(now, options); });
+  list.AddCheck([now, &options] { return ResolvePeriod(now, options); });
 }
 
 void AddAccountingFileOptions(OptionList& list, AccountingFiles& files) {

@@ -117,7 +117,7 @@ absl::StatusOr<v1::Facts> SacctJob(const JobFields& row, absl::string_view id) {
   facts.set_comment(row.Text("comment"));
   facts.set_work_dir(row.Text("workdir"));
   facts.set_qos(row.Text("qos"));
-  // Only the owner's user id can be turned into a name in a file from another machine.
+  // The file may be from another machine, so only the owner's and root's user ids become names.
   if (absl::string_view by = row["state"]; absl::ConsumePrefix(&by, "CANCELLED by "))
     facts.set_cancelled_by(by == row["uid"] ? facts.user() : std::string(by == "0" ? "root" : by));
   RETURN_IF_ERROR(AddSacctTimes(row, facts));
