@@ -9,7 +9,7 @@
 #include "model/advice/recommend.h"
 #include "model/equipment.h"
 #include "model/job_kinds.h"
-#include "model/report/words.h"
+#include "model/report/labels.h"
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
@@ -43,7 +43,7 @@ void AddDirectives(const Cluster& cluster, const v1::Facts& facts, const v1::Cha
   }
 }
 
-void AssessRun(const Cluster& cluster, ShownRun& shown) {
+void AssessRun(const Cluster& cluster, AssessedRun& shown) {
   const v1::Equipment& equipment = shown.run.equipment();
   const double grams_of_kwh = cluster.config().energy.co2_grams_per_kwh;
   if (const auto joules = EnergyOf(equipment, equipment.totals()); joules && grams_of_kwh > 0)
@@ -90,7 +90,7 @@ Recommendation RecommendFor(const Cluster& cluster, const JobReport& report,
 void AssessReport(const Cluster& cluster, JobReport& report, Selection selection) {
   std::vector<const v1::Run*> runs;
   size_t comparable = 0;
-  for (ShownRun& shown : report.runs) {
+  for (AssessedRun& shown : report.runs) {
     AssessRun(cluster, shown);
     runs.push_back(&shown.run);
     // The components of a heterogeneous job are meant to differ, so each keeps its own summary.

@@ -9,7 +9,6 @@
 #include "common/status.h"
 #include "gather/gather_runs.h"
 #include "gather/job_locator.h"
-#include "model/report/words.h"
 
 namespace jobtop {
 namespace {
@@ -124,7 +123,7 @@ class ClientSources final : public JobSources {
       return answer.report.ok() && answer.report->parts().empty();
     };
     if (std::ranges::none_of(answers, is_empty)) return false;
-    const std::vector<ShownRun> runs = LatestAttempts(RunBuilder(answers));
+    const std::vector<AssessedRun> runs = LatestAttempts(RunBuilder(answers));
     if (runs.size() != 1 || !runs[0].run.facts().has_uid()) return false;
     const v1::Facts& facts = runs[0].run.facts();
     for (v1::JobSelector& selector : plan.selector_of_node) {
@@ -193,7 +192,7 @@ absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& j
                    .missing_tasks = std::move(gathered.missing_tasks)};
   SortByDisplayId(report.runs);
   JobQuestion question{.typed_id = job.id, .scheduler_asked = true};
-  for (const ShownRun& shown : report.runs) question.started.push_back(shown.run.facts());
+  for (const AssessedRun& shown : report.runs) question.started.push_back(shown.run.facts());
   RETURN_IF_ERROR(CheckHasFigures(question, gathered.answers, report));
   report.warnings = DescribeMissingNodes(report.runs);
   if (!report.warnings.empty() && HasFailed(gathered.archive))

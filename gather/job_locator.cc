@@ -118,7 +118,7 @@ absl::StatusOr<JobPlan> JobLocator::LocateJobs(std::optional<uid_t> owner,
         cluster_.nodes().ListParts(cluster_.fixed_nodes(), owner);
     RETURN_IF_ERROR(CheckSomeNodeAnswered("the " + whose, answers));
     std::vector<std::string> ids;
-    for (const ShownRun& shown : LatestAttempts(RunBuilder(answers)))
+    for (const AssessedRun& shown : LatestAttempts(RunBuilder(answers)))
       ids.push_back(shown.run.facts().job_id());
     plan = PlanForNodes(cluster_.fixed_nodes(), ids);
     for (v1::JobSelector& selector : plan.selector_of_node) {

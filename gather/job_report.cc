@@ -44,9 +44,9 @@ NodeProblems FailedNodes(const std::vector<NodeAnswer>& answers) {
   return problems;
 }
 
-NodeProblems MissingFromRuns(const std::vector<ShownRun>& runs) {
+NodeProblems MissingFromRuns(const std::vector<AssessedRun>& runs) {
   NodeProblems problems;
-  for (const ShownRun& shown : runs) {
+  for (const AssessedRun& shown : runs) {
     for (const v1::RunNode& node : shown.run.nodes()) {
       if (node.status() == v1::NODE_STATUS_MISSING) problems.Add(node.name(), node.problem());
     }
@@ -54,14 +54,14 @@ NodeProblems MissingFromRuns(const std::vector<ShownRun>& runs) {
   return problems;
 }
 
-bool HasFigures(const ShownRun& shown) {
+bool HasFigures(const AssessedRun& shown) {
   return std::ranges::any_of(shown.run.nodes(), [](const v1::RunNode& node) {
     return node.status() != v1::NODE_STATUS_MISSING;
   });
 }
 
 absl::Status ExplainNoFigures(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
-                              const std::vector<ShownRun>& runs) {
+                              const std::vector<AssessedRun>& runs) {
   const std::string subject = question.typed_id.empty() ? "these jobs" : "job " + question.typed_id;
   RETURN_IF_ERROR(CheckNotRefused(subject, answers));
   const auto lost_node = [](const v1::Facts& facts) {
@@ -96,7 +96,7 @@ absl::Status ExplainNoFigures(const JobQuestion& question, const std::vector<Nod
 
 void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobReport& report) {
   NodeProblems unread;
-  for (const ShownRun& shown : report.runs) {
+  for (const AssessedRun& shown : report.runs) {
     for (const NodePart& each : builder.PartsOf(shown.run)) {
       if (!each.part().closed() && !each.view->has_matching_processes()) {
         unread.Add(*each.node,
@@ -168,16 +168,16 @@ absl::Status CheckSomeNodeAnswered(absl::string_view subject,
                        absl::StrJoin(FailedNodes(answers).Lines(""), "; and on "))};
 }
 
-std::vector<std::string> DescribeMissingNodes(const std::vector<ShownRun>& runs) {
+std::vector<std::string> DescribeMissingNodes(const std::vector<AssessedRun>& runs) {
   return MissingFromRuns(runs).Lines("no figures from ");
 }
 
-std::vector<ShownRun> LatestAttempts(const RunBuilder& builder) {
+std::vector<AssessedRun> LatestAttempts(const RunBuilder& builder) {
   return LatestAttempts(builder.Infer());
 }
 
-std::vector<ShownRun> LatestAttempts(std::vector<v1::Run> oldest_first) {
-  std::vector<ShownRun> latest;
+std::vector<AssessedRun> LatestAttempts(std::vector<v1::Run> oldest_first) {
+  std::vector<AssessedRun> latest;
   std::map<std::string, size_t> index_of_job;
   for (v1::Run& run : oldest_first) {
     const auto [entry, is_new] = index_of_job.emplace(run.facts().job_id(), latest.size());
@@ -185,7 +185,7 @@ std::vector<ShownRun> LatestAttempts(std::vector<v1::Run> oldest_first) {
       latest.push_back({.run = std::move(run)});
       continue;
     }
-    ShownRun& shown = latest[entry->second];
+    AssessedRun& shown = latest[entry->second];
     if (GroupBySubmission({&shown.run.facts(), &run.facts()}).size() == 1) {
       shown.earlier_attempts.push_back(std::move(shown.run));
     } else {
@@ -198,8 +198,8 @@ std::vector<ShownRun> LatestAttempts(std::vector<v1::Run> oldest_first) {
   return latest;
 }
 
-void SortByDisplayId(std::vector<ShownRun>& runs) {
-  std::ranges::stable_sort(runs, InDisplayOrder, [](const ShownRun& shown) -> const v1::Facts& {
+void SortByDisplayId(std::vector<AssessedRun>& runs) {
+  std::ranges::stable_sort(runs, InDisplayOrder, [](const AssessedRun& shown) -> const v1::Facts& {
     return shown.run.facts();
   });
 }

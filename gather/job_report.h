@@ -36,17 +36,17 @@ void AddProcesses(const RunBuilder& builder, const v1::ProcessQuery& query, JobR
 absl::Status ExplainNotStarted(const std::string& typed_id, const v1::Facts& facts);
 
 // Returns the latest run of each job, with the job's earlier runs attached.
-std::vector<ShownRun> LatestAttempts(const RunBuilder& builder);
-std::vector<ShownRun> LatestAttempts(std::vector<v1::Run> oldest_first);
+std::vector<AssessedRun> LatestAttempts(const RunBuilder& builder);
+std::vector<AssessedRun> LatestAttempts(std::vector<v1::Run> oldest_first);
 
-void SortByDisplayId(std::vector<ShownRun>& runs);
+void SortByDisplayId(std::vector<AssessedRun>& runs);
 
 // How many of these entries wait to start.
 size_t CountWaiting(const std::vector<v1::Facts>& unstarted);
 
 // Both return one line for each cause, with the nodes that it affected.
 std::vector<std::string> DescribeFailedNodes(const std::vector<NodeAnswer>& answers);
-std::vector<std::string> DescribeMissingNodes(const std::vector<ShownRun>& runs);
+std::vector<std::string> DescribeMissingNodes(const std::vector<AssessedRun>& runs);
 
 // Returns PermissionDenied if some node has refused the caller.
 absl::Status CheckNotRefused(absl::string_view subject, const std::vector<NodeAnswer>& answers);

@@ -5,7 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "common/text.h"
 #include "model/efficiency.h"
-#include "model/report/words.h"
+#include "model/report/labels.h"
 
 namespace jobtop {
 
@@ -40,7 +40,7 @@ std::string SummaryCsv(const JobReport& report) {
   const auto known = [](bool has, auto value) {
     return has ? std::optional(static_cast<double>(value)) : std::nullopt;
   };
-  for (const ShownRun& shown : report.runs) {
+  for (const AssessedRun& shown : report.runs) {
     const v1::Run& run = shown.run;
     const v1::Facts& facts = run.facts();
     const v1::Usage& usage = run.usage();

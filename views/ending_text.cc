@@ -11,7 +11,8 @@
 #include "model/ending.h"
 #include "model/job_states.h"
 #include "model/progress.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
+#include "model/report/labels.h"
 
 namespace jobtop {
 namespace {

@@ -10,7 +10,7 @@
 #include "common/whole_number.h"
 #include "model/equipment.h"
 #include "model/lustre.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
 #include "views/table.h"
 
 namespace jobtop {

@@ -5,7 +5,8 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "model/efficiency.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
+#include "model/report/labels.h"
 #include "model/untracked.h"
 #include "views/table.h"
 
@@ -27,7 +28,7 @@ std::string JobTable(const JobReport& report, size_t width) {
                {.title = "NODES"},
                {.title = "NAME"}});
 
-  for (const ShownRun& shown : report.runs) {
+  for (const AssessedRun& shown : report.runs) {
     const v1::Run& run = shown.run;
     const v1::Facts& facts = run.facts();
     const v1::Resources& allocation = facts.allocation();

@@ -5,7 +5,7 @@
 
 #include "model/efficiency.h"
 #include "model/progress.h"
-#include "model/report/words.h"
+#include "model/report/labels.h"
 #include "model/timeline.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
@@ -153,7 +153,7 @@ Json RunObject(const v1::Run& run) {
   return object;
 }
 
-Json AttemptsObject(const ShownRun& shown) {
+Json AttemptsObject(const AssessedRun& shown) {
   Json object = RunObject(shown.run);
   Put(object, "grade", shown.assessment.grade());
   PutNumbers(object, shown.assessment);
@@ -175,7 +175,7 @@ Json ThreadObject(const v1::Thread& thread) {
   return object;
 }
 
-Json ProcessObject(const ShownProcess& shown) {
+Json ProcessObject(const JobProcess& shown) {
   const v1::Process& process = shown.process;
   Json object = {{"job_id", shown.job_id}, {"node", shown.node}};
   PutNumbers(object, process);
@@ -194,9 +194,9 @@ Json ProcessObject(const ShownProcess& shown) {
 
 void PutProcesses(Json& object, const JobReport& report) {
   Json& processes = object["processes"] = Json::array();
-  for (const ShownProcess& shown : report.processes) processes.push_back(ProcessObject(shown));
+  for (const JobProcess& shown : report.processes) processes.push_back(ProcessObject(shown));
   std::set<std::string> missing;
-  for (const ShownRun& shown : report.runs) {
+  for (const AssessedRun& shown : report.runs) {
     for (const std::string& node : MissingNodes(shown.run)) missing.insert(node);
   }
   object["missing_nodes"] = missing;
@@ -204,7 +204,7 @@ void PutProcesses(Json& object, const JobReport& report) {
 
 void PutJobs(Json& object, const JobReport& report) {
   Json& jobs = object["jobs"] = Json::array();
-  for (const ShownRun& shown : report.runs) {
+  for (const AssessedRun& shown : report.runs) {
     jobs.push_back(JobObject(shown.run));
     Put(jobs.back(), "grade", shown.assessment.grade());
   }
@@ -228,13 +228,13 @@ std::string SummaryJson(const JobReport& report) {
   if (report.runs.size() == 1 && report.waiting == 0 && report.missing_tasks.empty())
     return Dump(AttemptsObject(report.runs[0]));
   Json object = {{"job_id", report.typed_id}, {"runs", Json::array()}};
-  for (const ShownRun& shown : report.runs) object["runs"].push_back(AttemptsObject(shown));
+  for (const AssessedRun& shown : report.runs) object["runs"].push_back(AttemptsObject(shown));
   Put(object, "missing_tasks", report.missing_tasks);
   PutSeveralRuns(object, report);
   return Dump(object);
 }
 
-std::string FrameJson(const Snapshot& snapshot) {
+std::string FrameJson(const LiveSnapshot& snapshot) {
   Json object = {{"time", Rounded(snapshot.time)}};
   PutJobs(object, snapshot.report);
   PutProcesses(object, snapshot.report);

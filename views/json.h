@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "model/report/live_snapshot.h"
 #include "model/report/report.h"
 
 namespace jobtop {
@@ -13,6 +14,6 @@ std::string JobsJson(const JobReport& report);
 std::string SummaryJson(const JobReport& report);
 
 // One frame of the live view, all on one line.
-std::string FrameJson(const Snapshot& snapshot);
+std::string FrameJson(const LiveSnapshot& snapshot);
 
 }  // namespace jobtop

@@ -96,7 +96,7 @@ std::string KindsJson(const KindReports& kinds) {
       entry["java_heap_bytes"] = std::llround(suggested.java_heap_bytes);
     Put(entry, "time_limit_seconds", IfSet(suggested.seconds));
     PutSeveralRuns(entry, report);
-    for (const ShownRun& shown : report.runs)
+    for (const AssessedRun& shown : report.runs)
       entry["job_ids"].push_back(shown.run.facts().display_id());
     object["kinds"].push_back(std::move(entry));
   }

@@ -1,7 +1,7 @@
 #include "views/lustre_ranking.h"
 
 #include "absl/strings/str_cat.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
 #include "views/equipment.h"
 #include "views/table.h"
 

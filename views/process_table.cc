@@ -3,7 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/units.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
+#include "model/report/labels.h"
 #include "views/table.h"
 
 namespace jobtop {
@@ -20,7 +21,7 @@ std::string ProcessTable(const JobReport& report, size_t width) {
                {.title = "RES", .align = kRight},
                {.title = "TIME+", .align = kRight},
                {.title = "COMMAND"}});
-  for (const ShownProcess& shown : report.processes) {
+  for (const JobProcess& shown : report.processes) {
     const v1::Process& process = shown.process;
     table.AddRow({report.runs.size() > 1 ? shown.job_id : "", shown.node, StepLabel(process),
                   absl::StrCat(process.pid()),

@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "common/units.h"
 #include "model/efficiency.h"
-#include "model/report/words.h"
+#include "model/report/labels.h"
 #include "views/line.h"
 
 namespace jobtop {
@@ -88,8 +88,9 @@ std::string SeffOf(const v1::Run& run) {
 }  // namespace
 
 std::string SummarySeff(const JobReport& report) {
-  return absl::StrJoin(report.runs, "\n",
-                       [](std::string* out, const ShownRun& shown) { *out += SeffOf(shown.run); });
+  return absl::StrJoin(report.runs, "\n", [](std::string* out, const AssessedRun& shown) {
+    *out += SeffOf(shown.run);
+  });
 }
 
 }  // namespace jobtop

@@ -1,6 +1,6 @@
 #include "views/several_runs_json.h"
 
-#include "model/report/words.h"
+#include "model/report/labels.h"
 #include "views/ending_text.h"
 
 namespace jobtop {

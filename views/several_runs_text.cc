@@ -8,7 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "common/units.h"
 #include "model/efficiency.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
+#include "model/report/labels.h"
 #include "model/task_ranges.h"
 #include "views/ending_text.h"
 #include "views/summary_text.h"
@@ -37,7 +38,7 @@ void AddFigures(const std::string& name, const std::string& state, const Figures
 
 void AddLeastMedianMost(const JobReport& report, Table& table) {
   std::array<std::vector<double>, 3> values;
-  for (const ShownRun& shown : report.runs) {
+  for (const AssessedRun& shown : report.runs) {
     const Figures figures = FiguresOf(shown.run);
     for (size_t i = 0; i < figures.size(); ++i) {
       if (const std::optional<double> value = figures[i]) values[i].push_back(*value);
@@ -106,7 +107,7 @@ std::string SeveralRunsText(const JobReport& report) {
                {.title = "GRADE"}});
   std::map<std::string, size_t> states;
   std::map<std::string, size_t> grades;
-  for (const ShownRun& shown : report.runs) {
+  for (const AssessedRun& shown : report.runs) {
     const v1::Facts& facts = shown.run.facts();
     ++states[StateWords(facts.state())];
     if (!shown.assessment.grade().empty()) ++grades[shown.assessment.grade()];

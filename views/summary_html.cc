@@ -8,7 +8,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/units.h"
-#include "model/report/words.h"
 #include "model/timeline.h"
 #include "views/html.h"
 #include "views/several_runs_text.h"
@@ -100,7 +99,7 @@ std::string NodePlots(const v1::Run& run) {
   return PlotHtml(cpu) + PlotHtml(memory) + PlotHtml(io);
 }
 
-std::string RunHtml(const ShownRun& shown) {
+std::string RunHtml(const AssessedRun& shown) {
   const v1::Run& run = shown.run;
   const v1::Assessment& assessment = shown.assessment;
   std::string html = absl::StrCat(

@@ -3,7 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "common/units.h"
 #include "model/efficiency.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
+#include "model/report/labels.h"
 #include "views/table.h"
 
 namespace jobtop {

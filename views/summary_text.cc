@@ -18,7 +18,8 @@
 #include "model/job_states.h"
 #include "model/lustre.h"
 #include "model/merge.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
+#include "model/report/labels.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
 #include "views/several_runs_text.h"
@@ -235,7 +236,7 @@ std::string WhereAndWhen(const v1::Run& run) {
                       FormatLocalTime(facts.start_time()), EndOfPeriod(facts));
 }
 
-Lines GradeLines(const ShownRun& shown) {
+Lines GradeLines(const AssessedRun& shown) {
   const v1::Assessment& assessment = shown.assessment;
   Lines lines;
   if (assessment.grade().empty()) {
@@ -289,7 +290,7 @@ Lines AllAdviceLines(const v1::Assessment& assessment, int most) {
   return lines;
 }
 
-std::string RunText(const ShownRun& shown, std::vector<std::string> notes, bool verbose) {
+std::string RunText(const AssessedRun& shown, std::vector<std::string> notes, bool verbose) {
   const v1::Run& run = shown.run;
   Lines heading = Wrap("", SummaryHeading(run), kSummaryWidth);
   if (const std::string where = WhereAndWhen(run); !where.empty())
@@ -310,7 +311,7 @@ std::string RunText(const ShownRun& shown, std::vector<std::string> notes, bool 
   return absl::StrJoin(blocks, "\n");
 }
 
-std::string AttemptsText(const ShownRun& shown, const SummaryStyle& style, bool is_alone) {
+std::string AttemptsText(const AssessedRun& shown, const SummaryStyle& style, bool is_alone) {
   std::vector<std::string> texts;
   std::vector<std::string> notes;
   if (std::string note = ComponentNote(shown.run.facts()); is_alone && !note.empty())
@@ -404,7 +405,7 @@ Lines AdviceLines(const std::string& lead, const v1::Advice& advice) {
 std::string SummaryText(const JobReport& report, const SummaryStyle& style) {
   std::vector<std::string> texts;
   if (!report.recommendation || style.all_attempts || style.verbose) {
-    for (const ShownRun& shown : report.runs)
+    for (const AssessedRun& shown : report.runs)
       texts.push_back(AttemptsText(shown, style, report.runs.size() == 1));
   }
   if (report.recommendation) texts.push_back(SeveralRunsText(report));
@@ -412,7 +413,7 @@ std::string SummaryText(const JobReport& report, const SummaryStyle& style) {
   return absl::StrJoin(texts, "\n");
 }
 
-std::string BriefSummaryText(const ShownRun& shown) {
+std::string BriefSummaryText(const AssessedRun& shown) {
   const v1::Run& run = shown.run;
   // A job that a Slurm array's task submits inherits that task's id in its environment. So without
   // the scheduler's word, only the task whose own id is the array's is known to be a task.

@@ -19,7 +19,7 @@ std::string SummaryText(const JobReport& report, const SummaryStyle& style);
 
 // A summary of a line or two, for a job that is too short to grade. It has advice only if the job
 // was killed.
-std::string BriefSummaryText(const ShownRun& shown);
+std::string BriefSummaryText(const AssessedRun& shown);
 
 // Other views reuse these pieces of the summary.
 std::string SummaryHeading(const v1::Run& run);

@@ -5,7 +5,6 @@
 #include "client/shared/job_options.h"
 #include "common/status.h"
 #include "gather/client_sources.h"
-#include "model/report/words.h"
 #include "views/json.h"
 #include "views/process_table.h"
 

@@ -17,7 +17,7 @@
 #include "gather/assess_report.h"
 #include "gather/client_sources.h"
 #include "gather/job_locator.h"
-#include "model/report/words.h"
+#include "model/report/labels.h"
 #include "schedulers/registry/registry.h"
 #include "views/kinds.h"
 
@@ -109,7 +109,7 @@ absl::StatusOr<JobReport> ReportAll(const Cluster& cluster, const std::vector<st
       all.warnings.emplace_back(report.status().message());
       continue;
     }
-    for (ShownRun& shown : report->runs) {
+    for (AssessedRun& shown : report->runs) {
       if (seen.insert(shown.run.facts().job_id()).second) all.runs.push_back(std::move(shown));
     }
     all.waiting += report->waiting;
@@ -122,7 +122,7 @@ absl::StatusOr<JobReport> ReportAll(const Cluster& cluster, const std::vector<st
 
 std::string SummaryByKind(const Cluster& cluster, JobReport report, Format format) {
   KindReports kinds;
-  for (ShownRun& shown : report.runs) {
+  for (AssessedRun& shown : report.runs) {
     const v1::Facts& facts = shown.run.facts();
     const JobKind kind = KindOf(facts, OwnerName(facts), TraitsOf(facts));
     kinds[kind].runs.push_back(std::move(shown));

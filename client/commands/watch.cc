@@ -26,7 +26,6 @@
 #include "gather/client_sources.h"
 #include "gather/job_locator.h"
 #include "model/job_states.h"
-#include "model/report/words.h"
 #include "views/json.h"
 
 namespace jobtop {
@@ -101,32 +100,32 @@ absl::StatusOr<Subject> FindJobs(const Cluster::Shared& cluster, const WatchOpti
   });
 }
 
-absl::StatusOr<Snapshot> AwaitFrame(Feed& feed) {
+absl::StatusOr<LiveSnapshot> AwaitFrame(Feed& feed) {
   while (true) {
-    ASSIGN_OR_RETURN(std::optional<Snapshot> snapshot, feed.Poll());
+    ASSIGN_OR_RETURN(std::optional<LiveSnapshot> snapshot, feed.Poll());
     if (snapshot) return *std::move(snapshot);
     WaitReadable(feed.fds(), feed.due_uptime() - Uptime());
   }
 }
 
-bool HasOnlyWaitingJobs(const Feed& feed, const Snapshot& snapshot) {
+bool HasOnlyWaitingJobs(const Feed& feed, const LiveSnapshot& snapshot) {
   return feed.question().list_title.empty() &&
          snapshot.report.waiting == snapshot.report.runs.size();
 }
 
-std::string FrameText(const Snapshot& snapshot, const ViewState& state, bool is_utf8) {
+std::string FrameText(const LiveSnapshot& snapshot, const ViewState& state, bool is_utf8) {
   const std::string text = PlainFrame(snapshot, state, OutputWidth());
   return is_utf8 ? text : InAscii(text);
 }
 
-absl::Status PrintEnd(const Cluster& cluster, Snapshot end, const WatchOptions& options) {
+absl::Status PrintEnd(const Cluster& cluster, LiveSnapshot end, const WatchOptions& options) {
   AssessReport(cluster, end.report);
   PrintWarnings(end.report.warnings);
   return Print(options.format == Format::kJson ? FrameJson(end) : FormatSummary(end.report, {}));
 }
 
 // Gathers the job once more, from every source. The `last` frame stands in if that fails.
-absl::Status PrintFinalSummary(const Cluster& cluster, const Snapshot& last,
+absl::Status PrintFinalSummary(const Cluster& cluster, const LiveSnapshot& last,
                                const WatchOptions& options) {
   JobReport report = ReportJob(cluster, last.report.typed_id, nullptr).value_or(last.report);
   return PrintEnd(cluster, {.time = last.time, .report = std::move(report)}, options);
@@ -145,7 +144,7 @@ absl::Status PrintFrames(const Cluster& cluster, Subject subject, const WatchOpt
   feed.SetRequest(request);
   bool has_said_that_it_waits = false;
   for (uint64_t frames = 0; frames != options.frames;) {
-    ASSIGN_OR_RETURN(const Snapshot snapshot, AwaitFrame(feed));
+    ASSIGN_OR_RETURN(const LiveSnapshot snapshot, AwaitFrame(feed));
     const bool is_over = IsOver(feed, snapshot);
     if (!is_over && HasOnlyWaitingJobs(feed, snapshot)) {
       if (!std::exchange(has_said_that_it_waits, true))
@@ -164,7 +163,7 @@ absl::Status Watch(const Cluster::Shared& cluster, Subject subject, bool may_use
                    const WatchOptions& options) {
   std::unique_ptr<Terminal> terminal = may_use_screen ? Terminal::Open() : nullptr;
   if (terminal == nullptr) return PrintFrames(*cluster, std::move(subject), options);
-  ASSIGN_OR_RETURN(const std::optional<Snapshot> last,
+  ASSIGN_OR_RETURN(const std::optional<LiveSnapshot> last,
                    WatchOnScreen(cluster, std::move(subject), std::move(terminal),
                                  {.initial_state = InitialViewState(options),
                                   .delay_seconds = options.delay_seconds,
@@ -178,7 +177,7 @@ Feed::Locator LocatorThroughNodes(const Cluster::Shared& cluster, const std::str
     ASSIGN_OR_RETURN(const JobReport report, ReportJob(*cluster, id, nullptr));
     std::vector<v1::Facts> jobs;
     jobs.reserve(report.runs.size());
-    for (const ShownRun& shown : report.runs) jobs.push_back(shown.run.facts());
+    for (const AssessedRun& shown : report.runs) jobs.push_back(shown.run.facts());
     const uid_t owner = jobs.front().uid();
     JobPlan plan = JobLocator(*cluster).PlanFor(std::move(jobs), owner);
     plan.question.typed_id = report.typed_id;

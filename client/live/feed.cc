@@ -10,7 +10,6 @@
 #include "common/status.h"
 #include "model/facts_merge.h"
 #include "model/job_states.h"
-#include "model/report/words.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -28,8 +27,8 @@ constexpr double kSecondsBetweenListings = 2;
 constexpr double kTimelinesEachSecond = 16;
 constexpr double kAnswersEachSecond = 170;
 
-bool IsOnSomeNode(const Snapshot& snapshot) {
-  return std::ranges::any_of(snapshot.report.runs, [&snapshot](const ShownRun& shown) {
+bool IsOnSomeNode(const LiveSnapshot& snapshot) {
+  return std::ranges::any_of(snapshot.report.runs, [&snapshot](const AssessedRun& shown) {
     return std::ranges::any_of(shown.run.nodes(), [&snapshot](const v1::RunNode& node) {
       return node.has_activity() && !snapshot.silences.contains(node.name());
     });
@@ -38,7 +37,7 @@ bool IsOnSomeNode(const Snapshot& snapshot) {
 
 // Whether the states of the job's processes suggest that it has been suspended or resumed since the
 // scheduler was asked.
-bool SuspensionIsInDoubt(const Snapshot& snapshot) {
+bool SuspensionIsInDoubt(const LiveSnapshot& snapshot) {
   if (snapshot.censuses.empty()) return false;
   const v1::Run& run = snapshot.report.runs.front().run;
   v1::ProcessCensus all;
@@ -55,12 +54,12 @@ bool SuspensionIsInDoubt(const Snapshot& snapshot) {
 
 // Whether the nodes show a later attempt than the scheduler told of. That attempt can run on other
 // nodes, which only the scheduler can name.
-bool HasRunAgain(const JobQuestion& question, const Snapshot& snapshot) {
+bool HasRunAgain(const JobQuestion& question, const LiveSnapshot& snapshot) {
   return question.started.size() == 1 && !snapshot.report.runs.empty() &&
          snapshot.report.runs.front().run.facts().restarts() > question.started.front().restarts();
 }
 
-SchedulerPace::Situation SituationOf(const JobQuestion& question, const Snapshot& snapshot) {
+SchedulerPace::Situation SituationOf(const JobQuestion& question, const LiveSnapshot& snapshot) {
   using Situation = SchedulerPace::Situation;
   if (question.started.empty() && !question.unstarted.empty()) return Situation::kPending;
   if (!question.list_title.empty()) return Situation::kChanging;
@@ -210,7 +209,7 @@ double Feed::NextFrameUptime() const {
   return timing_.eager ? due : std::max(due, *frame_uptime_ + timing_.delay_seconds / 2);
 }
 
-absl::Status Feed::CheckHasSomethingToShow(const Snapshot& snapshot) {
+absl::Status Feed::CheckHasSomethingToShow(const LiveSnapshot& snapshot) {
   const JobQuestion& question = plan_.question;
   if (question.scheduler_asked && question.started.empty() && question.list_title.empty()) {
     // No job has started. These failures mean that the job was cancelled while it waited.
@@ -231,7 +230,7 @@ absl::Status Feed::CheckHasSomethingToShow(const Snapshot& snapshot) {
   return is_first || absl::IsNotFound(status) ? status : absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Snapshot>> Feed::Poll() {
+absl::StatusOr<std::optional<LiveSnapshot>> Feed::Poll() {
   if (query_ != nullptr && query_->done) FinishSchedulerQuery();
   if (clock_.Uptime() >= NextQueryUptime()) StartSchedulerQuery();
   if (clock_.Uptime() >= reopen_uptime_.value_or(INFINITY)) OpenStreams();
@@ -242,8 +241,8 @@ absl::StatusOr<std::optional<Snapshot>> Feed::Poll() {
   has_new_plan_ = false;
   streams_.BeginRound();
   const JobQuestion question = CurrentQuestion();
-  Snapshot snapshot = BuildSnapshot(question, streams_.answers(), streams_.Silences(),
-                                    request_.value_or(ProcessRequest()), clock_.Now().wall);
+  LiveSnapshot snapshot = BuildSnapshot(question, streams_.answers(), streams_.Silences(),
+                                        request_.value_or(ProcessRequest()), clock_.Now().wall);
   RETURN_IF_ERROR(CheckHasSomethingToShow(snapshot));
   if (!scheduler_failure_.ok()) {
     snapshot.warnings.push_back(

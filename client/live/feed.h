@@ -13,6 +13,7 @@
 #include "common/worker_pool.h"
 #include "gather/cluster.h"
 #include "gather/job_plan.h"
+#include "model/report/live_snapshot.h"
 
 namespace jobtop {
 
@@ -53,7 +54,7 @@ class Feed {
 
   // Returns a snapshot if a frame is due. Fails if it has become clear that there is nothing to
   // show. Call it when one of fds() is readable, and at due_uptime().
-  absl::StatusOr<std::optional<Snapshot>> Poll();
+  absl::StatusOr<std::optional<LiveSnapshot>> Poll();
   std::vector<int> fds() const;
   double due_uptime() const;
 
@@ -67,7 +68,7 @@ class Feed {
   void FinishSchedulerQuery();
   double NextQueryUptime() const;
   double NextFrameUptime() const;
-  absl::Status CheckHasSomethingToShow(const Snapshot& snapshot);
+  absl::Status CheckHasSomethingToShow(const LiveSnapshot& snapshot);
 
   // The question, with each running job's wall time advanced to now.
   JobQuestion CurrentQuestion() const;

@@ -9,7 +9,7 @@
 #include "common/clock.h"
 #include "jobtop/v1/node_service.pb.h"
 #include "model/node_answers.h"
-#include "model/report/report.h"
+#include "model/report/live_snapshot.h"
 #include "rpc/fan_out.h"
 
 namespace jobtop {

@@ -5,8 +5,8 @@
 
 #include "model/attempts.h"
 #include "model/process_folds.h"
+#include "model/report/labels.h"
 #include "model/report/live_warnings.h"
-#include "model/report/words.h"
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
@@ -18,7 +18,7 @@ void MergeFold(const v1::ProcessFold& fold, const std::string& node, MergedFold&
   merged.nodes.push_back(node);
   for (const v1::Process& member : fold.members()) merged.steps.insert(StepLabel(member));
   for (const v1::Process& member : fold.members()) {
-    const auto place = std::ranges::find_if(merged.members, [&member](const ShownProcess& each) {
+    const auto place = std::ranges::find_if(merged.members, [&member](const JobProcess& each) {
       return IsSlower(member, each.process);
     });
     if (place - merged.members.begin() >= kListedMembers) break;
@@ -28,7 +28,7 @@ void MergeFold(const v1::ProcessFold& fold, const std::string& node, MergedFold&
 }
 
 void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const ProcessRequest& request,
-                         Snapshot& snapshot) {
+                         LiveSnapshot& snapshot) {
   std::map<std::string, MergedFold> folds;
   for (const NodePart& each : parts) {
     if (each.view->has_census()) snapshot.censuses[*each.node] = each.view->census();
@@ -74,20 +74,20 @@ bool IsList(const JobQuestion& question) {
          std::ranges::any_of(question.unstarted, &v1::Facts::has_task_count);
 }
 
-Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
-                       std::map<std::string, SilentNode> silences, const ProcessRequest& request,
-                       double time) {
+LiveSnapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
+                           std::map<std::string, SilentNode> silences,
+                           const ProcessRequest& request, double time) {
   const RunBuilder builder(answers);
-  Snapshot snapshot{.time = time,
-                    .report = MergeLatestAttempts(question, builder),
-                    .list_title = question.list_title,
-                    .lists_all_users = question.lists_all_users,
-                    .silences = std::move(silences)};
+  LiveSnapshot snapshot{.time = time,
+                        .report = MergeLatestAttempts(question, builder),
+                        .list_title = question.list_title,
+                        .lists_all_users = question.lists_all_users,
+                        .silences = std::move(silences)};
   JobReport& report = snapshot.report;
   v1::ProcessQuery query = request.query;
   if (!request.node.empty()) query.set_limit(0);
   if (!IsList(question) || request.for_lists_too) AddProcesses(builder, query, report);
-  std::erase_if(report.processes, [&request](const ShownProcess& shown) {
+  std::erase_if(report.processes, [&request](const JobProcess& shown) {
     return !request.node.empty() && shown.node != request.node;
   });
 
@@ -99,7 +99,7 @@ Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer
   if (snapshot.list_title.empty() && !report.runs.empty()) {
     AddFoldsAndCensuses(builder.PartsOf(report.runs.front().run), request, snapshot);
   }
-  const std::vector<ShownRun>& runs = snapshot.report.runs;
+  const std::vector<AssessedRun>& runs = snapshot.report.runs;
   snapshot.warnings =
       FindWarnings(snapshot, runs.empty() ? SchedulerTraits() : TraitsOf(runs.front().run.facts()));
   return snapshot;

@@ -7,6 +7,7 @@
 
 #include "client/live/process_request.h"
 #include "gather/job_report.h"
+#include "model/report/live_snapshot.h"
 
 namespace jobtop {
 
@@ -14,8 +15,8 @@ namespace jobtop {
 // and for a heterogeneous job.
 bool IsList(const JobQuestion& question);
 
-Snapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
-                       std::map<std::string, SilentNode> silences, const ProcessRequest& request,
-                       double time);
+LiveSnapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAnswer>& answers,
+                           std::map<std::string, SilentNode> silences,
+                           const ProcessRequest& request, double time);
 
 }  // namespace jobtop

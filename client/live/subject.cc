@@ -1,7 +1,6 @@
 #include "client/live/subject.h"
 
 #include "gather/job_locator.h"
-#include "model/report/words.h"
 
 namespace jobtop {
 
@@ -14,7 +13,7 @@ Feed::Locator LocatorOf(const Cluster::Shared& cluster, const std::string& id) {
   };
 }
 
-bool IsOver(const Feed& feed, const Snapshot& snapshot) {
+bool IsOver(const Feed& feed, const LiveSnapshot& snapshot) {
   return feed.question().list_title.empty() && !snapshot.report.runs.empty() &&
          HasEnded(snapshot.report);
 }

@@ -5,6 +5,7 @@
 #include "client/live/feed.h"
 #include "gather/cluster.h"
 #include "gather/job_plan.h"
+#include "model/report/live_snapshot.h"
 
 namespace jobtop {
 
@@ -19,6 +20,6 @@ Feed::Locator LocatorOf(const Cluster::Shared& cluster, const std::string& id);
 
 // Whether all the jobs under the id that the feed follows have ended. A list of somebody's jobs is
 // never over.
-bool IsOver(const Feed& feed, const Snapshot& snapshot);
+bool IsOver(const Feed& feed, const LiveSnapshot& snapshot);
 
 }  // namespace jobtop

@@ -7,7 +7,7 @@
 #include "client/screen/gauges.h"
 #include "common/units.h"
 #include "model/equipment.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
 #include "views/equipment.h"
 
 namespace jobtop {

@@ -12,7 +12,8 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "model/efficiency.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
+#include "model/report/labels.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -131,7 +132,7 @@ Line TimeAxis(double start, double now, size_t columns) {
   return axis.Add(" now", Style::kDim);
 }
 
-Lines Gauges(const Snapshot& snapshot, const v1::Run& run, size_t width) {
+Lines Gauges(const LiveSnapshot& snapshot, const v1::Run& run, size_t width) {
   std::vector<Gauge> gauges = {CpuGauge(run), MemoryGauge(run), IoGauge(run), TimeGauge(run)};
   // A silent node's CPU time stands still while the clock runs on, which would make the mean too
   // low.
@@ -181,7 +182,7 @@ Line ClockText(double time) {
   return {text.substr(text.find(' ') + 1), Style::kDim};
 }
 
-std::string NodesAndProcesses(const Snapshot& snapshot, const v1::Run& run) {
+std::string NodesAndProcesses(const LiveSnapshot& snapshot, const v1::Run& run) {
   std::string text = run.nodes().empty() ? "" : " on " + BriefNodeList(NodeNames(run));
   if (run.has_activity())
     absl::StrAppend(&text, ", ",
@@ -225,7 +226,7 @@ Lines WaitingLines(const v1::Facts& facts, double now) {
 
 }  // namespace
 
-Lines JobHeader(const Snapshot& snapshot, size_t width) {
+Lines JobHeader(const LiveSnapshot& snapshot, size_t width) {
   const v1::Run& run = snapshot.report.runs.front().run;
   const v1::Facts& facts = run.facts();
   const bool is_pending = facts.state() == v1::JOB_STATE_PENDING;
@@ -242,13 +243,13 @@ Lines JobHeader(const Snapshot& snapshot, size_t width) {
   return lines;
 }
 
-Lines ListHeader(const Snapshot& snapshot, size_t width) {
+Lines ListHeader(const LiveSnapshot& snapshot, size_t width) {
   // A state's key is its place in kListedStates, and then its words.
   std::map<std::pair<ptrdiff_t, std::string>, uint64_t> counts;
   v1::Run total;
   v1::Resources& allocation = *total.mutable_facts()->mutable_allocation();
   v1::Activity& now = *total.mutable_activity();
-  for (const ShownRun& shown : snapshot.report.runs) {
+  for (const AssessedRun& shown : snapshot.report.runs) {
     const v1::Facts& facts = shown.run.facts();
     const ptrdiff_t place = std::ranges::find(kListedStates, facts.state()) - kListedStates.begin();
     counts[{place, StateWords(facts.state())}] += std::max(facts.task_count(), 1U);

@@ -3,16 +3,16 @@
 
 #include <cstddef>
 
-#include "model/report/report.h"
+#include "model/report/live_snapshot.h"
 #include "views/line.h"
 
 namespace jobtop {
 
 // Shows the job's title, and its use of CPUs, memory, I/O and time, both now and since its start.
-Lines JobHeader(const Snapshot& snapshot, size_t width);
+Lines JobHeader(const LiveSnapshot& snapshot, size_t width);
 
 // Shows the list's title, how many jobs are in each state, and what the running jobs hold and use.
-Lines ListHeader(const Snapshot& snapshot, size_t width);
+Lines ListHeader(const LiveSnapshot& snapshot, size_t width);
 
 // Shows as many warnings as fit on one line, and counts the others.
 Line WarningsLine(const std::vector<LiveWarning>& warnings, size_t width);

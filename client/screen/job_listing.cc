@@ -11,7 +11,8 @@
 #include "common/units.h"
 #include "model/efficiency.h"
 #include "model/job_states.h"
-#include "model/report/words.h"
+#include "model/report/figure_text.h"
+#include "model/report/labels.h"
 #include "views/table.h"
 
 namespace jobtop {
@@ -69,8 +70,8 @@ std::vector<Line> JobCells(const v1::Run& run) {
 
 }  // namespace
 
-Listing JobListing(const Snapshot& snapshot, const ViewState& state, size_t width) {
-  const std::vector<ShownRun>& runs = snapshot.report.runs;
+Listing JobListing(const LiveSnapshot& snapshot, const ViewState& state, size_t width) {
+  const std::vector<AssessedRun>& runs = snapshot.report.runs;
   const v1::ProcessSort sort = state.query.sort();
   std::vector<std::pair<double, size_t>> order;
   for (size_t i = 0; i < runs.size(); ++i) {

@@ -8,7 +8,6 @@
 #include "client/screen/process_listing.h"
 #include "client/screen/text_pages.h"
 #include "common/units.h"
-#include "model/report/words.h"
 
 namespace jobtop {
 namespace {
@@ -17,15 +16,16 @@ constexpr size_t kFewestVisibleRows = 3;
 constexpr size_t kPlainHeaderColumns = 100;
 constexpr size_t kPlainNodeLines = 16;
 
-bool ShowsJobs(const Snapshot& snapshot) { return !snapshot.list_title.empty(); }
-bool ShowsOneJob(const Snapshot& snapshot) {
+bool ShowsJobs(const LiveSnapshot& snapshot) { return !snapshot.list_title.empty(); }
+bool ShowsOneJob(const LiveSnapshot& snapshot) {
   return !ShowsJobs(snapshot) && !snapshot.report.runs.empty();
 }
-bool ShowsSummary(const Snapshot& snapshot) {
+bool ShowsSummary(const LiveSnapshot& snapshot) {
   return ShowsOneJob(snapshot) && HasEnded(snapshot.report);
 }
 
-Lines TopLines(const Snapshot& snapshot, const ViewState& state, size_t width, size_t node_lines) {
+Lines TopLines(const LiveSnapshot& snapshot, const ViewState& state, size_t width,
+               size_t node_lines) {
   const Focus& focus = state.pages.back().focus;
   if (focus.kind == Focus::Kind::kHelp || ShowsSummary(snapshot)) return {};
   if (!ShowsJobs(snapshot) && !ShowsOneJob(snapshot)) return {};
@@ -41,7 +41,7 @@ Lines TopLines(const Snapshot& snapshot, const ViewState& state, size_t width, s
   return lines;
 }
 
-Listing ListingOf(const Snapshot& snapshot, const ViewState& state, size_t width) {
+Listing ListingOf(const LiveSnapshot& snapshot, const ViewState& state, size_t width) {
   const Focus::Kind kind = state.pages.back().focus.kind;
   if (kind == Focus::Kind::kHelp) return HelpListing(width);
   if (ShowsSummary(snapshot)) return SummaryListing(snapshot);
@@ -59,7 +59,8 @@ struct Hint {
   int drop_order;  // If room is short, the hint with the highest is left out first.
 };
 
-std::vector<Hint> HintsFor(const Snapshot& snapshot, const ViewState& state, const Screen& screen) {
+std::vector<Hint> HintsFor(const LiveSnapshot& snapshot, const ViewState& state,
+                           const Screen& screen) {
   std::vector<Hint> hints;
   if (state.pages.size() > 1 || state.came_from_list) hints.push_back({"Esc", "Back", 0});
   if (screen.selected) hints.push_back({"Enter", "Open", 2});
@@ -122,7 +123,7 @@ void ClampCursor(Screen& screen) {
 
 }  // namespace
 
-Screen Layout(const Snapshot& snapshot, const ViewState& state, size_t width, size_t height) {
+Screen Layout(const LiveSnapshot& snapshot, const ViewState& state, size_t width, size_t height) {
   Screen screen{.lines = TopLines(snapshot, state, width, height / 4),
                 .page = state.pages.back(),
                 .has_nodes = ShowsOneJob(snapshot)};
@@ -153,7 +154,7 @@ Screen Layout(const Snapshot& snapshot, const ViewState& state, size_t width, si
   return screen;
 }
 
-std::string PlainFrame(const Snapshot& snapshot, const ViewState& state, size_t width) {
+std::string PlainFrame(const LiveSnapshot& snapshot, const ViewState& state, size_t width) {
   Lines lines = TopLines(snapshot, state, std::min(width, kPlainHeaderColumns), kPlainNodeLines);
   if (ShowsOneJob(snapshot) && snapshot.warnings.size() > 1) {
     // A pipe has no key that lists the warnings, so each warning gets a line of its own.

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "client/screen/view_state.h"
-#include "model/report/report.h"
+#include "model/report/live_snapshot.h"
 #include "views/line.h"
 
 namespace jobtop {
@@ -24,10 +24,10 @@ struct Screen {
   std::optional<Focus> selected;
 };
 
-Screen Layout(const Snapshot& snapshot, const ViewState& state, size_t width, size_t height);
+Screen Layout(const LiveSnapshot& snapshot, const ViewState& state, size_t width, size_t height);
 
 // Lays out a frame for a pipe, with all its rows and no bar of keys. The rows may use all of
 // `width`, but the header stays within 100 columns.
-std::string PlainFrame(const Snapshot& snapshot, const ViewState& state, size_t width);
+std::string PlainFrame(const LiveSnapshot& snapshot, const ViewState& state, size_t width);
 
 }  // namespace jobtop

@@ -8,8 +8,8 @@
 #include "absl/strings/str_format.h"
 #include "client/screen/gauges.h"
 #include "common/units.h"
+#include "model/report/figure_text.h"
 #include "model/report/node_health.h"
-#include "model/report/words.h"
 #include "views/table.h"
 
 namespace jobtop {
@@ -138,7 +138,7 @@ Lines HeatMap(const std::vector<NodeHealth>& nodes, size_t width, size_t most_ro
 
 }  // namespace
 
-Lines NodePanel(const Snapshot& snapshot, size_t width, size_t height) {
+Lines NodePanel(const LiveSnapshot& snapshot, size_t width, size_t height) {
   std::vector<NodeHealth> nodes = HealthOfNodes(snapshot);
   if (nodes.size() < 2 || height < 2) return {};
   Lines lines;
@@ -150,7 +150,7 @@ Lines NodePanel(const Snapshot& snapshot, size_t width, size_t height) {
   return lines;
 }
 
-Listing NodeListing(const Snapshot& snapshot, size_t width) {
+Listing NodeListing(const LiveSnapshot& snapshot, size_t width) {
   std::vector<NodeHealth> nodes = HealthOfNodes(snapshot);
   SortWorstFirst(nodes);
   Listing listing{.lines = NodeLines(nodes, width), .note = "The job has no nodes yet."};

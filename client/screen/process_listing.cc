@@ -9,7 +9,7 @@
 #include "client/screen/process_rows.h"
 #include "common/units.h"
 #include "model/process_folds.h"
-#include "model/report/words.h"
+#include "model/report/labels.h"
 #include "views/table.h"
 
 namespace jobtop {
@@ -136,7 +136,7 @@ Cells ThreadCells(const v1::Thread& thread) {
   return cells;
 }
 
-Cells ProcessCells(const ShownProcess& shown, uint64_t memory_limit, const ViewState& state) {
+Cells ProcessCells(const JobProcess& shown, uint64_t memory_limit, const ViewState& state) {
   const v1::Process& process = shown.process;
   Cells cells{.node = OrBlank(shown.node, 20),
               .step = OrBlank(StepLabel(process), 12),
@@ -189,7 +189,7 @@ Focus FocusOf(const ProcessRow& row) {
           .pid = process.pid()};
 }
 
-std::string WhyEmpty(const Snapshot& snapshot, const ViewState& state) {
+std::string WhyEmpty(const LiveSnapshot& snapshot, const ViewState& state) {
   const v1::Run& run = snapshot.report.runs.front().run;
   if (run.facts().state() == v1::JOB_STATE_PENDING) return "Waiting for the job to start.";
   if (state.pages.back().focus.pid) return "The process has ended.";
@@ -199,7 +199,7 @@ std::string WhyEmpty(const Snapshot& snapshot, const ViewState& state) {
 
 }  // namespace
 
-Listing ProcessListing(const Snapshot& snapshot, const ViewState& state, size_t width) {
+Listing ProcessListing(const LiveSnapshot& snapshot, const ViewState& state, size_t width) {
   const v1::Run& run = snapshot.report.runs.front().run;
   const std::vector<ProcessRow> rows = ProcessRows(snapshot, state);
   const bool has_blocked = std::ranges::any_of(

@@ -17,20 +17,20 @@ bool DeservesOneRow(const MergedFold& fold) {
          (fold.totals.count() > 1 && fold.members[0].process.has_rank());
 }
 
-Rows MatchingRows(const Snapshot& snapshot, const v1::ProcessQuery& query,
+Rows MatchingRows(const LiveSnapshot& snapshot, const v1::ProcessQuery& query,
                   const std::string& node) {
   Rows rows;
-  const auto add = [&](const ShownProcess& shown, const MergedFold* fold) {
+  const auto add = [&](const JobProcess& shown, const MergedFold* fold) {
     if (MatchesQuery(query, shown.process) && (node.empty() || shown.node == node))
       rows.push_back({.shown = &shown, .fold = fold});
   };
-  for (const ShownProcess& shown : snapshot.report.processes) add(shown, nullptr);
+  for (const JobProcess& shown : snapshot.report.processes) add(shown, nullptr);
   for (const MergedFold& fold : snapshot.folds) {
     if (query.fold_members() > 0 && DeservesOneRow(fold)) {
       add(fold.members[0], &fold);
       continue;
     }
-    for (const ShownProcess& member : fold.members) add(member, nullptr);
+    for (const JobProcess& member : fold.members) add(member, nullptr);
   }
   return rows;
 }
@@ -45,7 +45,7 @@ SortKey KeyOf(const ProcessRow& row) {
 }
 
 void AddMembers(const MergedFold& fold, Rows& rows) {
-  const auto lags = [&fold](const ShownProcess& member) {
+  const auto lags = [&fold](const JobProcess& member) {
     return member.process.has_cpu_percent() && Lags(member.process.cpu_percent(), fold.totals);
   };
   if (fold.totals.count() > fold.members.size()) {
@@ -56,7 +56,7 @@ void AddMembers(const MergedFold& fold, Rows& rows) {
     return;
   }
   const auto first = static_cast<ptrdiff_t>(rows.size());
-  for (const ShownProcess& member : fold.members)
+  for (const JobProcess& member : fold.members)
     rows.push_back({.shown = &member, .branch = "├─ ", .lags = lags(member)});
   std::sort(rows.begin() + first, rows.end(), [](const ProcessRow& a, const ProcessRow& b) {
     return std::pair(a.shown->process.rank().number(), a.shown->process.pid()) <
@@ -109,7 +109,7 @@ bool Lags(double cpu_percent, const v1::ProcessFold& fold) {
   return cpu.most() >= 20 && cpu_percent < 0.5 * cpu.total() / cpu.count();
 }
 
-std::vector<ProcessRow> ProcessRows(const Snapshot& snapshot, const ViewState& state) {
+std::vector<ProcessRow> ProcessRows(const LiveSnapshot& snapshot, const ViewState& state) {
   const v1::ProcessQuery query = QueryOf(state);
   Rows tops = MatchingRows(snapshot, query, state.pages.back().focus.node);
   if (query.tree()) {

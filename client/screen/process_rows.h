@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "client/screen/view_state.h"
+#include "model/report/live_snapshot.h"
 #include "model/report/report.h"
 
 namespace jobtop {
 
 // A row shows a process, a fold or a thread. Its pointers lead into the snapshot.
 struct ProcessRow {
-  const ShownProcess* shown = nullptr;  // For a fold, this is the slowest member.
+  const JobProcess* shown = nullptr;  // For a fold, this is the slowest member.
   const MergedFold* fold = nullptr;
   const v1::Thread* thread = nullptr;
   std::string branch;            // The tree's lines, which are drawn before the command.
@@ -24,6 +25,6 @@ bool Lags(double cpu_percent, const v1::ProcessFold& fold);
 
 // The state's order and filter are applied here too, so that a key takes effect before the nodes
 // have answered the new query.
-std::vector<ProcessRow> ProcessRows(const Snapshot& snapshot, const ViewState& state);
+std::vector<ProcessRow> ProcessRows(const LiveSnapshot& snapshot, const ViewState& state);
 
 }  // namespace jobtop

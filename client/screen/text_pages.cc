@@ -55,7 +55,7 @@ Listing HelpListing(size_t width) {
   return listing;
 }
 
-Listing WarningsListing(const Snapshot& snapshot, size_t width) {
+Listing WarningsListing(const LiveSnapshot& snapshot, size_t width) {
   Listing listing{.lines = {"Warnings"}, .note = "There are no warnings now."};
   width = std::min(width, kWidestText);
   for (const LiveWarning& warning : snapshot.warnings) {
@@ -68,7 +68,7 @@ Listing WarningsListing(const Snapshot& snapshot, size_t width) {
   return listing;
 }
 
-Listing SummaryListing(const Snapshot& snapshot) {
+Listing SummaryListing(const LiveSnapshot& snapshot) {
   const std::vector<std::string> lines = absl::StrSplit(SummaryText(snapshot.report, {}), '\n');
   return {.lines = {lines.begin(), lines.end()}};
 }

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "client/screen/listing.h"
-#include "model/report/report.h"
+#include "model/report/live_snapshot.h"
 
 namespace jobtop {
 
@@ -11,9 +11,9 @@ namespace jobtop {
 Listing HelpListing(size_t width);
 
 // The page that says what each warning means, and what to do about it.
-Listing WarningsListing(const Snapshot& snapshot, size_t width);
+Listing WarningsListing(const LiveSnapshot& snapshot, size_t width);
 
 // The summary of a job that is over, as a page.
-Listing SummaryListing(const Snapshot& snapshot);
+Listing SummaryListing(const LiveSnapshot& snapshot);
 
 }  // namespace jobtop

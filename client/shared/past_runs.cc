@@ -97,7 +97,7 @@ absl::StatusOr<JobReport> RunsInArchive(const Cluster& cluster, std::optional<ui
   size_t count = 0;
   RETURN_IF_ERROR(cluster.archive().ListRuns(request, [&](v1::Run run) {
     if (++count > kMaxPastRuns) return;
-    ShownRun& shown = report.runs.emplace_back(ShownRun{.run = std::move(run)});
+    AssessedRun& shown = report.runs.emplace_back(AssessedRun{.run = std::move(run)});
     if (!outline_only) return;
     shown.assessment = Assess(shown.run, cluster.config(), TraitsOf(shown.run.facts()));
     google::protobuf::RepeatedPtrField<v1::Command>().Swap(shown.run.mutable_commands());

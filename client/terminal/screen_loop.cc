@@ -28,7 +28,7 @@ struct View {
 
   Feed feed;
   ViewState state;
-  std::optional<Snapshot> snapshot;
+  std::optional<LiveSnapshot> snapshot;
 };
 
 class ScreenLoop {
@@ -39,7 +39,7 @@ class ScreenLoop {
     views_.emplace_back(*cluster_, std::move(subject), options_);
   }
 
-  absl::StatusOr<std::optional<Snapshot>> Run() {
+  absl::StatusOr<std::optional<LiveSnapshot>> Run() {
     while (true) {
       HandleSignals();
       if (!HandleKeys()) return std::nullopt;
@@ -58,7 +58,7 @@ class ScreenLoop {
 
  private:
   Screen CurrentScreen() const {
-    static const auto* const kNothing = new Snapshot();
+    static const auto* const kNothing = new LiveSnapshot();
     const View& view = views_.back();
     const TerminalSize size = Terminal::size();
     return Layout(view.snapshot ? *view.snapshot : *kNothing, view.state, size.columns, size.lines);
@@ -97,7 +97,7 @@ class ScreenLoop {
     View& list = views_.back();
     if (!list.snapshot) return;
     list.feed.Pause();
-    const ShownRun& shown = list.snapshot->report.runs[index];
+    const AssessedRun& shown = list.snapshot->report.runs[index];
     const v1::Facts& facts = shown.run.facts();
     const Feed::Locator locate = LocatorOf(cluster_, facts.display_id());
     View& job = views_.emplace_back(
@@ -114,7 +114,7 @@ class ScreenLoop {
     }
     if (needs_drawing_) view.state.pages.back() = CurrentScreen().page;
     view.feed.SetRequest(ProcessRequestOf(view.state, Terminal::size().lines));
-    absl::StatusOr<std::optional<Snapshot>> snapshot = view.feed.Poll();
+    absl::StatusOr<std::optional<LiveSnapshot>> snapshot = view.feed.Poll();
     if (!snapshot.ok()) {
       if (views_.size() == 1) return snapshot.status();
       views_.pop_back();
@@ -163,10 +163,10 @@ class ScreenLoop {
 
 }  // namespace
 
-absl::StatusOr<std::optional<Snapshot>> WatchOnScreen(const Cluster::Shared& cluster,
-                                                      Subject subject,
-                                                      std::unique_ptr<Terminal> terminal,
-                                                      const ScreenOptions& options) {
+absl::StatusOr<std::optional<LiveSnapshot>> WatchOnScreen(const Cluster::Shared& cluster,
+                                                          Subject subject,
+                                                          std::unique_ptr<Terminal> terminal,
+                                                          const ScreenOptions& options) {
   return ScreenLoop(cluster, std::move(subject), std::move(terminal), options).Run();
 }
 

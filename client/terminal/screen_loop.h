@@ -10,6 +10,7 @@
 #include "client/screen/view_state.h"
 #include "client/terminal/terminal.h"
 #include "gather/cluster.h"
+#include "model/report/live_snapshot.h"
 
 namespace jobtop {
 
@@ -21,9 +22,9 @@ struct ScreenOptions {
 
 // Shows the subject until the user leaves or its jobs have ended, and then restores the terminal.
 // Returns the last snapshot if the jobs have ended, and nothing otherwise.
-absl::StatusOr<std::optional<Snapshot>> WatchOnScreen(const Cluster::Shared& cluster,
-                                                      Subject subject,
-                                                      std::unique_ptr<Terminal> terminal,
-                                                      const ScreenOptions& options);
+absl::StatusOr<std::optional<LiveSnapshot>> WatchOnScreen(const Cluster::Shared& cluster,
+                                                          Subject subject,
+                                                          std::unique_ptr<Terminal> terminal,
+                                                          const ScreenOptions& options);
 
 }  // namespace jobtop

@@ -12,7 +12,7 @@
 #include "common/units.h"
 #include "common/version.h"
 #include "daemon/records/part_filter.h"
-#include "model/report/words.h"
+#include "model/report/labels.h"
 #include "model/untracked.h"
 
 namespace jobtop {

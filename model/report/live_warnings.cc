@@ -10,8 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "common/host_list.h"
 #include "common/units.h"
+#include "model/report/figure_text.h"
+#include "model/report/labels.h"
 #include "model/report/node_health.h"
-#include "model/report/words.h"
 #include "model/trends.h"
 #include "model/untracked.h"
 
@@ -22,7 +23,7 @@ using NodeHealths = std::vector<NodeHealth>;
 using MaybeWarning = std::optional<LiveWarning>;
 
 struct LiveEvidence {
-  const Snapshot& snapshot;
+  const LiveSnapshot& snapshot;
   const v1::Run& run;
   absl::string_view launcher;  // SchedulerTraits::mpi_launcher.
   NodeHealths nodes;           // Only the nodes that answer.
@@ -46,7 +47,7 @@ struct AffectedNodes {
   std::string where;  // " on n[1-2]", or nothing in a job of one node.
 };
 
-void WarnOfSilentNodes(const Snapshot& snapshot, std::vector<LiveWarning>& warnings) {
+void WarnOfSilentNodes(const LiveSnapshot& snapshot, std::vector<LiveWarning>& warnings) {
   std::map<std::string, std::vector<std::string>> nodes_of_problem;
   for (const auto& [node, silence] : snapshot.silences) {
     // In a list of everybody's jobs, nodes rightly refuse to show other users' figures.
@@ -322,7 +323,8 @@ MaybeWarning Throttled(const LiveEvidence& evidence) {
 
 }  // namespace
 
-std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot, const SchedulerTraits& scheduler) {
+std::vector<LiveWarning> FindWarnings(const LiveSnapshot& snapshot,
+                                      const SchedulerTraits& scheduler) {
   std::vector<LiveWarning> warnings;
   WarnOfSilentNodes(snapshot, warnings);
   if (!snapshot.list_title.empty() || snapshot.report.runs.empty()) return warnings;

@@ -3,13 +3,14 @@
 
 #include <vector>
 
-#include "model/report/report.h"
+#include "model/report/live_snapshot.h"
 #include "model/scheduler_traits.h"
 
 namespace jobtop {
 
 // Returns the warnings about the snapshot's job, the most serious first. A list of jobs gets
 // warnings only about nodes that do not answer.
-std::vector<LiveWarning> FindWarnings(const Snapshot& snapshot, const SchedulerTraits& scheduler);
+std::vector<LiveWarning> FindWarnings(const LiveSnapshot& snapshot,
+                                      const SchedulerTraits& scheduler);
 
 }  // namespace jobtop

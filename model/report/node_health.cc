@@ -53,7 +53,7 @@ NodeHealth::Condition ConditionOf(const NodeHealth& health) {
 
 }  // namespace
 
-std::vector<NodeHealth> HealthOfNodes(const Snapshot& snapshot) {
+std::vector<NodeHealth> HealthOfNodes(const LiveSnapshot& snapshot) {
   const v1::Run& run = snapshot.report.runs.front().run;
   std::vector<NodeHealth> nodes;
   for (const v1::RunNode& node : run.nodes()) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/report/report.h"
+#include "model/report/live_snapshot.h"
 
 namespace jobtop {
 
@@ -32,7 +32,7 @@ struct NodeHealth {
 
 // Returns the health of each node of the snapshot's first run, in the scheduler's order. The
 // snapshot must have a run, and the result points into it.
-std::vector<NodeHealth> HealthOfNodes(const Snapshot& snapshot);
+std::vector<NodeHealth> HealthOfNodes(const LiveSnapshot& snapshot);
 
 void SortWorstFirst(std::vector<NodeHealth>& nodes);
 

@@ -66,8 +66,8 @@ class FeedTest : public testing::Test {
     ASSERT_FALSE(Frame());
   }
 
-  std::optional<Snapshot> Frame() {
-    const absl::StatusOr<std::optional<Snapshot>> frame = feed_->Poll();
+  std::optional<LiveSnapshot> Frame() {
+    const absl::StatusOr<std::optional<LiveSnapshot>> frame = feed_->Poll();
     EXPECT_EQ(frame.status(), absl::OkStatus());
     return frame.value_or(std::nullopt);
   }
@@ -88,7 +88,7 @@ class FeedTest : public testing::Test {
   }
 
   // Moves the clock, has both nodes answer, and returns the frame that this must give.
-  Snapshot Tick(double seconds) {
+  LiveSnapshot Tick(double seconds) {
     clock_.Advance(seconds);
     Answer("n1");
     Answer("n2");
@@ -102,7 +102,7 @@ class FeedTest : public testing::Test {
     return IsAskingScheduler() && WaitReadable(feed_->fds(), absl::ToDoubleSeconds(kTestPatience));
   }
 
-  static const v1::Run& RunIn(const Snapshot& frame) { return frame.report.runs.at(0).run; }
+  static const v1::Run& RunIn(const LiveSnapshot& frame) { return frame.report.runs.at(0).run; }
 
   FakeClock clock_;
   const double start_time_ = clock_.Now().wall - 3600;
@@ -184,7 +184,7 @@ TEST_F(FeedTest, BrokenStreamIsReopenedAndItsLastAnswerStandsForAMinute) {
     Answer("n1");
     return Frame().value();
   };
-  const Snapshot stale = frame_without_n2(2);
+  const LiveSnapshot stale = frame_without_n2(2);
   EXPECT_EQ(stale.silences.at("n2").age_seconds, 2);
   EXPECT_EQ(RunIn(stale).activity().cpu_percent(), 200);
 
@@ -234,7 +234,7 @@ TEST_F(FeedTest, JobThatTheSchedulerHasForgottenIsOver) {
   Start(Answering(absl::NotFoundError("no such job")));
   EXPECT_FALSE(IsOver(*feed_, Tick(120)));
   ASSERT_TRUE(AwaitScheduler());
-  const Snapshot last = Tick(2);
+  const LiveSnapshot last = Tick(2);
   EXPECT_TRUE(IsOver(*feed_, last));
   EXPECT_EQ(RunIn(last).facts().end_time(), clock_.Now().wall);
 }

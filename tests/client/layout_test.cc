@@ -66,7 +66,7 @@ TEST(LayoutTest, AThousandNodes) {
   job.nodes[100].memory_bytes = 15 * kGiB;
   job.nodes[300].census.set_busy_threads(80);
   job.silences["n0900"] = {.age_seconds = 42, .problem = "it does not answer"};
-  const Snapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 50));
+  const LiveSnapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 50));
   ExpectGolden("1024-nodes-80x24", Layout(snapshot, job.state, 80, 24));
   ExpectGolden("1024-nodes-200x50", Layout(snapshot, job.state, 200, 50));
 }
@@ -85,7 +85,7 @@ TEST(LayoutTest, WorkOutsideTheJobHidesExitedRanksOnlyWhereItCanBeThem) {
   const auto warns = [](const std::string& group, size_t ranks_on_n2) {
     PretendJob job(2, 4);
     job.nodes[1].processes.resize(ranks_on_n2);
-    Snapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 24));
+    LiveSnapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 24));
     for (auto& [node, census] : snapshot.censuses) {
       for (v1::LiveRanks& ranks : *census.mutable_ranks()) ranks.set_group(group);
     }
@@ -102,7 +102,7 @@ TEST(LayoutTest, FitsEverySizeWhateverProcessesAreCalled) {
   job.nodes[0].processes.back().set_command("計算計算計算計算計算計算\x1b[H\r\n\xff");
   for (const char* keys : {"", "H", "n", "w", "?", "?/a"}) {
     job.Type(keys);
-    const Snapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 24));
+    const LiveSnapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 24));
     for (const size_t width : {1, 7, 20, 41, 79, 80, 133}) {
       for (const size_t height : {1, 2, 5, 9, 24}) {
         const Lines lines = Layout(snapshot, job.state, width, height).lines;
@@ -156,7 +156,7 @@ TEST(KeysTest, EnterOpensAFoldAndThenThreadsAndEscapeGoesBack) {
 
 TEST(KeysTest, FilterTakesLettersThatAreKeysAndHoldsBeforeNodesAnswer) {
   PretendJob job = FourNodes();
-  const Snapshot before = job.SnapshotFor(ProcessRequestOf(job.state, 24));
+  const LiveSnapshot before = job.SnapshotFor(ProcessRequestOf(job.state, 24));
   job.Type("/job");
   EXPECT_EQ(job.Press({.text = "q"}), KeyAction::kNone);
   job.Press({.text = "計"});

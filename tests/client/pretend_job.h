@@ -13,6 +13,7 @@
 #include "client/screen/keys.h"
 #include "common/units.h"
 #include "model/process_selection.h"
+#include "model/report/live_snapshot.h"
 #include "model/timeline.h"
 #include "tests/support/messages.h"
 
@@ -57,7 +58,7 @@ class PretendJob {
         "'job.sh' command: '/bin/sh job.sh' step: 'batch' wait_channel: 'do_wait'"));
   }
 
-  Snapshot SnapshotFor(const ProcessRequest& request) const {
+  LiveSnapshot SnapshotFor(const ProcessRequest& request) const {
     v1::Facts facts = FromText<v1::Facts>(
         "job_id: '7' display_id: '7' uid: 1000 user: 'user1' name: 'relax' state: "
         "JOB_STATE_RUNNING wall_seconds: 3600 time_limit_seconds: 14400");

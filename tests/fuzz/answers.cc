@@ -89,7 +89,7 @@ class MessageFiller {
 };
 
 void ShowReport(JobReport report) {
-  for (ShownRun& shown : report.runs)
+  for (AssessedRun& shown : report.runs)
     shown.assessment = Assess(shown.run, {}, TraitsOf(shown.run.facts()));
   for (const std::string& text :
        {SummaryText(report, {.verbose = true, .all_attempts = true}), SummaryJson(report),
@@ -136,7 +136,7 @@ void FuzzAnswers(absl::string_view input) {
     AddProcesses(builder, wish.query, report);
     ShowReport(std::move(report));
   }
-  const Snapshot snapshot = BuildSnapshot(question, answers, {}, wish, kFuzzedNow);
+  const LiveSnapshot snapshot = BuildSnapshot(question, answers, {}, wish, kFuzzedNow);
   DemandPlainText(PlainText(Layout(snapshot, state, 120, 40).lines) + FrameJson(snapshot));
 }
 

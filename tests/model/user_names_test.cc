@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/users.h"
-#include "model/report/words.h"
+#include "model/report/labels.h"
 
 namespace jobtop {
 namespace {

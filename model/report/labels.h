@@ -1,10 +1,14 @@
-// Wording that several views share. Results are not escaped. A figure that is unknown gives "".
+// The names of states, jobs, users, processes and nodes that several views share. A result is not
+// escaped for a terminal unless its comment says so.
 #pragma once
 
-#include <optional>
+#include <cstddef>
+#include <cstdint>
 #include <string>
+#include <vector>
 
-#include "model/report/report.h"
+#include "jobtop/v1/process.pb.h"
+#include "jobtop/v1/run.pb.h"
 
 namespace jobtop {
 
@@ -47,23 +51,5 @@ std::string NodeList(const v1::Run& run);
 
 // Returns a host list, or a count such as "12 nodes" if the list would be long.
 std::string BriefNodeList(const std::vector<std::string>& names);
-
-// Returns a size such as "1.5G", or "" unless it is `known`.
-std::string ShortSize(bool known, uint64_t bytes);
-
-// Returns "12 s", "5 min", "3 h" or "4 days".
-std::string RoughDuration(double seconds);
-
-// Returns a local time such as "14:05", with the date if it is over half a day before `now`.
-std::string BriefTime(double time, double now);
-
-// Returns a size such as "1.50 GiB".
-std::string Bytes(uint64_t bytes);
-
-// Returns "49.9%" for 0.4987, and "" for an unknown share.
-std::string Percent(std::optional<double> share);
-
-// True if every job in the report is over, and none has yet to start.
-bool HasEnded(const JobReport& report);
 
 }  // namespace jobtop

@@ -1,12 +1,10 @@
-#include "model/report/words.h"
+#include "model/report/labels.h"
 
-#include <algorithm>
 #include <map>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "absl/synchronization/mutex.h"
@@ -14,7 +12,6 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "common/users.h"
-#include "model/job_states.h"
 
 namespace jobtop {
 namespace {
@@ -100,38 +97,9 @@ std::vector<std::string> NodeNames(const v1::Run& run) {
 
 std::string NodeList(const v1::Run& run) { return CompressHostList(NodeNames(run)); }
 
-std::string ShortSize(bool known, uint64_t bytes) {
-  return known ? FormatSizeShort(static_cast<double>(bytes)) : "";
-}
-
 std::string BriefNodeList(const std::vector<std::string>& names) {
   const std::string list = CompressHostList(names);
   return names.size() > 1 && list.size() > 20 ? FormatCount(names.size(), "node") : list;
-}
-
-std::string Bytes(uint64_t bytes) { return FormatSize(static_cast<double>(bytes)); }
-
-std::string RoughDuration(double seconds) {
-  if (seconds < 100) return absl::StrFormat("%.0f s", seconds);
-  if (seconds < 100 * 60) return absl::StrFormat("%.0f min", seconds / 60);
-  if (seconds < 48 * 3600) return absl::StrFormat("%.0f h", seconds / 3600);
-  return absl::StrFormat("%.0f days", seconds / 86400);
-}
-
-std::string BriefTime(double time, double now) {
-  const std::string text = FormatLocalTime(time);
-  const std::string to_minute = text.substr(0, text.rfind(':'));
-  return now - time > 12 * 3600 ? to_minute : to_minute.substr(to_minute.find(' ') + 1);
-}
-
-std::string Percent(std::optional<double> share) {
-  return share ? absl::StrFormat("%.1f%%", 100 * *share) : "";
-}
-
-bool HasEnded(const JobReport& report) {
-  return report.waiting == 0 && std::ranges::all_of(report.runs, [](const ShownRun& shown) {
-           return HasEnded(shown.run.facts().state());
-         });
 }
 
 }  // namespace jobtop

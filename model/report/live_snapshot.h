@@ -1,0 +1,50 @@
+// The state of a job, or of a list of jobs, at one moment of the live view.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "jobtop/v1/process.pb.h"
+#include "model/report/report.h"
+
+namespace jobtop {
+
+// A node from which a live view gets no answers at present.
+struct SilentNode {
+  std::optional<double> age_seconds;  // The age of its last answer. Empty if it never gave one.
+  std::string problem;                // Why it is silent. Empty while its first answer is awaited.
+  bool is_refusal = false;            // The node is reachable, but refuses to answer this caller.
+};
+
+// Something that looks wrong with a running job.
+struct LiveWarning {
+  std::string id;
+  std::string text;         // A few words for the header.
+  std::string explanation;  // What the warning means, and what to do.
+  bool is_severe = false;
+};
+
+// A fold of similar processes, merged over all nodes.
+struct MergedFold {
+  v1::ProcessFold totals;           // The figures of the fold, without its members.
+  std::vector<JobProcess> members;  // The lowest CPU use comes first. Never empty.
+  std::vector<std::string> nodes;
+  std::set<std::string> steps;  // The steps of the members that the nodes have sent.
+};
+
+// All that one frame of a live view shows.
+struct LiveSnapshot {
+  double time = 0;
+  JobReport report;        // The report's runs include jobs that have not started.
+  std::string list_title;  // Empty unless the view is a list of jobs.
+  bool lists_all_users = false;
+  std::vector<MergedFold> folds;
+  std::map<std::string, SilentNode> silences;         // By the node's name.
+  std::map<std::string, v1::ProcessCensus> censuses;  // By the node's name.
+  std::vector<LiveWarning> warnings;
+};
+
+}  // namespace jobtop
