@@ -137,6 +137,24 @@ class Doctor {
     return scheduler;
   }
 
+  // A node that the scheduler knows is checked at the address that other commands would use.
+  void CheckChosenNodes(const Scheduler* scheduler) {
+    std::vector<NodeAddress> nodes = cluster_.fixed_nodes();
+    if (scheduler != nullptr && config_.network.host_suffix.empty()) {
+      AddressCache::Wanted known;
+      for (const SchedulerHost& host :
+           scheduler->ListHosts().value_or(std::vector<SchedulerHost>())) {
+        if (std::ranges::count(nodes, host.name, &NodeAddress::name) > 0) known[host.name] = 0;
+      }
+      cluster_.addresses().Renew(*scheduler, known);
+      for (NodeAddress& node : nodes) {
+        if (known.contains(node.name))
+          node = cluster_.nodes().AddressOf(node.name, cluster_.addresses().AddressOf(node.name));
+      }
+    }
+    CheckDaemons(nodes);
+  }
+
   void CheckAllNodes(const Scheduler& scheduler) {
     const absl::StatusOr<std::vector<SchedulerHost>> hosts = scheduler.ListHosts();
     if (!hosts.ok() || hosts->empty()) {
@@ -240,7 +258,7 @@ absl::StatusOr<int> RunDoctor(const DoctorOptions& options) {
   doctor.CheckMunge();
   const Scheduler* scheduler = options.cluster.socket ? nullptr : doctor.CheckScheduler();
   if (cluster->has_chosen_nodes()) {
-    doctor.CheckDaemons(cluster->fixed_nodes());
+    doctor.CheckChosenNodes(scheduler);
   } else if (scheduler != nullptr && !scheduler->HasNode(ShortHostName())) {
     // A login node can run a daemon too, as a relay or on a Lustre server.
     if (cluster->nodes().LocalDaemon()) doctor.CheckDaemons(cluster->fixed_nodes());

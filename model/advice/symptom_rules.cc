@@ -19,7 +19,7 @@ std::string DescribeHang(const Hang& hang) {
   const std::string time = FormatLocalTime(hang.time);
   const std::string length = FormatDuration(hang.seconds);
   if (hang.sign == Hang::Sign::kNeverWorked)
-    return absl::StrCat("The job probably hung at its start: for ", length,
+    return absl::StrCat("The job probably hung at its start, or just after: for the last ", length,
                         " it used no CPU and wrote nothing.");
   if (hang.sign == Hang::Sign::kWentIdle)
     return absl::StrCat("The job probably hung at ", time, ": for the next ", length,

@@ -97,6 +97,7 @@ def flaws(lab, *options, on="login"):
 
 def test_doctor_finds_a_sound_site_sound(lab):
     assert flaws(lab) == flaws(lab, on="n1") == flaws(lab, "--nodes=n1,n2-ib") == {}
+    assert flaws(lab, "--nodes=n2") == {}  # Only Slurm knows that n2 is at n2-ib.
     assert re.search(
         r"warning +exit-records +n1,n2-ib: ", lab.jobtop("doctor", "--nodes=n1,n2-ib").out
     )
