@@ -63,7 +63,8 @@ HeapOptions ParseJavaHeap(absl::string_view arguments, absl::string_view environ
   return heap;
 }
 
-std::optional<ProcessRuntime> ReadRuntime(const ProcFs& proc, pid_t pid, absl::FunctionRef<bool(absl::string_view)> is_jobs_environment) {
+std::optional<ProcessRuntime> ReadRuntime(
+    const ProcFs& proc, pid_t pid, absl::FunctionRef<bool(absl::string_view)> is_jobs_environment) {
   const auto read = [&](absl::string_view name) {
     return proc.root().Read(absl::StrCat(pid, "/", name), 4 * kMiB).value_or("");
   };

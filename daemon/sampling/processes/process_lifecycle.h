@@ -20,8 +20,8 @@ namespace jobtop {
 // No other transition exists. Without exit records a process stays in the left column. A process in
 // the lower row is removed from its ProcessSet in the same sample.
 //
-// A process can also leave a job alive, by moving to another cgroup. So the lifecycle counts for how
-// many samples the job's scope has not listed the process.
+// A process can also leave a job alive, by moving to another cgroup. So the lifecycle counts for
+// how many samples the job's scope has not listed the process.
 class ProcessLifecycle {
  public:
   enum class State {
