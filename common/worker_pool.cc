@@ -32,7 +32,7 @@ WorkerPool::~WorkerPool() {
 }
 
 bool WorkerPool::TrySubmit(std::function<void()> task) {
-  const absl::MutexLock lock(&state_->mutex);
+  absl::ReleasableMutexLock lock(&state_->mutex);
   if (state_->unfinished == max_threads_) return false;
   if (state_->unfinished == state_->threads) {
     try {
@@ -44,6 +44,7 @@ bool WorkerPool::TrySubmit(std::function<void()> task) {
   }
   ++state_->unfinished;
   state_->submitted.push_back(std::move(task));
+  lock.Release();  // Otherwise the woken thread would find the mutex held, and sleep again.
   state_->changed.Signal();
   return true;
 }

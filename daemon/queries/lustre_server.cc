@@ -74,9 +74,9 @@ class LustreServer::Reader {
       // The pause keeps callers from making this thread busy for more than a tenth of the time.
       const double pause = std::min(9 * (Uptime() - start), kLustrePollSeconds);
       pause_end_uptime_ = Uptime() + pause;
-      Clock::Real().Await(mutex_, absl::Condition(&stopping_), Uptime() + pause);
-      Clock::Real().Await(mutex_, absl::Condition(&should_wake),
-                          Uptime() + kLustrePollSeconds - pause);
+      // The pause is waited out last, so that a node without callers wakes once for each pass.
+      Clock::Real().Await(mutex_, absl::Condition(&should_wake), Uptime() + kLustrePollSeconds);
+      Clock::Real().Await(mutex_, absl::Condition(&stopping_), pause_end_uptime_);
     }
   }
 
