@@ -77,7 +77,9 @@ class AlarmThread {
     }
   }
 
-  std::mutex mutex_;  // Guards the fields below.
+  // The mutex guards the fields below. It is the standard library's, because only that library's
+  // condition variable waits by the steady clock.
+  std::mutex mutex_;
   std::condition_variable wakes_sooner_;
   std::vector<Alarm*> alarms_;
   double wake_uptime_ = 0;

@@ -26,7 +26,7 @@ class NetlinkSocket {
 
   absl::Status Send(const nlmsghdr& message) const;
 
-  // Sends a request, passes its replies to `handle`, and returns the kernel's verdict.
+  // Sends a request, passes its replies to `handle`, and returns the kernel's status.
   absl::Status Call(nlmsghdr& request, const Handler& handle) const;
 
   // Passes the kernel's waiting messages to `handle`, and ignores anybody else's. Returns false if

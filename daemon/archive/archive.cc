@@ -222,7 +222,7 @@ Archive::~Archive() {
     stopping_ = true;
   }
   thread_.join();
-  writer_->TidyOnClose(true);
+  writer_->FlushLogOnClose(true);
 }
 
 bool Archive::IndexSome() {

@@ -136,7 +136,7 @@ FactsKeeper::FactsKeeper(const Current<const Cluster>& cluster, History& history
   for (const SharedPart& record : history.Find(
            {.since_time = clock_.Now().wall - kRememberedSeconds, .limit = kMaxEntries}, info)) {
     const v1::Part& part = record->part;
-    if (!LooksFirst(part) && !NamesNoFirstNode(part)) continue;
+    if (!ShowsFirstNode(part) && !NamesNoFirstNode(part)) continue;
     const auto is_final = [&part](const v1::Facts& facts) {
       return BelongsTo(facts, part) && HasKnownEnding(facts.state());
     };
@@ -159,7 +159,7 @@ FactsKeeper::~FactsKeeper() {
   }
 }
 
-bool FactsKeeper::LooksFirst(const v1::Part& part) const {
+bool FactsKeeper::ShowsFirstNode(const v1::Part& part) const {
   return part.role() == v1::ROLE_LEADER || part.claims().first_host() == node_name_;
 }
 
@@ -194,7 +194,7 @@ FactsKeeper::Entry* FactsKeeper::UpdateEntry(const v1::Part& part) {
   const double due_before = entry.due_uptime;
   entry.part = Outline(part);
   entry.should_store = !entry.has_other_first_node &&
-                       (entry.should_store || LooksFirst(part) || NamesNoFirstNode(part));
+                       (entry.should_store || ShowsFirstNode(part) || NamesNoFirstNode(part));
   entry.own_queries_uptime =
       has_own_queries ? 0 : (part.closed() ? INFINITY : start_uptime + interval / 2);
   entry.expiry_uptime = clock_.Uptime() + (part.closed() ? kRememberedSeconds : kUnobservedSeconds);

@@ -64,7 +64,7 @@ class FactsKeeper {
   void Remember(const v1::Facts& facts) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Whether this is the first node of the part's job, as far as the part shows.
-  bool LooksFirst(const v1::Part& part) const;
+  bool ShowsFirstNode(const v1::Part& part) const;
 
   // Spends one query of the node's budget, for a question that is not about facts. Returns false if
   // none is left.

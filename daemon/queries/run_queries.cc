@@ -182,7 +182,7 @@ absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRu
     return absl::NotFoundError("the monitoring service jobtopd has not seen this job on this node");
   }
   const v1::Part& part = MainPart(local.report());
-  if (request.only_if_first_node() && !facts_.LooksFirst(part)) return response;
+  if (request.only_if_first_node() && !facts_.ShowsFirstNode(part)) return response;
   if (request.form() == v1::RUN_FORM_EPILOGUE && part.claims().declines_summary()) return response;
 
   ASSIGN_OR_RETURN(JobReport report, Gather(request, local.report(), part));

@@ -63,7 +63,7 @@ History::~History() {
   }
   thread_.join();
   reader_.reset();
-  if (writer_ != nullptr) writer_->TidyOnClose(true);
+  if (writer_ != nullptr) writer_->FlushLogOnClose(true);
 }
 
 absl::Status History::OpenDatabase() {

@@ -58,7 +58,7 @@ absl::StatusOr<std::unique_ptr<Sqlite>> Sqlite::Open(const std::string& path, Mo
   auto database = std::make_unique<Sqlite>(connection);
   if (code != SQLITE_OK) return database->Failure(code);
   sqlite3_busy_timeout(connection, kBusyMilliseconds);
-  database->TidyOnClose(false);
+  database->FlushLogOnClose(false);
   return database;
 }
 
@@ -73,8 +73,8 @@ bool Sqlite::HasMoved() {
   return moved != 0;
 }
 
-void Sqlite::TidyOnClose(bool tidy) {
-  sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, tidy ? 0 : 1, nullptr);
+void Sqlite::FlushLogOnClose(bool flush) {
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, flush ? 0 : 1, nullptr);
 }
 
 absl::Status Sqlite::Failure(int code) const {

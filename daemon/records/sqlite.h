@@ -27,7 +27,9 @@ class Sqlite {
   enum class Mode {
     kWrite,
     kRead,
-    kReadFrozen,  // Reads where not even the files that readers share can be made.
+    // Reads the file as immutable, for a folder in which SQLite cannot make the files that readers
+    // share.
+    kReadFrozen,
   };
 
   // A statement's parameter: null, a number, or bytes that must last through the call.
@@ -73,7 +75,7 @@ class Sqlite {
 
   // Sets whether closing moves the write-ahead log into the database. At first it does not, so that
   // closing leaves the file untouched.
-  void TidyOnClose(bool tidy);
+  void FlushLogOnClose(bool flush);
 
  private:
   absl::Status Failure(int code) const;

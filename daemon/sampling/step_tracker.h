@@ -18,7 +18,8 @@ class StepTracker {
   void Update(const std::vector<ProcessGroup>& groups, const std::vector<Place>& new_places,
               double time);
 
-  // For a job whose environment shows that its script runs here, though no step says so.
+  // Makes the part a leader, because the job's environment shows that its script runs here, though
+  // no step says so.
   void NoteRunsScript() { role_ = v1::ROLE_LEADER; }
 
   // Ends the steps that are still running.

@@ -45,7 +45,8 @@ class ProcessClassifier {
 
   // Whether the process has given up its memory on its way out, or is gone. On cgroup v1, such a
   // process is shown in the root cgroup wherever it ran (proc_cgroup_show in
-  // kernel/cgroup/cgroup.c), and its namespaces are soon gone too. So ask this after those.
+  // kernel/cgroup/cgroup.c), and its namespaces are soon gone too. So call this after
+  // LayoutOfCgroup and IsOnOtherHost, whose answers hold only if this one is false.
   bool IsExiting(pid_t pid) const;
 
   // Whether the process has another host name and another network, as on a node within this

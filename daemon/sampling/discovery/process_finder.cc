@@ -13,9 +13,9 @@ namespace {
 
 constexpr uid_t kFirstPersonalUid = 1000;
 
-// A new process has the first of these to change its user or its program, and a launcher's child
-// has the second to show its job.
+// A new process has this long to change its user or its program.
 constexpr double kSettlingSeconds = 1;
+// A launcher's child has this long to show its job.
 constexpr double kUnknownChildSeconds = 10;
 
 // After a change in a launcher's spool, the finder scans again and again, with delays that grow
@@ -375,7 +375,7 @@ std::vector<pid_t> ProcessFinder::ReleaseAdopted(ProcessScope& untracked) {
   return adopted;
 }
 
-void ProcessFinder::Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) {
+void ProcessFinder::Rejoin(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) {
   const auto entry = entries_.find(pid);
   const std::optional<pid_t> member = scope->AnyMember();
   if (entry == entries_.end() || !member) return;

@@ -69,7 +69,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
 
   void BringUpToDate() override;
   std::vector<pid_t> ReleaseAdopted(ProcessScope& untracked) override;
-  void Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) override;
+  void Rejoin(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) override;
 
   bool NeedsListing();
   void Scan(double uptime);

@@ -52,7 +52,8 @@ void ProcessScope::EndIfFinished() {
 }
 
 void ProcessScope::EndIfRerun(std::optional<double> start_uptime) {
-  // Each run turns uptimes into times of day on its own, and the two must not come to overlap.
+  // This gap keeps the parts of two runs from overlapping, though each converts uptimes to wall
+  // times on its own.
   constexpr double kApartSeconds = 0.001;
   if (!script_) return;
   if (const auto script = members_.find(*script_);
@@ -93,7 +94,7 @@ bool ProcessScope::Restore(const store::Scope& saved) {
     return false;
   for (const auto& [pid, session] : saved.session_of_member()) {
     if (!is_here(pid))
-      registry_.Reclaim(static_cast<pid_t>(pid), static_cast<pid_t>(session), shared_from_this());
+      registry_.Rejoin(static_cast<pid_t>(pid), static_cast<pid_t>(session), shared_from_this());
   }
   return true;
 }

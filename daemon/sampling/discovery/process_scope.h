@@ -24,7 +24,7 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
     virtual std::vector<pid_t> ReleaseAdopted(ProcessScope& untracked) = 0;
 
     // Moves an untracked process back into `scope` after a restart, if it is still in that session.
-    virtual void Reclaim(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) = 0;
+    virtual void Rejoin(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) = 0;
   };
 
   // `key` identifies the job, and is empty for untracked processes.

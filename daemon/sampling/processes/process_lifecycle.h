@@ -35,7 +35,8 @@ class ProcessLifecycle {
 
   ProcessLifecycle() = default;
 
-  // For a process from a checkpoint, whose exit record an earlier daemon has counted.
+  // Returns the lifecycle of a process from a checkpoint, whose exit record an earlier daemon has
+  // counted.
   static ProcessLifecycle OfZombie();
 
   State state() const { return state_; }
