@@ -12,14 +12,14 @@ namespace jobtop {
 namespace {
 
 // Removes the name of a command from `words`, if they have one, and returns the command to run.
-absl::StatusOr<const Command*> ChooseCommand(CommandTable commands,
+absl::StatusOr<const Subcommand*> ChooseCommand(CommandTable commands,
                                              std::vector<std::string>& words) {
-  const Command* by_default = FindCommand(commands, "");
+  const Subcommand* by_default = FindCommand(commands, "");
   OptionList list;
-  const Command::Runner owner_of_targets = by_default->set_up(list);
+  const Subcommand::Runner owner_of_targets = by_default->set_up(list);
   const size_t index = list.SkipOptions(words);
   if (index == words.size() || words[index].empty()) return by_default;
-  if (const Command* named = FindCommand(commands, words[index])) {
+  if (const Subcommand* named = FindCommand(commands, words[index])) {
     words.erase(words.begin() + index);
     return named;
   }
@@ -30,10 +30,10 @@ absl::StatusOr<const Command*> ChooseCommand(CommandTable commands,
                    ListCommandNames(commands)));
 }
 
-absl::StatusOr<int> ParseAndRun(CommandTable commands, const Command& command,
+absl::StatusOr<int> ParseAndRun(CommandTable commands, const Subcommand& command,
                                 std::vector<std::string> words) {
   OptionList list;
-  const Command::Runner run = command.set_up(list);
+  const Subcommand::Runner run = command.set_up(list);
   ASSIGN_OR_RETURN(const OptionList::Outcome outcome,
                    list.Parse(FullName(command), std::move(words)));
   if (outcome == OptionList::Outcome::kRun) return run();
@@ -48,21 +48,21 @@ int ReportFailure(const absl::Status& failure) {
 
 }  // namespace
 
-const Command* FindCommand(CommandTable commands, const std::string& name) {
-  const auto found = std::ranges::find(commands, name, &Command::name);
+const Subcommand* FindCommand(CommandTable commands, const std::string& name) {
+  const auto found = std::ranges::find(commands, name, &Subcommand::name);
   return found == commands.end() ? nullptr : *found;
 }
 
 std::string ListCommandNames(CommandTable commands) {
   std::vector<std::string> names;
-  for (const Command* command : commands) {
+  for (const Subcommand* command : commands) {
     if (*command->name != '\0') names.emplace_back(command->name);
   }
   return absl::StrJoin(names, ", ");
 }
 
 int RunCommandLine(CommandTable commands, std::vector<std::string> words) {
-  const absl::StatusOr<const Command*> command = ChooseCommand(commands, words);
+  const absl::StatusOr<const Subcommand*> command = ChooseCommand(commands, words);
   if (!command.ok()) return ReportFailure(command.status());
   const absl::StatusOr<int> result = ParseAndRun(commands, **command, std::move(words));
   const int status = result.ok() ? *result : ReportFailure(result.status());

@@ -14,7 +14,7 @@
 
 namespace jobtop {
 
-struct Command {
+struct Subcommand {
   // Does the command's work with the options that were parsed, and returns the exit status. It
   // prints its own result and warnings. Its caller prints a failure.
   using Runner = std::function<absl::StatusOr<int>()>;
@@ -35,7 +35,7 @@ struct Command {
 // Options&)` that binds the fields, and the function `Run(const Options&)`. Run returns an
 // absl::Status, or an absl::StatusOr<int> if it chooses its own exit status.
 template <typename Options, auto Declare, auto Run>
-Command::Runner WithOptions(OptionList& list) {
+Subcommand::Runner WithOptions(OptionList& list) {
   const auto options = std::make_shared<Options>();
   Declare(list, *options);
   return [options]() -> absl::StatusOr<int> {
@@ -48,10 +48,10 @@ Command::Runner WithOptions(OptionList& list) {
   };
 }
 
-using CommandTable = std::span<const Command* const>;
+using CommandTable = std::span<const Subcommand* const>;
 
 // Returns the command of this name, or null. The name "" gives the default command.
-const Command* FindCommand(CommandTable commands, const std::string& name);
+const Subcommand* FindCommand(CommandTable commands, const std::string& name);
 
 // The names of all commands but the default one, as "summary, jobs, ps".
 std::string ListCommandNames(CommandTable commands);

@@ -51,14 +51,14 @@ std::string Synopsis(const OptionList::Arguments& arguments) {
 
 }  // namespace
 
-std::string FullName(const Command& command) {
+std::string FullName(const Subcommand& command) {
   return absl::StrCat("jobtop", *command.name == '\0' ? "" : " ", command.name);
 }
 
-std::string HelpText(CommandTable commands, const Command& command) {
+std::string HelpText(CommandTable commands, const Subcommand& command) {
   const bool is_default = *command.name == '\0';
   OptionList list;
-  const Command::Runner owner_of_targets = command.set_up(list);
+  const Subcommand::Runner owner_of_targets = command.set_up(list);
   const std::optional<OptionList::Arguments>& arguments = list.arguments();
   std::string text = absl::StrCat("Usage: ", FullName(command), " [OPTION...]",
                                   arguments ? Synopsis(*arguments) : "", "\n");
@@ -66,7 +66,7 @@ std::string HelpText(CommandTable commands, const Command& command) {
   absl::StrAppend(&text, "\n", Wrap("", absl::StrCat(command.summary, " ", command.details), 0));
   if (is_default) {
     text += "\nCommands:\n";
-    for (const Command* each : commands) {
+    for (const Subcommand* each : commands) {
       if (each != &command)
         text += Wrap(absl::StrCat("  ", each->name), each->summary, kCommandHelpColumn);
     }

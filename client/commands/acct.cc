@@ -112,7 +112,7 @@ absl::Status RunAcct(const AcctOptions& options) {
 
 }  // namespace
 
-const Command kAcctCommand = {
+const Subcommand kAcctCommand = {
     .name = "acct",
     .summary = "Reports the usage of many finished jobs, by user or by group.",
     .details =

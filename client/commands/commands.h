@@ -8,7 +8,7 @@
 
 namespace jobtop {
 
-extern const Command kWatchCommand, kSummaryCommand, kJobsCommand, kPsCommand, kRunCommand,
+extern const Subcommand kWatchCommand, kSummaryCommand, kJobsCommand, kPsCommand, kRunCommand,
     kAcctCommand, kLustreCommand, kDoctorCommand, kPerfLogCommand, kEpilogueCommand, kHelpCommand;
 
 // The help and the manual list the commands in this order.

@@ -274,7 +274,7 @@ absl::StatusOr<int> RunDoctor(const DoctorOptions& options) {
 
 }  // namespace
 
-const Command kDoctorCommand = {
+const Subcommand kDoctorCommand = {
     .name = "doctor",
     .summary = "Checks the installation, and says how to fix what is wrong.",
     .details =

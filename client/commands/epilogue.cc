@@ -70,7 +70,7 @@ absl::Status RunEpilogue(const EpilogueOptions& options) {
 
 }  // namespace
 
-const Command kEpilogueCommand = {
+const Subcommand kEpilogueCommand = {
     .name = "epilogue",
     .summary = "Prints the summary of the job that is ending.",
     .details =

@@ -18,7 +18,7 @@ void DeclareHelp(OptionList& list, HelpOptions& options) {
 
 absl::Status RunHelp(const HelpOptions& options) {
   const std::string name = options.names.empty() ? "" : options.names[0];
-  if (const Command* command = FindCommand(kCommands, name))
+  if (const Subcommand* command = FindCommand(kCommands, name))
     return Print(HelpText(kCommands, *command));
   return absl::InvalidArgumentError(absl::StrCat("'", name, "' is not a command; the commands are ",
                                                  ListCommandNames(kCommands)));
@@ -26,7 +26,7 @@ absl::Status RunHelp(const HelpOptions& options) {
 
 }  // namespace
 
-const Command kHelpCommand = {
+const Subcommand kHelpCommand = {
     .name = "help",
     .summary = "Explains a command and its options.",
     .details = "With no command, it lists the commands and explains the live view.",

@@ -38,7 +38,7 @@ absl::Status RunJobs(const JobsOptions& options) {
 
 }  // namespace
 
-const Command kJobsCommand = {
+const Subcommand kJobsCommand = {
     .name = "jobs",
     .summary = "Lists your waiting and running jobs.",
     .details =

@@ -148,7 +148,7 @@ absl::Status RunLustre(const LustreOptions& options) {
 
 }  // namespace
 
-const Command kLustreCommand = {
+const Subcommand kLustreCommand = {
     .name = "lustre",
     .summary = "Ranks jobs by the load that they put on a Lustre file system.",
     .details =

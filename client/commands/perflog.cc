@@ -178,7 +178,7 @@ absl::Status RunPerfLog(const PerfLogOptions& options) {
 
 }  // namespace
 
-const Command kPerfLogCommand = {
+const Subcommand kPerfLogCommand = {
     .name = "perflog",
     .summary = "Turns jobtopd's performance log on or off, or reads it.",
     .details =

@@ -40,7 +40,7 @@ absl::Status RunPs(const PsOptions& options) {
 
 }  // namespace
 
-const Command kPsCommand = {
+const Subcommand kPsCommand = {
     .name = "ps",
     .summary = "Lists a running job's processes on all its nodes.",
     .details = "The list is printed once, with the columns of top.",

@@ -209,7 +209,7 @@ absl::StatusOr<int> RunAsJob(const RunOptions& options) {
 
 }  // namespace
 
-const Command kRunCommand = {
+const Subcommand kRunCommand = {
     .name = "run",
     .summary = "Runs a command on this machine, and says what it used.",
     .details =

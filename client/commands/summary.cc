@@ -193,7 +193,7 @@ absl::Status RunSummary(const SummaryOptions& options) {
 
 }  // namespace
 
-const Command kSummaryCommand = {
+const Subcommand kSummaryCommand = {
     .name = "summary",
     .summary = "Says what a job used, grades it, and says what to ask for next time.",
     .details =

@@ -231,7 +231,7 @@ absl::Status RunWatch(const WatchOptions& options) {
 
 }  // namespace
 
-const Command kWatchCommand = {
+const Subcommand kWatchCommand = {
     .name = "",
     .summary = "Shows a batch job live, on all its nodes.",
     .details =
