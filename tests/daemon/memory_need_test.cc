@@ -65,6 +65,26 @@ class MemoryNeedTest : public testing::Test {
   v1::Usage usage_;
 };
 
+TEST_F(MemoryNeedTest, FileThatBriefCommandsMapBetweenSamplesIsNeeded) {
+  memory_.levels.used_bytes = 5 * kMiB;
+  uint64_t need_mib = 0;
+  for (int second = 1; second <= 8; ++second) {
+    usage_.set_cpu_seconds(second);
+    need_mib = EndWindowMib({.exited_high_water_bytes = 405 * kMiB});
+  }
+  EXPECT_EQ(need_mib, 405);
+}
+
+TEST_F(MemoryNeedTest, BriefCommandsOwnMemoryIsNotTakenForFiles) {
+  memory_.levels.used_bytes = 400 * kMiB;
+  uint64_t need_mib = 0;
+  for (int second = 1; second <= 8; ++second) {
+    usage_.set_cpu_seconds(second);
+    need_mib = EndWindowMib({.exited_high_water_bytes = 400 * kMiB});
+  }
+  EXPECT_EQ(need_mib, 400);
+}
+
 TEST_F(MemoryNeedTest, CountsSwapAndHugePagesThatTheCgroupDoesNot) {
   activity_.set_swap_bytes(300 * kMiB);
   memory_.reclaim.huge_page_bytes = 200 * kMiB;

@@ -152,6 +152,7 @@ void JobFigures::AddProcesses(ProcessTotals totals, double uptime) {
   const MemoryPeak::Range range = peak_.EndWindow(evidence);
   if (sources_.memory() == v1::SOURCE_UNSPECIFIED) return;
   const uint64_t earlier_bytes = totals.memory ? totals.memory->earlier_bytes : 0;
+  totals.need_evidence.exited_high_water_bytes = totals.exited_high_water_bytes;
   need_.EndWindow(std::max(range.upper_bytes - range.unseen_bytes, earlier_bytes),
                   totals.need_evidence, activity_, usage_);
   brief_processes_bytes_ = totals.brief_processes_bytes;

@@ -34,6 +34,7 @@ struct ProcessTotals {
   uint64_t waited_faults = 0;  // Page faults that show only in the parents that waited.
   uint64_t virtual_bytes = 0;  // The most address space that is known of since the last sample.
   uint64_t largest_high_water_bytes = 0;
+  uint64_t exited_high_water_bytes = 0;  // The largest in an exit record since the last sample.
   std::optional<ProcessLevels> memory;
   NeedEvidence need_evidence;
   // The most memory that processes which come and go unseen can use together, if samples have met

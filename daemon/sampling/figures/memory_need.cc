@@ -78,9 +78,15 @@ void MemoryNeed::EndWindow(uint64_t used_bytes, const NeedEvidence& processes,
   const uint64_t huge_pages = last_ ? Excess(processes.huge_page_bytes, window.huge_page_bytes) : 0;
   const uint64_t resident = Excess(used_bytes, given_back) + kernel + locked;
 
+  // Samples can keep missing the moments at which brief processes have their files mapped. What
+  // such a process had resident beyond all the memory that the job has used must have been files.
+  const uint64_t mapped_by_exited = Excess(processes.exited_high_water_bytes,
+                                           std::max(used_bytes, usage.memory_peak_bytes()) +
+                                               std::max(locked, usage.locked_file_peak_bytes()));
   uint64_t files =
       RereadBytes(processes, usage) +
-      mapped_.Add({.mapped_bytes = std::max(window.mapped_bytes, processes.mapped_file_bytes),
+      mapped_.Add({.mapped_bytes = std::max(
+                       {window.mapped_bytes, processes.mapped_file_bytes, mapped_by_exited}),
                    .cpu_seconds = usage.cpu_seconds(),
                    .fetched_bytes = Excess(usage.storage_read_bytes(), usage.read_bytes())});
   // However large its files are, the job did run under its limit.

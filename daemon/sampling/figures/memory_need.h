@@ -17,6 +17,8 @@ struct NeedEvidence {
   uint64_t kernel_bytes = 0;  // Page tables and kernel stacks.
   uint64_t locked_file_bytes = 0;
   uint64_t mapped_file_bytes = 0;  // Without the locked files.
+  // The highest resident size, with mapped files, of a process that ended since the last sample.
+  uint64_t exited_high_water_bytes = 0;
   uint64_t reread_file_bytes = 0;
   uint64_t huge_page_bytes = 0;
   uint64_t lazy_free_bytes = 0;  // Given back with MADV_FREE, and not written to since.

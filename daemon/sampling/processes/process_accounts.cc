@@ -118,8 +118,10 @@ void ProcessAccounts::CountExit(TrackedProcess& process) {
   if (process.helper) return;
   work_ += fresh;
   cpu_known_ = io_known_ = true;
-  if (!IsHook(*process.stat))
+  if (!IsHook(*process.stat)) {
     largest_virtual_bytes_ = std::max(largest_virtual_bytes_, exit.virtual_high_water_bytes);
+    exited_high_water_bytes_ = std::max(exited_high_water_bytes_, exit.high_water_bytes);
+  }
 
   MemoryBounds& bounds = AddBounds({.high_water_bytes = exit.high_water_bytes,
                                     .faults = process.own.faults,
@@ -193,6 +195,7 @@ ProcessTotals ProcessAccounts::EndSample(TrackedProcesses& live) {
   ProcessTotals totals{.seen_faults = work_.faults,
                        .waited_faults = waited_faults_,
                        .largest_high_water_bytes = largest_high_water_bytes_,
+                       .exited_high_water_bytes = std::exchange(exited_high_water_bytes_, 0),
                        .evidence = std::exchange(evidence_, {})};
   brief_.EndSample();
   totals.brief_processes_bytes = brief_.MostBytes();

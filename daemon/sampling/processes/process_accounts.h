@@ -73,6 +73,7 @@ class ProcessAccounts {
   CommandTable ended_;
   uint64_t ended_count_ = 0;
   uint64_t largest_high_water_bytes_ = 0;
+  uint64_t exited_high_water_bytes_ = 0;
   uint64_t largest_virtual_bytes_ = 0;  // The largest of any one process since the last sample.
   std::vector<ChildWork> awaiting_parent_;
   BriefProcesses brief_;
