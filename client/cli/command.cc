@@ -13,7 +13,7 @@ namespace {
 
 // Removes the name of a command from `words`, if they have one, and returns the command to run.
 absl::StatusOr<const Subcommand*> ChooseCommand(CommandTable commands,
-                                             std::vector<std::string>& words) {
+                                                std::vector<std::string>& words) {
   const Subcommand* by_default = FindCommand(commands, "");
   OptionList list;
   const Subcommand::Runner owner_of_targets = by_default->set_up(list);

@@ -62,7 +62,7 @@ TEST(GradeTest, RewardsUseOfWhatWasHeld) {
 }
 
 TEST(GradeTest, VerdictOfAnADoesNotContradictAdviceToAskForLess) {
-  SampleRun sample{.nodes = {{{1, 16, 30}}}, .cpus = 16, .memory_gib = 40};
+  SampleRun sample{.nodes = {{{1, 16, 56}}}, .cpus = 16, .memory_gib = 70};
   EXPECT_EQ(Assess(sample.Build(), {}).verdict(), "The job made full use of what it asked for.");
   sample.nodes = {{{1, 16, 1}}};
   const v1::Assessment assessment = Assess(sample.Build(), {});
