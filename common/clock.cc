@@ -25,8 +25,8 @@ double ReadClock(clockid_t clock) {
 class AlarmThread {
  public:
   struct Alarm {
-    absl::Mutex* mutex;
-    double uptime;
+    absl::Mutex* mutex = nullptr;
+    double uptime = 0;
     bool has_rung = false;  // Guarded by `mutex`.
   };
 

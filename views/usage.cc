@@ -129,7 +129,7 @@ std::vector<Cells> UsageCells(const ShownUsage& usage) {
 
 std::string UsageHeading(const ShownUsage& usage) {
   const v1::UsageReport& report = usage.report;
-  const std::string jobs =
+  std::string jobs =
       FormatCount(report.total().jobs(), "job") + (usage.only_own ? " of yours" : "");
   if (!report.has_first_end_time()) return jobs;
   const std::string first = FormatLocalTime(report.first_end_time()).substr(0, 10);

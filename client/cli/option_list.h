@@ -60,20 +60,21 @@ class OptionList {
   // `parse` turns the value into an absl::StatusOr of something that can be assigned to `target`.
   // The user is shown its error after the option's name.
   template <typename Parser, typename Target>
-  void AddValue(OptionText text, Parser parse, Target& target) {
-    options_.push_back({.text = std::move(text),
-                        .store = [parse, &target](const std::string& value) -> absl::Status {
-                          ASSIGN_OR_RETURN(target, parse(value));
-                          return absl::OkStatus();
-                        }});
+  void AddValue(const OptionText& text, Parser parse, Target& target) {
+    options_.push_back(
+        {.text = text, .store = [parse, &target](const std::string& value) -> absl::Status {
+           ASSIGN_OR_RETURN(target, parse(value));
+           return absl::OkStatus();
+         }});
   }
 
   // Adds an option that takes one of a few words. The help and the completion list the words.
   template <typename T, typename Target>
-  void AddChoice(std::string names, std::string help, const Choices<T>& choices, Target& target) {
+  void AddChoice(const std::string& names, const std::string& help, const Choices<T>& choices,
+                 Target& target) {
     std::vector<std::string> words;
     for (const auto& choice : choices) words.push_back(choice.first);
-    AddWords(std::move(names), std::move(help), std::move(words),
+    AddWords(names, help, std::move(words),
              [choices, &target](size_t index) { target = choices[index].second; });
   }
 

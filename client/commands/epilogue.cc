@@ -62,7 +62,7 @@ absl::Status PrintEpilogue(const EpilogueOptions& options) {
 
 absl::Status RunEpilogue(const EpilogueOptions& options) {
   ExitInTime();
-  const absl::Status status = PrintEpilogue(options);
+  absl::Status status = PrintEpilogue(options);
   if (status.ok()) return status;
   return {status.code(), absl::StrCat("no summary could be made, which does not affect the job: ",
                                       status.message())};

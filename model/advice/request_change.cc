@@ -33,8 +33,8 @@ void AddShape(const Evidence& evidence, const RequestPlan& plan, v1::Change& cha
   // Where the nodes had unequal shares, the one that is kept may have had the most tasks.
   const bool is_uneven =
       evidence.Sum(&NodeUse::usable_cpus) < 1.0 * held.nodes * held.cpus_per_node;
-  const uint32_t fitting =
-      suggested.cpus_per_node / (DivideUp(cpus_per_task, least_of_task) * least_of_task);
+  const auto fitting = WholeNumber<uint32_t>(
+      std::floor(suggested.cpus_per_node / RoundUp(cpus_per_task, least_of_task)));
   const bool fills_node = keeps_cpus && !suggested.whole_nodes && !request.has_cpus_per_gpu() &&
                           !FindOption(request, "gpus-per-task") &&
                           (is_uneven || !request.has_tasks());
