@@ -72,10 +72,9 @@ void OptionList::AddFlag(std::string names, std::string help, bool& target) {
       [](const std::string& /*value*/) { return absl::StatusOr<bool>(true); }, target);
 }
 
-void OptionList::AddText(OptionText text, std::optional<std::string>& target) {
+void OptionList::AddText(const OptionText& text, std::optional<std::string>& target) {
   AddValue(
-      std::move(text), [](const std::string& value) { return absl::StatusOr<std::string>(value); },
-      target);
+      text, [](const std::string& value) { return absl::StatusOr<std::string>(value); }, target);
 }
 
 void OptionList::AddRepeatable(OptionText text, std::vector<std::string>& target) {

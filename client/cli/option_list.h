@@ -52,7 +52,7 @@ class OptionList {
   };
 
   void AddFlag(std::string names, std::string help, bool& target);
-  void AddText(OptionText text, std::optional<std::string>& target);
+  void AddText(const OptionText& text, std::optional<std::string>& target);
 
   // Adds an option that may be given several times.
   void AddRepeatable(OptionText text, std::vector<std::string>& target);
