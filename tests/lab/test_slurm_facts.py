@@ -42,7 +42,8 @@ def agrees_with_its_output(lab, job):
 
 def test_only_an_exclusive_job_is_taken_to_hold_whole_nodes(lab):
     for options in ([], ["--exclusive=user"], ["--oversubscribe"]):
-        job = finish(lab, "burn 1.2", "--mem=3G", *options)
+        # A brief job's score moves by some points after its epilogue, so keep it deep within G.
+        job = finish(lab, "burn 0.05; sleep 1.5", "--mem=3G", *options)
         assert "whole node" not in summary_of(lab, job)["grade_reason"]
         assert "#SBATCH --mem=100M" in agrees_with_its_output(lab, job)
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.programs import GIB, MIB, as_user, run
+from support.programs import GIB, MIB, as_user, run, wait_for
 
 ME = os.getuid() or 1000
 OWNER = as_user(ME) if os.getuid() == 0 else []
@@ -43,6 +43,8 @@ def test_v1_job_is_one_job_over_all_hierarchies(node, top):
     node.cgroup(f"cpu,cpuacct/{job}", {"cpuacct.usage": 9 * 10**9})
     node.cgroup(f"memory/{job}", {"memory.stat": f"total_rss {GIB}\ntotal_cache 0\ntotal_shmem 0"})
     node.cgroup(f"freezer/{job}", {"step_0/cgroup.procs": 100})
+    # The daemon may have sampled between the hierarchies, and then does not do so again at once.
+    wait_for(lambda: "work" in node.jobtop("ps", 7, prefix=OWNER).out, "the job's process")
     assert [job["job_id"] for job in node.json("jobs", prefix=OWNER)["jobs"]] == ["7"]
     summary = node.json("summary", 7, prefix=OWNER)
     assert (summary["cpu_seconds"], summary["memory_peak_bytes"]) == (9, GIB)
