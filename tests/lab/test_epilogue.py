@@ -118,7 +118,8 @@ def test_hook_is_harmless_in_a_nearly_full_job_with_a_hostile_library_path(lab):
     filler = f"/dev/shm/{lab.root.name}"
     try:
         script = f"head -c 90M /dev/zero >{filler}; sleep 2"
-        job = finish(lab, script, "--mem=100M", f"--export=ALL,LD_LIBRARY_PATH={libraries}")
+        # The hook wants 8 MiB of room, and the script and the kernel take about 2.
+        job = finish(lab, script, "--mem=102M", f"--export=ALL,LD_LIBRARY_PATH={libraries}")
     finally:
         run(["rm", "-f", filler])
     assert "90.0 MiB of it shared or in tmpfs" in lab.output_of(job)
