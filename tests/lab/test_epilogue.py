@@ -201,7 +201,7 @@ def test_array_gets_one_recommendation(lab):
     job = finish(lab, "burn 2.1 $((SLURM_ARRAY_TASK_ID * 100))", "--array=1-3", "--mem=3G")
     text = lab.jobtop("summary", job, "--config", lab.root / "jobtop.toml").out
     assert text.startswith("3 jobs: 3 completed") and "\nmedian " in text
-    assert re.findall("--mem=.*", text) == ["--mem=400M"]
+    assert re.findall("--mem=.*", text) == ["--mem=400M"], text
     assert len(lab.jobtop("summary", f"{job}_1", f"{job}_3", "--format=csv").out.splitlines()) == 3
 
 
