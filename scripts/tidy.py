@@ -17,7 +17,7 @@ import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[1]
-BUILD = Path(os.environ.get("JOBTOP_BUILD", SOURCE / "build"))
+BUILD = SOURCE / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "jobtop/tidy")
 
 # A tenth of the default: deeper paths mostly lie within libraries, and take minutes.
