@@ -10,9 +10,11 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "common/host_list.h"
 #include "common/posix.h"
 #include "common/rule_ids.h"
@@ -96,7 +98,55 @@ Setter AgeSetter(double& target) {
   };
 }
 
-Setter SizeSetter(uint64_t& target, uint64_t least = kMiB) {
+// An age that is probably a slip must not delete anything. It is no error, because every host reads
+// the same file. `allows_hours` admits ages under a day, unless "m" could have been meant as
+// months.
+Setter MaxAgeSetter(MaxAge& target, bool allows_hours) {
+  return [&target, allows_hours](const toml::node& node) -> absl::Status {
+    if (!node.is_string() && !node.is_number())
+      return absl::InvalidArgumentError(R"(must be an age, such as "730d")");
+    const std::string text = node.is_string()
+                                 ? std::string(absl::StripAsciiWhitespace(node.as_string()->get()))
+                                 : absl::StrCat(node.value_or(0.0));
+    const absl::StatusOr<double> seconds = ParseSeconds(text);
+    if (!seconds.ok()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("'", text, R"(' is not an age; give it in days, such as "730d")"));
+    }
+    const bool is_minutes = text.ends_with('m') && !absl::StrContains(text, 'h');
+    target = {};
+    if (!absl::ascii_isalpha(text.back())) {
+      target.slip = absl::StrCat("'", text, "' has no unit");
+    } else if (is_minutes && *seconds < 86400) {
+      target.slip = absl::StrCat("'", text, "' is minutes, not months");
+    } else if (*seconds < (allows_hours ? 1 : 86400)) {
+      target.slip = absl::StrCat("'", text, "' is under a ", allows_hours ? "second" : "day");
+    } else {
+      target.seconds = *seconds;
+    }
+    return absl::OkStatus();
+  };
+}
+
+// Takes one address, several with commas between them, or a list.
+Setter AddressListSetter(std::vector<std::string>& target) {
+  return [&target](const toml::node& node) -> absl::Status {
+    std::vector<std::string> lists = {node.value_or(std::string())};
+    if (!node.is_string() && !NameListSetter(lists)(node).ok())
+      return absl::InvalidArgumentError(R"(must be "HOST[:PORT]", or a list of such addresses)");
+    for (const std::string& list : lists) {
+      for (const absl::string_view address : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
+        target.emplace_back(absl::StripAsciiWhitespace(address));
+        RETURN_IF_ERROR(ParseHostPort(target.back()).status());
+      }
+    }
+    return absl::OkStatus();
+  };
+}
+
+// `Size` is uint64_t, or an optional one.
+template <typename Size>
+Setter SizeSetter(Size& target, uint64_t least = kMiB) {
   return [&target, least](const toml::node& node) -> absl::Status {
     if (!node.is_string()) return absl::InvalidArgumentError(R"(must be a size, such as "64M")");
     ASSIGN_OR_RETURN(target, ParseSize(node.as_string()->get()));
@@ -171,10 +221,12 @@ std::map<std::string, Section> Schema(Config& config, TextCheck check_scheduler)
   return {
       {"advice", AdviceSection(config.advice)},
       {"archive",
-       {{"address", TextSetter(config.archive.address, ListenAddress)},
+       {{"address", AddressListSetter(config.archive.addresses)},
         {"checkpoint_interval", IntervalSetter(config.archive.checkpoint_interval_seconds)},
+        {"cluster", TextSetter(config.archive.cluster, HostNamePart)},
+        {"database", TextSetter(config.archive.database)},
         {"directory", TextSetter(config.archive.directory)},
-        {"max_age", AgeSetter(config.archive.max_age_seconds)},
+        {"max_age", MaxAgeSetter(config.archive.max_age, /*allows_hours=*/false)},
         {"tls_listen", TextSetter(config.archive.tls_listen, ListenAddress)}}},
       {"auth",
        {{"munge_socket", TextSetter(config.auth.munge_socket)},
@@ -211,7 +263,7 @@ std::map<std::string, Section> Schema(Config& config, TextCheck check_scheduler)
         {"timeout", IntervalSetter(config.scheduler.timeout_seconds)}}},
       {"store",
        {{"directory", TextSetter(config.store.directory)},
-        {"max_age", AgeSetter(config.store.max_age_seconds)},
+        {"max_age", MaxAgeSetter(config.store.max_age, /*allows_hours=*/true)},
         {"max_size", SizeSetter(config.store.max_bytes)}}},
       {"tls",
        {{"cert_file", TextSetter(config.tls.cert_file)},

@@ -13,6 +13,15 @@
 
 namespace jobtop {
 
+// How long records are kept.
+struct MaxAge {
+  std::optional<double> seconds;  // Empty if no record is deleted for its age.
+  // If the configured age is taken for a slip, this says why, and `seconds` is empty.
+  std::string slip;
+
+  bool operator==(const MaxAge&) const = default;
+};
+
 struct Config {
   struct Daemon {
     std::string socket = "/run/jobtop/jobtopd.sock";
@@ -24,8 +33,8 @@ struct Config {
 
   struct Store {
     std::string directory;
-    uint64_t max_bytes = 64'000'000;
-    double max_age_seconds = 30 * 86400;
+    std::optional<uint64_t> max_bytes;  // Empty means that the size follows the disk.
+    MaxAge max_age{.seconds = 30 * 86400};
   } store;
 
   struct Network {
@@ -38,10 +47,12 @@ struct Config {
   struct Archive {
     static constexpr uint16_t kDefaultPort = 9311;
 
-    std::string address;  // HOST[:PORT], or empty.
+    std::vector<std::string> addresses;  // Each is HOST[:PORT].
+    std::string cluster;                 // Empty means the scheduler's name for the cluster.
+    std::string database;                // A PostgreSQL connection string. Empty means SQLite.
     std::string tls_listen;
     std::string directory = "/var/lib/jobtop-archive";
-    double max_age_seconds = 730 * 86400;
+    MaxAge max_age;
     double checkpoint_interval_seconds = 600;
   } archive;
 

@@ -1,7 +1,7 @@
 jobtop_library(jobtop_runtime FOLDER runtime USES jobtop_common spdlog::spdlog)
 jobtop_library(jobtop_records FOLDER records
   USES jobtop_model jobtop_proto_store spdlog::spdlog
-  USES_PRIVATELY SQLite::SQLite3)
+  USES_PRIVATELY SQLite::SQLite3 ZLIB::ZLIB)
 
 jobtop_library(jobtop_figures FOLDER sampling/figures
   USES jobtop_cgroup jobtop_model jobtop_procfs jobtop_proto_store)

@@ -146,9 +146,10 @@ class NodeDaemon {
     const absl::MutexLock lock(&pusher_mutex_);
     if (pusher_ && pusher_->Fits(settings.config)) return;
     pusher_.reset();
-    if (const std::optional<NodeAddress> archive = ArchiveAddress(settings.config))
-      pusher_.emplace(settings.config, Pusher::RemoteArchive(*archive, settings.seal), live_parts_,
-                      *history_, Clock::Real());
+    if (const std::vector<NodeAddress> archives = ArchiveAddresses(settings.config);
+        !archives.empty())
+      pusher_.emplace(settings.config, Pusher::RemoteArchive(archives[0], settings.seal),
+                      live_parts_, *history_, Clock::Real());
   }
 
   absl::Status Apply(Sampler& sampler, const Settings& settings) {

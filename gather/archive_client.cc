@@ -4,22 +4,59 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
+#include "jobtop/v1/admin_service.pb.h"
 #include "model/report_check.h"
 #include "rpc/node_calls.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 
-absl::Status ArchiveClient::Call(const char* method, const google::protobuf::Message& request,
-                                 google::protobuf::Message& response, double extra_seconds) const {
-  if (!address_)
+absl::Status ArchiveClient::CallAny(const char* method, const google::protobuf::Message& request,
+                                    google::protobuf::Message& response,
+                                    double extra_seconds) const {
+  if (!exists())
     return absl::FailedPreconditionError(
         "jobtop has no archive of finished jobs here, so they cannot be listed by time; "
         "'jobtop summary JOBID' may still find a recent one");
-  FanOut fan_out(seal_, timeout_seconds_ + extra_seconds);
-  const absl::Status status = CallOne(fan_out, *address_, method, request, response);
-  return status.ok() ? status
-                     : absl::Status(status.code(), absl::StrCat("the archive on ", address_->name,
-                                                                ": ", status.message()));
+  const auto call = [this](const NodeAddress& address, const char* name, const auto& sent,
+                           auto& received, double extra) {
+    FanOut fan_out(seal_, config_.network.timeout_seconds + extra);
+    return CallOne(fan_out, address, name, sent, received);
+  };
+  absl::Status failure;
+  const size_t first = first_address_;
+  for (size_t tried = 0; tried < addresses_.size(); ++tried) {
+    const size_t index = (first + tried) % addresses_.size();
+    const NodeAddress& address = addresses_[index];
+    // A report may take minutes, which is too long to wait for a host that is down.
+    v1::GetStatusResponse alive;
+    absl::Status status = tried + 1 == addresses_.size()
+                              ? absl::OkStatus()
+                              : call(address, kGetStatusMethod, v1::GetStatusRequest(), alive, 0);
+    if (status.ok()) status = call(address, method, request, response, extra_seconds);
+    const bool is_refusal = absl::IsPermissionDenied(status) || absl::IsInvalidArgument(status) ||
+                            absl::IsNotFound(status);
+    if (status.ok() || is_refusal) first_address_ = index;
+    if (status.ok()) return status;
+    failure = absl::Status(status.code(),
+                           absl::StrCat("the archive on ", address.name, ": ", status.message()));
+    if (is_refusal) break;
+  }
+  return failure;
+}
+
+template <typename Request>
+absl::Status ArchiveClient::Call(const char* method, Request request,
+                                 google::protobuf::Message& response, double extra_seconds) const {
+  const std::string own = OwnClusterName(config_);
+  const std::string& chosen = config_.scheduler.cluster;
+  request.set_cluster(chosen.empty() ? own : chosen);
+  const absl::Status status = CallAny(method, request, response, extra_seconds);
+  if (!absl::IsNotFound(status) || request.cluster() != own) return status;
+  // This host can know the cluster's name although the nodes do not.
+  request.set_cluster(kUnnamedCluster);
+  const absl::Status unnamed = CallAny(method, request, response, extra_seconds);
+  return absl::IsNotFound(unnamed) ? status : unnamed;
 }
 
 absl::Status ArchiveClient::ListRuns(v1::ListRunsRequest request,
@@ -60,7 +97,7 @@ absl::StatusOr<v1::GetUsageResponse> ArchiveClient::GetUsage(const v1::UsageQuer
   v1::GetUsageRequest request;
   *request.mutable_query() = query;
   v1::GetUsageResponse response;
-  RETURN_IF_ERROR(Call(kGetUsageMethod, request, response, /*extra_seconds=*/120));
+  RETURN_IF_ERROR(Call(kGetUsageMethod, request, response, /*extra_seconds=*/1800));
   return response;
 }
 

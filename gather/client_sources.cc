@@ -13,16 +13,6 @@
 namespace jobtop {
 namespace {
 
-bool NamesCluster(const std::vector<NodeAnswer>& archived, const std::string& cluster) {
-  const auto has_its_part = [&cluster](const NodeAnswer& answer) {
-    return std::ranges::any_of(answer.report->parts(), [&cluster](const v1::PartView& view) {
-      return view.part().claims().cluster() == cluster;
-    });
-  };
-  return std::ranges::any_of(archived, has_its_part) ||
-         std::ranges::count(StoredFacts(archived), cluster, &v1::Facts::cluster) > 0;
-}
-
 class ClientSources final : public JobSources {
  public:
   ClientSources(const Cluster& cluster, const JobReference& job, const v1::ProcessQuery* query)
@@ -49,10 +39,9 @@ class ClientSources final : public JobSources {
     const bool may_ask =
         cluster_.has_chosen_nodes() ? socket_is_no_node_ : cluster_.archive().exists();
     if (!may_ask) return absl::UnimplementedError("");
-    ASSIGN_OR_RETURN(std::vector<NodeAnswer> answers, cluster_.archive().GetRecords(job_ids));
-    // This host's archive can be that of another cluster than the one that the user asks about.
-    const std::string& wanted = cluster_.config().scheduler.cluster;
-    if (!wanted.empty() && !NamesCluster(answers, wanted)) answers.clear();
+    absl::StatusOr<std::vector<NodeAnswer>> answers = cluster_.archive().GetRecords(job_ids);
+    // This host's archive need not hold the cluster that the user asks about.
+    if (absl::IsNotFound(answers.status())) return std::vector<NodeAnswer>();
     return answers;
   }
 

@@ -9,15 +9,15 @@
 namespace jobtop {
 
 Cluster::Cluster(Config config, std::vector<std::unique_ptr<Scheduler>> schedulers,
-                 const CallSeal& seal, std::optional<NodeAddress> archive)
+                 const CallSeal& seal, std::vector<NodeAddress> archive)
     : config_(std::move(config)),
       schedulers_(std::move(schedulers)),
       nodes_(config_, seal),
-      archive_(std::move(archive), seal, config_.network.timeout_seconds) {}
+      archive_(std::move(archive), config_, seal) {}
 
 absl::StatusOr<std::shared_ptr<Cluster>> Cluster::Make(const Config& config,
                                                        const std::string& socket,
-                                                       std::optional<NodeAddress> archive) {
+                                                       std::vector<NodeAddress> archive) {
   RETURN_IF_ERROR(UnixAddress(socket).status());
   ASSIGN_OR_RETURN(const CallSeal seal, CallSeal::Create(config.auth));
   auto cluster =
@@ -27,12 +27,12 @@ absl::StatusOr<std::shared_ptr<Cluster>> Cluster::Make(const Config& config,
 }
 
 absl::StatusOr<Cluster::Shared> Cluster::ForDaemon(const Config& config) {
-  return Make(config, config.daemon.socket, std::nullopt);
+  return Make(config, config.daemon.socket, {});
 }
 
 absl::StatusOr<Cluster::Shared> Cluster::AtSocket(const std::string& socket, const Config& config) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Cluster> cluster,
-                   Make(config, socket, NodeAddress{.name = ShortHostName(), .socket = socket}));
+                   Make(config, socket, {{.name = ShortHostName(), .socket = socket}}));
   cluster->has_chosen_nodes_ = true;
   return cluster;
 }
@@ -40,7 +40,7 @@ absl::StatusOr<Cluster::Shared> Cluster::AtSocket(const std::string& socket, con
 absl::StatusOr<Cluster::Shared> Cluster::Open(const Config& config,
                                               const std::vector<std::string>& nodes) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Cluster> cluster,
-                   Make(config, config.daemon.socket, ArchiveAddress(config)));
+                   Make(config, config.daemon.socket, ArchiveAddresses(config)));
   if (nodes.empty()) {
     cluster->scheduler_ = DetectScheduler(cluster->schedulers_, config.scheduler);
     return cluster;

@@ -34,7 +34,7 @@ class Cluster {
 
   // Programs use the functions above. Tests use this, with schedulers of their own.
   Cluster(Config config, std::vector<std::unique_ptr<Scheduler>> schedulers, const CallSeal& seal,
-          std::optional<NodeAddress> archive);
+          std::vector<NodeAddress> archive);
 
   const Config& config() const { return config_; }
   const NodeCaller& nodes() const { return nodes_; }
@@ -59,7 +59,7 @@ class Cluster {
  private:
   static absl::StatusOr<std::shared_ptr<Cluster>> Make(const Config& config,
                                                        const std::string& socket,
-                                                       std::optional<NodeAddress> archive);
+                                                       std::vector<NodeAddress> archive);
 
   const Config config_;
   const std::vector<std::unique_ptr<Scheduler>> schedulers_;

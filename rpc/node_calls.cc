@@ -142,13 +142,17 @@ absl::StatusOr<std::vector<v1::GetLustreResponse>> GetLustre(
   return answers;
 }
 
-std::optional<NodeAddress> ArchiveAddress(const Config& config) {
-  const absl::StatusOr<HostPort> where = ParseHostPort(config.archive.address);
-  if (config.archive.address.empty() || !where.ok()) return std::nullopt;
-  return NodeAddress{.name = where->host,
-                     .host = where->host,
-                     .port = where->port.value_or(Config::Archive::kDefaultPort),
-                     .is_direct = true};
+std::vector<NodeAddress> ArchiveAddresses(const Config& config) {
+  std::vector<NodeAddress> addresses;
+  for (const std::string& address : config.archive.addresses) {
+    const absl::StatusOr<HostPort> where = ParseHostPort(address);
+    if (!where.ok()) continue;
+    addresses.push_back({.name = where->host,
+                         .host = where->host,
+                         .port = where->port.value_or(Config::Archive::kDefaultPort),
+                         .is_direct = true});
+  }
+  return addresses;
 }
 
 absl::StatusOr<v1::NodeReport> ParseWatchEvent(const FanOut::Event& event) {

@@ -56,8 +56,9 @@ absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* metho
 std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
                                                          double timeout_seconds);
 
-// The archive's address, or nothing if none is configured.
-std::optional<NodeAddress> ArchiveAddress(const Config& config);
+// The addresses of the archive's daemons, in the configured order. They share one database, so any
+// of them will do. The list is empty if there is no archive.
+std::vector<NodeAddress> ArchiveAddresses(const Config& config);
 
 // The report in an event of a WatchParts call.
 absl::StatusOr<v1::NodeReport> ParseWatchEvent(const FanOut::Event& event);

@@ -34,6 +34,10 @@ struct SchedulerModule {
   // Returns the cluster that the environment selects, or "" for this host's own. Only a scheduler
   // whose commands can ask another cluster has this function, and --cluster needs it.
   std::string (*cluster_in_environment)() = nullptr;
+
+  // Returns the name of this host's cluster, or "" if the scheduler's files do not give it. It runs
+  // no command.
+  std::string (*own_cluster)() = nullptr;
 };
 
 }  // namespace jobtop

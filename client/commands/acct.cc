@@ -89,7 +89,7 @@ absl::Status RunAcct(const AcctOptions& options) {
   ASSIGN_OR_RETURN(const Config config, LoadClientConfig(options.cluster));
   // cron gives every command a pipe as its input. So where there is an archive, standard input is
   // read only if the user names it with "-".
-  const bool has_archive = options.cluster.socket || !config.archive.address.empty();
+  const bool has_archive = options.cluster.socket || !config.archive.addresses.empty();
   if (files.paths.empty() && !has_archive) {
     if (!HasPipedInput())
       return absl::InvalidArgumentError(

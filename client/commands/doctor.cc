@@ -219,20 +219,24 @@ class Doctor {
   }
 
   void CheckArchive() {
-    const std::optional<NodeAddress> archive = ArchiveAddress(config_);
-    if (!archive) return found_.Add(host_, AllWell("archive", "no archive is configured"));
-    const absl::Status status = GetStatus(*archive).status();
-    if (status.ok()) {
-      CheckDaemons({*archive});
-      return;
+    const std::vector<NodeAddress> archives = ArchiveAddresses(config_);
+    if (archives.empty()) found_.Add(host_, AllWell("archive", "no archive is configured"));
+    for (const NodeAddress& archive : archives) {
+      const absl::Status status = GetStatus(archive).status();
+      if (status.ok()) {
+        CheckDaemons({archive});
+        continue;
+      }
+      found_.Add(
+          archive.name,
+          ErrorOf("archive", {absl::StrCat("the archive does not answer: ", CauseOf(status)),
+                              archives.size() > 1
+                                  ? "Nothing, as long as another of the archive's daemons answers."
+                                  : "Reports, and jobs that nodes have forgotten. Nodes keep their "
+                                    "records meanwhile.",
+                              absl::StrCat("Start jobtop-archive there, and let TCP port ",
+                                           archive.port, " through.")}));
     }
-    found_.Add(
-        archive->name,
-        ErrorOf("archive",
-                {absl::StrCat("the archive does not answer: ", CauseOf(status)),
-                 "Reports, and jobs that nodes have forgotten. Nodes keep their records meanwhile.",
-                 absl::StrCat("Start jobtop-archive there, and let TCP port ", archive->port,
-                              " through.")}));
   }
 
  private:

@@ -243,7 +243,8 @@ bool Archive::RemoveSome() {
   bool more = false;
   const absl::Status status = writer_->Transact([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     ASSIGN_OR_RETURN(
-        more, RemoveOlderThan(*writer_, clock_.Now().wall - config_.archive.max_age_seconds));
+        more, RemoveOlderThan(*writer_, clock_.Now().wall -
+                                            config_.archive.max_age.seconds.value_or(INFINITY)));
     return absl::OkStatus();
   });
   if (!status.ok()) spdlog::error("cannot write {}: {}", path(), std::string(status.message()));

@@ -75,11 +75,11 @@ class ArchiveService final : public v1::ArchiveService::Service {
 
 absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
   const Config config = reloader.settings().config;
-  ASSIGN_OR_RETURN(const std::unique_ptr<Endpoint> endpoint,
-                   Endpoint::Bind(reloader.settings(),
-                                  ArchiveAddress(config)
-                                      .value_or(NodeAddress{.port = Config::Archive::kDefaultPort})
-                                      .port));
+  const std::vector<NodeAddress> addresses = ArchiveAddresses(config);
+  ASSIGN_OR_RETURN(
+      const std::unique_ptr<Endpoint> endpoint,
+      Endpoint::Bind(reloader.settings(),
+                     addresses.empty() ? Config::Archive::kDefaultPort : addresses[0].port));
   ASSIGN_OR_RETURN(const std::unique_ptr<Archive> archive,
                    Archive::Open(config, endpoint->access(), Clock::Real()));
   FactsFiller filler(*archive, config.scheduler);

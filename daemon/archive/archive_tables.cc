@@ -6,6 +6,7 @@
 #include "common/status.h"
 #include "common/users.h"
 #include "daemon/archive/stored_runs.h"
+#include "daemon/records/packing.h"
 #include "model/advice/assess.h"
 #include "model/efficiency.h"
 #include "model/facts_merge.h"
@@ -55,12 +56,12 @@ absl::Status StoreFacts(Sqlite& database, const v1::Facts& facts) {
 // The facts that the archive already has of the same run.
 absl::StatusOr<std::optional<v1::Facts>> FindStoredFacts(Sqlite& database, const v1::Facts& facts) {
   std::optional<v1::Facts> found;
-  RETURN_IF_ERROR(database.Run("SELECT record FROM facts WHERE job_id = ?", {facts.job_id()},
-                               [&](const Sqlite::Row& row) {
-                                 v1::Facts stored;
-                                 if (row.Parse(0, stored).ok() && IsSameAttempt(stored, facts))
-                                   found = std::move(stored);
-                               }));
+  RETURN_IF_ERROR(database.Run(
+      "SELECT record FROM facts WHERE job_id = ?", {facts.job_id()}, [&](const Sqlite::Row& row) {
+        v1::Facts stored;
+        if (ParseRecord(row.Bytes(0), stored).ok() && IsSameAttempt(stored, facts))
+          found = std::move(stored);
+      }));
   return found;
 }
 
@@ -196,7 +197,8 @@ const Schema& ArchiveSchema() {
   )";
   static const Schema kSchema{.file = "archive.db",
                               .application_id = 0x6a6f6261,  // "joba"
-                              .migrations = {kFirst, kSecond},
+                              .version = 2,
+                              .tables = absl::StrCat(kFirst, kSecond),
                               .is_small = false};
   return kSchema;
 }

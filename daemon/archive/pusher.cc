@@ -85,7 +85,7 @@ absl::Status Pusher::status() const {
 
 bool Pusher::Fits(const Config& config) const {
   const auto key = [](const Config& each) {
-    return std::tie(each.archive.address, each.archive.checkpoint_interval_seconds,
+    return std::tie(each.archive.addresses, each.archive.checkpoint_interval_seconds,
                     each.auth.munge_socket, each.auth.service_user);
   };
   return key(config) == key(config_);

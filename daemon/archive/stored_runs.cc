@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
+#include "daemon/records/packing.h"
 #include "gather/gather_runs.h"
 #include "model/untracked.h"
 
@@ -25,8 +26,9 @@ class StoredAnswers {
     std::vector<v1::Facts> attempts;
     absl::Status parsed;
     RETURN_IF_ERROR(database_.Run(
-        "SELECT record FROM facts WHERE job_id = ?", {job_id},
-        [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, attempts.emplace_back())); }));
+        "SELECT record FROM facts WHERE job_id = ?", {job_id}, [&](const Sqlite::Row& row) {
+          parsed.Update(ParseRecord(row.Bytes(0), attempts.emplace_back()));
+        }));
     RETURN_IF_ERROR(database_.Run("SELECT node, renewed_time, record FROM parts WHERE job_id = ?",
                                   {job_id},
                                   [&](const Sqlite::Row& row) { parsed.Update(AddPart(row)); }));
@@ -68,7 +70,7 @@ class StoredAnswers {
 
   absl::Status AddPart(const Sqlite::Row& row) {
     v1::Part part;
-    RETURN_IF_ERROR(row.Parse(2, part));
+    RETURN_IF_ERROR(ParseRecord(row.Bytes(2), part));
     if (part.has_uid() && IsAnothers(part.uid())) return absl::OkStatus();
     if (!part.closed() && row.IsNull(1)) CloseAsInterrupted(part);
     if (part.has_uid() && part.end_time() >= owner_time_) {
@@ -100,15 +102,16 @@ class StoredAnswers {
     RETURN_IF_ERROR(database_.Run(
         "SELECT record FROM parts WHERE job_id = ? AND end_time >= ? AND sequence <= ? ORDER BY "
         "end_time LIMIT 256",
-        {id, start_, last_sequence},
-        [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, *untracked.add_stays())); }));
+        {id, start_, last_sequence}, [&](const Sqlite::Row& row) {
+          parsed.Update(ParseRecord(row.Bytes(0), *untracked.add_stays()));
+        }));
     if (untracked.stays().empty()) return parsed;
     RETURN_IF_ERROR(database_.Run(
         "SELECT record FROM parts WHERE node = ? AND uid = ? AND end_time >= ? AND sequence <= ? "
         "AND job_id <> ? LIMIT 256",
         {node, int64_t{*owner_}, start_, last_sequence, id}, [&](const Sqlite::Row& row) {
           v1::Part whole;
-          parsed.Update(row.Parse(0, whole));
+          parsed.Update(ParseRecord(row.Bytes(0), whole));
           v1::Part& job = *untracked.add_jobs();
           job.set_job_id(whole.job_id());
           job.set_start_time(whole.start_time());

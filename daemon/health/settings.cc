@@ -86,6 +86,7 @@ std::string KeepFixedKeys(const Config& running, Config& fresh) {
   keep("network.port", running.network.port, fresh.network.port);
   keep("scheduler.name", running.scheduler.name, fresh.scheduler.name);
   keep("store.directory", running.store.directory, fresh.store.directory);
+  keep("archive.database", running.archive.database, fresh.archive.database);
   keep("archive.directory", running.archive.directory, fresh.archive.directory);
   return keys;
 }

@@ -28,8 +28,8 @@ size_t BytesOf(const SharedPart& record) { return record->part.SpaceUsedLong(); 
 }  // namespace
 
 History::History(const Config::Store& config, Instant start)
-    : max_bytes_(config.max_bytes),
-      max_age_seconds_(config.max_age_seconds),
+    : max_bytes_(config.max_bytes.value_or(64'000'000)),
+      max_age_seconds_(config.max_age.seconds.value_or(1e12)),
       start_(start),
       complete_since_time_(start.wall) {}
 
@@ -198,8 +198,8 @@ absl::StatusOr<bool> History::AddToPush(v1::PushRequest& push) {
 }
 
 void History::SetLimits(const Config::Store& config) {
-  max_bytes_ = config.max_bytes;
-  max_age_seconds_ = config.max_age_seconds;
+  max_bytes_ = config.max_bytes.value_or(64'000'000);
+  max_age_seconds_ = config.max_age.seconds.value_or(1e12);
 }
 
 bool History::is_failing() {

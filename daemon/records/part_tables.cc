@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "daemon/records/packing.h"
 
 namespace jobtop {
 namespace {
@@ -112,12 +113,12 @@ absl::StatusOr<StoredState> LoadState(Sqlite& database) {
   StoredState state;
   ASSIGN_OR_RETURN(state.last_sequence, database.Number("SELECT max(sequence) FROM parts"));
   absl::Status parsed;
-  RETURN_IF_ERROR(database.Run("SELECT sequence, record FROM checkpoints ORDER BY sequence", {},
-                               [&](const Sqlite::Row& row) {
-                                 state.last_sequence =
-                                     std::max<uint64_t>(state.last_sequence, row.Integer(0));
-                                 parsed.Update(row.Parse(1, state.checkpoints.emplace_back()));
-                               }));
+  RETURN_IF_ERROR(
+      database.Run("SELECT sequence, record FROM checkpoints ORDER BY sequence", {},
+                   [&](const Sqlite::Row& row) {
+                     state.last_sequence = std::max<uint64_t>(state.last_sequence, row.Integer(0));
+                     parsed.Update(ParseRecord(row.Bytes(1), state.checkpoints.emplace_back()));
+                   }));
   RETURN_IF_ERROR(parsed);
   RETURN_IF_ERROR(database.Run("SELECT start_time, end_time FROM periods ORDER BY id", {},
                                [&state](const Sqlite::Row& row) {
@@ -184,8 +185,8 @@ absl::StatusOr<bool> AddStoredSince(Sqlite& database, v1::PushRequest& push) {
                          return;
                        }
                        bytes += row.Bytes(2).size();
-                       parsed.Update(first == 0 ? row.Parse(2, *push.add_parts())
-                                                : row.Parse(2, *push.add_facts()));
+                       parsed.Update(first == 0 ? ParseRecord(row.Bytes(2), *push.add_parts())
+                                                : ParseRecord(row.Bytes(2), *push.add_facts()));
                        marks[first] = absl::StrCat(row.Integer(0));
                        marks[first + 1] = absl::StrCat(row.Integer(1));
                      }));
@@ -198,9 +199,10 @@ absl::StatusOr<bool> AddStoredSince(Sqlite& database, v1::PushRequest& push) {
 absl::StatusOr<std::vector<v1::Facts>> FindFacts(Sqlite& database, const std::string& job_id) {
   std::vector<v1::Facts> found;
   absl::Status parsed;
-  RETURN_IF_ERROR(database.Run(
-      "SELECT record FROM facts WHERE job_id = ?", {job_id},
-      [&](const Sqlite::Row& row) { parsed.Update(row.Parse(0, found.emplace_back())); }));
+  RETURN_IF_ERROR(database.Run("SELECT record FROM facts WHERE job_id = ?", {job_id},
+                               [&](const Sqlite::Row& row) {
+                                 parsed.Update(ParseRecord(row.Bytes(0), found.emplace_back()));
+                               }));
   RETURN_IF_ERROR(parsed);
   return found;
 }
@@ -213,7 +215,7 @@ absl::StatusOr<std::vector<SharedPart>> FindParts(Sqlite& database, const PartFi
     RETURN_IF_ERROR(database.Run("SELECT record FROM parts WHERE sequence = ?", {sequence},
                                  [&](const Sqlite::Row& row) {
                                    auto record = std::make_shared<PartRecord>();
-                                   parsed.Update(row.Parse(0, record->part));
+                                   parsed.Update(ParseRecord(row.Bytes(0), record->part));
                                    if (!filter.details) StripDetails(record->part);
                                    parts.push_back(std::move(record));
                                  }));

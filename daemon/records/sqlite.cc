@@ -11,40 +11,41 @@
 namespace jobtop {
 namespace {
 
-int Bind(sqlite3_stmt* statement, int index, const Sqlite::Value& value) {
-  if (const auto* number = std::get_if<int64_t>(&value)) {
-    return sqlite3_bind_int64(statement, index, *number);
+int Bind(sqlite3_stmt* statement, int index, const Database::Value& value) {
+  if (const auto* number = std::get_if<std::optional<int64_t>>(&value.held);
+      number != nullptr && *number) {
+    return sqlite3_bind_int64(statement, index, number->value_or(0));
   }
-  if (const auto* real = std::get_if<double>(&value)) {
-    return sqlite3_bind_double(statement, index, *real);
+  if (const auto* real = std::get_if<std::optional<double>>(&value.held);
+      real != nullptr && *real) {
+    return sqlite3_bind_double(statement, index, real->value_or(0));
   }
-  if (const auto* bytes = std::get_if<absl::string_view>(&value)) {
+  if (const auto* bytes = std::get_if<absl::string_view>(&value.held)) {
     return sqlite3_bind_blob64(statement, index, bytes->empty() ? "" : bytes->data(), bytes->size(),
                                SQLITE_STATIC);
   }
   return sqlite3_bind_null(statement, index);
 }
 
+class SqliteRow final : public Database::Row {
+ public:
+  explicit SqliteRow(sqlite3_stmt* statement) : statement_(statement) {}
+
+  int64_t Integer(int column) const override { return sqlite3_column_int64(statement_, column); }
+  double Real(int column) const override { return sqlite3_column_double(statement_, column); }
+  absl::string_view Bytes(int column) const override {
+    const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+    return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+  }
+  bool IsNull(int column) const override {
+    return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+  }
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
 }  // namespace
-
-int64_t Sqlite::Row::Integer(int column) const { return sqlite3_column_int64(statement_, column); }
-
-double Sqlite::Row::Real(int column) const { return sqlite3_column_double(statement_, column); }
-
-absl::string_view Sqlite::Row::Bytes(int column) const {
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
-  return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
-}
-
-bool Sqlite::Row::IsNull(int column) const {
-  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
-}
-
-absl::Status Sqlite::Row::Parse(int column, google::protobuf::MessageLite& message) const {
-  const absl::string_view bytes = Bytes(column);
-  if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return absl::OkStatus();
-  return absl::DataLossError("a record cannot be read");
-}
 
 absl::StatusOr<std::unique_ptr<Sqlite>> Sqlite::Open(const std::string& path, Mode mode) {
   constexpr int kBusyMilliseconds = 500;
@@ -79,10 +80,8 @@ void Sqlite::FlushLogOnClose(bool flush) {
 
 absl::Status Sqlite::Failure(int code) const {
   std::string message = sqlite3_errmsg(connection_);
-  // The statements are sound, so a plain error means that a table is not as it should be.
-  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR) {
-    return absl::DataLossError(message);
-  }
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return absl::DataLossError(message);
+  if (code == SQLITE_ERROR) return absl::InternalError(message);
   const int error = sqlite3_system_errno(connection_);
   if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && error != 0) {
     absl::StrAppend(&message, " (", ErrnoText(error), ")");
@@ -95,8 +94,8 @@ absl::Status Sqlite::RunScript(const std::string& sql) {
   return code == SQLITE_OK ? absl::OkStatus() : Failure(code);
 }
 
-absl::Status Sqlite::Run(const std::string& sql, const std::vector<Value>& values,
-                         const std::function<void(const Row&)>& each_row) {
+absl::Status Sqlite::Execute(const std::string& sql, const Values& values,
+                             const EachRow& each_row) {
   sqlite3_stmt*& statement = prepared_[sql];
   int code = SQLITE_OK;
   if (statement == nullptr) {
@@ -108,19 +107,21 @@ absl::Status Sqlite::Run(const std::string& sql, const std::vector<Value>& value
   }
   if (code != SQLITE_OK) return Failure(code);
   while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
-    if (each_row) each_row(Row(statement));
+    if (each_row) each_row(SqliteRow(statement));
   }
   return code == SQLITE_DONE ? absl::OkStatus() : Failure(code);
 }
 
-absl::StatusOr<int64_t> Sqlite::Number(const std::string& sql, const std::vector<Value>& values) {
-  int64_t number = 0;
-  RETURN_IF_ERROR(Run(sql, values, [&number](const Row& row) { number = row.Integer(0); }));
-  return number;
+absl::Status Sqlite::Transact(const std::function<absl::Status()>& work) {
+  return InTransaction("BEGIN IMMEDIATE", work);
 }
 
-absl::Status Sqlite::Transact(const std::function<absl::Status()>& work) {
-  RETURN_IF_ERROR(Run("BEGIN IMMEDIATE"));
+absl::Status Sqlite::Read(const std::function<absl::Status()>& work) {
+  return InTransaction("BEGIN", work);
+}
+
+absl::Status Sqlite::InTransaction(const char* begin, const std::function<absl::Status()>& work) {
+  RETURN_IF_ERROR(Run(begin));
   absl::Status status = work();
   if (status.ok()) status = Run("COMMIT");
   if (sqlite3_get_autocommit(connection_) == 0) Run("ROLLBACK").IgnoreError();

@@ -1,28 +1,21 @@
-// A thin wrapper around as much of SQLite as the stores need. An error is DataLoss if the file is
-// damaged, and otherwise Unavailable.
 #pragma once
 
-#include <google/protobuf/message_lite.h>
-
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
-#include <variant>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
+#include "daemon/records/database.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace jobtop {
 
-// One connection to a database. Only one thread may use it at a time.
-class Sqlite {
+// A connection to an SQLite database. An error is DataLoss if the file is damaged, Internal if a
+// statement does not suit the tables, and otherwise Unavailable.
+class Sqlite final : public Database {
  public:
   enum class Mode {
     kWrite,
@@ -32,43 +25,15 @@ class Sqlite {
     kReadFrozen,
   };
 
-  // A statement's parameter: null, a number, or bytes that must last through the call.
-  using Value = std::variant<std::monostate, int64_t, double, absl::string_view>;
-
-  class Row {
-   public:
-    explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
-    int64_t Integer(int column) const;
-    double Real(int column) const;
-    absl::string_view Bytes(int column) const;
-    bool IsNull(int column) const;
-
-    // Parses a serialized message, or returns DataLoss. SQLite's own check does not look inside
-    // records.
-    absl::Status Parse(int column, google::protobuf::MessageLite& message) const;
-
-   private:
-    sqlite3_stmt* statement_;
-  };
-
   static absl::StatusOr<std::unique_ptr<Sqlite>> Open(const std::string& path, Mode mode);
   explicit Sqlite(sqlite3* connection) : connection_(connection) {}
-  ~Sqlite();
+  ~Sqlite() override;
   Sqlite(const Sqlite&) = delete;
   Sqlite& operator=(const Sqlite&) = delete;
 
-  // Runs several statements that take no values and give no results.
-  absl::Status RunScript(const std::string& sql);
-
-  // Runs one statement, and keeps it prepared for the next time.
-  absl::Status Run(const std::string& sql, const std::vector<Value>& values = {},
-                   const std::function<void(const Row&)>& each_row = nullptr);
-
-  // Runs a statement, and returns the first column of its last row, or 0 if it has no rows.
-  absl::StatusOr<int64_t> Number(const std::string& sql, const std::vector<Value>& values = {});
-
-  // Runs `work` in a transaction, which is committed only if `work` succeeds.
-  absl::Status Transact(const std::function<absl::Status()>& work);
+  absl::Status RunScript(const std::string& sql) override;
+  absl::Status Transact(const std::function<absl::Status()>& work) override;
+  absl::Status Read(const std::function<absl::Status()>& work) override;
 
   // Whether the database's file has been removed or renamed.
   bool HasMoved();
@@ -78,6 +43,9 @@ class Sqlite {
   void FlushLogOnClose(bool flush);
 
  private:
+  absl::Status Execute(const std::string& sql, const Values& values,
+                       const EachRow& each_row) override;
+  absl::Status InTransaction(const char* begin, const std::function<absl::Status()>& work);
   absl::Status Failure(int code) const;
 
   sqlite3* connection_;

@@ -62,7 +62,8 @@ const Schema& NodeSchema() {
 )";
   static const Schema kSchema{.file = "jobtop.db",
                               .application_id = 0x6a6f6274,  // "jobt"
-                              .migrations = {kParts, kFacts},
+                              .version = 2,
+                              .tables = absl::StrCat(kParts, kFacts),
                               .is_small = true};
   return kSchema;
 }
@@ -87,13 +88,14 @@ absl::Status StateFolder::Lock() {
 }
 
 absl::Status StateFolder::CheckVersion(int64_t application, int64_t version) const {
-  if (version > std::ssize(schema_.migrations)) {
+  if (version > schema_.version) {
     return absl::FailedPreconditionError(
         absl::StrCat(database_, " is from a newer jobtopd: its format is version ", version,
-                     ", and this one reads up to ", std::ssize(schema_.migrations),
+                     ", and this one reads up to ", schema_.version,
                      "; upgrade, or choose another --state-dir"));
   }
-  if (application != (version == 0 ? 0 : schema_.application_id)) {
+  if (version != 0 ? application != schema_.application_id || version < kFirstReleasedFormat
+                   : application != 0) {
     return absl::DataLossError("it is not jobtopd's");
   }
   return absl::OkStatus();
@@ -134,15 +136,16 @@ absl::StatusOr<std::unique_ptr<Sqlite>> StateFolder::OpenToWrite() {
   if (version == 0) {
     ASSIGN_OR_RETURN(const int64_t tables, database->Number("SELECT count(*) FROM sqlite_master"));
     if (tables > 0) return absl::DataLossError("it is not jobtopd's");
+    RETURN_IF_ERROR(database->RunScript(absl::StrCat("PRAGMA page_size = ", schema_.page_bytes)));
     if (schema_.is_small) RETURN_IF_ERROR(database->RunScript("PRAGMA auto_vacuum = FULL"));
   }
-  for (int64_t from = version; from < std::ssize(schema_.migrations); ++from) {
-    RETURN_IF_ERROR(database->Transact([this, &database, from] {
-      return database->RunScript(absl::StrCat(schema_.migrations[from],
-                                              "PRAGMA application_id = ", schema_.application_id,
-                                              "; PRAGMA user_version = ", from + 1));
-    }));
-  }
+  const auto bring_up_to_date = [&] {
+    RETURN_IF_ERROR(version == 0 ? database->RunScript(schema_.tables)
+                                 : schema_.upgrade(*database, version));
+    return database->RunScript(absl::StrCat("PRAGMA application_id = ", schema_.application_id,
+                                            "; PRAGMA user_version = ", schema_.version));
+  };
+  if (version < schema_.version) RETURN_IF_ERROR(database->Transact(bring_up_to_date));
   RETURN_IF_ERROR(database->RunScript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON"));
   return database;
 }

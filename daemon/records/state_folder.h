@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/posix.h"
@@ -10,12 +10,19 @@
 
 namespace jobtop {
 
+inline constexpr int64_t kFirstReleasedFormat = 2;
+
 // The definition of a database: a node's or the archive's.
 struct Schema {
   const char* file;
   int64_t application_id;
-  std::vector<const char*> migrations;  // What each version adds to the one before.
-  bool is_small;  // A small database is checked when opened, and gives back free space.
+  int64_t version;     // The format that `tables` makes.
+  std::string tables;  // The statements that make a new database.
+  // Turns a database of an earlier format, which is at least kFirstReleasedFormat, into one of
+  // `version`. It runs in a transaction.
+  std::function<absl::Status(Sqlite&, int64_t from_version)> upgrade;
+  bool is_small;          // A small database is checked when opened, and gives back free space.
+  int page_bytes = 4096;  // The size of a new database's pages.
 };
 
 // The schema of a node's database.

@@ -104,6 +104,16 @@ std::string ClusterInEnvironment() {
   return "";
 }
 
+std::string OwnClusterName(const Config& config) {
+  if (!config.archive.cluster.empty()) return config.archive.cluster;
+  for (const SchedulerModule& module : SchedulerModules()) {
+    const bool is_allowed = config.scheduler.name.empty() || config.scheduler.name == module.name;
+    if (module.own_cluster == nullptr || !is_allowed) continue;
+    if (std::string cluster = module.own_cluster(); !cluster.empty()) return cluster;
+  }
+  return "";
+}
+
 absl::Status CheckAsksOtherClusters(const Scheduler* scheduler) {
   std::vector<std::string> titles;
   for (const SchedulerModule& module : SchedulerModules()) {

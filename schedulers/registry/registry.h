@@ -44,6 +44,10 @@ absl::Status CheckAccountingColumns(const std::vector<std::string>& columns);
 // Returns the cluster that the environment selects, or "" for this host's own.
 std::string ClusterInEnvironment();
 
+// Returns the name under which the archive keeps this host's cluster: archive.cluster, or else the
+// scheduler's name for the cluster, or else "". This may read the scheduler's files.
+std::string OwnClusterName(const Config& config);
+
 // Checks that `scheduler`, which may be null, can ask another cluster, as --cluster needs.
 absl::Status CheckAsksOtherClusters(const Scheduler* scheduler);
 

@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "common/posix.h"
 #include "schedulers/slurm/slurm_accounting.h"
+#include "schedulers/slurm/slurm_conf.h"
 #include "schedulers/slurm/slurm_layout.h"
 #include "schedulers/slurm/slurm_scheduler.h"
 #include "schedulers/slurm/slurm_traits.h"
@@ -31,7 +32,8 @@ SchedulerModule SlurmModule() {
           .layout = &kLayout,
           .make_scheduler = MakeSlurmScheduler,
           .accounting = SlurmAccounting(),
-          .cluster_in_environment = SlurmClusterInEnvironment};
+          .cluster_in_environment = SlurmClusterInEnvironment,
+          .own_cluster = SlurmClusterName};
 }
 
 }  // namespace jobtop

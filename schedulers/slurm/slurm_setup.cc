@@ -1,8 +1,6 @@
 // Checks of a site's slurm.conf.
 #include <unistd.h>
 
-#include <fstream>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -11,28 +9,13 @@
 #include "common/units.h"
 #include "schedulers/diagnosis.h"
 #include "schedulers/queries.h"
+#include "schedulers/slurm/slurm_conf.h"
 #include "schedulers/slurm/slurm_scheduler.h"
 
 namespace jobtop {
 namespace {
 
 constexpr const char* kSlurmHook = "slurm-task-epilog";
-
-// Adds the program of each TaskEpilog line in the file at `path`, and in the files that it
-// includes.
-void FindTaskEpilogs(const std::string& path, int depth, std::vector<std::string>& programs) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    const std::vector<std::string> words = absl::StrSplit(
-        line.substr(0, line.find('#')), absl::ByAnyChar("= \t\r\""), absl::SkipEmpty());
-    if (words.size() < 2) continue;
-    if (absl::EqualsIgnoreCase(words[0], "TaskEpilog")) programs.push_back(words[1]);
-    if (absl::EqualsIgnoreCase(words[0], "Include") && depth < 4)
-      FindTaskEpilogs(
-          words[1][0] == '/' ? words[1] : path.substr(0, path.rfind('/') + 1) + words[1], depth + 1,
-          programs);
-  }
-}
 
 // Returns true unless Slurm shows that every node's address is its name.
 bool MayHaveOwnAddresses(const Scheduler& slurm) {
@@ -91,8 +74,8 @@ std::vector<v1::Diagnosis> SlurmScheduler::Diagnose() const {
       CheckHook("TaskEpilog", program, kSlurmHook,
                 "Add TaskEpilog=" + HookPath(kSlurmHook) +
                     " to slurm.conf, and run 'scontrol reconfigure'.")};
-  std::vector<std::string> programs;
-  FindTaskEpilogs(SettingIn(config, "SLURM_CONF"), 0, programs);
+  const std::vector<std::string> programs =
+      ValuesInSlurmConf(SettingIn(config, "SLURM_CONF"), "TaskEpilog");
   for (const std::string& other : programs) {
     if (other == programs.back() || !RunsHook(programs.back(), kSlurmHook) ||
         other.ends_with(kSlurmHook))

@@ -19,7 +19,7 @@ class ArchiveTest : public testing::Test {
 
   void SetUp() override {
     config_.archive.directory = folder_.path();
-    config_.archive.max_age_seconds = 30 * kDay;
+    config_.archive.max_age.seconds = 30 * kDay;
     Restart();
   }
 

@@ -59,7 +59,7 @@ class PusherTest : public testing::Test {
 
   // Replaces the store with one on disk, in which jobs 1 to `count` have been written.
   void StoreOnDisk(int count) {
-    const Config::Store config{.directory = folder_.path(), .max_age_seconds = 1e12};
+    const Config::Store config{.directory = folder_.path(), .max_age = {}};
     history_ = *History::Open(config, Instant::Now());
     for (int job = 1; job <= count; ++job) history_->AddClosed(Part(job, /*closed=*/true));
     history_.reset();

@@ -72,7 +72,7 @@ class FakeNode {
     task_events_ = {};
     const std::shared_ptr<const ProcFs> proc = *ProcFs::Open(root_.path() / "proc");
     history_ = *History::Open(
-        {.directory = options_.store ? root_.path() / "state" : "", .max_age_seconds = 1e12}, now_);
+        {.directory = options_.store ? root_.path() / "state" : "", .max_age = {}}, now_);
     Sampler::Sources sources{.clock = [this] { return now_; }};
     sources.finders.push_back(std::make_unique<CgroupFinder>(
         *Directory::Open(root_.path() / "cgroup"), AllJobLayouts(), "n1", proc, events_));
