@@ -27,7 +27,7 @@ void StripDetails(v1::Part& part) {
 }
 
 bool PartFilter::Admits(const v1::Part& part) const {
-  if (part.sequence() <= after_sequence) return false;
+  if (part.sequence() <= after_sequence || part.sequence() >= before_sequence) return false;
   if ((part.closed() && part.end_time() < since_time) || part.start_time() > until_time)
     return false;
   if (names.empty() && part.scheduler() == kUntracked) return false;

@@ -33,6 +33,7 @@ struct PartFilter {
   std::optional<uid_t> owner;
   uid_t claimant = 0;  // The user whose claimed names count.
   uint64_t after_sequence = 0;
+  uint64_t before_sequence = UINT64_MAX;
   // A part must have been open at some moment between these two times.
   double since_time = 0;
   double until_time = INFINITY;

@@ -82,7 +82,8 @@ absl::StatusOr<std::set<int64_t>> SequencesFor(Sqlite& database, const PartFilte
   std::set<int64_t> sequences;
   const auto add = [&sequences](const Sqlite::Row& row) { sequences.insert(row.Integer(0)); };
   // A sequence number is about the time, in microseconds, at which its part was found.
-  const double last_sequence = (filter.until_time + 60) * 1e6;
+  const double last_sequence =
+      std::min((filter.until_time + 60) * 1e6, static_cast<double>(filter.before_sequence - 1));
   if (filter.names.empty()) {
     RETURN_IF_ERROR(database.Run(
         absl::StrCat(
