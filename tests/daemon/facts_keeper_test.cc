@@ -74,7 +74,7 @@ class FactsKeeperTest : public testing::Test {
     std::vector<std::unique_ptr<Scheduler>> schedulers;
     schedulers.push_back(std::make_unique<ScriptedScheduler>(script_, clock_));
     cluster_.Set(std::make_shared<Cluster>(Config(), std::move(schedulers), *CallSeal::Create({}),
-                                           std::nullopt));
+                                           std::vector<NodeAddress>()));
     keeper_.emplace(cluster_, history_, "n1", clock_);
   }
 
