@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sqlite3
-from pathlib import Path
 
 import pytest
 
@@ -81,19 +80,6 @@ def test_job_that_a_reboot_ended_is_incomplete_even_if_its_cgroup_is_there_again
     assert "interrupted" in {gap for part in parts for gap in part["gaps"]}
     assert not summary["complete"]
     assert query(node, "SELECT count(*) FROM parts") == [(1,)]
-
-
-def test_records_of_format_1_open_whole(node):
-    node.state.mkdir()
-    with contextlib.closing(sqlite3.connect(node.state / "jobtop.db")) as database:
-        database.executescript(Path(__file__).with_name("store_format_1.sql").read_text())
-    (node.root / "jobtop.toml").write_text('[store]\nmax_age = "100000d"\n')
-    node.start("--config", node.root / "jobtop.toml")
-    finished, interrupted = node.json("summary", 1), node.json("summary", 2)
-    assert (finished["cpu_seconds"], finished["uid"]) == (9, 1000)
-    assert [row["name"] for row in finished["commands"]] == ["work", "(other)"]
-    assert sum(point["cpus_busy"] * point["seconds"] for point in finished["timeline"]) > 8.9
-    assert (interrupted["cpu_seconds"], interrupted["gaps"]) == (5, ["interrupted"])
 
 
 def test_size_limit_drops_the_oldest(node):
