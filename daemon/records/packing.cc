@@ -1,243 +1,203 @@
-// A packed record is the size of its content as a varint, and then the content, compressed by zlib.
-// A part's content is the size of the part as a varint, the part without the values of its rounded
-// series, and a store::PackedTimeline with those values.
+// A packed record has these pieces:
 //
-// The numbers of three digits are counted from the smallest, and a number's place in that count is
-// its code. A series holds 0 for the number 0. For any other number it holds 1 plus the distance of
-// its code from the expected code, in Protobuf's zigzag form. Steady levels so become small numbers
-// that repeat, which compress well.
+//   1. the byte kPackedMark;
+//   2. the size of the serialized message, as a varint;
+//   3. that message, deflated with the help of kDictionary;
+//   4. for a part with a timeline, the rounded values that the message lacks (timeline_codec.h);
+//   5. the CRC-32 of all that, with its lowest byte first.
 #include "daemon/records/packing.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cmath>
+#include <new>
 #include <optional>
+#include <string_view>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "common/status.h"
 #include "common/units.h"
-#include "jobtop/store/records.pb.h"
+#include "daemon/records/three_digits.h"
+#include "daemon/records/timeline_codec.h"
 
 namespace jobtop {
 namespace {
 
-using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedOutputStream;
+using std::string_view_literals::operator""sv;  // NOLINT(misc-unused-using-decls): it is used.
 
-constexpr int kCodesOfDecade = 900;
-constexpr int kLeastExponent = -9;
-constexpr int kDecades = 27;
+// To Protobuf, this would be a field with the number 0, which no message has. Another way of
+// packing would take another byte below 8.
+constexpr char kPackedMark = 1;
+
+constexpr size_t kChecksumBytes = 4;
 constexpr uint32_t kMostContentBytes = 64 * kMiB;
 
-// The number that each code stands for: 0, then 100e-9, 101e-9 and so on up to 999e17. Each is the
-// result of one operation on exact operands, and so is the same on every machine.
-const std::vector<double>& NumbersOfCodes() {
-  static const auto* const kNumbers = [] {
-    auto* numbers = new std::vector<double>{0};
-    for (int exponent = kLeastExponent; exponent < kLeastExponent + kDecades; ++exponent) {
-      double power = 1;
-      for (int i = 0; i < std::abs(exponent); ++i) power *= 10;
-      for (int digits = 100; digits < 100 + kCodesOfDecade; ++digits)
-        numbers->push_back(exponent < 0 ? digits / power : digits * power);
-    }
-    return numbers;
-  }();
-  return *kNumbers;
-}
+// Most records are far smaller than zlib's default tables, which are slow to clear. A negative
+// number of bits leaves out zlib's header.
+constexpr int kWindowBits = -13;
+constexpr int kMemoryLevel = 5;
 
-// The code of the smallest number that is not below `level`, if there is one.
-std::optional<int> CodeAbove(double level) {
-  const std::vector<double>& numbers = NumbersOfCodes();
-  if (level == 0) return 0;
-  if (std::isnan(level) || level < 0 || level > numbers.back()) return std::nullopt;
-  return static_cast<int>(std::ranges::lower_bound(numbers, level) - numbers.begin());
-}
+// Bytes that most serialized records have. A record alone is too short to teach zlib anything. This
+// is part of the stored format, and must never change.
+constexpr std::string_view kDictionary =
+    // Facts: the scheduler, the queue and the files.
+    "\012\005slurm\022B\005batch\332\001\004\010\001\020\001/home/\000/scratch/\000/slurm\055\000"
+    "\056out\000/dev/null"
+    // A checkpoint: the path of a cgroup.
+    "system\056slice/slurmstepd\056scope/job_"
+    // Common commands, each run once.
+    "\232\001\030\012\007python\063\020\001\031\232\001\027\012\006mpirun\020\001\031\232\001\025"
+    "\012\004srun\020\001\031\232\001\026\012\005sleep\020\001\031\232\001\025\012\004bash\020"
+    "\001\031\232\001\035\012\014slurm_script\020\001\031"
+    // A part: its scheduler, claims and role.
+    "\042\005slurm\052 \001\050\002\140\001h\001\200\001\001\100X\001\140\003j"
+    // The figures of usage that are often 0.
+    "H\000P\000Xh\000p\000\220\001\250\001\000\260\001\000\270\001\000\301\001"
+    // Steps and provenance.
+    "\212\001\032\012\006extern\021\212\001\031\012\005batch\021\222\001\021\010\002\020\002\030"
+    "\004\051\000\000\000\000\000\000\000\100\060\004\232\001"
+    // A timeline's series, with and without a value that is not rounded.
+    "\042\002\010\002\042\014\010\001\022\010\042\014\010\003\022\010\042\014\010\004\022\010\042"
+    "\002\010\002\042\002\010\001\042\002\010\003\042\002\010\004\252\001"
+    // The script's exit, and the network.
+    "\272\001\000\302\001\026\012\022\051\000\000\000\000\000\000\000\000\061\000\000\000\000\000"
+    "\000\000\000\050\001\312\001"sv;
 
-double Rounded(double level, bool upwards) {
+double NearestNumber(double level) {
   const int code = CodeAbove(level).value_or(0);
   if (code == 0) return level;
-  const double above = NumbersOfCodes()[code];
-  const double below = NumbersOfCodes()[code - 1];
-  return upwards || above - level <= level - below ? above : below;
+  const double above = NumberOfCode(code);
+  const double below = NumberOfCode(code - 1);
+  return above - level <= level - below ? above : below;
 }
 
-// The codes of `values` divided by `unit`, if they give exactly those values back.
-std::optional<std::vector<int>> CodesOf(const google::protobuf::RepeatedField<double>& values,
-                                        double unit) {
-  std::vector<int> codes;
-  codes.reserve(values.size());
-  for (const double value : values) {
-    const std::optional<int> code = CodeAbove(value / unit);
-    if (!code || NumbersOfCodes()[*code] * unit != value || std::signbit(value))
-      return std::nullopt;
-    codes.push_back(*code);
+// A bucket's width is a power of two, so dividing and multiplying by it are exact.
+double RoundedTotal(double total, double width) { return NearestNumber(total / width) * width; }
+
+// What rounding takes from one bucket goes to the next larger, where it is at most half a unit of
+// the last digit. The largest keeps the rest, and so is not rounded.
+void RoundKeepingSum(double width, google::protobuf::RepeatedField<double>& totals) {
+  std::vector<double*> unrounded;
+  for (double& total : totals) {
+    if (total > 0 && RoundedTotal(total, width) != total) unrounded.push_back(&total);
   }
-  return codes;
-}
-
-// The expected code is that of the same bucket in `guide`, if there is a guide and its code is not
-// 0. Otherwise it is the last code that was not 0.
-int ExpectedCode(const std::vector<int>& guide, size_t bucket, int last) {
-  return bucket < guide.size() && guide[bucket] != 0 ? guide[bucket] : last;
-}
-
-std::vector<uint32_t> ToDistances(const std::vector<int>& codes, const std::vector<int>& guide) {
-  std::vector<uint32_t> distances;
-  int last = 0;
-  for (const int code : codes) {
-    const int expected = ExpectedCode(guide, distances.size(), last);
-    distances.push_back(code == 0 ? 0 : 1 + WireFormatLite::ZigZagEncode32(code - expected));
-    if (code != 0) last = code;
+  std::ranges::stable_sort(unrounded, {}, [](const double* total) { return *total; });
+  for (size_t i = 1; i < unrounded.size(); ++i) {
+    double& total = *unrounded[i - 1];
+    const double rounded = RoundedTotal(total, width);
+    *unrounded[i] += total - rounded;
+    total = rounded;
   }
-  return distances;
-}
-
-std::optional<std::vector<int>> FromDistances(
-    const google::protobuf::RepeatedField<uint32_t>& distances, const std::vector<int>& guide) {
-  std::vector<int> codes;
-  int last = 0;
-  for (const uint32_t distance : distances) {
-    const int64_t code = distance == 0 ? 0
-                                       : int64_t{ExpectedCode(guide, codes.size(), last)} +
-                                             WireFormatLite::ZigZagDecode32(distance - 1);
-    if (code < 0 || code >= std::ssize(NumbersOfCodes())) return std::nullopt;
-    codes.push_back(static_cast<int>(code));
-    if (code != 0) last = codes.back();
-  }
-  return codes;
-}
-
-int BitsOf(const std::vector<uint32_t>& distances) {
-  int bits = 0;
-  for (const uint32_t distance : distances) bits += static_cast<int>(std::bit_width(distance));
-  return bits;
-}
-
-// Moves the values of each rounded series out of the timeline.
-store::PackedTimeline ExtractRoundedSeries(v1::Timeline& timeline) {
-  store::PackedTimeline packed;
-  for (int index = 0; index < timeline.series_size(); ++index) {
-    v1::Series& series = *timeline.mutable_series(index);
-    const auto means = CodesOf(series.totals(), timeline.bucket_seconds());
-    const auto peaks = CodesOf(series.peaks(), 1);
-    if (!means || !peaks) continue;
-    store::PackedTimeline::Series& entry = *packed.add_series();
-    entry.set_index(index);
-    const std::vector<uint32_t> of_means = ToDistances(*means, {});
-    entry.mutable_means()->Assign(of_means.begin(), of_means.end());
-    const std::vector<uint32_t> alone = ToDistances(*peaks, {});
-    const std::vector<uint32_t> guided = ToDistances(*peaks, *means);
-    entry.set_peaks_follow_means(BitsOf(guided) < BitsOf(alone));
-    const std::vector<uint32_t>& of_peaks = entry.peaks_follow_means() ? guided : alone;
-    entry.mutable_peaks()->Assign(of_peaks.begin(), of_peaks.end());
-    series.clear_totals();
-    series.clear_peaks();
-  }
-  return packed;
 }
 
 absl::Status Unreadable() { return absl::DataLossError("a record cannot be read"); }
 
-absl::Status RestoreSeries(const store::PackedTimeline::Series& entry, v1::Timeline& timeline) {
-  const auto means = FromDistances(entry.means(), {});
-  if (!means || entry.index() >= static_cast<uint32_t>(timeline.series_size())) return Unreadable();
-  const auto peaks =
-      FromDistances(entry.peaks(), entry.peaks_follow_means() ? *means : std::vector<int>());
-  if (!peaks) return Unreadable();
-  v1::Series& series = *timeline.mutable_series(static_cast<int>(entry.index()));
-  const std::vector<double>& numbers = NumbersOfCodes();
-  series.mutable_totals()->Reserve(entry.means_size());
-  series.mutable_peaks()->Reserve(entry.peaks_size());
-  for (const int code : *means) series.add_totals(numbers[code] * timeline.bucket_seconds());
-  for (const int code : *peaks) series.add_peaks(numbers[code]);
-  return absl::OkStatus();
+// zlib's input is not const, though it is never written.
+Bytef* BytesAt(const char* data) { return reinterpret_cast<Bytef*>(const_cast<char*>(data)); }
+
+std::string ChecksumOf(absl::string_view bytes) {
+  std::string checksum(kChecksumBytes, '\0');
+  CodedOutputStream::WriteLittleEndian32ToArray(crc32_z(0, BytesAt(bytes.data()), bytes.size()),
+                                                BytesAt(checksum.data()));
+  return checksum;
 }
 
-std::string Varint(size_t number) {
-  std::array<uint8_t, 10> bytes{};
-  return {bytes.data(),
-          google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(number, bytes.data())};
-}
-
-std::optional<uint32_t> ConsumeVarint(absl::string_view& bytes) {
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
-  uint32_t number = 0;
-  if (!stream.ReadVarint32(&number)) return std::nullopt;
-  bytes.remove_prefix(stream.CurrentPosition());
-  return number;
-}
-
-std::string Compress(const std::string& content) {
-  std::string packed = Varint(content.size());
-  const size_t start = packed.size();
-  uLongf size = compressBound(content.size());
-  packed.resize(start + size);
-  // With room for the worst case, this fails only for lack of memory.
-  if (compress(reinterpret_cast<Bytef*>(&packed[start]), &size,
-               reinterpret_cast<const Bytef*>(content.data()), content.size()) != Z_OK)
+std::string Pack(const std::string& content, const std::string& rounded_values) {
+  std::array<uint8_t, 11> head{kPackedMark};
+  std::string packed(head.data(),
+                     CodedOutputStream::WriteVarint64ToArray(content.size(), &head[1]));
+  z_stream stream{};
+  // With room for the worst case, deflating fails only for lack of memory.
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWindowBits, kMemoryLevel,
+                   Z_DEFAULT_STRATEGY) != Z_OK)
     throw std::bad_alloc();
-  packed.resize(start + size);
-  return packed;
+  const absl::Cleanup end = [&stream] { deflateEnd(&stream); };
+  deflateSetDictionary(&stream, BytesAt(kDictionary.data()), kDictionary.size());
+  std::string deflated(deflateBound(&stream, content.size()), '\0');
+  stream.next_in = BytesAt(content.data());
+  stream.avail_in = content.size();
+  stream.next_out = BytesAt(deflated.data());
+  stream.avail_out = deflated.size();
+  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) throw std::bad_alloc();
+  packed.append(deflated, 0, stream.total_out).append(rounded_values);
+  return packed.append(ChecksumOf(packed));
 }
 
-absl::StatusOr<std::string> Decompress(absl::string_view packed) {
-  const std::optional<uint32_t> expected = ConsumeVarint(packed);
-  if (!expected || *expected > kMostContentBytes) return Unreadable();
-  std::string content(*expected, '\0');
-  uLongf size = *expected;
-  if (uncompress(reinterpret_cast<Bytef*>(content.data()), &size,
-                 reinterpret_cast<const Bytef*>(packed.data()), packed.size()) != Z_OK ||
-      size != *expected)
-    return Unreadable();
-  return content;
+// Fills in `message`, and returns the rounded values that follow it in `packed`.
+absl::StatusOr<absl::string_view> Unpack(absl::string_view packed,
+                                         google::protobuf::MessageLite& message) {
+  if (!IsPacked(packed) || packed.size() <= kChecksumBytes) return Unreadable();
+  absl::string_view rest = packed.substr(0, packed.size() - kChecksumBytes);
+  if (ChecksumOf(rest) != packed.substr(rest.size())) return Unreadable();
+  google::protobuf::io::CodedInputStream head(BytesAt(rest.data()), static_cast<int>(rest.size()));
+  uint32_t size = 0;
+  if (!head.Skip(1) || !head.ReadVarint32(&size) || size > kMostContentBytes) return Unreadable();
+  rest.remove_prefix(head.CurrentPosition());
+
+  z_stream stream{};
+  if (inflateInit2(&stream, kWindowBits) != Z_OK) throw std::bad_alloc();
+  const absl::Cleanup end = [&stream] { inflateEnd(&stream); };
+  if (inflateSetDictionary(&stream, BytesAt(kDictionary.data()), kDictionary.size()) != Z_OK)
+    throw std::bad_alloc();
+  std::string content(size, '\0');
+  stream.next_in = BytesAt(rest.data());
+  stream.avail_in = rest.size();
+  stream.next_out = BytesAt(content.data());
+  stream.avail_out = size;
+  if (inflate(&stream, Z_FINISH) != Z_STREAM_END || stream.avail_out != 0) return Unreadable();
+  RETURN_IF_ERROR(ParseRecord(content, message));
+  return rest.substr(rest.size() - stream.avail_in);
 }
 
 }  // namespace
 
 void RoundTimeline(v1::Part& part) {
-  // A bucket's width is a power of two, so dividing and multiplying by it are exact.
   const double width = part.timeline().bucket_seconds();
   if (width == 0) return;
   for (v1::Series& series : *part.mutable_timeline()->mutable_series()) {
-    for (double& total : *series.mutable_totals())
-      total = Rounded(total / width, /*upwards=*/false) * width;
-    for (double& peak : *series.mutable_peaks()) peak = Rounded(peak, /*upwards=*/true);
+    if (series.quantity() == v1::QUANTITY_MEMORY) {
+      for (double& total : *series.mutable_totals()) total = RoundedTotal(total, width);
+    } else {
+      RoundKeepingSum(width, *series.mutable_totals());
+    }
+    for (double& peak : *series.mutable_peaks()) {
+      if (const std::optional<int> code = CodeAbove(peak)) peak = NumberOfCode(*code);
+    }
   }
 }
 
 std::string PackPart(v1::Part part) {
-  const std::string series =
-      part.has_timeline() ? ExtractRoundedSeries(*part.mutable_timeline()).SerializeAsString() : "";
-  const std::string rest = part.SerializeAsString();
-  return Compress(Varint(rest.size()) + rest + series);
+  const std::string values =
+      part.has_timeline() ? ExtractRoundedValues(*part.mutable_timeline()) : "";
+  return Pack(part.SerializeAsString(), values);
 }
 
 std::string PackRecord(const google::protobuf::MessageLite& message) {
-  return Compress(message.SerializeAsString());
+  return Pack(message.SerializeAsString(), "");
 }
 
 absl::Status UnpackPart(absl::string_view packed, v1::Part& part) {
-  ASSIGN_OR_RETURN(const std::string content, Decompress(packed));
-  absl::string_view rest = content;
-  const std::optional<uint32_t> size = ConsumeVarint(rest);
-  if (!size || *size > rest.size()) return Unreadable();
-  RETURN_IF_ERROR(ParseRecord(rest.substr(0, *size), part));
-  store::PackedTimeline timeline;
-  RETURN_IF_ERROR(ParseRecord(rest.substr(*size), timeline));
-  for (const store::PackedTimeline::Series& entry : timeline.series())
-    RETURN_IF_ERROR(RestoreSeries(entry, *part.mutable_timeline()));
-  return absl::OkStatus();
+  ASSIGN_OR_RETURN(const absl::string_view values, Unpack(packed, part));
+  return values.empty() || RestoreRoundedValues(values, *part.mutable_timeline()) ? absl::OkStatus()
+                                                                                  : Unreadable();
 }
 
 absl::Status UnpackRecord(absl::string_view packed, google::protobuf::MessageLite& message) {
-  ASSIGN_OR_RETURN(const std::string content, Decompress(packed));
-  return ParseRecord(content, message);
+  ASSIGN_OR_RETURN(const absl::string_view values, Unpack(packed, message));
+  return values.empty() ? absl::OkStatus() : Unreadable();
 }
+
+absl::Status UnpackPartWithoutTimeline(absl::string_view packed, v1::Part& part) {
+  RETURN_IF_ERROR(Unpack(packed, part).status());
+  part.clear_timeline();
+  return absl::OkStatus();
+}
+
+bool IsPacked(absl::string_view bytes) { return !bytes.empty() && bytes[0] == kPackedMark; }
 
 absl::Status ParseRecord(absl::string_view serialized, google::protobuf::MessageLite& message) {
   return message.ParseFromArray(serialized.data(), static_cast<int>(serialized.size()))
