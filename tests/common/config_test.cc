@@ -27,10 +27,57 @@ TEST(ConfigTest, ErrorsNameTheLineAndTheCause) {
       {"[advice]\ndisabled_rules = ['less-mem']", "'less-mem' is not a rule"},
       {"[advice.queue.gpu]\ncpu_efficiency = 65",
        "line 2: advice.queue.gpu.cpu_efficiency: must be a number from 0 to 1"},
+      {"[store]\nmax_age = '2 years'", "line 2: store.max_age: '2 years' is not an age"},
+      {"[archive]\nmax_age = true", "archive.max_age: must be an age"},
+      {"[archive]\naddress = ['a', 'b:port']", "line 2: archive.address: "},
+      {"[archive]\naddress = 9311", "or a list of such addresses"},
       {std::string("[\0d\0", 4), "save it as UTF-8"}};
   for (const auto& [text, cause] : cases) {
     EXPECT_THAT(std::string(ParseConfig(text, "f", CheckSchedulerName).status().message()),
                 testing::HasSubstr(cause));
+  }
+}
+
+MaxAge MaxAgeIn(const std::string& section, const std::string& value) {
+  const absl::StatusOr<Config> config =
+      ParseConfig("[" + section + "]\nmax_age = " + value, "f", CheckSchedulerName);
+  EXPECT_TRUE(config.ok()) << config.status();
+  if (!config.ok()) return {};
+  return section == "store" ? config->store.max_age : config->archive.max_age;
+}
+
+TEST(ConfigTest, AnAgeThatLooksLikeASlipDeletesNothing) {
+  for (const char* section : {"store", "archive"}) {
+    EXPECT_EQ(MaxAgeIn(section, "'730'"), MaxAge{.slip = "'730' has no unit"});
+    EXPECT_EQ(MaxAgeIn(section, "730"), MaxAge{.slip = "'730' has no unit"});
+    EXPECT_EQ(MaxAgeIn(section, "'24m'"), MaxAge{.slip = "'24m' is minutes, not months"});
+    EXPECT_EQ(MaxAgeIn(section, "'0d'").seconds, std::nullopt);
+    EXPECT_EQ(MaxAgeIn(section, "'730d'"), MaxAge{.seconds = 730 * 86400});
+    EXPECT_EQ(MaxAgeIn(section, "'24h'"), MaxAge{.seconds = 86400});
+  }
+  EXPECT_EQ(MaxAgeIn("archive", "'12h'"), MaxAge{.slip = "'12h' is under a day"});
+  EXPECT_EQ(MaxAgeIn("store", "'12h'"), MaxAge{.seconds = 12 * 3600});
+}
+
+TEST(ConfigTest, ByDefaultOnlyNodesDeleteForAgeAndTheirSizeFollowsTheDisk) {
+  const Config config = *ParseConfig("", "f", CheckSchedulerName);
+  EXPECT_EQ(config.archive.max_age, MaxAge());
+  EXPECT_EQ(config.store.max_age, MaxAge{.seconds = 30 * 86400});
+  EXPECT_EQ(config.store.max_bytes, std::nullopt);
+}
+
+TEST(ConfigTest, TheArchiveHasOneAddressOrSeveral) {
+  const std::vector<std::pair<std::string, std::vector<std::string>>> cases = {
+      {"''", {}},
+      {"[]", {}},
+      {"'a:1'", {"a:1"}},
+      {"'a, b:2'", {"a", "b:2"}},
+      {"['a', '[::1]:2']", {"a", "[::1]:2"}}};
+  for (const auto& [value, addresses] : cases) {
+    const absl::StatusOr<Config> config =
+        ParseConfig("[archive]\naddress = " + value, "f", CheckSchedulerName);
+    ASSERT_TRUE(config.ok()) << config.status();
+    EXPECT_EQ(config->archive.addresses, addresses);
   }
 }
 
