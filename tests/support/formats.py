@@ -31,6 +31,10 @@ min_wall_seconds = 1
 """
 
 
+# These keys hold no records, but what jobtop says about them, which any release may improve.
+OPINIONS = {"verdict", "grade_reason", "advice", "text"}
+
+
 def restore(name: str, folder: Path) -> Path:
     """Makes the database of "store_2", for example, in a state folder, and returns its path."""
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -55,7 +59,7 @@ def lost(recorded: Any, now: Any, path: str = "") -> list[str]:
     """Describes each recorded value that is missing or different now. New keys are no loss."""
     if isinstance(recorded, dict) and isinstance(now, dict):
         missing = [f"{path}.{key} is missing" for key in recorded if key not in now]
-        shared = [key for key in recorded if key in now]
+        shared = [key for key in recorded if key in now and key not in OPINIONS]
         return missing + [x for k in shared for x in lost(recorded[k], now[k], f"{path}.{k}")]
     if isinstance(recorded, list) and isinstance(now, list) and len(recorded) == len(now):
         return [x for i, old in enumerate(recorded) for x in lost(old, now[i], f"{path}[{i}]")]
