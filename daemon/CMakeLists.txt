@@ -12,7 +12,8 @@ jobtop_library(jobtop_processes FOLDER sampling/processes
 jobtop_library(jobtop_discovery FOLDER sampling/discovery USES jobtop_processes)
 jobtop_library(jobtop_sampling FOLDER sampling USES jobtop_discovery jobtop_equipment)
 
-jobtop_library(jobtop_health FOLDER health USES jobtop_registry jobtop_rpc spdlog::spdlog)
+jobtop_library(jobtop_health FOLDER health
+  USES jobtop_records jobtop_registry jobtop_rpc spdlog::spdlog)
 jobtop_library(jobtop_metrics FOLDER metrics
   USES jobtop_health jobtop_records jobtop_report
   USES_PRIVATELY PkgConfig::metrics)

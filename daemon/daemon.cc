@@ -21,6 +21,7 @@
 #include "daemon/archive/pusher.h"
 #include "daemon/health/scheduler_check.h"
 #include "daemon/health/self_checks.h"
+#include "daemon/health/store_checks.h"
 #include "daemon/metrics/metrics_server.h"
 #include "daemon/node_setup.h"
 #include "daemon/sampling/pace.h"
@@ -146,10 +147,11 @@ class NodeDaemon {
     const absl::MutexLock lock(&pusher_mutex_);
     if (pusher_ && pusher_->Fits(settings.config)) return;
     pusher_.reset();
-    if (const std::vector<NodeAddress> archives = ArchiveAddresses(settings.config);
-        !archives.empty())
-      pusher_.emplace(settings.config, Pusher::RemoteArchive(archives[0], settings.seal),
-                      live_parts_, *history_, Clock::Real());
+    std::vector<Pusher::Destination> archives;
+    for (const NodeAddress& address : ArchiveAddresses(settings.config))
+      archives.push_back(Pusher::RemoteArchive(address, settings.seal));
+    if (!archives.empty())
+      pusher_.emplace(settings.config, std::move(archives), live_parts_, *history_, Clock::Real());
   }
 
   absl::Status Apply(Sampler& sampler, const Settings& settings) {
@@ -157,7 +159,7 @@ class NodeDaemon {
     RETURN_IF_ERROR(metrics_.Apply(settings));
     cluster_.Set(std::move(cluster));
     endpoint_->Apply(settings);
-    history_->SetLimits(settings.config.store);
+    history_->SetLimits(settings.config.store, !settings.config.archive.addresses.empty());
     perflog_.Configure(settings.config.perflog);
     StartPusher(settings);
     pace_ = Pace(settings.config.daemon);
@@ -231,10 +233,7 @@ class NodeDaemon {
                                   " s, to keep within its CPU budget"),
                      "Detail in timelines and live views.",
                      "Raise daemon.cpu_budget_percent or daemon.interval."}));
-    if (history_->is_failing())
-      found.push_back(ErrorOf("state", {"jobtopd's database of jobs cannot be written",
-                                        "Finished jobs, when jobtopd stops.",
-                                        "Free some space; jobtopd's log has the cause."}));
+    CheckStore(history_->Status(), found);
     const absl::MutexLock lock(&pusher_mutex_);
     if (const absl::Status status = pusher_ ? pusher_->status() : absl::OkStatus(); !status.ok())
       found.push_back(ErrorOf(
@@ -265,7 +264,7 @@ class NodeDaemon {
                          .service = "jobtop.v1.NodeService",
                          .diagnose = [this] { return Diagnose(); },
                          .is_serving = [this] { return IsServing(); }};
-  Exposition exposition_{live_parts_};
+  Exposition exposition_{live_parts_, *history_};
   MetricsServer metrics_{exposition_};
   absl::Mutex pusher_mutex_;
   std::optional<Pusher> pusher_ ABSL_GUARDED_BY(pusher_mutex_);
@@ -281,7 +280,8 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   if (options.is_archive) return ServeArchive(reloader, lifecycle);
   NodeDaemon::Dependencies dependencies;
   ASSIGN_OR_RETURN(dependencies.node, DescribeNode(options));
-  ASSIGN_OR_RETURN(dependencies.history, History::Open(options.config.store, Instant::Now()));
+  ASSIGN_OR_RETURN(dependencies.history, History::Open(options.config.store, Instant::Now(),
+                                                       !options.config.archive.addresses.empty()));
   // The scheduler knows nothing of a user's command, or of the jobs in a copy of /proc.
   dependencies.asks_scheduler = !options.run_channel && dependencies.node.proc->has_own_pids();
   ASSIGN_OR_RETURN(dependencies.cluster, OpenCluster(options.config, dependencies.asks_scheduler));

@@ -32,6 +32,7 @@ set(api advice diagnosis equipment part process run timeline usage
 list(TRANSFORM api PREPEND jobtop/v1/)
 jobtop_protos(jobtop_proto jobtop_proto_grpc ${api})
 jobtop_protos(jobtop_proto_grpc jobtop_proto_grpc grpc/health/v1/health)
-jobtop_protos(jobtop_proto_store "" jobtop/store/checkpoint jobtop/store/records)
+jobtop_protos(jobtop_proto_store "" jobtop/store/checkpoint jobtop/store/node_state
+  jobtop/store/records)
 
 install(DIRECTORY jobtop/v1 DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop/proto/jobtop)

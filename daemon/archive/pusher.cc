@@ -2,14 +2,17 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <random>
 
+#include "absl/strings/str_cat.h"
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "model/untracked.h"
 #include "rpc/node_calls.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -19,6 +22,7 @@ constexpr double kBatchingSeconds = 0.2;
 constexpr double kFirstRetrySeconds = 0.5;
 constexpr double kLongestRetrySeconds = 60;
 constexpr double kPushSeconds = 20;
+constexpr double kReturnSeconds = 600;
 constexpr size_t kMostUnstoredBytes = 200 * kKiB;
 
 absl::StatusOr<v1::PushResponse> CallPush(const NodeAddress& archive, const CallSeal& seal,
@@ -39,13 +43,31 @@ absl::StatusOr<v1::PushResponse> CallPush(const NodeAddress& archive, const Call
 }
 
 // Counts each failure, but logs only the first of a series, and the recovery.
-void ReportPush(const std::string& archive, const absl::Status& status, bool was_failing) {
+void ReportPush(const std::string& archive, const absl::Status& status, bool was_failing,
+                bool has_others) {
   if (!status.ok()) CountIncident(Incident::kPushError);
   if (!status.ok() && !was_failing)
-    spdlog::warn(
-        "cannot push to the archive on {}: {}; finished jobs wait on this node until it answers",
-        archive, EscapeForTerminal(status.message()));
+    spdlog::warn("cannot push to the archive on {}: {}; {}", archive,
+                 EscapeForTerminal(status.message()),
+                 has_others ? "trying its other daemons"
+                            : "this node keeps as many jobs as it has room for, and logs any loss");
   if (status.ok() && was_failing) spdlog::info("the archive on {} answers again", archive);
+}
+
+// Turns the list so that a cluster's nodes prefer each daemon about equally.
+std::vector<Pusher::Destination> PreferredFirst(std::vector<Pusher::Destination> archives,
+                                                const std::string& node_name) {
+  const size_t first = std::hash<std::string>()(node_name) % archives.size();
+  std::ranges::rotate(archives, archives.begin() + static_cast<ptrdiff_t>(first));
+  return archives;
+}
+
+// Removes the losses from `push` if they are those that were `sent` before, and returns them.
+std::string OmitKnownLosses(v1::PushRequest& push, const std::string& sent) {
+  std::string losses;
+  for (const v1::Loss& loss : push.losses()) loss.AppendToString(&losses);
+  if (losses == sent) push.clear_losses();
+  return losses;
 }
 
 }  // namespace
@@ -54,10 +76,10 @@ Pusher::Destination Pusher::RemoteArchive(const NodeAddress& address, const Call
   return {.name = address.name, .send = std::bind_front(CallPush, address, seal)};
 }
 
-Pusher::Pusher(const Config& config, Destination archive, const LiveParts& live_parts,
+Pusher::Pusher(const Config& config, std::vector<Destination> archives, const LiveParts& live_parts,
                History& history, Clock& clock)
     : config_(config),
-      archive_(std::move(archive)),
+      archives_(PreferredFirst(std::move(archives), config.daemon.node_name)),
       live_parts_(live_parts),
       history_(history),
       clock_(clock) {
@@ -85,8 +107,9 @@ absl::Status Pusher::status() const {
 
 bool Pusher::Fits(const Config& config) const {
   const auto key = [](const Config& each) {
-    return std::tie(each.archive.addresses, each.archive.checkpoint_interval_seconds,
-                    each.auth.munge_socket, each.auth.service_user);
+    return std::tie(each.archive.addresses, each.archive.cluster,
+                    each.archive.checkpoint_interval_seconds, each.auth.munge_socket,
+                    each.auth.service_user);
   };
   return key(config) == key(config_);
 }
@@ -121,26 +144,56 @@ bool Pusher::AddUnstored(v1::PushRequest& push, Sent& sent) const {
   return bytes > kMostUnstoredBytes;
 }
 
-absl::StatusOr<bool> Pusher::PushSome() {
+absl::StatusOr<bool> Pusher::PushSome(const Destination& archive) {
   const Timed timed({"archive_push", "Push"});
   v1::PushRequest push;
   push.mutable_node()->set_name(config_.daemon.node_name);
+  // A node can get the scheduler's configuration only after this daemon has started.
+  push.set_cluster(OwnClusterName(config_));
+  push.set_store_id(history_.store_id());
   if (!bookmark_) {
-    ASSIGN_OR_RETURN(const v1::PushResponse response, archive_.send(push, stop_));
+    ASSIGN_OR_RETURN(const v1::PushResponse response, archive.send(push, stop_));
     bookmark_ = response.bookmark();
+    history_.MarkPushed(push, response.bookmark());
   }
   push.set_previous_bookmark(*bookmark_);
   push.set_bookmark(*bookmark_);
-  ASSIGN_OR_RETURN(bool more, history_.AddToPush(push));
-  Sent sent;
-  if (AddUnstored(push, sent)) {
-    more = true;
-    push.mutable_node()->clear_complete_periods();
-  }
-  ASSIGN_OR_RETURN(const v1::PushResponse response, archive_.send(push, stop_));
+  // A store that cannot be read must not hold back the records that are in memory.
+  const absl::StatusOr<bool> more_stored = history_.AddToPush(push);
+  if (!more_stored.ok() && store_status_.ok())
+    spdlog::error("cannot read the store to push it: {}",
+                  EscapeForTerminal(more_stored.status().message()));
+  store_status_ = more_stored.status();
+  Sent sent{.losses = OmitKnownLosses(push, std::exchange(sent_.losses, ""))};
+  const bool more_unstored = AddUnstored(push, sent);
+  if (more_unstored) push.mutable_node()->clear_complete_periods();
+  ASSIGN_OR_RETURN(const v1::PushResponse response, archive.send(push, stop_));
+  history_.MarkPushed(push, response.bookmark());
   sent_ = std::move(sent);
   bookmark_ = response.bookmark();
-  return more || response.bookmark() != push.bookmark();
+  // An archive that stands elsewhere may have been restored, and so may lack the losses too.
+  const bool stands_elsewhere = response.bookmark() != push.bookmark();
+  if (stands_elsewhere) sent_.losses.clear();
+  return more_stored.value_or(false) || more_unstored || stands_elsewhere;
+}
+
+absl::StatusOr<bool> Pusher::PushToAny() {
+  if (clock_.Uptime() >= return_uptime_) current_ = 0;
+  absl::StatusOr<bool> more;
+  for (size_t tried = 1; tried <= archives_.size(); ++tried) {
+    more = PushSome(archives_[current_]);
+    if (absl::IsCancelled(more.status())) break;
+    ReportPush(archives_[current_].name, more.status(), is_failing_[current_],
+               /*has_others=*/tried < archives_.size());
+    is_failing_[current_] = !more.ok();
+    if (more.ok()) break;
+    current_ = (current_ + 1) % archives_.size();
+    return_uptime_ = clock_.Uptime() + kReturnSeconds;
+  }
+  if (more.ok() && !*more && !store_status_.ok())
+    return absl::UnavailableError(
+        absl::StrCat("its own store cannot be read: ", store_status_.message()));
+  return more;
 }
 
 void Pusher::KeepPushing() {
@@ -155,9 +208,8 @@ void Pusher::KeepPushing() {
   while (!stopping_) {
     has_new_records_ = false;
     mutex_.Unlock();
-    const absl::StatusOr<bool> more = PushSome();
-    // The log is written outside the lock, which the sampling thread takes when a job ends.
-    if (!absl::IsCancelled(more.status())) ReportPush(archive_.name, more.status(), pause > 0);
+    // This logs outside the lock, which the sampling thread takes when a job ends.
+    const absl::StatusOr<bool> more = PushToAny();
     mutex_.Lock();
     if (absl::IsCancelled(more.status())) return;
     status_ = more.status();

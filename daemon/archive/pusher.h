@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
@@ -21,9 +22,12 @@ namespace jobtop {
 //
 // The archive keeps the bookmark that says how far into the node's store it has got. So if either
 // side loses its database, or is restored from a backup, the right records are sent again.
+//
+// An archive can have several daemons, which share its database. A node's name decides which of
+// them it prefers. If that one fails, the node tries the others at once, and returns to it later.
 class Pusher {
  public:
-  // The way to the archive.
+  // The way to one of the archive's daemons.
   struct Destination {
     std::string name;  // For the log.
     // Makes one call, and blocks. Returns Cancelled soon after `stop` has been raised.
@@ -34,9 +38,9 @@ class Pusher {
   // The archive at `address`, called over gRPC.
   static Destination RemoteArchive(const NodeAddress& address, const CallSeal& seal);
 
-  // `live_parts`, `history` and `clock` must outlive the pusher.
-  Pusher(const Config& config, Destination archive, const LiveParts& live_parts, History& history,
-         Clock& clock);
+  // `archives` must not be empty. `live_parts`, `history` and `clock` must outlive the pusher.
+  Pusher(const Config& config, std::vector<Destination> archives, const LiveParts& live_parts,
+         History& history, Clock& clock);
   ~Pusher();
   Pusher(const Pusher&) = delete;
   Pusher& operator=(const Pusher&) = delete;
@@ -44,7 +48,7 @@ class Pusher {
   // Whether a pusher made with `config` would behave as this one does.
   bool Fits(const Config& config) const;
 
-  // The outcome of the last push, or OK before the first.
+  // The outcome of the last push, or OK before the first. It is OK if any daemon took the push.
   absl::Status status() const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
@@ -53,24 +57,30 @@ class Pusher {
     std::set<uint64_t> parts;                        // Sequence numbers of closed parts.
     std::set<std::pair<std::string, double>> facts;  // Job ids and start times.
     std::map<uint64_t, double> checkpoint_times;     // By the sequence number of an open part.
+    std::string losses;                              // The last list of losses, serialized.
   };
 
   void KeepPushing() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Both return whether more is left to push.
-  absl::StatusOr<bool> PushSome() ABSL_LOCKS_EXCLUDED(mutex_);
+  // These three return whether more is left to push.
+  absl::StatusOr<bool> PushToAny() ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<bool> PushSome(const Destination& archive) ABSL_LOCKS_EXCLUDED(mutex_);
   bool AddUnstored(v1::PushRequest& push, Sent& sent) const;
 
   const Config config_;
-  const Destination archive_;
+  const std::vector<Destination> archives_;  // The preferred one is the first.
   const LiveParts& live_parts_;
   History& history_;
   Clock& clock_;
   const Wakeup stop_;  // Ends a call that is in progress.
 
-  // Only the pusher's thread uses these two.
+  // Only the pusher's thread uses these.
   std::optional<std::string> bookmark_;  // Empty until the archive has given it.
   Sent sent_;
+  absl::Status store_status_;  // Whether the last push could read the store.
+  size_t current_ = 0;         // The position in archives_ of the one that took the last push.
+  double return_uptime_ = 0;   // When to try the preferred one again.
+  std::vector<bool> is_failing_ = std::vector<bool>(archives_.size());
 
   mutable absl::Mutex mutex_;
   absl::Status status_ ABSL_GUARDED_BY(mutex_);

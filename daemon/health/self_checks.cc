@@ -1,11 +1,8 @@
 #include "daemon/health/self_checks.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -14,6 +11,7 @@
 #include "common/status.h"
 #include "common/units.h"
 #include "common/users.h"
+#include "daemon/records/disk.h"
 #include "schedulers/diagnosis.h"
 #include "schedulers/queries.h"
 #include "schedulers/registry/registry.h"
@@ -109,21 +107,11 @@ v1::Diagnosis CheckStateFolder(const std::string& folder) {
   if (folder.empty())
     return WarningOf("state",
                      {"there is no state folder", "All records of jobs, when jobtopd stops.", fix});
-  const std::map<uint32_t, const char*> shared = {{NFS_SUPER_MAGIC, "NFS"}, {0x0bd00bd0, "Lustre"},
-                                                  {0x47504653, "GPFS"},     {0x19830326, "BeeGFS"},
-                                                  {0x00c36400, "CephFS"},   {0xff534d42, "CIFS"},
-                                                  {0xfe534d42, "CIFS"}};
-  struct statfs system {};
-  const auto type = statfs(folder.c_str(), &system) == 0 ? static_cast<uint32_t>(system.f_type) : 0;
-  if (type == TMPFS_MAGIC || type == RAMFS_MAGIC)
-    return WarningOf("state",
-                     {folder + " is on tmpfs", "At a reboot, the jobs that no archive has.",
-                      fix + " On a node without a disk, set archive.address."});
-  if (const auto found = shared.find(type); found != shared.end())
-    return ErrorOf(
-        "state", {folder + " is on " + found->second,
-                  "Perhaps all records of jobs, because SQLite's locks are not safe there.", fix});
-  return AllWell("state", folder + " is on a local disk");
+  const FileSystem system = FileSystemOf(folder);
+  const std::string found = absl::StrCat(folder, " is on ", system.name);
+  if (system.kind == FileSystem::Kind::kLocalDisk) return AllWell("state", found);
+  return WarningOf("state", {found, "At a reboot, the jobs that no archive has.",
+                             fix + " On a node without a disk, set archive.address."});
 }
 
 }  // namespace jobtop

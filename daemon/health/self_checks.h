@@ -26,8 +26,8 @@ void CheckSupportGroups(const Config::Auth& config, std::vector<v1::Diagnosis>& 
 // Adds a diagnosis if the metrics token is public, or the certificate expires within two weeks.
 void CheckSecrets(const Settings& settings, std::vector<v1::Diagnosis>& found);
 
-// Checks that the store is on a local disk. `folder` is empty if there is no store. This can block
-// on a file server.
+// Checks that a folder that StateFolder has accepted is on a disk, and not in memory. `folder` is
+// empty if there is no store.
 v1::Diagnosis CheckStateFolder(const std::string& folder);
 
 }  // namespace jobtop

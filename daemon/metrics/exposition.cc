@@ -182,6 +182,23 @@ void AddOwnSeries(const LiveParts& live_parts, Families& out) {
             static_cast<double>(IncidentCount(incident)));
 }
 
+void AddStoreSeries(const StoreStatus& store, Families& out) {
+  const auto add = [&out](const char* name, const char* help, auto value) {
+    out.Add(absl::StrCat("jobtop_store_", name), help, {}, static_cast<double>(value));
+  };
+  add("lost_parts_total", "Finished parts that were lost before the archive had them.",
+      store.lost_parts);
+  if (!store.has_folder) return;
+  add("used_bytes", "The size of the store's database.", store.bytes);
+  add("limit_bytes", "The most that the store's files may take.", store.max_bytes);
+  add("damaged_records", "Records that were found to be unreadable.", store.damaged_records);
+  if (store.feeds_archive)
+    add("unpushed_parts", "Stored parts that the archive does not have yet.", store.unpushed_parts);
+  if (store.room_seconds)
+    add("room_seconds", "How long a finished job stays until its room is needed.",
+        *store.room_seconds);
+}
+
 bool IsExposed(const v1::Part& part) { return part.scheduler() != kUntracked && part.has_uid(); }
 
 }  // namespace
@@ -216,6 +233,7 @@ std::string Exposition::Scrape(bool with_jobstats) {
   }
   Families families;
   AddOwnSeries(live_parts_, families);
+  AddStoreSeries(history_.Status(), families);
   for (const auto& [id, part] : latest) {
     AddJobSeries(*part, families);
     if (with_jobstats) AddJobstatsSeries(*part, families);

@@ -5,6 +5,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "daemon/records/history.h"
 #include "daemon/records/live_parts.h"
 
 namespace jobtop {
@@ -14,8 +15,9 @@ class Exposition {
  public:
   static constexpr int kFinalScrapes = 4;
 
-  // `live_parts` must outlive this object.
-  explicit Exposition(const LiveParts& live_parts) : live_parts_(live_parts) {}
+  // `live_parts` and `history` must outlive this object.
+  Exposition(const LiveParts& live_parts, History& history)
+      : live_parts_(live_parts), history_(history) {}
 
   // Keeps a part that has closed for the next few scrapes.
   void AddClosed(const v1::Part& part);
@@ -30,6 +32,7 @@ class Exposition {
   };
 
   const LiveParts& live_parts_;
+  History& history_;
   absl::Mutex mutex_;
   std::deque<Finished> finished_ ABSL_GUARDED_BY(mutex_);
 };

@@ -3,13 +3,21 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <set>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "common/clock.h"
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "daemon/records/disk.h"
+#include "daemon/records/packing.h"
+#include "daemon/records/pruning.h"
+#include "model/merge.h"
 
 namespace jobtop {
 namespace {
@@ -21,24 +29,35 @@ constexpr double kWriteRetrySeconds = 2;
 constexpr double kWriteWaitSeconds = 0.05;
 constexpr double kReadWaitSeconds = 0.5;
 
-absl::Status DiskIsStuck() { return absl::UnavailableError("the node's disk does not respond"); }
+// The store may exceed its share by this much until a part is added after the archive has answered.
+// So an upgrade, which adds tables and does not know what the archive has, costs no record.
+constexpr int64_t kGraceBytes = 32 * kKiB;
 
 size_t BytesOf(const SharedPart& record) { return record->part.SpaceUsedLong(); }
 
+uint64_t MaxBytesOf(const Config::Store& config) {
+  if (config.max_bytes || config.directory.empty())
+    return config.max_bytes.value_or(kSmallStoreBytes);
+  std::error_code error;
+  const uint64_t bytes =
+      std::filesystem::file_size(config.directory + "/" + NodeSchema().file, error);
+  return DefaultStoreBytes(FileSystemOf(config.directory), error ? 0 : bytes + 8 * kMiB);
+}
+
 }  // namespace
 
-History::History(const Config::Store& config, Instant start)
-    : max_bytes_(config.max_bytes.value_or(64'000'000)),
-      max_age_seconds_(config.max_age.seconds.value_or(1e12)),
-      start_(start),
-      complete_since_time_(start.wall) {}
+History::History(const Config::Store& config, Instant start, bool feeds_archive)
+    : start_(start), complete_since_time_(start.wall) {
+  SetLimits(config, feeds_archive);
+}
 
-absl::StatusOr<std::unique_ptr<History>> History::Open(const Config::Store& config, Instant start) {
-  auto history = std::make_unique<History>(config, start);
+absl::StatusOr<std::unique_ptr<History>> History::Open(const Config::Store& config, Instant start,
+                                                       bool feeds_archive) {
+  auto history = std::make_unique<History>(config, start, feeds_archive);
   if (config.directory.empty()) return history;
   const StateFolder& folder = history->folder_.emplace(config.directory);
   absl::Status status = history->OpenDatabase();
-  if (absl::IsUnavailable(status)) {
+  if (absl::IsUnavailable(status) || absl::IsInternal(status)) {
     absl::StatusOr<std::unique_ptr<Sqlite>> reader = folder.OpenToRead();
     if (absl::IsFailedPrecondition(reader.status())) return reader.status();
     if (reader.ok()) history->SetReader(*std::move(reader));
@@ -48,22 +67,26 @@ absl::StatusOr<std::unique_ptr<History>> History::Open(const Config::Store& conf
   if (absl::IsFailedPrecondition(status)) return status;
   const absl::MutexLock lock(&history->mutex_);
   history->ReportWriting(status);
-  history->additions_ =
-      1;  // This starts a write, because limits may have changed and time has passed.
+  // This starts a write, because limits may have changed and time has passed.
+  ++history->additions_;
   history->thread_ = std::thread(&History::KeepWriting, history.get());
   return history;
 }
 
 History::~History() {
-  if (!thread_.joinable()) return;
-  {
-    const absl::MutexLock lock(&mutex_);
-    stopping_ = true;
-    ++additions_;  // The last write records when this daemon's period ended.
+  if (thread_.joinable()) {
+    {
+      const absl::MutexLock lock(&mutex_);
+      stopping_ = true;
+      ++additions_;  // The last write records when this daemon's period ended.
+    }
+    thread_.join();
+    reader_.reset();
+    if (writer_ != nullptr) writer_->FlushLogOnClose(true);
   }
-  thread_.join();
-  reader_.reset();
-  if (writer_ != nullptr) writer_->FlushLogOnClose(true);
+  // With neither a store nor an archive, nobody expects jobs to outlast the daemon.
+  if (!folder_ && !account_.pushed()) return;
+  for (const SharedPart& record : unsaved_) account_.MarkDroppedFromMemory(record->part, Now());
 }
 
 absl::Status History::OpenDatabase() {
@@ -82,15 +105,19 @@ void History::SetReader(std::unique_ptr<Sqlite> reader) {
 }
 
 absl::Status History::LoadEarlierState() {
+  DamagedRows damaged;
   reader_mutex_.Lock();
-  absl::StatusOr<StoredState> state = reader_ == nullptr ? StoredState() : LoadState(*reader_);
+  absl::StatusOr<StoredState> loaded =
+      reader_ == nullptr ? StoredState() : LoadState(*reader_, damaged);
   reader_mutex_.Unlock();
-  RETURN_IF_ERROR(state.status());
-  last_sequence_ = state->last_sequence;
-  found_checkpoints_ = std::move(state->checkpoints);
+  StoredState state = loaded.ok() ? *std::move(loaded) : StoredState();
+  last_sequence_ = state.last_sequence;
+  found_checkpoints_ = std::move(state.checkpoints);
   const absl::MutexLock lock(&mutex_);
-  earlier_periods_ = std::move(state->periods);
-  return absl::OkStatus();
+  earlier_periods_ = std::move(state.periods);
+  account_.Resume(std::move(state.node), state.known_damage);
+  NoteDamage(damaged);
+  return loaded.status();  // NOLINT(bugprone-use-after-move): only its value has been moved.
 }
 
 void History::AbandonDatabase() {
@@ -100,6 +127,8 @@ void History::AbandonDatabase() {
   {
     const absl::MutexLock lock(&mutex_);
     damage_ = absl::OkStatus();
+    unsaved_damage_.clear();
+    account_.MarkDatabaseLost(Now());
     ForgetUpTo(Now());
   }
   reader_mutex_.Unlock();
@@ -111,17 +140,22 @@ absl::Status History::ReplaceDamaged(const absl::Status& damage) {
   ASSIGN_OR_RETURN(const std::string aside, folder_->SetAside());
   spdlog::error("{} is damaged: {}; it is kept as {}, and a new one is started",
                 folder_->database_path(), EscapeForTerminal(damage.message()), aside);
+  {
+    const absl::MutexLock lock(&mutex_);
+    status_.set_aside_path = aside;
+  }
   return OpenDatabase();
 }
 
 // The wall time, but no later than the uptime allows. A clock that is set forward by mistake must
-// not age every record.
+// not make the node vouch for the future.
 double History::Now() const {
   const Instant now = Instant::Now();
   return std::min(now.wall, start_.wall + (now.uptime - start_.uptime));
 }
 
 void History::ForgetUpTo(double end_time) {
+  forgotten_time_ = std::max(forgotten_time_, end_time);
   complete_since_time_ = std::max(complete_since_time_, end_time);
   std::erase_if(earlier_periods_,
                 [end_time](const v1::Period& p) { return p.end_time() < end_time; });
@@ -130,18 +164,32 @@ void History::ForgetUpTo(double end_time) {
   }
 }
 
-void History::AddClosed(SharedPart record) {
-  const absl::MutexLock lock(&mutex_);
-  unsaved_checkpoints_.erase(record->part.sequence());
-  unsaved_bytes_ += BytesOf(record);
-  unsaved_.push_back(std::move(record));
-  for (; unsaved_bytes_ > kMaxUnsavedBytes; unsaved_.pop_front()) {
-    CountIncident(Incident::kDroppedPart);
-    unsaved_bytes_ -= BytesOf(unsaved_.front());
-    complete_since_time_ = std::max(complete_since_time_, unsaved_.front()->part.end_time());
+void History::ForgetPart(double end_time) {
+  // Schedulers give times in whole seconds, so a brief job can seem to start after its part ended.
+  constexpr double kMarginSeconds = 2;
+  ForgetUpTo(std::min(end_time, Now()) + kMarginSeconds);
+}
+
+void History::AddClosed(const SharedPart& exact) {
+  auto record = std::make_shared<PartRecord>(*exact);
+  // A job that ended unseen stays exactly as in its checkpoint, of which the archive has a copy.
+  if (!HasGap(record->part.provenance(), v1::GAP_INTERRUPTED)) RoundTimeline(record->part);
+  {
+    const absl::MutexLock lock(&mutex_);
+    unsaved_checkpoints_.erase(record->part.sequence());
+    unsaved_bytes_ += BytesOf(record);
+    unsaved_.push_back(std::move(record));
+    for (; unsaved_bytes_ > kMaxUnsavedBytes; unsaved_.pop_front()) {
+      CountIncident(Incident::kDroppedPart);
+      account_.MarkDroppedFromMemory(unsaved_.front()->part, Now());
+      unsaved_bytes_ -= BytesOf(unsaved_.front());
+      complete_since_time_ = std::max(complete_since_time_, unsaved_.front()->part.end_time());
+    }
+    if (on_new_records_ && (!folder_ || failing_)) on_new_records_();
+    ++additions_;
   }
-  if (on_new_records_ && (!folder_ || failing_)) on_new_records_();
-  ++additions_;
+  // With no folder there is no writing thread to do this.
+  if (!folder_) log_.Flush(Uptime());
 }
 
 void History::AddCheckpoint(store::Checkpoint checkpoint) {
@@ -154,7 +202,10 @@ void History::AddCheckpoint(store::Checkpoint checkpoint) {
 void History::AddFacts(v1::Facts facts) {
   const absl::MutexLock lock(&mutex_);
   unsaved_facts_.push_back(std::move(facts));
-  if (unsaved_facts_.size() > kMaxUnsavedFacts) unsaved_facts_.pop_front();
+  if (unsaved_facts_.size() > kMaxUnsavedFacts) {
+    log_.Add(StoreLog::Event::kDroppedFromMemory, PartTally::Of(unsaved_facts_.front().end_time()));
+    unsaved_facts_.pop_front();
+  }
   if (on_new_records_ && (!folder_ || failing_)) on_new_records_();
   ++additions_;
 }
@@ -166,11 +217,11 @@ std::vector<v1::Facts> History::FactsOf(const std::string& job_id) {
     std::ranges::copy_if(unsaved_facts_, std::back_inserter(found),
                          [&job_id](const v1::Facts& facts) { return facts.job_id() == job_id; });
   }
-  if (!reader_mutex_.TryLockFor(kReadWaitSeconds)) return found;
-  const absl::StatusOr<std::vector<v1::Facts>> stored =
-      reader_ == nullptr ? std::vector<v1::Facts>() : FindFacts(*reader_, job_id);
-  reader_mutex_.Unlock();
-  if (stored.ok()) found.insert(found.end(), stored->begin(), stored->end());
+  ReadStored([&](Sqlite& database, DamagedRows& damaged) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<v1::Facts> stored, FindFacts(database, job_id, damaged));
+    found.insert(found.end(), stored.begin(), stored.end());
+    return absl::OkStatus();
+  }).IgnoreError();
   return found;
 }
 
@@ -179,32 +230,70 @@ void History::OnNewRecords(std::function<void()> callback) {
   on_new_records_ = std::move(callback);
 }
 
+std::string History::store_id() {
+  const absl::MutexLock lock(&mutex_);
+  return account_.store_id();
+}
+
 absl::StatusOr<bool> History::AddToPush(v1::PushRequest& push) {
-  std::vector<v1::Period> periods;
+  // The last period's end is fixed before the read, because parts can be added during it. The
+  // starts are taken after the read, because parts can be deleted or found damaged during it.
+  double end_time = Instant::Now().wall;
   {
     const absl::MutexLock lock(&mutex_);
-    periods = earlier_periods_;
-    periods.emplace_back().set_start_time(complete_since_time_);
-    const bool has_queued = folder_ && !failing_ && !unsaved_.empty();
-    periods.back().set_end_time(has_queued ? unsaved_.front()->part.start_time()
-                                           : Instant::Now().wall);
+    if (folder_ && !failing_ && !unsaved_.empty()) end_time = unsaved_.front()->part.start_time();
   }
-  if (!reader_mutex_.TryLockFor(kReadWaitSeconds)) return DiskIsStuck();
-  absl::StatusOr<bool> more = reader_ == nullptr ? false : AddStoredSince(*reader_, push);
-  reader_mutex_.Unlock();
-  if (more.ok() && !*more)
-    push.mutable_node()->mutable_complete_periods()->Assign(periods.begin(), periods.end());
-  return more;
-}
-
-void History::SetLimits(const Config::Store& config) {
-  max_bytes_ = config.max_bytes.value_or(64'000'000);
-  max_age_seconds_ = config.max_age.seconds.value_or(1e12);
-}
-
-bool History::is_failing() {
+  bool more = false;
+  const absl::Status read = ReadStored([&](Sqlite& database, DamagedRows& damaged) -> absl::Status {
+    ASSIGN_OR_RETURN(more, AddStoredSince(database, push, damaged));
+    return absl::OkStatus();
+  });
   const absl::MutexLock lock(&mutex_);
-  return failing_;
+  account_.AddLossesTo(push);
+  RETURN_IF_ERROR(read);
+  if (more) return true;
+  auto& periods = *push.mutable_node()->mutable_complete_periods();
+  periods.Assign(earlier_periods_.begin(), earlier_periods_.end());
+  if (end_time < complete_since_time_) return false;
+  periods.Add()->set_start_time(complete_since_time_);
+  periods.rbegin()->set_end_time(end_time);
+  return false;
+}
+
+void History::MarkPushed(const v1::PushRequest& push, const std::string& bookmark) {
+  std::set<uint64_t> sequences;
+  for (const v1::Part& part : push.parts()) {
+    if (part.closed()) sequences.insert(part.sequence());
+  }
+  {
+    const absl::MutexLock lock(&mutex_);
+    account_.MarkPushed(push, bookmark, Now());
+    for (const SharedPart& record : unsaved_) {
+      if (sequences.contains(record->part.sequence())) account_.MarkPushedFromMemory(record->part);
+    }
+  }
+  log_.Flush(Uptime());
+}
+
+void History::SetLimits(const Config::Store& config, bool feeds_archive) {
+  if (!config.max_age.slip.empty()) {
+    spdlog::warn(R"(store.max_age {}, so no job is deleted for its age; write days, as in "30d")",
+                 EscapeForTerminal(config.max_age.slip));
+  }
+  const uint64_t max_bytes = MaxBytesOf(config);
+  const absl::MutexLock lock(&mutex_);
+  status_.has_folder = !config.directory.empty();
+  status_.max_bytes = max_bytes;
+  status_.max_age = config.max_age;
+  account_.set_feeds_archive(feeds_archive);
+}
+
+StoreStatus History::Status() {
+  const absl::MutexLock lock(&mutex_);
+  StoreStatus status = status_;
+  status.is_written = additions_saved_ == additions_;
+  account_.Describe(Now(), status);
+  return status;
 }
 
 void History::GetUnstored(std::vector<SharedPart>& parts, std::vector<v1::Facts>& facts) {
@@ -219,23 +308,79 @@ absl::Status History::Write(StoreBatch batch) {
   if (folder_ && writer_ != nullptr && writer_->HasMoved()) {
     spdlog::warn("{} has been removed, so a new one is started", folder_->database_path());
     AbandonDatabase();
+    batch.damaged.clear();
     batch.period.set_start_time(Now());
   }
   if (writer_ == nullptr) RETURN_IF_ERROR(OpenDatabase());
-  batch.period_id = static_cast<int64_t>(start_.wall * 1e6);
-  batch.oldest_end_time = Now() - max_age_seconds_;
-  batch.max_bytes = max_bytes_;
-  ASSIGN_OR_RETURN(const double pruned_end_time, WriteBatch(*writer_, batch));
+  const int64_t log_bytes = LogBytes(Status().max_bytes);
+  ASSIGN_OR_RETURN(const int64_t page_bytes, writer_->Number("PRAGMA page_size"));
+  // Only finished parts are worth waiting for the disk: a power cut ends running jobs anyway.
+  RETURN_IF_ERROR(writer_->RunScript(
+      absl::StrCat("PRAGMA synchronous = ", batch.closed.empty() ? "NORMAL" : "FULL",
+                   "; PRAGMA journal_size_limit = ", log_bytes,
+                   "; PRAGMA wal_autocheckpoint = ", log_bytes / page_bytes)));
+  const double now = Now();
+  Pruned pruned;
+  StoreExtent extent;
+  RETURN_IF_ERROR(writer_->Transact([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(pruned, WriteAndPrune(batch, now));
+    ASSIGN_OR_RETURN(extent, MeasureStore(*writer_));
+    return absl::OkStatus();
+  }));
 
   const absl::MutexLock lock(&mutex_);
-  ForgetUpTo(pruned_end_time);
-  if (on_new_records_ && !(batch.closed.empty() && batch.facts.empty())) on_new_records_();
+  account_.MarkCommitted(pruned, extent, now);
+  status_.lag_seconds =
+      status_.max_age.seconds ? age_clock_.LagSeconds(status_.max_age.seconds.value_or(0)) : 0;
+  RemoveWritten(batch);
+  if (pruned.has_more && !stopping_) ++additions_;
+  if (on_new_records_ && batch.closed.size() + batch.facts.size() + pruned.unpushed.parts > 0)
+    on_new_records_();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Pruned> History::WriteAndPrune(const StoreBatch& batch, double now) {
+  RETURN_IF_ERROR(AdvanceClock(*writer_, Instant::Now(), age_clock_));
+  RETURN_IF_ERROR(WriteRecords(*writer_, batch));
+  PruneLimits limits;
+  {
+    const absl::MutexLock lock(&mutex_);
+    const std::optional<double> age = status_.max_age.seconds;
+    limits = {.database_bytes = DatabaseBytes(status_.max_bytes),
+              .oldest_end_time = age ? age_clock_.OldestKeptTime(*age) : -INFINITY,
+              .pushed = account_.pushed()};
+  }
+  if (batch.closed.empty() || (limits.pushed && limits.pushed->part.id == 0))
+    limits.database_bytes += kGraceBytes;
+  ASSIGN_OR_RETURN(const Pruned pruned, Prune(*writer_, limits));
+  store::NodeState state;
+  double forgotten_time = 0;
+  {
+    // The node must stop vouching for the parts before any reader can miss them.
+    const absl::MutexLock lock(&mutex_);
+    for (const PartTally& gone : {pruned.for_age, pruned.for_room}) {
+      if (gone.parts > 0) ForgetPart(gone.last_end_time);
+    }
+    forgotten_time = forgotten_time_;
+    state = account_.StateAfter(pruned, now);
+  }
+  RETURN_IF_ERROR(
+      WritePeriod(*writer_, static_cast<int64_t>(start_.wall * 1e6), batch.period, forgotten_time));
+  RETURN_IF_ERROR(WriteNodeState(*writer_, state));
+  return pruned;
+}
+
+void History::RemoveWritten(const StoreBatch& batch) {
+  unsaved_damage_.erase(
+      unsaved_damage_.begin(),
+      unsaved_damage_.begin() + std::min(std::ssize(batch.damaged), std::ssize(unsaved_damage_)));
   for (const v1::Facts& facts : batch.facts) {
     if (!unsaved_facts_.empty() && unsaved_facts_.front().job_id() == facts.job_id())
       unsaved_facts_.pop_front();
   }
   for (const SharedPart& record : batch.closed) {
     if (unsaved_.empty() || unsaved_.front() != record) continue;
+    account_.MarkWritten(record->part);
     unsaved_bytes_ -= BytesOf(record);
     unsaved_.pop_front();
   }
@@ -245,7 +390,6 @@ absl::Status History::Write(StoreBatch batch) {
       unsaved_checkpoints_.erase(unsaved);
     }
   }
-  return absl::OkStatus();
 }
 
 void History::KeepWriting() {
@@ -254,14 +398,18 @@ void History::KeepWriting() {
     return additions_saved_ != additions_ || !damage_.ok();
   };
   while (true) {
+    mutex_.Unlock();
+    const double log_uptime = log_.Flush(Uptime());
+    mutex_.Lock();
     if (failing_)
       Clock::Real().Await(mutex_, absl::Condition(&stopping_), Uptime() + kWriteRetrySeconds);
-    mutex_.Await(absl::Condition(&has_work));
+    if (!Clock::Real().Await(mutex_, absl::Condition(&has_work), log_uptime)) continue;
     const bool writes_all = unsaved_.size() <= kMaxPartsOfBatch;
     const uint64_t additions = additions_;
     const bool stopping = stopping_;
     StoreBatch batch{.facts = {unsaved_facts_.begin(), unsaved_facts_.end()},
-                     .checkpoints = unsaved_checkpoints_};
+                     .checkpoints = unsaved_checkpoints_,
+                     .damaged = unsaved_damage_};
     batch.closed.assign(unsaved_.begin(),
                         writes_all ? unsaved_.end() : unsaved_.begin() + kMaxPartsOfBatch);
     batch.period.set_start_time(complete_since_time_);
@@ -282,12 +430,14 @@ void History::KeepWriting() {
 
 void History::ReportWriting(const absl::Status& status) {
   if (!status.ok()) CountIncident(Incident::kStoreError);
+  status_.writing = status;
   if (!folder_ || std::exchange(failing_, !status.ok()) == !status.ok()) return;
   if (status.ok()) {
     spdlog::info("{} is being written again", folder_->database_path());
   } else {
-    spdlog::error("cannot write {}: {}; finished jobs are kept in memory until it can be",
-                  folder_->database_path(), EscapeForTerminal(status.message()));
+    spdlog::error(
+        "cannot write {}: {}; the latest finished jobs are kept in memory until it can be",
+        folder_->database_path(), EscapeForTerminal(status.message()));
   }
 }
 
@@ -304,25 +454,49 @@ std::vector<SharedPart> History::Find(const PartFilter& filter, v1::NodeInfo& in
     });
   }
   // Memory is read before the disk, because parts move in that direction, so none is missed.
-  if (!reader_mutex_.TryLockFor(kReadWaitSeconds)) {
-    AddStored(DiskIsStuck(), found, info);
-    return found;
-  }
-  // The reader stays locked, so that damage is never blamed on a database that has replaced this
-  // one.
-  AddStored(reader_ ? FindParts(*reader_, filter) : std::vector<SharedPart>(), found, info);
-  reader_mutex_.Unlock();
+  const absl::Status read = ReadStored([&](Sqlite& database, DamagedRows& damaged) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<SharedPart> stored, FindParts(database, filter, damaged));
+    found.insert(found.end(), stored.begin(), stored.end());
+    return absl::OkStatus();
+  });
+  const absl::MutexLock lock(&mutex_);
+  if (absl::IsInternal(read) && status_.reading.ok())
+    spdlog::error("cannot search the store: {}", EscapeForTerminal(read.message()));
+  if (read.ok() || absl::IsInternal(read)) status_.reading = read;
+  info.set_complete_since_time(read.ok() ? complete_since_time_ : Now());
+  if (read.ok())
+    info.mutable_complete_periods()->Assign(earlier_periods_.begin(), earlier_periods_.end());
   return found;
 }
 
-void History::AddStored(const absl::StatusOr<std::vector<SharedPart>>& stored,
-                        std::vector<SharedPart>& found, v1::NodeInfo& info) {
-  const absl::MutexLock lock(&mutex_);
-  if (absl::IsDataLoss(stored.status())) damage_ = stored.status();
-  info.set_complete_since_time(stored.ok() ? complete_since_time_ : Now());
-  if (!stored.ok()) return;
-  info.mutable_complete_periods()->Assign(earlier_periods_.begin(), earlier_periods_.end());
-  found.insert(found.end(), stored->begin(), stored->end());
+absl::Status History::ReadStored(const std::function<absl::Status(Sqlite&, DamagedRows&)>& read) {
+  if (!reader_mutex_.TryLockFor(kReadWaitSeconds))
+    return absl::UnavailableError("the node's disk does not respond");
+  Sqlite* const database = reader_.get();
+  DamagedRows damaged;
+  absl::Status status = database == nullptr
+                            ? absl::OkStatus()
+                            : database->Read([&] { return read(*database, damaged); });
+  // The reader stays locked, so that damage is never blamed on a database that has replaced this
+  // one.
+  if (!status.ok() || !damaged.empty()) {
+    const absl::MutexLock lock(&mutex_);
+    if (absl::IsDataLoss(status)) damage_ = status;
+    if (!status.ok()) CountIncident(Incident::kStoreError);
+    NoteDamage(damaged);
+  }
+  reader_mutex_.Unlock();
+  return status;
+}
+
+void History::NoteDamage(const DamagedRows& rows) {
+  for (const DamagedRow& row : rows) {
+    if (row.key.first == DamagedRow::Kind::kPart) ForgetPart(row.end_time);
+    if (!account_.MarkDamaged(row, Now())) continue;
+    unsaved_damage_.push_back(row);
+    ++additions_;
+    if (on_new_records_) on_new_records_();
+  }
 }
 
 }  // namespace jobtop

@@ -16,6 +16,7 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "common/status.h"
+#include "daemon/records/disk.h"
 
 namespace jobtop {
 namespace {
@@ -30,8 +31,9 @@ absl::Status CheckPages(Sqlite& database) {
 
 }  // namespace
 
-// Records are serialized jobtop.v1.Part, jobtop.store.Checkpoint and jobtop.v1.Facts. Parts' ids
-// rise as they close.
+// Records are packed jobtop.v1.Part, jobtop.store.Checkpoint and jobtop.v1.Facts. Those that were
+// written in format 2 are only serialized, and stay so: rewriting them could need more room than a
+// full disk has. Parts' ids rise as they close.
 const Schema& NodeSchema() {
   constexpr const char* kParts = R"(
   CREATE TABLE parts (
@@ -60,10 +62,22 @@ const Schema& NodeSchema() {
     PRIMARY KEY (job_id, start_time));
   CREATE INDEX facts_by_end ON facts (end_time);
 )";
+  constexpr const char* kNewInFormat3 = R"(
+  CREATE TABLE state (name TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+  CREATE TABLE damaged (
+    kind INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    end_time REAL NOT NULL,
+    PRIMARY KEY (kind, id)) WITHOUT ROWID;
+)";
+  const auto upgrade = [](Sqlite& database, int64_t /*from_version*/) {
+    return database.RunScript(kNewInFormat3);
+  };
   static const Schema kSchema{.file = "jobtop.db",
                               .application_id = 0x6a6f6274,  // "jobt"
-                              .version = 2,
-                              .tables = absl::StrCat(kParts, kFacts),
+                              .version = 3,
+                              .tables = absl::StrCat(kParts, kFacts, kNewInFormat3),
+                              .upgrade = upgrade,
                               .is_small = true};
   return kSchema;
 }
@@ -75,13 +89,21 @@ absl::Status StateFolder::Lock() {
   if (std::filesystem::exists(before) && !std::filesystem::is_directory(before)) {
     return absl::FailedPreconditionError(folder_ + " is not a folder; choose another --state-dir");
   }
+  if (const FileSystem system = FileSystemOf(folder_); system.kind == FileSystem::Kind::kShared) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        folder_, " is on ", system.name,
+        ", where jobtopd cannot lock its database; choose a --state-dir on a local disk or tmpfs"));
+  }
   if (std::filesystem::create_directories(folder_, error)) chmod(folder_.c_str(), 0700);
   if (error) return absl::UnavailableError(error.message());
   UniqueFd folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!folder.valid()) return absl::UnavailableError(ErrnoText(errno));
-  if (flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (flock(folder.get(), LOCK_EX | LOCK_NB) != 0) {
     return absl::FailedPreconditionError(
-        absl::StrCat("another jobtopd uses ", folder_, "; give each its own --state-dir"));
+        errno == EWOULDBLOCK
+            ? absl::StrCat("another jobtopd uses ", folder_, "; give each its own --state-dir")
+            : absl::StrCat(folder_, " cannot be locked (", ErrnoText(errno),
+                           "); choose a --state-dir on a local disk or tmpfs"));
   }
   lock_ = std::move(folder);
   return absl::OkStatus();
@@ -137,7 +159,9 @@ absl::StatusOr<std::unique_ptr<Sqlite>> StateFolder::OpenToWrite() {
     ASSIGN_OR_RETURN(const int64_t tables, database->Number("SELECT count(*) FROM sqlite_master"));
     if (tables > 0) return absl::DataLossError("it is not jobtopd's");
     RETURN_IF_ERROR(database->RunScript(absl::StrCat("PRAGMA page_size = ", schema_.page_bytes)));
-    if (schema_.is_small) RETURN_IF_ERROR(database->RunScript("PRAGMA auto_vacuum = FULL"));
+    // A page of the default size holds three parts, and wastes a sixth of its room.
+    if (schema_.is_small)
+      RETURN_IF_ERROR(database->RunScript("PRAGMA page_size = 8192; PRAGMA auto_vacuum = FULL"));
   }
   const auto bring_up_to_date = [&] {
     RETURN_IF_ERROR(version == 0 ? database->RunScript(schema_.tables)

@@ -39,7 +39,7 @@ class StateFolder {
   const std::string& database_path() const { return database_; }
 
   // Makes the folder and the tables if they are missing, locks other daemons out, and checks the
-  // database.
+  // database. It refuses a folder on a shared file system, where the lock would not hold.
   absl::StatusOr<std::unique_ptr<Sqlite>> OpenToWrite();
 
   // Opens a connection for reading. Call it after OpenToWrite, whether or not that succeeded.

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "common/units.h"
 #include "tests/support/fake_clock.h"
 #include "tests/support/scratch_folder.h"
 
@@ -17,21 +18,30 @@ class PusherTest : public testing::Test {
     int calls = 0;
     std::string bookmark;
     std::vector<std::string> job_ids;  // One for each part that has come, in order.
+    std::set<std::string> dead_daemons;
+    std::vector<std::string> called_daemons;
+    v1::PushRequest last_push;
   };
 
-  void Start() {
-    const auto send = [this](const v1::PushRequest& push,
+  void Start(const std::vector<std::string>& daemons = {"archive"}) {
+    const auto send = [this](const std::string& daemon, const v1::PushRequest& push,
                              const Wakeup& /*stop*/) -> absl::StatusOr<v1::PushResponse> {
       const absl::MutexLock lock(&mutex_);
       ++archive_.calls;
-      if (!archive_.is_up) return absl::UnavailableError("the archive is down");
+      archive_.called_daemons.push_back(daemon);
+      if (!archive_.is_up || archive_.dead_daemons.contains(daemon))
+        return absl::UnavailableError("the archive is down");
+      archive_.last_push = push;
       for (const v1::Part& part : push.parts()) archive_.job_ids.push_back(part.job_id());
       if (push.previous_bookmark() == archive_.bookmark) archive_.bookmark = push.bookmark();
       v1::PushResponse response;
       response.set_bookmark(archive_.bookmark);
       return response;
     };
-    pusher_.emplace(Config(), Pusher::Destination{"archive", send}, live_parts_, *history_, clock_);
+    std::vector<Pusher::Destination> archives;
+    archives.reserve(daemons.size());
+    for (const std::string& name : daemons) archives.push_back({name, std::bind_front(send, name)});
+    pusher_.emplace(config_, archives, live_parts_, *history_, clock_);
     Pass(0);
   }
 
@@ -76,13 +86,15 @@ class PusherTest : public testing::Test {
     archive_ = std::move(archive);
   }
 
+  Config config_;
   ScratchFolder folder_;
   FakeClock clock_;
   const double start_time_ = clock_.Now().wall;
   absl::Mutex mutex_;
   FakeArchive archive_ ABSL_GUARDED_BY(mutex_);
   LiveParts live_parts_;
-  std::unique_ptr<History> history_ = std::make_unique<History>(Config::Store(), clock_.Now());
+  std::unique_ptr<History> history_ =
+      std::make_unique<History>(Config::Store(), clock_.Now(), /*feeds_archive=*/true);
   std::optional<Pusher> pusher_;
 };
 
@@ -152,6 +164,74 @@ TEST_F(PusherTest, AnArchiveThatHasLostItsRecordsGetsThemAgain) {
   EXPECT_THAT(archive().job_ids, testing::ElementsAre("1", "2"));
 }
 
+TEST_F(PusherTest, APushNamesTheClusterAndTheStore) {
+  config_.archive.cluster = "alpha";
+  StoreOnDisk(1);
+  Start();
+  EXPECT_EQ(archive().last_push.cluster(), "alpha");
+  EXPECT_EQ(archive().last_push.store_id(), history_->store_id());
+  EXPECT_EQ(history_->store_id().size(), 16);
+}
+
+TEST_F(PusherTest, ALossIsSentOnceAndAgainAfterAFailure) {
+  auto huge = std::make_shared<PartRecord>(*Part(1, /*closed=*/true));
+  huge->part.mutable_claims()->set_name(std::string(9 * kMiB, 'x'));
+  history_->AddClosed(huge);
+  Start();
+  ASSERT_EQ(archive().last_push.losses_size(), 1);
+  EXPECT_EQ(archive().last_push.losses(0).parts(), 1);
+  PassCheckpointInterval();
+  EXPECT_EQ(archive().last_push.losses_size(), 0);
+
+  FakeArchive same = archive();
+  SetArchive({.is_up = false});
+  PassCheckpointInterval();
+  SetArchive(std::move(same));
+  Pass(1);
+  EXPECT_EQ(archive().last_push.losses_size(), 1);
+}
+
+TEST_F(PusherTest, FailsOverAtOnceAndReturnsLater) {
+  Start({"a", "b"});
+  const std::string preferred = archive().called_daemons.back();
+  const std::string other = preferred == "a" ? "b" : "a";
+  SetArchive({.bookmark = archive().bookmark, .dead_daemons = {preferred}});
+  for (const int job : {1, 2}) {
+    history_->AddClosed(Part(job, /*closed=*/true));
+    Pass(0.25);
+  }
+  EXPECT_THAT(archive().called_daemons, testing::ElementsAre(preferred, other, other));
+  EXPECT_THAT(archive().job_ids, testing::ElementsAre("1", "2"));
+  EXPECT_TRUE(pusher_->status().ok());
+
+  SetArchive({.bookmark = archive().bookmark});
+  PassCheckpointInterval();
+  EXPECT_THAT(archive().called_daemons, testing::ElementsAre(preferred));
+}
+
+TEST_F(PusherTest, NodesSpreadOverTheDaemons) {
+  std::map<std::string, int> nodes_of_daemon;
+  for (int node = 1; node <= 90; ++node) {
+    config_.daemon.node_name = absl::StrCat("n", node);
+    Start({"a", "b", "c"});
+    ++nodes_of_daemon[archive().called_daemons.back()];
+  }
+  for (const char* daemon : {"a", "b", "c"}) EXPECT_NEAR(nodes_of_daemon[daemon], 30, 12);
+}
+
+TEST_F(PusherTest, AStoreThatCannotBeReadDoesNotHoldBackRunningJobs) {
+  StoreOnDisk(1);
+  ASSERT_TRUE((*Sqlite::Open(folder_.path() / "jobtop.db", Sqlite::Mode::kWrite))
+                  ->RunScript("PRAGMA busy_timeout = 60000; DROP TABLE facts")
+                  .ok());
+  clock_.Advance(600);
+  live_parts_.Publish({Part(2, /*closed=*/false)}, 0, /*is_tick=*/true);
+  Start();
+  EXPECT_THAT(archive().job_ids, testing::ElementsAre("2"));
+  EXPECT_EQ(archive().last_push.node().complete_periods_size(), 0);
+  EXPECT_THAT(std::string(pusher_->status().message()), testing::HasSubstr("no such table"));
+}
+
 TEST_F(PusherTest, StoppingEndsACallInProgress) {
   const Wakeup called;
   bool was_stopped = false;
@@ -161,7 +241,8 @@ TEST_F(PusherTest, StoppingEndsACallInProgress) {
     was_stopped = WaitReadable(stop.fd(), patience);
     return absl::CancelledError();
   };
-  pusher_.emplace(Config(), Pusher::Destination{"archive", hang}, live_parts_, *history_, clock_);
+  pusher_.emplace(Config(), std::vector{Pusher::Destination{"archive", hang}}, live_parts_,
+                  *history_, clock_);
   EXPECT_TRUE(WaitReadable(called.fd(), patience));
   pusher_.reset();
   EXPECT_TRUE(was_stopped);

@@ -1,5 +1,6 @@
 """A real jobtopd that reads hand-made trees, for layouts that the test machine does not have."""
 
+import json
 import os
 import re
 import shutil
@@ -57,12 +58,14 @@ class FakeNode:
         for file, text in (defaults | files).items():
             (directory / file).write_text(text)
 
-    def start(self, *options: object) -> None:
+    def command(self, *options: object) -> list[object]:
         command = [self.programs.jobtopd, "--socket", self.socket, "--listen", self.listen]
         command += ["--proc-root", self.proc, "--cgroup-root", self.cgroups, "--node-name", "n1"]
-        command += ["--state-dir", self.state]
+        return [*command, "--state-dir", self.state, *options]
+
+    def start(self, *options: object) -> None:
         with self.log.open("w") as log:
-            self.daemon = daemon = start([*self.prefix, *command, *options], stderr=log)
+            self.daemon = daemon = start([*self.prefix, *self.command(*options)], stderr=log)
         wait_for(lambda: "listens" in self.log.read_text() or daemon.poll(), "jobtopd to start")
         assert daemon.poll() is None, self.log.read_text()
 
@@ -107,6 +110,25 @@ class FakeNode:
 
     def json(self, *arguments: object, prefix: Words = ()) -> Any:
         return self.jobtop(*arguments, "--format", "json", prefix=prefix).json()
+
+    def findings(self, check: str) -> list[tuple[str, str]]:
+        """The severity and the text of each thing that the doctor finds in one check."""
+        listed = json.loads(self.jobtop("doctor", "--format=json").out)["findings"]
+        return [(each["severity"], each["found"]) for each in listed if each["check"] == check]
+
+    def fake_the_clock(self, start: str) -> Path:
+        """Shifts the daemon's wall clock. Returns the file that holds the offset."""
+        (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+        offset = self.root / "offset"
+        offset.write_text(start)
+        self.prefix = [
+            "env",
+            f"LD_PRELOAD={library}",
+            f"FAKETIME_TIMESTAMP_FILE={offset}",
+            "FAKETIME_NO_CACHE=1",
+            "FAKETIME_DONT_FAKE_MONOTONIC=1",
+        ]
+        return offset
 
     def threads_stuck_on_fifos(self) -> int:
         assert self.daemon is not None

@@ -4,7 +4,6 @@ import concurrent.futures
 import os
 import random
 import re
-from pathlib import Path
 
 import grpc
 import pytest
@@ -14,24 +13,9 @@ from support.programs import run, wait_for
 ME = os.getuid() or 1000
 
 
-def fake_the_clock(node, start):
-    """Shifts the daemon's wall clock. Returns the file that holds the offset."""
-    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-    offset = node.root / "offset"
-    offset.write_text(start)
-    node.prefix = [
-        "env",
-        f"LD_PRELOAD={library}",
-        f"FAKETIME_TIMESTAMP_FILE={offset}",
-        "FAKETIME_NO_CACHE=1",
-        "FAKETIME_DONT_FAKE_MONOTONIC=1",
-    ]
-    return offset
-
-
 def test_timers_do_not_follow_the_wall_clock(node):
     # To a wait that the kernel times by the wall clock, this is a step back by a day.
-    fake_the_clock(node, "+1d")
+    node.fake_the_clock("+1d")
     node.start()
     log = node.root / "perf.log"
     assert node.jobtop("perflog", "-t", "1s", "-f", log).status == 0
@@ -40,7 +24,7 @@ def test_timers_do_not_follow_the_wall_clock(node):
 
 @pytest.mark.parametrize("step", ["+1d", "-1d"])
 def test_stepped_clock(node, step):
-    offset = fake_the_clock(node, "+0")
+    offset = node.fake_the_clock("+0")
     node.start("--interval=100ms")
     finished, running = node.job(6, ME), node.job(7, ME)
     node.json("summary", 6)

@@ -1,7 +1,6 @@
 """Reloading, and what jobtopd tells systemd."""
 
 import grp
-import json
 import os
 import socket
 
@@ -9,11 +8,6 @@ import pytest
 
 from support.network import free_port, make_certificates
 from support.programs import PATIENCE_SECONDS, as_user, wait_for
-
-
-def findings(node, check):
-    listed = json.loads(node.jobtop("doctor", "--format=json").out)["findings"]
-    return [(each["severity"], each["found"]) for each in listed if each["check"] == check]
 
 
 def test_ready_watchdog_reloading_and_stopping_are_told(node):
@@ -45,7 +39,7 @@ def test_reload_changes_who_sees_and_a_bad_file_changes_nothing(node):
     for bad, cause in (("[auth\n", "line 1"), ('[auth]\nservice_user = "no such"', "no such")):
         assert cause in node.reload(bad)
         assert node.json("summary", 7, prefix=as_user(65534))["cpu_seconds"] == 9
-        ((severity, found),) = findings(node, "config")
+        ((severity, found),) = node.findings("config")
         assert severity == "error" and cause in found
 
 
@@ -56,7 +50,7 @@ def test_reload_changes_the_interval_and_names_what_needs_a_restart(node):
         '[daemon]\ninterval = "100ms"\n[network]\nport = 1'
     )
     assert node.jobtop(7, "-b", "-n", 3).out.count("Job 7") == 3
-    assert findings(node, "config") == [("warning", "network.port changed since jobtopd started")]
+    assert node.findings("config") == [("warning", "network.port changed since jobtopd started")]
     assert "restarted" not in node.jobtop("summary", 7).out
 
 
@@ -68,5 +62,5 @@ def test_doctor_finds_a_short_certificate_a_public_token_and_a_failing_log(node)
     perflog = '[perflog]\nenabled = true\nperiod = "1s"\ndirectory = "/proc/none"\n'
     node.start(*node.configure(metrics + perflog + make_certificates(node.root)))
     wait_for(lambda: "cannot write" in node.log.read_text(), "the first period")
-    token, certificate, log = (found for _, found in findings(node, "config"))
+    token, certificate, log = (found for _, found in node.findings("config"))
     assert "every user" in token and "expires on" in certificate and "/proc/none" in log

@@ -1,0 +1,113 @@
+"""Each released format of a node's store opens whole, whatever happens during its upgrade."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import signal
+import sqlite3
+
+import pytest
+
+from support import formats
+from support.network import free_port
+from support.programs import MIB, run, wait_for
+
+RELEASED = sorted(path.stem for path in formats.FORMATS.glob("store_*.sql"))
+pytestmark = [
+    pytest.mark.skipif(os.getuid() != 0, reason="only root may see the recorded jobs"),
+    pytest.mark.parametrize("name", RELEASED),
+]
+
+
+def query(path, statement):
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def marks(path):
+    """All that a bookmark can point to."""
+    parts = query(path, "SELECT 'part', id, sequence FROM parts")
+    return {*parts, *query(path, "SELECT 'facts', rowid, end_time FROM facts")}
+
+
+def assert_answers_as_recorded(node, name):
+    answers = formats.recorded_answers(name)
+    assert len(answers) >= 7
+    for each in answers:
+        now = formats.answer(
+            node.programs, node.socket, node.root / "jobtop.toml", each["arguments"]
+        )
+        assert formats.lost(each["output"], now) == [], each["arguments"]
+
+
+def test_opens_whole_and_keeps_bookmarks_valid(node, name):
+    path = formats.restore(name, node.state)
+    before = marks(path)
+    for _ in range(2):
+        node.start(*node.configure(formats.CONFIG))
+        assert_answers_as_recorded(node, name)
+        node.stop()
+    assert marks(path) > before and query(path, "PRAGMA user_version") == [(3,)]
+
+
+def test_upgrade_under_a_clock_that_is_years_ahead_deletes_nothing(node, name):
+    path = formats.restore(name, node.state)
+    before = marks(path)
+    node.fake_the_clock("+30y")
+    node.start()
+    node.stop()
+    assert marks(path) > before
+
+
+def test_upgrade_at_the_size_limit_deletes_nothing(node, name):
+    path = formats.restore(name, node.state)
+    # A store of 1 MiB leaves a quarter to its log.
+    while path.stat().st_size < 3 * MIB // 4:
+        query(
+            path,
+            "INSERT INTO parts (sequence, end_time, record)"
+            " SELECT max(id), max(end_time), zeroblob(3000) FROM parts",
+        )
+    before = marks(path)
+    limited = formats.CONFIG.replace("[store]", '[store]\nmax_size = "1M"')
+    archive = f'[archive]\naddress = "127.0.0.1:{free_port()}"'
+    node.start(*node.configure(limited.replace("[archive]", archive)))
+    node.stop()
+    assert marks(path) > before
+
+
+def test_full_disk_puts_off_the_upgrade_and_hides_nothing(node, name):
+    original = formats.restore(name, node.root / "original")
+    node.state.mkdir()
+    fill = f"mount -t tmpfs -o size=1m disk {node.state} && cp {original} {node.state}"
+    fill += f'; cat /dev/zero 2>/dev/null >{node.state}/filler; exec "$@"'
+    node.prefix = ["unshare", "--mount", "sh", "-c", fill, "sh"]
+    node.start(*node.configure(formats.CONFIG))
+    assert "cannot write" in node.log.read_text()
+    assert_answers_as_recorded(node, name)
+    run(["nsenter", "--mount", f"--target={node.daemon.pid}", "rm", node.state / "filler"])
+    wait_for(lambda: "written again" in node.log.read_text(), "the upgrade")
+    assert_answers_as_recorded(node, name)
+
+
+def test_kill_before_any_write_of_the_upgrade_loses_nothing(node, name):
+    """strace kills the daemon at its first write, then at its second, until it has upgraded."""
+    config = node.configure(formats.CONFIG)
+    for write in itertools.count(1):
+        shutil.rmtree(node.state, ignore_errors=True)
+        path = formats.restore(name, node.state)
+        before, version = marks(path), query(path, "PRAGMA user_version")
+        strace = ["strace", "-f", "-o", "/dev/null", f"--inject=pwrite64:signal=KILL:when={write}"]
+        killed = run([*strace, "--trace=pwrite64", *node.command(*config)])
+        assert killed.status == -signal.SIGKILL, killed
+        # Opening the database would recover it, and that is the daemon's job.
+        shutil.rmtree(node.root / "copy", ignore_errors=True)
+        copy = shutil.copytree(node.state, node.root / "copy") / path.name
+        node.start(*config)
+        assert_answers_as_recorded(node, name)
+        node.stop()
+        assert marks(path) > before and "damage" not in node.log.read_text()
+        if query(copy, "PRAGMA user_version") != version:
+            break
+    assert write > 5
