@@ -24,6 +24,16 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "jobtopd on {{ $labels.instance }} has dropped records ({{ $labels.kind }})."
+      - alert: JobtopLosesHistory
+        expr: increase(jobtop_store_lost_parts_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "jobtopd on {{ $labels.instance }} has lost jobs before the archive had them; run 'jobtop doctor' there."
+      - alert: JobtopDamagedRecords
+        expr: jobtop_store_damaged_records > 0
+        labels: {severity: info}
+        annotations:
+          summary: "jobtopd on {{ $labels.instance }} has found damaged records; check the node's disk."
       - alert: JobtopCostly
         expr: rate(process_cpu_seconds_total{job="jobtop"}[15m]) > 0.02
         for: 30m
