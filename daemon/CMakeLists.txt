@@ -22,9 +22,16 @@ jobtop_library(jobtop_queries FOLDER queries
 jobtop_library(jobtop_server FOLDER server
   USES jobtop_health jobtop_queries
   USES_PRIVATELY jobtop_proto_grpc)
+jobtop_library(jobtop_archive_tables FOLDER archive/tables
+  USES jobtop_accounting jobtop_gather jobtop_records
+  USES_PRIVATELY ZLIB::ZLIB)
+jobtop_library(jobtop_archive_engines FOLDER archive/engines
+  USES jobtop_archive_tables jobtop_health jobtop_report
+  USES_PRIVATELY ${CMAKE_DL_LIBS})
+target_include_directories(jobtop_archive_engines SYSTEM PUBLIC ${LIBPQ_INCLUDE_DIR})
 jobtop_library(jobtop_archive FOLDER archive
-  USES jobtop_server
-  USES_PRIVATELY jobtop_proto_grpc ZLIB::ZLIB)
+  USES jobtop_archive_engines jobtop_server
+  USES_PRIVATELY jobtop_proto_grpc)
 
 add_executable(jobtopd daemon.cc main.cc node_setup.cc options.cc)
 target_link_libraries(jobtopd PRIVATE jobtop_archive jobtop_metrics jobtop_sampling CLI11::CLI11)

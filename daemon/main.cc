@@ -8,6 +8,7 @@
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "daemon/archive/copy_command.h"
 #include "daemon/daemon.h"
 #include "daemon/options.h"
 
@@ -26,6 +27,7 @@ absl::Status DaemonMain(int argc, char** argv) {
   ASSIGN_OR_RETURN(const std::optional<DaemonOptions> options, ParseDaemonOptions(argc, argv));
   if (!options) return absl::OkStatus();
   StartLog(*options);
+  if (options->copies_to_database) return CopyArchiveToDatabase(options->config.archive);
   return RunDaemon(*options);
 }
 

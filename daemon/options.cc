@@ -120,8 +120,12 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
   app.add_option("--cgroup-root", options.cgroup_root,
                  "Reads cgroups here instead of fs/cgroup in sysfs.")
       ->type_name("DIR");
-  app.add_flag("--archive", options.is_archive,
-               "Keeps the cluster's finished jobs, and measures\nnothing.");
+  CLI::Option* archive = app.add_flag("--archive", options.is_archive,
+                                      "Keeps the cluster's finished jobs, and measures\nnothing.");
+  app.add_flag(
+         "--copy-to-database", options.copies_to_database,
+         "Copies the archive's SQLite file into the\nPostgreSQL of archive.database, and exits.")
+      ->needs(archive);
   app.add_flag("--verbose", options.verbose, "Logs the end of every job.");
   app.add_option("--run-channel", options.run_channel)->group("");
   ASSIGN_OR_RETURN(const bool proceed, ParseArguments(app, argc, argv));

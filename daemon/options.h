@@ -18,6 +18,7 @@ struct DaemonOptions {
   std::string cgroup_root;
   bool verbose = false;
   bool is_archive = false;
+  bool copies_to_database = false;
   std::optional<int> run_channel;  // Set under `jobtop run`: see common/run_channel.h.
 };
 

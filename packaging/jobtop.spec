@@ -14,6 +14,7 @@ Summary: Monitor for batch jobs on compute clusters
 License: Unspecified
 Requires: glibc >= 2.28
 Recommends: munge
+Suggests: libpq
 
 %description
 jobtopd samples /proc and cgroups on each node of a cluster, and tags what it

@@ -23,7 +23,8 @@ target_compile_definitions(unit_tests PRIVATE
   JOBTOP_DEFAULT_SAMPLES="${PROJECT_SOURCE_DIR}/../shared/samples"
   JOBTOP_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings"
   JOBTOP_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/schedulers/fixtures"
-  JOBTOP_FRAMES="${CMAKE_CURRENT_SOURCE_DIR}/client/frames")
+  JOBTOP_FRAMES="${CMAKE_CURRENT_SOURCE_DIR}/client/frames"
+  JOBTOP_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 # Optimizing tests takes longer than running them.
 target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -42,9 +43,11 @@ add_executable(bare_listener benchmarks/bare_listener.cc)
 target_link_libraries(bare_listener PRIVATE jobtop_exits)
 add_executable(many_nodes benchmarks/many_nodes.cc)
 target_link_libraries(many_nodes PRIVATE jobtop_server jobtop_proto_grpc)
+add_executable(push_load benchmarks/push_load.cc)
+target_link_libraries(push_load PRIVATE jobtop_rpc jobtop_proto_grpc CLI11::CLI11)
 add_executable(advise lab/advise.cc)
 target_link_libraries(advise PRIVATE jobtop_advice jobtop_registry)
-set_target_properties(advise bare_listener crowd many_nodes needy workload old_kernel
+set_target_properties(advise bare_listener crowd many_nodes needy push_load workload old_kernel
   PROPERTIES PREFIX ""
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.fake_node import FakeNode
+from support.postgres import running_postgres
 from support.programs import built_programs
 
 pytest_plugins = ["lab.pytest_slurm"]
@@ -14,6 +15,12 @@ pytest_plugins = ["lab.pytest_slurm"]
 def programs():
     with built_programs() as built:
         yield built
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@
 #include "common/version.h"
 #include "daemon/archive/archive.h"
 #include "daemon/archive/facts_filler.h"
+#include "daemon/archive/tables/record_rows.h"
 #include "daemon/health/self_checks.h"
 #include "daemon/server/admin_service.h"
 #include "daemon/server/relay_service.h"
 #include "jobtop/v1/archive_service.grpc.pb.h"
 #include "rpc/node_calls.h"
-#include "schedulers/diagnosis.h"
 
 namespace jobtop {
 namespace {
@@ -25,42 +25,47 @@ class ArchiveService final : public v1::ArchiveService::Service {
 
   grpc::Status Push(grpc::ServerContext* call, const v1::PushRequest* request,
                     v1::PushResponse* response) override {
-    return Answer(*call, kPushMethod, &Archive::Push, *request, *response);
+    return Answer(*call, kPushMethod, *request, *response,
+                  [&](uid_t caller) { return archive_.Push(caller, *request); });
   }
 
   grpc::Status ListRuns(grpc::ServerContext* call, const v1::ListRunsRequest* request,
                         v1::ListRunsResponse* response) override {
-    return Answer(*call, kListRunsMethod, &Archive::ListRuns, *request, *response);
+    return Answer(*call, kListRunsMethod, *request, *response,
+                  [&](uid_t caller) { return archive_.queries().ListRuns(caller, *request); });
   }
 
   grpc::Status GetRecords(grpc::ServerContext* call, const v1::GetRecordsRequest* request,
                           v1::GetRecordsResponse* response) override {
-    return Answer(*call, kGetRecordsMethod, &Archive::GetRecords, *request, *response);
+    return Answer(*call, kGetRecordsMethod, *request, *response,
+                  [&](uid_t caller) { return archive_.queries().GetRecords(caller, *request); });
   }
 
   grpc::Status GetUsage(grpc::ServerContext* call, const v1::GetUsageRequest* request,
                         v1::GetUsageResponse* response) override {
-    return Answer(*call, kGetUsageMethod, &Archive::GetUsage, *request, *response);
+    return Answer(*call, kGetUsageMethod, *request, *response, [&](uid_t caller) {
+      return archive_.queries().GetUsage(caller, *request, [call] { return call->IsCancelled(); });
+    });
   }
 
   grpc::Status WatchRuns(grpc::ServerContext* call, const v1::WatchRunsRequest* request,
                          grpc::ServerWriter<v1::WatchRunsResponse>* stream) override {
     return endpoint_.ServeStream(peer_, *call, kWatchRunsMethod, *request, [&](uid_t caller) {
-      return archive_.WatchRuns(caller, *request, [&](const v1::WatchRunsResponse* job) {
+      return archive_.queries().WatchRuns(caller, *request, [&](const v1::WatchRunsResponse* job) {
         return job == nullptr ? !call->IsCancelled() : stream->Write(*job);
       });
     });
   }
 
  private:
-  template <typename Request, typename Response>
+  template <typename Response, typename Answerer>
   grpc::Status Answer(grpc::ServerContext& call, const char* method,
-                      absl::StatusOr<Response> (Archive::*answer)(uid_t, const Request&),
-                      const Request& request, Response& response) {
+                      const google::protobuf::Message& request, Response& response,
+                      const Answerer& answer) {
     return endpoint_.Serve(
         peer_, call, method, request,
         [&](uid_t caller) {
-          ASSIGN_OR_RETURN(response, (archive_.*answer)(caller, request));
+          ASSIGN_OR_RETURN(response, answer(caller));
           return absl::OkStatus();
         },
         /*is_long=*/true);
@@ -71,31 +76,37 @@ class ArchiveService final : public v1::ArchiveService::Service {
   const Endpoint::Peer peer_;
 };
 
+// The port that archive.address gives for this host, or else for its first one.
+uint16_t OwnPort(const Config& config) {
+  const std::vector<NodeAddress> addresses = ArchiveAddresses(config);
+  if (addresses.empty()) return Config::Archive::kDefaultPort;
+  const auto own = std::ranges::find_if(addresses, [&config](const NodeAddress& address) {
+    return ShortName(address.host) == ShortName(config.daemon.node_name);
+  });
+  return (own == addresses.end() ? addresses.front() : *own).port;
+}
+
 }  // namespace
 
 absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
   const Config config = reloader.settings().config;
-  const std::vector<NodeAddress> addresses = ArchiveAddresses(config);
-  ASSIGN_OR_RETURN(
-      const std::unique_ptr<Endpoint> endpoint,
-      Endpoint::Bind(reloader.settings(),
-                     addresses.empty() ? Config::Archive::kDefaultPort : addresses[0].port));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Endpoint> endpoint,
+                   Endpoint::Bind(reloader.settings(), OwnPort(config)));
   ASSIGN_OR_RETURN(const std::unique_ptr<Archive> archive,
                    Archive::Open(config, endpoint->access(), Clock::Real()));
-  FactsFiller filler(*archive, config.scheduler);
+  FactsFiller filler(*archive, config);
   PerfLogger perflog(config.perflog, "archive.perflog." + config.daemon.node_name);
-  const SelfReport self{
-      .perflog = perflog,
-      .service = v1::ArchiveService::service_full_name(),
-      .diagnose =
-          [&reloader, &filler, scheduler = config.scheduler,
-           folder = CheckStateFolder(config.archive.directory)] {
-            std::vector<v1::Diagnosis> found = {AllWell("archive", "answers"), folder};
-            reloader.Diagnose(found);
-            CheckArchivesScheduler(scheduler, filler.status(), found);
-            return found;
-          },
-      .is_serving = [] { return true; }};
+  const SelfReport self{.perflog = perflog,
+                        .service = v1::ArchiveService::service_full_name(),
+                        .diagnose =
+                            [&archive, &reloader, &filler, scheduler = config.scheduler] {
+                              std::vector<v1::Diagnosis> found;
+                              archive->Diagnose(found);
+                              reloader.Diagnose(found);
+                              CheckArchivesScheduler(scheduler, filler.status(), found);
+                              return found;
+                            },
+                        .is_serving = [&archive] { return archive->CheckHealth().ok(); }};
   endpoint->Start([&](Endpoint::Peer peer) {
     Acceptor::Services services;
     services.push_back(std::make_unique<ArchiveService>(*endpoint, *archive, peer));
@@ -103,13 +114,13 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
     AddAdminServices(*endpoint, self, peer, services);
     return services;
   });
-  spdlog::info("jobtopd {} keeps the archive in {}, and listens on {}", Version(), archive->path(),
+  spdlog::info("jobtopd {} keeps the archive in {}, and listens on {}", Version(), archive->name(),
                endpoint->Describe());
   lifecycle.SayReady();
   const auto apply = [&](const Settings& settings) {
     endpoint->Apply(settings);
     archive->Configure(settings.config);
-    filler.Configure(settings.config.scheduler);
+    filler.Configure(settings.config);
     perflog.Configure(settings.config.perflog);
     return absl::OkStatus();
   };

@@ -9,6 +9,7 @@
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "gather/archive_client.h"
 #include "model/attempts.h"
 #include "model/facts_merge.h"
 #include "model/job_states.h"
@@ -54,9 +55,17 @@ absl::StatusOr<std::vector<v1::Facts>> FindFinalFacts(const Scheduler& scheduler
   return found;
 }
 
+// The cluster whose scheduler this host's commands ask by default, or "" if the archive lacks it.
+// `own` is what this host calls its cluster.
+std::string LocalCluster(const Clusters& clusters, const std::string& own) {
+  if (clusters.contains(own)) return own;
+  if (clusters.contains(kUnnamedCluster)) return kUnnamedCluster;
+  return own.empty() && clusters.size() == 1 ? clusters.begin()->first : "";
+}
+
 }  // namespace
 
-FactsFiller::FactsFiller(Archive& archive, Config::Scheduler config)
+FactsFiller::FactsFiller(Archive& archive, Config config)
     : archive_(archive), config_(std::move(config)), thread_(&FactsFiller::KeepFilling, this) {}
 
 FactsFiller::~FactsFiller() {
@@ -67,7 +76,7 @@ FactsFiller::~FactsFiller() {
   thread_.join();
 }
 
-void FactsFiller::Configure(Config::Scheduler config) {
+void FactsFiller::Configure(Config config) {
   const absl::MutexLock lock(&mutex_);
   config_ = std::move(config);
 }
@@ -77,22 +86,44 @@ absl::Status FactsFiller::status() const {
   return status_;
 }
 
+std::optional<absl::Status> FactsFiller::FillCluster(ClusterId cluster, Config::Scheduler config) {
+  config.timeout_seconds = std::max(config.timeout_seconds, kLeastTimeoutSeconds);
+  // The archive itself reports a database that fails.
+  const absl::StatusOr<std::vector<v1::Facts>> runs =
+      archive_.PickUnsettled(cluster, kJobsOfQuery, config.query_interval_seconds);
+  if (!runs.ok()) return std::nullopt;
+  std::optional<absl::Status> outcome;
+  for (const std::unique_ptr<Scheduler>& scheduler : AllSchedulers(config)) {
+    if (!config.name.empty() && config.name != scheduler->name()) continue;
+    if (!config.cluster.empty() && !CheckAsksOtherClusters(scheduler.get()).ok()) continue;
+    const absl::StatusOr<std::vector<v1::Facts>> found = FindFinalFacts(*scheduler, *runs);
+    if (!absl::IsUnimplemented(found.status())) outcome = found.status();
+    if (found.ok()) archive_.AddFacts(cluster, *found).IgnoreError();
+  }
+  return outcome;
+}
+
+std::optional<absl::Status> FactsFiller::Fill(const Config& config) {
+  const Clusters clusters = archive_.ListClusters().value_or(Clusters());
+  const std::string local = LocalCluster(clusters, OwnClusterName(config));
+  std::optional<absl::Status> outcome;
+  for (const auto& [name, cluster] : clusters) {
+    if (name != local && name == kUnnamedCluster) continue;
+    Config::Scheduler asked = config.scheduler;
+    asked.cluster = name == local ? "" : name;
+    const std::optional<absl::Status> each = FillCluster(cluster, asked);
+    if (each && (!outcome || outcome->ok())) outcome = each;
+  }
+  return outcome;
+}
+
 void FactsFiller::KeepFilling() {
   const absl::MutexLock lock(&mutex_);
   while (!Clock::Real().Await(mutex_, absl::Condition(&stopping_),
-                              Uptime() + config_.query_interval_seconds)) {
-    Config::Scheduler config = config_;
+                              Uptime() + config_.scheduler.query_interval_seconds)) {
+    const Config config = config_;
     mutex_.Unlock();
-    config.timeout_seconds = std::max(config.timeout_seconds, kLeastTimeoutSeconds);
-    const std::vector<v1::Facts> runs =
-        archive_.PickUnsettled(kJobsOfQuery, config.query_interval_seconds);
-    std::optional<absl::Status> outcome;
-    for (const std::unique_ptr<Scheduler>& scheduler : AllSchedulers(config)) {
-      if (!config.name.empty() && config.name != scheduler->name()) continue;
-      const absl::StatusOr<std::vector<v1::Facts>> found = FindFinalFacts(*scheduler, runs);
-      if (!absl::IsUnimplemented(found.status()))
-        outcome = found.ok() ? archive_.AddFacts(*found) : found.status();
-    }
+    const std::optional<absl::Status> outcome = Fill(config);
     mutex_.Lock();
     if (!outcome) continue;
     if (!outcome->ok()) CountIncident(Incident::kSchedulerError);

@@ -73,6 +73,9 @@ class Database {
   // Runs a statement, and returns the first column of its last row, or 0 if it has no rows.
   absl::StatusOr<int64_t> Number(const std::string& sql, const Values& values = {});
 
+  // How many rows the last statement has inserted, updated or deleted.
+  virtual int64_t ChangedRows() const = 0;
+
   // Runs a statement for many rows of values, with far fewer round trips than there are rows. The
   // "{}" in `sql` is replaced by a list such as "(?1, ?2), (?3, ?4)", and `sql` has no other
   // parameter.

@@ -68,6 +68,8 @@ Sqlite::~Sqlite() {
   sqlite3_close(connection_);
 }
 
+int64_t Sqlite::ChangedRows() const { return sqlite3_changes(connection_); }
+
 bool Sqlite::HasMoved() {
   int moved = 0;
   sqlite3_file_control(connection_, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
@@ -113,18 +115,18 @@ absl::Status Sqlite::Execute(const std::string& sql, const Values& values,
 }
 
 absl::Status Sqlite::Transact(const std::function<absl::Status()>& work) {
-  return InTransaction("BEGIN IMMEDIATE", work);
-}
-
-absl::Status Sqlite::Read(const std::function<absl::Status()>& work) {
-  return InTransaction("BEGIN", work);
-}
-
-absl::Status Sqlite::InTransaction(const char* begin, const std::function<absl::Status()>& work) {
-  RETURN_IF_ERROR(Run(begin));
+  RETURN_IF_ERROR(Run("BEGIN IMMEDIATE"));
   absl::Status status = work();
   if (status.ok()) status = Run("COMMIT");
   if (sqlite3_get_autocommit(connection_) == 0) Run("ROLLBACK").IgnoreError();
+  return status;
+}
+
+absl::Status Sqlite::Read(const std::function<absl::Status()>& work) {
+  RETURN_IF_ERROR(Run("BEGIN"));
+  absl::Status status = work();
+  // A commit would fail if `work` had met a damaged page, even one that it has skipped.
+  Run("ROLLBACK").IgnoreError();
   return status;
 }
 

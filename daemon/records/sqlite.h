@@ -32,6 +32,7 @@ class Sqlite final : public Database {
   Sqlite& operator=(const Sqlite&) = delete;
 
   absl::Status RunScript(const std::string& sql) override;
+  int64_t ChangedRows() const override;
   absl::Status Transact(const std::function<absl::Status()>& work) override;
   absl::Status Read(const std::function<absl::Status()>& work) override;
 
@@ -45,7 +46,6 @@ class Sqlite final : public Database {
  private:
   absl::Status Execute(const std::string& sql, const Values& values,
                        const EachRow& each_row) override;
-  absl::Status InTransaction(const char* begin, const std::function<absl::Status()>& work);
   absl::Status Failure(int code) const;
 
   sqlite3* connection_;

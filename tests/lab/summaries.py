@@ -61,10 +61,20 @@ def conclusions(text: str) -> list[str]:
     return [outcome[1], *found]
 
 
-def start_archive(lab: Lab) -> None:
-    options = ["--config", lab.root / "jobtop.toml", "--state-dir", lab.root / "archive"]
-    lab.serve("archive", "login", ["jobtopd", "--archive", *options])
-    wait_for(lambda: "listens" in lab.log_of("archive").read_text(), "the archive")
+def use_database(lab: Lab, connection: str) -> None:
+    """Makes the archives that start from now on use PostgreSQL."""
+    config = lab.root / "jobtop.toml"
+    config.write_text(
+        config.read_text().replace("[archive]", f'[archive]\ndatabase = "{connection}"')
+    )
+
+
+def start_archive(lab: Lab, service: str = "archive", host: str = "login") -> None:
+    options = ["--config", lab.root / "jobtop.toml", "--state-dir", lab.root / service]
+    if host != "login":
+        options += ["--socket", lab.root / f"{service}.sock"]
+    lab.serve(service, host, ["jobtopd", "--archive", *options])
+    lab.await_service(service, lambda: "listens" in lab.log_of(service).read_text())
 
 
 def kill(lab: Lab, service: str) -> None:

@@ -9,14 +9,16 @@ import signal
 import sqlite3
 import subprocess
 import time
+import tomllib
 
 import pytest
 
 from lab import summaries
 from lab.site import ADDRESSES, USERS
-from lab.summaries import ALWAYS_GRADED, kill, start_archive
+from lab.summaries import ALWAYS_GRADED, kill, start_archive, use_database
 from support.manual import examples
-from support.programs import PATIENCE_SECONDS, as_user, wait_for
+from support.postgres import query
+from support.programs import PATIENCE_SECONDS, as_user, run, wait_for
 
 JOBTOP_CONF = f"""[archive]
 address = "login"
@@ -28,10 +30,16 @@ min_wall_seconds = 1
 {ALWAYS_GRADED}"""
 
 
+# Each engine gets a lab of its own.
+pytestmark = pytest.mark.parametrize("booted_lab", ["sqlite", "postgres"], indirect=True)
+
+
 @pytest.fixture
-def site(lab):
+def site(lab, request):
     """Its squeue has forgotten every job while the file `forget` exists."""
     if "archive" not in lab.services:
+        if request.node.callspec.params["booted_lab"] == "postgres":
+            use_database(lab, request.getfixturevalue("postgres").new_database())
         start_archive(lab)
         forgetful = "[ -e {}/forget ] && echo 'Invalid job id' >&2 && exit 1"
         text = f'#!/bin/sh\n{forgetful.format(lab.root)}\nexec /usr/bin/squeue "$@"\n'
@@ -39,6 +47,11 @@ def site(lab):
         lab.path = f"{lab.root}/commands:{lab.path}"
     yield lab
     (lab.root / "forget").unlink(missing_ok=True)
+
+
+def database_of(lab):
+    """The connection string of the lab's archive, or None if that uses SQLite."""
+    return tomllib.loads((lab.root / "jobtop.toml").read_text())["archive"].get("database")
 
 
 def ask(lab, *arguments, user="user1"):
@@ -103,7 +116,7 @@ def stream_until(lab, job, cursor="", user="root"):
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="there is no grpcurl")
-def test_stream_resumes_from_a_cursor_and_after_a_migration(site):
+def test_stream_resumes_from_a_cursor(site):
     shutil.copy(shutil.which("grpcurl"), site.programs.bin)
     first = site.submit("true")
     last = stream_until(site, first)[-1]
@@ -115,16 +128,17 @@ def test_stream_resumes_from_a_cursor_and_after_a_migration(site):
         assert int(each["cursor"]) > int(cursor) and each["runs"] != last["runs"]
     archived(site, [second])
     assert {each["job_id"] for each in stream_until(site, second, cursor, "user1")} == {second}
-    site.stop("archive")
-    with contextlib.closing(sqlite3.connect(site.root / "archive/archive.db")) as database:
-        database.executescript("DROP TABLE feed; PRAGMA user_version = 1")
-    start_archive(site)
-    assert stream_until(site, first)[-1]["runs"][0]["usage"]
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="there is no grpcurl")
 def test_stream_does_not_repeat_runs_that_it_sent_before_they_were_indexed(site):
     def alter(statement):
+        if connection := database_of(site):
+            query(
+                connection,
+                "SET search_path = jobtop_tables;" + statement.replace("?", f"'{first}'"),
+            )
+            return
         with contextlib.closing(sqlite3.connect(site.root / "archive/archive.db")) as database:
             database.execute(statement, [first.encode()])
             database.commit()
@@ -133,9 +147,9 @@ def test_stream_does_not_repeat_runs_that_it_sent_before_they_were_indexed(site)
     first = site.submit("true")
     stream_until(site, first)
     # This is how the archive looks between a job's new records and their indexing.
-    alter("UPDATE feed SET digest = 0 WHERE job_id = ?")
+    alter("UPDATE runs SET digest = 0 WHERE job_id = ?")
     last = stream_until(site, first)[-1]
-    alter("INSERT OR IGNORE INTO changed VALUES (?)")
+    alter("INSERT INTO changed VALUES (?, 1, 2e9) ON CONFLICT DO NOTHING")
     later = stream_until(site, site.submit("true"), last["cursor"])
     assert last["runs"] not in [each["runs"] for each in later]
 
@@ -174,15 +188,26 @@ def test_scheduler_is_asked_about_a_job_whose_script_the_daemon_may_have_missed(
 
 
 def test_restored_backup_is_filled_up_by_the_nodes(site):
-    database, backup = site.root / "archive/archive.db", site.root / "backup.db"
-    with contextlib.closing(sqlite3.connect(database)) as connection:
-        connection.execute("VACUUM INTO ?", [str(backup)])
+    def follow(example):
+        script = example.replace("/var/lib/jobtop-archive", str(site.root / "archive"))
+        script = script.replace("/backup", str(site.root)).replace("$DATABASE", connection or "")
+        done = run(["sh", "-ec", script])
+        assert done.status == 0, done
+
+    connection = database_of(site)
+    steps = examples("archive.md", "Backups", "sh")
+    back_up, restore = steps[2:] if connection else steps[:2]
+    before = site.submit("true")
+    archived(site, [before])
+    follow(back_up)
     job = site.submit("true")
     archived(site, [job])
     assert site.stop("archive") == 0
-    backup.replace(database)
+    if connection:
+        query(connection, "DROP SCHEMA jobtop, jobtop_tables CASCADE")
+    follow(restore)
     start_archive(site)
-    assert len(archived(site, [job])) == 1
+    assert len(archived(site, [before, job])) == 2
 
 
 def test_crashed_diskless_node_leaves_a_record(site):

@@ -49,6 +49,12 @@ class FakeClock final : public Clock {
     now_.uptime += seconds;
   }
 
+  // Sets the wall clock ahead, or back, as an administrator or NTP can.
+  void StepWall(double seconds) {
+    const absl::MutexLock lock(&mutex_);
+    now_.wall += seconds;
+  }
+
   // Waits until `threads` threads have done all that is due, and are blocked in Await(). Fails if
   // that takes longer than kTestPatience.
   [[nodiscard]] testing::AssertionResult Settle(size_t threads = 1) {

@@ -1,21 +1,16 @@
-"""Times `jobtop acct` against mawk, and the archive at five million runs."""
+"""Times `jobtop acct` against mawk."""
 
-import contextlib
 import json
 import random
-import sqlite3
 import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-import grpc  # type: ignore[import]
-
-from support.programs import Programs, Words, built_programs, run, start, wait_for
+from support.programs import Programs, Words, built_programs, run
 
 RECORDS = 1_000_000
-RUNS = 5_000_000
 DAY = 86400
 
 # The same sums as the default report, with repeats dropped.
@@ -87,65 +82,6 @@ def measure_files(programs: Programs, folder: Path) -> None:
     log.unlink()
 
 
-def fill(database: Path, now: float) -> None:
-    """A year of runs. Each has a row and a small part, and the parts differ only in their key."""
-    counter = "WITH n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < :runs)"
-    end, job = ":now - (:runs - i) * (365.0 * 86400 / :runs)", "CAST(i AS BLOB)"
-    with contextlib.closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("PRAGMA cache_size = -1000000")
-        connection.execute(
-            f"{counter} INSERT INTO runs SELECT {end}, {job}, 0, {job}, {job}, 0, CAST('user' || (i * 7919 % 500) AS BLOB),"
-            " 'lab', 'a', 'batch', 'less-memory', 6, 1, 8, 1, 0, 3600, 9000, 1000000000, 16000000000 FROM n",
-            {"runs": RUNS, "now": now},
-        )
-        connection.execute(
-            f"{counter} INSERT INTO parts SELECT CAST('n' || (i % 900) AS BLOB), 'boot', i, {job}, 0, {end}, 1, NULL,"
-            f" CAST(x'2a' || char(length(i)) || i || x'40005801' || x'7a0909000000000094c140' AS BLOB) FROM n",
-            {"runs": RUNS, "now": now},
-        )
-
-
-def time_lookups(socket: Path) -> list[float]:
-    """Seconds for each of 200 ListRuns calls, each for another job."""
-    seconds = []
-    chance = random.Random(1)
-    with grpc.insecure_channel(f"unix:{socket}") as channel:
-        grpc.channel_ready_future(channel).result()
-        call = channel.unary_unary("/jobtop.v1.ArchiveService/ListRuns")
-        for _ in range(200):
-            job = str(chance.randrange(1, RUNS)).encode()
-            began = time.perf_counter()
-            answer = call(bytes([0x0A, len(job)]) + job)
-            seconds.append(time.perf_counter() - began)
-            assert job in answer
-    return seconds
-
-
-def measure_archive(programs: Programs, folder: Path) -> None:
-    socket = ["--socket", folder / "socket"]
-    command = [programs.jobtopd, "--archive", "--listen=none", "--state-dir", folder, *socket]
-    with start(command, stderr=subprocess.DEVNULL) as archive:
-        try:
-            wait_for(lambda: run([programs.jobtop, "acct", *socket]).status == 0, "the archive")
-            fill(folder / "archive.db", time.time())
-            one, summary = timed(
-                [programs.jobtop, "summary", RUNS // 3, "--format=json", *socket], 21
-            )
-            lookups = time_lookups(folder / "socket")
-            month, report = timed(
-                [programs.jobtop, "acct", "--since=30d", "--format=json", *socket], 5
-            )
-        finally:
-            archive.terminate()
-    assert json.loads(summary)["cpu_seconds"] == 9000
-    print(
-        f"One job in five million: median {1000 * statistics.median(lookups):.1f} ms, "
-        f"worst {1000 * max(lookups):.1f} ms; all of `jobtop summary` {1000 * one:.1f} ms"
-    )
-    print(f"A month's report, on {json.loads(report)['total']['jobs']} of them: {month:.2f} s")
-
-
 if __name__ == "__main__":
     with built_programs() as built, tempfile.TemporaryDirectory() as directory:
         measure_files(built, Path(directory))
-        measure_archive(built, Path(directory))

@@ -1,0 +1,22 @@
+// The words in which the archive tells `jobtop doctor` of its state.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "common/config.h"
+#include "jobtop/v1/archive_service.pb.h"
+#include "jobtop/v1/diagnosis.pb.h"
+
+namespace jobtop {
+
+// The message of `health` is a clause about the archive, such as "cannot store records".
+v1::Diagnosis DiagnoseHealth(const absl::Status& health, const std::string& database_name);
+
+v1::Diagnosis DiagnoseAge(const MaxAge& max_age, double lag_seconds);
+
+void DiagnoseShortfalls(const std::vector<v1::Shortfall>& shortfalls,
+                        std::vector<v1::Diagnosis>& found);
+
+}  // namespace jobtop

@@ -1,0 +1,238 @@
+#include "daemon/archive/tables/run_index.h"
+
+#include <zlib.h>
+
+#include <deque>
+
+#include "common/status.h"
+#include "common/users.h"
+#include "daemon/archive/tables/record_rows.h"
+#include "daemon/archive/tables/unsettled_runs.h"
+#include "model/advice/assess.h"
+#include "model/efficiency.h"
+#include "model/job_ids.h"
+#include "model/submissions.h"
+#include "schedulers/registry/registry.h"
+
+namespace jobtop {
+namespace {
+
+// An id can come from a job's environment, and PostgreSQL cannot index a long one.
+constexpr size_t kMostIdBytes = 512;
+
+using ChangedJobs = std::map<ClusterId, std::set<std::string>>;
+
+absl::StatusOr<ChangedJobs> TakeChangedJobs(Database& database, size_t most) {
+  ChangedJobs jobs;
+  RETURN_IF_ERROR(database.Run(
+      "SELECT cluster, job_id FROM changed ORDER BY job_id, cluster LIMIT ?1", {most},
+      [&jobs](const Database::Row& row) { jobs[row.Integer(0)].insert(row.Text(1)); }));
+  for (const auto& [cluster, job_ids] : jobs) {
+    RETURN_IF_ERROR(database.RunForKeys("DELETE FROM changed WHERE cluster = ?1 AND job_id IN ({})",
+                                        {cluster}, job_ids));
+  }
+  return jobs;
+}
+
+// Takes `count` positions in the feed, and returns the first. A position is the time in
+// microseconds, so that it still rises after a restore from a backup.
+absl::StatusOr<int64_t> TakePositions(Database& database, size_t count, double now) {
+  ASSIGN_OR_RETURN(const int64_t last, database.Number("SELECT feed_position FROM archive"));
+  const int64_t first = std::max(last + 1, static_cast<int64_t>(now * 1e6));
+  RETURN_IF_ERROR(database.Run("UPDATE archive SET feed_position = ?1", {first + count - 1}));
+  return first;
+}
+
+// Indexes some jobs of one cluster.
+class Indexing {
+ public:
+  Indexing(Database& database, ClusterId cluster, const Config& config, double now)
+      : database_(database),
+        cluster_(cluster),
+        config_(config),
+        now_(now),
+        stored_(database, cluster),
+        unsettled_(cluster, config.scheduler.query_interval_seconds, now) {}
+
+  // Returns the jobs that are newly found to be damaged.
+  absl::StatusOr<DamagedJobs> Index(const std::set<std::string>& job_ids) && {
+    RETURN_IF_ERROR(stored_.Load(job_ids));
+    RETURN_IF_ERROR(ReadPlaces(job_ids));
+    ASSIGN_OR_RETURN(next_position_, TakePositions(database_, job_ids.size(), now_));
+    for (const std::string& job_id : job_ids) RETURN_IF_ERROR(AddJob(job_id));
+    RETURN_IF_ERROR(database_.RunForKeys("DELETE FROM runs WHERE cluster = ?1 AND job_id IN ({})",
+                                         {cluster_}, replaced_));
+    RETURN_IF_ERROR(database_.RunForKeys(
+        "DELETE FROM damaged WHERE cluster = ?1 AND job_id IN ({})", {cluster_}, whole_));
+    RETURN_IF_ERROR(database_.AddMonths(kRunsTable.name, kRunsTable.units_per_second, end_times_));
+    RETURN_IF_ERROR(database_.RunOver("INSERT INTO runs VALUES {} ON CONFLICT DO NOTHING", runs_));
+    RETURN_IF_ERROR(
+        database_.RunOver("INSERT INTO awaited VALUES {} ON CONFLICT DO NOTHING", awaited_));
+    RETURN_IF_ERROR(unsettled_.Write(database_));
+    return AddDamagedJobs(database_, cluster_, stored_.damaged());
+  }
+
+ private:
+  // A job's place in the feed.
+  struct Place {
+    std::optional<int64_t> position;
+    std::optional<int64_t> digest;
+  };
+
+  absl::Status ReadPlaces(const std::set<std::string>& job_ids) {
+    return database_.RunForKeys(
+        "SELECT job_id, feed_position, digest FROM runs WHERE cluster = ?1 AND job_id IN ({})",
+        {cluster_}, job_ids, [this](const Database::Row& row) {
+          Place& place = places_[row.Text(0)];
+          if (!row.IsNull(1)) place = {.position = row.Integer(1), .digest = row.IntegerOrNull(2)};
+        });
+  }
+
+  absl::Status AddJob(const std::string& job_id) {
+    ASSIGN_OR_RETURN(const std::vector<v1::Run> runs, stored_.Runs(job_id));
+    const bool was_indexed = places_.contains(job_id);
+    const bool is_damaged = stored_.damaged().contains(job_id);
+    // The figures that were taken before the damage are better than those that are left.
+    if (is_damaged && was_indexed) return absl::OkStatus();
+    if (!is_damaged) whole_.insert(job_id);
+    if (was_indexed) replaced_.insert(job_id);
+    Place place = places_[job_id];
+    if (const int64_t digest = FeedDigest(runs); place.digest != digest)
+      place = {.position = next_position_++, .digest = digest};
+    for (size_t i = 0; i < runs.size(); ++i) {
+      const bool is_first =
+          i == 0 || GroupBySubmission({&runs[i - 1].facts(), &runs[i].facts()}).size() > 1;
+      AddRun(runs[i], is_first, i + 1 == runs.size() ? place : Place());
+    }
+    unsettled_.Note(job_id, runs);
+    return absl::OkStatus();
+  }
+
+  Database::Value Kept(absl::string_view text) { return texts_.emplace_back(text); }
+
+  void AddRun(const v1::Run& run, bool is_first, const Place& place) {
+    const v1::Facts& facts = run.facts();
+    const v1::Assessment assessment = Assess(run, config_, TraitsOf(facts));
+    const std::string display_id = facts.display_id().substr(0, kMostIdBytes);
+    const std::vector<std::string> missing = MissingNodes(run);
+    // A run that lacks a node would pass for an idle one.
+    const bool is_known =
+        run.usage().has_cpu_seconds() && missing.empty() && !facts.hosts_incomplete();
+    end_times_.push_back(facts.end_time());
+    runs_.push_back({
+        facts.end_time(),
+        Kept(facts.job_id()),
+        facts.start_time(),
+        cluster_,
+        Kept(display_id),
+        Kept(WholeJobId(display_id)),
+        facts.has_uid() ? std::optional(facts.uid()) : std::nullopt,
+        Kept(facts.user().empty() && facts.has_uid() ? NameOfUser(facts.uid()) : facts.user()),
+        Kept(facts.group()),
+        // A job's owner can forge its environment, and must not choose whom a report charges.
+        Kept(run.facts_inferred() ? absl::string_view() : facts.account()),
+        Kept(facts.queue()),
+        Kept(assessment.advice().empty() ? absl::string_view() : assessment.advice(0).id()),
+        static_cast<int>(facts.state()),
+        is_first,
+        facts.allocation().cpus(),
+        run.nodes_size(),
+        facts.has_eligible_time() ? facts.eligible_time() : facts.submit_time(),
+        run.wall_seconds(),
+        is_known ? std::optional(run.usage().cpu_seconds()) : std::nullopt,
+        is_known ? run.usage().memory_peak_bytes() : 0,
+        facts.allocation().memory_bytes(),
+        place.position,
+        place.digest,
+    });
+    for (const std::string& host : missing) {
+      if (!stored_.HasReportedSince(host, facts.end_time()))
+        awaited_.push_back(
+            {Kept(ShortName(host)), Kept(facts.job_id()), cluster_, facts.end_time()});
+    }
+  }
+
+  // A lookup can go to a directory server.
+  const std::string& NameOfUser(uid_t uid) {
+    const auto [entry, is_new] = user_names_.try_emplace(uid);
+    if (is_new) entry->second = UserName(uid);
+    return entry->second;
+  }
+
+  Database& database_;
+  const ClusterId cluster_;
+  const Config& config_;
+  const double now_;
+  StoredJobs stored_;
+  UnsettledJobs unsettled_;
+  std::map<std::string, Place> places_;  // Has each job that has runs already.
+  int64_t next_position_ = 0;
+  std::map<uid_t, std::string> user_names_;
+
+  std::set<std::string> replaced_;
+  std::set<std::string> whole_;
+  std::deque<std::string> texts_;  // What the rows below point into.
+  std::vector<Database::Values> runs_;
+  std::vector<Database::Values> awaited_;
+  std::vector<double> end_times_;
+};
+
+}  // namespace
+
+absl::StatusOr<Indexed> IndexChangedJobs(Database& database, const Config& config, size_t most,
+                                         double now) {
+  ASSIGN_OR_RETURN(const ChangedJobs jobs, TakeChangedJobs(database, most));
+  Indexed indexed;
+  size_t count = 0;
+  for (const auto& [cluster, job_ids] : jobs) {
+    ASSIGN_OR_RETURN(DamagedJobs damaged, Indexing(database, cluster, config, now).Index(job_ids));
+    indexed.newly_damaged.merge(damaged);
+    count += job_ids.size();
+  }
+  indexed.has_more = count == most;
+  return indexed;
+}
+
+absl::StatusOr<Indexed> SkipChangedJob(Database& database, double now) {
+  ASSIGN_OR_RETURN(const ChangedJobs jobs, TakeChangedJobs(database, 1));
+  Indexed indexed{.has_more = !jobs.empty()};
+  for (const auto& [cluster, job_ids] : jobs) {
+    ASSIGN_OR_RETURN(indexed.newly_damaged,
+                     AddDamagedJobs(database, cluster, {{*job_ids.begin(), now}}));
+  }
+  return indexed;
+}
+
+absl::StatusOr<DamagedJobs> AddDamagedJobs(Database& database, ClusterId cluster,
+                                           DamagedJobs jobs) {
+  std::set<std::string> job_ids;
+  for (const auto& [job_id, end_time] : jobs) job_ids.insert(job_id);
+  RETURN_IF_ERROR(database.RunForKeys(
+      "SELECT job_id FROM damaged WHERE cluster = ?1 AND job_id IN ({})", {cluster}, job_ids,
+      [&jobs](const Database::Row& row) { jobs.erase(row.Text(0)); }));
+  std::vector<Database::Values> rows;
+  for (const auto& [job_id, end_time] : jobs) rows.push_back({job_id, cluster, end_time});
+  RETURN_IF_ERROR(database.RunOver("INSERT INTO damaged VALUES {}", rows));
+  return jobs;
+}
+
+int64_t FeedDigest(const std::vector<v1::Run>& runs) {
+  uLong digest = 0;
+  for (const v1::Run& run : runs) {
+    const std::string bytes = run.SerializeAsString();
+    digest = crc32_z(digest, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  }
+  return static_cast<int64_t>(digest);
+}
+
+absl::Status MoveToEndOfFeed(Database& database, ClusterId cluster, const std::string& job_id,
+                             int64_t digest, double now) {
+  ASSIGN_OR_RETURN(const int64_t position, TakePositions(database, 1, now));
+  // The plus keeps the query planner from the index of positions, which has every job.
+  return database.Run(
+      "UPDATE runs SET feed_position = ?1, digest = ?2 WHERE job_id = ?3 AND cluster = ?4 AND "
+      "+feed_position > 0 AND (digest IS NULL OR digest <> ?2)",
+      {position, digest, job_id, cluster});
+}
+
+}  // namespace jobtop
