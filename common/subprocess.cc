@@ -76,7 +76,8 @@ absl::StatusOr<pid_t> SpawnGroup(const Command& command, int output, int errors)
 }
 
 // Reads both pipes to their end. Returns false if the deadline or the limit on size comes first.
-bool Drain(int output, int errors, double deadline, CommandResult& result) {
+bool Drain(int output, int errors, const Command& command, double& deadline,
+           CommandResult& result) {
   std::array<pollfd, 2> pipes = {pollfd{output, POLLIN}, pollfd{errors, POLLIN}};
   const std::array<std::string*, 2> texts = {&result.output, &result.errors};
   std::vector<char> buffer(64 * kKiB);
@@ -93,6 +94,10 @@ bool Drain(int output, int errors, double deadline, CommandResult& result) {
         pipes[i].fd = -1;
       }
     }
+    if (!command.consume) continue;
+    const double began = Uptime();
+    command.consume(result.output);
+    deadline += Uptime() - began;
   }
   return true;
 }
@@ -134,9 +139,9 @@ absl::StatusOr<CommandResult> RunCommand(const Command& command) {
   output.writer.Reset();
   errors.writer.Reset();
 
-  const double deadline = Uptime() + command.timeout_seconds;
+  double deadline = Uptime() + command.timeout_seconds;
   CommandResult result;
-  if (Drain(output.reader.get(), errors.reader.get(), deadline, result)) {
+  if (Drain(output.reader.get(), errors.reader.get(), command, deadline, result)) {
     if (const std::optional<bool> succeeded = AwaitSuccess(pid, deadline); succeeded.has_value()) {
       result.succeeded = *succeeded;
       return result;

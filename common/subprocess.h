@@ -1,6 +1,7 @@
 // Running another program for its output.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@ struct Command {
   std::vector<std::string> unset_prefixes;  // Variables that start with one of these are removed.
   std::vector<std::string> variables;       // "NAME=value", replacing any inherited value.
   double timeout_seconds = 0;
+  // If set, this gets the output as it grows, and removes from it what it has dealt with. The time
+  // that it takes is added to the timeout.
+  std::function<void(std::string& output)> consume;
 };
 
 struct CommandResult {

@@ -52,13 +52,15 @@ std::optional<std::string> SchedulerCommands::Find(const std::string& name) cons
   return std::nullopt;
 }
 
-absl::StatusOr<CommandResult> SchedulerCommands::Run(Words arguments) const {
+absl::StatusOr<CommandResult> SchedulerCommands::Run(
+    Words arguments, std::function<void(std::string&)> consume) const {
   const std::string name = arguments.front();
   arguments.front() = Find(name).value_or(name);
   Command command{.arguments = std::move(arguments),
                   .unset_prefixes = setup_.unset_prefixes,
                   .variables = setup_.variables,
-                  .timeout_seconds = setup_.timeout_seconds};
+                  .timeout_seconds = setup_.timeout_seconds,
+                  .consume = std::move(consume)};
   command.variables.emplace_back("LC_ALL=C");
   absl::StatusOr<CommandResult> result = RunCommand(command);
   // A missing command must not pass for a missing job.

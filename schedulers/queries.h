@@ -46,8 +46,9 @@ class SchedulerCommands {
   std::optional<std::string> Find(const std::string& name) const;
 
   // Runs a command. This fails if the command cannot be started or does not end in time, but not
-  // because of its exit status.
-  absl::StatusOr<CommandResult> Run(Words arguments) const;
+  // because of its exit status. `consume` is that of a Command.
+  absl::StatusOr<CommandResult> Run(Words arguments,
+                                    std::function<void(std::string&)> consume = nullptr) const;
 
   // Returns the command's output, which is empty after a refusal. Any other failure is an error.
   absl::StatusOr<std::string> Output(const Words& arguments) const;

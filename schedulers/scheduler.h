@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "common/status.h"
 #include "jobtop/v1/advice.pb.h"
 #include "jobtop/v1/diagnosis.pb.h"
 #include "jobtop/v1/run.pb.h"
@@ -81,6 +83,15 @@ class Scheduler {
   // Returns every run with that id in the scheduler's accounting, the oldest first.
   virtual absl::StatusOr<std::vector<v1::Facts>> FindAccounted(const JobReference& /*job*/) const {
     return absl::UnimplementedError("the scheduler has no accounting that jobtop can ask");
+  }
+
+  // Passes what FindAccounted returns to `sink`. A scheduler whose arrays can be very large
+  // overrides this, so that it need not hold them. It can fail after it has passed on some runs.
+  virtual absl::Status ReadAccounted(const JobReference& job,
+                                     const std::function<void(v1::Facts)>& sink) const {
+    ASSIGN_OR_RETURN(std::vector<v1::Facts> runs, FindAccounted(job));
+    for (v1::Facts& facts : runs) sink(std::move(facts));
+    return absl::OkStatus();
   }
 
   // Returns the facts of many jobs that have ended, given the ids under which nodes know them. The

@@ -240,22 +240,47 @@ std::string SacctColumnsOf(absl::string_view version) {
 absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
                                                   const std::string& separator,
                                                   absl::string_view column_list) {
-  const std::vector<std::string> columns = absl::StrSplit(column_list, ',');
-  const std::vector<std::string> cells = absl::StrSplit(output, separator);
-  if (cells.size() % columns.size() != 1 || !absl::StripAsciiWhitespace(cells.back()).empty())
-    return absl::InternalError("the output has the wrong number of fields");
   std::vector<v1::Facts> jobs;
-  SacctRows rows(columns, [&jobs](v1::Facts facts) { jobs.push_back(std::move(facts)); });
-  for (auto first = cells.begin(); first + 1 != cells.end(); first += std::ssize(columns)) {
-    std::vector<std::string> row(first, first + std::ssize(columns));
-    absl::StripAsciiWhitespace(&row.front());
-    const std::string& state = row[std::ranges::find(columns, "State") - columns.begin()];
-    if (SlurmState(state.substr(0, state.find(' '))) == v1::JOB_STATE_UNSPECIFIED)
-      return UnexpectedFieldError("State", state);
-    RETURN_IF_ERROR(rows.Add(std::move(row), separator));
-  }
-  rows.Finish();
+  SacctParser parser(separator, column_list,
+                     [&jobs](v1::Facts facts) { jobs.push_back(std::move(facts)); });
+  RETURN_IF_ERROR(parser.Finish(output));
   return jobs;
+}
+
+SacctParser::SacctParser(std::string separator, absl::string_view column_list, SacctRows::Sink sink)
+    : separator_(std::move(separator)),
+      columns_(absl::StrSplit(column_list, ',')),
+      rows_(columns_, std::move(sink)) {}
+
+absl::Status SacctParser::AddRow(std::vector<std::string> row) {
+  absl::StripAsciiWhitespace(&row.front());
+  const std::string& state = row[std::ranges::find(columns_, "State") - columns_.begin()];
+  if (SlurmState(state.substr(0, state.find(' '))) == v1::JOB_STATE_UNSPECIFIED)
+    return UnexpectedFieldError("State", state);
+  return rows_.Add(std::move(row), separator_);
+}
+
+size_t SacctParser::Add(absl::string_view output) {
+  size_t parsed = 0;
+  size_t start = 0;
+  std::vector<std::string> row;
+  for (size_t end = output.find(separator_); end != absl::string_view::npos;
+       end = output.find(separator_, start)) {
+    row.emplace_back(output.substr(start, end - start));
+    start = end + separator_.size();
+    if (row.size() < columns_.size()) continue;
+    if (status_.ok()) status_ = AddRow(std::move(row));
+    row = {};
+    parsed = start;
+  }
+  return parsed;
+}
+
+absl::Status SacctParser::Finish(absl::string_view output) {
+  if (!absl::StripAsciiWhitespace(output.substr(Add(output))).empty())
+    return absl::InternalError("the output has the wrong number of fields");
+  if (status_.ok()) rows_.Finish();
+  return status_;
 }
 
 }  // namespace jobtop

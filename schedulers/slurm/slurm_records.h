@@ -55,4 +55,23 @@ class SacctRows {
   std::optional<double> first_step_time_;
 };
 
+// Does the work of ParseSacct while the output arrives.
+class SacctParser {
+ public:
+  SacctParser(std::string separator, absl::string_view column_list, SacctRows::Sink sink);
+
+  // Parses the whole rows at the start of `output`, and returns how many bytes they took.
+  size_t Add(absl::string_view output);
+  // Parses the rest of the output, and returns the first error in all of it.
+  absl::Status Finish(absl::string_view output);
+
+ private:
+  absl::Status AddRow(std::vector<std::string> row);
+
+  const std::string separator_;
+  const std::vector<std::string> columns_;
+  SacctRows rows_;
+  absl::Status status_;
+};
+
 }  // namespace jobtop

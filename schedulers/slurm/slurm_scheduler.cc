@@ -85,7 +85,8 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Squeue(
   return jobs;
 }
 
-absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Sacct(const std::string& ids) const {
+absl::Status SlurmScheduler::ReadSacct(const std::string& ids,
+                                       const std::function<void(v1::Facts)>& sink) const {
   if (!commands_.Find("sacct")) return absl::UnimplementedError("sacct is not installed");
   const std::string separator = NewSeparator();
   const std::string columns = SacctColumnsOf(commands_.Version());
@@ -99,18 +100,25 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Sacct(const std::string& 
                                         "--jobs=" + ids,
                                         "--format=" + columns};
   if (!cluster_.empty()) arguments.push_back("--clusters=" + cluster_);
-  ASSIGN_OR_RETURN(const CommandResult result, commands_.Run(std::move(arguments)));
+  SacctParser parser(separator, columns, [&sink](v1::Facts facts) {
+    if (const std::optional<uint32_t> uid = ParseUnsigned32(facts.cancelled_by()))
+      facts.set_cancelled_by(UserName(*uid));
+    sink(std::move(facts));
+  });
+  const auto consume = [&parser](std::string& output) { output.erase(0, parser.Add(output)); };
+  ASSIGN_OR_RETURN(const CommandResult result, commands_.Run(std::move(arguments), consume));
   if (!result.succeeded) {
     if (absl::StrContains(result.errors, "accounting storage is disabled"))
       return absl::UnimplementedError("Slurm has no accounting database");
     return commands_.Failure("sacct", result);
   }
-  absl::StatusOr<std::vector<v1::Facts>> jobs = ParseSacct(result.output, separator, columns);
-  if (!jobs.ok()) return commands_.NotUnderstood("sacct", jobs.status());
-  for (v1::Facts& facts : *jobs) {
-    if (const std::optional<uint32_t> uid = ParseUnsigned32(facts.cancelled_by()))
-      facts.set_cancelled_by(UserName(*uid));
-  }
+  const absl::Status parsed = parser.Finish(result.output);
+  return parsed.ok() ? parsed : commands_.NotUnderstood("sacct", parsed);
+}
+
+absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::Sacct(const std::string& ids) const {
+  std::vector<v1::Facts> jobs;
+  RETURN_IF_ERROR(ReadSacct(ids, [&jobs](v1::Facts facts) { jobs.push_back(std::move(facts)); }));
   return jobs;
 }
 
@@ -128,6 +136,11 @@ absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindJob(const JobReferenc
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindAccounted(
     const JobReference& job) const {
   return Sacct(job.id);
+}
+
+absl::Status SlurmScheduler::ReadAccounted(const JobReference& job,
+                                           const std::function<void(v1::Facts)>& sink) const {
+  return ReadSacct(job.id, sink);
 }
 
 absl::StatusOr<std::vector<v1::Facts>> SlurmScheduler::FindManyEnded(

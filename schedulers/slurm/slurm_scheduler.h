@@ -18,6 +18,8 @@ class SlurmScheduler final : public Scheduler {
   std::optional<JobReference> ParseJobId(absl::string_view typed) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindJob(const JobReference& job) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindAccounted(const JobReference& job) const override;
+  absl::Status ReadAccounted(const JobReference& job,
+                             const std::function<void(v1::Facts)>& sink) const override;
   absl::StatusOr<std::vector<v1::Facts>> FindManyEnded(
       const std::vector<std::string>& job_ids) const override;
   absl::StatusOr<std::vector<v1::Facts>> ListJobs(std::optional<uid_t> uid) const override;
@@ -44,6 +46,7 @@ class SlurmScheduler final : public Scheduler {
   // Runs sacct for `ids`, which are separated by commas. The error is Unimplemented if the site has
   // no accounting database.
   absl::StatusOr<std::vector<v1::Facts>> Sacct(const std::string& ids) const;
+  absl::Status ReadSacct(const std::string& ids, const std::function<void(v1::Facts)>& sink) const;
 
   // Adds the CPUs and memory on each host. This costs a second query, but only for a job for which
   // squeue's output does not settle them.
