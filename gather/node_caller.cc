@@ -6,6 +6,7 @@
 #include "common/host_list.h"
 #include "common/posix.h"
 #include "common/status.h"
+#include "common/units.h"
 #include "model/lustre.h"
 #include "model/report_check.h"
 #include "rpc/node_calls.h"
@@ -66,10 +67,13 @@ std::unique_ptr<FanOut> NodeCaller::NewFanOut() const {
   return std::make_unique<FanOut>(seal_, config_.network.timeout_seconds, RelayAddress());
 }
 
-std::vector<NodeAnswer> NodeCaller::GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
-                                             bool details) const {
-  if (plan.nodes.empty()) return {};
-  std::vector<v1::GetPartsRequest> requests(plan.nodes.size());
+void NodeCaller::ReadParts(const JobPlan& plan, const v1::ProcessQuery* query, bool details,
+                           const AnswerSink& sink) const {
+  // All the nodes answer at once, so they share one allowance.
+  constexpr size_t kBytesOfRound = 8 * kMiB;
+  constexpr size_t kSmallestPageBytes = 48 * kKiB;
+  std::vector<NodeAddress> nodes = plan.nodes;
+  std::vector<v1::GetPartsRequest> requests(nodes.size());
   for (size_t i = 0; i < requests.size(); ++i) {
     *requests[i].mutable_jobs() = plan.selector_of_node[i];
     requests[i].set_details(details);
@@ -77,7 +81,37 @@ std::vector<NodeAnswer> NodeCaller::GetParts(const JobPlan& plan, const v1::Proc
     *requests[i].mutable_processes() = *query;
     requests[i].mutable_processes()->set_step(plan.step);
   }
-  return AnswersOf(plan.nodes, jobtop::GetParts(*NewFanOut(), plan.nodes, requests));
+  while (!nodes.empty()) {
+    for (v1::GetPartsRequest& request : requests) {
+      if (details)
+        request.set_page_bytes(std::max(kBytesOfRound / nodes.size(), kSmallestPageBytes));
+    }
+    std::vector<absl::StatusOr<v1::GetPartsResponse>> pages =
+        jobtop::GetParts(*NewFanOut(), nodes, requests);
+    std::vector<NodeAddress> asked = std::exchange(nodes, {});
+    std::vector<v1::GetPartsRequest> sent = std::exchange(requests, {});
+    std::vector<NodeAnswer> answers;
+    for (size_t i = 0; i < asked.size(); ++i) {
+      const uint64_t next = pages[i].ok() ? pages[i]->next_before_sequence() : 0;
+      answers.push_back(pages[i].ok() ? AnswerOf(asked[i], std::move(*pages[i]->mutable_report()))
+                                      : AnswerOf(asked[i], pages[i].status()));
+      const uint64_t before = sent[i].before_sequence();
+      if (!answers.back().report.ok() || next == 0 || (before != 0 && next >= before)) continue;
+      asked[i].name = answers.back().name;
+      sent[i].set_before_sequence(next);
+      nodes.push_back(std::move(asked[i]));
+      requests.push_back(std::move(sent[i]));
+    }
+    sink(std::move(answers));
+  }
+}
+
+std::vector<NodeAnswer> NodeCaller::GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
+                                             bool details) const {
+  std::vector<NodeAnswer> all;
+  ReadParts(plan, query, details,
+            [&all](std::vector<NodeAnswer> more) { AddAnswers(std::move(more), all); });
+  return all;
 }
 
 std::vector<NodeAnswer> NodeCaller::ListParts(const std::vector<NodeAddress>& nodes,

@@ -27,6 +27,12 @@ class NodeCaller {
 
   std::unique_ptr<FanOut> NewFanOut() const;
 
+  // Passes the nodes' parts to `sink`, a few megabytes at a time. A node can fail after its first
+  // page, and then comes with a failure too.
+  void ReadParts(const JobPlan& plan, const v1::ProcessQuery* query, bool details,
+                 const AnswerSink& sink) const;
+
+  // Returns all that ReadParts would pass on, as one answer for each node.
   std::vector<NodeAnswer> GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
                                    bool details) const;
 

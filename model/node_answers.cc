@@ -32,6 +32,7 @@ void AddReport(v1::NodeReport more, v1::NodeReport& report) {
     if (std::ranges::count(untracked.stays(), part.sequence(), &v1::Part::sequence) == 0)
       *untracked.add_stays() = part;
   }
+  if (more.untracked().jobs().empty()) return;
   std::set<std::pair<std::string, double>> listed;
   for (const v1::Part& job : untracked.jobs()) listed.emplace(job.job_id(), job.start_time());
   for (const v1::Part& job : more.untracked().jobs()) {
@@ -108,6 +109,8 @@ std::vector<NodeAnswer> WithArchived(std::vector<NodeAnswer> answers,
       return BelongsTo(*entry.second, part) && part.start_time() <= entry.second->end_time();
     });
   };
+  std::set<std::string> asked;
+  for (const NodeAnswer& answer : answers) asked.insert(answer.name);
   for (NodeAnswer& answer : archived) {
     if (!answer.report.ok()) continue;
     auto& parts = *answer.report->mutable_parts();
@@ -115,7 +118,7 @@ std::vector<NodeAnswer> WithArchived(std::vector<NodeAnswer> answers,
       if (!view.part().closed() && has_ended(view.part())) CloseAsInterrupted(*view.mutable_part());
     }
     // A running job's checkpoint is minutes old, and must not pass for what its node says now.
-    if (std::ranges::count(answers, answer.name, &NodeAnswer::name) == 0) continue;
+    if (!asked.contains(answer.name)) continue;
     const auto is_open = [](const v1::PartView& view) { return !view.part().closed(); };
     parts.erase(std::remove_if(parts.begin(), parts.end(), is_open), parts.end());
   }

@@ -1,6 +1,7 @@
 // The nodes' answers about a job, and how the archive's copies of their records stand in for them.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,13 @@ namespace jobtop {
 struct NodeAnswer {
   std::string name;
   absl::StatusOr<v1::NodeReport> report;
-  // Why the node did not answer, if `report` is the archive's copy. Otherwise OK.
+  // Why the node did not answer, if `report` is the archive's copy or only a part of the node's
+  // answer. Otherwise OK.
   absl::Status failure;
 };
+
+// Receives answers as they come. A node whose answer is long comes several times.
+using AnswerSink = std::function<void(std::vector<NodeAnswer>)>;
 
 // Adds `more` to `answers`, keeping one entry for each node. A report prevails over a failure. Of
 // two copies of a part, the one that was in `answers` first prevails.

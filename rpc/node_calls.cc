@@ -55,20 +55,21 @@ void AwaitCalls(FanOut& fan_out, size_t calls, Handler handle) {
 
 }  // namespace
 
-NodeReports GetParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
-                     const std::vector<v1::GetPartsRequest>& request_of_node) {
+std::vector<absl::StatusOr<v1::GetPartsResponse>> GetParts(
+    FanOut& fan_out, const std::vector<NodeAddress>& nodes,
+    const std::vector<v1::GetPartsRequest>& request_of_node) {
   for (size_t i = 0; i < nodes.size(); ++i) {
     fan_out.Start({.id = i,
                    .node = nodes[i],
                    .method = kGetPartsMethod,
                    .request = request_of_node[i].SerializeAsString()});
   }
-  NodeReports reports(nodes.size());
-  AwaitCalls(fan_out, nodes.size(), [&reports](const FanOut::Event& event) {
-    reports[event.id] = ParseReport<v1::GetPartsResponse>(event);
+  std::vector<absl::StatusOr<v1::GetPartsResponse>> responses(nodes.size());
+  AwaitCalls(fan_out, nodes.size(), [&responses](const FanOut::Event& event) {
+    responses[event.id] = ParseReply<v1::GetPartsResponse>(event);
     return true;
   });
-  return reports;
+  return responses;
 }
 
 NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,

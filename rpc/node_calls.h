@@ -32,9 +32,10 @@ inline constexpr int kMaxSelectedJobs = 10'000;
 using NodeReports = std::vector<absl::StatusOr<v1::NodeReport>>;
 
 // Both functions block until every node has answered or failed, and return one entry for each node,
-// in order. ListParts follows pages to the end. `fan_out` must have no other calls.
-NodeReports GetParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
-                     const std::vector<v1::GetPartsRequest>& request_of_node);
+// in order. Only ListParts follows pages to the end. `fan_out` must have no other calls.
+std::vector<absl::StatusOr<v1::GetPartsResponse>> GetParts(
+    FanOut& fan_out, const std::vector<NodeAddress>& nodes,
+    const std::vector<v1::GetPartsRequest>& request_of_node);
 NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
                       const v1::ListPartsRequest& request);
 

@@ -191,9 +191,39 @@ void PartQueries::AddUntracked(const v1::JobSelector& selector, v1::NodeReport& 
   }
 }
 
-absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSelector& selector,
-                                                   const v1::ProcessQuery* query, bool details) {
-  ASSIGN_OR_RETURN(const PartFilter filter, FilterFor(selector, caller, details));
+uint64_t PartQueries::FindPage(PartFilter filter, size_t page_bytes,
+                               const std::function<bool(const v1::Part&)>& counts,
+                               v1::NodeInfo& info, std::vector<SharedPart>& parts) {
+  constexpr size_t kUsualPartBytes = 8 * kKiB;
+  filter.limit = std::clamp<size_t>(page_bytes / kUsualPartBytes, 16, 256);
+  size_t bytes = 0;
+  bool has_more = true;
+  const auto is_full = [&] { return bytes >= page_bytes || parts.size() >= kMaxPageSize; };
+  while (has_more && !is_full()) {
+    std::vector<SharedPart> found = Find(filter, /*include_closed=*/true, info);
+    // Parts in memory come on top of the limit, and can be older than stored ones that were not
+    // read. So only the latest `limit` of them are known to have no gaps.
+    const bool has_all = found.size() < filter.limit;
+    for (size_t taken = 0; taken < filter.limit && !found.empty() && !is_full(); ++taken) {
+      const v1::Part& part = parts.emplace_back(std::move(found.back()))->part;
+      found.pop_back();
+      filter.before_sequence = part.sequence();
+      if (counts(part)) bytes += part.ByteSizeLong();
+    }
+    has_more = !has_all || !found.empty();
+  }
+  std::ranges::reverse(parts);
+  return has_more ? filter.before_sequence : 0;
+}
+
+absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
+                                                      const v1::GetPartsRequest& request) {
+  const v1::JobSelector& selector = request.jobs();
+  const v1::ProcessQuery* query = request.has_processes() ? &request.processes() : nullptr;
+  const bool details = request.details();
+  const bool is_first_page = request.before_sequence() == 0;
+  ASSIGN_OR_RETURN(PartFilter filter, FilterFor(selector, caller, details));
+  if (!is_first_page) filter.before_sequence = request.before_sequence();
   std::optional<bool> sees_all;
   const auto may_see = [&](bool has_owner, uid_t owner) {
     if (has_owner && owner == caller) return true;
@@ -210,14 +240,25 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
   }
   if (selector.has_uid()) AddUntrackedToRefresh(selector.uid(), live_parts_, wanted);
   // Even with nothing to sample, a refresh finds a job that has only just appeared.
-  live_parts_.Refresh(wanted, kRefreshTimeoutSeconds);
+  if (is_first_page || query != nullptr) live_parts_.Refresh(wanted, kRefreshTimeoutSeconds);
 
-  v1::NodeReport report;
+  v1::GetPartsResponse response;
+  v1::NodeReport& report = *response.mutable_report();
+  std::vector<SharedPart> records;
+  size_t detail_budget = details ? kMaxDetailBytes : 0;
+  if (request.page_bytes() == 0) {
+    records = Find(filter, /*include_closed=*/true, *report.mutable_node());
+  } else {
+    const auto is_shown = [&](const v1::Part& part) { return may_see(part.has_uid(), part.uid()); };
+    response.set_next_before_sequence(
+        FindPage(filter, std::min<size_t>(request.page_bytes(), kMaxDetailBytes), is_shown,
+                 *report.mutable_node(), records));
+    if (details) detail_budget = SIZE_MAX;
+  }
   bool refused = false;
   std::set<std::string> with_facts;
   size_t byte_budget = kMaxProcessBytes;
-  size_t detail_budget = details ? kMaxDetailBytes : 0;
-  for (const SharedPart& record : Find(filter, /*include_closed=*/true, *report.mutable_node())) {
+  for (const SharedPart& record : records) {
     const v1::Part& part = record->part;
     if (!may_see(part.has_uid(), part.uid())) {
       refused = refused || part.has_uid();
@@ -229,18 +270,8 @@ absl::StatusOr<v1::NodeReport> PartQueries::Report(uid_t caller, const v1::JobSe
     if (details && part.closed() && with_facts.insert(part.job_id()).second) AddFacts(part, report);
     AddProcessRows(*record, query, byte_budget, view);
   }
-  if (refused && report.parts().empty()) return NotYours();
+  if (refused && report.parts().empty() && is_first_page) return NotYours();
   AddUntracked(selector, report);
-  return report;
-}
-
-absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
-                                                      const v1::GetPartsRequest& request) {
-  v1::GetPartsResponse response;
-  ASSIGN_OR_RETURN(
-      *response.mutable_report(),
-      Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr,
-             request.details()));
   return response;
 }
 
@@ -250,6 +281,9 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
   if (!(request.period_seconds() >= 0 && request.period_seconds() <= kMaxPeriodSeconds)) {
     return absl::InvalidArgumentError("the time between updates must be between 0 and a day");
   }
+  v1::GetPartsRequest question;
+  *question.mutable_jobs() = request.jobs();
+  if (request.has_processes()) *question.mutable_processes() = request.processes();
   v1::WatchPartsResponse response;
   double timeline_uptime = 0;
   while (true) {
@@ -260,10 +294,9 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
     if (timeline_is_due)
       timeline_uptime =
           Uptime() + request.timeline_period_seconds() - live_parts_.interval_seconds() / 2;
-    ASSIGN_OR_RETURN(
-        *response.mutable_report(),
-        Report(caller, request.jobs(), request.has_processes() ? &request.processes() : nullptr,
-               request.details() || timeline_is_due));
+    question.set_details(request.details() || timeline_is_due);
+    ASSIGN_OR_RETURN(v1::GetPartsResponse answer, Get(caller, question));
+    *response.mutable_report() = std::move(*answer.mutable_report());
     for (v1::PartView& view : *response.mutable_report()->mutable_parts()) {
       if (!request.details()) view.mutable_part()->clear_commands();
     }

@@ -38,8 +38,12 @@ class PartQueries {
   absl::Status Watch(uid_t caller, const v1::WatchPartsRequest& request, const Watcher& watcher);
 
  private:
-  absl::StatusOr<v1::NodeReport> Report(uid_t caller, const v1::JobSelector& selector,
-                                        const v1::ProcessQuery* query, bool details);
+  // Sets `parts` to the latest parts that `filter` admits, in order of their sequence numbers,
+  // until those that `counts` accepts fill a page. Returns the number before which the following
+  // page starts, or 0 if there is none.
+  uint64_t FindPage(PartFilter filter, size_t page_bytes,
+                    const std::function<bool(const v1::Part&)>& counts, v1::NodeInfo& info,
+                    std::vector<SharedPart>& parts);
 
   void AddUntracked(const v1::JobSelector& selector, v1::NodeReport& report);
   void AddFacts(const v1::Part& part, v1::NodeReport& report);
