@@ -10,6 +10,23 @@
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
+namespace {
+
+// A reason can come on several pages, with figures that cover only that page or all of them.
+void AddShortfall(const v1::Shortfall& shortfall, std::vector<v1::Shortfall>& all) {
+  const auto known = std::ranges::find(all, shortfall.id(), &v1::Shortfall::id);
+  if (known == all.end()) {
+    all.push_back(shortfall);
+  } else if (shortfall.count() > known->count()) {
+    *known = shortfall;
+  }
+}
+
+}  // namespace
+
+absl::Status AsFailedReport(const absl::Status& status) {
+  return absl::IsNotFound(status) ? absl::FailedPreconditionError(status.message()) : status;
+}
 
 absl::Status ArchiveClient::CallAny(const char* method, const google::protobuf::Message& request,
                                     google::protobuf::Message& response,
@@ -38,41 +55,55 @@ absl::Status ArchiveClient::CallAny(const char* method, const google::protobuf::
                             absl::IsNotFound(status);
     if (status.ok() || is_refusal) first_address_ = index;
     if (status.ok()) return status;
+    const std::string lead =
+        failure.ok() || is_refusal ? "the archive" : CauseOf(failure) + ", and";
     failure = absl::Status(status.code(),
-                           absl::StrCat("the archive on ", address.name, ": ", status.message()));
+                           absl::StrCat(lead, " on ", address.name, ": ", status.message()));
     if (is_refusal) break;
   }
   return failure;
 }
 
+bool ArchiveClient::HoldsOnlyUnnamed() const {
+  v1::GetRecordsRequest request;
+  v1::GetRecordsResponse response;
+  // A request that names no cluster is refused if there are several.
+  if (!CallAny(kGetRecordsMethod, request, response, /*extra_seconds=*/1).ok()) return false;
+  request.set_cluster(kUnnamedCluster);
+  return CallAny(kGetRecordsMethod, request, response, /*extra_seconds=*/1).ok();
+}
+
 template <typename Request>
 absl::Status ArchiveClient::Call(const char* method, Request request,
                                  google::protobuf::Message& response, double extra_seconds) const {
-  const std::string own = OwnClusterName(config_);
-  const std::string& chosen = config_.scheduler.cluster;
-  request.set_cluster(chosen.empty() ? own : chosen);
-  const absl::Status status = CallAny(method, request, response, extra_seconds);
-  if (!absl::IsNotFound(status) || request.cluster() != own) return status;
-  // This host can know the cluster's name although the nodes do not.
+  if (!is_unnamed_) {
+    const std::string own = OwnClusterName(config_);
+    request.set_cluster(config_.scheduler.cluster.empty() ? own : config_.scheduler.cluster);
+    absl::Status status = CallAny(method, request, response, extra_seconds);
+    // This host can know the cluster's name although the nodes do not. Beside other clusters, the
+    // unnamed one could be anybody's.
+    if (!absl::IsNotFound(status) || request.cluster() != own || !HoldsOnlyUnnamed()) return status;
+    is_unnamed_ = true;
+  }
   request.set_cluster(kUnnamedCluster);
-  const absl::Status unnamed = CallAny(method, request, response, extra_seconds);
-  return absl::IsNotFound(unnamed) ? status : unnamed;
+  return CallAny(method, request, response, extra_seconds);
 }
 
-absl::Status ArchiveClient::ListRuns(v1::ListRunsRequest request,
-                                     const std::function<void(v1::Run)>& each) const {
+absl::StatusOr<std::vector<v1::Shortfall>> ArchiveClient::ListRuns(
+    v1::ListRunsRequest request, const std::function<absl::Status(v1::Run)>& each) const {
+  std::vector<v1::Shortfall> shortfalls;
   do {
     v1::ListRunsResponse page;
-    RETURN_IF_ERROR(Call(kListRunsMethod, request, page, /*extra_seconds=*/30));
-    for (v1::Run& run : *page.mutable_runs()) each(std::move(run));
+    RETURN_IF_ERROR(AsFailedReport(Call(kListRunsMethod, request, page, /*extra_seconds=*/30)));
+    for (const v1::Shortfall& shortfall : page.shortfalls()) AddShortfall(shortfall, shortfalls);
+    for (v1::Run& run : *page.mutable_runs()) RETURN_IF_ERROR(each(std::move(run)));
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
-  return absl::OkStatus();
+  return shortfalls;
 }
 
-absl::StatusOr<std::vector<NodeAnswer>> ArchiveClient::GetRecords(
-    const std::vector<std::string>& job_ids) const {
-  std::vector<NodeAnswer> answers;
+absl::Status ArchiveClient::GetRecords(const std::vector<std::string>& job_ids,
+                                       const AnswerSink& sink) const {
   for (auto first = job_ids.begin(); first != job_ids.end();) {
     const auto last = first + std::min<ptrdiff_t>(job_ids.end() - first, kMaxSelectedJobs);
     v1::GetRecordsRequest request;
@@ -86,18 +117,20 @@ absl::StatusOr<std::vector<NodeAnswer>> ArchiveClient::GetRecords(
         std::string name = report.node().name();
         more.push_back({.name = std::move(name), .report = std::move(report)});
       }
-      AddAnswers(std::move(more), answers);
+      std::vector<NodeAnswer> of_each_node;
+      AddAnswers(std::move(more), of_each_node);
+      sink(std::move(of_each_node));
       request.set_page_token(page.next_page_token());
     } while (!request.page_token().empty());
   }
-  return answers;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::GetUsageResponse> ArchiveClient::GetUsage(const v1::UsageQuery& query) const {
   v1::GetUsageRequest request;
   *request.mutable_query() = query;
   v1::GetUsageResponse response;
-  RETURN_IF_ERROR(Call(kGetUsageMethod, request, response, /*extra_seconds=*/1800));
+  RETURN_IF_ERROR(AsFailedReport(Call(kGetUsageMethod, request, response, /*extra_seconds=*/1800)));
   return response;
 }
 

@@ -16,6 +16,10 @@ namespace jobtop {
 // The archive's name for a cluster whose nodes give none.
 inline constexpr const char* kUnnamedCluster = "default";
 
+// The error for a report on a cluster that the archive does not hold, which must not pass for a
+// report without jobs. Any other status is returned as it is.
+absl::Status AsFailedReport(const absl::Status& status);
+
 // Calls the archive about one cluster: the one that the user chose, or else this host's. Each call
 // blocks, and fails if there is no archive. If one of the archive's daemons fails, the next is
 // asked. Thread-safe.
@@ -27,12 +31,14 @@ class ArchiveClient {
 
   bool exists() const { return !addresses_.empty(); }
 
-  // Passes every matching run to `each`, in order of their ends.
-  absl::Status ListRuns(v1::ListRunsRequest request,
-                        const std::function<void(v1::Run)>& each) const;
+  // Passes every matching run to `each`, in order of their ends, until `each` fails. Returns the
+  // reasons why runs may be missing, each once.
+  absl::StatusOr<std::vector<v1::Shortfall>> ListRuns(
+      v1::ListRunsRequest request, const std::function<absl::Status(v1::Run)>& each) const;
 
-  // The records of these jobs, as one answer for each node that sent any.
-  absl::StatusOr<std::vector<NodeAnswer>> GetRecords(const std::vector<std::string>& job_ids) const;
+  // Passes the records of these jobs to `sink` a page at a time, as one answer for each node that
+  // sent any. Fails with NotFound if the archive does not hold the cluster.
+  absl::Status GetRecords(const std::vector<std::string>& job_ids, const AnswerSink& sink) const;
 
   absl::StatusOr<v1::GetUsageResponse> GetUsage(const v1::UsageQuery& query) const;
 
@@ -41,6 +47,8 @@ class ArchiveClient {
   template <typename Request>
   absl::Status Call(const char* method, Request request, google::protobuf::Message& response,
                     double extra_seconds) const;
+  // Whether the archive holds only one cluster, whose nodes give it no name.
+  bool HoldsOnlyUnnamed() const;
   absl::Status CallAny(const char* method, const google::protobuf::Message& request,
                        google::protobuf::Message& response, double extra_seconds) const;
 
@@ -48,6 +56,7 @@ class ArchiveClient {
   const Config& config_;
   const CallSeal seal_;
   mutable std::atomic<size_t> first_address_ = 0;  // The daemon that answered last.
+  mutable std::atomic<bool> is_unnamed_ = false;   // The archive has this cluster without its name.
 };
 
 }  // namespace jobtop

@@ -43,27 +43,16 @@ void AddDirectives(const Cluster& cluster, const v1::Facts& facts, const v1::Cha
   }
 }
 
-void AssessRun(const Cluster& cluster, AssessedRun& shown) {
-  const v1::Equipment& equipment = shown.run.equipment();
-  const double grams_of_kwh = cluster.config().energy.co2_grams_per_kwh;
-  if (const auto joules = EnergyOf(equipment, equipment.totals()); joules && grams_of_kwh > 0)
-    shown.run.mutable_equipment()->set_co2_grams(*joules / kJoulesOfKwh * grams_of_kwh);
-  shown.assessment = Assess(shown.run, cluster.config(), TraitsOf(shown.run.facts()));
-  v1::Change all;
-  for (const v1::Advice& advice : shown.assessment.advice()) all.MergeFrom(advice.change());
-  for (v1::Advice& advice : *shown.assessment.mutable_advice())
-    AddDirectives(cluster, shown.run.facts(), all, advice);
-}
-
-size_t CountKinds(const std::vector<const v1::Run*>& runs) {
+size_t CountKinds(const RunReader& runs) {
   std::set<JobKind> kinds;
-  for (const v1::Run* run : runs)
-    kinds.insert(KindOf(run->facts(), OwnerName(run->facts()), TraitsOf(run->facts())));
+  runs.ForEach([&kinds](const v1::Run& run) {
+    kinds.insert(KindOf(run.facts(), OwnerName(run.facts()), TraitsOf(run.facts())));
+  });
   return kinds.size();
 }
 
-Recommendation RecommendFor(const Cluster& cluster, const JobReport& report,
-                            const std::vector<const v1::Run*>& runs, Selection selection) {
+Recommendation RecommendFor(const Cluster& cluster, const JobReport& report, const RunReader& runs,
+                            Selection selection) {
   if (!report.missing_tasks.empty()) {
     return NoRecommendation(report.missing_tasks +
                             ". Unless it was cancelled before it started, such a task may have "
@@ -77,32 +66,48 @@ Recommendation RecommendFor(const Cluster& cluster, const JobReport& report,
   }
   Recommendation recommendation = Recommend(
       runs, {.some_wait = report.waiting > 0, .skip_early_failures = selection != Selection::kById},
-      cluster.config(), TraitsOf(runs.front()->facts()));
-  if (recommendation.example != nullptr) {
-    AddDirectives(cluster, *recommendation.example, recommendation.advice.change(),
-                  recommendation.advice);
+      cluster.config(), TraitsOf(runs.at(0)->facts()));
+  if (recommendation.example) {
+    AddDirectives(cluster, runs.at(*recommendation.example)->facts(),
+                  recommendation.advice.change(), recommendation.advice);
   }
   return recommendation;
 }
 
 }  // namespace
 
-void AssessReport(const Cluster& cluster, JobReport& report, Selection selection) {
-  std::vector<const v1::Run*> runs;
+void AssessRun(const Cluster& cluster, AssessedRun& shown) {
+  const v1::Equipment& equipment = shown.run.equipment();
+  const double grams_of_kwh = cluster.config().energy.co2_grams_per_kwh;
+  if (const auto joules = EnergyOf(equipment, equipment.totals()); joules && grams_of_kwh > 0)
+    shown.run.mutable_equipment()->set_co2_grams(*joules / kJoulesOfKwh * grams_of_kwh);
+  shown.assessment = Assess(shown.run, cluster.config(), TraitsOf(shown.run.facts()));
+  v1::Change all;
+  for (const v1::Advice& advice : shown.assessment.advice()) all.MergeFrom(advice.change());
+  for (v1::Advice& advice : *shown.assessment.mutable_advice())
+    AddDirectives(cluster, shown.run.facts(), all, advice);
+}
+
+void JudgeTogether(const Cluster& cluster, const RunReader& runs, Selection selection,
+                   JobReport& report) {
   size_t comparable = 0;
-  for (AssessedRun& shown : report.runs) {
-    AssessRun(cluster, shown);
-    runs.push_back(&shown.run);
+  for (size_t index = 0; index < runs.size && comparable < 2; ++index) {
     // The components of a heterogeneous job are meant to differ, so each keeps its own summary.
-    if (!absl::StrContains(shown.run.facts().display_id(), '+')) ++comparable;
+    if (!absl::StrContains(runs.at(index)->facts().display_id(), '+')) ++comparable;
   }
   if (comparable < 2 && report.missing_tasks.empty() && selection != Selection::kByKind) return;
   report.recommendation = RecommendFor(cluster, report, runs, selection);
   report.failed_tasks = FindFailedTasks(runs);
   for (FailedTasks& array : report.failed_tasks) {
-    if (const Scheduler* scheduler = SchedulerOf(cluster, *array.facts))
-      array.directives = scheduler->ArrayDirectives(*array.facts, array.tasks);
+    const std::shared_ptr<const v1::Run> task = runs.at(array.example);
+    if (const Scheduler* scheduler = SchedulerOf(cluster, task->facts()))
+      array.directives = scheduler->ArrayDirectives(task->facts(), array.tasks);
   }
+}
+
+void AssessReport(const Cluster& cluster, JobReport& report) {
+  for (AssessedRun& shown : report.runs) AssessRun(cluster, shown);
+  JudgeTogether(cluster, PlainRuns(ReaderOf(report.runs)), Selection::kById, report);
 }
 
 }  // namespace jobtop

@@ -12,10 +12,15 @@ enum class Selection {
   kByKind,  // The runs are those of one kind of job, perhaps only one.
 };
 
-// Adds grades and advice, in the syntax of each job's scheduler. For several runs, or for a kind of
-// job, it also adds one request for them all, and lists the failed tasks of arrays. Both of those
-// point into the report's runs.
-void AssessReport(const Cluster& cluster, JobReport& report,
-                  Selection selection = Selection::kById);
+// Adds a run's grade and advice, in the syntax of the job's scheduler.
+void AssessRun(const Cluster& cluster, AssessedRun& shown);
+
+// For several runs, or for a kind of job, adds to the report one request for them all, and the
+// failed tasks of arrays.
+void JudgeTogether(const Cluster& cluster, const RunReader& runs, Selection selection,
+                   JobReport& report);
+
+// Does both for a report that holds its runs, which the user has named.
+void AssessReport(const Cluster& cluster, JobReport& report);
 
 }  // namespace jobtop

@@ -3,148 +3,88 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/status.h"
-#include "gather/gather_runs.h"
+#include "gather/assess_report.h"
+#include "gather/command_sources.h"
 #include "gather/job_locator.h"
 
 namespace jobtop {
 namespace {
 
-class ClientSources final : public JobSources {
+// Collects the runs of one id as they are gathered.
+class RunCollector {
  public:
-  ClientSources(const Cluster& cluster, const JobReference& job, const v1::ProcessQuery* query)
-      : cluster_(cluster), locator_(cluster), job_(job), query_(query) {}
+  RunCollector(const Cluster& cluster, bool assesses, bool keeps_answers)
+      : cluster_(cluster), assesses_(assesses), keeps_answers_(keeps_answers) {}
 
-  const Scheduler* scheduler() const override { return cluster_.scheduler(); }
-
-  // The nodes that did not answer a search, and why.
-  const std::vector<std::string>& unsearched() const { return unsearched_; }
-
-  FactsList AskController() override {
-    if (scheduler() == nullptr) return absl::UnimplementedError("");
-    if (!current_) current_ = scheduler()->FindJob(job_);
-    return *current_;
-  }
-
-  FactsList AskAccounting() override {
-    return scheduler() == nullptr ? absl::UnimplementedError("") : scheduler()->FindAccounted(job_);
-  }
-
-  absl::StatusOr<std::vector<NodeAnswer>> AskArchive(
-      const std::vector<std::string>& job_ids) override {
-    // A daemon at a chosen socket that does not answer as a node may be the archive.
-    const bool may_ask =
-        cluster_.has_chosen_nodes() ? socket_is_no_node_ : cluster_.archive().exists();
-    if (!may_ask) return absl::UnimplementedError("");
-    absl::StatusOr<std::vector<NodeAnswer>> answers = cluster_.archive().GetRecords(job_ids);
-    // This host's archive need not hold the cluster that the user asks about.
-    if (absl::IsNotFound(answers.status())) return std::vector<NodeAnswer>();
-    return answers;
-  }
-
-  std::vector<NodeAnswer> AskNodes(const std::vector<v1::Facts>& attempts) override {
-    if (cluster_.has_chosen_nodes()) return {};
-    const JobLocator locator(cluster_, controller_is_down() ? nullptr : scheduler());
-    return GetParts(locator.PlanFor(attempts, OwnerOf(attempts.back())));
-  }
-
-  std::vector<NodeAnswer> SearchNodes(std::optional<uid_t> owner) override {
-    JobPlan plan = PlanForNodes(NodesToSearch(), {job_.node_id});
-    for (v1::JobSelector& selector : plan.selector_of_node) {
-      if (owner) selector.set_uid(*owner);
+  void Add(std::vector<v1::Run> oldest_first, const std::vector<NodeAnswer>& from) {
+    if (keeps_answers_) AddAnswers(from, answers);
+    for (AssessedRun& shown : LatestAttempts(std::move(oldest_first))) {
+      if (shown.run.nodes().empty()) AddSample(shown.run.facts(), nullptr);
+      for (const v1::RunNode& node : shown.run.nodes()) AddSample(shown.run.facts(), &node);
+      if (assesses_) AssessRun(cluster_, shown);
+      runs.Add(std::move(shown));
     }
-    std::vector<NodeAnswer> answers = GetParts(plan);
-    if (query_ == nullptr && AddOwnerAndPeriod(answers, plan)) answers = GetParts(plan);
-    const auto is_down = [](const NodeAnswer& answer) {
-      return !answer.report.ok() && !absl::IsPermissionDenied(answer.report.status());
-    };
-    socket_is_no_node_ = plan.nodes.size() == 1 && !plan.nodes[0].socket.empty() &&
-                         absl::IsUnavailable(answers[0].report.status());
-    // Nothing says that a node that is down was one of the job's, unless the user has named it.
-    if (scheduler() == nullptr) return answers;
-    unsearched_ = DescribeFailedNodes(answers);
-    std::erase_if(answers, is_down);
-    return answers;
   }
 
-  absl::Status AddDetails(v1::Facts& facts) override {
-    if (query_ != nullptr || scheduler() == nullptr || scheduler()->name() != facts.scheduler())
-      return absl::OkStatus();
-    return scheduler()->AddDetails(facts);
-  }
-
-  std::vector<v1::Facts> ListJobsOf(uid_t owner) override {
-    if (query_ != nullptr || scheduler() == nullptr || controller_is_down()) return {};
-    return scheduler()->ListJobs(owner).value_or(std::vector<v1::Facts>());
-  }
+  RunList runs;
+  std::vector<NodeAnswer> answers;
+  // Stand-ins for the runs in errors and warnings. There is one for each different state of a job
+  // and of a node, so even a large array has few.
+  JobReport samples;
 
  private:
-  bool controller_is_down() const { return current_ && !current_->ok(); }
-
-  std::vector<NodeAnswer> GetParts(JobPlan plan) const {
-    plan.step = job_.step;
-    return cluster_.nodes().GetParts(plan, query_, /*details=*/query_ == nullptr);
-  }
-
-  std::vector<NodeAddress> NodesToSearch() const {
-    constexpr size_t kMaxSearchedHosts = 1024;
-    if (scheduler() == nullptr) return cluster_.fixed_nodes();
-    std::vector<std::string> hosts;
-    if (!controller_is_down()) {
-      for (SchedulerHost& host : scheduler()->ListHosts().value_or(std::vector<SchedulerHost>())) {
-        if (host.is_up) hosts.push_back(std::move(host.name));
-      }
+  void AddSample(const v1::Facts& facts, const v1::RunNode* node) {
+    v1::Run sample;
+    v1::Facts& kept = *sample.mutable_facts();
+    kept.set_uid(facts.uid());
+    kept.set_state(facts.state());
+    kept.set_hosts_incomplete(facts.hosts_incomplete());
+    if (facts.has_end_time()) kept.set_end_time(0);
+    if (node != nullptr) sample.add_nodes()->set_status(node->status());
+    if (node != nullptr && node->status() == v1::NODE_STATUS_MISSING) {
+      sample.mutable_nodes(0)->set_name(node->name());
+      sample.mutable_nodes(0)->set_problem(node->problem());
     }
-    if (!hosts.empty() && hosts.size() <= kMaxSearchedHosts) return locator_.AddressesOf(hosts);
-    const std::optional<NodeAddress> local = cluster_.nodes().LocalDaemon();
-    if (!local || !cluster_.config().scheduler.cluster.empty()) return {};
-    return {*local};
-  }
-
-  // A node on which the job ran nothing reports the owner's untracked work only if it is told the
-  // owner and the times, which the other nodes' answers give. Adds those to the plan, or returns
-  // false if there is no such node.
-  static bool AddOwnerAndPeriod(const std::vector<NodeAnswer>& answers, JobPlan& plan) {
-    const auto is_empty = [](const NodeAnswer& answer) {
-      return answer.report.ok() && answer.report->parts().empty();
-    };
-    if (std::ranges::none_of(answers, is_empty)) return false;
-    const std::vector<AssessedRun> runs = LatestAttempts(RunBuilder(answers));
-    if (runs.size() != 1 || !runs[0].run.facts().has_uid()) return false;
-    const v1::Facts& facts = runs[0].run.facts();
-    for (v1::JobSelector& selector : plan.selector_of_node) {
-      selector.set_uid(facts.uid());
-      selector.mutable_period()->set_start_time(facts.start_time());
-      selector.mutable_period()->set_end_time(facts.end_time());
-    }
-    return true;
+    if (seen_.insert(sample.SerializeAsString()).second)
+      samples.runs.push_back({.run = std::move(sample)});
   }
 
   const Cluster& cluster_;
-  const JobLocator locator_;
-  const JobReference& job_;
-  const v1::ProcessQuery* query_;
-  std::optional<FactsList> current_;
-  std::vector<std::string> unsearched_;
-  bool socket_is_no_node_ = false;
+  const bool assesses_;
+  const bool keeps_answers_;
+  std::set<std::string> seen_;
 };
 
 // Explains why no source has any run of the job.
 absl::Status ExplainUnknown(const Cluster& cluster, const std::string& id,
-                            const GatheredRuns& gathered, std::vector<std::string> unsearched) {
+                            const GatheredRuns& gathered, const CommandSources& sources) {
   const std::string subject = "job " + id;
-  if (HasFailed(gathered.controller)) return gathered.controller;
+  const absl::Status& unknown_cluster = sources.unknown_cluster();
+  if (HasFailed(gathered.controller)) {
+    if (unknown_cluster.ok() || cluster.config().scheduler.cluster.empty())
+      return gathered.controller;
+    return {gathered.controller.code(),
+            absl::StrCat(CauseOf(gathered.controller), "; and ", unknown_cluster.message())};
+  }
   RETURN_IF_ERROR(CheckNotRefused(subject, gathered.answers));
   if (absl::IsPermissionDenied(gathered.archive)) {
     return absl::PermissionDeniedError(absl::StrCat(
         "you may not see ", subject, ": a job is shown only to its owner, root and support staff"));
   }
-  if (cluster.scheduler() == nullptr) {
-    if (cluster.has_chosen_nodes() && gathered.archive.ok())
+  if (cluster.has_chosen_nodes() || cluster.is_only_in_archive()) {
+    RETURN_IF_ERROR(unknown_cluster);
+    if (gathered.archive.ok())
       return absl::NotFoundError("the archive of finished jobs has no " + subject);
+    if (cluster.is_only_in_archive() || absl::IsInvalidArgument(gathered.archive))
+      return gathered.archive;
+  }
+  if (cluster.scheduler() == nullptr) {
     absl::Status status = CheckHasFigures({.typed_id = id}, gathered.answers, {});
     if (cluster.has_chosen_nodes() || !HasFailed(gathered.archive)) return status;
     return absl::UnavailableError(absl::StrCat(status.message(), "; there is also no answer from ",
@@ -153,7 +93,7 @@ absl::Status ExplainUnknown(const Cluster& cluster, const std::string& id,
   // Accounting has every job, so if it has answered, a silent node cannot be hiding this one.
   const bool is_certain = gathered.accounting.ok() && !cluster.scheduler()->forgets_ended_jobs();
   std::vector<std::string> failures =
-      is_certain ? std::vector<std::string>() : std::move(unsearched);
+      is_certain ? std::vector<std::string>() : sources.unsearched();
   for (const absl::Status& source : {gathered.accounting, gathered.archive}) {
     if (HasFailed(source) && !is_certain) failures.push_back(CauseOf(source));
   }
@@ -164,26 +104,26 @@ absl::Status ExplainUnknown(const Cluster& cluster, const std::string& id,
       absl::StrJoin(failures, "; "), "; try again later, or name the job's nodes with --nodes"));
 }
 
+// Reports on all but the runs, which stay in `found`.
 absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& job,
-                                   GatheredRuns gathered, const ClientSources& sources,
-                                   const v1::ProcessQuery* query) {
+                                   const GatheredRuns& gathered, const RunCollector& found,
+                                   const CommandSources& sources, const v1::ProcessQuery* query) {
+  const size_t count = found.runs.size();
   const bool waits_to_run_again =
-      gathered.unstarted.size() == 1 && std::ranges::all_of(gathered.runs, [&](const v1::Run& run) {
-        return run.facts().job_id() == gathered.unstarted[0].job_id();
-      });
-  if (!gathered.unstarted.empty() &&
-      (gathered.runs.empty() || (waits_to_run_again && query != nullptr)))
+      gathered.unstarted.size() == 1 && count == 1 &&
+      found.runs.Load(0).run.facts().job_id() == gathered.unstarted[0].job_id();
+  if (!gathered.unstarted.empty() && (count == 0 || (waits_to_run_again && query != nullptr)))
     return ExplainNotStarted(job.id, gathered.unstarted.front());
-  if (gathered.runs.empty()) return ExplainUnknown(cluster, job.id, gathered, sources.unsearched());
+  if (count == 0) return ExplainUnknown(cluster, job.id, gathered, sources);
   JobReport report{.typed_id = job.id,
-                   .runs = LatestAttempts(std::move(gathered.runs)),
                    .waiting = waits_to_run_again ? 0 : CountWaiting(gathered.unstarted),
-                   .missing_tasks = std::move(gathered.missing_tasks)};
-  SortByDisplayId(report.runs);
+                   .missing_tasks = gathered.missing_tasks};
   JobQuestion question{.typed_id = job.id, .scheduler_asked = true};
-  for (const AssessedRun& shown : report.runs) question.started.push_back(shown.run.facts());
-  RETURN_IF_ERROR(CheckHasFigures(question, gathered.answers, report));
-  report.warnings = DescribeMissingNodes(report.runs);
+  for (const AssessedRun& shown : found.samples.runs) question.started.push_back(shown.run.facts());
+  RETURN_IF_ERROR(CheckHasFigures(question, gathered.answers, found.samples));
+  report.warnings = DescribeMissingNodes(found.samples.runs);
+  if (gathered.has_broken_answer && !report.missing_tasks.empty())
+    report.warnings.push_back(report.missing_tasks);
   if (!report.warnings.empty() && HasFailed(gathered.archive))
     report.warnings.push_back("no figures from " + CauseOf(gathered.archive));
   const auto may_lack_nodes = [](const v1::Facts& facts) { return facts.hosts_incomplete(); };
@@ -195,7 +135,10 @@ absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& j
         " was requeued, and has not started again; these figures are from its last attempt"));
   }
   if (query != nullptr) {
-    AddProcesses(RunBuilder(gathered.answers), *query, report);
+    found.runs.Reader().ForEach(
+        [&report](const AssessedRun& shown) { report.runs.push_back(shown); });
+    AddProcesses(RunBuilder(found.answers), *query, report);
+    report.runs.clear();
     if (HasFailed(gathered.controller))
       report.warnings.push_back("some of the job's nodes may be missing here: " +
                                 CauseOf(gathered.controller));
@@ -209,22 +152,51 @@ absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& j
   return report;
 }
 
+absl::StatusOr<ListedReport> FindJobRuns(const Cluster& cluster, const std::string& typed_id,
+                                         const v1::ProcessQuery* query, bool assesses,
+                                         const ProgressSink& progress) {
+  ASSIGN_OR_RETURN(const JobReference job, JobLocator(cluster).ParseJobId(typed_id));
+  CommandSources sources(cluster, job, query);
+  bool is_another_users = false;
+  bool has_ended = false;
+  const auto gather = [&](std::optional<uid_t> owner) -> absl::StatusOr<ListedReport> {
+    RunCollector found(cluster, assesses, /*keeps_answers=*/query != nullptr);
+    ASSIGN_OR_RETURN(const GatheredRuns gathered,
+                     StreamRuns({.job = job, .owner = owner}, sources,
+                                std::bind_front(&RunCollector::Add, &found), progress));
+    RETURN_IF_ERROR(found.runs.status());
+    found.runs.SortByDisplayId();
+    const auto is_anothers = [](const v1::Facts& facts) { return facts.uid() != getuid(); };
+    is_another_users = std::ranges::any_of(gathered.unstarted, is_anothers) ||
+                       std::ranges::any_of(found.samples.runs, [&](const AssessedRun& each) {
+                         return is_anothers(each.run.facts());
+                       });
+    ASSIGN_OR_RETURN(JobReport report, ReportOf(cluster, job, gathered, found, sources, query));
+    has_ended = report.waiting == 0 && HasEnded(found.samples);
+    return ListedReport{.report = std::move(report), .runs = std::move(found.runs)};
+  };
+  absl::StatusOr<ListedReport> listed = gather(std::nullopt);
+  if (listed.ok() || !is_another_users || query != nullptr) return listed;
+  // The id has passed to another user's job, and the caller may mean an earlier one of their own.
+  absl::StatusOr<ListedReport> own = gather(getuid());
+  return own.ok() && has_ended ? std::move(own) : std::move(listed);
+}
+
 }  // namespace
+
+absl::StatusOr<ListedReport> ListJob(const Cluster& cluster, const std::string& typed_id,
+                                     const ProgressSink& progress) {
+  return FindJobRuns(cluster, typed_id, nullptr, /*assesses=*/true, progress);
+}
 
 absl::StatusOr<JobReport> ReportJob(const Cluster& cluster, const std::string& typed_id,
                                     const v1::ProcessQuery* query) {
-  ASSIGN_OR_RETURN(const JobReference job, JobLocator(cluster).ParseJobId(typed_id));
-  ClientSources sources(cluster, job, query);
-  GatheredRuns gathered = GatherRuns({.job = job}, sources);
-  const auto is_anothers = [](const v1::Facts& facts) { return facts.uid() != getuid(); };
-  const bool is_another_users = std::ranges::any_of(gathered.unstarted, is_anothers) ||
-                                std::ranges::any_of(gathered.runs, is_anothers, &v1::Run::facts);
-  absl::StatusOr<JobReport> report = ReportOf(cluster, job, std::move(gathered), sources, query);
-  if (report.ok() || !is_another_users || query != nullptr) return report;
-  // The id has passed to another user's job, and the caller may mean an earlier one of their own.
-  absl::StatusOr<JobReport> own =
-      ReportOf(cluster, job, GatherRuns({.job = job, .owner = getuid()}, sources), sources, query);
-  return own.ok() && HasEnded(*own) ? own : report;
+  ASSIGN_OR_RETURN(ListedReport listed,
+                   FindJobRuns(cluster, typed_id, query, /*assesses=*/false, nullptr));
+  for (size_t index = 0; index < listed.runs.size(); ++index)
+    listed.report.runs.push_back(listed.runs.Load(index));
+  RETURN_IF_ERROR(listed.runs.status());
+  return std::move(listed.report);
 }
 
 }  // namespace jobtop

@@ -5,6 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "gather/cluster.h"
+#include "gather/gather_runs.h"
+#include "gather/run_list.h"
 #include "model/report/report.h"
 
 namespace jobtop {
@@ -14,5 +16,9 @@ namespace jobtop {
 // to show.
 absl::StatusOr<JobReport> ReportJob(const Cluster& cluster, const std::string& typed_id,
                                     const v1::ProcessQuery* query);
+
+// Works as ReportJob does without a query, for an array of any size. Each run has been assessed.
+absl::StatusOr<ListedReport> ListJob(const Cluster& cluster, const std::string& typed_id,
+                                     const ProgressSink& progress);
 
 }  // namespace jobtop

@@ -37,6 +37,17 @@ absl::StatusOr<Cluster::Shared> Cluster::AtSocket(const std::string& socket, con
   return cluster;
 }
 
+absl::StatusOr<Cluster::Shared> Cluster::InArchive(const Config& config,
+                                                   const std::optional<std::string>& socket) {
+  std::vector<NodeAddress> archive = ArchiveAddresses(config);
+  if (socket) archive = {{.name = ShortHostName(), .socket = *socket}};
+  ASSIGN_OR_RETURN(const std::shared_ptr<Cluster> cluster,
+                   Make(config, socket.value_or(config.daemon.socket), std::move(archive)));
+  cluster->fixed_nodes_.clear();
+  cluster->is_only_in_archive_ = true;
+  return cluster;
+}
+
 absl::StatusOr<Cluster::Shared> Cluster::Open(const Config& config,
                                               const std::vector<std::string>& nodes) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Cluster> cluster,

@@ -28,6 +28,10 @@ class Cluster {
   // archive's.
   static absl::StatusOr<Shared> AtSocket(const std::string& socket, const Config& config);
 
+  // A cluster of which only the archive is asked: the configured one, or the one at `socket`.
+  static absl::StatusOr<Shared> InArchive(const Config& config,
+                                          const std::optional<std::string>& socket);
+
   // The cluster for a daemon. No scheduler is detected, because each job's records name its
   // scheduler, whose commands may be on a file system that is not mounted yet.
   static absl::StatusOr<Shared> ForDaemon(const Config& config);
@@ -53,6 +57,8 @@ class Cluster {
   // The daemons that are asked without a scheduler: those that were chosen, or else the local one.
   const std::vector<NodeAddress>& fixed_nodes() const { return fixed_nodes_; }
 
+  bool is_only_in_archive() const { return is_only_in_archive_; }
+
   // Whether the user has named the fixed nodes, with --nodes or --socket.
   bool has_chosen_nodes() const { return has_chosen_nodes_; }
 
@@ -69,6 +75,7 @@ class Cluster {
   const Scheduler* scheduler_ = nullptr;
   std::vector<NodeAddress> fixed_nodes_;
   bool has_chosen_nodes_ = false;
+  bool is_only_in_archive_ = false;
 };
 
 }  // namespace jobtop

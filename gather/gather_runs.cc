@@ -5,18 +5,17 @@
 #include <map>
 #include <set>
 
-#include "absl/strings/match.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
 #include "common/units.h"
-#include "model/efficiency.h"
+#include "gather/job_records.h"
+#include "gather/run_outline.h"
 #include "model/facts_merge.h"
-#include "model/job_ids.h"
 #include "model/job_states.h"
 #include "model/run_builder.h"
 #include "model/submissions.h"
-#include "model/untracked.h"
-#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -31,34 +30,26 @@ void AddUnanswered(const char* missing, const absl::Status& failure, v1::Run& ru
   entry.set_problem(CauseOf(failure));
 }
 
-bool HasUnknownEnding(const v1::Run& run) {
-  return run.facts_inferred() || run.facts().state() == v1::JOB_STATE_ENDED;
-}
-
-// A job that an array's task submits inherits that task's id in its environment. It starts later
-// than the task, and is a job of its own.
-void DropInheritedIds(std::vector<v1::Run>& oldest_first) {
-  std::map<std::string, const v1::Facts*> first_of_id;
-  for (v1::Run& run : oldest_first) {
-    const v1::Facts& first =
-        *first_of_id.emplace(run.facts().display_id(), &run.facts()).first->second;
-    if (run.facts_inferred() && first.job_id() != run.facts().job_id() &&
-        GroupBySubmission({&first, &run.facts()}).size() == 1)
-      run.mutable_facts()->set_display_id(run.facts().job_id());
-  }
-}
-
 // One call of GatherRuns. Each Ask method adds what a source says, and Merge builds the runs anew
-// from all that has been said.
+// from all that has been said. Only their outlines are kept, so the runs of a large array are built
+// once more at the end.
 class Gathering {
  public:
-  Gathering(const WantedJob& wanted, JobSources& sources) : wanted_(wanted), sources_(sources) {}
+  Gathering(const WantedJob& wanted, JobSources& sources, size_t memory_bytes,
+            ProgressSink progress)
+      : wanted_(wanted),
+        sources_(sources),
+        progress_(std::move(progress)),
+        choice_(wanted),
+        records_(memory_bytes) {}
 
-  GatheredRuns Gather() && {
+  const absl::Status& status() const { return records_.status(); }
+
+  GatheredRuns Gather(const RunSink& sink) {
     AskController();
     const bool has_controller = !absl::IsUnimplemented(result_.controller);
     if (!has_controller) Search();
-    if (has_controller ? LacksAttempts() || MayHaveForgottenTasks() : !HasParts()) {
+    if (has_controller ? LacksAttempts() || MayHaveForgottenTasks() : !records_.has_live_parts()) {
       AskAccounting();
       AskArchive({wanted_.job.node_id});
     }
@@ -70,120 +61,151 @@ class Gathering {
     Merge();
     FillGaps();
     SettleSharedHosts();
-    NoteWhatIsMissing();
+    NoteMissingTasks();
+    result_.has_broken_answer = !broken_answer_.empty();
     // Accounting also has the jobs that were cancelled while they waited.
-    if (result_.runs.empty() && current_.empty() && !accounted_.empty() &&
-        !accounted_.back().has_start_time())
-      result_.unstarted = {accounted_.back()};
-    result_.answers = merged_.empty() ? std::move(live_) : std::move(merged_);
+    if (runs_.empty() && choice_.current().empty() && last_accounted_ &&
+        !last_accounted_->has_start_time())
+      result_.unstarted = {*last_accounted_};
+    result_.answers = WithArchived(records_.answers(JobRecords::kNodes),
+                                   records_.answers(JobRecords::kArchive), {});
+    if (status().ok()) SendRuns(sink);
     return std::move(result_);
   }
 
  private:
-  bool IsOwners(const v1::Facts& facts) const {
-    return !wanted_.owner || !facts.has_uid() || facts.uid() == *wanted_.owner;
+  // The runs of a batch of jobs, the oldest first, and what they were built from.
+  struct BuiltRuns {
+    std::vector<v1::Run> runs;
+    std::vector<NodeAnswer> answers;
+  };
+
+  void ShowProgress(const char* stage, size_t done, size_t total) const {
+    if (progress_) progress_(stage, done, total);
   }
 
   void AskController() {
     JobSources::FactsList answer = sources_.AskController();
     result_.controller = answer.status();
-    if (answer.ok()) current_ = *std::move(answer);
-    if (HasFailed(result_.controller)) current_ = sources_.EarlierAnswer();
-    std::erase_if(current_, [this](const v1::Facts& facts) { return !IsOwners(facts); });
-    for (v1::Facts& facts : current_) {
-      named_ids_.insert(facts.job_id());
-      // Without job history, PBS still lists a task that has ended, but no longer says where it
-      // ran.
-      if (!facts.has_start_time() && facts.state() == v1::JOB_STATE_ENDED &&
-          IsPartOfLargerJob(facts)) {
-        forgotten_ids_.insert(facts.job_id());
-      } else if (!facts.has_start_time()) {
-        result_.unstarted.push_back(facts);
+    if (!answer.ok())
+      answer = HasFailed(answer.status()) ? sources_.EarlierAnswer() : std::vector<v1::Facts>();
+    for (v1::Facts& facts : *answer) {
+      if (!choice_.IsOwners(facts)) continue;
+      if (choice_.AddCurrent(facts)) result_.unstarted.push_back(facts);
+      if (!result_.controller.ok()) {
+        // The limit can have been raised since, and the job suspended.
+        facts.clear_time_limit_seconds();
+        facts.clear_wall_seconds();
       }
-      if (result_.controller.ok()) continue;
-      // The limit can have been raised since, and the job suspended.
-      facts.clear_time_limit_seconds();
-      facts.clear_wall_seconds();
+      records_.AddFacts(JobRecords::kController, facts);
     }
   }
 
   void AskAccounting() {
     if (std::exchange(has_asked_accounting_, true)) return;
-    JobSources::FactsList answer = sources_.AskAccounting();
-    result_.accounting = answer.status();
-    if (!answer.ok()) return;
-    accounted_ = AttemptsInRecords(*std::move(answer));
-    std::erase_if(accounted_, [this](const v1::Facts& facts) { return !IsOwners(facts); });
-    for (const v1::Facts& facts : accounted_) named_ids_.insert(facts.job_id());
+    std::vector<std::string> job_ids;
+    result_.accounting = sources_.AskAccounting([&](v1::Facts facts) {
+      if (!choice_.IsOwners(facts)) return;
+      records_.AddFacts(JobRecords::kAccounting, facts);
+      job_ids.push_back(facts.job_id());
+      last_accounted_ = std::move(facts);
+      ShowProgress("Asking the scheduler", job_ids.size(), 0);
+    });
+    if (!result_.accounting.ok()) {
+      records_.ForgetAccounting();
+      last_accounted_.reset();
+      return;
+    }
+    for (const std::string& id : job_ids) choice_.AddNamed(id);
     is_merged_ = false;
   }
 
+  bool HasArchived() const { return !records_.answers(JobRecords::kArchive).empty(); }
+
   void AskArchive(std::vector<std::string> job_ids) {
-    std::erase_if(job_ids, [this](const auto& id) { return !archived_ids_.insert(id).second; });
+    std::erase_if(job_ids, [this](const std::string& id) {
+      return records_.HasParts(JobRecords::kArchive, id) || !archive_asked_.insert(id).second;
+    });
     if (job_ids.empty() || HasFailed(result_.archive)) return;
-    absl::StatusOr<std::vector<NodeAnswer>> answers = sources_.AskArchive(job_ids);
-    result_.archive = answers.status();
-    if (!answers.ok() || answers->empty()) return;
-    for (const NodeAnswer& answer : *answers) {
-      for (const v1::PartView& view : answer.report->parts())
-        archived_ids_.insert(view.part().job_id());
-    }
-    AddAnswers(*std::move(answers), archived_);
-    is_merged_ = false;
+    bool has_begun = false;
+    result_.archive = sources_.ReadArchive(job_ids, [&](std::vector<NodeAnswer> answers) {
+      if (answers.empty()) return;
+      has_begun = true;
+      is_merged_ = false;
+      records_.AddAnswers(JobRecords::kArchive, std::move(answers));
+      ShowProgress("Asking the archive", records_.job_count(), 0);
+    });
+    if (has_begun && !result_.archive.ok()) broken_answer_ = CauseOf(result_.archive);
   }
 
   // Asks each host of an attempt once, unless the archive has all of that attempt.
   void AskNodes() {
-    std::vector<v1::Facts> attempts;
-    if (archived_.empty()) {
-      attempts = KnownFacts();
-      KeepWanted(attempts, [](const v1::Facts& facts) -> const v1::Facts& { return facts; });
-    } else {
+    constexpr size_t kAttemptsOfCall = 2000;
+    std::vector<PlacedAttempt> attempts;
+    if (HasArchived()) {
       Merge();
-      for (const v1::Run& run : result_.runs) {
-        if (!IsComplete(run) || !run.facts().has_end_time()) attempts.push_back(run.facts());
+      for (const RunOutline& run : runs_) {
+        if (!run.is_complete || !run.outline.end_time) attempts.push_back(run);
       }
+    } else {
+      attempts = KnownAttempts();
+      KeepWanted(attempts);
     }
-    for (v1::Facts& facts : attempts) {
-      auto& hosts = *facts.mutable_hosts();
-      const auto was_asked = [&](const std::string& host) {
-        return searched_hosts_.contains(host) || !asked_.emplace(facts.job_id(), host).second;
-      };
-      hosts.erase(std::remove_if(hosts.begin(), hosts.end(), was_asked), hosts.end());
+    // A node that is down would cost a timeout in every call.
+    std::set<std::string> failed;
+    const AnswerSink add = [&](std::vector<NodeAnswer> answers) {
+      for (const NodeAnswer& answer : answers) {
+        if (!answer.report.ok()) failed.insert(answer.name);
+      }
+      AddLive(std::move(answers));
+    };
+    std::vector<v1::Facts> call;
+    for (size_t index = 0; index < attempts.size(); ++index) {
+      v1::Facts facts = FactsToAskWith(attempts[index].outline);
+      for (const std::string& host : attempts[index].hosts) {
+        if (!searched_hosts_.contains(host) && asked_.emplace(facts.job_id(), host).second &&
+            !failed.contains(host))
+          facts.add_hosts(host);
+      }
+      if (!facts.hosts().empty()) call.push_back(std::move(facts));
+      if (call.size() < kAttemptsOfCall && index + 1 < attempts.size()) continue;
+      if (!call.empty()) sources_.AskNodes(std::exchange(call, {}), add);
+      ShowProgress("Asking the nodes", index + 1, attempts.size());
     }
-    std::erase_if(attempts, [](const v1::Facts& facts) { return facts.hosts().empty(); });
-    if (!attempts.empty()) AddLive(sources_.AskNodes(attempts));
   }
 
   void Search() {
     std::optional<uid_t> owner = wanted_.owner;
-    if (!current_.empty() && current_.front().has_uid()) owner = current_.front().uid();
-    std::vector<NodeAnswer> answers = sources_.SearchNodes(owner);
-    for (const NodeAnswer& answer : answers) searched_hosts_.insert(answer.name);
-    AddLive(std::move(answers));
+    if (!choice_.current().empty() && choice_.current().front().uid)
+      owner = choice_.current().front().uid;
+    sources_.SearchNodes(owner, [this](std::vector<NodeAnswer> answers) {
+      for (const NodeAnswer& answer : answers) {
+        if (!searched_hosts_.insert(answer.name).second && !answer.report.ok())
+          broken_answer_ = absl::StrCat(answer.name, ": ", CauseOf(answer.report.status()));
+      }
+      AddLive(std::move(answers));
+      ShowProgress("Asking the nodes", records_.job_count(), 0);
+    });
   }
 
   void AddLive(std::vector<NodeAnswer> answers) {
     is_merged_ = is_merged_ && answers.empty();
-    AddAnswers(std::move(answers), live_);
+    records_.AddAnswers(JobRecords::kNodes, std::move(answers));
   }
 
   // Asks the sources that were not needed to find the job, for what its runs turn out to lack.
   void FillGaps() {
     std::set<std::string> lacking;
-    std::multiset<std::string> attempts;
-    for (const v1::Run& run : result_.runs) attempts.insert(run.facts().job_id());
+    absl::flat_hash_map<std::string, uint32_t> attempts;
+    for (const RunOutline& run : runs_) ++attempts[run.outline.job_id];
     bool needs_accounting = false;
-    for (const v1::Run& run : result_.runs) {
-      const v1::Facts& facts = run.facts();
-      const bool lacks_attempts = facts.restarts() >= attempts.count(facts.job_id());
-      if (lacks_attempts || (facts.has_end_time() && (!IsComplete(run) || HasUnknownEnding(run))))
-        lacking.insert(facts.job_id());
-      const bool lacks_canceller = TraitsOf(facts).only_accounting_names_canceller &&
-                                   facts.cancelled_by().empty() &&
-                                   facts.state() == v1::JOB_STATE_CANCELLED;
+    for (const RunOutline& run : runs_) {
+      const AttemptOutline& attempt = run.outline;
+      const bool lacks_attempts = attempt.restarts >= attempts[attempt.job_id];
+      if (lacks_attempts || (attempt.end_time && (!run.is_complete || run.has_unknown_ending)))
+        lacking.insert(attempt.job_id);
       needs_accounting =
-          needs_accounting || lacks_attempts || lacks_canceller || HasUnknownEnding(run);
+          needs_accounting || lacks_attempts || run.lacks_canceller || run.has_unknown_ending;
     }
     if (needs_accounting) AskAccounting();
     AskArchive({lacking.begin(), lacking.end()});
@@ -193,46 +215,86 @@ class Gathering {
   }
 
   void SettleSharedHosts() {
-    const auto has_work = [](const v1::Run& run) {
-      return run.nodes_size() > 1 && run.facts().has_uid() && HasUntrackedWork(run);
-    };
-    const auto found = std::ranges::find_if(result_.runs, has_work);
-    if (found == result_.runs.end()) return;
-    owners_jobs_ = sources_.ListJobsOf(found->facts().uid());
+    const auto found = std::ranges::find_if(runs_, &RunOutline::may_share_hosts);
+    if (found == runs_.end()) return;
+    owners_jobs_ = sources_.ListJobsOf(found->outline.uid.value_or(0));
     is_merged_ = owners_jobs_.empty();
     Merge();
   }
 
   // Merges the facts of all sources, best first: the controller is the most recent, and a job's
   // first node is more complete than accounting.
-  std::vector<v1::Facts> KnownFacts() const {
+  std::vector<v1::Facts> KnownFacts(const JobRecords::Batch& batch) const {
     std::vector<v1::Facts> all;
-    if (result_.controller.ok()) all = current_;
-    AppendFacts(StoredFacts(live_), all);
-    AppendFacts(StoredFacts(archived_), all);
-    AppendFacts(accounted_, all);
-    if (!result_.controller.ok()) AppendFacts(current_, all);
+    if (result_.controller.ok()) all = batch.current;
+    AppendFacts(StoredFacts(batch.live), all);
+    AppendFacts(StoredFacts(batch.archived), all);
+    AppendFacts(AttemptsInRecords(batch.accounted), all);
+    if (!result_.controller.ok()) AppendFacts(batch.current, all);
     return MergeFacts(std::move(all));
+  }
+
+  std::vector<PlacedAttempt> KnownAttempts() const {
+    std::vector<PlacedAttempt> attempts;
+    records_.ForEachBatch(/*with_parts=*/false, [&](const JobRecords::Batch& batch) {
+      for (const v1::Facts& facts : KnownFacts(batch)) attempts.push_back(PlacedAttemptOf(facts));
+    });
+    return attempts;
+  }
+
+  BuiltRuns Build(JobRecords::Batch batch) {
+    std::vector<v1::Facts> known = KnownFacts(batch);
+    for (v1::Facts& facts : known) {
+      if (choice_.IsWanted(OutlineOf(facts))) AddDetails(facts);
+      MarkSharedHosts(owners_jobs_, facts);
+    }
+    BuiltRuns built{.answers = std::move(batch.live)};
+    if (HasArchived())
+      built.answers = WithArchived(std::move(built.answers), std::move(batch.archived), known);
+    built.runs = RunBuilder(built.answers).BuildAll(known);
+    return built;
   }
 
   void Merge() {
     if (std::exchange(is_merged_, true)) return;
-    std::vector<v1::Facts> known = KnownFacts();
-    for (v1::Facts& facts : known) {
-      if (IsWanted(facts)) AddDetails(facts);
-      MarkSharedHosts(owners_jobs_, facts);
-    }
-    if (!archived_.empty()) merged_ = WithArchived(live_, archived_, known);
-    result_.runs = RunBuilder(archived_.empty() ? live_ : merged_).BuildAll(known);
-    DropInheritedIds(result_.runs);
-    for (v1::Run& run : result_.runs) {
-      if (std::ranges::count(run.aliases(), wanted_.job.node_id) > 0)
-        named_ids_.insert(run.facts().job_id());
-    }
-    KeepWanted(result_.runs, [](const v1::Run& run) -> const v1::Facts& { return run.facts(); });
-    for (v1::Run& run : result_.runs) {
-      if (run.facts_inferred()) AddDetails(*run.mutable_facts());
-    }
+    runs_.clear();
+    size_t batches = 0;
+    records_.ForEachBatch(/*with_parts=*/true, [&](JobRecords::Batch batch) {
+      only_batch_.reset();
+      BuiltRuns built = Build(std::move(batch));
+      for (const v1::Run& run : built.runs) {
+        runs_.push_back(RunOutlineOf(run, runs_.size()));
+        if (std::ranges::count(run.aliases(), wanted_.job.node_id) > 0)
+          choice_.AddNamed(run.facts().job_id());
+      }
+      if (++batches == 1) only_batch_ = std::move(built);
+      ShowProgress("Joining records", runs_.size(), std::max(runs_.size(), records_.job_count()));
+    });
+    std::ranges::stable_sort(
+        runs_, {}, [](const RunOutline& run) { return run.outline.start_time.value_or(0); });
+    DropInheritedIds(runs_);
+    KeepWanted(runs_);
+  }
+
+  void SendRuns(const RunSink& sink) {
+    std::ranges::sort(runs_, {}, &RunOutline::position);
+    size_t position = 0;
+    size_t sent = 0;
+    const auto send = [&](BuiltRuns built) {
+      std::vector<v1::Run> kept;
+      for (v1::Run& run : built.runs) {
+        if (sent == runs_.size() || runs_[sent].position != position++) continue;
+        run.mutable_facts()->set_display_id(runs_[sent++].outline.display_id);
+        if (run.facts_inferred()) AddDetails(*run.mutable_facts());
+        kept.push_back(std::move(run));
+      }
+      for (v1::Run& run : kept) NoteUnanswered(run);
+      if (!kept.empty()) sink(std::move(kept), built.answers);
+      ShowProgress("Grading", sent, runs_.size());
+    };
+    if (only_batch_) return send(*std::move(only_batch_));
+    records_.ForEachBatch(/*with_parts=*/true,
+                          [&](JobRecords::Batch batch) { send(Build(std::move(batch))); });
   }
 
   // The tasks of an array share one lookup of their queue's limits, or its failure.
@@ -247,72 +309,31 @@ class Gathering {
     if (facts.has_limits() && !had_limits) limits_of_queue_.emplace(key, facts.limits());
   }
 
-  // Nodes and the archive take an id for an array's as well, so they can answer with other jobs.
-  bool IsWanted(const v1::Facts& facts) const {
-    if (!IsOwners(facts)) return false;
-    if (named_ids_.contains(facts.job_id())) return true;
-    const std::string& id = wanted_.job.node_id;
-    // An id such as 42.1-9 stands for only those tasks that the scheduler has named.
-    if (!named_ids_.empty() && wanted_.job.id != id) return false;
-    return facts.job_id() == id || facts.display_id() == id ||
-           WholeJobId(facts.display_id()) == id || WholeJobId(facts.job_id()) == id;
-  }
-
-  template <typename Attempt, typename FactsOf>
-  void KeepWanted(std::vector<Attempt>& attempts, FactsOf facts_of) const {
-    if (wanted_.every_submission) return;
-    std::erase_if(attempts, [&](const Attempt& each) { return !IsWanted(facts_of(each)); });
-    std::vector<const v1::Facts*> all;
-    all.reserve(attempts.size() + current_.size());
-    for (const Attempt& each : attempts) all.push_back(&facts_of(each));
-    for (const v1::Facts& facts : current_) {
-      if (!forgotten_ids_.contains(facts.job_id())) all.push_back(&facts);
+  template <typename Attempt>
+  void KeepWanted(std::vector<Attempt>& attempts) const {
+    std::vector<const AttemptOutline*> outlines;
+    outlines.reserve(attempts.size());
+    for (const Attempt& each : attempts) outlines.push_back(&each.outline);
+    size_t count = 0;
+    for (const size_t index : choice_.Choose(outlines)) {
+      if (index != count) attempts[count] = std::move(attempts[index]);
+      ++count;
     }
-    if (all.empty()) return;
-    // The id means the job that the controller holds, and otherwise the latest that had it.
-    const std::vector<std::vector<size_t>> groups = GroupBySubmission(all);
-    const auto is_current = [&](const auto& group) { return group.back() >= attempts.size(); };
-    const auto current = std::ranges::find_if(groups, is_current);
-    std::set<absl::string_view> unstarted;
-    for (const v1::Facts& facts : result_.unstarted) {
-      if (!WaitsToRunAgain()) unstarted.insert(facts.job_id());
-    }
-    std::vector<Attempt> kept;
-    for (const size_t index : current == groups.end() ? groups.front() : *current) {
-      // Among an array's tasks, the earlier attempts of one that waits do not stand for it.
-      if (index < attempts.size() && !unstarted.contains(all[index]->job_id()))
-        kept.push_back(std::move(attempts[index]));
-    }
-    attempts = std::move(kept);
+    attempts.resize(count);
   }
 
-  bool HasParts() const {
-    return std::ranges::any_of(live_, [](const NodeAnswer& answer) {
-      return answer.report.ok() && !answer.report->parts().empty();
-    });
-  }
-
-  // Whether the id is that of one job, which has been requeued and waits to run again.
-  bool WaitsToRunAgain() const {
-    return current_.size() == 1 && !current_[0].has_start_time() && current_[0].restarts() > 0;
-  }
-
-  bool LacksAttempts() const { return current_.empty() || WaitsToRunAgain(); }
+  bool LacksAttempts() const { return choice_.current().empty() || choice_.WaitsToRunAgain(); }
 
   bool HasUnknownHosts() const {
-    return (LacksAttempts() && accounted_.empty() && archived_.empty()) ||
-           std::ranges::any_of(KnownFacts(), &v1::Facts::hosts_incomplete);
-  }
-
-  bool IsTaskOfWantedArray(const v1::Facts& facts) const {
-    return IsPartOfLargerJob(facts) && !absl::StrContains(facts.display_id(), '+') &&
-           WholeJobId(facts.display_id()) == wanted_.job.node_id && !wanted_.job.id.empty();
+    return (LacksAttempts() && !last_accounted_ && !HasArchived()) ||
+           std::ranges::any_of(KnownAttempts(), &PlacedAttempt::hosts_incomplete);
   }
 
   bool MayHaveForgottenTasks() const {
-    if (!forgotten_ids_.empty()) return true;
+    if (!choice_.forgotten_ids().empty()) return true;
     return sources_.scheduler() != nullptr && sources_.scheduler()->forgets_ended_tasks() &&
-           std::ranges::any_of(current_, std::bind_front(&Gathering::IsTaskOfWantedArray, this));
+           std::ranges::any_of(choice_.current(),
+                               std::bind_front(&AttemptChoice::IsTaskOfWantedArray, &choice_));
   }
 
   // Whether a task that has just ended can be known to nobody but its node.
@@ -322,82 +343,111 @@ class Gathering {
 
   // How many tasks of the array no source has named. Their environment says how many there are.
   uint64_t CountMissingTasks() {
-    if (!forgotten_ids_.empty()) {
+    if (!choice_.forgotten_ids().empty()) {
       Merge();
-      std::set<std::string> missing = forgotten_ids_;
-      for (const v1::Run& run : result_.runs) missing.erase(run.facts().job_id());
+      absl::flat_hash_set<std::string> missing = choice_.forgotten_ids();
+      for (const RunOutline& run : runs_) missing.erase(run.outline.job_id);
       return missing.size();
     }
+    const bool has_current = !choice_.current().empty();
     const bool has_all = sources_.scheduler() != nullptr &&
                          (sources_.scheduler()->forgets_ended_tasks()
-                              ? !accounted_.empty() && !sources_.scheduler()->forgets_ended_jobs()
-                              : !current_.empty());
-    if (has_all || (!current_.empty() && !MayHaveForgottenTasks())) return 0;
+                              ? last_accounted_ && !sources_.scheduler()->forgets_ended_jobs()
+                              : has_current);
+    if (has_all || (has_current && !MayHaveForgottenTasks())) return 0;
     Merge();
-    std::set<std::string> job_ids;
-    for (const v1::Run& run : result_.runs) {
-      if (IsTaskOfWantedArray(run.facts())) job_ids.insert(run.facts().job_id());
-    }
+    absl::flat_hash_set<absl::string_view> job_ids;
     uint64_t size = 0;
-    for (const NodeAnswer& answer : archived_.empty() ? live_ : merged_) {
-      if (!answer.report.ok()) continue;
-      for (const v1::PartView& view : answer.report->parts()) {
-        if (job_ids.contains(view.part().job_id()))
-          size = std::max<uint64_t>(size, view.part().claims().array_size());
-      }
+    for (const RunOutline& run : runs_) {
+      if (!choice_.IsTaskOfWantedArray(run.outline)) continue;
+      job_ids.insert(run.outline.job_id);
+      size = std::max<uint64_t>(size, records_.ArraySizeOf(run.outline.job_id));
     }
     uint64_t known = job_ids.size();
     for (const v1::Facts& facts : result_.unstarted) known += std::max(facts.task_count(), 1U);
     return Excess(size, known);
   }
 
-  void NoteWhatIsMissing() {
+  void NoteMissingTasks() {
     const absl::Status& history =
         HasFailed(result_.accounting) ? result_.accounting : result_.archive;
+    const std::string cause =
+        broken_answer_.empty() && HasFailed(history) ? CauseOf(history) : broken_answer_;
+    const auto is_task = [this](const RunOutline& run) {
+      return choice_.IsTaskOfWantedArray(run.outline);
+    };
     if (const uint64_t count = CountMissingTasks(); count > 0) {
       result_.missing_tasks = absl::StrCat("nothing is known of ", count, " of this array's tasks",
-                                           HasFailed(history) ? ": " + CauseOf(history) : "");
+                                           cause.empty() ? "" : ": ", cause);
+    } else if (!broken_answer_.empty() && !last_accounted_ && std::ranges::any_of(runs_, is_task)) {
+      result_.missing_tasks =
+          "some of this array's tasks may be missing, because an answer broke off: " + cause;
     }
-    for (v1::Run& run : result_.runs) {
-      const bool is_final = !HasUnknownEnding(run) && HasKnownEnding(run.facts().state());
-      if (!is_final && HasFailed(result_.controller)) {
-        AddUnanswered("the job's time limit, any suspension, and the scheduler's word on its state",
-                      result_.controller, run);
-      } else if (HasUnknownEnding(run) && HasFailed(result_.accounting)) {
-        AddUnanswered("the scheduler's record of the job", result_.accounting, run);
-      } else if (!run.facts().has_limits() && !details_.ok()) {
-        AddUnanswered("the limits of the job's queue", details_, run);
-      }
+  }
+
+  void NoteUnanswered(v1::Run& run) const {
+    const bool is_final = !HasUnknownEnding(run) && HasKnownEnding(run.facts().state());
+    if (!is_final && HasFailed(result_.controller)) {
+      AddUnanswered("the job's time limit, any suspension, and the scheduler's word on its state",
+                    result_.controller, run);
+    } else if (HasUnknownEnding(run) && HasFailed(result_.accounting)) {
+      AddUnanswered("the scheduler's record of the job", result_.accounting, run);
+    } else if (!run.facts().has_limits() && !details_.ok()) {
+      AddUnanswered("the limits of the job's queue", details_, run);
     }
   }
 
   const WantedJob& wanted_;
   JobSources& sources_;
+  const ProgressSink progress_;
   GatheredRuns result_;
 
-  std::vector<v1::Facts> current_;
-  std::vector<v1::Facts> accounted_;
+  AttemptChoice choice_;
+  JobRecords records_;
+  std::optional<v1::Facts> last_accounted_;
   std::vector<v1::Facts> owners_jobs_;
-  std::vector<NodeAnswer> live_;
-  std::vector<NodeAnswer> archived_;
-  std::vector<NodeAnswer> merged_;  // live_ and archived_ together, if the archive gave any.
   absl::Status details_;
   // The key is the queue, the QOS and the number of hosts.
   std::map<std::tuple<std::string, std::string, int>, v1::QueueLimits> limits_of_queue_;
-  bool is_merged_ = false;  // The runs hold all that has been said.
+  std::string broken_answer_;  // Why a search of nodes or the archive failed after its first page.
 
-  std::set<std::string> named_ids_;      // The jobs that the scheduler says the id covers.
-  std::set<std::string> forgotten_ids_;  // The named jobs of which it says nothing more.
+  std::vector<RunOutline> runs_;         // The wanted runs, the oldest first.
+  std::optional<BuiltRuns> only_batch_;  // The runs themselves, if one batch held them all.
+  bool is_merged_ = false;               // The runs hold all that has been said.
+
   std::set<std::pair<std::string, std::string>> asked_;  // By job id and host.
   std::set<std::string> searched_hosts_;
-  std::set<std::string> archived_ids_;
+  std::set<std::string> archive_asked_;
   bool has_asked_accounting_ = false;
 };
 
 }  // namespace
 
+absl::Status JobSources::ReadArchive(const std::vector<std::string>& job_ids,
+                                     const AnswerSink& sink) {
+  ASSIGN_OR_RETURN(std::vector<NodeAnswer> answers, AskArchive(job_ids));
+  sink(std::move(answers));
+  return absl::OkStatus();
+}
+
 GatheredRuns GatherRuns(const WantedJob& wanted, JobSources& sources) {
-  return Gathering(wanted, sources).Gather();
+  std::vector<v1::Run> runs;
+  GatheredRuns gathered =
+      Gathering(wanted, sources, Spool::kNeverUseFile, nullptr)
+          .Gather([&runs](std::vector<v1::Run> more, const std::vector<NodeAnswer>& /*answers*/) {
+            std::ranges::move(more, std::back_inserter(runs));
+          });
+  std::ranges::stable_sort(runs, {}, [](const v1::Run& run) { return run.facts().start_time(); });
+  gathered.runs = std::move(runs);
+  return gathered;
+}
+
+absl::StatusOr<GatheredRuns> StreamRuns(const WantedJob& wanted, JobSources& sources,
+                                        const RunSink& sink, const ProgressSink& progress) {
+  Gathering gathering(wanted, sources, Spool::kUsualMemoryBytes, progress);
+  GatheredRuns gathered = gathering.Gather(sink);
+  RETURN_IF_ERROR(gathering.status());
+  return gathered;
 }
 
 bool HasFailed(const absl::Status& source) {

@@ -4,11 +4,13 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "gather/attempt_choice.h"
 #include "model/node_answers.h"
 #include "schedulers/scheduler.h"
 
@@ -29,7 +31,10 @@ class JobSources {
   // present.
   virtual std::vector<v1::Facts> EarlierAnswer() { return {}; }
 
-  virtual FactsList AskAccounting() { return absl::UnimplementedError(""); }
+  // Does what Scheduler::ReadAccounted does.
+  virtual absl::Status AskAccounting(const std::function<void(v1::Facts)>& /*sink*/) {
+    return absl::UnimplementedError("");
+  }
 
   // What the archive has under these ids, as answers of the nodes that sent it.
   virtual absl::StatusOr<std::vector<NodeAnswer>> AskArchive(
@@ -37,14 +42,17 @@ class JobSources {
     return absl::UnimplementedError("");
   }
 
-  // Asks the hosts of these runs about them.
-  virtual std::vector<NodeAnswer> AskNodes(const std::vector<v1::Facts>& /*attempts*/) {
-    return {};
-  }
+  // Passes what AskArchive returns to `sink`. A source that can be asked about a whole array
+  // overrides this instead. It can fail after it has passed on some answers.
+  virtual absl::Status ReadArchive(const std::vector<std::string>& job_ids, const AnswerSink& sink);
+
+  // Asks the hosts of these attempts about them. The facts have only the job's ids, owner, hosts
+  // and times.
+  virtual void AskNodes(const std::vector<v1::Facts>& /*attempts*/, const AnswerSink& /*sink*/) {}
 
   // Asks whichever nodes may have the job, when no facts say which do. `owner` is given if it is
   // known, since nodes know an array's id only for its owner.
-  virtual std::vector<NodeAnswer> SearchNodes(std::optional<uid_t> /*owner*/) { return {}; }
+  virtual void SearchNodes(std::optional<uid_t> /*owner*/, const AnswerSink& /*sink*/) {}
 
   // Does what Scheduler::AddDetails does.
   virtual absl::Status AddDetails(v1::Facts& /*facts*/) { return absl::OkStatus(); }
@@ -56,20 +64,13 @@ class JobSources {
   virtual const Scheduler* scheduler() const { return nullptr; }
 };
 
-// Which runs are wanted.
-struct WantedJob {
-  JobReference job;
-  std::optional<uid_t> owner;  // If set, only this user's runs are wanted.
-  // If false, only the latest job that has had the id is wanted, with its requeues or its tasks.
-  bool every_submission = false;
-};
-
 // All that the sources know of a job.
 struct GatheredRuns {
   std::vector<v1::Run> runs;         // Every run that has started, the oldest first.
   std::vector<v1::Facts> unstarted;  // The jobs and tasks that have not started.
-  std::vector<NodeAnswer> answers;   // What the runs were built from.
+  std::vector<NodeAnswer> answers;   // How each node answered, without its parts and facts.
   std::string missing_tasks;         // Why some tasks of an array are, or may be, left out.
+  bool has_broken_answer = false;  // A search of nodes or the archive failed after its first page.
 
   // How each source answered. A status is Unimplemented if there is no such source, or it was not
   // needed.
@@ -78,10 +79,22 @@ struct GatheredRuns {
   absl::Status archive = absl::UnimplementedError("");
 };
 
+// Receives the runs of some jobs, the oldest first, and the answers from which they were built. All
+// the runs of one job come together.
+using RunSink = std::function<void(std::vector<v1::Run>, const std::vector<NodeAnswer>&)>;
+
+// Hears how many jobs a stage of some long work has dealt with, and of how many if that is known.
+using ProgressSink = std::function<void(const char* stage, size_t done, size_t total)>;
+
 // Asks the controller and the job's nodes, and then accounting and the archive if anything is
 // still lacking. Each fact comes from the best source that has it. A run that lacks something
 // because a source failed says so in its `unanswered`.
 GatheredRuns GatherRuns(const WantedJob& wanted, JobSources& sources);
+
+// Works as GatherRuns does, but passes the runs to `sink`, so that an array of any size takes
+// little memory. It fails only if a temporary file is needed and cannot be used.
+absl::StatusOr<GatheredRuns> StreamRuns(const WantedJob& wanted, JobSources& sources,
+                                        const RunSink& sink, const ProgressSink& progress);
 
 // Whether a source exists, was asked, and gave no answer.
 bool HasFailed(const absl::Status& source);

@@ -19,51 +19,70 @@ std::optional<uint32_t> TaskNumber(absl::string_view id) {
   return ParseUnsigned32(id[0] == '[' ? id.substr(1, id.find(']') - 1) : id.substr(1));
 }
 
+// How a task that did not complete ended.
+struct TaskFailure {
+  v1::JobState state = v1::JOB_STATE_FAILED;
+  uint32_t exit_code = 0;
+  std::optional<uint32_t> exit_signal;
+};
+
+struct TaskOutcome {
+  size_t index = 0;  // The position of the task's run.
+  std::optional<TaskFailure> failure;
+  bool is_unknown = false;
+};
+
 // Returns how the task failed. The result is empty if the task has completed, or may yet do so.
-std::optional<v1::Facts> FailureOf(const v1::Run& run) {
+std::optional<TaskFailure> FailureOf(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   if (!HasEnded(facts.state()) || facts.state() == v1::JOB_STATE_REQUEUED) return std::nullopt;
-  v1::Facts ending;
-  if (RanOutOfMemory(run)) {
-    ending.set_state(v1::JOB_STATE_OUT_OF_MEMORY);
-    return ending;
-  }
+  if (RanOutOfMemory(run)) return TaskFailure{.state = v1::JOB_STATE_OUT_OF_MEMORY};
   if (!FailedOrWasStopped(facts.state())) return std::nullopt;
-  ending.set_state(facts.state());
+  TaskFailure failure{.state = facts.state()};
   // When the scheduler stops a task, the signal that it used says nothing about the task.
-  if (facts.state() != v1::JOB_STATE_FAILED) return ending;
-  if (facts.has_exit_signal()) ending.set_exit_signal(facts.exit_signal());
-  if (facts.exit_code() != 0) ending.set_exit_code(facts.exit_code());
-  return ending;
+  if (facts.state() != v1::JOB_STATE_FAILED) return failure;
+  if (facts.has_exit_signal()) failure.exit_signal = facts.exit_signal();
+  failure.exit_code = facts.exit_code();
+  return failure;
 }
 
-void AddFailure(const v1::Facts& ending, uint32_t task, FailedTasks& array) {
-  auto group = std::ranges::find_if(array.groups, [&ending](const FailedTasks::Group& each) {
-    return each.ending.state() == ending.state() && each.ending.exit_code() == ending.exit_code() &&
-           each.ending.exit_signal() == ending.exit_signal();
+void AddFailure(const TaskFailure& failure, uint32_t task, FailedTasks& array) {
+  auto group = std::ranges::find_if(array.groups, [&failure](const FailedTasks::Group& each) {
+    return each.ending.state() == failure.state && each.ending.exit_code() == failure.exit_code &&
+           each.ending.exit_signal() == failure.exit_signal.value_or(0);
   });
-  if (group == array.groups.end()) group = array.groups.insert(group, {.ending = ending});
+  if (group == array.groups.end()) {
+    group = array.groups.emplace(group);
+    group->ending.set_state(failure.state);
+    if (failure.exit_signal) group->ending.set_exit_signal(*failure.exit_signal);
+    if (failure.exit_code != 0) group->ending.set_exit_code(failure.exit_code);
+  }
   group->tasks.push_back(task);
   array.tasks.push_back(task);
 }
 
 }  // namespace
 
-std::vector<FailedTasks> FindFailedTasks(const std::vector<const v1::Run*>& runs) {
+std::vector<FailedTasks> FindFailedTasks(const RunReader& runs) {
   // Where an id was used twice, the later run stands for the task.
-  std::map<absl::string_view, std::map<uint32_t, const v1::Run*>> tasks_of_array;
-  for (const v1::Run* run : runs) {
+  std::map<std::string, std::map<uint32_t, TaskOutcome>> tasks_of_array;
+  for (size_t index = 0; index < runs.size; ++index) {
+    const std::shared_ptr<const v1::Run> run = runs.at(index);
     const std::string& id = run->facts().display_id();
-    if (const std::optional<uint32_t> task = TaskNumber(id))
-      tasks_of_array[WholeJobId(id)][*task] = run;
+    if (const std::optional<uint32_t> task = TaskNumber(id)) {
+      tasks_of_array[std::string(WholeJobId(id))][*task] = {
+          .index = index,
+          .failure = FailureOf(*run),
+          .is_unknown = run->facts().state() == v1::JOB_STATE_ENDED};
+    }
   }
   std::vector<FailedTasks> arrays;
   for (const auto& [id, tasks] : tasks_of_array) {
-    FailedTasks array{.array_id = std::string(id), .facts = &tasks.begin()->second->facts()};
-    for (const auto& [task, run] : tasks) {
-      if (const std::optional<v1::Facts> ending = FailureOf(*run)) {
-        AddFailure(*ending, task, array);
-      } else if (run->facts().state() == v1::JOB_STATE_ENDED) {
+    FailedTasks array{.array_id = id, .example = tasks.begin()->second.index};
+    for (const auto& [task, outcome] : tasks) {
+      if (outcome.failure) {
+        AddFailure(*outcome.failure, task, array);
+      } else if (outcome.is_unknown) {
         array.unknown_tasks.push_back(task);
       }
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jobtop/v1/run.pb.h"
+#include "model/run_reader.h"
 
 namespace jobtop {
 
@@ -19,7 +20,7 @@ struct FailedTasks {
   };
 
   std::string array_id;
-  const v1::Facts* facts = nullptr;  // The facts of one of the array's tasks.
+  size_t example = 0;  // The index of one of the array's tasks among the runs.
   std::vector<uint32_t> tasks;
   std::vector<Group> groups;            // The largest group comes first.
   std::vector<uint32_t> unknown_tasks;  // Other tasks, whose exit status is not known.
@@ -27,8 +28,8 @@ struct FailedTasks {
   std::vector<std::string> directives;
 };
 
-// Returns one entry for each array among `runs` that has failed tasks. The result points into
-// `runs`, and its directives are left empty.
-std::vector<FailedTasks> FindFailedTasks(const std::vector<const v1::Run*>& runs);
+// Returns one entry for each array among `runs` that has failed tasks. Its directives are left
+// empty.
+std::vector<FailedTasks> FindFailedTasks(const RunReader& runs);
 
 }  // namespace jobtop

@@ -13,11 +13,15 @@ bool IsPartOfLargerJob(const v1::Facts& facts) {
 }
 
 bool InDisplayOrder(const v1::Facts& a, const v1::Facts& b) {
+  return IsEarlierId(a.display_id(), b.display_id());
+}
+
+bool IsEarlierId(absl::string_view a, absl::string_view b) {
   // Of two numbers without leading zeros, the shorter is the smaller.
   const auto key = [](absl::string_view id) {
     return std::tuple(WholeJobId(id).size(), WholeJobId(id), id.size(), id);
   };
-  return key(a.display_id()) < key(b.display_id());
+  return key(a) < key(b);
 }
 
 }  // namespace jobtop

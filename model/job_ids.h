@@ -16,5 +16,6 @@ bool IsPartOfLargerJob(const v1::Facts& facts);
 
 // Orders jobs by the numbers in the ids that users write, so that 40_9 comes before 40_10.
 bool InDisplayOrder(const v1::Facts& a, const v1::Facts& b);
+bool IsEarlierId(absl::string_view a, absl::string_view b);
 
 }  // namespace jobtop

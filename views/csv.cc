@@ -32,15 +32,14 @@ CsvRow& CsvRow::Number(std::optional<double> number) {
 
 std::string CsvRow::Finish() const { return absl::StrJoin(cells_, ",") + "\n"; }
 
-std::string SummaryCsv(const JobReport& report) {
-  std::string text =
-      "job_id,name,user,account,queue,state,exit_code,node_count,cpus,wall_seconds,"
+void WriteSummaryCsv(const AssessedRunReader& runs, const TextSink& out) {
+  out("job_id,name,user,account,queue,state,exit_code,node_count,cpus,wall_seconds,"
       "time_limit_seconds,cpu_seconds,cpu_efficiency,memory_peak_bytes,memory_limit_bytes,"
-      "read_bytes,write_bytes,complete,grade,advice\n";
+      "read_bytes,write_bytes,complete,grade,advice\n");
   const auto known = [](bool has, auto value) {
     return has ? std::optional(static_cast<double>(value)) : std::nullopt;
   };
-  for (const AssessedRun& shown : report.runs) {
+  runs.ForEach([&](const AssessedRun& shown) {
     const v1::Run& run = shown.run;
     const v1::Facts& facts = run.facts();
     const v1::Usage& usage = run.usage();
@@ -62,10 +61,9 @@ std::string SummaryCsv(const JobReport& report) {
     row.Text(IsComplete(run) ? "true" : "false").Text(shown.assessment.grade());
     row.Text(
         absl::StrJoin(shown.assessment.advice(), " ",
-                      [](std::string* out, const v1::Advice& advice) { *out += advice.id(); }));
-    text += row.Finish();
-  }
-  return text;
+                      [](std::string* ids, const v1::Advice& advice) { *ids += advice.id(); }));
+    out(row.Finish());
+  });
 }
 
 }  // namespace jobtop

@@ -7,6 +7,7 @@
 
 #include "absl/strings/string_view.h"
 #include "model/report/report.h"
+#include "views/text_sink.h"
 
 namespace jobtop {
 
@@ -27,6 +28,6 @@ class CsvRow {
 };
 
 // A header, and then one row for each run.
-std::string SummaryCsv(const JobReport& report);
+void WriteSummaryCsv(const AssessedRunReader& runs, const TextSink& out);
 
 }  // namespace jobtop

@@ -32,13 +32,16 @@ std::string HtmlText(absl::string_view text) {
 }
 
 std::string HtmlPage(const std::string& title, const std::string& body) {
+  return HtmlPageStart(title) + body + kHtmlPageEnd;
+}
+
+std::string HtmlPageStart(const std::string& title) {
   return absl::StrCat(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>)",
-                      HtmlText(title), "</title><style>", kStyleSheet, "</style></head><body>\n",
-                      body, "</body></html>\n");
+                      HtmlText(title), "</title><style>", kStyleSheet, "</style></head><body>\n");
 }
 
 std::string PlotHtml(const Plot& plot) {

@@ -15,6 +15,10 @@ std::string HtmlText(absl::string_view text);
 // A whole page. `title` is escaped here, but `body` must be markup already.
 std::string HtmlPage(const std::string& title, const std::string& body);
 
+// What HtmlPage puts before and after the body, for a page that is written in pieces.
+std::string HtmlPageStart(const std::string& title);
+inline constexpr const char* kHtmlPageEnd = "</body></html>\n";
+
 // A bar chart. The bars stand for stretches of time, for nodes or for users.
 struct Plot {
   struct Bar {

@@ -12,7 +12,7 @@
 
 namespace jobtop {
 
-std::string JobTable(const JobReport& report, size_t width) {
+void WriteJobTable(const AssessedRunReader& runs, size_t width, const TextSink& out) {
   constexpr Table::Align kRight = Table::Align::kRight;
   Table table({{.title = "JOBID"},
                {.title = "USER"},
@@ -28,24 +28,29 @@ std::string JobTable(const JobReport& report, size_t width) {
                {.title = "NODES"},
                {.title = "NAME"}});
 
-  for (const AssessedRun& shown : report.runs) {
-    const v1::Run& run = shown.run;
+  const auto row = [&runs](size_t index) -> std::vector<Line> {
+    const std::shared_ptr<const AssessedRun> shown = runs.at(index);
+    const v1::Run& run = shown->run;
     const v1::Facts& facts = run.facts();
     const v1::Resources& allocation = facts.allocation();
-    table.AddRow(
-        {ShortJobId(facts), OwnerName(facts), StateName(facts.state()),
-         run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
-         allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "", Percent(CpuEfficiency(run)),
-         HasUntrackedWork(run) ? absl::StrFormat("%.1f CPUs", AllUntrackedSeconds(run.untracked()) /
-                                                                  run.wall_seconds())
-                               : "",
-         ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
-         ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),
-         shown.assessment.grade(),
-         facts.has_end_time() ? FormatLocalTime(facts.end_time()).substr(0, 16) : "",
-         CutToWidth(EscapeForTerminal(NodeList(run)), 24), facts.name()});
-  }
-  return table.Render(width);
+    return {ShortJobId(facts),
+            OwnerName(facts),
+            StateName(facts.state()),
+            run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
+            allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "",
+            Percent(CpuEfficiency(run)),
+            HasUntrackedWork(run)
+                ? absl::StrFormat("%.1f CPUs",
+                                  AllUntrackedSeconds(run.untracked()) / run.wall_seconds())
+                : "",
+            ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
+            ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),
+            shown->assessment.grade(),
+            facts.has_end_time() ? FormatLocalTime(facts.end_time()).substr(0, 16) : "",
+            CutToWidth(EscapeForTerminal(NodeList(run)), 24),
+            facts.name()};
+  };
+  std::move(table).Write(runs.size, row, width, out);
 }
 
 }  // namespace jobtop

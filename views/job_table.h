@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
 
 #include "model/report/report.h"
+#include "views/text_sink.h"
 
 namespace jobtop {
 
 // The table that `jobtop jobs` prints, with one row for each run, cut to `width` columns.
-std::string JobTable(const JobReport& report, size_t width);
+void WriteJobTable(const AssessedRunReader& runs, size_t width, const TextSink& out);
 
 }  // namespace jobtop

@@ -11,6 +11,7 @@
 #include "views/equipment.h"
 #include "views/json_values.h"
 #include "views/several_runs_json.h"
+#include "views/shortfalls.h"
 
 namespace jobtop {
 namespace {
@@ -202,12 +203,10 @@ void PutProcesses(Json& object, const JobReport& report) {
   object["missing_nodes"] = missing;
 }
 
-void PutJobs(Json& object, const JobReport& report) {
-  Json& jobs = object["jobs"] = Json::array();
-  for (const AssessedRun& shown : report.runs) {
-    jobs.push_back(JobObject(shown.run));
-    Put(jobs.back(), "grade", shown.assessment.grade());
-  }
+Json ListedJobObject(const AssessedRun& shown) {
+  Json object = JobObject(shown.run);
+  Put(object, "grade", shown.assessment.grade());
+  return object;
 }
 
 }  // namespace
@@ -218,25 +217,35 @@ std::string ProcessesJson(const JobReport& report) {
   return Dump(object);
 }
 
-std::string JobsJson(const JobReport& report) {
-  Json object;
-  PutJobs(object, report);
-  return Dump(object);
+void WriteJobsJson(const JobReport& report, const AssessedRunReader& runs, const TextSink& out) {
+  Json object = {{"jobs", nullptr}};
+  PutShortfalls(object, report.shortfalls);
+  WriteJson(object,
+            {{"jobs", runs.size, [&runs](size_t i) { return ListedJobObject(*runs.at(i)); }}}, out);
 }
 
-std::string SummaryJson(const JobReport& report) {
-  if (report.runs.size() == 1 && report.waiting == 0 && report.missing_tasks.empty())
-    return Dump(AttemptsObject(report.runs[0]));
-  Json object = {{"job_id", report.typed_id}, {"runs", Json::array()}};
-  for (const AssessedRun& shown : report.runs) object["runs"].push_back(AttemptsObject(shown));
+void WriteSummaryJson(const JobReport& report, const AssessedRunReader& runs, const TextSink& out) {
+  if (runs.size == 1 && report.waiting == 0 && report.missing_tasks.empty()) {
+    Json object = AttemptsObject(*runs.at(0));
+    PutShortfalls(object, report.shortfalls);
+    return out(Dump(object));
+  }
+  Json object = {{"job_id", report.typed_id}, {"runs", nullptr}};
   Put(object, "missing_tasks", report.missing_tasks);
-  PutSeveralRuns(object, report);
-  return Dump(object);
+  if (report.recommendation)
+    object["recommendation"] = RecommendationObject(*report.recommendation);
+  if (!report.failed_tasks.empty()) object["failed_tasks"] = nullptr;
+  PutShortfalls(object, report.shortfalls);
+  const auto run = [&runs](size_t i) { return AttemptsObject(*runs.at(i)); };
+  const auto array = [&report](size_t i) { return FailedTasksObject(report.failed_tasks[i]); };
+  WriteJson(object, {{"runs", runs.size, run}, {"failed_tasks", report.failed_tasks.size(), array}},
+            out);
 }
 
 std::string FrameJson(const LiveSnapshot& snapshot) {
   Json object = {{"time", Rounded(snapshot.time)}};
-  PutJobs(object, snapshot.report);
+  Json& jobs = object["jobs"] = Json::array();
+  for (const AssessedRun& shown : snapshot.report.runs) jobs.push_back(ListedJobObject(shown));
   PutProcesses(object, snapshot.report);
   Json& stale = object["stale_nodes"] = Json::array();
   for (const auto& [node, silence] : snapshot.silences) {

@@ -1,4 +1,4 @@
-// The JSON that the commands print. Each result ends with a newline. The keys are a public
+// The JSON that the commands print. Each text ends with a newline. The keys are a public
 // interface, which docs/json.md describes.
 #pragma once
 
@@ -6,12 +6,13 @@
 
 #include "model/report/live_snapshot.h"
 #include "model/report/report.h"
+#include "views/text_sink.h"
 
 namespace jobtop {
 
 std::string ProcessesJson(const JobReport& report);
-std::string JobsJson(const JobReport& report);
-std::string SummaryJson(const JobReport& report);
+void WriteJobsJson(const JobReport& report, const AssessedRunReader& runs, const TextSink& out);
+void WriteSummaryJson(const JobReport& report, const AssessedRunReader& runs, const TextSink& out);
 
 // One frame of the live view, all on one line.
 std::string FrameJson(const LiveSnapshot& snapshot);

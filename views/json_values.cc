@@ -1,8 +1,23 @@
 #include "views/json_values.h"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace jobtop {
+namespace {
+
+// Dumps a value whose first line is already indented. JSON has no newlines within its strings.
+std::string DumpNested(const Json& value, const char* newline) {
+  std::string text = Dump(value);
+  text.pop_back();
+  return absl::StrReplaceAll(text, {{"\n", newline}});
+}
+
+}  // namespace
 
 double Rounded(double value) { return std::round(value * 1e6) / 1e6; }
 
@@ -43,6 +58,22 @@ Json AdviceObject(const v1::Advice& advice) {
 
 std::string Dump(const Json& object, int indent) {
   return object.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+void WriteJson(const Json& object, const std::vector<JsonList>& lists, const TextSink& out) {
+  const char* lead = "{";
+  for (const auto& item : object.items()) {
+    out(absl::StrCat(std::exchange(lead, ","), "\n  ", DumpNested(item.key(), ""), ": "));
+    const auto list = std::ranges::find(lists, item.key(), &JsonList::key);
+    if (list == lists.end()) {
+      out(DumpNested(item.value(), "\n  "));
+      continue;
+    }
+    for (size_t index = 0; index < list->size; ++index)
+      out((index == 0 ? "[\n    " : ",\n    ") + DumpNested(list->element(index), "\n    "));
+    out(list->size == 0 ? "[]" : "\n  ]");
+  }
+  out("\n}\n");
 }
 
 }  // namespace jobtop

@@ -1,11 +1,14 @@
 // Helpers that all JSON views share.
 #pragma once
 
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "jobtop/v1/advice.pb.h"
+#include "views/text_sink.h"
 
 namespace jobtop {
 
@@ -29,5 +32,16 @@ Json AdviceObject(const v1::Advice& advice);
 // Writes JSON in ASCII only, so that no text in it can control a terminal. Bytes that are not UTF-8
 // become U+FFFD. An indent of -1 puts it all on one line.
 std::string Dump(const Json& object, int indent = 2);
+
+// A list whose elements are made one at a time, because a tree of them all would be too large.
+struct JsonList {
+  const char* key;
+  size_t size = 0;
+  std::function<Json(size_t index)> element;
+};
+
+// Writes what Dump would, if each of `lists` were in `object` under its key. The object must have
+// some value under each of those keys, which gives the list its place.
+void WriteJson(const Json& object, const std::vector<JsonList>& lists, const TextSink& out);
 
 }  // namespace jobtop

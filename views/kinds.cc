@@ -1,16 +1,16 @@
 #include "views/kinds.h"
 
-#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "views/csv.h"
 #include "views/json_values.h"
 #include "views/several_runs_json.h"
 #include "views/several_runs_text.h"
+#include "views/shortfalls.h"
 
 namespace jobtop {
 namespace {
@@ -37,37 +37,57 @@ ResourceRequest SuggestedFor(const JobReport& report) {
                                : ResourceRequest();
 }
 
+Json KindObject(const KindReport& each) {
+  const auto& [kind, report, runs] = each;
+  const ResourceRequest suggested = SuggestedFor(report);
+  Json entry = {{"name", kind.name}, {"jobs", runs.size}};
+  if (suggested.nodes > 0)
+    entry.update({{"nodes", suggested.nodes}, {"cpus_per_node", suggested.cpus_per_node}});
+  Put(entry, "work_dir", kind.work_dir);
+  Put(entry, "user", kind.user);
+  if (suggested.memory_bytes > 0)
+    entry["memory_per_node_bytes"] = std::llround(suggested.memory_bytes);
+  if (suggested.java_heap_bytes > 0)
+    entry["java_heap_bytes"] = std::llround(suggested.java_heap_bytes);
+  Put(entry, "time_limit_seconds", IfSet(suggested.seconds));
+  if (report.recommendation) entry["recommendation"] = RecommendationObject(*report.recommendation);
+  for (const FailedTasks& array : report.failed_tasks)
+    entry["failed_tasks"].push_back(FailedTasksObject(array));
+  Json& ids = entry["job_ids"];
+  runs.ForEach([&ids](const AssessedRun& shown) { ids.push_back(shown.run.facts().display_id()); });
+  return entry;
+}
+
 }  // namespace
 
-std::string KindsText(const KindReports& kinds) {
-  if (kinds.empty()) return "No job has ended in that time.\n";
-  const bool has_one_user = std::ranges::all_of(
-      kinds, [&kinds](const auto& each) { return each.first.user == kinds.begin()->first.user; });
-  std::vector<std::string> texts;
-  for (const auto& [kind, report] : kinds) {
+void WriteKindsText(const ShownKinds& shown, const TextSink& out) {
+  if (shown.kinds.size == 0) return out("No job has ended in that time.\n");
+  const char* gap = "";
+  shown.kinds.ForEach([&](const KindReport& each) {
+    const auto& [kind, report, runs] = each;
     const ResourceRequest suggested = SuggestedFor(report);
     const std::string title =
         absl::StrCat(kind.name.empty() ? "(no name)" : kind.name,
-                     has_one_user || kind.user.empty() ? "" : " of " + kind.user,
+                     shown.has_one_user || kind.user.empty() ? "" : " of " + kind.user,
                      kind.work_dir.empty() ? "" : " in " + kind.work_dir);
-    texts.push_back(absl::StrCat(
-        "== ", EscapeForTerminal(title), "\n", SeveralRunsText(report),
+    out(absl::StrCat(
+        std::exchange(gap, "\n"), "== ", EscapeForTerminal(title), "\n",
+        SeveralRunsText(report, runs),
         suggested.nodes > 0 ? "For a workflow manager: " + PlainValues(suggested) + "\n" : ""));
-  }
-  return absl::StrJoin(texts, "\n");
+  });
 }
 
-std::string KindsCsv(const KindReports& kinds) {
-  std::string text =
-      "name,work_dir,jobs,nodes,cpus_per_node,memory_per_node_bytes,time_limit_seconds,user,"
-      "left_out_jobs,is_guess,java_heap_bytes\n";
-  for (const auto& [kind, report] : kinds) {
+void WriteKindsCsv(const ShownKinds& shown, const TextSink& out) {
+  out("name,work_dir,jobs,nodes,cpus_per_node,memory_per_node_bytes,time_limit_seconds,user,"
+      "left_out_jobs,is_guess,java_heap_bytes\n");
+  shown.kinds.ForEach([&out](const KindReport& each) {
+    const auto& [kind, report, runs] = each;
     const ResourceRequest suggested = SuggestedFor(report);
     const Recommendation recommendation = report.recommendation.value_or(Recommendation());
     CsvRow row;
     row.Text(kind.name)
         .Text(kind.work_dir)
-        .Number(static_cast<double>(report.runs.size()))
+        .Number(static_cast<double>(runs.size))
         .Number(IfSet(suggested.nodes))
         .Number(IfSet(suggested.cpus_per_node))
         .Number(IfSet(suggested.memory_bytes))
@@ -76,31 +96,15 @@ std::string KindsCsv(const KindReports& kinds) {
         .Number(static_cast<double>(recommendation.CountLeftOut()))
         .Text(recommendation.is_guess ? "true" : "false")
         .Number(IfSet(suggested.java_heap_bytes));
-    text += row.Finish();
-  }
-  return text;
+    out(row.Finish());
+  });
 }
 
-std::string KindsJson(const KindReports& kinds) {
-  Json object = {{"kinds", Json::array()}};
-  for (const auto& [kind, report] : kinds) {
-    const ResourceRequest suggested = SuggestedFor(report);
-    Json entry = {{"name", kind.name}, {"jobs", report.runs.size()}};
-    if (suggested.nodes > 0)
-      entry.update({{"nodes", suggested.nodes}, {"cpus_per_node", suggested.cpus_per_node}});
-    Put(entry, "work_dir", kind.work_dir);
-    Put(entry, "user", kind.user);
-    if (suggested.memory_bytes > 0)
-      entry["memory_per_node_bytes"] = std::llround(suggested.memory_bytes);
-    if (suggested.java_heap_bytes > 0)
-      entry["java_heap_bytes"] = std::llround(suggested.java_heap_bytes);
-    Put(entry, "time_limit_seconds", IfSet(suggested.seconds));
-    PutSeveralRuns(entry, report);
-    for (const AssessedRun& shown : report.runs)
-      entry["job_ids"].push_back(shown.run.facts().display_id());
-    object["kinds"].push_back(std::move(entry));
-  }
-  return Dump(object);
+void WriteKindsJson(const ShownKinds& shown, const TextSink& out) {
+  Json object = {{"kinds", nullptr}};
+  PutShortfalls(object, shown.shortfalls);
+  const auto kind = [&shown](size_t index) { return KindObject(*shown.kinds.at(index)); };
+  WriteJson(object, {{"kinds", shown.kinds.size, kind}}, out);
 }
 
 }  // namespace jobtop

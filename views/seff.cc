@@ -6,7 +6,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "common/units.h"
 #include "model/efficiency.h"
 #include "model/report/labels.h"
@@ -87,10 +86,10 @@ std::string SeffOf(const v1::Run& run) {
 
 }  // namespace
 
-std::string SummarySeff(const JobReport& report) {
-  return absl::StrJoin(report.runs, "\n", [](std::string* out, const AssessedRun& shown) {
-    *out += SeffOf(shown.run);
-  });
+void WriteSummarySeff(const AssessedRunReader& runs, const TextSink& out) {
+  const char* gap = "";
+  runs.ForEach(
+      [&](const AssessedRun& shown) { out(std::exchange(gap, "\n") + SeffOf(shown.run)); });
 }
 
 }  // namespace jobtop

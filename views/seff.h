@@ -1,13 +1,12 @@
 #pragma once
 
-#include <string>
-
 #include "model/report/report.h"
+#include "views/text_sink.h"
 
 namespace jobtop {
 
 // The summary in the layout of Slurm's seff, with jobtop's figures. A line whose figure is unknown
 // is left out.
-std::string SummarySeff(const JobReport& report);
+void WriteSummarySeff(const AssessedRunReader& runs, const TextSink& out);
 
 }  // namespace jobtop

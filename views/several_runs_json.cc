@@ -4,7 +4,6 @@
 #include "views/ending_text.h"
 
 namespace jobtop {
-namespace {
 
 Json RecommendationObject(const Recommendation& recommendation) {
   Json object = AdviceObject(recommendation.advice);
@@ -29,15 +28,6 @@ Json FailedTasksObject(const FailedTasks& array) {
     object["endings"].push_back(std::move(ending));
   }
   return object;
-}
-
-}  // namespace
-
-void PutSeveralRuns(Json& object, const JobReport& report) {
-  if (report.recommendation)
-    object["recommendation"] = RecommendationObject(*report.recommendation);
-  for (const FailedTasks& array : report.failed_tasks)
-    object["failed_tasks"].push_back(FailedTasksObject(array));
 }
 
 }  // namespace jobtop

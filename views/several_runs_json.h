@@ -5,7 +5,8 @@
 
 namespace jobtop {
 
-// Adds what a report says of its runs together: the recommendation, and the failed tasks of arrays.
-void PutSeveralRuns(Json& object, const JobReport& report);
+// What a report says of its runs together.
+Json RecommendationObject(const Recommendation& recommendation);
+Json FailedTasksObject(const FailedTasks& array);
 
 }  // namespace jobtop

@@ -36,14 +36,10 @@ void AddFigures(const std::string& name, const std::string& state, const Figures
                 figures[2] ? FormatSize(*figures[2]) : "", grade});
 }
 
-void AddLeastMedianMost(const JobReport& report, Table& table) {
-  std::array<std::vector<double>, 3> values;
-  for (const AssessedRun& shown : report.runs) {
-    const Figures figures = FiguresOf(shown.run);
-    for (size_t i = 0; i < figures.size(); ++i) {
-      if (const std::optional<double> value = figures[i]) values[i].push_back(*value);
-    }
-  }
+// The known values of each of the three figures, over all runs.
+using FigureValues = std::array<std::vector<double>, 3>;
+
+void AddLeastMedianMost(FigureValues values, Table& table) {
   for (std::vector<double>& each : values) std::ranges::sort(each);
   for (const auto& [name, halves] :
        {std::pair("least", 0), std::pair("median", 1), std::pair("most", 2)}) {
@@ -97,7 +93,7 @@ Lines FailedTaskLines(const FailedTasks& array) {
 
 }  // namespace
 
-std::string SeveralRunsText(const JobReport& report) {
+std::string SeveralRunsText(const JobReport& report, const AssessedRunReader& runs) {
   constexpr Table::Align kRight = Table::Align::kRight;
   Table table({{.title = "JOBID"},
                {.title = "STATE"},
@@ -107,18 +103,22 @@ std::string SeveralRunsText(const JobReport& report) {
                {.title = "GRADE"}});
   std::map<std::string, size_t> states;
   std::map<std::string, size_t> grades;
-  for (const AssessedRun& shown : report.runs) {
+  FigureValues values;
+  runs.ForEach([&](const AssessedRun& shown) {
     const v1::Facts& facts = shown.run.facts();
     ++states[StateWords(facts.state())];
     if (!shown.assessment.grade().empty()) ++grades[shown.assessment.grade()];
-    if (report.runs.size() <= kMostListedRuns)
-      AddFigures(ShortJobId(facts), StateWords(facts.state()), FiguresOf(shown.run),
-                 shown.assessment.grade(), table);
-  }
-  AddLeastMedianMost(report, table);
-  const std::string heading =
-      absl::StrCat(FormatCount(report.runs.size(), "job"), ": ", ListCounts(states),
-                   grades.empty() ? "" : "; grades: " + ListCounts(grades));
+    const Figures figures = FiguresOf(shown.run);
+    for (size_t i = 0; i < figures.size(); ++i) {
+      if (const std::optional<double> value = figures[i]) values[i].push_back(*value);
+    }
+    if (runs.size <= kMostListedRuns)
+      AddFigures(ShortJobId(facts), StateWords(facts.state()), figures, shown.assessment.grade(),
+                 table);
+  });
+  AddLeastMedianMost(std::move(values), table);
+  const std::string heading = absl::StrCat(FormatCount(runs.size, "job"), ": ", ListCounts(states),
+                                           grades.empty() ? "" : "; grades: " + ListCounts(grades));
   std::string text =
       absl::StrCat(PlainText(Wrap("", heading, kSummaryWidth)), "\n", table.Render(kSummaryWidth));
   for (const FailedTasks& array : report.failed_tasks)

@@ -11,6 +11,7 @@
 #include "model/timeline.h"
 #include "views/html.h"
 #include "views/several_runs_text.h"
+#include "views/shortfalls.h"
 #include "views/summary_notes.h"
 #include "views/summary_text.h"
 
@@ -125,11 +126,11 @@ std::string RunHtml(const AssessedRun& shown) {
 
 }  // namespace
 
-std::string SummaryHtml(const JobReport& report) {
-  std::string body = report.recommendation ? Preformatted(SeveralRunsText(report)) : "";
-  for (size_t i = 0; i < report.runs.size() && i < kMostRunsOnPage; ++i)
-    body += RunHtml(report.runs[i]);
-  if (report.runs.size() > kMostRunsOnPage)
+std::string SummaryHtml(const JobReport& report, const AssessedRunReader& runs) {
+  std::string body = ShortfallsHtml(report.shortfalls);
+  if (report.recommendation) body += Preformatted(SeveralRunsText(report, runs));
+  for (size_t i = 0; i < runs.size && i < kMostRunsOnPage; ++i) body += RunHtml(*runs.at(i));
+  if (runs.size > kMostRunsOnPage)
     absl::StrAppend(&body, "<p>Only the first ", kMostRunsOnPage,
                     " jobs are shown in detail.</p>\n");
   return HtmlPage("Job " + report.typed_id, body);

@@ -402,15 +402,20 @@ Lines AdviceLines(const std::string& lead, const v1::Advice& advice) {
   return lines;
 }
 
+void WriteSummaryText(const JobReport& report, const AssessedRunReader& runs,
+                      const SummaryStyle& style, const TextSink& out) {
+  const char* gap = "";
+  const auto add = [&gap, &out](const std::string& text) { out(std::exchange(gap, "\n") + text); };
+  if (!report.recommendation || style.all_attempts || style.verbose)
+    runs.ForEach(
+        [&](const AssessedRun& shown) { add(AttemptsText(shown, style, runs.size == 1)); });
+  if (report.recommendation) add(SeveralRunsText(report, runs));
+  if (report.waiting > 0) add("Other jobs under this id have not started.\n");
+}
+
 std::string SummaryText(const JobReport& report, const SummaryStyle& style) {
-  std::vector<std::string> texts;
-  if (!report.recommendation || style.all_attempts || style.verbose) {
-    for (const AssessedRun& shown : report.runs)
-      texts.push_back(AttemptsText(shown, style, report.runs.size() == 1));
-  }
-  if (report.recommendation) texts.push_back(SeveralRunsText(report));
-  if (report.waiting > 0) texts.emplace_back("Other jobs under this id have not started.\n");
-  return absl::StrJoin(texts, "\n");
+  return CollectText(
+      [&](const TextSink& out) { WriteSummaryText(report, ReaderOf(report.runs), style, out); });
 }
 
 std::string BriefSummaryText(const AssessedRun& shown) {

@@ -4,6 +4,7 @@
 
 #include "model/report/report.h"
 #include "views/line.h"
+#include "views/text_sink.h"
 
 namespace jobtop {
 
@@ -16,6 +17,8 @@ struct SummaryStyle {
 
 // The summary that `jobtop summary` prints. The report must have been assessed.
 std::string SummaryText(const JobReport& report, const SummaryStyle& style);
+void WriteSummaryText(const JobReport& report, const AssessedRunReader& runs,
+                      const SummaryStyle& style, const TextSink& out);
 
 // A summary of a line or two, for a job that is too short to grade. It has advice only if the job
 // was killed.

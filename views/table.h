@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "views/line.h"
+#include "views/text_sink.h"
 
 namespace jobtop {
 
@@ -33,15 +35,31 @@ class Table {
   Lines Arrange(size_t width) const;
   std::string Render(size_t width) const { return PlainText(Arrange(width)); }
 
+  // Writes what Render would return after `count` more rows had been added, but holds only one of
+  // those rows at a time. `row` is called twice for each index.
+  void Write(size_t count, const std::function<std::vector<Line>(size_t)>& row, size_t width,
+             const TextSink& out) &&;
+
   // The width in which nothing is left out or cut.
   size_t FullWidth() const;
 
  private:
+  // What the rows so far need of a column.
+  struct Extent {
+    size_t width = 0;
+    bool is_blank = true;
+  };
+
+  void Measure(const std::vector<Line>& cells);
+  Line ArrangeRow(const std::vector<Line>& cells, const std::vector<size_t>& widths,
+                  size_t width) const;
+
   // A column that is left out gets the width 0.
   std::vector<size_t> ColumnWidths(size_t width) const;
 
   std::vector<Column> columns_;
   size_t gap_;
+  std::vector<Extent> extents_;
   std::vector<std::vector<Line>> rows_;  // The first row holds the titles.
 };
 

@@ -13,6 +13,7 @@
 #include "views/csv.h"
 #include "views/html.h"
 #include "views/json_values.h"
+#include "views/shortfalls.h"
 #include "views/table.h"
 
 namespace jobtop {
@@ -108,23 +109,32 @@ Cells CellsOfJob(const v1::UsageJob& job) {
           ShortSize(job.has_memory_peak_bytes(), job.memory_peak_bytes())};
 }
 
-// Returns the cells of the table, with the titles as its first row.
-std::vector<Cells> UsageCells(const ShownUsage& usage) {
+// The cells of the table. Each row is made when it is wanted.
+struct UsageCells {
+  Cells titles;
+  size_t size = 0;
+  std::function<Cells(size_t index)> row;
+};
+
+UsageCells CellsOf(const ShownUsage& usage) {
   if (usage.query.list_jobs()) {
-    std::vector<Cells> rows = {{"JOBID", "USER", "QUEUE", "STATE", "ENDED", "NODES", "CPUS", "WALL",
-                                "CPU-TIME", "EFCY ", "WAITED", "PEAK"}};
-    for (const v1::UsageJob& job : usage.report.jobs()) rows.push_back(CellsOfJob(job));
-    return rows;
+    return {
+        {"JOBID", "USER", "QUEUE", "STATE", "ENDED", "NODES", "CPUS", "WALL", "CPU-TIME", "EFCY ",
+         "WAITED", "PEAK"},
+        static_cast<size_t>(usage.report.jobs_size()),
+        [&usage](size_t index) { return CellsOfJob(usage.report.jobs(static_cast<int>(index))); }};
   }
   const std::string first = absl::AsciiStrToUpper(GroupingWord(usage.query));
-  std::vector<Cells> rows = {usage.waste ? Cells{first, "JOBS", "IDLE-CORE-HOURS", "EFCY ",
-                                                 "UNUSED-GIB-HOURS", "COMMONEST-FAULT"}
-                                         : Cells{first, "JOBS", "CPU-DAYS", "CORE-DAYS",
-                                                 "WALL-DAYS", "EFCY ", "AVG-NODES", "Q-DAYS"},
-                             CellsOfRow(usage, "TOTAL", usage.report.total())};
-  for (const v1::UsageRow* row : RankedRows(usage))
-    rows.push_back(CellsOfRow(usage, row->name().empty() ? "(none)" : row->name(), *row));
-  return rows;
+  const std::vector<const v1::UsageRow*> ranked = RankedRows(usage);
+  return {usage.waste ? Cells{first, "JOBS", "IDLE-CORE-HOURS", "EFCY ", "UNUSED-GIB-HOURS",
+                              "COMMONEST-FAULT"}
+                      : Cells{first, "JOBS", "CPU-DAYS", "CORE-DAYS", "WALL-DAYS", "EFCY ",
+                              "AVG-NODES", "Q-DAYS"},
+          ranked.size() + 1, [&usage, ranked](size_t index) {
+            if (index == 0) return CellsOfRow(usage, "TOTAL", usage.report.total());
+            const v1::UsageRow& row = *ranked[index - 1];
+            return CellsOfRow(usage, row.name().empty() ? "(none)" : row.name(), row);
+          }};
 }
 
 std::string UsageHeading(const ShownUsage& usage) {
@@ -169,10 +179,20 @@ std::optional<double> IfKnown(bool known, double value) {
   return known ? std::optional(value) : std::nullopt;
 }
 
-std::string JobsCsv(const v1::UsageReport& report) {
-  std::string text =
-      "job_id,user,queue,state,runs,end_time,node_count,cpus,wall_seconds,cpu_seconds,cpu_"
-      "efficiency,wait_seconds,memory_peak_bytes,memory_limit_bytes,impossible\n";
+Json UsageJobObject(const v1::UsageJob& job) {
+  Json entry = {{"job_id", job.job_id()},
+                {"user", job.user()},
+                {"state", StateName(job.state())},
+                {"wall_seconds", 0.0}};
+  Put(entry, "queue", job.queue());
+  PutNumbers(entry, job);
+  if (IsImpossible(job)) entry["impossible"] = true;
+  return entry;
+}
+
+void WriteJobsCsv(const v1::UsageReport& report, const TextSink& out) {
+  out("job_id,user,queue,state,runs,end_time,node_count,cpus,wall_seconds,cpu_seconds,cpu_"
+      "efficiency,wait_seconds,memory_peak_bytes,memory_limit_bytes,impossible\n");
   for (const v1::UsageJob& job : report.jobs()) {
     CsvRow row;
     row.Text(job.job_id())
@@ -188,35 +208,35 @@ std::string JobsCsv(const v1::UsageReport& report) {
         .Number(IfKnown(job.has_cpu_efficiency(), job.cpu_efficiency()));
     row.Number(IfKnown(job.has_wait_seconds(), job.wait_seconds()))
         .Number(IfKnown(job.has_memory_peak_bytes(), static_cast<double>(job.memory_peak_bytes())));
-    text += row.Number(IfKnown(job.has_memory_limit_bytes(),
-                               static_cast<double>(job.memory_limit_bytes())))
-                .Text(IsImpossible(job) ? "true" : "false")
-                .Finish();
+    out(row.Number(
+               IfKnown(job.has_memory_limit_bytes(), static_cast<double>(job.memory_limit_bytes())))
+            .Text(IsImpossible(job) ? "true" : "false")
+            .Finish());
   }
-  return text;
 }
 
 }  // namespace
 
-std::string UsageText(const ShownUsage& usage) {
-  const std::vector<Cells> rows = UsageCells(usage);
+void WriteUsageText(const ShownUsage& usage, const TextSink& out) {
+  const UsageCells cells = CellsOf(usage);
   const size_t names = usage.query.list_jobs() ? 5 : 1;
   std::vector<Table::Column> columns;
-  for (const std::string& title : rows[0])
+  for (const std::string& title : cells.titles)
     columns.push_back({.title = title,
                        .align = columns.size() < names || title == "COMMONEST-FAULT"
                                     ? Table::Align::kLeft
                                     : Table::Align::kRight});
-  Table table(columns);
-  for (size_t i = 1; i < rows.size(); ++i) table.AddRow({rows[i].begin(), rows[i].end()});
-  std::string text = absl::StrCat(UsageHeading(usage), "\n\n", table.Render(SIZE_MAX));
-  for (const std::string& note : UsageNotes(usage))
-    absl::StrAppend(&text, "\n", PlainText(Wrap("", note, 80)));
-  return text;
+  out(UsageHeading(usage) + "\n\n");
+  const auto row = [&cells](size_t index) {
+    const Cells texts = cells.row(index);
+    return std::vector<Line>(texts.begin(), texts.end());
+  };
+  Table(columns).Write(cells.size, row, SIZE_MAX, out);
+  for (const std::string& note : UsageNotes(usage)) out("\n" + PlainText(Wrap("", note, 80)));
 }
 
-std::string UsageCsv(const ShownUsage& usage) {
-  if (usage.query.list_jobs()) return JobsCsv(usage.report);
+void WriteUsageCsv(const ShownUsage& usage, const TextSink& out) {
+  if (usage.query.list_jobs()) return WriteJobsCsv(usage.report, out);
   std::string text = absl::StrCat(
       GroupingWord(usage.query),
       usage.query.estimate_from_first_node() ? ",jobs,estimated_cpu_seconds,"
@@ -242,10 +262,10 @@ std::string UsageCsv(const ShownUsage& usage) {
   };
   add("TOTAL", usage.report.total());
   for (const v1::UsageRow* row : RankedRows(usage)) add(row->name(), *row);
-  return text;
+  out(text);
 }
 
-std::string UsageJson(const ShownUsage& usage) {
+void WriteUsageJson(const ShownUsage& usage, const TextSink& out) {
   const std::string word = GroupingWord(usage.query);
   Json object = {{"by", word}, {"is_estimate", usage.query.estimate_from_first_node()}};
   PutNumbers(object, usage.report);
@@ -255,23 +275,18 @@ std::string UsageJson(const ShownUsage& usage) {
     rows.push_back({{"name", row->name()}, {word, row->name()}});
     rows.back().update(RowObject(*row));
   }
-  if (usage.query.list_jobs()) object["jobs"] = Json::array();
-  for (const v1::UsageJob& job : usage.report.jobs()) {
-    Json entry = {{"job_id", job.job_id()},
-                  {"user", job.user()},
-                  {"state", StateName(job.state())},
-                  {"wall_seconds", 0.0}};
-    Put(entry, "queue", job.queue());
-    PutNumbers(entry, job);
-    if (IsImpossible(job)) entry["impossible"] = true;
-    object["jobs"].push_back(std::move(entry));
-  }
-  return Dump(object);
+  if (usage.query.list_jobs()) object["jobs"] = nullptr;
+  PutShortfalls(object, usage.shortfalls);
+  const auto job = [&usage](size_t index) {
+    return UsageJobObject(usage.report.jobs(static_cast<int>(index)));
+  };
+  WriteJson(object, {{"jobs", static_cast<size_t>(usage.report.jobs_size()), job}}, out);
 }
 
-std::string UsageHtml(const ShownUsage& usage) {
+void WriteUsageHtml(const ShownUsage& usage, const TextSink& out) {
   constexpr size_t kMostBars = 40;
-  std::string html = absl::StrCat("<h1>", HtmlText(UsageHeading(usage)), "</h1>\n<div class=row>");
+  std::string html = absl::StrCat(HtmlPageStart("Usage"), "<h1>", HtmlText(UsageHeading(usage)),
+                                  "</h1>\n", ShortfallsHtml(usage.shortfalls), "<div class=row>");
   const auto days = [](double seconds) { return absl::StrFormat("%.2f days", seconds / kDay); };
   const auto plot = [&](const char* title, double (v1::UsageRow::*figure)() const,
                         const std::function<std::string(double)>& format) {
@@ -285,19 +300,19 @@ std::string UsageHtml(const ShownUsage& usage) {
   plot("CPU time", &v1::UsageRow::cpu_seconds, days);
   plot("Idle core time", &v1::UsageRow::idle_core_seconds, days);
   plot("Efficiency", &v1::UsageRow::cpu_efficiency, [](double share) { return Percent(share); });
-  html += "</div>\n<table>\n";
-  const char* tag = "th";
-  for (const Cells& cells : UsageCells(usage)) {
-    html += "<tr>";
+  out(html + "</div>\n<table>\n");
+  const auto add_row = [&out](const char* tag, const Cells& cells) {
+    std::string row = "<tr>";
     for (const std::string& cell : cells)
-      absl::StrAppend(&html, "<", tag, ">", HtmlText(cell), "</", tag, ">");
-    html += "</tr>\n";
-    tag = "td";
-  }
-  html += "</table>\n";
-  for (const std::string& note : UsageNotes(usage))
-    absl::StrAppend(&html, "<p>", HtmlText(note), "</p>\n");
-  return HtmlPage("Usage", html);
+      absl::StrAppend(&row, "<", tag, ">", HtmlText(cell), "</", tag, ">");
+    out(row + "</tr>\n");
+  };
+  const UsageCells cells = CellsOf(usage);
+  add_row("th", cells.titles);
+  for (size_t index = 0; index < cells.size; ++index) add_row("td", cells.row(index));
+  out("</table>\n");
+  for (const std::string& note : UsageNotes(usage)) out("<p>" + HtmlText(note) + "</p>\n");
+  out(kHtmlPageEnd);
 }
 
 }  // namespace jobtop

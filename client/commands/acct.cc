@@ -7,6 +7,7 @@
 #include "client/shared/cluster_options.h"
 #include "client/shared/format_option.h"
 #include "client/shared/history_options.h"
+#include "client/shared/long_output.h"
 #include "client/shared/past_runs.h"
 #include "common/status.h"
 #include "common/users.h"
@@ -55,6 +56,8 @@ void DeclareAcct(OptionList& list, AcctOptions& options) {
   AddConfigOption(list, options.cluster.config_path);
   list.AddText({"--socket", "PATH", "Asks the archive at this Unix socket."},
                options.cluster.socket);
+  AddClusterNameOption(list, options.cluster);
+  list.AddCheck([&options] { return CheckNoClusterForFiles(options.cluster, options.files); });
   list.AddText({"--nodes", "LIST",
                 "This command accepts the option, but warns that a report covers all nodes."},
                options.unused_nodes);
@@ -69,12 +72,13 @@ bool HasPipedInput() {
 }
 
 absl::Status AskArchiveForUsage(const AcctOptions& options, ShownUsage& usage) {
-  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenClusterForHistory(options.cluster));
   ASSIGN_OR_RETURN(v1::GetUsageResponse response, cluster->archive().GetUsage(usage.query));
   if (response.only_own() && options.user && FindUser(*options.user) != getuid())
     return absl::PermissionDeniedError("only root and support staff may see another user's usage");
   usage.report = std::move(*response.mutable_report());
   usage.only_own = response.only_own();
+  usage.shortfalls.assign(response.shortfalls().begin(), response.shortfalls().end());
   return absl::OkStatus();
 }
 
@@ -91,23 +95,30 @@ absl::Status RunAcct(const AcctOptions& options) {
   // read only if the user names it with "-".
   const bool has_archive = options.cluster.socket || !config.archive.addresses.empty();
   if (files.paths.empty() && !has_archive) {
-    if (!HasPipedInput())
+    if (options.cluster.cluster_name || !HasPipedInput())
       return absl::InvalidArgumentError(
           "jobtop has no archive of finished jobs here; name an accounting file, or pipe "
           "in the output of 'sacct -P'");
     files.paths = {"-"};
   }
+  ProgressLine progress("Asking the archive");
   if (files.paths.empty()) {
     RETURN_IF_ERROR(AskArchiveForUsage(options, usage));
   } else {
     UsageTally tally(usage.query);
     RETURN_IF_ERROR(ReadFiles(
-        files, [&tally](const JobRecord& record, const auto& /*describe*/) { tally.Add(record); }));
+        files, [&tally](const JobRecord& record, const auto& /*describe*/) { tally.Add(record); },
+        progress));
     usage.report = std::move(tally).Finish();
   }
-  if (options.format == Format::kJson) return Print(UsageJson(usage));
-  if (options.format == Format::kCsv) return Print(UsageCsv(usage));
-  return Print(options.format == Format::kHtml ? UsageHtml(usage) : UsageText(usage));
+  PrintCaveats({.shortfalls = usage.shortfalls}, progress);
+  progress.Show("Writing");
+  return PrintPieces(progress, [&](const TextSink& out) {
+    if (options.format == Format::kJson) return WriteUsageJson(usage, out);
+    if (options.format == Format::kCsv) return WriteUsageCsv(usage, out);
+    if (options.format == Format::kHtml) return WriteUsageHtml(usage, out);
+    WriteUsageText(usage, out);
+  });
 }
 
 }  // namespace

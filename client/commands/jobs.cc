@@ -22,17 +22,23 @@ void DeclareJobs(OptionList& list, JobsOptions& options) {
   AddPeriodOptions(list, options.period);
   AddFormatOption(list, BasicFormats(), options.format);
   AddClusterOptions(list, options.cluster);
-  list.AddCheck(
-      [&options] { return CheckNoClusterForHistory(options.cluster, options.period.is_given()); });
+}
+
+absl::Status ListFinishedJobs(const JobsOptions& options) {
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenClusterForHistory(options.cluster));
+  ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.users));
+  ProgressLine progress("");
+  ASSIGN_OR_RETURN(const ListedReport listed,
+                   RunsInArchive(*cluster, owner, options.period, /*outline_only=*/true, progress));
+  RETURN_IF_ERROR(PrintJobList(listed.report, listed.runs.Reader(), options.format, progress));
+  return listed.runs.status();
 }
 
 absl::Status RunJobs(const JobsOptions& options) {
+  if (options.period.is_given()) return ListFinishedJobs(options);
   ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
   ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.users));
-  ASSIGN_OR_RETURN(const JobReport report,
-                   options.period.is_given()
-                       ? RunsInArchive(*cluster, owner, options.period, /*outline_only=*/true)
-                       : CurrentJobs(*cluster, owner, /*host=*/""));
+  ASSIGN_OR_RETURN(const JobReport report, CurrentJobs(*cluster, owner, /*host=*/""));
   return PrintJobList(report, options.format);
 }
 

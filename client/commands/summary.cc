@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +11,7 @@
 #include "client/shared/format_option.h"
 #include "client/shared/history_options.h"
 #include "client/shared/job_options.h"
+#include "client/shared/long_output.h"
 #include "client/shared/past_runs.h"
 #include "client/shared/summaries.h"
 #include "common/status.h"
@@ -52,7 +54,7 @@ absl::Status CheckSummaryOptions(const SummaryOptions& options) {
         "--exit-status works only as the last line of a job's script; leave it out, or give no job "
         "id, time or file");
   }
-  return CheckNoClusterForHistory(options.cluster, options.asks_for_history());
+  return CheckNoClusterForFiles(options.cluster, options.files);
 }
 
 void DeclareSummary(OptionList& list, SummaryOptions& options) {
@@ -97,69 +99,121 @@ std::vector<std::string> SplitIds(const std::vector<std::string>& arguments) {
 
 // Joins the reports of several jobs. A job that cannot be reported gives a warning, unless no job
 // can. A malformed id is always an error.
-absl::StatusOr<JobReport> ReportAll(const Cluster& cluster, const std::vector<std::string>& ids) {
-  JobReport all{.typed_id = absl::StrJoin(ids, ",")};
+absl::StatusOr<ListedReport> ReportAll(const Cluster& cluster, const std::vector<std::string>& ids,
+                                       ProgressLine& progress) {
+  const ProgressSink show = std::bind_front(&ProgressLine::Count, &progress);
+  ListedReport all{.report = {.typed_id = absl::StrJoin(ids, ",")}};
+  if (ids.size() == 1) {
+    absl::StatusOr<ListedReport> only = ListJob(cluster, ids[0], show);
+    if (only.ok()) only->report.typed_id = ids[0];
+    return only;
+  }
   absl::Status failure;
   std::set<std::string> seen;
-  for (const std::string& id : ids) {
-    absl::StatusOr<JobReport> report = ReportJob(cluster, id, nullptr);
-    if (absl::IsInvalidArgument(report.status())) return report;
-    failure.Update(report.status());
-    if (!report.ok()) {
-      all.warnings.emplace_back(report.status().message());
+  std::vector<std::string>& warnings = all.report.warnings;
+  for (size_t done = 0; done < ids.size(); ++done) {
+    progress.Count("Looking up", done + 1, ids.size());
+    // Only an array has progress of its own that is worth showing.
+    const absl::StatusOr<ListedReport> job =
+        ListJob(cluster, ids[done], [&show](const char* stage, size_t tasks, size_t total) {
+          if (tasks > 1) show(stage, tasks, total);
+        });
+    if (absl::IsInvalidArgument(job.status())) return job.status();
+    failure.Update(job.status());
+    if (!job.ok()) {
+      warnings.emplace_back(job.status().message());
       continue;
     }
-    for (AssessedRun& shown : report->runs) {
-      if (seen.insert(shown.run.facts().job_id()).second) all.runs.push_back(std::move(shown));
+    for (size_t index = 0; index < job->runs.size(); ++index) {
+      AssessedRun shown = job->runs.Load(index);
+      if (seen.insert(shown.run.facts().job_id()).second) all.runs.Add(std::move(shown));
     }
-    all.waiting += report->waiting;
-    if (all.missing_tasks.empty()) all.missing_tasks = report->missing_tasks;
-    all.warnings.insert(all.warnings.end(), report->warnings.begin(), report->warnings.end());
+    RETURN_IF_ERROR(job->runs.status());
+    RETURN_IF_ERROR(all.runs.status());
+    all.report.waiting += job->report.waiting;
+    if (all.report.missing_tasks.empty()) all.report.missing_tasks = job->report.missing_tasks;
+    warnings.insert(warnings.end(), job->report.warnings.begin(), job->report.warnings.end());
   }
-  if (all.runs.empty() && !failure.ok()) return failure;
+  if (all.runs.size() == 0 && !failure.ok()) return failure;
   return all;
 }
 
-std::string SummaryByKind(const Cluster& cluster, JobReport report, Format format) {
-  KindReports kinds;
-  for (AssessedRun& shown : report.runs) {
+// Each kind is judged only when it is written, since there can be as many kinds as jobs.
+void WriteByKind(const Cluster& cluster, const ListedReport& listed, Format format,
+                 ProgressLine& progress, const TextSink& out) {
+  using Members = std::map<JobKind, std::vector<size_t>>;
+  Members members;
+  size_t position = 0;
+  WithProgress(listed.runs.Reader(), "Grouping", progress).ForEach([&](const AssessedRun& shown) {
     const v1::Facts& facts = shown.run.facts();
-    const JobKind kind = KindOf(facts, OwnerName(facts), TraitsOf(facts));
-    kinds[kind].runs.push_back(std::move(shown));
-  }
-  for (auto& [kind, each] : kinds) {
-    each.missing_tasks = report.missing_tasks;
-    AssessReport(cluster, each, Selection::kByKind);
-  }
-  if (format == Format::kText) return KindsText(kinds);
-  return format == Format::kJson ? KindsJson(kinds) : KindsCsv(kinds);
+    members[KindOf(facts, OwnerName(facts), TraitsOf(facts))].push_back(position++);
+  });
+  std::vector<const Members::value_type*> kinds;
+  for (const Members::value_type& each : members) kinds.push_back(&each);
+  size_t done = 0;
+  const auto judge = [&](size_t index) {
+    const std::vector<size_t>& indices = kinds[index]->second;
+    auto each = std::make_shared<KindReport>(KindReport{.kind = kinds[index]->first});
+    each->runs = {indices.size(), [&listed, &indices, &progress, done](size_t member) {
+                    progress.Count("Planning requests", done + member + 1, listed.runs.size());
+                    return listed.runs.Reader().at(indices[member]);
+                  }};
+    done += indices.size();
+    each->report.missing_tasks = listed.report.missing_tasks;
+    JudgeTogether(cluster, PlainRuns(each->runs), Selection::kByKind, each->report);
+    return each;
+  };
+  const auto has_first_user = [&kinds](const auto* each) {
+    return each->first.user == kinds.front()->first.user;
+  };
+  const ShownKinds shown{.kinds = {kinds.size(), judge},
+                         .has_one_user = std::ranges::all_of(kinds, has_first_user),
+                         .shortfalls = listed.report.shortfalls};
+  if (format == Format::kText) return WriteKindsText(shown, out);
+  if (format == Format::kJson) return WriteKindsJson(shown, out);
+  WriteKindsCsv(shown, out);
 }
 
-absl::StatusOr<JobReport> FindRuns(const Cluster& cluster, const SummaryOptions& options) {
+absl::StatusOr<ListedReport> FindRuns(const Cluster& cluster, const SummaryOptions& options,
+                                      ProgressLine& progress) {
   const std::vector<std::string> ids = SplitIds(options.job_ids);
   if (!options.files.paths.empty()) {
     v1::UsageQuery query = options.period.Query();
     query.set_user(options.users.user.value_or(""));
-    return RunsInFiles(options.files, query, ids);
+    return RunsInFiles(cluster, options.files, query, ids, progress);
   }
   if (ids.empty()) {
     ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.users));
-    return RunsInArchive(cluster, owner, options.period, /*outline_only=*/false);
+    return RunsInArchive(cluster, owner, options.period, /*outline_only=*/false, progress);
   }
   if (options.period.is_given())
     return absl::InvalidArgumentError(
         "job ids cannot be used with --since, --until or --last-month; give one or the other");
-  return ReportAll(cluster, ids);
+  return ReportAll(cluster, ids, progress);
 }
 
-absl::Status PrintSummary(const Cluster& cluster, JobReport report, const SummaryOptions& options) {
-  PrintWarnings(report.warnings);
-  if (options.by_name)
-    return Print(SummaryByKind(cluster, std::move(report), options.style.format));
-  if (report.runs.empty() && report.waiting == 0)
-    return absl::NotFoundError("no job ended in that time");
-  AssessReport(cluster, report, report.typed_id.empty() ? Selection::kByTime : Selection::kById);
-  return Print(FormatSummary(report, options.style));
+absl::Status PrintSummary(const Cluster& cluster, ListedReport listed,
+                          const SummaryOptions& options, ProgressLine& progress) {
+  JobReport& report = listed.report;
+  const Format format = options.style.format;
+  PrintCaveats(report, progress);
+  if (!options.by_name) {
+    if (listed.runs.size() == 0 && report.waiting == 0)
+      return absl::NotFoundError("no job ended in that time");
+    // These two formats have no place for a request.
+    if (format != Format::kCsv && format != Format::kSeff) {
+      JudgeTogether(cluster,
+                    PlainRuns(WithProgress(listed.runs.Reader(), "Planning a request", progress)),
+                    report.typed_id.empty() ? Selection::kByTime : Selection::kById, report);
+    }
+    RETURN_IF_ERROR(listed.runs.status());
+  }
+  RETURN_IF_ERROR(PrintPieces(progress, [&](const TextSink& out) {
+    if (options.by_name) return WriteByKind(cluster, listed, format, progress, out);
+    WriteSummary(report, WithProgress(listed.runs.Reader(), "Writing", progress), options.style,
+                 out);
+  }));
+  return listed.runs.status();
 }
 
 absl::Status SummarizeOwnJob(const Cluster& cluster, const SummaryOptions& options) {
@@ -179,16 +233,20 @@ absl::Status SummarizeOwnJob(const Cluster& cluster, const SummaryOptions& optio
   // up by its id like any other.
   const bool is_elsewhere = absl::IsNotFound(text.status()) || !cluster.nodes().LocalDaemon();
   if (!is_elsewhere || options.cluster.socket) return text.status();
-  ASSIGN_OR_RETURN(JobReport report, ReportJob(cluster, job->job_id, nullptr));
-  return PrintSummary(cluster, std::move(report), options);
+  ProgressLine progress("");
+  ASSIGN_OR_RETURN(ListedReport listed, ListJob(cluster, job->job_id, nullptr));
+  return PrintSummary(cluster, std::move(listed), options, progress);
 }
 
 absl::Status RunSummary(const SummaryOptions& options) {
-  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
-  if (options.job_ids.empty() && !options.asks_for_history())
+  if (options.job_ids.empty() && !options.asks_for_history()) {
+    ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
     return SummarizeOwnJob(*cluster, options);
-  ASSIGN_OR_RETURN(JobReport report, FindRuns(*cluster, options));
-  return PrintSummary(*cluster, std::move(report), options);
+  }
+  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenClusterForHistory(options.cluster));
+  ProgressLine progress("Looking for jobs");
+  ASSIGN_OR_RETURN(ListedReport listed, FindRuns(*cluster, options, progress));
+  return PrintSummary(*cluster, std::move(listed), options, progress);
 }
 
 }  // namespace

@@ -25,10 +25,7 @@ bool NamesOneCluster(const std::string& text) {
 
 absl::Status CheckClusterName(const ClusterOptions& options) {
   if (!options.cluster_name) return absl::OkStatus();
-  if (options.socket || !options.nodes.empty()) {
-    return absl::InvalidArgumentError(
-        "--cluster cannot be used with --nodes or --socket, which ask no scheduler; give only one");
-  }
+  if (!options.nodes.empty()) return NotTogether("--cluster", "--nodes");
   if (NamesOneCluster(*options.cluster_name)) return absl::OkStatus();
   return absl::InvalidArgumentError("--cluster takes the name of one cluster");
 }
@@ -55,13 +52,18 @@ void AddDaemonOptions(OptionList& list, ClusterOptions& options) {
   });
 }
 
+void AddClusterNameOption(OptionList& list, ClusterOptions& options) {
+  list.AddText(
+      {"-M,--cluster", "NAME",
+       "Asks about this cluster, which is one of Slurm's or, for finished jobs, one in the "
+       "archive. The default is the one that SLURM_CLUSTERS names, or else this host's own."},
+      options.cluster_name);
+  list.AddCheck([&options] { return CheckClusterName(options); });
+}
+
 void AddClusterOptions(OptionList& list, ClusterOptions& options) {
   AddDaemonOptions(list, options);
-  list.AddText({"-M,--cluster", "NAME",
-                "Asks this Slurm cluster. The default is the one that SLURM_CLUSTERS names, or "
-                "else this host's own."},
-               options.cluster_name);
-  list.AddCheck([&options] { return CheckClusterName(options); });
+  AddClusterNameOption(list, options);
 }
 
 absl::StatusOr<Config> LoadClientConfig(const ClusterOptions& options) {
@@ -81,11 +83,32 @@ absl::StatusOr<Cluster::Shared> OpenCluster(const ClusterOptions& options) {
 }
 
 absl::StatusOr<Cluster::Shared> OpenCluster(const ClusterOptions& options, Config config) {
-  config.scheduler.cluster = options.cluster_name.value_or(ClusterInEnvironment());
+  if (options.socket && options.cluster_name) {
+    return absl::InvalidArgumentError(
+        "--cluster can be used with --socket only to ask an archive about finished jobs; give only "
+        "one");
+  }
   if (options.socket) return Cluster::AtSocket(*options.socket, config);
+  config.scheduler.cluster = options.cluster_name.value_or(ClusterInEnvironment());
   ASSIGN_OR_RETURN(Cluster::Shared cluster, Cluster::Open(config, options.nodes));
-  if (options.cluster_name) RETURN_IF_ERROR(CheckAsksOtherClusters(cluster->scheduler()));
-  return cluster;
+  if (config.scheduler.cluster.empty()) return cluster;
+  const absl::Status can_choose = CheckAsksOtherClusters(cluster->scheduler());
+  if (can_choose.ok()) return cluster;
+  if (options.cluster_name) return can_choose;
+  // The variable means nothing to the scheduler here, so the archive must not heed it either.
+  config.scheduler.cluster.clear();
+  return Cluster::Open(config, options.nodes);
+}
+
+absl::StatusOr<Cluster::Shared> OpenClusterForHistory(const ClusterOptions& options) {
+  ASSIGN_OR_RETURN(Config config, LoadClientConfig(options));
+  absl::StatusOr<Cluster::Shared> cluster = OpenCluster(options, config);
+  const bool has_archive = options.socket || !config.archive.addresses.empty();
+  if (cluster.ok() || !options.cluster_name || !has_archive) return cluster;
+  config.scheduler.cluster = *options.cluster_name;
+  if (!options.socket && config.scheduler.cluster == OwnClusterName(config))
+    return Cluster::Open(config, {});
+  return Cluster::InArchive(config, options.socket);
 }
 
 }  // namespace jobtop

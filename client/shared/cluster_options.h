@@ -25,7 +25,10 @@ void AddConfigOption(OptionList& list, std::optional<std::string>& config_path);
 // Adds --config, --nodes and --socket, for a command that asks daemons and no scheduler.
 void AddDaemonOptions(OptionList& list, ClusterOptions& options);
 
-// Adds those three and --cluster.
+// Adds --cluster.
+void AddClusterNameOption(OptionList& list, ClusterOptions& options);
+
+// Adds all four.
 void AddClusterOptions(OptionList& list, ClusterOptions& options);
 
 // Loads the configuration as LoadConfig does. If the site's own file has a mistake, an ordinary
@@ -37,5 +40,9 @@ absl::StatusOr<Cluster::Shared> OpenCluster(const ClusterOptions& options);
 
 // Opens the cluster with a configuration that the caller has loaded.
 absl::StatusOr<Cluster::Shared> OpenCluster(const ClusterOptions& options, Config config);
+
+// Works as OpenCluster does, for a command about finished jobs. Here --cluster can also name a
+// cluster that only the archive knows.
+absl::StatusOr<Cluster::Shared> OpenClusterForHistory(const ClusterOptions& options);
 
 }  // namespace jobtop

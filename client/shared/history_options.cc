@@ -102,10 +102,10 @@ void AddAccountingFileOptions(OptionList& list, AccountingFiles& files) {
   });
 }
 
-absl::Status CheckNoClusterForHistory(const ClusterOptions& cluster, bool asks_for_history) {
-  if (!cluster.cluster_name || !asks_for_history) return absl::OkStatus();
+absl::Status CheckNoClusterForFiles(const ClusterOptions& cluster, const AccountingFiles& files) {
+  if (!cluster.cluster_name || files.paths.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      "--cluster cannot be used with --since, --until, --last-month or --from; leave it out");
+      "--cluster cannot be used with an accounting file; leave it out");
 }
 
 }  // namespace jobtop

@@ -29,7 +29,7 @@ void AddPeriodOptions(OptionList& list, PeriodOptions& options);
 // Adds --columns, --delimiter and --strict. The command itself takes the files' paths.
 void AddAccountingFileOptions(OptionList& list, AccountingFiles& files);
 
-// The error for --cluster with finished jobs, which come from this cluster's archive or from files.
-absl::Status CheckNoClusterForHistory(const ClusterOptions& cluster, bool asks_for_history);
+// The error for --cluster with accounting files, which are read whatever cluster they are from.
+absl::Status CheckNoClusterForFiles(const ClusterOptions& cluster, const AccountingFiles& files);
 
 }  // namespace jobtop

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/output.h"
+#include "client/shared/long_output.h"
 #include "common/status.h"
 #include "common/users.h"
 #include "gather/job_locator.h"
@@ -53,9 +54,19 @@ absl::StatusOr<JobReport> CurrentJobs(const Cluster& cluster, std::optional<uid_
                                         : JobsFromDaemons(cluster, owner);
 }
 
+absl::Status PrintJobList(const JobReport& report, const AssessedRunReader& runs, Format format,
+                          ProgressLine& progress) {
+  PrintCaveats(report, progress);
+  const AssessedRunReader counted = WithProgress(runs, "Writing", progress);
+  return PrintPieces(progress, [&](const TextSink& out) {
+    if (format == Format::kJson) return WriteJobsJson(report, counted, out);
+    WriteJobTable(counted, OutputWidth(), out);
+  });
+}
+
 absl::Status PrintJobList(const JobReport& report, Format format) {
-  PrintWarnings(report.warnings);
-  return Print(format == Format::kJson ? JobsJson(report) : JobTable(report, OutputWidth()));
+  ProgressLine progress("");
+  return PrintJobList(report, ReaderOf(report.runs), format, progress);
 }
 
 }  // namespace jobtop

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "client/cli/progress_line.h"
 #include "client/shared/format_option.h"
 #include "gather/cluster.h"
 #include "model/report/report.h"
@@ -20,5 +21,7 @@ absl::StatusOr<JobReport> CurrentJobs(const Cluster& cluster, std::optional<uid_
 
 // Prints the report's warnings, and its jobs as a table or as JSON.
 absl::Status PrintJobList(const JobReport& report, Format format);
+absl::Status PrintJobList(const JobReport& report, const AssessedRunReader& runs, Format format,
+                          ProgressLine& progress);
 
 }  // namespace jobtop

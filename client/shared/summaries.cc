@@ -23,19 +23,26 @@ void AddVerboseOption(OptionList& list, SummaryFormat& style) {
                style.verbose);
 }
 
-std::string FormatSummary(const JobReport& report, const SummaryFormat& style) {
+void WriteSummary(const JobReport& report, const AssessedRunReader& runs,
+                  const SummaryFormat& style, const TextSink& out) {
   switch (style.format) {
     case Format::kJson:
-      return SummaryJson(report);
+      return WriteSummaryJson(report, runs, out);
     case Format::kCsv:
-      return SummaryCsv(report);
+      return WriteSummaryCsv(runs, out);
     case Format::kSeff:
-      return SummarySeff(report);
+      return WriteSummarySeff(runs, out);
     case Format::kHtml:
-      return SummaryHtml(report);
+      return out(SummaryHtml(report, runs));
     default:
-      return SummaryText(report, {.verbose = style.verbose, .all_attempts = style.all_attempts});
+      return WriteSummaryText(report, runs,
+                              {.verbose = style.verbose, .all_attempts = style.all_attempts}, out);
   }
+}
+
+std::string FormatSummary(const JobReport& report, const SummaryFormat& style) {
+  return CollectText(
+      [&](const TextSink& out) { WriteSummary(report, ReaderOf(report.runs), style, out); });
 }
 
 absl::StatusOr<std::string> OwnJobSummary(const Cluster& cluster, const OwnJob& job,

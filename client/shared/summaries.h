@@ -10,6 +10,7 @@
 #include "jobtop/v1/node_service.pb.h"
 #include "model/report/report.h"
 #include "schedulers/scheduler.h"
+#include "views/text_sink.h"
 
 namespace jobtop {
 
@@ -24,6 +25,8 @@ void AddVerboseOption(OptionList& list, SummaryFormat& style);
 
 // The summary of a report that AssessReport has assessed.
 std::string FormatSummary(const JobReport& report, const SummaryFormat& style);
+void WriteSummary(const JobReport& report, const AssessedRunReader& runs,
+                  const SummaryFormat& style, const TextSink& out);
 
 // The summary of the job in which this process runs, once the job's work is over. A daemon gathers
 // the run. For text that is not verbose, the daemon also writes the text, in `text_form`. The

@@ -16,15 +16,29 @@
 namespace jobtop {
 namespace {
 
-// Removes other jobs' parts. The id of an array's last task is also the array's, and so brings the
-// other tasks with it.
-void KeepOneJob(const std::string& job_id, v1::NodeReport& report) {
-  auto& parts = *report.mutable_parts();
+// Returns this node's records of one job. The id of an array's last task is also the array's, and
+// so brings the other tasks with it, which are left out unless the id is only the array's.
+absl::StatusOr<v1::NodeReport> OwnRecordsOf(const std::string& job_id, uid_t caller,
+                                            PartQueries& queries) {
+  v1::GetPartsRequest request;
+  request.mutable_jobs()->add_job_ids(job_id);
+  request.set_details(true);
+  request.set_page_bytes(UINT32_MAX);
   const auto is_other = [&job_id](const v1::PartView& view) {
     return view.part().job_id() != job_id;
   };
-  if (std::ranges::all_of(parts, is_other)) return;
-  parts.erase(std::remove_if(parts.begin(), parts.end(), is_other), parts.end());
+  std::optional<v1::NodeReport> latest;
+  do {
+    ASSIGN_OR_RETURN(v1::GetPartsResponse page, queries.Get(caller, request));
+    auto& parts = *page.mutable_report()->mutable_parts();
+    if (!std::ranges::all_of(parts, is_other)) {
+      parts.erase(std::remove_if(parts.begin(), parts.end(), is_other), parts.end());
+      return std::move(*page.mutable_report());
+    }
+    if (!latest) latest = std::move(*page.mutable_report());
+    request.set_before_sequence(page.next_before_sequence());
+  } while (request.before_sequence() != 0);
+  return *std::move(latest);
 }
 
 // The latest part that spans its run, or else the latest of all.
@@ -63,7 +77,7 @@ class NodeSources final : public JobSources {
   }
 
   // This node needs no call, so a job on one node gets its summary without MUNGE too.
-  std::vector<NodeAnswer> AskNodes(const std::vector<v1::Facts>& attempts) override {
+  void AskNodes(const std::vector<v1::Facts>& attempts, const AnswerSink& sink) override {
     std::vector<v1::Facts> elsewhere = attempts;
     for (v1::Facts& facts : elsewhere) {
       auto& hosts = *facts.mutable_hosts();
@@ -74,15 +88,13 @@ class NodeSources final : public JobSources {
     const bool may_ask = answer_.facts && HasEnded(answer_.facts->state());
     const JobPlan plan = JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
                              .PlanFor(std::move(elsewhere), OwnerOf(attempts.back()));
-    std::vector<NodeAnswer> answers = cluster_.nodes().GetParts(plan, nullptr, /*details=*/true);
-    AddAnswers(SearchNodes(std::nullopt), answers);
-    return answers;
+    cluster_.nodes().ReadParts(plan, nullptr, /*details=*/true, sink);
+    SearchNodes(std::nullopt, sink);
   }
 
   // No host is called that only the job's environment names, since the owner can forge that.
-  std::vector<NodeAnswer> SearchNodes(std::optional<uid_t> /*owner*/) override {
-    if (std::exchange(has_given_own_, true)) return {};
-    return {{.name = own_name_, .report = local_}};
+  void SearchNodes(std::optional<uid_t> /*owner*/, const AnswerSink& sink) override {
+    if (!std::exchange(has_given_own_, true)) sink({{.name = own_name_, .report = local_}});
   }
 
   absl::Status AddDetails(v1::Facts& /*facts*/) override { return answer_.details; }
@@ -171,21 +183,17 @@ absl::StatusOr<JobReport> RunQueries::Gather(const v1::GetRunRequest& request,
 }
 
 absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRunRequest& request) {
-  v1::GetPartsRequest own;
-  own.mutable_jobs()->add_job_ids(request.job_id());
-  own.set_details(true);
-  ASSIGN_OR_RETURN(v1::GetPartsResponse local, parts_.Get(caller, own));
-  KeepOneJob(request.job_id(), *local.mutable_report());
+  ASSIGN_OR_RETURN(const v1::NodeReport local, OwnRecordsOf(request.job_id(), caller, parts_));
   v1::GetRunResponse response;
-  if (local.report().parts().empty()) {
+  if (local.parts().empty()) {
     if (request.only_if_first_node()) return response;
     return absl::NotFoundError("the monitoring service jobtopd has not seen this job on this node");
   }
-  const v1::Part& part = MainPart(local.report());
+  const v1::Part& part = MainPart(local);
   if (request.only_if_first_node() && !facts_.ShowsFirstNode(part)) return response;
   if (request.form() == v1::RUN_FORM_EPILOGUE && part.claims().declines_summary()) return response;
 
-  ASSIGN_OR_RETURN(JobReport report, Gather(request, local.report(), part));
+  ASSIGN_OR_RETURN(JobReport report, Gather(request, local, part));
   v1::Run& run = report.runs.front().run;
   // In an interactive session, `jobtop summary` is not the last line of anything.
   const bool goes_on = run.facts().request().interactive() && !request.has_script_exit() &&

@@ -39,9 +39,13 @@ std::optional<Doubt> DoubtAbout(const Evidence& evidence) {
   return HasGap(run.provenance(), v1::GAP_END_UNSEEN) ? Doubt::kEndUnseen : Doubt::kUnmeasured;
 }
 
-PlannedRun PlanRun(const v1::Run& run, const AdviceSettings& settings) {
+PlannedRun PlanRun(const v1::Run& run, size_t index, const AdviceSettings& settings) {
   const Evidence evidence(run, settings);
-  PlannedRun planned{.run = &run,
+  PlannedRun planned{.run = {.index = index,
+                             .display_id = run.facts().display_id(),
+                             .queue = run.facts().queue(),
+                             .wall_seconds = run.wall_seconds(),
+                             .from_accounting = run.from_accounting()},
                      .plan = PlanRequest(evidence, FindWhatIsExplained(evidence)),
                      .doubt = DoubtAbout(evidence)};
   planned.peak_bytes = evidence.nodes.empty() ? static_cast<double>(run.usage().memory_peak_bytes())
@@ -92,7 +96,7 @@ Completed CompletedAmong(const std::vector<PlannedRun>& planned_runs) {
   for (const PlannedRun& each : planned_runs) {
     if (!each.is_conclusive()) continue;
     completed.runs.push_back(&each);
-    completed.seconds = std::max(completed.seconds, each.run->wall_seconds());
+    completed.seconds = std::max(completed.seconds, each.run.wall_seconds);
     completed.peak_bytes = std::max(completed.peak_bytes, each.peak_bytes);
     completed.least_request_bytes =
         std::max(completed.least_request_bytes, each.plan.least_memory_bytes);
@@ -117,7 +121,7 @@ void SuspectMemoryLimit(const Completed& completed, const PlannedRun& reference,
   if (limit <= 0 || limit < completed.peak_bytes || limit > highest_suspect ||
       (reference_limit > 0 && reference_limit <= limit))
     return;
-  failed.completed_with_more = reference.run;
+  failed.completed_with_more = reference.run.display_id;
   failed.plan.suggested.memory_bytes = std::max(failed.plan.suggested.memory_bytes,
                                                 reference_limit > 0 ? reference_limit : 2 * limit);
 }
@@ -126,8 +130,8 @@ std::optional<Omission> OmissionOfFailure(const Completed& completed, const Plan
                                           bool skip_early_failures) {
   const ResourceRequest& held = failed.plan.held;
   const bool is_within =
-      failed.run->wall_seconds() <= completed.seconds && failed.peak_bytes <= completed.peak_bytes;
-  if (!is_within || failed.completed_with_more != nullptr) return std::nullopt;
+      failed.run.wall_seconds <= completed.seconds && failed.peak_bytes <= completed.peak_bytes;
+  if (!is_within || failed.completed_with_more) return std::nullopt;
   if ((failed.doubt == Doubt::kOutOfMemory && held.memory_bytes > 0 &&
        held.memory_bytes < completed.peak_bytes) ||
       (failed.doubt == Doubt::kOutOfTime && held.seconds > 0 && held.seconds < completed.seconds))
@@ -144,19 +148,19 @@ bool HasUnseenEnd(const PlannedRun& planned) {
 
 // Leaves out a run whose end was not seen, if that is safe. The request still has to cover what the
 // run was seen to use.
-void LeaveOutUnseenEnd(const Completed& completed, LimitsInUse in_use,
+void LeaveOutUnseenEnd(const v1::Run& run, const Completed& completed, LimitsInUse in_use,
                        const AdviceSettings& settings, PlannedRun& planned) {
   const Omission omission =
       planned.doubt == Doubt::kEndUnseen ? Omission::kEndUnseen : Omission::kEndingUnknown;
-  v1::Run seen = *planned.run;
+  v1::Run seen = run;
   seen.mutable_facts()->set_state(v1::JOB_STATE_COMPLETED);
   auto& gaps = *seen.mutable_provenance()->mutable_gaps();
   gaps.erase(std::remove(gaps.begin(), gaps.end(), v1::GAP_END_UNSEEN), gaps.end());
   if (!Evidence(seen, settings).nodes.empty()) {
     PlanWithLimits(std::move(seen), in_use, settings, planned);
     planned.omission = omission;
-  } else if (HasGap(planned.run->provenance(), v1::GAP_END_UNSEEN) &&
-             !seen.usage().has_cpu_seconds() && seen.wall_seconds() <= completed.seconds) {
+  } else if (HasGap(run.provenance(), v1::GAP_END_UNSEEN) && !seen.usage().has_cpu_seconds() &&
+             seen.wall_seconds() <= completed.seconds) {
     // The run was over before its first sample.
     planned.plan = {.held = planned.plan.held};
     planned.has_unknown_memory = planned.has_unknown_time = false;
@@ -165,7 +169,7 @@ void LeaveOutUnseenEnd(const Completed& completed, LimitsInUse in_use,
 }
 
 // Plans again the runs that lacked a kind of limit which others had, and returns those kinds.
-LimitsInUse PlanRunsWithoutLimits(const AdviceSettings& settings,
+LimitsInUse PlanRunsWithoutLimits(const RunReader& runs, const AdviceSettings& settings,
                                   std::vector<PlannedRun>& planned_runs) {
   LimitsInUse in_use;
   for (const PlannedRun& planned : planned_runs) {
@@ -176,19 +180,20 @@ LimitsInUse PlanRunsWithoutLimits(const AdviceSettings& settings,
   for (PlannedRun& each : planned_runs) {
     const ResourceRequest& held = each.plan.held;
     if ((in_use.memory && held.memory_bytes <= 0) || (in_use.time && held.seconds <= 0))
-      PlanWithLimits(*each.run, in_use, settings, each);
+      PlanWithLimits(*runs.at(each.run.index), in_use, settings, each);
   }
   return in_use;
 }
 
 }  // namespace
 
-std::vector<PlannedRun> PlanRuns(const std::vector<const v1::Run*>& runs, bool skip_early_failures,
+std::vector<PlannedRun> PlanRuns(const RunReader& runs, bool skip_early_failures,
                                  const AdviceSettings& settings) {
   std::vector<PlannedRun> planned_runs;
-  planned_runs.reserve(runs.size());
-  for (const v1::Run* run : runs) planned_runs.push_back(PlanRun(*run, settings));
-  const LimitsInUse in_use = PlanRunsWithoutLimits(settings, planned_runs);
+  planned_runs.reserve(runs.size);
+  for (size_t index = 0; index < runs.size; ++index)
+    planned_runs.push_back(PlanRun(*runs.at(index), index, settings));
+  const LimitsInUse in_use = PlanRunsWithoutLimits(runs, settings, planned_runs);
 
   const Completed completed = CompletedAmong(planned_runs);
   const auto reference = std::ranges::min_element(completed.runs, {}, [](const PlannedRun* each) {
@@ -201,7 +206,7 @@ std::vector<PlannedRun> PlanRuns(const std::vector<const v1::Run*>& runs, bool s
   for (PlannedRun& each : planned_runs) {
     if (HasUnseenEnd(each)) {
       if (few_are_unseen && !completed.runs.empty())
-        LeaveOutUnseenEnd(completed, in_use, settings, each);
+        LeaveOutUnseenEnd(*runs.at(each.run.index), completed, in_use, settings, each);
       continue;
     }
     if (each.doubt && !each.omission && !completed.runs.empty()) {

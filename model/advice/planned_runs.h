@@ -3,11 +3,13 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "common/config.h"
 #include "jobtop/v1/run.pb.h"
 #include "model/advice/request_plan.h"
+#include "model/run_reader.h"
 
 namespace jobtop {
 
@@ -33,8 +35,17 @@ enum class Omission {
   kComponent,  // The components of a heterogeneous job are meant to differ.
 };
 
+// What a recommendation needs to know of a run, once the run's own request has been planned.
+struct RunSketch {
+  size_t index = 0;  // The run's position among all the runs.
+  std::string display_id;
+  std::string queue;
+  double wall_seconds = 0;
+  bool from_accounting = false;
+};
+
 struct PlannedRun {
-  const v1::Run* run = nullptr;
+  RunSketch run;
   // If the run had no limit and other runs had one, `plan.suggested` has a limit that would be
   // enough.
   RequestPlan plan;
@@ -45,16 +56,16 @@ struct PlannedRun {
   bool has_unknown_time = false;
   double peak_bytes = 0;  // The measured memory peak of its fullest node.
   double busy_cpus = 0;   // The mean number of busy CPUs on its busiest node.
-  // If the run may have failed for lack of memory, this is a run that completed with a higher
-  // limit.
-  const v1::Run* completed_with_more = nullptr;
+  // If the run may have failed for lack of memory, this is the id of a run that completed with a
+  // higher limit.
+  std::optional<std::string> completed_with_more;
 
   bool is_conclusive() const { return !doubt && !omission; }
 };
 
-// Returns one entry for each run, in the same order. The entries point into `runs`. For a run that
-// is left out, `plan.suggested` holds only what the run was seen to use, or nothing.
-std::vector<PlannedRun> PlanRuns(const std::vector<const v1::Run*>& runs, bool skip_early_failures,
+// Returns one entry for each run, in the same order. For a run that is left out,
+// `plan.suggested` holds only what the run was seen to use, or nothing.
+std::vector<PlannedRun> PlanRuns(const RunReader& runs, bool skip_early_failures,
                                  const AdviceSettings& settings);
 
 }  // namespace jobtop

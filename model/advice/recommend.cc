@@ -44,7 +44,7 @@ const char* OmissionName(Omission omission) {
 std::vector<LeftOutRuns> ListLeftOut(const std::vector<PlannedRun>& planned_runs) {
   std::map<Omission, std::vector<std::string>> ids;
   for (const PlannedRun& each : planned_runs) {
-    if (each.omission) ids[*each.omission].push_back(each.run->facts().display_id());
+    if (each.omission) ids[*each.omission].push_back(each.run.display_id);
   }
   std::vector<LeftOutRuns> groups;
   groups.reserve(ids.size());
@@ -95,15 +95,14 @@ std::string WhyNoRequest(const std::vector<PlannedRun>& planned_runs, const v1::
       exceeds(suggested.seconds, limits.max_seconds()) ||
       exceeds(suggested.memory_bytes, static_cast<double>(limits.max_memory_per_node_bytes()));
   for (const PlannedRun& each : planned_runs) {
-    const v1::Facts& facts = each.run->facts();
     if (each.has_unknown_memory || each.has_unknown_time) {
       const char* what = each.has_unknown_memory ? "memory" : "time";
-      return absl::StrCat("no ", what, " limit is known for job ", facts.display_id(),
+      return absl::StrCat("no ", what, " limit is known for job ", each.run.display_id,
                           ", and we cannot tell how much ", what, " it needs.");
     }
   }
   const auto is_elsewhere = [&example](const PlannedRun& each) {
-    return !each.omission && each.run->facts().queue() != example.queue();
+    return !each.omission && each.run.queue != example.queue();
   };
   if (!is_too_large || std::ranges::none_of(planned_runs, is_elsewhere)) return "";
   return absl::StrCat(
@@ -145,7 +144,7 @@ v1::Change ChangeFor(const std::vector<PlannedRun>& planned_runs, const Evidence
 
 bool IsGuessed(const PlannedRun& planned) {
   const RequestPlan& plan = planned.plan;
-  return planned.completed_with_more != nullptr ||
+  return planned.completed_with_more ||
          (planned.doubt == Doubt::kOutOfMemory &&
           plan.suggested.memory_bytes > plan.held.memory_bytes) ||
          (planned.doubt == Doubt::kOutOfTime && plan.suggested.seconds > plan.held.seconds);
@@ -159,31 +158,36 @@ size_t Recommendation::CountLeftOut() const {
   return count;
 }
 
-Recommendation Recommend(const std::vector<const v1::Run*>& runs, RecommendOptions options,
-                         const Config& config, const SchedulerTraits& scheduler) {
-  const v1::Run& longest = **std::ranges::max_element(runs, {}, &v1::Run::wall_seconds);
+Recommendation Recommend(const RunReader& runs, RecommendOptions options, const Config& config,
+                         const SchedulerTraits& scheduler) {
+  std::shared_ptr<const v1::Run> longest = runs.at(0);
+  for (size_t index = 1; index < runs.size; ++index) {
+    std::shared_ptr<const v1::Run> run = runs.at(index);
+    if (run->wall_seconds() > longest->wall_seconds()) longest = std::move(run);
+  }
   // A task that was too short to judge must not keep the request for the others from shrinking.
-  AdviceSettings settings{config.AdviceFor(longest.facts().queue()), scheduler};
-  if (longest.wall_seconds() >= settings.min_wall_seconds) settings.min_wall_seconds = 0;
+  AdviceSettings settings{config.AdviceFor(longest->facts().queue()), scheduler};
+  if (longest->wall_seconds() >= settings.min_wall_seconds) settings.min_wall_seconds = 0;
 
   const std::vector<PlannedRun> planned_runs =
       PlanRuns(runs, options.skip_early_failures, settings);
   const PlannedRun& example = *std::ranges::max_element(
       planned_runs, {},
-      [](const PlannedRun& each) { return std::pair(!each.omission, each.run->wall_seconds()); });
+      [](const PlannedRun& each) { return std::pair(!each.omission, each.run.wall_seconds); });
   if (example.omission)
     return NoRecommendation("the parts of a heterogeneous job are meant to differ.");
+  const std::shared_ptr<const v1::Run> example_run = runs.at(example.run.index);
   const RequestPlan all = CoverAll(planned_runs, example, options.some_wait);
-  if (const std::string why = WhyNoRequest(planned_runs, example.run->facts(), all.suggested);
+  if (const std::string why = WhyNoRequest(planned_runs, example_run->facts(), all.suggested);
       !why.empty())
     return NoRecommendation(why);
 
   Recommendation result{.suggested = all.suggested,
                         .is_guess = std::ranges::any_of(planned_runs, IsGuessed),
                         .left_out = ListLeftOut(planned_runs),
-                        .example = &example.run->facts()};
+                        .example = example.run.index};
   result.advice.set_id(kRecommendationId);
-  *result.advice.mutable_change() = ChangeFor(planned_runs, Evidence(*example.run, settings), all);
+  *result.advice.mutable_change() = ChangeFor(planned_runs, Evidence(*example_run, settings), all);
   result.advice.set_text(DescribeRecommendation(result, planned_runs, options.some_wait, settings));
   return result;
 }

@@ -10,6 +10,7 @@
 #include "jobtop/v1/advice.pb.h"
 #include "jobtop/v1/run.pb.h"
 #include "model/advice/request_plan.h"
+#include "model/run_reader.h"
 #include "model/scheduler_traits.h"
 
 namespace jobtop {
@@ -28,8 +29,8 @@ struct Recommendation {
   v1::Advice advice;
   bool is_guess = false;  // True if a run was killed at a limit, so what it needs is not known.
   std::vector<LeftOutRuns> left_out;
-  // The facts of the run in whose form the request is written. Null if there is no request.
-  const v1::Facts* example = nullptr;
+  // The index of the run in whose form the request is written. Empty if there is no request.
+  std::optional<size_t> example;
 
   size_t CountLeftOut() const;
 };
@@ -41,9 +42,9 @@ struct RecommendOptions {
   bool skip_early_failures = false;
 };
 
-// Returns a request that fits all of `runs`, which must not be empty. The result points into them.
-Recommendation Recommend(const std::vector<const v1::Run*>& runs, RecommendOptions options,
-                         const Config& config, const SchedulerTraits& scheduler);
+// Returns a request that fits all of `runs`, which must not be empty.
+Recommendation Recommend(const RunReader& runs, RecommendOptions options, const Config& config,
+                         const SchedulerTraits& scheduler);
 
 // Returns a recommendation that suggests no request. `reason` follows "because", so it starts in
 // lower case, and it ends with a full stop.

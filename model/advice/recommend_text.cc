@@ -69,9 +69,7 @@ Predicate PredicateOf(Omission omission) {
   return {"is part of a heterogeneous job", "are parts of a heterogeneous job"};
 }
 
-const std::string& DisplayIdOf(const PlannedRun* planned) {
-  return planned->run->facts().display_id();
-}
+const std::string& DisplayIdOf(const PlannedRun* planned) { return planned->run.display_id; }
 
 // Returns "job 7", "2 of the 8 jobs" or "all 8 jobs".
 std::string NameGroup(const RunGroup& group, size_t total) {
@@ -114,7 +112,7 @@ std::string ExplainNoChange(const RunGroup& used, const ResourceRequest& suggest
   for (const PlannedRun* each : used) {
     cpus = std::max(cpus, each->busy_cpus);
     bytes = std::max(bytes, each->peak_bytes);
-    seconds = std::max(seconds, each->run->wall_seconds());
+    seconds = std::max(seconds, each->run.wall_seconds);
   }
   if (seconds < settings.min_wall_seconds) {
     return absl::StrCat(used.size() == 1 ? "the job" : "every job", " ran for under ",
@@ -167,17 +165,17 @@ void AddRemarks(const RunGroup& used, const ResourceRequest& suggested,
   // An accounting record does not say which programs ran.
   if (first([&suggested](auto* each) {
         const double held = each->plan.held.memory_bytes;
-        return each->run->from_accounting() && suggested.memory_bytes > 0 &&
+        return each->run.from_accounting && suggested.memory_bytes > 0 &&
                (held <= 0 || suggested.memory_bytes < held);
       }) != nullptr) {
     sentences.emplace_back(
         "If Java is used, set -Xmx too, since Java sizes its heap from the limit.");
   }
   if (const PlannedRun* run =
-          first([](auto* each) { return each->completed_with_more != nullptr; })) {
+          first([](auto* each) { return each->completed_with_more.has_value(); })) {
     sentences.push_back(absl::StrCat(
         "Job ", DisplayIdOf(run), " had only ", FormatSize(run->plan.held.memory_bytes),
-        " of memory, less than job ", run->completed_with_more->facts().display_id(),
+        " of memory, less than job ", run->completed_with_more.value_or(""),
         " had when it completed. That may be why it failed, so this request has more."));
   }
   if (const PlannedRun* run = first([](auto* each) {

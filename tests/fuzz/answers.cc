@@ -7,12 +7,10 @@
 #include "model/report_check.h"
 #include "schedulers/registry/registry.h"
 #include "tests/fuzz/targets.h"
-#include "views/csv.h"
+#include "tests/support/view_texts.h"
 #include "views/job_table.h"
 #include "views/json.h"
 #include "views/process_table.h"
-#include "views/seff.h"
-#include "views/summary_html.h"
 #include "views/summary_text.h"
 
 namespace jobtop {

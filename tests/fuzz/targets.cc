@@ -171,7 +171,10 @@ void FuzzAccounting(absl::string_view input) {
       [](double, uint64_t) {})
       .IgnoreError();
   usage.report = std::move(tally).Finish();
-  DemandPlainText(UsageText(usage) + UsageJson(usage));
+  DemandPlainText(CollectText([&usage](const TextSink& out) {
+    WriteUsageText(usage, out);
+    WriteUsageJson(usage, out);
+  }));
 }
 
 void FuzzLogs(absl::string_view input) {

@@ -23,16 +23,22 @@ class GatherRunsTest : public testing::Test, public JobSources {
  public:
   FactsList AskController() override { return controller_; }
   std::vector<v1::Facts> EarlierAnswer() override { return earlier_; }
-  FactsList AskAccounting() override {
+  absl::Status AskAccounting(const std::function<void(v1::Facts)>& sink) override {
     ++history_queries_;
-    return accounting_;
+    for (const v1::Facts& facts : accounting_.value_or(std::vector<v1::Facts>())) sink(facts);
+    return accounting_.status();
   }
   absl::StatusOr<std::vector<NodeAnswer>> AskArchive(
       const std::vector<std::string>& /*job_ids*/) override {
     ++history_queries_;
     return archive_;
   }
-  std::vector<NodeAnswer> AskNodes(const std::vector<v1::Facts>& attempts) override {
+  absl::Status ReadArchive(const std::vector<std::string>& job_ids,
+                           const AnswerSink& sink) override {
+    const absl::Status status = JobSources::ReadArchive(job_ids, sink);
+    return status.ok() ? end_of_archive_ : status;
+  }
+  void AskNodes(const std::vector<v1::Facts>& attempts, const AnswerSink& sink) override {
     std::vector<NodeAnswer> answers;
     for (const v1::Facts& facts : attempts) {
       for (const std::string& host : facts.hosts()) {
@@ -41,7 +47,8 @@ class GatherRunsTest : public testing::Test, public JobSources {
         if (node != nodes_.end()) answers.back().report = node->second;
       }
     }
-    return answers;
+    sink(std::move(answers));
+    sink(later_pages_);
   }
   const Scheduler* scheduler() const override { return &slurm_; }
 
@@ -98,6 +105,8 @@ class GatherRunsTest : public testing::Test, public JobSources {
   FactsList accounting_ = absl::UnimplementedError("");
   absl::StatusOr<std::vector<NodeAnswer>> archive_ = absl::UnimplementedError("");
   std::map<std::string, v1::NodeReport> nodes_;
+  absl::Status end_of_archive_;  // How the archive's answer ends, after its first page.
+  std::vector<NodeAnswer> later_pages_;
   int history_queries_ = 0;
 
  private:
@@ -223,6 +232,40 @@ TEST_F(GatherRunsTest, TaskThatTheControllerOnlyNamesComesFromTheArchiveOrIsMiss
   Archive(Attempt("job_id: '7[1]' display_id: '7[1]'", 995));
   EXPECT_THAT(DisplayIds("7"), ElementsAre("7[1]", "7[2]"));
   EXPECT_EQ(Gather("7").missing_tasks, "");
+}
+
+TEST_F(GatherRunsTest, ArchiveThatBreaksOffLeavesTheArrayInDoubt) {
+  Archive(Attempt("job_id: '8' display_id: '7_1'", 1000));
+  EXPECT_EQ(Gather("7").missing_tasks, "");
+  end_of_archive_ = absl::UnavailableError("the archive is down; try again");
+  EXPECT_EQ(Gather("7").missing_tasks,
+            "some of this array's tasks may be missing, because an answer broke off: the archive "
+            "is down");
+}
+
+TEST_F(GatherRunsTest, NodeThatBreaksOffIsNotTakenForIdle) {
+  controller_ = std::vector{Attempt(job_, 1000, "hosts: 'n2' host_cpus: 4")};
+  AddPart(controller_->front(), nodes_["n1"]);
+  nodes_["n2"] = {};
+  EXPECT_EQ(Gather("7").runs.at(0).nodes(1).status(), v1::NODE_STATUS_IDLE);
+  later_pages_ = {{.name = "n2", .report = absl::UnavailableError("it is down")}};
+  EXPECT_EQ(Gather("7").runs.at(0).nodes(1).problem(), "it is down");
+}
+
+TEST_F(GatherRunsTest, LargeArrayStaysApartFromAnEarlierOneWithItsId) {
+  constexpr int kTasks = 1500;
+  for (int task = 0; task < kTasks; ++task) {
+    Archive(Attempt(absl::StrCat("job_id: '", 10000 + task, "' display_id: '7_", task, "'"), 1000));
+    Archive(Attempt(absl::StrCat("job_id: '", 10700 + task, "' display_id: '7_", task, "'"),
+                    200 * kDay + task, absl::StrCat("submit_time: ", 200 * 86400)));
+  }
+  const std::vector<v1::Run> runs = Gather("7").runs;
+  ASSERT_EQ(runs.size(), kTasks);
+  for (int task = 0; task < kTasks; ++task) {
+    ASSERT_EQ(runs[task].facts().display_id(), absl::StrCat("7_", task));
+    ASSERT_EQ(runs[task].facts().start_time(), 200 * kDay + task);
+    ASSERT_EQ(runs[task].usage().cpu_seconds(), 100);
+  }
 }
 
 }  // namespace

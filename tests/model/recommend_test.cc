@@ -48,9 +48,8 @@ class RecommendTest : public testing::Test {
   }
 
   Recommendation Result(RecommendOptions options = {}) const {
-    std::vector<const v1::Run*> all;
-    for (const v1::Run& run : runs_) all.push_back(&run);
-    return Recommend(all, options, {}, TraitsOf(all.front()->facts()));
+    const std::vector<v1::Run> all(runs_.begin(), runs_.end());
+    return Recommend(ReaderOf(all), options, {}, TraitsOf(all.front().facts()));
   }
 
   std::string Text(RecommendOptions options = {}) const { return Result(options).advice.text(); }
@@ -228,10 +227,7 @@ TEST(FailedTasksTest, GroupsTasksByHowTheyEnded) {
            "facts { display_id: '12.head' state: JOB_STATE_FAILED }",
        })
     runs.push_back(FromText<v1::Run>(text));
-  std::vector<const v1::Run*> all;
-  all.reserve(runs.size());
-  for (const v1::Run& run : runs) all.push_back(&run);
-  const std::vector<FailedTasks> arrays = FindFailedTasks(all);
+  const std::vector<FailedTasks> arrays = FindFailedTasks(ReaderOf(runs));
   ASSERT_EQ(arrays.size(), 2);
   EXPECT_THAT(arrays[0].tasks, ElementsAre(7));
   EXPECT_THAT(arrays[1].tasks, ElementsAre(2, 3, 10));

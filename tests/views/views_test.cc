@@ -6,11 +6,10 @@
 #include "model/advice/assess.h"
 #include "tests/model/sample_run.h"
 #include "tests/support/messages.h"
-#include "views/csv.h"
+#include "tests/support/view_texts.h"
 #include "views/json.h"
+#include "views/json_values.h"
 #include "views/process_table.h"
-#include "views/seff.h"
-#include "views/summary_html.h"
 #include "views/summary_text.h"
 #include "views/table.h"
 
@@ -103,6 +102,18 @@ TEST(FormatsTest, NamesStayText) {
 TEST(JsonTest, CommandThatUsedNoTimeSaysSo) {
   EXPECT_THAT(SummaryJson(ReportOf("commands { name: 'sh' count: 1 }")),
               testing::HasSubstr(R"("cpu_seconds": 0.0)"));
+}
+
+TEST(JsonTest, ListsThatAreWrittenInPiecesLookLikeAnyOther) {
+  const Json whole =
+      Json::parse(R"({"a": {"b": [1, "x\ny"]}, "c": [{"d": [2]}, 3], "e": [], "f": 4})");
+  Json frame = whole;
+  frame["c"] = frame["e"] = nullptr;
+  const auto element = [&whole](size_t index) { return whole["c"][index]; };
+  EXPECT_EQ(CollectText([&](const TextSink& out) {
+              WriteJson(frame, {{"c", 2, element}, {"e"}}, out);
+            }),
+            Dump(whole));
 }
 
 TEST(JsonTest, IsAsciiWhateverAJobIsCalled) {

@@ -1,0 +1,35 @@
+// The whole text of the views that write in pieces, for a report that holds its runs.
+#pragma once
+
+#include <string>
+
+#include "views/csv.h"
+#include "views/json.h"
+#include "views/seff.h"
+#include "views/summary_html.h"
+
+namespace jobtop {
+
+inline std::string SummaryJson(const JobReport& report) {
+  return CollectText(
+      [&](const TextSink& out) { WriteSummaryJson(report, ReaderOf(report.runs), out); });
+}
+
+inline std::string JobsJson(const JobReport& report) {
+  return CollectText(
+      [&](const TextSink& out) { WriteJobsJson(report, ReaderOf(report.runs), out); });
+}
+
+inline std::string SummaryCsv(const JobReport& report) {
+  return CollectText([&](const TextSink& out) { WriteSummaryCsv(ReaderOf(report.runs), out); });
+}
+
+inline std::string SummarySeff(const JobReport& report) {
+  return CollectText([&](const TextSink& out) { WriteSummarySeff(ReaderOf(report.runs), out); });
+}
+
+inline std::string SummaryHtml(const JobReport& report) {
+  return SummaryHtml(report, ReaderOf(report.runs));
+}
+
+}  // namespace jobtop
