@@ -4,14 +4,12 @@ The file is one serialized jobtop.v1.PushRequest. Run this as root, after `scrip
 scripts/python -m benchmarks.record_lab_records
 """
 
-import importlib
-import subprocess
 import time
-from typing import Any
 
 from lab.cluster import Lab, Setup, running_lab
 from lab.slurm_conf import two_nodes
 from lab.summaries import ask, start_archive
+from support.api import message_type
 from support.lammps import liquid
 from support.programs import SOURCE, built_programs, wait_for
 
@@ -60,15 +58,6 @@ call = channel.unary_unary("/jobtop.v1.ArchiveService/GetRecords")
 print(call(bytes.fromhex(sys.argv[1])).hex())"""
 
 
-def message_types() -> Any:
-    """The messages of the archive's API, by their full names."""
-    protoc = ["protoc", "--include_imports", "-o/dev/stdout", "jobtop/v1/archive_service.proto"]
-    described = subprocess.check_output(protoc, cwd=SOURCE / "proto")
-    descriptors = importlib.import_module("google.protobuf.descriptor_pb2")
-    files = descriptors.FileDescriptorSet.FromString(described)
-    return importlib.import_module("google.protobuf.message_factory").GetMessages(files.file)
-
-
 def run_jobs(lab: Lab) -> list[str]:
     lab.write("work/liquid.in", liquid(cells=12).replace("timer timeout 62", "thermo 200"))
     jobs = []
@@ -89,7 +78,6 @@ def run_jobs(lab: Lab) -> list[str]:
 
 
 def main() -> None:
-    types = message_types()
     nodes = two_nodes("CPUs=32 Sockets=1 CoresPerSocket=32 RealMemory=64000")
     setup = Setup(nodes=nodes, exit_records=True)
     with (
@@ -97,10 +85,10 @@ def main() -> None:
         running_lab(programs, "PrologFlags=Contain", JOBTOP_CONF, setup) as lab,
     ):
         start_archive(lab)
-        request = types["jobtop.v1.GetRecordsRequest"](job_ids=run_jobs(lab))
+        request = message_type("GetRecordsRequest")(job_ids=run_jobs(lab))
         reply = lab.check("/usr/bin/python3", "-c", GET_RECORDS, request.SerializeToString().hex())
-    push = types["jobtop.v1.PushRequest"]()
-    for report in types["jobtop.v1.GetRecordsResponse"].FromString(bytes.fromhex(reply)).reports:
+    push = message_type("PushRequest")()
+    for report in message_type("GetRecordsResponse").FromString(bytes.fromhex(reply)).reports:
         push.parts.extend(view.part for view in report.parts)
         push.facts.extend(report.facts)
     RECORDS.write_bytes(push.SerializeToString())

@@ -18,13 +18,13 @@ from typing import IO, Any
 import grpc  # type: ignore[import]
 
 from support.api import message_type
+from support.archive import LAB_RECORDS, ArchiveDaemon
 from support.fake_node import FakeNode
 from support.formats import restore
-from support.programs import SOURCE, SYSTEM_PATH, Programs, Words, run, start, wait_for
+from support.programs import SOURCE, SYSTEM_PATH, Programs, Words, wait_for
 
 # The records are as old as the day on which they were made.
-CONFIG = '[store]\nmax_age = "100000d"\nmax_size = "20G"\n[archive]\ncluster = "lab"\n'
-NO_SCHEDULER = '[scheduler]\nname = "none"\n'
+NODE_CONFIG = '[scheduler]\nname = "none"\n[store]\nmax_age = "100000d"\nmax_size = "20G"\n'
 COMPLETED, FAILED = 6, 7  # These are values of jobtop.v1.JobState.
 ARRAY_ID = 1_000_000
 SINCE = "--since=2026-01-01"
@@ -55,8 +55,7 @@ class Array:
 
     def tasks(self, nodes: int) -> Iterator[tuple[Any, Any]]:
         """The part and the facts of each task. Each pair is valid only until the next is made."""
-        recorded = (SOURCE / "tests/benchmarks/lab_records.binpb").read_bytes()
-        records = message_type("PushRequest").FromString(recorded)
+        records = message_type("PushRequest").FromString(LAB_RECORDS.read_bytes())
         on_one_node = {facts.job_id: facts for facts in records.facts if len(facts.hosts) == 1}
         models = [(p, on_one_node[p.job_id]) for p in records.parts if p.job_id in on_one_node]
         first_sequence = min(part.sequence for part, _ in models)
@@ -80,39 +79,33 @@ class Array:
 @contextlib.contextmanager
 def archive_with(programs: Programs, folder: Path, array: Array) -> Iterator[list[object]]:
     """Runs an archive that has the tasks, from 100 nodes. Gives the options that ask it."""
-    folder.mkdir()
-    (folder / "jobtop.toml").write_text(NO_SCHEDULER + CONFIG)
-    options: list[object] = ["--socket", folder / "socket", "--config", folder / "jobtop.toml"]
-    command = [programs.jobtopd, "--archive", "--listen=none", "--state-dir", folder / "state"]
-
-    def count_jobs() -> int:
-        report = run([programs.jobtop, "acct", "--format=json", *options])
-        return int(report.json()["total"]["jobs"]) if report.status == 0 else -1
+    archive = ArchiveDaemon(programs, folder)
 
     def has_more_than(count: int) -> bool:
-        return count_jobs() > count
+        return bool(archive.total()["jobs"] > count)
 
-    with (folder / "log").open("w") as log, start([*command, *options], stderr=log) as archive:
-        try:
-            wait_for(lambda: count_jobs() == 0, "the archive")
-            push(folder / "socket", array)
-            # Indexing a large array can take longer than one wait.
-            while (indexed := count_jobs()) < array.size:
-                wait_for(functools.partial(has_more_than, indexed), "the archive to index runs")
-            yield options
-        finally:
-            archive.terminate()
+    try:
+        archive.configure("", 'cluster = "lab"')
+        archive.start()
+        push(archive.socket, array)
+        # Indexing a large array can take longer than one wait.
+        while (indexed := archive.total()["jobs"]) < array.size:
+            wait_for(functools.partial(has_more_than, indexed), "the archive to index runs")
+        yield ["--socket", archive.socket, "--config", archive.config]
+    finally:
+        archive.stop()
 
 
-def push(socket: Path, array: Array) -> None:
+def push(socket: Path, array: Array, cluster: str = "lab") -> None:
     with grpc.insecure_channel(f"unix:{socket}") as channel:
         call = channel.unary_unary("/jobtop.v1.ArchiveService/Push")
-        request = message_type("PushRequest")(cluster="lab")
+        request = message_type("PushRequest")(cluster=cluster)
         for part, facts in array.tasks(nodes=100):
             if request.parts and (part.node != request.node.name or len(request.parts) == 30):
                 call(request.SerializeToString())
                 del request.parts[:], request.facts[:]
             request.node.name = part.node
+            part.claims.cluster = facts.cluster = cluster.encode()
             request.parts.append(part)
             request.facts.append(facts)
         call(request.SerializeToString())
@@ -138,7 +131,7 @@ def node_with(programs: Programs, folder: Path, array: Array) -> Iterator[list[o
                 "INSERT INTO facts VALUES (?, ?, ?, ?)",
                 (part.job_id.encode(), facts.start_time, facts.end_time, facts.SerializeToString()),
             )
-    config = node.configure(NO_SCHEDULER + CONFIG)
+    config = node.configure(NODE_CONFIG)
     try:
         node.start(*config)
         yield ["--socket", node.socket, *config]

@@ -1,4 +1,4 @@
-"""What the client makes of an archive's clusters and shortfalls, against a stand-in archive."""
+"""What the client makes of an archive's clusters and shortfalls, mostly against a stand-in."""
 
 import html
 import json
@@ -8,8 +8,9 @@ import grpc
 import pytest
 
 from support.api import message_type, stand_in
-from support.many_jobs import ARRAY_ID, Array, slurm_with
-from support.programs import run
+from support.archive import ArchiveDaemon
+from support.many_jobs import ARRAY_ID, Array, push, slurm_with
+from support.programs import run, wait_for
 
 SINCE = "--since=2026-01-01"
 DROPPED = {"id": "dropped", "text": "<b>n1</b>\x1b[2J had to drop 3 records", "count": 3}
@@ -155,6 +156,29 @@ def test_cluster_cannot_be_chosen_where_it_would_be_ignored(archive):
     archive.jobtop("summary -M beta --from=/dev/null").assert_refused(2, "accounting file")
     for arguments in ("jobs", "ps 7", "7", "summary"):
         archive.jobtop(f"{arguments} -M beta").assert_refused(2, "--socket")
+
+
+def test_real_archive_keeps_arrays_of_one_id_apart_and_names_its_losses(programs, scratch):
+    archive = ArchiveDaemon(programs, scratch / "real")
+    sizes = {"alpha": 3, "beta": 5}
+    loss = {"id": 1, "parts": 4, "first_end_time": 1.79e9, "last_end_time": 1.79e9}
+    lossy = message_type("PushRequest")(node={"name": "n9"}, cluster="beta", losses=[loss])
+    try:
+        archive.start()
+        for cluster, size in sizes.items():
+            push(archive.socket, Array(size), cluster)
+        archive.call("/jobtop.v1.ArchiveService/Push", lossy.SerializeToString())
+        wait_for(lambda: all(archive.total("-M", c)["jobs"] == n for c, n in sizes.items()), "runs")
+        for cluster, size in sizes.items():
+            for command in (["summary", ARRAY_ID], ["summary", SINCE], ["jobs", SINCE]):
+                report = archive.jobtop(*command, "-M", cluster, "--format=json").json()
+                jobs = report.get("runs") or report["jobs"]
+                assert [job["cluster"] for job in jobs] == [cluster] * size
+            reasons = [(each["id"], each["count"]) for each in report.get("shortfalls", [])]
+            assert reasons == ([("dropped", 4)] if cluster == "beta" else [])
+        archive.jobtop("acct", "-M", "gamma").assert_refused(1, "'gamma'", "alpha, beta")
+    finally:
+        archive.stop()
 
 
 def test_local_job_is_not_shown_for_another_cluster(programs, node, scratch):
