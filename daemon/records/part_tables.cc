@@ -110,9 +110,12 @@ absl::StatusOr<std::set<int64_t>> SequencesFor(Sqlite& database, const PartFilte
   const double last_sequence =
       std::min((filter.until_time + 60) * 1e6, static_cast<double>(filter.before_sequence - 1));
   if (filter.names.empty()) {
+    // A recent period has few parts, while one user can have most of the store.
+    const char* index = filter.since_time > 0 ? " INDEXED BY parts_by_end" : "";
     RETURN_IF_ERROR(database.Run(
         absl::StrCat(
-            "SELECT sequence FROM parts WHERE ", filter.owner ? "uid = ?1" : "?1 IS NULL",
+            "SELECT sequence FROM parts", index, " WHERE ",
+            filter.owner ? "uid = ?1" : "?1 IS NULL",
             " AND sequence > ?2 AND end_time >= ?4 AND sequence <= ?5 AND NOT EXISTS"
             " (SELECT 1 FROM names WHERE name = CAST('untracked' AS BLOB) AND names.sequence = "
             "parts.sequence) ORDER BY sequence LIMIT ?3"),
