@@ -106,7 +106,7 @@ TEST_F(AgeClockTest, TwoDaemonsOnOneDatabaseDoNotMakeTimeRunFaster) {
 }
 
 TEST_F(AgeClockTest, NoHistoryOfJumpsAheadAndRebootsDeletesARecordEarly) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);        // NOLINT(cert-msc*): a failure must be repeatable.
   std::vector<Instant> records;  // Each has the true time in place of an uptime.
   double true_time = 0;
   for (int step = 0; step < 2000; ++step) {

@@ -8,7 +8,6 @@
 #include <random>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "tests/support/lab_records.h"
 #include "tests/support/messages.h"
@@ -48,7 +47,7 @@ std::string AfterPacking(const v1::Part& part) {
 }
 
 TEST(PackingTest, AnyPartComesBackBitForBit) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(cert-msc*): a failure must be repeatable.
   for (int i = 0; i < 300; ++i) {
     v1::Part part = RandomPart(random, /*is_wild=*/i % 2 == 0);
     ASSERT_TRUE(AfterPacking(part) == part.SerializeAsString()) << i;
@@ -71,7 +70,7 @@ void ExpectWellRounded(const v1::Series& exact, const v1::Series& rounded) {
 }
 
 TEST(PackingTest, RoundingKeepsThreeDigitsAndSumsAndNeverLowersAPeak) {
-  std::mt19937_64 random(2);
+  std::mt19937_64 random(2);  // NOLINT(cert-msc*): a failure must be repeatable.
   for (int i = 0; i < 200; ++i) {
     const v1::Part exact = RandomPart(random, /*is_wild=*/false);
     v1::Part rounded = exact;
@@ -83,6 +82,21 @@ TEST(PackingTest, RoundingKeepsThreeDigitsAndSumsAndNeverLowersAPeak) {
     RoundTimeline(again);
     ASSERT_TRUE(again.SerializeAsString() == rounded.SerializeAsString()) << i;
   }
+}
+
+// Databases hold such bytes for years, so no change to the coder or the dictionary may alter them.
+TEST(PackingTest, StoredBytesKeepTheirMeaning) {
+  const auto expected = FromText<v1::Part>(R"(
+    scheduler: 'slurm' job_id: '7' commands { name: 'slurm_script' count: 1 cpu_seconds: 0.5 }
+    timeline { bucket_seconds: 2
+      series { quantity: QUANTITY_MEMORY totals: [2e6, 2e6, 2e6, 8.5e9] peaks: [9e9, 9e9, 9e9, 9e9] }
+      series { quantity: QUANTITY_CPU totals: [0, 1.5, 3.14159, 0.5] peaks: [0, 0.75, 2, 0.25] } })");
+  const std::string stored = absl::HexStringToBytes(
+      "013d83b990d17c16d04274f743d43db05fc42822c184b030af4dfac34f454e0700f6f29252d7e9b59cf5a2d0"
+      "bc1da0ecc5e340cefda33f");
+  v1::Part part;
+  ASSERT_TRUE(UnpackPart(stored, part).ok());
+  EXPECT_EQ(part.DebugString(), expected.DebugString());
 }
 
 TEST(PackingTest, AnOutlineIsThePartWithoutItsTimeline) {

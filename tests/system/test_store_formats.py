@@ -11,7 +11,7 @@ import pytest
 
 from support import formats
 from support.network import free_port
-from support.programs import MIB, run, wait_for
+from support.programs import MIB, PATIENCE_SECONDS, run, start, wait_for
 
 RELEASED = sorted(path.stem for path in formats.FORMATS.glob("store_*.sql"))
 pytestmark = [
@@ -91,23 +91,31 @@ def test_full_disk_puts_off_the_upgrade_and_hides_nothing(node, name):
     assert_answers_as_recorded(node, name)
 
 
+def kill_at_write(node, config, write):
+    """Has strace kill the daemon before that write. Returns whether it had started up by then."""
+    strace = ["strace", "--daemonize", "-f", "-o", "/dev/null", "--trace=pwrite64"]
+    strace += [f"--inject=pwrite64:signal=KILL:when={write}"]
+    with node.log.open("w") as log:
+        daemon = start([*strace, *node.command(*config)], stderr=log)
+    try:
+        wait_for(lambda: daemon.poll() or "listens" in node.log.read_text(), "the kill")
+    finally:
+        daemon.kill()
+    assert daemon.wait(PATIENCE_SECONDS) == -signal.SIGKILL, node.log.read_text()
+    return "listens" in node.log.read_text()
+
+
 def test_kill_before_any_write_of_the_upgrade_loses_nothing(node, name):
-    """strace kills the daemon at its first write, then at its second, until it has upgraded."""
     config = node.configure(formats.CONFIG)
     for write in itertools.count(1):
         shutil.rmtree(node.state, ignore_errors=True)
         path = formats.restore(name, node.state)
-        before, version = marks(path), query(path, "PRAGMA user_version")
-        strace = ["strace", "-f", "-o", "/dev/null", f"--inject=pwrite64:signal=KILL:when={write}"]
-        killed = run([*strace, "--trace=pwrite64", *node.command(*config)])
-        assert killed.status == -signal.SIGKILL, killed
-        # Opening the database would recover it, and that is the daemon's job.
-        shutil.rmtree(node.root / "copy", ignore_errors=True)
-        copy = shutil.copytree(node.state, node.root / "copy") / path.name
+        before = marks(path)
+        had_started = kill_at_write(node, config, write)
         node.start(*config)
         assert_answers_as_recorded(node, name)
         node.stop()
         assert marks(path) > before and "damage" not in node.log.read_text()
-        if query(copy, "PRAGMA user_version") != version:
+        if had_started:
             break
     assert write > 5
