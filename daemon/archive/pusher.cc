@@ -58,7 +58,7 @@ void ReportPush(const std::string& archive, const absl::Status& status, bool was
 std::vector<Pusher::Destination> PreferredFirst(std::vector<Pusher::Destination> archives,
                                                 const std::string& node_name) {
   const size_t first = std::hash<std::string>()(node_name) % archives.size();
-  std::ranges::rotate(archives, archives.begin() + static_cast<ptrdiff_t>(first));
+  std::rotate(archives.begin(), archives.begin() + static_cast<ptrdiff_t>(first), archives.end());
   return archives;
 }
 

@@ -28,8 +28,7 @@ void LogSum(StoreLog::Event event, const PartTally& tally) {
     case StoreLog::Event::kDamaged:
       return spdlog::error("found damage in {}; the store's other records are still used", records);
     case StoreLog::Event::kLostUnpushed:
-      return spdlog::error("lost {}, which the archive had not confirmed; reports will say so",
-                           records);
+      return spdlog::error("lost {}, which the archive had not confirmed", records);
   }
 }
 
