@@ -1,7 +1,10 @@
 #include "daemon/records/three_digits.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 
 namespace jobtop {
 namespace {
@@ -35,13 +38,14 @@ double NumberOfCode(int code) {
 std::optional<int> CodeAbove(double level) {
   if (std::isnan(level) || level < 0 || level > NumberOfCode(kCodeCount - 1)) return std::nullopt;
   if (level <= kFirstOfDecades[0]) return level == 0 ? 0 : 1;
-  int decade = -1;
-  for (const double first : kFirstOfDecades) decade += first <= level ? 1 : 0;
+  // The fraction 1233 / 4096 is log10(2), so this is the right decade or the one below.
+  const int binary_exponent = static_cast<int>(std::bit_cast<uint64_t>(level) >> 52) - 1023;
+  int decade = std::max(0, (binary_exponent * 1233 >> 12) + kDecadesBelowOne - 2);
+  while (decade + 1 < std::ssize(kFirstOfDecades) && kFirstOfDecades[decade + 1] <= level) ++decade;
   // The division can be off in its last bit, so the search starts a little low.
-  int code =
-      decade * kCodesOfDecade + static_cast<int>(level / kFirstOfDecades[decade] * 100) - 100;
-  while (NumberOfCode(code) < level) ++code;
-  return code;
+  int digits = static_cast<int>(level / kFirstOfDecades[decade] * 100 - 1e-6);
+  while (digits < 1000 && Scaled(digits, decade) < level) ++digits;
+  return decade * kCodesOfDecade + digits - 99;
 }
 
 }  // namespace jobtop

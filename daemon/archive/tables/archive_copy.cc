@@ -92,7 +92,7 @@ class TableCopy {
     for (const auto& [cluster, job_ids] : job_ids_) {
       std::set<std::string> in_both;
       RETURN_IF_ERROR(target_.RunForKeys(
-          "SELECT job_id FROM runs WHERE cluster = ?1 AND job_id IN ({})", {cluster}, job_ids,
+          "SELECT job_id FROM runs WHERE +cluster = ?1 AND job_id IN ({})", {cluster}, job_ids,
           [&in_both](const Database::Row& row) { in_both.insert(row.Text(0)); }));
       RETURN_IF_ERROR(MarkChanged(target_, cluster, in_both, now_));
     }

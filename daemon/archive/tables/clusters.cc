@@ -18,7 +18,7 @@ std::string ListOfNames(const Clusters& clusters) {
 absl::StatusOr<bool> IsNodesCluster(Database& database, ClusterId unnamed,
                                     const PushingNode& node) {
   ASSIGN_OR_RETURN(const int64_t has_parts,
-                   database.Number("SELECT 1 FROM parts WHERE cluster = ?1 LIMIT 1", {unnamed}));
+                   database.Number("SELECT 1 FROM parts WHERE +cluster = ?1 LIMIT 1", {unnamed}));
   ASSIGN_OR_RETURN(const std::string name, NameInFacts(database, unnamed));
   return name.empty() ? has_parts == 0 || node.last_cluster == unnamed : name == node.cluster_name;
 }
@@ -55,7 +55,7 @@ absl::StatusOr<ClusterId> AddCluster(Database& database, const std::string& name
 absl::StatusOr<std::string> NameInFacts(Database& database, ClusterId cluster) {
   std::string name;
   RETURN_IF_ERROR(
-      database.Run("SELECT record FROM facts WHERE cluster = ?1 ORDER BY end_time DESC LIMIT 100",
+      database.Run("SELECT record FROM facts WHERE +cluster = ?1 ORDER BY end_time DESC LIMIT 100",
                    {cluster}, [&name](const Database::Row& row) {
                      if (v1::Facts facts; name.empty() && UnpackRecord(row.Bytes(0), facts).ok())
                        name = facts.cluster();

@@ -26,7 +26,7 @@ constexpr std::array kLargeTables = {
     ExpiringTable{"runs", 0, ""},
     ExpiringTable{"parts", kRecordsMarginSeconds,
                   " AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.job_id = parts.job_id AND "
-                  "runs.cluster = parts.cluster AND runs.start_time <= parts.end_time)"},
+                  "+runs.cluster = parts.cluster AND runs.start_time <= parts.end_time)"},
     ExpiringTable{"facts", kRecordsMarginSeconds, ""},
 };
 

@@ -31,7 +31,7 @@ absl::Status EndWaits(Database& database, ClusterId cluster, const PeriodsOfNode
   }
   std::set<std::string> awaited_nodes;
   RETURN_IF_ERROR(database.RunForKeys(
-      "SELECT node, job_id, end_time FROM awaited WHERE cluster = ?1 AND node IN ({})", {cluster},
+      "SELECT node, job_id, end_time FROM awaited WHERE +cluster = ?1 AND node IN ({})", {cluster},
       short_names, [&](const Database::Row& row) {
         if (row.Real(2) > reported_time[row.Text(0)]) return;
         awaited_nodes.insert(row.Text(0));
@@ -39,7 +39,7 @@ absl::Status EndWaits(Database& database, ClusterId cluster, const PeriodsOfNode
       }));
   for (const std::string& node : awaited_nodes) {
     RETURN_IF_ERROR(
-        database.Run("DELETE FROM awaited WHERE node = ?1 AND cluster = ?2 AND end_time <= ?3",
+        database.Run("DELETE FROM awaited WHERE node = ?1 AND +cluster = ?2 AND end_time <= ?3",
                      {node, cluster, reported_time[node]}));
   }
   return absl::OkStatus();
@@ -52,7 +52,7 @@ absl::StatusOr<PeriodsOfNodes> ReadPeriods(Database& database, ClusterId cluster
                                            double since_time) {
   PeriodsOfNodes periods;
   RETURN_IF_ERROR(database.RunForKeys(
-      "SELECT node, name, start_time, end_time FROM periods WHERE cluster = ?1 AND end_time >= ?2 "
+      "SELECT node, name, start_time, end_time FROM periods WHERE +cluster = ?1 AND end_time >= ?2 "
       "AND node IN ({})",
       {cluster, since_time}, short_names, [&periods](const Database::Row& row) {
         periods[row.Text(0)].push_back(
@@ -87,10 +87,10 @@ absl::Status AddPeriods(Database& database, ClusterId cluster,
         rows.push_back({node, list[i].name, cluster, list[i].start_time, list[i].end_time});
     }
   }
-  RETURN_IF_ERROR(database.RunOver(
-      "INSERT INTO periods VALUES {} ON CONFLICT (node, name, cluster, start_time) "
-      "DO UPDATE SET end_time = excluded.end_time",
-      rows));
+  RETURN_IF_ERROR(
+      database.RunOver("INSERT INTO periods VALUES {} ON CONFLICT (node, name, cluster, "
+                       "start_time) DO UPDATE SET end_time = excluded.end_time",
+                       rows));
   return EndWaits(database, cluster, after, short_names, changed);
 }
 

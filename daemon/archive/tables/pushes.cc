@@ -123,8 +123,8 @@ absl::Status AddJobsOfCheckpoints(Database& database, ClusterId cluster,
     job_ids.insert(part->job_id);
   }
   return database.RunForKeys(
-      "SELECT job_id, end_time FROM runs WHERE cluster = ?1 AND job_id IN ({})", {cluster}, job_ids,
-      [&](const Database::Row& row) {
+      "SELECT job_id, end_time FROM runs WHERE +cluster = ?1 AND job_id IN ({})", {cluster},
+      job_ids, [&](const Database::Row& row) {
         if (row.Real(1) >= start_of_job[row.Text(0)]) changed.insert(row.Text(0));
       });
 }

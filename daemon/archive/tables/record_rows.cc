@@ -57,8 +57,7 @@ absl::Status WriteParts(Database& database, ClusterId cluster,
   RETURN_IF_ERROR(database.AddMonths(kPartsTable.name, kPartsTable.units_per_second, sequences));
   return database.RunOver(
       "INSERT INTO parts VALUES {} ON CONFLICT (sequence, node, boot, cluster) DO UPDATE SET "
-      "job_id "
-      "= excluded.job_id, uid = excluded.uid, end_time = excluded.end_time, is_final = "
+      "job_id = excluded.job_id, uid = excluded.uid, end_time = excluded.end_time, is_final = "
       "excluded.is_final, renewed_time = excluded.renewed_time, record = excluded.record WHERE "
       "parts.is_final = 0 AND (excluded.is_final = 1 OR parts.end_time <= excluded.end_time)",
       rows);
@@ -92,15 +91,14 @@ absl::Status WriteFacts(Database& database, ClusterId cluster,
   RETURN_IF_ERROR(database.AddMonths(kFactsTable.name, kFactsTable.units_per_second, starts));
   return database.RunOver(
       "INSERT INTO facts VALUES {} ON CONFLICT (job_id, start_time, cluster) DO UPDATE SET "
-      "end_time "
-      "= excluded.end_time, record = excluded.record",
+      "end_time = excluded.end_time, record = excluded.record",
       rows);
 }
 
 absl::Status MergeIntoFacts(Database& database, ClusterId cluster, v1::Facts facts,
                             Prevailing prevailing) {
   std::optional<v1::Facts> stored;
-  RETURN_IF_ERROR(database.Run("SELECT record FROM facts WHERE job_id = ?1 AND cluster = ?2",
+  RETURN_IF_ERROR(database.Run("SELECT record FROM facts WHERE job_id = ?1 AND +cluster = ?2",
                                {facts.job_id(), cluster}, [&](const Database::Row& row) {
                                  v1::Facts each;
                                  if (UnpackRecord(row.Bytes(0), each).ok() &&

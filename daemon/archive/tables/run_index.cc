@@ -28,8 +28,8 @@ absl::StatusOr<ChangedJobs> TakeChangedJobs(Database& database, size_t most) {
       "SELECT cluster, job_id FROM changed ORDER BY job_id, cluster LIMIT ?1", {most},
       [&jobs](const Database::Row& row) { jobs[row.Integer(0)].insert(row.Text(1)); }));
   for (const auto& [cluster, job_ids] : jobs) {
-    RETURN_IF_ERROR(database.RunForKeys("DELETE FROM changed WHERE cluster = ?1 AND job_id IN ({})",
-                                        {cluster}, job_ids));
+    RETURN_IF_ERROR(database.RunForKeys(
+        "DELETE FROM changed WHERE +cluster = ?1 AND job_id IN ({})", {cluster}, job_ids));
   }
   return jobs;
 }
@@ -60,10 +60,10 @@ class Indexing {
     RETURN_IF_ERROR(ReadPlaces(job_ids));
     ASSIGN_OR_RETURN(next_position_, TakePositions(database_, job_ids.size(), now_));
     for (const std::string& job_id : job_ids) RETURN_IF_ERROR(AddJob(job_id));
-    RETURN_IF_ERROR(database_.RunForKeys("DELETE FROM runs WHERE cluster = ?1 AND job_id IN ({})",
+    RETURN_IF_ERROR(database_.RunForKeys("DELETE FROM runs WHERE +cluster = ?1 AND job_id IN ({})",
                                          {cluster_}, replaced_));
     RETURN_IF_ERROR(database_.RunForKeys(
-        "DELETE FROM damaged WHERE cluster = ?1 AND job_id IN ({})", {cluster_}, whole_));
+        "DELETE FROM damaged WHERE +cluster = ?1 AND job_id IN ({})", {cluster_}, whole_));
     RETURN_IF_ERROR(database_.AddMonths(kRunsTable.name, kRunsTable.units_per_second, end_times_));
     RETURN_IF_ERROR(database_.RunOver("INSERT INTO runs VALUES {} ON CONFLICT DO NOTHING", runs_));
     RETURN_IF_ERROR(
@@ -81,7 +81,7 @@ class Indexing {
 
   absl::Status ReadPlaces(const std::set<std::string>& job_ids) {
     return database_.RunForKeys(
-        "SELECT job_id, feed_position, digest FROM runs WHERE cluster = ?1 AND job_id IN ({})",
+        "SELECT job_id, feed_position, digest FROM runs WHERE +cluster = ?1 AND job_id IN ({})",
         {cluster_}, job_ids, [this](const Database::Row& row) {
           Place& place = places_[row.Text(0)];
           if (!row.IsNull(1)) place = {.position = row.Integer(1), .digest = row.IntegerOrNull(2)};
@@ -208,7 +208,7 @@ absl::StatusOr<DamagedJobs> AddDamagedJobs(Database& database, ClusterId cluster
   std::set<std::string> job_ids;
   for (const auto& [job_id, end_time] : jobs) job_ids.insert(job_id);
   RETURN_IF_ERROR(database.RunForKeys(
-      "SELECT job_id FROM damaged WHERE cluster = ?1 AND job_id IN ({})", {cluster}, job_ids,
+      "SELECT job_id FROM damaged WHERE +cluster = ?1 AND job_id IN ({})", {cluster}, job_ids,
       [&jobs](const Database::Row& row) { jobs.erase(row.Text(0)); }));
   std::vector<Database::Values> rows;
   for (const auto& [job_id, end_time] : jobs) rows.push_back({job_id, cluster, end_time});
@@ -228,9 +228,8 @@ int64_t FeedDigest(const std::vector<v1::Run>& runs) {
 absl::Status MoveToEndOfFeed(Database& database, ClusterId cluster, const std::string& job_id,
                              int64_t digest, double now) {
   ASSIGN_OR_RETURN(const int64_t position, TakePositions(database, 1, now));
-  // The plus keeps the query planner from the index of positions, which has every job.
   return database.Run(
-      "UPDATE runs SET feed_position = ?1, digest = ?2 WHERE job_id = ?3 AND cluster = ?4 AND "
+      "UPDATE runs SET feed_position = ?1, digest = ?2 WHERE job_id = ?3 AND +cluster = ?4 AND "
       "+feed_position > 0 AND (digest IS NULL OR digest <> ?2)",
       {position, digest, job_id, cluster});
 }

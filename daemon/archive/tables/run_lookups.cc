@@ -1,4 +1,3 @@
-// A plus before a column keeps both engines from using an index for it.
 #include "daemon/archive/tables/run_lookups.h"
 
 #include <algorithm>
@@ -49,7 +48,7 @@ absl::StatusOr<std::vector<RunKey>> FindRuns(Database& database, ClusterId clust
   const std::string& id = search.job_id;
   const char* end = id.empty() ? "end_time" : "+end_time";
   const std::string page = absl::StrCat(
-      "SELECT ", end, ", job_id, start_time, uid FROM runs WHERE cluster = ?1 AND ", end,
+      "SELECT ", end, ", job_id, start_time, uid FROM runs WHERE +cluster = ?1 AND ", end,
       " >= ?3 AND ", end, " < ?4 AND (+end_time, job_id, start_time) > (?5, ?6, ?7)");
   std::string sql = page + OwnerIs(search.owner);
   Database::Values values = {cluster,
@@ -92,10 +91,10 @@ absl::StatusOr<std::set<std::string>> FindJobIds(Database& database, ClusterId c
   }
   const auto add = [&found](const Database::Row& row) { found.insert(row.Text(0)); };
   RETURN_IF_ERROR(database.RunForKeys(
-      "SELECT job_id FROM runs WHERE cluster = ?1 AND array_id IN ({})", {cluster}, arrays, add));
+      "SELECT job_id FROM runs WHERE +cluster = ?1 AND array_id IN ({})", {cluster}, arrays, add));
   for (const auto& [array, tasks] : tasks_of_array) {
     RETURN_IF_ERROR(database.RunForKeys(
-        "SELECT job_id FROM runs WHERE cluster = ?1 AND array_id = ?2 AND display_id IN ({})",
+        "SELECT job_id FROM runs WHERE +cluster = ?1 AND array_id = ?2 AND display_id IN ({})",
         {cluster, array}, tasks, add));
   }
   return found;
@@ -110,8 +109,8 @@ absl::StatusOr<std::vector<FeedEntry>> ReadFeed(Database& database, ClusterId cl
   // An id that has been reused can have runs of several owners.
   RETURN_IF_ERROR(database.Run(
       "SELECT feed_position, job_id, digest, ?2 IS NULL OR EXISTS (SELECT 1 FROM runs other WHERE "
-      "other.job_id = runs.job_id AND other.cluster = ?1 AND +other.uid = ?2) FROM runs WHERE "
-      "cluster = ?1 AND feed_position > ?3 ORDER BY feed_position LIMIT ?4",
+      "other.job_id = runs.job_id AND +other.cluster = ?1 AND +other.uid = ?2) FROM runs WHERE "
+      "+cluster = ?1 AND feed_position > ?3 ORDER BY feed_position LIMIT ?4",
       {cluster, owner, position, owner ? kMostForOneOwner : kMostWanted},
       [&](const Database::Row& row) {
         if (wanted == kMostWanted) return;
@@ -129,7 +128,7 @@ absl::Status TallyRuns(Database& database, ClusterId cluster, std::optional<uid_
                        const std::function<bool()>& is_cancelled) {
   constexpr size_t kMostListedJobs = 200'000;
   constexpr double kDaySeconds = 86400;
-  const std::string runs = absl::StrCat(" FROM runs WHERE cluster = ?1", OwnerIs(owner),
+  const std::string runs = absl::StrCat(" FROM runs WHERE +cluster = ?1", OwnerIs(owner),
                                         " AND end_time >= ?3 AND end_time < ?4");
   const std::string first_run = absl::StrCat("SELECT end_time", runs, " ORDER BY end_time LIMIT 1");
   const std::string days_runs =

@@ -1,6 +1,9 @@
 // The archive's tables, which are the same in both engines. The files beside this one hold all the
 // SQL on them. Call their functions that write inside a transaction. Each `now` or `time` in them
 // is a wall time.
+//
+// A plus before a column, as in "+cluster = ?1", keeps both engines from choosing an index for that
+// column. Without it, PostgreSQL may read all of an index that has the column somewhere in it.
 #pragma once
 
 #include <array>

@@ -31,11 +31,10 @@ absl::Status AddDropped(Database& database, const AnswerScope& scope,
                      " that had not reached the archive, of jobs that ended between ",
                      FormatLocalTime(row.Real(2)), " and ", FormatLocalTime(row.Real(3)))));
   };
-  return database.Run(
-      absl::StrCat("SELECT CAST(sum(parts) AS bigint), count(DISTINCT node), min(start_time), "
-                   "max(end_time) FROM losses",
-                   kInCluster, " AND end_time >= ?2 AND start_time < ?3"),
-      {scope.cluster, scope.since_time, scope.until_time}, describe);
+  return database.Run(absl::StrCat("SELECT CAST(sum(parts) AS bigint), count(DISTINCT node), "
+                                   "min(start_time), max(end_time) FROM losses",
+                                   kInCluster, " AND end_time >= ?2 AND start_time < ?3"),
+                      {scope.cluster, scope.since_time, scope.until_time}, describe);
 }
 
 }  // namespace

@@ -140,7 +140,7 @@ class StoredJobs::AnswerBuilder {
         static_cast<int64_t>(std::clamp(end_ + 60, 0.0, kNeverTime) * kPartsTable.units_per_second);
     std::string node;
     RETURN_IF_ERROR(jobs_.database_.Run(
-        "SELECT record, node FROM parts WHERE job_id = ?1 AND cluster = ?2 AND end_time >= ?3 AND "
+        "SELECT record, node FROM parts WHERE job_id = ?1 AND +cluster = ?2 AND end_time >= ?3 AND "
         "sequence <= ?4 ORDER BY end_time LIMIT 256",
         {id, jobs_.cluster_, start_, last_sequence}, [&](const Database::Row& row) {
           if (v1::Part stay; UnpackNeighbour(row, stay)) *untracked.add_stays() = std::move(stay);
@@ -148,8 +148,8 @@ class StoredJobs::AnswerBuilder {
         }));
     if (untracked.stays().empty()) return absl::OkStatus();
     return jobs_.database_.Run(
-        "SELECT record FROM parts WHERE node = ?1 AND uid = ?2 AND cluster = ?3 AND end_time >= ?4 "
-        "AND sequence <= ?5 AND job_id <> ?6 ORDER BY end_time LIMIT 256",
+        "SELECT record FROM parts WHERE node = ?1 AND uid = ?2 AND +cluster = ?3 AND end_time >= "
+        "?4 AND sequence <= ?5 AND job_id <> ?6 ORDER BY end_time LIMIT 256",
         {node, *owner_, jobs_.cluster_, start_, last_sequence, id}, [&](const Database::Row& row) {
           v1::Part whole;
           if (!UnpackNeighbour(row, whole)) return;
@@ -198,24 +198,24 @@ absl::Status StoredJobs::LoadWhatIsReadable(const std::set<std::string>& job_ids
 absl::Status StoredJobs::AddRecords(const std::set<std::string>& job_ids,
                                     std::map<std::string, Job>& jobs) {
   RETURN_IF_ERROR(database_.RunForKeys(
-      "SELECT job_id, end_time, record FROM facts WHERE cluster = ?1 AND job_id IN ({})",
+      "SELECT job_id, end_time, record FROM facts WHERE +cluster = ?1 AND job_id IN ({})",
       {cluster_}, job_ids, [&](const Database::Row& row) {
         if (v1::Facts facts; UnpackRecord(row.Bytes(2), facts).ok())
           jobs[row.Text(0)].attempts.push_back(std::move(facts));
         else
           damaged_[row.Text(0)] = row.Real(1);
       }));
-  RETURN_IF_ERROR(database_.RunForKeys(
-      "SELECT job_id, node, sequence, uid, end_time, renewed_time, record FROM parts WHERE cluster "
-      "= ?1 AND job_id IN ({})",
-      {cluster_}, job_ids, [&jobs](const Database::Row& row) {
-        jobs[row.Text(0)].parts.push_back({.node = row.Text(1),
-                                           .sequence = row.Integer(2),
-                                           .uid = row.IntegerOrNull(3),
-                                           .end_time = row.Real(4),
-                                           .is_renewed = !row.IsNull(5),
-                                           .record = row.Text(6)});
-      }));
+  RETURN_IF_ERROR(
+      database_.RunForKeys("SELECT job_id, node, sequence, uid, end_time, renewed_time, record "
+                           "FROM parts WHERE +cluster = ?1 AND job_id IN ({})",
+                           {cluster_}, job_ids, [&jobs](const Database::Row& row) {
+                             jobs[row.Text(0)].parts.push_back({.node = row.Text(1),
+                                                                .sequence = row.Integer(2),
+                                                                .uid = row.IntegerOrNull(3),
+                                                                .end_time = row.Real(4),
+                                                                .is_renewed = !row.IsNull(5),
+                                                                .record = row.Text(6)});
+                           }));
   // A run's digest must not depend on the order in which an engine gives its rows.
   for (auto& [job_id, job] : jobs) {
     std::ranges::sort(job.attempts, {}, &v1::Facts::start_time);

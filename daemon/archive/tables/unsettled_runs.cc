@@ -47,8 +47,8 @@ void UnsettledJobs::Note(const std::string& job_id, const std::vector<v1::Run>& 
 }
 
 absl::Status UnsettledJobs::Write(Database& database) const {
-  RETURN_IF_ERROR(database.RunForKeys("DELETE FROM unsettled WHERE cluster = ?1 AND job_id IN ({})",
-                                      {cluster_}, settled_));
+  RETURN_IF_ERROR(database.RunForKeys(
+      "DELETE FROM unsettled WHERE +cluster = ?1 AND job_id IN ({})", {cluster_}, settled_));
   std::vector<Database::Values> rows;
   rows.reserve(unsettled_.size());
   for (const Unsettled& job : unsettled_)
@@ -65,17 +65,17 @@ absl::StatusOr<std::vector<v1::Facts>> PickDueRuns(Database& database, ClusterId
   std::vector<v1::Facts> runs;
   std::map<int, std::set<std::string>> jobs_of_tries;
   // Jobs that the scheduler does not know must not crowd out new ones.
-  RETURN_IF_ERROR(database.Run(
-      "SELECT job_id, tries, record FROM unsettled WHERE cluster = ?1 AND tries < ?2 AND due_time "
-      "<= ?3 ORDER BY tries, due_time LIMIT ?4",
-      {cluster, kMostTries, now, most}, [&](const Database::Row& row) {
-        jobs_of_tries[static_cast<int>(row.Integer(1))].insert(row.Text(0));
-        if (v1::NodeReport outlines; ParseRecord(row.Bytes(2), outlines).ok())
-          runs.insert(runs.end(), outlines.facts().begin(), outlines.facts().end());
-      }));
+  RETURN_IF_ERROR(
+      database.Run("SELECT job_id, tries, record FROM unsettled WHERE +cluster = ?1 AND tries < ?2 "
+                   "AND due_time <= ?3 ORDER BY tries, due_time LIMIT ?4",
+                   {cluster, kMostTries, now, most}, [&](const Database::Row& row) {
+                     jobs_of_tries[static_cast<int>(row.Integer(1))].insert(row.Text(0));
+                     if (v1::NodeReport outlines; ParseRecord(row.Bytes(2), outlines).ok())
+                       runs.insert(runs.end(), outlines.facts().begin(), outlines.facts().end());
+                   }));
   for (const auto& [tries, job_ids] : jobs_of_tries) {
     RETURN_IF_ERROR(database.RunForKeys(
-        "UPDATE unsettled SET tries = ?1, due_time = ?2 WHERE cluster = ?3 AND job_id IN ({})",
+        "UPDATE unsettled SET tries = ?1, due_time = ?2 WHERE +cluster = ?3 AND job_id IN ({})",
         {tries + 1, now + std::ldexp(interval_seconds, tries), cluster}, job_ids));
   }
   return runs;
