@@ -48,6 +48,14 @@ bool AddOwnerAndPeriod(const std::vector<NodeAnswer>& answers, JobPlan& plan) {
   return true;
 }
 
+// Adds the ids of the answer's jobs until there are two, which shows that there are several.
+void AddTwoJobIds(const NodeAnswer& answer, std::set<std::string>& job_ids) {
+  if (!answer.report.ok()) return;
+  for (const v1::PartView& view : answer.report->parts()) {
+    if (job_ids.size() < 2) job_ids.insert(view.part().job_id());
+  }
+}
+
 }  // namespace
 
 CommandSources::CommandSources(const Cluster& cluster, const JobReference& job,
@@ -117,11 +125,7 @@ void CommandSources::SearchNodes(std::optional<uid_t> owner, const AnswerSink& s
   std::set<std::string> job_ids;
   ReadParts(plan, [&](std::vector<NodeAnswer> answers) {
     for (NodeAnswer& answer : answers) {
-      if (answer.report.ok()) {
-        for (const v1::PartView& view : answer.report->parts()) {
-          if (job_ids.size() < 2) job_ids.insert(view.part().job_id());
-        }
-      }
+      AddTwoJobIds(answer, job_ids);
       held.push_back(std::move(answer));
     }
     if (job_ids.size() > 1) pass_on(std::exchange(held, {}));

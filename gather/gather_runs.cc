@@ -138,19 +138,25 @@ class Gathering {
     if (has_begun && !result_.archive.ok()) broken_answer_ = CauseOf(result_.archive);
   }
 
-  // Asks each host of an attempt once, unless the archive has all of that attempt.
-  void AskNodes() {
-    constexpr size_t kAttemptsOfCall = 2000;
+  // The wanted attempts, except for those of which the archive has all.
+  std::vector<PlacedAttempt> AttemptsToAskAbout() {
     std::vector<PlacedAttempt> attempts;
-    if (HasArchived()) {
-      Merge();
-      for (const RunOutline& run : runs_) {
-        if (!run.is_complete || !run.outline.end_time) attempts.push_back(run);
-      }
-    } else {
+    if (!HasArchived()) {
       attempts = KnownAttempts();
       KeepWanted(attempts);
+      return attempts;
     }
+    Merge();
+    for (const RunOutline& run : runs_) {
+      if (!run.is_complete || !run.outline.end_time) attempts.push_back(run);
+    }
+    return attempts;
+  }
+
+  // Asks each host of an attempt once.
+  void AskNodes() {
+    constexpr size_t kAttemptsOfCall = 2000;
+    const std::vector<PlacedAttempt> attempts = AttemptsToAskAbout();
     // A node that is down would cost a timeout in every call.
     std::set<std::string> failed;
     const AnswerSink add = [&](std::vector<NodeAnswer> answers) {

@@ -7,6 +7,16 @@
 #include "common/units.h"
 
 namespace jobtop {
+namespace {
+
+// A node can lose records between two pages, or be unable to read them. Its later word then holds.
+void VouchForLess(const v1::NodeInfo& later, NodeAnswer& earlier) {
+  if (earlier.report.ok() &&
+      later.complete_since_time() > earlier.report->node().complete_since_time())
+    *earlier.report->mutable_node() = later;
+}
+
+}  // namespace
 
 void JobRecords::AddFacts(Source source, const v1::Facts& facts) {
   jobs_[facts.job_id()].records.push_back({.place = spool_.Add(facts), .source = source});
@@ -20,6 +30,8 @@ void JobRecords::AddAnswers(Source source, std::vector<NodeAnswer> answers) {
     const auto [entry, is_new] = index_of_node_.emplace(std::pair(source, answer.name), next_node);
     if (is_new) ++next_node;
     if (!answer.report.ok()) continue;
+    if (source == kNodes && entry->second < known.size())
+      VouchForLess(answer.report->node(), known[entry->second]);
     // Moving the lists out frees their elements, which clearing them would keep.
     for (const v1::PartView& view : std::exchange(*answer.report->mutable_parts(), {})) {
       JobEntry& job = jobs_[view.part().job_id()];

@@ -86,8 +86,9 @@ void ProgressLine::Stop() {
 
 void ProgressLine::KeepDrawing() {
   const absl::MutexLock lock(&mutex_);
-  for (double pause = 0.5;
-       !Clock::Real().Await(mutex_, absl::Condition(&stopping_), Uptime() + pause); pause = 0.2) {
+  double pause = 0.5;
+  while (!Clock::Real().Await(mutex_, absl::Condition(&stopping_), Uptime() + pause)) {
+    pause = 0.2;
     if (text_.empty() || IsInBackground()) continue;
     std::string line = text_;
     line.resize(kProgressColumns, ' ');

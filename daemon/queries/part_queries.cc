@@ -82,6 +82,38 @@ void AddUntrackedToRefresh(uid_t owner, const LiveParts& live_parts, LiveParts::
   for (const SharedPart& record : live_parts.Find(is_owners)) wanted[record->part.sequence()] = {};
 }
 
+// Decides which parts a caller may see. The caller's groups are looked up only if they matter.
+class Viewer {
+ public:
+  Viewer(uid_t caller, Access& access) : caller_(caller), access_(access) {}
+
+  bool MaySeeJobsOf(uid_t owner) { return owner == caller_ || SeesAll(); }
+  bool MaySee(const v1::Part& part) {
+    return part.has_uid() ? MaySeeJobsOf(part.uid()) : SeesAll();
+  }
+
+ private:
+  bool SeesAll() {
+    if (!sees_all_) sees_all_ = access_.SeesAll(caller_);
+    return *sees_all_;
+  }
+
+  const uid_t caller_;
+  Access& access_;
+  std::optional<bool> sees_all_;
+};
+
+void RefreshOpenParts(const v1::JobSelector& selector, const v1::ProcessQuery* query,
+                      const PartFilter& filter, Viewer& viewer, LiveParts& live_parts) {
+  LiveParts::Requests wanted;
+  for (const SharedPart& record : live_parts.Find(std::bind_front(&PartFilter::Admits, &filter))) {
+    if (viewer.MaySee(record->part)) wanted[record->part.sequence()] = ViewingFor(query);
+  }
+  if (selector.has_uid()) AddUntrackedToRefresh(selector.uid(), live_parts, wanted);
+  // Even with nothing to sample, a refresh finds a job that has only just appeared.
+  live_parts.Refresh(wanted, kRefreshTimeoutSeconds);
+}
+
 bool RanTasks(const v1::Part& part) {
   return std::ranges::any_of(part.steps(),
                              [](const v1::Step& step) { return step.name() != "extern"; });
@@ -224,23 +256,11 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
   const bool is_first_page = request.before_sequence() == 0;
   ASSIGN_OR_RETURN(PartFilter filter, FilterFor(selector, caller, details));
   if (!is_first_page) filter.before_sequence = request.before_sequence();
-  std::optional<bool> sees_all;
-  const auto may_see = [&](bool has_owner, uid_t owner) {
-    if (has_owner && owner == caller) return true;
-    if (!sees_all) sees_all = access_.SeesAll(caller);
-    return *sees_all;
-  };
-  if (selector.has_uid() && !may_see(true, selector.uid())) return NotYours();
-
-  LiveParts::Requests wanted;
-  for (const SharedPart& record : live_parts_.Find(std::bind_front(&PartFilter::Admits, &filter))) {
-    if (may_see(record->part.has_uid(), record->part.uid())) {
-      wanted[record->part.sequence()] = ViewingFor(query);
-    }
-  }
-  if (selector.has_uid()) AddUntrackedToRefresh(selector.uid(), live_parts_, wanted);
-  // Even with nothing to sample, a refresh finds a job that has only just appeared.
-  if (is_first_page || query != nullptr) live_parts_.Refresh(wanted, kRefreshTimeoutSeconds);
+  Viewer viewer(caller, access_);
+  if (selector.has_uid() && !viewer.MaySeeJobsOf(selector.uid())) return NotYours();
+  const auto may_see = std::bind_front(&Viewer::MaySee, &viewer);
+  if (is_first_page || query != nullptr)
+    RefreshOpenParts(selector, query, filter, viewer, live_parts_);
 
   v1::GetPartsResponse response;
   v1::NodeReport& report = *response.mutable_report();
@@ -249,9 +269,8 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
   if (request.page_bytes() == 0) {
     records = Find(filter, /*include_closed=*/true, *report.mutable_node());
   } else {
-    const auto is_shown = [&](const v1::Part& part) { return may_see(part.has_uid(), part.uid()); };
     response.set_next_before_sequence(
-        FindPage(filter, std::min<size_t>(request.page_bytes(), kMaxDetailBytes), is_shown,
+        FindPage(filter, std::min<size_t>(request.page_bytes(), kMaxDetailBytes), may_see,
                  *report.mutable_node(), records));
     if (details) detail_budget = SIZE_MAX;
   }
@@ -260,7 +279,7 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
   size_t byte_budget = kMaxProcessBytes;
   for (const SharedPart& record : records) {
     const v1::Part& part = record->part;
-    if (!may_see(part.has_uid(), part.uid())) {
+    if (!may_see(part)) {
       refused = refused || part.has_uid();
       if (!part.has_uid() && RanTasks(part)) report.set_unattributed(true);
       continue;

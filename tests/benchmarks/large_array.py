@@ -47,7 +47,7 @@ def main(array: Array, words: list[str]) -> None:
             if "jobs" in arguments or "json" in arguments or "csv" in arguments:
                 assert tally.task_ids == array.task_ids()
             if arguments == f"summary {ARRAY_ID} --format=json":
-                assert tally.timeline_points == array.count_timeline_points()
+                tally.assert_has_timelines(array)
             print(
                 f"| {source} | `{arguments}` | {peak / 1e6:.0f} MB | {seconds:.0f} s |", flush=True
             )

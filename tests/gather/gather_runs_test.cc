@@ -250,6 +250,8 @@ TEST_F(GatherRunsTest, NodeThatBreaksOffIsNotTakenForIdle) {
   EXPECT_EQ(Gather("7").runs.at(0).nodes(1).status(), v1::NODE_STATUS_IDLE);
   later_pages_ = {{.name = "n2", .report = absl::UnavailableError("it is down")}};
   EXPECT_EQ(Gather("7").runs.at(0).nodes(1).problem(), "it is down");
+  later_pages_[0].report = FromText<v1::NodeReport>("node { complete_since_time: 2000 }");
+  EXPECT_EQ(Gather("7").runs.at(0).nodes(1).status(), v1::NODE_STATUS_MISSING);
 }
 
 TEST_F(GatherRunsTest, LargeArrayStaysApartFromAnEarlierOneWithItsId) {

@@ -50,9 +50,6 @@ class Array:
     def task_ids(self) -> set[bytes]:
         return {b"%d_%d" % (ARRAY_ID, task) for task in range(1, self.size + 1)}
 
-    def count_timeline_points(self) -> int:
-        return sum(len(part.timeline.series[0].totals) for part, _ in self.tasks(nodes=1))
-
     def tasks(self, nodes: int) -> Iterator[tuple[Any, Any]]:
         """The part and the facts of each task. Each pair is valid only until the next is made."""
         records = message_type("PushRequest").FromString(LAB_RECORDS.read_bytes())
@@ -231,11 +228,19 @@ class Tally:
     """Counts what a long output has, without holding it."""
 
     task_ids: set[bytes] = field(default_factory=set)
+    timelines: int = 0
     timeline_points: int = 0
     end: bytes = b""  # The last few kilobytes.
 
     def read(self, output: IO[bytes]) -> None:
         while text := output.read(1 << 20) + output.readline():
             self.task_ids.update(re.findall(rb"%d_\d+" % ARRAY_ID, text))
+            self.timelines += text.count(b'"timeline": [\n')
             self.timeline_points += text.count(b'"cpus_busy":')
             self.end = (self.end + text)[-8000:]
+
+    def assert_has_timelines(self, array: Array) -> None:
+        """A point that covers only a moment, at either end, is shown as part of its neighbour."""
+        recorded = sum(len(part.timeline.series[0].totals) for part, _ in array.tasks(nodes=1))
+        assert self.timelines == array.size
+        assert 100 * array.size < recorded - 2 * array.size <= self.timeline_points <= recorded

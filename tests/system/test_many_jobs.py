@@ -62,7 +62,7 @@ def test_every_job_is_shown_and_adds_little_memory(programs, sources, source, ar
         else:
             assert tally.task_ids == array.task_ids()
         if shows == "timelines":
-            assert tally.timeline_points == array.count_timeline_points() > 100 * array.size
+            tally.assert_has_timelines(array)
     if not IS_SANITIZED:
         assert (peaks[LARGE] - peaks[SMALL]) / (LARGE.size - SMALL.size) < MOST_BYTES_OF_JOB, peaks
 
