@@ -64,6 +64,9 @@ void Archive::Diagnose(std::vector<v1::Diagnosis>& found) {
   found.push_back(DiagnoseAge(config_.get()->archive.max_age, maintainer_.expiry_lag_seconds()));
   // A database that is down would keep the doctor waiting for what it knows already.
   if (!health.ok()) return;
+  for (const std::string& cluster :
+       queries_.ListDesertedClusters().value_or(std::vector<std::string>()))
+    found.push_back(DiagnoseDesertedCluster(cluster));
   if (const auto shortfalls = queries_.FindShortfalls({}); shortfalls.ok())
     DiagnoseShortfalls(*shortfalls, found);
   else

@@ -43,6 +43,14 @@ v1::Diagnosis DiagnoseAge(const MaxAge& max_age, double lag_seconds) {
        "Check that host's clock. If it is right, deletion catches up by itself."});
 }
 
+v1::Diagnosis DiagnoseDesertedCluster(const std::string& cluster) {
+  return WarningOf(
+      kArchiveCheck,
+      {absl::StrCat("no node sends jobs under the cluster's name '", cluster, "' any more"),
+       "Its earlier jobs, in every report that does not ask for them with --cluster.",
+       "If the name was changed by mistake, set archive.cluster to the old one."});
+}
+
 void DiagnoseShortfalls(const std::vector<v1::Shortfall>& shortfalls,
                         std::vector<v1::Diagnosis>& found) {
   for (const v1::Shortfall& each : shortfalls) {

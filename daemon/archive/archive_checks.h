@@ -16,6 +16,8 @@ v1::Diagnosis DiagnoseHealth(const absl::Status& health, const std::string& data
 
 v1::Diagnosis DiagnoseAge(const MaxAge& max_age, double lag_seconds);
 
+v1::Diagnosis DiagnoseDesertedCluster(const std::string& cluster);
+
 void DiagnoseShortfalls(const std::vector<v1::Shortfall>& shortfalls,
                         std::vector<v1::Diagnosis>& found);
 

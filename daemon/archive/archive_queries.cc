@@ -200,6 +200,16 @@ absl::StatusOr<std::vector<v1::Shortfall>> ArchiveQueries::FindShortfalls(
   return found;
 }
 
+absl::StatusOr<std::vector<std::string>> ArchiveQueries::ListDesertedClusters() {
+  std::vector<std::string> names;
+  const auto read = [&names](Database& database) {
+    ASSIGN_OR_RETURN(names, FindDesertedClusters(database));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(lookups_.Read(read));
+  return names;
+}
+
 absl::StatusOr<v1::ListRunsResponse> ArchiveQueries::ListRuns(uid_t caller,
                                                               const v1::ListRunsRequest& request) {
   RunSearch search{.job_id = request.job_id(),

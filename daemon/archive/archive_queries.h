@@ -38,6 +38,9 @@ class ArchiveQueries {
   // What the archive knows to be missing from the jobs in `scope`, and why.
   absl::StatusOr<std::vector<v1::Shortfall>> FindShortfalls(const AnswerScope& scope);
 
+  // Does what FindDesertedClusters does.
+  absl::StatusOr<std::vector<std::string>> ListDesertedClusters();
+
  private:
   struct FeedPage;
 

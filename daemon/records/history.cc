@@ -129,7 +129,7 @@ void History::AbandonDatabase() {
     damage_ = absl::OkStatus();
     unsaved_damage_.clear();
     account_.MarkDatabaseLost(Now());
-    ForgetUpTo(Now());
+    ForgetUpTo(Instant::Now().wall);
   }
   reader_mutex_.Unlock();
 }
@@ -167,7 +167,8 @@ void History::ForgetUpTo(double end_time) {
 void History::ForgetPart(double end_time) {
   // Schedulers give times in whole seconds, so a brief job can seem to start after its part ended.
   constexpr double kMarginSeconds = 2;
-  ForgetUpTo(std::min(end_time, Now()) + kMarginSeconds);
+  // Now() would lag behind the parts if the clock was slow when the daemon started.
+  ForgetUpTo(std::min(end_time, Instant::Now().wall) + kMarginSeconds);
 }
 
 void History::AddClosed(const SharedPart& exact) {

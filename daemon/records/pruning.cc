@@ -11,13 +11,13 @@ namespace {
 
 constexpr uint64_t kMostDeletions = 500;
 
-struct PartRow {
+struct StoredPart {
   int64_t id = 0;  // 0 if there is no part.
   double end_time = 0;
 };
 
-absl::StatusOr<PartRow> FirstPartBy(Sqlite& database, const char* order) {
-  PartRow first;
+absl::StatusOr<StoredPart> FirstPartBy(Sqlite& database, const char* order) {
+  StoredPart first;
   RETURN_IF_ERROR(
       database.Run(absl::StrCat("SELECT id, end_time FROM parts ORDER BY ", order, " LIMIT 1"), {},
                    [&first](const Sqlite::Row& row) {
@@ -34,11 +34,11 @@ absl::StatusOr<int64_t> BytesInUse(Sqlite& database) {
 }
 
 // Deletes a part, and the facts of the jobs that ended before it. Those after `last_facts_id` stay.
-absl::Status DeletePart(Sqlite& database, const PartRow& part, int64_t last_facts_id,
+absl::Status DeletePart(Sqlite& database, const StoredPart& part, int64_t last_facts_id,
                         Pruned& pruned) {
   RETURN_IF_ERROR(database.Run("DELETE FROM parts WHERE id = ?", {part.id}));
   // A part that ended under a wrong clock must not take the facts of the other parts with it.
-  ASSIGN_OR_RETURN(const PartRow earliest, FirstPartBy(database, "end_time"));
+  ASSIGN_OR_RETURN(const StoredPart earliest, FirstPartBy(database, "end_time"));
   const double time = earliest.id == 0 ? part.end_time : std::min(part.end_time, earliest.end_time);
   pruned.swept_time = std::max(pruned.swept_time, time);
   RETURN_IF_ERROR(
@@ -63,7 +63,7 @@ absl::StatusOr<Pruned> Prune(Sqlite& database, const PruneLimits& limits) {
   }
   Pruned pruned;
   while (pruned.for_age.parts + pruned.for_room.parts < kMostDeletions) {
-    ASSIGN_OR_RETURN(const PartRow part, FirstPartBy(database, "id"));
+    ASSIGN_OR_RETURN(const StoredPart part, FirstPartBy(database, "id"));
     ASSIGN_OR_RETURN(const int64_t bytes, BytesInUse(database));
     const bool is_pushed = part.id <= pushed.part.id;
     const bool is_old = is_pushed && part.end_time < limits.oldest_end_time;
@@ -78,8 +78,8 @@ absl::StatusOr<Pruned> Prune(Sqlite& database, const PruneLimits& limits) {
 
 absl::StatusOr<StoreExtent> MeasureStore(Sqlite& database) {
   ASSIGN_OR_RETURN(const int64_t bytes, BytesInUse(database));
-  ASSIGN_OR_RETURN(const PartRow first, FirstPartBy(database, "id"));
-  ASSIGN_OR_RETURN(const PartRow last, FirstPartBy(database, "id DESC"));
+  ASSIGN_OR_RETURN(const StoredPart first, FirstPartBy(database, "id"));
+  ASSIGN_OR_RETURN(const StoredPart last, FirstPartBy(database, "id DESC"));
   return StoreExtent{bytes, first.id, last.id, first.end_time, last.end_time};
 }
 

@@ -67,6 +67,8 @@ TEST_P(ArchiveTest, ANodeThatMovesToAnotherClusterDoesNotResendItsJobs) {
   Push(push);
   EXPECT_EQ(Push(From("west", "a", FromText<v1::PushRequest>("node { name: 'n1' }"))),
             "after job 1");
+  EXPECT_THAT(Complaints(), HasSubstr("no node sends jobs under the cluster's name 'east'"));
+  EXPECT_THAT(FinishedJobs("cluster: 'East'"), ElementsAre("1"));
 }
 
 TEST_P(ArchiveTest, ANodeKeepsItsBookmarkWhenItFirstNamesItsStore) {

@@ -37,6 +37,21 @@ TEST_P(ArchiveTest, ADamagedRecordIsSkippedCountedAndLogged) {
   EXPECT_EQ(archive_->CheckHealth(), absl::OkStatus());
 }
 
+TEST_P(ArchiveTest, ADamagedRecordDoesNotHideALaterJobWithTheSameId) {
+  Push(WithFacts(PushOf(1), {"n1"}));
+  Pass(400 * kDay);
+  Sql("UPDATE parts SET record = job_id");
+  v1::PushRequest later = PushOf(1);
+  later.mutable_parts(0)->set_start_time(clock_.Now().wall - 100);
+  later.mutable_parts(0)->set_sequence(static_cast<uint64_t>(clock_.Now().wall * 1e6));
+  Push(WithFacts(later, {"n1"}));
+  EXPECT_EQ(Usage().report().total().cpu_seconds(), 100);
+  const v1::ListRunsResponse page = *List();
+  ASSERT_EQ(page.runs_size(), 2);
+  EXPECT_EQ(page.runs(0).nodes(0).status(), v1::NODE_STATUS_MISSING);
+  EXPECT_EQ(page.runs(1).usage().cpu_seconds(), 50);
+}
+
 TEST_P(ArchiveTest, ARecordThatIsDamagedBeforeIndexingHoldsUpNoOther) {
   for (const int job : {1, 2, 3}) Push(WithFacts(PushOf(job), {"n1"}));
   for (const std::string table : {"parts", "facts"})

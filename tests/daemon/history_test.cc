@@ -162,6 +162,19 @@ TEST_F(HistoryTest, EveryPartIsPushedOrCountedAsLost) {
   EXPECT_EQ(archived_.size() + history_->Status().lost_parts, 1900);
 }
 
+TEST_F(HistoryTest, DroppedPartsAreNotVouchedForThoughTheClockWasBehindAtTheStart) {
+  history_.reset();
+  config_.max_bytes = kMiB;
+  history_ = *History::Open(config_, {.wall = start_time_ - 1000 * kOneDay, .uptime = Uptime()},
+                            feeds_archive_);
+  AddJobs(1000);
+  const v1::PushRequest push = PushAll();
+  ASSERT_GT(archived_.front(), 1);
+  ASSERT_THAT(push.node().complete_periods(), testing::Not(testing::IsEmpty()));
+  for (const v1::Period& period : push.node().complete_periods())
+    EXPECT_GT(period.start_time(), EndOf(archived_.front() - 1));
+}
+
 TEST_F(HistoryTest, PartsThatARestoredArchiveCannotGetAgainAreALoss) {
   Start();
   AddJobs(10);

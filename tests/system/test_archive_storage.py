@@ -118,6 +118,22 @@ def test_upgrade_survives_being_killed(new_archive):
     assert number_in(path, "PRAGMA integrity_check") == "ok"
 
 
+def zero_a_page_of_parts(path):
+    leaf = "SELECT pageno FROM dbstat WHERE name = 'parts' AND pagetype = 'leaf' LIMIT 1 OFFSET 2"
+    page, size = number_in(path, leaf), number_in(path, "PRAGMA page_size")
+    with path.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(bytes(size))
+
+
+def test_released_archive_with_a_damaged_page_is_left_as_it_is(new_archive):
+    archive, path = released_archive(new_archive)
+    zero_a_page_of_parts(path)
+    refusal = run(archive.command())
+    assert refusal.status == 1 and "restore it from a backup" in refusal.err
+    assert number_in(path, "PRAGMA user_version") == 2
+
+
 @needs_root
 def test_released_archive_is_copied_to_postgres_however_often(new_archive, postgres):
     archive, _ = released_archive(new_archive)
@@ -290,13 +306,9 @@ def test_damaged_page_hides_only_its_own_jobs(new_archive):
     await_all(archive, push_runs(archive, "--runs=200"))
     archive.stop()
     path = archive.state / "archive.db"
-    leaf = "SELECT pageno FROM dbstat WHERE name = 'parts' AND pagetype = 'leaf' LIMIT 1 OFFSET 9"
-    page, size = number_in(path, leaf), number_in(path, "PRAGMA page_size")
     with contextlib.closing(sqlite3.connect(path)) as database, database:
         database.execute("INSERT INTO changed SELECT job_id, cluster, 0 FROM runs")
-    with path.open("r+b") as file:
-        file.seek((page - 1) * size)
-        file.write(bytes(size))
+    zero_a_page_of_parts(path)
     archive.start()
     wait_for(lambda: number_in(path, "SELECT count(*) FROM changed") == 0, "the indexing")
     listed = archive.jobtop("jobs", "--since=2d", "--all", "--format=json")

@@ -39,10 +39,12 @@ class SqliteFile final : public Engine {
   absl::StatusOr<std::unique_ptr<Database>> OpenToWrite() override {
     absl::StatusOr<std::unique_ptr<Database>> opened = OpenAndUpgrade();
     if (opened.ok() || absl::IsFailedPrecondition(opened.status())) return opened;
-    return absl::FailedPreconditionError(absl::StrCat(
-        "cannot use ", name(), ": ", opened.status().message(),
-        absl::IsUnavailable(opened.status()) ? "; check its disk" : "; restore it from a backup",
-        ", or choose another --state-dir"));
+    return absl::FailedPreconditionError(
+        absl::StrCat("cannot use ", name(), ": ", opened.status().message(),
+                     absl::IsUnavailable(opened.status())
+                         ? "; check its disk"
+                         : "; restore it from a backup, salvage it with sqlite3's .recover",
+                     ", or choose another --state-dir"));
   }
 
   absl::StatusOr<std::unique_ptr<Database>> OpenToRead() const override {

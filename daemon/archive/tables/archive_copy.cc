@@ -10,6 +10,7 @@
 #include "common/status.h"
 #include "daemon/archive/tables/clusters.h"
 #include "daemon/archive/tables/record_rows.h"
+#include "daemon/records/packing.h"
 #include "gather/archive_client.h"
 
 namespace jobtop {
@@ -34,6 +35,20 @@ absl::StatusOr<ClusterMap> CopyClusters(Database& source, Database& target,
     ASSIGN_OR_RETURN(ids[id], found == to.end() ? AddCluster(target, name) : found->second);
   }
   return ids;
+}
+
+// The source may have gone on since an earlier copy, so its row wins where that is the later one.
+const char* OnConflictIn(const std::string& table) {
+  if (table == kPartsTable.name) return kOnPartsConflict;
+  if (table == "periods") {
+    return "ON CONFLICT (node, name, cluster, start_time) DO UPDATE SET end_time = "
+           "excluded.end_time WHERE periods.end_time < excluded.end_time";
+  }
+  if (table == "losses") {
+    return "ON CONFLICT (store, id) DO UPDATE SET parts = excluded.parts, start_time = "
+           "excluded.start_time, end_time = excluded.end_time WHERE losses.parts < excluded.parts";
+  }
+  return "ON CONFLICT DO NOTHING";
 }
 
 // Copies the rows of one table, by the names and types that the source gives its columns.
@@ -84,29 +99,51 @@ class TableCopy {
     for (const MonthlyTable& monthly : kMonthlyTables) {
       if (table_ == monthly.name) month_keys_.push_back(row.Real(Column(monthly.column)));
     }
-    if (table_ == kRunsTable.name) job_ids_[cluster].insert(row.Text(Column("job_id")));
+    if (table_ != kRunsTable.name && table_ != kFactsTable.name) return;
+    job_ids_[cluster].insert(row.Text(Column("job_id")));
+    if (table_ == kFactsTable.name)
+      facts_[{cluster, row.Text(Column("job_id")), row.Real(Column("start_time"))}] =
+          row.Text(Column("record"));
   }
 
   // A job that is in both archives may have more records in the two together than in either.
-  absl::Status MarkJobsInBoth() {
-    for (const auto& [cluster, job_ids] : job_ids_) {
-      std::set<std::string> in_both;
-      RETURN_IF_ERROR(target_.RunForKeys(
-          "SELECT job_id FROM runs WHERE +cluster = ?1 AND job_id IN ({})", {cluster}, job_ids,
-          [&in_both](const Database::Row& row) { in_both.insert(row.Text(0)); }));
-      RETURN_IF_ERROR(MarkChanged(target_, cluster, in_both, now_));
-    }
+  absl::Status MarkJobsInBoth(ClusterId cluster, const std::set<std::string>& job_ids) {
+    std::set<std::string> in_both;
+    RETURN_IF_ERROR(target_.RunForKeys(
+        "SELECT job_id FROM runs WHERE +cluster = ?1 AND job_id IN ({})", {cluster}, job_ids,
+        [&in_both](const Database::Row& row) { in_both.insert(row.Text(0)); }));
+    return MarkChanged(target_, cluster, in_both, now_);
+  }
+
+  // Either archive may know more than the other about how a job ended.
+  absl::Status MergeFactsInBoth(ClusterId cluster, const std::set<std::string>& job_ids) {
+    std::vector<v1::Facts> differing;
+    const auto compare = [&](const Database::Row& row) {
+      const auto own = facts_.find({cluster, row.Text(0), row.Real(1)});
+      v1::Facts facts;
+      if (own != facts_.end() && own->second != row.Bytes(2) &&
+          UnpackRecord(own->second, facts).ok())
+        differing.push_back(std::move(facts));
+    };
+    RETURN_IF_ERROR(target_.RunForKeys(
+        "SELECT job_id, start_time, record FROM facts WHERE +cluster = ?1 AND job_id IN ({})",
+        {cluster}, job_ids, compare));
+    for (const v1::Facts& facts : differing)
+      RETURN_IF_ERROR(MergeIntoFacts(target_, cluster, facts, Prevailing::kStoredFacts));
     return absl::OkStatus();
   }
 
   absl::Status Write() {
-    RETURN_IF_ERROR(MarkJobsInBoth());
+    for (const auto& [cluster, job_ids] : job_ids_) {
+      RETURN_IF_ERROR(table_ == kFactsTable.name ? MergeFactsInBoth(cluster, job_ids)
+                                                 : MarkJobsInBoth(cluster, job_ids));
+    }
     for (const MonthlyTable& monthly : kMonthlyTables) {
       if (table_ == monthly.name)
         RETURN_IF_ERROR(target_.AddMonths(table_, monthly.units_per_second, month_keys_));
     }
     return target_.RunOver(
-        absl::StrCat("INSERT INTO ", table_, " VALUES {} ON CONFLICT DO NOTHING"), rows_);
+        absl::StrCat("INSERT INTO ", table_, " VALUES {} ", OnConflictIn(table_)), rows_);
   }
 
   absl::Status Flush() {
@@ -117,6 +154,7 @@ class TableCopy {
     texts_.clear();
     month_keys_.clear();
     job_ids_.clear();
+    facts_.clear();
     if (Uptime() >= log_uptime_ + kLogSeconds) {
       log_uptime_ = Uptime();
       spdlog::info("copied {} {} so far", count_, table_);
@@ -137,6 +175,7 @@ class TableCopy {
   std::deque<std::string> texts_;  // What rows_ point into.
   std::vector<double> month_keys_;
   std::map<ClusterId, std::set<std::string>> job_ids_;
+  std::map<std::tuple<ClusterId, std::string, double>, std::string> facts_;  // The packed records.
 };
 
 absl::Status CopyState(Database& source, Database& target) {

@@ -1,8 +1,12 @@
 #include "daemon/archive/tables/clusters.h"
 
+#include <spdlog/spdlog.h>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/status.h"
+#include "common/text.h"
 #include "daemon/records/packing.h"
 #include "gather/archive_client.h"
 
@@ -36,6 +40,9 @@ absl::StatusOr<Clusters> ReadClusters(Database& database) {
 absl::StatusOr<ClusterId> ChooseCluster(const Clusters& clusters, const std::string& name) {
   if (clusters.empty()) return kNoCluster;
   if (const auto found = clusters.find(name); found != clusters.end()) return found->second;
+  // Slurm ignores the case of a cluster's name, and reports it in lower case.
+  if (const auto found = clusters.find(absl::AsciiStrToLower(name)); found != clusters.end())
+    return found->second;
   if (!name.empty()) {
     return absl::NotFoundError(
         absl::StrCat("it has no cluster called '", name,
@@ -49,7 +56,17 @@ absl::StatusOr<ClusterId> ChooseCluster(const Clusters& clusters, const std::str
 absl::StatusOr<ClusterId> AddCluster(Database& database, const std::string& name) {
   ASSIGN_OR_RETURN(const ClusterId last, database.Number("SELECT max(id) FROM clusters"));
   RETURN_IF_ERROR(database.Run("INSERT INTO clusters VALUES (?1, ?2)", {last + 1, name}));
+  spdlog::info("adding the cluster '{}'", EscapeForTerminal(name));
   return last + 1;
+}
+
+absl::StatusOr<std::vector<std::string>> FindDesertedClusters(Database& database) {
+  std::vector<std::string> names;
+  RETURN_IF_ERROR(
+      database.Run("SELECT name FROM clusters WHERE id NOT IN (SELECT cluster FROM nodes) AND "
+                   "EXISTS (SELECT 1 FROM nodes) ORDER BY name",
+                   {}, [&names](const Database::Row& row) { names.push_back(row.Text(0)); }));
+  return names;
 }
 
 absl::StatusOr<std::string> NameInFacts(Database& database, ClusterId cluster) {
@@ -77,6 +94,7 @@ absl::StatusOr<ClusterId> ClusterOfNode(Database& database, const PushingNode& n
     ASSIGN_OR_RETURN(const bool is_same, IsNodesCluster(database, id, node));
     if (is_same || name == configured_name) {
       RETURN_IF_ERROR(database.Run("UPDATE clusters SET name = ?1 WHERE id = ?2", {name, id}));
+      spdlog::info("the cluster '{}' is now called '{}'", kUnnamedCluster, EscapeForTerminal(name));
       clusters.erase(unnamed);
       return clusters[name] = id;
     }

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "daemon/archive/tables/schema.h"
@@ -21,6 +22,10 @@ absl::StatusOr<Clusters> ReadClusters(Database& database);
 absl::StatusOr<ClusterId> ChooseCluster(const Clusters& clusters, const std::string& name);
 
 absl::StatusOr<ClusterId> AddCluster(Database& database, const std::string& name);
+
+// The clusters whose nodes have all gone over to another, as they do when archive.cluster is
+// changed.
+absl::StatusOr<std::vector<std::string>> FindDesertedClusters(Database& database);
 
 // What the scheduler called the cluster in the latest facts of it, or "" if those do not say.
 absl::StatusOr<std::string> NameInFacts(Database& database, ClusterId cluster);

@@ -55,12 +55,7 @@ absl::Status WriteParts(Database& database, ClusterId cluster,
     sequences.push_back(static_cast<double>(part->sequence));
   }
   RETURN_IF_ERROR(database.AddMonths(kPartsTable.name, kPartsTable.units_per_second, sequences));
-  return database.RunOver(
-      "INSERT INTO parts VALUES {} ON CONFLICT (sequence, node, boot, cluster) DO UPDATE SET "
-      "job_id = excluded.job_id, uid = excluded.uid, end_time = excluded.end_time, is_final = "
-      "excluded.is_final, renewed_time = excluded.renewed_time, record = excluded.record WHERE "
-      "parts.is_final = 0 AND (excluded.is_final = 1 OR parts.end_time <= excluded.end_time)",
-      rows);
+  return database.RunOver(absl::StrCat("INSERT INTO parts VALUES {} ", kOnPartsConflict), rows);
 }
 
 absl::Status CloseSilentParts(Database& database, double time, double now) {

@@ -40,6 +40,12 @@ struct PartRow {
 
 // A closed part replaces a checkpoint, even one that CloseSilentParts has closed. Nothing replaces
 // a closed part.
+inline constexpr const char* kOnPartsConflict =
+    "ON CONFLICT (sequence, node, boot, cluster) DO UPDATE SET job_id = excluded.job_id, uid = "
+    "excluded.uid, end_time = excluded.end_time, is_final = excluded.is_final, renewed_time = "
+    "excluded.renewed_time, record = excluded.record WHERE parts.is_final = 0 AND "
+    "(excluded.is_final = 1 OR parts.end_time <= excluded.end_time)";
+
 absl::Status WriteParts(Database& database, ClusterId cluster,
                         const std::vector<const PartRow*>& parts);
 

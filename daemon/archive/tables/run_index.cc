@@ -90,22 +90,37 @@ class Indexing {
 
   absl::Status AddJob(const std::string& job_id) {
     ASSIGN_OR_RETURN(const std::vector<v1::Run> runs, stored_.Runs(job_id));
-    const bool was_indexed = places_.contains(job_id);
-    const bool is_damaged = stored_.damaged().contains(job_id);
-    // The figures that were taken before the damage are better than those that are left.
-    if (is_damaged && was_indexed) return absl::OkStatus();
-    if (!is_damaged) whole_.insert(job_id);
-    if (was_indexed) replaced_.insert(job_id);
+    const auto damage = stored_.damaged().find(job_id);
+    size_t first = 0;
+    if (damage == stored_.damaged().end()) {
+      whole_.insert(job_id);
+      if (places_.contains(job_id)) replaced_.insert(job_id);
+    } else if (places_.contains(job_id)) {
+      // The figures that were taken before the damage are better than those that are left. So only
+      // the runs after it are indexed anew, such as those of a later job with the same id.
+      while (first < runs.size() && runs[first].facts().start_time() <= damage->second) ++first;
+      if (first == runs.size()) return absl::OkStatus();
+      RETURN_IF_ERROR(KeepRunsUpTo(job_id, damage->second));
+    }
     Place place = places_[job_id];
     if (const int64_t digest = FeedDigest(runs); place.digest != digest)
       place = {.position = next_position_++, .digest = digest};
-    for (size_t i = 0; i < runs.size(); ++i) {
+    for (size_t i = first; i < runs.size(); ++i) {
       const bool is_first =
           i == 0 || GroupBySubmission({&runs[i - 1].facts(), &runs[i].facts()}).size() > 1;
       AddRun(runs[i], is_first, i + 1 == runs.size() ? place : Place());
     }
     unsettled_.Note(job_id, runs);
     return absl::OkStatus();
+  }
+
+  absl::Status KeepRunsUpTo(const std::string& job_id, double time) {
+    RETURN_IF_ERROR(
+        database_.Run("DELETE FROM runs WHERE job_id = ?1 AND +cluster = ?2 AND +start_time > ?3",
+                      {job_id, cluster_, time}));
+    return database_.Run(
+        "UPDATE runs SET feed_position = NULL, digest = NULL WHERE job_id = ?1 AND +cluster = ?2",
+        {job_id, cluster_});
   }
 
   Database::Value Kept(absl::string_view text) { return texts_.emplace_back(text); }

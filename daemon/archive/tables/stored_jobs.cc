@@ -29,6 +29,43 @@ class OwnRecords final : public JobSources {
   StoredJobs& jobs_;
 };
 
+struct Span {
+  double start_time = 0;
+  double end_time = 0;
+
+  Span With(const Span& other) const {
+    return {std::min(start_time, other.start_time), std::max(end_time, other.end_time)};
+  }
+  bool Overlaps(const auto& record) const {
+    return record.start_time() <= end_time && record.end_time() >= start_time;
+  }
+};
+
+// Makes a node missing from the attempts in which it has a damaged part. Its other parts of them
+// would pass for the whole, and its periods would make it seem idle.
+void HideDamagedTime(const Span& damaged, const std::vector<v1::Facts>& attempts,
+                     v1::NodeReport& report) {
+  Span hidden = damaged;
+  for (const v1::Facts& facts : attempts) {
+    if (damaged.Overlaps(facts)) hidden = hidden.With({facts.start_time(), facts.end_time()});
+  }
+  auto& parts = *report.mutable_parts();
+  parts.erase(
+      std::remove_if(parts.begin(), parts.end(),
+                     [&hidden](const v1::PartView& view) { return hidden.Overlaps(view.part()); }),
+      parts.end());
+  // A period also vouches for an attempt that began up to a second before it.
+  auto& periods = *report.mutable_node()->mutable_complete_periods();
+  for (v1::Period& period : periods) {
+    if (hidden.Overlaps(period)) period.set_start_time(hidden.end_time + 2);
+  }
+  periods.erase(std::remove_if(periods.begin(), periods.end(),
+                               [](const v1::Period& period) {
+                                 return period.start_time() > period.end_time();
+                               }),
+                periods.end());
+}
+
 }  // namespace
 
 // One call of StoredJobs::Answers.
@@ -59,12 +96,9 @@ class StoredJobs::AnswerBuilder {
       v1::NodeReport& report = node.report;
       report.mutable_node()->set_name(name);
       report.mutable_node()->set_complete_since_time(kNeverTime);
-      if (node.is_damaged) {
-        report.clear_parts();
-      } else {
-        AddPeriodsTo(*report.mutable_node());
-        RETURN_IF_ERROR(AddUntracked(report));
-      }
+      AddPeriodsTo(*report.mutable_node());
+      if (node.damaged) HideDamagedTime(*node.damaged, attempts, report);
+      RETURN_IF_ERROR(AddUntracked(report));
       if (answers.empty()) report.mutable_facts()->Assign(attempts.begin(), attempts.end());
       answers.push_back({.name = name, .report = std::move(report)});
     }
@@ -74,7 +108,7 @@ class StoredJobs::AnswerBuilder {
  private:
   struct Node {
     v1::NodeReport report;
-    bool is_damaged = false;
+    std::optional<Span> damaged;  // Covers the parts that cannot be read.
   };
 
   void Cover(double start, double end) {
@@ -98,14 +132,17 @@ class StoredJobs::AnswerBuilder {
     if (packed.uid && IsAnothers(*packed.uid)) return;
     if (packed.uid) owner_ = *packed.uid;
     Node& node = nodes_[HostOf(packed.node)];
-    v1::Part& part = *node.report.add_parts()->mutable_part();
+    v1::Part part;
     if (!UnpackPart(packed.record, part).ok()) {
-      node.is_damaged = true;
-      jobs_.damaged_[job_id_] = packed.end_time;
+      const double found_time = static_cast<double>(packed.sequence) / kPartsTable.units_per_second;
+      const Span span{std::min(found_time, packed.end_time), packed.end_time};
+      node.damaged = node.damaged.value_or(span).With(span);
+      jobs_.NoteDamage(job_id_, packed.end_time);
       return;
     }
     if (!part.closed() && !packed.is_renewed) CloseAsInterrupted(part);
     Cover(part.start_time(), part.end_time());
+    *node.report.add_parts()->mutable_part() = std::move(part);
   }
 
   void AddPeriodsTo(v1::NodeInfo& node) const {
@@ -126,7 +163,7 @@ class StoredJobs::AnswerBuilder {
   // Reads a part that is not the job's own.
   bool UnpackNeighbour(const Database::Row& row, v1::Part& part) {
     if (UnpackPart(row.Bytes(0), part).ok()) return true;
-    jobs_.damaged_.emplace(job_id_, end_);
+    jobs_.NoteDamage(row.Text(1), row.Real(2));
     return false;
   }
 
@@ -140,15 +177,17 @@ class StoredJobs::AnswerBuilder {
         static_cast<int64_t>(std::clamp(end_ + 60, 0.0, kNeverTime) * kPartsTable.units_per_second);
     std::string node;
     RETURN_IF_ERROR(jobs_.database_.Run(
-        "SELECT record, node FROM parts WHERE job_id = ?1 AND +cluster = ?2 AND end_time >= ?3 AND "
+        "SELECT record, job_id, end_time, node FROM parts WHERE job_id = ?1 AND +cluster = ?2 AND "
+        "end_time >= ?3 AND "
         "sequence <= ?4 ORDER BY end_time LIMIT 256",
         {id, jobs_.cluster_, start_, last_sequence}, [&](const Database::Row& row) {
           if (v1::Part stay; UnpackNeighbour(row, stay)) *untracked.add_stays() = std::move(stay);
-          node = row.Text(1);
+          node = row.Text(3);
         }));
     if (untracked.stays().empty()) return absl::OkStatus();
     return jobs_.database_.Run(
-        "SELECT record FROM parts WHERE node = ?1 AND uid = ?2 AND +cluster = ?3 AND end_time >= "
+        "SELECT record, job_id, end_time FROM parts WHERE node = ?1 AND uid = ?2 AND +cluster = ?3 "
+        "AND end_time >= "
         "?4 AND sequence <= ?5 AND job_id <> ?6 ORDER BY end_time LIMIT 256",
         {node, *owner_, jobs_.cluster_, start_, last_sequence, id}, [&](const Database::Row& row) {
           v1::Part whole;
@@ -171,6 +210,11 @@ class StoredJobs::AnswerBuilder {
   double end_ = 0;
 };
 
+void StoredJobs::NoteDamage(const std::string& job_id, double end_time) {
+  double& latest = damaged_.try_emplace(job_id, end_time).first->second;
+  latest = std::max(latest, end_time);
+}
+
 void StoredJobs::Clear() {
   jobs_.clear();
   periods_.clear();
@@ -188,7 +232,7 @@ absl::Status StoredJobs::LoadWhatIsReadable(const std::set<std::string>& job_ids
   for (const std::string& job_id : job_ids) {
     absl::Status status = Add({job_id});
     if (absl::IsDataLoss(status))
-      damaged_.emplace(job_id, now);
+      NoteDamage(job_id, now);
     else if (!status.ok())
       return status;
   }
@@ -203,7 +247,7 @@ absl::Status StoredJobs::AddRecords(const std::set<std::string>& job_ids,
         if (v1::Facts facts; UnpackRecord(row.Bytes(2), facts).ok())
           jobs[row.Text(0)].attempts.push_back(std::move(facts));
         else
-          damaged_[row.Text(0)] = row.Real(1);
+          NoteDamage(row.Text(0), row.Real(1));
       }));
   RETURN_IF_ERROR(
       database_.RunForKeys("SELECT job_id, node, sequence, uid, end_time, renewed_time, record "

@@ -16,7 +16,8 @@
 
 namespace jobtop {
 
-// The jobs that have a record which cannot be read, each with the time at which that record ended.
+// The jobs that have a record which cannot be read, each with the time at which the last of those
+// ended.
 using DamagedJobs = std::map<std::string, double>;
 
 // The records of some jobs, read back with a few statements for all. Job ids are the ones that
@@ -69,6 +70,7 @@ class StoredJobs {
 
   absl::Status Add(const std::set<std::string>& job_ids);
   absl::Status AddRecords(const std::set<std::string>& job_ids, std::map<std::string, Job>& jobs);
+  void NoteDamage(const std::string& job_id, double end_time);
   void Clear();
 
   Database& database_;

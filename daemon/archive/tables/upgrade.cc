@@ -140,6 +140,12 @@ constexpr std::array kOldTables = {"parts",   "facts",   "runs",  "feed",
 }  // namespace
 
 absl::Status BeginUpgrade(Database& database) {
+  // A damaged page would stop the upgrade halfway, in a format that the release cannot open either.
+  spdlog::info("checking the archive before upgrading it");
+  ASSIGN_OR_RETURN(const int64_t is_sound,
+                   database.Number("SELECT quick_check = 'ok' FROM pragma_quick_check LIMIT 1"));
+  if (is_sound == 0)
+    return absl::DataLossError("it fails SQLite's check, and has not been upgraded");
   std::string script;
   for (const char* index : {"parts_by_job", "parts_by_owner", "parts_by_end", "parts_open",
                             "facts_by_end", "runs_by_job", "runs_by_array", "runs_by_owner"})
