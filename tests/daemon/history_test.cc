@@ -163,8 +163,8 @@ TEST_F(HistoryTest, EveryPartIsPushedOrCountedAsLost) {
 }
 
 TEST_F(HistoryTest, DroppedPartsAreNotVouchedForThoughTheClockWasBehindAtTheStart) {
+  Start();
   history_.reset();
-  config_.max_bytes = kMiB;
   history_ = *History::Open(config_, {.wall = start_time_ - 1000 * kOneDay, .uptime = Uptime()},
                             feeds_archive_);
   AddJobs(1000);

@@ -8,11 +8,11 @@ from support.postgres import query, running_postgres
 from support.programs import wait_for
 
 JOBTOP_CONF = """[archive]
-address = ["login", "n2:9321"]
+address = ["login", "n1:9321"]
 [scheduler]
 query_interval = "500ms"
 """
-HOSTS = {"archive": "login", "second": "n2"}
+HOSTS = {"archive": "login", "second": "n1"}
 
 
 def completed(lab):

@@ -119,7 +119,7 @@ def test_upgrade_survives_being_killed(new_archive):
 
 
 def zero_a_page_of_parts(path):
-    leaf = "SELECT pageno FROM dbstat WHERE name = 'parts' AND pagetype = 'leaf' LIMIT 1 OFFSET 2"
+    leaf = "SELECT pageno FROM dbstat WHERE name = 'parts' AND pagetype = 'leaf' LIMIT 1 OFFSET 1"
     page, size = number_in(path, leaf), number_in(path, "PRAGMA page_size")
     with path.open("r+b") as file:
         file.seek((page - 1) * size)
