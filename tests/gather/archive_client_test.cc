@@ -75,7 +75,7 @@ class ArchiveClientTest : public testing::Test {
   ScratchFolder folder_;
   const std::string first_socket_ = folder_.path() / "first";
   const std::string second_socket_ = folder_.path() / "second";
-  const Config config_;
+  const Config config_{};
   const ArchiveClient client_{
       {{.name = "first", .socket = first_socket_}, {.name = "second", .socket = second_socket_}},
       config_,
