@@ -1,7 +1,9 @@
 #include "daemon/archive/archive.h"
 
-#include "absl/strings/str_cat.h"
+#include <spdlog/spdlog.h>
+
 #include "common/status.h"
+#include "common/text.h"
 #include "daemon/archive/archive_checks.h"
 #include "daemon/archive/tables/record_rows.h"
 #include "daemon/archive/tables/unsettled_runs.h"
@@ -15,11 +17,17 @@ constexpr const char* kFillingTask = "store how jobs ended";
 
 absl::StatusOr<std::unique_ptr<Archive>> Archive::Open(const Config& config, Access& access,
                                                        Clock& clock) {
+  RETURN_IF_ERROR(CheckArchiveAddresses(config.archive));
   ASSIGN_OR_RETURN(std::unique_ptr<Engine> engine, config.archive.database.empty()
                                                        ? SqliteEngine(config.archive.directory)
                                                        : PostgresEngine(config.archive));
   auto writer = std::make_unique<ArchiveWriter>(*engine, clock);
   RETURN_IF_ERROR(writer->Open());
+  std::vector<v1::Diagnosis> found = {DiagnoseHealth(writer->status(), engine->name())};
+  engine->Diagnose(found);
+  for (const v1::Diagnosis& each : found) {
+    if (!each.fix().empty()) spdlog::warn("{}", EscapeForTerminal(each.found()));
+  }
   return std::make_unique<Archive>(config, std::move(engine), std::move(writer), access, clock);
 }
 
@@ -49,13 +57,7 @@ absl::StatusOr<v1::PushResponse> Archive::Push(uid_t caller, const v1::PushReque
   return response;
 }
 
-absl::Status Archive::CheckHealth() const {
-  RETURN_IF_ERROR(writer_->status());
-  const absl::Status room = engine_->CheckRoom();
-  if (room.ok()) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("cannot store records in ", name(), ": ", room.message()));
-}
+absl::Status Archive::CheckHealth() const { return writer_->status(); }
 
 void Archive::Diagnose(std::vector<v1::Diagnosis>& found) {
   const absl::Status health = CheckHealth();

@@ -12,14 +12,21 @@ constexpr const char* kArchiveCheck = "archive";
 
 }  // namespace
 
+absl::Status CheckArchiveAddresses(const Config::Archive& config) {
+  if (config.addresses.size() <= 1 || !config.database.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "archive.address lists several daemons, and they cannot share an SQLite file; set "
+      "archive.database, or list only one");
+}
+
 v1::Diagnosis DiagnoseHealth(const absl::Status& health, const std::string& database_name) {
   if (health.ok()) return AllWell(kArchiveCheck, "answers, and stores jobs in " + database_name);
   return ErrorOf(
       kArchiveCheck,
       {absl::StrCat("the archive ", health.message()),
        "New jobs in reports. Nodes keep them meanwhile, until their own stores are full.",
-       "Make room on the database's disk, or mend the database. Nodes then send what is "
-       "missing by themselves."});
+       "Remove that cause, such as a full disk, a database server that is down, or a mistake in "
+       "archive.database. Nodes then send what is missing by themselves."});
 }
 
 v1::Diagnosis DiagnoseAge(const MaxAge& max_age, double lag_seconds) {

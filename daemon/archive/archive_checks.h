@@ -11,6 +11,9 @@
 
 namespace jobtop {
 
+// Fails if several daemons would each keep a part of the cluster's jobs in a file of its own.
+absl::Status CheckArchiveAddresses(const Config::Archive& config);
+
 // The message of `health` is a clause about the archive, such as "cannot store records".
 v1::Diagnosis DiagnoseHealth(const absl::Status& health, const std::string& database_name);
 

@@ -148,7 +148,8 @@ absl::Status ForCaller(const absl::Status& status) {
 
 ArchiveQueries::ArchiveQueries(const Engine& engine, ArchiveWriter& writer, Maintainer& maintainer,
                                Access& access, Clock& clock)
-    : writer_(writer),
+    : engine_(engine),
+      writer_(writer),
       maintainer_(maintainer),
       access_(access),
       clock_(clock),
@@ -196,7 +197,8 @@ absl::StatusOr<std::vector<v1::Shortfall>> ArchiveQueries::FindShortfalls(
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(ForCaller(lookups_.Read(read)));
-  if (writer_.has_refused_records()) found.push_back(NotStoringShortfall());
+  if (writer_.may_lack_records()) found.push_back(NotStoringShortfall());
+  if (engine_.AwaitsCopy()) found.push_back(NotCopiedShortfall());
   return found;
 }
 

@@ -55,6 +55,7 @@ class ArchiveQueries {
   absl::StatusOr<FeedPage> ReadFeedPage(ClusterId cluster, std::optional<uid_t> owner,
                                         int64_t position);
 
+  const Engine& engine_;
   ArchiveWriter& writer_;
   Maintainer& maintainer_;
   Access& access_;

@@ -7,6 +7,7 @@
 #include "common/status.h"
 #include "common/version.h"
 #include "daemon/archive/archive.h"
+#include "daemon/archive/archive_checks.h"
 #include "daemon/archive/facts_filler.h"
 #include "daemon/archive/tables/record_rows.h"
 #include "daemon/health/self_checks.h"
@@ -118,6 +119,7 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
                endpoint->Describe());
   lifecycle.SayReady();
   const auto apply = [&](const Settings& settings) {
+    RETURN_IF_ERROR(CheckArchiveAddresses(settings.config.archive));
     endpoint->Apply(settings);
     archive->Configure(settings.config);
     filler.Configure(settings.config);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/instruments.h"
 #include "common/status.h"
@@ -16,12 +17,16 @@ namespace {
 // failed for longer has been taken over by another daemon.
 constexpr double kFailureLastsSeconds = 120;
 
+// A transaction usually takes a fraction of a second.
+constexpr double kStuckSeconds = 10;
+
 }  // namespace
 
 absl::Status ArchiveWriter::Open() {
   absl::StatusOr<std::unique_ptr<Database>> opened = engine_.OpenToWrite();
+  if (absl::IsFailedPrecondition(opened.status())) return opened.status();
   if (opened.ok()) database_ = *std::move(opened);
-  return absl::IsFailedPrecondition(opened.status()) ? opened.status() : absl::OkStatus();
+  return absl::OkStatus();
 }
 
 absl::Status ArchiveWriter::RunTransaction(const std::function<absl::Status(Database&)>& work) {
@@ -48,6 +53,7 @@ absl::StatusOr<std::string> ArchiveWriter::Store(PackedPush push,
   pushes.reserve(group.size());
   for (Waiting* each : group) pushes.push_back(&each->push);
   is_busy_ = was_push_last_ = true;
+  busy_since_uptime_ = Uptime();
   mutex_.Unlock();
   const absl::Status status = RunTransaction([&](Database& database) {
     return StorePushes(database, pushes, configured_cluster, clock_.Now().wall);
@@ -79,6 +85,7 @@ absl::Status ArchiveWriter::Transact(const std::string& task,
   --waiting_tasks_;
   is_busy_ = true;
   was_push_last_ = false;
+  busy_since_uptime_ = Uptime();
   mutex_.Unlock();
   absl::Status status = RunTransaction(work);
   mutex_.Lock();
@@ -89,27 +96,40 @@ absl::Status ArchiveWriter::Transact(const std::string& task,
 
 void ArchiveWriter::NoteOutcome(const std::string& task, const absl::Status& status) {
   if (status.ok()) {
-    if (failure_of_task_.erase(task) > 0) spdlog::info("the archive can {} again", task);
+    if (failure_of_task_.erase(task) > 0 && failure_of_task_.empty())
+      spdlog::info("the archive can write to {} again", engine_.name());
     return;
   }
   CountIncident(Incident::kStoreError);
   last_failure_uptime_ = clock_.Uptime();
   const std::string cause =
       absl::StrCat("cannot ", task, " in ", engine_.name(), ": ", status.message());
-  Failure& failure = failure_of_task_[task];
-  if (failure.status.message() != cause) spdlog::error("{}", EscapeForTerminal(cause));
-  failure = {.status = absl::UnavailableError(cause), .uptime = last_failure_uptime_};
+  // A database that is down fails every task alike.
+  const bool is_known = std::ranges::any_of(failure_of_task_, [&status](const auto& each) {
+    return absl::EndsWith(each.second.status.message(), status.message());
+  });
+  if (!is_known) spdlog::error("{}", EscapeForTerminal(cause));
+  failure_of_task_[task] = {.status = absl::UnavailableError(cause),
+                            .uptime = last_failure_uptime_};
 }
 
 absl::Status ArchiveWriter::status() const {
+  const auto cannot_store = [this](absl::string_view cause) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot store records in ", engine_.name(), ": ", cause));
+  };
+  if (const absl::Status room = engine_.CheckRoom(); !room.ok())
+    return cannot_store(room.message());
   const absl::MutexLock lock(&mutex_);
   for (const auto& [task, failure] : failure_of_task_) {
     if (clock_.Uptime() - failure.uptime < kFailureLastsSeconds) return failure.status;
   }
-  return absl::OkStatus();
+  if (!is_busy_ || Uptime() - busy_since_uptime_ < kStuckSeconds) return absl::OkStatus();
+  return cannot_store(absl::StrCat("a write has been waiting for over ", kStuckSeconds, " s"));
 }
 
-bool ArchiveWriter::has_refused_records() const {
+bool ArchiveWriter::may_lack_records() const {
+  if (!status().ok()) return true;
   const absl::MutexLock lock(&mutex_);
   return clock_.Uptime() - refusal_uptime_ < kFailureLastsSeconds;
 }

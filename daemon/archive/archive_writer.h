@@ -33,11 +33,12 @@ class ArchiveWriter {
   absl::Status Transact(const std::string& task,
                         const std::function<absl::Status(Database&)>& work);
 
-  // Why some task fails at present, as a clause that begins with "cannot".
+  // Why some task fails or is stuck at present, or would fail for lack of room. The message is a
+  // clause that begins with "cannot". It does not wait for the database.
   absl::Status status() const;
 
-  // Whether a push has failed so recently that its node may not have repeated it yet.
-  bool has_refused_records() const;
+  // Whether nodes may be holding records because of a failure, now or a moment ago.
+  bool may_lack_records() const;
 
   // When a task last failed, or the writer was made. Nodes could not be heard until then.
   double last_failure_uptime() const;
@@ -64,6 +65,7 @@ class ArchiveWriter {
 
   mutable absl::Mutex mutex_;
   bool is_busy_ ABSL_GUARDED_BY(mutex_) = false;
+  double busy_since_uptime_ ABSL_GUARDED_BY(mutex_) = 0;  // On the real clock.
   // While both pushes and other tasks wait, they take turns.
   bool was_push_last_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<Waiting*> pushes_ ABSL_GUARDED_BY(mutex_);

@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include <fstream>
 #include <iostream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/clock.h"
 #include "common/status.h"
@@ -32,10 +34,15 @@ absl::Status CopyArchiveToDatabase(const Config::Archive& config) {
   if (!target.ok()) return failure(target.status());
   // Opening the source to write upgrades it, and keeps a daemon from adding to it meanwhile.
   const std::unique_ptr<Engine> from = SqliteEngine(config.directory);
-  ASSIGN_OR_RETURN(const std::unique_ptr<Database> source, from->OpenToWrite());
+  absl::StatusOr<std::unique_ptr<Database>> source = from->OpenToWrite();
+  if (absl::StartsWith(source.status().message(), "another jobtopd"))
+    return absl::FailedPreconditionError(CauseOf(source.status()) + "; stop the archive first");
+  RETURN_IF_ERROR(source.status());
   const absl::StatusOr<int64_t> runs =
-      CopyTables(*source, **target, config.cluster, Instant::Now().wall);
+      CopyTables(**source, **target, config.cluster, Instant::Now().wall);
   if (!runs.ok()) return failure(runs.status());
+  source->reset();  // Closing writes to the file, which must not be newer than the mark.
+  std::ofstream(CopyMarkPath(config.directory)) << '\n';
   std::cout << EscapeForTerminal(absl::StrCat("Copied ", FormatCount(*runs, "run"), " from ", path,
                                               " to ", to->name(),
                                               ". Move that file away once you are satisfied."))

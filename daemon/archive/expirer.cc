@@ -50,7 +50,7 @@ absl::Status Expirer::AdvanceAge() {
     state = age_clock_.Advance(state, clock_.Now());
     return database.Run("UPDATE archive SET clock = ?1", {state});
   };
-  RETURN_IF_ERROR(writer_.Transact("keep the time", advance));
+  RETURN_IF_ERROR(writer_.Transact("note how long it has run", advance));
   age_uptime_ = clock_.Uptime() + kStoreClockSeconds;
   lag_seconds_ = max_age_.seconds ? age_clock_.LagSeconds(*max_age_.seconds) : 0;
   return absl::OkStatus();

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -68,7 +70,7 @@ void Maintainer::KeepMaintaining() {
 
 bool Maintainer::IndexSome(const Config& config) {
   const Timed timed({"store_index", "IndexChangedJobs"});
-  const size_t most = careful_jobs_ > 0 ? 1 : StoredJobs::kJobsAtOnce;
+  const size_t most = careful_jobs_ > 0 ? 1 : batch_jobs_;
   Indexed indexed;
   absl::Status status = writer_.Transact(kIndexingTask, [&](Database& database) {
     ASSIGN_OR_RETURN(indexed, IndexChangedJobs(database, config, most, clock_.Now().wall));
@@ -88,6 +90,8 @@ bool Maintainer::IndexSome(const Config& config) {
   if (!status.ok()) return false;
   has_renewed_tries_ = true;
   if (careful_jobs_ > 0) --careful_jobs_;
+  if (indexed.has_more)
+    batch_jobs_ = std::clamp<size_t>(2 * indexed.jobs, 1, StoredJobs::kJobsAtOnce);
   LogDamage(indexed.newly_damaged);
   return indexed.has_more;
 }

@@ -42,6 +42,7 @@ class Maintainer {
 
   // Only the thread uses these.
   Expirer expirer_;
+  size_t batch_jobs_ = StoredJobs::kJobsAtOnce;  // It shrinks while the jobs are large.
   size_t careful_jobs_ = 0;    // This many jobs are indexed one by one, to find a damaged page.
   double silence_uptime_ = 0;  // When to look for silent nodes again.
   bool has_renewed_tries_ = false;

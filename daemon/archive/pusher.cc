@@ -48,7 +48,7 @@ void ReportPush(const std::string& archive, const absl::Status& status, bool was
   if (!status.ok()) CountIncident(Incident::kPushError);
   if (!status.ok() && !was_failing)
     spdlog::warn("cannot push to the archive on {}: {}; {}", archive,
-                 EscapeForTerminal(status.message()),
+                 EscapeForTerminal(CauseOf(status)),
                  has_others ? "trying its other daemons"
                             : "this node keeps as many jobs as it has room for, and logs any loss");
   if (status.ok() && was_failing) spdlog::info("the archive on {} answers again", archive);

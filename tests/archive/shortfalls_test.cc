@@ -101,7 +101,7 @@ TEST_P(ArchiveTest, AFailureToIndexIsReportedUntilTheJobsAreIndexed) {
   Pass(100);
   EXPECT_THAT(Log(), HasSubstr("cannot index jobs"));
   EXPECT_FALSE(archive_->CheckHealth().ok());
-  EXPECT_THAT(ShortfallsOf(Usage()), ElementsAre("not-indexed 1"));
+  EXPECT_THAT(ShortfallsOf(Usage()), ElementsAre("not-indexed 1", "not-storing 0"));
 
   Sql("ALTER TABLE hidden RENAME TO unsettled");
   Pass(100);

@@ -4,7 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from benchmarks.history import timed
+from benchmarks.accounting import timed
 from support.programs import built_programs
 
 OPERATIONS = [

@@ -63,15 +63,26 @@ class Postgres:
         self._server.send_signal(signal.SIGINT)
         self._server.wait()
 
+    def _signal_all(self, number: int) -> None:
+        # The server cannot start further processes while it is stopped.
+        self._server.send_signal(signal.SIGSTOP)
+        for child in run(["ps", "-o", "pid=", "--ppid", self._server.pid]).out.split():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(child), number)
+        self._server.send_signal(number)
+
     def kill(self) -> None:
         """Kills all the server's processes at once, so that it must recover from its log."""
-        pid = self._server.pid
-        self._server.send_signal(signal.SIGSTOP)
-        for child in run(["ps", "-o", "pid=", "--ppid", pid]).out.split():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(int(child), signal.SIGKILL)
-        self._server.kill()
+        self._signal_all(signal.SIGKILL)
         self._server.wait()
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        self._signal_all(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._signal_all(signal.SIGCONT)
 
     def connection(self, database: str) -> str:
         return f"host={self.folder} user=jobtop dbname={database}"

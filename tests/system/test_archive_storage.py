@@ -142,11 +142,13 @@ def test_released_archive_is_copied_to_postgres_however_often(new_archive, postg
     archive.config.write_text(
         formats.CONFIG.replace("[archive]", f'[archive]\ndatabase = "{database}"')
     )
+    archive.start()
+    assert "does not read" in archive.findings() and "does not read" in archive.log()
+    assert "have not been copied" in archive.jobtop("acct").err
     for _ in range(2):
         assert "Copied" in run(archive.command("--copy-to-database")).out
-    archive.start()
     assert_answers_of_release(archive)
-    assert "does not read" in archive.findings()
+    assert "does not read" not in archive.findings() and archive.jobtop("acct").err == ""
 
 
 def test_copy_joins_what_both_archives_have(new_archive, postgres):
@@ -159,7 +161,7 @@ def test_copy_joins_what_both_archives_have(new_archive, postgres):
     west = push_runs(new, "--runs=20", "--cluster=west")
     push_runs(new, *same)
     old.configure(database)
-    run(old.command("--copy-to-database")).assert_refused(1, "another jobtopd")
+    run(old.command("--copy-to-database")).assert_refused(1, "stop the archive first")
     old.stop()
     assert run(old.command("--copy-to-database")).status == 0
     await_all(new, {key: east[key] + more[key] for key in east}, "--cluster=east")
@@ -171,26 +173,15 @@ def test_documented_queries_agree_with_the_report(new_archive, postgres):
     archive.start()
     await_all(archive, push_runs(archive, "--runs=200", "--days=60"))
     total = archive.total()
-    (grant,) = examples("archive.md", "Queries in SQL", "sh")
-    assert (
-        run(
-            ["sh", "-ec", grant],
-            env=os.environ
-            | {
-                "PGHOST": str(postgres.folder),
-                "PGUSER": "jobtop",
-                "PGDATABASE": database.split("=")[-1],
-            },
-        ).status
-        == 0
-    )
+    grant, *queries = examples("archive.md", "Queries in SQL", "sql")
+    query(database, grant)
     reader = database + " user=grafana"
     for view, jobs in (("runs", "count(*)"), ("daily_usage", "sum(jobs)")):
         sums = f"SELECT {jobs}, sum(cpu_seconds), sum(core_seconds) FROM jobtop.{view}"
         assert [float(word) for word in query(reader, sums)[0]] == pytest.approx(
             [total["jobs"], total["cpu_seconds"], total["core_seconds"]]
         )
-    for example in examples("archive.md", "Queries in SQL", "sql"):
+    for example in queries:
         assert query(reader, example)
     assert query(reader, "SELECT DISTINCT cluster FROM jobtop.nodes") == [["default"]]
     assert query(database, "SELECT has_schema_privilege('grafana', 'jobtop_tables', 'USAGE')") == [
@@ -257,11 +248,27 @@ def test_archive_waits_for_a_database_that_is_down(new_archive):
         assert "hunter2" not in archive.log() + archive.findings()
 
 
+def test_frozen_database_is_reported_and_keeps_nobody_waiting_for_good(new_archive):
+    with running_postgres() as server:
+        archive = new_archive(server.new_database())
+        archive.start()
+        await_all(archive, pushed := push_runs(archive, "--runs=10"))
+        with server.frozen():
+            archive.jobtop("acct").assert_refused(1, "has a fault")
+            assert not archive.is_healthy() and "has not answered" in archive.log()
+        wait_for(archive.is_healthy, "a healthy archive")
+        await_all(archive, pushed)
+
+
 def test_wrong_databases_are_refused_at_the_start(new_archive, postgres):
     archive = new_archive("host=db1 password=two words")
     refusal = run(archive.command())
     refusal.assert_refused(2, "archive.database is not a PostgreSQL connection string")
     assert "words" not in refusal.err
+    archive.configure("", 'address = ["admin1", "admin2"]')
+    run(archive.command()).assert_refused(2, "cannot share an SQLite file")
+    archive.configure(f"dbname=jobtop passfile={archive.config}")
+    run(archive.command()).assert_refused(2, "chmod it to 600")
     archive.configure(database := postgres.new_database())
     archive.start()
     archive.stop()

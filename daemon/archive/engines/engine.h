@@ -33,6 +33,9 @@ class Engine {
   // Fails if the disk is known to be full, even before a write has failed.
   virtual absl::Status CheckRoom() const { return absl::OkStatus(); }
 
+  // Whether the jobs of an earlier SQLite archive have yet to be copied into this database.
+  virtual bool AwaitsCopy() const { return false; }
+
   // Adds what the doctor should say about where the database is.
   virtual void Diagnose(std::vector<v1::Diagnosis>& found) const = 0;
 };
@@ -40,10 +43,16 @@ class Engine {
 // The archive in a folder.
 std::unique_ptr<Engine> SqliteEngine(const std::string& folder);
 
-// The archive at archive.database. Fails if libpq is missing or the connection string is malformed.
+// The archive at archive.database. Fails if libpq is missing, the connection string is malformed,
+// or its password file cannot be used.
 absl::StatusOr<std::unique_ptr<Engine>> PostgresEngine(const Config::Archive& config);
 
 // The path of the SQLite archive in `folder`.
 std::string SqliteArchivePath(const std::string& folder);
+
+// The path of a file beside it, whose time says when it was last copied to PostgreSQL.
+inline std::string CopyMarkPath(const std::string& folder) {
+  return SqliteArchivePath(folder) + ".copied";
+}
 
 }  // namespace jobtop

@@ -6,12 +6,14 @@
 
 namespace jobtop {
 
-#define JOBTOP_LIBPQ_FUNCTIONS(X)                                                                  \
-  X(PQclear)                                                                                       \
-  X(PQcmdTuples) X(PQconnectdbParams) X(PQconninfoFree) X(PQconninfoParse) X(PQerrorMessage)       \
-      X(PQexec) X(PQfinish) X(PQftype) X(PQgetisnull) X(PQgetlength) X(PQgetResult) X(PQgetvalue)  \
-          X(PQntuples) X(PQprepare) X(PQresultErrorField) X(PQresultStatus) X(PQsendQueryPrepared) \
-              X(PQsetNoticeProcessor) X(PQsetSingleRowMode) X(PQstatus) X(PQtransactionStatus)
+// clang-format off
+#define JOBTOP_LIBPQ_FUNCTIONS(X) \
+  X(PQclear) X(PQcmdTuples) X(PQconnectdbParams) X(PQconninfoFree) X(PQconninfoParse) \
+  X(PQconsumeInput) X(PQerrorMessage) X(PQfinish) X(PQflush) X(PQftype) X(PQgetisnull) \
+  X(PQgetlength) X(PQgetResult) X(PQgetvalue) X(PQisBusy) X(PQresultErrorField) \
+  X(PQresultStatus) X(PQsendPrepare) X(PQsendQuery) X(PQsendQueryPrepared) X(PQsetnonblocking) \
+  X(PQsetNoticeProcessor) X(PQsetSingleRowMode) X(PQsocket) X(PQstatus) X(PQtransactionStatus)
+// clang-format on
 
 // The functions of PostgreSQL's client library. Every node runs the same program as the archive,
 // and should neither need that library nor map it and its Kerberos and LDAP, so it is loaded on

@@ -1,6 +1,7 @@
 #include "daemon/archive/engines/postgres.h"
 
 #include <endian.h>
+#include <poll.h>
 
 #include <array>
 #include <bit>
@@ -23,6 +24,10 @@ constexpr Oid kDoublePrecision = 701;
 
 constexpr int kBinary = 1;
 
+// The kernel of a frozen server still answers TCP's probes. This is longer than lock_timeout, which
+// is the longest that a sound server keeps a statement waiting.
+constexpr int kSilenceSeconds = 30;
+
 // A server or a network that has gone silent is noticed within half a minute.
 constexpr std::array<std::pair<const char*, const char*>, 7> kConnectionDefaults = {{
     {"connect_timeout", "5"},
@@ -41,7 +46,7 @@ constexpr const char* kSessionSettings =
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;"
     "SET enable_mergejoin = off; SET jit = off; SET max_parallel_workers_per_gather = 0;"
     "SET plan_cache_mode = force_generic_plan; SET statement_timeout = 0;"
-    "SET lock_timeout = '15s'; SET idle_in_transaction_session_timeout = '60s';"
+    "SET lock_timeout = '15s'; SET idle_in_transaction_session_timeout = '30s';"
     "SELECT set_config('synchronous_commit', 'on', false)"
     " WHERE current_setting('synchronous_commit') = 'off'";
 
@@ -135,6 +140,7 @@ absl::StatusOr<std::unique_ptr<Postgres>> Postgres::Connect(const Libpq& libpq,
   if (database->IsLost()) return database->Check(nullptr);
   libpq.PQsetNoticeProcessor(
       database->connection_, [](void* /*unused*/, const char* /*notice*/) {}, nullptr);
+  libpq.PQsetnonblocking(database->connection_, 1);
   RETURN_IF_ERROR(database->RunScript(kSessionSettings));
   return database;
 }
@@ -153,34 +159,23 @@ absl::Status Postgres::Check(const PGresult* result) const {
   return is_damage ? absl::DataLossError(message) : absl::UnavailableError(message);
 }
 
-absl::Status Postgres::RunScript(const std::string& sql) {
-  return Check(Own(libpq_.PQexec(connection_, sql.c_str())).get());
+bool Postgres::AwaitResult() {
+  while (!IsLost()) {
+    const bool has_unsent = libpq_.PQflush(connection_) == 1;
+    if (!has_unsent && libpq_.PQisBusy(connection_) == 0) break;
+    pollfd socket{.fd = libpq_.PQsocket(connection_),
+                  .events = static_cast<int16_t>(has_unsent ? POLLIN | POLLOUT : POLLIN)};
+    is_silent_ = poll(&socket, 1, kSilenceSeconds * 1000) == 0;
+    if (libpq_.PQconsumeInput(connection_) == 0) break;
+  }
+  return !is_silent_;
 }
 
-absl::StatusOr<std::string> Postgres::Prepared(const std::string& sql,
-                                               const std::vector<Oid>& types) {
-  if (const auto found = name_of_statement_.find(sql); found != name_of_statement_.end())
-    return found->second;
-  const std::string name = absl::StrCat("s", name_of_statement_.size());
-  const Result result = Own(libpq_.PQprepare(connection_, name.c_str(),
-                                             absl::StrReplaceAll(sql, {{"?", "$"}}).c_str(),
-                                             static_cast<int>(types.size()), types.data()));
-  RETURN_IF_ERROR(Check(result.get()));
-  return name_of_statement_[sql] = name;
-}
-
-absl::Status Postgres::Execute(const std::string& sql, const Values& values,
-                               const EachRow& each_row) {
-  const Parameters parameters(values);
-  ASSIGN_OR_RETURN(const std::string name, Prepared(sql, parameters.types));
-  if (libpq_.PQsendQueryPrepared(connection_, name.c_str(), static_cast<int>(values.size()),
-                                 parameters.data.data(), parameters.sizes.data(),
-                                 parameters.formats.data(), kBinary) == 0)
-    return Check(nullptr);
-  // A report's rows would not fit in memory together.
-  libpq_.PQsetSingleRowMode(connection_);
-  absl::Status status;
-  while (const Result result = Own(libpq_.PQgetResult(connection_))) {
+absl::Status Postgres::Receive(int was_sent, const EachRow& each_row) {
+  absl::Status status = was_sent == 0 ? Check(nullptr) : absl::OkStatus();
+  while (AwaitResult()) {
+    const Result result(libpq_.PQgetResult(connection_), libpq_.PQclear);
+    if (result == nullptr) return status;
     if (libpq_.PQresultStatus(result.get()) == PGRES_SINGLE_TUPLE) {
       if (each_row) each_row(PostgresRow(libpq_, result.get()));
       continue;
@@ -189,7 +184,36 @@ absl::Status Postgres::Execute(const std::string& sql, const Values& values,
     changed_rows_ =
         static_cast<int64_t>(ParseUnsigned(libpq_.PQcmdTuples(result.get())).value_or(0));
   }
-  return status;
+  return absl::UnavailableError(
+      absl::StrCat("the server has not answered for ", kSilenceSeconds, " s"));
+}
+
+absl::Status Postgres::RunScript(const std::string& sql) {
+  return Receive(libpq_.PQsendQuery(connection_, sql.c_str()), nullptr);
+}
+
+absl::StatusOr<std::string> Postgres::Prepared(const std::string& sql,
+                                               const std::vector<Oid>& types) {
+  if (const auto found = name_of_statement_.find(sql); found != name_of_statement_.end())
+    return found->second;
+  const std::string name = absl::StrCat("s", name_of_statement_.size());
+  const int was_sent = libpq_.PQsendPrepare(connection_, name.c_str(),
+                                            absl::StrReplaceAll(sql, {{"?", "$"}}).c_str(),
+                                            static_cast<int>(types.size()), types.data());
+  RETURN_IF_ERROR(Receive(was_sent, nullptr));
+  return name_of_statement_[sql] = name;
+}
+
+absl::Status Postgres::Execute(const std::string& sql, const Values& values,
+                               const EachRow& each_row) {
+  const Parameters parameters(values);
+  ASSIGN_OR_RETURN(const std::string name, Prepared(sql, parameters.types));
+  const int was_sent = libpq_.PQsendQueryPrepared(
+      connection_, name.c_str(), static_cast<int>(values.size()), parameters.data.data(),
+      parameters.sizes.data(), parameters.formats.data(), kBinary);
+  // A report's rows would not fit in memory together.
+  libpq_.PQsetSingleRowMode(connection_);
+  return Receive(was_sent, each_row);
 }
 
 absl::Status Postgres::Transact(const std::function<absl::Status()>& work) {

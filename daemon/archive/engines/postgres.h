@@ -26,7 +26,9 @@ class Postgres final : public Database {
   int64_t ChangedRows() const override { return changed_rows_; }
   absl::Status Transact(const std::function<absl::Status()>& work) override;
   absl::Status Read(const std::function<absl::Status()>& work) override;
-  bool IsLost() const override { return libpq_.PQstatus(connection_) != CONNECTION_OK; }
+  bool IsLost() const override {
+    return is_silent_ || libpq_.PQstatus(connection_) != CONNECTION_OK;
+  }
   absl::Status AddMonths(const std::string& table, double units_per_second,
                          const std::vector<double>& keys) override;
   absl::Status DropEmptyMonths(const std::string& table, double time) override;
@@ -38,13 +40,21 @@ class Postgres final : public Database {
                        const EachRow& each_row) override;
   absl::StatusOr<std::string> Prepared(const std::string& sql, const std::vector<Oid>& types);
   absl::Status InTransaction(const char* begin, const std::function<absl::Status()>& work);
+
+  // Receives all results of what has just been sent. `was_sent` is what libpq returned for that.
+  absl::Status Receive(int was_sent, const EachRow& each_row);
+
+  // Waits until a result can be taken without blocking. If the server stays silent, this gives the
+  // connection up and returns false.
+  bool AwaitResult();
+
   absl::Status Check(const PGresult* result) const;
-  Result Own(PGresult* result) const { return {result, libpq_.PQclear}; }
 
   const Libpq& libpq_;
   PGconn* connection_;
   std::map<std::string, std::string> name_of_statement_;
   int64_t changed_rows_ = 0;
+  bool is_silent_ = false;
 };
 
 }  // namespace jobtop

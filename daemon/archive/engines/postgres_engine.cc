@@ -1,5 +1,4 @@
-#include <unistd.h>
-
+#include <filesystem>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -34,6 +33,18 @@ absl::StatusOr<ConnectionSettings> ParseConnection(const Libpq& libpq, const std
   return settings;
 }
 
+// libpq passes over such a file, and then says only that it has no password.
+absl::Status CheckPasswordFile(const std::string& path) {
+  using std::filesystem::perms;
+  std::error_code error;
+  const perms mode = std::filesystem::status(path, error).permissions();
+  if (!error && (mode & (perms::group_all | perms::others_all)) == perms::none)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("archive.database: cannot use the passfile ", path, ": ",
+                   error ? error.message() : "other users can read it; chmod it to 600"));
+}
+
 class PostgresServer final : public Engine {
  public:
   PostgresServer(const Libpq& libpq, Config::Archive config, ConnectionSettings settings)
@@ -59,6 +70,13 @@ class PostgresServer final : public Engine {
     return database;
   }
 
+  bool AwaitsCopy() const override {
+    // A file that does not exist has the earliest time.
+    std::error_code error;
+    return std::filesystem::last_write_time(SqliteArchivePath(config_.directory), error) >
+           std::filesystem::last_write_time(CopyMarkPath(config_.directory), error);
+  }
+
   void Diagnose(std::vector<v1::Diagnosis>& found) const override {
     if (settings_.contains("password")) {
       found.push_back(WarningOf(
@@ -67,12 +85,12 @@ class PostgresServer final : public Engine {
                      "Change the password, put it in a file with mode 600, and name that file with "
                      "passfile= in archive.database."}));
     }
-    if (const std::string left = SqliteArchivePath(config_.directory);
-        access(left.c_str(), F_OK) == 0) {
+    if (AwaitsCopy()) {
       found.push_back(WarningOf(
-          "archive", {absl::StrCat("the archive uses PostgreSQL, and does not read ", left),
-                      "The jobs in that file, unless they have been copied.",
-                      "Run 'jobtopd --archive --copy-to-database', and then move the file away."}));
+          "archive", {absl::StrCat("the archive uses PostgreSQL, and does not read ",
+                                   SqliteArchivePath(config_.directory)),
+                      "The jobs in that file.",
+                      "Run 'jobtopd --archive --copy-to-database', or move the file away."}));
     }
   }
 
@@ -100,6 +118,7 @@ class PostgresServer final : public Engine {
 absl::StatusOr<std::unique_ptr<Engine>> PostgresEngine(const Config::Archive& config) {
   ASSIGN_OR_RETURN(const Libpq* libpq, Libpq::Load());
   ASSIGN_OR_RETURN(ConnectionSettings settings, ParseConnection(*libpq, config.database));
+  if (settings.contains("passfile")) RETURN_IF_ERROR(CheckPasswordFile(settings["passfile"]));
   return std::make_unique<PostgresServer>(*libpq, config, std::move(settings));
 }
 

@@ -64,7 +64,10 @@ class SqliteFile final : public Engine {
   }
 
   void Diagnose(std::vector<v1::Diagnosis>& found) const override {
-    found.push_back(CheckStateFolder(path_));
+    v1::Diagnosis& folder = found.emplace_back(CheckStateFolder(path_));
+    if (folder.fix().empty()) return;
+    folder.set_loss("Every archived job, at a reboot.");
+    folder.set_fix("Set archive.directory to a folder on a local disk.");
   }
 
  private:

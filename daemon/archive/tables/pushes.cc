@@ -238,7 +238,7 @@ absl::Status StorePushes(Database& database, const std::vector<PackedPush*>& pus
     if (cluster == kNoCluster) {
       push->bookmark = absl::FailedPreconditionError(
           absl::StrCat("the archive cannot tell which cluster ", request.node().name(),
-                       " belongs to; set archive.cluster on that node"));
+                       " belongs to, until you set archive.cluster on that node"));
       continue;
     }
     arrivals[cluster].pushes.push_back(push);

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "common/clock.h"
 #include "common/status.h"
 #include "common/users.h"
 #include "daemon/archive/tables/record_rows.h"
@@ -19,6 +20,9 @@ namespace {
 
 // An id can come from a job's environment, and PostgreSQL cannot index a long one.
 constexpr size_t kMostIdBytes = 512;
+
+// Pushes wait meanwhile, and PostgreSQL takes a daemon that is silent for long to be frozen.
+constexpr double kMostIndexingSeconds = 2;
 
 using ChangedJobs = std::map<ClusterId, std::set<std::string>>;
 
@@ -54,12 +58,16 @@ class Indexing {
         stored_(database, cluster),
         unsettled_(cluster, config.scheduler.query_interval_seconds, now) {}
 
-  // Returns the jobs that are newly found to be damaged.
-  absl::StatusOr<DamagedJobs> Index(const std::set<std::string>& job_ids) && {
+  absl::StatusOr<Indexed> Index(const std::set<std::string>& job_ids) && {
+    const double deadline_uptime = Uptime() + kMostIndexingSeconds;
     RETURN_IF_ERROR(stored_.Load(job_ids));
     RETURN_IF_ERROR(ReadPlaces(job_ids));
     ASSIGN_OR_RETURN(next_position_, TakePositions(database_, job_ids.size(), now_));
-    for (const std::string& job_id : job_ids) RETURN_IF_ERROR(AddJob(job_id));
+    std::set<std::string> left = job_ids;
+    do {
+      RETURN_IF_ERROR(AddJob(left.extract(left.begin()).value()));
+    } while (!left.empty() && Uptime() < deadline_uptime);
+    RETURN_IF_ERROR(MarkChanged(database_, cluster_, left, now_));
     RETURN_IF_ERROR(database_.RunForKeys("DELETE FROM runs WHERE +cluster = ?1 AND job_id IN ({})",
                                          {cluster_}, replaced_));
     RETURN_IF_ERROR(database_.RunForKeys(
@@ -69,7 +77,9 @@ class Indexing {
     RETURN_IF_ERROR(
         database_.RunOver("INSERT INTO awaited VALUES {} ON CONFLICT DO NOTHING", awaited_));
     RETURN_IF_ERROR(unsettled_.Write(database_));
-    return AddDamagedJobs(database_, cluster_, stored_.damaged());
+    Indexed indexed{.jobs = job_ids.size() - left.size(), .has_more = !left.empty()};
+    ASSIGN_OR_RETURN(indexed.newly_damaged, AddDamagedJobs(database_, cluster_, stored_.damaged()));
+    return indexed;
   }
 
  private:
@@ -198,13 +208,13 @@ absl::StatusOr<Indexed> IndexChangedJobs(Database& database, const Config& confi
                                          double now) {
   ASSIGN_OR_RETURN(const ChangedJobs jobs, TakeChangedJobs(database, most));
   Indexed indexed;
-  size_t count = 0;
   for (const auto& [cluster, job_ids] : jobs) {
-    ASSIGN_OR_RETURN(DamagedJobs damaged, Indexing(database, cluster, config, now).Index(job_ids));
-    indexed.newly_damaged.merge(damaged);
-    count += job_ids.size();
+    ASSIGN_OR_RETURN(Indexed each, Indexing(database, cluster, config, now).Index(job_ids));
+    indexed.jobs += each.jobs;
+    indexed.has_more = indexed.has_more || each.has_more;
+    indexed.newly_damaged.merge(each.newly_damaged);
   }
-  indexed.has_more = count == most;
+  indexed.has_more = indexed.has_more || indexed.jobs == most;
   return indexed;
 }
 

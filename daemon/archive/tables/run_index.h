@@ -13,11 +13,13 @@ namespace jobtop {
 
 // What one call of IndexChangedJobs did.
 struct Indexed {
+  size_t jobs = 0;
   bool has_more = false;
   DamagedJobs newly_damaged;
 };
 
-// Indexes up to `most` of the jobs whose records have changed.
+// Indexes up to `most` of the jobs whose records have changed. It stops early after a few seconds,
+// which jobs on thousands of nodes can take.
 absl::StatusOr<Indexed> IndexChangedJobs(Database& database, const Config& config, size_t most,
                                          double now);
 

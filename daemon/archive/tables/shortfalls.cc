@@ -12,10 +12,10 @@ constexpr double kUsualIndexingSeconds = 60;
 
 constexpr const char* kInCluster = " WHERE (?1 IS NULL OR cluster = ?1)";
 
-v1::Shortfall ShortfallOf(const char* id, uint64_t count, const std::string& text) {
+v1::Shortfall ShortfallOf(const char* id, std::optional<uint64_t> count, const std::string& text) {
   v1::Shortfall shortfall;
   shortfall.set_id(id);
-  shortfall.set_count(count);
+  if (count) shortfall.set_count(*count);
   shortfall.set_text(text);
   return shortfall;
 }
@@ -67,11 +67,15 @@ v1::Shortfall DamageShortfall(uint64_t jobs) {
 }
 
 v1::Shortfall NotStoringShortfall() {
-  v1::Shortfall shortfall;
-  shortfall.set_id("not-storing");
-  shortfall.set_text(
-      "the archive has just failed to store new records, so recent jobs may be missing");
-  return shortfall;
+  return ShortfallOf("not-storing", std::nullopt,
+                     "the archive has had trouble storing records in the last two minutes, so "
+                     "recent jobs may be missing");
+}
+
+v1::Shortfall NotCopiedShortfall() {
+  return ShortfallOf(
+      "not-copied", std::nullopt,
+      "the archive has moved to a new database, into which its earlier jobs have not been copied");
 }
 
 }  // namespace jobtop

@@ -33,4 +33,7 @@ v1::Shortfall DamageShortfall(uint64_t jobs);
 // The reason while nodes hold records that the archive has refused.
 v1::Shortfall NotStoringShortfall();
 
+// The reason while the jobs of an earlier SQLite archive have not been copied.
+v1::Shortfall NotCopiedShortfall();
+
 }  // namespace jobtop
