@@ -31,6 +31,7 @@ absl::Status ArchiveWriter::Open() {
 
 absl::Status ArchiveWriter::RunTransaction(const std::function<absl::Status(Database&)>& work) {
   if (database_ == nullptr || database_->IsLost()) {
+    database_.reset();  // The server may still hold the lock for that connection.
     ASSIGN_OR_RETURN(database_, engine_.OpenToWrite());
   }
   RETURN_IF_ERROR(engine_.CheckWritesLast());

@@ -14,8 +14,10 @@
 namespace jobtop {
 namespace {
 
-// The parts of a job on many nodes arrive over a second or so, and are best joined once.
 constexpr double kRoundSeconds = 1;
+
+// The parts of a job on many nodes arrive over a second or so, and are best joined once.
+constexpr double kArrivalSeconds = 1.5;
 
 constexpr const char* kIndexingTask = "index jobs";
 
@@ -55,9 +57,10 @@ void Maintainer::KeepMaintaining() {
   const absl::MutexLock lock(&mutex_);
   while (!stopping_) {
     const uint64_t ticket = asked_;
+    const double wait_seconds = asked_ > served_ ? 0 : kArrivalSeconds;
     mutex_.Unlock();
     const std::shared_ptr<const Config> config = config_.get();
-    const bool has_more_to_index = IndexSome(*config);
+    const bool has_more_to_index = IndexSome(*config, wait_seconds);
     CloseSilent(config->archive);
     const bool has_more_to_expire = expirer_.ExpireSome(config->archive.max_age);
     mutex_.Lock();
@@ -68,32 +71,35 @@ void Maintainer::KeepMaintaining() {
   }
 }
 
-bool Maintainer::IndexSome(const Config& config) {
+bool Maintainer::IndexSome(const Config& config, double wait_seconds) {
   const Timed timed({"store_index", "IndexChangedJobs"});
   const size_t most = careful_jobs_ > 0 ? 1 : batch_jobs_;
+  ChangedJobs jobs;
   Indexed indexed;
   absl::Status status = writer_.Transact(kIndexingTask, [&](Database& database) {
-    ASSIGN_OR_RETURN(indexed, IndexChangedJobs(database, config, most, clock_.Now().wall));
-    return has_renewed_tries_ ? absl::OkStatus() : RenewTries(database, clock_.Now().wall);
+    const double now = clock_.Now().wall;
+    ASSIGN_OR_RETURN(jobs, FindChangedJobs(database, most, wait_seconds, now));
+    ASSIGN_OR_RETURN(indexed, IndexJobs(database, config, jobs, now));
+    return has_renewed_tries_ ? absl::OkStatus() : RenewTries(database, now);
   });
   // One damaged page must not hold up all other jobs.
-  if (absl::IsDataLoss(status) && most > 1) {
-    careful_jobs_ = most;
-    return true;
-  }
-  if (absl::IsDataLoss(status)) {
+  if (absl::IsDataLoss(status) && !jobs.empty()) {
+    if (most > 1) {
+      careful_jobs_ = most;
+      return true;
+    }
     status = writer_.Transact(kIndexingTask, [&](Database& database) {
-      ASSIGN_OR_RETURN(indexed, SkipChangedJob(database, clock_.Now().wall));
+      ASSIGN_OR_RETURN(indexed, SkipJobs(database, jobs, clock_.Now().wall));
       return absl::OkStatus();
     });
   }
   if (!status.ok()) return false;
   has_renewed_tries_ = true;
-  if (careful_jobs_ > 0) --careful_jobs_;
-  if (indexed.has_more)
-    batch_jobs_ = std::clamp<size_t>(2 * indexed.jobs, 1, StoredJobs::kJobsAtOnce);
+  careful_jobs_ = careful_jobs_ > 0 && !jobs.empty() ? careful_jobs_ - 1 : 0;
   LogDamage(indexed.newly_damaged);
-  return indexed.has_more;
+  if (!indexed.has_more && indexed.jobs < most) return false;
+  batch_jobs_ = std::min(2 * indexed.jobs, StoredJobs::kJobsAtOnce);
+  return true;
 }
 
 void Maintainer::CloseSilent(const Config::Archive& config) {

@@ -32,7 +32,7 @@ class Maintainer {
   void KeepMaintaining() ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Indexes one batch of jobs, and returns whether more are left.
-  bool IndexSome(const Config& config);
+  bool IndexSome(const Config& config, double wait_seconds);
 
   void CloseSilent(const Config::Archive& config);
 

@@ -69,7 +69,9 @@ class Measurement:
         return pushed
 
     def fill(self) -> None:
-        pushed = self.push("Pushes of 16 parts", f"--runs={self.runs}", f"--days={DAYS}")
+        pushed = self.push(
+            "Pushes of 16 parts", f"--runs={self.runs}", f"--days={DAYS}", "--threads=32"
+        )
         total = self.archive.total()
         assert total["jobs"] == self.runs, total
         assert abs(total["cpu_seconds"] / pushed["cpu_seconds"] - 1) < 1e-6, (total, pushed)

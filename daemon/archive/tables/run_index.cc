@@ -24,18 +24,10 @@ constexpr size_t kMostIdBytes = 512;
 // Pushes wait meanwhile, and PostgreSQL takes a daemon that is silent for long to be frozen.
 constexpr double kMostIndexingSeconds = 2;
 
-using ChangedJobs = std::map<ClusterId, std::set<std::string>>;
-
-absl::StatusOr<ChangedJobs> TakeChangedJobs(Database& database, size_t most) {
-  ChangedJobs jobs;
-  RETURN_IF_ERROR(database.Run(
-      "SELECT cluster, job_id FROM changed ORDER BY job_id, cluster LIMIT ?1", {most},
-      [&jobs](const Database::Row& row) { jobs[row.Integer(0)].insert(row.Text(1)); }));
-  for (const auto& [cluster, job_ids] : jobs) {
-    RETURN_IF_ERROR(database.RunForKeys(
-        "DELETE FROM changed WHERE +cluster = ?1 AND job_id IN ({})", {cluster}, job_ids));
-  }
-  return jobs;
+absl::Status MarkUnchanged(Database& database, ClusterId cluster,
+                           const std::set<std::string>& job_ids) {
+  return database.RunForKeys("DELETE FROM changed WHERE +cluster = ?1 AND job_id IN ({})",
+                             {cluster}, job_ids);
 }
 
 // Takes `count` positions in the feed, and returns the first. A position is the time in
@@ -63,11 +55,13 @@ class Indexing {
     RETURN_IF_ERROR(stored_.Load(job_ids));
     RETURN_IF_ERROR(ReadPlaces(job_ids));
     ASSIGN_OR_RETURN(next_position_, TakePositions(database_, job_ids.size(), now_));
-    std::set<std::string> left = job_ids;
-    do {
-      RETURN_IF_ERROR(AddJob(left.extract(left.begin()).value()));
-    } while (!left.empty() && Uptime() < deadline_uptime);
-    RETURN_IF_ERROR(MarkChanged(database_, cluster_, left, now_));
+    std::set<std::string> done;
+    for (const std::string& job_id : job_ids) {
+      RETURN_IF_ERROR(AddJob(job_id));
+      done.insert(job_id);
+      if (Uptime() >= deadline_uptime) break;
+    }
+    RETURN_IF_ERROR(MarkUnchanged(database_, cluster_, done));
     RETURN_IF_ERROR(database_.RunForKeys("DELETE FROM runs WHERE +cluster = ?1 AND job_id IN ({})",
                                          {cluster_}, replaced_));
     RETURN_IF_ERROR(database_.RunForKeys(
@@ -77,7 +71,7 @@ class Indexing {
     RETURN_IF_ERROR(
         database_.RunOver("INSERT INTO awaited VALUES {} ON CONFLICT DO NOTHING", awaited_));
     RETURN_IF_ERROR(unsettled_.Write(database_));
-    Indexed indexed{.jobs = job_ids.size() - left.size(), .has_more = !left.empty()};
+    Indexed indexed{.jobs = done.size(), .has_more = done.size() < job_ids.size()};
     ASSIGN_OR_RETURN(indexed.newly_damaged, AddDamagedJobs(database_, cluster_, stored_.damaged()));
     return indexed;
   }
@@ -204,9 +198,21 @@ class Indexing {
 
 }  // namespace
 
-absl::StatusOr<Indexed> IndexChangedJobs(Database& database, const Config& config, size_t most,
-                                         double now) {
-  ASSIGN_OR_RETURN(const ChangedJobs jobs, TakeChangedJobs(database, most));
+absl::StatusOr<ChangedJobs> FindChangedJobs(Database& database, size_t most, double wait_seconds,
+                                            double now) {
+  // A change that is dated later than this is from before the clock was set back.
+  const double latest_time = now + 2 * wait_seconds;
+  ChangedJobs jobs;
+  RETURN_IF_ERROR(database.Run(
+      "SELECT cluster, job_id FROM changed WHERE since_time <= ?1 OR since_time > ?2 ORDER BY "
+      "job_id, cluster LIMIT ?3",
+      {now - wait_seconds, latest_time, most},
+      [&jobs](const Database::Row& row) { jobs[row.Integer(0)].insert(row.Text(1)); }));
+  return jobs;
+}
+
+absl::StatusOr<Indexed> IndexJobs(Database& database, const Config& config, const ChangedJobs& jobs,
+                                  double now) {
   Indexed indexed;
   for (const auto& [cluster, job_ids] : jobs) {
     ASSIGN_OR_RETURN(Indexed each, Indexing(database, cluster, config, now).Index(job_ids));
@@ -214,16 +220,18 @@ absl::StatusOr<Indexed> IndexChangedJobs(Database& database, const Config& confi
     indexed.has_more = indexed.has_more || each.has_more;
     indexed.newly_damaged.merge(each.newly_damaged);
   }
-  indexed.has_more = indexed.has_more || indexed.jobs == most;
   return indexed;
 }
 
-absl::StatusOr<Indexed> SkipChangedJob(Database& database, double now) {
-  ASSIGN_OR_RETURN(const ChangedJobs jobs, TakeChangedJobs(database, 1));
-  Indexed indexed{.has_more = !jobs.empty()};
+absl::StatusOr<Indexed> SkipJobs(Database& database, const ChangedJobs& jobs, double now) {
+  Indexed indexed;
   for (const auto& [cluster, job_ids] : jobs) {
-    ASSIGN_OR_RETURN(indexed.newly_damaged,
-                     AddDamagedJobs(database, cluster, {{*job_ids.begin(), now}}));
+    RETURN_IF_ERROR(MarkUnchanged(database, cluster, job_ids));
+    for (const std::string& job_id : job_ids) {
+      ASSIGN_OR_RETURN(DamagedJobs damaged, AddDamagedJobs(database, cluster, {{job_id, now}}));
+      indexed.newly_damaged.merge(damaged);
+      ++indexed.jobs;
+    }
   }
   return indexed;
 }

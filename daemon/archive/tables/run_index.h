@@ -11,20 +11,26 @@
 
 namespace jobtop {
 
-// What one call of IndexChangedJobs did.
+using ChangedJobs = std::map<ClusterId, std::set<std::string>>;
+
+// Finds up to `most` of the jobs whose records have changed. Those that were first changed within
+// the last `wait_seconds` are left for later.
+absl::StatusOr<ChangedJobs> FindChangedJobs(Database& database, size_t most, double wait_seconds,
+                                            double now);
+
+// What one call of IndexJobs did.
 struct Indexed {
   size_t jobs = 0;
-  bool has_more = false;
+  bool has_more = false;  // Some of the jobs are left for the next call.
   DamagedJobs newly_damaged;
 };
 
-// Indexes up to `most` of the jobs whose records have changed. It stops early after a few seconds,
-// which jobs on thousands of nodes can take.
-absl::StatusOr<Indexed> IndexChangedJobs(Database& database, const Config& config, size_t most,
-                                         double now);
+// It stops early after a few seconds, which jobs on thousands of nodes can take.
+absl::StatusOr<Indexed> IndexJobs(Database& database, const Config& config, const ChangedJobs& jobs,
+                                  double now);
 
-// Gives up on the job that IndexChangedJobs would take first, and counts it as damaged.
-absl::StatusOr<Indexed> SkipChangedJob(Database& database, double now);
+// Gives up on indexing the jobs, and counts them as damaged.
+absl::StatusOr<Indexed> SkipJobs(Database& database, const ChangedJobs& jobs, double now);
 
 // Counts the jobs as damaged, and returns those that were not counted before.
 absl::StatusOr<DamagedJobs> AddDamagedJobs(Database& database, ClusterId cluster, DamagedJobs jobs);
