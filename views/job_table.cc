@@ -11,6 +11,16 @@
 #include "views/table.h"
 
 namespace jobtop {
+namespace {
+
+// Without one of its nodes, a run's peak is only a lower bound.
+std::string PeakCell(const v1::Run& run) {
+  if (!run.usage().has_memory_peak_bytes()) return "";
+  return (MissingNodes(run).empty() ? "" : ">") +
+         FormatSizeShort(static_cast<double>(run.usage().memory_peak_bytes()));
+}
+
+}  // namespace
 
 void WriteJobTable(const AssessedRunReader& runs, size_t width, const TextSink& out) {
   constexpr Table::Align kRight = Table::Align::kRight;
@@ -43,7 +53,7 @@ void WriteJobTable(const AssessedRunReader& runs, size_t width, const TextSink& 
                 ? absl::StrFormat("%.1f CPUs",
                                   AllUntrackedSeconds(run.untracked()) / run.wall_seconds())
                 : "",
-            ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
+            PeakCell(run),
             ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),
             shown->assessment.grade(),
             facts.has_end_time() ? FormatLocalTime(facts.end_time()).substr(0, 16) : "",

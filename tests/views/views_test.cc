@@ -7,6 +7,7 @@
 #include "tests/model/sample_run.h"
 #include "tests/support/messages.h"
 #include "tests/support/view_texts.h"
+#include "views/job_table.h"
 #include "views/json.h"
 #include "views/json_values.h"
 #include "views/process_table.h"
@@ -29,6 +30,17 @@ TEST(TableTest, AlignsWideCharactersAndDropsEmptyOptionalColumns) {
             "A       N  LAST\n"
             "計算  100  a long c+\n"
             "x       -  \\n\n");
+}
+
+TEST(JobTableTest, PeakOfAJobThatLacksANodeIsALowerBound) {
+  const auto table_with = [](const std::string& status) {
+    const JobReport report = ReportOf(
+        "usage { memory_peak_bytes: 1048576 } nodes { name: 'n2' status: " + status + " }");
+    return CollectText(
+        [&](const TextSink& out) { WriteJobTable(ReaderOf(report.runs), 200, out); });
+  };
+  EXPECT_THAT(table_with("NODE_STATUS_MISSING"), testing::HasSubstr(" >1.0M "));
+  EXPECT_THAT(table_with("NODE_STATUS_IDLE"), testing::HasSubstr(" 1.0M "));
 }
 
 TEST(SummaryTextTest, UnknownIsNeverZero) {
