@@ -110,6 +110,7 @@ TEST_P(ArchiveTest, AWatchResumesAfterItsCursor) {
 
 TEST_P(ArchiveTest, PushesAtTheSameTimeAreEachStoredOnce) {
   std::vector<std::future<void>> nodes;
+  nodes.reserve(8);
   for (int node = 0; node < 8; ++node) {
     nodes.push_back(std::async([this, node] {
       // Every job is pushed by two threads.
