@@ -212,7 +212,7 @@ void Sampler::Publish(bool is_tick) {
     if (job.closed()) {
       spdlog::debug("job {} ended, after {:.2f} s of CPU time", record->part.job_id(),
                     record->part.usage().cpu_seconds());
-      history_.AddClosed(std::move(record));
+      history_.AddClosed(record);
     } else {
       open.push_back(std::move(record));
     }

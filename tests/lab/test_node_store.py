@@ -3,7 +3,7 @@
 import contextlib
 import sqlite3
 
-from lab.summaries import ask, finish, start_archive, summary_of
+from lab.summaries import ask, finish, start_archive, summary_of, use_database
 from support.programs import wait_for
 
 # Nothing listens on the first and the last of these.
@@ -26,7 +26,8 @@ def test_node_with_a_damaged_part_is_missing_and_not_idle(lab):
     lab.start_jobtopd("n2")
 
 
-def test_nodes_find_the_one_daemon_of_the_archive_that_runs(lab):
+def test_nodes_find_the_one_daemon_of_the_archive_that_runs(lab, postgres):
+    use_database(lab, postgres.new_database())
     start_archive(lab)
     for node in ("n1", "n2"):
         lab.stop(f"jobtopd-{node}")

@@ -6,7 +6,8 @@ JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n"
 
 
 def test_ranks_outside_the_job_are_untracked_and_not_idle(lab):
-    lab.check("burn", 1, user="user1", on="n2")
+    # Work that begins within a second of the job's start, which Slurm rounds down, is the job's.
+    lab.check("sh", "-c", "burn 1; sleep 1", user="user1", on="n2")
     job = lab.submit("until [ -e go ]; do sleep 0.1; done", "--nodes=2", "--cpus-per-task=2")
     lab.await_processes(job, "slurm_script", 1)
     lab.check("sh", "-c", "burn 2; sleep 0.6", user="user1", on="n2")
