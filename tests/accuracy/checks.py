@@ -22,7 +22,9 @@ def assert_range_holds(summary: Any, truth: Any) -> None:
     assert least - memory_tolerance(size) <= size
     assert summary["memory_peak_upper_bytes"] >= max(least, size - 4 * MIB)
     highest = max(point.get("memory_peak_bytes", 0) for point in summary["timeline"])
-    assert highest == least
+    # A stored timeline has its peaks rounded up to three digits.
+    unit = 10 ** (len(str(least)) - 3)
+    assert highest == -(-least // unit) * unit
 
 
 def assert_cpu_is_right(summary: Any, seconds: float) -> None:
