@@ -40,14 +40,8 @@ absl::StatusOr<ClusterMap> CopyClusters(Database& source, Database& target,
 // The source may have gone on since an earlier copy, so its row wins where that is the later one.
 const char* OnConflictIn(const std::string& table) {
   if (table == kPartsTable.name) return kOnPartsConflict;
-  if (table == "periods") {
-    return "ON CONFLICT (node, name, cluster, start_time) DO UPDATE SET end_time = "
-           "excluded.end_time WHERE periods.end_time < excluded.end_time";
-  }
-  if (table == "losses") {
-    return "ON CONFLICT (store, id) DO UPDATE SET parts = excluded.parts, start_time = "
-           "excluded.start_time, end_time = excluded.end_time WHERE losses.parts < excluded.parts";
-  }
+  if (table == "periods") return kOnPeriodsConflict;
+  if (table == "losses") return kOnLossesConflict;
   return "ON CONFLICT DO NOTHING";
 }
 

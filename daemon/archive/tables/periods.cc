@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "common/status.h"
 #include "daemon/archive/tables/record_rows.h"
 
@@ -88,9 +89,7 @@ absl::Status AddPeriods(Database& database, ClusterId cluster,
     }
   }
   RETURN_IF_ERROR(
-      database.RunOver("INSERT INTO periods VALUES {} ON CONFLICT (node, name, cluster, "
-                       "start_time) DO UPDATE SET end_time = excluded.end_time",
-                       rows));
+      database.RunOver(absl::StrCat("INSERT INTO periods VALUES {} ", kOnPeriodsConflict), rows));
   return EndWaits(database, cluster, after, short_names, changed);
 }
 

@@ -147,11 +147,7 @@ absl::Status WriteLosses(Database& database, ClusterId cluster, const Arrivals& 
   std::vector<Database::Values> rows;
   rows.reserve(latest.size());
   for (auto& [key, row] : latest) rows.push_back(std::move(row));
-  return database.RunOver(
-      "INSERT INTO losses VALUES {} ON CONFLICT (store, id) DO UPDATE SET parts = excluded.parts, "
-      "start_time = excluded.start_time, end_time = excluded.end_time WHERE losses.parts < "
-      "excluded.parts",
-      rows);
+  return database.RunOver(absl::StrCat("INSERT INTO losses VALUES {} ", kOnLossesConflict), rows);
 }
 
 absl::Status StoreArrivals(Database& database, ClusterId cluster, const Arrivals& arrivals,

@@ -46,6 +46,14 @@ inline constexpr const char* kOnPartsConflict =
     "excluded.renewed_time, record = excluded.record WHERE parts.is_final = 0 AND "
     "(excluded.is_final = 1 OR parts.end_time <= excluded.end_time)";
 
+// A period and a loss only ever grow.
+inline constexpr const char* kOnPeriodsConflict =
+    "ON CONFLICT (node, name, cluster, start_time) DO UPDATE SET end_time = excluded.end_time "
+    "WHERE periods.end_time < excluded.end_time";
+inline constexpr const char* kOnLossesConflict =
+    "ON CONFLICT (store, id) DO UPDATE SET parts = excluded.parts, start_time = "
+    "excluded.start_time, end_time = excluded.end_time WHERE losses.parts < excluded.parts";
+
 absl::Status WriteParts(Database& database, ClusterId cluster,
                         const std::vector<const PartRow*>& parts);
 
