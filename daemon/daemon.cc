@@ -127,7 +127,7 @@ class NodeDaemon {
   }
 
   void StartServing() {
-    endpoint_->Start([this](Endpoint::Peer peer) {
+    endpoint_->Start([this](Peer peer) {
       Acceptor::Services services;
       services.push_back(MakeNodeService({*endpoint_, queries_, facts_, cluster_, lustre_}, peer));
       services.push_back(MakeRelayService(*endpoint_, peer));

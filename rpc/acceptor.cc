@@ -191,7 +191,8 @@ class PeerServers {
       if (servers_.size() >= kMaxServers) DropIdle(0);
       if (servers_.size() >= kMaxServers && user.value_or(0) != 0)
         return NoteRefusedConnection(user, absl::StrCat(kMaxServers, " users are connected"));
-      server = servers_.try_emplace(user, factory_(user), user.has_value(), tls_).first;
+      const Peer peer{.user = user, .is_private = user.has_value()};
+      server = servers_.try_emplace(user, factory_(peer), user.has_value(), tls_).first;
     }
     server->second.Adopt(user, listener, std::move(connection));
   }

@@ -20,6 +20,12 @@ namespace jobtop {
 // The uid that stands for any caller with a valid client certificate. No account can have this id.
 inline constexpr uid_t kSiteTool = static_cast<uid_t>(-1);
 
+// The other end of a connection.
+struct Peer {
+  std::optional<uid_t> user;  // Empty if each call must bring a MUNGE credential.
+  bool is_private = false;    // The connection is a Unix socket, or is encrypted.
+};
+
 // Keeps `hold` alive until the reply of the current handler has been sent, which a slow caller can
 // delay. Only a handler may call this.
 void HoldUntilReplied(std::shared_ptr<void> hold);
@@ -33,8 +39,8 @@ class Acceptor {
  public:
   using Services = std::vector<std::unique_ptr<grpc::Service>>;
 
-  // Makes the services for one user of the Unix socket, or for TCP if the user is empty.
-  using ServiceFactory = std::function<Services(std::optional<uid_t>)>;
+  // Makes the services for all the connections that have this peer.
+  using ServiceFactory = std::function<Services(Peer)>;
 
   // The listening sockets must outlive the acceptor. With `tls`, every caller is kSiteTool.
   Acceptor(std::vector<int> listeners, ServiceFactory factory,

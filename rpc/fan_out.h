@@ -38,6 +38,8 @@ class FanOut {
     // seconds of silence after which the stream counts as broken. It runs on the FanOut's thread.
     std::function<double(const std::string&)> max_silence;
     std::optional<uid_t> on_behalf_of;  // Nodes accept this only from a daemon.
+    // The request or the reply holds text that others on the network must not read.
+    bool is_private = false;
   };
 
   // A reply from a daemon that has proved its identity, or the failure that ended a call. A

@@ -21,7 +21,7 @@ namespace {
 
 class ArchiveService final : public v1::ArchiveService::Service {
  public:
-  ArchiveService(Endpoint& endpoint, Archive& archive, Endpoint::Peer peer)
+  ArchiveService(Endpoint& endpoint, Archive& archive, Peer peer)
       : endpoint_(endpoint), archive_(archive), peer_(peer) {}
 
   grpc::Status Push(grpc::ServerContext* call, const v1::PushRequest* request,
@@ -74,7 +74,7 @@ class ArchiveService final : public v1::ArchiveService::Service {
 
   Endpoint& endpoint_;
   Archive& archive_;
-  const Endpoint::Peer peer_;
+  const Peer peer_;
 };
 
 // The port that archive.address gives for this host, or else for its first one.
@@ -108,7 +108,7 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
                               return found;
                             },
                         .is_serving = [&archive] { return archive->CheckHealth().ok(); }};
-  endpoint->Start([&](Endpoint::Peer peer) {
+  endpoint->Start([&](Peer peer) {
     Acceptor::Services services;
     services.push_back(std::make_unique<ArchiveService>(*endpoint, *archive, peer));
     services.push_back(MakeRelayService(*endpoint, peer));

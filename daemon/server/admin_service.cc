@@ -18,7 +18,7 @@ namespace health = grpc::health::v1;
 
 class AdminService final : public v1::AdminService::Service {
  public:
-  AdminService(Endpoint& endpoint, const SelfReport& self, Endpoint::Peer peer)
+  AdminService(Endpoint& endpoint, const SelfReport& self, Peer peer)
       : endpoint_(endpoint), self_(self), peer_(peer) {}
 
   grpc::Status GetStatus(grpc::ServerContext* call, const v1::GetStatusRequest* request,
@@ -64,14 +64,14 @@ class AdminService final : public v1::AdminService::Service {
  private:
   Endpoint& endpoint_;
   const SelfReport& self_;
-  const Endpoint::Peer peer_;
+  const Peer peer_;
 };
 
 class HealthService final : public health::Health::Service {
  public:
   using Response = health::HealthCheckResponse;
 
-  HealthService(Endpoint& endpoint, const SelfReport& self, Endpoint::Peer peer)
+  HealthService(Endpoint& endpoint, const SelfReport& self, Peer peer)
       : endpoint_(endpoint), self_(self), peer_(peer) {}
 
   grpc::Status Check(grpc::ServerContext* call, const health::HealthCheckRequest* request,
@@ -110,12 +110,12 @@ class HealthService final : public health::Health::Service {
 
   Endpoint& endpoint_;
   const SelfReport& self_;
-  const Endpoint::Peer peer_;
+  const Peer peer_;
 };
 
 }  // namespace
 
-void AddAdminServices(Endpoint& endpoint, const SelfReport& self, Endpoint::Peer peer,
+void AddAdminServices(Endpoint& endpoint, const SelfReport& self, Peer peer,
                       Acceptor::Services& services) {
   services.push_back(std::make_unique<AdminService>(endpoint, self, peer));
   services.push_back(std::make_unique<HealthService>(endpoint, self, peer));

@@ -19,7 +19,7 @@ struct SelfReport {
 };
 
 // Adds AdminService and the health service. `endpoint` and `self` must outlive them.
-void AddAdminServices(Endpoint& endpoint, const SelfReport& self, Endpoint::Peer peer,
+void AddAdminServices(Endpoint& endpoint, const SelfReport& self, Peer peer,
                       Acceptor::Services& services);
 
 }  // namespace jobtop

@@ -130,7 +130,7 @@ absl::StatusOr<uid_t> Endpoint::Authenticate(grpc::ServerContext& call, const ch
 
 absl::StatusOr<uid_t> Endpoint::Admit(Peer peer, grpc::ServerContext& call, const char* method,
                                       const google::protobuf::Message& request, bool is_long) {
-  absl::StatusOr<uid_t> caller = peer ? *peer : Authenticate(call, method, request);
+  absl::StatusOr<uid_t> caller = peer.user ? *peer.user : Authenticate(call, method, request);
   if (caller.ok() && !access_.IsDaemon(*caller)) {
     absl::StatusOr<std::shared_ptr<void>> hold = rate_limiter_.Admit(*caller, is_long, Uptime());
     if (hold.ok())

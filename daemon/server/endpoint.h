@@ -30,9 +30,6 @@ namespace jobtop {
 // through them. Thread-safe once it has started.
 class Endpoint {
  public:
-  // The user at the other end of a connection. Empty for plain TCP, where each call brings a
-  // credential.
-  using Peer = std::optional<uid_t>;
   using Handler = std::function<absl::Status(uid_t caller)>;
 
   // Binds the sockets. Connections wait in the backlog until Start.

@@ -9,8 +9,7 @@ namespace {
 
 class NodeService final : public v1::NodeService::Service {
  public:
-  NodeService(const ServiceContext& context, Endpoint::Peer peer)
-      : context_(context), peer_(peer) {}
+  NodeService(const ServiceContext& context, Peer peer) : context_(context), peer_(peer) {}
 
   grpc::Status ListParts(grpc::ServerContext* call, const v1::ListPartsRequest* request,
                          v1::ListPartsResponse* response) override {
@@ -65,12 +64,12 @@ class NodeService final : public v1::NodeService::Service {
 
  private:
   const ServiceContext context_;
-  const Endpoint::Peer peer_;
+  const Peer peer_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeNodeService(const ServiceContext& context, Endpoint::Peer peer) {
+std::unique_ptr<grpc::Service> MakeNodeService(const ServiceContext& context, Peer peer) {
   return std::make_unique<NodeService>(context, peer);
 }
 

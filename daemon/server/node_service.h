@@ -18,6 +18,6 @@ struct ServiceContext {
   LustreServer& lustre;
 };
 
-std::unique_ptr<grpc::Service> MakeNodeService(const ServiceContext& context, Endpoint::Peer peer);
+std::unique_ptr<grpc::Service> MakeNodeService(const ServiceContext& context, Peer peer);
 
 }  // namespace jobtop

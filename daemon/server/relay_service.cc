@@ -17,7 +17,7 @@ constexpr std::array kRelayedMethods = {kListPartsMethod, kGetPartsMethod, kGetR
 
 class RelayService final : public v1::RelayService::Service {
  public:
-  RelayService(Endpoint& endpoint, Endpoint::Peer peer) : endpoint_(endpoint), peer_(peer) {}
+  RelayService(Endpoint& endpoint, Peer peer) : endpoint_(endpoint), peer_(peer) {}
 
   grpc::Status Forward(grpc::ServerContext* call, const v1::ForwardRequest* request,
                        grpc::ServerWriter<v1::ForwardResponse>* stream) override {
@@ -82,12 +82,12 @@ class RelayService final : public v1::RelayService::Service {
   }
 
   Endpoint& endpoint_;
-  const Endpoint::Peer peer_;
+  const Peer peer_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, Endpoint::Peer peer) {
+std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, Peer peer) {
   return std::make_unique<RelayService>(endpoint, peer);
 }
 

@@ -36,7 +36,7 @@ class RecordedNode final : public v1::NodeService::Service {
 
   grpc::Status GetParts(grpc::ServerContext* call, const v1::GetPartsRequest* request,
                         v1::GetPartsResponse* response) override {
-    return endpoint_.Serve(std::nullopt, *call, kGetPartsMethod, *request, [&](uid_t /*caller*/) {
+    return endpoint_.Serve({}, *call, kGetPartsMethod, *request, [&](uid_t /*caller*/) {
       *response->mutable_report() =
           Report(request->has_processes() ? &request->processes() : nullptr);
       if (!request->details()) StripHistory(*response->mutable_report(), /*keep_timeline=*/false);
@@ -46,22 +46,21 @@ class RecordedNode final : public v1::NodeService::Service {
 
   grpc::Status WatchParts(grpc::ServerContext* call, const v1::WatchPartsRequest* request,
                           grpc::ServerWriter<v1::WatchPartsResponse>* stream) override {
-    return endpoint_.ServeStream(
-        std::nullopt, *call, kWatchPartsMethod, *request, [&](uid_t /*caller*/) {
-          const v1::NodeReport report = Report(&request->processes());
-          const double ticks = std::max(1.0, std::round(request->period_seconds() / kTickSeconds));
-          v1::WatchPartsResponse response;
-          for (double timeline_uptime = 0; !call->IsCancelled();) {
-            *response.mutable_report() = report;
-            const bool is_due = Uptime() >= timeline_uptime;
-            if (is_due) timeline_uptime = Uptime() + request->timeline_period_seconds();
-            StripHistory(*response.mutable_report(), is_due);
-            stream->Write(response);
-            std::this_thread::sleep_for(std::chrono::duration<double>(
-                ticks * kTickSeconds - std::fmod(Uptime(), kTickSeconds)));
-          }
-          return absl::OkStatus();
-        });
+    return endpoint_.ServeStream({}, *call, kWatchPartsMethod, *request, [&](uid_t /*caller*/) {
+      const v1::NodeReport report = Report(&request->processes());
+      const double ticks = std::max(1.0, std::round(request->period_seconds() / kTickSeconds));
+      v1::WatchPartsResponse response;
+      for (double timeline_uptime = 0; !call->IsCancelled();) {
+        *response.mutable_report() = report;
+        const bool is_due = Uptime() >= timeline_uptime;
+        if (is_due) timeline_uptime = Uptime() + request->timeline_period_seconds();
+        StripHistory(*response.mutable_report(), is_due);
+        stream->Write(response);
+        std::this_thread::sleep_for(std::chrono::duration<double>(
+            ticks * kTickSeconds - std::fmod(Uptime(), kTickSeconds)));
+      }
+      return absl::OkStatus();
+    });
   }
 
  private:
@@ -117,12 +116,11 @@ absl::Status ServeNodes(int first, int count, const std::string& folder) {
     ASSIGN_OR_RETURN(const Settings settings, Settings::Prepare(config, nullptr));
     ASSIGN_OR_RETURN(endpoints.emplace_back(), Endpoint::Bind(settings, config.network.port));
     if (index % 128 == 101) continue;
-    endpoints.back()->Start(
-        [endpoint = endpoints.back().get(), &recording, index](Endpoint::Peer /*peer*/) {
-          Acceptor::Services services;
-          services.push_back(std::make_unique<RecordedNode>(*endpoint, recording.report(), index));
-          return services;
-        });
+    endpoints.back()->Start([endpoint = endpoints.back().get(), &recording, index](Peer /*peer*/) {
+      Acceptor::Services services;
+      services.push_back(std::make_unique<RecordedNode>(*endpoint, recording.report(), index));
+      return services;
+    });
   }
   std::cout << "ready" << std::endl;
   pause();

@@ -115,7 +115,7 @@ class FanOutDeadlineTest : public testing::Test {
   const std::string socket_ = folder_.path() / "socket";
   const std::unique_ptr<UnixListener> listener_ = *UnixListener::Open(socket_);
   Gate gate_;
-  Acceptor acceptor_{{listener_->fd()}, [this](std::optional<uid_t> /*user*/) {
+  Acceptor acceptor_{{listener_->fd()}, [this](Peer /*peer*/) {
                        Acceptor::Services services;
                        services.push_back(std::make_unique<GatedService>(gate_));
                        return services;
