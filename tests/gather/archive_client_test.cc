@@ -52,7 +52,7 @@ class ArchiveStandIn {
   };
 
   const std::unique_ptr<UnixListener> listener_;
-  Acceptor acceptor_{{listener_->fd()}, [this](std::optional<uid_t> /*user*/) {
+  Acceptor acceptor_{{listener_->fd()}, [this](Peer /*peer*/) {
                        Acceptor::Services services;
                        services.push_back(std::make_unique<Admin>());
                        services.push_back(std::make_unique<Pages>(*this));
