@@ -13,10 +13,10 @@
 namespace jobtop {
 namespace {
 
-// Without one of its nodes, a run's peak is only a lower bound.
+// Without one of its nodes, or some of its time, a run's peak is only a lower bound.
 std::string PeakCell(const v1::Run& run) {
   if (!run.usage().has_memory_peak_bytes()) return "";
-  return (MissingNodes(run).empty() ? "" : ">") +
+  return (IsComplete(run) ? "" : ">") +
          FormatSizeShort(static_cast<double>(run.usage().memory_peak_bytes()));
 }
 

@@ -40,6 +40,16 @@ Json NodeObject(const v1::Run& run, const v1::RunNode& node) {
   return object;
 }
 
+// An empty list of missing nodes does not make a run whole, since a node can be missing whose name
+// nobody knows.
+void PutCompleteness(Json& object, const v1::Run& run) {
+  object["missing_nodes"] = MissingNodes(run);
+  Json& gaps = object["gaps"] = Json::array();
+  for (const int gap : run.provenance().gaps()) gaps.push_back(GapName(static_cast<v1::Gap>(gap)));
+  if (run.facts().hosts_incomplete()) gaps.push_back("nodes_unlisted");
+  object["complete"] = IsComplete(run);
+}
+
 void PutProvenance(Json& object, const v1::Run& run) {
   const v1::Provenance& provenance = run.provenance();
   Json& sources = object["sources"] = Json::object();
@@ -48,12 +58,8 @@ void PutProvenance(Json& object, const v1::Run& run) {
         std::pair("io", provenance.io()), std::pair("commands", provenance.commands())}) {
     if (source != v1::SOURCE_UNSPECIFIED) sources[key] = SourceName(source);
   }
-  Json& gaps = object["gaps"] = Json::array();
-  for (const int gap : provenance.gaps()) gaps.push_back(GapName(static_cast<v1::Gap>(gap)));
-  if (run.facts().hosts_incomplete()) gaps.push_back("nodes_unlisted");
   for (const v1::Unanswered& each : run.unanswered())
     object["unanswered"].push_back({{"missing", each.missing()}, {"problem", each.problem()}});
-  object["complete"] = IsComplete(run);
   object["facts_inferred"] = run.facts_inferred();
 }
 
@@ -129,7 +135,7 @@ Json JobObject(const v1::Run& run) {
   PutNumbers(object, run.activity());
   PutNumbers(object, run.untracked(), "untracked_");
   PutEquipment(object, run.equipment(), run.wall_seconds());
-  object["missing_nodes"] = MissingNodes(run);
+  PutCompleteness(object, run);
   return object;
 }
 

@@ -34,9 +34,10 @@ def test_nodes_find_the_one_daemon_of_the_archive_that_runs(lab, postgres):
         lab.start_jobtopd(node)
     job = finish(lab, "srun burn 0.5", "--nodes=2")
 
+    # The damaged job lacks n2 even while the archive does not know its nodes' names.
     def whole_jobs():
         rows = ask(lab, "jobs", "--since=1h", "--format=json").json()["jobs"]
-        return [row["job_id"] for row in rows if not row["missing_nodes"]]
+        return [row["job_id"] for row in rows if row["complete"] and not row["missing_nodes"]]
 
     wait_for(lambda: job in whole_jobs(), "the job to be in the archive")
     assert whole_jobs() == [job]

@@ -181,6 +181,46 @@ def test_real_archive_keeps_arrays_of_one_id_apart_and_names_its_losses(programs
         archive.stop()
 
 
+def test_job_is_not_listed_as_whole_until_each_node_has_pushed(programs, scratch):
+    """Only the job's environment says that it has two nodes, and it does not name them."""
+    archive = ArchiveDaemon(programs, scratch / "real")
+
+    def listed_after_push(node, role, cpu_seconds):
+        part = {
+            "scheduler": "slurm",
+            "job_id": "7",
+            "node": node,
+            "sequence": 1_790_000_000_000_000,
+            "uid": os.getuid(),
+            "role": role,
+            "start_time": 1.79e9,
+            "end_time": 1.79e9 + 100,
+            "closed": True,
+            "claims": {"node_count": 2},
+            "usage": {"cpu_seconds": 10, "memory_peak_bytes": 1 << 20},
+        }
+        request = message_type("PushRequest")(node={"name": node}, parts=[part])
+        archive.call("/jobtop.v1.ArchiveService/Push", request.SerializeToString())
+
+        def probe():
+            rows = archive.jobtop("jobs", SINCE, "--format=json").json()["jobs"]
+            return [row for row in rows if row["cpu_seconds"] == cpu_seconds]
+
+        (row,) = wait_for(probe, f"the part from {node}")
+        return row, archive.jobtop("jobs", SINCE).out
+
+    try:
+        archive.start()
+        row, table = listed_after_push("n1", "ROLE_LEADER", 10)
+        assert " >1.0M " in table
+        assert (row["complete"], row["gaps"]) == (False, ["nodes_unlisted"])
+        row, table = listed_after_push("n2", "ROLE_MEMBER", 20)
+        assert " 2.0M " in table
+        assert (row["complete"], row["gaps"]) == (True, [])
+    finally:
+        archive.stop()
+
+
 def test_local_job_is_not_shown_for_another_cluster(programs, node, scratch):
     """Both clusters have a node called n1, and a job 1000000."""
     environ = "SLURM_JOB_ID=1000000\0SLURM_CLUSTER_NAME=alpha\0"

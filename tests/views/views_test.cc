@@ -43,6 +43,17 @@ TEST(JobTableTest, PeakOfAJobThatLacksANodeIsALowerBound) {
   EXPECT_THAT(table_with("NODE_STATUS_IDLE"), testing::HasSubstr(" 1.0M "));
 }
 
+TEST(JobTableTest, PeakOfAJobThatLacksSomeOfItsTimeIsALowerBound) {
+  const auto table_with = [](const std::string& gap) {
+    const JobReport report =
+        ReportOf("usage { memory_peak_bytes: 1048576 } provenance { gaps: " + gap + " }");
+    return CollectText(
+        [&](const TextSink& out) { WriteJobTable(ReaderOf(report.runs), 200, out); });
+  };
+  EXPECT_THAT(table_with("GAP_INTERRUPTED"), testing::HasSubstr(" >1.0M "));
+  EXPECT_THAT(table_with("GAP_EXITS_LOST"), testing::HasSubstr(" 1.0M "));
+}
+
 TEST(SummaryTextTest, UnknownIsNeverZero) {
   const JobReport report = ReportOf("facts { display_id: '7' state: JOB_STATE_RUNNING }");
   EXPECT_THAT(SummaryText(report, {}), testing::HasSubstr("CPU       unknown\n"));
