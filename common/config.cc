@@ -234,6 +234,7 @@ std::map<std::string, Section> Schema(Config& config, TextCheck check_scheduler)
         {"support_groups", NameListSetter(config.auth.support_groups)}}},
       {"daemon",
        {{"cpu_budget_percent", NumberSetter(config.daemon.cpu_budget_percent, 100)},
+        {"exit_records", FlagSetter(config.daemon.exit_records)},
         {"interval", IntervalSetter(config.daemon.interval_seconds)},
         {"listen", TextSetter(config.daemon.listen, ListenAddress)},
         {"node_name", TextSetter(config.daemon.node_name, HostNamePart)},

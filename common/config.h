@@ -29,6 +29,7 @@ struct Config {
     std::string node_name;  // Empty means the short host name.
     double interval_seconds = 2;
     double cpu_budget_percent = 5;  // 0 means that there is no budget.
+    bool exit_records = true;
   } daemon;
 
   struct Store {

@@ -51,6 +51,8 @@ absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeCont
 
 absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptions& options,
                                                                const NodeContext& node) {
+  if (!options.config.daemon.exit_records)
+    return absl::CancelledError("daemon.exit_records is false");
   // Exit records carry this machine's pids, which say nothing about a copy of /proc.
   if (!node.proc->has_own_pids())
     return absl::UnavailableError("--proc-root is not this machine's");

@@ -22,7 +22,7 @@ absl::StatusOr<NodeContext> DescribeNode(const DaemonOptions& options);
 absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeContext& node,
                                     Events& events);
 // Starts to listen for exit records. If that fails, the status says why, and the daemon can go on
-// without them.
+// without them. The status is Cancelled if the configuration turns them off.
 absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptions& options,
                                                                const NodeContext& node);
 

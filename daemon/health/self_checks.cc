@@ -54,6 +54,8 @@ v1::Diagnosis CheckCgroups(const std::string& cgroup_root) {
 
 v1::Diagnosis CheckExitRecords(const absl::Status& listening) {
   if (listening.ok()) return AllWell("exit-records", "the kernel reports each process that exits");
+  if (absl::IsCancelled(listening))
+    return AllWell("exit-records", "exit records are turned off by daemon.exit_records");
   return WarningOf(
       "exit-records",
       {absl::StrCat("jobtopd gets no exit records from the kernel (", listening.message(), ")"),

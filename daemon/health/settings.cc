@@ -81,6 +81,7 @@ std::string KeepFixedKeys(const Config& running, Config& fresh) {
     if (std::exchange(value, old) != old) absl::StrAppend(&keys, keys.empty() ? "" : ", ", key);
   };
   keep("daemon.socket", running.daemon.socket, fresh.daemon.socket);
+  keep("daemon.exit_records", running.daemon.exit_records, fresh.daemon.exit_records);
   keep("daemon.listen", running.daemon.listen, fresh.daemon.listen);
   keep("daemon.node_name", running.daemon.node_name, fresh.daemon.node_name);
   keep("network.port", running.network.port, fresh.network.port);
