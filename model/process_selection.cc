@@ -1,6 +1,7 @@
 #include "model/process_selection.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 
 #include "model/process_folds.h"
@@ -10,6 +11,30 @@ namespace jobtop {
 namespace {
 
 using Candidates = std::vector<const v1::Process*>;
+
+bool IsOfAnotherUser(const v1::Process& process, std::optional<uint32_t> user) {
+  return user && (!process.has_uid() || process.uid() != *user);
+}
+
+// Copies what explains the process's share of the job's figures. A field is private unless it is
+// named here.
+v1::Process PublicFieldsOf(const v1::Process& process) {
+  v1::Process row;
+  row.set_pid(process.pid());
+  row.set_name(process.name());
+  row.set_state(process.state());
+  row.set_step(process.step());
+  row.set_login(process.login());
+  if (process.has_parent_pid()) row.set_parent_pid(process.parent_pid());
+  if (process.has_uid()) row.set_uid(process.uid());
+  if (process.has_rank()) *row.mutable_rank() = process.rank();
+  if (process.has_threads()) row.set_threads(process.threads());
+  if (process.has_cpu_percent()) row.set_cpu_percent(process.cpu_percent());
+  if (process.has_cpu_seconds()) row.set_cpu_seconds(process.cpu_seconds());
+  if (process.has_rss_bytes()) row.set_rss_bytes(process.rss_bytes());
+  if (process.has_gpu_memory_bytes()) row.set_gpu_memory_bytes(process.gpu_memory_bytes());
+  return row;
+}
 
 v1::Process TrimForQuery(const v1::ProcessQuery& query, v1::Process process) {
   if (!query.threads()) process.clear_thread_list();
@@ -60,9 +85,12 @@ bool AddIfItFits(Row row, size_t& byte_budget, google::protobuf::RepeatedPtrFiel
 }  // namespace
 
 void SelectProcesses(const v1::ProcessQuery& query, const std::vector<v1::Process>& processes,
-                     size_t& byte_budget, v1::PartView& view) {
+                     std::optional<uint32_t> only_user, size_t& byte_budget, v1::PartView& view) {
+  std::deque<v1::Process> others;
   Candidates matching;
-  for (const v1::Process& process : processes) {
+  for (const v1::Process& whole : processes) {
+    const v1::Process& process =
+        IsOfAnotherUser(whole, only_user) ? others.emplace_back(PublicFieldsOf(whole)) : whole;
     if (MatchesQuery(query, process)) matching.push_back(&process);
   }
   view.set_matching_processes(matching.size());
@@ -90,6 +118,17 @@ void SelectProcesses(const v1::ProcessQuery& query, const std::vector<v1::Proces
   for (const v1::Process* process : matching) {
     if (!AddIfItFits(TrimForQuery(query, *process), byte_budget, *view.mutable_processes())) break;
   }
+}
+
+v1::ProcessCensus CensusFor(std::optional<uint32_t> only_user, v1::ProcessCensus census,
+                            const std::vector<v1::Process>& processes) {
+  const auto shows_channel = [&](const v1::Process& process) {
+    return !IsOfAnotherUser(process, only_user) &&
+           process.wait_channel() == census.stuck_wait_channel();
+  };
+  if (only_user && std::ranges::none_of(processes, shows_channel))
+    census.clear_stuck_wait_channel();
+  return census;
 }
 
 }  // namespace jobtop

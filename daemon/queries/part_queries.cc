@@ -61,13 +61,6 @@ v1::PartView& AddView(const v1::Part& part, bool details, v1::NodeReport& report
   return view;
 }
 
-void AddProcessRows(const PartRecord& record, const v1::ProcessQuery* query, size_t& byte_budget,
-                    v1::PartView& view) {
-  if (query == nullptr || !record.processes) return;
-  SelectProcesses(*query, *record.processes, byte_budget, view);
-  if (query->census() && record.census) *view.mutable_census() = *record.census;
-}
-
 // Some schedulers do not always remove a job's cgroups.
 bool IsEmptyLeftover(const v1::Part& part) {
   const JobLayout* layout = ModuleNamed(part.scheduler()).layout;
@@ -92,6 +85,15 @@ class Viewer {
     return part.has_uid() ? MaySeeJobsOf(part.uid()) : SeesAll();
   }
 
+  // Returns the caller, if some of `processes` may have details that the caller must not see.
+  std::optional<uint32_t> OnlyUserFor(const std::vector<v1::Process>& processes) {
+    const auto is_own = [this](const v1::Process& each) {
+      return each.has_uid() && each.uid() == caller_;
+    };
+    if (std::ranges::all_of(processes, is_own) || SeesAll()) return std::nullopt;
+    return caller_;
+  }
+
  private:
   bool SeesAll() {
     if (!sees_all_) sees_all_ = access_.SeesAll(caller_);
@@ -102,6 +104,15 @@ class Viewer {
   Access& access_;
   std::optional<bool> sees_all_;
 };
+
+void AddProcessRows(const PartRecord& record, const v1::ProcessQuery* query, Viewer& viewer,
+                    size_t& byte_budget, v1::PartView& view) {
+  if (query == nullptr || !record.processes) return;
+  const std::optional<uint32_t> only_user = viewer.OnlyUserFor(*record.processes);
+  SelectProcesses(*query, *record.processes, only_user, byte_budget, view);
+  if (query->census() && record.census)
+    *view.mutable_census() = CensusFor(only_user, *record.census, *record.processes);
+}
 
 void RefreshOpenParts(const v1::JobSelector& selector, const v1::ProcessQuery* query,
                       const PartFilter& filter, Viewer& viewer, LiveParts& live_parts) {
@@ -287,7 +298,7 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
     v1::PartView& view = AddView(part, detail_budget > 0, report);
     detail_budget = Excess(detail_budget, view.ByteSizeLong());
     if (details && part.closed() && with_facts.insert(part.job_id()).second) AddFacts(part, report);
-    AddProcessRows(*record, query, byte_budget, view);
+    AddProcessRows(*record, query, viewer, byte_budget, view);
   }
   if (refused && report.parts().empty() && is_first_page) return NotYours();
   AddUntracked(selector, report);

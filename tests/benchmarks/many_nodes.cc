@@ -92,7 +92,7 @@ class RecordedNode final : public v1::NodeService::Service {
       ranks.add_numbers(row.rank().number());
     }
     size_t budget = SIZE_MAX;
-    SelectProcesses(*query, rows, budget, view);
+    SelectProcesses(*query, rows, /*only_user=*/std::nullopt, budget, view);
     return report;
   }
 

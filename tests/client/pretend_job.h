@@ -115,7 +115,7 @@ class PretendJob {
       AddTotal(v1::QUANTITY_WRITE, kStart + second, kStart + second + 10, 1e9, timeline);
     }
     size_t budget = SIZE_MAX;
-    SelectProcesses(query, node.processes, budget, view);
+    SelectProcesses(query, node.processes, /*only_user=*/std::nullopt, budget, view);
     v1::ProcessCensus& census = *view.mutable_census() = node.census;
     for (const v1::Process& process : node.processes) {
       if (!process.has_rank()) continue;

@@ -62,7 +62,8 @@ v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process
   row.set_state(std::string(1, process.ShownState()));
   row.set_threads(stat.threads);
   row.set_name(stat.name);
-  row.set_command(process.command);
+  if (process.status && process.status->real_uid == process.command_uid)
+    row.set_command(process.command);
   row.set_cpu_seconds(process.own.cpu_seconds);
   row.set_step(process.place->step);
   row.set_login(process.place->login);
@@ -335,6 +336,8 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
   process.may_have_changed = false;
   if (process.counters->wanted.run_queue) process.run_queue_uptime = uptime;
   if (reading.status) process.status = reading.status;
+  if (process.status && process.status->real_uid != process.command_uid)
+    process.command_uptime.reset();
   process.rss_bytes = reading.rss_bytes;
   if (!process.lifecycle.has_exit_record()) {
     process.helper = layout_.IsHelper(*process.place, stat.name,
@@ -364,7 +367,7 @@ void ProcessSet::PlanViewerReads(const Viewing& viewing, double uptime, GuardedR
       continue;
     }
     if (process.command_read == nullptr) {
-      process.command_read = std::make_shared<TextRead>(proc_, &ProcFs::ReadCommandLine, pid);
+      process.command_read = std::make_shared<CommandRead>(proc_, pid);
     }
     if (process.command_read->busy()) continue;
     reads.Add(process.command_read, stuck_commands_);
@@ -377,7 +380,11 @@ void ProcessSet::ApplyViewerReads() {
   inspector_.ApplyReads(processes_);
   for (auto& [pid, process] : processes_) {
     if (process.command_read == nullptr || !process.command_read->TakeResult()) continue;
-    process.command = std::move(std::exchange(process.command_read, nullptr)->text);
+    const std::shared_ptr<CommandRead> read = std::exchange(process.command_read, nullptr);
+    if (!read->status) continue;
+    process.command = std::move(read->text);
+    process.command_uid = read->status->real_uid;
+    if (process.status) process.status->real_uid = process.command_uid;
     // The text is empty for a moment during exec.
     if (!process.command.empty() || process.is_zombie()) process.command_uptime = commands_uptime_;
     process.ran_since_command = false;

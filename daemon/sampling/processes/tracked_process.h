@@ -47,6 +47,21 @@ struct TextRead final : GuardedReads::Read {
   std::string text;
 };
 
+// A read of one process's command line, for viewers. The process can become another user's and run
+// another program after its counters were read, so its user is read again after the text.
+struct CommandRead final : GuardedReads::Read {
+  CommandRead(std::shared_ptr<const ProcFs> from, pid_t of) : proc(std::move(from)), pid(of) {}
+  void Perform() override {
+    text = proc->ReadCommandLine(pid);
+    status = proc->ReadStatus(pid);
+  }
+
+  std::shared_ptr<const ProcFs> proc;
+  pid_t pid;
+  std::string text;
+  std::optional<ProcStatus> status;
+};
+
 // What is known of one process of a job. ProcessSet owns it, and ProcessAccounts counts its work.
 struct TrackedProcess {
   ProcessLifecycle lifecycle;
@@ -84,8 +99,9 @@ struct TrackedProcess {
   double run_queue_uptime = 0;  // When the time in the run queue was last read.
 
   // What only viewers need.
-  std::shared_ptr<TextRead> command_read;
+  std::shared_ptr<CommandRead> command_read;
   std::string command;
+  uid_t command_uid = 0;                 // Whose process this was when `command` was read.
   std::optional<double> command_uptime;  // When `command` was read. Empty after a change of name.
   bool ran_since_command = false;
   Inspection inspection;
