@@ -177,6 +177,12 @@ class NodeDaemon {
                                       : "as configured, which is again within");
   }
 
+  void RetryPorts() {
+    if (!endpoint_->RetryPorts()) return;
+    if (const absl::Status status = metrics_.Apply(reloader_.settings()); !status.ok())
+      spdlog::error("{}", std::string(status.message()));
+  }
+
   void SampleUntilStopped(Lifecycle& lifecycle, Sampler& sampler) {
     const int run_channel = options_.run_channel.value_or(-1);
     std::array<pollfd, 4> polled = {{{.fd = lifecycle.fd(), .events = POLLIN},
@@ -203,6 +209,7 @@ class NodeDaemon {
       if (polled[1].revents != 0 && !ServeRunChannel(run_channel, sampler)) return;
       if (Uptime() >= next_tick) {
         Tick(sampler);
+        RetryPorts();
         next_tick = NextTickUptime(pace_.interval_seconds());
         if (std::exchange(is_quiet, true) && sampler.is_idle())
           next_tick += kTicksSkippedWhenIdle * pace_.interval_seconds();

@@ -28,7 +28,7 @@ target_link_libraries(jobtop_proto_grpc PUBLIC jobtop_proto deps::grpc)
 target_compile_options(jobtop_proto_grpc PRIVATE -Og)
 
 set(api advice diagnosis equipment part process run timeline usage
-  admin_service archive_service node_service relay_service)
+  admin_service archive_service node_service relay_service tls_service)
 list(TRANSFORM api PREPEND jobtop/v1/)
 jobtop_protos(jobtop_proto jobtop_proto_grpc ${api})
 jobtop_protos(jobtop_proto_grpc jobtop_proto_grpc grpc/health/v1/health)

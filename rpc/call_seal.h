@@ -27,7 +27,12 @@ inline std::string MethodOnBehalf(const std::string& method, const std::string& 
 struct Callee {
   std::string node;     // The name that the caller dialled.
   std::string address;  // The resolved address: "10.0.0.7:9310" or "[fd00::7]:9310".
+  // The certificate that the caller's TLS connection trusts, in PEM format. Empty in clear.
+  std::string certificate;
 };
+
+// The failure of a call whose answer came without a good proof.
+absl::Status Unproved();
 
 // Makes and checks the MUNGE credentials that bind a call to its caller, its request and its
 // callee, and the daemon's proof in the reply. Every function can block on munged. Thread-safe.
@@ -43,24 +48,38 @@ class CallSeal {
     std::string proof;
   };
 
+  // A call as the daemon received it.
+  struct Received {
+    std::string credential;
+    std::string method;
+    std::string request;
+    std::string certificate;  // The one that the connection uses. Empty in clear.
+  };
+
   // Fails if auth.service_user names nobody.
   static absl::StatusOr<CallSeal> Create(const Config::Auth& config);
 
-  // These two are the caller's side. `method` is a gRPC path, and `request` is the serialized
+  // These three are the caller's side. `method` is a gRPC path, and `request` is the serialized
   // message.
   absl::StatusOr<Sealed> Seal(const Callee& callee, const std::string& method,
                               const std::string& request) const;
   absl::Status CheckProof(const std::string& proof, const std::string& statement) const;
+  // Checks the proof of a call of GetCertificate, and returns the certificate in it.
+  absl::StatusOr<std::string> CertificateIn(const std::string& proof,
+                                            const std::string& statement) const;
 
   // This is the daemon's side. It returns Unauthenticated unless the credential is fresh, was made
-  // for this very request, and names a callee for which `is_this_node` holds.
-  absl::StatusOr<Accepted> Accept(const std::string& credential, const std::string& method,
-                                  const std::string& request,
+  // for this very request and kind of connection, and names a callee for which `is_this_node`
+  // holds. The proof of a call of GetCertificate holds OwnCertificate.
+  absl::StatusOr<Accepted> Accept(const Received& call,
                                   const std::function<bool(const Callee&)>& is_this_node) const;
 
   std::optional<uid_t> service_uid() const { return service_uid_; }
 
  private:
+  // Checks a proof, and returns what it says after the statement.
+  absl::StatusOr<std::string> OpenProof(const std::string& proof,
+                                        const std::string& statement) const;
   bool IsDaemon(uid_t uid) const { return uid == 0 || uid == service_uid_; }
   CallSeal(Munge munge, std::optional<uid_t> service_uid)
       : munge_(std::move(munge)), service_uid_(service_uid) {}

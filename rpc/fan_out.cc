@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "common/clock.h"
+#include "common/status.h"
 #include "common/worker_pool.h"
 #include "rpc/call_setup.h"
 #include "rpc/grpc_setup.h"
@@ -28,13 +29,13 @@ constexpr double kDeadlineCheckSeconds = 0.02;
 
 // The state of one call. At most one gRPC operation is pending, and its tag is the Exchange.
 struct Exchange {
-  enum class Stage { kPreparing, kStarting, kWriting, kReading, kFinishing, kOver };
+  enum class Stage { kPreparing, kStarting, kWriting, kProving, kReading, kFinishing, kOver };
 
   std::shared_ptr<Preparation> preparation;
   Stage stage = Stage::kPreparing;
   double deadline = 0;
-  bool has_replied = false;
-  bool reported = false;  // The call's last event has been sent.
+  bool lacks_proof = false;  // The answer has begun, and there is no proof in it.
+  bool reported = false;     // The call's last event has been sent.
   std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext context;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream;
@@ -78,18 +79,7 @@ class FanOut::Engine {
   void Start(Call call) {
     auto preparation = std::make_shared<Preparation>();
     preparation->call = std::move(call);
-    const absl::MutexLock lock(&shared_->mutex);
-    new_calls_.push_back(preparation);
-    if (preparation->call.node.socket.empty()) {
-      shared_->unprepared.push_back(preparation);
-      if (shared_->workers < kPreparingThreads &&
-          workers_.TrySubmit([shared = shared_] { Prepare(*shared); })) {
-        ++shared_->workers;
-      }
-    } else {
-      preparation->done = true;
-    }
-    WakeThread();
+    Enqueue(preparation);
   }
 
   void Cancel(size_t id) {
@@ -119,6 +109,21 @@ class FanOut::Engine {
     std::deque<std::shared_ptr<Preparation>> unprepared ABSL_GUARDED_BY(mutex);
     size_t workers ABSL_GUARDED_BY(mutex) = 0;
   };
+
+  void Enqueue(const std::shared_ptr<Preparation>& preparation) {
+    const absl::MutexLock lock(&shared_->mutex);
+    new_calls_.push_back(preparation);
+    if (preparation->call.node.socket.empty()) {
+      shared_->unprepared.push_back(preparation);
+      if (shared_->workers < kPreparingThreads &&
+          workers_.TrySubmit([shared = shared_] { Prepare(*shared); })) {
+        ++shared_->workers;
+      }
+    } else {
+      preparation->done = true;
+    }
+    WakeThread();
+  }
 
   static void Prepare(Shared& shared) {
     const absl::MutexLock lock(&shared.mutex);
@@ -196,11 +201,11 @@ class FanOut::Engine {
     exchange.channel = *std::move(channel);
     if (exchange.over_tcp()) {
       exchange.context.AddMetadata(kCredentialKey, preparation.sealed.credential);
-      if (const std::optional<uid_t> user = preparation.call.on_behalf_of)
+      if (const std::optional<uid_t> user = preparation.on_behalf_of())
         exchange.context.AddMetadata(kOnBehalfKey, absl::StrCat(*user));
     }
     exchange.stream = grpc::GenericStub(exchange.channel)
-                          .PrepareCall(&exchange.context, preparation.call.method, &queue_);
+                          .PrepareCall(&exchange.context, preparation.method(), &queue_);
     exchange.stage = Stage::kStarting;
     SetDeadline(exchange, timeout_seconds_);
     exchange.stream->StartCall(&exchange);
@@ -208,18 +213,30 @@ class FanOut::Engine {
 
   void Advance(Exchange& exchange, bool ok) {
     if (exchange.stage == Stage::kFinishing) {
-      if (!exchange.reported)
-        Report(exchange, ExplainFailure(exchange.status, exchange.call().node));
+      if (!exchange.reported) {
+        Report(exchange, exchange.lacks_proof && exchange.status.ok()
+                             ? Unproved()
+                             : ExplainFailure(exchange.status, *exchange.preparation));
+      }
       return End(exchange);
     }
     if (ok && exchange.stage == Stage::kStarting) {
-      const grpc::Slice request(exchange.call().request);
+      const grpc::Slice request(exchange.preparation->request());
       exchange.stage = Stage::kWriting;
       return exchange.stream->WriteLast(grpc::ByteBuffer(&request, 1), {}, &exchange);
     }
-    if (ok && exchange.stage == Stage::kReading && !exchange.reported) Receive(exchange);
     // A daemon can answer before the write is confirmed, so a failed write is no reason to stop.
-    if (ok || exchange.stage == Stage::kWriting) {
+    if (exchange.stage == Stage::kWriting) {
+      exchange.stage = Stage::kProving;
+      return exchange.stream->ReadInitialMetadata(&exchange);
+    }
+    if (ok && !exchange.reported) {
+      if (exchange.stage == Stage::kReading) Receive(exchange);
+      if (exchange.stage == Stage::kProving && exchange.over_tcp()) CheckProof(exchange);
+    }
+    // Until a message is asked for, flow control holds it back at the sender. So a callee without a
+    // proof can give a reason for its refusal, but cannot take the caller's memory.
+    if (ok && !exchange.lacks_proof) {
       exchange.stage = Stage::kReading;
       return exchange.stream->Read(&exchange.buffer, &exchange);
     }
@@ -227,17 +244,33 @@ class FanOut::Engine {
     exchange.stream->Finish(&exchange.status, &exchange);
   }
 
+  void CheckProof(Exchange& exchange) {
+    const auto& metadata = exchange.context.GetServerInitialMetadata();
+    const auto found = metadata.find(kProofKey);
+    exchange.lacks_proof = found == metadata.end();
+    if (exchange.lacks_proof) return;
+    const std::string proof(found->second.data(), found->second.size());
+    const Preparation& preparation = *exchange.preparation;
+    const absl::Status proved = preparation.asks_for_certificate()
+                                    ? RestartOverTls(exchange, proof)
+                                    : shared_->seal.CheckProof(proof, preparation.sealed.statement);
+    if (!proved.ok()) Fail(exchange, proved);
+  }
+
+  absl::Status RestartOverTls(Exchange& exchange, const std::string& proof) {
+    const Preparation& first = *exchange.preparation;
+    auto second = std::make_shared<Preparation>();
+    ASSIGN_OR_RETURN(second->certificate,
+                     shared_->seal.CertificateIn(proof, first.sealed.statement));
+    second->call = first.call;
+    second->address = first.address;
+    Abandon(exchange);
+    Enqueue(second);
+    return absl::OkStatus();
+  }
+
   void Receive(Exchange& exchange) {
-    if (!exchange.has_replied && exchange.over_tcp()) {
-      const auto& metadata = exchange.context.GetServerInitialMetadata();
-      const auto proof = metadata.find(kProofKey);
-      const absl::Status proved = shared_->seal.CheckProof(
-          proof == metadata.end() ? "" : std::string(proof->second.data(), proof->second.size()),
-          exchange.preparation->sealed.statement);
-      if (!proved.ok()) return Fail(exchange, proved);
-    }
     std::string reply = ToString(exchange.buffer);
-    exchange.has_replied = true;
     const auto& max_silence = exchange.call().max_silence;
     SetDeadline(exchange, max_silence ? max_silence(reply) : timeout_seconds_);
     Report(exchange, std::move(reply));
@@ -261,6 +294,7 @@ class FanOut::Engine {
   }
 
   absl::Status ExplainSilence(const Exchange& exchange) const {
+    if (exchange.lacks_proof) return Unproved();
     const std::string within = absl::StrCat(" did not answer within ", timeout_seconds_, " s; ");
     if (exchange.stage != Stage::kPreparing) {
       return absl::DeadlineExceededError("the monitoring service jobtopd" + within +

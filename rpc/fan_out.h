@@ -38,7 +38,9 @@ class FanOut {
     // seconds of silence after which the stream counts as broken. It runs on the FanOut's thread.
     std::function<double(const std::string&)> max_silence;
     std::optional<uid_t> on_behalf_of;  // Nodes accept this only from a daemon.
-    // The request or the reply holds text that others on the network must not read.
+    // The request or the reply holds text that others on the network must not read. Over TCP the
+    // call then uses TLS, and never falls back to clear. It fails with Unimplemented if the daemon
+    // is too old for that.
     bool is_private = false;
   };
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
@@ -38,16 +39,16 @@ absl::Status RemoveStaleSocket(const std::string& path) {
 }
 
 // Leaves errno set if the result is not valid.
-UniqueFd ListenAt(const addrinfo& address) {
-  UniqueFd fd(socket(address.ai_family, kListenerFlags, 0));
+UniqueFd ListenAt(const sockaddr_storage& address, socklen_t size) {
+  UniqueFd fd(socket(address.ss_family, kListenerFlags, 0));
   if (!fd.valid()) return fd;
   const int on = 1;
   const int off = 0;
   setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (address.ai_family == AF_INET6) {
+  if (address.ss_family == AF_INET6) {
     setsockopt(fd.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
   }
-  if (bind(fd.get(), address.ai_addr, address.ai_addrlen) != 0 ||
+  if (bind(fd.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0 ||
       listen(fd.get(), SOMAXCONN) != 0) {
     const int error = errno;
     fd.Reset();
@@ -84,8 +85,16 @@ UnixListener::~UnixListener() {
   if (InodeAt(path_) == inode_) unlink(path_.c_str());
 }
 
-absl::StatusOr<UniqueFd> ListenTcp(const std::string& host, uint16_t port,
-                                   const std::string& remedy) {
+absl::StatusOr<std::shared_ptr<TcpListener>> TcpListener::Open(const std::string& host,
+                                                               uint16_t port,
+                                                               const std::string& remedy) {
+  const auto failure = [&](const std::string& cause) {
+    return absl::FailedPreconditionError(absl::StrCat("cannot listen on ",
+                                                      host.empty() ? "" : host + " ", "port ", port,
+                                                      ": ", cause, "; ", remedy));
+  };
+  auto listener = std::make_shared<TcpListener>();
+  listener->taken_ = failure(ErrnoText(EADDRINUSE));
   std::string cause = "the name cannot be resolved";
   // A name prefers IPv4, as callers do. For every address, an IPv6 socket serves both families.
   for (const int family : {host.empty() ? AF_INET6 : AF_INET, host.empty() ? AF_INET : AF_INET6}) {
@@ -96,15 +105,19 @@ absl::StatusOr<UniqueFd> ListenTcp(const std::string& host, uint16_t port,
       continue;
     }
     const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
-    UniqueFd fd = ListenAt(*found);
-    if (fd.valid()) return fd;
-    const int error = errno;
-    cause = ErrnoText(error);
-    if (error == EADDRINUSE) break;
+    std::memcpy(&listener->address_, found->ai_addr, found->ai_addrlen);
+    listener->address_size_ = found->ai_addrlen;
+    if (listener->Retry() || errno == EADDRINUSE) return listener;
+    cause = ErrnoText(errno);
   }
-  return absl::FailedPreconditionError(absl::StrCat("cannot listen on ",
-                                                    host.empty() ? "" : host + " ", "port ", port,
-                                                    ": ", cause, "; ", remedy));
+  return failure(cause);
+}
+
+bool TcpListener::Retry() {
+  if (is_listening_) return false;
+  fd_ = ListenAt(address_, address_size_);
+  is_listening_ = fd_.valid();
+  return is_listening_;
 }
 
 }  // namespace jobtop

@@ -62,7 +62,8 @@ std::vector<absl::StatusOr<v1::GetPartsResponse>> GetParts(
     fan_out.Start({.id = i,
                    .node = nodes[i],
                    .method = kGetPartsMethod,
-                   .request = request_of_node[i].SerializeAsString()});
+                   .request = request_of_node[i].SerializeAsString(),
+                   .is_private = request_of_node[i].has_processes()});
   }
   std::vector<absl::StatusOr<v1::GetPartsResponse>> responses(nodes.size());
   AwaitCalls(fan_out, nodes.size(), [&responses](const FanOut::Event& event) {
@@ -117,6 +118,13 @@ absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* metho
   CallEach(fan_out, {node}, method, request, response,
            [&outcome](size_t, const absl::Status& status) { outcome = status; });
   return outcome;
+}
+
+bool AsksForProcesses(const std::string& method, const std::string& request) {
+  v1::GetPartsRequest get;
+  v1::WatchPartsRequest watch;
+  return (method == kGetPartsMethod && get.ParseFromString(request) && get.has_processes()) ||
+         (method == kWatchPartsMethod && watch.ParseFromString(request) && watch.has_processes());
 }
 
 std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,

@@ -53,6 +53,9 @@ void CallEach(FanOut& fan_out, const std::vector<NodeAddress>& nodes, const char
 absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,
                      const google::protobuf::Message& request, google::protobuf::Message& response);
 
+// Whether a serialized request of that method asks for processes, which makes its call private.
+bool AsksForProcesses(const std::string& method, const std::string& request);
+
 // The FanOut::Call::max_silence for a call of WatchParts.
 std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
                                                          double timeout_seconds);

@@ -14,6 +14,7 @@ void RelayedCalls::Add(const FanOut::Call& call) {
     unsent_bytes_ = 0;
   }
   unsent_bytes_ += bytes;
+  unsent_are_private_ |= call.is_private;
   batches_[last_batch_id_][call.id] = call.max_silence != nullptr;
   v1::ForwardedCall& forwarded = *unsent_[last_batch_id_].add_calls();
   forwarded.set_id(call.id);
@@ -36,10 +37,11 @@ std::vector<FanOut::Call> RelayedCalls::TakeNewBatches() {
                      .node = relay_,
                      .method = kForwardMethod,
                      .request = request.SerializeAsString(),
-                     .max_silence = [seconds = timeout_seconds_ + 2](const std::string& /*reply*/) {
-                       return seconds;
-                     }});
+                     .max_silence = [seconds = timeout_seconds_ +
+                                               2](const std::string& /*reply*/) { return seconds; },
+                     .is_private = unsent_are_private_});
   }
+  unsent_are_private_ = false;
   return calls;
 }
 

@@ -45,6 +45,7 @@ class RelayedCalls {
   std::map<size_t, Batch> batches_ ABSL_GUARDED_BY(mutex_);
   std::map<size_t, v1::ForwardRequest> unsent_ ABSL_GUARDED_BY(mutex_);
   size_t unsent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // The size of the last unsent batch.
+  bool unsent_are_private_ ABSL_GUARDED_BY(mutex_) = false;
   size_t last_batch_id_ ABSL_GUARDED_BY(mutex_) = kFirstBatchId;
 };
 

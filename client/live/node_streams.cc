@@ -92,7 +92,8 @@ void NodeStreams::OpenLink(Link& link, size_t index) {
                      .node = link.node,
                      .method = kWatchPartsMethod,
                      .request = link.request,
-                     .max_silence = SilenceOfWatch(link.period_seconds, timeout_seconds_)});
+                     .max_silence = SilenceOfWatch(link.period_seconds, timeout_seconds_),
+                     .is_private = AsksForProcesses(kWatchPartsMethod, link.request)});
 }
 
 void NodeStreams::CloseLink(Link& link) {

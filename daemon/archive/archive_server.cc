@@ -128,8 +128,10 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
   };
   while (lifecycle.HandleSignals([&] { reloader.Reload(apply); })) {
     lifecycle.PingWatchdog();
+    endpoint->RetryPorts();
+    const double longest_wait = endpoint->TakenPorts().empty() ? 3600 : 2;
     const Timed timed(kIdleTime);
-    WaitReadable(lifecycle.fd(), std::min(lifecycle.due_uptime() - Uptime(), 3600.0));
+    WaitReadable(lifecycle.fd(), std::min(lifecycle.due_uptime() - Uptime(), longest_wait));
   }
   spdlog::info("stopping");
   endpoint->Stop();

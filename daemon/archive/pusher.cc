@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <mutex>
 #include <random>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +11,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "daemon/archive/public_text.h"
 #include "model/untracked.h"
 #include "rpc/node_calls.h"
 #include "schedulers/registry/registry.h"
@@ -25,21 +27,48 @@ constexpr double kPushSeconds = 20;
 constexpr double kReturnSeconds = 600;
 constexpr size_t kMostUnstoredBytes = 200 * kKiB;
 
+absl::StatusOr<std::string> AwaitReply(FanOut& fan_out, FanOut::Call call, const Wakeup& stop) {
+  fan_out.Start(std::move(call));
+  while (!WaitReadable(stop.fd(), 0)) {
+    WaitReadable({fan_out.fd(), stop.fd()}, kPushSeconds);
+    std::vector<FanOut::Event> events = fan_out.TakeEvents();
+    if (!events.empty()) return std::move(events[0].reply);
+  }
+  return absl::CancelledError();
+}
+
+// Anybody who holds the port can claim to be too old for TLS. So the archive must first prove who
+// it is, in a call that tells it nothing.
+absl::StatusOr<std::string> PushInClear(FanOut& fan_out, const NodeAddress& archive,
+                                        v1::PushRequest push, const Wakeup& stop) {
+  RETURN_IF_ERROR(
+      AwaitReply(fan_out, {.node = archive, .method = "/grpc.health.v1.Health/Check"}, stop)
+          .status());
+  static std::once_flag once;
+  std::call_once(once, [&archive] {
+    spdlog::warn("the archive on {} is too old for TLS, so records go to it in clear; upgrade it",
+                 archive.name);
+  });
+  KeepOnlyPublicText(push);
+  return AwaitReply(
+      fan_out, {.node = archive, .method = kPushMethod, .request = push.SerializeAsString()}, stop);
+}
+
 absl::StatusOr<v1::PushResponse> CallPush(const NodeAddress& archive, const CallSeal& seal,
                                           const v1::PushRequest& push, const Wakeup& stop) {
   RETURN_IF_ERROR(CheckSpareDescriptors());
   FanOut fan_out(seal, kPushSeconds);
-  fan_out.Start({.node = archive, .method = kPushMethod, .request = push.SerializeAsString()});
-  while (!WaitReadable(stop.fd(), 0)) {
-    WaitReadable({fan_out.fd(), stop.fd()}, kPushSeconds);
-    const std::vector<FanOut::Event> events = fan_out.TakeEvents();
-    if (events.empty()) continue;
-    RETURN_IF_ERROR(events[0].reply.status());
-    v1::PushResponse response;
-    if (response.ParseFromString(*events[0].reply)) return response;
-    return absl::InternalError("the archive's answer cannot be read");
-  }
-  return absl::CancelledError();
+  absl::StatusOr<std::string> reply = AwaitReply(fan_out,
+                                                 {.node = archive,
+                                                  .method = kPushMethod,
+                                                  .request = push.SerializeAsString(),
+                                                  .is_private = true},
+                                                 stop);
+  if (absl::IsUnimplemented(reply.status())) reply = PushInClear(fan_out, archive, push, stop);
+  RETURN_IF_ERROR(reply.status());
+  v1::PushResponse response;
+  if (response.ParseFromString(*reply)) return response;
+  return absl::InternalError("the archive's answer cannot be read");
 }
 
 // Counts each failure, but logs only the first of a series, and the recovery.

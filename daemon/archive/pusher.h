@@ -35,7 +35,8 @@ class Pusher {
         send;
   };
 
-  // The archive at `address`, called over gRPC.
+  // The archive at `address`, called over TLS. One that is too old for TLS is called in clear, and
+  // gets only what KeepOnlyPublicText leaves.
   static Destination RemoteArchive(const NodeAddress& address, const CallSeal& seal);
 
   // `archives` must not be empty. `live_parts`, `history` and `clock` must outlive the pusher.

@@ -10,7 +10,6 @@
 #include "absl/strings/strip.h"
 #include "common/host_list.h"
 #include "common/status.h"
-#include "rpc/listeners.h"
 
 namespace jobtop {
 namespace {
@@ -35,12 +34,12 @@ absl::StatusOr<Settings::Listener> Listen(const std::string& address, uint16_t d
   const uint16_t port = where.port.value_or(default_port);
   const bool is_own = old != nullptr && old->port == port;
   ASSIGN_OR_RETURN(
-      UniqueFd socket,
-      ListenTcp(
+      std::shared_ptr<TcpListener> socket,
+      TcpListener::Open(
           where.host, port,
           absl::StrCat(is_own ? "restart jobtopd to change only the host of " : "change ", key)));
-  return Settings::Listener{
-      .address = address, .port = port, .socket = std::make_shared<UniqueFd>(std::move(socket))};
+  if (old != nullptr) RETURN_IF_ERROR(socket->status());
+  return Settings::Listener{.address = address, .port = port, .socket = std::move(socket)};
 }
 
 }  // namespace

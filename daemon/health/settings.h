@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "common/config.h"
-#include "common/posix.h"
 #include "rpc/call_seal.h"
+#include "rpc/listeners.h"
 #include "rpc/tls_keys.h"
 
 namespace jobtop {
@@ -18,13 +18,15 @@ struct Settings {
   struct Listener {
     std::string address;
     uint16_t port = 0;
-    std::shared_ptr<const UniqueFd> socket;  // Null if the listener is off.
+    std::shared_ptr<TcpListener> socket;  // Null if the listener is off.
 
+    bool is_listening() const { return socket != nullptr && socket->fd() >= 0; }
     bool operator==(const Listener&) const = default;
   };
 
   // Listeners whose addresses have not changed are shared with `old`, which is null at the daemon's
-  // start.
+  // start. At the start a listener may be left waiting for a port that is taken, but at a reload
+  // that is an error.
   static absl::StatusOr<Settings> Prepare(const Config& config, const Settings* old);
 
   Config config;

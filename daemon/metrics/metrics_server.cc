@@ -74,10 +74,10 @@ struct MetricsServer::Requests {
 absl::Status MetricsServer::Restart(const std::shared_ptr<const Settings>& settings) {
   daemon_ = nullptr;
   settings_.Set(settings);
-  if (settings == nullptr || settings->metrics.socket == nullptr) return absl::OkStatus();
+  if (settings == nullptr || !settings->metrics.is_listening()) return absl::OkStatus();
   std::vector<MHD_OptionItem> options = {
       // The library closes the socket that it is given.
-      {MHD_OPTION_LISTEN_SOCKET, fcntl(settings->metrics.socket->get(), F_DUPFD_CLOEXEC, 0),
+      {MHD_OPTION_LISTEN_SOCKET, fcntl(settings->metrics.socket->fd(), F_DUPFD_CLOEXEC, 0),
        nullptr},
       {MHD_OPTION_CONNECTION_LIMIT, 512, nullptr},
       {MHD_OPTION_PER_IP_CONNECTION_LIMIT, 32, nullptr},
@@ -106,7 +106,8 @@ absl::Status MetricsServer::Apply(const Settings& settings) {
   const std::shared_ptr<const Settings> old = settings_.get();
   auto fresh = std::make_shared<const Settings>(settings);
   if (old != nullptr && old->metrics == fresh->metrics && old->keys == fresh->keys &&
-      old->config.metrics.tls == fresh->config.metrics.tls) {
+      old->config.metrics.tls == fresh->config.metrics.tls &&
+      is_on() == fresh->metrics.is_listening()) {
     settings_.Set(std::move(fresh));
     return absl::OkStatus();
   }

@@ -28,6 +28,11 @@ class AdminService final : public v1::AdminService::Service {
       response->set_version(Version());
       response->set_port(endpoint_.port());
       std::vector<v1::Diagnosis> found = self_.diagnose();
+      for (const absl::Status& taken : endpoint_.TakenPorts())
+        found.push_back(ErrorOf(
+            "port", {"jobtopd " + CauseOf(taken), "Every call to that port, until it is free.",
+                     "Find the program that holds the port with 'ss -tanp', and stop it. jobtopd "
+                     "then takes the port by itself."}));
       CheckSecrets(*endpoint_.settings(), found);
       CheckSupportGroups(endpoint_.settings()->config.auth, found);
       if (const absl::Status status = self_.perflog.status(); !status.ok())

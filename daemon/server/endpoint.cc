@@ -14,8 +14,12 @@
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "jobtop/v1/tls_service.grpc.pb.h"
 #include "rpc/dial.h"
 #include "rpc/node_calls.h"
+#include "rpc/own_certificate.h"
+#include "rpc/parse_limit.h"
+#include "rpc/tcp_connections.h"
 
 namespace jobtop {
 namespace {
@@ -45,7 +49,31 @@ std::string MetadataOf(const grpc::ServerContext& call, const char* key) {
              : std::string(found->second.data(), found->second.size());
 }
 
+// The certificate travels in the proof, so authenticating the call is all that there is to do.
+class CertificateService final : public v1::TlsService::Service {
+ public:
+  CertificateService(Endpoint& endpoint, Peer peer) : endpoint_(endpoint), peer_(peer) {}
+
+  grpc::Status GetCertificate(grpc::ServerContext* call, const v1::GetCertificateRequest* request,
+                              v1::GetCertificateResponse* /*response*/) override {
+    return endpoint_.Serve(peer_, *call, kGetCertificateMethod, *request,
+                           [](uid_t /*caller*/) { return absl::OkStatus(); });
+  }
+
+ private:
+  Endpoint& endpoint_;
+  const Peer peer_;
+};
+
 }  // namespace
+
+absl::Status CheckPrivate(Peer peer) {
+  if (peer.is_private) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "jobtopd does not send processes over an unencrypted connection, because command lines can "
+      "hold passwords; upgrade jobtop on the host that asks, or have your own program use TLS as "
+      "jobtop's api.md describes");
+}
 
 Endpoint::Endpoint(const Settings& settings)
     : settings_(std::make_shared<const Settings>(settings)),
@@ -63,23 +91,54 @@ absl::StatusOr<std::unique_ptr<Endpoint>> Endpoint::Bind(const Settings& setting
   }
   endpoint->port_ = address.port.value_or(default_port);
   ASSIGN_OR_RETURN(endpoint->tcp_,
-                   ListenTcp(address.host, endpoint->port_,
-                             "choose another address with --listen, or --listen none"));
+                   TcpListener::Open(address.host, endpoint->port_,
+                                     "choose another address with --listen, or --listen none"));
   return endpoint;
 }
 
 void Endpoint::Start(Acceptor::ServiceFactory factory) {
-  std::vector<int> listeners = {local_->fd()};
-  if (tcp_.valid()) listeners.push_back(tcp_.get());
-  factory_ = std::move(factory);
-  acceptor_.emplace(std::move(listeners), factory_);
-  StartTls();
+  factory_ = [this, others = std::move(factory)](Peer peer) {
+    Acceptor::Services services = others(peer);
+    if (!peer.is_private) services.push_back(std::make_unique<CertificateService>(*this, peer));
+    return services;
+  };
+  local_acceptor_.emplace(std::vector{local_->fd()}, factory_);
+  StartTcpAcceptors();
+  for (const absl::Status& taken : TakenPorts())
+    spdlog::error("{} (jobtopd goes on without that port, and takes it once it is free)",
+                  std::string(taken.message()));
 }
 
-void Endpoint::StartTls() {
+void Endpoint::StartTcpAcceptors() {
+  if (tcp_ != nullptr && tcp_->fd() >= 0 && !tcp_acceptor_)
+    tcp_acceptor_.emplace(std::vector{tcp_->fd()}, factory_);
   const std::shared_ptr<const Settings> now = settings();
-  if (now->tls.socket != nullptr && !tls_acceptor_)
-    tls_acceptor_.emplace(std::vector{now->tls.socket->get()}, factory_, now->keys);
+  if (now->tls.is_listening() && !tls_acceptor_)
+    tls_acceptor_.emplace(std::vector{now->tls.socket->fd()}, factory_, now->keys);
+}
+
+std::vector<std::shared_ptr<TcpListener>> Endpoint::Ports() const {
+  const std::shared_ptr<const Settings> now = settings();
+  std::vector ports = {tcp_, now->tls.socket, now->metrics.socket};
+  std::erase(ports, nullptr);
+  return ports;
+}
+
+bool Endpoint::RetryPorts() {
+  bool has_more = false;
+  for (const std::shared_ptr<TcpListener>& port : Ports()) has_more |= port->Retry();
+  if (!has_more) return false;
+  StartTcpAcceptors();
+  spdlog::info("a port has become free, so jobtopd now listens on {}", Describe());
+  return true;
+}
+
+std::vector<absl::Status> Endpoint::TakenPorts() const {
+  std::vector<absl::Status> taken;
+  for (const std::shared_ptr<TcpListener>& port : Ports()) {
+    if (absl::Status status = port->status(); !status.ok()) taken.push_back(std::move(status));
+  }
+  return taken;
 }
 
 void Endpoint::Apply(const Settings& fresh) {
@@ -87,20 +146,21 @@ void Endpoint::Apply(const Settings& fresh) {
   if (old->tls != fresh.tls || old->keys != fresh.keys) tls_acceptor_.reset();
   settings_.Set(std::make_shared<const Settings>(fresh));
   access_.Configure(DaemonAccounts(fresh.seal), fresh.config.auth.support_groups);
-  StartTls();
+  StartTcpAcceptors();
 }
 
 void Endpoint::Stop() {
-  acceptor_.reset();
+  local_acceptor_.reset();
+  tcp_acceptor_.reset();
   tls_acceptor_.reset();
 }
 
 std::string Endpoint::Describe() const {
   const std::shared_ptr<const Settings> now = settings();
-  std::string text =
-      now->config.daemon.socket + (tcp_.valid() ? absl::StrCat(" and port ", port_) : "");
-  if (now->tls.socket != nullptr) absl::StrAppend(&text, ", with TLS on port ", now->tls.port);
-  if (now->metrics.socket != nullptr)
+  std::string text = now->config.daemon.socket +
+                     (tcp_ != nullptr && tcp_->fd() >= 0 ? absl::StrCat(" and port ", port_) : "");
+  if (now->tls.is_listening()) absl::StrAppend(&text, ", with TLS on port ", now->tls.port);
+  if (now->metrics.is_listening())
     absl::StrAppend(&text, ", with metrics on port ", now->metrics.port);
   return text;
 }
@@ -112,14 +172,44 @@ bool Endpoint::IsThisNode(const Callee& callee) const {
          IsOwnAddress(callee.address, port_);
 }
 
-absl::StatusOr<uid_t> Endpoint::Authenticate(grpc::ServerContext& call, const char* method,
+absl::StatusOr<CallSeal::Accepted> Endpoint::CheckCredential(
+    Peer peer, const grpc::ServerContext& call, const std::string& method,
+    const google::protobuf::Message& request) {
+  constexpr size_t kSmallRequestBytes = 1024;
+  if (request.ByteSizeLong() <= kSmallRequestBytes) ReturnParsePermit();
+  const std::optional<TcpConnections::Caller> from = peer.port->NoteCall(call.peer());
+  if (!from) return absl::UnavailableError("the connection was cut off before it authenticated");
+  // A flood of calls has turns of its own, which spares real callers at the same address.
+  const std::shared_ptr<void> turn =
+      munge_gate_.Enter(from->is_suspect ? from->address + " again" : from->address);
+  if (turn == nullptr) {
+    return absl::ResourceExhaustedError(
+        "jobtopd is too busy, since it lets at most 512 calls wait for munged; try again");
+  }
+  if (call.IsCancelled()) return absl::CancelledError("the caller has gone");
+  return settings()->seal.Accept(
+      {.credential = MetadataOf(call, kCredentialKey),
+       .method = method,
+       .request = request.SerializeAsString(),
+       .certificate = peer.is_private ? OwnCertificate()->certificate : ""},
+      std::bind_front(&Endpoint::IsThisNode, this));
+}
+
+absl::StatusOr<uid_t> Endpoint::Authenticate(Peer peer, grpc::ServerContext& call,
+                                             const char* method,
                                              const google::protobuf::Message& request) {
+  if (peer.user) {
+    if (peer.port != nullptr) peer.port->NoteAuthenticated(call.peer(), std::nullopt);
+    return *peer.user;
+  }
   const std::string user = MetadataOf(call, kOnBehalfKey);
-  ASSIGN_OR_RETURN(const CallSeal::Accepted accepted,
-                   settings()->seal.Accept(MetadataOf(call, kCredentialKey),
-                                           user.empty() ? method : MethodOnBehalf(method, user),
-                                           request.SerializeAsString(),
-                                           std::bind_front(&Endpoint::IsThisNode, this)));
+  ASSIGN_OR_RETURN(
+      const CallSeal::Accepted accepted,
+      CheckCredential(peer, call, user.empty() ? method : MethodOnBehalf(method, user), request));
+  ReturnParsePermit();
+  peer.port->NoteAuthenticated(call.peer(), access_.IsDaemon(accepted.caller)
+                                                ? std::nullopt
+                                                : std::optional(accepted.caller));
   call.AddInitialMetadata(kProofKey, accepted.proof);
   if (user.empty()) return accepted.caller;
   const std::optional<uint32_t> uid = ParseUnsigned32(user);
@@ -130,7 +220,7 @@ absl::StatusOr<uid_t> Endpoint::Authenticate(grpc::ServerContext& call, const ch
 
 absl::StatusOr<uid_t> Endpoint::Admit(Peer peer, grpc::ServerContext& call, const char* method,
                                       const google::protobuf::Message& request, bool is_long) {
-  absl::StatusOr<uid_t> caller = peer.user ? *peer.user : Authenticate(call, method, request);
+  absl::StatusOr<uid_t> caller = Authenticate(peer, call, method, request);
   if (caller.ok() && !access_.IsDaemon(*caller)) {
     absl::StatusOr<std::shared_ptr<void>> hold = rate_limiter_.Admit(*caller, is_long, Uptime());
     if (hold.ok())

@@ -33,7 +33,9 @@ class RelayService final : public v1::RelayService::Service {
                                .port = endpoint_.settings()->config.network.port},
                       .method = forwarded.method(),
                       .request = forwarded.request(),
-                      .on_behalf_of = caller};
+                      .on_behalf_of = caller,
+                      .is_private = AsksForProcesses(forwarded.method(), forwarded.request())};
+    if (call.is_private) RETURN_IF_ERROR(CheckPrivate(peer_));
     // The node's name becomes one line of the credential, so it must not hold a line break.
     const bool is_plain = forwarded.node().find('\n') == std::string::npos;
     v1::WatchPartsRequest watch;

@@ -31,12 +31,12 @@ std::string AddressOfNode(int index) {
 // One in 128 takes a second over its first answer.
 class RecordedNode final : public v1::NodeService::Service {
  public:
-  RecordedNode(Endpoint& endpoint, const v1::NodeReport& recording, int index)
-      : endpoint_(endpoint), recording_(recording), index_(index) {}
+  RecordedNode(Endpoint& endpoint, Peer peer, const v1::NodeReport& recording, int index)
+      : endpoint_(endpoint), peer_(peer), recording_(recording), index_(index) {}
 
   grpc::Status GetParts(grpc::ServerContext* call, const v1::GetPartsRequest* request,
                         v1::GetPartsResponse* response) override {
-    return endpoint_.Serve({}, *call, kGetPartsMethod, *request, [&](uid_t /*caller*/) {
+    return endpoint_.Serve(peer_, *call, kGetPartsMethod, *request, [&](uid_t /*caller*/) {
       *response->mutable_report() =
           Report(request->has_processes() ? &request->processes() : nullptr);
       if (!request->details()) StripHistory(*response->mutable_report(), /*keep_timeline=*/false);
@@ -46,7 +46,7 @@ class RecordedNode final : public v1::NodeService::Service {
 
   grpc::Status WatchParts(grpc::ServerContext* call, const v1::WatchPartsRequest* request,
                           grpc::ServerWriter<v1::WatchPartsResponse>* stream) override {
-    return endpoint_.ServeStream({}, *call, kWatchPartsMethod, *request, [&](uid_t /*caller*/) {
+    return endpoint_.ServeStream(peer_, *call, kWatchPartsMethod, *request, [&](uid_t /*caller*/) {
       const v1::NodeReport report = Report(&request->processes());
       const double ticks = std::max(1.0, std::round(request->period_seconds() / kTickSeconds));
       v1::WatchPartsResponse response;
@@ -97,6 +97,7 @@ class RecordedNode final : public v1::NodeService::Service {
   }
 
   Endpoint& endpoint_;
+  const Peer peer_;
   const v1::NodeReport& recording_;
   const int index_;
 };
@@ -116,9 +117,10 @@ absl::Status ServeNodes(int first, int count, const std::string& folder) {
     ASSIGN_OR_RETURN(const Settings settings, Settings::Prepare(config, nullptr));
     ASSIGN_OR_RETURN(endpoints.emplace_back(), Endpoint::Bind(settings, config.network.port));
     if (index % 128 == 101) continue;
-    endpoints.back()->Start([endpoint = endpoints.back().get(), &recording, index](Peer /*peer*/) {
+    endpoints.back()->Start([endpoint = endpoints.back().get(), &recording, index](Peer peer) {
       Acceptor::Services services;
-      services.push_back(std::make_unique<RecordedNode>(*endpoint, recording.report(), index));
+      services.push_back(
+          std::make_unique<RecordedNode>(*endpoint, peer, recording.report(), index));
       return services;
     });
   }

@@ -104,14 +104,13 @@ def test_socket_of_a_live_daemon_is_kept_and_a_dead_ones_replaced(node, programs
     assert node.json("jobs")["jobs"] == []
 
 
-def test_daemon_replaces_no_file_and_names_a_busy_port(programs, scratch):
+def test_daemon_replaces_no_file_and_names_a_wrong_address(programs, scratch):
     (scratch / "notes").write_text("mine")
     run_daemon(programs, scratch / "notes").assert_refused(1, "not a socket")
     assert (scratch / "notes").read_text() == "mine"
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        address = f"127.0.0.1:{taken.getsockname()[1]}"
-        result = run_daemon(programs, scratch / "s", listen=address)
-    result.assert_refused(1, "in use", "--listen")
+    # This address is reserved for documentation, so no host has it.
+    result = run_daemon(programs, scratch / "s", listen="192.0.2.1")
+    result.assert_refused(1, "cannot listen on 192.0.2.1", "--listen")
     assert not (scratch / "s").exists()
 
 

@@ -16,7 +16,10 @@ import grpc  # type: ignore[import]
 
 mode, address, node, job = sys.argv[1:]
 selector = bytes([0x0A, len(job)]) + job.encode()
-request = bytes([0x0A, len(selector)]) + selector + b"\x12\x00"
+# Only the Unix socket gives processes without TLS.
+request = (
+    bytes([0x0A, len(selector)]) + selector + (b"\x12\x00" if address.startswith("unix:") else b"")
+)
 
 
 def credential(method: str) -> list[tuple[str, str]]:
