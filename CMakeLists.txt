@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(jobtop VERSION 0.1.0 LANGUAGES CXX)
 
 option(JOBTOP_WERROR "Treat warnings as errors" OFF)
-option(JOBTOP_STATIC_GRPC "Link gRPC, Protobuf and Abseil statically, to start sooner" ON)
+option(JOBTOP_STATIC_GRPC "Link gRPC, Protobuf and Abseil into the client, to start sooner" ON)
 option(JOBTOP_PORTABLE "Build for scripts/package, which adds the libraries" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 

@@ -23,6 +23,9 @@ find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 # Makes the target deps::NAME from pkg-config modules. gRPC, Protobuf and Abseil come as some 50
 # shared libraries, and loading them is most of a short command's run time, so their archives are
 # preferred. Libraries that get frequent security updates (OpenSSL, c-ares, zlib) stay shared.
+#
+# A program that listens must set its property JOBTOP_LISTENS. It then links the shared libraries,
+# so that the distribution's security updates apply to it. Both kinds use the same object files.
 function(jobtop_dependency name)
   pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${ARGN})
   add_library(deps::${name} INTERFACE IMPORTED)
@@ -39,7 +42,8 @@ function(jobtop_dependency name)
   set(static_pattern "^(grpc|gpr|upb|address_sorting|re2|protobuf|absl_)")
   list(FILTER archives INCLUDE REGEX ${static_pattern})
   list(FILTER libraries EXCLUDE REGEX ${static_pattern})
-  list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.a")
+  set(suffix "$<IF:$<BOOL:$<TARGET_PROPERTY:JOBTOP_LISTENS>>,so,a>")
+  list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.${suffix}")
   list(JOIN archives "," archives)
   target_include_directories(deps::${name} INTERFACE ${${name}_INCLUDE_DIRS})
   target_link_directories(deps::${name} INTERFACE ${${name}_STATIC_LIBRARY_DIRS})

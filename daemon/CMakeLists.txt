@@ -35,4 +35,8 @@ jobtop_library(jobtop_archive FOLDER archive
 
 add_executable(jobtopd daemon.cc main.cc node_setup.cc options.cc)
 target_link_libraries(jobtopd PRIVATE jobtop_archive jobtop_metrics jobtop_sampling CLI11::CLI11)
+# TSan learns of the locks within gRPC through the linker's --wrap, which reaches only archives.
+if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  set_target_properties(jobtopd PROPERTIES JOBTOP_LISTENS ON)
+endif()
 install(TARGETS jobtopd)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("JOBTOP_BUILD", SOURCE / "build"))
 MIB = 1 << 20
 GIB = 1 << 30
 PATIENCE_SECONDS = int(os.environ.get("JOBTOP_TEST_PATIENCE", 60))
@@ -44,15 +45,14 @@ class Programs:
 @contextlib.contextmanager
 def built_programs() -> Iterator[Programs]:
     """The built programs and the tests' helpers, copied to where every user can run them."""
-    built = Path(os.environ.get("JOBTOP_BUILD", SOURCE / "build"))
     with tempfile.TemporaryDirectory(prefix="jobtop-test-") as directory:
         os.chmod(directory, 0o755)
         programs = Programs(Path(directory, "bin"))
         for folder in ("bin", "tests/bin"):
-            shutil.copytree(built / folder, programs.bin, dirs_exist_ok=True)
-        shutil.copytree(built / "libexec/jobtop", programs.hooks)
-        if (built / "lib/jobtop").exists():
-            shutil.copytree(built / "lib/jobtop", Path(directory, "lib/jobtop"), symlinks=True)
+            shutil.copytree(BUILD / folder, programs.bin, dirs_exist_ok=True)
+        shutil.copytree(BUILD / "libexec/jobtop", programs.hooks)
+        if (BUILD / "lib/jobtop").exists():
+            shutil.copytree(BUILD / "lib/jobtop", Path(directory, "lib/jobtop"), symlinks=True)
         for helper in (SOURCE / "tests/support/helpers").glob("*.py"):
             Path(shutil.copy(helper, programs.bin / helper.stem)).chmod(0o755)
         yield programs

@@ -3,13 +3,11 @@
 import os
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
 
-from support.programs import SOURCE, run, start
+from support.programs import BUILD, SOURCE, run, start
 
-BUILD = Path(os.environ.get("JOBTOP_BUILD", SOURCE / "build"))
 GLIBC = r"(ld-linux-.*|lib(c|m|dl|pthread|rt|resolv))\.so\.\d"
 pytestmark = pytest.mark.skipif(
     BUILD != SOURCE / "build", reason="only the usual build is packaged"
@@ -111,6 +109,8 @@ def test_deb_passes_lintian_and_works(scratch):
     assert_works(scratch / "root/usr")
     assert (scratch / "root/usr/share/doc/jobtop/CHANGELOG.md").is_file()
     assert output("dpkg-deb", "--info", deb, "conffiles") == "/etc/jobtop/jobtop.toml\n"
+    needs = output("dpkg-deb", "--field", deb, "Depends")
+    assert all(name in needs for name in ("libgrpc++", "libprotobuf", "libabsl")), needs
 
 
 def assert_needs_only_old_glibc(tree):
