@@ -1,7 +1,18 @@
 # The prefix can be given as late as `cmake --install`. Under the usual two, systemd finds programs
 # by name, which lets a tarball be unpacked in either.
 install(CODE "set(units [[${CMAKE_CURRENT_SOURCE_DIR}]])")
+# RHEL's SELinux policy does not let systemd mount over these files, and a unit that tried would not
+# start. So only a build for Debian and its derivatives hides them.
+if(EXISTS /etc/debian_version AND NOT JOBTOP_PORTABLE)
+  set(passwords shadow shadow- gshadow gshadow- security/opasswd krb5.keytab)
+  list(JOIN passwords " -/etc/" passwords)
+  set(passwords "InaccessiblePaths=-/etc/${passwords}")
+endif()
+# Every unit hides the same paths.
+configure_file(hidden.conf.in hidden.conf @ONLY)
+install(CODE "file(READ [[${CMAKE_CURRENT_BINARY_DIR}/hidden.conf]] hidden)")
 install(CODE [[
+  string(STRIP "${hidden}" hidden)
   get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}" ABSOLUTE)
   if(NOT prefix MATCHES "^/usr(/local)?$")
     set(programs "${prefix}/bin/")

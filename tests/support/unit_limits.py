@@ -1,8 +1,18 @@
 """The privileges that the shipped systemd units leave to jobtopd."""
 
+import os
 import re
+from pathlib import Path
 
-from support.programs import SOURCE
+from support.programs import BUILD, SOURCE, run
+
+
+def install_units(root: Path) -> Path:
+    """Installs the units for /usr/local below that root, and returns their folder."""
+    command = ["cmake", "--install", BUILD / "systemd", "--prefix", "/usr/local"]
+    result = run(command, env=os.environ | {"DESTDIR": str(root)})
+    assert result.status == 0, result
+    return root / "usr/local/lib/systemd/system"
 
 
 def unit_capabilities(unit: str = "jobtopd") -> list[str]:

@@ -1,0 +1,211 @@
+"""The shipped units under a real systemd: the work that they allow, and what they close."""
+
+import functools
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from lab.hosts import why_no_hosts
+from lab.systemd_host import UNITS, USER, own_v2_cgroup, running_systemd
+from support.programs import IS_SANITIZED, as_user, wait_for
+
+SERVICES = ["jobtopd", "jobtop-archive", "jobtop-report"]
+KEYS = [
+    "/etc/munge/munge.key",
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/krb5.keytab",
+    "/etc/ssh/ssh_host_ed25519_key",
+    "/root/.ssh/id_ed25519",
+    "/etc/sssd/sssd.conf",
+    "/var/lib/sss/db/cache.ldb",
+    "/etc/slurm/slurm.key",
+    "/etc/slurm/slurm.jwks",
+    "/etc/slurm/jwt_hs256.key",
+    "/etc/slurm/slurmdbd.conf",
+    "/var/spool/slurmctld/jwt_hs256.key",
+]
+SECRET = "made up by the test, and long enough for MUNGE"
+# Stand-ins listen on these, but for the first, which is systemd's own.
+CLOSED_SOCKETS = [
+    "/run/systemd/private",
+    "/run/systemd/io.systemd.Manager",
+    "/run/dbus/system_bus_socket",
+    "/run/user/0/bus",
+    "/run/udev/control",
+]
+NEEDED_SOCKETS = [
+    "/run/slurm/sack.socket",
+    "/run/nscd/socket",
+    "/var/lib/sss/pipes/nss",
+    "/run/systemd/resolve/io.systemd.Resolve",
+]
+FOLDERS = ["/etc", "/run", "/var/lib", "/dev", "/dev/shm"]
+
+SLURM_CONF = """ClusterName=lab
+SlurmctldHost=n1
+SlurmUser=root
+StateSaveLocation=/var/spool/slurmctld
+MailProg=/bin/true
+NodeName=n1
+PartitionName=batch Nodes=n1 Default=YES
+"""
+
+LISTENER = """
+import os, select, socket, sys
+listeners = [socket.socket(socket.AF_UNIX) for _ in sys.argv[1:]]
+for listener, path in zip(listeners, sys.argv[1:]):
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    listener.bind(path)
+    listener.listen()
+if os.fork() == 0:
+    while True:
+        for listener in select.select(listeners, [], [])[0]:
+            listener.accept()[0].close()
+"""
+
+# Prints the list of the things that it was able to do.
+PROBE = f"""
+import ctypes, json, os, pwd, socket, tempfile
+def is_secret(path):
+    return open(path).read() == {SECRET!r}
+def connects(path):
+    return socket.socket(socket.AF_UNIX).connect_ex(path) == 0
+def is_writable(path):
+    return tempfile.TemporaryFile(dir=path)
+def call(name):
+    # Both calls have the same number on every architecture.
+    libc = ctypes.CDLL(None, use_errno=True)
+    number = dict(pidfd_open=434, io_uring_setup=425)[name]
+    return libc.syscall(number, os.getpid(), 0) >= 0 or ctypes.get_errno() != 1
+def can(action, what):
+    try:
+        return action(what)
+    except (OSError, KeyError):
+        return False
+tries = {{
+    is_secret: {[*KEYS, "/proc/1/root/etc/munge/munge.key"]},
+    connects: {CLOSED_SOCKETS + NEEDED_SOCKETS},
+    is_writable: {[*FOLDERS, "/proc/1/root/etc"]},
+    call: ["pidfd_open", "io_uring_setup"],
+    pwd.getpwnam: ["dynamic"],
+}}
+print(json.dumps([what for action in tries for what in tries[action] if can(action, what)]))
+"""
+NEEDED = {*NEEDED_SOCKETS, "pidfd_open", "dynamic"}
+THROUGH_PROC = {"/proc/1/root/etc/munge/munge.key", "/proc/1/root/etc"}
+
+
+def start_service(host, name, command, more=""):
+    host.write(f"/{UNITS}/{name}.service", f"[Service]\nExecStart={command}\n{more}\n")
+    host.check("systemctl", "start", name)
+
+
+@pytest.fixture(scope="module")
+def host(programs):
+    """It has MUNGE, Slurm's controller, and both daemons."""
+    cgroup = own_v2_cgroup()
+    if reason := why_no_hosts():
+        pytest.skip(reason)
+    if cgroup is None or not Path("/lib/systemd/systemd").exists() or IS_SANITIZED:
+        pytest.skip("it needs systemd, a cgroup v2 hierarchy, and a build without sanitizers")
+    with running_systemd(programs, cgroup) as host:
+        for key in KEYS:
+            host.write(key, SECRET, 0o600)
+        host.write("/etc/slurm/slurm.conf", SLURM_CONF)
+        host.write("/etc/jobtop/jobtop.toml", '[archive]\naddress = "n1"\n')
+        host.write("/opt/listener.py", LISTENER)
+        host.write("/opt/probe.py", PROBE)
+        sockets = " ".join(CLOSED_SOCKETS[1:] + NEEDED_SOCKETS)
+        start_service(host, "sockets", f"python3 /opt/listener.py {sockets}", "Type=forking")
+        # Only systemd's user database knows this user.
+        start_service(host, "dynamic", "sleep infinity", "Type=exec\nDynamicUser=yes")
+        folders = "RuntimeDirectory=munge\nStateDirectory=munge\nLogsDirectory=munge"
+        start_service(host, "munge", "munged --force", f"Type=forking\n{folders}")
+        start_service(host, "slurmctld", f"{os.path.realpath('/usr/sbin/slurmctld')} -D")
+        wait_for(lambda: host.run(["scontrol", "ping"]).status == 0, "the controller")
+        host.check("systemctl", "start", "jobtop-archive", "jobtopd")
+        yield host
+
+
+def test_probe_can_do_everything_outside_the_units(host):
+    everything = {*KEYS, *CLOSED_SOCKETS, *FOLDERS, *NEEDED, *THROUGH_PROC, "io_uring_setup"}
+    assert set(json.loads(host.check("python3", "/opt/probe.py"))) == everything
+
+
+@pytest.mark.parametrize("service", SERVICES)
+def test_unit_allows_what_the_manual_says_and_no_more(host, service):
+    """The probe runs from a copy of the unit, in place of its program."""
+    unit = (host.root / UNITS / f"{service}.service").read_text()
+    own = f"[Service]\nType=oneshot\nRestart=no\nStandardOutput=file:/run/{service}.json\n"
+    host.write(f"/{UNITS}/probe-{service}.service", re.sub("(?m)^RuntimeDirectory=.*", "", unit))
+    host.write(
+        f"/{UNITS}/probe-{service}.service.d/probe.conf",
+        own + "ExecStart=\nExecStart=python3 /opt/probe.py\n",
+    )
+    host.check("systemctl", "start", f"probe-{service}")
+    allowed = set(json.loads(host.check("cat", f"/run/{service}.json")))
+    assert allowed == NEEDED | (THROUGH_PROC if service == "jobtopd" else set())
+
+
+def test_daemons_measure_a_job_ask_slurm_and_make_the_report(host):
+    job = "/sys/fs/cgroup/system.slice/slurmstepd.scope/job_7"
+    task = f"{job}/step_0/user/task_0"
+    settings = "Type=exec\nUser=user1\nEnvironment=SLURM_JOB_ID=7 SLURM_PROCID=3"
+    start_service(host, "job", "sleep infinity", settings)
+    pid = host.property_of("job", "MainPID")
+    host.check("sh", "-ec", f"mkdir -p {task}; echo {pid} >{task}/cgroup.procs")
+
+    def process():
+        listed = host.run([*as_user(USER), "jobtop", "ps", 7, "--nodes=n1", "--format=json"])
+        rows = listed.json()["processes"] if listed.status == 0 else []
+        return next((row for row in rows if row["name"] == "sleep"), None)
+
+    # Its rank is in its environment, which the daemon can read only through its capabilities.
+    row = wait_for(process, "the job's process")
+    assert (row["user"], row["rank"]) == ("user1", 3)
+    findings = host.run(["jobtop", "doctor", "--format=json"]).json()["findings"]
+    assert "jobtopd can ask Slurm" in [each["found"] for each in findings]
+    # This host has no hook, its cgroups have no controllers, and it is not in the first namespaces.
+    troubled = {each["check"] for each in findings if each["severity"] != "ok"}
+    assert troubled <= {"hook", "cgroups", "exit-records"}, findings
+    host.check("systemctl", "kill", "--kill-who=main", "job")
+    wait_for(
+        lambda: host.run(["find", job, "-depth", "-type", "d", "-delete"]).status == 0, "its end"
+    )
+    wait_for(
+        lambda: host.run(["jobtop", "acct", "--format=json"]).json()["total"]["jobs"], "a push"
+    )
+    host.check("systemctl", "start", "jobtop-report")
+    reports = os.listdir(host.root / "var/lib/jobtop-reports")
+    assert sorted(Path(name).suffix for name in reports) == [".csv", ".html"]
+
+
+def test_new_sockets_stay_hidden_and_needed_ones_stay_in_reach(host):
+    """An upgrade of systemd or MUNGE makes their sockets anew while the daemons run."""
+    host.check("systemctl", "daemon-reexec")
+    host.check("systemctl", "restart", "munge")
+    for service in ("jobtopd", "jobtop-archive"):
+        inside = ["nsenter", "--mount", f"--target={host.property_of(service, 'MainPID')}"]
+        assert host.run([*inside, "test", "-e", "/run/systemd/private"]).status == 1
+        host.check(*inside, "munge", "--no-input")
+    ping = host.property_of("jobtopd", "WatchdogTimestampMonotonic")
+    wait_for(lambda: host.property_of("jobtopd", "WatchdogTimestampMonotonic") != ping, "a ping")
+    assert host.property_of("jobtopd", "NRestarts") == "0"
+
+
+def test_daemons_come_back_however_often_they_crash(host):
+    """By default systemd gives up after five starts in ten seconds."""
+    services = ("jobtopd", "jobtop-archive")
+
+    def run_after(crashes):
+        states = [host.property_of(each, "NRestarts,SubState").split() for each in services]
+        return all(set(state) == {str(crashes), "running"} for state in states)
+
+    for crashes in range(1, 7):
+        host.check("systemctl", "kill", "--signal=KILL", "--kill-who=main", *services)
+        wait_for(functools.partial(run_after, crashes), "both daemons to restart")
