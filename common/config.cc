@@ -253,6 +253,7 @@ std::map<std::string, Section> Schema(Config& config, TextCheck check_scheduler)
        {{"host_suffix", TextSetter(config.network.host_suffix, HostNamePart)},
         {"port", PortSetter(config.network.port)},
         {"relay", TextSetter(config.network.relay, ListenAddress)},
+        {"relay_hosts", NameListSetter(config.network.relay_hosts)},
         {"timeout", IntervalSetter(config.network.timeout_seconds)}}},
       {"perflog",
        {{"directory", TextSetter(config.perflog.directory)},

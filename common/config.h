@@ -42,6 +42,7 @@ struct Config {
     uint16_t port = 9310;
     std::string host_suffix;
     std::string relay;  // HOST[:PORT], or empty.
+    std::vector<std::string> relay_hosts;
     double timeout_seconds = 2;
   } network;
 

@@ -24,11 +24,13 @@
 #include "daemon/health/store_checks.h"
 #include "daemon/metrics/metrics_server.h"
 #include "daemon/node_setup.h"
+#include "daemon/queries/forwarding_rule.h"
 #include "daemon/sampling/pace.h"
 #include "daemon/sampling/sampler.h"
 #include "daemon/server/admin_service.h"
 #include "daemon/server/node_service.h"
 #include "daemon/server/relay_service.h"
+#include "daemon/server/tree_service.h"
 #include "rpc/node_calls.h"
 #include "schedulers/diagnosis.h"
 
@@ -129,8 +131,9 @@ class NodeDaemon {
   void StartServing() {
     endpoint_->Start([this](Peer peer) {
       Acceptor::Services services;
-      services.push_back(MakeNodeService({*endpoint_, queries_, facts_, cluster_, lustre_}, peer));
-      services.push_back(MakeRelayService(*endpoint_, peer));
+      services.push_back(MakeNodeService({*endpoint_, queries_, runs_, lustre_}, peer));
+      services.push_back(MakeTreeService(tree_, peer));
+      services.push_back(MakeRelayService(*endpoint_, outbound_, peer));
       AddAdminServices(*endpoint_, self_, peer, services);
       return services;
     });
@@ -266,6 +269,14 @@ class NodeDaemon {
   FactsKeeper facts_{cluster_, *history_, node_.name, Clock::Real()};
   SchedulerCheck scheduler_check_;
   PartQueries queries_{live_parts_, *history_, endpoint_->access(), node_.name};
+  OutboundLimiter outbound_{endpoint_->access(), Clock::Real()};
+  RunQueries runs_{queries_, facts_, cluster_, outbound_};
+  ForwardingRule forwarding_{runs_, endpoint_->access(), cluster_};
+  Gatherings gatherings_;
+  const TreeContext tree_{.endpoint = *endpoint_,
+                          .gatherings = gatherings_,
+                          .outbound = outbound_,
+                          .locate = std::bind_front(&ForwardingRule::Locate, &forwarding_)};
   PerfLogger perflog_{options_.config.perflog, "jobtopd.perflog." + node_.name};
   const SelfReport self_{.perflog = perflog_,
                          .service = "jobtop.v1.NodeService",

@@ -97,6 +97,7 @@ void CommandSources::AskNodes(const std::vector<v1::Facts>& attempts, const Answ
   if (cluster_.has_chosen_nodes() || cluster_.is_only_in_archive() || !may_ask_nodes()) return;
   const JobLocator locator(cluster_, controller_is_down() ? nullptr : scheduler());
   ReadParts(locator.PlanFor(attempts, OwnerOf(attempts.back())), sink);
+  has_given_parts_ = true;
 }
 
 void CommandSources::SearchNodes(std::optional<uid_t> owner, const AnswerSink& sink) {
@@ -135,6 +136,7 @@ void CommandSources::SearchNodes(std::optional<uid_t> owner, const AnswerSink& s
   } else {
     pass_on(std::move(held));
   }
+  has_given_parts_ = true;
   socket_is_no_node_ = plan.nodes.size() == 1 && !plan.nodes[0].socket.empty() &&
                        answered.empty() && absl::IsUnavailable(failed.front().report.status());
   if (scheduler() != nullptr) unsearched_ = DescribeFailedNodes(failed);
@@ -153,14 +155,16 @@ std::vector<v1::Facts> CommandSources::ListJobsOf(uid_t owner) {
 
 void CommandSources::ReadParts(JobPlan plan, const AnswerSink& sink) const {
   plan.step = job_.step;
-  cluster_.nodes().ReadParts(plan, query_, /*details=*/query_ == nullptr,
-                             [&](std::vector<NodeAnswer> answers) {
-                               for (NodeAnswer& answer : answers) {
-                                 if (is_other_cluster_)
-                                   RefuseOtherClusters(cluster_.config().scheduler.cluster, answer);
-                               }
-                               sink(std::move(answers));
-                             });
+  // Of two copies of a part, the first prevails, so only the first answers may be pooled.
+  const PartsWanted wanted{.query = query_,
+                           .details = query_ == nullptr,
+                           .may_pool = !has_given_parts_ && !is_other_cluster_};
+  cluster_.nodes().ReadParts(plan, wanted, [&](std::vector<NodeAnswer> answers) {
+    for (NodeAnswer& answer : answers) {
+      if (is_other_cluster_) RefuseOtherClusters(cluster_.config().scheduler.cluster, answer);
+    }
+    sink(std::move(answers));
+  });
 }
 
 std::vector<NodeAddress> CommandSources::NodesToSearch() const {

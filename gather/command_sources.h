@@ -50,6 +50,7 @@ class CommandSources final : public JobSources {
   std::optional<FactsList> current_;
   std::vector<std::string> unsearched_;
   absl::Status unknown_cluster_;
+  bool has_given_parts_ = false;
   bool socket_is_no_node_ = false;
 };
 

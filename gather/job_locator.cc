@@ -12,6 +12,7 @@
 #include "common/units.h"
 #include "common/users.h"
 #include "gather/gather_runs.h"
+#include "gather/tree/tree_shape.h"
 #include "rpc/node_calls.h"
 
 namespace jobtop {
@@ -73,8 +74,8 @@ absl::StatusOr<JobReference> JobLocator::ParseJobId(const std::string& typed_id)
 // 42.7 is a step on Slurm and a task on Grid Engine, and only the nodes know which they run.
 JobReference JobLocator::Disambiguate(const std::string& typed_id, JobReference job) const {
   if (!ParseUnsigned(job.step)) return job;
-  const std::vector<NodeAnswer> answers = cluster_.nodes().GetParts(
-      PlanForNodes(cluster_.fixed_nodes(), {job.node_id}), nullptr, /*details=*/false);
+  const std::vector<NodeAnswer> answers =
+      cluster_.nodes().GetParts(PlanForNodes(cluster_.fixed_nodes(), {job.node_id}));
   for (const NodeAnswer& answer : answers) {
     if (!answer.report.ok() || answer.report->parts().empty()) continue;
     for (const std::unique_ptr<Scheduler>& scheduler : cluster_.known_schedulers()) {
@@ -177,7 +178,8 @@ std::vector<NodeAddress> JobLocator::AddressesOf(const std::vector<std::string>&
                                                  AddressCache::Wanted wanted) const {
   const std::optional<NodeAddress> local = cluster_.nodes().LocalDaemon();
   for (const std::string& host : hosts) wanted.emplace(host, 0);
-  if (local) wanted.erase(local->name);
+  // This host is reached through its socket, unless the other nodes of a tree are to call it.
+  if (local && hosts.size() <= kTreeWidth) wanted.erase(local->name);
   // A suffix is the site's own choice of network, so it comes before the scheduler's.
   if (scheduler_ != nullptr && cluster_.config().network.host_suffix.empty())
     cluster_.addresses().Renew(*scheduler_, wanted);

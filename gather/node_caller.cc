@@ -2,13 +2,14 @@
 
 #include <unistd.h>
 
+#include <map>
+
 #include "absl/strings/match.h"
 #include "common/host_list.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/units.h"
 #include "model/lustre.h"
-#include "model/report_check.h"
 #include "rpc/node_calls.h"
 
 namespace jobtop {
@@ -35,12 +36,44 @@ std::vector<NodeAnswer> AnswersOf(const std::vector<NodeAddress>& nodes, NodeRep
   return answers;
 }
 
+// A page that has yet to be asked of one of a plan's nodes.
+struct WantedPage {
+  size_t node = 0;
+  uint64_t before_sequence = 0;
+};
+
+TreeRequest RequestFor(const JobPlan& plan, const PartsWanted& wanted,
+                       const std::vector<WantedPage>& pages) {
+  // All the nodes answer at once, so they share one allowance.
+  constexpr size_t kBytesOfRound = 8 * kMiB;
+  constexpr size_t kSmallestPageBytes = 48 * kKiB;
+  v1::NodeQuestion question;
+  v1::GetPartsRequest& call = *question.mutable_get_parts();
+  call.set_details(wanted.details);
+  if (wanted.details)
+    call.set_page_bytes(std::max(kBytesOfRound / pages.size(), kSmallestPageBytes));
+  if (wanted.query != nullptr) {
+    *call.mutable_processes() = *wanted.query;
+    call.mutable_processes()->set_step(plan.step);
+  }
+  TreeRequestBuilder builder;
+  for (const WantedPage& page : pages) {
+    *call.mutable_jobs() = plan.selector_of_node[page.node];
+    call.set_before_sequence(page.before_sequence);
+    builder.Add(plan.nodes[page.node], question);
+  }
+  return std::move(builder).Build(wanted.may_pool && pages.front().before_sequence == 0);
+}
+
 }  // namespace
 
-NodeAnswer AnswerOf(const NodeAddress& node, absl::StatusOr<v1::NodeReport> report) {
-  if (report.ok()) report = CheckedReport(*std::move(report));
-  std::string name = node.host.empty() && report.ok() ? report->node().name() : node.name;
-  return {.name = std::move(name), .report = std::move(report)};
+NodeTree::Sources TreeSourcesOf(std::unique_ptr<FanOut> fan_out, const Config::Network& network,
+                                CallAllowance allowance) {
+  return {.transport = CallTransport::Through(std::move(fan_out)),
+          .allowance = std::move(allowance),
+          .timeout_seconds = network.timeout_seconds,
+          .port = network.port,
+          .clock = &Clock::Real()};
 }
 
 NodeAddress NodeCaller::AddressOf(const std::string& name, const std::string& address) const {
@@ -67,50 +100,46 @@ std::unique_ptr<FanOut> NodeCaller::NewFanOut() const {
   return std::make_unique<FanOut>(seal_, config_.network.timeout_seconds, RelayAddress());
 }
 
-void NodeCaller::ReadParts(const JobPlan& plan, const v1::ProcessQuery* query, bool details,
+NodeTree::Sources NodeCaller::TreeSources() const {
+  return TreeSourcesOf(NewFanOut(), config_.network, nullptr);
+}
+
+void NodeCaller::ReadParts(const JobPlan& plan, const PartsWanted& wanted,
                            const AnswerSink& sink) const {
-  // All the nodes answer at once, so they share one allowance.
-  constexpr size_t kBytesOfRound = 8 * kMiB;
-  constexpr size_t kSmallestPageBytes = 48 * kKiB;
-  std::vector<NodeAddress> nodes = plan.nodes;
-  std::vector<v1::GetPartsRequest> requests(nodes.size());
-  for (size_t i = 0; i < requests.size(); ++i) {
-    *requests[i].mutable_jobs() = plan.selector_of_node[i];
-    requests[i].set_details(details);
-    if (query == nullptr) continue;
-    *requests[i].mutable_processes() = *query;
-    requests[i].mutable_processes()->set_step(plan.step);
-  }
-  while (!nodes.empty()) {
-    for (v1::GetPartsRequest& request : requests) {
-      if (details)
-        request.set_page_bytes(std::max(kBytesOfRound / nodes.size(), kSmallestPageBytes));
-    }
-    std::vector<absl::StatusOr<v1::GetPartsResponse>> pages =
-        jobtop::GetParts(*NewFanOut(), nodes, requests);
-    std::vector<NodeAddress> asked = std::exchange(nodes, {});
-    std::vector<v1::GetPartsRequest> sent = std::exchange(requests, {});
-    std::vector<NodeAnswer> answers;
+  std::vector<WantedPage> pages(plan.nodes.size());
+  for (size_t i = 0; i < pages.size(); ++i) pages[i].node = i;
+  std::map<size_t, std::string> name_of_paged_node;
+  while (!pages.empty()) {
+    // A job's nodes can reach each other, so a daemon needs no relay.
+    std::optional<NodeTree> tree(
+        std::in_place,
+        wanted.place.user
+            ? TreeSourcesOf(std::make_unique<FanOut>(seal_, config_.network.timeout_seconds),
+                            config_.network, wanted.allowance)
+            : TreeSources(),
+        wanted.place);
+    tree->Open(RequestFor(plan, wanted, pages));
+    tree->Await();
+    std::vector<NodeAnswer> answers = tree->TakeAnswers();
+    const std::vector<NodeState> states = tree->States();
+    tree.reset();
+    const std::vector<WantedPage> asked = std::exchange(pages, {});
     for (size_t i = 0; i < asked.size(); ++i) {
-      const uint64_t next = pages[i].ok() ? pages[i]->next_before_sequence() : 0;
-      answers.push_back(pages[i].ok() ? AnswerOf(asked[i], std::move(*pages[i]->mutable_report()))
-                                      : AnswerOf(asked[i], pages[i].status()));
-      const uint64_t before = sent[i].before_sequence();
-      if (!answers.back().report.ok() || next == 0 || (before != 0 && next >= before)) continue;
-      asked[i].name = answers.back().name;
-      sent[i].set_before_sequence(next);
-      nodes.push_back(std::move(asked[i]));
-      requests.push_back(std::move(sent[i]));
+      const auto [node, before] = asked[i];
+      // A daemon that is known only by its socket keeps its own name, even if it fails later.
+      if (before != 0) answers[i].name = name_of_paged_node[node];
+      const uint64_t next = states[i].next_before_sequence;
+      if (!answers[i].report.ok() || next == 0 || (before != 0 && next >= before)) continue;
+      name_of_paged_node[node] = answers[i].name;
+      pages.push_back({.node = node, .before_sequence = next});
     }
     sink(std::move(answers));
   }
 }
 
-std::vector<NodeAnswer> NodeCaller::GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
-                                             bool details) const {
+std::vector<NodeAnswer> NodeCaller::GetParts(const JobPlan& plan) const {
   std::vector<NodeAnswer> all;
-  ReadParts(plan, query, details,
-            [&all](std::vector<NodeAnswer> more) { AddAnswers(std::move(more), all); });
+  ReadParts(plan, {}, [&all](std::vector<NodeAnswer> more) { AddAnswers(std::move(more), all); });
   return all;
 }
 

@@ -10,8 +10,21 @@
 #include "absl/status/statusor.h"
 #include "common/config.h"
 #include "gather/job_plan.h"
+#include "gather/tree/node_tree.h"
 
 namespace jobtop {
+
+// What to ask of the nodes of a plan, and for whom.
+struct PartsWanted {
+  const v1::ProcessQuery* query = nullptr;  // Null if no processes are wanted.
+  bool details = false;
+  // The details of a large job may be pooled. Pooled answers must be used all together, and must
+  // prevail over any other copies of their parts.
+  bool may_pool = false;
+  // A daemon sets these, for the user whose call it serves.
+  TreePlace place;
+  CallAllowance allowance;
+};
 
 // Calls the daemons on nodes. Each call blocks up to the configured timeout. Thread-safe.
 class NodeCaller {
@@ -25,16 +38,16 @@ class NodeCaller {
   // The daemon on this host, through its socket, which needs no MUNGE. Empty if there is none.
   std::optional<NodeAddress> LocalDaemon() const;
 
+  // These two are for a user's command, whose calls go through the relay if there is one.
   std::unique_ptr<FanOut> NewFanOut() const;
+  NodeTree::Sources TreeSources() const;
 
   // Passes the nodes' parts to `sink`, a few megabytes at a time. A node can fail after its first
   // page, and then comes with a failure too.
-  void ReadParts(const JobPlan& plan, const v1::ProcessQuery* query, bool details,
-                 const AnswerSink& sink) const;
+  void ReadParts(const JobPlan& plan, const PartsWanted& wanted, const AnswerSink& sink) const;
 
-  // Returns all that ReadParts would pass on, as one answer for each node.
-  std::vector<NodeAnswer> GetParts(const JobPlan& plan, const v1::ProcessQuery* query,
-                                   bool details) const;
+  // Returns the nodes' parts without details, as one answer for each node.
+  std::vector<NodeAnswer> GetParts(const JobPlan& plan) const;
 
   // Lists the open parts of `owner`, or of all users.
   std::vector<NodeAnswer> ListParts(const std::vector<NodeAddress>& nodes,
@@ -56,8 +69,8 @@ class NodeCaller {
   const CallSeal seal_;
 };
 
-// Checks a node's report, and names the answer. A daemon that is known only by its socket goes by
-// the name that it gives itself.
-NodeAnswer AnswerOf(const NodeAddress& node, absl::StatusOr<v1::NodeReport> report);
+// The sources of a tree that makes its calls through `fan_out`.
+NodeTree::Sources TreeSourcesOf(std::unique_ptr<FanOut> fan_out, const Config::Network& network,
+                                CallAllowance allowance);
 
 }  // namespace jobtop

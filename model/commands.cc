@@ -59,9 +59,9 @@ Commands CommandTable::LargestByCpuTime(size_t count) const {
 
 Commands CommandTable::AllNames() const { return LargestByCpuTime(names_.size()); }
 
-Commands CommandTable::Rows(double total_cpu_seconds) const {
+Commands CommandTable::Rows(double total_cpu_seconds, size_t most_names) const {
   constexpr double kRoundingSeconds = 1e-7;
-  Commands rows = LargestByCpuTime(kMaxNamedRows);
+  Commands rows = LargestByCpuTime(most_names);
   double named = 0;
   for (const v1::Command& row : rows) named += row.cpu_seconds();
   if (total_cpu_seconds > named + kRoundingSeconds) {

@@ -30,7 +30,7 @@ class CommandTable {
 
   // Returns rows that add up to `total_cpu_seconds`: the names with the most CPU time, and then one
   // row without a name for the rest.
-  Commands Rows(double total_cpu_seconds) const;
+  Commands Rows(double total_cpu_seconds, size_t most_names = kMaxNamedRows) const;
 
   // Returns a row for every name that the table holds. Callers must not rely on the order.
   Commands AllNames() const;

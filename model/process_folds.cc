@@ -14,6 +14,38 @@ void AddToSpread(uint32_t count, double total, double least, double most, v1::Sp
   spread.set_count(spread.count() + count);
 }
 
+void AddMember(const std::string& node, const v1::Process& member, v1::PooledFold& total) {
+  auto& members = *total.mutable_fold()->mutable_members();
+  auto& nodes = *total.mutable_member_nodes();
+  int place = members.size();
+  if (place == kListedMembers && !IsSlower(member, members[place - 1])) return;
+  *members.Add() = member;
+  *nodes.Add() = node;
+  for (; place > 0 && IsSlower(member, members[place - 1]); --place) {
+    members.SwapElements(place, place - 1);
+    nodes.SwapElements(place, place - 1);
+  }
+  if (members.size() <= static_cast<int>(kListedMembers)) return;
+  members.RemoveLast();
+  nodes.RemoveLast();
+}
+
+void AddStepOfFold(const std::string& step, v1::PooledFold& total) {
+  auto& steps = *total.mutable_steps();
+  if (std::binary_search(steps.begin(), steps.end(), step)) return;
+  *steps.Add() = step;
+  std::sort(steps.begin(), steps.end());
+}
+
+// Adds the figures of a fold that spans `node_count` nodes, whose names `total` has already.
+void AddFiguresOfNodes(const v1::ProcessFold& fold, uint32_t node_count, v1::PooledFold& total) {
+  constexpr uint32_t kMostNamedNodes = 32;
+  total.mutable_fold()->set_key(fold.key());
+  AddToFold(fold, *total.mutable_fold());
+  total.set_node_count(total.node_count() + node_count);
+  if (total.node_count() > kMostNamedNodes) total.clear_nodes();
+}
+
 }  // namespace
 
 void AddToFold(const v1::Process& process, v1::ProcessFold& fold) {
@@ -57,6 +89,40 @@ bool IsSlower(const v1::Process& a, const v1::Process& b) {
                       each.pid());
   };
   return key(a) < key(b);
+}
+
+std::string StepLabel(const v1::Process& process) {
+  return process.login() ? "login" : process.step();
+}
+
+void FoldTally::Add(const std::string& node, const v1::ProcessFold& fold) {
+  if (fold.members().empty()) return;
+  v1::PooledFold& total = folds_[fold.key()];
+  total.add_nodes(node);
+  AddFiguresOfNodes(fold, 1, total);
+  for (const v1::Process& member : fold.members()) {
+    AddMember(node, member, total);
+    AddStepOfFold(StepLabel(member), total);
+  }
+}
+
+void FoldTally::Add(const v1::PooledFold& other) {
+  const v1::ProcessFold& fold = other.fold();
+  if (fold.members().empty() || fold.members_size() != other.member_nodes_size()) return;
+  v1::PooledFold& total = folds_[fold.key()];
+  total.mutable_nodes()->MergeFrom(other.nodes());
+  AddFiguresOfNodes(fold, other.node_count(), total);
+  for (int i = 0; i < fold.members_size(); ++i)
+    AddMember(other.member_nodes(i), fold.members(i), total);
+  for (const std::string& step : other.steps()) AddStepOfFold(step, total);
+}
+
+std::vector<v1::PooledFold> FoldTally::TakeFolds() {
+  std::vector<v1::PooledFold> folds;
+  folds.reserve(folds_.size());
+  for (auto& [key, fold] : folds_) folds.push_back(std::move(fold));
+  folds_.clear();
+  return folds;
 }
 
 }  // namespace jobtop

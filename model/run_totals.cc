@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
 
-#include "model/commands.h"
+#include "absl/container/flat_hash_map.h"
 #include "model/equipment.h"
 #include "model/merge.h"
 #include "model/progress.h"
 #include "model/runtimes.h"
 #include "model/timeline.h"
+#include "model/timeline_digest.h"
 
 namespace jobtop {
 namespace {
@@ -59,6 +59,14 @@ void AddCommand(const v1::Command& command, CommandTable& commands) {
   commands.Add(unnamed);
 }
 
+void AddDigests(v1::Run& run) {
+  for (v1::RunNode& node : *run.mutable_nodes()) {
+    if (!node.has_timeline()) continue;
+    *node.mutable_timeline_digest() =
+        DigestOf(node.timeline(), node.has_first_oom_kill() ? &node.first_oom_kill() : nullptr);
+  }
+}
+
 // True if the scheduler counts each core as one CPU. A job's cpuset then holds all the hardware
 // threads of as many cores as the job has CPUs. For a job that is not confined, the node's size is
 // compared with the scheduler's counts.
@@ -74,8 +82,13 @@ bool CountsCores(const v1::Facts& facts, const v1::RunNode& node, uint32_t cpus)
 
 }  // namespace
 
+void AddCommandsOfJob(const Commands& commands, CommandTable& table) {
+  for (const v1::Command& command : commands) AddCommand(command, table);
+}
+
 void AddNodes(const NodeParts& parts, v1::Run& run) {
-  std::map<std::string, v1::RunNode*> nodes;
+  absl::flat_hash_map<absl::string_view, v1::RunNode*> nodes;
+  nodes.reserve(run.facts().hosts_size());
   const auto node_named = [&](const std::string& name) -> v1::RunNode& {
     v1::RunNode*& node = nodes[name];
     if (node == nullptr) {
@@ -87,9 +100,17 @@ void AddNodes(const NodeParts& parts, v1::Run& run) {
   for (const std::string& host : run.facts().hosts()) node_named(host);
   CommandTable commands;
   for (const NodePart& each : parts) {
-    AddPart(each.part(), node_named(*each.node), run);
-    for (const v1::Command& command : each.part().commands()) AddCommand(command, commands);
+    v1::RunNode& node = node_named(*each.node);
+    AddPart(each.part(), node, run);
+    AddCommandsOfJob(each.part().commands(), commands);
+    if (each.view->has_timeline_digest())
+      *node.mutable_timeline_digest() = each.view->timeline_digest();
+    const v1::PooledParts& pooled = each.view->pooled();
+    if (pooled.has_timeline()) AddOverNodes(pooled.timeline(), *run.mutable_timeline());
+    AddCommandsOfJob(pooled.commands(), commands);
+    AddSteps(pooled.steps(), *run.mutable_steps());
   }
+  if (run.nodes_size() > kMostNodesWithoutDigests) AddDigests(run);
   // Without the progress of one part, the others cannot tell when the job last did anything.
   if (!std::ranges::all_of(parts, [](const NodePart& each) { return each.part().has_progress(); }))
     run.clear_progress();

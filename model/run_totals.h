@@ -3,8 +3,12 @@
 #pragma once
 
 #include "model/attempts.h"
+#include "model/commands.h"
 
 namespace jobtop {
+
+// Adds the commands of a part or a pool. jobtop's own hook is added without its name.
+void AddCommandsOfJob(const Commands& commands, CommandTable& table);
 
 // Gives `run` a node for each host in its facts or in `parts`, and adds each part to its node. A
 // node's allocation starts as what its cgroup confined the job to.

@@ -41,11 +41,14 @@ std::optional<MemoryGrowth> SteadyGrowth(const std::vector<TimelinePoint>& point
 
 }  // namespace
 
-std::optional<double> SecondsUntilMemoryLimit(const v1::Timeline& timeline, double limit_bytes) {
+std::optional<MemoryGrowth> RecentGrowth(const v1::Timeline& timeline) {
+  return SteadyGrowth(PointsOf(timeline, v1::QUANTITY_MEMORY), 0.5);
+}
+
+std::optional<double> SecondsUntilMemoryLimit(const std::optional<MemoryGrowth>& growth,
+                                              double limit_bytes) {
   // The limit is a multiple of the time for which growth was seen.
   constexpr double kLongestExtrapolation = 20.0 * kStretches / (kStretches - 1);
-  const std::optional<MemoryGrowth> growth =
-      SteadyGrowth(PointsOf(timeline, v1::QUANTITY_MEMORY), 0.5);
   if (!growth) return std::nullopt;
   const double left = std::max(0.0, limit_bytes - growth->to_bytes) * growth->seconds /
                       (growth->to_bytes - growth->from_bytes);

@@ -7,16 +7,19 @@
 
 namespace jobtop {
 
-// Returns the seconds from the timeline's end until memory reaches `limit_bytes`. The result is
-// empty unless memory has grown steadily through the second half of the timeline, and for long
-// enough to extrapolate that far.
-std::optional<double> SecondsUntilMemoryLimit(const v1::Timeline& timeline, double limit_bytes);
-
 struct MemoryGrowth {
   double from_bytes = 0;
   double to_bytes = 0;
   double seconds = 0;
 };
+
+// Returns the growth of memory, if it was steady through the second half of the timeline.
+std::optional<MemoryGrowth> RecentGrowth(const v1::Timeline& timeline);
+
+// Returns the seconds from the end of a recent growth until memory reaches `limit_bytes`. The
+// result is empty if there was no growth, or it has not lasted long enough to extrapolate that far.
+std::optional<double> SecondsUntilMemoryLimit(const std::optional<MemoryGrowth>& growth,
+                                              double limit_bytes);
 
 // Returns the growth of memory, if it was large and was steady through the last two thirds of the
 // time up to `end_time`. Memory that is freed in the last moments, as a program ends, is ignored.

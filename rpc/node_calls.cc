@@ -11,9 +11,7 @@ namespace {
 
 absl::Status ParseInto(const FanOut::Event& event, google::protobuf::Message& response) {
   RETURN_IF_ERROR(event.reply.status());
-  if (response.ParseFromString(*event.reply)) return absl::OkStatus();
-  return absl::InternalError(
-      "the answer from jobtopd cannot be read; tell the cluster's administrators");
+  return response.ParseFromString(*event.reply) ? absl::OkStatus() : UnreadableAnswer();
 }
 
 template <typename Response>
@@ -21,12 +19,6 @@ absl::StatusOr<Response> ParseReply(const FanOut::Event& event) {
   Response response;
   RETURN_IF_ERROR(ParseInto(event, response));
   return response;
-}
-
-template <typename Response>
-absl::StatusOr<v1::NodeReport> ParseReport(const FanOut::Event& event) {
-  ASSIGN_OR_RETURN(Response response, ParseReply<Response>(event));
-  return std::move(*response.mutable_report());
 }
 
 // Returns the node's sampling interval, or 0. To save time it parses only the node's own
@@ -54,24 +46,6 @@ void AwaitCalls(FanOut& fan_out, size_t calls, Handler handle) {
 }
 
 }  // namespace
-
-std::vector<absl::StatusOr<v1::GetPartsResponse>> GetParts(
-    FanOut& fan_out, const std::vector<NodeAddress>& nodes,
-    const std::vector<v1::GetPartsRequest>& request_of_node) {
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    fan_out.Start({.id = i,
-                   .node = nodes[i],
-                   .method = kGetPartsMethod,
-                   .request = request_of_node[i].SerializeAsString(),
-                   .is_private = request_of_node[i].has_processes()});
-  }
-  std::vector<absl::StatusOr<v1::GetPartsResponse>> responses(nodes.size());
-  AwaitCalls(fan_out, nodes.size(), [&responses](const FanOut::Event& event) {
-    responses[event.id] = ParseReply<v1::GetPartsResponse>(event);
-    return true;
-  });
-  return responses;
-}
 
 NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
                       const v1::ListPartsRequest& request) {
@@ -120,13 +94,6 @@ absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* metho
   return outcome;
 }
 
-bool AsksForProcesses(const std::string& method, const std::string& request) {
-  v1::GetPartsRequest get;
-  v1::WatchPartsRequest watch;
-  return (method == kGetPartsMethod && get.ParseFromString(request) && get.has_processes()) ||
-         (method == kWatchPartsMethod && watch.ParseFromString(request) && watch.has_processes());
-}
-
 std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
                                                          double timeout_seconds) {
   // Only a daemon knows how often it samples, which may double at any time.
@@ -164,8 +131,9 @@ std::vector<NodeAddress> ArchiveAddresses(const Config& config) {
   return addresses;
 }
 
-absl::StatusOr<v1::NodeReport> ParseWatchEvent(const FanOut::Event& event) {
-  return ParseReport<v1::WatchPartsResponse>(event);
+absl::Status UnreadableAnswer() {
+  return absl::InternalError(
+      "the answer from jobtopd cannot be read; tell the cluster's administrators");
 }
 
 }  // namespace jobtop

@@ -16,6 +16,9 @@ inline constexpr const char* kWatchPartsMethod = "/jobtop.v1.NodeService/WatchPa
 inline constexpr const char* kGetRunMethod = "/jobtop.v1.NodeService/GetRun";
 inline constexpr const char* kGetLustreMethod = "/jobtop.v1.NodeService/GetLustre";
 
+inline constexpr const char* kGatherMethod = "/jobtop.v1.TreeService/Gather";
+inline constexpr const char* kGatherBranchMethod = "/jobtop.v1.TreeService/GatherBranch";
+
 inline constexpr const char* kPushMethod = "/jobtop.v1.ArchiveService/Push";
 inline constexpr const char* kListRunsMethod = "/jobtop.v1.ArchiveService/ListRuns";
 inline constexpr const char* kGetRecordsMethod = "/jobtop.v1.ArchiveService/GetRecords";
@@ -31,11 +34,8 @@ inline constexpr int kMaxSelectedJobs = 10'000;
 
 using NodeReports = std::vector<absl::StatusOr<v1::NodeReport>>;
 
-// Both functions block until every node has answered or failed, and return one entry for each node,
-// in order. Only ListParts follows pages to the end. `fan_out` must have no other calls.
-std::vector<absl::StatusOr<v1::GetPartsResponse>> GetParts(
-    FanOut& fan_out, const std::vector<NodeAddress>& nodes,
-    const std::vector<v1::GetPartsRequest>& request_of_node);
+// Blocks until every node has sent all its pages or has failed, and returns one entry for each
+// node, in order. `fan_out` must have no other calls.
 NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
                       const v1::ListPartsRequest& request);
 
@@ -53,9 +53,6 @@ void CallEach(FanOut& fan_out, const std::vector<NodeAddress>& nodes, const char
 absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,
                      const google::protobuf::Message& request, google::protobuf::Message& response);
 
-// Whether a serialized request of that method asks for processes, which makes its call private.
-bool AsksForProcesses(const std::string& method, const std::string& request);
-
 // The FanOut::Call::max_silence for a call of WatchParts.
 std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
                                                          double timeout_seconds);
@@ -64,7 +61,7 @@ std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,
 // of them will do. The list is empty if there is no archive.
 std::vector<NodeAddress> ArchiveAddresses(const Config& config);
 
-// The report in an event of a WatchParts call.
-absl::StatusOr<v1::NodeReport> ParseWatchEvent(const FanOut::Event& event);
+// The failure of a call whose reply cannot be parsed.
+absl::Status UnreadableAnswer();
 
 }  // namespace jobtop

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/units.h"
+#include "model/process_folds.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "views/table.h"

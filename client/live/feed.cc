@@ -15,17 +15,29 @@
 namespace jobtop {
 namespace {
 
-// How long a frame waits for the other nodes after the first has answered. Nodes tick at the same
-// instant, so their answers come close together.
-constexpr double kStragglerSeconds = 0.3;
 constexpr double kFirstFrameSeconds = 0.1;
 constexpr double kSecondsBetweenRequests = 0.2;
 // Without a scheduler, the locator asks the daemons instead, which is cheap.
 constexpr double kSecondsBetweenListings = 2;
-// These two rates, over all nodes, bound what an open view costs a login node. Each node rounds its
+// This rate, over all nodes, bounds what an open view costs a login node. Each node rounds its
 // period to whole ticks.
-constexpr double kTimelinesEachSecond = 16;
-constexpr double kAnswersEachSecond = 170;
+constexpr double kReportsEachSecond = 2500;
+// Timelines are wanted with every answer. A tree asks for them less often where that costs much.
+constexpr double kTimelinePeriodSeconds = 0.01;
+
+// The nodes that are failing or have yet to answer, by name.
+std::map<std::string, SilentNode> SilencesOf(const std::vector<NodeAnswer>& answers,
+                                             const std::vector<NodeState>& states) {
+  std::map<std::string, SilentNode> silences;
+  for (size_t i = 0; i < states.size(); ++i) {
+    const NodeState& state = states[i];
+    if (state.is_heard && state.failure.ok()) continue;
+    silences[answers[i].name] = {.age_seconds = state.age_seconds,
+                                 .problem = std::string(state.failure.message()),
+                                 .is_refusal = absl::IsPermissionDenied(state.failure)};
+  }
+  return silences;
+}
 
 bool IsOnSomeNode(const LiveSnapshot& snapshot) {
   return std::ranges::any_of(snapshot.report.runs, [&snapshot](const AssessedRun& shown) {
@@ -88,20 +100,17 @@ struct Feed::SchedulerQuery {
 };
 
 Feed::Sources Feed::SourcesOf(const Cluster& cluster) {
-  return {.transport = StreamTransport::Through(cluster.nodes().NewFanOut()),
-          .node_timeout_seconds = cluster.config().network.timeout_seconds,
-          .has_scheduler = cluster.scheduler() != nullptr,
-          .clock = &Clock::Real()};
+  return {.nodes = cluster.nodes().TreeSources(), .has_scheduler = cluster.scheduler() != nullptr};
 }
 
 Feed::Feed(Sources sources, JobPlan plan, Locator locate, Timing timing)
-    : clock_(*sources.clock),
+    : clock_(*sources.nodes.clock),
       has_scheduler_(sources.has_scheduler),
       locate_(std::move(locate)),
       timing_(timing),
       plan_(std::move(plan)),
       plan_uptime_(clock_.Uptime()),
-      streams_(std::move(sources.transport), sources.node_timeout_seconds, clock_),
+      streams_(std::move(sources.nodes), TreePlace()),
       pace_(plan_uptime_),
       query_uptime_(plan_uptime_) {}
 
@@ -125,27 +134,33 @@ void Feed::OpenStreams() {
   opened_uptime_ = clock_.Uptime();
   const bool is_list = IsList(plan_.question);
   const size_t count = plan_.nodes.size();
-  const double shortest_period = std::floor(static_cast<double>(count) / kAnswersEachSecond);
-  std::vector<v1::WatchPartsRequest> requests(count);
+  v1::NodeQuestion question;
+  v1::WatchPartsRequest& request = *question.mutable_watch_parts();
+  request.set_period_seconds(
+      std::max(timing_.delay_seconds, std::floor(static_cast<double>(count) / kReportsEachSecond)));
+  // Once a job is over, the view shows its summary, which needs the details.
+  request.set_details(!is_list &&
+                      std::ranges::any_of(plan_.question.started, &v1::Facts::has_end_time));
+  if (!is_list) request.set_timeline_period_seconds(kTimelinePeriodSeconds);
+  TreeRequestBuilder builder;
   for (size_t i = 0; i < count; ++i) {
-    v1::WatchPartsRequest& request = requests[i];
     *request.mutable_jobs() = plan_.selector_of_node[i];
-    request.set_period_seconds(std::max(timing_.delay_seconds, shortest_period));
-    // Once a job is over, the view shows its summary, which needs the details.
-    request.set_details(!is_list &&
-                        std::ranges::any_of(plan_.question.started, &v1::Facts::has_end_time));
-    if (!is_list)
-      request.set_timeline_period_seconds(static_cast<double>(count) / kTimelinesEachSecond);
-    if (is_list && !request_->for_lists_too) continue;
-    v1::ProcessQuery& query = *request.mutable_processes();
-    const bool is_named = plan_.nodes[i].name == request_->node || count == 1;
-    query = is_named ? request_->query : request_of_all_nodes_.query;
-    query.set_step(plan_.step);
-    // With this many nodes, a fold that spans them is too large to list, so each node sends only
-    // its slowest member.
-    if (query.fold_members() > 0 && count > kListedMembers && !is_named) query.set_fold_members(1);
+    if (!is_list || request_->for_lists_too) {
+      v1::ProcessQuery& query = *request.mutable_processes();
+      const bool is_named = plan_.nodes[i].name == request_->node || count == 1;
+      query = is_named ? request_->query : request_of_all_nodes_.query;
+      query.set_step(plan_.step);
+      // With this many nodes, a fold that spans them is too large to list, so each node sends only
+      // its slowest member.
+      if (query.fold_members() > 0 && count > kListedMembers && !is_named)
+        query.set_fold_members(1);
+      question.set_keeps_processes(is_named);
+    }
+    builder.Add(plan_.nodes[i], question);
   }
-  streams_.Open(plan_.nodes, requests);
+  TreeRequest requests = std::move(builder).Build(/*may_pool=*/!is_list);
+  requests.gather.set_eager(timing_.eager);
+  streams_.Open(std::move(requests));
 }
 
 JobQuestion Feed::CurrentQuestion() const {
@@ -209,7 +224,8 @@ double Feed::NextFrameUptime() const {
   return timing_.eager ? due : std::max(due, *frame_uptime_ + timing_.delay_seconds / 2);
 }
 
-absl::Status Feed::CheckHasSomethingToShow(const LiveSnapshot& snapshot) {
+absl::Status Feed::CheckHasSomethingToShow(const LiveSnapshot& snapshot,
+                                           const std::vector<NodeAnswer>& answers) {
   const JobQuestion& question = plan_.question;
   if (question.scheduler_asked && question.started.empty() && question.list_title.empty()) {
     // No job has started. These failures mean that the job was cancelled while it waited.
@@ -218,7 +234,7 @@ absl::Status Feed::CheckHasSomethingToShow(const LiveSnapshot& snapshot) {
     return is_over ? scheduler_failure_ : absl::OkStatus();
   }
   if (!streams_.all_heard() || plan_.nodes.empty()) return absl::OkStatus();
-  absl::Status status = CheckHasFigures(question, streams_.answers(), snapshot.report);
+  absl::Status status = CheckHasFigures(question, answers, snapshot.report);
   const bool is_first = !std::exchange(has_checked_figures_, true);
   // A refusal is an error only for one user's jobs. For all jobs, a caller who is not support staff
   // still sees the scheduler's list.
@@ -241,9 +257,10 @@ absl::StatusOr<std::optional<LiveSnapshot>> Feed::Poll() {
   has_new_plan_ = false;
   streams_.BeginRound();
   const JobQuestion question = CurrentQuestion();
-  LiveSnapshot snapshot = BuildSnapshot(question, streams_.answers(), streams_.Silences(),
+  const std::vector<NodeAnswer>& answers = streams_.answers();
+  LiveSnapshot snapshot = BuildSnapshot(question, answers, SilencesOf(answers, streams_.States()),
                                         request_.value_or(ProcessRequest()), clock_.Now().wall);
-  RETURN_IF_ERROR(CheckHasSomethingToShow(snapshot));
+  RETURN_IF_ERROR(CheckHasSomethingToShow(snapshot, answers));
   if (!scheduler_failure_.ok()) {
     snapshot.warnings.push_back(
         {.id = "no-scheduler",

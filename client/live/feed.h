@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/live/node_streams.h"
 #include "client/live/process_request.h"
 #include "client/live/scheduler_pace.h"
 #include "common/clock.h"
 #include "common/worker_pool.h"
 #include "gather/cluster.h"
 #include "gather/job_plan.h"
+#include "gather/tree/node_tree.h"
 #include "model/report/live_snapshot.h"
 
 namespace jobtop {
@@ -33,10 +33,8 @@ class Feed {
 
   // What a feed needs from outside.
   struct Sources {
-    std::unique_ptr<StreamTransport> transport;
-    double node_timeout_seconds = 0;
+    NodeTree::Sources nodes;  // Its clock must outlive the feed.
     bool has_scheduler = false;
-    const Clock* clock = nullptr;  // The clock must outlive the feed.
   };
 
   // The real nodes of `cluster`, and the real clock.
@@ -68,7 +66,8 @@ class Feed {
   void FinishSchedulerQuery();
   double NextQueryUptime() const;
   double NextFrameUptime() const;
-  absl::Status CheckHasSomethingToShow(const LiveSnapshot& snapshot);
+  absl::Status CheckHasSomethingToShow(const LiveSnapshot& snapshot,
+                                       const std::vector<NodeAnswer>& answers);
 
   // The question, with each running job's wall time advanced to now.
   JobQuestion CurrentQuestion() const;
@@ -79,7 +78,7 @@ class Feed {
   const Timing timing_;
   JobPlan plan_;
   double plan_uptime_;
-  NodeStreams streams_;
+  NodeTree streams_;
 
   std::optional<ProcessRequest> request_;  // Empty before the first request, and while paused.
   ProcessRequest request_of_all_nodes_;    // The other nodes keep this while request_ names one.

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "jobtop/v1/process.pb.h"
+#include "model/process_folds.h"
 
 namespace jobtop {
-
-// A fold is the processes of one program, shown as one row. A fold with no more than this many
-// processes also lists each of them.
-inline constexpr uint32_t kListedMembers = 8;
 
 // The processes that a live view wants from the nodes.
 struct ProcessRequest {

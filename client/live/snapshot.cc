@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "model/attempts.h"
+#include "model/live_ranks.h"
 #include "model/process_folds.h"
 #include "model/report/labels.h"
 #include "model/report/live_warnings.h"
@@ -12,37 +13,38 @@
 namespace jobtop {
 namespace {
 
-void MergeFold(const v1::ProcessFold& fold, const std::string& node, MergedFold& merged) {
-  merged.totals.set_key(fold.key());
-  AddToFold(fold, merged.totals);
-  merged.nodes.push_back(node);
-  for (const v1::Process& member : fold.members()) merged.steps.insert(StepLabel(member));
-  for (const v1::Process& member : fold.members()) {
-    const auto place = std::ranges::find_if(merged.members, [&member](const JobProcess& each) {
-      return IsSlower(member, each.process);
-    });
-    if (place - merged.members.begin() >= kListedMembers) break;
-    merged.members.insert(place, {.node = node, .process = member});
-    if (merged.members.size() > kListedMembers) merged.members.pop_back();
-  }
+MergedFold MergedFoldOf(v1::PooledFold pooled) {
+  MergedFold merged{.totals = std::move(*pooled.mutable_fold()),
+                    .node_count = pooled.node_count(),
+                    .nodes = {pooled.nodes().begin(), pooled.nodes().end()},
+                    .steps = {pooled.steps().begin(), pooled.steps().end()}};
+  for (int i = 0; i < merged.totals.members_size(); ++i)
+    merged.members.push_back({.node = pooled.member_nodes(i), .process = merged.totals.members(i)});
+  merged.totals.clear_members();
+  std::ranges::sort(merged.nodes, [](const std::string& a, const std::string& b) {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  });
+  return merged;
 }
 
 void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const ProcessRequest& request,
                          LiveSnapshot& snapshot) {
-  std::map<std::string, MergedFold> folds;
+  FoldTally folds;
+  RankTally ranks;
   for (const NodePart& each : parts) {
-    if (each.view->has_census()) snapshot.censuses[*each.node] = each.view->census();
-    if (!request.node.empty() && request.node != *each.node) continue;
-    for (const v1::ProcessFold& fold : each.view->folds()) {
-      if (!fold.members().empty()) MergeFold(fold, *each.node, folds[fold.key()]);
+    const v1::PartView& view = *each.view;
+    if (view.has_census()) snapshot.censuses[*each.node] = view.census();
+    for (const v1::LiveRanks& group : view.census().ranks()) ranks.Add(group);
+    for (const v1::PooledRanks& group : view.pooled().ranks()) ranks.Add(group);
+    if (request.node.empty() || request.node == *each.node) {
+      for (const v1::ProcessFold& fold : view.folds()) folds.Add(*each.node, fold);
     }
+    if (!request.node.empty()) continue;
+    for (const v1::PooledFold& fold : view.pooled().folds()) folds.Add(fold);
   }
-  for (auto& [key, fold] : folds) {
-    std::ranges::sort(fold.nodes, [](const std::string& a, const std::string& b) {
-      return a.size() != b.size() ? a.size() < b.size() : a < b;
-    });
-    snapshot.folds.push_back(std::move(fold));
-  }
+  for (v1::PooledFold& fold : folds.TakeFolds())
+    snapshot.folds.push_back(MergedFoldOf(std::move(fold)));
+  snapshot.live_ranks = ranks.Groups();
 }
 
 // Merges each job's latest attempt, even one that the question does not know of yet. A view asks

@@ -14,6 +14,7 @@
 #include "model/efficiency.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
+#include "model/timeline_digest.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -120,7 +121,7 @@ Gauge TimeGauge(const v1::Run& run) {
 double EndOfHistory(const v1::Run& run) {
   double end = run.timeline().end_time();
   for (const v1::RunNode& node : run.nodes()) {
-    if (node.has_activity() && node.has_timeline()) end = std::min(end, node.timeline().end_time());
+    if (node.has_activity()) end = std::min(end, EndOfTimeline(node).value_or(end));
   }
   return end;
 }

@@ -158,8 +158,8 @@ Cells FoldCells(const MergedFold& fold, uint64_t memory_limit, bool all_answer,
   const v1::ProcessFold& totals = fold.totals;
   const v1::Spread& cpu = totals.cpu_percent();
   const std::string nodes = BriefNodeList(fold.nodes);
-  Cells cells{.node = nodes.size() > 12 && fold.nodes.size() > 1
-                          ? FormatCount(fold.nodes.size(), "node")
+  Cells cells{.node = fold.nodes.empty() || (nodes.size() > 12 && fold.node_count > 1)
+                          ? FormatCount(fold.node_count, "node")
                           : nodes,
               .step = OrBlank(fold.steps.size() > 1 ? "various" : StepLabel(member), 12),
               .rank = {absl::StrCat("×", totals.count()), Style::kBold},

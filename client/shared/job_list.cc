@@ -21,7 +21,7 @@ bool IsRefusal(const NodeAnswer& answer) {
 absl::StatusOr<JobReport> JobsFromScheduler(const Cluster& cluster, std::optional<uid_t> owner,
                                             const std::string& host) {
   ASSIGN_OR_RETURN(const JobPlan plan, JobLocator(cluster).LocateJobs(owner, host));
-  std::vector<NodeAnswer> answers = cluster.nodes().GetParts(plan, nullptr, /*details=*/false);
+  std::vector<NodeAnswer> answers = cluster.nodes().GetParts(plan);
   if (owner && std::ranges::any_of(answers, IsRefusal)) {
     RETURN_IF_ERROR(CheckSomeNodeAnswered("the jobs of " + UserName(*owner), answers));
   }

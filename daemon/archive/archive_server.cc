@@ -108,10 +108,11 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
                               return found;
                             },
                         .is_serving = [&archive] { return archive->CheckHealth().ok(); }};
+  OutboundLimiter outbound(endpoint->access(), Clock::Real());
   endpoint->Start([&](Peer peer) {
     Acceptor::Services services;
     services.push_back(std::make_unique<ArchiveService>(*endpoint, *archive, peer));
-    services.push_back(MakeRelayService(*endpoint, peer));
+    services.push_back(MakeRelayService(*endpoint, outbound, peer));
     AddAdminServices(*endpoint, self, peer, services);
     return services;
   });

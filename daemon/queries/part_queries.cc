@@ -138,6 +138,16 @@ std::vector<uint64_t> OpenSequences(const v1::NodeReport& report) {
   return sequences;
 }
 
+// How many ticks a stream waits for after it has answered.
+uint64_t TicksToWait(const v1::WatchPartsRequest& request, double interval_seconds) {
+  const auto period =
+      WholeNumber<uint64_t>(std::max(1.0, std::round(request.period_seconds() / interval_seconds)));
+  if (!request.in_step()) return period;
+  // Ticks fall on multiples of the interval on the wall clock.
+  return period -
+         WholeNumber<uint64_t>(std::floor(Instant::Now().wall / interval_seconds)) % period;
+}
+
 std::optional<PartFilter> UntrackedFilter(const v1::JobSelector& selector,
                                           const v1::NodeReport& report) {
   PartFilter filter{.names = {kUntracked}, .details = true};
@@ -333,9 +343,7 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
     timed.reset();
     if (!watcher.send(response)) return absl::OkStatus();
 
-    const auto ticks = WholeNumber<uint64_t>(
-        std::max(1.0, std::round(request.period_seconds() / live_parts_.interval_seconds())));
-
+    const uint64_t ticks = TicksToWait(request, live_parts_.interval_seconds());
     if (const std::optional<absl::Status> end =
             AwaitNextAnswer(sent, ticks, response.report(), watcher))
       return *end;

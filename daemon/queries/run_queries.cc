@@ -4,10 +4,13 @@
 
 #include <csignal>
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
 #include "common/status.h"
 #include "gather/assess_report.h"
 #include "gather/gather_runs.h"
 #include "gather/job_locator.h"
+#include "gather/tree/tree_shape.h"
 #include "model/ending.h"
 #include "model/job_states.h"
 #include "model/part_roles.h"
@@ -15,6 +18,9 @@
 
 namespace jobtop {
 namespace {
+
+// An epilogue waits for 2.7 s, in which a large run must also be graded and printed.
+constexpr double kGatheringSeconds = 2.3;
 
 // Returns this node's records of one job. The id of an array's last task is also the array's, and
 // so brings the other tasks with it, which are left out unless the id is only the array's.
@@ -56,12 +62,13 @@ const v1::Part& MainPart(const v1::NodeReport& report) {
 class NodeSources final : public JobSources {
  public:
   NodeSources(const Cluster& cluster, FactsKeeper& keeper, FactsKeeper::Answer answer,
-              const v1::NodeReport& local, const v1::Part& part)
+              const v1::NodeReport& local, const v1::Part& part, PartsWanted wanted)
       : cluster_(cluster),
         keeper_(keeper),
         scheduler_(cluster.AllowedScheduler(part.scheduler())),
         answer_(std::move(answer)),
         local_(local),
+        wanted_(std::move(wanted)),
         own_name_(local.node().name()) {
     if (answer_.facts && part.role() == v1::ROLE_LEADER && !answer_.facts->script_host().empty())
       own_name_ = answer_.facts->script_host();
@@ -88,7 +95,11 @@ class NodeSources final : public JobSources {
     const bool may_ask = answer_.facts && HasEnded(answer_.facts->state());
     const JobPlan plan = JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
                              .PlanFor(std::move(elsewhere), OwnerOf(attempts.back()));
-    cluster_.nodes().ReadParts(plan, nullptr, /*details=*/true, sink);
+    PartsWanted wanted = wanted_;
+    // Direct calls have one timeout, whereas dead nodes in a tree can add to each other's.
+    if (plan.nodes.size() <= kTreeWidth) wanted.place.deadline_uptime = INFINITY;
+    cluster_.nodes().ReadParts(plan, wanted, sink);
+    wanted_.may_pool = false;
     SearchNodes(std::nullopt, sink);
   }
 
@@ -110,6 +121,7 @@ class NodeSources final : public JobSources {
   const Scheduler* scheduler_;
   const FactsKeeper::Answer answer_;
   const v1::NodeReport& local_;
+  PartsWanted wanted_;
   std::string own_name_;
   bool has_given_own_ = false;
 };
@@ -148,7 +160,7 @@ void EndRun(const v1::GetRunRequest& request, const v1::Part& part, v1::Run& run
 
 }  // namespace
 
-FactsKeeper::Answer RunQueries::FindFacts(const v1::GetRunRequest& request,
+FactsKeeper::Answer RunQueries::FindFacts(const Cluster& cluster, const v1::GetRunRequest& request,
                                           const v1::NodeReport& local, const v1::Part& part) {
   const auto is_of_part = [&part](const v1::Facts& facts) {
     return part.closed() && BelongsTo(facts, part) && part.start_time() < facts.end_time() + 1;
@@ -156,18 +168,26 @@ FactsKeeper::Answer RunQueries::FindFacts(const v1::GetRunRequest& request,
   for (const v1::Facts& stored : local.facts()) {
     if (is_of_part(stored) && HasKnownEnding(stored.state())) return {.facts = stored};
   }
-  FactsKeeper::Answer answer = facts_.FactsOf(part, PriorityOf(request, part, cluster_.config()));
+  FactsKeeper::Answer answer = facts_.FactsOf(part, PriorityOf(request, part, cluster.config()));
   const auto stored = std::ranges::find_if(local.facts(), is_of_part);
   if (!answer.facts && stored != local.facts().end()) return {.facts = *stored};
   // Without the servers' figures, the nodes' own are used.
   if (answer.facts && !HasEnded(answer.facts->state()))
-    cluster_.nodes().AddLustreUse(*answer.facts).IgnoreError();
+    cluster.nodes().AddLustreUse(*answer.facts).IgnoreError();
   return answer;
 }
 
-absl::StatusOr<JobReport> RunQueries::Gather(const v1::GetRunRequest& request,
+absl::StatusOr<JobReport> RunQueries::Gather(const Cluster& cluster, uid_t caller,
+                                             const v1::GetRunRequest& request,
                                              const v1::NodeReport& local, const v1::Part& part) {
-  NodeSources sources(cluster_, facts_, FindFacts(request, local, part), local, part);
+  // Whoever gets the run as a message gets each node's timeline too.
+  const PartsWanted wanted{
+      .details = true,
+      .may_pool = request.form() != v1::RUN_FORM_UNSPECIFIED,
+      .place = {.user = caller, .depth = 1, .deadline_uptime = Uptime() + kGatheringSeconds},
+      .allowance = outbound_.AllowanceOf(caller)};
+  NodeSources sources(cluster, facts_, FindFacts(cluster, request, local, part), local, part,
+                      wanted);
   GatheredRuns gathered = GatherRuns({.job = {.node_id = part.job_id()}}, sources);
   std::erase_if(gathered.runs,
                 [&part](const v1::Run& run) { return run.facts().job_id() != part.job_id(); });
@@ -182,7 +202,41 @@ absl::StatusOr<JobReport> RunQueries::Gather(const v1::GetRunRequest& request,
   return report;
 }
 
+absl::StatusOr<std::vector<NodeAddress>> RunQueries::LocateNodes(
+    uid_t caller, const std::string& job_id, const std::vector<std::string>& nodes) {
+  ASSIGN_OR_RETURN(const v1::NodeReport local, OwnRecordsOf(job_id, caller, parts_));
+  if (local.parts().empty()) return absl::FailedPreconditionError("the job was not on this node");
+  const v1::Part& part = MainPart(local);
+  std::vector<v1::Facts> attempts(local.facts().begin(), local.facts().end());
+  FactsKeeper::Answer answer = facts_.FactsOf(part, FactsKeeper::Priority::kCached);
+  const auto is_of_part = [&part](const v1::Facts& facts) { return BelongsTo(facts, part); };
+  if (!answer.facts && !(part.closed() && std::ranges::any_of(attempts, is_of_part)))
+    answer = facts_.FactsOf(part, FactsKeeper::Priority::kIfAffordable);
+  if (answer.facts) attempts.push_back(*std::move(answer.facts));
+  if (attempts.empty())
+    return absl::FailedPreconditionError("this node cannot learn which nodes the job has");
+  absl::flat_hash_set<absl::string_view> hosts;
+  for (const v1::Facts& facts : attempts) hosts.insert(facts.hosts().begin(), facts.hosts().end());
+  for (const std::string& node : nodes) {
+    if (!hosts.contains(node))
+      return absl::PermissionDeniedError("jobtopd calls only the nodes of the job for its owner");
+  }
+  const std::shared_ptr<const Cluster> cluster = cluster_.get();
+  // The keeper has looked up a running job's addresses.
+  const bool may_ask = HasEnded(attempts.back().state());
+  return JobLocator(*cluster, may_ask ? cluster->AllowedScheduler(part.scheduler()) : nullptr)
+      .AddressesOf(nodes);
+}
+
 absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRunRequest& request) {
+  const std::string key = absl::StrCat(caller, " ", request.SerializeAsString());
+  return answers_.Share(key, [&] { return Answer(caller, request); }).get();
+}
+
+absl::StatusOr<v1::GetRunResponse> RunQueries::Answer(uid_t caller,
+                                                      const v1::GetRunRequest& request) {
+  const std::shared_ptr<const Cluster> shared_cluster = cluster_.get();
+  const Cluster& cluster = *shared_cluster;
   ASSIGN_OR_RETURN(const v1::NodeReport local, OwnRecordsOf(request.job_id(), caller, parts_));
   v1::GetRunResponse response;
   if (local.parts().empty()) {
@@ -193,20 +247,20 @@ absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRu
   if (request.only_if_first_node() && !facts_.ShowsFirstNode(part)) return response;
   if (request.form() == v1::RUN_FORM_EPILOGUE && part.claims().declines_summary()) return response;
 
-  ASSIGN_OR_RETURN(JobReport report, Gather(request, local, part));
+  ASSIGN_OR_RETURN(JobReport report, Gather(cluster, caller, request, local, part));
   v1::Run& run = report.runs.front().run;
   // In an interactive session, `jobtop summary` is not the last line of anything.
   const bool goes_on = run.facts().request().interactive() && !request.has_script_exit() &&
                        request.form() != v1::RUN_FORM_EPILOGUE &&
                        run.facts().state() == v1::JOB_STATE_RUNNING;
   if (request.ending() && !goes_on) EndRun(request, part, run);
-  AssessReport(cluster_, report);
+  AssessReport(cluster, report);
   if (request.form() == v1::RUN_FORM_UNSPECIFIED) {
     *response.mutable_run() = std::move(run);
     *response.mutable_assessment() = report.runs.front().assessment;
   } else if (request.form() == v1::RUN_FORM_EPILOGUE &&
              run.wall_seconds() <
-                 cluster_.config().AdviceFor(run.facts().queue()).min_wall_seconds) {
+                 cluster.config().AdviceFor(run.facts().queue()).min_wall_seconds) {
     response.set_text(BriefSummaryText(report.runs.front()));
   } else {
     response.set_text(SummaryText(report, {}));

@@ -108,7 +108,8 @@ class HealthService final : public health::Health::Service {
  private:
   Response::ServingStatus StatusOf(const std::string& service) const {
     if (!service.empty() && service != self_.service &&
-        service != v1::AdminService::service_full_name() && service != "jobtop.v1.RelayService")
+        service != v1::AdminService::service_full_name() && service != "jobtop.v1.RelayService" &&
+        service != "jobtop.v1.TreeService")
       return Response::SERVICE_UNKNOWN;
     return self_.is_serving() ? Response::SERVING : Response::NOT_SERVING;
   }

@@ -44,9 +44,7 @@ class NodeService final : public v1::NodeService::Service {
   grpc::Status GetRun(grpc::ServerContext* call, const v1::GetRunRequest* request,
                       v1::GetRunResponse* response) override {
     return context_.endpoint.Serve(peer_, *call, kGetRunMethod, *request, [&](uid_t caller) {
-      const std::shared_ptr<const Cluster> cluster = context_.cluster.get();
-      ASSIGN_OR_RETURN(
-          *response, RunQueries(context_.queries, context_.facts, *cluster).Get(caller, *request));
+      ASSIGN_OR_RETURN(*response, context_.runs.Get(caller, *request));
       return absl::OkStatus();
     });
   }

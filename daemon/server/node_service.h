@@ -13,8 +13,7 @@ namespace jobtop {
 struct ServiceContext {
   Endpoint& endpoint;
   PartQueries& queries;
-  FactsKeeper& facts;
-  const Current<const Cluster>& cluster;
+  RunQueries& runs;
   LustreServer& lustre;
 };
 

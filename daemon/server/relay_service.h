@@ -2,12 +2,15 @@
 
 #include <memory>
 
+#include "daemon/queries/outbound_limiter.h"
 #include "daemon/server/endpoint.h"
 
 namespace jobtop {
 
-// Makes the service that forwards a user's calls to nodes. The relay dials only the configured
-// port. `endpoint` must outlive the service.
-std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, Peer peer);
+// Makes the service that forwards a user's calls to nodes, if the site has made this daemon a
+// relay. The relay dials only the configured port. `endpoint` and `outbound` must outlive the
+// service.
+std::unique_ptr<grpc::Service> MakeRelayService(Endpoint& endpoint, OutboundLimiter& outbound,
+                                                Peer peer);
 
 }  // namespace jobtop

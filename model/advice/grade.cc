@@ -12,7 +12,7 @@
 #include "model/ending.h"
 #include "model/equipment.h"
 #include "model/job_states.h"
-#include "model/timeline.h"
+#include "model/timeline_digest.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -29,19 +29,6 @@ constexpr std::array kVerdicts = {"The job made full use of what it asked for.",
                                   "The job used under half of what it asked for.",
                                   "The job used little of what it asked for.",
                                   "The job used almost none of what it asked for."};
-
-// Returns the level that memory reached or exceeded for a tenth of the run.
-double SustainedMemory(const NodeUse& use, double wall_seconds) {
-  std::vector<TimelinePoint> points = PointsOf(use.node->timeline(), v1::QUANTITY_MEMORY);
-  if (points.empty()) return use.peak_lower_bytes;
-  std::ranges::sort(points, std::greater(), &TimelinePoint::mean);
-  double seconds = 0;
-  for (const TimelinePoint& point : points) {
-    seconds += point.seconds;
-    if (seconds >= wall_seconds / 10) return point.mean;
-  }
-  return 0;
-}
 
 // The score of one node and the shares of that node behind it, or their means over the job's nodes.
 struct NodeScore {
@@ -66,8 +53,9 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
     return use.node_memory_bytes > 0 ? bytes / use.node_memory_bytes : 0;
   };
   const double used_cores = use.busy_cores() / use.node_cores;
-  const double used_memory = of_memory(SustainedMemory(use, evidence.wall_seconds) +
-                                       std::max(use.need_bytes - use.peak_upper_bytes, 0.0));
+  const double used_memory =
+      of_memory(SustainedMemoryOf(*use.node, evidence.wall_seconds).value_or(use.peak_lower_bytes) +
+                std::max(use.need_bytes - use.peak_upper_bytes, 0.0));
   const double held_cores = evidence.has_whole_nodes() ? 1 : use.cores / use.node_cores;
   // An accounting record may not say how much memory was used.
   const bool is_judged = !evidence.run.from_accounting() || use.peak_lower_bytes > 0;

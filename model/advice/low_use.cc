@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
-#include "model/timeline.h"
+#include "model/timeline_digest.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -29,7 +29,7 @@ std::string ExplainUnusedCpus(const Evidence& evidence) {
   if (!evidence.shares_known)
     return "The scheduler did not say how the job's CPUs were spread over its nodes, so no exact "
            "request can be suggested. Try a run with fewer CPUs, and compare the run times.";
-  if (const double most = MostCpusBusyAtOnce(evidence.run.timeline());
+  if (const double most = MostCpusBusyAtOnce(CpuLoadsOf(evidence.run.timeline()));
       most > 1.25 * busy && most > 0.6 * cores)
     return absl::StrFormat(
         "The job kept %.1f CPUs busy at times, but only %.1f on average, and fewer CPUs would slow "
@@ -57,10 +57,9 @@ std::string ExplainUnusedMemory(const Evidence& evidence) {
 
 }  // namespace
 
-double MostCpusBusyAtOnce(const v1::Timeline& timeline) {
+double MostCpusBusyAtOnce(const std::vector<CpuLoad>& loads) {
   double most = 0;
-  for (const TimelinePoint& point : PointsOf(timeline, v1::QUANTITY_CPU))
-    most = std::max({most, point.peak, point.mean});
+  for (const CpuLoad& load : loads) most = std::max(most, load.cpus);
   return most;
 }
 

@@ -6,13 +6,14 @@
 
 #include "model/advice/evidence.h"
 #include "model/advice/grade.h"
+#include "model/timeline_digest.h"
 
 namespace jobtop {
 
 inline constexpr const char* kLowUseRuleId = "low-use";
 
-// Returns the highest number of busy CPUs that the timeline shows.
-double MostCpusBusyAtOnce(const v1::Timeline& timeline);
+// Returns the highest number of busy CPUs among the loads.
+double MostCpusBusyAtOnce(const std::vector<CpuLoad>& loads);
 
 // Returns the advice for a job that used too little for a B, and for which no other rule has a
 // remedy.

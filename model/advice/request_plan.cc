@@ -12,7 +12,7 @@
 #include "model/ending.h"
 #include "model/equipment.h"
 #include "model/request_forms.h"
-#include "model/timeline.h"
+#include "model/timeline_digest.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -36,13 +36,12 @@ double RoundTime(double seconds) {
 }
 
 // Estimates how much longer the run would take on `cpus` CPUs. To be safe, it assumes that the work
-// of each bucket of the timeline was done at that bucket's peak.
-double ExtraSeconds(const v1::Timeline& timeline, double cpu_seconds, double wall_seconds,
+// of each load was done at that load's peak.
+double ExtraSeconds(const std::vector<CpuLoad>& loads, double cpu_seconds, double wall_seconds,
                     double cpus) {
   double extra = 0;
-  for (const TimelinePoint& point : PointsOf(timeline, v1::QUANTITY_CPU)) {
-    const double level = std::max(point.peak, point.mean);
-    if (level > cpus) extra += point.total / cpus - point.total / level;
+  for (const CpuLoad& load : loads) {
+    if (load.cpus > cpus) extra += load.cpu_seconds / cpus - load.cpu_seconds / load.cpus;
   }
   return std::max(extra, cpu_seconds / cpus - wall_seconds);
 }
@@ -131,9 +130,9 @@ class Planner {
   double ExtraOnNodes(double cores) const {
     double extra = 0;
     for (const NodeUse& use : evidence_.nodes) {
-      extra =
-          std::max(extra, ExtraSeconds(use.node->timeline(), use.busy_cpus * evidence_.wall_seconds,
-                                       evidence_.wall_seconds, cores));
+      extra = std::max(extra,
+                       ExtraSeconds(CpuLoadsOf(*use.node), use.busy_cpus * evidence_.wall_seconds,
+                                    evidence_.wall_seconds, cores));
     }
     return extra;
   }
@@ -244,7 +243,7 @@ class Planner {
     for (uint32_t nodes = FewestNodes(evidence_.facts, plan_.held, evidence_.settings.scheduler);
          nodes <= kLargestKeptShare * plan_.suggested.nodes; ++nodes) {
       const double extra =
-          ExtraSeconds(evidence_.run.timeline(), evidence_.run.usage().cpu_seconds(),
+          ExtraSeconds(CpuLoadsOf(evidence_.run.timeline()), evidence_.run.usage().cpu_seconds(),
                        evidence_.wall_seconds, nodes * cores);
       const double memory =
           evidence_.Max(&NodeUse::amount_bytes) * DivideUp(plan_.suggested.nodes, nodes);

@@ -10,7 +10,7 @@
 #include "model/advice/rules.h"
 #include "model/progress.h"
 #include "model/timeline.h"
-#include "model/trends.h"
+#include "model/timeline_digest.h"
 
 namespace jobtop {
 namespace {
@@ -67,9 +67,7 @@ MaybeFinding MemoryLeak(const Evidence& evidence) {
   const v1::RunNode* worst = nullptr;
   MemoryGrowth growth;
   for (const v1::RunNode& node : evidence.run.nodes()) {
-    const std::optional<MemoryGrowth> found = GrowthToTheEnd(
-        node.timeline(),
-        node.has_first_oom_kill() ? node.first_oom_kill().kill_time() : node.timeline().end_time());
+    const std::optional<MemoryGrowth> found = GrowthToTheEndOf(node);
     if (!found || found->to_bytes <= growth.to_bytes) continue;
     worst = &node;
     growth = *found;
@@ -108,7 +106,7 @@ double CpusTakenOn(const NodeUse& use, double wall_seconds) {
   // for each other, the job would have filled its CPUs at those times.
   const double wanted = use.busy_cpus + waiting;
   const bool never_filled_them = own_excess < 0.1 && wanted <= 1.1 * use.cpus &&
-                                 MostCpusBusyAtOnce(use.node->timeline()) < 0.85 * wanted;
+                                 MostCpusBusyAtOnce(CpuLoadsOf(*use.node)) < 0.85 * wanted;
   return never_filled_them ? taken : 0;
 }
 

@@ -77,10 +77,6 @@ std::string JobTitle(const std::string& id, const v1::Facts& facts, size_t name_
                       facts.has_uid() ? " of " + OwnerName(facts) : "");
 }
 
-std::string StepLabel(const v1::Process& process) {
-  return process.login() ? "login" : process.step();
-}
-
 std::string CommandLabel(const v1::Process& process) {
   return process.command().empty() ? "[" + process.name() + "]" : process.command();
 }

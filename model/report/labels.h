@@ -35,9 +35,6 @@ std::string ShortJobId(const v1::Facts& facts);
 // Returns "Job 7 (name) of user", with the name escaped and cut to `name_width` columns.
 std::string JobTitle(const std::string& id, const v1::Facts& facts, size_t name_width);
 
-// Returns the process's step, or "login" if the process came from a login to the node.
-std::string StepLabel(const v1::Process& process);
-
 // Returns the command line. If there is none, it returns the name in brackets, as ps does.
 std::string CommandLabel(const v1::Process& process);
 

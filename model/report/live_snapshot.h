@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "jobtop/v1/process.pb.h"
+#include "jobtop/v1/pool.pb.h"
 #include "model/report/report.h"
 
 namespace jobtop {
@@ -31,8 +31,9 @@ struct LiveWarning {
 struct MergedFold {
   v1::ProcessFold totals;           // The figures of the fold, without its members.
   std::vector<JobProcess> members;  // The lowest CPU use comes first. Never empty.
-  std::vector<std::string> nodes;
-  std::set<std::string> steps;  // The steps of the members that the nodes have sent.
+  uint32_t node_count = 0;
+  std::vector<std::string> nodes;  // Empty if there are too many to name.
+  std::set<std::string> steps;     // The steps of the members that the nodes have sent.
 };
 
 // All that one frame of a live view shows.
@@ -44,6 +45,7 @@ struct LiveSnapshot {
   std::vector<MergedFold> folds;
   std::map<std::string, SilentNode> silences;         // By the node's name.
   std::map<std::string, v1::ProcessCensus> censuses;  // By the node's name.
+  std::vector<v1::PooledRanks> live_ranks;            // The ranks that are alive, on any node.
   std::vector<LiveWarning> warnings;
 };
 

@@ -7,12 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "common/host_list.h"
 #include "common/units.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "model/report/node_health.h"
+#include "model/timeline_digest.h"
 #include "model/trends.h"
 #include "model/untracked.h"
 
@@ -97,7 +97,7 @@ MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
   const AffectedNodes growing(evidence, [&](const NodeHealth& each) {
     if (!each.memory_share) return false;
     const std::optional<double> left = SecondsUntilMemoryLimit(
-        each.node->timeline(), static_cast<double>(each.node->allocation().memory_bytes()));
+        RecentGrowthOf(*each.node), static_cast<double>(each.node->allocation().memory_bytes()));
     if (!left || (facts.has_time_limit_seconds() &&
                   evidence.run.wall_seconds() + *left > facts.time_limit_seconds()))
       return false;
@@ -126,20 +126,25 @@ MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
           "next time. Files that the system keeps in memory (the page cache) are not counted."};
 }
 
-// Lists the numbers below `size` that are not in `present`, which must ascend: "5-7,9".
-std::string ListAbsent(const std::vector<uint32_t>& present, uint32_t size) {
-  std::vector<std::string> ranges;
-  uint32_t next = 0;
-  const auto skip_to = [&](uint32_t number) {
-    if (number > next)
-      ranges.push_back(number - 1 > next ? absl::StrCat(next, "-", number - 1)
-                                         : absl::StrCat(next));
-    next = number + 1;
-  };
-  for (const uint32_t number : present) skip_to(number);
-  skip_to(size);
-  return absl::StrJoin(ranges, ",");
-}
+// The ranks of a group that are not alive.
+struct AbsentRanks {
+  explicit AbsentRanks(const v1::PooledRanks& alive) {
+    uint32_t next = 0;
+    for (int i = 0; i <= alive.firsts_size(); ++i) {
+      const bool is_last = i == alive.firsts_size();
+      const uint32_t end = is_last ? alive.group_size() : alive.firsts(i);
+      if (end > next) {
+        count += end - next;
+        absl::StrAppend(&list, list.empty() ? "" : ",", next);
+        if (end - 1 > next) absl::StrAppend(&list, "-", end - 1);
+      }
+      if (!is_last) next = alive.lasts(i) + 1;
+    }
+  }
+
+  size_t count = 0;
+  std::string list;  // "5-7,9".
+};
 
 // True if the node's processes outside the job may be ranks of the group. Ranks that were started
 // over ssh are not in any node's census.
@@ -154,33 +159,25 @@ bool MayHideRanks(const NodeHealth& health, const std::string& group) {
 
 MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
   if (!evidence.snapshot.silences.empty()) return std::nullopt;
-  std::map<std::pair<std::string, uint32_t>, std::vector<uint32_t>> groups;
   for (const NodeHealth& health : evidence.nodes) {
     const bool is_uncounted =
         health.node->has_activity() && !evidence.snapshot.censuses.contains(health.node->name());
     if (is_uncounted || health.census->ranks_unsettled() ||
         health.node->status() == v1::NODE_STATUS_MISSING)
       return std::nullopt;
-    for (const v1::LiveRanks& ranks : health.census->ranks()) {
-      std::ranges::copy_if(ranks.numbers(),
-                           std::back_inserter(groups[{ranks.group(), ranks.group_size()}]),
-                           [&ranks](uint32_t number) { return number < ranks.group_size(); });
-    }
   }
-  for (auto& [group, numbers] : groups) {
-    std::ranges::sort(numbers);
-    numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
-    const size_t gone = group.second - numbers.size();
-    const auto may_hide = [&name = group.first](const NodeHealth& each) {
-      return MayHideRanks(each, name);
+  for (const v1::PooledRanks& group : evidence.snapshot.live_ranks) {
+    const auto [gone, list] = AbsentRanks(group);
+    const auto may_hide = [&group](const NodeHealth& each) {
+      return MayHideRanks(each, group.group());
     };
     if (gone == 0 || std::ranges::any_of(evidence.nodes, may_hide)) continue;
-    const std::string list = ListAbsent(numbers, group.second);
     const std::string which =
         list.size() > 16 ? absl::StrCat(gone, " ranks") : (gone == 1 ? "rank " : "ranks ") + list;
     return LiveWarning{
         .id = "exited-ranks",
-        .text = absl::StrCat(which, " of ", group.second, gone == 1 ? " has" : " have", " exited"),
+        .text = absl::StrCat(which, " of ", group.group_size(), gone == 1 ? " has" : " have",
+                             " exited"),
         .explanation =
             "Some processes (ranks) of the parallel program have ended while the others still run. "
             "If the others wait for them, the job will hang until its time is up, so look for an "

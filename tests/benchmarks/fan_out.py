@@ -1,10 +1,12 @@
-"""What jobtop costs a login node: beside sstat on two nodes, and beside a bare fan-out on 1,024."""
+"""What jobtop costs beside sstat on two nodes, and beside a bare fan-out on 1,024 and 10,000."""
 
+import contextlib
 import json
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import grpc  # type: ignore[import]
@@ -12,11 +14,11 @@ import grpc  # type: ignore[import]
 from benchmarks.sampling import SECONDS, populate, row
 from lab.cluster import running_lab
 from lab.site import Site, running
-from support.programs import Programs, Words, built_programs
+from support.programs import Programs, Words, built_programs, wait_for
 from support.real_node import cpu_seconds_of, next_line, real_node
 
-NODES = 1024
-DEAD = [f"c{index}" for index in range(NODES) if index % 128 in (100, 101)]
+MOST_NODES = 10_000
+ROUNDS = 6
 TIMER = """import os, subprocess, sys, time
 began = time.perf_counter()
 child = subprocess.Popen(sys.argv[1:], stderr=subprocess.DEVNULL)
@@ -63,64 +65,95 @@ def record(programs: Programs) -> bytes:
 
 class LargeSite(Site):
     hosts_file = Site.hosts_file + "".join(
-        f"10.94.{i // 250}.{i % 250 + 1} c{i}\n" for i in range(NODES)
+        f"10.94.{i // 250}.{i % 250 + 1} c{i}\n" for i in range(MOST_NODES)
     )
 
 
-def serve(site: Site, recording: bytes) -> None:
-    Path(site.root, "recording").write_bytes(recording)
-    site.hosts["login"].shell("ip route add 10.94.0.0/16 dev lab via 10.93.0.11")
-    site.hosts["n1"].shell("ip route add local 10.94.0.0/16 dev lo")
-    site.stop("jobtopd-n1")
-    for first in range(0, NODES, 256):
-        # They would not share the client's CPUs on a real cluster.
-        command = ["nice", "-n", -10, "many_nodes", "serve", first, 256, site.root]
-        site.services[f"nodes-{first}"] = server = site.start(
-            command, "root", "n1", stdout=subprocess.PIPE
+@contextlib.contextmanager
+def large_job(programs: Programs, count: int, *processes: tuple[str, str]) -> Iterator[Site]:
+    """Runs a many_nodes for each mode and host list, and one for c0, which gathers the job."""
+    recording = record(programs)
+    with running(LargeSite, programs) as site:
+        Path(site.root, "recording").write_bytes(recording)
+        site.hosts["login"].shell("ip route add 10.94.0.0/16 dev lab via 10.93.0.11")
+        site.hosts["n1"].shell("ip route add local 10.94.0.0/16 dev lo")
+        site.stop("jobtopd-n1")
+        for mode, nodes in (("serve", "c0"), *processes):
+            command = ["many_nodes", mode, site.root, count, nodes]
+            site.services[nodes] = site.start(command, "root", "n1", stdout=subprocess.PIPE)
+            assert next_line(site.services[nodes]) == "ready"
+        yield site
+
+
+def bare_seconds_of_node(site: Site, count: int) -> float:
+    """The CPU time of a program that does no more than call a node, in clear."""
+    rounds = [measure(site, ["many_nodes", "call", count]) for _ in range(3)]
+    assert all(int(each[3]) == count - len(dead_nodes(count)) for each in rounds), rounds
+    return statistics.median(each[1] for each in rounds) / count
+
+
+def dead_nodes(count: int) -> list[str]:
+    return [f"c{index}" for index in range(count) if index % 128 in (100, 101)]
+
+
+def measure_commands(site: Site, count: int, bare_seconds: float) -> None:
+    patient = site.write("patient.toml", '[network]\ntimeout = "15s"\n')
+    job = [1, "--nodes", f"c[0-{count - 1}]", "--config", patient]
+    first_node = site.services["c0"].pid
+    for command in (["summary", *job], [*job, "-n", 1, "--limit=50"]):
+        answer = json.loads(measure(site, ["jobtop", *command, "--format=json"])[3])
+        assert answer["missing_nodes"] == dead_nodes(count), answer["missing_nodes"]
+    commands: dict[str, Words] = {
+        "The summary": ["jobtop", "summary", *job],
+        "The first frame": ["jobtop", *job, "-n", 1, "--limit=50"],
+    }
+    for work, words in commands.items():
+        measure(site, words)
+        before = cpu_seconds_of(first_node)
+        rounds = [measure(site, words)[:3] for _ in range(ROUNDS)]
+        daemon = (cpu_seconds_of(first_node) - before) / ROUNDS
+        wall, cpu, megabytes = map(statistics.median, zip(*rounds, strict=True))
+        row(
+            f"{work} of {count:,} nodes",
+            f"the client {cpu:.3f} s of CPU, {cpu / bare_seconds:.3f} of a bare fan-out, and "
+            f"{megabytes:.0f} MB; the first node {daemon:.3f} s, {daemon / bare_seconds:.3f}; "
+            f"{wall:.2f} s in all",
         )
-        assert next_line(server) == "ready"
+    measure_open_view(site, job, first_node)
+
+
+def measure_open_view(site: Site, job: Words, first_node: int) -> None:
+    frames = site.root / "frames"
+    with (
+        frames.open("w") as output,
+        site.start(["jobtop", *job, "-b", "--limit=50"], "root", stdout=output) as view,
+    ):
+
+        def count_frames() -> int:
+            return frames.read_text().count("COMMAND")
+
+        wait_for(lambda: count_frames() >= 2, "the view to settle")
+        before = (count_frames(), cpu_seconds_of(view.pid), cpu_seconds_of(first_node))
+        time.sleep(2 * SECONDS)
+        client = (cpu_seconds_of(view.pid) - before[1]) / (2 * SECONDS)
+        daemon = (cpu_seconds_of(first_node) - before[2]) / (2 * SECONDS)
+        period = 2 * SECONDS / (count_frames() - before[0])
+        view.terminate()
+    row(
+        "That view, left open",
+        f"a frame every {period:.1f} s, for {client:.1%} of one CPU; the first node {daemon:.1%}",
+    )
 
 
 def many_nodes(programs: Programs) -> None:
-    recording = record(programs)
-    jobtop = ["--nodes", f"c[0-{NODES - 1}]"]
-    with running(LargeSite, programs) as site:
-        serve(site, recording)
-        commands: dict[str, Words] = {
-            "bare": ["many_nodes", "call", NODES, "details"],
-            "summary": ["jobtop", "summary", 1, *jobtop, "--format=json"],
-            "text": ["jobtop", "summary", 1, *jobtop],
-            "frame": ["jobtop", 1, "-n", 1, "--limit=50", *jobtop],
-        }
-        rounds = [
-            {name: measure(site, command) for name, command in commands.items()} for _ in range(12)
-        ]
-        for each in rounds:
-            assert json.loads(each["summary"][3])["missing_nodes"] == DEAD, json.loads(
-                each["summary"][3]
-            )["missing_nodes"]
-            assert int(each["bare"][3]) == NODES - len(DEAD)
-        bare = statistics.median(each["bare"][1] for each in rounds[1:])
-        for name, work in (("text", "The summary"), ("frame", "The first frame")):
-            wall, cpu, megabytes = (
-                statistics.median(float(each[name][i]) for each in rounds[1:]) for i in range(3)
-            )
-            row(
-                f"{work} of 1,024 nodes",
-                f"{cpu:.2f} s of CPU, {cpu / bare:.2f} times a bare fan-out; {megabytes:.0f} MB; "
-                f"{wall:.1f} s in all",
-            )
-        with site.start(
-            ["jobtop", 1, "-b", "--limit=50", *jobtop], "root", stdout=subprocess.DEVNULL
-        ) as view:
-            time.sleep(10)
-            before = cpu_seconds_of(view.pid)
-            time.sleep(SECONDS)
-            row(
-                "That view, left open",
-                f"{100 * (cpu_seconds_of(view.pid) - before) / SECONDS:.1f}% of one CPU",
-            )
-            view.terminate()
+    servers = [("serve", f"c[{max(first, 1)}-{first + 255}]") for first in range(0, 1024, 256)]
+    with large_job(programs, 1024, *servers) as site:
+        seconds_of_node = bare_seconds_of_node(site, 1024)
+        measure_commands(site, 1024, 1024 * seconds_of_node)
+    # The first node splits 10,000 nodes into 22 branches, and asks the second node of each.
+    heads = ",".join(f"c{branch * MOST_NODES // 22 + 1}" for branch in range(22))
+    with large_job(programs, MOST_NODES, ("simulate", heads)) as site:
+        measure_commands(site, MOST_NODES, MOST_NODES * seconds_of_node)
 
 
 if __name__ == "__main__":

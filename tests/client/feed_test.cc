@@ -19,7 +19,7 @@ namespace jobtop {
 namespace {
 
 // Streams whose answers the test supplies.
-class FakeStreams final : public StreamTransport {
+class FakeStreams final : public CallTransport {
  public:
   void Start(FanOut::Call call) override {
     ++started;
@@ -60,8 +60,11 @@ class FeedTest : public testing::Test {
   void Start(Feed::Locator locate = nullptr, Feed::Timing timing = {}) {
     auto streams = std::make_unique<FakeStreams>();
     streams_ = streams.get();
-    feed_.emplace(Feed::Sources{std::move(streams), 2, /*has_scheduler=*/true, &clock_}, Plan(),
-                  std::move(locate), timing);
+    feed_.emplace(
+        Feed::Sources{
+            .nodes = {.transport = std::move(streams), .timeout_seconds = 2, .clock = &clock_},
+            .has_scheduler = true},
+        Plan(), std::move(locate), timing);
     feed_->SetRequest({});
     ASSERT_FALSE(Frame());
   }

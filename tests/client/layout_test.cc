@@ -89,6 +89,7 @@ TEST(LayoutTest, WorkOutsideTheJobHidesExitedRanksOnlyWhereItCanBeThem) {
     for (auto& [node, census] : snapshot.censuses) {
       for (v1::LiveRanks& ranks : *census.mutable_ranks()) ranks.set_group(group);
     }
+    snapshot.live_ranks.at(0).set_group(group);
     snapshot.report.runs[0].run.mutable_nodes(1)->mutable_untracked()->set_cpu_percent(100);
     return std::ranges::count(FindWarnings(snapshot, {}), "exited-ranks", &LiveWarning::id) > 0;
   };

@@ -37,6 +37,7 @@ HOSTS = f"""127.0.0.1 localhost
 class Site:
     hosts_file = HOSTS.replace("n2-ib", "n2")
     compute_nodes: tuple[str, ...] = ("n1", "n2")
+    addresses = ADDRESSES
     exit_records = False  # Whether the daemons get them.
 
     def __init__(self, programs: Programs, root: Path) -> None:
@@ -64,7 +65,7 @@ class Site:
                 f"ip link set {name} master lab up"
             )
             node.shell(
-                f"ip addr add {ADDRESSES[name]}/24 dev eth0; ip link set eth0 up;"
+                f"ip addr add {self.addresses[name]}/24 dev eth0; ip link set eth0 up;"
                 "mount -t tmpfs -o mode=755 lab /run/jobtop"
             )
             self.start_jobtopd(name)

@@ -20,7 +20,9 @@ from support.manual import examples
 from support.postgres import query
 from support.programs import PATIENCE_SECONDS, as_user, run, wait_for
 
-JOBTOP_CONF = f"""[archive]
+JOBTOP_CONF = f"""[network]
+relay_hosts = ["n1"]
+[archive]
 address = "login"
 checkpoint_interval = "500ms"
 [scheduler]
@@ -265,6 +267,8 @@ def test_relay_reaches_a_node_that_the_client_cannot(site):
     job = site.submit("srun sleep 600", "--nodes=2")
     site.await_processes(job, "sleep", 2)
     relayed = ["--config", site.write("relay.toml", '[network]\nrelay = "n1"\n')]
+    no_relay = ["--config", site.write("no-relay.toml", '[network]\nrelay = "login:9311"\n')]
+    site.jobtop("ps", job, *no_relay).assert_refused(1, "not set up as a relay", "relay_hosts")
     rule = f"to {ADDRESSES['n2']} ipproto tcp dport 9310 prohibit"
     site.hosts["login"].shell(f"ip rule add {rule}")
     try:

@@ -15,18 +15,19 @@ v1::Timeline MemoryOverTime(double (*level_at)(int second)) {
 }
 
 TEST(TrendsTest, SteadyGrowthGivesTheTimeToTheLimit) {
-  EXPECT_THAT(
-      SecondsUntilMemoryLimit(MemoryOverTime([](int second) { return 1.0 * second; }), 3000),
-      testing::Optional(testing::DoubleNear(2000, 50)));
+  EXPECT_THAT(SecondsUntilMemoryLimit(
+                  RecentGrowth(MemoryOverTime([](int second) { return 1.0 * second; })), 3000),
+              testing::Optional(testing::DoubleNear(2000, 50)));
 }
 
 TEST(TrendsTest, StepsPlateausAndSawteethAreNoGrowth) {
   EXPECT_FALSE(SecondsUntilMemoryLimit(
-      MemoryOverTime([](int second) { return second < 800 ? 100.0 : 2000; }), 3000));
+      RecentGrowth(MemoryOverTime([](int second) { return second < 800 ? 100.0 : 2000; })), 3000));
   EXPECT_FALSE(SecondsUntilMemoryLimit(
-      MemoryOverTime([](int second) { return std::min(2.0 * second, 1400.0); }), 3000));
+      RecentGrowth(MemoryOverTime([](int second) { return std::min(2.0 * second, 1400.0); })),
+      3000));
   EXPECT_FALSE(SecondsUntilMemoryLimit(
-      MemoryOverTime([](int second) { return 20.0 * (second % 100); }), 3000));
+      RecentGrowth(MemoryOverTime([](int second) { return 20.0 * (second % 100); })), 3000));
 }
 
 v1::Timeline WritesUntil(int last_second, int pause) {

@@ -16,7 +16,8 @@ from support.programs import SOURCE
 
 @functools.cache
 def _message_types() -> Any:
-    protoc = ["protoc", "--include_imports", "-o/dev/stdout", "jobtop/v1/archive_service.proto"]
+    services = [f"jobtop/v1/{name}_service.proto" for name in ("archive", "relay", "tree")]
+    protoc = ["protoc", "--include_imports", "-o/dev/stdout", *services]
     described = subprocess.check_output(protoc, cwd=SOURCE / "proto")
     descriptors = importlib.import_module("google.protobuf.descriptor_pb2")
     files = descriptors.FileDescriptorSet.FromString(described)

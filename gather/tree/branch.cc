@@ -1,0 +1,147 @@
+#include "gather/tree/branch.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "gather/tree/node_state.h"
+#include "gather/tree/tree_shape.h"
+#include "rpc/node_calls.h"
+
+namespace jobtop {
+namespace {
+
+// How long a head may take to say that it has begun, and then to give its next sign of life, before
+// another node is asked as well.
+constexpr double kSecondsToBegin = 0.25;
+constexpr double kSecondsToNextSign = kSecondsBetweenFirstSigns + 0.4;
+// A head that has served for this long is no longer counted as having failed when it stops.
+constexpr double kLastingSeconds = 30;
+// The time that an answer needs to reach the level above.
+constexpr double kHopSeconds = 0.15;
+
+}  // namespace
+
+std::function<double(const std::string&)> SilenceOfHead(double timeout_seconds) {
+  return [timeout_seconds](const std::string& /*reply*/) {
+    return timeout_seconds + kSecondsBetweenLaterSigns;
+  };
+}
+
+TreePlace PlaceOfBranch(const v1::GatherBranchRequest& request, double uptime) {
+  TreePlace place{.user = request.caller(), .depth = request.depth() + 1};
+  place.max_bytes = std::min<size_t>(place.max_bytes, request.max_bytes());
+  if (request.deadline_seconds() > 0 && !IsWatch(request.gather()))
+    place.deadline_uptime = uptime + request.deadline_seconds();
+  return place;
+}
+
+TreeRequest RequestOfBranch(const v1::GatherBranchRequest& request, uint16_t port) {
+  TreeRequest branch{.gather = request.gather()};
+  for (int i = 0; i < request.hosts_size(); ++i) {
+    branch.nodes.push_back(
+        {.name = request.gather().nodes(i), .host = request.hosts(i), .port = port});
+  }
+  return branch;
+}
+
+void Branch::Open(TreeRequest request) {
+  std::string serialized = request.gather.SerializeAsString();
+  if (outcome_ != Outcome::kWorking || (!open_ids_.empty() && serialized == serialized_request_))
+    return;
+  Close();
+  request_ = std::move(request);
+  serialized_request_ = std::move(serialized);
+  heads_asked_ = 0;
+  AskNextHead();
+}
+
+void Branch::Close() {
+  for (const size_t id : std::exchange(open_ids_, {})) calls_.Cancel(id);
+  overdue_uptime_ = INFINITY;
+  update_uptime_.reset();
+}
+
+void Branch::Poll() {
+  if (clock_.Uptime() >= overdue_uptime_) AskNextHead();
+}
+
+FanOut::Call Branch::CallTo(const NodeAddress& head) const {
+  v1::GatherBranchRequest branch;
+  v1::GatherRequest& gather = *branch.mutable_gather() = request_.gather;
+  // A new head's partial answer must not replace the old head's whole one.
+  if (!latest_.replies().empty()) gather.clear_eager();
+  FanOut::Call call{.node = head,
+                    .method = place_.user ? kGatherBranchMethod : kGatherMethod,
+                    .max_silence = SilenceOfHead(timeout_seconds_),
+                    .is_private = AsksForProcesses(gather)};
+  if (!place_.user) {
+    call.request = gather.SerializeAsString();
+    return call;
+  }
+  for (const NodeAddress& node : request_.nodes) branch.add_hosts(node.host);
+  branch.set_caller(*place_.user);
+  branch.set_depth(place_.depth);
+  branch.set_max_bytes(place_.max_bytes);
+  if (std::isfinite(place_.deadline_uptime)) {
+    branch.set_deadline_seconds(
+        std::max(place_.deadline_uptime - clock_.Uptime() - kHopSeconds, kHopSeconds));
+  }
+  call.request = branch.SerializeAsString();
+  return call;
+}
+
+void Branch::AskNextHead() {
+  overdue_uptime_ = INFINITY;
+  const std::optional<size_t> head =
+      HeadOfBranch(request_.nodes.size(), place_.depth, heads_asked_);
+  if (!head) {
+    // Slow heads are waited for, since thousands of direct calls would be slower still.
+    if (open_ids_.empty()) GiveUp(Outcome::kNoHead);
+    return;
+  }
+  ++heads_asked_;
+  head_has_answered_ = false;
+  asked_uptime_ = clock_.Uptime();
+  overdue_uptime_ = asked_uptime_ + kSecondsToBegin;
+  open_ids_.insert(
+      calls_.Start(CallTo(request_.nodes[*head]), std::bind_front(&Branch::HandleEvent, this)));
+}
+
+void Branch::HandleEvent(const FanOut::Event& event) {
+  v1::GatherResponse response;
+  const bool is_readable =
+      event.reply.ok() && response.ParseFromString(*event.reply) &&
+      (response.replies().empty() || response.replies_size() == request_.gather.nodes_size());
+  if (!is_readable) {
+    calls_.Cancel(event.id);
+    open_ids_.erase(event.id);
+    // Every node would refuse for the same reason.
+    if (absl::IsPermissionDenied(event.reply.status())) return GiveUp(Outcome::kNoHead);
+    if (head_has_answered_ && clock_.Uptime() >= asked_uptime_ + kLastingSeconds) heads_asked_ = 0;
+    return AskNextHead();
+  }
+  for (const size_t id : std::exchange(open_ids_, {event.id})) {
+    if (id != event.id) calls_.Cancel(id);
+  }
+  if (response.too_large()) return GiveUp(Outcome::kTooLarge);
+  if (!response.replies().empty()) HandleAnswer(std::move(response));
+  overdue_uptime_ = head_has_answered_ ? INFINITY : clock_.Uptime() + kSecondsToNextSign;
+}
+
+void Branch::HandleAnswer(v1::GatherResponse response) {
+  head_has_answered_ = true;
+  if (!IsWatch(request_.gather)) Close();
+  latest_ = std::move(response);
+  all_heard_ = std::ranges::all_of(
+      latest_.replies(), [](const v1::NodeReply& reply) { return StateInReply(reply).is_heard; });
+  if (!update_uptime_) update_uptime_ = clock_.Uptime();
+}
+
+void Branch::GiveUp(Outcome outcome) {
+  Close();
+  outcome_ = outcome;
+  latest_ = {};
+}
+
+}  // namespace jobtop
