@@ -73,13 +73,22 @@ void MergeField(const FieldDescriptor* field, const Message& addend, bool keep_h
   }
 }
 
+// Reflection is slow, and most nodes have one part, whose figures need only be copied.
+bool CopyIfFirst(const Message& addend, Message& total) {
+  if (total.ByteSizeLong() > 0) return false;
+  total.MergeFrom(addend);
+  return true;
+}
+
 void SumFields(const Message& addend, Message& total) {
+  if (CopyIfFirst(addend, total)) return;
   for (const FieldDescriptor* field : KnownFields(addend))
     MergeField(field, addend, /*keep_higher=*/false, total);
 }
 
 // If an addend has a peak but no upper bound for it, or no need, the total cannot have one either.
 void AddUsage(const v1::Usage& addend, bool over_time, v1::Usage& total) {
+  if (CopyIfFirst(addend, total)) return;
   const auto unbounded = [](const v1::Usage& usage) {
     return usage.has_memory_peak_bytes() && !usage.has_memory_peak_upper_bytes();
   };

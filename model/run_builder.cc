@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "absl/container/flat_hash_set.h"
 #include "common/units.h"
 #include "model/ending.h"
 #include "model/facts_merge.h"
@@ -100,7 +101,9 @@ RunBuilder::RunBuilder(const std::vector<NodeAnswer>& answers) : answers_(answer
     }
   }
   // Two names can lead to one daemon, and the archive has copies of what nodes have.
-  std::set<std::tuple<std::string, std::string, uint64_t>> seen;
+  absl::flat_hash_set<std::tuple<absl::string_view, absl::string_view, uint64_t>> seen;
+  seen.reserve(answers.size());
+  answer_of_node_.reserve(answers.size());
   for (const NodeAnswer& answer : answers) {
     const std::string* name = answer.report.ok() ? NameOf(answer, hosts) : &answer.name;
     answer_of_node_.emplace(*name, &answer);
@@ -269,13 +272,15 @@ std::vector<v1::Run> RunBuilder::InferEarlier(const v1::Facts& facts) const {
 }
 
 NodeParts RunBuilder::PartsOf(const v1::Run& run) const {
-  std::set<std::pair<absl::string_view, uint64_t>> keys;
+  absl::flat_hash_set<std::pair<absl::string_view, uint64_t>> keys;
+  keys.reserve(run.nodes_size());
   for (const v1::RunNode& node : run.nodes()) {
     for (const uint64_t sequence : node.part_sequences()) keys.emplace(node.name(), sequence);
   }
   NodeParts parts;
   for (const NodePart& each : PartsWithId(run.facts().job_id())) {
-    if (keys.contains({*each.node, each.part().sequence()})) parts.push_back(each);
+    if (keys.contains(std::pair<absl::string_view, uint64_t>(*each.node, each.part().sequence())))
+      parts.push_back(each);
   }
   return parts;
 }

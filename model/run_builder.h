@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "jobtop/v1/node_service.pb.h"
 #include "jobtop/v1/run.pb.h"
 #include "model/attempts.h"
@@ -47,7 +48,7 @@ class RunBuilder {
   void DescribeEmptyNode(const v1::Facts& facts, bool seen_elsewhere, v1::RunNode& node) const;
 
   const std::vector<NodeAnswer>& answers_;
-  std::map<std::string, const NodeAnswer*> answer_of_node_;
+  absl::flat_hash_map<absl::string_view, const NodeAnswer*> answer_of_node_;
   std::multimap<std::string, const v1::Facts*> stored_facts_;
   std::map<std::string, NodeParts> parts_of_job_;  // Each list is in order of start.
 };

@@ -31,6 +31,7 @@ void AddFoldsAndCensuses(const std::vector<NodePart>& parts, const ProcessReques
                          LiveSnapshot& snapshot) {
   FoldTally folds;
   RankTally ranks;
+  snapshot.censuses.reserve(parts.size());
   for (const NodePart& each : parts) {
     const v1::PartView& view = *each.view;
     if (view.has_census()) snapshot.censuses[*each.node] = view.census();

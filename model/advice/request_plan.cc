@@ -127,9 +127,11 @@ class Planner {
     return std::clamp(room, 0.0, kMostSlowdown * wall);
   }
 
-  double ExtraOnNodes(double cores) const {
+  // Stops at the first node that would take more than `enough_seconds` longer.
+  double ExtraOnNodes(double cores, double enough_seconds) const {
     double extra = 0;
     for (const NodeUse& use : evidence_.nodes) {
+      if (extra > enough_seconds) break;
       extra = std::max(extra,
                        ExtraSeconds(CpuLoadsOf(*use.node), use.busy_cpus * evidence_.wall_seconds,
                                     evidence_.wall_seconds, cores));
@@ -220,7 +222,7 @@ class Planner {
         std::max(evidence_.Max(&NodeUse::busy_cpus) - 0.1, evidence_.Max(&NodeUse::fewest_cores)),
         1);
     for (uint32_t cores = fewest; cores < most_cores; ++cores) {
-      const double extra = ExtraOnNodes(cores);
+      const double extra = ExtraOnNodes(cores, AllowedExtraSeconds());
       if (extra > AllowedExtraSeconds()) continue;
       const bool fills_memory =
           plan_.held.whole_nodes &&

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "jobtop/v1/pool.pb.h"
 #include "model/report/report.h"
 
@@ -43,9 +44,9 @@ struct LiveSnapshot {
   std::string list_title;  // Empty unless the view is a list of jobs.
   bool lists_all_users = false;
   std::vector<MergedFold> folds;
-  std::map<std::string, SilentNode> silences;         // By the node's name.
-  std::map<std::string, v1::ProcessCensus> censuses;  // By the node's name.
-  std::vector<v1::PooledRanks> live_ranks;            // The ranks that are alive, on any node.
+  std::map<std::string, SilentNode> silences;                    // By the node's name.
+  absl::flat_hash_map<std::string, v1::ProcessCensus> censuses;  // By the node's name.
+  std::vector<v1::PooledRanks> live_ranks;  // The ranks that are alive, on any node.
   std::vector<LiveWarning> warnings;
 };
 

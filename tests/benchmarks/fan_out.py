@@ -1,6 +1,7 @@
 """What jobtop costs beside sstat on two nodes, and beside a bare fan-out on 1,024 and 10,000."""
 
 import contextlib
+import functools
 import json
 import statistics
 import subprocess
@@ -8,11 +9,13 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import grpc  # type: ignore[import]
 
 from benchmarks.sampling import SECONDS, populate, row
-from lab.cluster import running_lab
+from lab.cluster import Lab, Setup, running_lab
+from lab.controller import SLURM_CONF
 from lab.site import Site, running
 from support.programs import Programs, Words, built_programs, wait_for
 from support.real_node import cpu_seconds_of, next_line, real_node
@@ -22,19 +25,28 @@ ROUNDS = 6
 TIMER = """import os, subprocess, sys, time
 began = time.perf_counter()
 child = subprocess.Popen(sys.argv[1:], stderr=subprocess.DEVNULL)
-_, status, use = os.wait4(child.pid, 0)
+os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
 wall = time.perf_counter() - began
-print(status, wall, use.ru_utime + use.ru_stime, use.ru_maxrss, file=sys.stderr)"""
+own = sum(map(int, open(f"/proc/{child.pid}/stat").read().split()[13:15])) / 100
+_, status, use = os.wait4(child.pid, 0)
+print(status, wall, own, use.ru_utime + use.ru_stime - own, use.ru_maxrss, file=sys.stderr)"""
 
 
-def measure(site: Site, command: Words) -> tuple[float, float, float, str]:
-    """Seconds on the clock and of CPU time, megabytes, and the output."""
+class Measured(NamedTuple):
+    wall_seconds: float
+    cpu_seconds: float
+    children_cpu_seconds: float  # Those of the scheduler's commands.
+    megabytes: float
+    output: str
+
+
+def measure(site: Site, command: Words) -> Measured:
     result = site.run(
         ["prlimit", "--nofile=1024:", "/usr/bin/python3", "-c", TIMER, *command], "root"
     )
-    status, wall, cpu, kilobytes = map(float, result.err.split())
+    status, wall, cpu, children, kilobytes = map(float, result.err.split())
     assert status == 0, result
-    return wall, cpu, kilobytes * 1024 / 1e6, result.out
+    return Measured(wall, cpu, children, kilobytes * 1024 / 1e6, result.out)
 
 
 def two_nodes(programs: Programs) -> None:
@@ -45,7 +57,7 @@ def two_nodes(programs: Programs) -> None:
             ["jobtop", "summary", job, "--nodes=n1,n2-ib"],
             ["sstat", "--allsteps", "--jobs", job],
         )
-        rounds = [[measure(lab, command)[0] for command in commands] for _ in range(40)]
+        rounds = [[measure(lab, command).wall_seconds for command in commands] for _ in range(40)]
         lab.cancel_all()
     own, theirs = (1e3 * statistics.median(each) for each in zip(*rounds, strict=True))
     row("`summary --nodes` of a two-node job", f"{own:.1f} ms, {own / theirs:.2f} of sstat's time")
@@ -63,21 +75,32 @@ def record(programs: Programs) -> bytes:
         return bytes(call(b"\x0a\x03\x0a\x011\x12\x02\x60\x01\x18\x01"))
 
 
-class LargeSite(Site):
+class LargeSite(Lab):
+    """A real Slurm controller whose nodes c0, c1 and so on are addresses of the host n1."""
+
+    compute_nodes = ("n1",)
     hosts_file = Site.hosts_file + "".join(
         f"10.94.{i // 250}.{i % 250 + 1} c{i}\n" for i in range(MOST_NODES)
     )
+
+    def _start_node(self, name: str) -> None:
+        self.stop(f"jobtopd-{name}")
+        self.hosts["login"].shell("ip route add 10.94.0.0/16 dev lab via 10.93.0.11")
+        self.hosts[name].shell("ip route add local 10.94.0.0/16 dev lo")
+
+    def await_idle(self) -> None:
+        pass
 
 
 @contextlib.contextmanager
 def large_job(programs: Programs, count: int, *processes: tuple[str, str]) -> Iterator[Site]:
     """Runs a many_nodes for each mode and host list, and one for c0, which gathers the job."""
     recording = record(programs)
-    with running(LargeSite, programs) as site:
+    lines = f"NodeName=c[0-{count - 1}] CPUs=128 RealMemory=256000 State=IDLE\n"
+    setup = Setup(nodes=lines + "PartitionName=batch Nodes=ALL Default=YES MaxTime=1-0\n")
+    with running(functools.partial(LargeSite, setup=setup), programs, SLURM_CONF) as site:
         Path(site.root, "recording").write_bytes(recording)
-        site.hosts["login"].shell("ip route add 10.94.0.0/16 dev lab via 10.93.0.11")
-        site.hosts["n1"].shell("ip route add local 10.94.0.0/16 dev lo")
-        site.stop("jobtopd-n1")
+        site.check("salloc", "--no-shell", "--immediate", "--exclusive", f"--nodes={count}")
         for mode, nodes in (("serve", "c0"), *processes):
             command = ["many_nodes", mode, site.root, count, nodes]
             site.services[nodes] = site.start(command, "root", "n1", stdout=subprocess.PIPE)
@@ -88,8 +111,8 @@ def large_job(programs: Programs, count: int, *processes: tuple[str, str]) -> It
 def bare_seconds_of_node(site: Site, count: int) -> float:
     """The CPU time of a program that does no more than call a node, in clear."""
     rounds = [measure(site, ["many_nodes", "call", count]) for _ in range(3)]
-    assert all(int(each[3]) == count - len(dead_nodes(count)) for each in rounds), rounds
-    return statistics.median(each[1] for each in rounds) / count
+    assert all(int(each.output) == count - len(dead_nodes(count)) for each in rounds), rounds
+    return statistics.median(each.cpu_seconds for each in rounds) / count
 
 
 def dead_nodes(count: int) -> list[str]:
@@ -98,10 +121,10 @@ def dead_nodes(count: int) -> list[str]:
 
 def measure_commands(site: Site, count: int, bare_seconds: float) -> None:
     patient = site.write("patient.toml", '[network]\ntimeout = "15s"\n')
-    job = [1, "--nodes", f"c[0-{count - 1}]", "--config", patient]
+    job = [1, "--config", patient]
     first_node = site.services["c0"].pid
     for command in (["summary", *job], [*job, "-n", 1, "--limit=50"]):
-        answer = json.loads(measure(site, ["jobtop", *command, "--format=json"])[3])
+        answer = json.loads(measure(site, ["jobtop", *command, "--format=json"]).output)
         assert answer["missing_nodes"] == dead_nodes(count), answer["missing_nodes"]
     commands: dict[str, Words] = {
         "The summary": ["jobtop", "summary", *job],
@@ -110,14 +133,14 @@ def measure_commands(site: Site, count: int, bare_seconds: float) -> None:
     for work, words in commands.items():
         measure(site, words)
         before = cpu_seconds_of(first_node)
-        rounds = [measure(site, words)[:3] for _ in range(ROUNDS)]
+        rounds = [measure(site, words)[:4] for _ in range(ROUNDS)]
         daemon = (cpu_seconds_of(first_node) - before) / ROUNDS
-        wall, cpu, megabytes = map(statistics.median, zip(*rounds, strict=True))
+        wall, cpu, slurm, megabytes = map(statistics.median, zip(*rounds, strict=True))
         row(
             f"{work} of {count:,} nodes",
             f"the client {cpu:.3f} s of CPU, {cpu / bare_seconds:.3f} of a bare fan-out, and "
             f"{megabytes:.0f} MB; the first node {daemon:.3f} s, {daemon / bare_seconds:.3f}; "
-            f"{wall:.2f} s in all",
+            f"Slurm's commands {slurm:.2f} s; {wall:.2f} s on the clock",
         )
     measure_open_view(site, job, first_node)
 

@@ -88,6 +88,7 @@ class FeedTest : public testing::Test {
 
   void Break(const std::string& node, const absl::Status& failure) {
     streams_->events.push_back({streams_->open.at(node).id, failure});
+    streams_->open.erase(node);
   }
 
   // Moves the clock, has both nodes answer, and returns the frame that this must give.
