@@ -96,7 +96,8 @@ absl::Status CommandSources::ReadArchive(const std::vector<std::string>& job_ids
 void CommandSources::AskNodes(const std::vector<v1::Facts>& attempts, const AnswerSink& sink) {
   if (cluster_.has_chosen_nodes() || cluster_.is_only_in_archive() || !may_ask_nodes()) return;
   const JobLocator locator(cluster_, controller_is_down() ? nullptr : scheduler());
-  ReadParts(locator.PlanFor(attempts, OwnerOf(attempts.back())), sink);
+  for (JobPlan& plan : SplitByAttempt(locator.PlanFor(attempts, OwnerOf(attempts.back()))))
+    ReadParts(std::move(plan), sink);
   has_given_parts_ = true;
 }
 

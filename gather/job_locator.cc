@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "common/run_channel.h"
 #include "common/status.h"
@@ -47,6 +48,32 @@ JobPlan PlanForNodes(std::vector<NodeAddress> nodes, const std::vector<std::stri
   JobPlan plan{.nodes = std::move(nodes)};
   plan.selector_of_node.assign(plan.nodes.size(), selector);
   return plan;
+}
+
+std::vector<JobPlan> SplitByAttempt(JobPlan plan) {
+  absl::flat_hash_map<absl::string_view, size_t> unplaced;
+  for (size_t i = 0; i < plan.nodes.size(); ++i) unplaced.emplace(plan.nodes[i].name, i);
+  std::vector<size_t> plan_of_node(plan.nodes.size());
+  size_t count = 1;
+  for (const v1::Facts& attempt : plan.question.started) {
+    std::vector<size_t> own;
+    for (const std::string& host : attempt.hosts()) {
+      const auto node = unplaced.extract(host);
+      if (!node) continue;
+      const auto& ids = plan.selector_of_node[node.mapped()].job_ids();
+      if (std::ranges::count(ids, attempt.job_id()) == ids.size()) own.push_back(node.mapped());
+    }
+    if (own.size() <= kTreeWidth) continue;
+    for (const size_t node : own) plan_of_node[node] = count;
+    ++count;
+  }
+  std::vector<JobPlan> plans(count, {.step = plan.step});
+  for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    plans[plan_of_node[i]].nodes.push_back(std::move(plan.nodes[i]));
+    plans[plan_of_node[i]].selector_of_node.push_back(std::move(plan.selector_of_node[i]));
+  }
+  std::erase_if(plans, [](const JobPlan& each) { return each.nodes.empty(); });
+  return plans;
 }
 
 absl::Status UnknownJob(const Scheduler& scheduler, const std::string& id) {

@@ -66,6 +66,11 @@ std::optional<uid_t> OwnerOf(const v1::Facts& facts);
 // A plan that asks each of `nodes` about all of these jobs.
 JobPlan PlanForNodes(std::vector<NodeAddress> nodes, const std::vector<std::string>& job_ids);
 
+// Splits a plan into plans for different nodes. A daemon gathers only nodes that it knows to be one
+// attempt's, so each large attempt gets a plan of its own, unless its nodes have other jobs in the
+// plan too. The plans have no question.
+std::vector<JobPlan> SplitByAttempt(JobPlan plan);
+
 // The error for an id that no source knows.
 absl::Status UnknownJob(const Scheduler& scheduler, const std::string& id);
 

@@ -5,5 +5,8 @@ lint:
   ignore: [grpc]
   ignore_only:
     PACKAGE_VERSION_SUFFIX: [jobtop/store]
+    # Every level of the tree passes on the same response.
+    RPC_REQUEST_RESPONSE_UNIQUE: [jobtop/v1/tree_service.proto]
+    RPC_RESPONSE_STANDARD_NAME: [jobtop/v1/tree_service.proto]
 breaking:
   use: [FILE]

@@ -135,7 +135,9 @@ def measure_commands(site: Site, count: int, bare_seconds: float) -> None:
         before = cpu_seconds_of(first_node)
         rounds = [measure(site, words)[:4] for _ in range(ROUNDS)]
         daemon = (cpu_seconds_of(first_node) - before) / ROUNDS
-        wall, cpu, slurm, megabytes = map(statistics.median, zip(*rounds, strict=True))
+        wall, cpu, slurm, megabytes = (
+            float(statistics.median(each)) for each in zip(*rounds, strict=True)
+        )
         row(
             f"{work} of {count:,} nodes",
             f"the client {cpu:.3f} s of CPU, {cpu / bare_seconds:.3f} of a bare fan-out, and "

@@ -6,7 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/live/snapshot.h"
+#include "common/host_list.h"
 #include "common/units.h"
+#include "gather/job_locator.h"
 #include "gather/tree/tree_shape.h"
 #include "model/advice/assess.h"
 #include "model/commands.h"
@@ -471,6 +473,35 @@ TEST_F(TreeTest, NewQuestionKeepsTheOldAnswersAndClosingEndsEveryCall) {
   EXPECT_TRUE(tree_->answers()[0].report->parts().rbegin()->has_matching_processes());
   tree_->CloseAll();
   RunUntil([this] { return nodes_->open_calls() == 0; });
+}
+
+TEST(SplitByAttemptTest, EachLargeAttemptGetsTheNodesThatOnlyItsJobHas) {
+  JobPlan plan;
+  std::map<int, v1::JobSelector> selectors;
+  const auto add = [&](const char* job_id, int first, int end) {
+    v1::Facts& facts = plan.question.started.emplace_back();
+    facts.set_job_id(job_id);
+    for (int i = first; i < end; ++i) {
+      facts.add_hosts(absl::StrCat("c", i));
+      selectors[i].add_job_ids(job_id);
+    }
+  };
+  add("7", 0, 100);
+  add("7", 2, 102);  // It was requeued, and got two new nodes.
+  add("8", 200, 250);
+  add("9", 240, 260);
+  for (const auto& [i, selector] : selectors) {
+    plan.nodes.push_back({.name = absl::StrCat("c", i)});
+    plan.selector_of_node.push_back(selector);
+  }
+  std::vector<std::string> lists;
+  for (const JobPlan& each : SplitByAttempt(plan)) {
+    std::vector<std::string> names(each.nodes.size());
+    std::ranges::transform(each.nodes, names.begin(), &NodeAddress::name);
+    lists.push_back(CompressHostList(names));
+    EXPECT_EQ(each.selector_of_node.size(), each.nodes.size());
+  }
+  EXPECT_THAT(lists, testing::ElementsAre("c[100-101,240-259]", "c[0-99]", "c[200-239]"));
 }
 
 TEST(GatherRequestTest, MalformedOnesAreRefused) {
