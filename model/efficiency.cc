@@ -29,10 +29,14 @@ std::vector<std::string> MissingNodes(const v1::Run& run) {
   return names;
 }
 
+bool HasAllNodes(const v1::Run& run) {
+  return !run.facts().hosts_incomplete() && MissingNodes(run).empty();
+}
+
 bool IsComplete(const v1::Run& run) {
   const auto lacks = [&run](v1::Gap gap) { return HasGap(run.provenance(), gap); };
-  return !run.facts().hosts_incomplete() && MissingNodes(run).empty() &&
-         !lacks(v1::GAP_START_UNSEEN) && !lacks(v1::GAP_END_UNSEEN) && !lacks(v1::GAP_INTERRUPTED);
+  return HasAllNodes(run) && !lacks(v1::GAP_START_UNSEEN) && !lacks(v1::GAP_END_UNSEEN) &&
+         !lacks(v1::GAP_INTERRUPTED);
 }
 
 uint64_t MemoryTolerance(const v1::Usage& usage) {
@@ -88,7 +92,7 @@ std::optional<double> CoreEfficiency(const v1::Run& run) {
 }
 
 std::optional<double> MemoryEfficiency(const v1::Run& run) {
-  if (run.facts().hosts_incomplete() || !MissingNodes(run).empty()) return std::nullopt;
+  if (!HasAllNodes(run)) return std::nullopt;
   return MemoryShare(run.usage(), run.facts().allocation());
 }
 

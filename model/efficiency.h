@@ -13,6 +13,9 @@ namespace jobtop {
 // Returns the names of the nodes for which there are no figures.
 std::vector<std::string> MissingNodes(const v1::Run& run);
 
+// True if the run names all its nodes, and has figures for each.
+bool HasAllNodes(const v1::Run& run);
+
 // True if the totals cover the whole job: every node, from the job's start until now or its end.
 bool IsComplete(const v1::Run& run);
 

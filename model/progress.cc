@@ -80,8 +80,8 @@ ActivityPattern Reconcile(const v1::Run& run, ActivityPattern recorded,
 }
 
 bool IsKnownEverywhere(const v1::Run& run, v1::Quantity quantity) {
-  return !PointsOf(run.timeline(), quantity).empty() && MissingNodes(run).empty() &&
-         !run.facts().hosts_incomplete() && !HasGap(run.provenance(), v1::GAP_INTERRUPTED);
+  return !PointsOf(run.timeline(), quantity).empty() && HasAllNodes(run) &&
+         !HasGap(run.provenance(), v1::GAP_INTERRUPTED);
 }
 
 // True if the quantity reached `least_level` in the second half of the time since `since_time`.

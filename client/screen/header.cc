@@ -47,13 +47,13 @@ std::string OfWhole(const std::string& amount, bool has_whole, const std::string
 // Whether a current figure is known. Between steps a job may have no process on any node, and is
 // then known to use nothing.
 bool IsKnown(const v1::Run& run, bool has_figure) {
-  return has_figure || (!run.has_activity() && MissingNodes(run).empty());
+  return has_figure || (!run.has_activity() && HasAllNodes(run));
 }
 
 Gauge CpuGauge(const v1::Run& run) {
   // A node that has not answered must not count as idle, so its CPUs are left out.
   const uint32_t all_cpus = run.facts().allocation().cpus();
-  const uint32_t cpus = MissingNodes(run).empty() ? all_cpus : MeasuredCpus(run).value_or(all_cpus);
+  const uint32_t cpus = HasAllNodes(run) ? all_cpus : MeasuredCpus(run).value_or(all_cpus);
   const bool is_known = IsKnown(run, run.activity().has_cpu_percent());
   const double busy = run.activity().cpu_percent() / 100;
   const std::optional<double> efficiency = CpuEfficiency(run);

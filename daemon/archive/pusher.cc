@@ -99,6 +99,10 @@ std::string OmitKnownLosses(v1::PushRequest& push, const std::string& sent) {
   return losses;
 }
 
+std::vector<SharedPart> OpenJobParts(const LiveParts& live_parts) {
+  return live_parts.Find([](const v1::Part& part) { return part.scheduler() != kUntracked; });
+}
+
 }  // namespace
 
 Pusher::Destination Pusher::RemoteArchive(const NodeAddress& address, const CallSeal& seal) {
@@ -160,8 +164,7 @@ bool Pusher::AddUnstored(v1::PushRequest& push, Sent& sent) const {
     const std::pair key(facts.job_id(), facts.start_time());
     if (sent_.facts.contains(key) || add(facts, *push.mutable_facts())) sent.facts.insert(key);
   }
-  for (const SharedPart& record :
-       live_parts_.Find([](const v1::Part& part) { return part.scheduler() != kUntracked; })) {
+  for (const SharedPart& record : OpenJobParts(live_parts_)) {
     const v1::Part& part = record->part;
     const auto last = sent_.checkpoint_times.find(part.sequence());
     double& time = sent.checkpoint_times[part.sequence()] =
@@ -171,6 +174,26 @@ bool Pusher::AddUnstored(v1::PushRequest& push, Sent& sent) const {
       time = part.end_time();
   }
   return bytes > kMostUnstoredBytes;
+}
+
+// A job can be over for its scheduler while its part is still open here. If the node then died, the
+// archive would take it to have been idle in that job.
+void Pusher::EndPeriodsBeforeUnsent(const std::vector<SharedPart>& open,
+                                    v1::PushRequest& push) const {
+  std::set<uint64_t> sent_now;
+  for (const v1::Part& part : push.parts()) sent_now.insert(part.sequence());
+  double end_time = INFINITY;
+  for (const SharedPart& record : open) {
+    const v1::Part& part = record->part;
+    const auto last = sent_.checkpoint_times.find(part.sequence());
+    const bool was_sent = last != sent_.checkpoint_times.end() && last->second > part.start_time();
+    if (!was_sent && !sent_now.contains(part.sequence()))
+      end_time = std::min(end_time, part.start_time());
+  }
+  auto& periods = *push.mutable_node()->mutable_complete_periods();
+  while (!periods.empty() && periods.rbegin()->start_time() > end_time) periods.RemoveLast();
+  if (!periods.empty())
+    periods.rbegin()->set_end_time(std::min(periods.rbegin()->end_time(), end_time));
 }
 
 absl::StatusOr<bool> Pusher::PushSome(const Destination& archive) {
@@ -187,6 +210,7 @@ absl::StatusOr<bool> Pusher::PushSome(const Destination& archive) {
   }
   push.set_previous_bookmark(*bookmark_);
   push.set_bookmark(*bookmark_);
+  const std::vector<SharedPart> open = OpenJobParts(live_parts_);
   // A store that cannot be read must not hold back the records that are in memory.
   const absl::StatusOr<bool> more_stored = history_.AddToPush(push);
   if (!more_stored.ok() && store_status_.ok())
@@ -196,6 +220,7 @@ absl::StatusOr<bool> Pusher::PushSome(const Destination& archive) {
   Sent sent{.losses = OmitKnownLosses(push, std::exchange(sent_.losses, ""))};
   const bool more_unstored = AddUnstored(push, sent);
   if (more_unstored) push.mutable_node()->clear_complete_periods();
+  EndPeriodsBeforeUnsent(open, push);
   ASSIGN_OR_RETURN(const v1::PushResponse response, archive.send(push, stop_));
   history_.MarkPushed(push, response.bookmark());
   sent_ = std::move(sent);

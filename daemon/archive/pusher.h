@@ -68,6 +68,10 @@ class Pusher {
   absl::StatusOr<bool> PushSome(const Destination& archive) ABSL_LOCKS_EXCLUDED(mutex_);
   bool AddUnstored(v1::PushRequest& push, Sent& sent) const;
 
+  // Ends the push's complete periods where the first of the `open` parts begins that the archive
+  // has not heard of.
+  void EndPeriodsBeforeUnsent(const std::vector<SharedPart>& open, v1::PushRequest& push) const;
+
   const Config config_;
   const std::vector<Destination> archives_;  // The preferred one is the first.
   const LiveParts& live_parts_;

@@ -98,6 +98,15 @@ TEST(LayoutTest, WorkOutsideTheJobHidesExitedRanksOnlyWhereItCanBeThem) {
   EXPECT_TRUE(warns("0", 0));
 }
 
+TEST(LayoutTest, CpusOfUnlistedNodesDoNotCountAsIdle) {
+  const PretendJob job(2, 4);
+  LiveSnapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 24));
+  v1::Facts& facts = *snapshot.report.runs[0].run.mutable_facts();
+  facts.set_hosts_incomplete(true);
+  facts.mutable_allocation()->set_cpus(16);
+  EXPECT_THAT(PlainText(Layout(snapshot, job.state, 120, 24).lines), HasSubstr("7.9 of 8 busy"));
+}
+
 TEST(LayoutTest, FitsEverySizeWhateverProcessesAreCalled) {
   PretendJob job = FourNodes();
   job.nodes[0].processes.back().set_command("計算計算計算計算計算計算\x1b[H\r\n\xff");

@@ -147,6 +147,25 @@ TEST_F(PusherTest, ARunningJobIsPushedOnceItHasRunForHalfAnInterval) {
   EXPECT_THAT(archive().job_ids, testing::ElementsAre("1")) << "it has not been sampled again";
 }
 
+TEST_F(PusherTest, NodeDoesNotVouchForTheTimeOfAPartThatItHasNotSent) {
+  // A store ends its periods by the real clock.
+  const double began = Instant::Now().wall - 1000;
+  history_ = std::make_unique<History>(Config::Store(), Instant{.wall = began - 100}, true);
+  const auto end_of_period_after = [&](double seconds) {
+    auto open = std::make_shared<PartRecord>(*Part(1, /*closed=*/false));
+    open->part.set_start_time(began);
+    open->part.set_end_time(began + seconds);
+    live_parts_.Publish({open}, 0, /*is_tick=*/true);
+    PassCheckpointInterval();
+    const v1::NodeInfo node = archive().last_push.node();
+    return node.complete_periods().empty() ? 0 : node.complete_periods().rbegin()->end_time();
+  };
+  Start();
+  EXPECT_EQ(end_of_period_after(10), began);
+  EXPECT_GE(end_of_period_after(400), began + 1000);
+  EXPECT_GE(end_of_period_after(410), began + 1000);
+}
+
 TEST_F(PusherTest, ABacklogGoesWithoutPausesAndARestartDoesNotRepeatIt) {
   StoreOnDisk(450);
   Start();

@@ -221,6 +221,16 @@ def test_job_is_not_listed_as_whole_until_each_node_has_pushed(programs, scratch
         archive.stop()
 
 
+def test_ps_of_one_node_says_that_the_job_has_others(node):
+    for job, count in ((41, 1), (42, 2)):
+        node.job(job, os.getuid())
+        environ = f"SLURM_JOB_ID={job}\0SLURM_JOB_NUM_NODES={count}\0"
+        (node.proc / f"{job}/environ").write_text(environ)
+    node.start()
+    wait_for(lambda: "more nodes than were asked" in node.jobtop("ps", 42).err, "the warning")
+    assert node.jobtop("ps", 41).err == ""
+
+
 def test_local_job_is_not_shown_for_another_cluster(programs, node, scratch):
     """Both clusters have a node called n1, and a job 1000000."""
     environ = "SLURM_JOB_ID=1000000\0SLURM_CLUSTER_NAME=alpha\0"
