@@ -273,9 +273,11 @@ class NodeDaemon {
   RunQueries runs_{queries_, facts_, cluster_, outbound_};
   ForwardingRule forwarding_{runs_, endpoint_->access(), cluster_};
   Gatherings gatherings_;
+  RateLimiter branch_limiter_;
   const TreeContext tree_{.endpoint = *endpoint_,
                           .gatherings = gatherings_,
                           .outbound = outbound_,
+                          .branches = branch_limiter_,
                           .locate = std::bind_front(&ForwardingRule::Locate, &forwarding_)};
   PerfLogger perflog_{options_.config.perflog, "jobtopd.perflog." + node_.name};
   const SelfReport self_{.perflog = perflog_,

@@ -26,6 +26,12 @@ bool AreOfDifferentAttempts(const std::vector<v1::PartView*>& views) {
   return views.size() == 1 || std::ranges::all_of(views, is_whole_attempt);
 }
 
+// Many nodes can be asked about a small job, which must still be judged by its whole timelines.
+bool IsOfSmallJob(const v1::PartView* view) {
+  const v1::Claims& claims = view->part().claims();
+  return claims.has_node_count() && claims.node_count() <= kMostNodesWithoutDigests;
+}
+
 v1::PartView* FindView(uint64_t sequence, NodeAnswer* answer) {
   if (answer == nullptr || !answer->report.ok()) return nullptr;
   for (v1::PartView& view : *answer->report->mutable_parts()) {
@@ -70,7 +76,7 @@ void PoolBuilder::TakeFrom(const std::string& node, bool keeps_processes, v1::No
   for (v1::PartView& view : *report.mutable_parts()) {
     if (view.part().job_id() == job_id_) views.push_back(&view);
   }
-  if (!AreOfDifferentAttempts(views)) return;
+  if (!AreOfDifferentAttempts(views) || std::ranges::any_of(views, IsOfSmallJob)) return;
   for (v1::PartView* view : views) {
     v1::Part& part = *view->mutable_part();
     Sums& sums = SumsFor(node, part);

@@ -16,7 +16,9 @@ namespace jobtop {
 namespace {
 
 constexpr double kFirstFrameSeconds = 0.1;
+// A new request costs each node a new stream, so these two bound what typing a filter costs.
 constexpr double kSecondsBetweenRequests = 0.2;
+constexpr double kNewStreamsEachSecond = 5000;
 // Without a scheduler, the locator asks the daemons instead, which is cheap.
 constexpr double kSecondsBetweenListings = 2;
 // This rate, over all nodes, bounds what an open view costs a login node. Each node rounds its
@@ -120,7 +122,9 @@ void Feed::SetRequest(const ProcessRequest& request) {
     return;
   if (request.node.empty() || !request_) request_of_all_nodes_ = request;
   request_ = request;
-  reopen_uptime_ = opened_uptime_ + kSecondsBetweenRequests;
+  reopen_uptime_ =
+      opened_uptime_ + std::max(kSecondsBetweenRequests,
+                                static_cast<double>(plan_.nodes.size()) / kNewStreamsEachSecond);
 }
 
 void Feed::Pause() {

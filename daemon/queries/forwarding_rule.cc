@@ -2,18 +2,11 @@
 
 #include <algorithm>
 
-#include "common/posix.h"
 #include "gather/job_locator.h"
 #include "gather/tree/questions.h"
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
-
-bool IsRelay(const Config& config) {
-  return std::ranges::any_of(config.network.relay_hosts, [&config](const std::string& host) {
-    return host == config.daemon.node_name || host == HostName() || host == ShortHostName();
-  });
-}
 
 const Scheduler* ForwardingRule::SchedulerOfAll(const Cluster& cluster,
                                                 const std::vector<std::string>& nodes) {
@@ -45,7 +38,7 @@ absl::StatusOr<std::vector<NodeAddress>> ForwardingRule::Locate(uid_t caller,
     refusal = of_job.status();
   }
   const Scheduler* scheduler = access_.SeesAll(caller) ? SchedulerOfAll(*cluster, nodes) : nullptr;
-  if (scheduler == nullptr && !IsRelay(cluster->config())) return refusal;
+  if (scheduler == nullptr) return refusal;
   return JobLocator(*cluster, scheduler).AddressesOf(nodes);
 }
 

@@ -17,9 +17,6 @@
 
 namespace jobtop {
 
-// Whether the site has made this daemon a relay, which calls any host that a user names.
-bool IsRelay(const Config& config);
-
 // Decides which nodes a daemon calls for a user. Only the scheduler's word counts, both on which
 // nodes there are and on their addresses. Thread-safe.
 class ForwardingRule {

@@ -21,6 +21,8 @@ namespace {
 
 // An epilogue waits for 2.7 s, in which a large run must also be graded and printed.
 constexpr double kGatheringSeconds = 2.3;
+// The nodes get this long even if the scheduler has used up that time.
+constexpr double kLeastGatheringSeconds = 0.5;
 
 // Returns this node's records of one job. The id of an array's last task is also the array's, and
 // so brings the other tasks with it, which are left out unless the id is only the array's.
@@ -97,7 +99,10 @@ class NodeSources final : public JobSources {
                              .PlanFor(std::move(elsewhere), OwnerOf(attempts.back()));
     PartsWanted wanted = wanted_;
     // Direct calls have one timeout, whereas dead nodes in a tree can add to each other's.
-    if (plan.nodes.size() <= kTreeWidth) wanted.place.deadline_uptime = INFINITY;
+    double& deadline = wanted.place.deadline_uptime;
+    deadline = plan.nodes.size() <= kTreeWidth
+                   ? INFINITY
+                   : std::max(deadline, Uptime() + kLeastGatheringSeconds);
     cluster_.nodes().ReadParts(plan, wanted, sink);
     wanted_.may_pool = false;
     SearchNodes(std::nullopt, sink);
@@ -184,7 +189,9 @@ absl::StatusOr<JobReport> RunQueries::Gather(const Cluster& cluster, uid_t calle
   const PartsWanted wanted{
       .details = true,
       .may_pool = request.form() != v1::RUN_FORM_UNSPECIFIED,
-      .place = {.user = caller, .depth = 1, .deadline_uptime = Uptime() + kGatheringSeconds},
+      .place = {.user = caller,
+                .depth = 1,
+                .deadline_uptime = request.ending() ? Uptime() + kGatheringSeconds : INFINITY},
       .allowance = outbound_.AllowanceOf(caller)};
   NodeSources sources(cluster, facts_, FindFacts(cluster, request, local, part), local, part,
                       wanted);

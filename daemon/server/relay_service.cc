@@ -5,9 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/instruments.h"
+#include "common/posix.h"
 #include "common/status.h"
 #include "common/units.h"
-#include "daemon/queries/forwarding_rule.h"
+#include "gather/tree/branch.h"
 #include "jobtop/v1/relay_service.grpc.pb.h"
 #include "rpc/node_calls.h"
 #include "rpc/relayed_calls.h"
@@ -17,6 +18,12 @@ namespace {
 
 constexpr std::array kRelayedMethods = {kListPartsMethod, kGetPartsMethod, kGetRunMethod,
                                         kGetStatusMethod, kGetPerfLogMethod};
+
+bool IsRelay(const Config& config) {
+  return std::ranges::any_of(config.network.relay_hosts, [&config](const std::string& host) {
+    return host == config.daemon.node_name || host == HostName() || host == ShortHostName();
+  });
+}
 
 absl::StatusOr<FanOut::Call> CallFor(uid_t caller, const v1::ForwardedCall& forwarded,
                                      const Config::Network& network) {
@@ -54,15 +61,19 @@ class Forwarding {
  public:
   // Each call's id is the one that its replies are to have.
   Forwarding(std::vector<FanOut::Call> calls, const Settings& settings, CallAllowance allowance)
-      : waiting_(std::move(calls)),
-        unfinished_(waiting_.size()),
+      : unfinished_(calls.size()),
         open_(CallTransport::Through(
                   std::make_unique<FanOut>(settings.seal, settings.config.network.timeout_seconds)),
-              std::move(allowance), Clock::Real()) {}
+              std::move(allowance), Clock::Real()) {
+    for (FanOut::Call& call : calls) {
+      OpenCalls::Handler handle =
+          std::bind_front(&Forwarding::Pass, this, call.id, call.max_silence != nullptr);
+      open_.Start(std::move(call), std::move(handle));
+    }
+  }
 
   void Run(const grpc::ServerContext& context, grpc::ServerWriter<v1::ForwardResponse>& stream) {
     for (bool is_heard = stream.Write({}); is_heard && unfinished_ > 0 && !context.IsCancelled();) {
-      StartSome();
       WaitReadable(open_.fd(), std::min(open_.due_uptime() - Uptime(), 0.5));
       const Timed timed({"rpc", "Forward"});
       open_.Poll();
@@ -73,18 +84,6 @@ class Forwarding {
   }
 
  private:
-  // Calls with one reply take turns, so that any number of them fits in the user's allowance.
-  void StartSome() {
-    constexpr size_t kMostBriefCalls = 256;
-    for (; started_ < waiting_.size() && brief_calls_ < kMostBriefCalls; ++started_) {
-      FanOut::Call& call = waiting_[started_];
-      const bool is_stream = call.max_silence != nullptr;
-      brief_calls_ += is_stream ? 0 : 1;
-      OpenCalls::Handler handle = std::bind_front(&Forwarding::Pass, this, call.id, is_stream);
-      open_.Start(std::move(call), std::move(handle));
-    }
-  }
-
   void Pass(size_t id, bool is_stream, const FanOut::Event& event) {
     // Many large answers together could pass the limit on a message.
     if (bytes_of_last_response_ > 4 * kMiB) {
@@ -98,13 +97,9 @@ class Forwarding {
                                        : std::string(event.reply.status().message()));
     bytes_of_last_response_ += reply.content().size();
     if (!event.reply.ok() || !is_stream) --unfinished_;
-    if (!is_stream) --brief_calls_;
   }
 
-  std::vector<FanOut::Call> waiting_;
-  size_t started_ = 0;
   size_t unfinished_;
-  size_t brief_calls_ = 0;
   std::vector<v1::ForwardResponse> responses_{1};
   size_t bytes_of_last_response_ = 0;
   OpenCalls open_;

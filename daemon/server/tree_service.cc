@@ -1,5 +1,7 @@
 #include "daemon/server/tree_service.h"
 
+#include <cmath>
+
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
 #include "gather/node_caller.h"
@@ -53,14 +55,22 @@ class TreeService final : public v1::TreeService::Service {
             return absl::PermissionDeniedError("only jobtopd may have a branch gathered");
           if (request->hosts_size() != request->gather().nodes_size())
             return absl::InvalidArgumentError("a branch needs one host for each node");
+          std::shared_ptr<void> admission;
+          if (!context_.endpoint.access().IsDaemon(request->caller())) {
+            ASSIGN_OR_RETURN(admission, context_.branches.Admit(request->caller(),
+                                                                /*is_stream=*/true, Uptime()));
+          }
           return Follow(request->gather(), KeyOf(*request), StarterOf(*request), *stream);
         });
   }
 
  private:
-  // Requests that differ only in how much time is left can share a gathering.
+  // Requests can share a gathering if they differ only in being eager, or slightly in their
+  // deadline.
   static std::string KeyOf(v1::GatherBranchRequest request) {
-    if (request.deadline_seconds() > 0) request.set_deadline_seconds(1);
+    request.mutable_gather()->clear_eager();
+    if (request.deadline_seconds() > 0)
+      request.set_deadline_seconds(std::floor(10 * (Uptime() + request.deadline_seconds())));
     return "branch " + request.SerializeAsString();
   }
 

@@ -15,6 +15,7 @@ struct TreeContext {
   Endpoint& endpoint;
   Gatherings& gatherings;
   OutboundLimiter& outbound;
+  RateLimiter& branches;  // Counts the calls of GatherBranch against the users behind them.
   // Does what ForwardingRule::Locate does.
   std::function<absl::StatusOr<std::vector<NodeAddress>>(uid_t, const v1::GatherRequest&)> locate;
 };

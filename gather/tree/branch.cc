@@ -20,6 +20,17 @@ constexpr double kLastingSeconds = 30;
 // The time that an answer needs to reach the level above.
 constexpr double kHopSeconds = 0.15;
 
+// Whether the head has reached no node but itself. It is likelier then to lack a route or a name
+// server than to be the only node that is up.
+bool IsCutOff(const v1::GatherResponse& response) {
+  const auto& replies = response.replies();
+  const auto is_unreached = [](const v1::NodeReply& reply) {
+    const absl::Status failure = StateInReply(reply).failure;
+    return !failure.ok() && !absl::IsPermissionDenied(failure) && !absl::IsInvalidArgument(failure);
+  };
+  return replies.size() > 2 && std::ranges::count_if(replies, is_unreached) >= replies.size() - 1;
+}
+
 }  // namespace
 
 std::function<double(const std::string&)> SilenceOfHead(double timeout_seconds) {
@@ -49,14 +60,26 @@ void Branch::Open(TreeRequest request) {
   std::string serialized = request.gather.SerializeAsString();
   if (outcome_ != Outcome::kWorking || (!open_ids_.empty() && serialized == serialized_request_))
     return;
+  // While the old call is open, the branches whose questions are unchanged go on as they are, and
+  // the new call shares their gatherings.
+  std::optional<size_t> old_id = std::exchange(old_id_, std::nullopt);
+  if (!old_id && head_has_answered_ && !open_ids_.empty())
+    old_id = open_ids_.extract(open_ids_.begin()).value();
   Close();
+  old_id_ = old_id;
   request_ = std::move(request);
   serialized_request_ = std::move(serialized);
   heads_asked_ = 0;
   AskNextHead();
 }
 
+void Branch::CloseOldCall() {
+  if (old_id_) calls_.Cancel(*old_id_);
+  old_id_.reset();
+}
+
 void Branch::Close() {
+  CloseOldCall();
   for (const size_t id : std::exchange(open_ids_, {})) calls_.Cancel(id);
   overdue_uptime_ = INFINITY;
   update_uptime_.reset();
@@ -84,8 +107,8 @@ FanOut::Call Branch::CallTo(const NodeAddress& head) const {
   branch.set_depth(place_.depth);
   branch.set_max_bytes(place_.max_bytes);
   if (std::isfinite(place_.deadline_uptime)) {
-    branch.set_deadline_seconds(
-        std::max(place_.deadline_uptime - clock_.Uptime() - kHopSeconds, kHopSeconds));
+    const double left = std::max(place_.deadline_uptime - clock_.Uptime(), kHopSeconds / 10);
+    branch.set_deadline_seconds(std::max(left - kHopSeconds, left / 2));
   }
   call.request = branch.SerializeAsString();
   return call;
@@ -109,11 +132,13 @@ void Branch::AskNextHead() {
 }
 
 void Branch::HandleEvent(const FanOut::Event& event) {
+  if (event.id == old_id_) return;
   v1::GatherResponse response;
-  const bool is_readable =
+  const bool is_usable =
       event.reply.ok() && response.ParseFromString(*event.reply) &&
-      (response.replies().empty() || response.replies_size() == request_.gather.nodes_size());
-  if (!is_readable) {
+      (response.replies().empty() || response.replies_size() == request_.gather.nodes_size()) &&
+      !IsCutOff(response);
+  if (!is_usable) {
     calls_.Cancel(event.id);
     open_ids_.erase(event.id);
     // Every node would refuse for the same reason.
@@ -131,6 +156,7 @@ void Branch::HandleEvent(const FanOut::Event& event) {
 
 void Branch::HandleAnswer(v1::GatherResponse response) {
   head_has_answered_ = true;
+  CloseOldCall();
   if (!IsWatch(request_.gather)) Close();
   latest_ = std::move(response);
   all_heard_ = std::ranges::all_of(

@@ -43,7 +43,7 @@ class Branch {
   enum class Outcome {
     kWorking,
     kNoHead,    // No node that was asked could gather the branch.
-    kTooLarge,  // The answers take more than the place's max_bytes.
+    kTooLarge,  // The answers take more bytes or calls than the head may spend.
   };
 
   // `calls` and `clock` must outlive the branch. `place` is the caller's, with the branch's share
@@ -78,6 +78,7 @@ class Branch {
   void AskNextHead();
   void HandleEvent(const FanOut::Event& event);
   void HandleAnswer(v1::GatherResponse response);
+  void CloseOldCall();
   void GiveUp(Outcome outcome);
 
   OpenCalls& calls_;
@@ -88,6 +89,8 @@ class Branch {
   std::string serialized_request_;
 
   std::set<size_t> open_ids_;
+  std::optional<size_t>
+      old_id_;              // The call with the previous request, until the new one is answered.
   size_t heads_asked_ = 0;  // Since a head last proved that it lasts.
   double asked_uptime_ = 0;
   double overdue_uptime_ = INFINITY;

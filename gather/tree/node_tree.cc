@@ -4,17 +4,14 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "common/posix.h"
 #include "common/units.h"
 #include "gather/tree/tree_shape.h"
 #include "model/pool.h"
-#include "model/timeline_digest.h"
 
 namespace jobtop {
 namespace {
-
-static_assert(kTreeWidth >= kMostNodesWithoutDigests,
-              "a run that is judged by whole timelines must never be pooled");
 
 // These two rates, over all nodes, bound what direct streams cost their caller. Each node rounds
 // its period to whole ticks.
@@ -23,6 +20,14 @@ constexpr double kAnswersEachSecond = 170;
 
 // A daemon takes requests of up to 1 MiB.
 constexpr size_t kBytesOfRequest = 600 * kKiB;
+
+constexpr double kLongestRetrySeconds = 600;
+
+bool HasHostTwice(const std::vector<NodeAddress>& nodes) {
+  absl::flat_hash_set<absl::string_view> hosts;
+  for (const NodeAddress& node : nodes) hosts.insert(node.host);
+  return hosts.size() < nodes.size();
+}
 
 void SlowDown(size_t direct_nodes, v1::WatchPartsRequest& watch) {
   const auto count = static_cast<double>(direct_nodes);
@@ -68,25 +73,32 @@ void NodeTree::Split() {
   const size_t count = place_.user
                            ? CountBranches(nodes)
                            : std::min(request_.gather.ByteSizeLong() / kBytesOfRequest + 1, nodes);
+  stretches_.resize(count);
+  for (size_t i = 0; i < count; ++i)
+    stretches_[i] = {
+        .first = i * nodes / count, .end = (i + 1) * nodes / count, .branch = NewBranch()};
+}
+
+std::unique_ptr<Branch> NodeTree::NewBranch() {
   TreePlace place = place_;
   // Branches differ, so each may take twice its share.
   place.max_bytes =
-      std::min(place_.max_bytes, std::max<size_t>(2 * place_.max_bytes / count, kMiB));
-  for (size_t i = 0; i < count; ++i) {
-    stretches_.push_back(
-        {.first = i * nodes / count,
-         .end = (i + 1) * nodes / count,
-         .branch = std::make_unique<Branch>(calls_, place, timeout_seconds_, clock_)});
-  }
+      std::min(place_.max_bytes, std::max<size_t>(2 * place_.max_bytes / stretches_.size(), kMiB));
+  return std::make_unique<Branch>(calls_, place, timeout_seconds_, clock_);
 }
 
 void NodeTree::Open(TreeRequest request) {
   const bool has_same_nodes =
       !stretches_.empty() && std::ranges::equal(request.gather.nodes(), request_.gather.nodes());
   request_ = std::move(request);
+  is_open_ = true;
+  // Two names that lead to one daemon would have its details added up twice.
+  if (place_.depth == 1 && HasHostTwice(request_.nodes)) request_.gather.clear_pooled_job_id();
   if (!has_same_nodes) Split();
   for (const Stretch& stretch : stretches_) {
-    if (stretch.branch != nullptr) stretch.branch->Open(request_.Slice(stretch.first, stretch.end));
+    for (Branch* branch : {stretch.branch.get(), stretch.next_branch.get()}) {
+      if (branch != nullptr) branch->Open(request_.Slice(stretch.first, stretch.end));
+    }
   }
   OpenDirectNodes();
 }
@@ -109,26 +121,43 @@ void NodeTree::OpenDirectNodes() {
 }
 
 void NodeTree::CloseAll() {
+  is_open_ = false;
   direct_.CloseAll();
   for (const Stretch& stretch : stretches_) {
-    if (stretch.branch != nullptr) stretch.branch->Close();
+    for (Branch* branch : {stretch.branch.get(), stretch.next_branch.get()}) {
+      if (branch != nullptr) branch->Close();
+    }
   }
+}
+
+bool NodeTree::PollStretch(Stretch& stretch) {
+  if (is_open_ && clock_.Uptime() >= stretch.retry_uptime) {
+    stretch.retry_uptime = INFINITY;
+    stretch.next_branch = NewBranch();
+    stretch.next_branch->Open(request_.Slice(stretch.first, stretch.end));
+  }
+  const bool is_direct = stretch.branch == nullptr;
+  std::unique_ptr<Branch>& branch = is_direct ? stretch.next_branch : stretch.branch;
+  if (branch == nullptr) return false;
+  branch->Poll();
+  if (is_direct && branch->all_heard() && branch->outcome() == Branch::Outcome::kWorking) {
+    stretch.branch = std::move(branch);
+    return true;
+  }
+  if (branch->outcome() == Branch::Outcome::kWorking ||
+      (branch->outcome() == Branch::Outcome::kTooLarge && reports_upwards_ && !is_direct))
+    return false;
+  branch = nullptr;
+  if (IsWatch(request_.gather)) stretch.retry_uptime = clock_.Uptime() + stretch.retry_seconds;
+  stretch.retry_seconds = std::min(2 * stretch.retry_seconds, kLongestRetrySeconds);
+  return !is_direct;
 }
 
 void NodeTree::Poll() {
   calls_.Poll();
-  bool has_new_direct_nodes = false;
-  for (Stretch& stretch : stretches_) {
-    if (stretch.branch == nullptr) continue;
-    stretch.branch->Poll();
-    const Branch::Outcome outcome = stretch.branch->outcome();
-    if (outcome == Branch::Outcome::kNoHead ||
-        (outcome == Branch::Outcome::kTooLarge && !reports_upwards_)) {
-      stretch.branch = nullptr;
-      has_new_direct_nodes = true;
-    }
-  }
-  if (has_new_direct_nodes) OpenDirectNodes();
+  bool has_changed = false;
+  for (Stretch& stretch : stretches_) has_changed = PollStretch(stretch) || has_changed;
+  if (has_changed) OpenDirectNodes();
   direct_.Poll();
   is_past_deadline_ = clock_.Uptime() >= place_.deadline_uptime;
 }
@@ -137,6 +166,8 @@ double NodeTree::due_uptime() const {
   double due = std::min({calls_.due_uptime(), direct_.due_uptime(), place_.deadline_uptime});
   for (const Stretch& stretch : stretches_) {
     if (stretch.branch != nullptr) due = std::min(due, stretch.branch->due_uptime());
+    if (stretch.next_branch != nullptr) due = std::min(due, stretch.next_branch->due_uptime());
+    if (is_open_) due = std::min(due, stretch.retry_uptime);
   }
   return due;
 }
@@ -190,9 +221,9 @@ double NodeTree::answer_seconds() const {
 }
 
 bool NodeTree::is_too_large() const {
-  return std::ranges::any_of(stretches_, [](const Stretch& each) {
-    return each.branch != nullptr && each.branch->outcome() == Branch::Outcome::kTooLarge;
-  });
+  return calls_.has_refused() || std::ranges::any_of(stretches_, [](const Stretch& each) {
+           return each.branch != nullptr && each.branch->outcome() == Branch::Outcome::kTooLarge;
+         });
 }
 
 NodeState NodeTree::WithDeadline(NodeState state) const {

@@ -69,7 +69,8 @@ class NodeTree {
   std::vector<NodeAnswer> TakeAnswers();
   std::vector<NodeState> States() const;
 
-  // Whether the answers are known to take more than the place's max_bytes.
+  // Whether the answers are known to take more than the place's max_bytes, or more calls than
+  // the allowance admits.
   bool is_too_large() const;
 
   // The response that passes the latest answers on to the tree above.
@@ -83,10 +84,17 @@ class NodeTree {
     size_t first = 0;
     size_t end = 0;
     std::unique_ptr<Branch> branch;
+    // Direct streams give way to a branch again, once that has answered for all their nodes.
+    std::unique_ptr<Branch> next_branch;
+    double retry_uptime = INFINITY;
+    double retry_seconds = 30;
   };
 
   bool MayDelegate() const;
   void Split();
+  std::unique_ptr<Branch> NewBranch();
+  // Returns whether the stretch has changed between being a branch and being called directly.
+  bool PollStretch(Stretch& stretch);
   void OpenDirectNodes();
   bool has_branches() const;
 
@@ -103,6 +111,7 @@ class NodeTree {
   DirectNodes direct_;
   TreeRequest request_;
   std::vector<Stretch> stretches_;
+  bool is_open_ = false;
   bool is_past_deadline_ = false;
   std::vector<NodeAnswer> answers_;  // Used only while there are branches.
 };

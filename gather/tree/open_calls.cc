@@ -13,6 +13,8 @@ namespace {
 constexpr size_t kManyCalls = 64;
 constexpr double kBatchSeconds = 0.03;
 
+constexpr size_t kTurns = 256;
+
 class FanOutTransport final : public CallTransport {
  public:
   explicit FanOutTransport(std::unique_ptr<FanOut> fan_out) : fan_out_(std::move(fan_out)) {}
@@ -34,21 +36,46 @@ std::unique_ptr<CallTransport> CallTransport::Through(std::unique_ptr<FanOut> fa
 
 size_t OpenCalls::Start(FanOut::Call call, Handler handle) {
   call.id = ++last_id_;
-  const absl::StatusOr<std::shared_ptr<void>> admission =
-      allowance_ ? allowance_(1) : std::shared_ptr<void>();
-  entries_[call.id] = {.handle = std::move(handle),
-                       .is_stream = call.max_silence != nullptr,
-                       .admission = admission.value_or(nullptr)};
-  if (admission.ok()) {
-    transport_->Start(std::move(call));
+  const bool is_stream = call.max_silence != nullptr;
+  entries_[call.id] = {.handle = std::move(handle), .is_stream = is_stream};
+  if (is_stream || !allowance_) {
+    Dial(std::move(call));
   } else {
-    refusals_.push_back({.id = last_id_, .reply = admission.status()});
+    waiting_.push_back(std::move(call));
+    DialWaiting();
   }
   return last_id_;
 }
 
+void OpenCalls::Dial(FanOut::Call call) {
+  const absl::StatusOr<std::shared_ptr<void>> admission =
+      allowance_ ? allowance_(1) : std::shared_ptr<void>();
+  if (!admission.ok()) {
+    has_refused_ = true;
+    return refusals_.push_back({.id = call.id, .reply = admission.status()});
+  }
+  entries_[call.id].admission = *admission;
+  transport_->Start(std::move(call));
+}
+
+void OpenCalls::DialWaiting() {
+  for (; !waiting_.empty() && turns_taken_ < kTurns; waiting_.pop_front()) {
+    const auto entry = entries_.find(waiting_.front().id);
+    if (entry == entries_.end()) continue;
+    entry->second.has_turn = true;
+    ++turns_taken_;
+    Dial(std::move(waiting_.front()));
+  }
+}
+
+bool OpenCalls::Forget(size_t id) {
+  const auto entry = entries_.extract(id);
+  if (entry && entry.mapped().has_turn) --turns_taken_;
+  return !entry.empty();
+}
+
 void OpenCalls::Cancel(size_t id) {
-  if (entries_.erase(id) > 0) transport_->Cancel(id);
+  if (Forget(id)) transport_->Cancel(id);
 }
 
 void OpenCalls::Poll() {
@@ -61,9 +88,10 @@ void OpenCalls::Poll() {
     const auto entry = entries_.find(event.id);
     if (entry == entries_.end()) continue;
     const Handler handle = entry->second.handle;
-    if (!event.reply.ok() || !entry->second.is_stream) entries_.erase(entry);
+    if (!event.reply.ok() || !entry->second.is_stream) Forget(event.id);
     handle(event);
   }
+  DialWaiting();
 }
 
 int OpenCalls::fd() const {

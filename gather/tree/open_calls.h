@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -41,6 +42,7 @@ class OpenCalls {
       : transport_(std::move(transport)), allowance_(std::move(allowance)), clock_(clock) {}
 
   // Gives the call an id, and returns that. A call that is not admitted fails in the next Poll().
+  // Under an allowance, calls with one reply take turns, so that any number of them fits.
   size_t Start(FanOut::Call call, Handler handle);
   void Cancel(size_t id);
 
@@ -49,18 +51,29 @@ class OpenCalls {
   int fd() const;
   double due_uptime() const;
 
+  // Whether the allowance has ever refused a call.
+  bool has_refused() const { return has_refused_; }
+
  private:
   struct Entry {
     Handler handle;
     bool is_stream = false;
+    bool has_turn = false;
     std::shared_ptr<void> admission;
   };
+
+  void Dial(FanOut::Call call);
+  void DialWaiting();
+  bool Forget(size_t id);
 
   const std::unique_ptr<CallTransport> transport_;
   const CallAllowance allowance_;
   const Clock& clock_;
   std::map<size_t, Entry> entries_;
+  std::deque<FanOut::Call> waiting_;
+  size_t turns_taken_ = 0;
   std::vector<FanOut::Event> refusals_;
+  bool has_refused_ = false;
   size_t last_id_ = 0;
   std::optional<double> batch_uptime_;  // Until then, events are left to pile up.
 };

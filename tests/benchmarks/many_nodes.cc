@@ -83,6 +83,7 @@ class Recording {
     v1::PartView& view = *report.add_parts();
     v1::Part& part = *view.mutable_part() = recorded.part();
     part.set_node(name);
+    part.mutable_claims()->set_node_count(all_nodes_);
     part.set_role(index == 0 ? v1::ROLE_LEADER : v1::ROLE_MEMBER);
     part.set_start_time(part.start_time() + 0.5 * (index % 16));  // A large job starts slowly.
     if (query == nullptr) return report;
@@ -234,7 +235,8 @@ struct Server {
   const std::unique_ptr<Endpoint> endpoint;
   Gatherings gatherings;
   OutboundLimiter outbound{endpoint->access(), Clock::Real()};
-  const TreeContext tree{*endpoint, gatherings, outbound, Locate};
+  RateLimiter branches;
+  const TreeContext tree{*endpoint, gatherings, outbound, branches, Locate};
 };
 
 absl::Status ServeNodes(bool simulates, const std::string& folder, int all_nodes,

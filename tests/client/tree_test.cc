@@ -276,8 +276,8 @@ class TreeTest : public testing::Test {
 
   // Heads are chosen from the start of each branch, so the first nodes get more than their share.
   void SpoilSomeNodes() {
-    constexpr std::array kFaults = {Health::kStopped, Health::kSilent, Health::kSlow, Health::kOld,
-                                    Health::kFreezes};
+    constexpr std::array kFaults = {Health::kStopped, Health::kSilent,  Health::kSlow,
+                                    Health::kOld,     Health::kFreezes, Health::kCutOff};
     for (int i = 0; i < job_->facts.hosts_size(); ++i) {
       if (job_->Below(i < 3 ? 3 : 12) == 0)
         nodes_->health[job_->facts.hosts(i)] = kFaults[job_->Below(kFaults.size())];
@@ -430,6 +430,49 @@ TEST_F(TreeTest, CallsBeyondTheAllowanceFailWithItsReason) {
   EXPECT_THAT(FailingNodes(), testing::ElementsAre("c3"));
   EXPECT_EQ(tree_->answers()[3].report.status().message(), "too many");
   EXPECT_EQ(nodes_->calls_made_by["login"], 3);
+}
+
+TEST_F(TreeTest, HeadThatCannotCallOutLosesNothing) {
+  Make(100);
+  nodes_->health = {{"c0", Health::kCutOff}, {"c11", Health::kCutOff}};
+  Open(Once());
+  AwaitAll();
+  EXPECT_THAT(FailingNodes(), testing::IsEmpty());
+  EXPECT_EQ(nodes_->calls_made_by["login"], 2);
+}
+
+TEST_F(TreeTest, UpgradedFirstNodeLosesNoOldNodeToItsLimitOnCalls) {
+  for (const v1::NodeQuestion& question : {Once(), Watch()}) {
+    Make(400);
+    for (const std::string& host : job_->facts.hosts()) nodes_->health[host] = Health::kOld;
+    nodes_->health.erase("c0");
+    nodes_->allowance_of["c0"] = [open = std::make_shared<int>()](
+                                     size_t /*calls*/) -> absl::StatusOr<std::shared_ptr<void>> {
+      if (open.use_count() > 300) return absl::ResourceExhaustedError("too many");
+      return open;
+    };
+    Open(question);
+    AwaitAll();
+    EXPECT_THAT(FailingNodes(), testing::IsEmpty());
+    // Calls with one reply take turns, whereas streams are left to the command.
+    EXPECT_EQ(nodes_->calls_made_by["login"], question.has_watch_parts() ? 401 : 1);
+  }
+}
+
+TEST_F(TreeTest, ViewReturnsToTheTreeWithoutAGap) {
+  Make(40);
+  nodes_->health["c0"] = Health::kRefuses;
+  Open(Watch());
+  AwaitAll();
+  const auto is_pooled = [this] {
+    EXPECT_TRUE(tree_->all_heard());
+    return !FailingNodes().empty() || tree_->answers()[0].report->parts(0).has_timeline_digest();
+  };
+  EXPECT_FALSE(is_pooled());
+  nodes_->health.clear();
+  EXPECT_NEAR(RunUntil(is_pooled), 30, 1);
+  // The command's call, the first node's calls to its branches, and one call to each node.
+  RunUntil([this] { return nodes_->open_calls() == 1 + CountBranches(40) + 40; });
 }
 
 TEST_F(TreeTest, ViewGetsOneRoundForEachSampleAndOutlivesItsHeads) {

@@ -7,7 +7,6 @@ import re
 import signal
 import subprocess
 
-import grpc
 import pytest
 
 from lab.cluster import Lab, Setup
@@ -128,9 +127,6 @@ def test_tree_works_through_a_relay(booted_lab, job):
 def test_other_user_sees_nothing(booted_lab, job):
     booted_lab.jobtop("ps", job, user="user2").assert_refused(4)
     assert "PERMISSION_DENIED" in gather(booted_lab, ["n3"], [job], user="user2")
-    # A relay does call the node, which then decides.
-    denied = grpc.StatusCode.PERMISSION_DENIED.value[0]
-    assert gather(booted_lab, ["n3"], [job], user="user2", on="n36") == [denied]
 
 
 def test_daemon_calls_only_the_jobs_nodes_or_for_staff_the_clusters(booted_lab, job):
@@ -139,6 +135,8 @@ def test_daemon_calls_only_the_jobs_nodes_or_for_staff_the_clusters(booted_lab, 
     assert "only the nodes of the job" in gather(lab, ["n2", "n35"], [job])
     assert "only for support staff" in gather(lab, ["n2"], [job, "999"])
     assert "was not on this node" in gather(lab, ["n2"], [job], on="n35")
+    # A relay that headed a tree would have other daemons call the hosts that a user names.
+    assert "was not on this node" in gather(lab, ["n2"], [job], on="n36")
     assert "only jobtopd may" in gather(lab, ["n35"], [job], method="GatherBranch")
     assert gather(lab, ["n2", "n35"], [job, "999"], user="support1") == [0, 0]
     for user in ("user1", "support1", "root"):

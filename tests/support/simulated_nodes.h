@@ -23,6 +23,7 @@ class SimulatedNodes {
     kSlow,     // It takes a second over each call before it says anything.
     kOld,      // It has no TreeService.
     kFreezes,  // It begins to gather, and then says no more. It answers other calls.
+    kCutOff,   // It answers, but cannot call any other node.
     kRefuses,  // It will not gather for this user.
   };
 
@@ -46,6 +47,7 @@ class SimulatedNodes {
   // The sources of a tree that runs on the host `caller`. This object must outlive the tree.
   NodeTree::Sources SourcesOf(const std::string& caller) {
     return {.transport = std::make_unique<Transport>(*this, caller),
+            .allowance = allowance_of.contains(caller) ? allowance_of.at(caller) : nullptr,
             .timeout_seconds = kTimeoutSeconds,
             .port = kPort,
             .clock = &clock_};
@@ -63,6 +65,7 @@ class SimulatedNodes {
   size_t open_calls() const { return exchanges_.size(); }
 
   std::map<std::string, Health> health;  // By node. Others are fine.
+  std::map<std::string, CallAllowance> allowance_of;
   std::map<std::string, size_t> calls_made_by;
   std::vector<FanOut::Call> calls_of_nodes;  // Every call of GetParts and WatchParts.
 
@@ -116,12 +119,19 @@ class SimulatedNodes {
     if (is_last) exchange.caller->Cancel(exchange.call.id);
   }
 
+  Health HealthOf(const std::string& node) const {
+    const auto known = health.find(node);
+    return known == health.end() ? Health::kFine : known->second;
+  }
+
   void Serve(Exchange& exchange) {
-    const auto known = health.find(exchange.call.node.name);
-    const Health state = known == health.end() ? Health::kFine : known->second;
+    const Health state = HealthOf(exchange.call.node.name);
     const bool is_gathering = IsGathering(exchange.call);
     const double silence = clock_.Uptime() - exchange.heard_uptime;
     if (state == Health::kStopped) return Send(exchange, absl::UnavailableError("it is stopped"));
+    if (HealthOf(exchange.caller->host) == Health::kCutOff &&
+        exchange.caller->host != exchange.call.node.name)
+      return Send(exchange, absl::UnavailableError("there is no route"));
     if (is_gathering && state == Health::kOld)
       return Send(exchange, absl::UnavailableError("it is too old"));
     if (is_gathering && state == Health::kRefuses)
