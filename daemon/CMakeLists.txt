@@ -18,7 +18,7 @@ jobtop_library(jobtop_metrics FOLDER metrics
   USES jobtop_health jobtop_records jobtop_report
   USES_PRIVATELY PkgConfig::metrics)
 jobtop_library(jobtop_queries FOLDER queries
-  USES jobtop_gather jobtop_node jobtop_records jobtop_views)
+  USES jobtop_gather jobtop_node jobtop_records jobtop_runtime jobtop_views)
 jobtop_library(jobtop_server FOLDER server
   USES jobtop_health jobtop_queries
   USES_PRIVATELY jobtop_proto_grpc)

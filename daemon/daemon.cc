@@ -8,7 +8,9 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cmath>
+#include <thread>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/strings/str_cat.h"
@@ -16,6 +18,7 @@
 #include "common/clock.h"
 #include "common/instruments.h"
 #include "common/status.h"
+#include "common/token_bucket.h"
 #include "common/version.h"
 #include "daemon/archive/archive_server.h"
 #include "daemon/archive/pusher.h"
@@ -89,9 +92,10 @@ class NodeDaemon {
     ASSIGN_OR_RETURN(Finders finders, MakeFinders(options_, node_, events_));
     RETURN_IF_ERROR(metrics_.Apply(reloader_.settings()));
     absl::StatusOr<std::unique_ptr<TaskEventSource>> task_events = TryTaskEvents(options_, node_);
+    exit_records_ = task_events.status();
     fixed_diagnoses_ = {CheckAccount(), CheckCgroups(options_.cgroup_root),
-                        CheckExitRecords(task_events.status()),
                         CheckStateFolder(options_.config.store.directory)};
+    CheckPidfds(events_.can_watch_exits(), fixed_diagnoses_);
     Sampler sampler(node_,
                     {.finders = std::move(finders),
                      .task_events = std::move(task_events).value_or(nullptr),
@@ -101,7 +105,9 @@ class NodeDaemon {
                      .clock = Instant::Now,
                      .observer = std::bind_front(&NodeDaemon::Observe, this)},
                     events_, live_parts_, *history_);
+    ApplyPace(sampler);
     sampler.Tick();
+    sampler.TakeCosts();  // The first tick reads everything, and says nothing of the later ones.
     StartServing();
     if (options_.run_channel) Acknowledge(*options_.run_channel);
     lifecycle.SayReady();
@@ -166,18 +172,41 @@ class NodeDaemon {
     perflog_.Configure(settings.config.perflog);
     StartPusher(settings);
     pace_ = Pace(settings.config.daemon);
-    sampler.SetInterval(pace_.interval_seconds(), /*is_stretched=*/false);
+    ApplyPace(sampler);
     return absl::OkStatus();
   }
 
+  void ApplyPace(Sampler& sampler) {
+    sampler.SetPace(pace_);
+    endpoint_->call_budget().SetShare(pace_.budget());
+    thrift_ = pace_.thrift();
+  }
+
   void Tick(Sampler& sampler) {
-    const double before = OwnCpuSeconds();
     sampler.Tick();
-    if (!pace_.AddTick(OwnCpuSeconds() - before)) return;
-    sampler.SetInterval(pace_.interval_seconds(), pace_.is_stretched());
-    spdlog::warn("sampling every {} s, {} daemon.cpu_budget_percent", pace_.interval_seconds(),
-                 pace_.is_stretched() ? "less often than configured, to keep within"
-                                      : "as configured, which is again within");
+    if (endpoint_->call_budget().IsSpent() && budget_warnings_.TrySpend(1, Uptime()))
+      spdlog::warn("daemon.cpu_budget_percent is used up, so the heaviest callers have to wait");
+    const Sampler::Costs costs = sampler.TakeCosts();
+    const Pace before = pace_;
+    if (!pace_.AddTick(costs.tick_seconds, costs.between_seconds)) return;
+    ApplyPace(sampler);
+    const auto reason = [](bool is_cut) {
+      return is_cut ? "less often than configured, to keep within daemon.cpu_budget_percent"
+                    : "as configured, which is again within daemon.cpu_budget_percent";
+    };
+    if (pace_.interval_seconds() != before.interval_seconds())
+      spdlog::warn("sampling every {} s, {}", pace_.interval_seconds(),
+                   reason(pace_.is_stretched()));
+    if ((pace_.thrift() > 1) != (before.thrift() > 1))
+      spdlog::warn("reading jobs between samples {}", reason(pace_.thrift() > 1));
+  }
+
+  void ServeEvents(Sampler& sampler) const {
+    // A job can cause events without pause. A short sleep lets one round serve many, and still
+    // leaves the time to read a job's totals before its cgroup goes.
+    constexpr std::chrono::microseconds kSleepOfThrift(100);
+    sampler.ServeEvents();
+    if (pace_.thrift() > 1) std::this_thread::sleep_for(pace_.thrift() * kSleepOfThrift);
   }
 
   void RetryPorts() {
@@ -202,6 +231,7 @@ class NodeDaemon {
     };
     while (true) {
       lifecycle.PingWatchdog();
+      has_paused_exits_ = sampler.has_paused_exits();
       const double due = std::min({next_tick, sampler.due_uptime(), lifecycle.due_uptime()});
       overdue_uptime_ = std::max(due, Uptime()) + 10;
       {
@@ -217,7 +247,7 @@ class NodeDaemon {
         if (std::exchange(is_quiet, true) && sampler.is_idle())
           next_tick += kTicksSkippedWhenIdle * pace_.interval_seconds();
       } else {
-        sampler.ServeEvents();
+        ServeEvents(sampler);
         if (polled[2].revents == 0 && polled[3].revents == 0) continue;
         is_quiet = false;
         next_tick = std::min(next_tick, NextTickUptime(pace_.interval_seconds()));
@@ -229,6 +259,7 @@ class NodeDaemon {
 
   std::vector<v1::Diagnosis> Diagnose() {
     std::vector<v1::Diagnosis> found = fixed_diagnoses_;
+    found.push_back(CheckExitRecords(exit_records_, has_paused_exits_));
     for (v1::Diagnosis& each : scheduler_check_.Diagnose(cluster_.get()->config().scheduler,
                                                          node_.name, facts_.RecentFailure()))
       found.push_back(std::move(each));
@@ -243,6 +274,7 @@ class NodeDaemon {
                                   " s, to keep within its CPU budget"),
                      "Detail in timelines and live views.",
                      "Raise daemon.cpu_budget_percent or daemon.interval."}));
+    CheckCpuBudget(thrift_ > 1, endpoint_->call_budget().IsSpent(), found);
     CheckStore(history_->Status(), found);
     const absl::MutexLock lock(&pusher_mutex_);
     if (const absl::Status status = pusher_ ? pusher_->status() : absl::OkStatus(); !status.ok())
@@ -264,11 +296,16 @@ class NodeDaemon {
   LiveParts live_parts_;
   Pace pace_{options_.config.daemon};
   std::atomic<double> overdue_uptime_ = INFINITY;
+  std::atomic<int> thrift_ = 1;
+  std::atomic<bool> has_paused_exits_ = false;
+  TokenBucket budget_warnings_{1, 1.0 / 3600};
+  absl::Status exit_records_;                   // Why there are none, if so.
   std::vector<v1::Diagnosis> fixed_diagnoses_;  // The results of the checks made at the start.
   LustreServer lustre_{options_.proc_root};
   FactsKeeper facts_{cluster_, *history_, node_.name, Clock::Real()};
   SchedulerCheck scheduler_check_;
-  PartQueries queries_{live_parts_, *history_, endpoint_->access(), node_.name};
+  PartQueries queries_{live_parts_, *history_, endpoint_->access(), endpoint_->call_budget(),
+                       node_.name};
   OutboundLimiter outbound_{endpoint_->access(), Clock::Real()};
   RunQueries runs_{queries_, facts_, cluster_, outbound_};
   ForwardingRule forwarding_{runs_, endpoint_->access(), cluster_};

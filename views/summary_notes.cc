@@ -40,7 +40,8 @@ void AddMeasurementNotes(const v1::Run& run, std::vector<std::string>& notes) {
   };
   note_if(provenance.cpu() == v1::SOURCE_PROC,
           "The job had no cgroup that counts CPU time, so a little of that time may be missing.");
-  note_if(provenance.commands() == v1::SOURCE_PROC,
+  const bool lost_exits = HasGap(provenance, v1::GAP_EXITS_LOST);
+  note_if(provenance.commands() == v1::SOURCE_PROC && !lost_exits,
           "The kernel's exit records were not available, so very short commands are not listed by "
           "name, and some of their work may be missing.");
   note_if(PeakIsInDoubt(run.usage()) && provenance.memory() != v1::SOURCE_CGROUP,
@@ -49,8 +50,10 @@ void AddMeasurementNotes(const v1::Run& run, std::vector<std::string>& notes) {
   note_if(HasGap(provenance, v1::GAP_RESTARTED),
           "jobtopd was restarted during the job. Commands that ended at that time may not be "
           "listed by name.");
-  note_if(HasGap(provenance, v1::GAP_EXITS_LOST),
-          "The kernel dropped some exit records, so some commands may not be listed by name.");
+  note_if(
+      lost_exits,
+      "Processes were starting too fast on the node for jobtopd to take all their exit "
+      "records. Some commands may not be listed by name, and some of their I/O may be missing.");
   note_if(HasGap(provenance, v1::GAP_SAMPLED_LESS),
           "jobtopd sampled less often to save CPU time, so the timeline has less detail.");
 }
@@ -114,6 +117,8 @@ std::vector<std::string> Caveats(const v1::Run& run, bool verbose) {
           "could be read.");
   note_if(HasGap(provenance, v1::GAP_LEFT_RUNNING),
           "The job left processes running. They are counted only up to the job's end.");
+  note_if(HasGap(provenance, v1::GAP_EXITS_LOST) && provenance.cpu() == v1::SOURCE_PROC,
+          "jobtop could not follow every process for a while, so the CPU time may be too low.");
   if (verbose) AddMeasurementNotes(run, notes);
   return notes;
 }

@@ -27,6 +27,8 @@ struct CgroupMemory {
   Charge charge;
   std::optional<uint64_t> limit_bytes;
   ReclaimLevels reclaim;
+  size_t cpu_count =
+      0;  // How many CPUs can charge the cgroup. The reader leaves this to its caller.
 };
 
 // Raw figures for a cgroup and all below it. A field is empty if no file gave it.

@@ -57,6 +57,13 @@ absl::StatusOr<NetlinkSocket> NetlinkSocket::Open(int protocol, unsigned groups,
 
 int NetlinkSocket::fd() const { return mnl_socket_get_fd(socket_.get()); }
 
+absl::Status NetlinkSocket::SetMember(unsigned group, bool is_member) const {
+  const int option = is_member ? NETLINK_ADD_MEMBERSHIP : NETLINK_DROP_MEMBERSHIP;
+  if (mnl_socket_setsockopt(socket_.get(), option, &group, sizeof group) != 0)
+    return SystemError("netlink");
+  return absl::OkStatus();
+}
+
 absl::Status NetlinkSocket::Send(const nlmsghdr& message) const {
   if (mnl_socket_sendto(socket_.get(), &message, message.nlmsg_len) < 0) {
     return SystemError("netlink");

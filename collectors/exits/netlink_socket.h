@@ -24,6 +24,9 @@ class NetlinkSocket {
 
   int fd() const;
 
+  // Joins or leaves a multicast group.
+  absl::Status SetMember(unsigned group, bool is_member) const;
+
   absl::Status Send(const nlmsghdr& message) const;
 
   // Sends a request, passes its replies to `handle`, and returns the kernel's status.

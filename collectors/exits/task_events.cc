@@ -15,9 +15,11 @@
 #include <cstddef>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "collectors/exits/netlink_socket.h"
 #include "common/clock.h"
 #include "common/status.h"
@@ -63,21 +65,21 @@ absl::string_view FindAttribute(absl::string_view attributes, uint16_t type) {
   return {};
 }
 
-absl::StatusOr<NetlinkSocket> ListenForExits(const Directory& sys) {
+std::string PossibleCpus(const Directory& sys) {
   std::string cpus = sys.Read("devices/system/cpu/possible", kKiB)
                          .value_or(absl::StrCat("0-", sysconf(_SC_NPROCESSORS_CONF) - 1));
   absl::StripAsciiWhitespace(&cpus);
-  ASSIGN_OR_RETURN(NetlinkSocket socket, NetlinkSocket::Open(NETLINK_GENERIC, 0));
+  return cpus;
+}
+
+absl::StatusOr<uint16_t> FindTaskstatsFamily(const NetlinkSocket& socket) {
   uint16_t family = 0;
   Request lookup(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_NAME, TASKSTATS_GENL_NAME);
   RETURN_IF_ERROR(socket.Call(lookup.header(), [&family](const nlmsghdr& reply) {
     const absl::string_view id = FindAttribute(AttributesOf(reply), CTRL_ATTR_FAMILY_ID);
     if (id.size() == sizeof family) std::memcpy(&family, id.data(), sizeof family);
   }));
-  // The kernel forgets a listener once its socket is closed.
-  Request listen(family, TASKSTATS_CMD_GET, TASKSTATS_CMD_ATTR_REGISTER_CPUMASK, cpus);
-  RETURN_IF_ERROR(socket.Call(listen.header(), [](const nlmsghdr&) {}));
-  return socket;
+  return family;
 }
 
 absl::Status TellConnector(const NetlinkSocket& socket, proc_cn_mcast_op operation) {
@@ -91,38 +93,50 @@ absl::Status TellConnector(const NetlinkSocket& socket, proc_cn_mcast_op operati
   return socket.Send(request.header());
 }
 
-absl::StatusOr<NetlinkSocket> ListenForBirths() {
+absl::StatusOr<NetlinkSocket> OpenForBirths() {
   std::array<sock_filter, 4> only_forks = {{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, kEventOffset + offsetof(proc_event, what)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htonl(kForkEvent), 0, 1),
       BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
       BPF_STMT(BPF_RET | BPF_K, 0),
   }};
-  ASSIGN_OR_RETURN(NetlinkSocket socket,
-                   NetlinkSocket::Open(NETLINK_CONNECTOR, CN_IDX_PROC, only_forks));
-  RETURN_IF_ERROR(TellConnector(socket, PROC_CN_MCAST_LISTEN));
-  return socket;
+  return NetlinkSocket::Open(NETLINK_CONNECTOR, CN_IDX_PROC, only_forks);
 }
 
+// The source starts out paused.
 class KernelTaskEvents final : public TaskEventSource {
  public:
-  KernelTaskEvents(NetlinkSocket births, NetlinkSocket exits)
-      : births_(std::move(births)), exits_(std::move(exits)) {}
-  ~KernelTaskEvents() override { TellConnector(births_, PROC_CN_MCAST_IGNORE).IgnoreError(); }
+  KernelTaskEvents(NetlinkSocket births, NetlinkSocket exits, uint16_t family, std::string all_cpus)
+      : births_(std::move(births)),
+        exits_(std::move(exits)),
+        family_(family),
+        all_cpus_(std::move(all_cpus)) {}
+  // The kernel forgets a listener for exits once its socket is closed.
+  ~KernelTaskEvents() override { StopBirths(); }
 
   std::vector<int> fds() const override { return {births_.fd(), exits_.fd()}; }
 
+  void Pause(const std::vector<uint32_t>& cpus) override {
+    StopBirths();
+    // The kernel can carry out a request and drop its answer, if the socket is full. If records do
+    // go on, the caller pauses again.
+    TellTaskstats(TASKSTATS_CMD_ATTR_DEREGISTER_CPUMASK,
+                  cpus.empty() ? all_cpus_ : absl::StrJoin(cpus, ","))
+        .IgnoreError();
+  }
+
+  absl::Status Resume() override {
+    RETURN_IF_ERROR(TellTaskstats(TASKSTATS_CMD_ATTR_REGISTER_CPUMASK, all_cpus_));
+    if (hears_births_) return absl::OkStatus();
+    RETURN_IF_ERROR(births_.SetMember(CN_IDX_PROC, true));
+    RETURN_IF_ERROR(TellConnector(births_, PROC_CN_MCAST_LISTEN));
+    hears_births_ = true;
+    return absl::OkStatus();
+  }
+
   TaskEvents Take() override {
-    TaskEvents events;
-    const bool exits_whole = exits_.Drain([&events](const nlmsghdr& message) {
-      // The last thread of several also brings their sum, as TASKSTATS_TYPE_AGGR_TGID
-      // (kernel/taskstats.c). Counting that too would count the work twice.
-      const absl::string_view thread =
-          FindAttribute(AttributesOf(message), TASKSTATS_TYPE_AGGR_PID);
-      if (auto exit = ParseTaskstats(FindAttribute(thread, TASKSTATS_TYPE_STATS))) {
-        events.exits.push_back(*std::move(exit));
-      }
-    });
+    const bool exits_whole = exits_.Drain(std::bind_front(&KernelTaskEvents::Receive, this));
+    TaskEvents events{.exits = std::exchange(received_, {})};
     // The connector stamps events with the monotonic clock (drivers/connector/cn_proc.c), which
     // stops while the node is suspended.
     const std::chrono::duration<double> monotonic =
@@ -144,8 +158,34 @@ class KernelTaskEvents final : public TaskEventSource {
   }
 
  private:
-  NetlinkSocket births_;
-  NetlinkSocket exits_;
+  void Receive(const nlmsghdr& message) {
+    // The last thread of several also brings their sum, as TASKSTATS_TYPE_AGGR_TGID
+    // (kernel/taskstats.c). Counting that too would count the work twice.
+    const absl::string_view thread = FindAttribute(AttributesOf(message), TASKSTATS_TYPE_AGGR_PID);
+    if (auto exit = ParseTaskstats(FindAttribute(thread, TASKSTATS_TYPE_STATS)))
+      received_.push_back(*std::move(exit));
+  }
+
+  absl::Status TellTaskstats(uint16_t attribute, const std::string& cpus) {
+    Request request(family_, TASKSTATS_CMD_GET, attribute, cpus);
+    return exits_.Call(request.header(), std::bind_front(&KernelTaskEvents::Receive, this));
+  }
+
+  // Before Linux 6.6 the kernel only counts its listeners, so each must sign off exactly once.
+  // While there is another, it sends events to every member of the group
+  // (drivers/connector/cn_proc.c).
+  void StopBirths() {
+    if (!std::exchange(hears_births_, false)) return;
+    TellConnector(births_, PROC_CN_MCAST_IGNORE).IgnoreError();
+    births_.SetMember(CN_IDX_PROC, false).IgnoreError();
+  }
+
+  const NetlinkSocket births_;
+  const NetlinkSocket exits_;
+  const uint16_t family_;
+  const std::string all_cpus_;
+  std::vector<TaskExit> received_;
+  bool hears_births_ = false;
 };
 
 double CpuSecondsOf(const taskstats& record) {
@@ -162,6 +202,17 @@ double CpuSecondsOf(const taskstats& record) {
   return static_cast<double>(nanoseconds) * 1e-9;
 }
 
+// Returns ac_tgid, or 0 if the record is too old to have it. RHEL 8's headers lack the field, which
+// comes six counters after freepages_delay_total.
+pid_t ProcessIn(absl::string_view bytes, uint16_t version) {
+  constexpr uint16_t kFirstVersion = 12;
+  constexpr size_t kOffset = offsetof(taskstats, freepages_delay_total) + 6 * sizeof(uint64_t);
+  pid_t process = 0;
+  if (version >= kFirstVersion && bytes.size() >= kOffset + sizeof process)
+    std::memcpy(&process, bytes.data() + kOffset, sizeof process);
+  return process;
+}
+
 // In some namespaces the kernel accepts a listener, and then tells it nothing.
 bool ReportsATestThread(TaskEventSource& source) {
   pid_t id = 0;
@@ -174,15 +225,19 @@ bool ReportsATestThread(TaskEventSource& source) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<TaskEventSource>> ListenForTaskEvents(const Directory& sys) {
-  ASSIGN_OR_RETURN(NetlinkSocket exits, ListenForExits(sys));
-  ASSIGN_OR_RETURN(NetlinkSocket births, ListenForBirths());
-  auto source = std::make_unique<KernelTaskEvents>(std::move(births), std::move(exits));
+  ASSIGN_OR_RETURN(NetlinkSocket exits, NetlinkSocket::Open(NETLINK_GENERIC, 0));
+  ASSIGN_OR_RETURN(const uint16_t family, FindTaskstatsFamily(exits));
+  ASSIGN_OR_RETURN(NetlinkSocket births, OpenForBirths());
+  auto source = std::make_unique<KernelTaskEvents>(std::move(births), std::move(exits), family,
+                                                   PossibleCpus(sys));
+  RETURN_IF_ERROR(source->Resume());
   if (!ReportsATestThread(*source)) return absl::UnavailableError("the kernel sends none");
   return source;
 }
 
 std::optional<TaskExit> ParseTaskstats(absl::string_view bytes) {
   constexpr uint16_t kVersionWithMovedFields = 15;  // Some releases of Linux 6.14 have this.
+  constexpr uint8_t kLastOfProcess = 0x20;          // AGROUP in linux/acct.h.
   taskstats record{};
   if (bytes.size() < offsetof(taskstats, nivcsw)) return std::nullopt;
   std::memcpy(&record, bytes.data(), std::min(bytes.size(), sizeof record));
@@ -203,6 +258,8 @@ std::optional<TaskExit> ParseTaskstats(absl::string_view bytes) {
       .wait_status = record.ac_exitcode,
       .virtual_high_water_bytes = record.hiwater_vm * kKiB,
       .run_queue_seconds = static_cast<double>(record.cpu_delay_total) * 1e-9,
+      .process = ProcessIn(bytes, record.version),
+      .ends_process = (record.ac_flag & kLastOfProcess) != 0,
   };
 }
 

@@ -38,6 +38,9 @@ struct TaskExit {
   uint32_t wait_status = 0;
   uint64_t virtual_high_water_bytes = 0;
   double run_queue_seconds = 0;  // This is also 0 if the kernel does not count it.
+  // Only Linux 5.19 and later say which process the thread was of, and whether it was the last.
+  pid_t process = 0;
+  bool ends_process = false;
 };
 
 struct TaskEvents {
@@ -56,6 +59,13 @@ class TaskEventSource {
 
   // Returns what has happened since the last call, and never blocks.
   virtual TaskEvents Take() = 0;
+
+  // Has the kernel stop reporting births, and the exits on `cpus`. An empty list means all CPUs. A
+  // further call adds to the CPUs. Births cannot be stopped for only some CPUs.
+  virtual void Pause(const std::vector<uint32_t>& cpus) = 0;
+
+  // Undoes all pauses. After a failure the call can be repeated.
+  virtual absl::Status Resume() = 0;
 };
 
 // Listens to taskstats and to the process connector, and proves that both work. That needs
@@ -63,8 +73,7 @@ class TaskEventSource {
 // drivers/connector/cn_proc.c).
 absl::StatusOr<std::unique_ptr<TaskEventSource>> ListenForTaskEvents(const Directory& sys);
 
-// Parses a struct taskstats of any version. Only fields that RHEL 8 has are read, which rules out
-// ac_tgid.
+// Parses a struct taskstats of any version since RHEL 8's.
 std::optional<TaskExit> ParseTaskstats(absl::string_view bytes);
 
 }  // namespace jobtop

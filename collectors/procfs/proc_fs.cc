@@ -97,6 +97,10 @@ std::string ProcFs::ReadTaskCounters() const {
   return load.substr(load.find('/') + 1);
 }
 
+std::optional<uint64_t> ProcFs::ReadForkCount() const {
+  return NumberAfterKey(root_.Read("stat", kMaxTextBytes).value_or(""), "processes");
+}
+
 std::optional<uint64_t> ProcFs::ReadOomKills() const {
   return NumberAfterKey(root_.Read("vmstat", kMaxTextBytes).value_or(""), "oom_kill");
 }

@@ -49,6 +49,9 @@ class ProcFs {
   // its last pid, from loadavg (fs/proc/loadavg.c).
   std::string ReadTaskCounters() const;
 
+  // Returns how many processes and threads the node has started since it booted.
+  std::optional<uint64_t> ReadForkCount() const;
+
   // Reads stat for the pid of a process that has exited. Returns nothing once the process has been
   // waited for, unless the pid has been given out again.
   std::optional<ProcStat> ReadStatIfThere(pid_t pid) const;

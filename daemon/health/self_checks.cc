@@ -52,7 +52,15 @@ v1::Diagnosis CheckCgroups(const std::string& cgroup_root) {
                                "command line, or correct --cgroup-root."});
 }
 
-v1::Diagnosis CheckExitRecords(const absl::Status& listening) {
+v1::Diagnosis CheckExitRecords(const absl::Status& listening, bool is_paused) {
+  if (is_paused)
+    return WarningOf(
+        "exit-records",
+        {"jobtopd has paused exit records, because processes are starting too fast",
+         "The names of brief commands and the exit status of scripts, on the CPUs of the job that "
+         "starts them, or on all CPUs if it has no cpuset.",
+         "Nothing, if that is expected: the records resume by themselves. Confining jobs to "
+         "cpusets spares their neighbours."});
   if (listening.ok()) return AllWell("exit-records", "the kernel reports each process that exits");
   if (absl::IsCancelled(listening))
     return AllWell("exit-records", "exit records are turned off by daemon.exit_records");
@@ -62,6 +70,26 @@ v1::Diagnosis CheckExitRecords(const absl::Status& listening) {
        "The names and I/O of brief commands. Under Slurm, also the grade and advice "
        "in each job's output, which need the script's exit status.",
        "Run jobtopd with CAP_NET_ADMIN, outside any container."});
+}
+
+void CheckPidfds(bool has_pidfds, std::vector<v1::Diagnosis>& found) {
+  if (has_pidfds) return;
+  found.push_back(WarningOf(
+      "daemon", {"jobtopd cannot use the system call pidfd_open",
+                 "The last moments of some jobs, above all if there are no exit records either.",
+                 "Allow it in the unit's SystemCallFilter, and update libseccomp or the kernel."}));
+}
+
+void CheckCpuBudget(bool cuts_polls, bool holds_back_callers, std::vector<v1::Diagnosis>& found) {
+  const std::string fix = "Raise daemon.cpu_budget_percent.";
+  if (cuts_polls)
+    found.push_back(WarningOf(
+        "daemon", {"jobtopd reads jobs less often between samples, to keep within its CPU budget",
+                   "Precision in the peaks of brief spikes of memory.", fix}));
+  if (holds_back_callers)
+    found.push_back(WarningOf(
+        "daemon", {"jobtopd has used up its CPU budget, and holds back its heaviest callers",
+                   "Those users' requests, and some frames of their live views.", fix}));
 }
 
 void CheckArchivesScheduler(const Config::Scheduler& config, const absl::Status& last_query,

@@ -12,7 +12,13 @@ namespace jobtop {
 
 v1::Diagnosis CheckAccount();
 v1::Diagnosis CheckCgroups(const std::string& cgroup_root);
-v1::Diagnosis CheckExitRecords(const absl::Status& listening);
+v1::Diagnosis CheckExitRecords(const absl::Status& listening, bool is_paused);
+
+// Adds a diagnosis if the daemon cannot open pidfds.
+void CheckPidfds(bool has_pidfds, std::vector<v1::Diagnosis>& found);
+
+// Adds a diagnosis for each of these ways in which the daemon is keeping within its CPU budget.
+void CheckCpuBudget(bool cuts_polls, bool holds_back_callers, std::vector<v1::Diagnosis>& found);
 
 // Adds a diagnosis if the archive cannot look up how jobs ended. `last_query` is the outcome of its
 // last lookup.

@@ -125,6 +125,17 @@ void RefreshOpenParts(const v1::JobSelector& selector, const v1::ProcessQuery* q
   live_parts.Refresh(wanted, kRefreshTimeoutSeconds);
 }
 
+// Estimates what a fresh sample of a part costs the sampling thread, which a caller's own thread
+// does not show.
+double SamplingSecondsOf(const PartRecord& record, const v1::ProcessQuery* query) {
+  constexpr double kSecondsOfCounters = 4e-6;
+  constexpr double kSecondsOfRow = 20e-6;
+  uint64_t rows = record.part.activity().process_count();
+  if (query == nullptr || !record.processes) return kSecondsOfCounters * static_cast<double>(rows);
+  for (const v1::Process& process : *record.processes) rows += process.thread_list_size();
+  return kSecondsOfRow * static_cast<double>(rows);
+}
+
 bool RanTasks(const v1::Part& part) {
   return std::ranges::any_of(part.steps(),
                              [](const v1::Step& step) { return step.name() != "extern"; });
@@ -309,6 +320,7 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
     detail_budget = Excess(detail_budget, view.ByteSizeLong());
     if (details && part.closed() && with_facts.insert(part.job_id()).second) AddFacts(part, report);
     AddProcessRows(*record, query, viewer, byte_budget, view);
+    if (!part.closed()) budget_.Charge(caller, SamplingSecondsOf(*record, query));
   }
   if (refused && report.parts().empty() && is_first_page) return NotYours();
   AddUntracked(selector, report);
@@ -328,6 +340,7 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
   double timeline_uptime = 0;
   while (true) {
     std::optional<Timed> timed(std::in_place, OperationName{"rpc", "WatchParts"});
+    std::optional<CallBudget::Meter> meter(std::in_place, budget_, caller);
     const LiveParts::Progress sent = live_parts_.progress();
     const bool timeline_is_due =
         request.timeline_period_seconds() > 0 && Uptime() >= timeline_uptime;
@@ -342,11 +355,17 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
     }
     timed.reset();
     if (!watcher.send(response)) return absl::OkStatus();
+    meter.reset();
 
     const uint64_t ticks = TicksToWait(request, live_parts_.interval_seconds());
     if (const std::optional<absl::Status> end =
             AwaitNextAnswer(sent, ticks, response.report(), watcher))
       return *end;
+    while (!budget_.Admit(caller).ok()) {
+      if (const std::optional<absl::Status> end =
+              AwaitNextAnswer(live_parts_.progress(), 1, response.report(), watcher))
+        return *end;
+    }
   }
 }
 

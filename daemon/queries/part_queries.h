@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "daemon/queries/access.h"
+#include "daemon/queries/call_budget.h"
 #include "daemon/records/history.h"
 #include "daemon/records/live_parts.h"
 #include "jobtop/v1/node_service.pb.h"
@@ -24,17 +25,20 @@ class PartQueries {
     std::function<bool()> cancelled;
   };
 
-  // `live_parts`, `history` and `access` must outlive this object.
-  PartQueries(LiveParts& live_parts, History& history, Access& access, std::string node_name)
+  // `live_parts`, `history`, `access` and `budget` must outlive this object.
+  PartQueries(LiveParts& live_parts, History& history, Access& access, CallBudget& budget,
+              std::string node_name)
       : live_parts_(live_parts),
         history_(history),
         access_(access),
+        budget_(budget),
         node_name_(std::move(node_name)) {}
 
   absl::StatusOr<v1::ListPartsResponse> List(uid_t caller, const v1::ListPartsRequest& request);
   absl::StatusOr<v1::GetPartsResponse> Get(uid_t caller, const v1::GetPartsRequest& request);
 
-  // Sends a report for each period. Returns when the caller goes, or LiveParts closes.
+  // Sends a report for each period. Returns when the caller goes, or LiveParts closes. While the
+  // caller is over budget, reports come less often.
   absl::Status Watch(uid_t caller, const v1::WatchPartsRequest& request, const Watcher& watcher);
 
  private:
@@ -60,6 +64,7 @@ class PartQueries {
   LiveParts& live_parts_;
   History& history_;
   Access& access_;
+  CallBudget& budget_;
   const std::string node_name_;
 };
 

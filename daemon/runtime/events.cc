@@ -7,12 +7,10 @@
 
 #include <array>
 
+#include "daemon/runtime/pidfd.h"
+
 namespace jobtop {
 namespace {
-
-// The number of the pidfd_open system call. It is the same on every architecture, and RHEL 8's
-// headers lack it.
-constexpr int kPidfdOpen = 434;
 
 bool AddToEpoll(int epoll, int fd, uint32_t flags) {
   epoll_event event{.events = EPOLLIN | flags, .data = {.fd = fd}};
@@ -22,25 +20,36 @@ bool AddToEpoll(int epoll, int fd, uint32_t flags) {
 }  // namespace
 
 Events::Events()
-    : epoll_(epoll_create1(EPOLL_CLOEXEC)), inotify_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {
-  AddToEpoll(epoll_.get(), inotify_.get(), 0);
+    : epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      inotify_(std::make_shared<UniqueFd>(inotify_init1(IN_CLOEXEC | IN_NONBLOCK))),
+      can_watch_exits_(OpenPidfd(getpid()).valid()) {
+  AddToEpoll(epoll_.get(), inotify_->get(), 0);
 }
 
 Events::Watch Events::OnChange(const std::string& directory, uint32_t mask,
                                DirectoryHandler handler) {
-  const int id =
-      inotify_add_watch(inotify_.get(), directory.c_str(), mask | IN_ONLYDIR | IN_MASK_ADD);
+  return OnLookedUpChange(MakeLookup(directory, mask)(), std::move(handler));
+}
+
+std::function<int()> Events::MakeLookup(std::string directory, uint32_t mask) const {
+  return [inotify = inotify_, directory = std::move(directory), mask] {
+    return inotify_add_watch(inotify->get(), directory.c_str(), mask | IN_ONLYDIR | IN_MASK_ADD);
+  };
+}
+
+Events::Watch Events::OnLookedUpChange(int id, DirectoryHandler handler) {
   if (id < 0) return nullptr;
   const auto entry = directory_handlers_.emplace(id, std::move(handler));
   return {this, [this, id, entry](void*) {
             directory_handlers_.erase(entry);
             // A hierarchy that is mounted twice has one id for both paths.
-            if (!directory_handlers_.contains(id)) inotify_rm_watch(inotify_.get(), id);
+            if (!directory_handlers_.contains(id)) inotify_rm_watch(inotify_->get(), id);
           }};
 }
 
 Events::Watch Events::OnExit(pid_t pid, std::function<void()> handler) {
-  UniqueFd process(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+  if (!can_watch_exits_) return nullptr;
+  UniqueFd process = OpenPidfd(pid);
   if (!process.valid() || !AddToEpoll(epoll_.get(), process.get(), EPOLLONESHOT)) return nullptr;
   one_shot_handlers_[process.get()] = std::move(handler);
   return {this, [this, fd = process.Release()](void*) {
@@ -62,7 +71,7 @@ void Events::Dispatch() {
   std::array<epoll_event, 256> ready{};
   const int count = epoll_wait(epoll_.get(), ready.data(), ready.size(), 0);
   for (int i = 0; i < count; ++i) {
-    if (ready[i].data.fd == inotify_.get()) {
+    if (ready[i].data.fd == inotify_->get()) {
       DispatchChanges();
     } else if (const auto found = one_shot_handlers_.find(ready[i].data.fd);
                found != one_shot_handlers_.end()) {
@@ -74,7 +83,7 @@ void Events::Dispatch() {
 void Events::DispatchChanges() {
   // Each call reads only once, so that a flood of events cannot hold up the tick.
   alignas(inotify_event) std::array<char, 65536> buffer;  // NOLINT(*-member-init): read fills it.
-  const ssize_t size = read(inotify_.get(), buffer.data(), buffer.size());
+  const ssize_t size = read(inotify_->get(), buffer.data(), buffer.size());
   for (ssize_t offset = 0; offset < size;) {
     const auto& event = *reinterpret_cast<const inotify_event*>(&buffer[offset]);
     offset += static_cast<ssize_t>(sizeof event + event.len);

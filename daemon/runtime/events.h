@@ -29,8 +29,19 @@ class Events {
 
   Events();
 
-  // Calls `handler` for each event of inotify's `mask` in `directory`.
+  // Calls `handler` for each event of inotify's `mask` in `directory`. This looks up the path, so
+  // the directory must not be on a file server.
   Watch OnChange(const std::string& directory, uint32_t mask, DirectoryHandler handler);
+
+  // OnChange in two steps, for a directory whose lookup can block. Any thread may call the lookup,
+  // even once this object has gone. Its result is the `id` for OnLookedUpChange.
+  std::function<int()> MakeLookup(std::string directory, uint32_t mask) const;
+  Watch OnLookedUpChange(int id, DirectoryHandler handler);
+
+  size_t directory_watch_count() const { return directory_handlers_.size(); }
+
+  // Whether OnExit works. It needs Linux 5.3 or RHEL 8, and a filter of system calls can forbid it.
+  bool can_watch_exits() const { return can_watch_exits_; }
 
   // Calls `handler` once, when the process has exited.
   Watch OnExit(pid_t pid, std::function<void()> handler);
@@ -50,7 +61,8 @@ class Events {
   void DispatchChanges();
 
   UniqueFd epoll_;
-  UniqueFd inotify_;
+  const std::shared_ptr<const UniqueFd> inotify_;
+  const bool can_watch_exits_;
   std::multimap<int, DirectoryHandler> directory_handlers_;
   std::map<int, std::function<void()>> one_shot_handlers_;
 };

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "common/instruments.h"
 #include "common/worker_pool.h"
 
@@ -22,7 +23,9 @@ using StuckCount = std::shared_ptr<std::atomic<int>>;
 class GuardedReads {
  public:
   static constexpr int kMaxStuckReadsOfJob = 2;
-  static constexpr size_t kMaxThreads = 12;
+  // A dead file server can stall every job of a large node, and a stuck thread costs only a little
+  // memory. Threads start on demand, so there is normally one.
+  static constexpr size_t kMaxThreads = 1024;
 
   // One read, with room for its result. A subclass implements Perform, which runs on a worker and
   // must own all that it touches.
@@ -55,21 +58,24 @@ class GuardedReads {
   // job has too many stuck reads already.
   void Add(std::shared_ptr<Read> read, const StuckCount& stuck);
 
-  // Performs the reads that were added, in order. A read that sticks is left behind, and the other
-  // reads of its job may be skipped. However many stick, Run returns within a few tenths of a
-  // second of the first.
+  // Performs the reads that were added, and those with one StuckCount in order. A read that sticks
+  // is left behind, and the other reads of its job may be skipped. However many stick, Run returns
+  // within about half a second of the first.
   void Run();
 
  private:
-  struct Entry {
-    std::shared_ptr<Read> read;
+  // The reads that share a StuckCount. One worker at a time performs them.
+  struct Lane {
     StuckCount stuck;
-    bool counted_as_stuck = false;
+    std::vector<std::shared_ptr<Read>> reads;
+    size_t next = 0;  // The reads before this one have been started or skipped.
   };
   class Batch;
 
   const std::optional<OperationName> name_;
-  std::vector<Entry> added_;
+  const StuckCount all_stuck_ = std::make_shared<std::atomic<int>>(0);
+  std::vector<Lane> lanes_;
+  absl::flat_hash_map<const void*, size_t> lane_of_count_;
   WorkerPool pool_{kMaxThreads};
 };
 

@@ -102,6 +102,7 @@ bool Job::Resume(const store::Checkpoint& checkpoint) {
   confinement_.Restore(part);
   survey_.Restore(part);
   processes_.Restore(checkpoint.processes(), checkpoint.sample_uptime());
+  if (HasGap(part.provenance(), v1::GAP_EXITS_LOST)) processes_.exit_losses().MarkLost();
   last_sample_.huge_faults.before = checkpoint.memory().node_huge_faults();
   start_is_known_ = true;
   return true;
@@ -158,13 +159,15 @@ MemoryPollSchedule::Observation Job::ObserveMemory(double uptime) {
       .unseen_bytes = figures_.has_cgroup_memory() ? 0 : FaultedBytes(figures_.unseen_faults(), 0),
       .peak_bytes = figures_.usage().memory_peak_bytes(),
       .kernel_keeps_peak = figures_.kernel_keeps_peak(),
-      .reads = scope_->TakeExtraReads()};
+      .reads = scope_->TakeExtraReads(),
+      .thrift = node_.thrift};
 }
 
 CgroupReading Job::ReadTotals(Instant now, bool may_be_last) {
   CgroupReading reading = scope_->ReadTotals(may_be_last);
   figures_.AddCgroup(reading, now.uptime);
   confinement_.Update(reading, node_.machine);
+  if (!reading.cpus.empty()) processes_.SetCpus(reading.cpus);
   record_ = nullptr;
   return reading;
 }
@@ -204,6 +207,7 @@ void Job::PlanCounterReads(Instant now, Sample& sample, GuardedReads& reads) {
   sample.uptime = now.uptime;
   sample.groups = scope_->ListGroups();
   commands_.reset();
+  processes_.rollup_budget().set_thrift(node_.thrift);
   figures_.BeginReadingProcesses();
   processes_.PlanCounterReads(sample.groups,
                               {.rows = sample.viewing.processes,
@@ -265,8 +269,11 @@ void Job::BackdateStart() {
 
 void Job::CountFigures(const Sample& sample) {
   const TrackedProcesses& processes = processes_.all();
-  if (processes_.lost_exits()) AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
-  ProcessTotals totals = processes_.EndSample(sample.uptime);
+  ProcessTotals totals = processes_.EndSample(
+      sample.uptime,
+      figures_.has_cgroup_cpu() ? std::optional(figures_.usage().cpu_seconds()) : std::nullopt);
+  if (processes_.exit_losses().has_lost())
+    AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
   totals.need_evidence =
       need_collector_.ApplyReads(processes, totals.io.value_or(ProcIo()).read_bytes, sample.uptime);
   figures_.AddProcesses(std::move(totals), figures_.totals_uptime());

@@ -61,9 +61,15 @@ class Job {
   // reads its totals at once, before they vanish with its cgroup.
   void HandleEvents(Instant now);
 
+  // Whether HandleEvents is due, though Events may have nothing to dispatch.
+  bool has_events() const { return processes_.has_awaited_exit(); }
+
   // Notes that a caller is waiting for fresh figures, and makes a sample due unless the last one
   // will do. The caller counts as answered at the next HandleEvents.
   void AddCaller(Instant now, const Viewing& viewing);
+
+  // Whether the next sample will do extra work for callers.
+  bool is_viewed() const { return viewers_.has_waiting_caller() || viewers_.wanted() != Viewing(); }
 
   // When the job wants a sample between ticks, and when a memory poll. Infinite means never.
   double due_uptime() const { return schedule_.sample_uptime(); }

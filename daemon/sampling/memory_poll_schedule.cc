@@ -55,7 +55,8 @@ double MemoryPollSchedule::NextWait(const Observation& observation) {
     wait = (std::floor(observation.uptime / kMovingSeconds) + steps) * kMovingSeconds -
            observation.uptime;
   }
-  read_budget_.Spend(static_cast<double>(kReadsOfWaking + observation.reads), observation.uptime);
+  read_budget_.Spend(static_cast<double>(kReadsOfWaking + observation.reads) * observation.thrift,
+                     observation.uptime);
   return std::max({kRisingSeconds, wait, read_budget_.UptimeWith(0) - observation.uptime});
 }
 

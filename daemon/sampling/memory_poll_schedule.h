@@ -20,6 +20,7 @@ class MemoryPollSchedule {
     uint64_t peak_bytes = 0;
     bool kernel_keeps_peak = false;
     size_t reads = 0;  // How many files the poll read beyond the fewest possible.
+    int thrift = 1;    // Each read counts this many times against the job's budgets.
   };
 
   explicit MemoryPollSchedule(double start_uptime);

@@ -14,7 +14,8 @@ struct NodeContext {
   double interval_seconds = 0;  // The time between ticks.
   Machine machine;
   std::shared_ptr<const ProcFs> proc;
-  bool is_over_budget = false;  // The daemon's CPU budget has lengthened the interval.
+  bool is_over_budget = false;  // The daemon's CPU budget has cut the sampling.
+  int thrift = 1;               // See Pace.
 };
 
 }  // namespace jobtop

@@ -53,7 +53,8 @@ void SampleSchedule::AfterSample(const Outcome& outcome,
   constexpr size_t kReadsOfThreadHandover = 8;
   const double uptime = observation.uptime;
   const bool was_poll = std::exchange(sample_is_poll_, false) && !outcome.is_tick;
-  if (!outcome.is_tick && !was_poll) read_budget_.Spend(static_cast<double>(outcome.reads), uptime);
+  if (!outcome.is_tick && !was_poll)
+    read_budget_.Spend(static_cast<double>(outcome.reads) * observation.thrift, uptime);
   if (std::exchange(had_tasks_, outcome.has_tasks) != outcome.has_tasks) {
     winding_up_until_ = outcome.has_tasks ? 0 : uptime + kWindingUpSeconds;
   }

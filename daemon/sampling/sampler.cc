@@ -15,6 +15,8 @@ namespace {
 
 // Exit records are read in batches, which the kernel's buffer holds with ease.
 constexpr double kExitBatchSeconds = 0.2;
+// Without pidfds, only an exit record tells in time that a job's cgroup is about to go.
+constexpr double kPromptExitBatchSeconds = 0.002;
 
 // Closes the part of a job that ended while no daemon was running.
 SharedPart Interrupted(const store::Checkpoint& checkpoint) {
@@ -55,23 +57,48 @@ Sampler::Sampler(NodeContext node, Sources sources, Events& events, LiveParts& l
   drain_uptime_ = 0;
 }
 
-void Sampler::SetInterval(double seconds, bool is_stretched) {
-  node_.interval_seconds = seconds;
-  node_.is_over_budget = is_stretched;
-  live_parts_.set_interval_seconds(seconds);
+void Sampler::SetPace(const Pace& pace) {
+  node_.interval_seconds = pace.interval_seconds();
+  node_.thrift = pace.thrift();
+  node_.is_over_budget = pace.is_stretched() || pace.thrift() > 1;
+  live_parts_.set_interval_seconds(pace.interval_seconds());
+  if (exits_ != nullptr) exits_->SetCpuBudget(pace.budget());
+}
+
+Sampler::Costs Sampler::TakeCosts() {
+  const double now = SamplingCpuSeconds();
+  const double all = now - std::exchange(cpu_seconds_at_take_, now);
+  const double ticks = std::exchange(tick_cpu_seconds_, 0);
+  return {.tick_seconds = ticks,
+          .between_seconds = all - ticks - std::exchange(callers_cpu_seconds_, 0)};
 }
 
 double Sampler::due_uptime() const {
   double due = drain_uptime_.value_or(std::numeric_limits<double>::infinity());
+  if (exits_ != nullptr) due = std::min(due, exits_->due_uptime());
   for (const std::unique_ptr<JobFinder>& finder : finders_)
     due = std::min(due, finder->due_uptime());
-  for (const Job& job : jobs_) due = std::min({due, job.due_uptime(), job.poll_uptime()});
+  for (const Job& job : jobs_)
+    due = job.has_events() ? 0 : std::min({due, job.due_uptime(), job.poll_uptime()});
   return due;
 }
 
 void Sampler::Step(bool is_tick) {
   const Timed timed({"tick", is_tick ? "Tick" : "BetweenTicks"});
-  if (live_parts_.has_waiting_callers()) {
+  const bool has_callers = live_parts_.has_waiting_callers();
+  const double start = SamplingCpuSeconds();
+  const double callers_before = callers_cpu_seconds_;
+  SampleWhatIsDue(is_tick, has_callers);
+  const double own = SamplingCpuSeconds() - start - (callers_cpu_seconds_ - callers_before);
+  if (is_tick) {
+    tick_cpu_seconds_ += own;
+  } else if (has_callers) {
+    callers_cpu_seconds_ += own;
+  }
+}
+
+void Sampler::SampleWhatIsDue(bool is_tick, bool has_callers) {
+  if (has_callers) {
     for (const std::unique_ptr<JobFinder>& finder : finders_) finder->ScanAtNextCall();
   }
   const LiveParts::Requests requests = live_parts_.TakeRequests();
@@ -94,7 +121,11 @@ void Sampler::Step(bool is_tick) {
     if (job.poll_uptime() <= now.uptime) job.PollMemory(now);
     if (is_tick || job.due_uptime() <= now.uptime) due.push_back(&job);
   }
-  SampleJobs(due, is_tick);
+  // The viewed jobs go last and apart, so that their cost is known. It includes making their rows.
+  const auto viewed = std::stable_partition(due.begin(), due.end(), std::not_fn(&Job::is_viewed));
+  SampleJobs({due.begin(), viewed}, is_tick);
+  const double before_viewed = viewed == due.end() ? 0 : SamplingCpuSeconds();
+  SampleJobs({viewed, due.end()}, is_tick);
   if (is_tick || !requests.empty() || jobs_.size() > known_jobs ||
       std::ranges::any_of(due, &Job::closed))
     MeasureEquipment(is_tick);
@@ -104,6 +135,7 @@ void Sampler::Step(bool is_tick) {
     }
   }
   Publish(is_tick);
+  if (viewed != due.end()) callers_cpu_seconds_ += SamplingCpuSeconds() - before_viewed;
 }
 
 void Sampler::AdmitNewJobs(bool is_tick) {
@@ -148,13 +180,16 @@ void Sampler::ResumeJobs() {
 }
 
 void Sampler::DrainExits(double uptime) {
+  if (exits_ != nullptr) exits_->ResumeIfCalm(uptime);
   if (!drain_uptime_ || uptime < *drain_uptime_) return;
   exits_->Drain();
   drain_uptime_.reset();
   exit_watches_.clear();
   for (const int fd : exits_->fds()) {
     exit_watches_.push_back(events_.OnReadable(fd, [this] {
-      if (!drain_uptime_) drain_uptime_ = clock_().uptime + kExitBatchSeconds;
+      const bool is_prompt = !events_.can_watch_exits() && !jobs_.empty();
+      const double wait = is_prompt ? kPromptExitBatchSeconds * node_.thrift : kExitBatchSeconds;
+      if (!drain_uptime_) drain_uptime_ = clock_().uptime + wait;
     }));
   }
 }

@@ -10,11 +10,13 @@
 #include "common/run_channel.h"
 #include "daemon/records/history.h"
 #include "daemon/records/live_parts.h"
+#include "daemon/runtime/cpu_meter.h"
 #include "daemon/runtime/events.h"
 #include "daemon/runtime/guarded_reads.h"
 #include "daemon/sampling/discovery/job_scope.h"
 #include "daemon/sampling/equipment/monitor.h"
 #include "daemon/sampling/job.h"
+#include "daemon/sampling/pace.h"
 #include "daemon/sampling/processes/exit_router.h"
 
 namespace jobtop {
@@ -46,10 +48,23 @@ class Sampler {
   double due_uptime() const;
 
   // Whether there is nothing to measure, and an event will tell when there may be.
-  bool is_idle() const { return jobs_.empty() && exits_ != nullptr && !live_parts_.is_watched(); }
+  bool is_idle() const {
+    return jobs_.empty() && exits_ != nullptr && !exits_->is_paused() && !live_parts_.is_watched();
+  }
 
-  // Sets the time between ticks, and says whether the CPU budget has lengthened it.
-  void SetInterval(double seconds, bool is_stretched);
+  // Whether a storm of forks has paused some or all exit records.
+  bool has_paused_exits() const { return exits_ != nullptr && exits_->is_paused(); }
+
+  // Follows the interval, the thrift and the CPU budget of `pace`.
+  void SetPace(const Pace& pace);
+
+  // The CPU time of sampling, without what callers have caused.
+  struct Costs {
+    double tick_seconds = 0;
+    double between_seconds = 0;
+  };
+  // Returns the costs since the last call.
+  Costs TakeCosts();
 
   // Samples the job of `jobtop run` a last time, and closes it.
   void FinishRun(const WaitReport& report);
@@ -59,6 +74,7 @@ class Sampler {
 
  private:
   void Step(bool is_tick);
+  void SampleWhatIsDue(bool is_tick, bool has_callers);
   void AdmitNewJobs(bool is_tick);
   void ResumeJobs();
   void DrainExits(double uptime);
@@ -81,9 +97,12 @@ class Sampler {
   // for the counters.
   GuardedReads counter_reads_{OperationName{"collect_processes", "ReadCounters"}};
   GuardedReads text_reads_{OperationName{"collect_texts", "ReadTexts"}};
-  WorkerPool scan_pool_{4};
+  WorkerPool scan_pool_{GuardedReads::kMaxThreads};  // Each job has at most one scan.
   std::list<Job> jobs_;
   uint64_t last_sequence_;
+  double cpu_seconds_at_take_ = SamplingCpuSeconds();
+  double tick_cpu_seconds_ = 0;
+  double callers_cpu_seconds_ = 0;
   bool resumed_ = false;
   bool is_stopping_ = false;
 };

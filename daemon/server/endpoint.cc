@@ -223,6 +223,7 @@ absl::StatusOr<uid_t> Endpoint::Admit(Peer peer, grpc::ServerContext& call, cons
   absl::StatusOr<uid_t> caller = Authenticate(peer, call, method, request);
   if (caller.ok() && !access_.IsDaemon(*caller)) {
     absl::StatusOr<std::shared_ptr<void>> hold = rate_limiter_.Admit(*caller, is_long, Uptime());
+    if (absl::Status afforded = call_budget_.Admit(*caller); !afforded.ok()) hold = afforded;
     if (hold.ok())
       HoldUntilReplied(*std::move(hold));
     else
@@ -242,7 +243,9 @@ grpc::Status Endpoint::Serve(Peer peer, grpc::ServerContext& call, const char* m
   const Timed timed(
       {is_long || path == kGetRunMethod ? "rpc_gather" : "rpc", path.substr(path.rfind('/') + 1)});
   const absl::StatusOr<uid_t> caller = Admit(peer, call, method, request, is_long);
-  return ToGrpc(caller.ok() ? handle(*caller) : caller.status());
+  if (!caller.ok()) return ToGrpc(caller.status());
+  const CallBudget::Meter meter(call_budget_, *caller);
+  return ToGrpc(handle(*caller));
 }
 
 grpc::Status Endpoint::ServeStream(Peer peer, grpc::ServerContext& call, const char* method,

@@ -11,6 +11,7 @@
 #include "common/current.h"
 #include "daemon/health/settings.h"
 #include "daemon/queries/access.h"
+#include "daemon/queries/call_budget.h"
 #include "daemon/queries/rate_limiter.h"
 #include "rpc/acceptor.h"
 #include "rpc/call_seal.h"
@@ -63,6 +64,7 @@ class Endpoint {
   uint16_t port() const { return port_; }
   std::shared_ptr<const Settings> settings() const { return settings_.get(); }
   Access& access() { return access_; }
+  CallBudget& call_budget() { return call_budget_; }
 
   // Both functions run `handle` if the caller can be authenticated and is within the rate limits.
   // Serve times the call, whereas the handler of a stream times each answer itself. A call that
@@ -90,6 +92,7 @@ class Endpoint {
   RateLimiter rate_limiter_;
   // munged has two threads by default, and the scheduler needs it too.
   FairGate munge_gate_{/*places=*/2, /*max_waiting=*/512};
+  CallBudget call_budget_;
   std::unique_ptr<UnixListener> local_;
   std::shared_ptr<TcpListener> tcp_;  // Null with --listen none.
   uint16_t port_ = 0;

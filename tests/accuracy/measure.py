@@ -39,7 +39,8 @@ def watching_daemons(site: Site) -> Iterator[dict[str, Path]]:
         if not IN_VIRTUAL_MACHINE:
             full = stack.enter_context(running_daemon(site)).socket
         yield {FULL: full, NO_RECORDS: blind.socket, OLD_KERNEL: old.socket}
-        assert "hid ac_tgid" in old.log.read_text() and "hid the peak" in old.log.read_text()
+        for hidden in ("ac_tgid", "the peak", "pidfds"):
+            assert f"hid {hidden}" in old.log.read_text()
 
 
 def summary_at(programs: Programs, socket: Path, job: str) -> Any:

@@ -6,8 +6,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
+#include <cstdarg>
 #include <cstddef>
 #include <cstring>
 #include <string_view>
@@ -58,5 +60,23 @@ extern "C" int recvmmsg(int fd, mmsghdr* messages, unsigned size, int flags, tim
     AgeRecord(static_cast<char*>(messages[i].msg_hdr.msg_iov->iov_base), messages[i].msg_len);
   }
   return count;
+}
+
+// RHEL 8's systemd leaves pidfd_open out of the system calls that a service may make.
+extern "C" long syscall(long number, ...) noexcept {  // NOLINT(cert-dcl50-cpp,google-runtime-int)
+  constexpr int kPidfdOpen = 434;
+  if (number == kPidfdOpen) {
+    static std::atomic<bool> said;
+    SayOnce(said, "hid pidfds\n");
+    errno = EPERM;
+    return -1;
+  }
+  va_list list;
+  va_start(list, number);
+  std::array<void*, 6> words{};
+  for (void*& word : words) word = va_arg(list, void*);
+  va_end(list);
+  static auto* const kReal = Real<decltype(syscall)>("syscall");
+  return kReal(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 // NOLINTEND(readability-*)

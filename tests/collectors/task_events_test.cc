@@ -35,6 +35,19 @@ TEST(TaskstatsTest, ReadsRecordsOfOldKernels) {
   EXPECT_FALSE(ParseFirst(record, sizeof record));
 }
 
+TEST(TaskstatsTest, ProcessIsKnownFromVersion12On) {
+  constexpr size_t kOffsetOfTgid = 368;
+  std::string bytes(400, '\0');
+  bytes[offsetof(taskstats, ac_flag)] = 0x20;
+  const pid_t process = 77;
+  std::memcpy(&bytes[kOffsetOfTgid], &process, sizeof process);
+  for (const uint16_t version : {uint16_t{11}, uint16_t{12}}) {
+    std::memcpy(bytes.data(), &version, sizeof version);
+    EXPECT_EQ(ParseTaskstats(bytes).value_or(TaskExit()).process, version == 12 ? process : 0);
+  }
+  EXPECT_TRUE(ParseTaskstats(bytes).value_or(TaskExit()).ends_process);
+}
+
 TEST(TaskstatsTest, BriefThreadThatNeverSleptRanForItsWholeLife) {
   taskstats record{};
   record.cpu_count = 1;

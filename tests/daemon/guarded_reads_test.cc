@@ -54,5 +54,28 @@ TEST(GuardedReadsTest, StuckJobTakesTwoThreadsAndDelaysNoOther) {
   EXPECT_FALSE(stuck.back()->TakeResult());
 }
 
+TEST(GuardedReadsTest, HundredsOfStuckJobsStarveNoOther) {
+  std::promise<void> late;
+  std::promise<void> open;
+  open.set_value();
+  const std::shared_future<void> late_gate = late.get_future();
+  const auto other = std::make_shared<GatedRead>(open.get_future());
+  std::vector<StuckCount> jobs(200);
+  for (StuckCount& job : jobs) job = std::make_shared<std::atomic<int>>(0);
+  GuardedReads reads;
+  for (int sample = 0; sample < 3; ++sample) {
+    for (const StuckCount& job : jobs) {
+      for (int i = 0; i < 3; ++i) reads.Add(std::make_shared<GatedRead>(late_gate), job);
+    }
+    reads.Add(other, std::make_shared<std::atomic<int>>(0));
+    reads.Run();
+    ASSERT_TRUE(BecomesTrue([&] { return !other->busy(); }));
+    EXPECT_TRUE(other->TakeResult()) << sample;
+  }
+  late.set_value();
+  EXPECT_TRUE(BecomesTrue(
+      [&] { return std::ranges::all_of(jobs, [](const StuckCount& job) { return *job == 0; }); }));
+}
+
 }  // namespace
 }  // namespace jobtop

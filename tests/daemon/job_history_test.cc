@@ -13,7 +13,20 @@
 namespace jobtop {
 namespace {
 
-enum Move { kFork, kWork, kThread, kResize, kExit, kReap, kIgnore, kTick, kRequeue, kRestart };
+enum Move {
+  kFork,
+  kWork,
+  kThread,
+  kResize,
+  kExit,
+  kReap,
+  kIgnore,
+  kTick,
+  kRequeue,
+  kRestart,
+  kStorm,
+  kCalm
+};
 using Play = std::tuple<int, int, int>;  // A move, the process that makes it, and how much.
 
 struct Setting {
@@ -30,6 +43,15 @@ class Playback {
     Begin();
   }
 
+  // Adds job 8, which is the one that storms.
+  void AddNeighbour(bool has_cpuset) {
+    neighbour_has_cpuset_ = has_cpuset;
+    node_.Set(kNeighbour, {.uid = 2000});
+    node_.Write("cgroup/cpuset/slurm/uid_2000/job_8/step_0/cgroup.procs", absl::StrCat(kNeighbour));
+    if (has_cpuset) node_.Write("cgroup/cpuset/slurm/uid_2000/job_8/cpuset.cpus", "1");
+    node_.ServeEvents();
+  }
+
   void Make(const Play& play) {
     const auto [move, choice, amount] = play;
     node_.Pass(0.05);
@@ -40,6 +62,8 @@ class Playback {
     if (move == kReap) job_.Reap(choice);
     if (move == kIgnore) job_.IgnoreChildren(choice);
     if (move == kTick) Sample();
+    if (move == kStorm && !node_.paused_cpus()) Storm();
+    if (move == kCalm) node_.SetForkCount(1);
     if (move == kRequeue) End(), Begin();
     if (move == kRestart && !down_) {
       node_.Kill();
@@ -50,12 +74,19 @@ class Playback {
 
   void EndAndCheck() {
     End();
-    const std::vector<v1::Part> parts = node_.Parts();
+    std::vector<v1::Part> parts = node_.Parts();
+    std::erase_if(parts, [](const v1::Part& part) { return part.job_id() != "7"; });
     RC_ASSERT(parts.size() == job_.runs().size());
     for (size_t i = 0; i < parts.size(); ++i) {
       RC_ASSERT(parts[i].closed());
       RC_ASSERT(HasGap(parts[i].provenance(), v1::GAP_RESTARTED) == restarted_[i]);
-      const bool all_recorded = setting_.exit_records && !restarted_[i];
+      const bool has_gap = HasGap(parts[i].provenance(), v1::GAP_EXITS_LOST);
+      RC_ASSERT(has_stormed_ || !has_gap);
+      // Without fork events, an orphan's record names no parent in the job.
+      const bool may_lack = has_stormed_ && !job_.runs()[i].all_waited_for;
+      if (neighbour_has_cpuset_ && setting_.cpu_cgroup && !may_lack) RC_ASSERT(!has_gap);
+      const bool all_recorded =
+          setting_.exit_records && !restarted_[i] && !has_gap && !(may_lack && setting_.cpu_cgroup);
       CheckTotals(parts[i], job_.runs()[i], all_recorded);
       CheckCommands(parts[i], job_.runs()[i], all_recorded);
       CheckMemory(parts[i], job_.runs()[i], all_recorded);
@@ -63,6 +94,17 @@ class Playback {
   }
 
  private:
+  static constexpr pid_t kNeighbour = 50;
+
+  // The pause lasts until the node's count of forks can be read, and stands still.
+  void Storm() {
+    node_.Remove("proc/stat");
+    node_.AddBriefChildren(kNeighbour, 2100, 0.0001);
+    Sample();
+    RC_ASSERT(node_.paused_cpus().has_value());
+    has_stormed_ = true;
+  }
+
   void ServeEvents() {
     if (down_) return;
     job_.Show();
@@ -139,6 +181,8 @@ class Playback {
   FakeNode node_;
   ModelJob job_;
   bool down_ = false;
+  bool has_stormed_ = false;
+  bool neighbour_has_cpuset_ = false;
   std::vector<bool> restarted_;
 };
 
@@ -158,6 +202,29 @@ TEST(JobHistoryTest, NothingIsLostOrCountedTwice) {
   EXPECT_TRUE(rc::check([&](bool exit_records, bool cpu_cgroup) {
     const auto plays = *rc::gen::container<std::vector<Play>>(rc::gen::tuple(move, number, number));
     Playback playback({.exit_records = exit_records, .cpu_cgroup = cpu_cgroup});
+    for (const Play& play : plays) playback.Make(play);
+    playback.EndAndCheck();
+  }));
+}
+
+// A storm on other CPUs costs the job no records, though the node's fork events stop. One on all
+// CPUs may, but then the job must say so.
+TEST(JobHistoryTest, NeighboursStormLeavesFiguresRightOrMarked) {
+  setenv("RC_PARAMS", "seed=1 max_success=150 max_size=150", /*replace=*/0);  // NOLINT(*-mt-unsafe)
+  const auto move = rc::gen::weightedElement<int>({{25, kFork},
+                                                   {20, kWork},
+                                                   {5, kThread},
+                                                   {15, kResize},
+                                                   {15, kExit},
+                                                   {15, kReap},
+                                                   {10, kTick},
+                                                   {2, kStorm},
+                                                   {2, kCalm}});
+  const auto number = rc::gen::resize(100, rc::gen::inRange(0, 100));
+  EXPECT_TRUE(rc::check([&](bool cpu_cgroup, bool has_cpuset) {
+    const auto plays = *rc::gen::container<std::vector<Play>>(rc::gen::tuple(move, number, number));
+    Playback playback({.exit_records = true, .cpu_cgroup = cpu_cgroup});
+    playback.AddNeighbour(has_cpuset);
     for (const Play& play : plays) playback.Make(play);
     playback.EndAndCheck();
   }));

@@ -27,7 +27,8 @@ class PartQueriesTest : public testing::Test {
   LiveParts live_parts_;
   History history_{{}, {.wall = 100}};
   Access access_{{0}, {}};
-  PartQueries queries_{live_parts_, history_, access_, "n1"};
+  CallBudget budget_;
+  PartQueries queries_{live_parts_, history_, access_, budget_, "n1"};
   uint64_t sequence_ = 0;
 };
 

@@ -3,12 +3,16 @@
 
 #include "daemon/sampling/discovery/process_finder.h"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
@@ -44,7 +48,9 @@ class LauncherLayout final : public JobLayout {
   std::optional<Launched> Identify(const Launch& launch) const override {
     const std::optional<absl::string_view> id = FindVariable(launch.environment, "JOB");
     if (!id) return std::nullopt;
-    return Launched{.job_id = std::string(*id), .place = {.role = v1::ROLE_LEADER}};
+    return Launched{.job_id = std::string(*id),
+                    .place = {.role = v1::ROLE_LEADER},
+                    .marker = std::string(FindVariable(launch.environment, "MARKER").value_or(""))};
   }
 };
 
@@ -245,6 +251,67 @@ TEST_F(ProcessFinderTest, ScansBetweenTicksOnlyForACaller) {
   EXPECT_THAT(finder_.FindNewJobs(clock_.Uptime(), /*is_tick=*/false), IsEmpty());
   finder_.ScanAtNextCall();
   EXPECT_EQ(finder_.FindNewJobs(clock_.Uptime(), /*is_tick=*/false).size(), 1);
+}
+
+// A FUSE mount whose server never answers stands for a dead NFS server.
+class DeadSpoolTest : public ProcessFinderTest {
+ protected:
+  // Runs `work` while every access to the spool blocks. Returns whether it finished by itself, or
+  // nothing if the mount is not allowed.
+  std::optional<bool> FinishesWhileSpoolHangs(const std::function<void()>& work) {
+    UniqueFd server(open("/dev/fuse", O_RDWR | O_CLOEXEC));
+    const std::string options =
+        absl::StrCat("fd=", server.get(), ",rootmode=40000,user_id=0,group_id=0");
+    std::future<bool> mounted = std::async(std::launch::async, [&] {
+      // Only this thread, and those that it starts, see the mount.
+      if (unshare(CLONE_NEWNS) != 0 || mount("", "/", "", MS_REC | MS_PRIVATE, nullptr) != 0 ||
+          mount("dead", spool_.parent_path().c_str(), "fuse", 0, options.c_str()) != 0)
+        return false;
+      work();
+      return true;
+    });
+    const bool finished =
+        mounted.wait_for(absl::ToChronoSeconds(kTestPatience)) == std::future_status::ready;
+    server = UniqueFd();  // This fails every access that is waiting.
+    return mounted.get() ? std::optional(finished) : std::nullopt;
+  }
+
+  const std::filesystem::path spool_ = FolderOf(kLauncher) / "cwd/spool";
+};
+
+TEST_F(DeadSpoolTest, JobsAreStillFoundAndFollowed) {
+  const std::optional<bool> finished = FinishesWhileSpoolHangs([this] {
+    EXPECT_THAT(TickAfter(0), IsEmpty());
+    const std::string environment = absl::StrFormat("JOB=7%cMARKER=%s/7", '\0', spool_.string());
+    Set(kFirst, {.parent = kLauncher, .environment = environment});
+    Set(kSecond, {.parent = kFirst});
+    const FoundJob job = TickAfter(2).at(0);
+    End(kFirst);
+    TickAfter(2);
+    EXPECT_FALSE(job.scope->ended()) << "Only the marker could tell that.";
+    Set(kThird, {.parent = kLauncher, .environment = "JOB=8"});
+    EXPECT_EQ(TickAfter(2).at(0).name.job_id, "8");
+    End(kSecond);
+    TickAfter(2);
+    EXPECT_TRUE(job.scope->ended());
+  });
+  if (!finished) GTEST_SKIP() << "this needs root and /dev/fuse";
+  EXPECT_EQ(finished, true);
+}
+
+TEST_F(ProcessFinderTest, JobOutlastsItsScriptOnlyWhileItsMarkerExists) {
+  const std::string marker = FolderOf(kLauncher) / "cwd/spool/7";
+  std::ofstream(marker) << '\n';
+  Set(kFirst,
+      {.parent = kLauncher, .environment = absl::StrFormat("JOB=7%cMARKER=%s", '\0', marker)});
+  Set(kSecond, {.parent = kFirst});
+  const FoundJob job = TickAfter(0).at(0);
+  End(kFirst);
+  TickAfter(2);
+  EXPECT_FALSE(job.scope->ended());
+  std::filesystem::remove(marker);
+  TickAfter(2);
+  EXPECT_TRUE(job.scope->ended());
 }
 
 }  // namespace

@@ -45,13 +45,26 @@ class FakeNode {
    public:
     explicit Listener(FakeNode& node) : node_(node) {}
     std::vector<int> fds() const override { return {node_.has_task_events_.fd()}; }
+    void Pause(const std::vector<uint32_t>& cpus) override { node_.paused_cpus_ = cpus; }
+    absl::Status Resume() override {
+      DropPaused();
+      node_.paused_cpus_.reset();
+      return absl::OkStatus();
+    }
     TaskEvents Take() override {
+      DropPaused();
       node_.has_task_events_.Clear();
       node_.task_events_.uptime = node_.now_.uptime;
       return std::exchange(node_.task_events_, {});
     }
 
    private:
+    // The exits that a test adds during a pause of some CPUs are taken to be on the others.
+    void DropPaused() {
+      if (node_.paused_cpus_) node_.task_events_.births.clear();
+      if (node_.paused_cpus_ && node_.paused_cpus_->empty()) node_.task_events_.exits.clear();
+    }
+
     FakeNode& node_;
   };
 
@@ -70,6 +83,7 @@ class FakeNode {
   // Starts the sampler. It has missed all events so far, as a restarted daemon would have.
   void Start() {
     task_events_ = {};
+    paused_cpus_.reset();
     const std::shared_ptr<const ProcFs> proc = *ProcFs::Open(root_.path() / "proc");
     history_ = *History::Open(
         {.directory = options_.store ? root_.path() / "state" : "", .max_age = {}}, now_);
@@ -94,6 +108,29 @@ class FakeNode {
     has_task_events_.Raise();
     return task_events_;
   }
+
+  // The CPUs whose exit records are paused, where an empty list means all.
+  const std::optional<std::vector<uint32_t>>& paused_cpus() const { return paused_cpus_; }
+
+  // Has `parent` start `count` children that end at once.
+  void AddBriefChildren(pid_t parent, int count, double cpu_seconds_each) {
+    for (pid_t pid = 100'000; pid < 100'000 + count; ++pid) {
+      task_events().births.push_back(
+          {.thread = pid, .process = pid, .parent = parent, .uptime = uptime()});
+      task_events_.exits.push_back({.thread = pid,
+                                    .parent = parent,
+                                    .name = "brief",
+                                    .cpu_seconds = cpu_seconds_each,
+                                    .process = pid,
+                                    .ends_process = true});
+    }
+  }
+
+  void SetForkCount(uint64_t count) const { Write("proc/stat", absl::StrCat("processes ", count)); }
+
+  Sampler& sampler() { return *sampler_; }
+  LiveParts& live_parts() { return live_parts_; }
+  const Events& events() const { return events_; }
 
   // Writes a file, whose `path` starts with "proc/" or "cgroup/".
   void Write(const std::string& path, const std::string& text) const {
@@ -157,6 +194,7 @@ class FakeNode {
   Instant now_{.wall = 1'700'000'000, .uptime = 1000};
   Events events_;
   TaskEvents task_events_;
+  std::optional<std::vector<uint32_t>> paused_cpus_;
   Wakeup has_task_events_;
   LiveParts live_parts_;
   std::unique_ptr<History> history_;

@@ -65,7 +65,8 @@ class ModelJob {
     task.shown.cpu_ticks += ticks;
     task.shown.written_bytes += bytes;
     const pid_t thread = on_new_thread ? NextPid() : 0;
-    TaskExit thread_record{.thread = thread, .parent = task.shown.parent, .name = "thread"};
+    TaskExit thread_record{
+        .thread = thread, .parent = task.shown.parent, .name = "thread", .process = Pick(choice)};
     TaskExit& record = thread != 0 ? thread_record : task.record;
     record.cpu_seconds += ticks * 0.01;
     record.io.write_bytes += bytes;
@@ -165,7 +166,8 @@ class ModelJob {
   void Terminate(pid_t pid) {
     Task& task = tasks_[pid];
     TaskExit& record = task.record;
-    record.thread = pid;
+    record.thread = record.process = pid;
+    record.ends_process = true;
     record.parent = task.shown.parent;
     record.uid = task.shown.uid;
     record.name = task.shown.name;

@@ -68,22 +68,41 @@ class RealNode:
             self.daemon.kill()
             self.daemon.wait(PATIENCE_SECONDS)
 
-    def cgroups_of(self, job: int) -> list[Path]:
+    def cgroups_of(self, job: int, step: str = "0") -> list[Path]:
         task = "user/task_0" if IS_V2 else "task_0"
-        return [tree / f"job_{job}/step_0" / task for tree in self.trees]
+        return [tree / f"job_{job}/step_{step}" / task for tree in self.trees]
 
     def kernels_cpu_seconds(self, job: int) -> float:
         (cgroup,) = (path for path in self.cgroups_of(job) if IS_V2 or "cpuacct" in str(path))
         return cpu_seconds_in(cgroup)
 
-    def job(self, number: int, command: Words) -> subprocess.Popen[str]:
-        """Starts a task, whose input and output are pipes."""
-        for cgroup in self.cgroups_of(number):
+    def _confine(self, number: int, cpu: int) -> list[Path]:
+        """Gives the job a cpuset, and returns any further cgroups that its task must join."""
+        if IS_V2:
+            (self.trees[0] / f"job_{number}/cpuset.cpus").write_text(str(cpu))
+            return []
+        cgroup = next(path for names, path in self.host.cgroups.items() if "cpuset" in names)
+        for name in ("slurm", "uid_0", f"job_{number}", "step_0"):
+            parent, cgroup = cgroup, cgroup / name
+            cgroup.mkdir(exist_ok=True)
+            for file in ("cpuset.mems", "cpuset.cpus"):
+                is_own = file == "cpuset.cpus" and name.startswith("job_")
+                (cgroup / file).write_text(str(cpu) if is_own else (parent / file).read_text())
+        return [cgroup]
+
+    def job(
+        self, number: int, command: Words, cpu: int | None = None, step: str = "0"
+    ) -> subprocess.Popen[str]:
+        """Starts a task, whose input and output are pipes. With `cpu`, it is confined to that."""
+        for cgroup in self.cgroups_of(number, step):
             if IS_V2:
                 make_v2_path(self.host.cgroups[""], cgroup)
             else:
                 cgroup.mkdir(parents=True, exist_ok=True)
-        joins = "".join(f"echo $$ >{cgroup}/cgroup.procs; " for cgroup in self.cgroups_of(number))
+        cgroups = self.cgroups_of(number, step) + (
+            [] if cpu is None else self._confine(number, cpu)
+        )
+        joins = "".join(f"echo $$ >{cgroup}/cgroup.procs; " for cgroup in cgroups)
         self.tasks.append(
             start(
                 ["sh", "-ec", joins + 'echo; exec "$@"', "sh", *command],
@@ -94,8 +113,8 @@ class RealNode:
         assert next_line(self.tasks[-1]) == ""
         return self.tasks[-1]
 
-    def remove_job(self, number: int) -> None:
-        for cgroup in self.cgroups_of(number):
+    def remove_job(self, number: int, step: str = "0") -> None:
+        for cgroup in self.cgroups_of(number, step):
             for folder in (cgroup, *cgroup.parents[: 3 if IS_V2 else 2]):
                 folder.rmdir()
 

@@ -8,7 +8,7 @@ import re
 import grpc
 import pytest
 
-from support.programs import run, wait_for
+from support.programs import as_user, run, wait_for
 
 ME = os.getuid() or 1000
 
@@ -57,6 +57,32 @@ def test_daemon_over_its_budget_samples_less_and_says_so(node):
     assert "jobtopd samples only every" in node.jobtop("doctor").out
     node.reload("[daemon]\ncpu_budget_percent = 0")
     assert "jobtopd samples only every" not in node.jobtop("doctor").out
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can act as two users")
+def test_costly_calls_are_refused_and_slow_nobody_else(node):
+    pids = range(1000, 1300)
+    for pid in pids:
+        node.process(pid, 1000, cmdline="a" * 4000)
+    node.cgroup(
+        "system.slice/slurmstepd.scope/job_7",
+        {"step_0/user/cgroup.procs": "\n".join(map(str, pids))},
+    )
+    node.job(8, 2000)
+    # The reserve of this budget is 60 ms. No tick comes, so only calls can use it up.
+    node.start("--interval=1h", *node.configure("[daemon]\ncpu_budget_percent = 0.01"))
+
+    def is_refused():
+        # This filter nearly matches at every place of every command line.
+        result = node.jobtop("ps", 7, "--filter", "a" * 20 + "b", prefix=as_user(1000))
+        return "while jobtopd is over its CPU budget" in result.err
+
+    wait_for(is_refused, "the refusal")
+    assert node.json("summary", 8, prefix=as_user(2000))["cpu_seconds"] == 9
+    assert "sampled_less" not in node.json("summary", 7)["gaps"]
+    assert any("heaviest callers" in found for _, found in node.findings("daemon"))
+    node.reload("[daemon]\ncpu_budget_percent = 0")
+    assert not is_refused()
 
 
 def test_nonsense_neither_crashes_the_client_nor_reaches_the_terminal(node):

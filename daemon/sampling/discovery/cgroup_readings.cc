@@ -1,7 +1,5 @@
 #include "daemon/sampling/discovery/cgroup_readings.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "common/units.h"
@@ -19,12 +17,17 @@ void ForEachCounter(const CgroupReading& from, CgroupReading& to, Visitor visit)
   visit(from.io_wait_seconds, to.io_wait_seconds);
 }
 
-// Returns how far the charge and the levels can differ when both are fresh. Each CPU charges pages
+// Returns how far the charge can be from the truth. Each CPU on which the job runs charges pages
 // ahead, and reports them late, 64 at a time (mm/memcontrol.c, Linux 6.12).
-uint64_t SlackBytes() {
-  static const uint64_t kSlack =
-      4 * kMiB + 256 * kKiB * static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));
-  return kSlack;
+uint64_t BatchedBytes(const CgroupMemory& memory) {
+  return 4 * kMiB + 256 * kKiB * memory.cpu_count;
+}
+
+// Returns how far the charge and the levels may differ before the levels are checked. On hundreds
+// of CPUs the batches could hide all of a small job, so the slack stays within the aim for
+// accuracy.
+uint64_t SlackBytes(const CgroupMemory& memory) {
+  return std::min(BatchedBytes(memory), std::max(8 * kMiB, memory.charge.bytes.value_or(0) / 32));
 }
 
 uint64_t AttributedBytes(const MemoryLevels& levels) {
@@ -91,12 +94,12 @@ CgroupReading RestoredCounters(const v1::Usage& saved) {
 
 bool IsAtLimit(const CgroupMemory& memory) {
   return memory.limit_bytes &&
-         memory.charge.bytes.value_or(0) + SlackBytes() >= *memory.limit_bytes;
+         memory.charge.bytes.value_or(0) + BatchedBytes(memory) >= *memory.limit_bytes;
 }
 
 bool IsStale(const CgroupMemory& memory) {
   return memory.charge.bytes &&
-         Distance(*memory.charge.bytes, AttributedBytes(memory.levels)) > SlackBytes();
+         Distance(*memory.charge.bytes, AttributedBytes(memory.levels)) > SlackBytes(memory);
 }
 
 bool MayHaveMoved(const CgroupMemory& before, const Charge& now) {
@@ -113,8 +116,9 @@ void CorrectLevels(const std::optional<MemoryLevels>& leaves, CgroupMemory& memo
   MemoryLevels& levels = memory.levels;
   // Processes can also live in a cgroup that has others below it, and then the leaves say little.
   const bool leaves_suffice =
-      leaves && (stale || leaves->used_bytes > levels.used_bytes ||
-                 Excess(charge, AttributedBytes(*leaves) + levels.kernel_bytes) <= SlackBytes());
+      leaves &&
+      (stale || leaves->used_bytes > levels.used_bytes ||
+       Excess(charge, AttributedBytes(*leaves) + levels.kernel_bytes) <= SlackBytes(memory));
   if (leaves_suffice) {
     const uint64_t kernel = std::max(levels.kernel_bytes, leaves->kernel_bytes);
     uint64_t rest = Excess(charge, leaves->used_bytes + leaves->cache_bytes.value_or(0) + kernel);

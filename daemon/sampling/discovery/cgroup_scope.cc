@@ -1,6 +1,7 @@
 #include "daemon/sampling/discovery/cgroup_scope.h"
 
 #include <sys/inotify.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -16,6 +17,11 @@ namespace {
 constexpr size_t kMaxSubgroups = 2048;
 constexpr size_t kMaxSubgroupDepth = 12;
 
+// All of root's programs share as few as 8,192 inotify watches. Once the daemon has half of those,
+// only the first few cgroups of a tree get one, so that no job can leave its neighbours without.
+constexpr size_t kPlentyOfWatches = 4096;
+constexpr size_t kFewWatchesOfTree = 8;
+
 // Schedulers track processes with the freezer, and other hierarchies can lack some.
 int MembershipRank(const Hierarchy& hierarchy) {
   if (hierarchy.freezer) return 0;
@@ -26,6 +32,13 @@ int MembershipRank(const Hierarchy& hierarchy) {
 
 }  // namespace
 
+CgroupScope::CgroupScope(const JobLayout& layout, std::shared_ptr<const ProcFs> proc,
+                         Events& events)
+    : layout_(layout),
+      proc_(std::move(proc)),
+      events_(events),
+      cpu_count_(static_cast<size_t>(sysconf(_SC_NPROCESSORS_ONLN))) {}
+
 void CgroupScope::AddTree(const std::string& key, Hierarchy hierarchy, Directory directory) {
   const auto after = std::ranges::find_if(trees_, [&hierarchy](const Tree& tree) {
     return MembershipRank(tree.reader.hierarchy()) > MembershipRank(hierarchy);
@@ -34,6 +47,7 @@ void CgroupScope::AddTree(const std::string& key, Hierarchy hierarchy, Directory
   trees_.insert(
       after,
       Tree{.key = key, .inode = inode, .reader = CgroupReader(hierarchy, std::move(directory))});
+  for (Tree& tree : trees_) tree.subgroups_changed = true;  // Another may now be the first.
   changes_.grew = true;
   ending_ = false;
 }
@@ -44,6 +58,7 @@ void CgroupScope::RemoveTree(const std::string& key) {
   const CgroupReading counters = std::move(tree->counters);
   const Hierarchy hierarchy = tree->reader.hierarchy();
   trees_.erase(tree);
+  for (Tree& other : trees_) other.subgroups_changed = true;
   // A hierarchy that is mounted twice must count once.
   if (std::ranges::none_of(trees_,
                            [&](const Tree& t) { return t.reader.hierarchy() == hierarchy; })) {
@@ -69,8 +84,13 @@ void CgroupScope::Walk(Tree& tree, const std::string& path, ino_t inode, Subgrou
     subgroup.place = std::make_shared<const Place>(layout_.PlaceOf(components));
     if (components.size() == 1) NoteNewChild(path);
   }
-  if (subgroup.watch == nullptr) subgroup.watch = WatchSubgroup(tree, path);
-  if (subgroup.watch == nullptr) tree.subgroups_changed = true;
+  if (!WantsWatch(tree, components.size())) {
+    subgroup.watch = nullptr;
+    if (path.empty()) tree.subgroups_changed = true;
+  } else if (subgroup.watch == nullptr) {
+    subgroup.watch = WatchSubgroup(tree, path);
+    if (subgroup.watch == nullptr) tree.subgroups_changed = true;
+  }
   if (components.size() == kMaxSubgroupDepth) return;
 
   const auto children = tree.reader.directory().Subdirectories(path);
@@ -85,7 +105,18 @@ void CgroupScope::Walk(Tree& tree, const std::string& path, ino_t inode, Subgrou
   }
 }
 
+// On cgroup v1, every hierarchy repeats the same news. So only the tree that lists the processes is
+// watched in full. The memory tree is watched down to its steps, whose tasks have OOM kills to
+// read.
+bool CgroupScope::WantsWatch(const Tree& tree, size_t depth) const {
+  const Hierarchy& hierarchy = tree.reader.hierarchy();
+  return &tree == &trees_.front() || hierarchy.unified || (hierarchy.memory && depth <= 1);
+}
+
 Events::Watch CgroupScope::WatchSubgroup(Tree& tree, const std::string& path) {
+  if (tree.subgroups.size() > kFewWatchesOfTree &&
+      events_.directory_watch_count() >= kPlentyOfWatches)
+    return nullptr;
   return events_.OnChange(
       absl::StrCat(tree.reader.directory().path(), "/", path),
       IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY,
@@ -117,7 +148,7 @@ std::vector<ProcessGroup> CgroupScope::ListGroups() {
   std::vector<ProcessGroup> groups;
   bool found_processes = false;
   for (Tree& tree : trees_) {
-    UpdateSubgroups(tree);
+    if (!found_processes || WantsWatch(tree, 0)) UpdateSubgroups(tree);
     if (found_processes) continue;
     for (auto& [path, subgroup] : tree.subgroups) {
       if (auto pids = tree.reader.ReadPids(path)) subgroup.pids = *std::move(pids);
@@ -133,6 +164,7 @@ void CgroupScope::CountOomKillsV1(Tree& tree) {
   const std::optional<uint64_t> node_kills = proc_->ReadOomKills();
   if (oom_kills_v1_ && node_kills && node_kills == node_oom_kills_) return;
   node_oom_kills_ = node_kills;
+  tree.subgroups_changed = true;  // The deeper cgroups are not watched.
   UpdateSubgroups(tree);
   for (auto& [path, subgroup] : tree.subgroups) {
     const std::optional<uint64_t> kills = tree.reader.ReadLocalOomKills(path);
@@ -174,6 +206,7 @@ void CgroupScope::CorrectStaleLevels(Tree& tree, bool may_be_last, CgroupMemory&
   // the charge stays flat, and a stale count of faults never shows in it. So at the limit, and in
   // what may be the last reading, the leaves are read anyway if they are few.
   constexpr size_t kFewSubgroups = 32;
+  memory.cpu_count = cpu_count_;
   const bool cannot_tell =
       may_be_last || IsAtLimit(memory) || (last_memory_ && IsAtLimit(*last_memory_));
   if (IsStale(memory) || (cannot_tell && tree.subgroups.size() <= kFewSubgroups)) {
@@ -205,6 +238,7 @@ std::optional<CgroupMemory> CgroupScope::PollMemory() {
 
 CgroupReading CgroupScope::ReadTree(Tree& tree, bool may_be_last) {
   CgroupReading reading = tree.reader.Read();
+  if (!reading.cpus.empty()) cpu_count_ = reading.cpus.size();
   if (reading.memory) CorrectStaleLevels(tree, may_be_last, *reading.memory);
   if (reading.cpu && tree.counters.cpu && reading.cpu->seconds < tree.counters.cpu->seconds) {
     // Root has reset the counter.

@@ -18,8 +18,7 @@ namespace jobtop {
 // scope ends when its last tree is removed.
 class CgroupScope final : public JobScope {
  public:
-  CgroupScope(const JobLayout& layout, std::shared_ptr<const ProcFs> proc, Events& events)
-      : layout_(layout), proc_(std::move(proc)), events_(events) {}
+  CgroupScope(const JobLayout& layout, std::shared_ptr<const ProcFs> proc, Events& events);
 
   // CgroupFinder calls these. `key` is the tree's path from the cgroup root.
   void AddTree(const std::string& key, Hierarchy hierarchy, Directory directory);
@@ -61,6 +60,7 @@ class CgroupScope final : public JobScope {
 
   void UpdateSubgroups(Tree& tree);
   void Walk(Tree& tree, const std::string& path, ino_t inode, Subgroups& old);
+  bool WantsWatch(const Tree& tree, size_t depth) const;
   Events::Watch WatchSubgroup(Tree& tree, const std::string& path);
   void NoteNewChild(absl::string_view name);
   void CountOomKillsV1(Tree& tree);
@@ -79,6 +79,7 @@ class CgroupScope final : public JobScope {
   std::set<std::string> new_children_;  // New cgroups directly below the job's.
   uint64_t leaf_faults_ = 0;
   size_t extra_reads_ = 0;
+  size_t cpu_count_;  // The size of the job's cpuset, or else of the node.
   Changes changes_;
   bool ending_ = false;
 };

@@ -52,7 +52,20 @@ std::shared_ptr<ProcessScope> IfOpen(const std::weak_ptr<ProcessScope>& weak) {
   return scope != nullptr && !scope->ended() ? scope : nullptr;
 }
 
+// The finder has at most one read of a kind under way for each process, so each counts on its own.
+// With a common count, two stuck launches would hide every later job.
+StuckCount OwnStuckCount() { return std::make_shared<std::atomic<int>>(0); }
+
 }  // namespace
+
+// Adds the watch on a launcher's spool, which can be on a dead file server.
+struct ProcessFinder::SpoolLookup final : GuardedReads::Read {
+  explicit SpoolLookup(std::function<int()> function) : look_up(std::move(function)) {}
+  void Perform() override { id = look_up(); }
+
+  const std::function<int()> look_up;
+  int id = -1;
+};
 
 ProcessFinder::ProcessFinder(std::shared_ptr<const ProcFs> proc,
                              std::vector<const JobLayout*> layouts, std::string cgroup_root,
@@ -95,6 +108,7 @@ void ProcessFinder::Scan(double uptime) {
   const std::vector<pid_t> pids = TakeUnsettled();
   for (const pid_t pid : pids) FindLaunch(pid, entries_[pid], uptime);
   reads_.Run();
+  WatchSpools();
   for (const pid_t pid : pids) {
     Entry& entry = entries_[pid];
     if (entry.read == nullptr || !entry.read->TakeResult()) continue;
@@ -173,13 +187,28 @@ bool ProcessFinder::TryAsLauncher(pid_t pid, Entry& entry) {
   const std::string spool = launcher->layout->SpoolOf(launcher->program);
   const Entry* parent = ParentOf(entry);
   if (spool.empty() || (parent != nullptr && parent->kind == Kind::kLauncher)) return true;
-  entry.spool_watch = events_.OnChange(
-      absl::StrCat(proc_->root().path(), "/", pid, "/cwd/", spool), IN_CREATE | IN_DELETE | IN_MOVE,
-      [this](uint32_t /*mask*/, absl::string_view /*name*/) {
-        probe_delay_ = kFirstScanSeconds;
-        due_uptime_ = std::min(due_uptime_, clock_.Uptime() + kFirstScanSeconds);
-      });
+  std::shared_ptr<SpoolLookup>& lookup = spool_lookups_[pid];
+  if (lookup != nullptr) return true;
+  lookup = std::make_shared<SpoolLookup>(
+      events_.MakeLookup(absl::StrCat(proc_->root().path(), "/", pid, "/cwd/", spool),
+                         IN_CREATE | IN_DELETE | IN_MOVE));
+  reads_.Add(lookup, OwnStuckCount());
   return true;
+}
+
+void ProcessFinder::WatchSpools() {
+  const auto scan_soon = [this](uint32_t /*mask*/, absl::string_view /*name*/) {
+    probe_delay_ = kFirstScanSeconds;
+    due_uptime_ = std::min(due_uptime_, clock_.Uptime() + kFirstScanSeconds);
+  };
+  std::erase_if(spool_lookups_, [&](const auto& each) {
+    const auto& [pid, lookup] = each;
+    if (lookup->busy()) return false;
+    Events::Watch watch = events_.OnLookedUpChange(lookup->id, scan_soon);
+    if (const auto entry = entries_.find(pid); entry != entries_.end())
+      entry->second.spool_watch = std::move(watch);
+    return true;
+  });
 }
 
 // Sets the entry's kind to kLauncher, to kWaiting with a read planned, or to kNew.
@@ -209,7 +238,7 @@ void ProcessFinder::FindLaunch(pid_t pid, Entry& entry, double uptime) {
   entry.read->pid = pid;
   entry.read->ties = entry.ties;
   entry.read->uses_cgroups = layouts_with_cgroups_.contains(parent->launcher.layout);
-  reads_.Add(entry.read, stuck_);
+  reads_.Add(entry.read, OwnStuckCount());
 }
 
 void ProcessFinder::AdmitLaunch(pid_t pid, Entry& entry, const Launched& job) {
@@ -387,6 +416,10 @@ void ProcessFinder::Rejoin(pid_t pid, pid_t session, const std::shared_ptr<Proce
 }
 
 void ProcessFinder::EndFinishedScopes() {
+  for (const auto& [key, weak] : jobs_) {
+    if (const std::shared_ptr<ProcessScope> scope = weak.lock()) scope->PlanMarkerRead(reads_);
+  }
+  reads_.Run();
   const auto has_ended = [](const std::weak_ptr<ProcessScope>& weak) {
     const std::shared_ptr<ProcessScope> scope = weak.lock();
     if (scope != nullptr) scope->EndIfFinished();

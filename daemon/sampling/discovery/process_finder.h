@@ -67,6 +67,8 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
     double start_uptime = 0;
   };
 
+  struct SpoolLookup;
+
   void BringUpToDate() override;
   std::vector<pid_t> ReleaseAdopted(ProcessScope& untracked) override;
   void Rejoin(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) override;
@@ -78,6 +80,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   std::vector<pid_t> TakeUnsettled();
   Entry* ParentOf(const Entry& entry);
   bool TryAsLauncher(pid_t pid, Entry& entry);
+  void WatchSpools();
   void FindLaunch(pid_t pid, Entry& entry, double uptime);
   void AdmitLaunch(pid_t pid, Entry& entry, const Launched& job);
   void Classify(pid_t pid, Entry& entry, double uptime);
@@ -92,7 +95,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   const Clock& clock_;
   ExitRouter* exits_ = nullptr;
   GuardedReads reads_;
-  const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
+  std::map<pid_t, std::shared_ptr<SpoolLookup>> spool_lookups_;  // By launcher.
 
   std::map<pid_t, Entry> entries_;
   std::set<pid_t> unsettled_;

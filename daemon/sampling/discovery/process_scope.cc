@@ -3,8 +3,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 namespace jobtop {
+
+struct ProcessScope::MarkerRead final : GuardedReads::Read {
+  explicit MarkerRead(std::string file) : path(std::move(file)) {}
+  // A soft NFS mount gives these two errors while its server is down.
+  void Perform() override {
+    is_gone = access(path.c_str(), F_OK) != 0 && errno != EIO && errno != ETIMEDOUT;
+  }
+
+  const std::string path;
+  bool is_gone = false;
+};
 
 void ProcessScope::Add(pid_t pid, pid_t session, std::shared_ptr<const Place> place) {
   Member& member = members_[pid];
@@ -32,7 +44,7 @@ void ProcessScope::Anchor(pid_t pid, Events::Watch watch, const std::string& mar
   members_[pid].is_anchor = true;
   members_[pid].watch = std::move(watch);
   if (members_[pid].place->role == v1::ROLE_LEADER && !script_) script_ = pid;
-  marker_ = marker;
+  marker_ = marker.empty() ? nullptr : std::make_shared<MarkerRead>(marker);
   changes_.grew = true;
 }
 
@@ -41,14 +53,21 @@ void ProcessScope::NoteExit(pid_t anchor) {
     member->second.exited = true;
 }
 
+bool ProcessScope::HasRunning(bool only_anchors) const {
+  return std::ranges::any_of(members_, [only_anchors](const auto& entry) {
+    return !entry.second.exited && (entry.second.is_anchor || !only_anchors);
+  });
+}
+
+void ProcessScope::PlanMarkerRead(GuardedReads& reads) {
+  if (ended_ || marker_ == nullptr || marker_->busy() || HasRunning(/*only_anchors=*/true)) return;
+  if (HasRunning(/*only_anchors=*/false)) reads.Add(marker_, stuck_);
+}
+
 void ProcessScope::EndIfFinished() {
-  bool is_occupied = false;
-  for (const auto& [pid, member] : members_) {
-    if (member.exited) continue;
-    if (member.is_anchor || !is_job()) return;
-    is_occupied = true;
-  }
-  ended_ = ended_ || !is_occupied || marker_.empty() || access(marker_.c_str(), F_OK) != 0;
+  if (HasRunning(/*only_anchors=*/is_job())) return;
+  ended_ = ended_ || !HasRunning(/*only_anchors=*/false) || marker_ == nullptr ||
+           (!marker_->busy() && marker_->is_gone);
 }
 
 void ProcessScope::EndIfRerun(std::optional<double> start_uptime) {

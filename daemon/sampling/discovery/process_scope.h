@@ -6,6 +6,7 @@
 #include <string>
 
 #include "daemon/runtime/events.h"
+#include "daemon/runtime/guarded_reads.h"
 #include "daemon/sampling/discovery/job_scope.h"
 
 namespace jobtop {
@@ -40,9 +41,12 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
 
   // An anchor is a process that the scheduler started for the job. A job lasts while an anchor
   // lives, and after that for as long as it has members and the file `marker` exists. EndIfFinished
-  // applies that rule.
+  // applies that rule. The file is in the scheduler's spool, which can be on a dead file server. So
+  // call PlanMarkerRead and run `reads` first. While that read is stuck, the file is taken to
+  // exist.
   void Anchor(pid_t pid, Events::Watch watch, const std::string& marker);
   void NoteExit(pid_t anchor);
+  void PlanMarkerRead(GuardedReads& reads);
   void EndIfFinished();
 
   // Says that the scheduler has started the job's script at that time. If this scope's own script
@@ -66,10 +70,15 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
     bool exited = false;
   };
 
+  struct MarkerRead;
+
+  bool HasRunning(bool only_anchors) const;
+
   const std::string key_;
   Registry& registry_;
   std::map<pid_t, Member> members_;
-  std::string marker_;
+  std::shared_ptr<MarkerRead> marker_;  // Null if the job has no such file.
+  const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
   std::optional<pid_t> script_;  // The anchor that runs the job's script.
   double latest_end_uptime_ = INFINITY;
   Changes changes_;

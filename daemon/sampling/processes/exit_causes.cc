@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "common/units.h"
+#include "daemon/runtime/pidfd.h"
 
 namespace jobtop {
 namespace {
@@ -15,8 +16,10 @@ bool IsEpilogue(const std::string& name) { return absl::StrContains(name, "epil"
 
 }  // namespace
 
-void ExitCauses::OfferScript(pid_t pid, const TrackedProcess& process) {
-  if (!script_ && process.stat && !IsEpilogue(process.stat->name)) script_ = pid;
+void ExitCauses::OfferScript(pid_t pid, const TrackedProcess& process, bool opens_pidfd) {
+  if (script_ || !process.stat || IsEpilogue(process.stat->name)) return;
+  script_ = pid;
+  if (opens_pidfd) script_pidfd_ = OpenPidfd(pid);
 }
 
 void ExitCauses::NoteExit(const ProcessExit& exit, bool is_top) {
@@ -27,7 +30,9 @@ void ExitCauses::NoteExit(const ProcessExit& exit, bool is_top) {
         std::max(victim_, {.killed = true, .bytes = exit.high_water_bytes, .name = exit.name});
 }
 
-void ExitCauses::NoteGone(const TrackedProcess& process) {
+void ExitCauses::NoteGone(pid_t pid, const TrackedProcess& process) {
+  if (script_ == pid && !script_status_ && script_pidfd_.valid())
+    script_status_ = ReadWaitStatus(script_pidfd_);
   if (!process.shown() || !process.stat || process.lifecycle.has_exit_record()) return;
   // A process that still had its memory when it was read after the kill has survived that kill. But
   // a killed process keeps its memory until it next gets a CPU, and is then usually the largest.

@@ -20,14 +20,15 @@ class ExitCauses {
   bool knows_script() const { return script_.has_value(); }
 
   // Takes `process` for the job's script, unless the script is known or this is an epilogue.
-  void OfferScript(pid_t pid, const TrackedProcess& process);
+  // With `opens_pidfd`, the script's status can be known even if its exit record is lost.
+  void OfferScript(pid_t pid, const TrackedProcess& process, bool opens_pidfd);
 
   // `is_top` is true if the scheduler started the process where scripts run. Such a process may be
   // a script that ended before a sample saw it.
   void NoteExit(const ProcessExit& exit, bool is_top);
 
   // Notes a process that has gone. Only one without an exit record is of interest here.
-  void NoteGone(const TrackedProcess& process);
+  void NoteGone(pid_t pid, const TrackedProcess& process);
 
   // Sets the part's script exit and first OOM kill, once they are known. Call it at the end of each
   // sample, whose wall-clock time is `time`.
@@ -48,6 +49,7 @@ class ExitCauses {
   bool IsLikelyVictim(const v1::Usage& usage, const TrackedProcesses& live) const;
 
   std::optional<pid_t> script_;
+  UniqueFd script_pidfd_;
   std::optional<uint32_t> script_status_;
   Victim victim_;
   Victim earlier_victim_;

@@ -1,6 +1,9 @@
 // Finds the job of each exit record. No field of a record names a job or a cgroup
 // (include/uapi/linux/taskstats.h), so forks are followed from the processes that a job was seen to
 // hold.
+//
+// During a storm of forks, the router pauses all fork events, and the exit records of the storming
+// job's CPUs. The records that still come are matched to jobs by their parents.
 #pragma once
 
 #include <sys/types.h>
@@ -15,6 +18,7 @@
 #include "collectors/exits/task_events.h"
 #include "collectors/procfs/proc_fs.h"
 #include "daemon/sampling/processes/inherited_counters.h"
+#include "daemon/sampling/processes/storm_gauge.h"
 
 namespace jobtop {
 
@@ -37,8 +41,10 @@ struct ProcessExit {
 struct ExitInbox {
   double start_uptime = 0;         // When the job started.
   std::vector<ProcessExit> exits;  // In the order in which they came.
-  bool some_lost = false;
-  bool has_births = false;  // A process was born in the job. The job clears this.
+  std::vector<uint32_t> cpus;      // The job's cpuset, or empty if it has none.
+  // The job clears these two.
+  bool has_births = false;        // A process was born in the job.
+  bool has_awaited_exit = false;  // See Followed::is_awaited.
 };
 
 // Adds up the records of each process's threads, and delivers the sum to its job's inbox. Only the
@@ -51,6 +57,9 @@ class ExitRouter {
     std::weak_ptr<ExitInbox> inbox;
     ProcessExit sum;
     int threads = 0;
+    bool has_exact_threads = true;  // No birth or exit of its threads can have been missed.
+    bool was_listed = false;        // A job has passed the process to Follow.
+    bool is_awaited = false;        // The job wants to hear of its exit at once.
   };
 
   ExitRouter(std::unique_ptr<TaskEventSource> source, std::shared_ptr<const ProcFs> proc)
@@ -61,13 +70,26 @@ class ExitRouter {
   // Delivers the exit of every followed process that has ended by now.
   void Drain();
 
+  // `share` is the daemon's CPU budget, as a share of one CPU. 0 means that there is none.
+  void SetCpuBudget(double share) { storms_.SetCpuBudget(share); }
+
+  // Drain starts a pause, and ResumeIfCalm ends it. Call that at due_uptime().
+  bool is_paused() const { return storms_.is_paused(); }
+  double due_uptime() const { return storms_.check_uptime(); }
+  void ResumeIfCalm(double uptime);
+
+  // The uptime since which no event was missed. It is 0 if none ever was, and infinite during a
+  // pause.
+  double whole_since() const { return is_paused() ? INFINITY : whole_since_; }
+
   // Follows a process that was seen in a job before the last Drain, and all that it starts. Its
   // exit goes to `inbox`.
   std::shared_ptr<Followed> Follow(pid_t pid, std::optional<double> start_uptime, bool login,
                                    const std::shared_ptr<ExitInbox>& inbox);
 
   // Returns the inbox of the job for which `pid` is followed as of the last Drain, or null. The
-  // pointer serves to tell whether two processes are of one job.
+  // pointer serves to tell whether two processes are of one job. During a pause it is always null,
+  // because the reuse of a pid goes unnoticed.
   const ExitInbox* JobOf(pid_t pid) const;
 
   // Whether a process that was born outside all jobs, between the last call and the last Drain, may
@@ -87,15 +109,22 @@ class ExitRouter {
 
   struct DatedExit {
     TaskExit exit;
-    double uptime = 0;  // When it was received.
+    double uptime = 0;           // When it was received.
+    double earliest_uptime = 0;  // The thread ended between this and `uptime`.
   };
 
   // Each returns true if the event belonged to a job.
   bool Route(const TaskBirth& birth);
   bool Route(const TaskExit& exit, double uptime);
 
+  void AddThread(const TaskExit& exit, double end_uptime, Followed& process);
+  void Deliver(const std::shared_ptr<Followed>& process);
   void Displace(const TaskBirth& birth);
-  void ForgetAll();
+  void RouteWithoutBirths();
+  std::shared_ptr<Followed> ProcessOf(const DatedExit& dated);
+  void ListThreads(const std::shared_ptr<Followed>& process);
+  void Pause(size_t records);
+  void Recover(double uptime);
   void Prune(double uptime);
 
   const std::unique_ptr<TaskEventSource> source_;
@@ -109,6 +138,14 @@ class ExitRouter {
   std::deque<DatedExit> unrouted_exits_;
   std::optional<std::vector<pid_t>> new_outsiders_;  // Empty if some of them are unknown.
   bool followed_since_replay_ = false;
+  double drain_uptime_ = 0;
+
+  StormGauge storms_;
+  absl::flat_hash_map<std::shared_ptr<ExitInbox>, size_t> records_of_job_;  // Within one Drain.
+  std::vector<uint32_t> paused_cpus_;  // Those of the last job whose records were paused.
+  double whole_since_ = 0;
+  double quiet_until_ = 0;  // Pauses are not logged before this.
+  bool has_logged_pause_ = false;
 };
 
 }  // namespace jobtop

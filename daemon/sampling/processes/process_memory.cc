@@ -6,6 +6,7 @@
 #include "collectors/node/shared_memory.h"
 #include "common/clock.h"
 #include "common/units.h"
+#include "daemon/runtime/cpu_meter.h"
 
 namespace jobtop {
 namespace {
@@ -69,6 +70,7 @@ ProcessLevels Bound(const StatusSums& sums, uint64_t tmpfs_allowed) {
 // move.
 void ProcessMemory::PssScan::Perform(const ProcFs& proc) {
   const double start = Uptime();
+  const double cpu_seconds = ThreadCpuSeconds();
   for (const auto& [pid, member] : members) {
     const ProcPss pss = proc.ReadPss(pid).value_or(ProcPss{.doubt_bytes = member.used_bytes});
     least_bytes += pss.used_bytes;
@@ -82,6 +84,7 @@ void ProcessMemory::PssScan::Perform(const ProcFs& proc) {
     member.used_bytes = now;
   }
   seconds = Uptime() - start;
+  AddWorkerCpuSeconds(ThreadCpuSeconds() - cpu_seconds);
   done = true;
 }
 

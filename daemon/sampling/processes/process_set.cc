@@ -86,7 +86,8 @@ ProcessSet::ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layo
       exits_(services.exits),
       inbox_(std::make_shared<ExitInbox>(ExitInbox{.start_uptime = start_uptime})),
       memory_(proc_, services.scan_pool, rollup_budget_),
-      inspector_(proc_, layout, stuck_commands_) {}
+      inspector_(proc_, layout, stuck_commands_),
+      exit_losses_(start_uptime) {}
 
 void ProcessSet::UpdateMembers(const std::vector<ProcessGroup>& groups) {
   for (auto& [pid, process] : processes_) process.lifecycle.MarkUnlisted();
@@ -131,8 +132,8 @@ void ProcessSet::ReadClock(pid_t pid, TrackedProcess& process) const {
 }
 
 bool ProcessSet::IsWorthDeferring() const {
-  return exits_ != nullptr && processes_.size() > kFewProcesses && !options_.rows &&
-         !options_.memory;
+  return exits_ != nullptr && exits_->whole_since() <= sample_uptime_ &&
+         processes_.size() > kFewProcesses && !options_.rows && !options_.memory;
 }
 
 bool ProcessSet::TrySkipSample() {
@@ -243,7 +244,11 @@ GoneProcesses ProcessSet::RemoveGone() {
       ++each;
       continue;
     }
-    exit_causes_.NoteGone(each->second);
+    exit_causes_.NoteGone(each->first, each->second);
+    if (exits_ != nullptr && !each->second.helper && !each->second.lifecycle.has_exit_record()) {
+      exit_losses_.NoteUnrecordedEnd(each->second.StartUptime().value_or(sample_uptime_),
+                                     exits_->whole_since());
+    }
     gone.emplace_back(each->first, std::move(each->second));
     each = processes_.erase(each);
   }
@@ -319,7 +324,9 @@ void ProcessSet::FindScript() {
     if (oldest == nullptr || entry.second.StartUptime() < oldest->second.StartUptime())
       oldest = &entry;
   }
-  if (oldest != nullptr) exit_causes_.OfferScript(oldest->first, oldest->second);
+  if (oldest == nullptr) return;
+  exit_causes_.OfferScript(oldest->first, oldest->second,
+                           /*opens_pidfd=*/exits_ != nullptr && proc_->has_own_pids());
 }
 
 void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProcess& process) {
@@ -403,14 +410,29 @@ void ProcessSet::WatchTopProcesses() {
   for (auto& [pid, process] : processes_) {
     if (process.exit_watch == nullptr && !process.is_zombie() && IsTop(process)) {
       process.exit_watch = events_.OnExit(pid, [this] { top_process_exited_ = true; });
+      if (process.followed != nullptr) process.followed->is_awaited = process.exit_watch == nullptr;
     }
     if (process.exit_watch != nullptr && ++watched == kMaxExitWatches) return;
   }
 }
 
-ProcessTotals ProcessSet::EndSample(double uptime) {
+bool ProcessSet::TakeTopProcessExited() {
+  const bool has_record = std::exchange(inbox_->has_awaited_exit, false);
+  return std::exchange(top_process_exited_, false) || has_record;
+}
+
+ProcessTotals ProcessSet::EndSample(double uptime, std::optional<double> cgroup_cpu_seconds) {
   ProcessTotals totals = accounts_.EndSample(processes_);
-  if (exits_ != nullptr) totals.source = v1::SOURCE_EXITS;
+  if (exits_ != nullptr) {
+    exit_losses_.AddSample({.uptime = uptime,
+                            .ended_processes = ended_count(),
+                            .waited_faults = totals.waited_faults,
+                            .cpu_seconds_of_processes = totals.cpu_seconds.value_or(0),
+                            .cpu_seconds_of_cgroup = cgroup_cpu_seconds,
+                            .is_current = !deferred_some_},
+                           exits_->whole_since());
+    if (!exit_losses_.has_lost()) totals.source = v1::SOURCE_EXITS;
+  }
   if (options_.memory) totals.memory = memory_.Measure(processes_, totals, uptime);
   return totals;
 }

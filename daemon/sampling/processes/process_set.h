@@ -9,6 +9,7 @@
 #include "daemon/runtime/guarded_reads.h"
 #include "daemon/sampling/figures/job_figures.h"
 #include "daemon/sampling/processes/exit_causes.h"
+#include "daemon/sampling/processes/exit_losses.h"
 #include "daemon/sampling/processes/inspector.h"
 #include "daemon/sampling/processes/process_accounts.h"
 #include "daemon/sampling/processes/process_group.h"
@@ -69,15 +70,21 @@ class ProcessSet {
   void PlanViewerReads(const Viewing& viewing, double uptime, GuardedReads& reads);
   void ApplyViewerReads();
 
-  ProcessTotals EndSample(double uptime);
+  // `cgroup_cpu_seconds` is the job's total, if a cgroup counts it.
+  ProcessTotals EndSample(double uptime, std::optional<double> cgroup_cpu_seconds);
 
   // A top process is one of the job's own whose parent is not. The job ends with its top processes.
   bool IsTop(const TrackedProcess& process) const;
 
   // Watches for the exit of each top process. TakeTopProcessExited then returns true once for any
-  // number of exits that Events has dispatched since its last call.
+  // number of exits that Events has dispatched since its last call. Where Events cannot watch a
+  // process, its exit record serves.
   void WatchTopProcesses();
-  bool TakeTopProcessExited() { return std::exchange(top_process_exited_, false); }
+  bool TakeTopProcessExited();
+  bool has_awaited_exit() const { return inbox_->has_awaited_exit; }
+
+  // Says to which CPUs the job is confined, so that a storm of its forks can be kept apart.
+  void SetCpus(const std::vector<uint32_t>& cpus) { inbox_->cpus = cpus; }
 
   const TrackedProcesses& all() const { return processes_; }
   std::vector<v1::Process> Rows() const;
@@ -86,7 +93,7 @@ class ProcessSet {
   size_t waiting_exits() const { return inbox_->exits.size(); }
   // Whether some process has run since it was last read, or may have.
   bool deferred_some() const { return deferred_some_ || samples_skipped_ > 0; }
-  bool lost_exits() const { return inbox_->some_lost; }
+  ExitLosses& exit_losses() { return exit_losses_; }
   RollupBudget& rollup_budget() { return rollup_budget_; }
   ExitCauses& exit_causes() { return exit_causes_; }
 
@@ -132,6 +139,7 @@ class ProcessSet {
   ProcessMemory memory_;
   Inspector inspector_;
   ExitCauses exit_causes_;
+  ExitLosses exit_losses_;
 };
 
 }  // namespace jobtop

@@ -17,7 +17,10 @@ class RollupBudget {
     return seconds_.UptimeWith(kBurstSeconds - kLazyFreeBurstSeconds) <= uptime;
   }
 
-  void Spend(double seconds, double uptime) { seconds_.Spend(seconds, uptime); }
+  void Spend(double seconds, double uptime) { seconds_.Spend(seconds * thrift_, uptime); }
+
+  // Makes later reads count this many times, while the daemon is over its CPU budget.
+  void set_thrift(int thrift) { thrift_ = thrift; }
 
  private:
   static constexpr double kBurstSeconds = 1;
@@ -25,6 +28,7 @@ class RollupBudget {
   static constexpr double kShareOfTime = 0.005;
 
   TokenBucket seconds_{kBurstSeconds, kShareOfTime};
+  int thrift_ = 1;
 };
 
 }  // namespace jobtop
