@@ -3,11 +3,13 @@
 import contextlib
 import itertools
 import os
+import signal
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from support.network import free_port
 from support.programs import Programs, Words, built_programs, run, start, wait_for
@@ -154,7 +156,64 @@ def slowdown(seconds: list[float], alone: list[float]) -> str:
     return f"{statistics.median(ratios):.1f}% ({ratios[rank]:.1f} to {ratios[-1 - rank]:.1f})"
 
 
+def named_children(summary: Any) -> int:
+    return sum(each["count"] for each in summary["commands"] if each.get("name") == "crowd")
+
+
 def forks(programs: Programs) -> None:
+    """One long job, timed in slices so brief that the machine's speed cannot drift between them."""
+    count = 200
+    script = f"while read go; do {programs.bin}/crowd forks {count}; done"
+    with real_node(programs) as node:
+        pid = node.start()
+        task = node.job(1, ["sh", "-c", script])
+        slices = 0
+
+        def time_slice() -> float:
+            nonlocal slices
+            slices += 1
+            print(file=task.stdin, flush=True)
+            return float(next_line(task).split()[0])
+
+        def alone() -> float:
+            """The daemon has paused the records, so once it is stopped nothing of it is left."""
+            os.kill(pid, signal.SIGSTOP)
+            seconds = time_slice()
+            os.kill(pid, signal.SIGCONT)
+            return seconds
+
+        def heard() -> float:
+            with running([programs.bin / "bare_listener"], subprocess.PIPE) as listener:
+                assert next_line(listener) == "ready"
+                return alone()
+
+        before = cpu_seconds_of(pid)
+        while "exit records are paused" not in node.log.read_text():
+            assert slices < 1000, "the daemon takes every exit record"
+            time_slice()
+        times: dict[Callable[[], float], list[float]] = {alone: [], heard: [], time_slice: []}
+        end = time.monotonic() + 3 * SECONDS
+        for order in itertools.cycle(itertools.permutations(times)):
+            if time.monotonic() > end:
+                break
+            for way in order:
+                times[way].append(way())
+        cost = cpu_seconds_of(pid) - before
+        summary = node.json("summary", 1)
+        total = node.kernels_cpu_seconds(1)
+    row(
+        "A job that only forks",
+        f"{slowdown(times[time_slice], times[alone])} slower, and "
+        f"{slowdown(times[heard], times[alone])} under a bare listener, in {len(times[alone])} "
+        f"rounds; {1e6 * statistics.median(times[alone]) / count:.0f} µs a child alone; "
+        f"{100 * named_children(summary) / (slices * count):.1f}% of the children recorded; the "
+        f"daemon took {100 * cost / total:.2f}% of the job's CPU time; CPU time within "
+        f"{100 * abs(summary['cpu_seconds'] / total - 1):.2f}%",
+    )
+
+
+def first_forks(programs: Programs) -> None:
+    """A job so brief that the pause comes only near its end."""
     count, errors, named, costs = 5000, [], [], []
 
     def alone(node: RealNode, job: int) -> float:
@@ -175,8 +234,7 @@ def forks(programs: Programs) -> None:
         costs.append(cpu_seconds_of(pid) - before)
         summary = node.json("summary", job)
         errors.append(abs(summary["cpu_seconds"] / node.kernels_cpu_seconds(job) - 1))
-        (crowd,) = (each for each in summary["commands"] if each.get("name") == "crowd")
-        named.append(crowd["count"] - 1)
+        named.append(named_children(summary) - 1)
         node.kill()
         return seconds
 
@@ -191,7 +249,7 @@ def forks(programs: Programs) -> None:
             times[way].append(way(node, job))
             node.remove_job(job)
     row(
-        "A job that only forks",
+        "Its first 5,000 forks",
         f"{slowdown(times[measured], times[alone])} slower, and "
         f"{slowdown(times[heard], times[alone])} under a bare listener; "
         f"{1e6 * statistics.median(times[alone]) / count:.0f} µs a child alone, and "
@@ -200,7 +258,7 @@ def forks(programs: Programs) -> None:
     )
 
 
-BENCHMARKS = [quiet, active, watched, ranks, idle, brief_jobs, scaling, forks]
+BENCHMARKS = [quiet, active, watched, ranks, idle, brief_jobs, scaling, forks, first_forks]
 
 if __name__ == "__main__":
     with built_programs() as built:
