@@ -15,6 +15,7 @@
 #include "rpc/grpc_setup.h"
 #include "rpc/own_certificate.h"
 #include "rpc/peer_server.h"
+#include "rpc/port_watch.h"
 #include "rpc/tcp_connections.h"
 
 namespace jobtop {
@@ -25,13 +26,15 @@ constexpr double kPauseSeconds = 0.1;
 constexpr size_t kMaxServers = 256;
 constexpr int kAcceptsOfRound = 32;
 
-// The kernel's keepalive finds a caller whose host has died within 90 s. Unlike gRPC's pings, it
-// wakes neither side, and it spares a client that is merely suspended.
 void SetTcpOptions(int fd) {
   const auto set = [fd](int level, int option, int value) {
     setsockopt(fd, level, option, &value, sizeof value);
   };
   set(IPPROTO_TCP, TCP_NODELAY, 1);
+  // This bounds the kernel's memory, and what gRPC can take in with one read.
+  set(SOL_SOCKET, SO_RCVBUF, 64 << 10);
+  // The kernel's keepalive finds a caller whose host has died within 90 s. Unlike gRPC's pings, it
+  // wakes neither side, and it spares a client that is merely suspended.
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
   set(IPPROTO_TCP, TCP_KEEPIDLE, 60);
   set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
@@ -52,13 +55,15 @@ class AcceptLoop {
     for (const Silent& each : silent_) polled.push_back({.fd = each.fd.get(), .events = POLLIN});
     for (const int listener : listeners_)
       polled.push_back({.fd = is_paused ? -1 : listener, .events = POLLIN});
-    const double due =
-        std::min({is_paused ? pause_end_ : INFINITY, port_.has_strangers() ? next_sweep_ : INFINITY,
-                  servers_.empty() ? INFINITY : next_idle_check_});
+    const double due = std::min<double>(is_paused ? pause_end_ : INFINITY,
+                                        servers_.empty() ? INFINITY : next_idle_check_);
     const int timeout = std::isinf(due) ? -1 : PollMilliseconds(due - Uptime());
     if (poll(polled.data(), polled.size(), timeout) < 0) return true;
     if (polled[0].revents != 0) return false;
-    DoChores();
+    if (Uptime() >= next_idle_check_) {
+      DropIdle(kIdleServerSeconds);
+      next_idle_check_ = Uptime() + kIdleServerSeconds / 2;
+    }
     size_t index = 1;
     for (Silent& each : silent_) {
       if (polled[index++].revents != 0) RouteByFirstByte(each);
@@ -78,17 +83,6 @@ class AcceptLoop {
     UniqueFd fd;
   };
 
-  void DoChores() {
-    if (Uptime() >= next_sweep_) {
-      port_.Sweep(Uptime());
-      next_sweep_ = Uptime() + TcpConnections::kSweepSeconds;
-    }
-    if (Uptime() >= next_idle_check_) {
-      DropIdle(kIdleServerSeconds);
-      next_idle_check_ = Uptime() + kIdleServerSeconds / 2;
-    }
-  }
-
   void DropIdle(double seconds) {
     for (auto each = servers_.begin(); each != servers_.end();) {
       each = each->second.IdleFor(seconds) ? servers_.erase(each) : std::next(each);
@@ -101,7 +95,7 @@ class AcceptLoop {
     return false;
   }
 
-  // Returns whether a connection was accepted.
+  // Accepts one connection, and returns whether to go on with the next.
   bool AcceptFrom(int listener) {
     if (!CheckSpareDescriptors().ok()) return Pause(kPauseSeconds);
     if (!port_.HasRoom(Uptime())) return Pause(TcpConnections::kSweepSeconds);
@@ -116,7 +110,9 @@ class AcceptLoop {
       SetTcpOptions(connection.get());
       if (port_.Add(connection.get(), peer, Uptime()))
         silent_.push_back({.listener = listener, .fd = std::move(connection)});
-      return true;
+      if (!watch_) watch_.emplace(port_);
+      watch_->Wake();
+      return !watch_->is_short_of_memory() || Pause(TcpConnections::kSweepSeconds);
     }
     ucred credentials{};
     size = sizeof credentials;
@@ -162,10 +158,10 @@ class AcceptLoop {
   const Acceptor::ServiceFactory& factory_;
   const std::optional<TlsKeys>& site_tls_;
   TcpConnections port_;
+  std::optional<PortWatch> watch_;  // Made at the first TCP connection.
   std::vector<Silent> silent_;
   // By the peer's user, and whether it is private. Handlers use port_, so this is destroyed first.
   std::map<std::pair<std::optional<uid_t>, bool>, PeerServer> servers_;
-  double next_sweep_ = 0;
   double next_idle_check_ = 0;
   double pause_end_ = 0;
 };

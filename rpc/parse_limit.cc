@@ -1,12 +1,17 @@
 #include "rpc/parse_limit.h"
 
 #include <grpcpp/server_builder.h>
+#include <grpcpp/server_context.h>
 #include <grpcpp/support/server_interceptor.h>
 
 #include <cstdint>
+#include <ctime>
 #include <memory>
 
+#include "absl/time/time.h"
+#include "common/clock.h"
 #include "rpc/fair_gate.h"
+#include "rpc/tcp_connections.h"
 
 namespace jobtop {
 namespace {
@@ -15,9 +20,16 @@ namespace {
 // its reply on one thread, in that order.
 thread_local std::shared_ptr<void> parse_permit;
 
+double ThreadCpuSeconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return absl::ToDoubleSeconds(absl::DurationFromTimespec(time));
+}
+
 class PermitHolder final : public grpc::experimental::Interceptor {
  public:
-  PermitHolder() {
+  PermitHolder(const grpc::ServerContextBase& call, TcpConnections& port)
+      : call_(call), port_(port) {
     static FairGate permits(/*places=*/2, /*max_waiting=*/SIZE_MAX);
     ReturnParsePermit();
     parse_permit = permits.Enter("");
@@ -26,24 +38,38 @@ class PermitHolder final : public grpc::experimental::Interceptor {
   // Sending can block for as long as the caller likes.
   void Intercept(grpc::experimental::InterceptorBatchMethods* batch) override {
     using Point = grpc::experimental::InterceptionHookPoints;
-    if (batch->QueryInterceptionHookPoint(Point::PRE_SEND_INITIAL_METADATA)) ReturnParsePermit();
+    if (parse_permit != nullptr &&
+        batch->QueryInterceptionHookPoint(Point::PRE_SEND_INITIAL_METADATA)) {
+      ReturnParsePermit();
+      port_.NoteWaste(call_.peer(), ThreadCpuSeconds() - start_cpu_seconds_, Uptime());
+    }
     batch->Proceed();
   }
+
+ private:
+  const grpc::ServerContextBase& call_;
+  TcpConnections& port_;
+  const double start_cpu_seconds_ = ThreadCpuSeconds();
 };
 
 class PermitHolders final : public grpc::experimental::ServerInterceptorFactoryInterface {
  public:
+  explicit PermitHolders(TcpConnections& port) : port_(port) {}
+
   grpc::experimental::Interceptor* CreateServerInterceptor(
-      grpc::experimental::ServerRpcInfo* /*call*/) override {
-    return new PermitHolder;
+      grpc::experimental::ServerRpcInfo* call) override {
+    return new PermitHolder(*call->server_context(), port_);
   }
+
+ private:
+  TcpConnections& port_;
 };
 
 }  // namespace
 
-void LimitParsing(grpc::ServerBuilder& builder) {
+void LimitParsing(grpc::ServerBuilder& builder, TcpConnections& port) {
   std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> factories;
-  factories.push_back(std::make_unique<PermitHolders>());
+  factories.push_back(std::make_unique<PermitHolders>(port));
   builder.experimental().SetInterceptorCreators(std::move(factories));
 }
 

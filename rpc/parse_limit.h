@@ -10,9 +10,12 @@ class ServerBuilder;
 
 namespace jobtop {
 
+class TcpConnections;
+
 // Makes each call of the server wait for one of the process's few permits. The call holds it until
-// its handler returns it, or else until the call first sends something.
-void LimitParsing(grpc::ServerBuilder& builder);
+// its handler returns it, or else until the call first sends something. In the second
+// case its CPU time was wasted, which is reported to `port`. `port` must outlive the server.
+void LimitParsing(grpc::ServerBuilder& builder, TcpConnections& port);
 
 // Returns the permit of the call that this thread is handling, if it has one. A handler does that
 // as soon as it knows that its request is small or that its caller is authenticated.

@@ -79,7 +79,7 @@ PeerServer::PeerServer(Peer peer, Acceptor::Services services, const std::option
     builder.RegisterService(service.get());
   if (!peer.user) {
     builder.SetOption(std::make_unique<WithoutReflection>());
-    LimitParsing(builder);
+    LimitParsing(builder, *peer.port);
   }
   if (peer.port != nullptr) {
     tcp_entrance_ = builder.experimental().AddExternalConnectionAcceptor(

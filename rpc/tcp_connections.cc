@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -27,6 +28,15 @@ constexpr size_t kFewStrangers = 8;
 
 // A stranger gets only refusals. If they pile up unread, each can hold one of gRPC's threads.
 constexpr uint32_t kMostUnsentBytes = 8 << 10;
+
+// An address may waste a tenth of a CPU, and may be this far ahead of that.
+constexpr double kDebtOfCpuSecond = 10;
+constexpr double kMostDebtSeconds = 1;
+// A call also costs gRPC time that is not measured, and memory until it is handled.
+constexpr double kLeastWasteSeconds = 0.0002;
+constexpr double kShortageBarSeconds = 15;
+constexpr double kLongestBarSeconds = 60;
+constexpr const char* kWasteful = "that address has sent too much that did not authenticate";
 
 // The kernel and gRPC differ in how they write an IPv4 address on an IPv6 socket, and a zone.
 std::string PlainAddress(absl::string_view text) {
@@ -57,6 +67,11 @@ TcpConnections::Key TcpConnections::KeyOf(const std::string& peer) {
   return {PlainAddress(text.substr(0, colon)), ParseUnsigned32(text.substr(colon + 1)).value_or(0)};
 }
 
+bool TcpConnections::IsBarred(const std::string& address, double uptime) const {
+  const auto debt = debt_ends_.find(address);
+  return debt != debt_ends_.end() && debt->second - uptime > kMostDebtSeconds;
+}
+
 bool TcpConnections::IsFull() const {
   return strangers_ >= limits_.strangers || table_.size() >= limits_.connections;
 }
@@ -85,6 +100,10 @@ bool TcpConnections::Add(int fd, const sockaddr_storage& peer, double uptime) {
               port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
   const Key key(PlainAddress(host.data()), ParseUnsigned32(port.data()).value_or(0));
   const absl::MutexLock lock(&mutex_);
+  if (IsBarred(key.first, uptime)) {
+    NoteRefusedConnection("from " + key.first, kWasteful);
+    return false;
+  }
   // The old one has usually closed. If it has not, their calls could not be told apart.
   if (const auto old = table_.find(key); old != table_.end())
     CutOff(old, "another connection comes from the same port");
@@ -109,6 +128,7 @@ bool TcpConnections::Add(int fd, const sockaddr_storage& peer, double uptime) {
 
 void TcpConnections::Sweep(double uptime) {
   const absl::MutexLock lock(&mutex_);
+  std::erase_if(debt_ends_, [uptime](const auto& debt) { return debt.second <= uptime; });
   // Until the table is this large, a closed connection in it keeps nobody out.
   const bool checks_all = table_.size() >= std::min(limits_.of_user, limits_.connections) / 2;
   for (auto next = table_.begin(); next != table_.end();) {
@@ -124,6 +144,28 @@ void TcpConnections::Sweep(double uptime) {
   LimitBytesOfAll();
 }
 
+void TcpConnections::FreeMemory(double uptime) {
+  const absl::MutexLock lock(&mutex_);
+  std::vector<Table::iterator> chosen;
+  for (const auto& [address, strangers] : strangers_of_address_) {
+    const bool is_heavy = BytesOf(strangers) > limits_.bytes_of_address_when_short;
+    // gRPC takes a while to free the calls of a connection that has been cut off.
+    if (is_heavy) debt_ends_[address] = std::max(debt_ends_[address], uptime + kShortageBarSeconds);
+    for (const auto& [serial, entry] : strangers) {
+      if (is_heavy || uptime - entry->second.accept_uptime >= kFairChanceSeconds)
+        chosen.push_back(entry);
+    }
+  }
+  for (const Table::iterator entry : chosen)
+    CutOff(entry, "it has not authenticated, and jobtopd is short of memory");
+}
+
+uint64_t TcpConnections::BytesOf(const Strangers& strangers) {
+  uint64_t sum = 0;
+  for (const auto& [serial, entry] : strangers) sum += entry->second.received_bytes;
+  return sum;
+}
+
 void TcpConnections::CheckStranger(Table::iterator entry, double uptime) {
   Connection& connection = entry->second;
   tcp_info info{};
@@ -132,6 +174,8 @@ void TcpConnections::CheckStranger(Table::iterator entry, double uptime) {
   connection.received_bytes = info.tcpi_bytes_received;
   if (connection.received_bytes > limits_.bytes_of_stranger) {
     CutOff(entry, "it sent too much before it authenticated");
+  } else if (IsBarred(entry->first.first, uptime)) {
+    CutOff(entry, kWasteful);
   } else if (info.tcpi_notsent_bytes > kMostUnsentBytes) {
     CutOff(entry, "it has not authenticated, and does not read its answers");
   } else if (uptime - connection.accept_uptime >= limits_.stranger_seconds) {
@@ -148,8 +192,7 @@ void TcpConnections::LimitBytesOfAll() {
     uint64_t most = 0;
     const Strangers* heaviest = nullptr;
     for (const auto& [address, strangers] : strangers_of_address_) {
-      uint64_t sum = 0;
-      for (const Strangers::value_type& stranger : strangers) sum += bytes_of(stranger);
+      const uint64_t sum = BytesOf(strangers);
       total += sum;
       if (sum > most) heaviest = &strangers;
       most = std::max(most, sum);
@@ -187,12 +230,23 @@ void TcpConnections::NoteAuthenticated(const std::string& peer, std::optional<ui
   RemoveFromStrangers(entry);
 }
 
+void TcpConnections::NoteWaste(const std::string& peer, double cpu_seconds, double uptime) {
+  const Key key = KeyOf(peer);
+  const absl::MutexLock lock(&mutex_);
+  double& end = debt_ends_[key.first];
+  end =
+      std::min(std::max(end, uptime) + std::max(cpu_seconds, kLeastWasteSeconds) * kDebtOfCpuSecond,
+               uptime + kLongestBarSeconds);
+}
+
 void TcpConnections::CutOff(Table::iterator entry, const std::string& cause) {
   // The owner may close the descriptor at any moment, and its number may then be used again. A copy
   // stays the same socket between the check and the shutdown.
   const UniqueFd copy(fcntl(entry->second.fd, F_DUPFD_CLOEXEC, 0));
   if (SocketInode(copy.get()) == entry->second.inode) {
-    shutdown(copy.get(), SHUT_RDWR);
+    // Unlike shutdown(), this also drops what has arrived and is still unread.
+    const sockaddr nowhere{.sa_family = AF_UNSPEC};
+    if (connect(copy.get(), &nowhere, sizeof nowhere) != 0) shutdown(copy.get(), SHUT_RDWR);
     NoteRefusedConnection("from " + entry->first.first, cause);
   }
   Forget(entry);

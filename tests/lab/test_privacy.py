@@ -9,10 +9,15 @@ from lab import summaries
 from lab.site import ADDRESSES, SOCKET
 from lab.summaries import start_archive
 from lab.terminal import open_terminal
-from support.programs import PATIENCE_SECONDS, wait_for
+from support.programs import MIB, PATIENCE_SECONDS, wait_for
 from support.real_node import next_line
 
-JOBTOP_CONF = '[archive]\naddress = "login"\ncheckpoint_interval = "500ms"\n'
+JOBTOP_CONF = """[archive]
+address = "login"
+checkpoint_interval = "500ms"
+[network]
+relay_hosts = ["n1"]
+"""
 N1 = ADDRESSES["n1"] + ":9310"
 MARKER = "hunter2-in-a-command-line"
 
@@ -105,6 +110,20 @@ def test_old_node_gives_summaries_and_is_never_asked_for_processes(booted_lab, j
         booted_lab.jobtop("ps", job, "--nodes", "n1:9400").assert_refused(1, "too old", "upgrade")
         assert "GetCertificate" in calls() and "GetParts" not in calls()
         assert booted_lab.json("summary", job, "--nodes", "n1:9400")["job_id"] == job
+
+
+def test_answer_without_a_proof_is_not_taken_in(booted_lab, job):
+    command = ["impostor", 9400, 50 * MIB]
+    impostor = booted_lab.start(command, "user2", on="n1", stdout=subprocess.PIPE)
+    try:
+        assert next_line(impostor) == "listening"
+        with captured(booted_lab) as traffic:
+            result = booted_lab.jobtop("summary", job, "--nodes", "n1:9400")
+    finally:
+        impostor.kill()
+        impostor.communicate()
+    result.assert_refused(1, "could not prove")
+    assert bytes(1000) in traffic and len(traffic) < MIB
 
 
 def run_to_the_archive(lab, name, user):

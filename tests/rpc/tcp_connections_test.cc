@@ -70,7 +70,8 @@ class TcpConnectionsTest : public testing::Test {
                          .strangers = 16,
                          .strangers_of_address = 12,
                          .bytes_of_stranger = 1000,
-                         .bytes_of_strangers = 2000}};
+                         .bytes_of_strangers = 2000,
+                         .bytes_of_address_when_short = 500}};
   std::deque<Link> links_;
   double now_ = 100;
 };
@@ -134,6 +135,33 @@ TEST_F(TcpConnectionsTest, TheAddressThatHasSentMostGivesUpItsMemory) {
   for (const size_t bytes : {400, 500, 400}) Send(Connect(2), bytes);
   table_.Sweep(now_);
   EXPECT_THAT(CutOff(), ElementsAre(2));
+}
+
+TEST_F(TcpConnectionsTest, AShortageOfMemorySparesOnlyNewAndModestStrangers) {
+  Connect(1);
+  table_.NoteAuthenticated(Connect(2).peer, 7);
+  now_ += 2;
+  Send(Connect(1), 400);
+  Send(Connect(2), 300);
+  Send(Connect(2), 300);
+  table_.Sweep(now_);
+  table_.FreeMemory(now_);
+  EXPECT_THAT(CutOff(), ElementsAre(0, 3, 4));
+  EXPECT_TRUE(Connect(1).was_added);
+  EXPECT_FALSE(Connect(2).was_added);
+}
+
+TEST_F(TcpConnectionsTest, AnAddressThatWastesCpuTimeIsBarredForAWhile) {
+  const std::string peer = Connect(1).peer;
+  table_.NoteAuthenticated(Connect(1).peer, 7);
+  table_.NoteWaste(Connect(2).peer, 0.05, now_);
+  table_.NoteWaste(peer, 0.5, now_);
+  table_.Sweep(now_);
+  EXPECT_THAT(CutOff(), ElementsAre(0));
+  EXPECT_FALSE(Connect(1).was_added);
+  EXPECT_TRUE(Connect(2).was_added);
+  now_ += 4;
+  EXPECT_TRUE(Connect(1).was_added);
 }
 
 TEST_F(TcpConnectionsTest, AStrangerThatReadsNothingIsCutOff) {

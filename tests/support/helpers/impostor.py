@@ -1,5 +1,8 @@
 #!/usr/bin/python3
-"""impostor PORT: answers like a jobtopd, with the best proof that an ordinary user can make."""
+"""impostor PORT [BYTES]: answers like a jobtopd, with the best proof that a user can make.
+
+With BYTES, it gives an answer of that size, and no proof.
+"""
 
 import concurrent.futures
 import subprocess
@@ -10,6 +13,8 @@ import grpc  # type: ignore[import]
 
 
 def answer(_request: bytes, context: Any) -> bytes:
+    if len(sys.argv) > 2:
+        return bytes(int(sys.argv[2]))
     credential = dict(context.invocation_metadata())["jobtop-credential"].encode()
     opened = subprocess.run(
         ["unmunge", "--metadata=/dev/null"], input=credential, capture_output=True, check=False
