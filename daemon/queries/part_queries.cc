@@ -126,7 +126,7 @@ void RefreshOpenParts(const v1::JobSelector& selector, const v1::ProcessQuery* q
 }
 
 // Estimates what a fresh sample of a part costs the sampling thread, which a caller's own thread
-// does not show.
+// does not show. A closed part has no processes, and so costs nothing.
 double SamplingSecondsOf(const PartRecord& record, const v1::ProcessQuery* query) {
   constexpr double kSecondsOfCounters = 4e-6;
   constexpr double kSecondsOfRow = 20e-6;
@@ -320,7 +320,7 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
     detail_budget = Excess(detail_budget, view.ByteSizeLong());
     if (details && part.closed() && with_facts.insert(part.job_id()).second) AddFacts(part, report);
     AddProcessRows(*record, query, viewer, byte_budget, view);
-    if (!part.closed()) budget_.Charge(caller, SamplingSecondsOf(*record, query));
+    budget_.Charge(caller, SamplingSecondsOf(*record, query));
   }
   if (refused && report.parts().empty() && is_first_page) return NotYours();
   AddUntracked(selector, report);
