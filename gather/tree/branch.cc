@@ -11,10 +11,10 @@
 namespace jobtop {
 namespace {
 
-// How long a head may take to say that it has begun, and then to give its next sign of life, before
-// another node is asked as well.
-constexpr double kSecondsToBegin = 0.25;
-constexpr double kSecondsToNextSign = kSecondsBetweenFirstSigns + 0.4;
+// How late a head may be to say that it has begun, and then with each sign of life, before another
+// node is asked as well. Both are shares of the timeout, which a site with a slow network raises.
+constexpr double kShareToBegin = 0.125;
+constexpr double kShareToNextSign = 0.2;
 // A head that has served for this long is no longer counted as having failed when it stops.
 constexpr double kLastingSeconds = 30;
 // The time that an answer needs to reach the level above.
@@ -126,7 +126,7 @@ void Branch::AskNextHead() {
   ++heads_asked_;
   head_has_answered_ = false;
   asked_uptime_ = clock_.Uptime();
-  overdue_uptime_ = asked_uptime_ + kSecondsToBegin;
+  overdue_uptime_ = asked_uptime_ + kShareToBegin * timeout_seconds_;
   open_ids_.insert(
       calls_.Start(CallTo(request_.nodes[*head]), std::bind_front(&Branch::HandleEvent, this)));
 }
@@ -151,7 +151,9 @@ void Branch::HandleEvent(const FanOut::Event& event) {
   }
   if (response.too_large()) return GiveUp(Outcome::kTooLarge);
   if (!response.replies().empty()) HandleAnswer(std::move(response));
-  overdue_uptime_ = head_has_answered_ ? INFINITY : clock_.Uptime() + kSecondsToNextSign;
+  overdue_uptime_ = head_has_answered_ ? INFINITY
+                                       : clock_.Uptime() + kSecondsBetweenFirstSigns +
+                                             kShareToNextSign * timeout_seconds_;
 }
 
 void Branch::HandleAnswer(v1::GatherResponse response) {

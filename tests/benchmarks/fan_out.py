@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import statistics
 import subprocess
 import sys
@@ -124,8 +123,8 @@ def measure_commands(site: Site, count: int, bare_seconds: float) -> None:
     job = [1, "--config", patient]
     first_node = site.services["c0"].pid
     for command in (["summary", *job], [*job, "-n", 1, "--limit=50"]):
-        answer = json.loads(measure(site, ["jobtop", *command, "--format=json"]).output)
-        assert answer["missing_nodes"] == dead_nodes(count), answer["missing_nodes"]
+        result = site.jobtop(*command, "--format=json", user="root")
+        assert result.json()["missing_nodes"] == dead_nodes(count), result.json().get("warnings")
     commands: dict[str, Words] = {
         "The summary": ["jobtop", "summary", *job],
         "The first frame": ["jobtop", *job, "-n", 1, "--limit=50"],
