@@ -170,7 +170,7 @@ def measure_open_view(site: Site, job: Words, first_node: int) -> None:
 
 
 def many_nodes(programs: Programs) -> None:
-    servers = [("serve", f"c[{max(first, 1)}-{first + 255}]") for first in range(0, 1024, 256)]
+    servers = [("serve", f"c[{max(first, 1)}-{first + 63}]") for first in range(0, 1024, 64)]
     with large_job(programs, 1024, *servers) as site:
         seconds_of_node = bare_seconds_of_node(site, 1024)
         measure_commands(site, 1024, 1024 * seconds_of_node)

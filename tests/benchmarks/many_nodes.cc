@@ -6,6 +6,7 @@
 //   many_nodes simulate FOLDER ALL NODES   each is a server that heads a branch of simulated nodes
 //   many_nodes call ALL                    calls each with MUNGE, checks its proof, and parses
 #include <grpcpp/grpcpp.h>
+#include <sys/prctl.h>
 
 #include <fstream>
 #include <future>
@@ -241,6 +242,7 @@ struct Server {
 
 absl::Status ServeNodes(bool simulates, const std::string& folder, int all_nodes,
                         const std::string& host_list) {
+  constexpr int kUsualSlackNanoseconds = 50'000;
   v1::GetPartsResponse recorded;
   std::ifstream file(folder + "/recording");
   if (!recorded.ParseFromIstream(&file) || recorded.report().parts().empty())
@@ -261,7 +263,11 @@ absl::Status ServeNodes(bool simulates, const std::string& folder, int all_nodes
     ASSIGN_OR_RETURN(auto endpoint, Endpoint::Bind(settings, config.network.port));
     Server& server = servers.emplace_back(std::move(endpoint));
     if (HealthOfNode(index) == Health::kSilent) continue;
+    // A daemon checks its new connections 40 times a second, and a thousand doing so at once would
+    // fill this machine. The thread that does it inherits slack timers, and gRPC's threads do not.
+    prctl(PR_SET_TIMERSLACK, name == "c0" ? kUsualSlackNanoseconds : 1'000'000'000);
     server.endpoint->Start([&server, &recording, &branches, simulates](Peer peer) {
+      prctl(PR_SET_TIMERSLACK, kUsualSlackNanoseconds);
       Acceptor::Services services;
       services.push_back(std::make_unique<RecordedNode>(*server.endpoint, peer, recording));
       services.push_back(simulates
