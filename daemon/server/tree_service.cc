@@ -42,8 +42,9 @@ class TreeService final : public v1::TreeService::Service {
         ASSIGN_OR_RETURN(std::vector<NodeAddress> nodes, context.locate(caller, gather));
         return StartHead(context, {.user = caller, .depth = 1}, {gather, std::move(nodes)});
       };
-      return Follow(*request, absl::StrCat("user ", caller, " ", request->SerializeAsString()),
-                    start, *stream);
+      return Follow(caller, *request,
+                    absl::StrCat("user ", caller, " ", request->SerializeAsString()), start,
+                    *stream);
     });
   }
 
@@ -60,7 +61,8 @@ class TreeService final : public v1::TreeService::Service {
             ASSIGN_OR_RETURN(admission, context_.branches.Admit(request->caller(),
                                                                 /*is_stream=*/true, Uptime()));
           }
-          return Follow(request->gather(), KeyOf(*request), StarterOf(*request), *stream);
+          return Follow(request->caller(), request->gather(), KeyOf(*request), StarterOf(*request),
+                        *stream);
         });
   }
 
@@ -80,13 +82,17 @@ class TreeService final : public v1::TreeService::Service {
             branch = RequestOfBranch(request, port)] { return StartHead(context, place, branch); };
   }
 
-  absl::Status Follow(const v1::GatherRequest& request, const std::string& key,
+  absl::Status Follow(uid_t user, const v1::GatherRequest& request, const std::string& key,
                       Gatherings::Starter start, GatherStream& stream) const {
     RETURN_IF_ERROR(CheckGatherRequest(request));
     if (AsksForProcesses(request)) RETURN_IF_ERROR(CheckPrivate(peer_));
+    // The gathering has a thread of its own, and may be shared, so its cost is estimated.
+    constexpr double kCpuSecondsOfNode = 5e-6;
     return context_.gatherings.Follow(
-        key, std::move(start),
-        [&stream](const v1::GatherResponse& response) { return stream.Write(response); });
+        key, std::move(start), [&](const v1::GatherResponse& response) {
+          context_.endpoint.call_budget().Charge(user, kCpuSecondsOfNode * response.replies_size());
+          return stream.Write(response);
+        });
   }
 
   const TreeContext& context_;

@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import itertools
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -114,25 +115,28 @@ def bare_seconds_of_node(site: Site, count: int) -> float:
     return statistics.median(each.cpu_seconds for each in rounds) / count
 
 
-def dead_nodes(count: int) -> list[str]:
-    return [f"c{index}" for index in range(count) if index % 128 in (100, 101)]
+def dead_nodes(count: int) -> set[str]:
+    return {f"c{index}" for index in range(count) if index % 128 in (100, 101)}
 
 
 def measure_commands(site: Site, count: int, bare_seconds: float) -> None:
-    patient = site.write("patient.toml", '[network]\ntimeout = "15s"\n')
+    patient = site.write("patient.toml", '[network]\ntimeout = "10s"\n')
     job = [1, "--config", patient]
     first_node = site.services["c0"].pid
     for command in (["summary", *job], [*job, "-n", 1, "--limit=50"]):
-        result = site.jobtop(*command, "--format=json", user="root")
-        assert result.json()["missing_nodes"] == dead_nodes(count), result.json().get("warnings")
-    commands: dict[str, Words] = {
-        "The summary": ["jobtop", "summary", *job],
-        "The first frame": ["jobtop", *job, "-n", 1, "--limit=50"],
+        answer = site.json(*command, user="root")
+        assert set(answer["missing_nodes"]) == dead_nodes(count), answer.get("warnings")
+    # Equal requests would share the last round's gathering, which lasts a moment longer than it.
+    limits = itertools.cycle((50, 51, 52))
+    commands: dict[str, Callable[[], Words]] = {
+        "The summary": lambda: ["jobtop", "summary", *job],
+        "The first frame": lambda: ["jobtop", *job, "-n", 1, f"--limit={next(limits)}"],
     }
-    for work, words in commands.items():
-        measure(site, words)
+    for work, command_line in commands.items():
+        for _ in range(3):
+            measure(site, command_line())
         before = cpu_seconds_of(first_node)
-        rounds = [measure(site, words)[:4] for _ in range(ROUNDS)]
+        rounds = [measure(site, command_line())[:4] for _ in range(ROUNDS)]
         daemon = (cpu_seconds_of(first_node) - before) / ROUNDS
         wall, cpu, slurm, megabytes = (
             float(statistics.median(each)) for each in zip(*rounds, strict=True)

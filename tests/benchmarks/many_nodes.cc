@@ -258,7 +258,7 @@ absl::Status ServeNodes(bool simulates, const std::string& folder, int all_nodes
     const Config config{.daemon = {.socket = absl::StrCat(folder, "/", index),
                                    .listen = AddressOfNode(index),
                                    .node_name = name},
-                        .network = {.timeout_seconds = 15}};
+                        .network = {.timeout_seconds = 10}};
     ASSIGN_OR_RETURN(const Settings settings, Settings::Prepare(config, nullptr));
     ASSIGN_OR_RETURN(auto endpoint, Endpoint::Bind(settings, config.network.port));
     Server& server = servers.emplace_back(std::move(endpoint));
