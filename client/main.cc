@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <cstdlib>
 
 #include "absl/synchronization/mutex.h"
@@ -8,6 +10,10 @@
 int main(int argc, char** argv) {
   // Debian builds Abseil with a search for deadlocks at every lock, which is slow.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // A large job's answers are a million small objects, which several threads make and free. glibc's
+  // fast bins and extra arenas then cost a fifth more time and a tenth more memory.
+  mallopt(M_MXFAST, 0);
+  mallopt(M_ARENA_MAX, 1);
   jobtop::KeepGrpcUntilExit();
   // A thread may still be waiting for a name server, so static objects must not be destroyed.
   std::_Exit(jobtop::RunCommandLine(jobtop::kCommands, {argv + 1, argv + argc}));

@@ -68,13 +68,13 @@ def test_real_callers_are_served(booted_lab, job, daemon, mode, host, cause, meg
     assert IS_SANITIZED or proc_figure(daemon, "status", "VmHWM") < megabytes * 1000
 
 
-@pytest.mark.usefixtures("daemon")
-def test_address_that_opens_calls_without_end_is_cut_off(booted_lab, job):
+def test_address_that_opens_calls_without_end_is_cut_off(booted_lab, job, daemon):
     log = booted_lab.log_of("jobtopd-n1")
     with stranger(booted_lab, "streams", "n2"):
         refusal = f"refused a connection from {ADDRESSES['n2']}"
         wait_for(lambda: refusal in log.read_text(), "the refusal in the log")
         wait_for(lambda: lists_processes(booted_lab, job), "an answer during the load")
+    assert IS_SANITIZED or proc_figure(daemon, "status", "VmHWM") < 650_000
 
 
 def test_forged_credentials_stay_within_the_units_limits(booted_lab, job, daemon):
