@@ -129,7 +129,8 @@ absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& j
   const auto may_lack_nodes = [](const v1::Facts& facts) { return facts.hosts_incomplete(); };
   if (!report.missing_tasks.empty() || std::ranges::any_of(question.started, may_lack_nodes))
     std::ranges::copy(sources.unsearched(), std::back_inserter(report.warnings));
-  if (waits_to_run_again) {
+  // The job can have started again since the controller was asked.
+  if (waits_to_run_again && HasEnded(found.samples)) {
     report.warnings.push_back(absl::StrCat(
         "job ", job.id,
         " was requeued, and has not started again; these figures are from its last attempt"));

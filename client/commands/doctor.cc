@@ -47,6 +47,10 @@ v1::Diagnosis JudgeFailedCall(const NodeAddress& node, const absl::Status& failu
     return ErrorOf("munge", {found, loss,
                              "Run munged on every host, with the same key. If jobtopd does not run "
                              "as root, set auth.service_user on every host."});
+  if (absl::StrContains(message, "network.relay_hosts"))
+    return ErrorOf("config",
+                   {found, loss,
+                    "Add the relay's host to network.relay_hosts there, and reload its jobtopd."});
   if (absl::StrContains(message, "cannot be resolved"))
     return ErrorOf("port", {found, loss, "Correct the name, or set network.host_suffix."});
   if (!node.socket.empty() && absl::IsDeadlineExceeded(failure))

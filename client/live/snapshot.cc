@@ -21,9 +21,7 @@ MergedFold MergedFoldOf(v1::PooledFold pooled) {
   for (int i = 0; i < merged.totals.members_size(); ++i)
     merged.members.push_back({.node = pooled.member_nodes(i), .process = merged.totals.members(i)});
   merged.totals.clear_members();
-  std::ranges::sort(merged.nodes, [](const std::string& a, const std::string& b) {
-    return a.size() != b.size() ? a.size() < b.size() : a < b;
-  });
+  SortNodeNames(merged.nodes);
   return merged;
 }
 

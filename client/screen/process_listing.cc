@@ -8,6 +8,7 @@
 #include "client/screen/gauges.h"
 #include "client/screen/process_rows.h"
 #include "common/units.h"
+#include "model/efficiency.h"
 #include "model/process_folds.h"
 #include "model/report/labels.h"
 #include "views/table.h"
@@ -210,11 +211,11 @@ Listing ProcessListing(const LiveSnapshot& snapshot, const ViewState& state, siz
 
   Table table(Columns(state.query, run.nodes_size() > 1, has_blocked, width), 1);
   Listing listing{.note = WhyEmpty(snapshot, state)};
+  const bool all_answer = snapshot.silences.empty() && HasAllNodes(run);
   for (const ProcessRow& row : rows) {
     const uint64_t limit = memory_limits[row.shown->node];
-    Cells cells = row.fold != nullptr
-                      ? FoldCells(*row.fold, limit, snapshot.silences.empty(), state)
-                      : ProcessCells(*row.shown, limit, state);
+    Cells cells = row.fold != nullptr ? FoldCells(*row.fold, limit, all_answer, state)
+                                      : ProcessCells(*row.shown, limit, state);
     if (row.thread != nullptr) cells = ThreadCells(*row.thread);
     if (row.stands_for_rest) cells.command = {"slowest", Style::kDim};
     if (row.lags) {

@@ -1,5 +1,6 @@
 #include "model/report/labels.h"
 
+#include <algorithm>
 #include <map>
 
 #include "absl/base/thread_annotations.h"
@@ -92,6 +93,12 @@ std::vector<std::string> NodeNames(const v1::Run& run) {
 }
 
 std::string NodeList(const v1::Run& run) { return CompressHostList(NodeNames(run)); }
+
+void SortNodeNames(std::vector<std::string>& names) {
+  std::ranges::sort(names, [](const std::string& a, const std::string& b) {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  });
+}
 
 std::string BriefNodeList(const std::vector<std::string>& names) {
   const std::string list = CompressHostList(names);

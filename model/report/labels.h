@@ -46,6 +46,9 @@ std::vector<std::string> NodeNames(const v1::Run& run);
 // Returns the run's nodes as a host list: "n[1-4]".
 std::string NodeList(const v1::Run& run);
 
+// Puts n9 before n10.
+void SortNodeNames(std::vector<std::string>& names);
+
 // Returns a host list, or a count such as "12 nodes" if the list would be long.
 std::string BriefNodeList(const std::vector<std::string>& names);
 

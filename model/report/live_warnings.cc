@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "common/host_list.h"
 #include "common/units.h"
+#include "model/efficiency.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "model/report/node_health.h"
@@ -54,7 +55,8 @@ void WarnOfSilentNodes(const LiveSnapshot& snapshot, std::vector<LiveWarning>& w
     if (!silence.problem.empty() && !silence.is_refusal)
       nodes_of_problem[silence.problem].push_back(node);
   }
-  for (const auto& [problem, nodes] : nodes_of_problem) {
+  for (auto& [problem, nodes] : nodes_of_problem) {
+    SortNodeNames(nodes);
     warnings.push_back({.id = "unreachable",
                         .text = "no answer from " + BriefNodeList(nodes),
                         .explanation = absl::StrCat(
@@ -158,13 +160,11 @@ bool MayHideRanks(const NodeHealth& health, const std::string& group) {
 }
 
 MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
-  if (!evidence.snapshot.silences.empty()) return std::nullopt;
+  if (!evidence.snapshot.silences.empty() || !HasAllNodes(evidence.run)) return std::nullopt;
   for (const NodeHealth& health : evidence.nodes) {
     const bool is_uncounted =
         health.node->has_activity() && !evidence.snapshot.censuses.contains(health.node->name());
-    if (is_uncounted || health.census->ranks_unsettled() ||
-        health.node->status() == v1::NODE_STATUS_MISSING)
-      return std::nullopt;
+    if (is_uncounted || health.census->ranks_unsettled()) return std::nullopt;
   }
   for (const v1::PooledRanks& group : evidence.snapshot.live_ranks) {
     const auto [gone, list] = AbsentRanks(group);

@@ -107,6 +107,26 @@ TEST(LayoutTest, CpusOfUnlistedNodesDoNotCountAsIdle) {
   EXPECT_THAT(PlainText(Layout(snapshot, job.state, 120, 24).lines), HasSubstr("7.9 of 8 busy"));
 }
 
+TEST(LayoutTest, RanksOfUnlistedNodesHaveNotExited) {
+  PretendJob job(2, 4);
+  job.nodes[1].processes.clear();
+  LiveSnapshot snapshot = job.SnapshotFor(ProcessRequestOf(job.state, 24));
+  for (const bool lacks_nodes : {false, true}) {
+    snapshot.report.runs[0].run.mutable_facts()->set_hosts_incomplete(lacks_nodes);
+    EXPECT_NE(std::ranges::count(FindWarnings(snapshot, {}), "exited-ranks", &LiveWarning::id) > 0,
+              lacks_nodes);
+    EXPECT_NE(
+        PlainText(Layout(snapshot, job.state, 120, 24).lines).find(" 4/8 ") != std::string::npos,
+        lacks_nodes);
+  }
+}
+
+TEST(LayoutTest, SilentNodesAreListedByNumber) {
+  LiveSnapshot snapshot;
+  for (const char* node : {"n1", "n17", "n2"}) snapshot.silences[node].problem = "it is down";
+  EXPECT_EQ(FindWarnings(snapshot, {}).at(0).text, "no answer from n[1-2,17]");
+}
+
 TEST(LayoutTest, FitsEverySizeWhateverProcessesAreCalled) {
   PretendJob job = FourNodes();
   job.nodes[0].processes.back().set_command("計算計算計算計算計算計算\x1b[H\r\n\xff");

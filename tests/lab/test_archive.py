@@ -269,6 +269,7 @@ def test_relay_reaches_a_node_that_the_client_cannot(site):
     relayed = ["--config", site.write("relay.toml", '[network]\nrelay = "n1"\n')]
     no_relay = ["--config", site.write("no-relay.toml", '[network]\nrelay = "login:9311"\n')]
     site.jobtop("ps", job, *no_relay).assert_refused(1, "not set up as a relay", "relay_hosts")
+    assert "Add the relay's host" in site.jobtop("doctor", *no_relay).out
     rule = f"to {ADDRESSES['n2']} ipproto tcp dport 9310 prohibit"
     site.hosts["login"].shell(f"ip rule add {rule}")
     try:
