@@ -144,7 +144,7 @@ absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& j
       report.warnings.push_back("some of the job's nodes may be missing here: " +
                                 CauseOf(gathered.controller));
     else if (!HasEnded(found.samples) && std::ranges::any_of(question.started, may_lack_nodes))
-      report.warnings.push_back(
+      report.warnings.emplace_back(
           "the job has more nodes than were asked, so some processes may be missing");
   }
   if (!job.step.empty() && query != nullptr && report.processes.empty())

@@ -178,7 +178,8 @@ class SimulatedBranches {
       nodes.health[name] = HealthOfNode(IndexOfNode(name));
     TreeHead head(nodes.SourcesOf("head"), PlaceOfBranch(request, clock.uptime),
                   RequestOfBranch(request, SimulatedNodes::kPort));
-    for (;; clock.uptime += 0.05) {
+    while (true) {
+      clock.uptime += 0.05;
       nodes.Step();
       if (std::optional<v1::GatherResponse> response = head.Poll()) return *std::move(response);
     }
