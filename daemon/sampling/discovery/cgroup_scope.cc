@@ -107,10 +107,12 @@ void CgroupScope::Walk(Tree& tree, const std::string& path, ino_t inode, Subgrou
 
 // On cgroup v1, every hierarchy repeats the same news. So only the tree that lists the processes is
 // watched in full. The memory tree is watched down to its steps, whose tasks have OOM kills to
-// read.
+// read. Without pidfds, the removal of a task's CPU cgroup is the last warning before the job's
+// goes.
 bool CgroupScope::WantsWatch(const Tree& tree, size_t depth) const {
   const Hierarchy& hierarchy = tree.reader.hierarchy();
-  return &tree == &trees_.front() || hierarchy.unified || (hierarchy.memory && depth <= 1);
+  return &tree == &trees_.front() || hierarchy.unified || (hierarchy.memory && depth <= 1) ||
+         (hierarchy.cpuacct && !events_.can_watch_exits());
 }
 
 Events::Watch CgroupScope::WatchSubgroup(Tree& tree, const std::string& path) {
