@@ -30,6 +30,8 @@ struct Config {
     double interval_seconds = 2;
     double cpu_budget_percent = 5;  // 0 means that there is no budget.
     bool exit_records = true;
+    bool profile = true;
+    double hang_after_seconds = 300;
   } daemon;
 
   struct Store {

@@ -3,6 +3,8 @@ jobtop_library(jobtop_records FOLDER records
   USES jobtop_model jobtop_proto_store spdlog::spdlog
   USES_PRIVATELY SQLite::SQLite3 ZLIB::ZLIB)
 
+jobtop_library(jobtop_stacks FOLDER stacks USES jobtop_probe_client jobtop_records)
+
 jobtop_library(jobtop_figures FOLDER sampling/figures
   USES jobtop_cgroup jobtop_model jobtop_procfs jobtop_proto_store)
 jobtop_library(jobtop_equipment FOLDER sampling/equipment
@@ -18,7 +20,7 @@ jobtop_library(jobtop_metrics FOLDER metrics
   USES jobtop_health jobtop_records jobtop_report
   USES_PRIVATELY PkgConfig::metrics)
 jobtop_library(jobtop_queries FOLDER queries
-  USES jobtop_gather jobtop_node jobtop_records jobtop_runtime jobtop_views)
+  USES jobtop_gather jobtop_node jobtop_records jobtop_runtime jobtop_stacks jobtop_views)
 jobtop_library(jobtop_server FOLDER server
   USES jobtop_health jobtop_queries
   USES_PRIVATELY jobtop_proto_grpc)

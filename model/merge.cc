@@ -34,6 +34,13 @@ std::optional<FigureKind> KindOfFigure(const FieldDescriptor& field) {
     case Usage::kMemoryWaitSecondsFieldNumber:
     case Usage::kIoWaitSecondsFieldNumber:
     case Usage::kRunQueueSecondsFieldNumber:
+    case Usage::kProfiledCpuSecondsFieldNumber:
+    case Usage::kMpiSecondsFieldNumber:
+    case Usage::kOpenmpWaitSecondsFieldNumber:
+    case Usage::kGpuWaitSecondsFieldNumber:
+    case Usage::kMathsSecondsFieldNumber:
+    case Usage::kKernelSecondsFieldNumber:
+    case Usage::kProfileSamplesFieldNumber:
       return FigureKind::kCounter;
     case Usage::kMemoryPeakBytesFieldNumber:
     case Usage::kMemoryPeakUpperBytesFieldNumber:

@@ -17,11 +17,12 @@ inline std::string JobVariable(absl::string_view environment, absl::string_view 
 }
 
 // Returns what is read in the same way under every scheduler: the job's name, and whether its owner
-// has turned the summary off.
+// has turned the summary or the profile off.
 inline v1::Claims CommonClaims(absl::string_view environment, absl::string_view name_variable) {
   v1::Claims claims;
   claims.set_name(JobVariable(environment, name_variable));
   claims.set_declines_summary(JobVariable(environment, "JOBTOP_SUMMARY") == "off");
+  claims.set_declines_profile(JobVariable(environment, "JOBTOP_PROFILE") == "off");
   return claims;
 }
 

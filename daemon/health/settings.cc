@@ -81,6 +81,7 @@ std::string KeepFixedKeys(const Config& running, Config& fresh) {
   };
   keep("daemon.socket", running.daemon.socket, fresh.daemon.socket);
   keep("daemon.exit_records", running.daemon.exit_records, fresh.daemon.exit_records);
+  keep("daemon.profile", running.daemon.profile, fresh.daemon.profile);
   keep("daemon.listen", running.daemon.listen, fresh.daemon.listen);
   keep("daemon.node_name", running.daemon.node_name, fresh.daemon.node_name);
   keep("network.port", running.network.port, fresh.network.port);

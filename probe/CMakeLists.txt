@@ -1,0 +1,1 @@
+jobtop_library(jobtop_probe_client FOLDER client USES jobtop_perf)
