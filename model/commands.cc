@@ -1,6 +1,7 @@
 #include "model/commands.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <tuple>
 #include <vector>
@@ -11,6 +12,12 @@ namespace {
 constexpr size_t kMaxNamesHeld = 1024;
 
 }  // namespace
+
+bool IsOwnHook(absl::string_view name, double cpu_seconds_of_each) {
+  constexpr auto kOwnNames = std::to_array<absl::string_view>(
+      {"jobtop", "slurm-task-epil", "pbs-epilogue", "sge-epilog", "lsf-post-exec"});
+  return cpu_seconds_of_each <= 3 && std::ranges::count(kOwnNames, name) > 0;
+}
 
 void CommandTable::AddProcess(absl::string_view name, double cpu_seconds,
                               uint64_t memory_peak_bytes) {

@@ -13,6 +13,10 @@ namespace jobtop {
 
 using Commands = google::protobuf::RepeatedPtrField<v1::Command>;
 
+// Whether this is jobtop's own hook, which prints the summary from inside the job. The hook gives
+// up after three seconds, so a process that used more is another program with the same name.
+bool IsOwnHook(absl::string_view name, double cpu_seconds_of_each);
+
 // Adds up processes by name, in bounded space. When the table holds too many names, it forgets
 // those with the least CPU time.
 class CommandTable {

@@ -1,7 +1,6 @@
 #include "model/run_totals.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "absl/container/flat_hash_map.h"
@@ -44,16 +43,11 @@ void AddPart(const v1::Part& part, v1::RunNode& node, v1::Run& run) {
   }
 }
 
-// Adds a command, without its name if it is jobtop's own hook. The hook that prints the summary
-// runs inside the job, so its time stays in the total, but it is not one of the user's commands.
-// The hook gives up after three seconds, so a process that used more is another program with the
-// same name.
+// Adds a command, without its name if it is jobtop's own hook. The hook's time stays in the total,
+// but it is not one of the user's commands.
 void AddCommand(const v1::Command& command, CommandTable& commands) {
-  constexpr auto kOwnNames = std::to_array<absl::string_view>(
-      {"jobtop", "slurm-task-epil", "pbs-epilogue", "sge-epilog", "lsf-post-exec"});
-  if (std::ranges::count(kOwnNames, command.name()) == 0 ||
-      command.cpu_seconds() > 3 * static_cast<double>(command.count()))
-    return commands.Add(command);
+  const auto count = static_cast<double>(std::max<uint64_t>(command.count(), 1));
+  if (!IsOwnHook(command.name(), command.cpu_seconds() / count)) return commands.Add(command);
   v1::Command unnamed;
   unnamed.set_cpu_seconds(command.cpu_seconds());
   commands.Add(unnamed);
