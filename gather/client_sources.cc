@@ -12,6 +12,7 @@
 #include "gather/assess_report.h"
 #include "gather/command_sources.h"
 #include "gather/job_locator.h"
+#include "gather/job_stacks.h"
 
 namespace jobtop {
 namespace {
@@ -156,11 +157,14 @@ absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& j
   return report;
 }
 
+// With `stack_answers`, the nodes take stacks, and their answers are put there.
 absl::StatusOr<ListedReport> FindJobRuns(const Cluster& cluster, const std::string& typed_id,
                                          const v1::ProcessQuery* query, bool assesses,
-                                         const ProgressSink& progress) {
+                                         const ProgressSink& progress,
+                                         std::vector<NodeAnswer>* stack_answers = nullptr) {
   ASSIGN_OR_RETURN(const JobReference job, JobLocator(cluster).ParseJobId(typed_id));
   CommandSources sources(cluster, job, query);
+  if (stack_answers != nullptr) sources.AskForStacks();
   bool is_another_users = false;
   bool has_ended = false;
   const auto gather = [&](std::optional<uid_t> owner) -> absl::StatusOr<ListedReport> {
@@ -177,6 +181,7 @@ absl::StatusOr<ListedReport> FindJobRuns(const Cluster& cluster, const std::stri
                        });
     ASSIGN_OR_RETURN(JobReport report, ReportOf(cluster, job, gathered, found, sources, query));
     has_ended = report.waiting == 0 && HasEnded(found.samples);
+    if (stack_answers != nullptr) *stack_answers = std::move(found.answers);
     return ListedReport{.report = std::move(report), .runs = std::move(found.runs)};
   };
   absl::StatusOr<ListedReport> listed = gather(std::nullopt);
@@ -184,6 +189,37 @@ absl::StatusOr<ListedReport> FindJobRuns(const Cluster& cluster, const std::stri
   // The id has passed to another user's job, and the caller may mean an earlier one of their own.
   absl::StatusOr<ListedReport> own = gather(getuid());
   return own.ok() && has_ended ? std::move(own) : std::move(listed);
+}
+
+absl::StatusOr<JobReport> WithRuns(ListedReport listed) {
+  for (size_t index = 0; index < listed.runs.size(); ++index)
+    listed.report.runs.push_back(listed.runs.Load(index));
+  RETURN_IF_ERROR(listed.runs.status());
+  return std::move(listed.report);
+}
+
+absl::StatusOr<StackReport> ReportKeptStacks(const Cluster& cluster, const std::string& typed_id) {
+  ASSIGN_OR_RETURN(const ListedReport listed,
+                   FindJobRuns(cluster, typed_id, nullptr, /*assesses=*/false, nullptr));
+  StackReport report{.has_several_jobs = listed.runs.size() > 1,
+                     .warnings = listed.report.warnings};
+  bool were_kept = false;
+  listed.runs.Reader().ForEach([&](const AssessedRun& shown) {
+    were_kept = were_kept || shown.run.stacks_were_kept();
+    for (const v1::Stacks& stacks : shown.run.kept_stacks())
+      report.entries.push_back({.job_id = shown.run.facts().display_id(), .stacks = stacks});
+    for (const v1::RunNode& node : shown.run.nodes()) {
+      if (node.status() == v1::NODE_STATUS_MISSING) report.missing_nodes.insert(node.name());
+    }
+  });
+  RETURN_IF_ERROR(listed.runs.status());
+  if (!report.entries.empty()) return report;
+  const std::string& id = listed.report.typed_id;
+  report.warnings.push_back(
+      absl::StrCat("job ", id, " has ended, and ",
+                   were_kept ? "its kept stacks could not be fetched" : "no stacks of it were kept",
+                   "; 'jobtop summary ", id, "' says what it used"));
+  return report;
 }
 
 }  // namespace
@@ -197,10 +233,21 @@ absl::StatusOr<JobReport> ReportJob(const Cluster& cluster, const std::string& t
                                     const v1::ProcessQuery* query) {
   ASSIGN_OR_RETURN(ListedReport listed,
                    FindJobRuns(cluster, typed_id, query, /*assesses=*/false, nullptr));
-  for (size_t index = 0; index < listed.runs.size(); ++index)
-    listed.report.runs.push_back(listed.runs.Load(index));
-  RETURN_IF_ERROR(listed.runs.status());
-  return std::move(listed.report);
+  return WithRuns(std::move(listed));
+}
+
+absl::StatusOr<StackReport> ReportStacks(const Cluster& cluster, const std::string& typed_id) {
+  const v1::ProcessQuery query = QueryForStacks();
+  std::vector<NodeAnswer> answers;
+  ASSIGN_OR_RETURN(ListedReport listed,
+                   FindJobRuns(cluster, typed_id, &query, /*assesses=*/false, nullptr, &answers));
+  ASSIGN_OR_RETURN(const JobReport jobs, WithRuns(std::move(listed)));
+  absl::StatusOr<StackReport> report = MergeStacks(jobs, RunBuilder(answers));
+  if (report.ok() && !report->entries.empty()) return report;
+  if (HasEnded(jobs)) return ReportKeptStacks(cluster, typed_id);
+  if (report.ok() && report->warnings.empty())
+    report->warnings.push_back(absl::StrCat("no process of job ", jobs.typed_id, " is running"));
+  return report;
 }
 
 }  // namespace jobtop

@@ -8,6 +8,7 @@
 #include "gather/gather_runs.h"
 #include "gather/run_list.h"
 #include "model/report/report.h"
+#include "model/report/stack_report.h"
 
 namespace jobtop {
 
@@ -20,5 +21,9 @@ absl::StatusOr<JobReport> ReportJob(const Cluster& cluster, const std::string& t
 // Works as ReportJob does without a query, for an array of any size. Each run has been assessed.
 absl::StatusOr<ListedReport> ListJob(const Cluster& cluster, const std::string& typed_id,
                                      const ProgressSink& progress);
+
+// Has the job's nodes take its stacks. For a job that has ended, it returns the stacks that were
+// kept. Fails as ReportJob does, and also if no node can take stacks.
+absl::StatusOr<StackReport> ReportStacks(const Cluster& cluster, const std::string& typed_id);
 
 }  // namespace jobtop

@@ -158,6 +158,7 @@ void CommandSources::ReadParts(JobPlan plan, const AnswerSink& sink) const {
   plan.step = job_.step;
   // Of two copies of a part, the first prevails, so only the first answers may be pooled.
   const PartsWanted wanted{.query = query_,
+                           .stacks = asks_for_stacks_,
                            .details = query_ == nullptr,
                            .may_pool = !has_given_parts_ && !is_other_cluster_};
   cluster_.nodes().ReadParts(plan, wanted, [&](std::vector<NodeAnswer> answers) {

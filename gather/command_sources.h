@@ -27,6 +27,9 @@ class CommandSources final : public JobSources {
   absl::Status AddDetails(v1::Facts& facts) override;
   std::vector<v1::Facts> ListJobsOf(uid_t owner) override;
 
+  // Has the nodes take stacks too. This needs a query.
+  void AskForStacks() { asks_for_stacks_ = true; }
+
   // The nodes that did not answer a search, and why.
   const std::vector<std::string>& unsearched() const { return unsearched_; }
 
@@ -50,6 +53,7 @@ class CommandSources final : public JobSources {
   std::optional<FactsList> current_;
   std::vector<std::string> unsearched_;
   absl::Status unknown_cluster_;
+  bool asks_for_stacks_ = false;
   bool has_given_parts_ = false;
   bool socket_is_no_node_ = false;
 };

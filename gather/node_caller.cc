@@ -55,6 +55,7 @@ TreeRequest RequestFor(const JobPlan& plan, const PartsWanted& wanted,
   if (wanted.query != nullptr) {
     *call.mutable_processes() = *wanted.query;
     call.mutable_processes()->set_step(plan.step);
+    call.set_stacks(wanted.stacks);
   }
   TreeRequestBuilder builder;
   for (const WantedPage& page : pages) {

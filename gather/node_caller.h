@@ -17,6 +17,7 @@ namespace jobtop {
 // What to ask of the nodes of a plan, and for whom.
 struct PartsWanted {
   const v1::ProcessQuery* query = nullptr;  // Null if no processes are wanted.
+  bool stacks = false;                      // This needs a query.
   bool details = false;
   // The details of a large job may be pooled. Pooled answers must be used all together, and must
   // prevail over any other copies of their parts.

@@ -9,6 +9,7 @@
 #include "model/part_roles.h"
 #include "model/process_query.h"
 #include "model/run_totals.h"
+#include "model/stacks.h"
 #include "model/timeline.h"
 #include "model/timeline_digest.h"
 
@@ -94,6 +95,11 @@ void PoolBuilder::TakeFrom(const std::string& node, bool keeps_processes, v1::No
     part.clear_commands();
     part.clear_steps();
     if (!keeps_processes) TakeProcesses(node, *view, sums);
+    if (view->has_stacks()) {
+      AddStacks(view->stacks(), StackNodes::kDifferent, *sums.parts.mutable_stacks());
+      // The empty message that stays behind shows that the node has taken stacks.
+      view->mutable_stacks()->Clear();
+    }
     if (!view->has_census()) continue;
     for (v1::LiveRanks& ranks : *view->mutable_census()->mutable_ranks()) {
       sums.ranks.Add(ranks);
@@ -110,6 +116,8 @@ void PoolBuilder::Add(const v1::Pool& pool) {
     AddSteps(parts.steps(), *sums.parts.mutable_steps());
     for (const v1::PooledFold& fold : parts.folds()) sums.folds.Add(fold);
     for (const v1::PooledRanks& ranks : parts.ranks()) sums.ranks.Add(ranks);
+    if (parts.has_stacks())
+      AddStacks(parts.stacks(), StackNodes::kDifferent, *sums.parts.mutable_stacks());
   }
   processes_.insert(processes_.end(), pool.processes().begin(), pool.processes().end());
 }

@@ -192,6 +192,12 @@ class FanOut::Engine {
     next_deadline_ = std::min(next_deadline_, exchange.deadline);
   }
 
+  double SecondsToAnswer(const Exchange& exchange) const {
+    const bool has_request =
+        exchange.stage != Stage::kPreparing && !exchange.preparation->asks_for_certificate();
+    return timeout_seconds_ + (has_request ? exchange.call().work_seconds : 0);
+  }
+
   void Dial(Exchange& exchange) {
     const Preparation& preparation = *exchange.preparation;
     last_prepared_ = clock_.Uptime();
@@ -207,7 +213,7 @@ class FanOut::Engine {
     exchange.stream = grpc::GenericStub(exchange.channel)
                           .PrepareCall(&exchange.context, preparation.method(), &queue_);
     exchange.stage = Stage::kStarting;
-    SetDeadline(exchange, timeout_seconds_);
+    SetDeadline(exchange, SecondsToAnswer(exchange));
     exchange.stream->StartCall(&exchange);
   }
 
@@ -295,7 +301,8 @@ class FanOut::Engine {
 
   absl::Status ExplainSilence(const Exchange& exchange) const {
     if (exchange.lacks_proof) return Unproved();
-    const std::string within = absl::StrCat(" did not answer within ", timeout_seconds_, " s; ");
+    const std::string within =
+        absl::StrCat(" did not answer within ", SecondsToAnswer(exchange), " s; ");
     if (exchange.stage != Stage::kPreparing) {
       return absl::DeadlineExceededError("the monitoring service jobtopd" + within +
                                          "the node may be down or overloaded, so try again later");

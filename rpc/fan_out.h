@@ -42,6 +42,9 @@ class FanOut {
     // call then uses TLS, and never falls back to clear. It fails with Unimplemented if the daemon
     // is too old for that.
     bool is_private = false;
+    // The daemon may work on the request for this long, on top of the timeout. A private call gets
+    // that time only once the daemon has sent its certificate, so a dead node is not waited for.
+    double work_seconds = 0;
   };
 
   // A reply from a daemon that has proved its identity, or the failure that ended a call. A

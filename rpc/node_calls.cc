@@ -47,6 +47,14 @@ void AwaitCalls(FanOut& fan_out, size_t calls, Handler handle) {
 
 }  // namespace
 
+bool AsksForPrivateText(const v1::GetPartsRequest& request) {
+  return request.has_processes() || request.stacks() || request.kept_stacks();
+}
+
+double WorkSecondsOf(const v1::GetPartsRequest& request) {
+  return request.stacks() ? kMaxStackAnswerSeconds : 0;
+}
+
 NodeReports ListParts(FanOut& fan_out, const std::vector<NodeAddress>& nodes,
                       const v1::ListPartsRequest& request) {
   const auto ask = [&](size_t index, uint64_t after_sequence) {

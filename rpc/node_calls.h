@@ -32,6 +32,15 @@ inline constexpr const char* kSetPerfLogMethod = "/jobtop.v1.AdminService/SetPer
 // The most ids that one JobSelector may hold.
 inline constexpr int kMaxSelectedJobs = 10'000;
 
+// A daemon answers a request for stacks within this time.
+inline constexpr double kMaxStackAnswerSeconds = 11;
+
+// Whether the answer can hold command lines or stacks, and so must not cross the network in clear.
+bool AsksForPrivateText(const v1::GetPartsRequest& request);
+
+// The FanOut::Call::work_seconds for a call of GetParts.
+double WorkSecondsOf(const v1::GetPartsRequest& request);
+
 using NodeReports = std::vector<absl::StatusOr<v1::NodeReport>>;
 
 // Blocks until every node has sent all its pages or has failed, and returns one entry for each

@@ -56,6 +56,7 @@ class Feed {
   std::vector<int> fds() const;
   double due_uptime() const;
 
+  const JobPlan& plan() const { return plan_; }
   const JobQuestion& question() const { return plan_.question; }
 
  private:

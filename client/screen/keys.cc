@@ -117,7 +117,21 @@ void ChangeRows(char key, ViewState& state) {
   }
 }
 
+void ToggleStacks(ViewState& state) {
+  TogglePage(Focus::Kind::kStacks, state);
+  state.stacks.is_wanted = state.pages.back().focus.kind == Focus::Kind::kStacks;
+  state.stacks.report = nullptr;
+  state.stacks.failure.clear();
+}
+
+void ChangeStacks(char key, StackPage& page) {
+  if (key == ' ') page.is_wanted = true;
+  if (key == 'H') page.all_threads = !page.all_threads;
+  if (key == 'c') page.is_long = !page.is_long;
+}
+
 KeyAction HandleLetter(char key, const Screen& screen, ViewState& state) {
+  if (screen.page.focus.kind == Focus::Kind::kStacks) ChangeStacks(key, state.stacks);
   switch (key) {
     case 'q':
       return KeyAction::kQuit;
@@ -133,6 +147,9 @@ KeyAction HandleLetter(char key, const Screen& screen, ViewState& state) {
       break;
     case 'w':
       TogglePage(Focus::Kind::kWarnings, state);
+      break;
+    case 's':
+      if (screen.has_nodes) ToggleStacks(state);
       break;
     case 'n':
       if (screen.has_nodes) TogglePage(Focus::Kind::kNodes, state);

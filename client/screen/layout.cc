@@ -6,6 +6,7 @@
 #include "client/screen/job_listing.h"
 #include "client/screen/node_panel.h"
 #include "client/screen/process_listing.h"
+#include "client/screen/stack_listing.h"
 #include "client/screen/text_pages.h"
 #include "common/units.h"
 
@@ -46,6 +47,7 @@ Listing ListingOf(const LiveSnapshot& snapshot, const ViewState& state, size_t w
   if (kind == Focus::Kind::kHelp) return HelpListing(width);
   if (ShowsSummary(snapshot)) return SummaryListing(snapshot);
   if (kind == Focus::Kind::kWarnings) return WarningsListing(snapshot, width);
+  if (kind == Focus::Kind::kStacks) return StackListing(state.stacks, width);
   if (ShowsJobs(snapshot)) return JobListing(snapshot, state, width);
   if (!ShowsOneJob(snapshot))
     return {.lines = {"jobtop"}, .note = "Waiting for the nodes to answer."};
@@ -72,9 +74,16 @@ std::vector<Hint> HintsFor(const LiveSnapshot& snapshot, const ViewState& state,
                                  {"H", "Threads", 5},
                                  {"f", state.fold ? "Unfold" : "Fold", 7},
                                  {"c", "Command", 8},
-                                 {"n", "Nodes", 4}});
+                                 {"n", "Nodes", 4},
+                                 {"s", "Stacks", 4}});
     }
     if (!snapshot.warnings.empty()) hints.push_back({"w", "Warnings", 2});
+  }
+  if (screen.page.focus.kind == Focus::Kind::kStacks) {
+    hints.insert(hints.end(),
+                 {{"Space", "Take again", 1},
+                  {"c", state.stacks.is_long ? "Short form" : "Long form", 2},
+                  {"H", state.stacks.all_threads ? "Main threads" : "All threads", 3}});
   }
   hints.insert(hints.end(), {{"?", "Help", 0}, {"q", "Quit", 0}});
   return hints;

@@ -21,6 +21,7 @@ constexpr std::array kKeyEntries = {
     Entry{"t H f", "Show the process tree; show threads; give each rank its own row."},
     Entry{"c p", "Show whole command lines; show the paths of programs."},
     Entry{"n w", "List all nodes, the worst first; explain the warnings."},
+    Entry{"s", "Show where in its code each rank is. Space takes the stacks again."},
     Entry{"Arrows", "Move, also with PgUp, PgDn, Home and End. Right shows more columns."},
     Entry{"Space Z", "Refresh now; pause."},
     Entry{"q", "Quit. The job goes on."}};

@@ -2,18 +2,20 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "client/live/process_request.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/report/stack_report.h"
 
 namespace jobtop {
 
 // What a page shows. Each row that Enter can open has the Focus of the page that it leads to.
 struct Focus {
-  enum class Kind { kRows, kNodes, kWarnings, kHelp, kJob };
+  enum class Kind { kRows, kNodes, kStacks, kWarnings, kHelp, kJob };
 
   Kind kind = Kind::kRows;  // The rows of kRows are processes, or the jobs of a list.
   std::string title;
@@ -36,6 +38,15 @@ struct Page {
   size_t pan = 0;     // How many columns have scrolled off the left edge.
 };
 
+// What the page of stacks shows. Stacks are taken only when the user asks for them.
+struct StackPage {
+  bool is_wanted = false;  // The user has asked for stacks, which have yet to come.
+  std::shared_ptr<const StackReport> report;  // Null until some have come.
+  std::string failure;                        // Why the last attempt gave none, if it failed.
+  bool all_threads = false;
+  bool is_long = false;
+};
+
 struct ViewState {
   // Only the query's sort, reverse, filter and limit are used. Without a sort, a list of jobs keeps
   // the scheduler's order.
@@ -48,6 +59,7 @@ struct ViewState {
   bool editing_filter = false;
   bool paused = false;
   bool came_from_list = false;
+  StackPage stacks;
   std::string notice;          // This replaces the bar of keys until the next key is pressed.
   std::vector<Page> pages{1};  // This stack is never empty, and its last page is shown.
 };

@@ -8,6 +8,7 @@
 
 #include "client/cli/output.h"
 #include "client/live/snapshot.h"
+#include "client/live/stack_call.h"
 #include "client/screen/gauges.h"
 #include "client/screen/layout.h"
 #include "common/clock.h"
@@ -29,6 +30,7 @@ struct View {
   Feed feed;
   ViewState state;
   std::optional<LiveSnapshot> snapshot;
+  std::unique_ptr<StackCall> stack_call;  // Null unless the nodes are taking stacks.
 };
 
 class ScreenLoop {
@@ -44,6 +46,7 @@ class ScreenLoop {
       HandleSignals();
       if (!HandleKeys()) return std::nullopt;
       RETURN_IF_ERROR(PollFeed());
+      PollStacks();
       const View& view = views_.back();
       if (views_.size() == 1 && view.snapshot && IsOver(view.feed, *view.snapshot))
         return view.snapshot;
@@ -134,13 +137,35 @@ class ScreenLoop {
     return absl::OkStatus();
   }
 
+  void PollStacks() {
+    View& view = views_.back();
+    StackPage& page = view.state.stacks;
+    if (view.state.pages.back().focus.kind != Focus::Kind::kStacks) page.is_wanted = false;
+    if (!page.is_wanted) return view.stack_call.reset();
+    if (view.stack_call == nullptr)
+      view.stack_call =
+          std::make_unique<StackCall>(cluster_->nodes().TreeSources(), view.feed.plan());
+    std::optional<absl::StatusOr<StackReport>> report = view.stack_call->Poll();
+    if (!report) return;
+    view.stack_call.reset();
+    page.is_wanted = false;
+    page.failure = std::string(report->status().message());
+    if (report->ok()) page.report = std::make_shared<const StackReport>(**std::move(report));
+    needs_drawing_ = true;
+  }
+
   bool IsPaused() const { return views_.back().state.paused; }
 
   void Wait() const {
     std::vector<int> fds = Terminal::fds();
     const Feed& feed = views_.back().feed;
     if (!IsPaused()) std::ranges::copy(feed.fds(), std::back_inserter(fds));
-    WaitReadable(fds, IsPaused() ? INFINITY : feed.due_uptime() - Uptime());
+    double due_uptime = IsPaused() ? INFINITY : feed.due_uptime();
+    if (const StackCall* call = views_.back().stack_call.get()) {
+      fds.push_back(call->fd());
+      due_uptime = std::min(due_uptime, call->due_uptime());
+    }
+    WaitReadable(fds, due_uptime - Uptime());
   }
 
   // Closes the screen and prints its last frame as plain text, as top does after -n frames.

@@ -324,6 +324,7 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
   }
   if (refused && report.parts().empty() && is_first_page) return NotYours();
   AddUntracked(selector, report);
+  if (request.stacks()) stacks_.AddStacksTo(report, caller, request.processes().step());
   return response;
 }
 

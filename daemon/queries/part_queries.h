@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "daemon/queries/access.h"
 #include "daemon/queries/call_budget.h"
+#include "daemon/queries/stack_queries.h"
 #include "daemon/records/history.h"
 #include "daemon/records/live_parts.h"
 #include "jobtop/v1/node_service.pb.h"
@@ -66,6 +67,7 @@ class PartQueries {
   Access& access_;
   CallBudget& budget_;
   const std::string node_name_;
+  StackQueries stacks_{live_parts_};
 };
 
 }  // namespace jobtop

@@ -22,6 +22,7 @@ struct PartRecord {
   v1::Part part;
   std::optional<std::vector<v1::Process>> processes;  // Set only while somebody views them.
   std::optional<v1::ProcessCensus> census;            // Set only while somebody views it.
+  bool awaits_ranks = false;  // The ranks of some of `processes` have yet to be read.
 };
 using SharedPart = std::shared_ptr<const PartRecord>;
 

@@ -6,6 +6,7 @@
 
 #include "common/units.h"
 #include "daemon/sampling/processes/census.h"
+#include "daemon/sampling/processes/inspector.h"
 #include "model/merge.h"
 
 namespace jobtop {
@@ -380,6 +381,7 @@ SharedPart Job::Record() {
     if (last_sample_.viewing.processes) {
       for (v1::Process& row : record->processes.emplace(processes_.Rows()))
         equipment_.Describe(row);
+      record->awaits_ranks = AwaitsRanks(processes_.all());
     }
     if (last_sample_.viewing.census)
       record->census = MakeCensus(processes_.all(), last_sample_.uptime);

@@ -70,7 +70,8 @@ class CertificateService final : public v1::TlsService::Service {
 absl::Status CheckPrivate(Peer peer) {
   if (peer.is_private) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      "jobtopd does not send processes over an unencrypted connection, because command lines can "
+      "jobtopd does not send processes or stacks over an unencrypted connection, because command "
+      "lines can "
       "hold passwords; upgrade jobtop on the host that asks, or have your own program use TLS as "
       "jobtop's api.md describes");
 }

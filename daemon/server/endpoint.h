@@ -29,7 +29,7 @@ class Status;
 
 namespace jobtop {
 
-// Fails, with the reason and the remedy, unless command lines may be sent to this peer.
+// Fails, with the reason and the remedy, unless command lines and stacks may be sent to this peer.
 absl::Status CheckPrivate(Peer peer);
 
 // A daemon's listening sockets, and the authentication and rate limits of the calls that come

@@ -22,7 +22,7 @@ class NodeService final : public v1::NodeService::Service {
   grpc::Status GetParts(grpc::ServerContext* call, const v1::GetPartsRequest* request,
                         v1::GetPartsResponse* response) override {
     return context_.endpoint.Serve(peer_, *call, kGetPartsMethod, *request, [&](uid_t caller) {
-      if (request->has_processes()) RETURN_IF_ERROR(CheckPrivate(peer_));
+      if (AsksForPrivateText(*request)) RETURN_IF_ERROR(CheckPrivate(peer_));
       ASSIGN_OR_RETURN(*response, context_.queries.Get(caller, *request));
       return absl::OkStatus();
     });

@@ -39,7 +39,8 @@ absl::StatusOr<FanOut::Call> CallFor(uid_t caller, const v1::ForwardedCall& forw
   if (call.method == kGetPartsMethod) {
     v1::GetPartsRequest get;
     if (!get.ParseFromString(call.request)) return refusal;
-    call.is_private = get.has_processes();
+    call.is_private = AsksForPrivateText(get);
+    call.work_seconds = WorkSecondsOf(get);
   } else if (call.method == kWatchPartsMethod) {
     v1::WatchPartsRequest watch;
     if (!watch.ParseFromString(call.request)) return refusal;
@@ -48,7 +49,7 @@ absl::StatusOr<FanOut::Call> CallFor(uid_t caller, const v1::ForwardedCall& forw
   } else if (call.method == kGatherMethod) {
     v1::GatherRequest gather;
     if (!gather.ParseFromString(call.request)) return refusal;
-    call.is_private = AsksForProcesses(gather);
+    call.is_private = AsksForPrivateText(gather);
     call.max_silence = SilenceOfHead(network.timeout_seconds);
   } else if (std::ranges::count(kRelayedMethods, call.method) == 0) {
     return refusal;

@@ -85,7 +85,7 @@ class TreeService final : public v1::TreeService::Service {
   absl::Status Follow(uid_t user, const v1::GatherRequest& request, const std::string& key,
                       Gatherings::Starter start, GatherStream& stream) const {
     RETURN_IF_ERROR(CheckGatherRequest(request));
-    if (AsksForProcesses(request)) RETURN_IF_ERROR(CheckPrivate(peer_));
+    if (AsksForPrivateText(request)) RETURN_IF_ERROR(CheckPrivate(peer_));
     // The gathering has a thread of its own, and may be shared, so its cost is estimated.
     constexpr double kCpuSecondsOfNode = 5e-6;
     return context_.gatherings.Follow(

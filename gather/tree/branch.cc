@@ -97,7 +97,7 @@ FanOut::Call Branch::CallTo(const NodeAddress& head) const {
   FanOut::Call call{.node = head,
                     .method = place_.user ? kGatherBranchMethod : kGatherMethod,
                     .max_silence = SilenceOfHead(timeout_seconds_),
-                    .is_private = AsksForProcesses(gather)};
+                    .is_private = AsksForPrivateText(gather)};
   if (!place_.user) {
     call.request = gather.SerializeAsString();
     return call;

@@ -32,7 +32,7 @@ void KeepTimelines(v1::NodeReport& older, v1::NodeReport& newer) {
 
 FanOut::Call DirectNodes::CallFor(const NodeAddress& node, const v1::NodeQuestion& question) const {
   FanOut::Call call{
-      .node = node, .on_behalf_of = user_, .is_private = ProcessQueryOf(question) != nullptr};
+      .node = node, .on_behalf_of = user_, .is_private = AsksForPrivateText(question)};
   // On the Unix socket, a daemon would be answered as itself, and not as the user.
   if (user_) call.node.socket.clear();
   if (question.has_watch_parts()) {
@@ -42,6 +42,7 @@ FanOut::Call DirectNodes::CallFor(const NodeAddress& node, const v1::NodeQuestio
   } else {
     call.method = kGetPartsMethod;
     call.request = question.get_parts().SerializeAsString();
+    call.work_seconds = WorkSecondsOf(question.get_parts());
   }
   return call;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "rpc/node_calls.h"
 
 namespace jobtop {
 
@@ -75,10 +76,13 @@ const v1::ProcessQuery* ProcessQueryOf(const v1::NodeQuestion& question) {
   return question.get_parts().has_processes() ? &question.get_parts().processes() : nullptr;
 }
 
-bool AsksForProcesses(const v1::GatherRequest& request) {
-  return std::ranges::any_of(request.questions(), [](const v1::NodeQuestion& each) {
-    return ProcessQueryOf(each) != nullptr;
-  });
+bool AsksForPrivateText(const v1::NodeQuestion& question) {
+  return question.watch_parts().has_processes() || AsksForPrivateText(question.get_parts());
+}
+
+bool AsksForPrivateText(const v1::GatherRequest& request) {
+  return std::ranges::any_of(request.questions(),
+                             [](const v1::NodeQuestion& each) { return AsksForPrivateText(each); });
 }
 
 std::string OnlyJobOf(const v1::GatherRequest& request) {

@@ -46,7 +46,10 @@ const v1::JobSelector& SelectorOf(const v1::NodeQuestion& question);
 
 // The question's query for processes, or null if it has none.
 const v1::ProcessQuery* ProcessQueryOf(const v1::NodeQuestion& question);
-bool AsksForProcesses(const v1::GatherRequest& request);
+
+// Whether the answers can hold command lines or stacks.
+bool AsksForPrivateText(const v1::NodeQuestion& question);
+bool AsksForPrivateText(const v1::GatherRequest& request);
 
 // The id that every question names, and no other. Empty if there is no such id.
 std::string OnlyJobOf(const v1::GatherRequest& request);

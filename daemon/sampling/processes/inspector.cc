@@ -174,6 +174,13 @@ void Inspector::ApplyReads(TrackedProcesses& processes) const {
   }
 }
 
+bool AwaitsRanks(const TrackedProcesses& processes) {
+  return std::ranges::any_of(processes, [](const auto& entry) {
+    const TrackedProcess& process = entry.second;
+    return process.shown() && !process.is_zombie() && process.inspection.rank_tries_left > 0;
+  });
+}
+
 void DescribeInspection(const Inspection& inspection, v1::Process& row) {
   if (inspection.rank) *row.mutable_rank() = *inspection.rank;
   if (inspection.wait_channel) row.set_wait_channel(*inspection.wait_channel);

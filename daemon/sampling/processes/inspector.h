@@ -43,4 +43,7 @@ class Inspector {
 // Adds the process's rank, wait channel and threads to its row.
 void DescribeInspection(const Inspection& inspection, v1::Process& row);
 
+// Whether a later sample may find the rank of a process that has none yet.
+bool AwaitsRanks(const TrackedProcesses& processes);
+
 }  // namespace jobtop
