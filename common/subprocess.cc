@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
 #include <thread>
 
 #include "absl/strings/match.h"
@@ -121,15 +122,15 @@ std::optional<bool> AwaitSuccess(pid_t pid, double deadline) {
   }
 }
 
+}  // namespace
+
 // A process that is stuck in a file system does not die at once, so a thread is left to wait for
 // it.
-void KillAndReap(pid_t pid) {
+void KillGroupAndReap(pid_t pid) {
   kill(-pid, SIGKILL);
   if (AwaitSuccess(pid, Uptime() + 0.1).has_value()) return;
   std::thread([pid] { TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0)); }).detach();
 }
-
-}  // namespace
 
 absl::StatusOr<CommandResult> RunCommand(const Command& command) {
   KeepExitStatuses();
@@ -147,7 +148,7 @@ absl::StatusOr<CommandResult> RunCommand(const Command& command) {
       return result;
     }
   }
-  KillAndReap(pid);
+  KillGroupAndReap(pid);
   if (result.output.size() + result.errors.size() > kMaxOutputBytes) {
     return absl::ResourceExhaustedError(
         absl::StrCat(command.arguments[0], " printed more than ", FormatSize(kMaxOutputBytes)));
@@ -163,6 +164,13 @@ std::optional<std::string> FindProgram(const std::string& name) {
     if (access(candidate.c_str(), X_OK) == 0) return candidate;
   }
   return std::nullopt;
+}
+
+std::string ProgramBesideThisOne(const std::string& name) {
+  std::error_code ignored;
+  const std::filesystem::path beside =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
+  return access(beside.c_str(), X_OK) == 0 ? beside.string() : name;
 }
 
 std::vector<char*> ExecArray(const std::vector<std::string>& strings) {

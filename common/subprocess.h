@@ -1,6 +1,8 @@
 // Running another program for its output.
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -33,6 +35,12 @@ absl::StatusOr<CommandResult> RunCommand(const Command& command);
 
 // The path of the executable that PATH gives for `name`.
 std::optional<std::string> FindProgram(const std::string& name);
+
+// The path of the program `name` in this program's folder or, if there is none, just `name`.
+std::string ProgramBesideThisOne(const std::string& name);
+
+// Kills the process group that the child `pid` leads, and sees that the child is waited for.
+void KillGroupAndReap(pid_t pid);
 
 // The null-terminated array that exec takes. The pointers point into `strings`.
 std::vector<char*> ExecArray(const std::vector<std::string>& strings);

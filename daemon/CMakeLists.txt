@@ -3,7 +3,8 @@ jobtop_library(jobtop_records FOLDER records
   USES jobtop_model jobtop_proto_store spdlog::spdlog
   USES_PRIVATELY SQLite::SQLite3 ZLIB::ZLIB)
 
-jobtop_library(jobtop_stacks FOLDER stacks USES jobtop_probe_client jobtop_records)
+jobtop_library(jobtop_stacks FOLDER stacks
+  USES jobtop_perf jobtop_probe_client jobtop_records jobtop_schedulers)
 
 jobtop_library(jobtop_figures FOLDER sampling/figures
   USES jobtop_cgroup jobtop_model jobtop_procfs jobtop_proto_store)
@@ -41,4 +42,5 @@ target_link_libraries(jobtopd PRIVATE jobtop_archive jobtop_metrics jobtop_sampl
 if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   set_target_properties(jobtopd PROPERTIES JOBTOP_LISTENS ON)
 endif()
+add_dependencies(jobtopd jobtop-probe)
 install(TARGETS jobtopd)

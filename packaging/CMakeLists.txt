@@ -1,6 +1,6 @@
 install(FILES man/jobtop.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES man/jobtop.toml.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
-install(FILES man/jobtopd.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+install(FILES man/jobtopd.8 man/jobtop-probe.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 foreach(program jobtop jobtopd)
   install(FILES completion.bash RENAME ${program}
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

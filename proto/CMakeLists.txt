@@ -22,6 +22,8 @@ target_include_directories(jobtop_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR
 target_link_libraries(jobtop_proto PUBLIC deps::protobuf)
 add_library(jobtop_proto_store STATIC)
 target_link_libraries(jobtop_proto_store PUBLIC jobtop_proto)
+add_library(jobtop_proto_probe STATIC)
+target_link_libraries(jobtop_proto_probe PUBLIC jobtop_proto)
 add_library(jobtop_proto_grpc STATIC)
 target_link_libraries(jobtop_proto_grpc PUBLIC jobtop_proto deps::grpc)
 # The stubs only pass calls on, and most are never called, so optimizing them further gains nothing.
@@ -34,5 +36,6 @@ jobtop_protos(jobtop_proto jobtop_proto_grpc ${api})
 jobtop_protos(jobtop_proto_grpc jobtop_proto_grpc grpc/health/v1/health)
 jobtop_protos(jobtop_proto_store "" jobtop/store/checkpoint jobtop/store/node_state
   jobtop/store/records)
+jobtop_protos(jobtop_proto_probe "" jobtop/probe/probe)
 
 install(DIRECTORY jobtop/v1 DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop/proto/jobtop)

@@ -17,11 +17,11 @@ install(CODE [[
   if(NOT prefix MATCHES "^/usr(/local)?$")
     set(programs "${prefix}/bin/")
   endif()
-  foreach(unit jobtopd jobtop-archive jobtop-report)
+  foreach(unit jobtopd jobtop-archive jobtop-probe@ jobtop-report)
     set(installed "${prefix}/lib/systemd/system/${unit}.service")
     configure_file("${units}/${unit}.service.in" "$ENV{DESTDIR}${installed}" @ONLY
       NO_SOURCE_PERMISSIONS)
     list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${installed}")
   endforeach()
 ]])
-install(FILES jobtop-report.timer DESTINATION lib/systemd/system)
+install(FILES jobtop-probe.socket jobtop-report.timer DESTINATION lib/systemd/system)

@@ -47,7 +47,10 @@ add_executable(push_load benchmarks/push_load.cc)
 target_link_libraries(push_load PRIVATE jobtop_rpc jobtop_proto_grpc CLI11::CLI11)
 add_executable(advise lab/advise.cc)
 target_link_libraries(advise PRIVATE jobtop_advice jobtop_registry)
-set_target_properties(advise bare_listener crowd many_nodes needy push_load workload old_kernel
+add_executable(stacks_of probe/stacks_of.cc)
+target_link_libraries(stacks_of PRIVATE jobtop_stacks nlohmann_json::nlohmann_json)
+set_target_properties(
+  advise bare_listener crowd many_nodes needy push_load stacks_of workload old_kernel
   PROPERTIES PREFIX ""
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)

@@ -9,7 +9,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "common/status.h"
@@ -21,13 +20,6 @@ namespace {
 
 constexpr int kChannelFd = 3;
 constexpr double kDaemonTimeoutSeconds = 10;
-
-std::string DaemonPath() {
-  std::error_code ignored;
-  const std::filesystem::path beside =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("jobtopd");
-  return access(beside.c_str(), X_OK) == 0 ? beside.string() : "jobtopd";
-}
 
 // A new path for a socket. Other users can connect to it, but the daemon shows them nothing.
 std::string TemporarySocket() {
@@ -78,11 +70,11 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
   UniqueFd ours(fcntl(UniqueFd(ends[0]).get(), F_DUPFD_CLOEXEC, kChannelFd));
   UniqueFd theirs(ends[1]);
   const std::string path = socket ? *socket : TemporarySocket();
-  ASSIGN_OR_RETURN(
-      const pid_t pid,
-      SpawnDetached({DaemonPath(), "--socket", path, "--listen", "none", "--interval",
-                     absl::StrCat(interval_seconds), "--run-channel", absl::StrCat(kChannelFd)},
-                    theirs.get()));
+  ASSIGN_OR_RETURN(const pid_t pid,
+                   SpawnDetached({ProgramBesideThisOne("jobtopd"), "--socket", path, "--listen",
+                                  "none", "--interval", absl::StrCat(interval_seconds),
+                                  "--run-channel", absl::StrCat(kChannelFd)},
+                                 theirs.get()));
   theirs.Reset();
   auto daemon = std::make_unique<PrivateDaemon>(pid, std::move(ours), path);
   RETURN_IF_ERROR(daemon->AwaitAcknowledgement());

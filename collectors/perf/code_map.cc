@@ -70,6 +70,10 @@ v1::CodeKind KindOfModule(absl::string_view name) {
   return v1::CODE_KIND_UNSPECIFIED;
 }
 
+bool IsPythonInterpreter(absl::string_view name) {
+  return name == "python" || HasStem(name, {"python", "libpython", "platform-python"});
+}
+
 CodeMap CodeMap::Parse(absl::string_view maps) {
   CodeMap map;
   for (const absl::string_view line : absl::StrSplit(maps, '\n')) {

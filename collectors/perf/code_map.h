@@ -16,6 +16,9 @@ absl::string_view ModuleName(absl::string_view path);
 // Returns the kind of code in the library of this name, such as "libopen-pal.so.40".
 v1::CodeKind KindOfModule(absl::string_view name);
 
+// Whether a module of this name, such as "python3.11" or "libpython3.12.so.1.0", is Python itself.
+bool IsPythonInterpreter(absl::string_view name);
+
 // The executable mappings of one process.
 class CodeMap {
  public:

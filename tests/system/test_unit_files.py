@@ -12,11 +12,15 @@ pytestmark = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="it 
 
 
 @pytest.mark.parametrize(
-    ("service", "worst"), [("jobtopd", 3.6), ("jobtop-archive", 2.5), ("jobtop-report", 2.5)]
+    ("service", "worst"),
+    [("jobtopd", 3.6), ("jobtop-archive", 2.5), ("jobtop-probe@", 3.6), ("jobtop-report", 2.5)],
 )
 def test_unit_has_no_mistake_and_little_exposure(programs, scratch, service, worst):
     unit = install_units(scratch) / f"{service}.service"
-    unit.write_text(unit.read_text().replace("=jobtopd", f"={programs.jobtopd}"))
+    text = unit.read_text().replace(
+        "ExecStart=jobtop-probe", f"ExecStart={programs.bin}/jobtop-probe"
+    )
+    unit.write_text(text.replace("=jobtopd", f"={programs.jobtopd}"))
     verified = run(["systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit])
     assert verified.status == 0 and str(unit) not in verified.err, verified
     rating = run(["systemd-analyze", "security", "--offline=yes", unit]).out.splitlines()[-1]
