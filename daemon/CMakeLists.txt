@@ -13,7 +13,8 @@ jobtop_library(jobtop_equipment FOLDER sampling/equipment
 jobtop_library(jobtop_processes FOLDER sampling/processes
   USES jobtop_exits jobtop_figures jobtop_node jobtop_records jobtop_runtime jobtop_schedulers)
 jobtop_library(jobtop_discovery FOLDER sampling/discovery USES jobtop_processes)
-jobtop_library(jobtop_sampling FOLDER sampling USES jobtop_discovery jobtop_equipment)
+jobtop_library(jobtop_profile FOLDER sampling/profile USES jobtop_perf jobtop_processes)
+jobtop_library(jobtop_sampling FOLDER sampling USES jobtop_discovery jobtop_equipment jobtop_profile)
 
 jobtop_library(jobtop_health FOLDER health
   USES jobtop_records jobtop_registry jobtop_rpc spdlog::spdlog)
@@ -37,7 +38,7 @@ jobtop_library(jobtop_archive FOLDER archive
   USES_PRIVATELY jobtop_proto_grpc)
 
 add_executable(jobtopd daemon.cc main.cc node_setup.cc options.cc)
-target_link_libraries(jobtopd PRIVATE jobtop_archive jobtop_metrics jobtop_sampling CLI11::CLI11)
+target_link_libraries(jobtopd PRIVATE jobtop_archive jobtop_metrics jobtop_probe_client jobtop_sampling CLI11::CLI11)
 # TSan learns of the locks within gRPC through the linker's --wrap, which reaches only archives.
 if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   set_target_properties(jobtopd PROPERTIES JOBTOP_LISTENS ON)

@@ -96,12 +96,15 @@ class NodeDaemon {
     fixed_diagnoses_ = {CheckAccount(), CheckCgroups(options_.cgroup_root),
                         CheckStateFolder(options_.config.store.directory)};
     CheckPidfds(events_.can_watch_exits(), fixed_diagnoses_);
+    absl::StatusOr<std::unique_ptr<Profiler>> profiler = TryProfiler(options_, node_);
+    fixed_diagnoses_.push_back(CheckProfile(profiler.status()));
     Sampler sampler(node_,
                     {.finders = std::move(finders),
                      .task_events = std::move(task_events).value_or(nullptr),
                      .equipment = std::make_unique<EquipmentMonitor>(
                          KernelRoots{options_.proc_root, options_.sys_root}, FinderOfGpus(),
                          node_.interval_seconds),
+                     .profiler = std::move(profiler).value_or(nullptr),
                      .clock = Instant::Now,
                      .observer = std::bind_front(&NodeDaemon::Observe, this)},
                     events_, live_parts_, *history_);

@@ -1,5 +1,6 @@
 #include "daemon/node_setup.h"
 
+#include <sched.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "daemon/sampling/discovery/cgroup_finder.h"
 #include "daemon/sampling/discovery/descendants.h"
 #include "daemon/sampling/discovery/process_finder.h"
+#include "probe/client/probe_client.h"
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
@@ -18,6 +20,29 @@ absl::StatusOr<T> ForRoot(absl::string_view option, absl::StatusOr<T> opened) {
   if (opened.ok()) return opened;
   return absl::FailedPreconditionError(
       absl::StrCat("cannot open ", opened.status().message(), "; say where it is with ", option));
+}
+
+// Each process that the command of `jobtop run` starts gets a copy of each clock. So there are
+// clocks only for the CPUs that it may use, which are those that this daemon may use.
+absl::StatusOr<std::unique_ptr<SampleClocks>> OpenClocksOfRun(std::vector<int> cpus,
+                                                              double interval_seconds) {
+  if (Environment("JOBTOP_PROFILE") == "off") return absl::CancelledError("JOBTOP_PROFILE is off");
+  cpu_set_t allowed{};
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    std::erase_if(cpus, [&allowed](int cpu) { return !CPU_ISSET(cpu, &allowed); });
+  return SampleClocks::OfDescendants(getppid(), cpus, interval_seconds);
+}
+
+absl::StatusOr<std::unique_ptr<SampleClocks>> OpenClocks(const DaemonOptions& options,
+                                                         const NodeContext& node) {
+  if (!options.config.daemon.profile) return absl::CancelledError("daemon.profile is false");
+  if (!node.proc->has_own_pids())
+    return absl::UnavailableError("--proc-root is not this machine's");
+  const std::vector<int> cpus(node.machine.online_cpus.begin(), node.machine.online_cpus.end());
+  if (cpus.empty()) return absl::UnavailableError("--sys-root lists no CPUs");
+  if (options.run_channel) return OpenClocksOfRun(cpus, node.interval_seconds);
+  ASSIGN_OR_RETURN(std::vector<UniqueFd> events, AskProbeForClocks(cpus));
+  return SampleClocks::OfCpus(cpus, std::move(events));
 }
 
 }  // namespace
@@ -63,6 +88,16 @@ absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptio
       "any container",
       std::string(source.status().message()));
   return source;
+}
+
+absl::StatusOr<std::unique_ptr<Profiler>> TryProfiler(const DaemonOptions& options,
+                                                      const NodeContext& node) {
+  absl::StatusOr<std::unique_ptr<SampleClocks>> clocks = OpenClocks(options, node);
+  if (clocks.ok()) return std::make_unique<Profiler>(*std::move(clocks));
+  if (!absl::IsCancelled(clocks.status()) && node.proc->has_own_pids())
+    spdlog::warn("no profiles ({}), so waiting in MPI counts as work",
+                 std::string(clocks.status().message()));
+  return clocks.status();
 }
 
 absl::StatusOr<Cluster::Shared> OpenCluster(Config config, bool asks_scheduler) {

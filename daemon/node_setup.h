@@ -9,6 +9,7 @@
 #include "daemon/runtime/events.h"
 #include "daemon/sampling/discovery/job_scope.h"
 #include "daemon/sampling/node_context.h"
+#include "daemon/sampling/profile/profiler.h"
 #include "gather/cluster.h"
 
 namespace jobtop {
@@ -25,6 +26,11 @@ absl::StatusOr<Finders> MakeFinders(const DaemonOptions& options, const NodeCont
 // without them. The status is Cancelled if the configuration turns them off.
 absl::StatusOr<std::unique_ptr<TaskEventSource>> TryTaskEvents(const DaemonOptions& options,
                                                                const NodeContext& node);
+
+// Gets the clocks with which jobs are profiled, which can take a few seconds. If that fails, the
+// status says why, and the daemon can go on without them. It is Cancelled if they are turned off.
+absl::StatusOr<std::unique_ptr<Profiler>> TryProfiler(const DaemonOptions& options,
+                                                      const NodeContext& node);
 
 // Opens the cluster as a node's daemon sees it, with short timeouts and no relay. Without
 // `asks_scheduler` the cluster has no scheduler, whatever the configuration says.

@@ -48,24 +48,40 @@ absl::string_view ModuleName(absl::string_view path) {
 v1::CodeKind KindOfModule(absl::string_view name) {
   if (name == "[vdso]" || name == "[vsyscall]") return v1::CODE_KIND_SYSTEM;
   if (!absl::StrContains(name, ".so")) return v1::CODE_KIND_UNSPECIFIED;
-  if (HasStem(name, {"ld", "libc", "libdl", "libevent", "libgcc_s", "libpthread", "librt"}))
+  // These are matched more strictly, because libc10.so is PyTorch's and libc++.so is no part of
+  // libc.
+  for (const absl::string_view start :
+       {"ld-linux", "ld-musl", "ld-2.", "libc.", "libc-2.", "libc.musl"}) {
+    if (absl::StartsWith(name, start)) return v1::CODE_KIND_SYSTEM;
+  }
+  if (HasStem(name, {"libatomic", "libdl", "libevent", "libgcc_s", "libjemalloc", "libnuma",
+                     "libpthread", "librt", "libtcmalloc"}))
     return v1::CODE_KIND_SYSTEM;
+  // Libfabric's providers end in "-fi.so", and the drivers of libibverbs have "-rdmav".
   if (HasStem(name,
-              {"libmpi",   "libmpich", "libmpichfort", "libmpichcxx", "libmpifort", "libmpicxx",
-               "libmpifh", "libmpl",   "libopen-pal",  "libopen-rte", "libmca",     "mca",
-               "libpmix",  "libpmi",   "libucp",       "libuct",      "libucs",     "libucm",
-               "libucc",   "libhcoll", "libfabric",    "libpsm",      "libibverbs", "librdmacm",
-               "libmlx4",  "libmlx5",  "libefa",       "libcxi",      "libxpmem",   "libsharp"}) ||
-      absl::StrContains(name, "-fi.so") || absl::StrContains(name, "-rdmav"))
+              {"libmpi",   "libmpich",  "libmpichfort", "libmpichcxx",   "libmpifort", "libmpicxx",
+               "libmpifh", "libmpl",    "libopen-pal",  "libopen-rte",   "libmca",     "libpmix",
+               "libpmi",   "libucp",    "libuct",       "libucs",        "libucm",     "libucc",
+               "libhcoll", "libfabric", "libpsm",       "libinfinipath", "libibverbs", "librdmacm",
+               "libmlx4",  "libmlx5",   "libefa",       "libcxi",        "libxpmem",   "libsharp",
+               "libmxm",   "libpami",   "libportals",   "libugni",       "libdmapp"}) ||
+      absl::StartsWith(name, "mca_") || absl::StrContains(name, "-fi.so") ||
+      absl::StrContains(name, "-rdmav"))
     return v1::CODE_KIND_MPI;
-  if (HasStem(name, {"libgomp", "libiomp", "libomp", "libnvomp"})) return v1::CODE_KIND_OPENMP;
-  if (HasStem(name, {"libcuda", "libhsa-runtime", "libamdhip"})) return v1::CODE_KIND_GPU;
-  if (HasStem(name, {"libm",        "libmvec",      "libblas",      "libcblas",
-                     "libopenblas", "libopenblasp", "libopenblaso", "libscipy_openblas",
-                     "libblis",     "libflexiblas", "libatlas",     "liblapack",
-                     "liblapacke",  "libscalapack", "libmkl",       "libfftw",
-                     "libgsl",      "libgslcblas",  "libsci",       "libarmpl",
-                     "libflame",    "libimf",       "libsvml"}))
+  if (HasStem(name, {"libgomp", "libiomp", "libomp", "libnvomp", "libcraymp"}))
+    return v1::CODE_KIND_OPENMP;
+  // NCCL and RCCL do their work on the GPU, while a thread of theirs spins on the CPU.
+  if (HasStem(name, {"libcuda", "libnvidia-opencl", "libnccl", "libhsa-runtime", "libhsakmt",
+                     "libamdhip", "librccl", "libze_intel_gpu"}))
+    return v1::CODE_KIND_GPU;
+  if (HasStem(name,
+              {"libm",         "libmvec",      "libblas",           "libcblas",     "libopenblas",
+               "libopenblasp", "libopenblaso", "libscipy_openblas", "libblis",      "libflexiblas",
+               "libatlas",     "liblapack",    "liblapacke",        "libscalapack", "libmkl",
+               "libfftw",      "libgsl",       "libgslcblas",       "libsci",       "libarmpl",
+               "libflame",     "libimf",       "libsvml",           "libamdlibm",   "libalm",
+               "libnvpl",      "libessl",      "libarpack",         "libelpa",      "libsleef",
+               "libsatlas",    "libtatlas"}))
     return v1::CODE_KIND_MATHS;
   return v1::CODE_KIND_UNSPECIFIED;
 }

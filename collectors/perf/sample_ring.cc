@@ -24,6 +24,13 @@ absl::StatusOr<SampleRing> SampleRing::Map(UniqueFd event, size_t bytes) {
 }
 
 void SampleRing::Drain(const std::function<void(uint32_t, absl::string_view)>& visit) {
+  DrainWithHeaders([&visit](const perf_event_header& header, absl::string_view body) {
+    visit(header.type, body);
+  });
+}
+
+void SampleRing::DrainWithHeaders(
+    const std::function<void(const perf_event_header&, absl::string_view)>& visit) {
   auto& control = *reinterpret_cast<perf_event_mmap_page*>(memory_.get());
   const auto page = static_cast<size_t>(getpagesize());
   const absl::string_view ring(memory_.get() + page, memory_.get_deleter().bytes - page);
@@ -40,7 +47,7 @@ void SampleRing::Drain(const std::function<void(uint32_t, absl::string_view)>& v
       joined.assign(record.data(), record.size()).append(ring.data(), header.size - record.size());
       record = joined;
     }
-    visit(header.type, record.substr(sizeof header));
+    visit(header, record.substr(sizeof header));
     tail += header.size;
   }
   std::atomic_ref(control.data_tail).store(head, std::memory_order_release);

@@ -1,6 +1,8 @@
 // The buffer into which the kernel writes the samples of one event of perf_event_open(2).
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -22,6 +24,10 @@ class SampleRing {
   // Calls `visit` with each record that has arrived, and frees its room. `type` is a
   // PERF_RECORD_*, and `body` is what follows the record's header, valid only during the call.
   void Drain(const std::function<void(uint32_t type, absl::string_view body)>& visit);
+
+  // The same, with the whole header of each record.
+  void DrainWithHeaders(
+      const std::function<void(const perf_event_header&, absl::string_view body)>& visit);
 
  private:
   struct Unmap {

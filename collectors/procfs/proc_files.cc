@@ -69,6 +69,7 @@ std::optional<ProcStat> ParseProcStat(absl::string_view text) {
       .threads = static_cast<uint32_t>(number(kThreads)),
       .forked = (number(kFlags) & kForkedWithoutExec) != 0,
       .cpu_seconds = seconds(kUserTicks) + seconds(kSystemTicks),
+      .system_seconds = seconds(kSystemTicks),
       .waited_cpu_seconds = seconds(kWaitedUserTicks) + seconds(kWaitedSystemTicks),
       .faults = number(kMinorFaults),
       .waited_faults = number(kWaitedMinorFaults),

@@ -22,7 +22,8 @@ struct ProcStat {
   uint32_t threads = 0;
   // The process has run no program since its fork, so it may share its parent's pages.
   bool forked = false;
-  double cpu_seconds = 0;  // User and system time of all the process's threads.
+  double cpu_seconds = 0;     // User and system time of all the process's threads.
+  double system_seconds = 0;  // The share of cpu_seconds that was spent in the kernel.
   // The CPU time of the children that the process has waited for, and of theirs.
   double waited_cpu_seconds = 0;
   uint64_t faults = 0;         // Minor page faults of all the process's threads.

@@ -72,6 +72,20 @@ v1::Diagnosis CheckExitRecords(const absl::Status& listening, bool is_paused) {
        "Run jobtopd with CAP_NET_ADMIN, outside any container."});
 }
 
+v1::Diagnosis CheckProfile(const absl::Status& clocks) {
+  if (clocks.ok()) return AllWell("profile", "jobtopd samples where jobs' CPU time goes");
+  if (absl::IsCancelled(clocks))
+    return AllWell("profile", "profiles are turned off by daemon.profile");
+  return WarningOf(
+      "profile",
+      {absl::StrCat("jobtopd cannot sample where jobs' CPU time goes (", clocks.message(), ")"),
+       "The time that jobs spend waiting in MPI, in OpenMP or for a GPU, which then counts as "
+       "work. "
+       "A job that spins in a deadlock goes unnoticed.",
+       "Let jobtop-probe call perf_event_open, outside any container, and restart jobtopd. Or set "
+       "daemon.profile = false."});
+}
+
 void CheckPidfds(bool has_pidfds, std::vector<v1::Diagnosis>& found) {
   if (has_pidfds) return;
   found.push_back(WarningOf(

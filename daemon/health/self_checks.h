@@ -13,6 +13,8 @@ namespace jobtop {
 v1::Diagnosis CheckAccount();
 v1::Diagnosis CheckCgroups(const std::string& cgroup_root);
 v1::Diagnosis CheckExitRecords(const absl::Status& listening, bool is_paused);
+// `clocks` is the outcome of getting the clocks for profiles, and Cancelled if they are turned off.
+v1::Diagnosis CheckProfile(const absl::Status& clocks);
 
 // Adds a diagnosis if the daemon cannot open pidfds.
 void CheckPidfds(bool has_pidfds, std::vector<v1::Diagnosis>& found);

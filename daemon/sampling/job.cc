@@ -61,7 +61,7 @@ void LimitCommandsToJobPeak(v1::Part& part) {
 }  // namespace
 
 Job::Job(FoundJob found, uint64_t sequence, Instant start, const NodeContext& node,
-         const ProcessSet::Services& services, uint64_t huge_faults)
+         const ProcessSet::Services& services, Profiler* profiler, uint64_t huge_faults)
     : node_(node),
       layout_(*found.layout),
       scope_(std::move(found.scope)),
@@ -70,6 +70,7 @@ Job::Job(FoundJob found, uint64_t sequence, Instant start, const NodeContext& no
       need_collector_(node.proc, processes_.rollup_budget()),
       runtimes_(node.proc, *found.layout),
       figures_(start),
+      profile_(layout_.scheduler() == kUntracked ? nullptr : profiler, node.proc, figures_),
       survey_(start.uptime, node.interval_seconds),
       schedule_(start.uptime, node.interval_seconds),
       end_(start.uptime),
@@ -98,6 +99,7 @@ bool Job::Resume(const store::Checkpoint& checkpoint) {
   identity_.Restore(part);
   figures_.Restore(checkpoint);
   equipment_.Restore(part);
+  profile_.Restore(checkpoint);
   progress_.Restore(part);
   steps_.Restore(part);
   confinement_.Restore(part);
@@ -168,7 +170,10 @@ CgroupReading Job::ReadTotals(Instant now, bool may_be_last) {
   CgroupReading reading = scope_->ReadTotals(may_be_last);
   figures_.AddCgroup(reading, now.uptime);
   confinement_.Update(reading, node_.machine);
-  if (!reading.cpus.empty()) processes_.SetCpus(reading.cpus);
+  if (!reading.cpus.empty()) {
+    processes_.SetCpus(reading.cpus);
+    profile_.SetCpus(reading.cpus);
+  }
   record_ = nullptr;
   return reading;
 }
@@ -192,6 +197,7 @@ bool Job::TryFinishWithTotals(const Sample& sample) {
       !last_sample_.outcome.has_tasks || !processes_.TrySkipSample())
     return false;
   UpdateRates(sample.is_tick, /*has_new_io=*/false);
+  SteerProfile(sample);
   end_.NoteSampleWithTasks(sample.uptime);
 
   // What the last sample found of the processes still stands.
@@ -232,6 +238,8 @@ void Job::CountProcesses(HugeFaults huge_faults, Sample& sample) {
 void Job::PlanTextReads(const Sample& sample, GuardedReads& reads) {
   if (!identity_.complete()) identity_.PlanReads(sample.groups, processes_, reads);
   processes_.PlanViewerReads(sample.viewing, sample.uptime, reads);
+  if (profile_.is_on() && !sample.viewing.processes) processes_.PlanRankReads(sample.uptime, reads);
+  profile_.PlanReads(processes_.all(), sample.uptime, reads);
   // The remaining reads serve only advice, and untracked processes get none.
   if (layout_.scheduler() == kUntracked) return;
   need_collector_.PlanReads(processes_.all(),
@@ -279,6 +287,8 @@ void Job::CountFigures(const Sample& sample) {
       need_collector_.ApplyReads(processes, totals.io.value_or(ProcIo()).read_bytes, sample.uptime);
   figures_.AddProcesses(std::move(totals), figures_.totals_uptime());
   UpdateRates(sample.is_tick, /*has_new_io=*/true);
+  profile_.Count(processes, sample.uptime);
+  SteerProfile(sample);
   runtimes_.ApplyReads(processes, header_);
   processes_.exit_causes().Describe(figures_.usage(), processes, figures_.WallTimeAt(sample.uptime),
                                     header_);
@@ -294,6 +304,14 @@ void Job::UpdateRates(bool is_tick, bool has_new_io) {
   const double uptime = figures_.totals_uptime();
   figures_.UpdateRates(uptime, is_tick, has_new_io);
   progress_.Observe(figures_.start().wall, figures_.WallTimeAt(uptime), figures_.usage());
+}
+
+void Job::SteerProfile(const Sample& sample) {
+  const std::optional<v1::Claims>& claims = identity_.claims();
+  profile_.Steer({.claims = claims ? &*claims : nullptr,
+                  .is_viewed = sample.viewing.processes,
+                  .interval_seconds = node_.interval_seconds},
+                 processes_.all(), sample.uptime);
 }
 
 SampleSchedule::Outcome Job::OutcomeOf(const Sample& sample) const {
@@ -334,6 +352,7 @@ void Job::CloseWith(const WaitReport& report) {
 
 void Job::Close(double end_uptime, bool totals_are_final) {
   header_.set_closed(true);
+  profile_.Close();
   header_.set_end_time(figures_.WallTimeAt(end_uptime));
   steps_.Close(header_.end_time());
   // If the CPU time was added up from processes, its source already says that the end may be
@@ -379,13 +398,16 @@ SharedPart Job::Record() {
     part.set_end_time(figures_.WallTimeAt(figures_.totals_uptime()));
     *part.mutable_activity() = figures_.activity();
     if (last_sample_.viewing.processes) {
-      for (v1::Process& row : record->processes.emplace(processes_.Rows()))
+      for (v1::Process& row : record->processes.emplace(processes_.Rows())) {
         equipment_.Describe(row);
+        profile_.Describe(row);
+      }
       record->awaits_ranks = AwaitsRanks(processes_.all());
     }
     if (last_sample_.viewing.census)
       record->census = MakeCensus(processes_.all(), last_sample_.uptime);
   }
+  profile_.Describe(part);
   return record_ = std::move(record);
 }
 
@@ -409,6 +431,7 @@ store::Checkpoint Job::MakeCheckpoint() {
   store::Checkpoint checkpoint;
   *checkpoint.mutable_part() = Record()->part;
   figures_.Save(checkpoint);
+  profile_.Save(checkpoint);
   checkpoint.mutable_memory()->set_node_huge_faults(last_sample_.huge_faults.before);
   scope_->Save(*checkpoint.mutable_scope());
   processes_.Save(*checkpoint.mutable_processes());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -21,6 +22,7 @@
 #include "daemon/sampling/processes/need_collector.h"
 #include "daemon/sampling/processes/process_set.h"
 #include "daemon/sampling/processes/runtime_finder.h"
+#include "daemon/sampling/profile/job_profile.h"
 #include "daemon/sampling/sample.h"
 #include "daemon/sampling/sample_schedule.h"
 #include "daemon/sampling/step_tracker.h"
@@ -35,9 +37,9 @@ namespace jobtop {
 class Job {
  public:
   // `node` and all that `services` names must outlive the job. `huge_faults` is the node's count of
-  // huge page faults at `start`.
+  // huge page faults at `start`. `profiler` is null if the node cannot profile jobs.
   Job(FoundJob found, uint64_t sequence, Instant start, const NodeContext& node,
-      const ProcessSet::Services& services, uint64_t huge_faults);
+      const ProcessSet::Services& services, Profiler* profiler, uint64_t huge_faults);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
@@ -72,7 +74,7 @@ class Job {
   bool is_viewed() const { return viewers_.has_waiting_caller() || viewers_.wanted() != Viewing(); }
 
   // When the job wants a sample between ticks, and when a memory poll. Infinite means never.
-  double due_uptime() const { return schedule_.sample_uptime(); }
+  double due_uptime() const { return std::min(schedule_.sample_uptime(), profile_.due_uptime()); }
   double poll_uptime() const { return schedule_.poll_uptime(); }
   void PollMemory(Instant now);
 
@@ -127,6 +129,7 @@ class Job {
   void BackdateStart();
   void CountFigures(const Sample& sample);
   void UpdateRates(bool is_tick, bool has_new_io);
+  void SteerProfile(const Sample& sample);
   SampleSchedule::Outcome OutcomeOf(const Sample& sample) const;
   // Returns the uptime at which the job ended, if `sample` shows that it has.
   std::optional<double> FindEnd(const Sample& sample);
@@ -147,6 +150,7 @@ class Job {
   v1::Part header_;
   JobFigures figures_;
   EquipmentAccount equipment_;
+  JobProfile profile_;
   ProgressTracker progress_;
   StepTracker steps_;
   Confinement confinement_;

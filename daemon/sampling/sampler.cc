@@ -44,6 +44,7 @@ Sampler::Sampler(NodeContext node, Sources sources, Events& events, LiveParts& l
     : node_(std::move(node)),
       finders_(std::move(sources.finders)),
       equipment_(std::move(sources.equipment)),
+      profiler_(std::move(sources.profiler)),
       clock_(std::move(sources.clock)),
       observer_(std::move(sources.observer)),
       events_(events),
@@ -76,6 +77,7 @@ Sampler::Costs Sampler::TakeCosts() {
 double Sampler::due_uptime() const {
   double due = drain_uptime_.value_or(std::numeric_limits<double>::infinity());
   if (exits_ != nullptr) due = std::min(due, exits_->due_uptime());
+  if (profiler_ != nullptr) due = std::min(due, profiler_->due_uptime());
   for (const std::unique_ptr<JobFinder>& finder : finders_)
     due = std::min(due, finder->due_uptime());
   for (const Job& job : jobs_)
@@ -88,7 +90,13 @@ void Sampler::Step(bool is_tick) {
   const bool has_callers = live_parts_.has_waiting_callers();
   const double start = SamplingCpuSeconds();
   const double callers_before = callers_cpu_seconds_;
+  // Clocks may be due to start at this very moment, and the samples may then ask for other ones.
+  if (profiler_ != nullptr) profiler_->Serve();
   SampleWhatIsDue(is_tick, has_callers);
+  if (profiler_ != nullptr) {
+    if (is_tick) profiler_->ForgetUnclaimed();
+    profiler_->Serve();
+  }
   const double own = SamplingCpuSeconds() - start - (callers_cpu_seconds_ - callers_before);
   if (is_tick) {
     tick_cpu_seconds_ += own;
@@ -158,7 +166,7 @@ void Sampler::AdmitNewJobs(bool is_tick) {
       const double lateness = std::max(now.uptime - found.start_uptime.value_or(now.uptime), 0.0);
       jobs_.emplace_back(std::move(found), last_sequence_,
                          Instant{.wall = now.wall - lateness, .uptime = now.uptime - lateness},
-                         node_, services, huge_faults);
+                         node_, services, profiler_.get(), huge_faults);
     }
   }
 }
@@ -203,6 +211,10 @@ void Sampler::SampleJobs(const std::vector<Job*>& jobs, bool is_tick) {
     for (Job* job : jobs)
       samples.emplace_back(job,
                            job->BeginSample(clock_(), is_tick, /*allows_deferral=*/!is_stopping_));
+  }
+  if (profiler_ != nullptr) {
+    const Timed timed({"collect_profile", "DrainSamples"});
+    profiler_->Drain();
   }
   std::erase_if(samples,
                 [](const auto& each) { return each.first->TryFinishWithTotals(each.second); });

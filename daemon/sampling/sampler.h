@@ -18,6 +18,7 @@
 #include "daemon/sampling/job.h"
 #include "daemon/sampling/pace.h"
 #include "daemon/sampling/processes/exit_router.h"
+#include "daemon/sampling/profile/profiler.h"
 
 namespace jobtop {
 
@@ -29,6 +30,7 @@ class Sampler {
     std::vector<std::unique_ptr<JobFinder>> finders;
     std::unique_ptr<TaskEventSource> task_events;  // Null without exit records.
     std::unique_ptr<EquipmentMonitor> equipment;   // May be null.
+    std::unique_ptr<Profiler> profiler;            // Null if jobs are not profiled.
     std::function<Instant()> clock;
     // If set, this is called with each open part at each tick, and with each part that closes.
     std::function<void(const v1::Part&)> observer;
@@ -85,6 +87,7 @@ class Sampler {
   NodeContext node_;
   const std::vector<std::unique_ptr<JobFinder>> finders_;
   const std::unique_ptr<EquipmentMonitor> equipment_;
+  const std::unique_ptr<Profiler> profiler_;
   const std::function<Instant()> clock_;
   const std::function<void(const v1::Part&)> observer_;
   Events& events_;

@@ -75,6 +75,18 @@ void Inspector::PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads
   reads.Add(seen.rank_read, stuck_texts_);
 }
 
+void Inspector::PlanRanks(double uptime, TrackedProcesses& processes, GuardedReads& reads) {
+  constexpr double kLeastAgeSeconds = 1;
+  constexpr double kLeastCpuSeconds = 0.05;
+  ranks_left_ = kMaxRankReadsOfSample;
+  for (auto& [pid, process] : processes) {
+    if (process.inspection.rank_tries_left > 0 && process.shown() && !process.is_zombie() &&
+        (process.own.cpu_seconds >= kLeastCpuSeconds ||
+         process.StartUptime() <= uptime - kLeastAgeSeconds))
+      PlanRank(pid, process, reads);
+  }
+}
+
 // Returns which of the process's threads to read, if any. Threads that need no reading to be known
 // as idle are forgotten here.
 std::optional<WhichThreads> Inspector::ThreadsToRead(const Viewing& viewing, pid_t pid,

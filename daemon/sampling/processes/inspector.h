@@ -23,6 +23,9 @@ class Inspector {
                  GuardedReads& reads);
   void ApplyReads(TrackedProcesses& processes) const;
 
+  // Plans only the reads of ranks, and leaves out the processes that have hardly begun.
+  void PlanRanks(double uptime, TrackedProcesses& processes, GuardedReads& reads);
+
  private:
   void PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads);
   std::optional<WhichThreads> ThreadsToRead(const Viewing& viewing, pid_t pid,

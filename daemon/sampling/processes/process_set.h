@@ -70,6 +70,11 @@ class ProcessSet {
   void PlanViewerReads(const Viewing& viewing, double uptime, GuardedReads& reads);
   void ApplyViewerReads();
 
+  // Reads ranks for a sample in which no viewer wants them. ApplyViewerReads picks them up.
+  void PlanRankReads(double uptime, GuardedReads& reads) {
+    inspector_.PlanRanks(uptime, processes_, reads);
+  }
+
   // `cgroup_cpu_seconds` is the job's total, if a cgroup counts it.
   ProcessTotals EndSample(double uptime, std::optional<double> cgroup_cpu_seconds);
 

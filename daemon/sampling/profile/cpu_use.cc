@@ -1,0 +1,101 @@
+#include "daemon/sampling/profile/cpu_use.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace jobtop {
+namespace {
+
+constexpr size_t kMaxCodeRanges = 4096;
+
+// ARM's pointer authentication signs a return address in its upper bits.
+#if defined(__aarch64__)
+constexpr uint64_t kAddressBits = (1ULL << 48) - 1;
+#else
+constexpr uint64_t kAddressBits = ~0ULL;
+#endif
+
+std::optional<CpuUse> WaitingUseOf(v1::CodeKind kind) {
+  if (kind == v1::CODE_KIND_MPI) return CpuUse::kMpi;
+  if (kind == v1::CODE_KIND_OPENMP) return CpuUse::kOpenMpWait;
+  if (kind == v1::CODE_KIND_GPU) return CpuUse::kGpuWait;
+  return std::nullopt;
+}
+
+// Returns the verdict on a sample in code of this kind, or in the kernel on its behalf.
+SampleVerdict VerdictFor(v1::CodeKind kind, bool in_kernel) {
+  if (const std::optional<CpuUse> waiting = WaitingUseOf(kind))
+    return {.use = *waiting, .is_progress = false};
+  if (kind == v1::CODE_KIND_MATHS && !in_kernel) return {.use = CpuUse::kMaths};
+  return VerdictWithoutMap(in_kernel);
+}
+
+}  // namespace
+
+double CpuSplit::total() const { return std::accumulate(amounts_.begin(), amounts_.end(), 0.0); }
+
+double CpuSplit::waiting() const {
+  double sum = 0;
+  for (const CpuUse use : kWaitingUses) sum += (*this)[use];
+  return sum;
+}
+
+CpuSplit& CpuSplit::operator+=(const CpuSplit& other) {
+  for (size_t i = 0; i < amounts_.size(); ++i) amounts_[i] += other.amounts_[i];
+  return *this;
+}
+
+CpuSplit CpuSplit::Times(double factor) const {
+  CpuSplit product = *this;
+  for (double& amount : product.amounts_) amount *= factor;
+  return product;
+}
+
+CodeKinds::CodeKinds(const CodeMap& map) {
+  ranges_.reserve(std::min(map.mappings().size(), kMaxCodeRanges));
+  for (const CodeMap::Mapping& mapping : map.mappings()) {
+    // A process can have 65,000 mappings, so beyond a limit neighbours of one kind are joined.
+    const bool is_crowded = ranges_.size() >= kMaxCodeRanges / 2;
+    if (is_crowded && ranges_.back().kind == mapping.kind) {
+      ranges_.back().end = mapping.end;
+    } else if (ranges_.size() < kMaxCodeRanges) {
+      ranges_.push_back({.start = mapping.start, .end = mapping.end, .kind = mapping.kind});
+    }
+  }
+}
+
+std::optional<v1::CodeKind> CodeKinds::KindAt(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(ranges_, address, {}, &Range::start);
+  if (after == ranges_.begin() || address >= std::prev(after)->end) return std::nullopt;
+  return std::prev(after)->kind;
+}
+
+std::optional<SampleVerdict> CodeKinds::Classify(const ClockSample& sample) const {
+  const std::optional<v1::CodeKind> kind = KindAt(sample.address);
+  if (!kind) return std::nullopt;
+  if (*kind != v1::CODE_KIND_SYSTEM) return VerdictFor(*kind, sample.in_kernel);
+  SampleVerdict verdict = ClassifyByCaller(sample);
+  verdict.follows_system_call = sample.may_follow_system_call;
+  return verdict;
+}
+
+// The C library works for its caller, which is taken to be the first word on the stack that points
+// into other code. Such a word can be left over from an earlier call, so the sample shows progress
+// only if no word at all points into code that waits.
+SampleVerdict CodeKinds::ClassifyByCaller(const ClockSample& sample) const {
+  std::optional<SampleVerdict> verdict;
+  const size_t words = sample.stack.size() / sizeof(uint64_t);
+  for (size_t i = 0; i <= words; ++i) {
+    uint64_t word = sample.link;
+    if (i > 0) std::memcpy(&word, sample.stack.data() + (i - 1) * sizeof word, sizeof word);
+    const v1::CodeKind kind = KindAt(word & kAddressBits).value_or(v1::CODE_KIND_SYSTEM);
+    if (kind == v1::CODE_KIND_SYSTEM) continue;
+    if (!verdict) verdict = VerdictFor(kind, sample.in_kernel);
+    if (WaitingUseOf(kind)) return {.use = verdict->use, .is_progress = false};
+  }
+  return verdict.value_or(
+      SampleVerdict{.use = VerdictWithoutMap(sample.in_kernel).use, .is_progress = false});
+}
+
+}  // namespace jobtop
