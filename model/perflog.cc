@@ -37,6 +37,7 @@ constexpr auto kThresholds = std::to_array<Threshold>({
      "A process is stuck in the kernel, or the node has no CPU to spare.", kManyProcesses},
     {"collect_texts", 0.05, true, "A process's memory is locked, as by a file server that hangs.",
      "Somebody is viewing very many processes."},
+    {"collect_profile", 0.05, true, "There are very many CPUs to sample; see daemon.profile."},
     {"collect_exits", 0.05, true, "A job starts processes very fast."},
     {"collect_gpu", 0.05, true,
      "The GPU driver is slow or hangs; try nvidia-smi, and its persistence mode."},
