@@ -14,6 +14,15 @@ void AddToSpread(uint32_t count, double total, double least, double most, v1::Sp
   spread.set_count(spread.count() + count);
 }
 
+// Returns the waiting by which a member is ordered. A little counts as none, so that among
+// processes that do not wait, the one that gets the least CPU time comes first. A busy process
+// without a profile comes after those, but before all that are known to wait.
+double WaitingInOrder(const v1::Process& process) {
+  constexpr double kLittlePercent = 10;
+  if (!process.has_waiting_percent()) return process.cpu_percent() < 50 ? 0 : kLittlePercent;
+  return process.waiting_percent() > kLittlePercent ? process.waiting_percent() : 0;
+}
+
 void AddMember(const std::string& node, const v1::Process& member, v1::PooledFold& total) {
   auto& members = *total.mutable_fold()->mutable_members();
   auto& nodes = *total.mutable_member_nodes();
@@ -62,6 +71,11 @@ void AddToFold(const v1::Process& process, v1::ProcessFold& fold) {
   add(process.has_threads(), process.threads(), fold.mutable_threads());
   if (process.has_gpu_memory_bytes())
     add(true, static_cast<double>(process.gpu_memory_bytes()), fold.mutable_gpu_memory_bytes());
+  if (process.has_waiting_percent() && process.has_cpu_percent()) {
+    const double waiting = std::min(process.waiting_percent(), process.cpu_percent());
+    add(true, waiting, fold.mutable_waiting_percent());
+    add(true, process.cpu_percent() - waiting, fold.mutable_working_percent());
+  }
   fold.set_count(fold.count() + 1);
   if (process.state() == "R") fold.set_running(fold.running() + 1);
   if (process.state() == "D") fold.set_blocked(fold.blocked() + 1);
@@ -78,6 +92,8 @@ void AddToFold(const v1::ProcessFold& other, v1::ProcessFold& fold) {
   add(other.write_bytes_per_second(), fold.mutable_write_bytes_per_second());
   add(other.threads(), fold.mutable_threads());
   if (other.has_gpu_memory_bytes()) add(other.gpu_memory_bytes(), fold.mutable_gpu_memory_bytes());
+  if (other.has_waiting_percent()) add(other.waiting_percent(), fold.mutable_waiting_percent());
+  if (other.has_working_percent()) add(other.working_percent(), fold.mutable_working_percent());
   fold.set_count(fold.count() + other.count());
   fold.set_running(fold.running() + other.running());
   fold.set_blocked(fold.blocked() + other.blocked());
@@ -85,8 +101,8 @@ void AddToFold(const v1::ProcessFold& other, v1::ProcessFold& fold) {
 
 bool IsSlower(const v1::Process& a, const v1::Process& b) {
   const auto key = [](const v1::Process& each) {
-    return std::tuple(!each.has_cpu_percent(), each.cpu_percent(), each.rank().number(),
-                      each.pid());
+    return std::tuple(!each.has_cpu_percent(), WaitingInOrder(each), each.cpu_percent(),
+                      each.rank().number(), each.pid());
   };
   return key(a) < key(b);
 }

@@ -17,7 +17,9 @@ inline constexpr uint32_t kListedMembers = 8;
 void AddToFold(const v1::Process& process, v1::ProcessFold& fold);
 void AddToFold(const v1::ProcessFold& other, v1::ProcessFold& fold);
 
-// Orders a fold's members, the lowest CPU use first. A process whose CPU use is unknown comes last.
+// Orders a fold's members so that the likeliest straggler comes first: the process that waits least
+// and, among those that do not wait, the one with the lowest CPU use. A process whose CPU use is
+// unknown comes last.
 bool IsSlower(const v1::Process& a, const v1::Process& b);
 
 // Returns the process's step, or "login" if the process came from a login to the node.

@@ -7,6 +7,7 @@
 #include "model/equipment.h"
 #include "model/merge.h"
 #include "model/progress.h"
+#include "model/rank_work.h"
 #include "model/runtimes.h"
 #include "model/timeline.h"
 #include "model/timeline_digest.h"
@@ -104,6 +105,7 @@ void AddNodes(const NodeParts& parts, v1::Run& run) {
     AddCommandsOfJob(pooled.commands(), commands);
     AddSteps(pooled.steps(), *run.mutable_steps());
   }
+  AddUpRankWork(parts, run);
   if (run.nodes_size() > kMostNodesWithoutDigests) AddDigests(run);
   // Without the progress of one part, the others cannot tell when the job last did anything.
   if (!std::ranges::all_of(parts, [](const NodePart& each) { return each.part().has_progress(); }))

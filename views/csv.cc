@@ -35,7 +35,8 @@ std::string CsvRow::Finish() const { return absl::StrJoin(cells_, ",") + "\n"; }
 void WriteSummaryCsv(const AssessedRunReader& runs, const TextSink& out) {
   out("job_id,name,user,account,queue,state,exit_code,node_count,cpus,wall_seconds,"
       "time_limit_seconds,cpu_seconds,cpu_efficiency,memory_peak_bytes,memory_limit_bytes,"
-      "read_bytes,write_bytes,complete,grade,advice\n");
+      "read_bytes,write_bytes,complete,grade,advice,profiled_cpu_seconds,mpi_seconds,"
+      "openmp_wait_seconds,gpu_wait_seconds\n");
   const auto known = [](bool has, auto value) {
     return has ? std::optional(static_cast<double>(value)) : std::nullopt;
   };
@@ -62,6 +63,9 @@ void WriteSummaryCsv(const AssessedRunReader& runs, const TextSink& out) {
     row.Text(
         absl::StrJoin(shown.assessment.advice(), " ",
                       [](std::string* ids, const v1::Advice& advice) { *ids += advice.id(); }));
+    for (const double seconds : {usage.profiled_cpu_seconds(), usage.mpi_seconds(),
+                                 usage.openmp_wait_seconds(), usage.gpu_wait_seconds()})
+      row.Number(known(usage.has_profiled_cpu_seconds(), seconds));
     out(row.Finish());
   });
 }

@@ -18,6 +18,7 @@ pre { background: #8881; padding: .6rem .8rem; overflow-x: auto; font-size: 13px
 .row { display: flex; flex-wrap: wrap; gap: 1rem 1.5rem; align-items: flex-start; }
 figure { margin: 0; width: 19rem; } figcaption { font-weight: 600; }
 svg text { fill: currentColor; font-size: 11px; } .bar { fill: #2b7bba; }
+.waiting { fill: #e6a532; color: #b97a0a; }
 .limit { stroke: #d9622b; stroke-dasharray: 4 3; } .axis { stroke: #888; }
 table { border-collapse: collapse; } td, th { padding: .15rem .7rem; text-align: right; }
 td:first-child, th:first-child { text-align: left; } tr:nth-child(even) { background: #8881; }
@@ -58,17 +59,25 @@ std::string PlotHtml(const Plot& plot) {
   const auto y_of = [highest](double value) {
     return kBottom - (highest > 0 ? (kBottom - kTop) * value / highest : 0);
   };
+  const bool has_waiting =
+      std::ranges::any_of(plot.bars, [](const Plot::Bar& bar) { return bar.waiting > 0; });
   std::string html = absl::StrFormat(
-      R"(<figure><figcaption>%1$s</figcaption><svg viewBox="0 0 300 142" role="img" aria-label="%1$s">)",
-      HtmlText(plot.title));
+      R"(<figure><figcaption>%1$s%2$s</figcaption><svg viewBox="0 0 300 142" role="img" aria-label="%1$s">)",
+      HtmlText(plot.title),
+      has_waiting ? R"(, with <span class="waiting">waiting</span> on top)" : "");
   double x = 0;
   for (const Plot::Bar& bar : plot.bars) {
     const double width = kWidth * bar.width / all_widths;
-    absl::StrAppendFormat(
-        &html,
-        R"(<rect class="bar" x="%.2f" y="%.1f" width="%.2f" height="%.1f"><title>%s: %s</title></rect>)",
-        x, y_of(bar.value), width > 8 ? width - 1 : width + 0.3, kBottom - y_of(bar.value),
-        HtmlText(bar.name), HtmlText(plot.format(bar.value)));
+    const auto add_rectangle = [&](const char* kind, double from, double to, const char* remark) {
+      absl::StrAppendFormat(
+          &html,
+          R"(<rect class="%s" x="%.2f" y="%.1f" width="%.2f" height="%.1f"><title>%s: %s%s</title></rect>)",
+          kind, x, y_of(to), width > 8 ? width - 1 : width + 0.3, y_of(from) - y_of(to),
+          HtmlText(bar.name), HtmlText(plot.format(to - from)), remark);
+    };
+    const double working = std::max(bar.value - bar.waiting, 0.0);
+    add_rectangle("bar", 0, working, bar.waiting > 0 ? " working" : "");
+    if (bar.waiting > 0) add_rectangle("waiting", working, bar.value, " waiting");
     x += width;
   }
   const auto add_line = [&html](const char* kind, double y) {

@@ -25,6 +25,7 @@ struct Plot {
     double width = 1;
     double value = 0;
     std::string name;
+    double waiting = 0;  // The part of `value` that is drawn, at the bar's top, as waiting.
   };
 
   std::string title;

@@ -80,6 +80,21 @@ Json CommandObject(const v1::Command& command) {
   return object;
 }
 
+Json RankWorkObject(const v1::RankWork& group) {
+  const auto rank = [](const v1::RankTime& time) -> Json {
+    return {{"rank", time.number()},
+            {"node", time.node()},
+            {"work_seconds", Rounded(time.work_seconds())},
+            {"mpi_seconds", Rounded(time.mpi_seconds())}};
+  };
+  return {{"group", group.group()},
+          {"ranks", group.ranks()},
+          {"work_seconds", Rounded(group.work_seconds())},
+          {"mpi_seconds", Rounded(group.mpi_seconds())},
+          {"busiest", rank(group.busiest())},
+          {"idlest", rank(group.idlest())}};
+}
+
 Json TimelinePoints(const v1::Timeline& timeline) {
   struct Keys {
     v1::Quantity quantity;
@@ -89,6 +104,7 @@ Json TimelinePoints(const v1::Timeline& timeline) {
   Json points = Json::array();
   for (const Keys& keys :
        {Keys{v1::QUANTITY_CPU, "cpus_busy", "cpus_busy_peak"},
+        Keys{v1::QUANTITY_WAITING, "cpus_waiting", nullptr},
         Keys{v1::QUANTITY_MEMORY, "memory_used_bytes", "memory_peak_bytes"},
         Keys{v1::QUANTITY_READ, "read_bytes_per_second", "read_peak_bytes_per_second"},
         Keys{v1::QUANTITY_WRITE, "write_bytes_per_second", "write_peak_bytes_per_second"},
@@ -96,7 +112,8 @@ Json TimelinePoints(const v1::Timeline& timeline) {
         Keys{v1::QUANTITY_NETWORK, "network_bytes_per_second", nullptr},
         Keys{v1::QUANTITY_LUSTRE, "lustre_bytes_per_second", nullptr}}) {
     const auto number = [&keys](double value) {
-      return keys.quantity == v1::QUANTITY_CPU || keys.quantity == v1::QUANTITY_GPU
+      return keys.quantity == v1::QUANTITY_CPU || keys.quantity == v1::QUANTITY_WAITING ||
+                     keys.quantity == v1::QUANTITY_GPU
                  ? Json(Rounded(value))
                  : Json(std::llround(value));
     };
@@ -155,6 +172,8 @@ Json RunObject(const v1::Run& run) {
   for (const v1::Command& command : run.commands()) commands.push_back(CommandObject(command));
   for (const v1::Command& command : run.untracked().commands())
     object["untracked_commands"].push_back(CommandObject(command));
+  for (const v1::RankWork& group : run.rank_work())
+    object["rank_work"].push_back(RankWorkObject(group));
   object["timeline"] = TimelinePoints(run.timeline());
   for (const std::string& alias : run.aliases()) object["aliases"].push_back(alias);
   return object;

@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "common/units.h"
 #include "model/timeline.h"
+#include "model/waiting.h"
 #include "views/html.h"
 #include "views/several_runs_text.h"
 #include "views/shortfalls.h"
@@ -65,11 +66,13 @@ std::string TimePlots(const v1::Run& run) {
   std::vector<Plot::Bar> io = bars(v1::QUANTITY_READ, &TimelinePoint::mean);
   const std::vector<Plot::Bar> writes = bars(v1::QUANTITY_WRITE, &TimelinePoint::mean);
   for (size_t i = 0; i < io.size() && i < writes.size(); ++i) io[i].value += writes[i].value;
+  std::vector<Plot::Bar> cpus = bars(v1::QUANTITY_CPU, &TimelinePoint::mean);
+  const std::vector<Plot::Bar> waiting = bars(v1::QUANTITY_WAITING, &TimelinePoint::mean);
+  for (size_t i = 0; i < cpus.size() && i < waiting.size(); ++i) cpus[i].waiting = waiting[i].value;
   const auto if_known = [](const Plot& plot) { return plot.bars.empty() ? "" : PlotHtml(plot); };
   const v1::Resources& allocation = run.facts().allocation();
   return absl::StrCat(
-      PlotHtml({"Busy CPUs", bars(v1::QUANTITY_CPU, &TimelinePoint::mean), CpusText,
-                1.0 * allocation.cpus()}),
+      PlotHtml({"Busy CPUs", cpus, CpusText, 1.0 * allocation.cpus()}),
       PlotHtml({"Memory", bars(v1::QUANTITY_MEMORY, &TimelinePoint::peak), FormatSize,
                 static_cast<double>(allocation.memory_bytes())}),
       PlotHtml({"Reads and writes", io, SizePerSecond}),
@@ -89,7 +92,9 @@ std::string NodePlots(const v1::Run& run) {
   for (const v1::RunNode& node : run.nodes()) {
     const v1::Usage& usage = node.usage();
     if (!usage.has_cpu_seconds() || !(run.wall_seconds() > 0)) continue;
-    cpu.bars.push_back({.value = usage.cpu_seconds() / run.wall_seconds(), .name = node.name()});
+    cpu.bars.push_back({.value = usage.cpu_seconds() / run.wall_seconds(),
+                        .name = node.name(),
+                        .waiting = WaitingSeconds(usage).value_or(0) / run.wall_seconds()});
     memory.bars.push_back(
         {.value = static_cast<double>(usage.memory_peak_bytes()), .name = node.name()});
     io.bars.push_back({.value = static_cast<double>(usage.read_bytes() + usage.write_bytes()),

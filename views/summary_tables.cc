@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/units.h"
+#include "model/cpu_profile.h"
 #include "model/efficiency.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
@@ -20,15 +21,19 @@ std::string NodeTable(const v1::Run& run) {
                {.title = "CPUS", .align = kToRight},
                {.title = "CPU TIME", .align = kToRight},
                {.title = "EFFICIENCY", .align = kToRight},
+               {.title = "WAITING", .align = kToRight, .optional = true},
                {.title = "MEMORY PEAK", .align = kToRight},
                {.title = "OF", .align = kToRight},
                {.title = "STATUS"}});
+  const bool waits = WaitsNoticeably(run.usage(), run.activity());
   for (const v1::RunNode& node : run.nodes()) {
+    const std::optional<CpuProfile> profile = CpuProfileOf(node.usage());
     const v1::Usage& usage = node.usage();
     const v1::Resources& share = node.allocation();
     table.AddRow({node.name(), share.has_cpus() ? absl::StrCat(share.cpus()) : "",
                   usage.has_cpu_seconds() ? FormatDuration(usage.cpu_seconds()) : "",
                   Percent(CpuEfficiency(run, node)),
+                  waits && profile ? Percent(profile->waiting()) : "",
                   usage.has_memory_peak_bytes() ? Bytes(usage.memory_peak_bytes()) : "",
                   share.has_memory_bytes() ? Bytes(share.memory_bytes()) : "",
                   NodeStatusName(node.status())});

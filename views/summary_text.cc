@@ -12,6 +12,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "model/advice/memory_words.h"
+#include "model/cpu_profile.h"
 #include "model/efficiency.h"
 #include "model/equipment.h"
 #include "model/job_ids.h"
@@ -22,6 +23,7 @@
 #include "model/report/labels.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
+#include "views/profile_text.h"
 #include "views/several_runs_text.h"
 #include "views/summary_notes.h"
 #include "views/summary_tables.h"
@@ -40,13 +42,19 @@ void AddRow(const std::string& label, const std::string& text, Lines& lines) {
   if (!text.empty()) Append(Wrap(Line(label).PadTo(kLabelWidth), text, kSummaryWidth), lines);
 }
 
-// Adds a row with a bar. The bar is ASCII, since a job's output may be read in any program.
-void AddBar(const char* label, std::optional<double> share, const std::string& text, Lines& lines) {
+size_t BarColumns(double share) {
+  return static_cast<size_t>(std::lround((share > 0 ? std::min(share, 1.0) : 0) * kBarWidth));
+}
+
+// Adds a row with a bar. The bar is ASCII, since a job's output may be read in any program. Of its
+// filled part, the share `waiting` is drawn as tildes.
+void AddBar(const char* label, std::optional<double> share, const std::string& text, Lines& lines,
+            double waiting = 0) {
   if (!share) return AddRow(label, text.empty() ? "unknown" : text, lines);
-  const auto filled =
-      static_cast<size_t>(std::lround((*share > 0 ? std::min(*share, 1.0) : 0) * kBarWidth));
-  Line lead = Line(label).PadTo(kLabelWidth);
-  lead.Add("[" + std::string(filled, '#') + std::string(kBarWidth - filled, '.') + "]");
+  std::string bar(BarColumns(std::min(*share, 1.0) * (1 - waiting)), '#');
+  bar.resize(BarColumns(*share), '~');
+  bar.resize(kBarWidth, '.');
+  Line lead = Line(label).PadTo(kLabelWidth).Add("[" + bar + "]");
   Append(Wrap(lead.Add(absl::StrFormat(" %6s  ", Percent(share))), text, kSummaryWidth), lines);
 }
 
@@ -364,9 +372,11 @@ Lines EndingLines(const v1::Run& run) {
 Lines FigureLines(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   Lines lines;
-  AddBar("CPU", CpuEfficiency(run), CpuText(run), lines);
+  const CpuProfile profile = CpuProfileOf(run.usage()).value_or(CpuProfile());
+  AddBar("CPU", CpuEfficiency(run), CpuText(run), lines, profile.waiting() * profile.coverage);
   AddRow("", CoresText(run), lines);
   AddRow("", CpuWaitText(run), lines);
+  AddRow("Profile", ProfileText(run.usage()), lines);
   AddBar("Memory", MemoryEfficiency(run), MemoryText(run), lines);
   if (facts.request().memory_is_virtual() && run.usage().has_virtual_peak_bytes())
     AddRow("",
@@ -388,6 +398,8 @@ Lines FigureLines(const v1::Run& run) {
   }
   AddRow("Untracked", UntrackedText(run), lines);
   AddRow("Nodes", ImbalanceText(run), lines);
+  for (const char* label = "Ranks"; const std::string& line : BusiestAndIdlestRank(run))
+    AddRow(std::exchange(label, ""), line, lines);
   AddRow("Commands", CommandsText(run), lines);
   if (!run.from_accounting()) AddBar("I/O", std::nullopt, IoText(run), lines);
   AddRow("", StorageText(run.usage()), lines);

@@ -16,22 +16,24 @@ namespace {
 // The full block is left out, so that graphs in neighbouring rows do not touch.
 constexpr std::array kLevels = {"_", "▁", "▂", "▃", "▄", "▅", "▆", "▇"};
 
-size_t Steps(double share, size_t most) {
+size_t FilledSteps(double share, size_t most) {
   if (!(share >= 0.005)) return 0;
   return std::max<size_t>(std::lround(std::min(share, 1.0) * static_cast<double>(most)), 1);
 }
 
 }  // namespace
 
-Line Meter(std::optional<double> share, size_t columns, Style style) {
-  const size_t filled = Steps(share.value_or(0), columns);
+Line Meter(std::optional<double> share, size_t columns, Style style, double waiting_share) {
+  const size_t filled = FilledSteps(share.value_or(0), columns);
+  const size_t working = std::min(FilledSteps(share.value_or(0) - waiting_share, columns), filled);
   Line line;
-  for (size_t i = 0; i < columns; ++i)
-    line.Add(i < filled ? "■" : "·", i < filled ? style : Style::kDim);
+  for (size_t i = 0; i < working; ++i) line.Add("■", style);
+  for (size_t i = working; i < filled; ++i) line.Add("□", Style::kWarning);
+  for (size_t i = filled; i < columns; ++i) line.Add("·", Style::kDim);
   return line;
 }
 
-const char* LevelGlyph(double share) { return kLevels.at(Steps(share, kLevels.size() - 1)); }
+const char* LevelGlyph(double share) { return kLevels.at(FilledSteps(share, kLevels.size() - 1)); }
 
 std::vector<double> Resample(const std::vector<TimelinePoint>& points, double from, double to,
                              size_t columns, Measure measure) {
@@ -82,8 +84,9 @@ std::string ByteRate(double bytes_per_second) {
 std::string InAscii(absl::string_view escaped) {
   return ToAscii(escaped, [](absl::string_view character) {
     static const auto* const kStandIns = new std::map<absl::string_view, char>{
-        {"▁", '.'}, {"▂", ','}, {"▃", '-'}, {"▄", '='}, {"▅", '+'}, {"▆", '*'}, {"▇", '#'},
-        {"■", '|'}, {"·", '.'}, {"×", 'x'}, {"─", '-'}, {"│", '|'}, {"├", '|'}, {"└", '`'}};
+        {"▁", '.'}, {"▂", ','}, {"▃", '-'}, {"▄", '='}, {"▅", '+'},
+        {"▆", '*'}, {"▇", '#'}, {"■", '|'}, {"□", '~'}, {"·", '.'},
+        {"×", 'x'}, {"─", '-'}, {"│", '|'}, {"├", '|'}, {"└", '`'}};
     const auto found = kStandIns->find(character);
     return found == kStandIns->end() ? '?' : found->second;
   });

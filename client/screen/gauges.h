@@ -11,7 +11,8 @@
 namespace jobtop {
 
 // A horizontal bar that is filled to `share`. The bar is empty only at 0, and full only near 1.
-Line Meter(std::optional<double> share, size_t columns, Style style);
+// The part `waiting_share` of `share` is drawn hollow, at the end of the filled part.
+Line Meter(std::optional<double> share, size_t columns, Style style, double waiting_share = 0);
 
 // One character whose height stands for `share`.
 const char* LevelGlyph(double share);

@@ -11,7 +11,9 @@
 #include "client/screen/gauges.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "model/cpu_profile.h"
 #include "model/efficiency.h"
+#include "model/merge.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "model/timeline_digest.h"
@@ -29,6 +31,7 @@ constexpr size_t kNarrowestHistory = 12;
 struct Gauge {
   const char* label;
   std::optional<double> share;
+  double waiting_share = 0;  // The part of `share` that is only waiting.
   Style style = Style::kAccent;
   std::string amount;
   std::string remark;  // A figure for the whole run, such as its mean.
@@ -60,12 +63,42 @@ Gauge CpuGauge(const v1::Run& run) {
   Gauge gauge{.label = "CPU",
               .history = PointsOf(run.timeline(), v1::QUANTITY_CPU),
               .full = std::max(cpus, 1U) * 1.0};
-  if (is_known && cpus > 0) gauge.share = busy / cpus;
+  if (is_known && cpus > 0) {
+    gauge.share = busy / cpus;
+    gauge.waiting_share = WaitingCpus(run.activity()) / cpus;
+  }
   gauge.style = CpuStyle(gauge.share);
   gauge.amount = OfWhole(is_known ? absl::StrFormat("%.*f", busy < 100 ? 1 : 0, busy) : "?",
                          cpus > 0, absl::StrCat(cpus)) +
                  " busy";
   if (efficiency) gauge.remark = "mean " + WholePercent(efficiency);
+  return gauge;
+}
+
+// Names the kind of waiting that now takes the most CPU time.
+const char* MainKindOfWaiting(const v1::Activity& now) {
+  if (now.mpi_percent() >= std::max(now.openmp_wait_percent(), now.gpu_wait_percent()))
+    return " in MPI";
+  return now.openmp_wait_percent() >= now.gpu_wait_percent() ? " in OpenMP" : " for GPUs";
+}
+
+// Shows the part of the CPU gauge that is only waiting, on the same scale.
+Gauge WaitingGauge(const v1::Run& run, const Gauge& cpu) {
+  const v1::Activity& now = run.activity();
+  const double waiting = WaitingCpus(now);
+  Gauge gauge{.label = "Wait",
+              .amount = "?",
+              .history = PointsOf(run.timeline(), v1::QUANTITY_WAITING),
+              .full = cpu.full};
+  if (IsKnown(run, now.has_mpi_percent())) {
+    if (cpu.share) gauge.share = gauge.waiting_share = cpu.waiting_share;
+    gauge.amount = absl::StrFormat("%.*f%s", waiting < 100 ? 1 : 0, waiting,
+                                   waiting > 0 ? MainKindOfWaiting(now) : "");
+  }
+  const std::optional<CpuProfile> profile = CpuProfileOf(run.usage());
+  const std::optional<double> efficiency = CpuEfficiency(run);
+  if (profile && profile->is_reliable() && efficiency && !cpu.remark.empty())
+    gauge.remark = "mean " + WholePercent(*efficiency * profile->waiting());
   return gauge;
 }
 
@@ -138,6 +171,8 @@ Lines Gauges(const LiveSnapshot& snapshot, const v1::Run& run, size_t width) {
   // A silent node's CPU time stands still while the clock runs on, which would make the mean too
   // low.
   if (!snapshot.silences.empty()) gauges.front().remark.clear();
+  if (WaitsNoticeably(run.usage(), run.activity()))
+    gauges.insert(gauges.begin() + 1, WaitingGauge(run, gauges.front()));
   const size_t meter_columns = std::clamp<size_t>(width / 6, 5, 30);
   size_t amount_columns = 0;
   for (const Gauge& gauge : gauges) {
@@ -155,7 +190,7 @@ Lines Gauges(const LiveSnapshot& snapshot, const v1::Run& run, size_t width) {
   for (const Gauge& gauge : gauges) {
     Line& line = lines.emplace_back(gauge.label, Style::kBold).PadTo(kLabelColumns);
     if (gauge.has_meter) {
-      line.Append(Meter(gauge.share, meter_columns, gauge.style));
+      line.Append(Meter(gauge.share, meter_columns, gauge.style, gauge.waiting_share));
       line.Add(absl::StrFormat("%*s  ", kShareColumns, WholePercent(gauge.share)), Style::kBold);
     }
     line.Add(gauge.amount).PadTo(history_start);
@@ -257,8 +292,7 @@ Lines ListHeader(const LiveSnapshot& snapshot, size_t width) {
     if (!shown.run.activity().has_cpu_percent()) continue;
     allocation.set_cpus(allocation.cpus() + facts.allocation().cpus());
     allocation.set_memory_bytes(allocation.memory_bytes() + facts.allocation().memory_bytes());
-    now.set_cpu_percent(now.cpu_percent() + shown.run.activity().cpu_percent());
-    now.set_memory_used_bytes(now.memory_used_bytes() + shown.run.activity().memory_used_bytes());
+    AddActivity(shown.run.activity(), now);
   }
   const std::string states = absl::StrJoin(counts, ", ", [](std::string* out, const auto& entry) {
     absl::StrAppend(out, entry.second, " ", entry.first.second);
@@ -270,7 +304,8 @@ Lines ListHeader(const LiveSnapshot& snapshot, size_t width) {
   for (const Gauge& gauge : {CpuGauge(total), MemoryGauge(total)}) {
     lines.emplace_back(gauge.label, Style::kBold)
         .PadTo(kLabelColumns)
-        .Append(Meter(gauge.share, std::clamp<size_t>(width / 6, 5, 30), gauge.style))
+        .Append(Meter(gauge.share, std::clamp<size_t>(width / 6, 5, 30), gauge.style,
+                      gauge.waiting_share))
         .Add(absl::StrFormat("%*s  ", kShareColumns, WholePercent(gauge.share)), Style::kBold)
         .Add(gauge.amount);
   }

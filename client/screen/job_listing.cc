@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "client/screen/gauges.h"
 #include "common/units.h"
+#include "model/cpu_profile.h"
 #include "model/efficiency.h"
 #include "model/job_states.h"
 #include "model/report/figure_text.h"
@@ -49,6 +50,7 @@ std::vector<Line> JobCells(const v1::Run& run) {
   const v1::Resources& allocation = facts.allocation();
 
   const std::optional<double> efficiency = CpuEfficiency(run);
+  const CpuProfile profile = CpuProfileOf(run.usage()).value_or(CpuProfile());
   const std::vector<std::string> nodes = NodeNames(run);
   const bool waits = facts.state() == v1::JOB_STATE_PENDING && !facts.reason().empty();
   return {Line(ShortJobId(facts), Style::kBold),
@@ -60,7 +62,9 @@ std::vector<Line> JobCells(const v1::Run& run) {
           run.activity().has_cpu_percent()
               ? absl::StrFormat("%.1f", run.activity().cpu_percent() / 100)
               : "",
-          efficiency ? Meter(efficiency, 8, CpuStyle(efficiency)) : Line(" "),
+          efficiency ? Meter(efficiency, 8, CpuStyle(efficiency),
+                             *efficiency * profile.waiting() * profile.coverage)
+                     : Line(" "),
           WholePercent(efficiency),
           ShortSize(run.usage().has_memory_peak_bytes(), run.usage().memory_peak_bytes()),
           ShortSize(allocation.has_memory_bytes(), allocation.memory_bytes()),

@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "client/screen/gauges.h"
 #include "common/units.h"
+#include "model/cpu_profile.h"
 #include "model/report/figure_text.h"
 #include "model/report/node_health.h"
 #include "views/table.h"
@@ -47,9 +48,10 @@ Line Remark(const NodeHealth& health) {
   return {has_no_figures ? "no figures" : marking->words, marking->style};
 }
 
-Line LabelledMeter(const char* label, std::optional<double> share, size_t columns, Style style) {
+Line LabelledMeter(const char* label, std::optional<double> share, size_t columns, Style style,
+                   double waiting_share = 0) {
   return Line(label, Style::kDim)
-      .Append(Meter(share, columns, style))
+      .Append(Meter(share, columns, style, waiting_share))
       .Add(absl::StrFormat("%5s", WholePercent(share)));
 }
 
@@ -59,11 +61,12 @@ Lines NodeLines(std::span<const NodeHealth> nodes, size_t width) {
   Table table({{},
                {},
                {.align = kRight, .drop_order = 2},
+               {.align = kRight, .optional = true, .drop_order = 3},
                {},
                {.align = kRight, .drop_order = 1},
-               {.drop_order = 4},
-               {.drop_order = 4},
-               {.align = kRight, .drop_order = 3},
+               {.drop_order = 5},
+               {.drop_order = 5},
+               {.align = kRight, .drop_order = 4},
                {.min_width = 15}});
   const size_t meter_columns = std::clamp<size_t>(width / 10, 4, 20);
   for (const NodeHealth& health : nodes) {
@@ -74,8 +77,10 @@ Lines NodeLines(std::span<const NodeHealth> nodes, size_t width) {
     };
     std::vector<Line> cells = {
         Line(health.node->name(), Style::kBold).CutTo(24),
-        LabelledMeter("CPU ", health.cpu_share, meter_columns, CpuStyle(health.cpu_share)),
+        LabelledMeter("CPU ", health.cpu_share, meter_columns, CpuStyle(health.cpu_share),
+                      health.waiting_share),
         health.busy_cpus ? absl::StrFormat("%.1f busy", *health.busy_cpus) : "",
+        WaitingCpus(now) >= 0.05 ? absl::StrFormat("%.1f wait", WaitingCpus(now)) : " ",
         LabelledMeter("Mem ", health.memory_share, meter_columns, MemoryStyle(health.memory_share)),
         ShortSize(now.has_memory_used_bytes(), now.memory_used_bytes()),
         rate("read ", now.read_bytes_per_second()),
@@ -91,13 +96,14 @@ Lines NodeLines(std::span<const NodeHealth> nodes, size_t width) {
 }
 
 // A cell of the heat map shows the worst condition among its nodes. If all are well, it shows their
-// mean use of CPUs.
+// mean use of CPUs, without waiting.
 Line MapCell(std::span<const NodeHealth> nodes) {
   const Condition worst = std::ranges::min(nodes, {}, &NodeHealth::condition).condition;
   if (const Marking* marking = MarkingOf(worst)) return {marking->letter, marking->style};
   double share = 0;
   for (const NodeHealth& health : nodes)
-    share += health.cpu_share.value_or(0) / static_cast<double>(nodes.size());
+    share +=
+        (health.cpu_share.value_or(0) - health.waiting_share) / static_cast<double>(nodes.size());
   return {LevelGlyph(share), CpuStyle(share)};
 }
 

@@ -8,6 +8,7 @@
 #include "client/screen/gauges.h"
 #include "client/screen/process_rows.h"
 #include "common/units.h"
+#include "model/cpu_profile.h"
 #include "model/efficiency.h"
 #include "model/process_folds.h"
 #include "model/report/labels.h"
@@ -19,13 +20,13 @@ namespace {
 // The cells of one row. A cell that does not apply to the row holds a space. A cell whose figure is
 // unknown is empty, which the table shows as "-".
 struct Cells {
-  Line node = " ", step = " ", rank = " ", pid = " ", state = " ", cpu = " ", least = " ",
-       most = " ", memory = " ", rss = " ", gpu_memory, time = " ", threads = " ", read = " ",
-       write = " ", last_cpu = " ", allowed = " ", wait = " ", command;
+  Line node = " ", step = " ", rank = " ", pid = " ", state = " ", cpu = " ", working = " ",
+       waiting = " ", least = " ", most = " ", memory = " ", rss = " ", gpu_memory, time = " ",
+       threads = " ", read = " ", write = " ", last_cpu = " ", allowed = " ", wait = " ", command;
 
   std::vector<Line> InOrder() const {
-    return {node,       step, rank,    pid,  state, cpu,      least,   most, memory, rss,
-            gpu_memory, time, threads, read, write, last_cpu, allowed, wait, command};
+    return {node, step,       rank, pid,     state, cpu,   working,  waiting, least, most,   memory,
+            rss,  gpu_memory, time, threads, read,  write, last_cpu, allowed, wait,  command};
   }
 };
 
@@ -41,6 +42,8 @@ std::vector<Table::Column> Columns(const v1::ProcessQuery& query, bool has_nodes
       {.title = "PID", .align = kRight, .min_width = 5, .sorted = sort == v1::PROCESS_SORT_PID},
       {.title = "S"},
       {.title = "%CPU", .align = kRight, .min_width = 5, .sorted = sort == v1::PROCESS_SORT_CPU},
+      {.title = "%WORK", .align = kRight, .optional = true, .drop_order = 5},
+      {.title = "%WAIT", .align = kRight, .optional = true},
       {.title = "MIN", .align = kRight, .optional = true, .drop_order = 2},
       {.title = "MAX", .align = kRight, .optional = true, .drop_order = 2},
       {.title = "%MEM", .align = kRight, .drop_order = 7},
@@ -82,13 +85,16 @@ void PutFigures(const v1::ProcessFold& fold, uint64_t memory_limit, Cells& cells
     return spread.count() == 0 ? Line() : Line(format(spread.total() / spread.count()));
   };
   cells.cpu = mean(fold.cpu_percent(), Tenths);
+  const auto whole = [](double value) { return absl::StrFormat("%.0f", value); };
+  cells.working = mean(fold.working_percent(), whole);
+  cells.waiting = mean(fold.waiting_percent(), whole);
   cells.rss = mean(fold.rss_bytes(), FormatSizeShort);
   cells.gpu_memory = mean(fold.gpu_memory_bytes(), FormatSizeShort);
   cells.memory = memory_limit == 0 ? Line() : mean(fold.rss_bytes(), [memory_limit](double bytes) {
     return Tenths(100 * bytes / static_cast<double>(memory_limit));
   });
   cells.time = mean(fold.cpu_seconds(), FormatTimePlus);
-  cells.threads = mean(fold.threads(), [](double count) { return absl::StrFormat("%.0f", count); });
+  cells.threads = mean(fold.threads(), whole);
   cells.read = mean(fold.read_bytes_per_second(), RateCell);
   cells.write = mean(fold.write_bytes_per_second(), RateCell);
 }
@@ -212,12 +218,14 @@ Listing ProcessListing(const LiveSnapshot& snapshot, const ViewState& state, siz
   Table table(Columns(state.query, run.nodes_size() > 1, has_blocked, width), 1);
   Listing listing{.note = WhyEmpty(snapshot, state)};
   const bool all_answer = snapshot.silences.empty() && HasAllNodes(run);
+  const bool waits = WaitsNoticeably(run.usage(), run.activity());
   for (const ProcessRow& row : rows) {
     const uint64_t limit = memory_limits[row.shown->node];
     Cells cells = row.fold != nullptr ? FoldCells(*row.fold, limit, all_answer, state)
                                       : ProcessCells(*row.shown, limit, state);
     if (row.thread != nullptr) cells = ThreadCells(*row.thread);
-    if (row.stands_for_rest) cells.command = {"slowest", Style::kDim};
+    if (!waits) cells.working = cells.waiting = " ";
+    if (row.stands_for_rest) cells.command = {waits ? "waits least" : "slowest", Style::kDim};
     if (row.lags) {
       cells.cpu.Restyle(Style::kWarning);
       cells.command = {"straggler", Style::kWarning};

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "model/process_query.h"
+#include "model/report/stragglers.h"
 
 namespace jobtop {
 namespace {
@@ -44,9 +45,10 @@ SortKey KeyOf(const ProcessRow& row) {
   return totals;
 }
 
-void AddMembers(const MergedFold& fold, Rows& rows) {
-  const auto lags = [&fold](const JobProcess& member) {
-    return member.process.has_cpu_percent() && Lags(member.process.cpu_percent(), fold.totals);
+void AddMembers(const MergedFold& fold, const v1::Run& run, Rows& rows) {
+  const auto lags = [&](const JobProcess& member) {
+    return HoldsUpOthers(member.process, fold.totals, run) ||
+           (member.process.has_cpu_percent() && Lags(member.process.cpu_percent(), fold.totals));
   };
   if (fold.totals.count() > fold.members.size()) {
     rows.push_back({.shown = fold.members.data(),
@@ -123,7 +125,7 @@ std::vector<ProcessRow> ProcessRows(const LiveSnapshot& snapshot, const ViewStat
   Rows rows;
   for (const ProcessRow& top : tops) {
     rows.push_back(top);
-    if (top.fold != nullptr) AddMembers(*top.fold, rows);
+    if (top.fold != nullptr) AddMembers(*top.fold, snapshot.report.runs.front().run, rows);
     if (query.threads()) AddThreads(top, query.has_pid(), rows);
   }
   return rows;

@@ -17,7 +17,7 @@ struct ProcessRow {
   const v1::Thread* thread = nullptr;
   std::string branch;            // The tree's lines, which are drawn before the command.
   bool stands_for_rest = false;  // The row is the slowest member of a fold too large to list.
-  bool lags = false;             // The row is a member with far less CPU use than the others.
+  bool lags = false;             // The row is a member that is far slower, or that others wait for.
 };
 
 // Whether a member of the fold that runs at this %CPU is a straggler.

@@ -28,6 +28,9 @@ constexpr std::array kKeyEntries = {
 
 constexpr std::array kSignEntries = {
     Entry{"CPU", "How many of the job's CPUs are busy. The graphs begin at its start."},
+    Entry{"Wait",
+          "Busy CPUs that only wait in MPI, in OpenMP or for a GPU, drawn as □. %WORK and %WAIT "
+          "split a process's %CPU in the same way. These are estimates."},
     Entry{"Mem", "Memory in use, out of the job's limit. The page cache is not counted."},
     Entry{"I/O", "Bytes that programs read and write, also from the cache and pipes."},
     Entry{"×64",

@@ -30,6 +30,7 @@ bool IsPublicText(const google::protobuf::FieldDescriptor& field) {
       {"OperationCount", {"name"}},
       {"Part", {"aliases", "boot_id", "job_id", "node", "scheduler"}},
       {"PushRequest", {"bookmark", "cluster", "previous_bookmark", "store_id"}},
+      {"RankWork", {"group"}},
       {"Runtime", {"name"}},
       {"Step", {"name"}}};
   const auto fields = kFieldsOfMessage.find(std::string(field.containing_type()->name()));

@@ -97,6 +97,17 @@ void AddJobSeries(const v1::Part& part, Families& out) {
       "The share of it that was spent in the kernel.");
   add("cpu_throttled_seconds_total", usage, "cpu_throttled_seconds",
       "Time for which a quota held the job back.");
+  add("profile_cpu_seconds_total", usage, "profiled_cpu_seconds",
+      "The CPU time that was profiled. The other series of the profile are estimated shares of "
+      "it.");
+  add("profile_mpi_seconds_total", usage, "mpi_seconds", "CPU time spent in MPI.");
+  add("profile_openmp_wait_seconds_total", usage, "openmp_wait_seconds",
+      "CPU time spent waiting in an OpenMP runtime.");
+  add("profile_gpu_wait_seconds_total", usage, "gpu_wait_seconds",
+      "CPU time spent waiting in a GPU's driver.");
+  add("profile_maths_seconds_total", usage, "maths_seconds", "CPU time spent in maths libraries.");
+  add("profile_kernel_seconds_total", usage, "kernel_seconds",
+      "CPU time spent in the kernel, other than for waiting.");
   add("cpu_limit_cpus", part.confinement(), "cpus",
       "The CPUs that its cgroup confines the job to.");
   add("memory_used_bytes", part.activity(), "memory_used_bytes",

@@ -5,6 +5,7 @@
 #include "model/advice/low_use.h"
 #include "model/advice/memory_words.h"
 #include "model/advice/rules.h"
+#include "model/advice/waiting_rules.h"
 #include "model/job_states.h"
 #include "model/untracked.h"
 
@@ -52,7 +53,8 @@ bool Addresses(const Findings& findings, Underused what) {
                   {"less-memory", "java-heap", "idle-nodes", "idle-session", "untracked-ranks"});
   if (what == Underused::kGpus)
     return HasAny(findings, {"idle-gpu", "fewer-gpus", "starved-gpu", "low-gpu", "stalled"});
-  return HasAny(findings, {"fewer-cpus", "idle-nodes", "imbalance", "idle-tail", "idle-session"}) ||
+  return HasAny(findings, {"fewer-cpus", "idle-nodes", "imbalance", "idle-tail", "idle-session",
+                           kRankImbalanceRuleId, kPoorScalingRuleId, kOpenMpWaitRuleId}) ||
          std::ranges::any_of(findings,
                              [](const auto& each) { return each.second.explains.idle_cpus; });
 }

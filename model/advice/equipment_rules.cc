@@ -96,12 +96,14 @@ MaybeFinding FewerGpus(const Evidence& evidence) {
 
 MaybeFinding StarvedGpu(const Evidence& evidence) {
   const double mean = MeanOfWorkingGpus(evidence);
-  if (mean >= kStarvedGpuShare || evidence.core_efficiency() < 0.8) return std::nullopt;
+  // A core that spins in the GPU's driver or in MPI is not preparing data.
+  const double working = evidence.core_efficiency() * (1 - evidence.profile.waiting());
+  if (mean >= kStarvedGpuShare || working < 0.8) return std::nullopt;
   return Finding{
       .text = absl::StrFormat(
           "The GPUs in use were only %.0f%% busy while the CPU cores were %.0f%% busy, so the GPUs "
           "probably waited for data. Ask for more CPUs, and start more processes to load the data.",
-          100 * mean, 100 * evidence.core_efficiency()),
+          100 * mean, 100 * working),
       .saving = 1 - mean,
       .explains = {.idle_cpus = true}};
 }

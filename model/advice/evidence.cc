@@ -140,6 +140,9 @@ Evidence::Evidence(const v1::Run& of, const AdviceSettings& site)
     nodes = UsesFromAccounting(run);
     return;
   }
+  if (const std::optional<CpuProfile> found = CpuProfileOf(run.usage());
+      found && found->is_reliable())
+    profile = *found;
   const bool all_known = std::ranges::all_of(run.nodes(), [](const v1::RunNode& node) {
     return node.usage().has_cpu_seconds() && node.usage().has_memory_peak_bytes();
   });

@@ -8,6 +8,7 @@
 
 #include "common/config.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/cpu_profile.h"
 #include "model/scheduler_traits.h"
 
 namespace jobtop {
@@ -84,6 +85,8 @@ struct Evidence {
   // False if the job's CPUs on some node are unknown. The nodes are then assumed to have equal
   // shares.
   bool shares_known = true;
+  // Where the job's CPU time went. Every share is 0 unless the profile is reliable.
+  CpuProfile profile;
 
   // These return the sum and the maximum of one figure over the nodes.
   double Sum(double NodeUse::*figure) const;
@@ -91,6 +94,10 @@ struct Evidence {
 
   // Returns busy cores / cores held.
   double core_efficiency() const;
+
+  // Returns the share of the CPU time in which ranks or threads waited for each other. Waiting for
+  // a GPU is left out, because that is what a CPU should do while its GPU works.
+  double mutual_waiting() const { return profile.mpi + profile.openmp_wait; }
 
   bool is_long_enough() const { return wall_seconds >= settings.min_wall_seconds; }
   bool is_running() const;

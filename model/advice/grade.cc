@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "model/advice/waiting_rules.h"
 #include "model/efficiency.h"
 #include "model/ending.h"
 #include "model/equipment.h"
@@ -33,7 +34,8 @@ constexpr std::array kVerdicts = {"The job made full use of what it asked for.",
 // The score of one node and the shares of that node behind it, or their means over the job's nodes.
 struct NodeScore {
   double score = 0;
-  double used_cores = 0;
+  double busy_cores = 0;
+  double used_cores = 0;   // The busy cores, less the waiting that counts as idle.
   double used_memory = 0;  // kMargin is not included.
   double held_cores = 0;
   double held_memory = 0;  // 0 if the job held no more than the queue's default.
@@ -48,11 +50,17 @@ struct Score {
   Underused basis = Underused::kCpus;
 };
 
+// Returns the share of the CPU time that counts as idle.
+double ExcessWaiting(const Evidence& evidence) {
+  return std::max(evidence.mutual_waiting() - kAllowedWaiting, 0.0);
+}
+
 NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
   const auto of_memory = [&use](double bytes) {
     return use.node_memory_bytes > 0 ? bytes / use.node_memory_bytes : 0;
   };
-  const double used_cores = use.busy_cores() / use.node_cores;
+  const double busy_cores = use.busy_cores() / use.node_cores;
+  const double used_cores = busy_cores * (1 - ExcessWaiting(evidence));
   const double used_memory =
       of_memory(SustainedMemoryOf(*use.node, evidence.wall_seconds).value_or(use.peak_lower_bytes) +
                 std::max(use.need_bytes - use.peak_upper_bytes, 0.0));
@@ -65,6 +73,7 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
   return {.score = std::min(
               100 * std::max(used_cores, kMargin * used_memory) / std::max(held_cores, held_memory),
               100.0),
+          .busy_cores = busy_cores,
           .used_cores = used_cores,
           .used_memory = used_memory,
           .held_cores = held_cores,
@@ -77,7 +86,7 @@ std::string RoughPercent(double share) {
 
 std::string Explain(const Evidence& evidence, const NodeScore& mean) {
   const char* node = evidence.nodes.size() > 1 ? "each node" : "the node";
-  const std::string busy = RoughPercent(mean.used_cores / mean.held_cores);
+  const std::string busy = RoughPercent(mean.busy_cores / mean.held_cores);
   if (evidence.has_whole_nodes()) {
     return absl::StrCat(
         evidence.facts.limits().whole_nodes() ? "This queue gives" : "It reserved",
@@ -102,16 +111,29 @@ std::string Explain(const Evidence& evidence, const NodeScore& mean) {
       cores);
 }
 
+// Returns sentences to follow those of Explain, or "" if waiting did not lower the score.
+std::string ExplainWaiting(const Evidence& evidence, const NodeScore& mean) {
+  if (std::max(mean.busy_cores - std::max(mean.used_cores, kMargin * mean.used_memory), 0.0) <
+      0.005 * mean.held_cores)
+    return "";
+  return absl::StrCat(" But about ", RoughPercent(evidence.mutual_waiting()),
+                      " of its CPU time went into waiting in ", WhereItWaited(evidence.profile),
+                      ". Waiting beyond ", RoughPercent(kAllowedWaiting),
+                      " counts as idle, so its cores count as ",
+                      RoughPercent(mean.used_cores / mean.held_cores), " busy.");
+}
+
 Score ScoreNodes(const Evidence& evidence) {
   NodeScore mean;
   for (const NodeUse& use : evidence.nodes) {
     const NodeScore node = ScoreOf(evidence, use);
-    for (const auto figure : {&NodeScore::score, &NodeScore::used_cores, &NodeScore::used_memory,
-                              &NodeScore::held_cores, &NodeScore::held_memory})
+    for (const auto figure :
+         {&NodeScore::score, &NodeScore::busy_cores, &NodeScore::used_cores,
+          &NodeScore::used_memory, &NodeScore::held_cores, &NodeScore::held_memory})
       mean.*figure += node.*figure / static_cast<double>(evidence.nodes.size());
   }
   return {.points = std::round(mean.score),
-          .reason = Explain(evidence, mean),
+          .reason = Explain(evidence, mean) + ExplainWaiting(evidence, mean),
           .basis = mean.held_memory_most() ? Underused::kMemory : Underused::kCpus};
 }
 
@@ -162,6 +184,9 @@ std::optional<Underused> GradeRun(const Evidence& evidence, const GradeRemarks& 
   assessment.set_verdict(letter <= kLetterB && remarks.could_ask_for_less
                              ? "The job used its resources well, but could ask for less."
                              : kVerdicts[letter]);
+  // Only its memory can earn a job that waits this much a good score.
+  if (gpus.empty() && letter <= kLetterB && ExcessWaiting(evidence) > 0.25)
+    assessment.set_verdict("The job used its memory well, but its CPUs waited a lot.");
   if (gpus.empty() && evidence.Sum(&NodeUse::busy_cpus) < 0.5 && letter < kLetterF) {
     letter = kLetterF;
     assessment.set_verdict("The job left its CPUs idle most of the time.");

@@ -9,6 +9,9 @@
 
 namespace jobtop {
 
+// Waiting beyond this share of a job's CPU time counts as idle time.
+inline constexpr double kAllowedWaiting = 0.2;
+
 // What the rules found that affects the grade. Each text is empty, or a clause to follow "because".
 struct GradeRemarks {
   std::string bad_practice;         // This lowers the grade by one letter.

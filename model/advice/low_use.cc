@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "model/advice/waiting_rules.h"
 #include "model/timeline_digest.h"
 #include "model/untracked.h"
 
@@ -15,6 +16,13 @@ constexpr const char* kRuleIsDisabled =
 std::string ExplainUnusedCpus(const Evidence& evidence) {
   const double busy = evidence.Sum(&NodeUse::busy_cpus);
   const double cores = evidence.Sum(&NodeUse::cores);
+  const double excess_waiting = evidence.mutual_waiting() - kAllowedWaiting;
+  if (excess_waiting > 0 &&
+      excess_waiting * evidence.core_efficiency() > 1 - evidence.core_efficiency())
+    return absl::StrFormat(
+        "The job spent about %.0f%% of its CPU time waiting in %s. Check that its work is spread "
+        "evenly, and compare its run time with that of a run on fewer CPUs.",
+        100 * evidence.mutual_waiting(), WhereItWaited(evidence.profile));
   if (evidence.facts.limits().whole_nodes())
     return "This queue gives only whole nodes, so asking for fewer CPUs would save nothing. Run "
            "several such tasks side by side in one job, or use a queue that shares nodes.";

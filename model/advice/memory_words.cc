@@ -55,6 +55,8 @@ std::string ReasonForAmount(const Evidence& evidence, const RequestPlan& plan) {
       gave_back ? " The rest of its peak was memory that it had already given back." : "");
   if (evidence.run.from_accounting())
     return text + " If it runs Java, set -Xmx too, since Java sizes its heap from the limit.";
+  if (plan.trial && plan.trial->memory_factor > 1)
+    return text + " The new amount also leaves room for the smaller run that is suggested.";
   if (fullest.amount_bytes <= kMargin * fullest.need_bytes) return text;
   const auto& runtimes = fullest.node->runtimes();
   const auto largest = std::ranges::max_element(runtimes, {}, &v1::Runtime::memory_peak_bytes);

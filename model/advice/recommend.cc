@@ -9,6 +9,7 @@
 #include "model/advice/planned_runs.h"
 #include "model/advice/recommend_text.h"
 #include "model/advice/request_change.h"
+#include "model/advice/waiting_rules.h"
 
 namespace jobtop {
 namespace {
@@ -168,6 +169,9 @@ Recommendation Recommend(const RunReader& runs, RecommendOptions options, const 
   // A task that was too short to judge must not keep the request for the others from shrinking.
   AdviceSettings settings{config.AdviceFor(longest->facts().queue()), scheduler};
   if (longest->wall_seconds() >= settings.min_wall_seconds) settings.min_wall_seconds = 0;
+  // The request is for the jobs as they are, so it needs no room for a trial with fewer CPUs.
+  for (const char* rule : {kPoorScalingRuleId, kOpenMpWaitRuleId})
+    settings.disabled_rules.emplace_back(rule);
 
   const std::vector<PlannedRun> planned_runs =
       PlanRuns(runs, options.skip_early_failures, settings);

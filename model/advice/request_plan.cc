@@ -9,6 +9,8 @@
 #include "model/advice/queue_limits.h"
 #include "model/advice/request_layout.h"
 #include "model/advice/rounding.h"
+#include "model/advice/smaller_trial.h"
+#include "model/advice/waiting_rules.h"
 #include "model/ending.h"
 #include "model/equipment.h"
 #include "model/request_forms.h"
@@ -91,9 +93,12 @@ class Planner {
       plan_.suggested.java_heap_bytes = evidence_.Max(&NodeUse::java_heap_bytes);
     const bool goes_well =
         has_evidence_ && evidence_.is_running() && evidence_.run.usage().oom_kills() == 0;
+    if (has_evidence_ && all_work_is_tracked_ && !plan_.explained.idle_cpus)
+      plan_.waiting = FindWaitingCause(evidence_);
     if ((may_shrink_ || goes_well) && evidence_.shares_known && all_work_is_tracked_) {
       if (evidence_.IsEnabled("idle-nodes") && !evidence_.run.from_accounting()) DropIdleNodes();
       if (evidence_.IsEnabled("fewer-cpus") && !plan_.explained.idle_cpus) DropIdleCpus();
+      MakeRoomForTrial();
     }
     plan_.least_memory_bytes = std::max(
         plan_.least_memory_bytes, LeastMemory(evidence_.facts, plan_.held, plan_.suggested.nodes));
@@ -261,6 +266,27 @@ class Planner {
       extra_seconds_ = extra;
       return;
     }
+  }
+
+  // A job that gets other advice on its shape should follow that first.
+  void MakeRoomForTrial() {
+    if (!plan_.waiting || plan_.waiting->kind == WaitingCause::Kind::kUnevenRanks ||
+        !evidence_.IsEnabled(RuleIdOf(plan_.waiting->kind)) ||
+        !plan_.suggested.HasShapeOf(plan_.held))
+      return;
+    std::optional<SmallerTrial> trial = PlanSmallerTrial(evidence_, *plan_.waiting, plan_.held);
+    if (!trial) return;
+    const double extra = trial->slowdown * evidence_.wall_seconds;
+    const double needed = RoundTime(kMargin * (evidence_.wall_seconds + extra));
+    if (may_shrink_ && plan_.held.seconds > 0 &&
+        evidence_.wall_seconds + extra > kNearTimeLimit * plan_.held.seconds) {
+      if (needed > MostSeconds(evidence_.facts, plan_.held)) return;
+      trial->seconds = needed;
+    }
+    extra_seconds_ = extra;
+    plan_.least_memory_bytes =
+        Capped(trial->memory_factor * plan_.least_memory_bytes, plan_.held.memory_bytes);
+    plan_.trial = trial;
   }
 
   void PlanMemory() {

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "model/advice/evidence.h"
+#include "model/advice/waiting_cause.h"
 
 namespace jobtop {
 
@@ -26,8 +28,23 @@ struct ResourceRequest {
 // The symptoms for which a rule of behaviour has found a cause other than the request. The plan
 // does not change the request to suit those symptoms.
 struct Explained {
-  bool idle_cpus = false;  // Fewer CPUs are not suggested.
+  bool idle_cpus = false;  // Fewer CPUs are not suggested, and no cause of waiting is sought.
   bool long_run = false;   // A longer time limit is not suggested.
+};
+
+// A run with about half the CPUs, which is worth trying for a job that mostly waited. Only the user
+// knows whether the program can run that way, so the trial is not part of the suggested request.
+// But the suggested memory and time leave room for it, as far as the job had that much.
+struct SmallerTrial {
+  enum class Unit { kNodes, kRanks, kThreads };
+
+  Unit unit = Unit::kNodes;
+  uint32_t from = 0;
+  uint32_t to = 0;
+  double slowdown = 0;       // An estimate of the added run time, as a share of the job's.
+  double memory_factor = 1;  // By how much the memory for each node, or each CPU, has to grow.
+  bool needs_more_memory = false;  // The job's own request is too small for the trial.
+  double seconds = 0;  // The time limit that the trial needs, if the job's own is too short.
 };
 
 struct RequestPlan {
@@ -40,6 +57,8 @@ struct RequestPlan {
   bool fewer_cpus = false;        // `suggested` has fewer CPUs on each node, or merges busy nodes.
   double least_memory_bytes = 0;  // The least that is safe on each node of `suggested`.
   Explained explained;
+  std::optional<WaitingCause> waiting;
+  std::optional<SmallerTrial> trial;
 };
 
 RequestPlan PlanRequest(const Evidence& evidence, Explained explained);

@@ -11,6 +11,7 @@
 #include "model/advice/queue_limits.h"
 #include "model/advice/request_change.h"
 #include "model/advice/rules.h"
+#include "model/advice/waiting_rules.h"
 #include "model/ending.h"
 #include "model/request_forms.h"
 
@@ -268,7 +269,10 @@ std::span<const RequestRule> RequestRules() {
                                                              {"idle-nodes", IdleNodes},
                                                              {"fewer-cpus", FewerCpus},
                                                              {"less-memory", LessMemory},
-                                                             {"shorter-time", ShorterTime}});
+                                                             {"shorter-time", ShorterTime},
+                                                             {kRankImbalanceRuleId, RankImbalance},
+                                                             {kPoorScalingRuleId, PoorScaling},
+                                                             {kOpenMpWaitRuleId, OpenMpWait}});
   return kRules;
 }
 

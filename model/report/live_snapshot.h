@@ -31,7 +31,7 @@ struct LiveWarning {
 // A fold of similar processes, merged over all nodes.
 struct MergedFold {
   v1::ProcessFold totals;           // The figures of the fold, without its members.
-  std::vector<JobProcess> members;  // The lowest CPU use comes first. Never empty.
+  std::vector<JobProcess> members;  // In the order of IsSlower. Never empty.
   uint32_t node_count = 0;
   std::vector<std::string> nodes;  // Empty if there are too many to name.
   std::set<std::string> steps;     // The steps of the members that the nodes have sent.

@@ -13,6 +13,7 @@
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "model/report/node_health.h"
+#include "model/report/stragglers.h"
 #include "model/timeline_digest.h"
 #include "model/trends.h"
 #include "model/untracked.h"
@@ -291,6 +292,8 @@ MaybeWarning Oversubscribed(const LiveEvidence& evidence) {
           "Start fewer, with the program's own option or OMP_NUM_THREADS, or ask for more CPUs."};
 }
 
+MaybeWarning Straggler(const LiveEvidence& evidence) { return FindStraggler(evidence.snapshot); }
+
 MaybeWarning Swapping(const LiveEvidence& evidence) {
   const AffectedNodes affected(evidence, [](const NodeHealth& each) {
     const v1::Activity& now = each.node->activity();
@@ -333,7 +336,7 @@ std::vector<LiveWarning> FindWarnings(const LiveSnapshot& snapshot,
   std::erase_if(evidence.nodes, [](const NodeHealth& each) { return each.silence != nullptr; });
   for (const auto rule :
        {OomKills, MemoryLimit, ExitedRanks, Stalled, StuckProcesses, UnseenNodes, UntrackedRanks,
-        IdleNodes, BadPinning, Oversubscribed, Swapping, Throttled}) {
+        IdleNodes, BadPinning, Oversubscribed, Straggler, Swapping, Throttled}) {
     if (MaybeWarning warning = rule(evidence)) warnings.push_back(*std::move(warning));
   }
   return warnings;

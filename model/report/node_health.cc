@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "common/units.h"
+#include "model/cpu_profile.h"
 #include "model/equipment.h"
 #include "model/progress.h"
 #include "model/untracked.h"
@@ -23,6 +24,7 @@ void Measure(const v1::Run& run, NodeHealth& health) {
   // Between steps, a job may not be on the node at all.
   if (now.has_cpu_percent() || !node.has_activity()) health.busy_cpus = now.cpu_percent() / 100;
   if (health.busy_cpus && held.cpus() > 0) health.cpu_share = *health.busy_cpus / held.cpus();
+  if (health.cpu_share) health.waiting_share = WaitingCpus(now) / held.cpus();
   if (now.has_memory_used_bytes() && held.memory_bytes() > 0) {
     health.memory_share =
         static_cast<double>(now.memory_used_bytes()) / static_cast<double>(held.memory_bytes());

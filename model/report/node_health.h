@@ -23,6 +23,7 @@ struct NodeHealth {
   const v1::ProcessCensus* census = nullptr;  // Never null.
   std::optional<double> busy_cpus;
   std::optional<double> cpu_share;  // The busy share of the CPUs that the job holds on the node.
+  double waiting_share = 0;         // The part of cpu_share that is known to be only waiting.
   std::optional<double> memory_share;
   bool is_idle = false;
   bool is_overloaded = false;

@@ -30,6 +30,7 @@ class PretendJob {
     uint64_t memory_bytes = 6 * kGiB;
     v1::ProcessCensus census;
     v1::Activity more_activity;
+    v1::Part more_of_part;
     double io_end = kNow;
   };
 
@@ -105,6 +106,7 @@ class PretendJob {
                         node.memory_bytes, node.processes.size(), 2048 * node.processes.size()));
     part.set_node(node.name);
     part.mutable_activity()->MergeFrom(node.more_activity);
+    part.MergeFrom(node.more_of_part);
     v1::Timeline& timeline = *part.mutable_timeline();
     AddTotal(v1::QUANTITY_CPU, kStart, kStart + 600, 0, timeline);
     AddTotal(v1::QUANTITY_CPU, kStart + 600, kNow, 30 * cpu_percent, timeline);

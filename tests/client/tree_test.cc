@@ -15,6 +15,7 @@
 #include "model/process_selection.h"
 #include "model/timeline.h"
 #include "schedulers/registry/registry.h"
+#include "tests/model/profiled_run.h"
 #include "tests/support/fake_clock.h"
 #include "tests/support/messages.h"
 #include "tests/support/simulated_nodes.h"
@@ -91,6 +92,7 @@ class RandomJob {
       v1::Process& rank = AddProcess("solver", node);
       rank.mutable_rank()->set_group("0");
       rank.mutable_rank()->set_number(*ranks.numbers().rbegin());
+      if (index % 7 != 3) rank.set_waiting_percent(std::floor(rank.cpu_percent() * Below(11) / 10));
     }
     if (Below(30) == 0) AddProcess("gzip", node);
   }
@@ -151,6 +153,12 @@ class RandomJob {
     }
     part.mutable_usage()->set_cpu_seconds(cpu_seconds);
     part.mutable_usage()->set_memory_peak_bytes(static_cast<uint64_t>(peak));
+    ProfileAll(*part.mutable_usage());
+    std::vector<double> work(kRanksOfNode);
+    for (double& share : work) share = Below(9) / 8.0;
+    const auto first = static_cast<uint32_t>(kRanksOfNode * (nodes_.size() - 1));
+    *part.add_rank_work() = RanksWorking(work, first, cpu_seconds / kRanksOfNode);
+    part.mutable_usage()->set_mpi_seconds(part.rank_work(0).mpi_seconds());
     CommandTable commands;
     commands.AddProcess("solver", cpu_seconds / 2, Below(1000) * kMiB);
     commands.AddProcess(absl::StrCat("tool", Below(150)), cpu_seconds / 4, kMiB);
