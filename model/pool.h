@@ -1,8 +1,8 @@
 // Adds up the details of many nodes' reports, so that a tree of calls need not carry them all.
 //
 // Each node keeps a report of its own, with its figures. What grows with the job's length or with
-// its processes goes into the pool: timelines, commands, steps, folds, ranks and rows of processes.
-// Runs and frames that are built from pooled reports equal those built from whole ones.
+// its processes goes into the pool: timelines, commands, steps, folds, ranks, stacks and rows of
+// processes. Runs and frames that are built from pooled reports equal those built from whole ones.
 #pragma once
 
 #include <map>

@@ -145,9 +145,8 @@ Lines ShortCalls(const v1::StackGroup& group, bool is_whole) {
 }
 
 // Adds the calls to the last line, and to as many further lines as they need and may have.
-void AppendShortCalls(const Lines& calls, size_t width, Lines& lines) {
+void AppendShortCalls(const Lines& calls, size_t indent, size_t width, Lines& lines) {
   const Line more(" < ...", Style::kDim);
-  const size_t indent = std::min(lines.back().width(), kWidestStackLabel);
   const size_t last_line = lines.size() + kMostLinesOfStack - 1;
   for (const Line& call : calls) {
     const bool is_last = &call == &calls.back();
@@ -187,18 +186,24 @@ std::string BlockedNote(const v1::StackGroup& group) {
 void AppendStackGroup(const v1::StackGroup& group, Line label, const StackStyle& style,
                       Lines& lines) {
   const bool is_below = style.is_long || label.width() + kNarrowestCalls > style.width;
+  const bool is_whole = style.width == SIZE_MAX;
   const size_t indent = is_below ? kStackIndent : label.width();
-  lines.push_back(std::move(label.Add(BlockedNote(group), Style::kWarning)));
+  lines.push_back(std::move(label));
+  if (is_below && !style.is_long) {
+    lines.back().CutTo(style.width);
+    lines.emplace_back().PadTo(indent);
+  }
+  lines.back().Add(BlockedNote(group), Style::kWarning);
   if (style.is_long) {
     AppendLongCalls(group, lines);
-  } else if (!group.frames().empty()) {
-    if (is_below) lines.emplace_back().PadTo(indent);
-    AppendShortCalls(ShortCalls(group, style.width == SIZE_MAX), style.width, lines);
+  } else {
+    AppendShortCalls(ShortCalls(group, is_whole), indent, style.width, lines);
   }
   if (!group.frames().empty() && group.problem().empty()) return;
+  // The reason stands in place of the calls, or below them. A pipe gets it on the same line.
   Line lead = Line().PadTo(indent);
-  if (group.frames().empty() && !is_below) {
-    lead = std::move(lines.back());
+  if (!style.is_long && (group.frames().empty() || is_whole)) {
+    lead = std::move(lines.back().Add(group.frames().empty() ? "" : "  "));
     lines.pop_back();
   }
   const std::string note = absl::StrCat(group.frames().empty() ? "no stack" : "incomplete",

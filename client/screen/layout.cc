@@ -75,7 +75,7 @@ std::vector<Hint> HintsFor(const LiveSnapshot& snapshot, const ViewState& state,
                                  {"f", state.fold ? "Unfold" : "Fold", 7},
                                  {"c", "Command", 8},
                                  {"n", "Nodes", 4},
-                                 {"s", "Stacks", 4}});
+                                 {"s", "Stacks", 5}});
     }
     if (!snapshot.warnings.empty()) hints.push_back({"w", "Warnings", 2});
   }

@@ -54,6 +54,29 @@ TEST(LayoutTest, OneNode) {
   ExpectGolden("1-node-tree-threads-120x24", job.Show(120, 24));
 }
 
+TEST(LayoutTest, StacksAreTakenWhenTheirPageOpensAndOnSpace) {
+  PretendJob job(1, 4);
+  StackPage& page = job.state.stacks;
+  job.Type("s");
+  EXPECT_TRUE(page.is_wanted);
+  EXPECT_THAT(TextOf(job), HasSubstr("taking them now"));
+  const auto stacks = FromText<v1::Stacks>(
+      "groups { count: 1 main_threads: true frames { function: 'solve' module: 'wrf.exe' } } "
+      "groups { count: 1 launchers: true frames { function: 'poll' } }");
+  page = {.report = std::make_shared<StackReport>(
+              StackReport{.entries = {{.stacks = stacks}}, .warnings = {"no stacks from n9"}})};
+  EXPECT_THAT(TextOf(job), testing::AllOf(HasSubstr("solve"), HasSubstr("! no stacks from n9"),
+                                          Not(HasSubstr("poll")), Not(HasSubstr("[wrf.exe]"))));
+  job.Type("Hc");
+  EXPECT_FALSE(page.is_wanted);
+  job.Type(" ");
+  EXPECT_TRUE(page.is_wanted);
+  EXPECT_THAT(TextOf(job), testing::AllOf(HasSubstr("poll"), HasSubstr("solve  [wrf.exe]")));
+  job.Type("s");
+  EXPECT_FALSE(page.is_wanted);
+  EXPECT_THAT(TextOf(job), HasSubstr("COMMAND"));
+}
+
 TEST(LayoutTest, FourNodes) {
   const PretendJob job = FourNodes();
   ExpectGolden("4-nodes-80x24", job.Show(80, 24));

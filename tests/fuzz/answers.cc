@@ -3,6 +3,7 @@
 
 #include "client/live/snapshot.h"
 #include "client/screen/layout.h"
+#include "gather/job_stacks.h"
 #include "model/advice/assess.h"
 #include "model/report_check.h"
 #include "schedulers/registry/registry.h"
@@ -11,6 +12,8 @@
 #include "views/job_table.h"
 #include "views/json.h"
 #include "views/process_table.h"
+#include "views/stack_json.h"
+#include "views/stack_text.h"
 #include "views/summary_text.h"
 
 namespace jobtop {
@@ -96,6 +99,12 @@ void ShowReport(JobReport report) {
     DemandPlainText(text);
 }
 
+void ShowStacks(const StackReport& report, bool is_long) {
+  const StackStyle style{.all_threads = is_long, .is_long = is_long, .width = 80};
+  DemandPlainText(PlainText(StackReportLines(report, style)));
+  DemandPlainText(StackReportJson(report, style.all_threads));
+}
+
 }  // namespace
 
 void FuzzAnswers(absl::string_view input) {
@@ -132,6 +141,7 @@ void FuzzAnswers(absl::string_view input) {
   if (JobReport report = MergeJobs(question, builder);
       CheckHasFigures(question, answers, report).ok()) {
     AddProcesses(builder, wish.query, report);
+    ShowStacks(MergeStacks(report, builder).value_or(StackReport()), state.threads);
     ShowReport(std::move(report));
   }
   const LiveSnapshot snapshot = BuildSnapshot(question, answers, {}, wish, kFuzzedNow);
