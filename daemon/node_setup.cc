@@ -26,7 +26,6 @@ absl::StatusOr<T> ForRoot(absl::string_view option, absl::StatusOr<T> opened) {
 // clocks only for the CPUs that it may use, which are those that this daemon may use.
 absl::StatusOr<std::unique_ptr<SampleClocks>> OpenClocksOfRun(std::vector<int> cpus,
                                                               double interval_seconds) {
-  if (Environment("JOBTOP_PROFILE") == "off") return absl::CancelledError("JOBTOP_PROFILE is off");
   cpu_set_t allowed{};
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
     std::erase_if(cpus, [&allowed](int cpu) { return !CPU_ISSET(cpu, &allowed); });

@@ -20,6 +20,7 @@ struct Overrides {
   std::optional<std::string> state_dir;
   std::optional<std::string> metrics_listen;
   std::optional<std::string> config_path;
+  bool has_no_profile = false;
 };
 
 // The default is used only where it has been made, by systemd or by hand.
@@ -45,6 +46,7 @@ absl::Status AdaptForArchive(const Overrides& overrides, Config& config) {
 
 absl::Status ApplyOverrides(const Overrides& overrides, Config::Daemon& daemon) {
   daemon.socket = overrides.socket.value_or(daemon.socket);
+  if (overrides.has_no_profile) daemon.profile = false;
   if (overrides.listen) {
     RETURN_IF_ERROR(ForOption("--listen", ParseHostPort(*overrides.listen)).status());
     daemon.listen = *overrides.listen;
@@ -128,6 +130,7 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
       ->needs(archive);
   app.add_flag("--verbose", options.verbose, "Logs the end of every job.");
   app.add_option("--run-channel", options.run_channel)->group("");
+  app.add_flag("--no-profile", overrides.has_no_profile)->group("");
   ASSIGN_OR_RETURN(const bool proceed, ParseArguments(app, argc, argv));
   if (!proceed) return std::nullopt;
 

@@ -182,7 +182,10 @@ absl::StatusOr<int> RunAsJob(const RunOptions& options) {
 
   // The command runs even if it cannot be measured.
   std::unique_ptr<PrivateDaemon> daemon;
-  if (auto started = PrivateDaemon::Start(options.socket, options.interval_seconds); started.ok()) {
+  const bool profiles =
+      (!config.ok() || config->daemon.profile) && Environment("JOBTOP_PROFILE") != "off";
+  if (auto started = PrivateDaemon::Start(options.socket, options.interval_seconds, profiles);
+      started.ok()) {
     daemon = *std::move(started);
   } else {
     PrintWarnings(

@@ -60,7 +60,7 @@ absl::StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& arguments, i
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
-    const std::optional<std::string>& socket, double interval_seconds) {
+    const std::optional<std::string>& socket, double interval_seconds, bool profiles) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return SystemError("cannot start jobtopd, the program that does the measuring");
@@ -70,11 +70,17 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
   UniqueFd ours(fcntl(UniqueFd(ends[0]).get(), F_DUPFD_CLOEXEC, kChannelFd));
   UniqueFd theirs(ends[1]);
   const std::string path = socket ? *socket : TemporarySocket();
-  ASSIGN_OR_RETURN(const pid_t pid,
-                   SpawnDetached({ProgramBesideThisOne("jobtopd"), "--socket", path, "--listen",
-                                  "none", "--interval", absl::StrCat(interval_seconds),
-                                  "--run-channel", absl::StrCat(kChannelFd)},
-                                 theirs.get()));
+  std::vector<std::string> arguments = {ProgramBesideThisOne("jobtopd"),
+                                        "--socket",
+                                        path,
+                                        "--listen",
+                                        "none",
+                                        "--interval",
+                                        absl::StrCat(interval_seconds),
+                                        "--run-channel",
+                                        absl::StrCat(kChannelFd)};
+  if (!profiles) arguments.emplace_back("--no-profile");
+  ASSIGN_OR_RETURN(const pid_t pid, SpawnDetached(arguments, theirs.get()));
   theirs.Reset();
   auto daemon = std::make_unique<PrivateDaemon>(pid, std::move(ours), path);
   RETURN_IF_ERROR(daemon->AwaitAcknowledgement());

@@ -19,7 +19,7 @@ class PrivateDaemon {
   // Returns once the daemon is sampling. Without a `socket`, it listens on one in a temporary
   // directory.
   static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(
-      const std::optional<std::string>& socket, double interval_seconds);
+      const std::optional<std::string>& socket, double interval_seconds, bool profiles);
 
   PrivateDaemon(pid_t pid, UniqueFd channel, std::string socket)
       : pid_(pid), channel_(std::move(channel)), socket_(std::move(socket)) {}

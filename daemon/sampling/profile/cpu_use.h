@@ -62,10 +62,12 @@ class CodeKinds {
     uint64_t start;
     uint64_t end;
     v1::CodeKind kind;
+    // For a system library, within how many words of the stack its caller's address must follow.
+    uint32_t reach_words;
   };
 
-  std::optional<v1::CodeKind> KindAt(uint64_t address) const;
-  SampleVerdict ClassifyByCaller(const ClockSample& sample) const;
+  const Range* Find(uint64_t address) const;
+  SampleVerdict ClassifyByCaller(const ClockSample& sample, uint32_t reach_words) const;
 
   std::vector<Range> ranges_;  // In order of address.
 };

@@ -46,7 +46,8 @@ int JobProfile::RungFor(const Circumstances& circumstances, double uptime) const
 
 void JobProfile::Steer(const Circumstances& circumstances, const TrackedProcesses& processes,
                        double uptime) {
-  if (profiler_ == nullptr) return;
+  // A cgroup without processes may be a leftover.
+  if (profiler_ == nullptr || (processes.empty() && !is_on())) return;
   const bool is_wanted = circumstances.claims != nullptr
                              ? !circumstances.claims->declines_profile()
                              : !profiler_->clocks().follows_requests() ||
@@ -106,6 +107,7 @@ void JobProfile::Collect(ProfiledProcess& process, const CpuSplit& seconds) {
   const ProcessProfile::Counts counts = process.profile().TakeCounts();
   findings_.stretch.uses += seconds;
   findings_.stretch.samples += counts.samples;
+  findings_.stretch.doubtful_seconds += counts.doubtful_seconds;
   // Where many processes share few CPUs, each has only a little of one.
   const double job_cpus = figures_.activity().cpu_percent() / 100;
   const double fair_cpus = job_cpus / static_cast<double>(processes_.size());

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/units.h"
+
 namespace jobtop {
 namespace {
 
@@ -14,6 +16,8 @@ constexpr double kFewestRecentSamples = 4;
 constexpr double kMostKernelTimeOfReturn = 100;
 constexpr double kMostCreditSeconds = 20;
 constexpr double kFadeOfSystemCallers = 0.9;
+// About how much the kernel reads or writes in a second of CPU time.
+constexpr double kBytesOfSystemSecond = 1e9;
 
 }  // namespace
 
@@ -76,7 +80,14 @@ CpuSplit ProcessProfile::Advance(CpuTimes now) {
   divided_.system_seconds += system_seconds;
   system_share_ = system_seconds / seconds;
   CpuSplit split = latest_.Divide(seconds - system_seconds);
-  if (system_seconds > 0) split += DivideSystemTime(system_seconds);
+  const uint64_t moved_bytes = Excess(now.moved_bytes, divided_.moved_bytes);
+  divided_.moved_bytes += moved_bytes;
+  if (system_seconds > 0) {
+    const CpuSplit system = DivideSystemTime(system_seconds);
+    counts_.doubtful_seconds +=
+        std::min(system.waiting(), static_cast<double>(moved_bytes) / kBytesOfSystemSecond);
+    split += system;
+  }
 
   const double room = std::max(kRecentSamples - fresh_samples_, 0.0);
   if (recent_samples_ > room) {

@@ -41,6 +41,7 @@ class ProcessProfile {
   struct CpuTimes {
     double seconds = 0;
     double system_seconds = 0;
+    uint64_t moved_bytes = 0;  // Through read and write calls.
   };
 
   // The samples since the last TakeCounts.
@@ -50,6 +51,8 @@ class ProcessProfile {
     // These two are from bursts, which the two above leave out.
     uint64_t burst_samples = 0;
     uint64_t burst_progress_samples = 0;
+    // System time that was taken for waiting, but that the process's I/O could explain too.
+    double doubtful_seconds = 0;
   };
 
   // Only CPU time beyond `start` is divided. Without `samples_kernel`, the process's system time is

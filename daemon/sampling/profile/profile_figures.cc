@@ -8,6 +8,7 @@ namespace jobtop {
 namespace {
 
 constexpr uint64_t kFewestProfileSamples = 16;
+constexpr double kMostDoubtfulShare = 0.05;
 
 // A job gets a timeline of waiting once it has waited for this share of its CPU time.
 constexpr double kLeastWaitingShare = 0.01;
@@ -17,6 +18,7 @@ constexpr double kLeastWaitingShare = 0.01;
 void ProfileFigures::Add(const Stretch& stretch) {
   cpu_seconds_ += stretch.cpu_seconds;
   samples_ += stretch.samples;
+  doubtful_seconds_ += stretch.doubtful_seconds;
   waiting_for_room_ += stretch.uses;
   waiting_for_room_[CpuUse::kProgram] = 0;
   const double amount =
@@ -32,7 +34,7 @@ void ProfileFigures::Add(const Stretch& stretch) {
 }
 
 bool ProfileFigures::is_known() const {
-  return samples_ >= kFewestProfileSamples && cpu_seconds_ > 0;
+  return samples_ >= kFewestProfileSamples && doubtful_seconds_ < kMostDoubtfulShare * cpu_seconds_;
 }
 
 void ProfileFigures::Describe(v1::Part& part) const {

@@ -19,6 +19,7 @@ class ProfileFigures {
     // The uses can be of time that an earlier stretch counted, or that a later one will.
     CpuSplit uses;
     uint64_t samples = 0;
+    double doubtful_seconds = 0;  // How much of the uses may well be wrong.
   };
 
   // Sets the time at which the first stretch begins.
@@ -28,7 +29,7 @@ class ProfileFigures {
   // Sets the CPUs that each use takes now.
   void SetCpus(const CpuSplit& cpus) { cpus_ = cpus; }
 
-  // Whether there are enough samples to say anything.
+  // Whether there are enough samples, and little enough doubt, to say anything.
   bool is_known() const;
 
   // Adds to the part's usage, activity and timeline, which must have their other figures.
@@ -40,6 +41,7 @@ class ProfileFigures {
   CpuSplit seconds_;  // This and the next leave out the program's own time, which is the rest.
   CpuSplit waiting_for_room_;
   uint64_t samples_ = 0;
+  double doubtful_seconds_ = 0;
   std::optional<CpuSplit> cpus_;
   double end_time_ = 0;
   v1::Timeline timeline_;  // Only since the daemon started. JobFigures restores the rest.

@@ -44,7 +44,8 @@ struct ProfiledProcess::MapRead final : GuardedReads::Read {
 
 ProcessProfile::CpuTimes CpuTimesOf(const TrackedProcess& process) {
   return {.seconds = std::max(process.own.cpu_seconds, process.clock_seconds.value_or(0)),
-          .system_seconds = process.stat ? process.stat->system_seconds : 0};
+          .system_seconds = process.stat ? process.stat->system_seconds : 0,
+          .moved_bytes = process.own.io.read_bytes + process.own.io.write_bytes};
 }
 
 ProfiledProcess::ProfiledProcess(Profiler& profiler, pid_t pid, const TrackedProcess& process,
