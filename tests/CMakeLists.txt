@@ -18,7 +18,8 @@ foreach(test ${tests})
   set_source_files_properties(${test} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 target_link_libraries(unit_tests PRIVATE
-  fuzz_targets jobtop_archive jobtop_proto_grpc jobtop_sampling GTest::gmock GTest::gtest_main rapidcheck)
+  fuzz_targets jobtop_archive jobtop_proto_grpc jobtop_sampling jobtop_unwind
+  GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_definitions(unit_tests PRIVATE
   JOBTOP_DEFAULT_SAMPLES="${PROJECT_SOURCE_DIR}/../shared/samples"
   JOBTOP_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings"

@@ -285,6 +285,7 @@ void Job::CountFigures(const Sample& sample) {
     AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
   totals.need_evidence =
       need_collector_.ApplyReads(processes, totals.io.value_or(ProcIo()).read_bytes, sample.uptime);
+  if (end_.scope_ended() && !end_.totals_are_final()) figures_.CompleteCpuTime(totals);
   figures_.AddProcesses(std::move(totals), figures_.totals_uptime());
   UpdateRates(sample.is_tick, /*has_new_io=*/true);
   profile_.Count(processes, sample.uptime);

@@ -159,6 +159,15 @@ void JobFigures::AddProcesses(ProcessTotals totals, double uptime) {
   RaisePeak(range);
 }
 
+void JobFigures::CompleteCpuTime(const ProcessTotals& totals) {
+  if (!has_cgroup_cpu() || totals.cpu_seconds.value_or(0) <= usage_.cpu_seconds()) return;
+  CpuTime time{.seconds = totals.cpu_seconds.value_or(0)};
+  if (usage_.has_cpu_user_seconds())
+    time.user_share =
+        usage_.cpu_seconds() > 0 ? usage_.cpu_user_seconds() / usage_.cpu_seconds() : 1;
+  SetCpu(time);
+}
+
 void JobFigures::AddWaitReport(const WaitReport& report, double uptime) {
   const double waited = report.user_seconds + report.system_seconds;
   // The samples' total is the higher one if a process was not waited for.

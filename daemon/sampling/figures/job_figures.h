@@ -65,6 +65,10 @@ class JobFigures {
   // updated.
   void UpdateRates(double uptime, bool is_tick, bool has_new_io);
 
+  // Raises the CPU time to that of the job's processes. Call it before the last AddProcesses, if
+  // the cgroup was removed before its final totals could be read.
+  void CompleteCpuTime(const ProcessTotals& totals);
+
   // Adds what wait4 reported of the command of `jobtop run`. Call it after the last sample.
   void AddWaitReport(const WaitReport& report, double uptime);
 
