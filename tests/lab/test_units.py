@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from lab.hosts import why_no_hosts
-from lab.systemd_host import UNITS, USER, own_v2_cgroup, running_systemd
+from lab.systemd_host import PATH, UNITS, USER, own_v2_cgroup, running_systemd
 from support.programs import IS_SANITIZED, as_user, wait_for
+from support.py_spy import install_py_spy
+from support.unit_limits import as_the_unit
 
 SERVICES = ["jobtopd", "jobtop-archive", "jobtop-report"]
 KEYS = [
@@ -69,12 +71,14 @@ if os.fork() == 0:
 """
 
 # Prints the list of the things that it was able to do.
-PROBE = f"""
+TRIALS = f"""
 import ctypes, json, os, pwd, socket, tempfile
 def is_secret(path):
     return open(path).read() == {SECRET!r}
 def connects(path):
     return socket.socket(socket.AF_UNIX).connect_ex(path) == 0
+def reaches_slurm(_):
+    return socket.create_connection(("10.93.0.11", 6817))
 def is_writable(path):
     return tempfile.TemporaryFile(dir=path)
 def call(name):
@@ -93,8 +97,18 @@ tries = {{
     is_writable: {[*FOLDERS, "/proc/1/root/etc"]},
     call: ["pidfd_open", "io_uring_setup"],
     pwd.getpwnam: ["dynamic"],
+    reaches_slurm: ["network"],
 }}
 print(json.dumps([what for action in tries for what in tries[action] if can(action, what)]))
+"""
+ASK_FOR_A_CLOCK = """
+import socket
+channel = socket.socket(socket.AF_UNIX)
+channel.connect("/run/jobtop-probe.sock")
+channel.sendall(bytes([8, 0]))  # A request for CPU 0.
+channel.shutdown(socket.SHUT_WR)
+text, clocks, _, _ = socket.recv_fds(channel, 1024, 1)
+print(len(clocks), "clock", text.strip(bytes(1)).decode())
 """
 NEEDED = {*NEEDED_SOCKETS, "pidfd_open", "dynamic"}
 THROUGH_PROC = {"/proc/1/root/etc/munge/munge.key", "/proc/1/root/etc"}
@@ -119,7 +133,7 @@ def host(programs):
         host.write("/etc/slurm/slurm.conf", SLURM_CONF)
         host.write("/etc/jobtop/jobtop.toml", '[archive]\naddress = "n1"\n')
         host.write("/opt/listener.py", LISTENER)
-        host.write("/opt/probe.py", PROBE)
+        host.write("/opt/trials.py", TRIALS)
         sockets = " ".join(CLOSED_SOCKETS[1:] + NEEDED_SOCKETS)
         start_service(host, "sockets", f"python3 /opt/listener.py {sockets}", "Type=forking")
         # Only systemd's user database knows this user.
@@ -132,24 +146,35 @@ def host(programs):
         yield host
 
 
-def test_probe_can_do_everything_outside_the_units(host):
-    everything = {*KEYS, *CLOSED_SOCKETS, *FOLDERS, *NEEDED, *THROUGH_PROC, "io_uring_setup"}
-    assert set(json.loads(host.check("python3", "/opt/probe.py"))) == everything
+def test_every_trial_succeeds_outside_the_units(host):
+    everything = {*KEYS, *CLOSED_SOCKETS, *FOLDERS, *NEEDED, *THROUGH_PROC}
+    everything |= {"io_uring_setup", "network"}
+    assert set(json.loads(host.check("python3", "/opt/trials.py"))) == everything
+
+
+def allowed_under(host, service):
+    """Runs the trials from a copy of the unit, in place of its program."""
+    unit = (host.root / UNITS / f"{service}.service").read_text()
+    service = service.removesuffix("@")
+    own = f"[Service]\nType=oneshot\nRestart=no\nStandardOutput=file:/run/{service}.json\n"
+    own += "StandardInput=null\n"
+    host.write(f"/{UNITS}/trial-{service}.service", re.sub("(?m)^RuntimeDirectory=.*", "", unit))
+    host.write(
+        f"/{UNITS}/trial-{service}.service.d/trial.conf",
+        own + "ExecStart=\nExecStart=python3 /opt/trials.py\n",
+    )
+    host.check("systemctl", "start", f"trial-{service}")
+    return set(json.loads(host.check("cat", f"/run/{service}.json")))
 
 
 @pytest.mark.parametrize("service", SERVICES)
 def test_unit_allows_what_the_manual_says_and_no_more(host, service):
-    """The probe runs from a copy of the unit, in place of its program."""
-    unit = (host.root / UNITS / f"{service}.service").read_text()
-    own = f"[Service]\nType=oneshot\nRestart=no\nStandardOutput=file:/run/{service}.json\n"
-    host.write(f"/{UNITS}/probe-{service}.service", re.sub("(?m)^RuntimeDirectory=.*", "", unit))
-    host.write(
-        f"/{UNITS}/probe-{service}.service.d/probe.conf",
-        own + "ExecStart=\nExecStart=python3 /opt/probe.py\n",
-    )
-    host.check("systemctl", "start", f"probe-{service}")
-    allowed = set(json.loads(host.check("cat", f"/run/{service}.json")))
-    assert allowed == NEEDED | (THROUGH_PROC if service == "jobtopd" else set())
+    expected = NEEDED | {"network"} | (THROUGH_PROC if service == "jobtopd" else set())
+    assert allowed_under(host, service) == expected
+
+
+def test_probes_unit_allows_no_connection(host):
+    assert allowed_under(host, "jobtop-probe@") == {"pidfd_open", *THROUGH_PROC}
 
 
 def test_daemons_measure_a_job_ask_slurm_and_make_the_report(host):
@@ -183,6 +208,42 @@ def test_daemons_measure_a_job_ask_slurm_and_make_the_report(host):
     host.check("systemctl", "start", "jobtop-report")
     reports = os.listdir(host.root / "var/lib/jobtop-reports")
     assert sorted(Path(name).suffix for name in reports) == [".csv", ".html"]
+
+
+def test_jobs_are_profiled_and_their_stacks_taken_through_the_probes_unit(host):
+    (host.root / "opt/tools").mkdir()
+    install_py_spy(host.root / "opt/tools/py-spy")
+    host.write("/etc/jobtop/environment", f"PATH={PATH}:/opt/tools\n")
+    host.write("/opt/spin.py", "def spin():\n    while True: pass\nspin()\n")
+    job = "/sys/fs/cgroup/system.slice/slurmstepd.scope/job_8"
+    task = f"{job}/step_0/user/task_0"
+    settings = "Type=exec\nUser=user1\nEnvironment=SLURM_JOB_ID=8"
+    start_service(host, "spinner", "python3 /opt/spin.py", settings)
+    pid = host.property_of("spinner", "MainPID")
+    host.check("sh", "-ec", f"mkdir -p {task}; echo {pid} >{task}/cgroup.procs")
+
+    def ask(command):
+        answer = host.run([*as_user(USER), "jobtop", command, 8, "--nodes=n1", "--format=json"])
+        return answer.json() if answer.status == 0 else {}
+
+    try:
+        wait_for(lambda: ask("summary").get("mpi_seconds") == 0, "a profile")
+        [group] = ask("stack")["groups"]
+        assert not group.get("problem"), (group, host.log())
+        assert [frame["function"] for frame in group["frames"]] == ["spin", "<module>"]
+    finally:
+        host.check("systemctl", "kill", "--kill-who=main", "spinner")
+        remove = ["find", job, "-depth", "-type", "d", "-delete"]
+        wait_for(lambda: host.run(remove).status == 0, "the job's end")
+
+
+def test_probe_does_not_serve_root_without_capabilities(host):
+    """That is what the archive is."""
+    host.write("/opt/ask.py", ASK_FOR_A_CLOCK)
+    assert host.check("python3", "/opt/ask.py") == "1 clock"
+    answer = host.check(*as_the_unit("jobtop-archive"), "python3", "/opt/ask.py")
+    assert answer.startswith("0 clock") and "only callers that have CAP_SYS_PTRACE" in answer
+    assert "PermissionError" in host.run([*as_user(USER), "python3", "/opt/ask.py"]).err
 
 
 def test_new_sockets_stay_hidden_and_needed_ones_stay_in_reach(host):

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from support.mpi_programs import build_mpi_program
-from support.programs import SOURCE, SYSTEM_PATH, as_user, run, start, wait_for
+from support.programs import SYSTEM_PATH, as_user, run, start, wait_for
+from support.py_spy import install_py_spy
 
 OWNER = 61001
 pytestmark = pytest.mark.skipif(
@@ -142,14 +143,6 @@ def frames_of(take):
         return [text_of(frame) for frame in group["frames"]]
 
     return main_frames
-
-
-@pytest.fixture(scope="module")
-def py_spy():
-    if not shutil.which("micromamba"):
-        pytest.skip("py-spy comes from conda-forge, through micromamba")
-    folder = subprocess.check_output([SOURCE / "scripts/conda-env", "pyspy", "py-spy"], text=True)
-    return Path(folder.strip(), "bin/py-spy")
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -no-pie", "-O0 -gz", "-O0 -fuse-ld=mold"])
@@ -312,9 +305,9 @@ def test_file_system_that_hangs_costs_only_one_stack(scratch, take):
     assert problems == ["the process or its files could not be read in time"]
 
 
-def test_python_frames_come_from_py_spy_run_as_the_owner(scratch, take, frames_of, py_spy):
+def test_python_frames_come_from_py_spy_run_as_the_owner(scratch, take, frames_of):
     (scratch / "train.py").write_text(PYTHON)
-    shutil.copy(py_spy, scratch / "real-py-spy")
+    install_py_spy(scratch / "real-py-spy")
     (scratch / "calls").touch()
     os.chown(scratch / "calls", OWNER, OWNER)
     wrapper = scratch / "py-spy"

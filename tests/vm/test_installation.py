@@ -6,6 +6,7 @@ import re
 import signal
 from pathlib import Path
 
+from support.lammps import liquid
 from support.manual import examples
 from support.programs import SOURCE, as_user, run, wait_for
 
@@ -50,6 +51,31 @@ def test_manual_gives_a_live_view_and_a_summary():
     assert "gzip" in [row.get("name") for row in records()[2]]
     findings = json.loads(shell("jobtop doctor --format json"))["findings"]
     assert [each for each in findings if each["severity"] != "ok"] == []
+
+
+def test_debians_kernel_gives_a_profile_and_stacks_only_through_the_probe():
+    assert shell("sysctl --values kernel.perf_event_paranoid") == "3"
+    Path("/var/tmp/liquid.in").write_text(liquid(cells=8))
+    script = "mpirun --bind-to none lmp -in liquid.in -log none"
+    job = shell(f"sbatch --parsable --ntasks=2 --wrap 'HOME=/var/tmp {script}'", USER)
+
+    def functions_of_running_ranks():
+        answer = run([*USER, "jobtop", "stack", job, "--format=json"])
+        groups = answer.json()["groups"] if answer.status == 0 else []
+        return [frame["function"] for group in groups for frame in group["frames"]]
+
+    wait_for(lambda: "LAMMPS_NS::Verlet::run" in functions_of_running_ranks(), "the time steps")
+    print(shell(f"jobtop stack {job}", USER))
+    wait_for(lambda: not shell("squeue --noheader"), "the job's end")
+    print(Path(f"/var/tmp/slurm-{job}.out").read_text())
+    summary = json.loads(shell(f"jobtop summary {job} --format json", USER))
+    assert 0 < summary["mpi_seconds"] < summary["cpu_seconds"]
+
+    shell("systemctl mask --now --runtime jobtop-probe.socket; systemctl restart jobtopd")
+    findings = json.loads(run(["jobtop", "doctor", "--format=json"]).out)["findings"]
+    shell("systemctl unmask --runtime jobtop-probe.socket; systemctl restart jobtopd")
+    [trouble] = [each["found"] for each in findings if each["severity"] != "ok"]
+    assert "jobtop-probe.socket is not running" in trouble
 
 
 def test_unit_is_hardened():
