@@ -24,6 +24,7 @@ from support.unit_limits import as_the_unit
 
 USERS = {"user1": 61001, "user2": 61002, "support1": 61003}
 ADDRESSES = {"login": "10.93.0.1", "n1": "10.93.0.11", "n2": "10.93.0.12"}
+PROBE_SOCKET = "/run/jobtop-probe.sock"
 SOCKET = "/run/jobtop/jobtopd.sock"
 
 # n2 can be reached only through its NodeAddr, or through the suffix.
@@ -57,6 +58,7 @@ class Site:
             "ip link set lab up"
         )
         self.start_munged()
+        self._start_probe()
         self._start_controller(scheduler_conf)
         for name in self.compute_nodes:
             node = self._add_host(name, login)
@@ -146,6 +148,15 @@ class Site:
         files = [f"--{kind}-file={self.root}/munge.{kind}" for kind in ("key", "seed", "pid")]
         self.serve("munged", "login", ["munged", "--foreground", "--force", *files])
         self.await_service("munged", lambda: self.run(["munge", "-n"]).status == 0)
+
+    def _start_probe(self) -> None:
+        """All the hosts share it. It finds py-spy if a test puts that into the folder `tools`."""
+        (self.root / "tools").mkdir()
+        listen = ["systemd-socket-activate", "--accept", "--inetd", f"--listen={PROBE_SOCKET}"]
+        path = f"PATH={self.root}/tools:{self.path}"
+        command = [*listen, *as_the_unit("jobtop-probe@"), "env", path, "jobtop-probe"]
+        self.serve("probe", "login", command)
+        self.await_service("probe", lambda: "Listening" in self.log_of("probe").read_text())
 
     def start_jobtopd(
         self,
