@@ -14,7 +14,8 @@ jobtop_library(jobtop_processes FOLDER sampling/processes
   USES jobtop_exits jobtop_figures jobtop_node jobtop_records jobtop_runtime jobtop_schedulers)
 jobtop_library(jobtop_discovery FOLDER sampling/discovery USES jobtop_processes)
 jobtop_library(jobtop_profile FOLDER sampling/profile USES jobtop_perf jobtop_processes)
-jobtop_library(jobtop_sampling FOLDER sampling USES jobtop_discovery jobtop_equipment jobtop_profile)
+jobtop_library(jobtop_hang FOLDER sampling/hang USES jobtop_profile jobtop_stacks)
+jobtop_library(jobtop_sampling FOLDER sampling USES jobtop_hang jobtop_discovery jobtop_equipment jobtop_profile)
 
 jobtop_library(jobtop_health FOLDER health
   USES jobtop_records jobtop_registry jobtop_rpc spdlog::spdlog)

@@ -109,6 +109,7 @@ class NodeDaemon {
                      .observer = std::bind_front(&NodeDaemon::Observe, this)},
                     events_, live_parts_, *history_);
     ApplyPace(sampler);
+    sampler.SetHangContext(HangContextFor(options_.config));
     sampler.Tick();
     sampler.TakeCosts();  // The first tick reads everything, and says nothing of the later ones.
     StartServing();
@@ -130,6 +131,13 @@ class NodeDaemon {
       return scheduler->FindGpus(job_id, host);
     };
     return {.find = find, .spread_seconds = options_.config.scheduler.query_interval_seconds};
+  }
+
+  HangContext HangContextFor(const Config& config) {
+    return {.hang_after_seconds = config.daemon.hang_after_seconds,
+            // The pids in a copy of /proc are not those of this machine's processes.
+            .stacks = node_.proc->has_own_pids() ? unasked_stacks_ : nullptr,
+            .find_limit_time = std::bind_front(&FactsKeeper::KnownLimitTime, &facts_)};
   }
 
   void Observe(const v1::Part& part) {
@@ -174,6 +182,7 @@ class NodeDaemon {
     history_->SetLimits(settings.config.store, !settings.config.archive.addresses.empty());
     perflog_.Configure(settings.config.perflog);
     StartPusher(settings);
+    sampler.SetHangContext(HangContextFor(settings.config));
     pace_ = Pace(settings.config.daemon);
     ApplyPace(sampler);
     return absl::OkStatus();
@@ -306,6 +315,7 @@ class NodeDaemon {
   std::vector<v1::Diagnosis> fixed_diagnoses_;  // The results of the checks made at the start.
   LustreServer lustre_{options_.proc_root};
   FactsKeeper facts_{cluster_, *history_, node_.name, Clock::Real()};
+  const std::shared_ptr<StackQueue> unasked_stacks_ = std::make_shared<StackQueue>(TakeStacks);
   SchedulerCheck scheduler_check_;
   PartQueries queries_{live_parts_, *history_, endpoint_->access(), endpoint_->call_budget(),
                        node_.name};

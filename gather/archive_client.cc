@@ -22,6 +22,11 @@ void AddShortfall(const v1::Shortfall& shortfall, std::vector<v1::Shortfall>& al
   }
 }
 
+bool AsksForKeptStacks(const google::protobuf::Message& request) {
+  const auto* records = dynamic_cast<const v1::GetRecordsRequest*>(&request);
+  return records != nullptr && records->kept_stacks();
+}
+
 }  // namespace
 
 absl::Status AsFailedReport(const absl::Status& status) {
@@ -38,7 +43,7 @@ absl::Status ArchiveClient::CallAny(const char* method, const google::protobuf::
   const auto call = [this](const NodeAddress& address, const char* name, const auto& sent,
                            auto& received, double extra) {
     FanOut fan_out(seal_, config_.network.timeout_seconds + extra);
-    return CallOne(fan_out, address, name, sent, received);
+    return CallOne(fan_out, address, name, sent, received, AsksForKeptStacks(sent));
   };
   absl::Status failure;
   const size_t first = first_address_;
@@ -103,11 +108,12 @@ absl::StatusOr<std::vector<v1::Shortfall>> ArchiveClient::ListRuns(
 }
 
 absl::Status ArchiveClient::GetRecords(const std::vector<std::string>& job_ids,
-                                       const AnswerSink& sink) const {
+                                       const AnswerSink& sink, bool with_kept_stacks) const {
   for (auto first = job_ids.begin(); first != job_ids.end();) {
     const auto last = first + std::min<ptrdiff_t>(job_ids.end() - first, kMaxSelectedJobs);
     v1::GetRecordsRequest request;
     request.mutable_job_ids()->Assign(std::exchange(first, last), last);
+    request.set_kept_stacks(with_kept_stacks);
     do {
       v1::GetRecordsResponse page;
       RETURN_IF_ERROR(Call(kGetRecordsMethod, request, page, /*extra_seconds=*/1));

@@ -37,8 +37,10 @@ class ArchiveClient {
       v1::ListRunsRequest request, const std::function<absl::Status(v1::Run)>& each) const;
 
   // Passes the records of these jobs to `sink` a page at a time, as one answer for each node that
-  // sent any. Fails with NotFound if the archive does not hold the cluster.
-  absl::Status GetRecords(const std::vector<std::string>& job_ids, const AnswerSink& sink) const;
+  // sent any. Fails with NotFound if the archive does not hold the cluster. Calls for kept
+  // stacks are private.
+  absl::Status GetRecords(const std::vector<std::string>& job_ids, const AnswerSink& sink,
+                          bool with_kept_stacks = false) const;
 
   absl::StatusOr<v1::GetUsageResponse> GetUsage(const v1::UsageQuery& query) const;
 

@@ -143,6 +143,27 @@ void CommandSources::SearchNodes(std::optional<uid_t> owner, const AnswerSink& s
   if (scheduler() != nullptr) unsearched_ = DescribeFailedNodes(failed);
 }
 
+void CommandSources::AskNodesForKeptStacks(const std::vector<v1::Facts>& attempts,
+                                           const AnswerSink& sink) {
+  if (query_ != nullptr) return;
+  const PartsWanted wanted{.kept_stacks = true, .may_pool = !is_other_cluster_};
+  if (scheduler() == nullptr || cluster_.has_chosen_nodes()) {
+    std::vector<std::string> job_ids;
+    job_ids.reserve(attempts.size());
+    for (const v1::Facts& facts : attempts) job_ids.push_back(facts.job_id());
+    return cluster_.nodes().ReadParts(PlanForNodes(cluster_.fixed_nodes(), job_ids), wanted, sink);
+  }
+  const JobLocator locator(cluster_, controller_is_down() ? nullptr : scheduler());
+  for (const JobPlan& plan : SplitByAttempt(locator.PlanFor(attempts, OwnerOf(attempts.back()))))
+    cluster_.nodes().ReadParts(plan, wanted, sink);
+}
+
+void CommandSources::AskArchiveForKeptStacks(const std::vector<std::string>& job_ids,
+                                             const AnswerSink& sink) {
+  if (query_ == nullptr)
+    cluster_.archive().GetRecords(job_ids, sink, /*with_kept_stacks=*/true).IgnoreError();
+}
+
 absl::Status CommandSources::AddDetails(v1::Facts& facts) {
   if (query_ != nullptr || scheduler() == nullptr || scheduler()->name() != facts.scheduler())
     return absl::OkStatus();

@@ -24,6 +24,10 @@ class CommandSources final : public JobSources {
                            const AnswerSink& sink) override;
   void AskNodes(const std::vector<v1::Facts>& attempts, const AnswerSink& sink) override;
   void SearchNodes(std::optional<uid_t> owner, const AnswerSink& sink) override;
+  void AskNodesForKeptStacks(const std::vector<v1::Facts>& attempts,
+                             const AnswerSink& sink) override;
+  void AskArchiveForKeptStacks(const std::vector<std::string>& job_ids,
+                               const AnswerSink& sink) override;
   absl::Status AddDetails(v1::Facts& facts) override;
   std::vector<v1::Facts> ListJobsOf(uid_t owner) override;
 

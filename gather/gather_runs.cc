@@ -11,6 +11,7 @@
 #include "common/status.h"
 #include "common/units.h"
 #include "gather/job_records.h"
+#include "gather/kept_stacks_fetcher.h"
 #include "gather/run_outline.h"
 #include "model/facts_merge.h"
 #include "model/job_states.h"
@@ -286,6 +287,7 @@ class Gathering {
     std::ranges::sort(runs_, {}, &RunOutline::position);
     size_t position = 0;
     size_t sent = 0;
+    KeptStacksFetcher kept_stacks(sources_, records_);
     const auto send = [&](BuiltRuns built) {
       std::vector<v1::Run> kept;
       for (v1::Run& run : built.runs) {
@@ -295,6 +297,7 @@ class Gathering {
         kept.push_back(std::move(run));
       }
       for (v1::Run& run : kept) NoteUnanswered(run);
+      kept_stacks.AddTo(kept);
       if (!kept.empty()) sink(std::move(kept), built.answers);
       ShowProgress("Grading", sent, runs_.size());
     };

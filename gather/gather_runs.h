@@ -54,6 +54,13 @@ class JobSources {
   // known, since nodes know an array's id only for its owner.
   virtual void SearchNodes(std::optional<uid_t> /*owner*/, const AnswerSink& /*sink*/) {}
 
+  // These two ask once more, over private connections, for parts with their kept stacks. A failure
+  // costs only those stacks.
+  virtual void AskNodesForKeptStacks(const std::vector<v1::Facts>& /*attempts*/,
+                                     const AnswerSink& /*sink*/) {}
+  virtual void AskArchiveForKeptStacks(const std::vector<std::string>& /*job_ids*/,
+                                       const AnswerSink& /*sink*/) {}
+
   // Does what Scheduler::AddDetails does.
   virtual absl::Status AddDetails(v1::Facts& /*facts*/) { return absl::OkStatus(); }
 

@@ -50,6 +50,7 @@ TreeRequest RequestFor(const JobPlan& plan, const PartsWanted& wanted,
   v1::NodeQuestion question;
   v1::GetPartsRequest& call = *question.mutable_get_parts();
   call.set_details(wanted.details);
+  call.set_kept_stacks(wanted.kept_stacks);
   if (wanted.details)
     call.set_page_bytes(std::max(kBytesOfRound / pages.size(), kSmallestPageBytes));
   if (wanted.query != nullptr) {

@@ -19,6 +19,7 @@ struct PartsWanted {
   const v1::ProcessQuery* query = nullptr;  // Null if no processes are wanted.
   bool stacks = false;                      // This needs a query.
   bool details = false;
+  bool kept_stacks = false;
   // The details of a large job may be pooled. Pooled answers must be used all together, and must
   // prevail over any other copies of their parts.
   bool may_pool = false;

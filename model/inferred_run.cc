@@ -6,6 +6,7 @@
 #include "model/ending.h"
 #include "model/facts_merge.h"
 #include "model/run_totals.h"
+#include "model/stall.h"
 
 namespace jobtop {
 namespace {
@@ -77,6 +78,7 @@ v1::Run InferRun(const NodeParts& parts) {
   InferAllocation(parts, run);
   ReconcileWallTime(parts, run);
   AddUpNodes(run);
+  AddStalls(parts, run);
   if (run.facts().state() == v1::JOB_STATE_ENDED && run.has_script_exit())
     InferEnding(run.facts().end_time(), /*being_killed=*/false, run);
   return run;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "model/kept_stacks.h"
 #include "model/merge.h"
 #include "model/part_roles.h"
 #include "model/process_query.h"
@@ -91,6 +92,8 @@ void PoolBuilder::TakeFrom(const std::string& node, bool keeps_processes, v1::No
     }
     AddCommandsOfJob(part.commands(), sums.commands);
     AddSteps(part.steps(), *sums.parts.mutable_steps());
+    AddKeptStacks(part.kept_stacks(), *sums.parts.mutable_kept_stacks());
+    part.clear_kept_stacks();
     part.clear_timeline();
     part.clear_commands();
     part.clear_steps();
@@ -114,6 +117,7 @@ void PoolBuilder::Add(const v1::Pool& pool) {
     if (parts.has_timeline()) AddOverNodes(parts.timeline(), *sums.parts.mutable_timeline());
     for (const v1::Command& command : parts.commands()) sums.commands.Add(command);
     AddSteps(parts.steps(), *sums.parts.mutable_steps());
+    AddKeptStacks(parts.kept_stacks(), *sums.parts.mutable_kept_stacks());
     for (const v1::PooledFold& fold : parts.folds()) sums.folds.Add(fold);
     for (const v1::PooledRanks& ranks : parts.ranks()) sums.ranks.Add(ranks);
     if (parts.has_stacks())

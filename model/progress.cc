@@ -6,6 +6,7 @@
 #include "model/efficiency.h"
 #include "model/equipment.h"
 #include "model/merge.h"
+#include "model/stall.h"
 #include "model/timeline.h"
 
 namespace jobtop {
@@ -145,7 +146,10 @@ double ShortestRegularSeconds(double wall_seconds) {
   return std::clamp(wall_seconds / 40, 7.0, 300.0);
 }
 
-std::optional<Hang> FindHang(const v1::Run& run) {
+namespace {
+
+// Judges by the job's counters alone, which is all that nodes without a profile or stacks give.
+std::optional<Hang> FindHangInCounters(const v1::Run& run) {
   // A loop that polls for something starts programs, and so reads a little. That is not progress.
   constexpr double kLeastReadBytesPerSecond = 256 * kKiB;
   const std::optional<ActivityPattern> cpu = CpuPattern(run);
@@ -180,6 +184,24 @@ std::optional<Hang> FindHang(const v1::Run& run) {
               .time = write_time,
               .seconds = writes->silence_seconds,
               .output_was_regular = true};
+}
+
+}  // namespace
+
+std::optional<Hang> FindHang(const v1::Run& run) {
+  std::optional<Hang> counted = FindHangInCounters(run);
+  const std::optional<Stall> stall = FindStall(run);
+  if (!stall || (counted && !stall->spins && counted->sign != Hang::Sign::kOutputStopped))
+    return counted;
+  const double seconds = RunningSeconds(run, stall->time, run.timeline().end_time());
+  // An idle job that has come back from a pause nearly as long may only be in another one.
+  if (!stall->spins &&
+      seconds < 2 * CpuPattern(run).value_or(ActivityPattern()).longest_pause_seconds)
+    return counted;
+  return Hang{.sign = stall->spins ? Hang::Sign::kSpun : Hang::Sign::kStalled,
+              .time = stall->time,
+              .seconds = seconds,
+              .output_was_regular = counted && counted->output_was_regular};
 }
 
 }  // namespace jobtop

@@ -38,6 +38,8 @@ struct Hang {
     kNeverWorked,    // The job was idle almost from its start.
     kWentIdle,       // The job stopped both computing and writing.
     kOutputStopped,  // The job's regular output stopped, though its CPUs stayed busy.
+    kStalled,        // The job was idle but for a trickle of I/O, and its stacks stood still.
+    kSpun,           // The job kept CPUs busy with nothing but waiting.
   };
 
   Sign sign = Sign::kWentIdle;

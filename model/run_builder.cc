@@ -12,6 +12,7 @@
 #include "model/inferred_run.h"
 #include "model/job_states.h"
 #include "model/run_totals.h"
+#include "model/stall.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -216,6 +217,7 @@ v1::Run RunBuilder::BuildFromParts(v1::Facts facts, const NodeParts& parts) cons
   ReconcileAllocation(run);
   ReconcileWallTime(parts, run);
   AddUpNodes(run);
+  AddStalls(parts, run);
   AddUntracked(parts, run);
   if (run.facts().state() == v1::JOB_STATE_ENDED &&
       (run.has_script_exit() || run.facts().coming_state() != v1::JOB_STATE_UNSPECIFIED))

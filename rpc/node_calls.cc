@@ -95,10 +95,16 @@ void CallEach(FanOut& fan_out, const std::vector<NodeAddress>& nodes, const char
 
 absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,
                      const google::protobuf::Message& request,
-                     google::protobuf::Message& response) {
+                     google::protobuf::Message& response, bool is_private) {
+  fan_out.Start({.node = node,
+                 .method = method,
+                 .request = request.SerializeAsString(),
+                 .is_private = is_private});
   absl::Status outcome;
-  CallEach(fan_out, {node}, method, request, response,
-           [&outcome](size_t, const absl::Status& status) { outcome = status; });
+  AwaitCalls(fan_out, 1, [&](const FanOut::Event& event) {
+    outcome = ParseInto(event, response);
+    return true;
+  });
   return outcome;
 }
 

@@ -60,7 +60,8 @@ void CallEach(FanOut& fan_out, const std::vector<NodeAddress>& nodes, const char
 
 // Makes one call with one reply, and blocks. `fan_out` must have no other calls.
 absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,
-                     const google::protobuf::Message& request, google::protobuf::Message& response);
+                     const google::protobuf::Message& request, google::protobuf::Message& response,
+                     bool is_private = false);
 
 // The FanOut::Call::max_silence for a call of WatchParts.
 std::function<double(const std::string&)> SilenceOfWatch(double period_seconds,

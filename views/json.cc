@@ -12,6 +12,7 @@
 #include "views/json_values.h"
 #include "views/several_runs_json.h"
 #include "views/shortfalls.h"
+#include "views/whereabouts_text.h"
 
 namespace jobtop {
 namespace {
@@ -159,6 +160,7 @@ Json JobObject(const v1::Run& run) {
 Json RunObject(const v1::Run& run) {
   Json object = JobObject(run);
   PutEnding(object, run);
+  PutWhereabouts(object, run);
   PutProvenance(object, run);
   Json& nodes = object["nodes"] = Json::array();
   for (const v1::RunNode& node : run.nodes())

@@ -21,12 +21,14 @@
 #include "model/merge.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
+#include "model/stall.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
 #include "views/profile_text.h"
 #include "views/several_runs_text.h"
 #include "views/summary_notes.h"
 #include "views/summary_tables.h"
+#include "views/whereabouts_text.h"
 
 namespace jobtop {
 namespace {
@@ -358,9 +360,14 @@ std::string SummaryHeading(const v1::Run& run) {
 
 Lines EndingLines(const v1::Run& run) {
   Lines lines;
-  if (!EndedBadly(run)) return lines;
+  const bool has_stalled = FindStall(run).has_value();
+  Lines where = WhereaboutsLines(run, Line(has_stalled ? "Stuck" : "Where").PadTo(kLabelWidth),
+                                 kSummaryWidth);
+  if (!EndedBadly(run)) return where;
   AddRow("Cause", CauseOfEnding(run), lines);
-  AddRow("", LastActivity(run), lines);
+  // Ranks that spin were still using CPUs, which would only mislead.
+  if (!has_stalled) AddRow("", LastActivity(run), lines);
+  Append(std::move(where), lines);
   // A path stays on one line, so that it can be copied.
   for (const auto& [label, path] : {std::pair("Output", run.facts().output_path()),
                                     std::pair("Errors", run.facts().error_path())}) {
@@ -444,6 +451,7 @@ std::string BriefSummaryText(const AssessedRun& shown) {
                      kSummaryWidth);
   if (const std::string cause = CauseOfEnding(run); !cause.empty())
     Append(Wrap("", cause, kSummaryWidth), lines);
+  Append(WhereaboutsLines(run, "", kSummaryWidth), lines);
   if (IsComplete(run) && run.usage().has_cpu_seconds() && run.usage().has_memory_peak_bytes()) {
     Append(Wrap("",
                 absl::StrCat("CPU time ", FormatDuration(run.usage().cpu_seconds()), ", memory ",

@@ -15,6 +15,7 @@
 #include "daemon/archive/tables/run_index.h"
 #include "daemon/archive/tables/run_lookups.h"
 #include "daemon/archive/tables/unsettled_runs.h"
+#include "model/kept_stacks.h"
 #include "model/untracked.h"
 #include "rpc/node_calls.h"
 
@@ -258,6 +259,9 @@ absl::StatusOr<v1::GetRecordsResponse> ArchiveQueries::GetRecords(
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(ReadJobs(cluster, read).status());
+  for (v1::NodeReport& report : *page.mutable_reports()) {
+    if (!request.kept_stacks()) WithholdKeptStacks(report);
+  }
   return page;
 }
 

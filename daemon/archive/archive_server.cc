@@ -39,7 +39,10 @@ class ArchiveService final : public v1::ArchiveService::Service {
   grpc::Status GetRecords(grpc::ServerContext* call, const v1::GetRecordsRequest* request,
                           v1::GetRecordsResponse* response) override {
     return Answer(*call, kGetRecordsMethod, *request, *response,
-                  [&](uid_t caller) { return archive_.queries().GetRecords(caller, *request); });
+                  [&](uid_t caller) -> absl::StatusOr<v1::GetRecordsResponse> {
+                    if (request->kept_stacks()) RETURN_IF_ERROR(CheckPrivate(peer_));
+                    return archive_.queries().GetRecords(caller, *request);
+                  });
   }
 
   grpc::Status GetUsage(grpc::ServerContext* call, const v1::GetUsageRequest* request,

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "jobtop/v1/stack.pb.h"
+
 namespace jobtop {
 namespace {
 
@@ -50,6 +52,11 @@ void KeepOnlyPublicText(google::protobuf::Message& message) {
     if (field->cpp_type() == FieldDescriptor::CPPTYPE_STRING && !IsPublicText(*field))
       reflection.ClearField(&message, field);
     if (field->cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE) continue;
+    // Without their names, stacks say nothing.
+    if (field->message_type() == v1::Stacks::descriptor()) {
+      reflection.ClearField(&message, field);
+      continue;
+    }
     if (!field->is_repeated()) {
       KeepOnlyPublicText(*reflection.MutableMessage(&message, field));
       continue;

@@ -306,6 +306,15 @@ void FactsKeeper::Remember(const v1::Facts& facts) {
   if (!facts.shared_hosts().empty()) *kept->mutable_shared_hosts() = facts.shared_hosts();
 }
 
+std::optional<double> FactsKeeper::KnownLimitTime(const v1::Part& part) const {
+  const absl::MutexLock lock(&mutex_);
+  const auto found = entries_.find(part.job_id());
+  if (found == entries_.end()) return std::nullopt;
+  const std::optional<v1::Facts>& facts = found->second.facts;
+  if (!facts || !BelongsTo(*facts, part) || !(facts->time_limit_seconds() > 0)) return std::nullopt;
+  return facts->start_time() + facts->time_limit_seconds();
+}
+
 absl::Status FactsKeeper::RecentFailure() const {
   const absl::MutexLock lock(&mutex_);
   return clock_.Uptime() - last_query_uptime_ < kRememberedSeconds ? last_status_

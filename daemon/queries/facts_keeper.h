@@ -63,6 +63,9 @@ class FactsKeeper {
   // those are stored too.
   void Remember(const v1::Facts& facts) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // When the part's run reaches its time limit, if an earlier answer of the scheduler says so.
+  std::optional<double> KnownLimitTime(const v1::Part& part) const ABSL_LOCKS_EXCLUDED(mutex_);
+
   // Whether this is the first node of the part's job, as far as the part shows.
   bool ShowsFirstNode(const v1::Part& part) const;
 

@@ -13,6 +13,7 @@
 #include "common/units.h"
 #include "common/version.h"
 #include "common/whole_number.h"
+#include "model/kept_stacks.h"
 #include "model/process_selection.h"
 #include "model/untracked.h"
 #include "rpc/node_calls.h"
@@ -219,6 +220,7 @@ absl::StatusOr<v1::ListPartsResponse> PartQueries::List(uid_t caller,
     if (IsEmptyLeftover(parts[i]->part)) continue;
     AddView(parts[i]->part, request.details(), *response.mutable_report());
   }
+  WithholdKeptStacks(*response.mutable_report());
   return response;
 }
 
@@ -323,6 +325,7 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
     budget_.Charge(caller, SamplingSecondsOf(*record, query));
   }
   if (refused && report.parts().empty() && is_first_page) return NotYours();
+  if (!request.kept_stacks()) WithholdKeptStacks(report);
   AddUntracked(selector, report);
   if (request.stacks()) stacks_.AddStacksTo(report, caller, request.processes().step());
   return response;

@@ -87,16 +87,7 @@ class NodeSources final : public JobSources {
 
   // This node needs no call, so a job on one node gets its summary without MUNGE too.
   void AskNodes(const std::vector<v1::Facts>& attempts, const AnswerSink& sink) override {
-    std::vector<v1::Facts> elsewhere = attempts;
-    for (v1::Facts& facts : elsewhere) {
-      auto& hosts = *facts.mutable_hosts();
-      hosts.erase(std::remove(hosts.begin(), hosts.end(), own_name_), hosts.end());
-    }
-    // The keeper has looked up a running job's addresses, or has failed to, and there is no time
-    // to try again.
-    const bool may_ask = answer_.facts && HasEnded(answer_.facts->state());
-    const JobPlan plan = JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
-                             .PlanFor(std::move(elsewhere), OwnerOf(attempts.back()));
+    const JobPlan plan = PlanForOtherNodes(attempts);
     PartsWanted wanted = wanted_;
     // Direct calls have one timeout, whereas dead nodes in a tree can add to each other's.
     double& deadline = wanted.place.deadline_uptime;
@@ -106,6 +97,26 @@ class NodeSources final : public JobSources {
     cluster_.nodes().ReadParts(plan, wanted, sink);
     wanted_.may_pool = false;
     SearchNodes(std::nullopt, sink);
+  }
+
+  // Lets the runs have their kept stacks, for which this node's `parts` are asked too.
+  void AllowKeptStacks(PartQueries& parts) { parts_ = &parts; }
+
+  void AskNodesForKeptStacks(const std::vector<v1::Facts>& attempts,
+                             const AnswerSink& sink) override {
+    if (parts_ == nullptr) return;
+    v1::GetPartsRequest request;
+    for (const v1::Facts& facts : attempts) request.mutable_jobs()->add_job_ids(facts.job_id());
+    request.set_kept_stacks(true);
+    if (const auto own = parts_->Get(wanted_.place.user.value_or(0), request); own.ok())
+      sink({{.name = own_name_, .report = own->report()}});
+    if (Uptime() >= wanted_.place.deadline_uptime) return;
+    cluster_.nodes().ReadParts(PlanForOtherNodes(attempts),
+                               {.kept_stacks = true,
+                                .may_pool = true,
+                                .place = wanted_.place,
+                                .allowance = wanted_.allowance},
+                               sink);
   }
 
   // No host is called that only the job's environment names, since the owner can forge that.
@@ -121,6 +132,19 @@ class NodeSources final : public JobSources {
   }
 
  private:
+  JobPlan PlanForOtherNodes(const std::vector<v1::Facts>& attempts) const {
+    std::vector<v1::Facts> elsewhere = attempts;
+    for (v1::Facts& facts : elsewhere) {
+      auto& hosts = *facts.mutable_hosts();
+      hosts.erase(std::remove(hosts.begin(), hosts.end(), own_name_), hosts.end());
+    }
+    // The keeper has looked up a running job's addresses, or has failed to, and there is no time
+    // to try again.
+    const bool may_ask = answer_.facts && HasEnded(answer_.facts->state());
+    return JobLocator(cluster_, may_ask ? scheduler_ : nullptr)
+        .PlanFor(std::move(elsewhere), OwnerOf(attempts.back()));
+  }
+
   const Cluster& cluster_;
   FactsKeeper& keeper_;
   const Scheduler* scheduler_;
@@ -129,6 +153,7 @@ class NodeSources final : public JobSources {
   PartsWanted wanted_;
   std::string own_name_;
   bool has_given_own_ = false;
+  PartQueries* parts_ = nullptr;  // Null unless the caller may be sent stacks.
 };
 
 FactsKeeper::Priority PriorityOf(const v1::GetRunRequest& request, const v1::Part& part,
@@ -184,7 +209,7 @@ FactsKeeper::Answer RunQueries::FindFacts(const Cluster& cluster, const v1::GetR
 
 absl::StatusOr<JobReport> RunQueries::Gather(const Cluster& cluster, uid_t caller,
                                              const v1::GetRunRequest& request,
-                                             const v1::NodeReport& local, const v1::Part& part) {
+                                             const v1::NodeReport& local, const v1::Part& part, bool is_private) {
   // Whoever gets the run as a message gets each node's timeline too.
   const PartsWanted wanted{
       .details = true,
@@ -195,6 +220,7 @@ absl::StatusOr<JobReport> RunQueries::Gather(const Cluster& cluster, uid_t calle
       .allowance = outbound_.AllowanceOf(caller)};
   NodeSources sources(cluster, facts_, FindFacts(cluster, request, local, part), local, part,
                       wanted);
+  if (is_private) sources.AllowKeptStacks(parts_);
   GatheredRuns gathered = GatherRuns({.job = {.node_id = part.job_id()}}, sources);
   std::erase_if(gathered.runs,
                 [&part](const v1::Run& run) { return run.facts().job_id() != part.job_id(); });
@@ -235,13 +261,13 @@ absl::StatusOr<std::vector<NodeAddress>> RunQueries::LocateNodes(
       .AddressesOf(nodes);
 }
 
-absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRunRequest& request) {
-  const std::string key = absl::StrCat(caller, " ", request.SerializeAsString());
-  return answers_.Share(key, [&] { return Answer(caller, request); }).get();
+absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRunRequest& request, bool is_private) {
+  const std::string key = absl::StrCat(caller, is_private ? "+" : "-", request.SerializeAsString());
+  return answers_.Share(key, [&] { return Answer(caller, request, is_private); }).get();
 }
 
 absl::StatusOr<v1::GetRunResponse> RunQueries::Answer(uid_t caller,
-                                                      const v1::GetRunRequest& request) {
+                                                      const v1::GetRunRequest& request, bool is_private) {
   const std::shared_ptr<const Cluster> shared_cluster = cluster_.get();
   const Cluster& cluster = *shared_cluster;
   ASSIGN_OR_RETURN(const v1::NodeReport local, OwnRecordsOf(request.job_id(), caller, parts_));
@@ -254,7 +280,7 @@ absl::StatusOr<v1::GetRunResponse> RunQueries::Answer(uid_t caller,
   if (request.only_if_first_node() && !facts_.ShowsFirstNode(part)) return response;
   if (request.form() == v1::RUN_FORM_EPILOGUE && part.claims().declines_summary()) return response;
 
-  ASSIGN_OR_RETURN(JobReport report, Gather(cluster, caller, request, local, part));
+  ASSIGN_OR_RETURN(JobReport report, Gather(cluster, caller, request, local, part, is_private));
   v1::Run& run = report.runs.front().run;
   // In an interactive session, `jobtop summary` is not the last line of anything.
   const bool goes_on = run.facts().request().interactive() && !request.has_script_exit() &&

@@ -21,8 +21,10 @@ class RunQueries {
       : parts_(parts), facts_(facts), cluster_(cluster), outbound_(outbound) {}
 
   // The job's other nodes are asked in the caller's name. A caller's equal requests that are in
-  // progress at once share one answer.
-  absl::StatusOr<v1::GetRunResponse> Get(uid_t caller, const v1::GetRunRequest& request);
+  // progress at once share one answer. The answer holds kept stacks only if the connection
+  // `is_private`.
+  absl::StatusOr<v1::GetRunResponse> Get(uid_t caller, const v1::GetRunRequest& request,
+                                         bool is_private);
 
   // Returns the addresses of `nodes`, if the caller may see the job on this node, and its scheduler
   // has named them all as the job's. The error is FailedPrecondition if this node cannot tell, and
@@ -31,12 +33,12 @@ class RunQueries {
                                                        const std::vector<std::string>& nodes);
 
  private:
-  absl::StatusOr<v1::GetRunResponse> Answer(uid_t caller, const v1::GetRunRequest& request);
+  absl::StatusOr<v1::GetRunResponse> Answer(uid_t caller, const v1::GetRunRequest& request, bool is_private);
   FactsKeeper::Answer FindFacts(const Cluster& cluster, const v1::GetRunRequest& request,
                                 const v1::NodeReport& local, const v1::Part& part);
   absl::StatusOr<JobReport> Gather(const Cluster& cluster, uid_t caller,
                                    const v1::GetRunRequest& request, const v1::NodeReport& local,
-                                   const v1::Part& part);
+                                   const v1::Part& part, bool is_private);
 
   PartQueries& parts_;
   FactsKeeper& facts_;

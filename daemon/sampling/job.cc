@@ -71,6 +71,7 @@ Job::Job(FoundJob found, uint64_t sequence, Instant start, const NodeContext& no
       runtimes_(node.proc, *found.layout),
       figures_(start),
       profile_(layout_.scheduler() == kUntracked ? nullptr : profiler, node.proc, figures_),
+      hang_(node.hangs, profile_, start),
       survey_(start.uptime, node.interval_seconds),
       schedule_(start.uptime, node.interval_seconds),
       end_(start.uptime),
@@ -101,6 +102,7 @@ bool Job::Resume(const store::Checkpoint& checkpoint) {
   equipment_.Restore(part);
   profile_.Restore(checkpoint);
   progress_.Restore(part);
+  hang_.Restore(part);
   steps_.Restore(part);
   confinement_.Restore(part);
   survey_.Restore(part);
@@ -187,6 +189,7 @@ Sample Job::BeginSample(Instant now, bool is_tick, bool allows_deferral) {
                 .has_cgroup_cpu = totals.cpu.has_value(),
                 .cgroup_memory = totals.memory};
   if (survey_.IsDue(now.uptime)) sample.viewing.census = true;
+  if (is_tick && hang_.WantsProcesses(now)) sample.viewing.Add({.processes = true, .census = true});
   sample.may_defer = allows_deferral && is_tick && !sample.has_caller && !sample.viewing.census &&
                      !end_.scope_ended() && MemoryIsStill(last_sample_, sample);
   return sample;
@@ -356,6 +359,7 @@ void Job::Close(double end_uptime, bool totals_are_final) {
   profile_.Close();
   header_.set_end_time(figures_.WallTimeAt(end_uptime));
   steps_.Close(header_.end_time());
+  hang_.Close(header_);
   // If the CPU time was added up from processes, its source already says that the end may be
   // missing.
   const bool never_measured = !figures_.usage().has_cpu_seconds();
@@ -376,6 +380,15 @@ MeteredJob Job::AsMeteredJob() {
           .has_process = [this](pid_t pid) { return processes_.all().contains(pid); }};
 }
 
+void Job::WatchForHang(Instant now) {
+  if (closed() || !is_resumable()) return;
+  if (hang_.AfterSample({.time = {.wall = figures_.WallTimeAt(now.uptime), .uptime = now.uptime},
+                         .record = Record(),
+                         .processes = processes_.all(),
+                         .ended_processes = processes_.ended_count()}))
+    record_ = nullptr;
+}
+
 SharedPart Job::Record() {
   if (record_ != nullptr) return record_;
   auto record = std::make_shared<PartRecord>();
@@ -388,6 +401,7 @@ SharedPart Job::Record() {
   figures_.Describe(part);
   equipment_.Describe(part);  // This adds to the timeline that the figures have set.
   *part.mutable_progress() = progress_.progress();
+  hang_.Describe(part);
   if (const std::optional<uint64_t> bytes = node_.machine.memory_bytes)
     LimitToNodeMemory(*bytes, *part.mutable_usage());
   if (part.usage().has_cpu_seconds()) {

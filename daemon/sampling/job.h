@@ -17,6 +17,7 @@
 #include "daemon/sampling/equipment/source.h"
 #include "daemon/sampling/figures/job_figures.h"
 #include "daemon/sampling/figures/progress_tracker.h"
+#include "daemon/sampling/hang/hang_watch.h"
 #include "daemon/sampling/job_identity.h"
 #include "daemon/sampling/node_context.h"
 #include "daemon/sampling/processes/need_collector.h"
@@ -117,6 +118,9 @@ class Job {
   // Lends the job to the equipment monitor, which then changes its figures.
   MeteredJob AsMeteredJob();
 
+  // Looks for a hang, once the sample has the figures of the equipment too.
+  void WatchForHang(Instant now);
+
   // Returns the part as it stands: the same object, until something changes.
   SharedPart Record();
 
@@ -152,6 +156,7 @@ class Job {
   EquipmentAccount equipment_;
   JobProfile profile_;
   ProgressTracker progress_;
+  HangWatch hang_;
   StepTracker steps_;
   Confinement confinement_;
   ThreadSurvey survey_;

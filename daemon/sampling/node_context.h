@@ -5,6 +5,7 @@
 
 #include "collectors/node/machine.h"
 #include "collectors/procfs/proc_fs.h"
+#include "daemon/sampling/hang/hang_context.h"
 
 namespace jobtop {
 
@@ -16,6 +17,7 @@ struct NodeContext {
   std::shared_ptr<const ProcFs> proc;
   bool is_over_budget = false;  // The daemon's CPU budget has cut the sampling.
   int thrift = 1;               // See Pace.
+  HangContext hangs;
 };
 
 }  // namespace jobtop

@@ -138,6 +138,7 @@ void Sampler::SampleWhatIsDue(bool is_tick, bool has_callers) {
       std::ranges::any_of(due, &Job::closed))
     MeasureEquipment(is_tick);
   for (Job* job : due) {
+    job->WatchForHang(clock_());
     if (history_.keeps_checkpoints() && job->WantsCheckpoint(jobs_.size())) {
       history_.AddCheckpoint(job->MakeCheckpoint());
     }

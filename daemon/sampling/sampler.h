@@ -60,6 +60,8 @@ class Sampler {
   // Follows the interval, the thrift and the CPU budget of `pace`.
   void SetPace(const Pace& pace);
 
+  void SetHangContext(HangContext hangs) { node_.hangs = std::move(hangs); }
+
   // The CPU time of sampling, without what callers have caused.
   struct Costs {
     double tick_seconds = 0;

@@ -44,7 +44,7 @@ class NodeService final : public v1::NodeService::Service {
   grpc::Status GetRun(grpc::ServerContext* call, const v1::GetRunRequest* request,
                       v1::GetRunResponse* response) override {
     return context_.endpoint.Serve(peer_, *call, kGetRunMethod, *request, [&](uid_t caller) {
-      ASSIGN_OR_RETURN(*response, context_.runs.Get(caller, *request));
+      ASSIGN_OR_RETURN(*response, context_.runs.Get(caller, *request, peer_.is_private));
       return absl::OkStatus();
     });
   }

@@ -24,6 +24,12 @@ std::string DescribeHang(const Hang& hang) {
   if (hang.sign == Hang::Sign::kWentIdle)
     return absl::StrCat("The job probably hung at ", time, ": for the next ", length,
                         " it used no CPU and wrote nothing.");
+  if (hang.sign == Hang::Sign::kStalled)
+    return absl::StrCat("The job probably hung at ", time, ": for the next ", length,
+                        " it used next to no CPU, and read and wrote next to nothing.");
+  if (hang.sign == Hang::Sign::kSpun)
+    return absl::StrCat("The job probably hung at ", time, ": for the next ", length,
+                        " its CPUs were busy only with waiting, as they are in a deadlock.");
   return absl::StrCat("The job probably hung at ", time,
                       ": it wrote regularly until then, and nothing for the next ", length, ".");
 }
@@ -32,6 +38,9 @@ std::string WhereToLook(const v1::Run& run, const Hang& hang) {
   if (run.usage().oom_kills() > 0)
     return "It may have waited for a process that was killed for lack of memory, so cure that "
            "first.";
+  if (hang.sign == Hang::Sign::kSpun)
+    return "Find out from its stacks what it waited for, such as a message that was never sent, or "
+           "a call that not every rank made.";
   if (hang.sign != Hang::Sign::kOutputStopped)
     return "Find out from the end of its output what it waited for, such as input, a lock or a "
            "server.";
@@ -41,20 +50,24 @@ std::string WhereToLook(const v1::Run& run, const Hang& hang) {
 
 MaybeFinding Stalled(const Evidence& evidence) {
   const v1::JobState state = evidence.facts.state();
-  if (evidence.ended_well() || state == v1::JOB_STATE_ENDED || state == v1::JOB_STATE_SUSPENDED ||
-      evidence.facts.request().interactive())
+  if (evidence.ended_well() || state == v1::JOB_STATE_ENDED || state == v1::JOB_STATE_SUSPENDED)
     return std::nullopt;
   const std::optional<Hang> hang = FindHang(evidence.run);
+  if (!hang) return std::nullopt;
   // A job that is still idle may yet go on, and one that ended by itself did go on.
   const bool was_stopped = state == v1::JOB_STATE_TIMEOUT || state == v1::JOB_STATE_CANCELLED ||
                            evidence.run.usage().oom_kills() > 0;
-  if (!hang || (!hang->output_was_regular && !was_stopped)) return std::nullopt;
+  const bool spun = hang->sign == Hang::Sign::kSpun;
+  if (!spun &&
+      (evidence.facts.request().interactive() || (!hang->output_was_regular && !was_stopped)))
+    return std::nullopt;
   return Finding{.text = absl::StrCat(
                      DescribeHang(*hang),
                      state == v1::JOB_STATE_TIMEOUT ? " If so, more time would not help. " : " ",
                      WhereToLook(evidence.run, *hang)),
                  .saving = 4,
-                 .explains = {.idle_cpus = true, .long_run = true}};
+                 .explains = {.idle_cpus = true, .long_run = true},
+                 .why_no_grade = spun ? "the job has stopped making progress" : ""};
 }
 
 std::string GrowthRateText(const MemoryGrowth& growth) {

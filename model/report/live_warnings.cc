@@ -14,6 +14,7 @@
 #include "model/report/labels.h"
 #include "model/report/node_health.h"
 #include "model/report/stragglers.h"
+#include "model/stall.h"
 #include "model/timeline_digest.h"
 #include "model/trends.h"
 #include "model/untracked.h"
@@ -189,16 +190,29 @@ MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
 }
 
 MaybeWarning Stalled(const LiveEvidence& evidence) {
+  if (evidence.nodes.size() < static_cast<size_t>(evidence.run.nodes_size())) return std::nullopt;
+  if (const std::optional<Stall> stall = FindStall(evidence.run)) {
+    return LiveWarning{
+        .id = "stalled",
+        .text = absl::StrCat("no progress since ", BriefTime(stall->time, evidence.snapshot.time),
+                             " (s shows where)"),
+        .explanation = absl::StrCat(
+            stall->spins ? "The job's CPUs are busy, but only with waiting, as in a deadlock. "
+                         : "The job uses next to no CPU time. ",
+            "It reads and writes next to nothing, and its processes have stayed in the same "
+            "calls. Press s, or run 'jobtop stack', to see where it is stuck. Cancel the job if "
+            "it has hung."),
+        .is_severe = stall->spins};
+  }
   const std::optional<double> since = StalledSince(evidence.run.timeline());
-  if (!since || evidence.nodes.size() < static_cast<size_t>(evidence.run.nodes_size()))
-    return std::nullopt;
+  if (!since) return std::nullopt;
   return LiveWarning{
       .id = "stalled",
       .text = "possibly stalled since " + BriefTime(*since, evidence.snapshot.time),
       .explanation =
           "The job read or wrote data regularly until then, and has not done so since. It may have "
           "hung even if its CPUs are busy, because MPI programs keep CPUs busy while they wait. "
-          "Look at the job's output, and cancel the job if it has hung."};
+          "Press s to see where it is, look at its output, and cancel the job if it has hung."};
 }
 
 MaybeWarning StuckProcesses(const LiveEvidence& evidence) {

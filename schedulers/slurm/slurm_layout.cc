@@ -171,6 +171,7 @@ std::optional<v1::Claims> SlurmLayout::ClaimsIn(absl::string_view environment) c
   claims.set_queue(JobVariable(environment, "SLURM_JOB_PARTITION"));
   claims.set_account(JobVariable(environment, "SLURM_JOB_ACCOUNT"));
   claims.set_cluster(JobVariable(environment, "SLURM_CLUSTER_NAME"));
+  if (const auto end = variables.Number("SLURM_JOB_END_TIME")) claims.set_limit_time(*end);
   // A step of a heterogeneous job has the first component's variables on every node.
   const std::optional<uint32_t> leader = variables.Number("SLURM_JOB_ID_HET_GROUP_0");
   if (leader && !variables.is_of_script()) return claims;

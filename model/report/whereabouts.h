@@ -1,0 +1,24 @@
+// Says in a sentence where a job was when it hung, or when its time ran out.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "jobtop/v1/run.pb.h"
+
+namespace jobtop {
+
+struct Whereabouts {
+  std::optional<double> stall_time;    // Empty if the job was still working.
+  const v1::Stacks* stacks = nullptr;  // Points into the run. Null if the run came without any.
+  std::string text;                    // Whole sentences, which are not escaped.
+};
+
+// Returns nothing for a run that neither stalled nor has stacks from before its time limit.
+std::optional<Whereabouts> FindWhereabouts(const v1::Run& run);
+
+// Returns the groups of main threads that say where the job is: those of its ranks, or else of its
+// other programs, or else of its shells and launchers.
+v1::Stacks TellingStacks(const v1::Stacks& stacks);
+
+}  // namespace jobtop
