@@ -8,12 +8,12 @@
 namespace jobtop {
 
 Lines WhereaboutsLines(const v1::Run& run, const Line& lead, size_t columns) {
-  constexpr size_t kMostStackLines = 6;
+  constexpr size_t kMostStackLines = 8;
   const std::optional<Whereabouts> where = FindWhereabouts(run);
   if (!where) return {};
   Lines lines = Wrap(lead, where->text, columns);
   if (!where->stall_time || where->stacks == nullptr) return lines;
-  Lines stacks = StackLines(*where->stacks, {.width = columns - 2});
+  Lines stacks = StackLines(BriefStacks(*where->stacks), {.width = columns - 2});
   const bool has_more = stacks.size() > kMostStackLines;
   if (has_more) stacks.resize(kMostStackLines - 1);
   if (has_more)

@@ -18,7 +18,8 @@ struct TakenStacks {
   v1::Stacks stacks;
   // By pid, a hash of the stack memory and the registers of the program's own calls in the
   // process's main thread. It stays the same while the thread stays in one call of a library.
-  // Two calls of a loop nearly always differ in it, if only by the loop's counter. Processes
+  // Two calls of a loop nearly always differ in it, if only by the loop's counter. For a rank,
+  // the hash also changes with the messages in MPI's shared memory. Processes
   // whose stack could not be unwound that far have no entry.
   std::map<uint32_t, uint64_t> fingerprints;
 };

@@ -185,8 +185,8 @@ int ClassOfGroup(const v1::StackGroup& group) {
   return group.has_ranks() ? 0 : 1;
 }
 
-}  // namespace
-
+// Returns the main threads of the ranks, or else of other programs, or else of shells and
+// launchers.
 v1::Stacks TellingStacks(const v1::Stacks& stacks) {
   v1::Stacks telling;
   for (const v1::StackGroup& group : stacks.groups()) {
@@ -210,6 +210,43 @@ v1::Stacks TellingStacks(const v1::Stacks& stacks) {
     for (v1::StackGroup& group : *telling.mutable_groups()) group.clear_ranks();
   }
   return telling;
+}
+
+void KeepTellingFrames(v1::StackGroup& group) {
+  constexpr size_t kMostFrames = 3;
+  std::vector<v1::Frame> frames;
+  for (const v1::Frame& frame : group.frames()) {
+    // A worker's calls end with these two, beyond which are its parent's.
+    if (frame.file() == "process.py" &&
+        (frame.function() == "run" || frame.function() == "_bootstrap"))
+      break;
+    if (frame.function().empty()) continue;
+    // Of the calls within Python's library, only the outermost is of interest.
+    if (!frames.empty() && IsOfPythonLibrary(frames.back()) && IsOfPythonLibrary(frame))
+      frames.pop_back();
+    frames.push_back(frame);
+  }
+  frames.resize(std::min(frames.size(), kMostFrames));
+  if (!frames.empty()) group.mutable_frames()->Assign(frames.begin(), frames.end());
+}
+
+}  // namespace
+
+v1::Stacks BriefStacks(const v1::Stacks& stacks) {
+  v1::Stacks telling = TellingStacks(stacks);
+  for (v1::StackGroup& group : *telling.mutable_groups()) {
+    KeepTellingFrames(group);
+    group.clear_pid();
+  }
+  // Groups that now look alike stay apart only if joining them would miscount their nodes.
+  if (std::ranges::any_of(telling.groups(), [&telling](const v1::StackGroup& group) {
+        return group.node_count() != 1 ||
+               !std::ranges::equal(group.nodes(), telling.groups(0).nodes());
+      }))
+    return telling;
+  v1::Stacks merged;
+  AddStacks(telling, StackNodes::kSame, merged);
+  return merged;
 }
 
 std::optional<Whereabouts> FindWhereabouts(const v1::Run& run) {

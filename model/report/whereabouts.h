@@ -17,8 +17,8 @@ struct Whereabouts {
 // Returns nothing for a run that neither stalled nor has stacks from before its time limit.
 std::optional<Whereabouts> FindWhereabouts(const v1::Run& run);
 
-// Returns the groups of main threads that say where the job is: those of its ranks, or else of its
-// other programs, or else of its shells and launchers.
-v1::Stacks TellingStacks(const v1::Stacks& stacks);
+// Returns the little of `stacks` that a summary has room for: the main threads of the ranks, or
+// else of the job's other programs, with the few calls that say the most.
+v1::Stacks BriefStacks(const v1::Stacks& stacks);
 
 }  // namespace jobtop

@@ -120,6 +120,7 @@ absl::StatusOr<ProcessSnapshot> TakeSnapshot(pid_t pid, uid_t owner, size_t max_
     return errno == ESRCH || errno == ENOENT ? absl::NotFoundError("the process has ended")
                                              : SystemError("the process's memory cannot be read");
   }
+  process.page_map = UniqueFd(openat(directory.fd(), "pagemap", O_RDONLY | O_CLOEXEC));
   ASSIGN_OR_RETURN(process.maps, directory.Read("maps", kMaxMapsBytes));
   process.code = CodeMap::Parse(process.maps);
 

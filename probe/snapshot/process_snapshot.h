@@ -32,6 +32,7 @@ struct ProcessSnapshot {
   std::string maps;  // The text of /proc/PID/maps.
   CodeMap code;
   UniqueFd memory;                      // /proc/PID/mem, for reading.
+  UniqueFd page_map;                    // /proc/PID/pagemap, if it could be opened.
   std::vector<ThreadSnapshot> threads;  // The main thread comes first.
   uint32_t omitted_threads = 0;
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+#include "probe/snapshot/process_snapshot.h"
+
+namespace jobtop {
+
+// Returns a hash of some of the shared memory through which a process passes MPI's messages, or 0
+// if it has no MPI. Each message changes that memory, whereas a rank that waits only reads it.
+// Only pages that the process has in use are read, so nothing is allocated for it.
+uint64_t HashMessageBuffers(const ProcessSnapshot& process);
+
+}  // namespace jobtop
