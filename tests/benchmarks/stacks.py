@@ -17,7 +17,7 @@ def ranks_found(node: RealNode, job: int) -> int:
     return sum(
         group["count"]
         for group in groups
-        if group["ranks"] and "main" in [frame["function"] for frame in group["frames"]]
+        if group.get("ranks") and "main" in [frame.get("function") for frame in group["frames"]]
     )
 
 
@@ -25,7 +25,7 @@ def measure(node: RealNode, job: int, program: Path, spinning: int) -> None:
     launcher = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
     task = node.job(job, [*launcher, "-n", RANKS, program, spinning])
     assert next_line(task) == "ready"
-    pids = [row["pid"] for row in node.json("ps", job)["processes"] if row["rank"] is not None]
+    pids = [row["pid"] for row in node.json("ps", job)["processes"] if "rank" in row]
     times = []
     for _ in range(5):
         time.sleep(3)  # The node shares one taking among calls that come close together.

@@ -62,7 +62,7 @@ def test_debians_kernel_gives_a_profile_and_stacks_only_through_the_probe():
     def functions_of_running_ranks():
         answer = run([*USER, "jobtop", "stack", job, "--format=json"])
         groups = answer.json()["groups"] if answer.status == 0 else []
-        return [frame["function"] for group in groups for frame in group["frames"]]
+        return [frame.get("function") for group in groups for frame in group["frames"]]
 
     wait_for(lambda: "LAMMPS_NS::Verlet::run" in functions_of_running_ranks(), "the time steps")
     print(shell(f"jobtop stack {job}", USER))
