@@ -36,7 +36,7 @@ double WaitingOfOthers(const v1::Process& member, const v1::ProcessFold& fold) {
       fold.waiting_percent().total() + fold.working_percent().total() - member.cpu_percent();
   const double others = fold.waiting_percent().count() - 1.0;
   // Ranks that hardly run are not spinning.
-  return others >= 1 && busy >= 20 * others ? std::min(waiting / busy, 1.0) : 0;
+  return others >= 1 && busy >= 10 * others ? std::min(waiting / busy, 1.0) : 0;
 }
 
 LiveWarning StragglerWarning(const v1::Run& run, uint32_t rank, const std::string& node,
