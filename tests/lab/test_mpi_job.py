@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from lab.summaries import ALWAYS_GRADED, await_epilogue, summary_of
+from support.grades import credited_share, told_score
 from support.lammps import liquid
 from support.manual import examples
 from support.programs import wait_for
@@ -44,12 +45,12 @@ def test_lammps_has_a_live_view_and_the_right_grade(lab):
     share = float(re.search(r"([\d.]+)% CPU use with 2 MPI tasks", output)[1])
     first, second = map(float, re.findall(r"rank: system ([\d.]+)", output))
     share += 100 * (first + second) / 2 / summary["wall_seconds"]
-    assert summary["score"] == pytest.approx(share, abs=6)
+    assert summary["score"] == pytest.approx(share * credited_share(summary), abs=6)
     lowest_scores = zip("ABCDEFG", (90, 80, 65, 50, 35, 20, 0), strict=True)
     assert summary["grade"] == next(
         grade for grade, low in lowest_scores if summary["score"] >= low
     )
-    told = float(re.search(r"It kept (\d+)% of its cores busy", text)[1])
+    told = told_score(text)
     assert told == pytest.approx(summary["score"], abs=1) and re.search(r"\nGrade [A-G] ", text)
     assert summary["commands"][0]["name"] == "lmp" and "#SBATCH" not in text
     print(frame, text)

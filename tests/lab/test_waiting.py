@@ -19,7 +19,7 @@ WAITING_RULES = {"rank-imbalance", "poor-scaling", "openmp-wait"}
 
 @pytest.fixture(scope="module")
 def timed(booted_lab):
-    return build_mpi_program("timed.c", booted_lab.root / "work")
+    return build_mpi_program("timed.c", booted_lab.root / "work", "-Wl,--no-as-needed", "-lm")
 
 
 def submit_two_ranks(lab, program, cpu_seconds, first_ms, second_ms):
@@ -29,7 +29,9 @@ def submit_two_ranks(lab, program, cpu_seconds, first_ms, second_ms):
     """
     command = f"{program} {cpu_seconds} own {1000 * first_ms} {1000 * second_ms}"
     options = ["--nodes=2", "--ntasks-per-node=1", "--time=10"]
-    return lab.submit(f"mpirun --bind-to none {command}", *options)
+    job = lab.submit(f"mpirun --bind-to none {command}", *options)
+    lab.await_processes(job, program.name, 2)
+    return job
 
 
 def await_end(lab, job):

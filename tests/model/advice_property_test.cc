@@ -3,9 +3,10 @@
 #include <random>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "model/advice/assess.h"
 #include "model/job_states.h"
-#include "tests/model/sample_run.h"
+#include "tests/model/profiled_run.h"
 
 namespace jobtop {
 namespace {
@@ -123,6 +124,57 @@ TEST(AdvicePropertyTest, EveryGradeBelowBComesWithAdviceOnWhatLoweredIt) {
     EXPECT_TRUE(is_about_use || assessment.score() >= 80);
   }
   EXPECT_GE(explanations.size(), 5);
+}
+
+// A run of busy ranks, of which one may have more or less to do than the others.
+v1::Run RandomWaitingRun(std::mt19937& random, SampleRun& sample) {
+  std::uniform_real_distribution share;
+  sample = RandomSample(random);
+  sample.threads_per_core = 1;
+  sample.tasks_per_node = sample.cpus;
+  for (auto& phases : sample.nodes) {
+    for (SampleRun::Phase& phase : phases) phase.busy_cpus = sample.cpus;
+  }
+  std::vector work(sample.nodes.size() * sample.cpus, share(random));
+  if (random() % 2 == 0) work[random() % work.size()] = share(random);
+  return WithRanks(sample, work);
+}
+
+TEST(AdvicePropertyTest, WaitingGetsOneCauseAndRoomForItsTrial) {
+  int trials = 0;
+  for (unsigned seed = 0; seed < 1500 && !HasFailure(); ++seed) {
+    std::mt19937 random(seed);
+    SampleRun sample;
+    const v1::Run run = RandomWaitingRun(random, sample);
+    const v1::Assessment assessment = Assess(run, {});
+    SCOPED_TRACE(absl::StrCat("seed ", seed, " ", assessment.DebugString()));
+    v1::Change all;
+    int causes = 0;
+    std::string scaling;
+    for (const v1::Advice& advice : assessment.advice()) {
+      all.MergeFrom(advice.change());
+      causes += advice.id() == "rank-imbalance" || advice.id() == "poor-scaling" ? 1 : 0;
+      if (advice.id() == "poor-scaling") scaling = advice.text();
+    }
+    ExpectFits(sample, run, all);
+    EXPECT_LE(causes, 1);
+    EXPECT_TRUE(assessment.grade() <= "B" || assessment.advice_size() > 0);
+    if (!scaling.starts_with("Try half the nodes")) continue;
+    ++trials;
+    const double in_mpi = ShareInMpi(run.rank_work(0).busiest(), sample.wall_seconds);
+    if (!absl::StrContains(scaling, "time limit")) {
+      EXPECT_GE(all.has_time_limit_seconds() ? all.time_limit_seconds() : sample.limit_seconds,
+                (2 - in_mpi) * sample.wall_seconds);
+    }
+    double memory = sample.memory_gib * kGiB;
+    if (all.has_memory_per_node_bytes()) memory = static_cast<double>(all.memory_per_node_bytes());
+    if (all.has_memory_per_cpu_bytes())
+      memory = static_cast<double>(all.memory_per_cpu_bytes()) * sample.cpus;
+    if (absl::StrContains(scaling, "same memory in total")) memory *= 2;
+    EXPECT_GE(memory, run.usage().memory_peak_bytes());
+    EXPECT_LE(memory, 512.0 * kGiB);
+  }
+  EXPECT_GT(trials, 20);
 }
 
 }  // namespace

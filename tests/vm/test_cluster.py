@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+from support.grades import credited_share, told_score
 from support.lammps import liquid
 from support.manual import examples
 from support.programs import SOURCE, run, wait_for
@@ -73,6 +74,7 @@ def test_lammps_has_a_live_view_and_the_right_grade():
 
     summary = json.loads(shell(f"jobtop summary {job} --format json", user="alice"))
     score, wall = summary["score"], summary["wall_seconds"]
+    busy = score / credited_share(summary)
     loop = float(re.search(r"Loop time of ([\d.]+) on 2 procs", text)[1])
     share = float(re.search(r"([\d.]+)% CPU use with 2 MPI tasks", text)[1])
     ranks = re.findall(r"rank: user ([\d.]+) system ([\d.]+)", text)
@@ -81,13 +83,13 @@ def test_lammps_has_a_live_view_and_the_right_grade():
     # LAMMPS's share covers only its loop. For the rest of the job, a CPU was from idle to busy.
     least = share * loop / wall + system
     most = least + 100 * (wall - loop) / wall
-    print(f"Score {score}; by LAMMPS {least:.1f} to {most:.1f}; by the shell {user + system:.1f}")
-    assert least - 2 <= score <= most + 2
+    print(f"Busy {busy:.1f}; by LAMMPS {least:.1f} to {most:.1f}; by the shell {user + system:.1f}")
+    assert least - 2 <= busy <= most + 2
     # The shell's times have the ranks' start-up too, and lack only the launchers.
-    assert -2 <= score - (user + system) <= 10
+    assert -2 <= busy - (user + system) <= 10
 
     # The hook wrote its summary just before the job's end.
-    told = int(re.search(r"It kept (\d+)% of its cores busy", text)[1])
+    told = told_score(text)
     assert abs(told - score) <= 3
     lowest_scores = dict(zip("ABCDEFG", (90, 80, 65, 50, 35, 20, 0), strict=True))
     grades = {
