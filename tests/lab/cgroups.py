@@ -95,6 +95,15 @@ def make_v2_path(top: Path, cgroup: Path) -> None:
         top.mkdir(exist_ok=True)
 
 
+def set_cpu_weight(cgroups: dict[str, Path], factor: int) -> None:
+    """Gives a host that many times the usual claim on the CPUs, among its sibling cgroups."""
+    for names, directory in cgroups.items():
+        if IS_V2:
+            (directory / "cpu.weight").write_text(str(100 * factor))
+        elif "cpu" in names.split(","):
+            (directory / "cpu.shares").write_text(str(1024 * factor))
+
+
 def cpu_seconds_in(cgroup: Path) -> float:
     """The kernel's total for a cgroup of v2, or of v1's cpuacct."""
     if IS_V2:

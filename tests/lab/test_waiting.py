@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from lab.cgroups import set_cpu_weight
 from lab.summaries import ALWAYS_GRADED, ask, await_epilogue, flowing, summary_of
 from support.mpi_programs import build_mpi_program
 from support.programs import wait_for
@@ -20,6 +21,16 @@ WAITING_RULES = {"rank-imbalance", "poor-scaling", "openmp-wait"}
 @pytest.fixture(scope="module")
 def timed(booted_lab):
     return build_mpi_program("timed.c", booted_lab.root / "work", "-Wl,--no-as-needed", "-lm")
+
+
+@pytest.fixture
+def favoured_nodes(lab):
+    """The nodes get the CPUs before whatever else was started beside the tests."""
+    for node in lab.compute_nodes:
+        set_cpu_weight(lab.hosts[node].cgroups, 50)
+    yield
+    for node in lab.compute_nodes:
+        set_cpu_weight(lab.hosts[node].cgroups, 1)
 
 
 def submit_two_ranks(lab, program, cpu_seconds, first_ms, second_ms):
@@ -54,19 +65,20 @@ def waiting_rules_of(summary):
     return {each["id"] for each in summary["advice"]} & WAITING_RULES
 
 
+@pytest.mark.usefixtures("favoured_nodes")
 def test_balanced_job_keeps_its_a(lab, timed):
     job = submit_two_ranks(lab, timed, 25, 1000, 1000)
     text, summary = await_end(lab, job)
     assert summary["profile_samples"] >= 100
     assert summary["profiled_cpu_seconds"] >= 0.8 * summary["cpu_seconds"]
     assert "counts as idle" not in text and not waiting_rules_of(summary)
-    # The score is all the CPU time that the job got. Only a busy machine makes that under 90%.
+    # The score is all the CPU time that the job got. Only other work can make that under 90%.
     assert summary["score"] == pytest.approx(100 * summary["cpu_efficiency"], abs=1)
     assert summary["grade"] == "A" or summary["cpu_efficiency"] < 0.9
 
 
 def test_imbalanced_job_loses_its_a_and_names_its_straggler(lab, timed):
-    job = submit_two_ranks(lab, timed, 20, 1000, 100)
+    job = submit_two_ranks(lab, timed, 16, 1000, 100)
     wait_for(lambda: "ranks wait for rank 0 on n1" in lab.jobtop(job, "-b", "-n1").out, "a warning")
     frame = wait_for(
         lambda: re.search(
@@ -93,7 +105,7 @@ def test_imbalanced_job_loses_its_a_and_names_its_straggler(lab, timed):
 
 
 def test_job_that_mostly_communicates_should_try_half_the_nodes(lab, timed):
-    job = submit_two_ranks(lab, timed, 12, 0, 0)
+    job = submit_two_ranks(lab, timed, 10, 0, 0)
     text, summary = await_end(lab, job)
     assert summary["grade"] > "C" and waiting_rules_of(summary) == {"poor-scaling"}
     assert "Try half the nodes (1 instead of 2)" in text and "hung" not in text
