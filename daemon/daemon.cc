@@ -79,7 +79,9 @@ class NodeDaemon {
         asks_scheduler_(dependencies.asks_scheduler),
         history_(std::move(dependencies.history)),
         cluster_(std::move(dependencies.cluster)),
-        endpoint_(std::move(dependencies.endpoint)) {}
+        endpoint_(std::move(dependencies.endpoint)) {
+    queries_.ListFilesFrom(node_.proc);
+  }
 
   ~NodeDaemon() {
     live_parts_.Close();

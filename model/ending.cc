@@ -32,6 +32,16 @@ bool HadOomKill(const v1::Run& run) {
   return run.usage().oom_kills() > 0 || run.facts().state() == v1::JOB_STATE_OUT_OF_MEMORY;
 }
 
+const v1::RunNode* NodeOfFirstOomKill(const v1::Run& run) {
+  const v1::RunNode* first = nullptr;
+  for (const v1::RunNode& node : run.nodes()) {
+    if (node.has_first_oom_kill() && (first == nullptr || node.first_oom_kill().kill_time() <
+                                                              first->first_oom_kill().kill_time()))
+      first = &node;
+  }
+  return first;
+}
+
 bool RanOutOfMemory(const v1::Run& run) {
   const v1::JobState state = run.facts().state();
   return state == v1::JOB_STATE_OUT_OF_MEMORY ||

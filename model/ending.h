@@ -14,6 +14,9 @@ void InferEnding(double time, bool being_killed, v1::Run& run);
 // running, or may have been stopped later for another reason.
 bool HadOomKill(const v1::Run& run);
 
+// Returns the node that saw the first such kill, or null if none saw one.
+const v1::RunNode* NodeOfFirstOomKill(const v1::Run& run);
+
 // True if "out of memory" is the name for how the run ended. Schedulers disagree on the state of a
 // job that lost a process to the kernel's OOM killer, and its script can even exit with status 0.
 // So the kill decides, unless the job still runs or was stopped for another reason.

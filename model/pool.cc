@@ -96,6 +96,8 @@ void PoolBuilder::TakeFrom(const std::string& node, bool keeps_processes, v1::No
     part.clear_kept_stacks();
     part.clear_timeline();
     part.clear_commands();
+    sums.phases.AddAlongside(part.phases());
+    part.clear_phases();
     part.clear_steps();
     if (!keeps_processes) TakeProcesses(node, *view, sums);
     if (view->has_stacks()) {
@@ -116,6 +118,7 @@ void PoolBuilder::Add(const v1::Pool& pool) {
     Sums& sums = SumsFor(parts.node(), parts.first());
     if (parts.has_timeline()) AddOverNodes(parts.timeline(), *sums.parts.mutable_timeline());
     for (const v1::Command& command : parts.commands()) sums.commands.Add(command);
+    sums.phases.AddAlongside(parts.phases());
     AddSteps(parts.steps(), *sums.parts.mutable_steps());
     AddKeptStacks(parts.kept_stacks(), *sums.parts.mutable_kept_stacks());
     for (const v1::PooledFold& fold : parts.folds()) sums.folds.Add(fold);
@@ -131,6 +134,7 @@ v1::Pool PoolBuilder::Build() {
   for (auto& [key, sums] : sums_) {
     v1::PooledParts& parts = *pool.add_parts() = std::move(sums.parts);
     *parts.mutable_commands() = sums.commands.Rows(sums.commands.cpu_seconds(), SIZE_MAX);
+    *parts.mutable_phases() = sums.phases.AllRows();
     for (v1::PooledFold& fold : sums.folds.TakeFolds()) *parts.add_folds() = std::move(fold);
     for (v1::PooledRanks& ranks : sums.ranks.Groups()) *parts.add_ranks() = std::move(ranks);
   }

@@ -3,6 +3,7 @@
 // Each node keeps a report of its own, with its figures. What grows with the job's length or with
 // its processes goes into the pool: timelines, commands, steps, folds, ranks, stacks and rows of
 // processes. Runs and frames that are built from pooled reports equal those built from whole ones.
+// Only their phases can differ a little, because those are merged within a bound on every level.
 #pragma once
 
 #include <map>
@@ -15,6 +16,7 @@
 #include "model/commands.h"
 #include "model/live_ranks.h"
 #include "model/node_answers.h"
+#include "model/phases.h"
 #include "model/process_folds.h"
 
 namespace jobtop {
@@ -39,6 +41,7 @@ class PoolBuilder {
   struct Sums {
     v1::PooledParts parts;  // Without its commands, folds and ranks.
     CommandTable commands;
+    PhaseTable phases;
     FoldTally folds;
     RankTally ranks;
   };

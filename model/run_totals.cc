@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "model/equipment.h"
 #include "model/merge.h"
+#include "model/phases.h"
 #include "model/progress.h"
 #include "model/rank_work.h"
 #include "model/runtimes.h"
@@ -52,6 +53,18 @@ void AddCommand(const v1::Command& command, CommandTable& commands) {
   v1::Command unnamed;
   unnamed.set_cpu_seconds(command.cpu_seconds());
   commands.Add(unnamed);
+}
+
+// A node of release 0.1 has no phases, and the other nodes' must not pass for the whole job's.
+void AddPhases(const NodeParts& parts, v1::Run& run) {
+  PhaseTable phases;
+  double cpu_seconds = 0;
+  for (const NodePart& each : parts) {
+    phases.AddAlongside(each.part().phases());
+    phases.AddAlongside(each.view->pooled().phases());
+    cpu_seconds += each.part().usage().cpu_seconds();
+  }
+  if (phases.cpu_seconds() >= 0.95 * cpu_seconds - 0.1) *run.mutable_phases() = phases.Rows();
 }
 
 void AddDigests(v1::Run& run) {
@@ -106,6 +119,7 @@ void AddNodes(const NodeParts& parts, v1::Run& run) {
     AddSteps(pooled.steps(), *run.mutable_steps());
   }
   AddUpRankWork(parts, run);
+  AddPhases(parts, run);
   if (run.nodes_size() > kMostNodesWithoutDigests) AddDigests(run);
   // Without the progress of one part, the others cannot tell when the job last did anything.
   if (!std::ranges::all_of(parts, [](const NodePart& each) { return each.part().has_progress(); }))

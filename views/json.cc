@@ -10,6 +10,9 @@
 #include "views/ending_text.h"
 #include "views/equipment.h"
 #include "views/json_values.h"
+#include "views/oom_processes.h"
+#include "views/open_files.h"
+#include "views/phases.h"
 #include "views/several_runs_json.h"
 #include "views/shortfalls.h"
 #include "views/whereabouts_text.h"
@@ -37,6 +40,7 @@ Json NodeObject(const v1::Run& run, const v1::RunNode& node) {
   if (node.has_first_oom_kill()) {
     PutNumbers(object["first_oom_kill"], node.first_oom_kill());
     Put(object["first_oom_kill"], "command", node.first_oom_kill().command());
+    PutOomProcesses(object["first_oom_kill"], node.first_oom_kill());
   }
   return object;
 }
@@ -176,6 +180,7 @@ Json RunObject(const v1::Run& run) {
     object["untracked_commands"].push_back(CommandObject(command));
   for (const v1::RankWork& group : run.rank_work())
     object["rank_work"].push_back(RankWorkObject(group));
+  PutPhases(object, run);
   object["timeline"] = TimelinePoints(run.timeline());
   for (const std::string& alias : run.aliases()) object["aliases"].push_back(alias);
   return object;
@@ -217,6 +222,7 @@ Json ProcessObject(const JobProcess& shown) {
   Put(object, "wait_channel", process.wait_channel());
   for (const v1::Thread& thread : process.thread_list())
     object["thread_list"].push_back(ThreadObject(thread));
+  PutOpenFiles(object, process);
   return object;
 }
 

@@ -25,6 +25,8 @@
 #include "views/ending_text.h"
 #include "views/equipment.h"
 #include "views/profile_text.h"
+#include "views/oom_processes.h"
+#include "views/phases.h"
 #include "views/several_runs_text.h"
 #include "views/summary_notes.h"
 #include "views/summary_tables.h"
@@ -42,6 +44,12 @@ void Append(Lines more, Lines& lines) { std::ranges::move(more, std::back_insert
 
 void AddRow(const std::string& label, const std::string& text, Lines& lines) {
   if (!text.empty()) Append(Wrap(Line(label).PadTo(kLabelWidth), text, kSummaryWidth), lines);
+}
+
+// Adds lines that are laid out already, with the label beside the first.
+void AddBlock(const char* label, const Lines& block, Lines& lines) {
+  for (const Line& line : block)
+    lines.push_back(Line(std::exchange(label, "")).PadTo(kLabelWidth).Append(line));
 }
 
 size_t BarColumns(double share) {
@@ -394,6 +402,7 @@ Lines FigureLines(const v1::Run& run) {
            lines);
   AddRow("", NeedText(run.usage()), lines);
   AddRow("", MemoryRemarks(run.usage()), lines);
+  AddBlock("Largest", OomProcessLines(run, kSummaryWidth - kLabelWidth), lines);
   AddGpuRow(run, lines);
   const std::string wall =
       run.has_wall_seconds() ? AtLeast(run) + FormatDuration(run.wall_seconds()) : "";
@@ -408,6 +417,7 @@ Lines FigureLines(const v1::Run& run) {
   for (const char* label = "Ranks"; const std::string& line : BusiestAndIdlestRank(run))
     AddRow(std::exchange(label, ""), line, lines);
   AddRow("Commands", CommandsText(run), lines);
+  AddBlock("Phases", PhaseLines(run, kSummaryWidth - kLabelWidth), lines);
   if (!run.from_accounting()) AddBar("I/O", std::nullopt, IoText(run), lines);
   AddRow("", StorageText(run.usage()), lines);
   AddEquipmentRows(run.equipment(), lines);
@@ -459,6 +469,7 @@ std::string BriefSummaryText(const AssessedRun& shown) {
                 kSummaryWidth),
            lines);
   }
+  Append(OomProcessLines(run, kSummaryWidth), lines);
   if (const std::string note = ComponentNote(run.facts()); !note.empty())
     Append(Wrap("", note, kSummaryWidth), lines);
   for (const v1::Advice& advice : shown.assessment.advice()) Append(AdviceLines("", advice), lines);

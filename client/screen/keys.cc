@@ -124,6 +124,20 @@ void ToggleStacks(ViewState& state) {
   state.stacks.failure.clear();
 }
 
+// Opens the files of the selected process, or of the one whose threads are shown, or closes them.
+void ToggleFiles(const Screen& screen, ViewState& state) {
+  const Focus& shown = screen.page.focus;
+  if (shown.kind != Focus::Kind::kRows) return;
+  const Focus& chosen = screen.selected ? *screen.selected : shown;
+  if (shown.files) {
+    state.pages.pop_back();
+  } else if (chosen.pid) {
+    state.pages.push_back({.focus = {.node = chosen.node, .pid = chosen.pid, .files = true}});
+  } else if (!chosen.fold_key.empty()) {
+    state.notice = "This row is several processes. Select one of them to list its files.";
+  }
+}
+
 void ChangeStacks(char key, StackPage& page) {
   if (key == ' ') page.is_wanted = true;
   if (key == 'H') page.all_threads = !page.all_threads;
@@ -151,6 +165,9 @@ KeyAction HandleLetter(char key, const Screen& screen, ViewState& state) {
     case 's':
       if (screen.has_nodes) ToggleStacks(state);
       break;
+    case 'l':
+      ToggleFiles(screen, state);
+      break;
     case 'n':
       if (screen.has_nodes) TogglePage(Focus::Kind::kNodes, state);
       break;
@@ -161,7 +178,8 @@ KeyAction HandleLetter(char key, const Screen& screen, ViewState& state) {
       Move(Name::kUp, screen, state.pages.back());
       break;
     default:
-      if (screen.page.focus.kind == Focus::Kind::kRows) ChangeRows(key, state);
+      if (screen.page.focus.kind == Focus::Kind::kRows && !screen.page.focus.files)
+        ChangeRows(key, state);
   }
   return KeyAction::kNone;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/screen/file_listing.h"
 #include "client/screen/header.h"
 #include "client/screen/job_listing.h"
 #include "client/screen/node_panel.h"
@@ -39,6 +40,8 @@ Lines TopLines(const LiveSnapshot& snapshot, const ViewState& state, size_t widt
   if (has_started && state.pages.size() == 1)
     std::ranges::move(NodePanel(snapshot, width, node_lines), std::back_inserter(lines));
   if (!focus.title.empty()) lines.emplace_back(focus.title, Style::kBold);
+  if (focus.files && ShowsOneJob(snapshot))
+    std::ranges::move(FileHeadlines(snapshot, state, width), std::back_inserter(lines));
   return lines;
 }
 
@@ -51,6 +54,7 @@ Listing ListingOf(const LiveSnapshot& snapshot, const ViewState& state, size_t w
   if (ShowsJobs(snapshot)) return JobListing(snapshot, state, width);
   if (!ShowsOneJob(snapshot))
     return {.lines = {"jobtop"}, .note = "Waiting for the nodes to answer."};
+  if (state.pages.back().focus.files) return FileListing(snapshot, state, width);
   return kind == Focus::Kind::kNodes ? NodeListing(snapshot, width)
                                      : ProcessListing(snapshot, state, width);
 }
@@ -66,7 +70,8 @@ std::vector<Hint> HintsFor(const LiveSnapshot& snapshot, const ViewState& state,
   std::vector<Hint> hints;
   if (state.pages.size() > 1 || state.came_from_list) hints.push_back({"Esc", "Back", 0});
   if (screen.selected) hints.push_back({"Enter", "Open", 2});
-  if (screen.has_cursor && screen.page.focus.kind == Focus::Kind::kRows) {
+  if (screen.has_cursor && screen.page.focus.kind == Focus::Kind::kRows &&
+      !screen.page.focus.files) {
     hints.insert(hints.end(),
                  {{"P", "CPU", 3}, {"M", "Mem", 3}, {"T", "Time", 6}, {"/", "Filter", 1}});
     if (!ShowsJobs(snapshot)) {
@@ -75,7 +80,8 @@ std::vector<Hint> HintsFor(const LiveSnapshot& snapshot, const ViewState& state,
                                  {"f", state.fold ? "Unfold" : "Fold", 7},
                                  {"c", "Command", 8},
                                  {"n", "Nodes", 4},
-                                 {"s", "Stacks", 5}});
+                                 {"s", "Stacks", 5},
+                                 {"l", "Files", 6}});
     }
     if (!snapshot.warnings.empty()) hints.push_back({"w", "Warnings", 2});
   }

@@ -22,6 +22,7 @@ constexpr std::array kKeyEntries = {
     Entry{"c p", "Show whole command lines; show the paths of programs."},
     Entry{"n w", "List all nodes, the worst first; explain the warnings."},
     Entry{"s", "Show where in its code each rank is. Space takes the stacks again."},
+    Entry{"l", "List the open files of the selected process, and how far it is in each."},
     Entry{"Arrows", "Move, also with PgUp, PgDn, Home and End. Right shows more columns."},
     Entry{"Space Z", "Refresh now; pause."},
     Entry{"q", "Quit. The job goes on."}};

@@ -21,7 +21,8 @@ v1::ProcessQuery QueryOf(const ViewState& state) {
   v1::ProcessQuery query = state.query;
   query.set_census(true);
   query.set_fold_key(focus.fold_key);
-  query.set_threads(state.threads || focus.pid);
+  query.set_open_files(focus.files);
+  query.set_threads((state.threads || focus.pid) && !focus.files);
   query.set_tree(state.tree && focus.fold_key.empty() && !focus.pid);
   if (focus.pid) {
     query.set_pid(*focus.pid);
@@ -38,8 +39,8 @@ ProcessRequest ProcessRequestOf(const ViewState& state, std::optional<size_t> he
   ProcessRequest request{.query = QueryOf(state), .node = page.focus.node};
   if (!height) return request;
   // The limits are powers of two, since each change of them opens a new stream to every node.
-  const auto rows =
-      static_cast<uint32_t>(std::bit_ceil(std::max(page.scroll + *height, kFewestRows)));
+  const auto rows = static_cast<uint32_t>(
+      std::bit_ceil(std::max((page.focus.files ? 0 : page.scroll) + *height, kFewestRows)));
   if (request.query.limit() == 0 || rows < request.query.limit()) request.query.set_limit(rows);
   if (!page.focus.pid)
     request.query.set_max_command_bytes(std::bit_ceil(std::max(2 * page.pan, kFewestCommandBytes)));

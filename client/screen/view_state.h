@@ -24,6 +24,7 @@ struct Focus {
   std::string node;
   std::string fold_key;
   std::optional<uint32_t> pid;
+  bool files = false;  // The rows are the open files of that process, and not its threads.
 
   size_t run_index = 0;  // For kJob, the index of the job among the snapshot's runs.
 };

@@ -135,6 +135,7 @@ absl::StatusOr<ListedReport> RunsInArchive(const Cluster& cluster, std::optional
       shown.assessment.set_grade(
           Assess(shown.run, cluster.config(), TraitsOf(shown.run.facts())).grade());
       shown.run.clear_commands();
+      shown.run.clear_phases();
       shown.run.clear_timeline();
       for (v1::RunNode& node : *shown.run.mutable_nodes()) node.clear_timeline();
     } else {

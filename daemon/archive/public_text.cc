@@ -31,6 +31,8 @@ bool IsPublicText(const google::protobuf::FieldDescriptor& field) {
       {"OomKill", {"command"}},
       {"OperationCount", {"name"}},
       {"Part", {"aliases", "boot_id", "job_id", "node", "scheduler"}},
+      {"Phase", {"cpu_command", "memory_command", "second_command"}},
+      {"ProcessMemory", {"name"}},
       {"PushRequest", {"bookmark", "cluster", "previous_bookmark", "store_id"}},
       {"RankWork", {"group"}},
       {"Runtime", {"name"}},

@@ -326,6 +326,8 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
   }
   if (refused && report.parts().empty() && is_first_page) return NotYours();
   if (!request.kept_stacks()) WithholdKeptStacks(report);
+  if (query != nullptr && query->open_files() && files_)
+    budget_.Charge(caller, files_->AddFiles({caller, access_.SeesAll(caller)}, report));
   AddUntracked(selector, report);
   if (request.stacks()) stacks_.AddStacksTo(report, caller, request.processes().step());
   return response;
@@ -356,6 +358,7 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
     *response.mutable_report() = std::move(*answer.mutable_report());
     for (v1::PartView& view : *response.mutable_report()->mutable_parts()) {
       if (!request.details()) view.mutable_part()->clear_commands();
+      if (!request.details()) view.mutable_part()->clear_phases();
     }
     timed.reset();
     if (!watcher.send(response)) return absl::OkStatus();

@@ -3,12 +3,15 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "daemon/queries/access.h"
 #include "daemon/queries/call_budget.h"
 #include "daemon/queries/stack_queries.h"
+#include "daemon/queries/file_lister.h"
 #include "daemon/records/history.h"
 #include "daemon/records/live_parts.h"
 #include "jobtop/v1/node_service.pb.h"
@@ -34,6 +37,9 @@ class PartQueries {
         access_(access),
         budget_(budget),
         node_name_(std::move(node_name)) {}
+
+  // Lets queries ask for open files, which are read from `proc`. Call it before any call is served.
+  void ListFilesFrom(std::shared_ptr<const ProcFs> proc) { files_.emplace(std::move(proc)); }
 
   absl::StatusOr<v1::ListPartsResponse> List(uid_t caller, const v1::ListPartsRequest& request);
   absl::StatusOr<v1::GetPartsResponse> Get(uid_t caller, const v1::GetPartsRequest& request);
@@ -68,6 +74,7 @@ class PartQueries {
   CallBudget& budget_;
   const std::string node_name_;
   StackQueries stacks_{live_parts_};
+  std::optional<FileLister> files_;
 };
 
 }  // namespace jobtop

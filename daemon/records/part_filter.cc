@@ -23,6 +23,7 @@ std::vector<PartName> NamesOf(const v1::Part& part) {
 
 void StripDetails(v1::Part& part) {
   google::protobuf::RepeatedPtrField<v1::Command>().Swap(part.mutable_commands());
+  google::protobuf::RepeatedPtrField<v1::Phase>().Swap(part.mutable_phases());
   part.clear_timeline();
 }
 

@@ -21,6 +21,9 @@ class Confinement {
     if (const auto cores = machine.CountCores(cpus_)) resources_.set_cores(*cores);
   }
 
+  // Returns 0 if there is no limit.
+  uint64_t memory_limit_bytes() const { return resources_.memory_bytes(); }
+
   void Describe(v1::Part& part) const { *part.mutable_confinement() = resources_; }
   void Restore(const v1::Part& part) { resources_ = part.confinement(); }
 

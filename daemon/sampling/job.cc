@@ -104,6 +104,7 @@ bool Job::Resume(const store::Checkpoint& checkpoint) {
   progress_.Restore(part);
   hang_.Restore(part);
   steps_.Restore(part);
+  phases_.Restore(part);
   confinement_.Restore(part);
   survey_.Restore(part);
   processes_.Restore(checkpoint.processes(), checkpoint.sample_uptime());
@@ -152,6 +153,9 @@ void Job::PollMemory(Instant now) {
     return schedule_.PollBySample(now.uptime);
   } else if (const std::optional<CgroupMemory> memory = scope_->PollMemory()) {
     figures_.AddCgroupMemory(*memory, now.uptime);
+    if (oom_witness_.WantsSample(figures_.activity().memory_used_bytes(),
+                                 confinement_.memory_limit_bytes()))
+      schedule_.SampleSoon(now.uptime);
   }
   schedule_.AfterPoll(ObserveMemory(now.uptime), figures_.activity().tmpfs_bytes());
 }
@@ -296,6 +300,10 @@ void Job::CountFigures(const Sample& sample) {
   runtimes_.ApplyReads(processes, header_);
   processes_.exit_causes().Describe(figures_.usage(), processes, figures_.WallTimeAt(sample.uptime),
                                     header_);
+  std::vector<ProcessUse> uses = processes_.TakeUses();
+  if (layout_.scheduler() != kUntracked) phases_.Add(uses, figures_);
+  oom_witness_.Describe(std::move(uses), figures_.activity().memory_used_bytes(),
+                        figures_.WallTimeAt(sample.uptime), header_);
   if (survey_.IsDue(sample.uptime))
     survey_.Add(processes, sample.uptime, figures_.start().uptime, node_.interval_seconds);
 }
@@ -423,6 +431,7 @@ SharedPart Job::Record() {
       record->census = MakeCensus(processes_.all(), last_sample_.uptime);
   }
   profile_.Describe(part);
+  phases_.Describe(part);
   return record_ = std::move(record);
 }
 

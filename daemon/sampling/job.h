@@ -21,6 +21,8 @@
 #include "daemon/sampling/job_identity.h"
 #include "daemon/sampling/node_context.h"
 #include "daemon/sampling/processes/need_collector.h"
+#include "daemon/sampling/processes/oom_witness.h"
+#include "daemon/sampling/processes/phase_tracker.h"
 #include "daemon/sampling/processes/process_set.h"
 #include "daemon/sampling/processes/runtime_finder.h"
 #include "daemon/sampling/profile/job_profile.h"
@@ -158,6 +160,8 @@ class Job {
   ProgressTracker progress_;
   HangWatch hang_;
   StepTracker steps_;
+  PhaseTracker phases_;
+  OomWitness oom_witness_;
   Confinement confinement_;
   ThreadSurvey survey_;
 

@@ -148,12 +148,7 @@ MaybeFinding LessMemory(const Evidence& evidence, const RequestPlan& plan) {
 }
 
 std::string DescribeKill(const v1::Run& run) {
-  const v1::RunNode* first = nullptr;
-  for (const v1::RunNode& node : run.nodes()) {
-    if (node.has_first_oom_kill() && (first == nullptr || node.first_oom_kill().kill_time() <
-                                                              first->first_oom_kill().kill_time()))
-      first = &node;
-  }
+  const v1::RunNode* first = NodeOfFirstOomKill(run);
   if (first == nullptr) {
     return run.from_accounting() && run.facts().state() != v1::JOB_STATE_OUT_OF_MEMORY
                ? "A step of the job was killed because it ran out of memory."

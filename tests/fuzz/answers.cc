@@ -11,6 +11,7 @@
 #include "tests/support/view_texts.h"
 #include "views/job_table.h"
 #include "views/json.h"
+#include "views/open_files.h"
 #include "views/process_table.h"
 #include "views/stack_json.h"
 #include "views/stack_text.h"
@@ -95,7 +96,7 @@ void ShowReport(JobReport report) {
   for (const std::string& text :
        {SummaryText(report, {.verbose = true, .all_attempts = true}), SummaryJson(report),
         SummarySeff(report), SummaryCsv(report), SummaryHtml(report), ProcessTable(report, 80),
-        ProcessesJson(report), JobsJson(report)})
+        OpenFilesText(report, 80), ProcessesJson(report), JobsJson(report)})
     DemandPlainText(text);
 }
 

@@ -13,6 +13,7 @@
 #include "collectors/exits/task_events.h"
 #include "collectors/kernel_text.h"
 #include "collectors/node/counters.h"
+#include "collectors/procfs/file_waits.h"
 #include "common/host_list.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -56,6 +57,7 @@ void FuzzKernelFiles(absl::string_view input) {
   ParseProcStatm(input);
   ParseAllowedCpus(input);
   ParseWaitChannel(input);
+  ParseFileWait(input);
   ParseCommandLine(input);
   ParseTaskstats(input);
   ParseCpuStat(input);

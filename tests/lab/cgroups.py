@@ -5,6 +5,7 @@ import contextlib
 import functools
 import os
 import signal
+from collections.abc import Iterable
 from pathlib import Path
 
 MOUNT = Path("/sys/fs/cgroup")
@@ -147,3 +148,13 @@ def try_to_remove(cgroups: dict[str, Path]) -> bool:
                     Path(directory, "freezer.state").write_text("THAWED")
                 os.rmdir(directory)
     return not any(top.exists() for top in cgroups.values())
+
+
+def adopt(tops: Iterable[Path], pid: int) -> None:
+    """Does what pam_slurm_adopt has slurmstepd do, for the one job below a host's cgroups."""
+    for top in tops:
+        for script in top.glob("**/step_batch"):
+            # From Slurm 26.05, some of these cgroups are made only for the first login.
+            extern = script.with_name("step_extern") / ("user/task_special" if IS_V2 else "")
+            extern.mkdir(exist_ok=True)
+            (extern / "cgroup.procs").write_text(str(pid))

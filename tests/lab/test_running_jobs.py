@@ -7,19 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from lab.cgroups import IS_V2
+from lab.cgroups import adopt
 from lab.site import SOCKET, USERS
 from support.programs import MIB, PATIENCE_SECONDS, wait_for
-
-
-def adopt(host, pid):
-    """Does what pam_slurm_adopt has slurmstepd do, for the one job that runs on that host."""
-    for top in host.cgroups.values():
-        for script in top.glob("**/step_batch"):
-            # From Slurm 26.05, some of these cgroups are made only for the first login.
-            extern = script.with_name("step_extern") / ("user/task_special" if IS_V2 else "")
-            extern.mkdir(exist_ok=True)
-            (extern / "cgroup.procs").write_text(str(pid))
 
 
 def kernel_figures(pid):
@@ -91,7 +81,7 @@ def test_adopted_login_counts_and_is_labelled(lab):
         stdout=subprocess.PIPE,
     )
     wait_for(lambda: b"read go" in Path(f"/proc/{login.pid}/cmdline").read_bytes()[:14], "login")
-    adopt(lab.hosts["n1"], login.pid)
+    adopt(lab.hosts["n1"].cgroups.values(), login.pid)
     print(file=login.stdin, flush=True)
 
     (process,) = lab.await_processes(job, "cat", 1)

@@ -193,6 +193,15 @@ def test_daemons_measure_a_job_ask_slurm_and_make_the_report(host):
     # Its rank is in its environment, which the daemon can read only through its capabilities.
     row = wait_for(process, "the job's process")
     assert (row["user"], row["rank"]) == ("user1", 3)
+    # The path that a process waits to open is in its memory, which takes the same capabilities.
+    start_service(
+        host, "reader", "sh -c 'mkfifo /tmp/gate; exec cat /tmp/gate 5</etc/passwd'", settings
+    )
+    host.check("sh", "-ec", f"echo {host.property_of('reader', 'MainPID')} >{task}/cgroup.procs")
+    files = [*as_user(USER), "jobtop", "ps", 7, "--nodes=n1", "--files"]
+    listed = r"Waiting to open or look up /tmp/gate\n(?s:.*) 5 r +0 +\d\S* +0 +/etc/passwd"
+    wait_for(lambda: re.search(listed, host.check(*files)), "the open files")
+    host.check("systemctl", "stop", "reader")
     findings = host.run(["jobtop", "doctor", "--format=json"]).json()["findings"]
     assert "jobtopd can ask Slurm" in [each["found"] for each in findings]
     # This host has no hook, its cgroups have no controllers, and it is not in the first namespaces.

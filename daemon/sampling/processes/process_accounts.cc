@@ -1,6 +1,7 @@
 #include "daemon/sampling/processes/process_accounts.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "common/units.h"
 
@@ -44,6 +45,7 @@ MemoryBounds& ProcessAccounts::AddBounds(const Footprint& after, TrackedProcess&
       BoundsBetween(process.footprint, after, evidence_.huge_faults));
   process.footprint = after;
   process.has_new_bounds = true;
+  process.recent.peak_bytes = std::max(process.recent.peak_bytes, bounds.likely_bytes);
   process.peak_bytes = std::max(process.peak_bytes, bounds.possible_bytes);
   largest_high_water_bytes_ = std::max(largest_high_water_bytes_, after.high_water_bytes);
   return bounds;
@@ -129,6 +131,41 @@ void ProcessAccounts::CountExit(TrackedProcess& process) {
                                    process);
   bounds.from_uptime = exit.birth_uptime.value_or(0);
   bounds.to_uptime = exit.end_uptime;
+  process.recent.end_uptime = exit.end_uptime;
+  process.recent.was_killed = exit.wait_status == SIGKILL;
+  // A process that is killed for memory has been growing, even if not beyond an earlier peak.
+  const bool has_grown = process.recent.was_killed && bounds.likely_bytes == 0;
+  process.recent.peak_bytes = std::max(process.recent.peak_bytes,
+                                       has_grown ? bounds.possible_bytes : bounds.before_bytes);
+}
+
+void ProcessAccounts::NoteUse(pid_t pid, bool is_gone, TrackedProcess& process) {
+  if (!process.stat) return;
+  // The clock is read even on a sample that leaves the process's files for later.
+  const bool has_ended = is_gone || process.is_zombie();
+  const double cpu_seconds = std::max({process.own.cpu_seconds, process.recent.cpu_seconds,
+                                       has_ended ? 0 : process.clock_seconds.value_or(0)});
+  const TrackedProcess::Recent recent = std::exchange(process.recent, {.cpu_seconds = cpu_seconds});
+  if (process.helper || IsOwnHook(process.stat->name, cpu_seconds)) return;
+  // A process whose first thread has exited looks like a zombie, but has its memory.
+  const bool has_memory = !is_gone && (process.stat->state != 'Z' || process.stat->threads > 1);
+  const uint64_t used_bytes = has_memory ? process.footprint.used_bytes : 0;
+  const std::optional<v1::Rank>& rank = process.inspection.rank;
+  uses_.push_back({.pid = pid,
+                   .name = process.stat->name,
+                   .rank = rank ? std::optional(rank->number()) : std::nullopt,
+                   .start_uptime = process.stat->start_uptime,
+                   .end_uptime = recent.end_uptime,
+                   .was_killed = recent.was_killed,
+                   .cpu_seconds = cpu_seconds - recent.cpu_seconds,
+                   .used_bytes = used_bytes,
+                   .peak_bytes = std::max(recent.peak_bytes, used_bytes)});
+}
+
+std::vector<ProcessUse> ProcessAccounts::TakeUses(TrackedProcesses& live) {
+  uses_.reserve(uses_.size() + live.size());
+  for (auto& [pid, process] : live) NoteUse(pid, /*is_gone=*/false, process);
+  return std::exchange(uses_, {});
 }
 
 void ProcessAccounts::CountDeparture(const TrackedProcess& process) {
@@ -153,6 +190,7 @@ void ProcessAccounts::Retire(GoneProcesses&& gone, TrackedProcesses& live) {
   for (auto& [pid, process] : gone) {
     CountExit(process);
     CountDeparture(process);
+    NoteUse(pid, /*is_gone=*/true, process);
     if (!process.stat) continue;
     const Parentage from{.parent = process.stat->parent,
                          .start_uptime = process.stat->start_uptime};
@@ -262,6 +300,7 @@ TrackedProcesses ProcessAccounts::Restore(const store::Processes& saved) {
     process.helper = entry.helper();
     if (entry.exited()) process.lifecycle = ProcessLifecycle::OfZombie();
     process.own = Restored(entry.own());
+    process.recent.cpu_seconds = process.own.cpu_seconds;
     process.inherited = InheritedCounters(Restored(entry.inherited()), Restored(entry.expected()));
     process.footprint = {.used_bytes = entry.used_bytes(),
                          .file_bytes = entry.file_bytes(),

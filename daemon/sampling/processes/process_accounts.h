@@ -8,6 +8,7 @@
 #include "daemon/sampling/figures/job_figures.h"
 #include "daemon/sampling/processes/ancestry.h"
 #include "daemon/sampling/processes/brief_processes.h"
+#include "daemon/sampling/processes/process_use.h"
 #include "daemon/sampling/processes/tracked_process.h"
 #include "jobtop/store/checkpoint.pb.h"
 #include "model/commands.h"
@@ -42,6 +43,10 @@ class ProcessAccounts {
   // Returns the totals, without memory levels. Call it once at the end of each sample.
   ProcessTotals EndSample(TrackedProcesses& live);
 
+  // Returns what each process has used since the last call, including those that have gone. Call it
+  // once at the end of each sample.
+  std::vector<ProcessUse> TakeUses(TrackedProcesses& live);
+
   CommandTable Commands(const TrackedProcesses& live) const;
 
   // How many processes have ended. They cannot be read again after a restart.
@@ -63,6 +68,7 @@ class ProcessAccounts {
   void ExpectInParents(std::vector<ChildWork> child_work, Ancestry& ancestry,
                        TrackedProcesses& live);
   void CountRunQueue(double total_seconds, TrackedProcess& process);
+  void NoteUse(pid_t pid, bool is_gone, TrackedProcess& process);
   MemoryBounds& AddBounds(const Footprint& after, TrackedProcess& process);
 
   Work work_;
@@ -76,6 +82,7 @@ class ProcessAccounts {
   uint64_t exited_high_water_bytes_ = 0;
   uint64_t largest_virtual_bytes_ = 0;  // The largest of any one process since the last sample.
   std::vector<ChildWork> awaiting_parent_;
+  std::vector<ProcessUse> uses_;
   BriefProcesses brief_;
   ProcessEvidence evidence_;
 };

@@ -78,6 +78,9 @@ class ProcessSet {
   // `cgroup_cpu_seconds` is the job's total, if a cgroup counts it.
   ProcessTotals EndSample(double uptime, std::optional<double> cgroup_cpu_seconds);
 
+  // See ProcessAccounts::TakeUses.
+  std::vector<ProcessUse> TakeUses() { return accounts_.TakeUses(processes_); }
+
   // A top process is one of the job's own whose parent is not. The job ends with its top processes.
   bool IsTop(const TrackedProcess& process) const;
 

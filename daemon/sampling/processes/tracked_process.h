@@ -91,6 +91,13 @@ struct TrackedProcess {
   Footprint footprint;
   uint64_t peak_bytes = 0;
   bool has_new_bounds = false;  // This sample's ProcessEvidence has MemoryBounds for the process.
+  // What the next ProcessUse needs. `cpu_seconds` is the CPU time that earlier ones have held.
+  struct Recent {
+    double cpu_seconds = 0;
+    uint64_t peak_bytes = 0;
+    std::optional<double> end_uptime;
+    bool was_killed = false;
+  } recent;
   Rate cpu_rate;
   Rate read_rate;
   Rate write_rate;
