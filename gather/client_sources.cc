@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/status.h"
+#include "common/units.h"
 #include "gather/assess_report.h"
 #include "gather/command_sources.h"
 #include "gather/job_locator.h"
@@ -203,9 +204,9 @@ absl::StatusOr<StackReport> ReportKeptStacks(const Cluster& cluster, const std::
                    FindJobRuns(cluster, typed_id, nullptr, /*assesses=*/false, nullptr));
   StackReport report{.has_several_jobs = listed.runs.size() > 1,
                      .warnings = listed.report.warnings};
-  bool were_kept = false;
+  size_t unfetched = 0;
   listed.runs.Reader().ForEach([&](const AssessedRun& shown) {
-    were_kept = were_kept || shown.run.stacks_were_kept();
+    if (shown.run.stacks_were_kept() && shown.run.kept_stacks().empty()) ++unfetched;
     for (const v1::Stacks& stacks : shown.run.kept_stacks())
       report.entries.push_back({.job_id = shown.run.facts().display_id(), .stacks = stacks});
     for (const v1::RunNode& node : shown.run.nodes()) {
@@ -213,12 +214,16 @@ absl::StatusOr<StackReport> ReportKeptStacks(const Cluster& cluster, const std::
     }
   });
   RETURN_IF_ERROR(listed.runs.status());
-  if (!report.entries.empty()) return report;
   const std::string& id = listed.report.typed_id;
-  report.warnings.push_back(
-      absl::StrCat("job ", id, " has ended, and ",
-                   were_kept ? "its kept stacks could not be fetched" : "no stacks of it were kept",
-                   "; 'jobtop summary ", id, "' says what it used"));
+  if (unfetched > 0) {
+    report.warnings.push_back(absl::StrCat(
+        "the kept stacks of ", FormatCount(unfetched, "job"), " could not be fetched; ",
+        report.has_several_jobs ? "name one task" : "try again later"));
+  } else if (report.entries.empty()) {
+    report.warnings.push_back(
+        absl::StrCat("job ", id, " has ended, and no stacks of it were kept; 'jobtop summary ", id,
+                     "' says what it used"));
+  }
   return report;
 }
 

@@ -72,7 +72,7 @@ void AddStackGroup(const v1::StackGroup& addend, StackNodes nodes, v1::StackGrou
 auto PlaceInView(const v1::StackGroup& group) {
   const uint32_t first_rank = group.ranks().firsts().empty() ? 0 : group.ranks().firsts(0);
   return std::tuple(group.launchers(), !group.has_ranks(), !group.main_threads(), group.count(),
-                    first_rank);
+                    first_rank, group.pid());
 }
 
 // Where there are too many groups, those that hold the most threads say where the job is, and the

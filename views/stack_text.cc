@@ -117,18 +117,10 @@ std::string WithoutTemplateArguments(const std::string& name) {
   return shorter;
 }
 
-// The C library's calls that start a process or a thread are the same in every stack.
-int CountTellingFrames(const v1::StackGroup& group) {
-  int count = group.frames_size();
-  if (count > 1 && group.frames(count - 1).function() == "_start") --count;
-  while (count > 1 && group.frames(count - 1).kind() == v1::CODE_KIND_SYSTEM) --count;
-  return count;
-}
-
 // Returns the calls of the short form, in which a run of equal calls stands once.
 Lines ShortCalls(const v1::StackGroup& group, bool is_whole) {
   Lines calls;
-  const int count = CountTellingFrames(group);
+  const int count = group.frames_size();
   for (int first = 0, end = 0; first < count; first = end) {
     const v1::Frame& frame = group.frames(first);
     const std::string name = FrameName(frame);

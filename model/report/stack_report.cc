@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <initializer_list>
 
 #include "absl/strings/match.h"
 #include "absl/strings/string_view.h"
@@ -12,37 +11,25 @@ namespace {
 
 bool IsOwnFrame(const v1::Frame& frame) { return frame.kind() == v1::CODE_KIND_UNSPECIFIED; }
 
-bool InnermostCallHas(const v1::StackGroup& group, std::initializer_list<absl::string_view> words) {
-  return !group.frames().empty() && std::ranges::any_of(words, [&group](absl::string_view word) {
-    return absl::StrContains(group.frames(0).function(), word);
-  });
-}
-
-bool IsWaitingShell(const v1::StackGroup& group) {
-  constexpr auto kShells =
-      std::to_array<absl::string_view>({"bash", "csh", "dash", "ksh", "sh", "tcsh", "zsh"});
-  // A script's process has the script's name, so the shell is recognised by its program.
-  const auto is_shell = [&kShells](const v1::Frame& frame) {
-    return std::ranges::count(kShells, frame.module()) > 0;
-  };
-  return InnermostCallHas(group, {"wait", "sigsuspend"}) &&
-         std::ranges::any_of(group.frames(), is_shell);
-}
-
 bool IsWorking(const v1::StackGroup& group) {
   return group.running() == group.count() && !group.frames().empty() &&
          (IsOwnFrame(group.frames(0)) || group.frames(0).kind() == v1::CODE_KIND_MATHS);
 }
 
-// Python's frames do not show the call of the C library, so their files are what tells.
 bool WaitsForThreads(const v1::StackGroup& group) {
-  if (group.frames().empty() || IsWorking(group)) return false;
-  const v1::Frame& innermost = group.frames(0);
-  return innermost.kind() == v1::CODE_KIND_OPENMP ||
-         InnermostCallHas(group,
-                          {"pthread_", "sem_", "futex", "syscall", "thrd_", "cnd_", "mtx_"}) ||
-         innermost.file() == "threading.py" || innermost.file() == "queue.py" ||
-         innermost.file() == "selectors.py";
+  if (group.frames().empty()) return false;
+  const v1::Frame& call = group.frames(0);
+  if (call.kind() != v1::CODE_KIND_SYSTEM) return call.kind() == v1::CODE_KIND_OPENMP;
+  // In glibc, pthread_join and sem_wait jump to functions that a stripped library does not name.
+  if (call.function().empty()) return group.running() < group.count();
+  constexpr auto kWords = std::to_array<absl::string_view>(
+      {"cnd_", "futex", "mtx_", "pthread_", "sem_", "syscall", "thrd_"});
+  return std::ranges::any_of(
+      kWords, [&call](absl::string_view word) { return absl::StrContains(call.function(), word); });
+}
+
+bool MayShareAProcess(const v1::StackGroup& a, const v1::StackGroup& b) {
+  return a.command() == b.command() && (!a.has_pid() || !b.has_pid() || a.pid() == b.pid());
 }
 
 // Whether a group of further threads says something that the main threads of its program do not.
@@ -51,7 +38,7 @@ bool TellsMore(const v1::StackGroup& threads, const v1::Stacks& stacks) {
   if (!threads.frames().empty() && std::ranges::none_of(threads.frames(), IsOwnFrame)) return false;
   bool has_main_threads = false;
   for (const v1::StackGroup& main : stacks.groups()) {
-    if (!main.main_threads() || main.command() != threads.command()) continue;
+    if (!main.main_threads() || !MayShareAProcess(main, threads)) continue;
     if (WaitsForThreads(main) || (threads.running() > 0 && !IsWorking(main))) return true;
     has_main_threads = true;
   }
@@ -61,7 +48,7 @@ bool TellsMore(const v1::StackGroup& threads, const v1::Stacks& stacks) {
 bool IsShownByDefault(const v1::StackGroup& group, const v1::Stacks& stacks) {
   if (group.blocked() > 0) return true;
   if (group.launchers()) return false;
-  return group.main_threads() ? !IsWaitingShell(group) : TellsMore(group, stacks);
+  return group.main_threads() || TellsMore(group, stacks);
 }
 
 }  // namespace

@@ -31,8 +31,8 @@ struct ShownStacks {
   uint64_t hidden_threads = 0;
 };
 
-// Without `all_threads`, this leaves out the launchers, the shells that wait for a command, and the
-// threads that say nothing about where their process is. `stacks` must outlive the result.
+// Without `all_threads`, this leaves out the launchers, and the threads that say nothing about
+// where their process is. `stacks` must outlive the result.
 ShownStacks ChooseStackGroups(const v1::Stacks& stacks, bool all_threads);
 
 }  // namespace jobtop

@@ -6,10 +6,11 @@ import subprocess
 import pytest
 
 from lab import summaries
+from lab.capture import captured
 from lab.site import ADDRESSES, SOCKET
 from lab.summaries import start_archive
 from lab.terminal import open_terminal
-from support.programs import MIB, PATIENCE_SECONDS, wait_for
+from support.programs import MIB, wait_for
 from support.real_node import next_line
 
 JOBTOP_CONF = """[archive]
@@ -29,23 +30,6 @@ def job(booted_lab):
     job = booted_lab.submit(f"srun {booted_lab.write('task', script, 0o755)}", "--nodes=2")
     booted_lab.await_processes(job, "sleep", 2)
     return job
-
-
-@contextlib.contextmanager
-def captured(lab):
-    """Afterwards, the result holds all that went to or from a compute node."""
-    traffic = bytearray()
-    files = {node: lab.root / f"{node}.capture" for node in lab.compute_nodes}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    taps = [lab.start(["capture", "eth0", files[node]], "root", node, **pipes) for node in files]
-    try:
-        assert all(next_line(tap) == "capturing" for tap in taps)
-        yield traffic
-    finally:
-        for tap in taps:
-            tap.communicate(timeout=PATIENCE_SECONDS)
-    for file in files.values():
-        traffic += file.read_bytes()
 
 
 @contextlib.contextmanager

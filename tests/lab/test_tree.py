@@ -118,6 +118,22 @@ def test_command_needs_only_the_first_node(booted_lab, job):
         assert nodes_with_sleep(lab, job, user="support1") == set(JOB_NODES)
 
 
+def test_stacks_are_merged_through_the_first_node(booted_lab, job):
+    # All the nodes share this machine's CPUs, so some may run out of time.
+    def merged_stacks():
+        result = booted_lab.jobtop("stack", f"{job}.0", "--format=json", "--all-threads")
+        groups = result.json()["groups"] if result.status == 0 else []
+        is_merged = any(each["node_count"] > 1 and each["name"] == "sleep" for each in groups)
+        return result.json() if is_merged else None
+
+    with login_reaches_only(booted_lab, "n1"):
+        shown = wait_for(merged_stacks, "stacks from several nodes")
+    groups = [each for each in shown["groups"] if each["ranks"]]
+    assert all(len(each["ranks"]) == each["node_count"] for each in groups)
+    nodes = {JOB_NODES[rank] for each in groups for rank in each["ranks"]}
+    assert nodes.isdisjoint(shown["missing_nodes"]) and len(nodes) > 1
+
+
 def test_tree_works_through_a_relay(booted_lab, job):
     relayed = ["--config", booted_lab.write("relay.toml", '[network]\nrelay = "n36"\n')]
     with login_reaches_only(booted_lab, "n36"):

@@ -149,6 +149,7 @@ TEST(ChooseStackGroupsTest, FurtherThreadsAreShownIfTheMainOneWaitsForThem) {
   };
   EXPECT_THAT(with_main("nanosleep"), ElementsAre("nanosleep"));
   EXPECT_THAT(with_main("pthread_join"), ElementsAre("pthread_join", "read"));
+  EXPECT_THAT(with_main(""), ElementsAre("", "read"));
   EXPECT_THAT(ShownCalls(kFurtherThreads), ElementsAre("read"));
 }
 
@@ -160,14 +161,13 @@ TEST(ChooseStackGroupsTest, RunningThreadIsShownUnlessTheMainOneWorksToo) {
               ElementsAre("MPI_Recv", "worker"));
 }
 
-TEST(ChooseStackGroupsTest, LaunchersAndWaitingShellsAreShownOnlyIfTheyMatter) {
+TEST(ChooseStackGroupsTest, LaunchersAreShownOnlyIfBlockedOrAlone) {
   const std::string group = "groups { count: 1 main_threads: true ";
-  const std::string shell = group + "frames { function: 'wait4' } frames { module: 'bash' } }";
   const std::string launcher = group + "launchers: true frames { function: 'poll' } }";
-  const std::string program = group + "frames { function: 'waitpid' } frames { module: 'make' } }";
+  const std::string program = group + "frames { function: 'solve' } }";
   const std::string stuck = group + "launchers: true blocked: 1 frames { function: 'open' } }";
-  EXPECT_THAT(ShownCalls(program + shell + launcher + stuck), ElementsAre("waitpid", "open"));
-  EXPECT_THAT(ShownCalls(shell + launcher), ElementsAre("wait4", "poll"));
+  EXPECT_THAT(ShownCalls(program + launcher + stuck), ElementsAre("solve", "open"));
+  EXPECT_THAT(ShownCalls(launcher), ElementsAre("poll"));
 }
 
 }  // namespace

@@ -15,9 +15,7 @@ StackReport DeadlockReport() {
                nodes: 'n3' node_count: 1
                frames { function: 'read' module: 'libc.so.6' kind: CODE_KIND_SYSTEM }
                frames { module: 'libhdf5.so' } frames { module: 'libhdf5.so' }
-               frames { function: 'read_restart' module: 'solver' file: 'io.f90' line: 88 }
-               frames { function: '__libc_start_main' kind: CODE_KIND_SYSTEM }
-               frames { function: '_start' } }
+               frames { function: 'read_restart' module: 'solver' file: 'io.f90' line: 88 } }
       groups { count: 255 main_threads: true command: 'solver'
                ranks { firsts: [0, 18] lasts: [16, 255] } nodes: ['n1', 'n2', 'n3'] node_count: 3
                frames { function: 'MPI_Allreduce' kind: CODE_KIND_MPI }
@@ -52,9 +50,7 @@ TEST(StackTextTest, LongFormHasEveryCallWithItsModule) {
                                   "    read  [libc.so.6]\n"
                                   "    [libhdf5.so]\n"
                                   "    [libhdf5.so]\n"
-                                  "    read_restart  io.f90:88  [solver]\n"
-                                  "    __libc_start_main\n"
-                                  "    _start\n\n"));
+                                  "    read_restart  io.f90:88  [solver]\n\n"));
 }
 
 TEST(StackTextTest, DeepStackWithHostileNamesFitsAnyTerminal) {

@@ -15,9 +15,10 @@ GET_CERTIFICATE = "/jobtop.v1.TlsService/GetCertificate"
 GET_PARTS = "/jobtop.v1.NodeService/GetParts"
 
 
-def request_for(job_id: str, processes: bool) -> bytes:
+def request_for(job_id: str, processes: bool, stacks: bool) -> bytes:
     selector = bytes([0x0A, len(job_id)]) + job_id.encode()
-    return bytes([0x0A, len(selector)]) + selector + (b"\x12\x00" if processes else b"")
+    wanted = (b"\x12\x00" if processes else b"") + (b"\x30\x01" if stacks else b"")
+    return bytes([0x0A, len(selector)]) + selector + wanted
 
 
 def statement_for(node: str, address: str, method: str, request: bytes, certificate: str) -> str:
@@ -67,6 +68,7 @@ def main() -> None:
     parser.add_argument("--seal", nargs=3, metavar=("NODE", "ADDRESS", "JOB_ID"))
     parser.add_argument("--calls", type=int, default=1, help="calls with the one credential")
     parser.add_argument("--processes", action="store_true", help="ask for them, and print them")
+    parser.add_argument("--stacks", action="store_true", help="ask for them, and print them")
     parser.add_argument("--tls", metavar="NODE", help="use TLS with the daemon of this name")
     parser.add_argument("--seal-certificate", help="name this certificate in the credential")
     options = parser.parse_args()
@@ -76,11 +78,11 @@ def main() -> None:
     if options.seal:
         node, address, job_id = options.seal
         named = certificate if options.seal_certificate is None else options.seal_certificate
-        request = request_for(job_id, options.processes)
+        request = request_for(job_id, options.processes, options.stacks)
         statement = statement_for(node, address, GET_PARTS, request, named)
         metadata = metadata_for(statement)
     call = channel_to(options.address, certificate).unary_unary(GET_PARTS)
-    request = request_for(options.job_id, options.processes)
+    request = request_for(options.job_id, options.processes, options.stacks)
     for _ in range(options.calls):
         try:
             reply, outcome = call.with_call(request, metadata=metadata, timeout=30)
@@ -88,7 +90,7 @@ def main() -> None:
             print(error.code().name, error.details())
             continue
         check_proof(outcome, statement)
-        print("OK", *([reply] if options.processes else []))
+        print("OK", *([reply] if options.processes or options.stacks else []))
 
 
 if __name__ == "__main__":
