@@ -125,13 +125,14 @@ double CpuSecondsOf(const Stretches& stretches) {
 }
 
 // A stretch is too brief if it has next to nothing of both the job's time and its CPU time. One
-// without a command to name must be four times as long.
-void JoinBrief(Stretches& stretches) {
+// without a command to name must be four times as long, and an idle one `idle_factor` times.
+void JoinBrief(double idle_factor, Stretches& stretches) {
   if (stretches.size() < 2) return;
   const double least_seconds =
       std::max(1.0, 0.005 * (stretches.back().end_time - stretches.front().start_time));
   const double least_cpu_seconds = std::max(1.0, 0.02 * CpuSecondsOf(stretches));
   const auto is_brief = [&](const Stretch& stretch) {
+    if (stretch.IsIdle()) return stretch.seconds() < idle_factor * least_seconds;
     if (stretch.Leader().empty()) return stretch.seconds() < 4 * least_seconds;
     return stretch.seconds() < least_seconds && stretch.cpu_seconds < least_cpu_seconds;
   };
@@ -168,6 +169,16 @@ Phases PhasesOf(const Stretches& stretches) {
   phases.begin()->set_start_time(stretches.front().start_time);
   phases.rbegin()->set_end_time(stretches.back().end_time);
   return phases;
+}
+
+Phases FewPhasesOf(Stretches stretches, double idle_factor) {
+  JoinNeighbours(IsAnotherTurn, stretches);
+  JoinNeighbours(AreOnePhase, stretches);
+  if (stretches.size() > PhaseTable::kMaxPhases) JoinLoops(stretches);
+  JoinBrief(idle_factor, stretches);
+  ReduceTo(PhaseTable::kMaxPhases, stretches);
+  JoinNeighbours(AreOnePhase, stretches);
+  return PhasesOf(stretches);
 }
 
 std::optional<Stretch> StretchOf(const v1::Phase& phase) {
@@ -240,16 +251,9 @@ void PhaseTable::EndAt(double time) {
 
 double PhaseTable::cpu_seconds() const { return CpuSecondsOf(stretches_); }
 
-Phases PhaseTable::Rows() const {
-  Stretches stretches = stretches_;
-  JoinNeighbours(IsAnotherTurn, stretches);
-  JoinNeighbours(AreOnePhase, stretches);
-  if (stretches.size() > kMaxPhases) JoinLoops(stretches);
-  JoinBrief(stretches);
-  ReduceTo(kMaxPhases, stretches);
-  JoinNeighbours(AreOnePhase, stretches);
-  return PhasesOf(stretches);
-}
+Phases PhaseTable::Rows() const { return FewPhasesOf(stretches_, /*idle_factor=*/4); }
+
+Phases PhaseTable::RowsOfNode() const { return FewPhasesOf(stretches_, /*idle_factor=*/0.5); }
 
 Phases PhaseTable::AllRows() const { return PhasesOf(stretches_); }
 

@@ -36,6 +36,10 @@ class PhaseTable {
   // Returns at most kMaxPhases phases. Those too brief to matter are merged into a neighbour.
   Phases Rows() const;
 
+  // The same for one of several nodes. It also keeps the idle stretches that are long enough for
+  // another node to have a phase in them, which this node's work must not be spread over.
+  Phases RowsOfNode() const;
+
   // Returns every stretch, for a table that others will be added to.
   Phases AllRows() const;
 

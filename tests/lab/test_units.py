@@ -194,9 +194,8 @@ def test_daemons_measure_a_job_ask_slurm_and_make_the_report(host):
     row = wait_for(process, "the job's process")
     assert (row["user"], row["rank"]) == ("user1", 3)
     # The path that a process waits to open is in its memory, which takes the same capabilities.
-    start_service(
-        host, "reader", "sh -c 'mkfifo /tmp/gate; exec cat /tmp/gate 5</etc/passwd'", settings
-    )
+    host.check("mkfifo", "--mode=644", "/tmp/gate")
+    start_service(host, "reader", "sh -c 'exec cat /tmp/gate 5</etc/passwd'", settings)
     host.check("sh", "-ec", f"echo {host.property_of('reader', 'MainPID')} >{task}/cgroup.procs")
     files = [*as_user(USER), "jobtop", "ps", 7, "--nodes=n1", "--files"]
     listed = r"Waiting to open or look up /tmp/gate\n(?s:.*) 5 r +0 +\d\S* +0 +/etc/passwd"

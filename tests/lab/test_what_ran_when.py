@@ -11,6 +11,18 @@ from support.programs import MIB, wait_for
 EXIT_RECORDS = True
 
 
+# For each line that the first writes, the second works a quarter as long, however busy the machine.
+FILTER = """#!/usr/bin/python3
+import sys, time
+held = bytearray(b"x") * ({mib} << 20)
+for _ in {lines}:
+    end = time.process_time() + {seconds}
+    while time.process_time() < end:
+        sum(range(10_000))
+    print(flush=True)
+"""
+
+
 def tools(lab, *names):
     """Copies of burn, whose processes the kernel names after them."""
     for name in names:
@@ -27,8 +39,10 @@ def json_of(lab, job):
 
 
 def test_each_step_of_a_pipeline_is_a_phase_with_its_own_memory(lab):
-    tools(lab, "align", "sorter", "caller", "<b>pack")
-    script = "./align 3 60 | ./sorter 0.5 20; srun ./caller 2 120; './<b>pack' 2 30"
+    lab.write("work/align", FILTER.format(mib=60, lines="range(150)", seconds=0.02), 0o755)
+    lab.write("work/sorter", FILTER.format(mib=20, lines="sys.stdin", seconds=0.005), 0o755)
+    tools(lab, "caller", "<b>pack")
+    script = "./align | ./sorter; srun ./caller 2 120; './<b>pack' 2 30"
     job = lab.submit(script, "--nodes=2", "--mem=400M")
     summary = json_of(lab, job)
     phases = [each for each in summary["phases"] if each["cpu_seconds"] > 1]
@@ -44,7 +58,7 @@ def test_each_step_of_a_pipeline_is_a_phase_with_its_own_memory(lab):
     assert total == pytest.approx(summary["cpu_seconds"], rel=0.02)
 
     text = summary_of(lab, job)
-    assert re.search(r"^ +00:00:00 .* align \d+%, sorter \d+% +align [\d.]+ MiB$", text, re.M), text
+    assert re.search(r"^ +00:00:.* align \d+%, sorter \d+% +align [\d.]+ MiB$", text, re.M), text
     assert "&lt;b&gt;pack 3" in summary_of(lab, job, "--format=html")
 
 

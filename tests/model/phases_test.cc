@@ -42,6 +42,7 @@ class PhasedJob {
   }
 
   Phases Rows() const { return table_.Rows(); }
+  Phases RowsOfNode() const { return table_.RowsOfNode(); }
 
  private:
   PhaseTable table_;
@@ -141,7 +142,7 @@ TEST(PhasesTest, ImpossiblePhasesAreIgnored) {
   EXPECT_THAT(table.Rows(), testing::IsEmpty());
 }
 
-// The first node prepares, all nodes solve, and the first packs the results.
+// The first node prepares, all nodes solve, and the first briefly packs the results.
 class PhasesOfNodesTest : public testing::Test {
  protected:
   PhasesOfNodesTest() {
@@ -149,13 +150,13 @@ class PhasesOfNodesTest : public testing::Test {
       const double lag = 0.05 * node;
       v1::NodeReport report;
       v1::Part& part = *report.add_parts()->mutable_part() = FromText<v1::Part>(
-          "job_id: '7' uid: 1 sequence: 1 role: ROLE_MEMBER end_time: 1200 closed: true");
+          "job_id: '7' uid: 1 sequence: 1 role: ROLE_MEMBER end_time: 1110 closed: true");
       *part.mutable_phases() = PhasedJob()
                                    .Run(node == 0 ? "mesh" : "", 100 + lag, 7)
                                    .Run("solver", 1000 - lag, 10)
-                                   .Run(node == 0 ? "tar" : "", 100, 1)
-                                   .Rows();
-      part.mutable_usage()->set_cpu_seconds(node == 0 ? 1200 : 1000 - lag);
+                                   .Run(node == 0 ? "tar" : "", 10, 1)
+                                   .RowsOfNode();
+      part.mutable_usage()->set_cpu_seconds(node == 0 ? 1110 : 1000 - lag);
       part.set_node(absl::StrCat("n", node));
       facts_.add_hosts(part.node());
       answers_.push_back({.name = part.node(), .report = report});
@@ -172,7 +173,7 @@ class PhasesOfNodesTest : public testing::Test {
     EXPECT_EQ(phases[2].memory_command(), "tar");
   }
 
-  v1::Facts facts_ = FromText<v1::Facts>("job_id: '7' uid: 1 start_time: 0 wall_seconds: 1200");
+  v1::Facts facts_ = FromText<v1::Facts>("job_id: '7' uid: 1 start_time: 0 wall_seconds: 1110");
   std::vector<NodeAnswer> answers_;
 };
 

@@ -113,7 +113,8 @@ void PhaseTracker::Add(const std::vector<ProcessUse>& uses, const JobFigures& fi
 void PhaseTracker::Describe(v1::Part& part) const {
   PhaseTable table = table_;
   table.EndAt(part.end_time());
-  *part.mutable_phases() = table.Rows();
+  const bool is_whole_job = part.role() == v1::ROLE_LEADER && part.claims().node_count() <= 1;
+  *part.mutable_phases() = is_whole_job ? table.Rows() : table.RowsOfNode();
   if (part.phases().empty()) return;
   // The totals are also read without the processes: at the job's end, and while it is quiet.
   v1::Phase& last = *part.mutable_phases()->rbegin();

@@ -17,7 +17,7 @@ class PhaseTracker {
   // Call this after each sample that read the processes, once `figures` includes it.
   void Add(const std::vector<ProcessUse>& uses, const JobFigures& figures);
 
-  // Sets the phases of a part that has its end time and its usage.
+  // Sets the phases of a part that has its role, claims, end time and usage.
   void Describe(v1::Part& part) const;
 
   void Restore(const v1::Part& part);
