@@ -26,6 +26,13 @@ TEST(PublicTextTest, TextThatIsNotListedGoesAndFiguresStay) {
   EXPECT_EQ(view.part().job_id(), "7");
 }
 
+TEST(PublicTextTest, KeptStacksGoAltogether) {
+  v1::Part part;
+  part.add_kept_stacks()->add_groups()->add_frames()->set_function("read_restart");
+  KeepOnlyPublicText(part);
+  EXPECT_EQ(part.ByteSizeLong(), 0);
+}
+
 TEST(PublicTextTest, FieldsOfALaterVersionGo) {
   v1::PushRequest push;
   // This is field 2047, with seven bytes.

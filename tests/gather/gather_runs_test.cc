@@ -50,6 +50,15 @@ class GatherRunsTest : public testing::Test, public JobSources {
     sink(std::move(answers));
     sink(later_pages_);
   }
+  void AskNodesForKeptStacks(const std::vector<v1::Facts>& attempts,
+                             const AnswerSink& sink) override {
+    asked_for_stacks_ += attempts.size();
+    sink(nodes_with_stacks_);
+  }
+  void AskArchiveForKeptStacks(const std::vector<std::string>& /*job_ids*/,
+                               const AnswerSink& sink) override {
+    sink(archive_with_stacks_);
+  }
   const Scheduler* scheduler() const override { return &slurm_; }
 
  protected:
@@ -108,6 +117,9 @@ class GatherRunsTest : public testing::Test, public JobSources {
   absl::Status end_of_archive_;  // How the archive's answer ends, after its first page.
   std::vector<NodeAnswer> later_pages_;
   int history_queries_ = 0;
+  std::vector<NodeAnswer> nodes_with_stacks_;
+  std::vector<NodeAnswer> archive_with_stacks_;
+  size_t asked_for_stacks_ = 0;
 
  private:
   SlurmScheduler slurm_{Config::Scheduler()};
@@ -268,6 +280,37 @@ TEST_F(GatherRunsTest, LargeArrayStaysApartFromAnEarlierOneWithItsId) {
     ASSERT_EQ(runs[task].facts().start_time(), 200 * kDay + task);
     ASSERT_EQ(runs[task].usage().cpu_seconds(), 100);
   }
+}
+
+std::vector<NodeAnswer> WithHangStacks(v1::NodeReport report) {
+  *report.mutable_parts(0)->mutable_part()->add_kept_stacks() =
+      FromText<v1::Stacks>("reason: STACK_REASON_HANG groups { count: 3 }");
+  return {{.name = "n1", .report = std::move(report)}};
+}
+
+TEST_F(GatherRunsTest, StacksAreAskedForOnlyIfSomeWereKeptAndTheJobDidNotEndWell) {
+  const v1::Facts timed_out = Attempt(job_, kDay, "state: JOB_STATE_TIMEOUT");
+  controller_ = {{timed_out}};
+  v1::Part& part = AddPart(timed_out, nodes_["n1"]);
+  Gather("7");
+  part.set_stacks_were_kept(true);
+  controller_ = {{Attempt(job_, kDay)}};
+  EXPECT_FALSE(Gather("7").runs.at(0).stacks_were_kept());
+  EXPECT_EQ(asked_for_stacks_, 0);
+
+  controller_ = {{timed_out}};
+  const v1::Run without = Gather("7").runs.at(0);
+  EXPECT_TRUE(without.kept_stacks().empty() && without.unanswered().empty() && IsComplete(without));
+  nodes_with_stacks_ = WithHangStacks(nodes_["n1"]);
+  EXPECT_EQ(Gather("7").runs.at(0).kept_stacks(0).groups(0).count(), 3);
+}
+
+TEST_F(GatherRunsTest, StacksInTheArchiveSpareTheNodes) {
+  Archive(Attempt(job_, kDay, "state: JOB_STATE_TIMEOUT"));
+  ArchivedNode().mutable_parts(0)->mutable_part()->set_stacks_were_kept(true);
+  archive_with_stacks_ = WithHangStacks(ArchivedNode());
+  EXPECT_EQ(Gather("7").runs.at(0).kept_stacks(0).groups(0).count(), 3);
+  EXPECT_EQ(asked_for_stacks_, 0);
 }
 
 }  // namespace

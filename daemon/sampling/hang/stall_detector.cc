@@ -18,7 +18,9 @@ constexpr int kLivelySecondsThatEndStall = 5;
 constexpr double kMostFaultsEachSecond = 200;
 
 bool Overflows(uint64_t bytes, double uptime, TokenBucket& trickle) {
-  return bytes > 0 && !trickle.TrySpend(static_cast<double>(bytes), uptime);
+  if (bytes == 0) return false;
+  trickle.Spend(0, uptime);  // This holds the bucket to its capacity, which `bytes` may exceed.
+  return !trickle.TrySpend(static_cast<double>(bytes), uptime);
 }
 
 bool HasMoved(const JobLook::Process& before, const JobLook::Process& now, double seconds) {
@@ -127,8 +129,9 @@ bool StallDetector::WantsLook(double uptime) const {
 void StallDetector::BackOff(Instant time) {
   NoteProgress(time);
   fruitless_looks_ = std::min(fruitless_looks_ + 1, kMostDoublingsOfGap);
-  look_uptime_ = time.uptime + std::ldexp(std::max(hang_after_seconds_ / 2, kShortestLookGapSeconds),
-                                          fruitless_looks_);
+  look_uptime_ =
+      time.uptime +
+      std::ldexp(std::max(hang_after_seconds_ / 2, kShortestLookGapSeconds), fruitless_looks_);
 }
 
 void StallDetector::Confirm(double uptime) {
@@ -148,9 +151,9 @@ bool StallDetector::AddLook(JobLook look) {
   }
   const double seconds = time.uptime - last_look_->time.uptime;
   const bool spins = look.cpu_seconds - last_look_->cpu_seconds >= kIdleCpus * seconds;
-  const bool stood_still = !look.may_wait_for_gpu &&
-                           (spins ? BusyJobStoodStill(*last_look_, look, seconds)
-                                  : IdleJobStoodStill(*last_look_, look, seconds));
+  const bool stood_still =
+      !look.may_wait_for_gpu && (spins ? BusyJobStoodStill(*last_look_, look, seconds)
+                                       : IdleJobStoodStill(*last_look_, look, seconds));
   if (!stood_still) {
     BackOff(time);
   } else if (spins && !is_stuck()) {
