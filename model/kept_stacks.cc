@@ -47,6 +47,12 @@ void FillKeptStacks(const std::vector<NodeAnswer>& answers, v1::Run& run) {
     AddKeptStacks(view->part().kept_stacks(), *run.mutable_kept_stacks());
     AddKeptStacks(view->pooled().kept_stacks(), *run.mutable_kept_stacks());
   }
+  // A node that only waits for the others takes that for a hang.
+  KeptStacks& kept = *run.mutable_kept_stacks();
+  const auto hang = std::ranges::find(kept, v1::STACK_REASON_HANG, &v1::Stacks::reason);
+  if (hang == kept.end() || run.progress().has_stalled_since_time()) return;
+  kept.erase(hang);
+  run.set_stacks_were_kept(!kept.empty());
 }
 
 bool HoldsClosedPartsOf(const std::vector<NodeAnswer>& answers, const v1::Run& run) {

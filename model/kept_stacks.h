@@ -14,7 +14,7 @@ using KeptStacks = google::protobuf::RepeatedPtrField<v1::Stacks>;
 void AddKeptStacks(const KeptStacks& addend, KeptStacks& total);
 
 // Sets the run's kept stacks to those that `answers` hold of its parts. Of two copies of a part,
-// the first prevails.
+// the first prevails. Stacks of a hang are left out unless the whole run has stalled.
 void FillKeptStacks(const std::vector<NodeAnswer>& answers, v1::Run& run);
 
 // Whether `answers` hold the final record of each of the run's parts.

@@ -282,9 +282,9 @@ TEST_F(GatherRunsTest, LargeArrayStaysApartFromAnEarlierOneWithItsId) {
   }
 }
 
-std::vector<NodeAnswer> WithHangStacks(v1::NodeReport report) {
+std::vector<NodeAnswer> WithKeptStacks(v1::NodeReport report) {
   *report.mutable_parts(0)->mutable_part()->add_kept_stacks() =
-      FromText<v1::Stacks>("reason: STACK_REASON_HANG groups { count: 3 }");
+      FromText<v1::Stacks>("reason: STACK_REASON_TIME_LIMIT groups { count: 3 }");
   return {{.name = "n1", .report = std::move(report)}};
 }
 
@@ -301,14 +301,14 @@ TEST_F(GatherRunsTest, StacksAreAskedForOnlyIfSomeWereKeptAndTheJobDidNotEndWell
   controller_ = {{timed_out}};
   const v1::Run without = Gather("7").runs.at(0);
   EXPECT_TRUE(without.kept_stacks().empty() && without.unanswered().empty() && IsComplete(without));
-  nodes_with_stacks_ = WithHangStacks(nodes_["n1"]);
+  nodes_with_stacks_ = WithKeptStacks(nodes_["n1"]);
   EXPECT_EQ(Gather("7").runs.at(0).kept_stacks(0).groups(0).count(), 3);
 }
 
 TEST_F(GatherRunsTest, StacksInTheArchiveSpareTheNodes) {
   Archive(Attempt(job_, kDay, "state: JOB_STATE_TIMEOUT"));
   ArchivedNode().mutable_parts(0)->mutable_part()->set_stacks_were_kept(true);
-  archive_with_stacks_ = WithHangStacks(ArchivedNode());
+  archive_with_stacks_ = WithKeptStacks(ArchivedNode());
   EXPECT_EQ(Gather("7").runs.at(0).kept_stacks(0).groups(0).count(), 3);
   EXPECT_EQ(asked_for_stacks_, 0);
 }

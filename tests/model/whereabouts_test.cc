@@ -137,6 +137,7 @@ TEST(RunStallTest, JobHasStalledOnlyIfAllItsNodesHave) {
 
 TEST(RunStallTest, PooledStacksEqualThoseOfWholeReports) {
   const std::string kept =
+      "progress { stalled_since_time: 1200 } stacks_were_kept: true "
       "kept_stacks { reason: STACK_REASON_HANG groups { count: 2 node_count: 1 } } "
       "kept_stacks { reason: STACK_REASON_TIME_LIMIT groups { count: 1 node_count: 1 } }";
   std::vector<NodeAnswer> answers = AnswersWithParts({kept, kept, kept});
@@ -154,6 +155,11 @@ TEST(RunStallTest, PooledStacksEqualThoseOfWholeReports) {
   FillKeptStacks(answers, pooled);
   EXPECT_EQ(whole.kept_stacks(0).groups(0).count(), 6);
   EXPECT_EQ(pooled.SerializeAsString(), whole.SerializeAsString());
+
+  pooled.clear_progress();
+  FillKeptStacks(answers, pooled);
+  EXPECT_EQ(FindKeptStacks(pooled, v1::STACK_REASON_HANG), nullptr);
+  EXPECT_NE(FindKeptStacks(pooled, v1::STACK_REASON_TIME_LIMIT), nullptr);
 }
 
 }  // namespace

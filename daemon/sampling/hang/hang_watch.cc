@@ -5,7 +5,6 @@
 
 #include "daemon/sampling/hang/stack_trimming.h"
 #include "model/equipment.h"
-#include "model/part_roles.h"
 #include "model/stall.h"
 #include "schedulers/ranks.h"
 
@@ -70,7 +69,8 @@ void HangWatch::Restore(const v1::Part& part) {
 void HangWatch::UpdateTimes(const v1::Part& part) {
   times_ = {.interval_seconds = part.provenance().interval_seconds()};
   if (part.scheduler() == "run") return;
-  if (SpansAttempt(part.role())) times_.start = part.start_time();
+  // A part that only visits the node mostly begins with the job's first step.
+  times_.start = part.start_time();
   if (part.claims().has_limit_time()) {
     times_.limit = part.claims().limit_time();
   } else if (context_.find_limit_time) {

@@ -14,7 +14,7 @@ class LimitSchedule {
  public:
   struct Times {
     double now = 0;
-    std::optional<double> start;  // Empty if the job may have started before it came to this node.
+    std::optional<double> start;  // Empty if the job can have no limit.
     std::optional<double> limit;
     double interval_seconds = 0;
   };

@@ -46,7 +46,8 @@ bool BusyJobStoodStill(const JobLook& before, const JobLook& now, double seconds
     const auto earlier = before.processes.find(pid);
     const bool is_new = earlier == before.processes.end();
     const double cpu_seconds = process.cpu_seconds - (is_new ? 0 : earlier->second.cpu_seconds);
-    const bool is_busy = cpu_seconds >= kIdleCpus * seconds;
+    // A rank that spins may get little CPU time on a crowded node.
+    const bool is_busy = cpu_seconds >= (process.is_rank ? kIdleCpus / 5 : kIdleCpus) * seconds;
     if (!is_busy && (!process.is_rank || is_new)) continue;
     if (is_new || HasMoved(earlier->second, process, seconds)) return false;
     busy += is_busy ? 1 : 0;
@@ -89,8 +90,8 @@ bool StallDetector::ShowsProgress(const JobSigns& signs) {
                             ? signs.own_code_uptime > last.own_code_uptime.value_or(0) &&
                                   !own_code_.TrySpend(1, uptime)
                             : uses_cpu_ && last.time.uptime > 0;
-  const bool runs_commands =
-      !uses_cpu_ && last.time.uptime > 0 && signs.ended_processes > last.ended_processes;
+  const bool runs_commands = !uses_cpu_ && !(is_stuck() && spun_) && last.time.uptime > 0 &&
+                             signs.ended_processes > last.ended_processes;
   return reads || writes || computes || runs_commands || signs.gpu_is_busy;
 }
 
@@ -154,6 +155,7 @@ bool StallDetector::AddLook(JobLook look) {
   const bool stood_still =
       !look.may_wait_for_gpu && (spins ? BusyJobStoodStill(*last_look_, look, seconds)
                                        : IdleJobStoodStill(*last_look_, look, seconds));
+  spun_ = spins;
   if (!stood_still) {
     BackOff(time);
   } else if (spins && !is_stuck()) {

@@ -94,6 +94,7 @@ class StallDetector {
   std::optional<JobLook> last_look_;
   double look_uptime_ = 0;  // The next look is not due before this.
   int fruitless_looks_ = 0;
+  bool spun_ = false;  // The job kept CPUs busy between the last two looks.
   bool wants_burst_ = false;
 
   std::optional<double> stalled_since_time_;
