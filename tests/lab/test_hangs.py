@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
+from lab.capture import captured
 from lab.site import ADDRESSES
 from lab.slurm_conf import two_nodes
 from lab.summaries import ALWAYS_GRADED, ask, await_epilogue, flowing, start_archive, summary_of
-from lab.test_privacy import captured
 from support.api import message_type
 from support.mpi_programs import build_mpi_program
 from support.programs import wait_for
