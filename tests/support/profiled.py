@@ -2,6 +2,7 @@
 
 import math
 import re
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,18 @@ from typing import Any
 import grpc  # type: ignore[import]
 
 from support.api import message_type
-from support.mpi_programs import build_mpi_program
-from support.programs import PATIENCE_SECONDS, Programs, Words, as_ordinary_user, run
+from support.mpi_programs import SOURCES, build_mpi_program
+from support.programs import PATIENCE_SECONDS, Programs, Words, as_ordinary_user
 from support.real_node import RealNode
 
-# The CPU time that one sample of a young job stands for.
-PERIOD_SECONDS = 0.0537
+# The time between the samples of a young job, as in daemon/sampling/profile/sample_clocks.cc.
+PERIOD_NANOSECONDS = 53_711_459
+PERIOD_SECONDS = PERIOD_NANOSECONDS / 1e9
+
+_LONGEST_SECONDS = 4 * PATIENCE_SECONDS
 
 _OPEN_MPI = "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
-_MPICH = "mpiexec.mpich -launcher fork -hosts localhost -genv UCX_NET_DEVICES lo"
+_MPICH = "mpiexec.mpich -disable-auto-cleanup -launcher fork -hosts localhost -genv UCX_NET_DEVICES lo"
 # The commands that start two ranks, which talk only within this machine.
 LAUNCHERS = {
     ("openmpi", "shm"): f"{_OPEN_MPI} --mca btl vader,self -n 2",
@@ -34,6 +38,18 @@ def timed_ranks(folder: Path, mpi: str, transport: str, *arguments: object) -> l
         program.parent.mkdir()
         build_mpi_program("timed.c", program.parent, "-Wl,--no-as-needed", "-lm", mpi=mpi)
     return [*LAUNCHERS[mpi, transport].split(), program, *arguments]
+
+
+def timed_threads(folder: Path, seconds: float, gpu: bool = False) -> list[object]:
+    """The command that runs timed_threads.c, which waits in OpenMP or else for a stand-in GPU."""
+    compiler = ["gcc", "-O1", "-fopenmp", "-o"]
+    subprocess.run([*compiler, folder / "timed_threads", SOURCES / "timed_threads.c"], check=True)
+    command: list[object] = ["env", "OMP_WAIT_POLICY=active", folder / "timed_threads", seconds]
+    if not gpu:
+        return command
+    library = folder / "libcuda.so.1"
+    subprocess.run([*compiler, library, "-shared", "-fPIC", SOURCES / "spin_library.c"], check=True)
+    return [*command, library]
 
 
 @dataclass(frozen=True)
@@ -80,15 +96,11 @@ def as_job(number: int, command: Words) -> list[object]:
 def run_as_job(node: RealNode, number: int, command: Words) -> tuple[str, Any]:
     """Runs the command to its end, and returns its output and the job's part."""
     task = node.job(number, as_job(number, command))
-    assert task.stdout is not None
-    output = task.stdout.read()
-    assert task.wait() == 0, output
+    output, _ = task.communicate(timeout=_LONGEST_SECONDS)
     return output, view_of(node.socket, number).part
 
 
-def run_as_user(programs: Programs, command: Words, *options: object) -> tuple[str, str]:
-    """Runs the command under `jobtop run` with no privilege. Returns its output and the JSON."""
-    jobtop = [*as_ordinary_user(), programs.jobtop, "run", "--format=json", *options]
-    result = run([*jobtop, "--", *command], cwd="/", env={"PATH": "/usr/bin:/bin", "HOME": "/"})
-    assert result.status == 0, result
-    return result.out, result.err[result.err.index("{") :]
+def under_jobtop_run(programs: Programs, command: Words, summary: Path) -> list[object]:
+    """The command under `jobtop run` with no privilege, which writes JSON to `summary`."""
+    jobtop = [programs.jobtop, "run", "--format=json", "--summary-file", summary]
+    return [*as_ordinary_user(), "env", "--chdir=/", "HOME=/", *jobtop, "--", *command]

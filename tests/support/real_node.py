@@ -40,6 +40,16 @@ class RealNode:
             self.trees = [host.cgroups[""] / "system.slice/slurmstepd.scope"]
         self.tasks: list[subprocess.Popen[str]] = []
 
+    def start_probe(self) -> None:
+        """Serves jobtop-probe as its socket unit does, in a /run of the host's own."""
+        self.host.shell("mount -t tmpfs -o mode=755 node /run")
+        listen = ["systemd-socket-activate", "--accept", "--inetd", "--listen=/run/jobtop-probe.sock"]
+        probe = [*as_the_unit("jobtop-probe@"), self.programs.bin / "jobtop-probe"]
+        log = self.root / "probe.log"
+        with log.open("w") as stream:
+            self.tasks.append(self.host.start([*listen, *probe], stderr=stream))
+        wait_for(lambda: "Listening" in log.read_text(), "the probe's socket")
+
     def launch(self, *options: object) -> subprocess.Popen[str]:
         (self.root / "jobtop.toml").write_text('[scheduler]\nname = "none"\n' + self.configuration)
         command = [
@@ -136,6 +146,7 @@ def real_node(programs: Programs) -> Iterator[RealNode]:
         node = RealNode(programs, Path(directory), Host("n1", Path(directory).name))
         try:
             node.host.await_ready()
+            node.start_probe()
             yield node
         finally:
             node.kill()

@@ -66,8 +66,14 @@ int main(int argc, char** argv) {
     MPI_Allreduce(&has_ended, &ended, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     in_mpi += Seconds(cpu) - before;
   }
-  const double before = Seconds(cpu);
+  printf("rank %d cpu %f mpi %f\n", rank, Seconds(cpu), in_mpi);
+  fflush(stdout);
+  // Over TCP, MPICH 4.0 now and then deadlocks in MPI_Finalize. Without that call, it now and then
+  // reports a failure.
+  if (getenv("MPIR_CVAR_NOLOCAL")) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    _exit(0);
+  }
   MPI_Finalize();
-  printf("rank %d cpu %f mpi %f\n", rank, Seconds(cpu), in_mpi + Seconds(cpu) - before);
   return 0;
 }
