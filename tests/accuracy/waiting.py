@@ -80,7 +80,9 @@ def main() -> None:
             for number, (name, command, truth) in enumerate(workloads(Path(folder)), 1):
                 if sys.argv[1:] and str(number) not in sys.argv[1:]:
                     continue
-                output, part = run_as_job(node, number, under_jobtop_run(programs, command, summary))
+                output, part = run_as_job(
+                    node, number, under_jobtop_run(programs, command, summary)
+                )
                 node.remove_job(number)
                 of_node = share(functools.partial(getattr, part.usage))
                 of_run = share(json.loads(summary.read_text()).get)

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.sampling import row
 from support.mpi_programs import build_mpi_program
 from support.profiled import LAUNCHERS, PERIOD_NANOSECONDS, as_job, run_as_job, view_of
-from support.programs import Programs, as_ordinary_user, built_programs, run
+from support.programs import Programs, built_programs
 from support.real_node import RealNode, cpu_seconds_of, next_line, real_node
 
 ROUNDS = 11
@@ -78,20 +78,9 @@ def old(programs: Programs) -> None:
     row("Its cost", f"{in_job:.4f}% in the job, and {in_daemon:.4f}% in the daemon")
 
 
-def forks(programs: Programs) -> None:
-    def seconds(switch: str) -> float:
-        jobtop = [*as_ordinary_user(), "env", f"JOBTOP_PROFILE={switch}", programs.jobtop, "run"]
-        start = time.monotonic()
-        assert run([*jobtop, "--", programs.bin / "crowd", "forks", 5000]).status == 0
-        return time.monotonic() - start
-
-    extra = [1e6 * (seconds("on") - seconds("off")) / 5000 for _ in range(ROUNDS)]
-    row("Added to each fork under `jobtop run`", quartiles(extra, " µs"))
-
-
 def main() -> None:
     with built_programs() as programs:
-        for measure in (young, old, forks):
+        for measure in (young, old):
             if measure.__name__ in (sys.argv[1:] or [measure.__name__]):
                 measure(programs)
 

@@ -64,9 +64,13 @@ def test_time_in_mpi_is_found_for_each_rank(node, scratch, mpi, transport):
     check_ranks(*run_as_job(node, 1, command))
 
 
-@pytest.mark.parametrize(("work", "field"), [("maths", "maths_seconds"), ("write", "kernel_seconds")])
+@pytest.mark.parametrize(
+    ("work", "field"), [("maths", "maths_seconds"), ("write", "kernel_seconds")]
+)
 def test_work_in_a_maths_library_or_the_kernel_is_not_waiting(node, scratch, work, field):
-    output, part = run_as_job(node, 1, timed_ranks(scratch, "openmpi", "tcp", 4, work, 20_000, 2000))
+    output, part = run_as_job(
+        node, 1, timed_ranks(scratch, "openmpi", "tcp", 4, work, 20_000, 2000)
+    )
     assert getattr(part.usage, field) > 0.6 * check_ranks(output, part)
 
 
@@ -178,7 +182,9 @@ def test_only_the_cpus_of_jobs_that_want_a_profile_are_interrupted(node):
 
 def finding_of(node):
     findings = node.jobtop("doctor", "--format=json")
-    (finding,) = (each for each in json.loads(findings.out)["findings"] if each["check"] == "profile")
+    (finding,) = (
+        each for each in json.loads(findings.out)["findings"] if each["check"] == "profile"
+    )
     return finding["severity"], finding["found"]
 
 

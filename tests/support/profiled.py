@@ -21,7 +21,9 @@ PERIOD_SECONDS = PERIOD_NANOSECONDS / 1e9
 _LONGEST_SECONDS = 4 * PATIENCE_SECONDS
 
 _OPEN_MPI = "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
-_MPICH = "mpiexec.mpich -disable-auto-cleanup -launcher fork -hosts localhost -genv UCX_NET_DEVICES lo"
+_MPICH = (
+    "mpiexec.mpich -disable-auto-cleanup -launcher fork -hosts localhost -genv UCX_NET_DEVICES lo"
+)
 # The commands that start two ranks, which talk only within this machine.
 LAUNCHERS = {
     ("openmpi", "shm"): f"{_OPEN_MPI} --mca btl vader,self -n 2",
@@ -68,7 +70,7 @@ def timings_in(output: str) -> list[Timing]:
 
 
 def tolerance(*timings: Timing) -> float:
-    """Five standard errors of sampling, and some seconds for the launcher, the start and the end."""
+    """Five standard errors of sampling, and a little for the launcher, the start and the end."""
     variance = sum(each.waiting * (1 - each.waiting / each.cpu) for each in timings)
     return 0.4 + 5 * math.sqrt(max(variance, 0) * PERIOD_SECONDS)
 

@@ -43,7 +43,12 @@ class RealNode:
     def start_probe(self) -> None:
         """Serves jobtop-probe as its socket unit does, in a /run of the host's own."""
         self.host.shell("mount -t tmpfs -o mode=755 node /run")
-        listen = ["systemd-socket-activate", "--accept", "--inetd", "--listen=/run/jobtop-probe.sock"]
+        listen = [
+            "systemd-socket-activate",
+            "--accept",
+            "--inetd",
+            "--listen=/run/jobtop-probe.sock",
+        ]
         probe = [*as_the_unit("jobtop-probe@"), self.programs.bin / "jobtop-probe"]
         log = self.root / "probe.log"
         with log.open("w") as stream:

@@ -1,6 +1,7 @@
 """Where `jobtop run` says that an ordinary user's CPU time goes."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -50,3 +51,9 @@ def test_profile_can_be_turned_off(programs, scratch, switch):
     options = ["--config", config, "--format=json"]
     result = run(["env", *variables, programs.jobtop, "run", *options, "--", *SPIN])
     assert json.loads(result.err).get("mpi_seconds") == (None if switch else 0)
+
+
+def test_command_that_only_forks_is_spared_the_clocks(programs, scratch):
+    forks = f"{programs.bin}/crowd forks {max(40_000 // len(os.sched_getaffinity(0)), 5000)}"
+    _, summary = run_as_user(programs, scratch, ["sh", "-c", f'{forks}; "$@"', "sh", *SPIN])
+    assert summary["cpu_seconds"] > 1.5 and "mpi_seconds" not in summary

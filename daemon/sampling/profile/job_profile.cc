@@ -35,6 +35,12 @@ void JobProfile::SetCpus(const std::vector<uint32_t>& cpus) {
   if (is_on()) request_ = profiler_->clocks().Ask(cpus_, rung_);
 }
 
+bool JobProfile::IsWanted(const v1::Claims* claims) const {
+  if (!profiler_->clocks().follows_requests()) return profiler_->clocks().size() > 0;
+  if (claims != nullptr) return !claims->declines_profile();
+  return figures_.usage().cpu_seconds() >= kSecondsWithoutClaims;
+}
+
 int JobProfile::RungFor(const Circumstances& circumstances, double uptime) const {
   const double age = circumstances.is_viewed ? 0 : uptime - figures_.start().uptime;
   int rung = SampleClocks::FastestRungFor(circumstances.interval_seconds);
@@ -48,11 +54,10 @@ void JobProfile::Steer(const Circumstances& circumstances, const TrackedProcesse
                        double uptime) {
   // A cgroup without processes may be a leftover.
   if (profiler_ == nullptr || (processes.empty() && !is_on())) return;
-  const bool is_wanted = circumstances.claims != nullptr
-                             ? !circumstances.claims->declines_profile()
-                             : !profiler_->clocks().follows_requests() ||
-                                   figures_.usage().cpu_seconds() >= kSecondsWithoutClaims;
-  if (!is_wanted) {
+  SampleClocks& clocks = profiler_->clocks();
+  if (!clocks.follows_requests() && fork_toll_.IsTooHigh(*proc_, figures_, clocks.size()))
+    clocks.Close();
+  if (!IsWanted(circumstances.claims)) {
     if (!is_on()) return;
     request_ = burst_request_ = nullptr;
     processes_.clear();
@@ -61,7 +66,7 @@ void JobProfile::Steer(const Circumstances& circumstances, const TrackedProcesse
   }
   const int rung = RungFor(circumstances, uptime);
   if (!is_on()) Begin(processes, uptime);
-  if (!is_on() || rung != rung_) request_ = profiler_->clocks().Ask(cpus_, rung);
+  if (!is_on() || rung != rung_) request_ = clocks.Ask(cpus_, rung);
   rung_ = rung;
 }
 

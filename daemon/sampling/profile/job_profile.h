@@ -14,6 +14,7 @@
 #include "daemon/runtime/guarded_reads.h"
 #include "daemon/sampling/figures/job_figures.h"
 #include "daemon/sampling/processes/tracked_process.h"
+#include "daemon/sampling/profile/fork_toll.h"
 #include "daemon/sampling/profile/profile_figures.h"
 #include "daemon/sampling/profile/profiled_process.h"
 #include "daemon/sampling/profile/profiler.h"
@@ -95,6 +96,7 @@ class JobProfile {
   };
 
   void Begin(const TrackedProcesses& processes, double uptime);
+  bool IsWanted(const v1::Claims* claims) const;
   int RungFor(const Circumstances& circumstances, double uptime) const;
   void FollowProcesses(const TrackedProcesses& processes);
   void Collect(ProfiledProcess& process, const CpuSplit& seconds);
@@ -112,6 +114,7 @@ class JobProfile {
   SampleClocks::Request burst_request_;
   std::optional<Burst> burst_;
   uint32_t most_ranks_ = 0;
+  ForkToll fork_toll_;
 
   // Its processes.
   std::map<pid_t, ProfiledProcess> processes_;

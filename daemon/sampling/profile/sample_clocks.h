@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -46,6 +47,10 @@ class SampleClocks {
   // Returns the fastest rung at which a ring holds the samples of `interval_seconds`.
   static int FastestRungFor(double interval_seconds);
 
+  // Closes all the clocks for good.
+  void Close() { clocks_.clear(); }
+
+  size_t size() const { return clocks_.size(); }
   bool follows_requests() const { return follows_requests_; }
   bool samples_kernel() const { return samples_kernel_; }
 
