@@ -186,6 +186,14 @@ Cells FoldCells(const MergedFold& fold, uint64_t memory_limit, bool all_answer,
   return cells;
 }
 
+// Says why a fold's member has a row, in place of its command.
+void MarkMember(const ProcessRow& row, bool job_waits, Cells& cells) {
+  if (row.stands_for_rest) cells.command = {job_waits ? "waits least" : "slowest", Style::kDim};
+  if (!row.lags) return;
+  cells.cpu.Restyle(Style::kWarning);
+  cells.command = {"straggler", Style::kWarning};
+}
+
 Focus FocusOf(const ProcessRow& row) {
   const v1::Process& process = row.shown->process;
   if (row.fold != nullptr)
@@ -225,11 +233,7 @@ Listing ProcessListing(const LiveSnapshot& snapshot, const ViewState& state, siz
                                       : ProcessCells(*row.shown, limit, state);
     if (row.thread != nullptr) cells = ThreadCells(*row.thread);
     if (!waits) cells.working = cells.waiting = " ";
-    if (row.stands_for_rest) cells.command = {waits ? "waits least" : "slowest", Style::kDim};
-    if (row.lags) {
-      cells.cpu.Restyle(Style::kWarning);
-      cells.command = {"straggler", Style::kWarning};
-    }
+    MarkMember(row, waits, cells);
     cells.command = Line(row.branch, Style::kDim).Append(cells.command);
     const bool is_stale = row.fold == nullptr && snapshot.silences.contains(row.shown->node);
     if (is_stale) cells.state = "?";

@@ -8,8 +8,9 @@ def credited_share(summary: Any) -> float:
     """The share of the job's CPU time that counts for its score. Without a profile, that is all."""
     if "mpi_seconds" not in summary:
         return 1
-    waiting = summary["mpi_seconds"] + summary["openmp_wait_seconds"]
-    return 1 - max(waiting / summary["profiled_cpu_seconds"] - 0.2, 0)
+    seconds = summary["mpi_seconds"] + summary["openmp_wait_seconds"]
+    share: float = seconds / summary["profiled_cpu_seconds"]
+    return 1 - max(share - 0.2, 0)
 
 
 def told_score(text: str) -> int:
