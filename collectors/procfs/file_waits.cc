@@ -23,14 +23,13 @@ bool IsOneOfCalls(int call, std::initializer_list<int> calls) {
 
 // Returns which of the call's arguments are descriptors.
 std::vector<size_t> DescriptorArguments(int call) {
-  if (IsOneOfCalls(call, {SYS_read,      SYS_write,     SYS_pread64,    SYS_pwrite64,
-                          SYS_readv,     SYS_writev,    SYS_preadv,     SYS_pwritev,
-                          SYS_preadv2,   SYS_pwritev2,  SYS_fsync,      SYS_fdatasync,
-                          SYS_syncfs,    SYS_flock,     SYS_fcntl,      SYS_ioctl,
-                          SYS_ftruncate, SYS_fallocate, SYS_fstat,      SYS_fstatfs,
-                          SYS_lseek,     SYS_readahead, SYS_getdents64, SYS_fadvise64,
-                          SYS_recvfrom,  SYS_recvmsg,   SYS_sendto,     SYS_sendmsg,
-                          SYS_connect,   SYS_accept,    SYS_accept4}))
+  if (IsOneOfCalls(call, {SYS_read,    SYS_write,     SYS_pread64,    SYS_pwrite64,  SYS_readv,
+                          SYS_writev,  SYS_preadv,    SYS_pwritev,    SYS_preadv2,   SYS_pwritev2,
+                          SYS_fsync,   SYS_fdatasync, SYS_syncfs,     SYS_flock,     SYS_fcntl,
+                          SYS_ioctl,   SYS_ftruncate, SYS_fallocate,  SYS_fstat,     SYS_fstatfs,
+                          SYS_lseek,   SYS_readahead, SYS_getdents64, SYS_fadvise64, SYS_recvfrom,
+                          SYS_recvmsg, SYS_sendto,    SYS_sendmsg,    SYS_connect,   SYS_accept,
+                          SYS_accept4}))
     return {0};
   if (IsOneOfCalls(call, {SYS_sendfile, SYS_tee})) return {0, 1};
   if (IsOneOfCalls(call, {SYS_splice, SYS_copy_file_range})) return {0, 2};
@@ -41,9 +40,9 @@ std::vector<size_t> DescriptorArguments(int call) {
 bool TakesFolderAndPath(int call) {
   constexpr int kOpenat2 = 437;  // These two have the same number on every processor.
   constexpr int kFaccessat2 = 439;
-  return IsOneOfCalls(call, {SYS_openat, kOpenat2, SYS_newfstatat, SYS_statx, SYS_faccessat,
-                             kFaccessat2, SYS_readlinkat, SYS_mkdirat, SYS_unlinkat, SYS_renameat2,
-                             SYS_fchmodat, SYS_fchownat});
+  return IsOneOfCalls(
+      call, {SYS_openat, kOpenat2, SYS_newfstatat, SYS_statx, SYS_faccessat, kFaccessat2,
+             SYS_readlinkat, SYS_mkdirat, SYS_unlinkat, SYS_renameat2, SYS_fchmodat, SYS_fchownat});
 }
 
 bool TakesPath(int call) {
@@ -117,7 +116,7 @@ std::string ReadAwaitedPath(const ProcFs& proc, pid_t pid, const FileWait& wait)
   // Once the call has returned, that memory can hold anything.
   if (ReadFileWait(proc, pid, wait.thread) != wait) return "";
   if (path.starts_with('/')) return path;
-  const std::string folder = proc.ReadLink(
+  std::string folder = proc.ReadLink(
       pid, wait.folder_fd ? absl::StrCat(task, "/fd/", *wait.folder_fd) : task + "/cwd");
   // The C library's fstat is a call with a descriptor and an empty path.
   if (path.empty()) return folder;

@@ -38,7 +38,8 @@ class OffsetRates {
 
   absl::Mutex mutex_;
   // The key is the pid, the descriptor and the hash of its path.
-  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, size_t>, Track> tracks_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, size_t>, Track> tracks_
+      ABSL_GUARDED_BY(mutex_);
   double pruned_uptime_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

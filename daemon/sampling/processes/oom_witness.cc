@@ -64,7 +64,8 @@ SizesOfProcesses SizesAtSample(const UsesOfSample& before, const UsesOfSample& a
     if (use.used_bytes > 0) names.insert(use.name);
   }
   for (const ProcessUse& use : after) {
-    if (!sizes.contains(use.pid) && names.count(use.name) > 1) RaiseSize(use, use.used_bytes, sizes);
+    if (!sizes.contains(use.pid) && names.count(use.name) > 1)
+      RaiseSize(use, use.used_bytes, sizes);
   }
   return sizes;
 }

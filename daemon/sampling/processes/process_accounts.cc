@@ -135,8 +135,8 @@ void ProcessAccounts::CountExit(TrackedProcess& process) {
   process.recent.was_killed = exit.wait_status == SIGKILL;
   // A process that is killed for memory has been growing, even if not beyond an earlier peak.
   const bool has_grown = process.recent.was_killed && bounds.likely_bytes == 0;
-  process.recent.peak_bytes = std::max(process.recent.peak_bytes,
-                                       has_grown ? bounds.possible_bytes : bounds.before_bytes);
+  process.recent.peak_bytes =
+      std::max(process.recent.peak_bytes, has_grown ? bounds.possible_bytes : bounds.before_bytes);
 }
 
 void ProcessAccounts::NoteUse(pid_t pid, bool is_gone, TrackedProcess& process) {
