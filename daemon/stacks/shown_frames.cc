@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "collectors/perf/code_map.h"
@@ -23,8 +24,7 @@ std::optional<std::string> MpiEntryName(const v1::Frame& frame) {
   const std::string lowered = absl::AsciiStrToLower(frame.function());
   absl::string_view name = lowered;
   const bool is_in_mpi = frame.kind() == v1::CODE_KIND_MPI;
-  const bool is_open_mpi_binding =
-      is_in_mpi && name.size() > 2 && name.substr(name.size() - 2) == "_f";
+  const bool is_open_mpi_binding = is_in_mpi && absl::EndsWith(name, "_f");
   if (!absl::ConsumePrefix(&name, "pmpi_") && !(is_in_mpi && absl::ConsumePrefix(&name, "mpi_")) &&
       !(is_open_mpi_binding && absl::ConsumePrefix(&name, "ompi_")))
     return std::nullopt;
@@ -61,6 +61,8 @@ void DropStartOfThread(bool is_whole, Frames& frames) {
 
 // Whether `inner` only does the work of `outer`, which called it.
 bool IsDetailOf(const v1::Frame& inner, const v1::Frame& outer) {
+  if (absl::StartsWith(outer.function(), "std::") && absl::StartsWith(inner.function(), "std::"))
+    return true;
   if (outer.kind() == v1::CODE_KIND_UNSPECIFIED)
     return inner.function().empty() && outer.function().empty() && inner.module() == outer.module();
   return inner.kind() == outer.kind() || inner.kind() == v1::CODE_KIND_SYSTEM;
@@ -97,6 +99,10 @@ Frames ShownFrames(const probe::ThreadStack& thread) {
   KeepOnlyEntryToMpi(frames);
   frames = WithoutDetails(frames);
   for (v1::Frame& frame : frames) UsePublicName(frame);
+  // pthread_join and sem_wait jump to functions that a stripped glibc does not name.
+  if (thread.is_in_futex() && !frames.empty() && frames[0].kind() == v1::CODE_KIND_SYSTEM &&
+      frames[0].function().empty())
+    frames[0].set_function("futex");
   if (!thread.python_frames().empty()) {
     frames.erase(
         std::ranges::find_if(

@@ -1,7 +1,6 @@
 #include "daemon/stacks/take_stacks.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <vector>
 
@@ -9,6 +8,7 @@
 #include "common/status.h"
 #include "daemon/stacks/shown_frames.h"
 #include "model/stacks.h"
+#include "model/stall.h"
 #include "probe/client/probe_client.h"
 #include "schedulers/ranks.h"
 
@@ -36,11 +36,10 @@ std::vector<const v1::Process*> ProcessesToAsk(const std::vector<v1::Process>& p
 
 // A script's process has the script's name, so a shell is known by its program.
 bool IsShellOrWrapper(const probe::ProcessStacks& stacks) {
-  static constexpr auto kNames = std::to_array<absl::string_view>(
-      {"bash", "bsd-csh", "csh", "dash", "ksh", "ksh93", "sh", "tcsh", "time", "timeout", "zsh"});
   return !stacks.threads().empty() &&
          std::ranges::any_of(stacks.threads(0).frames(), [](const v1::Frame& frame) {
-           return std::ranges::find(kNames, frame.module()) != kNames.end();
+           return IsShell(frame.module()) || frame.module() == "time" ||
+                  frame.module() == "timeout";
          });
 }
 

@@ -20,8 +20,6 @@ bool WaitsForThreads(const v1::StackGroup& group) {
   if (group.frames().empty()) return false;
   const v1::Frame& call = group.frames(0);
   if (call.kind() != v1::CODE_KIND_SYSTEM) return call.kind() == v1::CODE_KIND_OPENMP;
-  // In glibc, pthread_join and sem_wait jump to functions that a stripped library does not name.
-  if (call.function().empty()) return group.running() < group.count();
   constexpr auto kWords = std::to_array<absl::string_view>(
       {"cnd_", "futex", "mtx_", "pthread_", "sem_", "syscall", "thrd_"});
   return std::ranges::any_of(

@@ -1,6 +1,7 @@
 #include "probe/snapshot/process_snapshot.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,6 +49,7 @@ bool CopySleepingThread(const ProcessSnapshot& process, const Directory& task,
   if (registers.empty()) return false;
   std::string stack = process.Read(registers[kStackPointer], kCopiedStackBytes);
   if (task.Read("syscall", kKiB).value_or("") != before) return false;
+  thread.is_in_futex = absl::StartsWith(before, absl::StrCat(SYS_futex, " "));
   thread.registers = std::move(registers);
   thread.stack = std::move(stack);
   return true;

@@ -19,6 +19,7 @@ struct ThreadSnapshot {
   pid_t id = 0;
   bool is_running = false;
   bool is_blocked = false;
+  bool is_in_futex = false;
   // Of a thread that is not running, the kernel tells only the stack pointer, the program counter
   // and the arguments of its system call.
   Registers registers;

@@ -20,6 +20,7 @@ probe::ProcessStacks ThreadsWithoutCalls(const ProcessSnapshot& process) {
     stack.set_id(thread.id);
     stack.set_is_running(thread.is_running);
     stack.set_is_blocked(thread.is_blocked);
+    stack.set_is_in_futex(thread.is_in_futex);
     stack.set_problem(thread.problem);
   }
   return stacks;

@@ -149,7 +149,7 @@ TEST(ChooseStackGroupsTest, FurtherThreadsAreShownIfTheMainOneWaitsForThem) {
   };
   EXPECT_THAT(with_main("nanosleep"), ElementsAre("nanosleep"));
   EXPECT_THAT(with_main("pthread_join"), ElementsAre("pthread_join", "read"));
-  EXPECT_THAT(with_main(""), ElementsAre("", "read"));
+  EXPECT_THAT(with_main("futex"), ElementsAre("futex", "read"));
   EXPECT_THAT(ShownCalls(kFurtherThreads), ElementsAre("read"));
 }
 

@@ -68,6 +68,11 @@ TEST(ShownFramesTest, CallbacksAndOtherLibrariesStay) {
             "read < [libhdf5.so.103] < H5Fopen < main");
 }
 
+TEST(ShownFramesTest, StandardLibraryShowsOnlyItsOutermostCall) {
+  EXPECT_EQ(ChainInMain("less@app std::__introsort_loop@app std::__sort@app std::sort@app"),
+            "less < std::sort < main");
+}
+
 TEST(ShownFramesTest, StackThatIsCutShortKeepsItsLastFrame) {
   probe::ThreadStack thread = WholeStack("__read@libc.so.6 load@app");
   thread.set_is_whole(false);

@@ -177,6 +177,12 @@ def test_fortran_has_its_own_names(scratch, frames_of, flags):
     assert frames[0] == "sleep" and frames[-3:-1] == ["read_restart io.f90:7", "ocean io.f90:13"]
 
 
+def test_thread_that_waits_for_another_says_so(scratch, frames_of):
+    source = SOLVER.replace('solver("a", 1);', 'puts("ready"); fflush(stdout);')
+    with running(compiled(scratch, "solver.cc", source, "-g", "-pthread")) as process:
+        assert frames_of(process) == ["futex", "std::thread::join", "main solver.cc:16"]
+
+
 def test_blocked_thread_is_found(scratch, take):
     with running(compiled(scratch, "blocked.c", BLOCKED, "-g"), settles_in="D") as process:
         [group] = take(process)["groups"]
