@@ -94,8 +94,8 @@ void CallEach(FanOut& fan_out, const std::vector<NodeAddress>& nodes, const char
 }
 
 absl::Status CallOne(FanOut& fan_out, const NodeAddress& node, const char* method,
-                     const google::protobuf::Message& request,
-                     google::protobuf::Message& response, bool is_private) {
+                     const google::protobuf::Message& request, google::protobuf::Message& response,
+                     bool is_private) {
   fan_out.Start({.node = node,
                  .method = method,
                  .request = request.SerializeAsString(),

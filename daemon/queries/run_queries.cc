@@ -209,7 +209,8 @@ FactsKeeper::Answer RunQueries::FindFacts(const Cluster& cluster, const v1::GetR
 
 absl::StatusOr<JobReport> RunQueries::Gather(const Cluster& cluster, uid_t caller,
                                              const v1::GetRunRequest& request,
-                                             const v1::NodeReport& local, const v1::Part& part, bool is_private) {
+                                             const v1::NodeReport& local, const v1::Part& part,
+                                             bool is_private) {
   // Whoever gets the run as a message gets each node's timeline too.
   const PartsWanted wanted{
       .details = true,
@@ -261,13 +262,15 @@ absl::StatusOr<std::vector<NodeAddress>> RunQueries::LocateNodes(
       .AddressesOf(nodes);
 }
 
-absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRunRequest& request, bool is_private) {
+absl::StatusOr<v1::GetRunResponse> RunQueries::Get(uid_t caller, const v1::GetRunRequest& request,
+                                                   bool is_private) {
   const std::string key = absl::StrCat(caller, is_private ? "+" : "-", request.SerializeAsString());
   return answers_.Share(key, [&] { return Answer(caller, request, is_private); }).get();
 }
 
 absl::StatusOr<v1::GetRunResponse> RunQueries::Answer(uid_t caller,
-                                                      const v1::GetRunRequest& request, bool is_private) {
+                                                      const v1::GetRunRequest& request,
+                                                      bool is_private) {
   const std::shared_ptr<const Cluster> shared_cluster = cluster_.get();
   const Cluster& cluster = *shared_cluster;
   ASSIGN_OR_RETURN(const v1::NodeReport local, OwnRecordsOf(request.job_id(), caller, parts_));

@@ -33,7 +33,8 @@ class RunQueries {
                                                        const std::vector<std::string>& nodes);
 
  private:
-  absl::StatusOr<v1::GetRunResponse> Answer(uid_t caller, const v1::GetRunRequest& request, bool is_private);
+  absl::StatusOr<v1::GetRunResponse> Answer(uid_t caller, const v1::GetRunRequest& request,
+                                            bool is_private);
   FactsKeeper::Answer FindFacts(const Cluster& cluster, const v1::GetRunRequest& request,
                                 const v1::NodeReport& local, const v1::Part& part);
   absl::StatusOr<JobReport> Gather(const Cluster& cluster, uid_t caller,

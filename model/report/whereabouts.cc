@@ -67,7 +67,11 @@ std::string OwnFunctionOf(const v1::StackGroup& group) {
     if (!frame.function().empty()) name = frame.function();
     if (is_program) return name.empty() ? frame.module() : name;
   }
-  return name.empty() ? "an unknown place" : name;
+  if (!name.empty()) return name;
+  const auto library = std::ranges::find_if(group.frames(), [](const v1::Frame& frame) {
+    return frame.kind() != v1::CODE_KIND_SYSTEM && !frame.module().empty();
+  });
+  return library == group.frames().end() ? "an unknown place" : library->module();
 }
 
 // Returns the function of MPI that the program has called, or "" if it is not in one.
