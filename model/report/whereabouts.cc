@@ -150,7 +150,7 @@ std::string ListSpots(Spots spots, bool has_verb) {
 std::string NamesOfCalls(const Spots& calls) {
   if (calls.size() > kMostNamedSpots) return "MPI";
   std::vector<std::string> names;
-  for (auto call = calls.rbegin(); call != calls.rend(); ++call) names.push_back(call->name);
+  for (const Spot& call : calls) names.insert(names.begin(), call.name);
   return ProseList(std::move(names));
 }
 
