@@ -44,6 +44,15 @@ int PollMilliseconds(double seconds) {
   return static_cast<int>(std::ceil(std::clamp(seconds, 0.0, kLongestWait) * 1000));
 }
 
+absl::Status WriteAll(int fd, absl::string_view text, absl::string_view what) {
+  while (!text.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(fd, text.data(), text.size()));
+    if (count < 0) return SystemError(absl::StrCat("cannot write ", what));
+    text.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
 bool WaitReadable(int fd, double seconds) { return WaitReadable(std::vector{fd}, seconds); }
 
 bool WaitReadable(const std::vector<int>& fds, double seconds) {

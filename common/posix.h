@@ -53,6 +53,9 @@ std::string ErrnoText(int error);
 // so that it never becomes the exit status for bad usage or for no such job.
 absl::Status SystemError(absl::string_view what);
 
+// Writes all of `text` to `fd`. An error calls the destination `what`.
+absl::Status WriteAll(int fd, absl::string_view text, absl::string_view what);
+
 // Waits until a descriptor can be read. Returns false if `seconds` pass first.
 bool WaitReadable(int fd, double seconds);
 bool WaitReadable(const std::vector<int>& fds, double seconds);

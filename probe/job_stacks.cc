@@ -9,7 +9,6 @@
 #include "collectors/perf/code_map.h"
 #include "common/clock.h"
 #include "probe/snapshot/credentials.h"
-#include "probe/snapshot/message_buffers.h"
 #include "probe/snapshot/process_snapshot.h"
 #include "probe/unwind/place_names.h"
 #include "probe/unwind/python_frames.h"
@@ -37,8 +36,6 @@ void UnwindProcess(pid_t pid, uid_t owner, int max_threads, double deadline,
   }
   publish(InnermostCalls(*snapshot).SerializeAsString());
   stacks = Unwind(*snapshot);
-  if (stacks.has_fingerprint())
-    stacks.set_fingerprint(stacks.fingerprint() ^ HashMessageBuffers(*snapshot));
   if (RunsPython(stacks)) {
     publish(stacks.SerializeAsString());
     AddPythonFrames(pid, deadline - Uptime() - 0.1, stacks);

@@ -8,16 +8,17 @@
 #include <csignal>
 #include <cstring>
 #include <iostream>
+#include <optional>
 #include <string>
 
 #include "absl/strings/string_view.h"
 #include "collectors/perf/clock_event.h"
+#include "common/posix.h"
 #include "common/status.h"
 #include "common/version.h"
 #include "jobtop/probe/probe.pb.h"
 #include "probe/job_stacks.h"
 #include "probe/snapshot/credentials.h"
-#include "probe/workers.h"
 
 namespace jobtop {
 namespace {
@@ -27,10 +28,13 @@ constexpr int kChannel = STDIN_FILENO;
 // Clocks and stacks show other users' memory. So the probe serves only a caller who could read that
 // anyway, which the archive, though root, cannot.
 absl::Status CheckCaller(pid_t caller) {
-  const auto may_read_memory = [](pid_t pid) {
-    return (ReadCredentials(pid).value_or(Credentials()).capabilities >> CAP_SYS_PTRACE & 1) != 0;
+  const auto may_read_memory = [](pid_t pid) -> std::optional<bool> {
+    const std::optional<Credentials> credentials = ReadCredentials(pid);
+    if (!credentials) return std::nullopt;
+    return (credentials->capabilities >> CAP_SYS_PTRACE & 1) != 0;
   };
-  if (may_read_memory(caller) || !may_read_memory(getpid())) return absl::OkStatus();
+  if (may_read_memory(caller).value_or(false) || !may_read_memory(getpid()).value_or(true))
+    return absl::OkStatus();
   return absl::PermissionDeniedError("jobtop-probe serves only callers that have CAP_SYS_PTRACE");
 }
 
@@ -61,7 +65,7 @@ absl::Status Serve(pid_t caller) {
   for (const int cpu : request.clock_cpus()) RETURN_IF_ERROR(SendClock(cpu));
   if (request.pids().empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::string reply, TakeJobStacks(request));
-  return WriteAll(kChannel, reply);
+  return WriteAll(kChannel, reply, "the reply");
 }
 
 // The daemon blocks signals, and a program inherits that.

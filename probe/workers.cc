@@ -111,7 +111,8 @@ std::vector<WorkerOutcome> RunWorkers(
         work(worker.index, [file = worker.file.get()](const std::string& result) {
           const auto length = static_cast<ResultLength>(result.size());
           WriteAll(file,
-                   std::string(reinterpret_cast<const char*>(&length), sizeof length) + result)
+                   std::string(reinterpret_cast<const char*>(&length), sizeof length) + result,
+                   "a result")
               .IgnoreError();
         });
         _exit(0);
@@ -125,15 +126,6 @@ std::vector<WorkerOutcome> RunWorkers(
   for (const auto& [pid, worker] : running)
     outcomes[worker.index].result = LastResultIn(worker.file.get());
   return outcomes;
-}
-
-absl::Status WriteAll(int fd, absl::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
-    if (written < 0) return SystemError("cannot write");
-    bytes.remove_prefix(written);
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace jobtop

@@ -6,9 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "absl/strings/string_view.h"
-
 namespace jobtop {
 
 // Replaces a worker's result. A worker publishes after each stage, so that a later one can fail.
@@ -27,7 +24,5 @@ struct WorkerOutcome {
 std::vector<WorkerOutcome> RunWorkers(
     size_t count, double deadline_uptime,
     const std::function<void(size_t, const PublishResult&)>& work);
-
-absl::Status WriteAll(int fd, absl::string_view bytes);
 
 }  // namespace jobtop

@@ -102,23 +102,8 @@ std::string SourceOfCall(const v1::Frame& frame) {
   return absl::StrCat(frame.file(), ":", frame.line());
 }
 
-// Returns "std::vector<>::resize" for "std::vector<int, std::allocator<int> >::resize".
-std::string WithoutTemplateArguments(const std::string& name) {
-  if (absl::StrContains(name, "operator<") || absl::StrContains(name, "operator>") ||
-      absl::StartsWith(name, "<") || std::ranges::count(name, '<') != std::ranges::count(name, '>'))
-    return name;
-  std::string shorter;
-  int depth = 0;
-  for (const char letter : name) {
-    if (letter == '>') --depth;
-    if (depth <= 0) shorter += letter;
-    if (letter == '<') ++depth;
-  }
-  return shorter;
-}
-
 // Returns the calls of the short form, in which a run of equal calls stands once.
-Lines ShortCalls(const v1::StackGroup& group, bool is_whole) {
+Lines ShortCalls(const v1::StackGroup& group) {
   Lines calls;
   const int count = group.frames_size();
   for (int first = 0, end = 0; first < count; first = end) {
@@ -128,7 +113,7 @@ Lines ShortCalls(const v1::StackGroup& group, bool is_whole) {
     while (end < count && FrameName(group.frames(end)) == name &&
            SourceOfCall(group.frames(end)) == source)
       ++end;
-    Line& call = calls.emplace_back(is_whole ? name : WithoutTemplateArguments(name));
+    Line& call = calls.emplace_back(name);
     if (!source.empty()) call.Add(" " + source, Style::kDim);
     if (end - first > 1 && !frame.function().empty())
       call.Add(absl::StrCat(" (", end - first, " times)"), Style::kDim);

@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdint>
 
 #include "absl/strings/str_cat.h"
@@ -11,15 +10,6 @@
 #include "common/text.h"
 
 namespace jobtop {
-
-absl::Status WriteAll(int fd, absl::string_view text, absl::string_view what) {
-  while (!text.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(write(fd, text.data(), text.size()));
-    if (count < 0) return SystemError(absl::StrCat("cannot write ", what));
-    text.remove_prefix(count);
-  }
-  return absl::OkStatus();
-}
 
 absl::Status Print(absl::string_view text) { return WriteAll(STDOUT_FILENO, text, "the output"); }
 

@@ -11,9 +11,6 @@
 
 namespace jobtop {
 
-// Writes all of `text` to `fd`. An error calls the destination `what`.
-absl::Status WriteAll(int fd, absl::string_view text, absl::string_view what);
-
 // Writes `text` to standard output as it is, so the caller must have escaped it.
 absl::Status Print(absl::string_view text);
 

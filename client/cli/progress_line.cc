@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/output.h"
 #include "common/clock.h"
+#include "common/posix.h"
 
 namespace jobtop {
 namespace {

@@ -10,6 +10,9 @@
 
 namespace jobtop {
 
+// This much of /proc/PID/maps holds the 65,530 mappings that the kernel allows by default.
+inline constexpr size_t kMaxMapsBytes = 16 << 20;
+
 // Returns the last component of a mapping's path, without the kernel's mark on a deleted file.
 absl::string_view ModuleName(absl::string_view path);
 

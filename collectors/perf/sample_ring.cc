@@ -23,13 +23,7 @@ absl::StatusOr<SampleRing> SampleRing::Map(UniqueFd event, size_t bytes) {
   return SampleRing(std::move(event), static_cast<char*>(memory), mapped);
 }
 
-void SampleRing::Drain(const std::function<void(uint32_t, absl::string_view)>& visit) {
-  DrainWithHeaders([&visit](const perf_event_header& header, absl::string_view body) {
-    visit(header.type, body);
-  });
-}
-
-void SampleRing::DrainWithHeaders(
+void SampleRing::Drain(
     const std::function<void(const perf_event_header&, absl::string_view)>& visit) {
   auto& control = *reinterpret_cast<perf_event_mmap_page*>(memory_.get());
   const auto page = static_cast<size_t>(getpagesize());

@@ -21,13 +21,9 @@ class SampleRing {
 
   int fd() const { return event_.get(); }
 
-  // Calls `visit` with each record that has arrived, and frees its room. `type` is a
-  // PERF_RECORD_*, and `body` is what follows the record's header, valid only during the call.
-  void Drain(const std::function<void(uint32_t type, absl::string_view body)>& visit);
-
-  // The same, with the whole header of each record.
-  void DrainWithHeaders(
-      const std::function<void(const perf_event_header&, absl::string_view body)>& visit);
+  // Calls `visit` with each record that has arrived, and frees its room. `body` is what follows the
+  // record's header, and is valid only during the call.
+  void Drain(const std::function<void(const perf_event_header&, absl::string_view body)>& visit);
 
  private:
   struct Unmap {

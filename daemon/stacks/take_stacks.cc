@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "common/clock.h"
@@ -17,7 +19,9 @@ namespace {
 
 constexpr size_t kMaxStackProcesses = 1024;
 
-// Returns the owner's live processes. If they are too many, ranks and then busy ones come first.
+// Returns the owner's live processes, in case there is no room or time for all: first the ranks
+// that do not run, which are the likeliest to hold up the others, then the other ranks, then by CPU
+// use.
 std::vector<const v1::Process*> ProcessesToAsk(const std::vector<v1::Process>& processes,
                                                uid_t owner, v1::Stacks& stacks) {
   std::vector<const v1::Process*> chosen;
@@ -27,7 +31,8 @@ std::vector<const v1::Process*> ProcessesToAsk(const std::vector<v1::Process>& p
     if (!has_ended && (!process.has_uid() || process.uid() == owner)) chosen.push_back(&process);
   }
   std::ranges::stable_sort(chosen, std::greater(), [](const v1::Process* process) {
-    return std::pair(process->has_rank(), process->cpu_percent());
+    return std::tuple(process->has_rank(), process->has_rank() && process->state() != "R",
+                      process->cpu_percent());
   });
   for (; chosen.size() > kMaxStackProcesses; chosen.pop_back())
     stacks.set_omitted_threads(stacks.omitted_threads() + std::max(chosen.back()->threads(), 1U));

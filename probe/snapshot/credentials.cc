@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
+#include <string>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -67,6 +69,11 @@ absl::Status BecomeOwner(const Credentials& owner) {
   if (syscall(SYS_capset, &header, none.data()) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0 ||
       prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
     return SystemError("jobtop-probe cannot give up its privileges");
+  // The site's variables can hold secrets, and the owner can read those of py-spy.
+  const std::string path = Environment("PATH");
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): a worker has one thread.
+  if (clearenv() != 0 || setenv("PATH", path.c_str(), 1) != 0)
+    return SystemError("jobtop-probe cannot clear its environment");
   return absl::OkStatus();
 }
 

@@ -29,7 +29,7 @@ std::optional<Credentials> ReadCredentials(pid_t pid);
 
 // Gives up every privilege for good, and takes on the user and the groups of a job's process. In
 // place of root, or of no user, it takes on `nobody`, since root's jobs can run users' programs. A
-// probe that is not root stays who it is.
+// probe that is not root stays who it is. Of the environment, only PATH is left.
 absl::Status BecomeOwner(const Credentials& owner);
 
 }  // namespace jobtop

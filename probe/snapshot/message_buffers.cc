@@ -32,11 +32,11 @@ bool IsMessageBuffer(absl::string_view line) {
 
 // The file has one word for each page, whose top bit says that the page is present
 // (Documentation/admin-guide/mm/pagemap.rst).
-void AppendPresentPages(const ProcessSnapshot& process, uint64_t start, uint64_t end,
-                        std::string& bytes) {
+void AppendPresentPages(const ProcessSnapshot& process, const UniqueFd& page_map, uint64_t start,
+                        uint64_t end, std::string& bytes) {
   const auto page = static_cast<uint64_t>(getpagesize());
   std::vector<uint64_t> entries(std::min(Excess(end, start), kMostBufferBytes) / page);
-  if (pread(process.page_map.get(), entries.data(), entries.size() * sizeof(uint64_t),
+  if (pread(page_map.get(), entries.data(), entries.size() * sizeof(uint64_t),
             static_cast<off_t>(start / page * sizeof(uint64_t))) < 0)
     return;
   int pages = 0;
@@ -49,7 +49,7 @@ void AppendPresentPages(const ProcessSnapshot& process, uint64_t start, uint64_t
 
 }  // namespace
 
-uint64_t HashMessageBuffers(const ProcessSnapshot& process) {
+uint64_t HashMessageBuffers(const ProcessSnapshot& process, const UniqueFd& page_map) {
   if (std::ranges::count(process.code.mappings(), v1::CODE_KIND_MPI, &CodeMap::Mapping::kind) == 0)
     return 0;
   std::string bytes;
@@ -61,7 +61,7 @@ uint64_t HashMessageBuffers(const ProcessSnapshot& process) {
     uint64_t start = 0;
     uint64_t end = 0;
     if (absl::SimpleHexAtoi(range.first, &start) && absl::SimpleHexAtoi(range.second, &end))
-      AppendPresentPages(process, start, end, bytes);
+      AppendPresentPages(process, page_map, start, end, bytes);
     if (++buffers == kMostBuffers) break;
   }
   return std::hash<std::string>()(bytes);

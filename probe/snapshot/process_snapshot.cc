@@ -17,12 +17,12 @@
 #include "common/clock.h"
 #include "common/status.h"
 #include "common/units.h"
+#include "probe/snapshot/message_buffers.h"
 #include "probe/snapshot/thread_sample.h"
 
 namespace jobtop {
 namespace {
 
-constexpr size_t kMaxMapsBytes = 16 * kMiB;
 // How long the threads of one process may take to get a CPU, or to stay asleep while they are read.
 constexpr double kCatchSeconds = 1;
 
@@ -122,7 +122,6 @@ absl::StatusOr<ProcessSnapshot> TakeSnapshot(pid_t pid, uid_t owner, size_t max_
     return errno == ESRCH || errno == ENOENT ? absl::NotFoundError("the process has ended")
                                              : SystemError("the process's memory cannot be read");
   }
-  process.page_map = UniqueFd(openat(directory.fd(), "pagemap", O_RDONLY | O_CLOEXEC));
   ASSIGN_OR_RETURN(process.maps, directory.Read("maps", kMaxMapsBytes));
   process.code = CodeMap::Parse(process.maps);
 
@@ -135,6 +134,8 @@ absl::StatusOr<ProcessSnapshot> TakeSnapshot(pid_t pid, uid_t owner, size_t max_
         process.threads.push_back(*std::move(thread));
     }
   }
+  process.hash_of_messages = HashMessageBuffers(
+      process, UniqueFd(openat(directory.fd(), "pagemap", O_RDONLY | O_CLOEXEC)));
   // The process may have run a set-user-id program meanwhile.
   ASSIGN_OR_RETURN(process.credentials, CheckOwner(directory, owner));
   return process;

@@ -33,9 +33,9 @@ struct ProcessSnapshot {
   std::string maps;  // The text of /proc/PID/maps.
   CodeMap code;
   UniqueFd memory;                      // /proc/PID/mem, for reading.
-  UniqueFd page_map;                    // /proc/PID/pagemap, if it could be opened.
   std::vector<ThreadSnapshot> threads;  // The main thread comes first.
   uint32_t omitted_threads = 0;
+  uint64_t hash_of_messages = 0;  // See HashMessageBuffers.
 
   // Returns the bytes at `address` as they are now, or as many of them as are mapped.
   std::string Read(uint64_t address, size_t length) const;

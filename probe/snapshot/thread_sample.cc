@@ -58,9 +58,9 @@ absl::StatusOr<ThreadSampler> ThreadSampler::Start(pid_t pid, pid_t thread) {
 
 bool ThreadSampler::Await(double seconds, Registers& registers, std::string& stack) {
   WaitReadable(ring_.fd(), seconds);
-  ring_.Drain([&](uint32_t type, absl::string_view record) {
+  ring_.Drain([&](const perf_event_header& header, absl::string_view record) {
     // The thread's id may have gone to another process before the event was opened.
-    if (type != PERF_RECORD_SAMPLE || ConsumeNumber<pid_t>(record) != pid_) return;
+    if (header.type != PERF_RECORD_SAMPLE || ConsumeNumber<pid_t>(record) != pid_) return;
     ConsumeNumber<pid_t>(record);
     if (ConsumeNumber<uint64_t>(record) == PERF_SAMPLE_REGS_ABI_NONE) return;
     for (const int number : kRegisterOfPerf) {

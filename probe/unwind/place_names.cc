@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -129,7 +128,6 @@ void NamePlaces(pid_t pid, const probe::Module& module, const std::set<uint64_t>
                 const std::function<void(const probe::Names&)>& publish) {
   // In a library of a known kind, only the public function that the program called is of interest.
   const bool is_own_code = KindOfModule(ModuleName(module.path())) == v1::CODE_KIND_UNSPECIFIED;
-  unsetenv("DEBUGINFOD_URLS");  // NOLINT(concurrency-mt-unsafe): a worker has one thread.
   const Dwfl_Callbacks callbacks{
       .find_elf = FindWantedFile,
       .find_debuginfo = is_own_code ? dwfl_standard_find_debuginfo : FindNoDebugFile};

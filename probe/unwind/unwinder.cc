@@ -63,6 +63,10 @@ probe::ProcessStacks InnermostCalls(const ProcessSnapshot& process) {
       frame.set_kind(mapping->kind);
     }
   }
+  // Unwinding can hang on the very file system that the process waits for.
+  if (!process.threads.empty() && process.threads[0].id == process.pid &&
+      !process.threads[0].is_running)
+    stacks.set_fingerprint(std::hash<std::string>()(process.threads[0].stack));
   return stacks;
 }
 
@@ -88,7 +92,7 @@ probe::ProcessStacks Unwind(const ProcessSnapshot& process) {
     }
     if (thread.id != process.pid) continue;
     if (const std::optional<uint64_t> fingerprint = FingerprintOf(walker, thread, walked.frames))
-      stacks.set_fingerprint(*fingerprint);
+      stacks.set_fingerprint(*fingerprint ^ process.hash_of_messages);
   }
   return stacks;
 }

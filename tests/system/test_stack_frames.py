@@ -130,7 +130,7 @@ def take(programs):
     def take_stacks(*processes, owner=OWNER, path=SYSTEM_PATH):
         pids = [getattr(process, "pid", process) for process in processes]
         command = [programs.bin / "stacks_of", owner, *pids]
-        return run(command, env={"PATH": path}).json()
+        return run(command, env={"PATH": path, "SITE_SECRET": "root's own"}).json()
 
     return take_stacks
 
@@ -307,6 +307,7 @@ def test_file_system_that_hangs_costs_only_one_stack(scratch, take):
     with running(sound) as first, running(remote) as second, opening_hangs(remote):
         stacks = take(first, second)
     assert frames_by_pid(stacks) == {first.pid: READER_FRAMES, second.pid: ["[libc.so.6]"]}
+    assert len(stacks["fingerprints"]) == 2
     problems = [group["problem"] for group in stacks["groups"] if "problem" in group]
     assert problems == ["the process or its files could not be read in time"]
 
@@ -317,7 +318,7 @@ def test_python_frames_come_from_py_spy_run_as_the_owner(scratch, take, frames_o
     (scratch / "calls").touch()
     os.chown(scratch / "calls", OWNER, OWNER)
     wrapper = scratch / "py-spy"
-    wrapper.write_text(f'#!/bin/sh\necho $(id -u) "$@" >{scratch}/calls\nexec real-py-spy "$@"\n')
+    wrapper.write_text(f'#!/bin/sh\necho $(id -u)$SITE_SECRET "$@" >{scratch}/calls\nexec real-py-spy "$@"\n')
     wrapper.chmod(0o755)
     with running("/usr/bin/python3", scratch / "train.py") as process:
         assert frames_of(process, path=f"{scratch}:{SYSTEM_PATH}") == [

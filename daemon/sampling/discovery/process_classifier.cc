@@ -41,6 +41,10 @@ std::optional<Launcher> ProcessClassifier::AsLauncher(pid_t pid) const {
   return std::nullopt;
 }
 
+bool ProcessClassifier::IsProbe(pid_t pid) const {
+  return proc_->ReadLink(pid, "exe").ends_with("/jobtop-probe");
+}
+
 const JobLayout* ProcessClassifier::LayoutOfCgroup(pid_t pid) const {
   const std::string text = proc_->ReadCgroups(pid);
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {

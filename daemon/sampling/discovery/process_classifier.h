@@ -40,6 +40,9 @@ class ProcessClassifier {
   // runs, since a link can give any program any name.
   std::optional<Launcher> AsLauncher(pid_t pid) const;
 
+  // Whether one of root's processes is jobtop-probe, whose workers run as the owners of jobs.
+  bool IsProbe(pid_t pid) const;
+
   // Returns the layout of the job whose cgroup holds the process, or null if it is in no job's.
   const JobLayout* LayoutOfCgroup(pid_t pid) const;
 

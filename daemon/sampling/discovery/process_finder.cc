@@ -344,9 +344,11 @@ void ProcessFinder::Classify(pid_t pid, Entry& entry, double uptime) {
     entry.kind = Kind::kWaiting;
     return;
   }
-  // A process that an ended job has left behind is not counted for that job, or for any other.
-  const bool inherits =
-      parents_kind == Kind::kIgnored || (parents_kind == Kind::kMember && parents == nullptr);
+  // A process that an ended job has left behind is not counted for that job, or for any other. Nor
+  // is the work of taking a job's stacks.
+  const bool inherits = parents_kind == Kind::kIgnored ||
+                        (parents_kind == Kind::kMember && parents == nullptr) ||
+                        (entry.ties.real_uid == 0 && classifier_.IsProbe(pid));
   if (const Destination destination = inherits ? Destination() : DestinationByTies(pid, entry);
       destination.place != nullptr)
     return Join(pid, entry, destination);

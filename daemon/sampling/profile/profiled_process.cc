@@ -9,9 +9,6 @@
 namespace jobtop {
 namespace {
 
-// This holds the 65,530 mappings that the kernel allows by default.
-constexpr size_t kMaxMapsBytes = 16 << 20;
-
 // A process that is neither busy nor a rank gets a map only once it has this many samples. Samples
 // that have waited too long for a map do without.
 constexpr size_t kSamplesWorthAMap = 3;

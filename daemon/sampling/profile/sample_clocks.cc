@@ -105,7 +105,7 @@ SampleClocks::Request SampleClocks::Ask(std::vector<uint32_t> cpus, int rung) {
 void SampleClocks::DrainOne(uint32_t cpu, CpuClock& clock, const Visitor& visit) {
   if (!clock.rung) return;
   const double seconds = *clock.rung == kBurstRung ? 0 : PeriodSeconds(*clock.rung);
-  clock.ring.DrainWithHeaders([&](const perf_event_header& header, absl::string_view body) {
+  clock.ring.Drain([&](const perf_event_header& header, absl::string_view body) {
     if (header.type != PERF_RECORD_SAMPLE) return;
     if (const std::optional<ClockSample> sample = ParseClockSample(header.misc, body))
       visit(cpu, *sample, seconds);
