@@ -138,7 +138,8 @@ class NodeDaemon {
   HangContext HangContextFor(const Config& config) {
     return {.hang_after_seconds = config.daemon.hang_after_seconds,
             // The pids in a copy of /proc are not those of this machine's processes.
-            .stacks = node_.proc->has_own_pids() ? unasked_stacks_ : nullptr,
+            .stacks = node_.proc->has_own_pids() && options_.config.daemon.profile ? unasked_stacks_
+                                                                                   : nullptr,
             .find_limit_time = std::bind_front(&FactsKeeper::KnownLimitTime, &facts_)};
   }
 

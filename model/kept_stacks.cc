@@ -9,6 +9,8 @@
 namespace jobtop {
 namespace {
 
+constexpr double kOneMomentSeconds = 90;
+
 // Returns one copy of each of the run's parts that `answers` hold. A node can have another name in
 // the run than in its answer, but sequence numbers count microseconds, and so tell a job's attempts
 // apart by themselves.
@@ -37,7 +39,13 @@ void AddKeptStacks(const KeptStacks& addend, KeptStacks& total) {
   for (const v1::Stacks& stacks : addend) {
     if (!v1::StackReason_IsValid(stacks.reason())) continue;
     const auto same = std::ranges::find(total, stacks.reason(), &v1::Stacks::reason);
-    AddStacks(stacks, StackNodes::kDifferent, same == total.end() ? *total.Add() : *same);
+    v1::Stacks& sum = same == total.end() ? *total.Add() : *same;
+    // A node that had to guess the limit, or a step that ended earlier, shows another moment.
+    if (stacks.reason() == v1::STACK_REASON_TIME_LIMIT) {
+      if (stacks.take_time() < sum.take_time() - kOneMomentSeconds) continue;
+      if (stacks.take_time() > sum.take_time() + kOneMomentSeconds) sum.Clear();
+    }
+    AddStacks(stacks, StackNodes::kDifferent, sum);
   }
 }
 
@@ -47,11 +55,17 @@ void FillKeptStacks(const std::vector<NodeAnswer>& answers, v1::Run& run) {
     AddKeptStacks(view->part().kept_stacks(), *run.mutable_kept_stacks());
     AddKeptStacks(view->pooled().kept_stacks(), *run.mutable_kept_stacks());
   }
-  // A node that only waits for the others takes that for a hang.
+  if (run.kept_stacks().empty() || run.progress().has_stalled_since_time()) return;
+  // A node that only waits for the others takes that for a hang, and one that does not know the
+  // time limit guesses it.
+  const auto is_mistaken = [&facts = run.facts()](const v1::Stacks& stacks) {
+    return stacks.reason() == v1::STACK_REASON_HANG ||
+           (facts.state() != v1::JOB_STATE_TIMEOUT && facts.has_time_limit_seconds() &&
+            stacks.take_time() <
+                facts.start_time() + facts.time_limit_seconds() - kOneMomentSeconds);
+  };
   KeptStacks& kept = *run.mutable_kept_stacks();
-  const auto hang = std::ranges::find(kept, v1::STACK_REASON_HANG, &v1::Stacks::reason);
-  if (hang == kept.end() || run.progress().has_stalled_since_time()) return;
-  kept.erase(hang);
+  kept.erase(std::remove_if(kept.begin(), kept.end(), is_mistaken), kept.end());
   run.set_stacks_were_kept(!kept.empty());
 }
 

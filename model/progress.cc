@@ -194,10 +194,6 @@ std::optional<Hang> FindHang(const v1::Run& run) {
   if (!stall || (counted && !stall->spins && counted->sign != Hang::Sign::kOutputStopped))
     return counted;
   const double seconds = RunningSeconds(run, stall->time, run.timeline().end_time());
-  // An idle job that has come back from a pause nearly as long may only be in another one.
-  if (!stall->spins &&
-      seconds < 2 * CpuPattern(run).value_or(ActivityPattern()).longest_pause_seconds)
-    return counted;
   return Hang{.sign = stall->spins ? Hang::Sign::kSpun : Hang::Sign::kStalled,
               .time = stall->time,
               .seconds = seconds,

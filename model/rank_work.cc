@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -133,20 +134,21 @@ void FindCauseOfWaiting(double lead_by_chance, double wall_seconds, RankBalance&
 }  // namespace
 
 void AddUpRankWork(const NodeParts& parts, v1::Run& run) {
-  std::map<std::pair<std::string, std::string>, v1::RankWork> by_group_and_node;
+  std::map<std::tuple<std::string, uint32_t, std::string>, v1::RankWork> by_group_and_node;
   for (const NodePart& each : parts) {
     for (v1::RankWork group : each.part().rank_work()) {
       if (group.ranks() == 0) continue;
       group.mutable_busiest()->set_node(*each.node);
       group.mutable_idlest()->set_node(*each.node);
       const auto [entry, is_new] =
-          by_group_and_node.try_emplace({group.group(), *each.node}, group);
+          by_group_and_node.try_emplace({group.group(), group.group_size(), *each.node}, group);
       if (!is_new) AddRanksOverTime(group, entry->second);
     }
   }
   std::vector<v1::RankWork> groups;
   for (auto& [key, group] : by_group_and_node) {
-    if (groups.empty() || groups.back().group() != group.group()) {
+    if (groups.empty() || groups.back().group() != group.group() ||
+        groups.back().group_size() != group.group_size()) {
       groups.push_back(std::move(group));
     } else {
       AddRanksOverNodes(group, groups.back());

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "model/efficiency.h"
+#include "model/job_states.h"
 #include "model/merge.h"
 #include "model/progress.h"
 #include "model/untracked.h"
@@ -55,8 +56,11 @@ void AddStalls(const NodeParts& parts, v1::Run& run) {
     return node.status() != v1::NODE_STATUS_MISSING;
   };
   if (!has_stall || !run.has_progress() || !std::ranges::all_of(run.nodes(), is_measured)) return;
-  if (const std::optional<double> time = StallTimeOfParts(parts))
-    run.mutable_progress()->set_stalled_since_time(*time);
+  const std::optional<double> time = StallTimeOfParts(parts);
+  if (!time) return;
+  run.mutable_progress()->set_stalled_since_time(*time);
+  run.mutable_progress()->set_spins_in_stall(std::ranges::any_of(
+      parts, [](const NodePart& each) { return each.part().progress().spins_in_stall(); }));
 }
 
 std::optional<Stall> FindStall(const v1::Run& run) {
@@ -70,7 +74,12 @@ std::optional<Stall> FindStall(const v1::Run& run) {
   const double end_time = facts.start_time() + run.wall_seconds();
   if (end_time <= stall.time + 2) return std::nullopt;
   const double middle = (stall.time + end_time) / 2;
-  stall.spins = progress.last_cpu_time() > middle;
+  stall.spins = progress.spins_in_stall();
+  // A stall outlasts a job's waking, in case that is only its reaction to being killed. An idle job
+  // that has come back from a pause nearly as long may only be in another one.
+  const double longest_pause = CpuPattern(run).value_or(ActivityPattern()).longest_pause_seconds;
+  const bool has_woken = !HasEnded(facts.state()) && progress.last_cpu_time() > middle;
+  if (!stall.spins && (has_woken || end_time - stall.time < 2 * longest_pause)) return std::nullopt;
   const bool still_writes = progress.last_write_time() > middle;
   // A job that has never done more than print a line now and then may be meant to run that way.
   const bool has_worked =

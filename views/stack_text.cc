@@ -174,7 +174,7 @@ void AppendStackGroup(const v1::StackGroup& group, Line label, const StackStyle&
   if (style.is_long) {
     AppendLongCalls(group, lines);
   } else {
-    AppendShortCalls(ShortCalls(group, is_whole), indent, style.width, lines);
+    AppendShortCalls(ShortCalls(group), indent, style.width, lines);
   }
   if (!group.frames().empty() && group.problem().empty()) return;
   // The reason stands in place of the calls, or below them. A pipe gets it on the same line.

@@ -25,6 +25,7 @@ namespace {
 constexpr uint32_t kMaxPageSize = 10'000;
 constexpr uint32_t kMaxDetailedParts = 1000;
 constexpr size_t kMaxProcessBytes = 32 * kMiB;
+constexpr size_t kMaxPartsWithStacks = 512;
 constexpr size_t kMaxDetailBytes = 16 * kMiB;
 constexpr double kRefreshTimeoutSeconds = 0.75;
 
@@ -290,6 +291,8 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
   const bool is_first_page = request.before_sequence() == 0;
   ASSIGN_OR_RETURN(PartFilter filter, FilterFor(selector, caller, details));
   if (!is_first_page) filter.before_sequence = request.before_sequence();
+  filter.kept_stacks = request.kept_stacks();
+  if (filter.kept_stacks) filter.limit = kMaxPartsWithStacks;
   Viewer viewer(caller, access_);
   if (selector.has_uid() && !viewer.MaySeeJobsOf(selector.uid())) return NotYours();
   const auto may_see = std::bind_front(&Viewer::MaySee, &viewer);

@@ -40,7 +40,8 @@ struct PartFilter {
   // The most parts to read from disk: with names the latest, and without names the earliest.
   size_t limit = 10'000;
 
-  bool details = false;  // If false, parts may come without commands and a timeline.
+  bool details = false;      // If false, parts may come without commands and a timeline.
+  bool kept_stacks = false;  // If false, parts may come without their kept stacks.
 
   bool Admits(const v1::Part& part) const;
 };

@@ -8,6 +8,7 @@
 #include "common/units.h"
 #include "daemon/records/bookmark.h"
 #include "daemon/records/packing.h"
+#include "model/kept_stacks.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -146,6 +147,7 @@ absl::Status AddFoundPart(Sqlite& database, int64_t sequence, const PartFilter& 
                    {sequence}, [&](const Sqlite::Row& row) {
                      auto record = std::make_shared<PartRecord>();
                      if (!ReadPartRow(row, filter.details, record->part, damaged)) return;
+                     if (!filter.kept_stacks) KeptStacks().Swap(record->part.mutable_kept_stacks());
                      parts.push_back(std::move(record));
                    }));
   if (damaged.size() == known_damage) return absl::OkStatus();

@@ -189,20 +189,10 @@ int ClassOfGroup(const v1::StackGroup& group) {
   return group.has_ranks() ? 0 : 1;
 }
 
-// Returns the main threads of the ranks, or else of other programs, or else of shells and
-// launchers.
-v1::Stacks TellingStacks(const v1::Stacks& stacks) {
-  v1::Stacks telling;
-  for (const v1::StackGroup& group : stacks.groups()) {
-    if (!group.main_threads() || group.frames().empty()) continue;
-    const int best = telling.groups().empty() ? INT_MAX : ClassOfGroup(telling.groups(0));
-    if (ClassOfGroup(group) < best) telling.clear_groups();
-    if (ClassOfGroup(group) <= best) *telling.add_groups() = group;
-  }
-  // A task's children inherit its number, and are not ranks of their own.
+bool HasOneProcessForEachRank(const v1::Stacks& main_threads) {
   uint64_t processes = 0;
   v1::Stacks merged;
-  for (const v1::StackGroup& group : telling.groups()) {
+  for (const v1::StackGroup& group : main_threads.groups()) {
     processes += group.count();
     v1::Stacks one;
     *one.add_groups()->mutable_ranks() = group.ranks();
@@ -210,9 +200,38 @@ v1::Stacks TellingStacks(const v1::Stacks& stacks) {
   }
   uint64_t ranks = 0;
   for (const v1::StackGroup& group : merged.groups()) ranks += CountRanks(group.ranks());
-  if (ranks < processes) {
-    for (v1::StackGroup& group : *telling.mutable_groups()) group.clear_ranks();
+  return ranks >= processes;
+}
+
+// `stacks` must not be empty.
+v1::Stacks OfCommonestCommand(const v1::Stacks& stacks) {
+  std::map<std::string, uint64_t> counts;
+  for (const v1::StackGroup& group : stacks.groups()) counts[group.command()] += group.count();
+  const std::string& command =
+      std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+  v1::Stacks chosen;
+  for (const v1::StackGroup& group : stacks.groups()) {
+    if (group.command() == command) *chosen.add_groups() = group;
   }
+  return chosen;
+}
+
+// Returns the main threads of the ranks, or else of other programs, or else of shells and
+// launchers.
+v1::Stacks TellingStacks(const v1::Stacks& stacks) {
+  v1::Stacks telling;
+  for (const v1::StackGroup& group : stacks.groups()) {
+    // A rank whose stack could not be taken may be the very one that holds up the others.
+    if (!group.main_threads() || (group.frames().empty() && !group.has_ranks())) continue;
+    const int best = telling.groups().empty() ? INT_MAX : ClassOfGroup(telling.groups(0));
+    if (ClassOfGroup(group) < best) telling.clear_groups();
+    if (ClassOfGroup(group) <= best) *telling.add_groups() = group;
+  }
+  // A task's children inherit its number, and are not ranks of their own.
+  if (HasOneProcessForEachRank(telling)) return telling;
+  v1::Stacks of_program = OfCommonestCommand(telling);
+  if (of_program.groups_size() > 1 && HasOneProcessForEachRank(of_program)) return of_program;
+  for (v1::StackGroup& group : *telling.mutable_groups()) group.clear_ranks();
   return telling;
 }
 

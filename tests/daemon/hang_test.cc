@@ -56,6 +56,7 @@ TEST_F(StallDetectorTest, DeadlockWithAHeartbeatStallsAfterTheSetTime) {
   EXPECT_FALSE(has_stalled());
   Pass(6);
   EXPECT_THAT(detector_.stalled_since_time(), testing::Optional(testing::DoubleNear(1100, 2)));
+  EXPECT_TRUE(detector_.spins_in_stall());
   Pass(86400);
   EXPECT_TRUE(has_stalled());
   EXPECT_LT(looks_, 60);
@@ -109,6 +110,22 @@ TEST_F(StallDetectorTest, IdleJobThatRunsCommandsOrIsSuspendedHasNotStalled) {
   look_.has_stopped_process = true;
   Pass(2000);
   EXPECT_FALSE(has_stalled());
+}
+
+TEST_F(StallDetectorTest, IdleJobWhoseStacksAreUnknownHasNotStalled) {
+  cpus_ = 0;
+  look_.processes[1].fingerprint.reset();
+  Pass(2000);
+  EXPECT_FALSE(has_stalled());
+}
+
+TEST_F(StallDetectorTest, IdleJobThatWakesDidNotSpin) {
+  cpus_ = 0;
+  Pass(400);
+  cpus_ = 1;
+  Work(4);
+  EXPECT_TRUE(has_stalled());
+  EXPECT_FALSE(detector_.spins_in_stall());
 }
 
 TEST_F(StallDetectorTest, StallOutlastsAKillButNotWork) {

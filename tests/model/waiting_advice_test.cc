@@ -212,6 +212,19 @@ TEST(WaitingAdviceTest, ThreadsOfAWaitingRankAreNotBlamed) {
       ElementsAre(HasSubstr("Rank 0 on n1 did 91% of the work, and the other rank spent 90%")));
 }
 
+TEST(RankWorkTest, LaunchesOfDifferentSizesStayApart) {
+  const std::string node = "n1";
+  v1::PartView view;
+  *view.mutable_part()->add_rank_work() = RanksWorking({1.0}, 0, 100);
+  *view.mutable_part()->add_rank_work() = RanksWorking({0.4, 0.4}, 0, 100);
+  for (v1::RankWork& group : *view.mutable_part()->mutable_rank_work())
+    group.set_group_size(group.ranks());
+  v1::Run run;
+  AddUpRankWork({{&node, &view}}, run);
+  ASSERT_EQ(run.rank_work_size(), 2);
+  EXPECT_DOUBLE_EQ(run.rank_work(0).busiest().work_seconds(), 40);
+}
+
 TEST(RankWorkTest, RanksThatComeBackToANodeCountOnce) {
   const std::string n1 = "n1";
   const std::string n2 = "n2";

@@ -47,6 +47,7 @@ v1::Run SpinningRun(const std::vector<v1::StackGroup>& groups,
       SampleRun{.nodes = {{{1, 128, 300}}}, .limit_seconds = 7200, .state = state}.Build();
   run.mutable_progress()->set_last_cpu_time(SampleRun::kStart + 7200);
   run.mutable_progress()->set_stalled_since_time(SampleRun::kStart + 1000);
+  run.mutable_progress()->set_spins_in_stall(true);
   run.set_stacks_were_kept(true);
   v1::Stacks& stacks = *run.add_kept_stacks();
   stacks.set_reason(v1::STACK_REASON_HANG);
@@ -82,6 +83,22 @@ TEST(WhereaboutsTest, EachShapeOfHangHasItsSentence) {
                  MainThreadsIn("get@queues.py _bootstrap@process.py fit@fit.py", 4, 0, "python3")}),
             "A process of python3 was in fit and 4 processes of python3 in Python's "
             "multiprocessing.");
+}
+
+TEST(WhereaboutsTest, OddRankIsNamedThoughItHasAChildOrNoStack) {
+  v1::StackGroup odd = MainThreadsIn("save main", 1, 17);
+  const v1::StackGroup waiters = MainThreadsIn("MPI_Barrier main", 255, 18);
+  EXPECT_EQ(SentenceOn({odd, MainThreadsIn("read copy", 1, 17, "cp"), waiters}),
+            "Rank 17 was in save; the other 255 waited for it in MPI_Barrier.");
+  odd.clear_frames();
+  EXPECT_EQ(SentenceOn({odd, waiters}),
+            "Rank 17 was in an unknown place; the other 255 waited for it in MPI_Barrier.");
+}
+
+TEST(WhereaboutsTest, IdleJobThatHasJustWokenIsNoDeadlock) {
+  v1::Run run = SpinningRun({}, v1::JOB_STATE_RUNNING);
+  run.mutable_progress()->clear_spins_in_stall();
+  EXPECT_FALSE(FindStall(run).has_value());
 }
 
 TEST(WhereaboutsTest, DeadlockGetsNeitherMoreTimeNorAGrade) {
@@ -133,6 +150,24 @@ TEST(RunStallTest, JobHasStalledOnlyIfAllItsNodesHave) {
   EXPECT_EQ(StallOfParts({stuck, ""}), std::nullopt);
   EXPECT_EQ(StallOfParts({stuck, "closed: true"}), std::nullopt);
   EXPECT_EQ(StallOfParts({empty, empty}), std::nullopt);
+}
+
+TEST(RunStallTest, StacksOfAGuessedLimitAreLeftOut) {
+  const auto kept_at = [](int time) {
+    return absl::StrCat("stacks_were_kept: true kept_stacks { reason: STACK_REASON_TIME_LIMIT ",
+                        "take_time: ", time, " groups { count: 1 node_count: 1 } }");
+  };
+  const std::vector<NodeAnswer> answers =
+      AnswersWithParts({kept_at(1540), kept_at(1970), kept_at(1540), kept_at(1972)});
+  v1::Run run = RunBuilder(answers).Infer().at(0);
+  run.mutable_facts()->set_time_limit_seconds(1000);
+  FillKeptStacks(answers, run);
+  EXPECT_EQ(run.kept_stacks(0).groups(0).count(), 2);
+
+  run.mutable_facts()->set_time_limit_seconds(86400);
+  FillKeptStacks(answers, run);
+  EXPECT_TRUE(run.kept_stacks().empty());
+  EXPECT_FALSE(run.stacks_were_kept());
 }
 
 TEST(RunStallTest, PooledStacksEqualThoseOfWholeReports) {

@@ -12,7 +12,7 @@ namespace jobtop {
 // What the watches of all jobs on a node share.
 struct HangContext {
   double hang_after_seconds = INFINITY;
-  std::shared_ptr<StackQueue> stacks;  // Null if no stacks can be taken.
+  std::shared_ptr<StackQueue> stacks;  // If this is null, no job is watched.
   // If set, this returns when a job reaches its time limit, if the scheduler has said so.
   std::function<std::optional<double>(const v1::Part&)> find_limit_time;
 };

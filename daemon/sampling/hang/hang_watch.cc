@@ -1,8 +1,11 @@
 #include "daemon/sampling/hang/hang_watch.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "common/text.h"
 #include "daemon/sampling/hang/stack_trimming.h"
 #include "model/equipment.h"
 #include "model/stall.h"
@@ -67,15 +70,14 @@ void HangWatch::Restore(const v1::Part& part) {
 }
 
 void HangWatch::UpdateTimes(const v1::Part& part) {
+  is_declined_ = part.claims().declines_profile();
   times_ = {.interval_seconds = part.provenance().interval_seconds()};
   if (part.scheduler() == "run") return;
   // A part that only visits the node mostly begins with the job's first step.
   times_.start = part.start_time();
-  if (part.claims().has_limit_time()) {
-    times_.limit = part.claims().limit_time();
-  } else if (context_.find_limit_time) {
-    times_.limit = context_.find_limit_time(part);
-  }
+  // The scheduler's answer is the newer one, if the limit has been changed.
+  if (context_.find_limit_time) times_.limit = context_.find_limit_time(part);
+  if (!times_.limit && part.claims().has_limit_time()) times_.limit = part.claims().limit_time();
 }
 
 LimitSchedule::Times HangWatch::TimesAt(double now) const {
@@ -85,13 +87,11 @@ LimitSchedule::Times HangWatch::TimesAt(double now) const {
 }
 
 bool HangWatch::WantsLook(double uptime) const {
-  return detector_.WantsLook(uptime) &&
-         (context_.stacks == nullptr || !context_.stacks->is_crowded());
+  return is_on() && detector_.WantsLook(uptime) && !context_.stacks->is_crowded();
 }
 
 bool HangWatch::WantsProcesses(Instant now) const {
-  return !taking_ && (WantsLook(now.uptime) ||
-                      (context_.stacks != nullptr && limits_.DueLimit(TimesAt(now.wall))));
+  return is_on() && !taking_ && (WantsLook(now.uptime) || limits_.DueLimit(TimesAt(now.wall)));
 }
 
 // Stacks no longer say where a job is once one of their ranks has ended.
@@ -127,11 +127,11 @@ void HangWatch::StartTaking(const Findings& findings) {
       return;
     }
   }
-  if (!is_passive && context_.stacks != nullptr) {
+  if (!is_passive) {
     taking.order = context_.stacks->Add(findings.record, /*is_urgent=*/taking.is_for_limit);
     taking_ = std::move(taking);
   } else if (taking.look) {
-    taking.look->may_wait_for_gpu = !is_passive && MayWaitForGpu(record.part, {});
+    taking.look->is_passive = true;
     looked_stacks_.reset();
     detector_.AddLook(*std::move(taking.look));
   }
@@ -142,6 +142,11 @@ bool HangWatch::FinishTaking() {
   if (!taking_ || !taking_->order->is_done) return false;
   Taking taking = *std::move(taking_);
   taking_.reset();
+  if (!taking.order->taken.ok() && !std::exchange(has_logged_failure_, true)) {
+    spdlog::warn("cannot take the stacks of job {}, so a hang of it can go unnoticed: {}",
+                 EscapeForTerminal(taking.order->record->part.job_id()),
+                 EscapeForTerminal(taking.order->taken.status().message()));
+  }
   const TakenStacks taken = taking.order->taken.value_or(TakenStacks());
   const bool has_stacks = !taken.stacks.groups().empty();
   if (taking.look) {
@@ -218,7 +223,10 @@ void HangWatch::Close(const v1::Part& part) {
 }
 
 void HangWatch::Describe(v1::Part& part) const {
-  if (stalled_since_time_) part.mutable_progress()->set_stalled_since_time(*stalled_since_time_);
+  if (stalled_since_time_) {
+    part.mutable_progress()->set_stalled_since_time(*stalled_since_time_);
+    part.mutable_progress()->set_spins_in_stall(detector_.spins_in_stall());
+  }
   if (hang_stacks_) *part.add_kept_stacks() = *hang_stacks_;
   if (limit_stacks_) *part.add_kept_stacks() = *limit_stacks_;
   part.set_stacks_were_kept(!part.kept_stacks().empty());

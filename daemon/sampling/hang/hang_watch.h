@@ -52,6 +52,7 @@ class HangWatch {
     bool is_for_limit = false;
   };
 
+  bool is_on() const { return context_.stacks != nullptr && !is_declined_; }
   LimitSchedule::Times TimesAt(double now) const;
   bool WantsLook(double uptime) const;
   void UpdateTimes(const v1::Part& part);
@@ -67,6 +68,8 @@ class HangWatch {
   LimitSchedule::Times times_;
   uint64_t ended_processes_ = 0;
   std::optional<Taking> taking_;
+  bool is_declined_ = false;  // The job wants no profile, and so no stacks that nobody asks for.
+  bool has_logged_failure_ = false;
   bool awaits_burst_ = false;
   int rank_waits_ = 0;  // How many samples in a row have not had all the ranks.
 

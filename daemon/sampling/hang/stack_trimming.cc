@@ -10,6 +10,7 @@ namespace jobtop {
 
 v1::Stacks TrimmedForKeeping(v1::Stacks stacks, v1::StackReason reason) {
   constexpr int kMostFrames = 24;
+  // The probe cuts names too, but the job's owner may have taken over its worker.
   constexpr size_t kMostNameBytes = 200;
   // The stacks' own fields take a few bytes, and so does each group's length.
   constexpr size_t kFramingBytes = 32;

@@ -29,12 +29,19 @@ bool HasMoved(const JobLook::Process& before, const JobLook::Process& now, doubl
 }
 
 // Nothing at all may have changed in an idle job, because a job that only directs others or polls a
-// server is healthy, and differs from a hung one in nothing else.
+// server is healthy, and differs from a hung one in nothing else. Most of its processes must be
+// known to be in the same call.
 bool IdleJobStoodStill(const JobLook& before, const JobLook& now, double seconds) {
   const auto is_same = [seconds](const auto& earlier, const auto& later) {
     return earlier.first == later.first && !HasMoved(earlier.second, later.second, seconds);
   };
-  return !now.has_stopped_process && std::ranges::equal(before.processes, now.processes, is_same);
+  const auto is_known = [](const JobLook& look) {
+    const auto known = std::ranges::count_if(
+        look.processes, [](const auto& entry) { return entry.second.fingerprint.has_value(); });
+    return look.is_passive || look.processes.empty() || 2 * known > std::ssize(look.processes);
+  };
+  return !now.has_stopped_process && is_known(before) && is_known(now) &&
+         std::ranges::equal(before.processes, now.processes, is_same);
 }
 
 // In a job that spins, only the ranks and the busy processes count, and not a loop beside them that
@@ -61,6 +68,7 @@ bool BusyJobStoodStill(const JobLook& before, const JobLook& now, double seconds
 void StallDetector::Restore(const v1::Part& part) {
   if (!part.progress().has_stalled_since_time()) return;
   stalled_since_time_ = part.progress().stalled_since_time();
+  spun_ = spins_in_stall_ = part.progress().spins_in_stall();
   // The first sample then shows what the job did while no daemon ran.
   last_signs_ = {.time = {.wall = part.end_time(), .uptime = 0}, .usage = part.usage()};
   cpu_seconds_ = part.usage().cpu_seconds();
@@ -137,6 +145,7 @@ void StallDetector::BackOff(Instant time) {
 
 void StallDetector::Confirm(double uptime) {
   if (!is_stuck()) stalled_since_time_ = quiet_since_.wall;
+  spins_in_stall_ = spun_;
   woke_uptime_.reset();
   // The job can go on unseen, so it is looked at again, the less often the longer it has stood.
   look_uptime_ = uptime + std::min(uptime - quiet_since_.uptime, kLongestLookGapSeconds);

@@ -36,6 +36,7 @@ struct JobLook {
   double cpu_seconds = 0;
   std::map<uint32_t, Process> processes;  // By pid, without launchers.
   bool has_stopped_process = false;
+  bool is_passive = false;        // The job runs nothing here that has a stack worth taking.
   bool may_wait_for_gpu = false;  // The job uses a GPU, and nothing says whether that is busy.
 };
 
@@ -70,6 +71,8 @@ class StallDetector {
   // When the job last made progress, on the wall clock, if it has stalled. A job that is killed
   // often wakes once more, so as in ProgressTracker a stall outlasts the first signs of life.
   std::optional<double> stalled_since_time() const { return stalled_since_time_; }
+  // Whether the job kept CPUs busy when its stall was last confirmed.
+  bool spins_in_stall() const { return spins_in_stall_; }
   // Whether the job has stalled, and has shown no sign of life since.
   bool is_stuck() const { return stalled_since_time_ && !woke_uptime_; }
 
@@ -98,6 +101,7 @@ class StallDetector {
   bool wants_burst_ = false;
 
   std::optional<double> stalled_since_time_;
+  bool spins_in_stall_ = false;
   std::optional<double> woke_uptime_;
   int lively_seconds_ = 0;  // In how many different seconds the job has shown life since then.
 };

@@ -26,8 +26,9 @@ void RankTimes::MakeRoomForGroup() {
 }
 
 void RankTimes::Add(const v1::Rank& rank, const CpuSplit& seconds) {
-  if (!groups_.contains(rank.group())) MakeRoomForGroup();
-  Group& group = groups_[rank.group()];
+  const std::pair key(rank.group(), rank.group_size());
+  if (!groups_.contains(key)) MakeRoomForGroup();
+  Group& group = groups_[key];
   if (group.ranks.size() == kMaxRanksOfGroup && !group.ranks.contains(rank.number())) return;
   Times& times = group.ranks[rank.number()];
   times.work_seconds += std::max(seconds.total() - seconds.waiting(), 0.0);
@@ -45,7 +46,8 @@ void RankTimes::Describe(v1::Part& part) const {
   order.resize(std::min(order.size(), kGroupsOfPart));
   for (const auto* entry : order) {
     v1::RankWork& work = *part.add_rank_work();
-    work.set_group(entry->first);
+    work.set_group(entry->first.first);
+    work.set_group_size(entry->first.second);
     for (const auto& [number, times] : entry->second.ranks) {
       v1::RankTime rank;
       rank.set_number(number);
@@ -63,9 +65,10 @@ void RankTimes::Describe(v1::Part& part) const {
 }
 
 void RankTimes::Save(store::Checkpoint& checkpoint) const {
-  for (const auto& [name, group] : groups_) {
+  for (const auto& [key, group] : groups_) {
     store::RankGroup& saved = *checkpoint.add_rank_groups();
-    saved.set_name(name);
+    saved.set_name(key.first);
+    saved.set_size(key.second);
     saved.set_cpu_seconds(group.cpu_seconds);
     for (const auto& [number, times] : group.ranks) {
       v1::RankTime& rank = *saved.add_ranks();
@@ -79,7 +82,7 @@ void RankTimes::Save(store::Checkpoint& checkpoint) const {
 void RankTimes::Restore(const store::Checkpoint& checkpoint) {
   for (const store::RankGroup& saved : checkpoint.rank_groups()) {
     if (saved.ranks().empty()) continue;
-    Group& group = groups_[saved.name()];
+    Group& group = groups_[{saved.name(), saved.size()}];
     group.cpu_seconds = saved.cpu_seconds();
     for (const v1::RankTime& rank : saved.ranks()) {
       group.ranks[rank.number()] = {.work_seconds = rank.work_seconds(),

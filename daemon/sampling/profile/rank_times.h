@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "daemon/sampling/profile/cpu_use.h"
 #include "jobtop/store/checkpoint.pb.h"
@@ -36,7 +37,7 @@ class RankTimes {
 
   void MakeRoomForGroup();
 
-  std::map<std::string, Group> groups_;
+  std::map<std::pair<std::string, uint32_t>, Group> groups_;  // By name and size.
   uint64_t additions_ = 0;
 };
 
