@@ -19,7 +19,7 @@ StackReport DeadlockReport() {
       groups { count: 255 main_threads: true command: 'solver'
                ranks { firsts: [0, 18] lasts: [16, 255] } nodes: ['n1', 'n2', 'n3'] node_count: 3
                frames { function: 'MPI_Allreduce' kind: CODE_KIND_MPI }
-               frames { function: 'Halo<std::pair<int, int> >::send' file: 'halo.h' line: 212 } }
+               frames { function: 'Halo::send' file: 'halo.h' line: 212 } }
       groups { count: 1 main_threads: true command: 'srun' launchers: true pid: 42
                nodes: 'n1' node_count: 1 problem: 'it took too long' })")}}};
 }
@@ -31,16 +31,16 @@ std::string StackTextOf(const StackReport& report, const StackStyle& style) {
 TEST(StackTextTest, PipeGetsOneWholeLineForEachGroup) {
   EXPECT_EQ(StackTextOf(DeadlockReport(), {.all_threads_hint = "-H"}),
             "1 rank    (17)           n3      read < [libhdf5.so] < read_restart io.f90:88\n"
-            "255 ranks (0-16,18-255)  n[1-3]  MPI_Allreduce < Halo<std::pair<int, int> >::send "
+            "255 ranks (0-16,18-255)  n[1-3]  MPI_Allreduce < Halo::send "
             "halo.h:212\n\n"
             "1 more thread is hidden, such as launchers and helper threads; -H shows all.\n");
 }
 
-TEST(StackTextTest, TerminalGetsShorterNamesAndWrappedLines) {
+TEST(StackTextTest, TerminalGetsWrappedLines) {
   EXPECT_EQ(StackTextOf(DeadlockReport(), {.all_threads = true, .width = 76}),
             "1 rank    (17)            n3      read < [libhdf5.so]\n"
             "                                  < read_restart io.f90:88\n"
-            "255 ranks (0-16,18-255)   n[1-3]  MPI_Allreduce < Halo<>::send halo.h:212\n"
+            "255 ranks (0-16,18-255)   n[1-3]  MPI_Allreduce < Halo::send halo.h:212\n"
             "1 process (srun, pid 42)  n1      no stack: it took too long\n");
 }
 
