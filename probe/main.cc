@@ -17,8 +17,8 @@
 #include "common/status.h"
 #include "common/version.h"
 #include "jobtop/probe/probe.pb.h"
-#include "probe/job_stacks.h"
 #include "probe/snapshot/credentials.h"
+#include "probe/stack_stages.h"
 
 namespace jobtop {
 namespace {

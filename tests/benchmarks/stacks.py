@@ -40,7 +40,8 @@ def measure(node: RealNode, job: int, program: Path, spinning: int) -> None:
     ours = statistics.median(times)
     print(
         f"{RANKS} ranks, {spinning} of them spinning: {ours:.2f} s "
-        f"({min(times):.2f} to {max(times):.2f}); eu-stack {peer:.1f} s, {peer / ours:.1f} times that"
+        f"({min(times):.2f} to {max(times):.2f});"
+        f" eu-stack {peer:.1f} s, {peer / ours:.1f} times that"
     )
     task.terminate()
     task.wait()

@@ -16,13 +16,14 @@ from support.programs import SYSTEM_PATH, as_user, run, start, wait_for
 from support.py_spy import install_py_spy
 
 OWNER = 61001
+AS_OWNER = as_user(OWNER)
 pytestmark = pytest.mark.skipif(
     os.getuid() != 0, reason="only root can look at other users' stacks"
 )
 
 READER = """#include <stdio.h>
 #include <unistd.h>
-static void chatter(int n) { char pad[64]; snprintf(pad, sizeof pad, "%d", n); if (n) chatter(n - 1); }
+static void chatter(int n) { char pad[64]; sprintf(pad, "%d", n); if (n) chatter(n - 1); }
 __attribute__((noinline)) int read_restart(int n) {
   char buffer[4096 + n];
   return read(0, buffer, 1) + buffer[n];
@@ -104,7 +105,7 @@ def compiled(folder, name, text, *flags):
 
 
 @contextlib.contextmanager
-def running(*command, prefix=tuple(as_user(OWNER)), settles_in="S"):
+def running(*command, prefix=AS_OWNER, settles_in="S"):
     """Yields the process once it has said "ready", and is in that state."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "start_new_session": True}
     with start([*prefix, *command], **pipes) as process:
@@ -318,7 +319,8 @@ def test_python_frames_come_from_py_spy_run_as_the_owner(scratch, take, frames_o
     (scratch / "calls").touch()
     os.chown(scratch / "calls", OWNER, OWNER)
     wrapper = scratch / "py-spy"
-    wrapper.write_text(f'#!/bin/sh\necho $(id -u)$SITE_SECRET "$@" >{scratch}/calls\nexec real-py-spy "$@"\n')
+    report = f'echo $(id -u)$SITE_SECRET "$@" >{scratch}/calls'
+    wrapper.write_text(f'#!/bin/sh\n{report}\nexec real-py-spy "$@"\n')
     wrapper.chmod(0o755)
     with running("/usr/bin/python3", scratch / "train.py") as process:
         assert frames_of(process, path=f"{scratch}:{SYSTEM_PATH}") == [

@@ -1,4 +1,4 @@
-#include "probe/job_stacks.h"
+#include "probe/stack_stages.h"
 
 #include <algorithm>
 #include <map>
