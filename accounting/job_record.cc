@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/config.h"
+#include "model/gpu_use.h"
 #include "model/job_states.h"
 
 namespace jobtop {
@@ -34,7 +35,11 @@ JobRecord RecordOf(const v1::Facts& facts, const SchedulerTraits& scheduler) {
       .memory_peak_bytes = facts.request().memory_is_virtual()
                                ? facts.accounted().virtual_peak_bytes()
                                : facts.accounted().memory_peak_bytes(),
-      .memory_limit_bytes = facts.allocation().memory_bytes()};
+      .memory_limit_bytes = facts.allocation().memory_bytes(),
+      .gpus = static_cast<double>(facts.gpu_count())};
+  if (facts.has_accounted_gpu_utilization())
+    record.gpu_efficiency = facts.accounted_gpu_utilization();
+  if (facts.has_accounted_energy_joules()) record.energy_joules = facts.accounted_energy_joules();
   if (facts.accounted().has_cpu_seconds()) record.cpu_seconds = facts.accounted().cpu_seconds();
   JobRecord judged = record;
   judged.memory_peak_bytes =
@@ -56,6 +61,8 @@ absl::string_view GuessFault(const JobRecord& record) {
   if (record.state == v1::JOB_STATE_OUT_OF_MEMORY) return "more-memory";
   if (record.state == v1::JOB_STATE_TIMEOUT) return "longer-time";
   if (record.wall_seconds < kLimits.min_wall_seconds || FailedOrWasStopped(record.state)) return "";
+  if (record.gpus > 0 && record.gpu_efficiency.value_or(1) < kLowGpuShare)
+    return record.gpu_efficiency < kIdleGpuShare ? "idle-gpu" : "low-gpu";
   const double busy = record.cpu_seconds.value_or(INFINITY) / record.wall_seconds;
   if (record.cpus > 1 && busy < kLimits.cpu_efficiency * record.cpus)
     return record.nodes > 1 && busy * record.nodes <= 1.02 * record.cpus ? "idle-nodes"

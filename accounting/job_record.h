@@ -38,6 +38,10 @@ struct JobRecord {
   std::optional<double> cpu_seconds;
   uint64_t memory_peak_bytes = 0;
   uint64_t memory_limit_bytes = 0;
+  double gpus = 0;                       // A GPU that jobs shared counts as a fraction.
+  std::optional<double> gpu_efficiency;  // The share of those GPUs that the run used.
+  std::optional<double> energy_joules;
+  std::optional<double> gpu_energy_joules;
 };
 
 // Receives a record, and a function that builds the run's full facts, which costs much more. Both

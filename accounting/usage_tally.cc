@@ -57,6 +57,16 @@ void UsageTally::AddTo(const JobRecord& record, bool counts, Sums& sums) const {
     row.set_unused_memory_byte_seconds(
         row.unused_memory_byte_seconds() +
         wall * static_cast<double>(Excess(record.memory_limit_bytes, record.memory_peak_bytes)));
+  if (record.gpus > 0) row.set_gpu_seconds(row.gpu_seconds() + wall * record.gpus);
+  if (record.gpus > 0 && record.gpu_efficiency) {
+    sums.measured_gpu_seconds += wall * record.gpus;
+    row.set_idle_gpu_seconds(row.idle_gpu_seconds() +
+                             wall * record.gpus * (1 - *record.gpu_efficiency));
+  }
+  if (record.energy_joules)
+    row.set_energy_joules(row.energy_joules() + *record.energy_joules * record.tasks);
+  if (record.gpu_energy_joules)
+    row.set_gpu_energy_joules(row.gpu_energy_joules() + *record.gpu_energy_joules * record.tasks);
   if (counts && record.start_time > 0 && record.eligible_time > 0) {
     sums.wait_seconds += std::max(record.start_time - record.eligible_time, 0.0) * record.tasks;
     sums.waits += record.tasks;
@@ -88,6 +98,12 @@ void UsageTally::List(const JobRecord& record, size_t job_key) {
   if (record.memory_peak_bytes > job.memory_peak_bytes())
     job.set_memory_peak_bytes(record.memory_peak_bytes);
   if (record.memory_limit_bytes > 0) job.set_memory_limit_bytes(record.memory_limit_bytes);
+  if (record.energy_joules) job.set_energy_joules(job.energy_joules() + *record.energy_joules);
+  if (record.gpus <= 0) return;
+  const double gpu_seconds = record.wall_seconds * record.gpus;
+  job.set_gpu_seconds(job.gpu_seconds() + gpu_seconds);
+  if (record.gpu_efficiency)
+    job.set_idle_gpu_seconds(job.idle_gpu_seconds() + gpu_seconds * (1 - *record.gpu_efficiency));
 }
 
 void UsageTally::Add(const JobRecord& record) {
@@ -112,6 +128,8 @@ v1::UsageRow UsageTally::RowOf(const Sums& sums) {
   v1::UsageRow row = sums.row;
   if (sums.measured_core_seconds > 0)
     row.set_cpu_efficiency(sums.measured_cpu_seconds / sums.measured_core_seconds);
+  if (sums.measured_gpu_seconds > 0)
+    row.set_gpu_efficiency(1 - row.idle_gpu_seconds() / sums.measured_gpu_seconds);
   if (sums.weighed_wall_seconds > 0)
     row.set_average_nodes(row.node_seconds() / sums.weighed_wall_seconds);
   if (sums.waits > 0) row.set_average_wait_seconds(sums.wait_seconds / sums.waits);

@@ -26,6 +26,7 @@ class UsageTally {
     v1::UsageRow row;
     double measured_cpu_seconds = 0;
     double measured_core_seconds = 0;
+    double measured_gpu_seconds = 0;
     double wait_seconds = 0;
     double waits = 0;
     double weighed_wall_seconds = 0;  // The wall time of the runs whose nodes are known.

@@ -245,6 +245,7 @@ std::map<std::string, Section> Schema(Config& config, TextCheck check_scheduler)
       {"epilogue",
        {{"queues", NameListSetter(config.epilogue.queues)},
         {"users", NameListSetter(config.epilogue.users)}}},
+      {"gpu", {{"enabled", FlagSetter(config.gpu.enabled)}}},
       {"lustre", {{"servers", ServerListSetter(config.lustre.servers)}}},
       {"metrics",
        {{"jobstats", FlagSetter(config.metrics.jobstats)},

@@ -122,6 +122,10 @@ struct Config {
     double co2_grams_per_kwh = 0;  // 0 if it is not known.
   } energy;
 
+  struct Gpus {
+    bool enabled = true;
+  } gpu;
+
   struct Epilogue {
     std::vector<std::string> queues;  // Empty means all queues.
     std::vector<std::string> users;   // Empty means all users.

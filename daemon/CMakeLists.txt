@@ -18,7 +18,7 @@ jobtop_library(jobtop_hang FOLDER sampling/hang USES jobtop_profile jobtop_stack
 jobtop_library(jobtop_sampling FOLDER sampling USES jobtop_hang jobtop_discovery jobtop_equipment jobtop_profile)
 
 jobtop_library(jobtop_health FOLDER health
-  USES jobtop_records jobtop_registry jobtop_rpc spdlog::spdlog)
+  USES jobtop_gpu jobtop_records jobtop_registry jobtop_rpc spdlog::spdlog)
 jobtop_library(jobtop_metrics FOLDER metrics
   USES jobtop_health jobtop_records jobtop_report
   USES_PRIVATELY PkgConfig::metrics)

@@ -15,6 +15,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
+#include "collectors/gpu/gpu_devices.h"
 #include "common/clock.h"
 #include "common/instruments.h"
 #include "common/status.h"
@@ -22,6 +23,7 @@
 #include "common/version.h"
 #include "daemon/archive/archive_server.h"
 #include "daemon/archive/pusher.h"
+#include "daemon/health/gpu_checks.h"
 #include "daemon/health/scheduler_check.h"
 #include "daemon/health/self_checks.h"
 #include "daemon/health/store_checks.h"
@@ -46,6 +48,25 @@ double NextTickUptime(double interval_seconds) {
   const Instant now = Instant::Now();
   const double wait = interval_seconds - std::fmod(now.wall, interval_seconds);
   return now.uptime + (wait < interval_seconds / 10 ? wait + interval_seconds : wait);
+}
+
+// The result lacks `may_have_gpus`.
+GpuFinder FinderOfGpus(const std::shared_ptr<const Cluster>& cluster, const std::string& host) {
+  const auto can_find = [cluster](const std::string& name) {
+    const Scheduler* scheduler = cluster->AllowedScheduler(name);
+    return scheduler != nullptr && scheduler->names_gpus();
+  };
+  const auto find = [cluster, host](const std::string& name, const std::string& job_id) {
+    return cluster->AllowedScheduler(name)->FindGpus(job_id, host);
+  };
+  const auto numbers_by_device_file = [cluster, host](const std::string& name) {
+    const Scheduler* scheduler = cluster->AllowedScheduler(name);
+    return scheduler != nullptr && scheduler->NumbersGpusByDeviceFile(host);
+  };
+  return {.can_find = can_find,
+          .find = find,
+          .numbers_by_device_file = numbers_by_device_file,
+          .spread_seconds = cluster->config().scheduler.query_interval_seconds};
 }
 
 void Acknowledge(int run_channel) { send(run_channel, "", 1, MSG_NOSIGNAL); }
@@ -103,9 +124,8 @@ class NodeDaemon {
     Sampler sampler(node_,
                     {.finders = std::move(finders),
                      .task_events = std::move(task_events).value_or(nullptr),
-                     .equipment = std::make_unique<EquipmentMonitor>(
-                         KernelRoots{options_.proc_root, options_.sys_root}, FinderOfGpus(),
-                         node_.interval_seconds),
+                     .equipment = std::make_unique<EquipmentMonitor>(roots_, MakeGpuMonitor(),
+                                                                     node_.interval_seconds),
                      .profiler = std::move(profiler).value_or(nullptr),
                      .clock = Instant::Now,
                      .observer = std::bind_front(&NodeDaemon::Observe, this)},
@@ -124,15 +144,12 @@ class NodeDaemon {
   }
 
  private:
-  GpuFinder FinderOfGpus() const {
-    const auto find = [cluster = cluster_.get(), host = node_.name](
-                          const std::string& name,
-                          const std::string& job_id) -> absl::StatusOr<std::vector<uint32_t>> {
-      const Scheduler* scheduler = cluster->AllowedScheduler(name);
-      if (scheduler == nullptr || !scheduler->FindCommand()) return std::vector<uint32_t>();
-      return scheduler->FindGpus(job_id, host);
-    };
-    return {.find = find, .spread_seconds = options_.config.scheduler.query_interval_seconds};
+  std::unique_ptr<GpuMonitor> MakeGpuMonitor() const {
+    if (!options_.config.gpu.enabled) return nullptr;
+    GpuFinder finder = FinderOfGpus(cluster_.get(), node_.name);
+    finder.may_have_gpus = std::bind_front(&FactsKeeper::MayHaveGpus, &facts_);
+    return std::make_unique<GpuMonitor>(roots_, std::move(finder), gpu_status_,
+                                        node_.interval_seconds);
   }
 
   HangContext HangContextFor(const Config& config) {
@@ -275,6 +292,7 @@ class NodeDaemon {
   std::vector<v1::Diagnosis> Diagnose() {
     std::vector<v1::Diagnosis> found = fixed_diagnoses_;
     found.push_back(CheckExitRecords(exit_records_, has_paused_exits_));
+    CheckGpus(options_.config.gpu.enabled, HasGpuDriver(roots_), *gpu_status_, found);
     for (v1::Diagnosis& each : scheduler_check_.Diagnose(cluster_.get()->config().scheduler,
                                                          node_.name, facts_.RecentFailure()))
       found.push_back(std::move(each));
@@ -316,6 +334,8 @@ class NodeDaemon {
   TokenBucket budget_warnings_{1, 1.0 / 3600};
   absl::Status exit_records_;                   // Why there are none, if so.
   std::vector<v1::Diagnosis> fixed_diagnoses_;  // The results of the checks made at the start.
+  const KernelRoots roots_{options_.proc_root, options_.sys_root};
+  const std::shared_ptr<GpuStatus> gpu_status_ = std::make_shared<GpuStatus>();
   LustreServer lustre_{options_.proc_root};
   FactsKeeper facts_{cluster_, *history_, node_.name, Clock::Real()};
   const std::shared_ptr<StackQueue> unasked_stacks_ = std::make_shared<StackQueue>(TakeStacks);

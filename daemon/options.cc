@@ -21,6 +21,7 @@ struct Overrides {
   std::optional<std::string> metrics_listen;
   std::optional<std::string> config_path;
   bool has_no_profile = false;
+  bool has_no_gpus = false;
 };
 
 // The default is used only where it has been made, by systemd or by hand.
@@ -44,7 +45,9 @@ absl::Status AdaptForArchive(const Overrides& overrides, Config& config) {
   return absl::OkStatus();
 }
 
-absl::Status ApplyOverrides(const Overrides& overrides, Config::Daemon& daemon) {
+absl::Status ApplyOverrides(const Overrides& overrides, Config& config) {
+  if (overrides.has_no_gpus) config.gpu.enabled = false;
+  Config::Daemon& daemon = config.daemon;
   daemon.socket = overrides.socket.value_or(daemon.socket);
   if (overrides.has_no_profile) daemon.profile = false;
   if (overrides.listen) {
@@ -80,7 +83,7 @@ absl::StatusOr<Config> LoadWithOverrides(const Overrides& overrides, bool is_arc
         ForOption("--metrics-listen", ParseHostPort(*overrides.metrics_listen)).status());
     config.metrics.listen = *overrides.metrics_listen;
   }
-  RETURN_IF_ERROR(ApplyOverrides(overrides, config.daemon));
+  RETURN_IF_ERROR(ApplyOverrides(overrides, config));
   return config;
 }
 
@@ -131,6 +134,7 @@ absl::StatusOr<std::optional<DaemonOptions>> ParseDaemonOptions(int argc, char**
   app.add_flag("--verbose", options.verbose, "Logs the end of every job.");
   app.add_option("--run-channel", options.run_channel)->group("");
   app.add_flag("--no-profile", overrides.has_no_profile)->group("");
+  app.add_flag("--no-gpus", overrides.has_no_gpus)->group("");
   ASSIGN_OR_RETURN(const bool proceed, ParseArguments(app, argc, argv));
   if (!proceed) return std::nullopt;
 

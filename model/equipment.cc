@@ -1,7 +1,9 @@
 #include "model/equipment.h"
 
 #include <algorithm>
+#include <vector>
 
+#include "model/gpu_use.h"
 #include "model/lustre.h"
 #include "model/merge.h"
 
@@ -18,6 +20,7 @@ void AddCounters(const v1::Equipment& other, v1::Equipment& total) {
   for (const std::string& name : lost) LoseMeter(name, total);
   total.set_partial(total.partial() || other.partial());
   total.set_node_shared(total.node_shared() || other.node_shared());
+  total.set_has_unread_gpus(total.has_unread_gpus() || other.has_unread_gpus());
   if (other.has_lustre()) AddLustre(other.lustre(), *total.mutable_lustre());
 }
 
@@ -26,11 +29,7 @@ void AddGpuOfPart(v1::Gpu gpu, v1::Equipment& total) {
   const auto same = std::find_if(all.begin(), all.end(),
                                  [&gpu](const v1::Gpu& each) { return each.uuid() == gpu.uuid(); });
   if (same == all.end()) return all.Add(std::move(gpu));
-  gpu.set_measured_seconds(gpu.measured_seconds() + same->measured_seconds());
-  gpu.set_busy_seconds(gpu.busy_seconds() + same->busy_seconds());
-  if (same->has_energy_joules()) gpu.set_energy_joules(gpu.energy_joules() + same->energy_joules());
-  if (same->memory_peak_bytes() > gpu.memory_peak_bytes()) gpu.clear_memory_peak_bytes();
-  same->MergeFrom(gpu);
+  AddLaterGpuFigures(std::move(gpu), *same);
 }
 
 // A scheduler may give only the number of a job's GPUs. The GPUs that no process opened are then in
@@ -43,7 +42,9 @@ void AddUnopenedGpus(v1::Run& run) {
   while (equipment.gpus_size() < given) {
     v1::Gpu& gpu = *equipment.add_gpus();
     gpu.set_measured_seconds(run.wall_seconds());
-    if (run.has_activity()) gpu.set_utilization_percent(0);
+    if (!run.has_activity()) continue;
+    gpu.set_utilization_percent(0);
+    gpu.set_used_percent(0);
   }
 }
 
@@ -98,34 +99,6 @@ void AddUpEquipment(v1::Run& run) {
   if (BytesIn(run.facts().lustre()) + OperationsIn(run.facts().lustre()) > 0)
     *total.mutable_lustre() = run.facts().lustre();
   AddUnopenedGpus(run);
-}
-
-std::optional<double> MeanUtilization(const v1::Gpu& gpu, double wall_seconds) {
-  if (!(gpu.measured_seconds() > 0) || gpu.measured_seconds() < wall_seconds / 2)
-    return std::nullopt;
-  return std::clamp(gpu.busy_seconds() / gpu.measured_seconds(), 0.0, 1.0);
-}
-
-std::vector<double> GpuUtilizations(const v1::Run& run) {
-  std::vector<double> shares;
-  if (run.from_accounting() && run.facts().has_accounted_gpu_utilization()) {
-    // An accounting record has only the mean over all the job's GPUs.
-    shares.assign(std::min<size_t>(run.facts().gpu_count(), UINT16_MAX),
-                  run.facts().accounted_gpu_utilization());
-    return shares;
-  }
-  for (const v1::Gpu& gpu : run.equipment().gpus()) {
-    const std::optional<double> share = MeanUtilization(gpu, run.wall_seconds());
-    if (!share) return {};
-    shares.push_back(*share);
-  }
-  return shares.size() < run.facts().gpu_count() ? std::vector<double>() : shares;
-}
-
-bool HasWorkingGpu(const v1::Equipment& equipment) {
-  return std::ranges::any_of(equipment.gpus(), [](const v1::Gpu& gpu) {
-    return gpu.was_opened() && gpu.busy_seconds() >= kIdleGpuShare * gpu.measured_seconds();
-  });
 }
 
 std::optional<double> EnergyOf(const v1::Equipment& equipment, const v1::Meters& meters) {

@@ -1,16 +1,13 @@
-// Merges and interprets the figures for GPUs, energy and traffic.
+// Merges the figures for GPUs, energy and traffic.
 #pragma once
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "jobtop/v1/run.pb.h"
 
 namespace jobtop {
 
-// A GPU whose mean utilisation is below this share counts as idle.
-inline constexpr double kIdleGpuShare = 0.02;
 inline constexpr double kJoulesOfKwh = 3.6e6;
 
 // Clears the field of v1::Meters with this name in the totals, and lists it as lost, so that it
@@ -29,16 +26,6 @@ void AddEquipmentOfPart(const v1::Equipment& part, v1::RunNode& node);
 
 // Sets the run's equipment from its nodes and its facts.
 void AddUpEquipment(v1::Run& run);
-
-// Returns the GPU's mean utilisation, from 0 to 1. The result is empty unless utilisation was
-// measured for at least half of the run.
-std::optional<double> MeanUtilization(const v1::Gpu& gpu, double wall_seconds);
-
-// Returns the mean utilisation of each of the run's GPUs, or an empty list unless all are known.
-std::vector<double> GpuUtilizations(const v1::Run& run);
-
-// True if the job had a process on a GPU that was not idle.
-bool HasWorkingGpu(const v1::Equipment& equipment);
 
 // Returns the energy of processors and GPUs in `meters`, which are the equipment's totals (giving
 // joules) or its rates (giving watts). The result is empty if neither was measured, or either was

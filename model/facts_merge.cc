@@ -101,6 +101,10 @@ void FillFacts(const v1::Facts& other, v1::Facts& facts) {
   if (!facts.has_limits() && other.has_limits()) *facts.mutable_limits() = other.limits();
   if (!facts.has_lustre() && other.has_lustre()) *facts.mutable_lustre() = other.lustre();
   if (!facts.has_gpu_count() && other.has_gpu_count()) facts.set_gpu_count(other.gpu_count());
+  if (!facts.has_accounted_gpu_utilization() && other.has_accounted_gpu_utilization())
+    facts.set_accounted_gpu_utilization(other.accounted_gpu_utilization());
+  if (!facts.has_accounted_energy_joules() && other.has_accounted_energy_joules())
+    facts.set_accounted_energy_joules(other.accounted_energy_joules());
   FillText(other.gpu_type(), facts.mutable_gpu_type());
 }
 

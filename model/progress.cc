@@ -4,7 +4,7 @@
 
 #include "common/units.h"
 #include "model/efficiency.h"
-#include "model/equipment.h"
+#include "model/gpu_use.h"
 #include "model/merge.h"
 #include "model/stall.h"
 #include "model/timeline.h"
@@ -197,7 +197,8 @@ std::optional<Hang> FindHang(const v1::Run& run) {
   return Hang{.sign = stall->spins ? Hang::Sign::kSpun : Hang::Sign::kStalled,
               .time = stall->time,
               .seconds = seconds,
-              .output_was_regular = counted && counted->output_was_regular};
+              .output_was_regular = counted && counted->output_was_regular,
+              .gpus_spun = stall->gpus_spin};
 }
 
 }  // namespace jobtop

@@ -39,13 +39,14 @@ struct Hang {
     kWentIdle,       // The job stopped both computing and writing.
     kOutputStopped,  // The job's regular output stopped, though its CPUs stayed busy.
     kStalled,        // The job was idle but for a trickle of I/O, and its stacks stood still.
-    kSpun,           // The job kept CPUs busy with nothing but waiting.
+    kSpun,           // The job kept CPUs or GPUs busy with nothing but waiting.
   };
 
   Sign sign = Sign::kWentIdle;
   double time = 0;     // When the hang began.
   double seconds = 0;  // How long the job ran after that time.
   bool output_was_regular = false;
+  bool gpus_spun = false;
 };
 
 // Returns a hang if there is enough evidence that the job made no progress towards the end of its

@@ -61,6 +61,8 @@ void AddStalls(const NodeParts& parts, v1::Run& run) {
   run.mutable_progress()->set_stalled_since_time(*time);
   run.mutable_progress()->set_spins_in_stall(std::ranges::any_of(
       parts, [](const NodePart& each) { return each.part().progress().spins_in_stall(); }));
+  run.mutable_progress()->set_gpus_spin_in_stall(std::ranges::any_of(
+      parts, [](const NodePart& each) { return each.part().progress().gpus_spin_in_stall(); }));
 }
 
 std::optional<Stall> FindStall(const v1::Run& run) {
@@ -75,6 +77,7 @@ std::optional<Stall> FindStall(const v1::Run& run) {
   if (end_time <= stall.time + 2) return std::nullopt;
   const double middle = (stall.time + end_time) / 2;
   stall.spins = progress.spins_in_stall();
+  stall.gpus_spin = progress.gpus_spin_in_stall();
   // A stall outlasts a job's waking, in case that is only its reaction to being killed. An idle job
   // that has come back from a pause nearly as long may only be in another one.
   const double longest_pause = CpuPattern(run).value_or(ActivityPattern()).longest_pause_seconds;

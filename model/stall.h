@@ -18,7 +18,8 @@ void AddStalls(const NodeParts& parts, v1::Run& run);
 
 struct Stall {
   double time = 0;     // When the job last made progress.
-  bool spins = false;  // The job has kept CPUs busy since, with nothing but waiting.
+  bool spins = false;  // The job has kept CPUs or GPUs busy since, with nothing but waiting.
+  bool gpus_spin = false;
 };
 
 // Returns the stall that lasts until now, or lasted until the run's end. A job that ended well or

@@ -151,12 +151,14 @@ class Scheduler {
     return std::map<std::string, std::string>();
   }
 
-  // Returns the indices, among the host's GPUs, of those that a job was given. The result is empty
-  // if the scheduler does not say.
+  // Whether the scheduler can say which GPUs a job was given. If so, FindGpus returns their indices
+  // among the host's GPUs. Those follow either the PCI bus or the numbers of the device files.
+  virtual bool names_gpus() const { return false; }
   virtual absl::StatusOr<std::vector<uint32_t>> FindGpus(const std::string& /*job_id*/,
                                                          const std::string& /*host*/) const {
     return std::vector<uint32_t>();
   }
+  virtual bool NumbersGpusByDeviceFile(const std::string& /*host*/) const { return false; }
 
   // Checks the hook and the settings that matter, for `jobtop doctor`. Any user may call this on
   // any host.

@@ -56,13 +56,16 @@ set_target_properties(
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 
-add_library(fake_nvml MODULE support/fake_nvml.cc)
-target_link_libraries(fake_nvml PRIVATE jobtop_settings)
-set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin/stand-in)
+foreach(name stand-in old-stand-in)
+  add_library(${name} MODULE support/fake_nvml.cc)
+  target_link_libraries(${name} PRIVATE jobtop_settings)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin/${name})
+endforeach()
+target_compile_definitions(old-stand-in PRIVATE OLD_DRIVER)
 
 # Their costs must stay known, and they are loaded into other programs.
-foreach(target crowd fake_nvml needy old_kernel workload)
+foreach(target crowd needy old-stand-in old_kernel stand-in workload)
   target_compile_options(${target} PRIVATE -fno-sanitize=all)
   target_link_options(${target} PRIVATE -fno-sanitize=all)
 endforeach()

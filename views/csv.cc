@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "common/text.h"
 #include "model/efficiency.h"
+#include "model/gpu_use.h"
 #include "model/report/labels.h"
 
 namespace jobtop {
@@ -36,7 +37,7 @@ void WriteSummaryCsv(const AssessedRunReader& runs, const TextSink& out) {
   out("job_id,name,user,account,queue,state,exit_code,node_count,cpus,wall_seconds,"
       "time_limit_seconds,cpu_seconds,cpu_efficiency,memory_peak_bytes,memory_limit_bytes,"
       "read_bytes,write_bytes,complete,grade,advice,profiled_cpu_seconds,mpi_seconds,"
-      "openmp_wait_seconds,gpu_wait_seconds\n");
+      "openmp_wait_seconds,gpu_wait_seconds,gpus,gpu_efficiency\n");
   const auto known = [](bool has, auto value) {
     return has ? std::optional(static_cast<double>(value)) : std::nullopt;
   };
@@ -66,6 +67,9 @@ void WriteSummaryCsv(const AssessedRunReader& runs, const TextSink& out) {
     for (const double seconds : {usage.profiled_cpu_seconds(), usage.mpi_seconds(),
                                  usage.openmp_wait_seconds(), usage.gpu_wait_seconds()})
       row.Number(known(usage.has_profiled_cpu_seconds(), seconds));
+    const std::vector<GpuUse> gpus = GpuUses(run);
+    row.Number(known(HeldGpus(run) > 0, HeldGpus(run)));
+    row.Number(gpus.empty() ? std::nullopt : std::optional(MeanGpuUse(gpus).used));
     out(row.Finish());
   });
 }

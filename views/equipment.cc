@@ -11,7 +11,7 @@
 #include "model/equipment.h"
 #include "model/lustre.h"
 #include "model/report/figure_text.h"
-#include "views/table.h"
+#include "views/gpus.h"
 
 namespace jobtop {
 namespace {
@@ -52,39 +52,7 @@ std::string OperationsText(const v1::LustreUse& use) {
                       most->name(), " (", WithCommas(most->count()), ")");
 }
 
-Json GpuObject(const v1::Gpu& gpu, double wall_seconds) {
-  Json object = {{"is_slice", gpu.is_slice()}};
-  Put(object, "node", gpu.node());
-  Put(object, "uuid", gpu.uuid());
-  Put(object, "model", gpu.model());
-  PutNumbers(object, gpu);
-  Put(object, "mean_utilization", MeanUtilization(gpu, wall_seconds));
-  return object;
-}
-
 }  // namespace
-
-std::string GpusText(const v1::Run& run) {
-  const auto& gpus = run.equipment().gpus();
-  const std::vector<double> shares = GpuUtilizations(run);
-  if (run.from_accounting() && run.facts().gpu_count() > 0) {
-    return FormatCount(run.facts().gpu_count(), "GPU") +
-           (shares.empty() ? ", utilisation unknown" : ", by the scheduler's samples");
-  }
-  if (gpus.empty()) return "";
-  const auto working =
-      std::ranges::count_if(shares, [](double share) { return share >= kIdleGpuShare; });
-  const std::string count =
-      FormatCount(gpus.size(), std::ranges::all_of(gpus, &v1::Gpu::is_slice) ? "MIG slice" : "GPU");
-  std::string text =
-      shares.empty() ? count + ", use unknown" : absl::StrCat(working, " of ", count, " worked");
-  const v1::Gpu& fullest = *std::ranges::max_element(gpus, {}, &v1::Gpu::memory_peak_bytes);
-  if (fullest.memory_peak_bytes() > 0 && fullest.has_memory_limit_bytes())
-    absl::StrAppend(&text, gpus.size() > 1 ? ", fullest " : ", peak ",
-                    ShortSize(true, fullest.memory_peak_bytes()), " of ",
-                    ShortSize(true, fullest.memory_limit_bytes()));
-  return text;
-}
 
 std::string EnergyText(const v1::Equipment& equipment) {
   const v1::Meters& totals = equipment.totals();
@@ -144,28 +112,6 @@ std::vector<std::string> LustreLines(const v1::LustreUse& use, bool exact) {
         100 * static_cast<double>(use.busiest_target_bytes()) / static_cast<double>(BytesIn(use))));
   }
   return lines;
-}
-
-std::string GpuLabel(const v1::Gpu& gpu) {
-  return gpu.has_index() ? absl::StrCat(gpu.node(), ":", gpu.index()) : "unused";
-}
-
-std::string GpuTable(const v1::Run& run) {
-  if (run.equipment().gpus().empty()) return "";
-  constexpr Table::Align kRight = Table::Align::kRight;
-  Table table({{"GPU"},
-               {"BUSY", kRight},
-               {"PEAK", kRight},
-               {"SIZE", kRight},
-               {"ENERGY", kRight},
-               {"MODEL"}});
-  for (const v1::Gpu& gpu : run.equipment().gpus()) {
-    table.AddRow({GpuLabel(gpu), Percent(MeanUtilization(gpu, run.wall_seconds())),
-                  ShortSize(gpu.has_memory_peak_bytes(), gpu.memory_peak_bytes()),
-                  ShortSize(gpu.has_memory_limit_bytes(), gpu.memory_limit_bytes()),
-                  gpu.has_energy_joules() ? KilowattHours(gpu.energy_joules()) : "", gpu.model()});
-  }
-  return table.Render(80);
 }
 
 Json LustreObject(const v1::LustreUse& use) {

@@ -9,6 +9,7 @@
 #include "model/timeline.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
+#include "views/gpus.h"
 #include "views/json_values.h"
 #include "views/oom_processes.h"
 #include "views/open_files.h"
@@ -157,6 +158,7 @@ Json JobObject(const v1::Run& run) {
   PutNumbers(object, run.activity());
   PutNumbers(object, run.untracked(), "untracked_");
   PutEquipment(object, run.equipment(), run.wall_seconds());
+  PutGpuUse(object, run);
   PutCompleteness(object, run);
   return object;
 }
@@ -190,7 +192,8 @@ Json AttemptsObject(const AssessedRun& shown) {
   Json object = RunObject(shown.run);
   Put(object, "grade", shown.assessment.grade());
   PutNumbers(object, shown.assessment);
-  if (shown.run.from_accounting()) object["grade_is_estimate"] = true;
+  if (shown.run.from_accounting() || shown.assessment.is_estimate())
+    object["grade_is_estimate"] = true;
   Put(object, "verdict", shown.assessment.verdict());
   Put(object, "grade_reason", shown.assessment.reason());
   Json& advice = object["advice"] = Json::array();

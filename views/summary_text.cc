@@ -14,7 +14,8 @@
 #include "model/advice/memory_words.h"
 #include "model/cpu_profile.h"
 #include "model/efficiency.h"
-#include "model/equipment.h"
+#include "model/gpu_problems.h"
+#include "model/gpu_use.h"
 #include "model/job_ids.h"
 #include "model/job_states.h"
 #include "model/lustre.h"
@@ -24,6 +25,7 @@
 #include "model/stall.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
+#include "views/gpus.h"
 #include "views/oom_processes.h"
 #include "views/phases.h"
 #include "views/profile_text.h"
@@ -218,12 +220,15 @@ std::string UntrackedText(const v1::Run& run) {
   return absl::StrJoin(phrases, "; ");
 }
 
-void AddGpuRow(const v1::Run& run, Lines& lines) {
-  const std::vector<double> shares = GpuUtilizations(run);
-  if (shares.empty()) return AddRow("GPU", GpusText(run), lines);
-  AddBar("GPU",
-         std::accumulate(shares.begin(), shares.end(), 0.0) / static_cast<double>(shares.size()),
-         GpusText(run), lines);
+void AddGpuRows(const v1::Run& run, Lines& lines) {
+  if (const std::vector<GpuUse> uses = GpuUses(run); uses.empty()) {
+    AddRow("GPU", GpusText(run), lines);
+  } else {
+    AddBar("GPU", MeanGpuUse(uses).used, GpusText(run), lines);
+  }
+  AddRow("", GpuActivityText(run), lines);
+  for (const GpuProblem& problem : FindGpuProblems(run, GpuPeriod::kWholeRun))
+    AddRow(problem.blame == GpuBlame::kNobody ? "GPU limit" : "GPU fault", problem.text, lines);
 }
 
 void AddEquipmentRows(const v1::Equipment& equipment, Lines& lines) {
@@ -403,7 +408,7 @@ Lines FigureLines(const v1::Run& run) {
   AddRow("", NeedText(run.usage()), lines);
   AddRow("", MemoryRemarks(run.usage()), lines);
   AddBlock("Largest", OomProcessLines(run, kSummaryWidth - kLabelWidth), lines);
-  AddGpuRow(run, lines);
+  AddGpuRows(run, lines);
   const std::string wall =
       run.has_wall_seconds() ? AtLeast(run) + FormatDuration(run.wall_seconds()) : "";
   if (run.has_wall_seconds() && facts.time_limit_seconds() > 0) {

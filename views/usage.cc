@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "accounting/usage_tally.h"
 #include "common/units.h"
+#include "model/equipment.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "views/csv.h"
@@ -20,6 +21,9 @@ namespace jobtop {
 namespace {
 
 constexpr double kDay = 86400;
+// In a ranking of waste, an idle GPU weighs as much as this many idle cores, which is about what it
+// costs.
+constexpr double kCoresOfGpu = 32;
 using Cells = std::vector<std::string>;
 
 std::string GroupingWord(const v1::UsageQuery& query) {
@@ -42,9 +46,14 @@ std::vector<const v1::UsageRow*> RankedRows(const ShownUsage& usage) {
   for (const v1::UsageRow& row : usage.report.rows()) rows.push_back(&row);
   if (usage.waste)
     std::ranges::stable_sort(rows, std::greater(), [](const v1::UsageRow* row) {
-      return std::pair(row->idle_core_seconds(), row->unused_memory_byte_seconds());
+      return std::pair(row->idle_core_seconds() + kCoresOfGpu * row->idle_gpu_seconds(),
+                       row->unused_memory_byte_seconds());
     });
   return rows;
+}
+
+std::optional<double> IfKnown(bool known, double value) {
+  return known ? std::optional(value) : std::nullopt;
 }
 
 std::string Decimals(bool known, double value, int digits) {
@@ -67,26 +76,55 @@ std::string FaultWords(const std::string& rule) {
   return found == kFaults.end() ? rule : absl::StrCat(found->second, " (", rule, ")");
 }
 
+// The columns for GPUs and energy are left out of a report whose runs have none.
+Cells EquipmentTitles(const ShownUsage& usage) {
+  const v1::UsageRow& total = usage.report.total();
+  Cells titles;
+  if (total.gpu_seconds() > 0) {
+    titles = usage.waste || usage.query.list_jobs() ? Cells{"GPU-HOURS", "IDLE-GPU-HOURS"}
+                                                    : Cells{"GPU-DAYS", "GPU-EFCY"};
+  }
+  if (total.has_energy_joules()) titles.emplace_back("KWH");
+  return titles;
+}
+
+// `Sums` is v1::UsageRow or v1::UsageJob.
+template <typename Sums>
+void AddEquipmentCells(const ShownUsage& usage, const Sums& sums,
+                       std::optional<double> gpu_efficiency, Cells& cells) {
+  const v1::UsageRow& total = usage.report.total();
+  const bool has_gpus = sums.gpu_seconds() > 0;
+  if (total.gpu_seconds() > 0 && (usage.waste || usage.query.list_jobs())) {
+    cells.push_back(Decimals(has_gpus, sums.gpu_seconds() / 3600, 1));
+    cells.push_back(Decimals(sums.has_idle_gpu_seconds(), sums.idle_gpu_seconds() / 3600, 1));
+  } else if (total.gpu_seconds() > 0) {
+    cells.push_back(Decimals(has_gpus, sums.gpu_seconds() / kDay, 2));
+    cells.push_back(Decimals(gpu_efficiency.has_value(), gpu_efficiency.value_or(0), 3));
+  }
+  if (total.has_energy_joules())
+    cells.push_back(Decimals(sums.has_energy_joules(), sums.energy_joules() / kJoulesOfKwh, 2));
+}
+
 Cells CellsOfRow(const ShownUsage& usage, const std::string& name, const v1::UsageRow& row) {
   const std::string efficiency =
       Efficiency(row.has_cpu_efficiency(), row.cpu_efficiency(), row.impossible_runs() > 0);
+  Cells cells = {name, absl::StrCat(row.jobs())};
   if (usage.waste) {
-    return {name,
-            absl::StrCat(row.jobs()),
-            Decimals(row.has_cpu_efficiency(), row.idle_core_seconds() / 3600, 1),
-            efficiency,
-            Decimals(row.unused_memory_byte_seconds() > 0,
-                     row.unused_memory_byte_seconds() / kGiB / 3600, 1),
-            FaultWords(row.commonest_fault())};
+    cells.insert(cells.end(),
+                 {Decimals(row.has_cpu_efficiency(), row.idle_core_seconds() / 3600, 1), efficiency,
+                  Decimals(row.unused_memory_byte_seconds() > 0,
+                           row.unused_memory_byte_seconds() / kGiB / 3600, 1)});
+  } else {
+    cells.insert(
+        cells.end(),
+        {Decimals(row.has_cpu_efficiency() || row.cpu_seconds() > 0, row.cpu_seconds() / kDay, 2),
+         Decimals(true, row.core_seconds() / kDay, 2), Decimals(true, row.node_seconds() / kDay, 2),
+         efficiency, Decimals(row.has_average_nodes(), row.average_nodes(), 2),
+         Decimals(row.has_average_wait_seconds(), row.average_wait_seconds() / kDay, 2)});
   }
-  return {name,
-          absl::StrCat(row.jobs()),
-          Decimals(row.has_cpu_efficiency() || row.cpu_seconds() > 0, row.cpu_seconds() / kDay, 2),
-          Decimals(true, row.core_seconds() / kDay, 2),
-          Decimals(true, row.node_seconds() / kDay, 2),
-          efficiency,
-          Decimals(row.has_average_nodes(), row.average_nodes(), 2),
-          Decimals(row.has_average_wait_seconds(), row.average_wait_seconds() / kDay, 2)};
+  AddEquipmentCells(usage, row, IfKnown(row.has_gpu_efficiency(), row.gpu_efficiency()), cells);
+  if (usage.waste) cells.push_back(FaultWords(row.commonest_fault()));
+  return cells;
 }
 
 bool IsImpossible(const v1::UsageJob& job) {
@@ -94,19 +132,21 @@ bool IsImpossible(const v1::UsageJob& job) {
          IsImpossibleEfficiency(job.cpu_seconds() / ((job.wall_seconds() + 1) * job.cpus()));
 }
 
-Cells CellsOfJob(const v1::UsageJob& job) {
-  return {job.job_id(),
-          job.user(),
-          job.queue(),
-          StateName(job.state()),
-          job.has_end_time() ? FormatLocalTime(job.end_time()).substr(0, 16) : "",
-          Decimals(job.has_node_count(), job.node_count(), 0),
-          Decimals(job.has_cpus(), job.cpus(), 0),
-          FormatClockTime(job.wall_seconds()),
-          job.has_cpu_seconds() ? FormatClockTime(job.cpu_seconds()) : "",
-          Efficiency(job.has_cpu_efficiency(), job.cpu_efficiency(), IsImpossible(job)),
-          job.has_wait_seconds() ? FormatClockTime(job.wait_seconds()) : "",
-          ShortSize(job.has_memory_peak_bytes(), job.memory_peak_bytes())};
+Cells CellsOfJob(const ShownUsage& usage, const v1::UsageJob& job) {
+  Cells cells = {job.job_id(),
+                 job.user(),
+                 job.queue(),
+                 StateName(job.state()),
+                 job.has_end_time() ? FormatLocalTime(job.end_time()).substr(0, 16) : "",
+                 Decimals(job.has_node_count(), job.node_count(), 0),
+                 Decimals(job.has_cpus(), job.cpus(), 0),
+                 FormatClockTime(job.wall_seconds()),
+                 job.has_cpu_seconds() ? FormatClockTime(job.cpu_seconds()) : "",
+                 Efficiency(job.has_cpu_efficiency(), job.cpu_efficiency(), IsImpossible(job)),
+                 job.has_wait_seconds() ? FormatClockTime(job.wait_seconds()) : "",
+                 ShortSize(job.has_memory_peak_bytes(), job.memory_peak_bytes())};
+  AddEquipmentCells(usage, job, std::nullopt, cells);
+  return cells;
 }
 
 // The cells of the table. Each row is made when it is wanted.
@@ -116,21 +156,28 @@ struct UsageCells {
   std::function<Cells(size_t index)> row;
 };
 
+Cells TitlesOf(const ShownUsage& usage) {
+  const std::string first = absl::AsciiStrToUpper(GroupingWord(usage.query));
+  Cells titles = {first,       "JOBS",  "CPU-DAYS",  "CORE-DAYS",
+                  "WALL-DAYS", "EFCY ", "AVG-NODES", "Q-DAYS"};
+  if (usage.waste) titles = {first, "JOBS", "IDLE-CORE-HOURS", "EFCY ", "UNUSED-GIB-HOURS"};
+  if (usage.query.list_jobs()) {
+    titles = {"JOBID", "USER", "QUEUE",    "STATE", "ENDED",  "NODES",
+              "CPUS",  "WALL", "CPU-TIME", "EFCY ", "WAITED", "PEAK"};
+  }
+  std::ranges::move(EquipmentTitles(usage), std::back_inserter(titles));
+  if (usage.waste && !usage.query.list_jobs()) titles.emplace_back("COMMONEST-FAULT");
+  return titles;
+}
+
 UsageCells CellsOf(const ShownUsage& usage) {
   if (usage.query.list_jobs()) {
-    return {
-        {"JOBID", "USER", "QUEUE", "STATE", "ENDED", "NODES", "CPUS", "WALL", "CPU-TIME", "EFCY ",
-         "WAITED", "PEAK"},
-        static_cast<size_t>(usage.report.jobs_size()),
-        [&usage](size_t index) { return CellsOfJob(usage.report.jobs(static_cast<int>(index))); }};
+    return {TitlesOf(usage), static_cast<size_t>(usage.report.jobs_size()), [&usage](size_t index) {
+              return CellsOfJob(usage, usage.report.jobs(static_cast<int>(index)));
+            }};
   }
-  const std::string first = absl::AsciiStrToUpper(GroupingWord(usage.query));
   const std::vector<const v1::UsageRow*> ranked = RankedRows(usage);
-  return {usage.waste ? Cells{first, "JOBS", "IDLE-CORE-HOURS", "EFCY ", "UNUSED-GIB-HOURS",
-                              "COMMONEST-FAULT"}
-                      : Cells{first, "JOBS", "CPU-DAYS", "CORE-DAYS", "WALL-DAYS", "EFCY ",
-                              "AVG-NODES", "Q-DAYS"},
-          ranked.size() + 1, [&usage, ranked](size_t index) {
+  return {TitlesOf(usage), ranked.size() + 1, [&usage, ranked](size_t index) {
             if (index == 0) return CellsOfRow(usage, "TOTAL", usage.report.total());
             const v1::UsageRow& row = *ranked[index - 1];
             return CellsOfRow(usage, row.name().empty() ? "(none)" : row.name(), row);
@@ -169,14 +216,11 @@ Json RowObject(const v1::UsageRow& row) {
                  {"wall_seconds", 0.0},
                  {"idle_core_seconds", 0.0},
                  {"unused_memory_byte_seconds", 0.0},
-                 {"impossible_runs", 0}};
+                 {"impossible_runs", 0},
+                 {"gpu_seconds", 0.0}};
   PutNumbers(object, row);
   Put(object, "commonest_fault", row.commonest_fault());
   return object;
-}
-
-std::optional<double> IfKnown(bool known, double value) {
-  return known ? std::optional(value) : std::nullopt;
 }
 
 Json UsageJobObject(const v1::UsageJob& job) {
@@ -192,7 +236,8 @@ Json UsageJobObject(const v1::UsageJob& job) {
 
 void WriteJobsCsv(const v1::UsageReport& report, const TextSink& out) {
   out("job_id,user,queue,state,runs,end_time,node_count,cpus,wall_seconds,cpu_seconds,cpu_"
-      "efficiency,wait_seconds,memory_peak_bytes,memory_limit_bytes,impossible\n");
+      "efficiency,wait_seconds,memory_peak_bytes,memory_limit_bytes,impossible,gpu_seconds,idle_"
+      "gpu_seconds,energy_joules\n");
   for (const v1::UsageJob& job : report.jobs()) {
     CsvRow row;
     row.Text(job.job_id())
@@ -211,6 +256,9 @@ void WriteJobsCsv(const v1::UsageReport& report, const TextSink& out) {
     out(row.Number(
                IfKnown(job.has_memory_limit_bytes(), static_cast<double>(job.memory_limit_bytes())))
             .Text(IsImpossible(job) ? "true" : "false")
+            .Number(job.gpu_seconds())
+            .Number(IfKnown(job.has_idle_gpu_seconds(), job.idle_gpu_seconds()))
+            .Number(IfKnown(job.has_energy_joules(), job.energy_joules()))
             .Finish());
   }
 }
@@ -242,7 +290,8 @@ void WriteUsageCsv(const ShownUsage& usage, const TextSink& out) {
       usage.query.estimate_from_first_node() ? ",jobs,estimated_cpu_seconds,"
                                              : ",jobs,cpu_seconds,",
       "core_seconds,node_seconds,wall_seconds,cpu_efficiency,average_nodes,average_wait_seconds,"
-      "idle_core_seconds,unused_memory_byte_seconds,impossible_runs,commonest_fault\n");
+      "idle_core_seconds,unused_memory_byte_seconds,impossible_runs,commonest_fault,gpu_seconds,"
+      "idle_gpu_seconds,gpu_efficiency,energy_joules,gpu_energy_joules\n");
   const auto add = [&text](const std::string& name, const v1::UsageRow& sums) {
     CsvRow row;
     row.Text(name)
@@ -258,6 +307,11 @@ void WriteUsageCsv(const ShownUsage& usage, const TextSink& out) {
         .Number(sums.unused_memory_byte_seconds());
     text += row.Number(static_cast<double>(sums.impossible_runs()))
                 .Text(sums.commonest_fault())
+                .Number(sums.gpu_seconds())
+                .Number(IfKnown(sums.has_idle_gpu_seconds(), sums.idle_gpu_seconds()))
+                .Number(IfKnown(sums.has_gpu_efficiency(), sums.gpu_efficiency()))
+                .Number(IfKnown(sums.has_energy_joules(), sums.energy_joules()))
+                .Number(IfKnown(sums.has_gpu_energy_joules(), sums.gpu_energy_joules()))
                 .Finish();
   };
   add("TOTAL", usage.report.total());
@@ -300,6 +354,9 @@ void WriteUsageHtml(const ShownUsage& usage, const TextSink& out) {
   plot("CPU time", &v1::UsageRow::cpu_seconds, days);
   plot("Idle core time", &v1::UsageRow::idle_core_seconds, days);
   plot("Efficiency", &v1::UsageRow::cpu_efficiency, [](double share) { return Percent(share); });
+  if (usage.report.total().gpu_seconds() > 0) plot("GPU time", &v1::UsageRow::gpu_seconds, days);
+  if (usage.report.total().has_idle_gpu_seconds())
+    plot("Idle GPU time", &v1::UsageRow::idle_gpu_seconds, days);
   out(html + "</div>\n<table>\n");
   const auto add_row = [&out](const char* tag, const Cells& cells) {
     std::string row = "<tr>";

@@ -182,9 +182,10 @@ absl::StatusOr<int> RunAsJob(const RunOptions& options) {
 
   // The command runs even if it cannot be measured.
   std::unique_ptr<PrivateDaemon> daemon;
-  const bool profiles =
-      (!config.ok() || config->daemon.profile) && Environment("JOBTOP_PROFILE") != "off";
-  if (auto started = PrivateDaemon::Start(options.socket, options.interval_seconds, profiles);
+  const PrivateDaemon::Sources sources{
+      .profile = (!config.ok() || config->daemon.profile) && Environment("JOBTOP_PROFILE") != "off",
+      .gpus = !config.ok() || config->gpu.enabled};
+  if (auto started = PrivateDaemon::Start(options.socket, options.interval_seconds, sources);
       started.ok()) {
     daemon = *std::move(started);
   } else {

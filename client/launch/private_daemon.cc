@@ -60,7 +60,7 @@ absl::StatusOr<pid_t> SpawnDetached(const std::vector<std::string>& arguments, i
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
-    const std::optional<std::string>& socket, double interval_seconds, bool profiles) {
+    const std::optional<std::string>& socket, double interval_seconds, Sources sources) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return SystemError("cannot start jobtopd, the program that does the measuring");
@@ -79,7 +79,8 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
                                         absl::StrCat(interval_seconds),
                                         "--run-channel",
                                         absl::StrCat(kChannelFd)};
-  if (!profiles) arguments.emplace_back("--no-profile");
+  if (!sources.profile) arguments.emplace_back("--no-profile");
+  if (!sources.gpus) arguments.emplace_back("--no-gpus");
   ASSIGN_OR_RETURN(const pid_t pid, SpawnDetached(arguments, theirs.get()));
   theirs.Reset();
   auto daemon = std::make_unique<PrivateDaemon>(pid, std::move(ours), path);

@@ -16,10 +16,16 @@ namespace jobtop {
 // process starts later as one job.
 class PrivateDaemon {
  public:
+  // The sources that a site or a user can turn off.
+  struct Sources {
+    bool profile;
+    bool gpus;
+  };
+
   // Returns once the daemon is sampling. Without a `socket`, it listens on one in a temporary
   // directory.
   static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(
-      const std::optional<std::string>& socket, double interval_seconds, bool profiles);
+      const std::optional<std::string>& socket, double interval_seconds, Sources sources);
 
   PrivateDaemon(pid_t pid, UniqueFd channel, std::string socket)
       : pid_(pid), channel_(std::move(channel)), socket_(std::move(socket)) {}

@@ -272,7 +272,7 @@ Lines JobHeader(const LiveSnapshot& snapshot, size_t width) {
             facts.state() == v1::JOB_STATE_RUNNING ? Style::kGood : Style::kWarning);
   if (!is_pending) title.Add(NodesAndProcesses(snapshot, run));
   Lines lines = is_pending ? WaitingLines(facts, snapshot.time) : Gauges(snapshot, run, width);
-  std::ranges::move(EquipmentPanel(run.equipment(), width), std::back_inserter(lines));
+  std::ranges::move(EquipmentPanel(run, width), std::back_inserter(lines));
   if (HasUntrackedWork(run) || AllUntrackedCpus(run.untracked()) >= 0.2)
     lines.push_back(UntrackedLine(run.untracked()).CutTo(width));
   lines.insert(lines.begin(), title.AppendRight(ClockText(snapshot.time), width));

@@ -1,4 +1,4 @@
-// NVIDIA's management library (NVML), loaded at run time.
+// Lists NVIDIA's cards and slices, and holds NVML open for them.
 #include "collectors/gpu/nvml.h"
 
 #include <dlfcn.h>
@@ -6,173 +6,208 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/str_cat.h"
+#include "collectors/gpu/nvml_calls.h"
+#include "collectors/gpu/nvml_meter.h"
+#include "common/status.h"
+
 namespace jobtop {
 namespace {
 
-// The library's ABI, as its nvml.h declares it.
-using NvmlDevice = void*;
-constexpr int kNvmlSuccess = 0;
-constexpr int kNvmlInsufficientSize = 7;
-constexpr int kNvmlNoFunction = 13;
-struct NvmlUtilization {
-  unsigned gpu = 0, memory = 0;
-};
-struct NvmlMemory {
-  uint64_t total = 0, free = 0, used = 0;
-};
-// This is the layout for the calls that end in _v2 and _v3.
-struct NvmlProcess {
-  unsigned pid = 0;
-  uint64_t used_bytes = 0;
+constexpr const char* kAllFigures = "every figure";
+constexpr const char* kXidErrors = "Xid errors";
+constexpr const char* kMigSlices = "MIG slices";
+
+struct NvmlEvent {
+  NvmlHandle card = nullptr;
+  uint64_t type = 0, xid = 0;
   unsigned gpu_instance = 0, compute_instance = 0;
 };
 
 class Nvml final : public GpuLibrary {
  public:
-  explicit Nvml(void* library) : library_(library), is_open_(Call("nvmlInit_v2") == kNvmlSuccess) {
-    unsigned count = 0;
-    if (!is_open_ || Call("nvmlDeviceGetCount_v2", &count) != kNvmlSuccess) return;
-    for (unsigned index = 0; index < count; ++index) AddCard(index);
-    std::ranges::stable_sort(units_, {}, &Unit::minor);
-  }
-  ~Nvml() override {
-    if (is_open_) Call("nvmlShutdown");
-  }
+  // The library is never unloaded, since it may have started threads.
+  explicit Nvml(std::shared_ptr<GpuCalls> calls)
+      : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL)),
+        nvml_(library_, std::move(calls)) {}
+  ~Nvml() override { Detach(); }
   Nvml(const Nvml&) = delete;
   Nvml& operator=(const Nvml&) = delete;
 
-  bool has_gpus() const { return !units_.empty(); }
+  // NVML opens a card only when it is asked for the card's handle.
+  absl::Status Attach(const std::set<std::string>& spared_cards) override {
+    Detach();
+    if (library_ == nullptr) return absl::NotFoundError("libnvidia-ml.so.1 cannot be loaded");
+    RETURN_IF_ERROR(nvml_.Call({"nvmlInit_v2", kAllFigures}));
+    is_open_ = true;
+    unsigned count = 0;
+    absl::Status counted = nvml_.Call({"nvmlDeviceGetCount_v2", kAllFigures}, &count);
+    if (counted.ok() && count == 0) counted = absl::NotFoundError("NVML finds no GPU");
+    if (!counted.ok()) {
+      Detach();
+      return counted;
+    }
+    events_ = nvml_.Get<NvmlHandle>({"nvmlEventSetCreate", kXidErrors}).value_or(nullptr);
+    cards_.resize(count);
+    for (unsigned index = 0; index < count; ++index) {
+      Card& card = cards_[index];
+      card.is_spared = !card.units.empty() && spared_cards.contains(card.units[0].identity.card);
+      if (!card.is_spared) OpenCard(index, card);
+    }
+    return absl::OkStatus();
+  }
+
+  void Detach() override {
+    for (Card& card : cards_) {
+      for (Unit& unit : card.units) unit.meter.reset();
+    }
+    if (events_ != nullptr)
+      nvml_.Call({"nvmlEventSetFree", kXidErrors}, std::exchange(events_, nullptr)).IgnoreError();
+    if (std::exchange(is_open_, false)) nvml_.Call({"nvmlShutdown", kAllFigures}).IgnoreError();
+  }
 
   std::vector<GpuReading> Read() override {
     std::vector<GpuReading> readings;
-    for (const Unit& unit : units_) {
-      GpuReading& reading = readings.emplace_back(unit.constants);
-      if (unit.device != nullptr) AddFigures(unit, reading);
+    for (const Card& card : cards_) {
+      for (const Unit& unit : card.units) {
+        GpuReading& reading = readings.emplace_back(GpuReading{
+            .identity = unit.identity, .is_spared = card.is_spared, .is_lost = card.is_lost});
+        if (unit.meter != nullptr) unit.meter->Read(reading);
+      }
     }
     return readings;
   }
 
+  std::vector<GpuEvent> TakeEvents() override {
+    // A broken card can report errors without end.
+    constexpr int kMostEvents = 256;
+    std::vector<GpuEvent> found;
+    for (int count = 0; events_ != nullptr && count < kMostEvents; ++count) {
+      NvmlEvent event;
+      if (!nvml_.Call({"nvmlEventSetWait_v2", kXidErrors}, events_, &event, 0U).ok()) break;
+      for (const Card& card : cards_) {
+        for (const Unit& unit : card.units) {
+          if (IsAbout(event, unit))
+            found.push_back({unit.identity.uuid, static_cast<uint32_t>(event.xid)});
+        }
+      }
+    }
+    return found;
+  }
+
  private:
+  // A whole card, or one slice.
   struct Unit {
-    NvmlDevice card = nullptr;
-    NvmlDevice device = nullptr;  // Null for a card that is lost, which still takes its place.
-    unsigned minor = 0;
-    GpuReading constants;
+    GpuIdentity identity;
+    std::unique_ptr<NvmlMeter> meter;  // Null while the card is not open.
+  };
+  struct Card {
+    std::vector<Unit> units;
+    bool is_spared = false;
+    bool is_lost = false;
   };
 
-  template <typename... Arguments>
-  int Call(const char* name, Arguments... arguments) const {
-    const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library_, name));
-    return function == nullptr ? kNvmlNoFunction : function(arguments...);
+  static bool IsAbout(const NvmlEvent& event, const Unit& unit) {
+    return unit.meter != nullptr && unit.meter->card() == event.card &&
+           (!unit.identity.is_slice || event.gpu_instance == kNvmlNoInstance ||
+            event.gpu_instance == unit.meter->instance());
   }
 
-  template <typename T>
-  std::optional<T> Get(const char* name, NvmlDevice device) const {
-    T value{};
-    return Call(name, device, &value) == kNvmlSuccess ? std::optional(value) : std::nullopt;
-  }
-
-  std::string Text(const char* name, NvmlDevice device) const {
+  static std::string TextOfDevice(const NvmlCaller& nvml, GpuCall call, NvmlHandle device) {
     std::array<char, 128> text{};
-    Call(name, device, text.data(), static_cast<unsigned>(text.size() - 1));
+    nvml.Call(call, device, text.data(), static_cast<unsigned>(text.size() - 1)).IgnoreError();
     return text.data();
   }
 
-  GpuReading Describe(NvmlDevice device) const {
-    GpuReading reading{.uuid = Text("nvmlDeviceGetUUID", device),
-                       .model = Text("nvmlDeviceGetName", device)};
-    if (const auto memory = Get<NvmlMemory>("nvmlDeviceGetMemoryInfo", device))
-      reading.memory_bytes = memory->total;
-    return reading;
+  // `name` stands in for the UUID if that cannot be read.
+  static GpuIdentity Identify(const NvmlCaller& nvml, NvmlHandle device, std::string name) {
+    GpuIdentity identity{.uuid = TextOfDevice(nvml, {"nvmlDeviceGetUUID", "the UUID"}, device),
+                         .model = TextOfDevice(nvml, {"nvmlDeviceGetName", "the model"}, device)};
+    if (identity.uuid.empty()) identity.uuid = std::move(name);
+    if (const auto memory = nvml.Get<NvmlMemory>(kNvmlGetMemory, device))
+      identity.memory_bytes = memory->total;
+    return identity;
   }
 
-  void AddCard(unsigned index) {
-    NvmlDevice card = nullptr;
-    if (Call("nvmlDeviceGetHandleByIndex_v2", index, &card) != kNvmlSuccess)
-      return units_.push_back(
-          {.minor = index, .constants = {.uuid = "lost-" + std::to_string(index)}});
-    const Unit whole{card, card, Get<unsigned>("nvmlDeviceGetMinorNumber", card).value_or(index),
-                     Describe(card)};
+  void OpenCard(unsigned index, Card& card) const {
+    constexpr uint64_t kXidEvents = 8;
+    const NvmlCaller nvml = nvml_.ForCard(index);
+    const std::string name = absl::StrCat("nvidia-", index);
+    NvmlHandle handle = nullptr;
+    const absl::Status opened =
+        nvml.Call({"nvmlDeviceGetHandleByIndex_v2", kAllFigures}, index, &handle);
+    card.is_lost = absl::IsDataLoss(opened);
+    if (!opened.ok()) {
+      // The card keeps its place, because the scheduler still counts it.
+      if (card.units.empty())
+        card.units.push_back({.identity = {.uuid = name, .card = name, .device_number = index}});
+      return;
+    }
+    if (events_ != nullptr)
+      nvml.Call({"nvmlDeviceRegisterEvents", kXidErrors}, handle, kXidEvents, events_)
+          .IgnoreError();
+    GpuIdentity whole = Identify(nvml, handle, name);
+    whole.card = whole.uuid;
+    whole.device_number =
+        nvml.Get<unsigned>({"nvmlDeviceGetMinorNumber", "the device file"}, handle).value_or(index);
+    card.units.clear();
     unsigned mode = 0;
     unsigned pending_mode = 0;
-    if (Call("nvmlDeviceGetMigMode", card, &mode, &pending_mode) == kNvmlSuccess && mode == 1)
-      return AddSlices(whole);
-    units_.push_back(whole);
+    if (nvml.Call({"nvmlDeviceGetMigMode", kMigSlices}, handle, &mode, &pending_mode).ok() &&
+        mode == 1) {
+      card.units = Slices(nvml, handle, whole);
+      return;
+    }
+    if (const auto milliwatts =
+            nvml.Get<unsigned>({"nvmlDeviceGetEnforcedPowerLimit", "the power limit"}, handle);
+        milliwatts > 0U)
+      whole.limit_watts = milliwatts.value_or(0) / 1e3;
+    card.units.push_back(
+        {std::move(whole), std::make_unique<NvmlMeter>(nvml, handle, handle, kNvmlNoInstance)});
   }
 
-  void AddSlices(const Unit& whole) {
+  static std::vector<Unit> Slices(const NvmlCaller& nvml, NvmlHandle card,
+                                  const GpuIdentity& whole) {
     std::vector<Unit> slices;
     uint64_t bytes = 0;
-    const unsigned most = Get<unsigned>("nvmlDeviceGetMaxMigDeviceCount", whole.card).value_or(0);
+    const unsigned most =
+        nvml.Get<unsigned>({"nvmlDeviceGetMaxMigDeviceCount", kMigSlices}, card).value_or(0);
     for (unsigned index = 0; index < most; ++index) {
-      NvmlDevice slice = nullptr;
-      if (Call("nvmlDeviceGetMigDeviceHandleByIndex", whole.card, index, &slice) != kNvmlSuccess)
-        continue;
-      slices.push_back({whole.card, slice, whole.minor, Describe(slice)});
-      bytes += slices.back().constants.memory_bytes.value_or(0);
+      const std::optional<NvmlHandle> slice =
+          nvml.Get<NvmlHandle>({"nvmlDeviceGetMigDeviceHandleByIndex", kMigSlices}, card, index);
+      if (!slice) continue;
+      // No instance has this number, so the slice's counters are then unknown.
+      const unsigned instance =
+          nvml.Get<unsigned>({"nvmlDeviceGetGpuInstanceId", "the SM activity of slices"}, *slice)
+              .value_or(kNvmlNoInstance - 1);
+      slices.push_back({Identify(nvml, *slice, absl::StrCat(whole.uuid, "-", index)),
+                        std::make_unique<NvmlMeter>(nvml, card, *slice, instance)});
+      bytes += slices.back().identity.memory_bytes.value_or(0);
     }
-    bytes = std::max({bytes, whole.constants.memory_bytes.value_or(0), uint64_t{1}});
+    bytes = std::max({bytes, whole.memory_bytes.value_or(0), uint64_t{1}});
     for (Unit& slice : slices) {
-      slice.constants.is_slice = true;
-      slice.constants.share_of_card =
-          static_cast<double>(slice.constants.memory_bytes.value_or(0)) /
-          static_cast<double>(bytes);
-      units_.push_back(slice);
+      GpuIdentity& identity = slice.identity;
+      identity.card = whole.card;
+      identity.device_number = whole.device_number;
+      identity.is_slice = true;
+      identity.share_of_card =
+          static_cast<double>(identity.memory_bytes.value_or(0)) / static_cast<double>(bytes);
     }
-  }
-
-  std::optional<std::vector<NvmlProcess>> Processes(const std::string& call,
-                                                    NvmlDevice device) const {
-    std::vector<NvmlProcess> processes(16);
-    const std::string name =
-        call + (dlsym(library_, (call + "_v3").c_str()) != nullptr ? "_v3" : "_v2");
-    for (int attempt = 0; attempt < 3; ++attempt) {
-      auto count = static_cast<unsigned>(processes.size());
-      const int result = Call(name.c_str(), device, &count, processes.data());
-      if (result != kNvmlSuccess && result != kNvmlInsufficientSize) break;
-      processes.resize(result == kNvmlSuccess ? count : std::min(count, 65536U) + 16);
-      if (result == kNvmlSuccess) return processes;
-    }
-    return std::nullopt;
-  }
-
-  void AddFigures(const Unit& unit, GpuReading& reading) const {
-    if (const auto rates = Get<NvmlUtilization>("nvmlDeviceGetUtilizationRates", unit.device);
-        rates && rates->gpu <= 100)
-      reading.utilization = rates->gpu / 100.0;
-    if (const auto memory = Get<NvmlMemory>("nvmlDeviceGetMemoryInfo", unit.device))
-      reading.memory_used_bytes = memory->used;
-    if (const auto milliwatts = Get<unsigned>("nvmlDeviceGetPowerUsage", unit.card))
-      reading.card_watts = *milliwatts / 1e3;
-    if (const auto millijoules = Get<uint64_t>("nvmlDeviceGetTotalEnergyConsumption", unit.card))
-      reading.card_joules = static_cast<double>(*millijoules) / 1e3;
-    for (const char* call :
-         {"nvmlDeviceGetComputeRunningProcesses", "nvmlDeviceGetGraphicsRunningProcesses",
-          "nvmlDeviceGetMPSComputeRunningProcesses"}) {
-      const std::optional<std::vector<NvmlProcess>> processes = Processes(call, unit.device);
-      if (!processes && !reading.memory_of_process) return;
-      if (!reading.memory_of_process) reading.memory_of_process.emplace();
-      for (const NvmlProcess& process : processes.value_or(std::vector<NvmlProcess>())) {
-        reading.memory_of_process->emplace(process.pid, process.used_bytes == UINT64_MAX
-                                                            ? std::nullopt
-                                                            : std::optional(process.used_bytes));
-      }
-    }
+    return slices;
   }
 
   void* const library_;
-  const bool is_open_;
-  std::vector<Unit> units_;
+  const NvmlCaller nvml_;
+  bool is_open_ = false;
+  NvmlHandle events_ = nullptr;
+  std::vector<Card> cards_;  // In NVML's order, which is that of the PCI bus.
 };
 
 }  // namespace
 
-std::unique_ptr<GpuLibrary> OpenNvml() {
-  // The library is never unloaded, since it may have started threads.
-  void* library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) return nullptr;
-  auto nvml = std::make_unique<Nvml>(library);
-  return nvml->has_gpus() ? std::move(nvml) : nullptr;
+std::unique_ptr<GpuLibrary> MakeNvmlLibrary(const KernelRoots& /*roots*/,
+                                            std::shared_ptr<GpuCalls> calls) {
+  return std::make_unique<Nvml>(std::move(calls));
 }
 
 }  // namespace jobtop

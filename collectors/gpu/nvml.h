@@ -6,7 +6,8 @@
 
 namespace jobtop {
 
-// Loads NVIDIA's management library. Returns null if it is not installed, or finds no GPU.
-std::unique_ptr<GpuLibrary> OpenNvml();
+// Returns a reader of NVIDIA's GPUs, which loads their management library, NVML, at run time.
+std::unique_ptr<GpuLibrary> MakeNvmlLibrary(const KernelRoots& roots,
+                                            std::shared_ptr<GpuCalls> calls);
 
 }  // namespace jobtop

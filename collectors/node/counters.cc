@@ -4,11 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
-#include <fstream>
 #include <map>
-
-#include <sstream>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -24,21 +20,6 @@ using Words = std::vector<absl::string_view>;
 
 Words WordsOf(absl::string_view line) {
   return absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
-}
-
-std::string FirstLineOf(const std::string& path) {
-  std::string line;
-  std::ifstream file(path);
-  std::getline(file, line);
-  return line;
-}
-
-std::optional<std::string> TextOf(const std::string& path) {
-  std::ifstream file(path);
-  if (!file) return std::nullopt;
-  std::ostringstream text;
-  text << file.rdbuf();
-  return std::move(text).str();
 }
 
 NodeCounter CounterIn(const std::string& path, const char* figure) {
@@ -85,16 +66,6 @@ NodeCounters ParseLustreMount(const std::string& path, absl::string_view text) {
   for (const auto& [figure, value] : values)
     counters.push_back({.key = path + figure, .figure = figure, .value = value});
   return counters;
-}
-
-std::vector<std::string> PathsIn(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (std::filesystem::directory_iterator each(folder, error), end; !error && each != end;
-       each.increment(error))
-    paths.push_back(each->path());
-  std::ranges::sort(paths);
-  return paths;
 }
 
 // Only packages and DRAM are read. Core zones are within their package, and psys and MMIO zones

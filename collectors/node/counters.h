@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "collectors/paths.h"
 
 namespace jobtop {
 
@@ -32,11 +33,6 @@ inline constexpr const char* kLustreReadBytes = "lustre_read_bytes";
 inline constexpr const char* kLustreWriteBytes = "lustre_write_bytes";
 inline constexpr const char* kLustreOperationPrefix = "lustre:";
 
-struct KernelRoots {
-  std::string proc;
-  std::string sys;
-};
-
 // Each of these may block, and returns no counters if the node has no such equipment.
 NodeCounters ReadRapl(const KernelRoots& roots);
 NodeCounters ReadInfiniband(const KernelRoots& roots);
@@ -49,8 +45,5 @@ NodeCounters ParseLustreMount(const std::string& path, absl::string_view text);
 
 // Returns the counter's rise in its figure's unit, or nothing if the rise cannot be true.
 std::optional<double> RiseOf(const NodeCounter& before, const NodeCounter& now, double seconds);
-
-// Returns the sorted paths of what is in a folder, or none if it cannot be listed.
-std::vector<std::string> PathsIn(const std::string& folder);
 
 }  // namespace jobtop

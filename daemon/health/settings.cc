@@ -84,6 +84,7 @@ std::string KeepFixedKeys(const Config& running, Config& fresh) {
   keep("daemon.profile", running.daemon.profile, fresh.daemon.profile);
   keep("daemon.listen", running.daemon.listen, fresh.daemon.listen);
   keep("daemon.node_name", running.daemon.node_name, fresh.daemon.node_name);
+  keep("gpu.enabled", running.gpu.enabled, fresh.gpu.enabled);
   keep("network.port", running.network.port, fresh.network.port);
   keep("scheduler.name", running.scheduler.name, fresh.scheduler.name);
   keep("store.directory", running.store.directory, fresh.store.directory);

@@ -73,6 +73,30 @@ void AddGpuSeries(const v1::Gpu& gpu, Labels labels, Families& out) {
   add("memory_peak_bytes", "memory_peak_bytes", "The most that they have held.");
   add("memory_limit_bytes", "memory_limit_bytes", "All of the GPU's memory.");
   add("energy_joules_total", "energy_joules", "The job's share of the GPU's energy.");
+  add("power_watts", "power_watts", "The job's share of the GPU's power.");
+  add("used_ratio", "used_percent", "How much of its part of the GPU the job uses.", 0.01);
+  add("held_seconds_total", "held_seconds", "GPU time, split among the jobs that share the GPU.");
+  add("idle_seconds_total", "idle_seconds", "The GPU time that the job did not use.");
+  add("sm_active_seconds_total", "sm_active_seconds", "SM activity, summed over time.");
+  add("sm_occupied_seconds_total", "sm_occupied_seconds", "SM occupancy, summed over time.");
+  add("tensor_active_seconds_total", "tensor_active_seconds", "Time in which tensor cores worked.");
+  add("memory_bandwidth_seconds_total", "memory_bandwidth_seconds",
+      "The share of the memory's bandwidth that was used, summed over time.");
+  add("nvlink_received_bytes_total", "nvlink_received_bytes", "Bytes received over NVLink.");
+  add("nvlink_sent_bytes_total", "nvlink_sent_bytes", "Bytes sent over NVLink.");
+  for (const std::string cause : {"heat", "power", "supply"}) {
+    Labels of_cause = labels;
+    of_cause.push_back({"cause", cause});
+    out.AddField("jobtop_job_gpu_throttled_seconds_total",
+                 "Time in which the card lowered its clock.", of_cause, gpu,
+                 (cause + "_throttled_seconds").c_str());
+  }
+  for (const v1::GpuError& error : gpu.errors()) {
+    Labels of_xid = labels;
+    of_xid.push_back({"xid", absl::StrCat(error.xid())});
+    out.Add("jobtop_job_gpu_errors_total", "The errors that the GPU's driver has reported.", of_xid,
+            static_cast<double>(error.count()));
+  }
   if (gpu.measured_seconds() > 0)
     out.Add("jobtop_job_gpu_busy_seconds_total", "Time in which the GPU ran a kernel.", labels,
             gpu.busy_seconds());

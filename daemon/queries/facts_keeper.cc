@@ -315,6 +315,14 @@ std::optional<double> FactsKeeper::KnownLimitTime(const v1::Part& part) const {
   return facts->start_time() + facts->time_limit_seconds();
 }
 
+bool FactsKeeper::MayHaveGpus(const std::string& job_id) const {
+  const absl::MutexLock lock(&mutex_);
+  const auto found = entries_.find(job_id);
+  if (found == entries_.end()) return false;
+  const Entry& entry = found->second;
+  return entry.facts ? entry.facts->gpu_count() > 0 : !entry.should_store;
+}
+
 absl::Status FactsKeeper::RecentFailure() const {
   const absl::MutexLock lock(&mutex_);
   return clock_.Uptime() - last_query_uptime_ < kRememberedSeconds ? last_status_

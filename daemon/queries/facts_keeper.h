@@ -66,6 +66,10 @@ class FactsKeeper {
   // When the part's run reaches its time limit, if an earlier answer of the scheduler says so.
   std::optional<double> KnownLimitTime(const v1::Part& part) const ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Whether an earlier answer says that the job has GPUs, or the job is one that this node never
+  // asks about.
+  bool MayHaveGpus(const std::string& job_id) const ABSL_LOCKS_EXCLUDED(mutex_);
+
   // Whether this is the first node of the part's job, as far as the part shows.
   bool ShowsFirstNode(const v1::Part& part) const;
 

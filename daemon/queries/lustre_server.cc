@@ -8,7 +8,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "collectors/node/counters.h"
+#include "collectors/paths.h"
 #include "common/clock.h"
 #include "common/instruments.h"
 #include "model/lustre.h"
@@ -156,9 +156,11 @@ class LustreServer::Reader {
                            .damage = [&](const JobStatsEntry& entry) { note(entry, false); },
                            .storage_target = [](const std::string&) {}});
     std::ifstream file(path);
+    // From Lustre 2.16.51, a target without jobs does not even print its heading.
+    const bool is_empty = file.peek() == std::ifstream::traits_type::eof();
     for (std::string line; std::getline(file, line);) parser.Add(line);
     parser.Finish();
-    return file.eof() && parser.saw_job_stats();
+    return file.eof() && !file.bad() && (is_empty || parser.saw_job_stats());
   }
 
   const std::string folder_;

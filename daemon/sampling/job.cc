@@ -379,13 +379,21 @@ void Job::Close(double end_uptime, bool totals_are_final) {
 
 MeteredJob Job::AsMeteredJob() {
   record_ = nullptr;
+  const auto list_processes = [this] {
+    std::vector<pid_t> pids;
+    pids.reserve(processes_.all().size());
+    for (const auto& [pid, process] : processes_.all()) pids.push_back(pid);
+    return pids;
+  };
   return {.account = &equipment_,
           .scheduler = std::string(layout_.scheduler()),
           .job_id = identity_.job_id(),
           .claims = identity_.claims() ? &*identity_.claims() : nullptr,
           .start_time = figures_.start().wall,
           .cpu_seconds = figures_.usage().cpu_seconds(),
-          .has_process = [this](pid_t pid) { return processes_.all().contains(pid); }};
+          .is_ending = is_ending(),
+          .has_process = [this](pid_t pid) { return processes_.all().contains(pid); },
+          .list_processes = list_processes};
 }
 
 void Job::WatchForHang(Instant now) {

@@ -48,6 +48,10 @@ class Job {
 
   uint64_t sequence() const { return header_.sequence(); }
   bool closed() const { return header_.closed(); }
+  // Whether the scheduler's epilog may be about to run.
+  bool is_ending() const {
+    return closed() || (steps_.role() == v1::ROLE_LEADER && header_.has_script_exit());
+  }
 
   // Whether this is a cgroup that has never had a process, under a scheduler that leaves empty
   // cgroups behind. Such a cgroup may be a leftover, so it makes no part.

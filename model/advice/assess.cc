@@ -29,7 +29,8 @@ Findings FindBehaviour(const Evidence& evidence) {
   std::vector<BehaviourRule> rules(SymptomRules().begin(), SymptomRules().end());
   if (!evidence.nodes.empty() && evidence.is_long_enough()) {
     std::ranges::copy(BehaviourRules(), std::back_inserter(rules));
-    std::ranges::copy(EquipmentRules(), std::back_inserter(rules));
+    std::ranges::copy(GpuRules(), std::back_inserter(rules));
+    std::ranges::copy(LustreRules(), std::back_inserter(rules));
   }
   for (const BehaviourRule& rule : rules) {
     // If much work ran outside the job, or there is only an accounting record, the other rules
@@ -42,7 +43,7 @@ Findings FindBehaviour(const Evidence& evidence) {
   }
   // These rules would blame the job for what is only an effect of the cause that was found.
   if (HasAny(findings, {"stalled", "cpus-taken"}))
-    Drop({"imbalance", "idle-tail", "low-gpu", "starved-gpu"}, findings);
+    Drop({"imbalance", "idle-tail", "empty-gpu", "low-gpu", "starved-gpu"}, findings);
   return findings;
 }
 
@@ -52,7 +53,8 @@ bool Addresses(const Findings& findings, Underused what) {
     return HasAny(findings,
                   {"less-memory", "java-heap", "idle-nodes", "idle-session", "untracked-ranks"});
   if (what == Underused::kGpus)
-    return HasAny(findings, {"idle-gpu", "fewer-gpus", "starved-gpu", "low-gpu", "stalled"});
+    return HasAny(findings,
+                  {"idle-gpu", "fewer-gpus", "starved-gpu", "empty-gpu", "low-gpu", "stalled"});
   return HasAny(findings, {"fewer-cpus", "idle-nodes", "imbalance", "idle-tail", "idle-session",
                            kRankImbalanceRuleId, kPoorScalingRuleId, kOpenMpWaitRuleId}) ||
          std::ranges::any_of(findings,

@@ -7,7 +7,7 @@
 #include "common/units.h"
 #include "common/whole_number.h"
 #include "model/advice/rules.h"
-#include "model/equipment.h"
+#include "model/gpu_use.h"
 #include "model/progress.h"
 #include "model/timeline.h"
 #include "model/untracked.h"

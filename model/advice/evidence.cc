@@ -6,7 +6,7 @@
 #include "common/units.h"
 #include "model/advice/memory_amount.h"
 #include "model/efficiency.h"
-#include "model/equipment.h"
+#include "model/gpu_use.h"
 #include "model/untracked.h"
 
 namespace jobtop {

@@ -4,14 +4,14 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "model/advice/waiting_rules.h"
 #include "model/efficiency.h"
 #include "model/ending.h"
-#include "model/equipment.h"
+#include "model/gpu_problems.h"
+#include "model/gpu_use.h"
 #include "model/job_states.h"
 #include "model/timeline_digest.h"
 #include "model/untracked.h"
@@ -48,6 +48,7 @@ struct Score {
   double points = 0;
   std::string reason;
   Underused basis = Underused::kCpus;
+  bool is_estimate = false;
 };
 
 // Returns the share of the CPU time that counts as idle.
@@ -137,13 +138,28 @@ Score ScoreNodes(const Evidence& evidence) {
           .basis = mean.held_memory_most() ? Underused::kMemory : Underused::kCpus};
 }
 
-Score ScoreGpus(const std::vector<double>& shares) {
-  const double points = std::round(100 * std::accumulate(shares.begin(), shares.end(), 0.0) /
-                                   static_cast<double>(shares.size()));
+Score ScoreGpus(const std::vector<GpuUse>& uses) {
+  const GpuUse mean = MeanGpuUse(uses);
+  const double points = std::round(100 * mean.used);
+  const std::string gpus = absl::StrCat(mean.held < 0.99 ? "its share of " : "",
+                                        uses.size() == 1 ? "its GPU" : "its GPUs");
+  std::string reason = absl::StrCat("It used ", RoughPercent(mean.used), " of ", gpus);
+  if (std::ranges::all_of(uses, &GpuUse::is_idle)) {
+    reason = absl::StrCat("It left ", gpus, " idle.");
+  } else if (mean.basis == GpuBasis::kSmActivity) {
+    absl::StrAppend(&reason, ", where keeping ", RoughPercent(kFullSmActivity),
+                    " of a GPU's processors (SMs) active counts as full use.");
+  } else if (mean.basis == GpuBasis::kPower) {
+    reason += ", going by the power drawn, since SM activity could not be read.";
+  } else {
+    reason = absl::StrFormat(
+        "It kept %s busy %.0f%% of the time. Whether its kernels filled a GPU is not known.", gpus,
+        points);
+  }
   return {.points = points,
-          .reason = absl::StrFormat("It kept its %s busy %.0f%% of the time.",
-                                    shares.size() == 1 ? "GPU" : "GPUs", points),
-          .basis = Underused::kGpus};
+          .reason = reason,
+          .basis = Underused::kGpus,
+          .is_estimate = mean.basis != GpuBasis::kSmActivity};
 }
 
 // Returns a clause to follow "because", or "" if the run can have a grade.
@@ -160,6 +176,12 @@ std::string WhyNoGrade(const Evidence& evidence) {
   if (HasMuchUntrackedWork(evidence.run)) return "much of the work may have run outside the job";
   if (!evidence.is_long_enough())
     return absl::StrCat("the job ran for under ", evidence.settings.min_wall_seconds, " s");
+  const std::vector<GpuUse> gpus = GpuUses(evidence.run);
+  if (gpus.empty() && HasGpus(evidence.run))
+    return "it is not known how much the job used its GPUs";
+  if (!gpus.empty() && ScoreGpus(gpus).points < kLowestScores[kLetterB] &&
+      HasGpuHardwareFault(evidence.run))
+    return "a fault of its GPUs may have held the job back";
   return evidence.nodes.empty() ? "it is not known what the job reserved or used" : "";
 }
 
@@ -174,7 +196,7 @@ std::optional<Underused> GradeRun(const Evidence& evidence, const GradeRemarks& 
     assessment.set_reason(absl::StrCat("There is no grade, because ", why, "."));
     return std::nullopt;
   }
-  const std::vector<double> gpus = GpuUtilizations(evidence.run);
+  const std::vector<GpuUse> gpus = GpuUses(evidence.run);
   Score score = gpus.empty() ? ScoreNodes(evidence) : ScoreGpus(gpus);
   size_t letter =
       std::ranges::find_if(kLowestScores, std::bind_front(std::greater_equal(), score.points)) -
@@ -200,8 +222,9 @@ std::optional<Underused> GradeRun(const Evidence& evidence, const GradeRemarks& 
   }
   assessment.set_grade(std::string(1, static_cast<char>('A' + letter)));
   assessment.set_score(score.points);
+  assessment.set_is_estimate(score.is_estimate || evidence.run.from_accounting());
   assessment.set_reason(score.reason +
-                        (evidence.run.from_accounting() ? " This grade is an estimate." : ""));
+                        (assessment.is_estimate() ? " This grade is an estimate." : ""));
   return used_little ? std::optional(score.basis) : std::nullopt;
 }
 

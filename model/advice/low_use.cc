@@ -73,8 +73,8 @@ double MostCpusBusyAtOnce(const std::vector<CpuLoad>& loads) {
 
 std::string ExplainLowUse(const Evidence& evidence, Underused what) {
   if (what == Underused::kGpus)
-    return "The job's GPUs were idle for part of the time. Larger batches often help, and so does "
-           "moving the steps that need no GPU to a job of their own.";
+    return "The job's GPUs were idle for part of the time, or only partly filled. Larger batches "
+           "often help, and so does moving the steps that need no GPU to a job of their own.";
   if (HasUntrackedWork(evidence.run))
     return "Some of your work ran outside the job, so no smaller request is known to be safe.";
   return what == Underused::kMemory ? ExplainUnusedMemory(evidence) : ExplainUnusedCpus(evidence);

@@ -12,7 +12,7 @@
 #include "model/advice/smaller_trial.h"
 #include "model/advice/waiting_rules.h"
 #include "model/ending.h"
-#include "model/equipment.h"
+#include "model/gpu_use.h"
 #include "model/request_forms.h"
 #include "model/timeline_digest.h"
 #include "model/untracked.h"
@@ -119,7 +119,7 @@ class Planner {
     // share of them.
     const v1::Facts& facts = evidence_.facts;
     if (FindOption(facts.request(), "gpus") && !plan_.held.whole_nodes &&
-        (!HasEvenGpus(facts) || GpuUtilizations(evidence_.run).empty() ||
+        (!HasEvenGpus(facts) || GpuUses(evidence_.run).empty() ||
          WorkingGpuCount() > int64_t{HeldGpusPerNode(facts)} * kept))
       return;
     plan_.idle_nodes = plan_.held.nodes - kept;
@@ -189,8 +189,7 @@ class Planner {
   }
 
   int64_t WorkingGpuCount() const {
-    return std::ranges::count_if(GpuUtilizations(evidence_.run),
-                                 [](double share) { return share >= kIdleGpuShare; });
+    return std::ranges::count_if(GpuUses(evidence_.run), std::not_fn(&GpuUse::is_idle));
   }
 
   // True if the job would keep all the GPUs that it works with after asking for fewer CPUs.

@@ -41,7 +41,8 @@ struct BehaviourRule {
 
 // These rules are applied only to runs that are long enough, and whose nodes were all measured.
 std::span<const BehaviourRule> BehaviourRules();
-std::span<const BehaviourRule> EquipmentRules();
+std::span<const BehaviourRule> GpuRules();
+std::span<const BehaviourRule> LustreRules();
 
 // These rules are also applied to short and partial runs, so each checks that it has enough
 // evidence.

@@ -27,6 +27,10 @@ std::string DescribeHang(const Hang& hang) {
   if (hang.sign == Hang::Sign::kStalled)
     return absl::StrCat("The job probably hung at ", time, ": for the next ", length,
                         " it used next to no CPU, and read and wrote next to nothing.");
+  if (hang.gpus_spun)
+    return absl::StrCat("The job probably hung at ", time, ": for the next ", length,
+                        " its GPUs were fully busy but drew almost no power, as they do when they "
+                        "wait for each other in NCCL.");
   if (hang.sign == Hang::Sign::kSpun)
     return absl::StrCat("The job probably hung at ", time, ": for the next ", length,
                         " its CPUs were busy only with waiting, as they are in a deadlock.");

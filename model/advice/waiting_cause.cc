@@ -1,6 +1,6 @@
 #include "model/advice/waiting_cause.h"
 
-#include "model/equipment.h"
+#include "model/gpu_use.h"
 #include "model/waiting.h"
 
 namespace jobtop {

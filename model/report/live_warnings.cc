@@ -10,6 +10,7 @@
 #include "common/host_list.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/gpu_problems.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "model/report/node_health.h"
@@ -66,6 +67,18 @@ void WarnOfSilentNodes(const LiveSnapshot& snapshot, std::vector<LiveWarning>& w
                             ". This does not mean that the job has stopped. jobtop shows a node's "
                             "last figures for a minute, and keeps trying to reach it."),
                         .is_severe = true});
+  }
+}
+
+// A card at its power limit is healthy, so it is only marked in its meter.
+void WarnOfGpuProblems(const v1::Run& run, std::vector<LiveWarning>& warnings) {
+  for (GpuProblem& problem : FindGpuProblems(run, GpuPeriod::kNow)) {
+    if (problem.blame == GpuBlame::kNobody) continue;
+    warnings.insert(problem.is_severe ? warnings.begin() : warnings.end(),
+                    {.id = problem.id,
+                     .text = std::move(problem.headline),
+                     .explanation = std::move(problem.text),
+                     .is_severe = problem.is_severe});
   }
 }
 
@@ -189,6 +202,16 @@ MaybeWarning ExitedRanks(const LiveEvidence& evidence) {
   return std::nullopt;
 }
 
+std::string WhatAStallLooksLike(const Stall& stall) {
+  if (stall.gpus_spin)
+    return "The job's GPUs are fully busy but draw almost no power, as they do when they wait for "
+           "each other in NCCL. The job reads and writes next to nothing.";
+  return absl::StrCat(
+      stall.spins ? "The job's CPUs are busy, but only with waiting, as in a deadlock. "
+                  : "The job uses next to no CPU time. ",
+      "It reads and writes next to nothing, and its processes have stayed in the same calls.");
+}
+
 MaybeWarning Stalled(const LiveEvidence& evidence) {
   if (evidence.nodes.size() < static_cast<size_t>(evidence.run.nodes_size())) return std::nullopt;
   if (const std::optional<Stall> stall = FindStall(evidence.run)) {
@@ -197,11 +220,9 @@ MaybeWarning Stalled(const LiveEvidence& evidence) {
         .text = absl::StrCat("no progress since ", BriefTime(stall->time, evidence.snapshot.time),
                              " (s shows where)"),
         .explanation = absl::StrCat(
-            stall->spins ? "The job's CPUs are busy, but only with waiting, as in a deadlock. "
-                         : "The job uses next to no CPU time. ",
-            "It reads and writes next to nothing, and its processes have stayed in the same "
-            "calls. Press s, or run 'jobtop stack', to see where it is stuck. Cancel the job if "
-            "it has hung."),
+            WhatAStallLooksLike(*stall),
+            " Press s, or run 'jobtop stack', to see where it is stuck. Cancel the job if it has "
+            "hung."),
         .is_severe = stall->spins};
   }
   const std::optional<double> since = StalledSince(evidence.run.timeline());
@@ -353,6 +374,7 @@ std::vector<LiveWarning> FindWarnings(const LiveSnapshot& snapshot,
         IdleNodes, BadPinning, Oversubscribed, Straggler, Swapping, Throttled}) {
     if (MaybeWarning warning = rule(evidence)) warnings.push_back(*std::move(warning));
   }
+  WarnOfGpuProblems(evidence.run, warnings);
   return warnings;
 }
 

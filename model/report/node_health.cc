@@ -6,7 +6,7 @@
 
 #include "common/units.h"
 #include "model/cpu_profile.h"
-#include "model/equipment.h"
+#include "model/gpu_use.h"
 #include "model/progress.h"
 #include "model/untracked.h"
 
@@ -29,9 +29,7 @@ void Measure(const v1::Run& run, NodeHealth& health) {
     health.memory_share =
         static_cast<double>(now.memory_used_bytes()) / static_cast<double>(held.memory_bytes());
   }
-  const bool uses_gpu = std::ranges::any_of(node.equipment().gpus(), [](const v1::Gpu& gpu) {
-    return gpu.utilization_percent() >= 100 * kIdleGpuShare;
-  });
+  const bool uses_gpu = std::ranges::any_of(node.equipment().gpus(), IsBusyNow);
   health.is_idle = !uses_gpu && run.facts().state() == v1::JOB_STATE_RUNNING &&
                    run.wall_seconds() >= kStartingSeconds &&
                    health.busy_cpus.value_or(1) + AllUntrackedCpus(node.untracked()) < kIdleCpus &&

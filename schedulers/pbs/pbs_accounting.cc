@@ -90,7 +90,7 @@ uint64_t QuickBytes(View text) {
 struct PbsValues {
   View user, group, account, project, queue, ctime, etime, start, end, exec_host, exit_status;
   View ncpus, nodect, nodes, select, limit, mem, pmem, cput, walltime, used_mem, cgroup_messages;
-  View mppwidth, mppdepth, mppnppn;
+  View mppwidth, mppdepth, mppnppn, ngpus, exec_gpus, energy, energy_used;
 
   void Set(View name, View value) {
     View* target = absl::ConsumePrefix(&name, "Resource_List.")
@@ -110,6 +110,7 @@ struct PbsValues {
     if (name == "ncpus") return &ncpus;
     if (name == "nodect") return &nodect;
     if (name == "nodes") return &nodes;
+    if (name == "ngpus") return &ngpus;
     if (name == "mppwidth") return &mppwidth;
     if (name == "mppdepth") return &mppdepth;
     if (name == "mppnppn") return &mppnppn;
@@ -119,6 +120,8 @@ struct PbsValues {
   View* Used(View name) {
     if (name == "cput") return &cput;
     if (name == "mem") return &used_mem;
+    if (name == "energy") return &energy;
+    if (name == "energy_used") return &energy_used;
     if (name == "diag_messages") return &cgroup_messages;
     return name == "walltime" ? &walltime : nullptr;
   }
@@ -134,6 +137,7 @@ struct PbsValues {
     if (name == "account") return &account;
     if (name == "project") return &project;
     if (name == "exec_host") return &exec_host;
+    if (name == "exec_gpus") return &exec_gpus;
     return name == "Exit_status" ? &exit_status : nullptr;
   }
 };
@@ -241,6 +245,8 @@ class PbsReader final : public FormatReader {
   }
 
   void AddResources(PbsValues& values, JobRecord& record) {
+    record.gpus = CountPbsGpus(values.ngpus, values.exec_gpus, values.nodes);
+    record.energy_joules = PbsEnergyJoules(values.energy, values.energy_used);
     hosts_.clear();
     ForEachExecHost(values.exec_host, [this, &record](View host, uint32_t cpus) {
       record.cpus += cpus;

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/units.h"
+#include "model/equipment.h"
 #include "model/job_states.h"
 #include "schedulers/pbs/pbs_ending.h"
 
@@ -77,23 +78,6 @@ void AddPbsMemory(const JobFields& fields, const std::vector<size_t>& host_of_ch
       facts.mutable_host_memory_bytes()->at(static_cast<int>(host_of_chunk[i])) += chunks[i];
     return;
   }
-}
-
-// Counts the job's GPUs. Torque lists them as "n1-gpu/0+n1-gpu/1", and a job asks it for them as in
-// "2:ppn=8:gpus=1+1:gpus=4".
-uint32_t CountPbsGpus(const JobFields& fields) {
-  uint32_t count = ParseUnsigned32(fields["Resource_List.ngpus"]).value_or(0);
-  if (count > 0) return count;
-  ForEachExecHost(fields["exec_gpus"],
-                  [&count](absl::string_view, uint32_t gpus) { count += gpus; });
-  if (count > 0) return count;
-  for (const absl::string_view chunk : absl::StrSplit(fields["Resource_List.nodes"], '+')) {
-    const uint32_t nodes = ParseUnsigned32(chunk.substr(0, chunk.find(':'))).value_or(1);
-    for (absl::string_view item : absl::StrSplit(chunk, ':')) {
-      if (absl::ConsumePrefix(&item, "gpus=")) count += nodes * ParseUnsigned32(item).value_or(0);
-    }
-  }
-  return count;
 }
 
 // The server turns "-l ncpus=4 -l mem=4gb" into "select=1:mem=4gb:ncpus=4" with "place=pack", and
@@ -169,7 +153,9 @@ void AddPbsRequest(const JobFields& fields, v1::Facts& facts) {
     });
   }
   hosts.Describe(facts);
-  if (const uint32_t gpus = CountPbsGpus(fields); gpus > 0) facts.set_gpu_count(gpus);
+  const uint32_t gpus = CountPbsGpus(fields["Resource_List.ngpus"], fields["exec_gpus"],
+                                     fields["Resource_List.nodes"]);
+  if (gpus > 0) facts.set_gpu_count(gpus);
   // Torque lists one slot for a job that asks for several with ncpus.
   if (const auto cpus = ParseUnsigned32(fields["Resource_List.ncpus"]);
       cpus > facts.allocation().cpus()) {
@@ -280,6 +266,31 @@ void ForEachExecHost(absl::string_view exec_host,
   }
 }
 
+// Torque lists GPUs as "n1-gpu/0+n1-gpu/1", and a job asks it for them as in
+// "2:ppn=8:gpus=1+1:gpus=4".
+uint32_t CountPbsGpus(absl::string_view ngpus, absl::string_view exec_gpus,
+                      absl::string_view nodes) {
+  uint32_t count = ParseUnsigned32(ngpus).value_or(0);
+  if (count > 0) return count;
+  if (!exec_gpus.empty())
+    ForEachExecHost(exec_gpus, [&count](absl::string_view, uint32_t gpus) { count += gpus; });
+  if (count > 0 || !absl::StrContains(nodes, "gpus=")) return count;
+  for (const absl::string_view chunk : absl::StrSplit(nodes, '+')) {
+    const uint32_t copies = ParseUnsigned32(chunk.substr(0, chunk.find(':'))).value_or(1);
+    for (absl::string_view item : absl::StrSplit(chunk, ':')) {
+      if (absl::ConsumePrefix(&item, "gpus=")) count += copies * ParseUnsigned32(item).value_or(0);
+    }
+  }
+  return count;
+}
+
+std::optional<double> PbsEnergyJoules(absl::string_view energy, absl::string_view energy_used) {
+  if (energy.empty() && energy_used.empty()) return std::nullopt;
+  const double joules = energy.empty() ? ParseAmount(energy_used).value_or(0)
+                                       : kJoulesOfKwh * ParseAmount(energy).value_or(0);
+  return joules > 0 ? std::optional(joules) : std::nullopt;
+}
+
 v1::Facts PbsFacts(const JobFields& fields, double now) {
   v1::Facts facts;
   facts.set_scheduler("pbs");
@@ -313,6 +324,9 @@ v1::Facts PbsFacts(const JobFields& fields, double now) {
   facts.set_accounted_includes_cache(true);
   AddCrayAllocation(fields, facts);
   AddPbsFiles(fields, facts);
+  if (const auto joules =
+          PbsEnergyJoules(fields["resources_used.energy"], fields["resources_used.energy_used"]))
+    facts.set_accounted_energy_joules(*joules);
   return facts;
 }
 

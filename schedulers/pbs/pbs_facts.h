@@ -24,6 +24,13 @@ CraySize ParseCraySize(absl::string_view width, absl::string_view depth,
 void ForEachExecHost(absl::string_view exec_host,
                      const std::function<void(absl::string_view, uint32_t)>& add);
 
+// Counts a job's GPUs, from its Resource_List.ngpus, exec_gpus and Resource_List.nodes.
+uint32_t CountPbsGpus(absl::string_view ngpus, absl::string_view exec_gpus,
+                      absl::string_view nodes);
+
+// Returns a job's energy, from PBS's resources_used.energy in kWh, or Torque's energy_used.
+std::optional<double> PbsEnergyJoules(absl::string_view energy, absl::string_view energy_used);
+
 // Returns the facts of a job. `fields` have qstat's names, such as "Resource_List.mem", and the
 // job's id under "id". The state is left unspecified if its letter is not known.
 v1::Facts PbsFacts(const JobFields& fields, double now);

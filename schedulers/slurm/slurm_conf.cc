@@ -1,10 +1,15 @@
 #include "schedulers/slurm/slurm_conf.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <fstream>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "common/host_list.h"
 #include "common/posix.h"
 
 namespace jobtop {
@@ -32,14 +37,39 @@ std::vector<std::string> ValuesInSlurmConf(const std::string& path, absl::string
   return values;
 }
 
-std::string SlurmClusterName() {
+std::string SlurmConfPath() {
   // A node without its own slurm.conf has the controller's under /run.
   for (const std::string& path : {Environment("SLURM_CONF"), std::string("/etc/slurm/slurm.conf"),
                                   std::string("/run/slurm/conf/slurm.conf")}) {
-    const std::vector<std::string> names = ValuesInSlurmConf(path, "ClusterName");
-    if (!names.empty()) return absl::AsciiStrToLower(names.back());
+    if (access(path.c_str(), R_OK) == 0) return path;
   }
   return "";
+}
+
+bool DetectsGpus(absl::string_view gres_conf, const std::string& host) {
+  bool everywhere = false;
+  for (const absl::string_view line : absl::StrSplit(gres_conf, '\n')) {
+    std::map<std::string, absl::string_view> values;
+    for (const absl::string_view word : absl::StrSplit(
+             line.substr(0, line.find('#')), absl::ByAnyChar(" \t\r"), absl::SkipEmpty())) {
+      const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(word, '=');
+      values[absl::AsciiStrToLower(parts.first)] = parts.second;
+    }
+    if (!values.contains("autodetect")) continue;
+    const bool detects = !absl::EqualsIgnoreCase(values["autodetect"], "off");
+    if (!values.contains("nodename")) {
+      everywhere = detects;
+    } else if (const auto hosts = ExpandHostList(values["nodename"]);
+               hosts.ok() && std::ranges::count(*hosts, host) > 0) {
+      return detects;
+    }
+  }
+  return everywhere;
+}
+
+std::string SlurmClusterName() {
+  const std::vector<std::string> names = ValuesInSlurmConf(SlurmConfPath(), "ClusterName");
+  return names.empty() ? "" : absl::AsciiStrToLower(names.back());
 }
 
 }  // namespace jobtop

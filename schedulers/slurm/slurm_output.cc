@@ -230,12 +230,16 @@ absl::string_view SlurmValue(absl::string_view pairs, char separator, absl::stri
 }
 
 void ReadGpuCount(absl::string_view tres, v1::Facts& facts) {
-  if (const auto count = ParseUnsigned32(SlurmValue(tres, ',', "gres/gpu")))
-    facts.set_gpu_count(*count);
+  // A site may count only the kinds of GPU, and not all GPUs together.
+  uint32_t of_kinds = 0;
   for (absl::string_view item : absl::StrSplit(tres, ',')) {
-    if (absl::ConsumePrefix(&item, "gres/gpu:"))
-      facts.set_gpu_type(std::string(item.substr(0, item.find('='))));
+    if (!absl::ConsumePrefix(&item, "gres/gpu:")) continue;
+    const std::pair<std::string, absl::string_view> kind = absl::StrSplit(item, '=');
+    facts.set_gpu_type(kind.first);
+    of_kinds += ParseUnsigned32(kind.second).value_or(0);
   }
+  const std::optional<uint32_t> count = ParseUnsigned32(SlurmValue(tres, ',', "gres/gpu"));
+  if (count || of_kinds > 0) facts.set_gpu_count(count.value_or(of_kinds));
 }
 
 bool ReadSlurmExit(absl::string_view text, v1::Facts& facts) {

@@ -1,6 +1,7 @@
 #include "schedulers/slurm/slurm_records.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -60,6 +61,30 @@ absl::Status AddSacctTimes(const JobFields& row, v1::Facts& facts) {
   return absl::OkStatus();
 }
 
+void AddSacctGpus(const JobFields& row, v1::Facts& facts) {
+  ReadGpuCount(row[row["alloctres"].empty() ? "reqtres" : "alloctres"], facts);
+  if (facts.has_gpu_count()) return;
+  // Before Slurm 20.11 there was this column, with values such as "gpu:2" and "gpu:k80:2".
+  for (const absl::string_view item : absl::StrSplit(row["allocgres"], ',')) {
+    const std::optional<uint32_t> count = ParseUnsigned32(item.substr(item.rfind(':') + 1));
+    if (absl::StartsWith(item, "gpu:") && count > 0U)
+      facts.set_gpu_count(facts.gpu_count() + count.value_or(0));
+  }
+}
+
+// A site that does not measure energy records 0, or the largest 64-bit number.
+void AddSacctEnergy(const JobFields& row, v1::Facts& facts) {
+  for (absl::string_view text :
+       {row["consumedenergyraw"], SlurmValue(row["alloctres"], ',', "energy"),
+        row["consumedenergy"]}) {
+    const size_t prefix = text.empty() ? std::string::npos : std::string("KMGT").find(text.back());
+    if (prefix != std::string::npos) text.remove_suffix(1);
+    const double joules = ParseAmount(text).value_or(0) *
+                          (prefix == std::string::npos ? 1 : std::pow(1000, prefix + 1));
+    if (joules > 0 && joules < 1e16) return facts.set_accounted_energy_joules(joules);
+  }
+}
+
 void AddSacctAllocation(const JobFields& row, v1::Facts& facts) {
   const absl::string_view tres = row["alloctres"];
   if (row["nodelist"] != "None assigned") {
@@ -74,7 +99,8 @@ void AddSacctAllocation(const JobFields& row, v1::Facts& facts) {
           {row["alloccpus"], row["ncpus"], SlurmValue(tres, ',', "cpu"), row["reqcpus"]}))
     allocation.set_cpus(*cpus);
   if (facts.hosts_size() == 1 && allocation.has_cpus()) facts.add_host_cpus(allocation.cpus());
-  ReadGpuCount(tres, facts);
+  AddSacctGpus(row, facts);
+  AddSacctEnergy(row, facts);
 
   // Before Slurm 21.08, a letter says whether the amount is for each CPU or for each node.
   absl::string_view requested = row["reqmem"];

@@ -15,6 +15,8 @@
 #include "model/job_states.h"
 #include "model/request_forms.h"
 #include "model/task_ranges.h"
+#include "schedulers/queries.h"
+#include "schedulers/slurm/slurm_conf.h"
 #include "schedulers/slurm/slurm_directives.h"
 #include "schedulers/slurm/slurm_ids.h"
 #include "schedulers/slurm/slurm_limits.h"
@@ -248,6 +250,11 @@ absl::StatusOr<std::vector<uint32_t>> SlurmScheduler::FindGpus(const std::string
   ASSIGN_OR_RETURN(const std::string details,
                    commands_.Output({"scontrol", "--all", "--details", "show", "job", job_id}));
   return ParseGpuIndices(details, job_id, host);
+}
+
+bool SlurmScheduler::NumbersGpusByDeviceFile(const std::string& host) const {
+  const std::string path = SlurmConfPath();
+  return !DetectsGpus(ReadSettings(path.substr(0, path.rfind('/') + 1) + "gres.conf"), host);
 }
 
 std::vector<std::string> SlurmScheduler::ArrayDirectives(const v1::Facts& /*facts*/,

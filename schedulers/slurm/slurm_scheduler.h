@@ -30,6 +30,8 @@ class SlurmScheduler final : public Scheduler {
                                       const v1::Change& all) const override;
   absl::StatusOr<std::vector<uint32_t>> FindGpus(const std::string& job_id,
                                                  const std::string& host) const override;
+  bool names_gpus() const override { return true; }
+  bool NumbersGpusByDeviceFile(const std::string& host) const override;
   std::vector<std::string> ArrayDirectives(const v1::Facts& facts,
                                            const std::vector<uint32_t>& tasks) const override;
   bool HasNode(const std::string& name) const override;

@@ -25,6 +25,7 @@
 #include "schedulers/queries.h"
 #include "schedulers/ranks.h"
 #include "schedulers/registry/registry.h"
+#include "schedulers/slurm/slurm_conf.h"
 #include "schedulers/slurm/slurm_limits.h"
 #include "schedulers/slurm/slurm_output.h"
 #include "schedulers/slurm/slurm_records.h"
@@ -145,6 +146,7 @@ void FuzzSlurm(absl::string_view input) {
   ParseNodeStates(input).IgnoreError();
   ParseNodeAddresses(input);
   ParseGpuIndices(input, "1", "n1");
+  DetectsGpus(input, "n1");
 }
 
 void FuzzOtherSchedulers(absl::string_view input) {

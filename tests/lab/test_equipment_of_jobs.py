@@ -28,8 +28,10 @@ def parts(booted_lab):
     made = StandIns(lab.programs, lab.root / "stand-ins")
     made.gpus(*IDLE_GPUS)
     made.infiniband(0)
-    for target in ("fs-MDT0000", "fs-OST0000", "fs-OST0001"):
+    for target in ("fs-MDT0000", "fs-OST0000"):
         made.job_stats(target)
+    # From Lustre 2.16.51, a target without jobs prints nothing.
+    made.put("proc/fs/lustre/obdfilter/fs-OST0001/job_stats", "")
     with made.power(100):
         lab.stop("jobtopd-n1")
         lab.start_jobtopd(

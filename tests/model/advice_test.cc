@@ -244,7 +244,8 @@ TEST(AdviceTest, SiteCanTurnThingsOffForOneQueue) {
 TEST(AdviceTest, ConfigurationKnowsEveryRule) {
   std::vector<absl::string_view> ids;
   for (const BehaviourRule& rule : BehaviourRules()) ids.emplace_back(rule.id);
-  for (const BehaviourRule& rule : EquipmentRules()) ids.emplace_back(rule.id);
+  for (const BehaviourRule& rule : GpuRules()) ids.emplace_back(rule.id);
+  for (const BehaviourRule& rule : LustreRules()) ids.emplace_back(rule.id);
   for (const BehaviourRule& rule : SymptomRules()) ids.emplace_back(rule.id);
   ids.emplace_back(kLowUseRuleId);
   for (const RequestRule& rule : RequestRules()) ids.emplace_back(rule.id);

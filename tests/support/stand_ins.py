@@ -30,6 +30,7 @@ class StandIns:
         self.sys = root / "sys"
         self.sys.mkdir(parents=True)
         (self.sys / "devices").symlink_to("/sys/devices")
+        (self.sys / "module/nvidia").mkdir(parents=True)
         self.prefix = ["env", f"LD_LIBRARY_PATH={programs.bin}/stand-in", f"FAKE_NVML={root}/gpus"]
 
     def put(self, name: str, text: object) -> None:
@@ -42,6 +43,15 @@ class StandIns:
     def gpus(self, *lines: str) -> None:
         """As tests/support/fake_nvml.cc reads them."""
         self.put("gpus", "\n".join(lines))
+
+    def open_cards(self) -> set[int]:
+        """The cards that the stand-in for NVML has open."""
+        since_shutdown = self.nvml_log().rpartition("shutdown")[2]
+        return {int(line.split()[1]) for line in since_shutdown.strip().splitlines()}
+
+    def nvml_log(self) -> str:
+        log = self.root / "gpus.log"
+        return log.read_text() if log.exists() else ""
 
     def infiniband(self, received: object) -> None:
         port = "sys/class/infiniband/mlx5_0/ports/1/counters/"

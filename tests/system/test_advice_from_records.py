@@ -5,7 +5,7 @@ import pytest
 from support.programs import GIB, run
 
 COLUMNS = "JobID|User|UID|State|Start|End|AllocCPUS|NTasks|Elapsed|Timelimit|TotalCPU|ReqMem|MaxRSS"
-COLUMNS += "|AllocTRES|TRESUsageInTot"
+COLUMNS += "|AllocTRES|TRESUsageInTot|ConsumedEnergy"
 JOB = {"JobID": "40", "User": "kim", "UID": "1207", "State": "COMPLETED", "AllocCPUS": "2"}
 JOB |= {"Elapsed": "03:00:00", "Timelimit": "04:00:00", "TotalCPU": "05:54:00", "ReqMem": "20G"}
 
@@ -99,6 +99,44 @@ def test_gpu_job_is_graded_by_the_utilisation_in_its_record(summary, jobtop):
     assert "85.0%  2 GPUs" in jobtop(busy, "summary", "40", "--from").out
     unmeasured = jobtop(record("gres/gpumem=0,gres/gpuutil=0"), "summary", "40", "--from").out
     assert "2 GPUs, utilisation unknown" in unmeasured
+    assert "no grade, because it is not known how much the job used its GPUs" in " ".join(
+        unmeasured.split()
+    )
+
+
+def test_reports_count_gpu_time_and_energy(jobtop):
+    def job(number, user, tres, usage, energy=""):
+        row = JOB | {"JobID": number, "User": user, "AllocTRES": tres, "ConsumedEnergy": energy}
+        return row, step("batch", TRESUsageInTot=usage) | {"JobID": f"{number}.batch"}
+
+    record = sacct(
+        *job(1, "ann", "cpu=2,gres/gpu=2,energy=3600000", "gres/gpumem=3G,gres/gpuutil=50"),
+        *job(2, "bob", "cpu=2,gres/gpu:a100=1,gres/gpu:v100=3", "mem=1G", "7.20M"),
+        *job(3, "cat", "cpu=2", "mem=1G", "0"),
+    )
+    report = jobtop(record, "acct", "--format=json", "--from").json()
+    keys = ("gpu_seconds", "idle_gpu_seconds", "gpu_efficiency", "energy_joules")
+    assert {row["name"]: [row.get(key) for key in keys] for row in report["rows"]} == {
+        "ann": [14400, 10800, 0.25, 3.6e6],
+        "bob": [28800, None, None, 7.2e6],
+        "cat": [0, None, None, None],
+    }
+    assert [report["total"][key] for key in keys] == [43200, 10800, 0.25, 10.8e6]
+    lines = jobtop(record, "acct", "--waste", "--from").out.splitlines()
+    assert lines[2].split()[-4:] == ["GPU-HOURS", "IDLE-GPU-HOURS", "KWH", "COMMONEST-FAULT"]
+    assert lines[4].split()[0] == "ann" and lines[4].split()[-4:] == [
+        "4.0",
+        "3.0",
+        "1.00",
+        "low-gpu",
+    ]
+
+
+def test_pbs_records_give_gpu_time_and_energy(jobtop):
+    record = pbs("select=1:ncpus=4:ngpus=2 ngpus=2", "cput=01:00:00 energy=1.5")
+    total = jobtop(record, "acct", "--format=json", "--from").json()["total"]
+    assert (total["gpu_seconds"], total["energy_joules"]) == (14400, 5.4e6)
+    assert "idle_gpu_seconds" not in total
 
 
 def test_ompthreads_follows_the_new_number_of_cpus(summary):

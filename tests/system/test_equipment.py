@@ -1,4 +1,4 @@
-"""A real jobtopd on stand-ins for GPUs and counters."""
+"""A real jobtopd on stand-ins for the node's counters."""
 
 import os
 
@@ -18,8 +18,6 @@ def parts(programs, scratch):
 @pytest.fixture
 def node(programs, scratch, parts):
     made = FakeNode(programs, scratch)
-    parts.gpus("-1 0 0 50 80")
-    made.prefix = parts.prefix
     (made.cgroups / "cgroup.controllers").write_text("cpu memory\n")
     yield made
     made.stop()
@@ -46,37 +44,6 @@ def await_summary(node, job, holds):
         return result.status == 0 and holds(summary := result.json()) and summary
 
     return wait_for(probe, f"the figures of job {job}")
-
-
-def test_slices_beside_a_whole_card(node, parts):
-    parts.gpus("-1 1 -1 200 80", "0 0 -1 -1 40 101", "0 0 -1 -1 20 102", "-1 0 75 300 80 103")
-    start_jobs(node, parts, 101, 102, 103)
-    first, second, whole = (
-        await_summary(node, job, lambda s: "gpus" in s)["gpus"][0] for job in (101, 102, 103)
-    )
-    assert [gpu["power_watts"] for gpu in (first, second, whole)] == [100, 50, 300]
-    assert first["is_slice"] and not {"utilization_percent", "mean_utilization"} & first.keys()
-    assert (whole["index"], whole["utilization_percent"], whole["memory_peak_bytes"]) == (
-        0,
-        75,
-        GIB,
-    )
-    assert node.json("ps", 103)["processes"][0]["gpu_memory_bytes"] == GIB
-    assert "1 MIG slice, use unknown" in node.jobtop("summary", 101).out
-
-
-def test_a_hung_driver_stalls_nothing_else(node, parts):
-    parts.gpus("-1 0 75 300 80 101")
-    parts.infiniband(0)
-    start_jobs(node, parts, 101)
-    await_summary(node, 101, lambda s: "gpus" in s)
-    parts.gpus()
-    await_summary(node, 101, lambda s: s["meters"]["partial"] and "power_watts" not in s["gpus"][0])
-    parts.infiniband(1000)
-    await_summary(node, 101, lambda s: s["meters"]["infiniband_received_bytes"] == 4000)
-    parts.gpus("-1 0 20 300 80 101")
-    await_summary(node, 101, lambda s: s["gpus"][0].get("utilization_percent") == 20)
-    parts.gpus()
 
 
 @pytest.mark.parametrize("fault", [5, 2**32 - 1, 2**63, "N/A (no PMA)"])

@@ -31,6 +31,8 @@ def test_slowed_collector_is_named(node, hangs):
     parts.gpus(*([] if hangs else ["-1 0 0 50 80"]))
     node.prefix = [*parts.prefix, "FAKE_NVML_SLOW=1"]
     node.job(7, os.getuid())
+    (node.proc / "7/fd").mkdir()
+    (node.proc / "7/fd/5").symlink_to("/dev/nvidia0")
     node.start("--sys-root", parts.sys, "--interval=200ms")
     log = node.root / "perf.log"
     assert f"on, every 1s, to {log}" in node.jobtop("perflog", "-t", "1s", "-f", log).out

@@ -50,7 +50,12 @@ constexpr const char* kViews = R"(
     cpu_seconds / nullif(wall_seconds * cpus, 0) AS cpu_efficiency,
     nullif(memory_peak_bytes, 0) AS memory_peak_bytes,
     nullif(memory_limit_bytes, 0) AS memory_limit_bytes,
-    jobtop.text_of(fault) AS advice
+    jobtop.text_of(fault) AS advice,
+    gpus,
+    wall_seconds * gpus AS gpu_seconds,
+    wall_seconds * gpus * (1 - gpu_efficiency) AS idle_gpu_seconds,
+    energy_joules,
+    gpu_energy_joules
   FROM runs JOIN clusters c ON c.id = cluster;
 
   CREATE VIEW jobtop.daily_usage AS SELECT
@@ -59,7 +64,10 @@ constexpr const char* kViews = R"(
     sum(core_seconds) AS core_seconds,
     sum(cpu_seconds) AS cpu_seconds,
     sum(cpu_seconds) FILTER (WHERE core_seconds > 0)
-      / nullif(sum(core_seconds) FILTER (WHERE cpu_seconds IS NOT NULL), 0) AS cpu_efficiency
+      / nullif(sum(core_seconds) FILTER (WHERE cpu_seconds IS NOT NULL), 0) AS cpu_efficiency,
+    sum(gpu_seconds) AS gpu_seconds,
+    sum(idle_gpu_seconds) AS idle_gpu_seconds,
+    sum(energy_joules) AS energy_joules
   FROM jobtop.runs GROUP BY 1, 2, 3, 4, 5;
 
   CREATE VIEW jobtop.nodes AS SELECT

@@ -11,6 +11,8 @@
 #include "daemon/archive/tables/unsettled_runs.h"
 #include "model/advice/assess.h"
 #include "model/efficiency.h"
+#include "model/equipment.h"
+#include "model/gpu_use.h"
 #include "model/job_ids.h"
 #include "model/submissions.h"
 #include "schedulers/registry/registry.h"
@@ -37,6 +39,13 @@ absl::StatusOr<int64_t> TakePositions(Database& database, size_t count, double n
   const int64_t first = std::max(last + 1, static_cast<int64_t>(now * 1e6));
   RETURN_IF_ERROR(database.Run("UPDATE archive SET feed_position = ?1", {first + count - 1}));
   return first;
+}
+
+std::optional<double> EnergyOfRun(const v1::Run& run) {
+  const std::optional<double> measured = EnergyOf(run.equipment(), run.equipment().totals());
+  return measured || !run.facts().has_accounted_energy_joules()
+             ? measured
+             : run.facts().accounted_energy_joules();
 }
 
 // Indexes some jobs of one cluster.
@@ -137,6 +146,8 @@ class Indexing {
     // A run that lacks a node would pass for an idle one.
     const bool is_known =
         run.usage().has_cpu_seconds() && missing.empty() && !facts.hosts_incomplete();
+    const std::vector<GpuUse> gpus = GpuUses(run);
+    const v1::Meters& meters = run.equipment().totals();
     end_times_.push_back(facts.end_time());
     runs_.push_back({
         facts.end_time(),
@@ -163,6 +174,10 @@ class Indexing {
         facts.allocation().memory_bytes(),
         place.position,
         place.digest,
+        HeldGpus(run) > 0 ? std::optional(HeldGpus(run)) : std::nullopt,
+        gpus.empty() ? std::nullopt : std::optional(MeanGpuUse(gpus).used),
+        EnergyOfRun(run),
+        meters.has_gpu_energy_joules() ? std::optional(meters.gpu_energy_joules()) : std::nullopt,
     });
     for (const std::string& host : missing) {
       if (!stored_.HasReportedSince(host, facts.end_time()))

@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kReportColumns =
     "display_id, user_name, user_group, account, queue, fault, state, is_first, cpus, nodes, "
     "eligible_time, start_time, end_time, wall_seconds, cpu_seconds, memory_peak_bytes, "
-    "memory_limit_bytes";
+    "memory_limit_bytes, gpus, gpu_efficiency, energy_joules, gpu_energy_joules";
 
 JobRecord RecordOfRow(const Database::Row& row) {
   return {.job_id = row.Bytes(0),
@@ -33,7 +33,11 @@ JobRecord RecordOfRow(const Database::Row& row) {
           .wall_seconds = row.Real(13),
           .cpu_seconds = row.RealOrNull(14),
           .memory_peak_bytes = static_cast<uint64_t>(row.Integer(15)),
-          .memory_limit_bytes = static_cast<uint64_t>(row.Integer(16))};
+          .memory_limit_bytes = static_cast<uint64_t>(row.Integer(16)),
+          .gpus = row.RealOrNull(17).value_or(0),
+          .gpu_efficiency = row.RealOrNull(18),
+          .energy_joules = row.RealOrNull(19),
+          .gpu_energy_joules = row.RealOrNull(20)};
 }
 
 // The condition on the owner, who is the parameter ?2.

@@ -45,7 +45,8 @@ constexpr const char* kTables = R"(
     display_id BLOB, array_id BLOB, uid INTEGER, user_name BLOB, user_group BLOB, account BLOB,
     queue BLOB, fault BLOB, state INTEGER, is_first INTEGER, cpus INTEGER, nodes INTEGER,
     eligible_time REAL, wall_seconds REAL, cpu_seconds REAL, memory_peak_bytes INTEGER,
-    memory_limit_bytes INTEGER, feed_position INTEGER, digest INTEGER,
+    memory_limit_bytes INTEGER, feed_position INTEGER, digest INTEGER, gpus REAL,
+    gpu_efficiency REAL, energy_joules REAL, gpu_energy_joules REAL,
     PRIMARY KEY (end_time, job_id, start_time, cluster)) WITHOUT ROWID {runs};
   CREATE INDEX runs_by_job ON runs (job_id);
   CREATE INDEX runs_by_array ON runs (array_id, display_id);

@@ -34,6 +34,8 @@ absl::Status MoveParts(Database& database, double now) {
       part.Clear();
       part.set_boot_id(row.Text(2));
     }
+    // Format 2 has no GPUs in its index of runs.
+    const bool has_gpus = !part.equipment().gpus().empty();
     PartRow& moved = parts.emplace_back(PartRow::Of(std::move(part), filed_under));
     if (!is_readable) {
       moved.sequence = row.Integer(3);
@@ -46,7 +48,8 @@ absl::Status MoveParts(Database& database, double now) {
     moved.renewed_time = row.RealOrNull(8);
     // Format 2 filed the parts of a renamed node under both names, which spoilt their jobs'
     // figures.
-    if (!is_readable || ShortName(moved.node) != filed_under) changed.insert(moved.job_id);
+    if (!is_readable || has_gpus || ShortName(moved.node) != filed_under)
+      changed.insert(moved.job_id);
   };
   RETURN_IF_ERROR(
       database.Run("SELECT rowid, node, boot_id, sequence, job_id, uid, end_time, is_final, "
@@ -63,14 +66,14 @@ absl::Status MoveParts(Database& database, double now) {
 
 absl::Status MoveFacts(Database& database, double now) {
   std::vector<FactsRow> all;
-  std::set<std::string> damaged;
+  std::set<std::string> changed;
   int64_t last_id = 0;
   const auto convert = [&](const Database::Row& row) {
     last_id = row.Integer(0);
     v1::Facts facts;
     const bool is_readable =
         ParseRecord(row.Bytes(4), facts).ok() && facts.job_id() == row.Bytes(1);
-    if (!is_readable) damaged.insert(row.Text(1));
+    if (!is_readable || facts.gpu_count() > 0) changed.insert(row.Text(1));
     all.push_back({.job_id = row.Text(1),
                    .start_time = row.Real(2),
                    .end_time = row.Real(3),
@@ -84,7 +87,7 @@ absl::Status MoveFacts(Database& database, double now) {
   rows.reserve(all.size());
   for (const FactsRow& facts : all) rows.push_back(&facts);
   RETURN_IF_ERROR(WriteFacts(database, kOnlyCluster, rows));
-  return MarkChanged(database, kOnlyCluster, damaged, now);
+  return MarkChanged(database, kOnlyCluster, changed, now);
 }
 
 // Each job keeps its position in the feed, so that the cursors of WatchRuns stay valid.
@@ -97,7 +100,8 @@ absl::Status MoveRuns(Database& database, double /*now*/) {
       database.Run("INSERT INTO runs SELECT r.end_time, r.job_id, start_time, ?2, display_id, "
                    "array_id, uid, user, user_group, account, queue, fault, state, is_first, cpus, "
                    "nodes, eligible_time, wall_seconds, cpu_seconds, memory_peak_bytes, "
-                   "memory_limit_bytes, position, digest FROM old_runs r LEFT JOIN old_feed f ON "
+                   "memory_limit_bytes, position, digest, NULL, NULL, NULL, NULL FROM old_runs r "
+                   "LEFT JOIN old_feed f ON "
                    "f.job_id = r.job_id AND f.end_time = r.end_time WHERE r.end_time <= ?1",
                    {last_time, kOnlyCluster}));
   return database.Run("DELETE FROM old_runs WHERE end_time <= ?1", {last_time});

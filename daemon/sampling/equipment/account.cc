@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "collectors/node/counters.h"
+#include "daemon/sampling/equipment/gpu_figures.h"
 #include "model/equipment.h"
 #include "model/lustre.h"
 #include "model/timeline.h"
@@ -49,21 +50,7 @@ void RoundMeters(v1::Meters& meters) {
 
 void ClearLevels(v1::Equipment& equipment) {
   equipment.clear_rates();
-  for (v1::Gpu& gpu : *equipment.mutable_gpus()) {
-    gpu.clear_utilization_percent();
-    gpu.clear_memory_used_bytes();
-    gpu.clear_power_watts();
-  }
-}
-
-std::optional<uint64_t> MemoryOfShare(const GpuShare& share) {
-  if (!share.reading->memory_of_process) return std::nullopt;
-  uint64_t sum = 0;
-  for (const auto& [pid, bytes] : share.memory_of_process) {
-    if (!bytes) return share.reading->memory_used_bytes;
-    sum += *bytes;
-  }
-  return sum;
+  for (v1::Gpu& gpu : *equipment.mutable_gpus()) ClearGpuLevels(gpu);
 }
 
 }  // namespace
@@ -73,7 +60,8 @@ void EquipmentAccount::Restore(const v1::Part& part) {
   for (const v1::Gpu& gpu : equipment_.gpus())
     gpu_seconds_ = std::max(gpu_seconds_, gpu.measured_seconds());
   lost_lustre_ = std::ranges::count(equipment_.lost(), kLustreReadBytes) > 0;
-  ForgetLevels();
+  ClearLevels(equipment_);
+  MarkPartial();
 }
 
 void EquipmentAccount::AddMeter(const std::string& name, double amount, TimeSpan span) {
@@ -120,19 +108,10 @@ void EquipmentAccount::AddRises(const Rises& rises, double share, TimeSpan span)
 }
 
 v1::Gpu& EquipmentAccount::GpuOf(const GpuShare& share) {
-  const GpuReading& reading = *share.reading;
-  for (v1::Gpu& gpu : *equipment_.mutable_gpus()) {
-    if (gpu.uuid() == reading.uuid) return gpu;
-  }
-  v1::Gpu& gpu = *equipment_.add_gpus();
-  gpu.set_uuid(reading.uuid);
-  gpu.set_model(reading.model);
-  gpu.set_index(share.index);
-  gpu.set_is_slice(reading.is_slice);
-  if (reading.memory_bytes) gpu.set_memory_limit_bytes(*reading.memory_bytes);
-  // The GPU was idle for the job so far, since the job had no process on it.
-  if (share.utilization) gpu.set_measured_seconds(gpu_seconds_);
-  return gpu;
+  auto& gpus = *equipment_.mutable_gpus();
+  const auto found = std::ranges::find(gpus, share.reading->identity.uuid, &v1::Gpu::uuid);
+  // A new GPU was idle for the job so far, since the job had no process on it.
+  return found != gpus.end() ? *found : *gpus.Add() = NewGpu(share, gpu_seconds_);
 }
 
 void EquipmentAccount::AddGpus(const std::vector<GpuShare>& shares, TimeSpan span) {
@@ -141,29 +120,14 @@ void EquipmentAccount::AddGpus(const std::vector<GpuShare>& shares, TimeSpan spa
   gpu_memory_of_process_.clear();
   for (const GpuShare& share : shares) {
     v1::Gpu& gpu = GpuOf(share);
-    gpu.set_was_opened(gpu.was_opened() || share.is_open);
-    gpu.clear_utilization_percent();
-    gpu.clear_memory_used_bytes();
-    gpu.clear_power_watts();
-    if (share.utilization) {
-      gpu.set_utilization_percent(100 * *share.utilization);
-      gpu.set_measured_seconds(gpu.measured_seconds() + seconds);
-      gpu.set_busy_seconds(gpu.busy_seconds() + *share.utilization * seconds);
-      AddTotal(v1::QUANTITY_GPU, span.from, span.to, *share.utilization * seconds, timeline_);
-    }
-    if (const std::optional<uint64_t> bytes = MemoryOfShare(share)) {
-      gpu.set_memory_used_bytes(*bytes);
-      if (share.is_open || !gpu.was_opened())
-        gpu.set_memory_peak_bytes(std::max(gpu.memory_peak_bytes(), *bytes));
-    } else if (share.is_open && gpu.memory_peak_bytes() == 0) {
-      gpu.clear_memory_peak_bytes();  // The 0 is from before the job opened the GPU.
-    }
-    for (const auto& [pid, bytes] : share.memory_of_process) {
-      if (bytes) gpu_memory_of_process_[pid] += *bytes;
+    AddGpuShare(share, seconds, gpu);
+    if (gpu.has_utilization_percent())
+      AddTotal(v1::QUANTITY_GPU, span.from, span.to, gpu.utilization_percent() / 100 * seconds,
+               timeline_);
+    for (const auto& [pid, process] : share.processes) {
+      if (process.memory_bytes) gpu_memory_of_process_[pid] += *process.memory_bytes;
     }
     if (share.watts) {
-      gpu.set_power_watts(*share.watts);
-      gpu.set_energy_joules(gpu.energy_joules() + *share.watts * seconds);
       joules = joules.value_or(0) + *share.watts * seconds;
     } else {
       LoseMeter("gpu_energy_joules", equipment_);
@@ -174,24 +138,41 @@ void EquipmentAccount::AddGpus(const std::vector<GpuShare>& shares, TimeSpan spa
   equipment_.set_watched_gpus(true);
 }
 
-void EquipmentAccount::DropGpu(uint32_t index) {
-  std::erase(allocation_.indices, index);
-  auto& gpus = *equipment_.mutable_gpus();
-  gpus.erase(std::remove_if(gpus.begin(), gpus.end(),
-                            [index](const v1::Gpu& gpu) { return gpu.index() == index; }),
-             gpus.end());
+void EquipmentAccount::NoteNoGpuUseFor(double seconds) {
+  if (!equipment_.partial()) gpu_seconds_ = seconds;
 }
 
-bool EquipmentAccount::HasOpened(uint32_t index) const {
-  return std::ranges::any_of(equipment_.gpus(), [index](const v1::Gpu& gpu) {
-    return gpu.index() == index && gpu.was_opened();
+void EquipmentAccount::AddGpuEvent(const GpuEvent& event, double time) {
+  for (v1::Gpu& gpu : *equipment_.mutable_gpus()) {
+    if (gpu.uuid() == event.uuid) AddGpuError(event.xid, time, gpu);
+  }
+}
+
+void EquipmentAccount::DropGpu(const std::string& uuid) {
+  auto& gpus = *equipment_.mutable_gpus();
+  if (const auto found = std::ranges::find(gpus, uuid, &v1::Gpu::uuid); found != gpus.end())
+    gpus.erase(found);
+}
+
+bool EquipmentAccount::HasOpened(const std::string& uuid) const {
+  return std::ranges::any_of(equipment_.gpus(), [&uuid](const v1::Gpu& gpu) {
+    return gpu.uuid() == uuid && gpu.was_opened();
   });
 }
 
-void EquipmentAccount::ForgetLevels() {
-  ClearLevels(equipment_);
-  gpu_memory_of_process_.clear();
+bool EquipmentAccount::HasOpenedAny() const {
+  return std::ranges::any_of(equipment_.gpus(), &v1::Gpu::was_opened);
+}
+
+void EquipmentAccount::ForgetRates() {
+  equipment_.clear_rates();
   MarkPartial();
+}
+
+void EquipmentAccount::ForgetGpuLevels() {
+  for (v1::Gpu& gpu : *equipment_.mutable_gpus()) ClearGpuLevels(gpu);
+  gpu_memory_of_process_.clear();
+  ForgetRates();
 }
 
 double EquipmentAccount::AdvanceCpuSeconds(double total) {
@@ -200,7 +181,8 @@ double EquipmentAccount::AdvanceCpuSeconds(double total) {
 }
 
 void EquipmentAccount::Describe(v1::Part& part) const {
-  if (!equipment_.has_totals() && !equipment_.watched_gpus()) return;
+  if (!equipment_.has_totals() && !equipment_.watched_gpus() && !equipment_.has_unread_gpus())
+    return;
   v1::Equipment& equipment = *part.mutable_equipment() = equipment_;
   if (equipment.node_shared() || lost_lustre_) equipment.clear_lustre();
   RoundMeters(*equipment.mutable_totals());

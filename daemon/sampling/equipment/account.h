@@ -3,14 +3,13 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <future>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "collectors/gpu/gpu_library.h"
+#include "daemon/sampling/equipment/gpu_holding.h"
+#include "daemon/sampling/equipment/gpu_sharing.h"
 #include "jobtop/v1/part.pb.h"
 #include "jobtop/v1/process.pb.h"
 
@@ -28,33 +27,9 @@ struct TimeSpan {
 // be known.
 using Rises = std::map<std::string, std::optional<double>>;
 
-// What one job had of one GPU over a span of time.
-struct GpuShare {
-  uint32_t index = 0;
-  const GpuReading* reading = nullptr;
-  bool is_open = false;  // The job has a process on the GPU.
-  std::optional<double> utilization;
-  std::optional<double> watts;
-  std::map<pid_t, std::optional<uint64_t>> memory_of_process;
-};
-
 // What one part has used of the node's equipment: GPUs, networks, file systems and energy.
 class EquipmentAccount {
  public:
-  // The GPUs that the scheduler gave the job, and the state of the query for them.
-  struct Allocation {
-    std::vector<uint32_t> indices;
-    std::future<absl::StatusOr<std::vector<uint32_t>>> answer;
-    // The uptime at which to query the scheduler: 0 until that is planned, and infinite once there
-    // is no more to ask.
-    double query_uptime = 0;
-    int queries = 0;
-    // The job's environment is read once. The GPUs that it names hold until another job has one of
-    // them.
-    bool has_read_claims = false;
-    bool is_from_claims = false;
-  };
-
   void Restore(const v1::Part& part);
   // MarkPartial says that the figures miss some of the job's time. MarkShared says that the node's
   // counters include the work of others.
@@ -65,12 +40,24 @@ class EquipmentAccount {
   void AddRises(const Rises& rises, double share, TimeSpan span);
   void AddGpus(const std::vector<GpuShare>& shares, TimeSpan span);
 
-  // Forgets a GPU, because the scheduler's numbering proved not to be the driver's.
-  void DropGpu(uint32_t index);
-  bool HasOpened(uint32_t index) const;
+  // Says that the job has used no GPU in its first `seconds`, before any GPU was read for it.
+  void NoteNoGpuUseFor(double seconds);
 
-  // Clears the current rates and levels, because a source has stopped answering.
-  void ForgetLevels();
+  // Records an error, if the job holds the GPU that has it.
+  void AddGpuEvent(const GpuEvent& event, double time);
+
+  // Forgets a GPU that has proved not to be the job's.
+  void DropGpu(const std::string& uuid);
+  bool HasOpened(const std::string& uuid) const;
+  bool HasOpenedAny() const;
+
+  // Says whether the job has GPUs of which nothing can be read.
+  void SetUnreadGpus(bool has_some) { equipment_.set_has_unread_gpus(has_some); }
+
+  // These clear the current rates, or the GPUs' current levels, because their source has stopped
+  // answering.
+  void ForgetRates();
+  void ForgetGpuLevels();
 
   // Takes the job's total CPU time, and returns its rise since the last call, or since the job's
   // start if that was seen.
@@ -79,7 +66,7 @@ class EquipmentAccount {
   void Describe(v1::Part& part) const;
   void Describe(v1::Process& process) const;
 
-  Allocation& allocation() { return allocation_; }
+  GpuHolding& gpu_holding() { return gpu_holding_; }
 
  private:
   void AddMeter(const std::string& name, double amount, TimeSpan span);
@@ -89,7 +76,7 @@ class EquipmentAccount {
   v1::Equipment equipment_;
   v1::Timeline timeline_;
   std::map<pid_t, uint64_t> gpu_memory_of_process_;
-  Allocation allocation_;
+  GpuHolding gpu_holding_;
   double gpu_seconds_ = 0;
   std::optional<double> cpu_seconds_;
   bool lost_lustre_ = false;

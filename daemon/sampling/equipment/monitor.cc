@@ -10,9 +10,9 @@ constexpr double kProbeSeconds = 60;
 
 }  // namespace
 
-EquipmentMonitor::EquipmentMonitor(const KernelRoots& roots, GpuFinder find_gpus,
+EquipmentMonitor::EquipmentMonitor(const KernelRoots& roots, std::unique_ptr<GpuMonitor> gpus,
                                    double interval_seconds)
-    : interval_seconds_(interval_seconds) {
+    : interval_seconds_(interval_seconds), gpus_(std::move(gpus)) {
   const auto add = [&](OperationName name, CounterReader read) {
     slots_.push_back({.source = MakeTrafficSource(name, read, roots)});
   };
@@ -21,7 +21,6 @@ EquipmentMonitor::EquipmentMonitor(const KernelRoots& roots, GpuFinder find_gpus
   add({"collect_nfs", "ReadNfs"}, ReadNfs);
   add({"collect_lustre", "ReadLustreClient"}, ReadLustreClient);
   slots_.push_back({.source = MakeEnergySource(roots)});
-  slots_.push_back({.source = MakeGpuSource(std::move(find_gpus))});
 }
 
 void EquipmentMonitor::Measure(std::vector<MeteredJob> jobs, Instant now, bool is_tick) {
@@ -32,17 +31,16 @@ void EquipmentMonitor::Measure(std::vector<MeteredJob> jobs, Instant now, bool i
     ApplyRead(slot, jobs, now);
     PlanRead(slot, !jobs.empty(), now.uptime, is_tick);
   }
+  if (gpus_ != nullptr) gpus_->Plan(jobs, now, is_tick, reads_);
   reads_.Run();
+  if (gpus_ != nullptr) gpus_->Apply(jobs, now);
   for (Slot& slot : slots_) ApplyRead(slot, jobs, now);
 }
 
 void EquipmentMonitor::PlanRead(Slot& slot, bool has_jobs, double uptime, bool is_tick) {
   if (!has_jobs) slot.credited_uptime.reset();
-  if (slot.source->busy() || uptime < slot.due_uptime) return;
-  slot.is_releasing = !has_jobs;
-  const bool waits_for_tick = !has_jobs || (slot.source->needs_ticks() && slot.credited_uptime);
-  if (waits_for_tick && !is_tick) return;
-  if (!has_jobs && !slot.source->PlanRelease()) return;
+  if (!has_jobs || slot.source->busy() || uptime < slot.due_uptime) return;
+  if (slot.source->needs_ticks() && slot.credited_uptime && !is_tick) return;
   slot.planned_uptime = uptime;
   reads_.Add(slot.source, slot.stuck);
 }
@@ -52,11 +50,11 @@ void EquipmentMonitor::ApplyRead(Slot& slot, std::vector<MeteredJob>& jobs, Inst
   if (slot.source->busy() && is_overdue) {
     // The source's levels at its next answer would say nothing of the time in which it was silent.
     if (std::exchange(slot.credited_uptime, std::nullopt)) {
-      for (const MeteredJob& job : jobs) job.account->ForgetLevels();
+      for (const MeteredJob& job : jobs) job.account->ForgetRates();
     }
     for (const MeteredJob& job : jobs) job.account->MarkPartial();
   }
-  if (!slot.source->TakeResult() || slot.is_releasing) return;
+  if (!slot.source->TakeResult()) return;
   const bool exists = slot.source->exists();
   slot.due_uptime = slot.planned_uptime + (exists ? kLeastGapSeconds : kProbeSeconds);
   const double read_uptime = is_overdue ? now.uptime : slot.planned_uptime;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/clock.h"
+#include "daemon/sampling/equipment/gpu_monitor.h"
 #include "daemon/sampling/equipment/source.h"
 
 namespace jobtop {
@@ -14,7 +15,9 @@ namespace jobtop {
 // monitor.
 class EquipmentMonitor {
  public:
-  EquipmentMonitor(const KernelRoots& roots, GpuFinder find_gpus, double interval_seconds);
+  // `gpus` is null if the site has turned the reading of GPUs off.
+  EquipmentMonitor(const KernelRoots& roots, std::unique_ptr<GpuMonitor> gpus,
+                   double interval_seconds);
 
   // Reads the sources that are due. `jobs` must be all the jobs on the node.
   void Measure(std::vector<MeteredJob> jobs, Instant now, bool is_tick);
@@ -27,7 +30,6 @@ class EquipmentMonitor {
     std::optional<double> credited_uptime;
     double planned_uptime = 0;
     double due_uptime = 0;
-    bool is_releasing = false;
   };
 
   void PlanRead(Slot& slot, bool has_jobs, double uptime, bool is_tick);
@@ -35,6 +37,7 @@ class EquipmentMonitor {
 
   const double interval_seconds_;
   std::vector<Slot> slots_;
+  const std::unique_ptr<GpuMonitor> gpus_;
   GuardedReads reads_;
 };
 

@@ -20,13 +20,16 @@ struct MeteredJob {
   const v1::Claims* claims = nullptr;  // Null until the job's environment has been read.
   double start_time = 0;
   double cpu_seconds = 0;
+  bool is_ending = false;  // The job's script has exited, or the job is gone.
   std::function<bool(pid_t)> has_process;
+  std::function<std::vector<pid_t>()> list_processes;
 
   // Returns the piece of `span` in which the job was there.
   TimeSpan During(TimeSpan span) const { return {std::max(span.from, start_time), span.to}; }
 };
 
-// One kind of equipment. Perform reads it on another thread, and must own all that it touches.
+// One kind of equipment that has counters for the whole node. Perform reads it on another thread,
+// and must own all that it touches.
 class EquipmentSource : public GuardedReads::Read {
  public:
   // Whether the last reading found the equipment on this node.
@@ -38,26 +41,11 @@ class EquipmentSource : public GuardedReads::Read {
   // Shares out what happened between the last two readings. After the first reading, `span` is
   // empty.
   virtual void CreditJobs(std::vector<MeteredJob>& jobs, std::optional<TimeSpan> span) = 0;
-
-  // Says that the node has no job. Returns true if the source wants one more Perform, in which it
-  // lets go of what it holds.
-  virtual bool PlanRelease() { return false; }
 };
 
 using CounterReader = NodeCounters (*)(const KernelRoots&);
 std::shared_ptr<EquipmentSource> MakeTrafficSource(OperationName name, CounterReader read,
                                                    KernelRoots roots);
 std::shared_ptr<EquipmentSource> MakeEnergySource(KernelRoots roots);
-
-// Asks the scheduler which of this node's GPUs a job was given, where its environment does not say.
-struct GpuFinder {
-  // This runs on another thread, and must own all that it touches.
-  std::function<absl::StatusOr<std::vector<uint32_t>>(const std::string& scheduler,
-                                                      const std::string& job_id)>
-      find;
-  // Each node waits a random share of this, so that a large job's nodes do not all ask at once.
-  double spread_seconds = 0;
-};
-std::shared_ptr<EquipmentSource> MakeGpuSource(GpuFinder find);
 
 }  // namespace jobtop

@@ -7,14 +7,21 @@
 
 #include "common/text.h"
 #include "daemon/sampling/hang/stack_trimming.h"
-#include "model/equipment.h"
+#include "model/gpu_use.h"
 #include "model/stall.h"
 #include "schedulers/ranks.h"
 
 namespace jobtop {
 namespace {
 
-bool IsGpuBusy(const v1::Gpu& gpu) { return gpu.utilization_percent() >= 100 * kIdleGpuShare; }
+bool DoesGpuWork(const v1::Gpu& gpu) { return IsBusyNow(gpu) && !gpu.spins(); }
+
+// A GPU that the job was given but has never opened takes no part in its work.
+bool DoAllGpusSpin(const v1::Equipment& equipment) {
+  const auto is_no_objection = [](const v1::Gpu& gpu) { return gpu.spins() || !gpu.was_opened(); };
+  return std::ranges::any_of(equipment.gpus(), &v1::Gpu::spins) &&
+         std::ranges::all_of(equipment.gpus(), is_no_objection);
+}
 
 // A suspended job is stopped by a signal or frozen. A frozen process sleeps in the freezer
 // (kernel/cgroup/freezer.c), which kernels name in different ways.
@@ -186,7 +193,8 @@ bool HangWatch::AfterSample(const Findings& findings) {
   detector_.Observe({.time = findings.time,
                      .usage = part.usage(),
                      .ended_processes = findings.ended_processes,
-                     .gpu_is_busy = std::ranges::any_of(part.equipment().gpus(), IsGpuBusy),
+                     .gpu_is_busy = std::ranges::any_of(part.equipment().gpus(), DoesGpuWork),
+                     .gpus_spin = DoAllGpusSpin(part.equipment()),
                      .own_code_uptime = profile_.progress_uptime()},
                     context_.hang_after_seconds);
   // Nothing can be said of a job whose I/O may not be read.
@@ -226,6 +234,7 @@ void HangWatch::Describe(v1::Part& part) const {
   if (stalled_since_time_) {
     part.mutable_progress()->set_stalled_since_time(*stalled_since_time_);
     part.mutable_progress()->set_spins_in_stall(detector_.spins_in_stall());
+    part.mutable_progress()->set_gpus_spin_in_stall(detector_.gpus_spin_in_stall());
   }
   if (hang_stacks_) *part.add_kept_stacks() = *hang_stacks_;
   if (limit_stacks_) *part.add_kept_stacks() = *limit_stacks_;

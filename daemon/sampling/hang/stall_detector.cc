@@ -69,6 +69,7 @@ void StallDetector::Restore(const v1::Part& part) {
   if (!part.progress().has_stalled_since_time()) return;
   stalled_since_time_ = part.progress().stalled_since_time();
   spun_ = spins_in_stall_ = part.progress().spins_in_stall();
+  gpus_spin_in_stall_ = part.progress().gpus_spin_in_stall();
   // The first sample then shows what the job did while no daemon ran.
   last_signs_ = {.time = {.wall = part.end_time(), .uptime = 0}, .usage = part.usage()};
   cpu_seconds_ = part.usage().cpu_seconds();
@@ -100,7 +101,7 @@ bool StallDetector::ShowsProgress(const JobSigns& signs) {
                             : uses_cpu_ && last.time.uptime > 0;
   const bool runs_commands = !uses_cpu_ && !(is_stuck() && spun_) && last.time.uptime > 0 &&
                              signs.ended_processes > last.ended_processes;
-  return reads || writes || computes || runs_commands || signs.gpu_is_busy;
+  return reads || writes || signs.gpu_is_busy || (!signs.gpus_spin && (computes || runs_commands));
 }
 
 void StallDetector::Observe(const JobSigns& signs, double hang_after_seconds) {
@@ -145,7 +146,8 @@ void StallDetector::BackOff(Instant time) {
 
 void StallDetector::Confirm(double uptime) {
   if (!is_stuck()) stalled_since_time_ = quiet_since_.wall;
-  spins_in_stall_ = spun_;
+  gpus_spin_in_stall_ = gpus_spin();
+  spins_in_stall_ = spun_ || gpus_spin_in_stall_;
   woke_uptime_.reset();
   // The job can go on unseen, so it is looked at again, the less often the longer it has stood.
   look_uptime_ = uptime + std::min(uptime - quiet_since_.uptime, kLongestLookGapSeconds);
@@ -162,12 +164,13 @@ bool StallDetector::AddLook(JobLook look) {
   const double seconds = time.uptime - last_look_->time.uptime;
   const bool spins = look.cpu_seconds - last_look_->cpu_seconds >= kIdleCpus * seconds;
   const bool stood_still =
-      !look.may_wait_for_gpu && (spins ? BusyJobStoodStill(*last_look_, look, seconds)
-                                       : IdleJobStoodStill(*last_look_, look, seconds));
+      (gpus_spin() && !look.has_stopped_process) ||
+      (!look.may_wait_for_gpu && (spins ? BusyJobStoodStill(*last_look_, look, seconds)
+                                        : IdleJobStoodStill(*last_look_, look, seconds)));
   spun_ = spins;
   if (!stood_still) {
     BackOff(time);
-  } else if (spins && !is_stuck()) {
+  } else if (spins && !is_stuck() && !gpus_spin()) {
     wants_burst_ = true;
   } else {
     Confirm(time.uptime);

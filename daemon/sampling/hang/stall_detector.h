@@ -17,7 +17,8 @@ struct JobSigns {
   Instant time;
   v1::Usage usage;
   uint64_t ended_processes = 0;
-  bool gpu_is_busy = false;
+  bool gpu_is_busy = false;  // A GPU runs kernels, and does not just spin.
+  bool gpus_spin = false;    // All the job's GPUs spin at idle power.
   // When a sample of the profile last fell in the program's own code, or 0 if none has. Empty if
   // the job is not profiled.
   std::optional<double> own_code_uptime;
@@ -44,6 +45,9 @@ struct JobLook {
 // job without signs of progress is only suspect. Two looks, half of `hang_after_seconds` apart,
 // must then find it in the same calls. If it keeps CPUs busy, a burst of close samples must also
 // find none in its own code.
+//
+// If all of a job's GPUs spin, what its CPUs do meanwhile does not count, since frameworks keep
+// threads of their own busy beside a call that hangs.
 class StallDetector {
  public:
   explicit StallDetector(Instant start) : quiet_since_(start) {}
@@ -73,11 +77,14 @@ class StallDetector {
   std::optional<double> stalled_since_time() const { return stalled_since_time_; }
   // Whether the job kept CPUs busy when its stall was last confirmed.
   bool spins_in_stall() const { return spins_in_stall_; }
+  // The same for its GPUs.
+  bool gpus_spin_in_stall() const { return gpus_spin_in_stall_; }
   // Whether the job has stalled, and has shown no sign of life since.
   bool is_stuck() const { return stalled_since_time_ && !woke_uptime_; }
 
  private:
   bool ShowsProgress(const JobSigns& signs);
+  bool gpus_spin() const { return last_signs_ && last_signs_->gpus_spin; }
   void BackOff(Instant time);
   void Confirm(double uptime);
 
@@ -102,6 +109,7 @@ class StallDetector {
 
   std::optional<double> stalled_since_time_;
   bool spins_in_stall_ = false;
+  bool gpus_spin_in_stall_ = false;
   std::optional<double> woke_uptime_;
   int lively_seconds_ = 0;  // In how many different seconds the job has shown life since then.
 };
