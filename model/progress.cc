@@ -90,6 +90,12 @@ bool WentOnAfter(const v1::Run& run, double since_time, v1::Quantity quantity, d
   return PatternInTimeline(run, quantity, least_level).last_time > (since_time + KillTime(run)) / 2;
 }
 
+// True if the job's stacks showed it alive well after `since_time`. The counters miss a job that
+// only sends and receives over sockets. Such a job is looked at ever less often, hence the quarter.
+bool KeptMovingAfter(const v1::Run& run, double since_time) {
+  return run.progress().last_move_time() > since_time + (KillTime(run) - since_time) / 4;
+}
+
 // Returns an upper bound on the longest time for which the job paused in both activities at once,
 // not counting its last pause.
 double LongestPauseOfBoth(const ActivityPattern& a, const ActivityPattern& b) {
@@ -112,6 +118,8 @@ bool WasRegular(const ActivityPattern& writes, double wall_seconds) {
 void AddProgress(const v1::Progress& part, v1::Progress& total) {
   if (part.has_last_cpu_time())
     total.set_last_cpu_time(std::max(total.last_cpu_time(), part.last_cpu_time()));
+  if (part.has_last_move_time())
+    total.set_last_move_time(std::max(total.last_move_time(), part.last_move_time()));
   if (!part.has_last_write_time()) return;
   if (!total.has_first_write_time() || part.first_write_time() < total.first_write_time())
     total.set_first_write_time(part.first_write_time());
@@ -171,6 +179,7 @@ std::optional<Hang> FindHangInCounters(const v1::Run& run) {
   const double idle_seconds = std::min(cpu->silence_seconds, writes->silence_seconds);
   // A job that has come back from a pause nearly as long may only be in another one.
   if (idle_seconds >= std::max(long_seconds, 2 * LongestPauseOfBoth(*cpu, *writes)) &&
+      !KeptMovingAfter(run, time) && !EndedInOomKillAfter(run, time) &&
       !WentOnAfter(run, time, v1::QUANTITY_GPU, kIdleGpuShare)) {
     const bool never_worked =
         run.usage().oom_kills() == 0 && time - start < ShortestRegularSeconds(run.wall_seconds());

@@ -65,6 +65,15 @@ void AddStalls(const NodeParts& parts, v1::Run& run) {
       parts, [](const NodePart& each) { return each.part().progress().gpus_spin_in_stall(); }));
 }
 
+bool EndedInOomKillAfter(const v1::Run& run, double time) {
+  const double end_time = run.facts().start_time() + run.wall_seconds();
+  return HasEnded(run.facts().state()) &&
+         std::ranges::any_of(run.nodes(), [&](const v1::RunNode& node) {
+           return node.first_oom_kill().kill_time() >
+                  std::max(time + kStepEndSeconds, end_time - kStepEndSeconds);
+         });
+}
+
 std::optional<Stall> FindStall(const v1::Run& run) {
   const v1::Progress& progress = run.progress();
   const v1::Facts& facts = run.facts();
@@ -83,6 +92,9 @@ std::optional<Stall> FindStall(const v1::Run& run) {
   const double longest_pause = CpuPattern(run).value_or(ActivityPattern()).longest_pause_seconds;
   const bool has_woken = !HasEnded(facts.state()) && progress.last_cpu_time() > middle;
   if (!stall.spins && (has_woken || end_time - stall.time < 2 * longest_pause)) return std::nullopt;
+  // An idle job that fails by itself has woken first, as after a long sleep.
+  const bool has_failed = facts.state() == v1::JOB_STATE_FAILED && facts.exit_signal() == 0;
+  if (!stall.spins && (has_failed || EndedInOomKillAfter(run, stall.time))) return std::nullopt;
   const bool still_writes = progress.last_write_time() > middle;
   // A job that has never done more than print a line now and then may be meant to run that way.
   const bool has_worked =

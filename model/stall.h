@@ -16,6 +16,10 @@ bool IsShell(absl::string_view process_name);
 // `parts` must be in order of start.
 void AddStalls(const NodeParts& parts, v1::Run& run);
 
+// Whether the run was killed for memory long after `time`, and then ended. It was alive to its end,
+// however quiet it had been.
+bool EndedInOomKillAfter(const v1::Run& run, double time);
+
 struct Stall {
   double time = 0;     // When the job last made progress.
   bool spins = false;  // The job has kept CPUs or GPUs busy since, with nothing but waiting.

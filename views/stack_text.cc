@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <set>
 #include <utility>
 #include <vector>
@@ -222,14 +223,18 @@ Lines StackLines(const v1::Stacks& stacks, const StackStyle& style) {
 
 Lines StackReportLines(const StackReport& report, const StackStyle& style) {
   Lines lines;
-  uint64_t hidden = 0;
+  // A finished job can have its threads in several entries.
+  std::map<std::string, uint64_t> hidden_of_job;
   for (const JobStacks& entry : report.entries) {
     if (!lines.empty()) lines.emplace_back();
     if (const std::string title = TitleOfStacks(entry, report.has_several_jobs); !title.empty())
       std::ranges::move(Wrap({}, title, style.width, Style::kBold), std::back_inserter(lines));
     std::ranges::move(StackLines(entry.stacks, style), std::back_inserter(lines));
-    hidden += ChooseStackGroups(entry.stacks, style.all_threads).hidden_threads;
+    uint64_t& of_job = hidden_of_job[entry.job_id];
+    of_job = std::max(of_job, ChooseStackGroups(entry.stacks, style.all_threads).hidden_threads);
   }
+  uint64_t hidden = 0;
+  for (const auto& [job_id, count] : hidden_of_job) hidden += count;
   if (hidden == 0 || style.all_threads_hint.empty()) return lines;
   const std::string note = absl::StrCat(
       FormatCount(hidden, "more thread"), hidden == 1 ? " is" : " are",

@@ -164,7 +164,7 @@ std::string IoText(const v1::Run& run) {
   // The kernel counts reads and writes alike on every kind of descriptor (rchar and wchar, in
   // fs/read_write.c), so an MPI job's traffic over TCP can be among them.
   return absl::StrCat(may_lack_the_end ? "at least " : "", Bytes(usage.read_bytes()), " in, ",
-                      Bytes(usage.write_bytes()), " out (files, pipes and network)");
+                      Bytes(usage.write_bytes()), " out (files, pipes and some sockets)");
 }
 
 // Some parallel file systems leave the storage counters at zero. A small figure therefore proves

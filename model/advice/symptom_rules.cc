@@ -45,6 +45,10 @@ std::string WhereToLook(const v1::Run& run, const Hang& hang) {
   if (hang.sign == Hang::Sign::kSpun)
     return "Find out from its stacks what it waited for, such as a message that was never sent, or "
            "a call that not every rank made.";
+  if (run.stacks_were_kept())
+    return absl::StrCat("'jobtop stack ", run.facts().display_id(),
+                        "' shows what each of its threads waited for, and the end of its output "
+                        "may say why.");
   if (hang.sign != Hang::Sign::kOutputStopped)
     return "Find out from the end of its output what it waited for, such as input, a lock or a "
            "server.";

@@ -16,20 +16,6 @@ bool IsWorking(const v1::StackGroup& group) {
          (IsOwnFrame(group.frames(0)) || group.frames(0).kind() == v1::CODE_KIND_MATHS);
 }
 
-bool WaitsForThreads(const v1::StackGroup& group) {
-  if (group.frames().empty()) return false;
-  const v1::Frame& call = group.frames(0);
-  if (call.kind() != v1::CODE_KIND_SYSTEM) return call.kind() == v1::CODE_KIND_OPENMP;
-  constexpr auto kWords = std::to_array<absl::string_view>(
-      {"cnd_", "futex", "mtx_", "pthread_", "sem_", "syscall", "thrd_"});
-  return std::ranges::any_of(
-      kWords, [&call](absl::string_view word) { return absl::StrContains(call.function(), word); });
-}
-
-bool MayShareAProcess(const v1::StackGroup& a, const v1::StackGroup& b) {
-  return a.command() == b.command() && (!a.has_pid() || !b.has_pid() || a.pid() == b.pid());
-}
-
 // Whether a group of further threads says something that the main threads of its program do not.
 bool TellsMore(const v1::StackGroup& threads, const v1::Stacks& stacks) {
   // The threads of MPI and of idle thread pools have none of the program's calls.
@@ -50,6 +36,20 @@ bool IsShownByDefault(const v1::StackGroup& group, const v1::Stacks& stacks) {
 }
 
 }  // namespace
+
+bool WaitsForThreads(const v1::StackGroup& group) {
+  if (group.frames().empty()) return false;
+  const v1::Frame& call = group.frames(0);
+  if (call.kind() != v1::CODE_KIND_SYSTEM) return call.kind() == v1::CODE_KIND_OPENMP;
+  constexpr auto kWords = std::to_array<absl::string_view>(
+      {"cnd_", "futex", "mtx_", "pthread_", "sem_", "syscall", "thrd_"});
+  return std::ranges::any_of(
+      kWords, [&call](absl::string_view word) { return absl::StrContains(call.function(), word); });
+}
+
+bool MayShareAProcess(const v1::StackGroup& a, const v1::StackGroup& b) {
+  return a.command() == b.command() && (!a.has_pid() || !b.has_pid() || a.pid() == b.pid());
+}
 
 ShownStacks ChooseStackGroups(const v1::Stacks& stacks, bool all_threads) {
   const auto choose = [&stacks](const auto& is_shown) {

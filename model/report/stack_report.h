@@ -31,6 +31,11 @@ struct ShownStacks {
   uint64_t hidden_threads = 0;
 };
 
+// Whether the threads wait for other threads of their own process, as in a lock or a join.
+bool WaitsForThreads(const v1::StackGroup& group);
+
+bool MayShareAProcess(const v1::StackGroup& a, const v1::StackGroup& b);
+
 // Without `all_threads`, this leaves out the launchers, and the threads that say nothing about
 // where their process is. `stacks` must outlive the result.
 ShownStacks ChooseStackGroups(const v1::Stacks& stacks, bool all_threads);

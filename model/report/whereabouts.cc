@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "model/kept_stacks.h"
 #include "model/progress.h"
 #include "model/report/figure_text.h"
+#include "model/report/stack_report.h"
 #include "model/stacks.h"
 #include "model/stall.h"
 
@@ -26,6 +28,7 @@ constexpr size_t kMostNamedSpots = 3;
 struct Spot {
   std::string name;
   bool is_mpi = false;
+  bool is_of_main_threads = true;
   std::string command;  // Empty for ranks.
   uint64_t count = 0;
   uint32_t first_rank = UINT32_MAX;
@@ -38,8 +41,18 @@ bool IsOfPythonLibrary(const v1::Frame& frame) {
   constexpr auto kFiles = std::to_array<absl::string_view>(
       {"_base.py", "base_events.py", "client.py", "connection.py", "context.py", "managers.py",
        "pool.py", "popen_fork.py", "process.py", "queue.py", "queues.py", "runners.py",
-       "selectors.py", "socket.py", "ssl.py", "subprocess.py", "synchronize.py", "threading.py"});
+       "selectors.py", "socket.py", "ssl.py", "subprocess.py", "synchronize.py", "thread.py",
+       "threading.py"});
   return frame.function() != "<module>" && std::ranges::count(kFiles, frame.file()) > 0;
+}
+
+bool IsOfProgram(const v1::Frame& frame) {
+  if (absl::EndsWith(frame.file(), ".py")) return !IsOfPythonLibrary(frame);
+  // The templates of C++'s library are compiled into the program.
+  return frame.kind() == v1::CODE_KIND_UNSPECIFIED && !frame.module().empty() &&
+         !absl::StrContains(frame.module(), ".so") &&
+         !absl::StartsWith(frame.function(), "std::") &&
+         !absl::StartsWith(frame.function(), "__gthread");
 }
 
 // Returns the innermost function of a Python program's own, or "" if there are no Python frames.
@@ -62,10 +75,8 @@ std::string OwnFunctionOf(const v1::StackGroup& group) {
   std::string name = PythonFunctionOf(group);
   if (!name.empty()) return name;
   for (const v1::Frame& frame : group.frames()) {
-    const bool is_program = frame.kind() == v1::CODE_KIND_UNSPECIFIED && !frame.module().empty() &&
-                            !absl::StrContains(frame.module(), ".so");
     if (!frame.function().empty()) name = frame.function();
-    if (is_program) return name.empty() ? frame.module() : name;
+    if (IsOfProgram(frame)) return name.empty() ? frame.module() : name;
   }
   if (!name.empty()) return name;
   const auto library = std::ranges::find_if(group.frames(), [](const v1::Frame& frame) {
@@ -95,6 +106,7 @@ Spots SpotsOf(const v1::Stacks& stacks) {
     const std::string call = MpiCallOf(group);
     const Spot fresh{.name = call.empty() ? OwnFunctionOf(group) : call,
                      .is_mpi = !call.empty(),
+                     .is_of_main_threads = group.main_threads(),
                      .command = group.has_ranks() ? "" : group.command()};
     Spot& spot = by_name.try_emplace({fresh.name, fresh.command}, fresh).first->second;
     spot.count += group.count();
@@ -118,6 +130,9 @@ std::string WhoIsIn(const Spot& spot) {
   if (spot.first_rank != UINT32_MAX)
     return spot.count == 1 ? absl::StrCat("rank ", spot.first_rank)
                            : absl::StrCat(spot.count, " ranks");
+  if (!spot.is_of_main_threads)
+    return spot.count == 1 ? absl::StrCat("a thread of ", spot.command)
+                           : absl::StrCat(spot.count, " threads of ", spot.command);
   return spot.count == 1 ? absl::StrCat("a process of ", spot.command)
                          : absl::StrCat(spot.count, " processes of ", spot.command);
 }
@@ -218,7 +233,7 @@ v1::Stacks OfCommonestCommand(const v1::Stacks& stacks) {
 
 // Returns the main threads of the ranks, or else of other programs, or else of shells and
 // launchers.
-v1::Stacks TellingStacks(const v1::Stacks& stacks) {
+v1::Stacks TellingMainThreads(const v1::Stacks& stacks) {
   v1::Stacks telling;
   for (const v1::StackGroup& group : stacks.groups()) {
     // A rank whose stack could not be taken may be the very one that holds up the others.
@@ -231,6 +246,37 @@ v1::Stacks TellingStacks(const v1::Stacks& stacks) {
   if (HasOneProcessForEachRank(telling)) return telling;
   v1::Stacks of_program = OfCommonestCommand(telling);
   if (of_program.groups_size() > 1 && HasOneProcessForEachRank(of_program)) return of_program;
+  for (v1::StackGroup& group : *telling.mutable_groups()) group.clear_ranks();
+  return telling;
+}
+
+bool WaitsForEndOfThreads(const v1::StackGroup& group) {
+  return std::ranges::any_of(group.frames(), [](const v1::Frame& frame) {
+    return absl::EndsWith(frame.function(), "join") ||
+           (frame.file() == "_base.py" && frame.function() == "result");
+  });
+}
+
+// Without ranks to compare, a main thread that waits for other threads says less than they do.
+v1::Stacks TellingStacks(const v1::Stacks& stacks) {
+  v1::Stacks mains = TellingMainThreads(stacks);
+  uint64_t ranks = 0;
+  for (const v1::StackGroup& main : mains.groups()) ranks += CountRanks(main.ranks());
+  if (ranks > 1) return mains;
+  v1::Stacks telling;
+  std::set<const v1::StackGroup*> added;
+  for (const v1::StackGroup& main : mains.groups()) {
+    bool has_own_threads = false;
+    for (const v1::StackGroup& threads : stacks.groups()) {
+      if (threads.main_threads() || !WaitsForThreads(main) || !MayShareAProcess(main, threads) ||
+          std::ranges::none_of(threads.frames(), IsOfProgram))
+        continue;
+      has_own_threads = true;
+      if (added.insert(&threads).second) *telling.add_groups() = threads;
+    }
+    if (!has_own_threads || !WaitsForEndOfThreads(main)) *telling.add_groups() = main;
+  }
+  if (added.empty()) return mains;
   for (v1::StackGroup& group : *telling.mutable_groups()) group.clear_ranks();
   return telling;
 }

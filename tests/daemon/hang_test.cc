@@ -62,6 +62,24 @@ TEST_F(StallDetectorTest, DeadlockWithAHeartbeatStallsAfterTheSetTime) {
   EXPECT_LT(looks_, 60);
 }
 
+TEST_F(StallDetectorTest, GpusThatAllSpinAreAHangWhateverTheCpusDo) {
+  signs_.gpus_spin = true;
+  Pass(310, [this] {
+    signs_.own_code_uptime = signs_.time.uptime;
+    look_.processes[1].fingerprint = static_cast<uint64_t>(signs_.time.uptime);
+  });
+  EXPECT_TRUE(has_stalled());
+  EXPECT_TRUE(detector_.gpus_spin_in_stall());
+}
+
+TEST_F(StallDetectorTest, RemembersThatAQuietJobsStacksChanged) {
+  cpus_ = 0;
+  Pass(310);
+  EXPECT_FALSE(detector_.last_move_time().has_value());
+  Pass(600, [this] { look_.processes[1].fingerprint = static_cast<uint64_t>(signs_.time.uptime); });
+  EXPECT_GT(detector_.last_move_time(), kStart + 310);
+}
+
 TEST_F(StallDetectorTest, RealIoAndGpuWorkAreProgress) {
   Pass(1000, [this] { Write(100'000); });
   signs_.gpu_is_busy = true;

@@ -7,8 +7,10 @@
 #include "absl/strings/str_split.h"
 #include "model/kept_stacks.h"
 #include "model/pool.h"
+#include "model/progress.h"
 #include "model/run_builder.h"
 #include "model/stall.h"
+#include "model/timeline.h"
 #include "tests/model/sample_run.h"
 #include "tests/support/messages.h"
 #include "views/summary_text.h"
@@ -99,6 +101,51 @@ TEST(WhereaboutsTest, IdleJobThatHasJustWokenIsNoDeadlock) {
   v1::Run run = SpinningRun({}, v1::JOB_STATE_RUNNING);
   run.mutable_progress()->clear_spins_in_stall();
   EXPECT_FALSE(FindStall(run).has_value());
+}
+
+TEST(WhereaboutsTest, NamesTheThreadsForWhichTheMainThreadWaits) {
+  const auto waiting_in = [](const std::string& calls, bool is_main) {
+    v1::StackGroup group = MainThreadsIn(calls, 1);
+    group.mutable_frames(0)->set_kind(v1::CODE_KIND_SYSTEM);
+    group.set_main_threads(is_main);
+    return group;
+  };
+  const v1::StackGroup worker = waiting_in("pthread_mutex_lock std::mutex::lock deposit", false);
+  EXPECT_THAT(SentenceOn({waiting_in("futex std::thread::join main", true), worker}),
+              testing::EndsWith("A thread of app was in deposit."));
+  EXPECT_THAT(SentenceOn({waiting_in("pthread_mutex_lock withdraw main", true), worker}),
+              testing::EndsWith("in deposit and a process of app in withdraw."));
+  EXPECT_THAT(SentenceOn({waiting_in("read load main", true), worker}),
+              testing::EndsWith("A process of app was in load."));
+}
+
+// A job that has been idle since its 1,000th second.
+v1::Run QuietRun(v1::JobState state) {
+  v1::Run run = SampleRun{.nodes = {{{1, 0, 300}}}, .limit_seconds = 7200, .state = state}.Build();
+  run.mutable_progress()->set_last_cpu_time(SampleRun::kStart + 1000);
+  run.mutable_progress()->set_stalled_since_time(SampleRun::kStart + 1000);
+  return run;
+}
+
+TEST(WhereaboutsTest, IdleJobThatEndsByItselfHasWoken) {
+  EXPECT_TRUE(FindStall(QuietRun(v1::JOB_STATE_TIMEOUT)).has_value());
+  EXPECT_FALSE(FindStall(QuietRun(v1::JOB_STATE_FAILED)).has_value());
+  v1::Run killed = QuietRun(v1::JOB_STATE_OUT_OF_MEMORY);
+  v1::OomKill& kill = *killed.mutable_nodes(0)->mutable_first_oom_kill();
+  kill.set_kill_time(SampleRun::kStart + 1000);
+  EXPECT_TRUE(FindHang(killed).has_value());
+  kill.set_kill_time(SampleRun::kStart + 7199);
+  EXPECT_FALSE(FindHang(killed).has_value());
+}
+
+TEST(WhereaboutsTest, QuietJobWhoseStacksChangeHasNotHung) {
+  v1::Run run = QuietRun(v1::JOB_STATE_TIMEOUT);
+  run.mutable_progress()->clear_stalled_since_time();
+  AddTotal(v1::QUANTITY_WRITE, SampleRun::kStart, SampleRun::kStart + 1, 1,
+           *run.mutable_timeline());
+  EXPECT_TRUE(FindHang(run).has_value());
+  run.mutable_progress()->set_last_move_time(SampleRun::kStart + 6000);
+  EXPECT_FALSE(FindHang(run).has_value());
 }
 
 TEST(WhereaboutsTest, DeadlockGetsNeitherMoreTimeNorAGrade) {

@@ -236,6 +236,8 @@ void HangWatch::Describe(v1::Part& part) const {
     part.mutable_progress()->set_spins_in_stall(detector_.spins_in_stall());
     part.mutable_progress()->set_gpus_spin_in_stall(detector_.gpus_spin_in_stall());
   }
+  if (const std::optional<double> time = detector_.last_move_time())
+    part.mutable_progress()->set_last_move_time(*time);
   if (hang_stacks_) *part.add_kept_stacks() = *hang_stacks_;
   if (limit_stacks_) *part.add_kept_stacks() = *limit_stacks_;
   part.set_stacks_were_kept(!part.kept_stacks().empty());

@@ -28,6 +28,13 @@ bool HasMoved(const JobLook::Process& before, const JobLook::Process& now, doubl
          static_cast<double>(Excess(now.faults, before.faults)) > kMostFaultsEachSecond * seconds;
 }
 
+bool HasAnyProcessMoved(const JobLook& before, const JobLook& now, double seconds) {
+  return std::ranges::any_of(now.processes, [&](const auto& entry) {
+    const auto earlier = before.processes.find(entry.first);
+    return earlier != before.processes.end() && HasMoved(earlier->second, entry.second, seconds);
+  });
+}
+
 // Nothing at all may have changed in an idle job, because a job that only directs others or polls a
 // server is healthy, and differs from a hung one in nothing else. Most of its processes must be
 // known to be in the same call.
@@ -66,6 +73,7 @@ bool BusyJobStoodStill(const JobLook& before, const JobLook& now, double seconds
 }  // namespace
 
 void StallDetector::Restore(const v1::Part& part) {
+  if (part.progress().has_last_move_time()) last_move_time_ = part.progress().last_move_time();
   if (!part.progress().has_stalled_since_time()) return;
   stalled_since_time_ = part.progress().stalled_since_time();
   spun_ = spins_in_stall_ = part.progress().spins_in_stall();
@@ -169,6 +177,7 @@ bool StallDetector::AddLook(JobLook look) {
                                         : IdleJobStoodStill(*last_look_, look, seconds)));
   spun_ = spins;
   if (!stood_still) {
+    if (HasAnyProcessMoved(*last_look_, look, seconds)) last_move_time_ = time.wall;
     BackOff(time);
   } else if (spins && !is_stuck() && !gpus_spin()) {
     wants_burst_ = true;

@@ -75,6 +75,8 @@ class StallDetector {
   // When the job last made progress, on the wall clock, if it has stalled. A job that is killed
   // often wakes once more, so as in ProgressTracker a stall outlasts the first signs of life.
   std::optional<double> stalled_since_time() const { return stalled_since_time_; }
+  // When two looks last found that a process had got further, on the wall clock.
+  std::optional<double> last_move_time() const { return last_move_time_; }
   // Whether the job kept CPUs busy when its stall was last confirmed.
   bool spins_in_stall() const { return spins_in_stall_; }
   // The same for its GPUs.
@@ -107,6 +109,7 @@ class StallDetector {
   bool spun_ = false;  // The job kept CPUs busy between the last two looks.
   bool wants_burst_ = false;
 
+  std::optional<double> last_move_time_;
   std::optional<double> stalled_since_time_;
   bool spins_in_stall_ = false;
   bool gpus_spin_in_stall_ = false;
