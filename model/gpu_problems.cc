@@ -50,6 +50,8 @@ constexpr auto kXidKinds = std::to_array<XidKind>(
 // The driver reports this whenever it clears up after a process that was killed.
 constexpr uint32_t kXidOfCleanUp = 45;
 
+bool WasShared(const v1::Gpu& gpu) { return UseOfGpu(gpu, 0).value_or(GpuUse()).is_shared(); }
+
 GpuList GpusWhere(const v1::Run& run, const std::function<bool(const v1::Gpu&)>& holds) {
   GpuList found;
   for (const v1::Gpu& gpu : run.equipment().gpus()) {
@@ -79,8 +81,8 @@ std::string WhoCausedXid(GpuBlame blame, const GpuList& gpus) {
   if (blame != GpuBlame::kProgram)
     return "The program, the driver or the card can cause that. If it happens on other GPUs too, "
            "suspect the program. Otherwise tell the cluster's administrators.";
-  const bool was_shared = std::ranges::any_of(
-      gpus, [](const v1::Gpu* gpu) { return UseOfGpu(*gpu, 0).value_or(GpuUse()).held < 0.99; });
+  const bool was_shared =
+      std::ranges::any_of(gpus, [](const v1::Gpu* gpu) { return WasShared(*gpu); });
   return absl::StrCat("That is most likely a fault of the program",
                       was_shared ? ", or of another job that shared the GPU" : "",
                       ", and not of the hardware. NVIDIA's compute-sanitizer can find it.");
@@ -115,28 +117,32 @@ void AddXidErrors(const v1::Run& run, std::vector<GpuProblem>& problems) {
   }
 }
 
-// The mean clock and power of a GPU while it was busy.
+// How fast a GPU ran while it was busy.
 struct GpuPace {
   const v1::Gpu* gpu;
   double mhz;
-  double watts;
+  bool is_at_power_limit;
 };
 
-// A card that works harder than the others also lowers its clock, but it draws more power too.
+// A card that works harder than the others lowers its clock to stay within its power limit, and is
+// not faulty. On a shared card, the other job may be why.
 void AddSlowGpus(const v1::Run& run, std::vector<GpuProblem>& problems) {
   constexpr double kSlowShare = 0.85;
   std::map<std::string, std::vector<GpuPace>> paces_of_model;
   for (const v1::Gpu& gpu : run.equipment().gpus()) {
-    if (gpu.has_busy_megacycles() && !gpu.is_slice() &&
+    if (gpu.has_busy_megacycles() && !gpu.is_slice() && !WasShared(gpu) &&
         gpu.busy_seconds() >= std::max(0.2 * gpu.measured_seconds(), 2.0))
-      paces_of_model[gpu.model()].push_back({&gpu, gpu.busy_megacycles() / gpu.busy_seconds(),
-                                             gpu.energy_joules() / gpu.measured_seconds()});
+      paces_of_model[gpu.model()].push_back(
+          {&gpu, gpu.busy_megacycles() / gpu.busy_seconds(),
+           gpu.power_throttled_seconds() >= 0.2 * gpu.busy_seconds()});
   }
   for (auto& [model, paces] : paces_of_model) {
     std::ranges::stable_sort(paces, {}, &GpuPace::mhz);
     const GpuPace usual = paces[paces.size() / 2];
     std::erase_if(paces, [&usual](const GpuPace& pace) {
-      return pace.mhz >= kSlowShare * usual.mhz || pace.watts > 1.1 * usual.watts;
+      const bool works_harder = pace.is_at_power_limit && !usual.is_at_power_limit &&
+                                pace.gpu->power_limit_watts() >= usual.gpu->power_limit_watts();
+      return pace.mhz >= kSlowShare * usual.mhz || works_harder;
     });
     if (paces.empty()) continue;
     GpuList slow;

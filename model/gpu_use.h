@@ -26,7 +26,8 @@ struct GpuUse {
   double held = 1;         // That part, which is less than 1 if jobs shared the GPU.
   GpuBasis basis = GpuBasis::kSmActivity;
 
-  bool is_idle() const { return utilization < kIdleGpuShare; }
+  bool is_shared() const { return held < 0.99; }
+  bool is_idle() const { return utilization < kIdleGpuShare * held; }
 };
 
 // The result is empty unless the GPU was measured for at least half of the run.

@@ -134,7 +134,7 @@ std::string GpuActivityText(const v1::Run& run) {
       std::ssize(working) < run.equipment().gpus_size() ? "on those that worked, " : "",
       absl::StrJoin(phrases, ", "),
       mean.basis == GpuBasis::kPower ? "; SM activity is unknown, so use is judged by power" : "",
-      mean.held < 0.99 ? "; other jobs shared the GPU, and these figures are this job's part" : "");
+      mean.is_shared() ? "; other jobs shared the GPU, and these figures are this job's part" : "");
 }
 
 std::string GpuTable(const v1::Run& run) {

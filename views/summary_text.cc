@@ -228,7 +228,7 @@ void AddGpuRows(const v1::Run& run, Lines& lines) {
   }
   AddRow("", GpuActivityText(run), lines);
   for (const GpuProblem& problem : FindGpuProblems(run, GpuPeriod::kWholeRun))
-    AddRow(problem.blame == GpuBlame::kNobody ? "GPU limit" : "GPU fault", problem.text, lines);
+    AddRow(problem.blame == GpuBlame::kNobody ? "Throttled" : "Fault", problem.text, lines);
 }
 
 void AddEquipmentRows(const v1::Equipment& equipment, Lines& lines) {

@@ -29,11 +29,11 @@ class AmdLibrary final : public GpuLibrary {
   AmdLibrary(const AmdLibrary&) = delete;
   AmdLibrary& operator=(const AmdLibrary&) = delete;
 
-  absl::Status Attach(const std::set<std::string>& spared_cards) override {
+  absl::Status Attach(const std::set<std::string>& closed_cards) override {
     Detach();
     gpus_ = ListAmdGpus(roots_);
     if (gpus_.empty()) return absl::NotFoundError("sysfs has no GPU of AMD's");
-    spared_cards_ = spared_cards;
+    closed_cards_ = closed_cards;
     const absl::MutexLock lock(&mutex_);
     sums_.assign(gpus_.size(), {});
     is_stopping_ = false;
@@ -57,8 +57,8 @@ class AmdLibrary final : public GpuLibrary {
     for (size_t index = 0; index < gpus_.size(); ++index) {
       const AmdGpu& gpu = gpus_[index];
       GpuReading& reading =
-          readings.emplace_back(GpuReading{.identity = gpu.identity, .is_spared = IsSpared(index)});
-      if (reading.is_spared) continue;
+          readings.emplace_back(GpuReading{.identity = gpu.identity, .is_closed = IsClosed(index)});
+      if (reading.is_closed) continue;
       if (sums_[index].samples == 0) AddSample(index);
       const LevelSums sums = std::exchange(sums_[index], {});
       reading.utilization = sums.busy.Get();
@@ -92,7 +92,7 @@ class AmdLibrary final : public GpuLibrary {
     Mean busy, memory_busy, watts;
   };
 
-  bool IsSpared(size_t index) const { return spared_cards_.contains(gpus_[index].identity.card); }
+  bool IsClosed(size_t index) const { return closed_cards_.contains(gpus_[index].identity.card); }
 
   std::optional<uint64_t> Number(GpuCall file, const std::string& folder, size_t index) const {
     std::optional<uint64_t> number;
@@ -141,7 +141,7 @@ class AmdLibrary final : public GpuLibrary {
     while (!Clock::Real().Await(mutex_, absl::Condition(&is_stopping_),
                                 Uptime() + gap_seconds(random))) {
       for (size_t index = 0; index < gpus_.size(); ++index) {
-        if (!IsSpared(index)) AddSample(index);
+        if (!IsClosed(index)) AddSample(index);
       }
     }
   }
@@ -161,7 +161,7 @@ class AmdLibrary final : public GpuLibrary {
   const std::shared_ptr<GpuCalls> calls_;
   // These two change only while there is no sampler.
   std::vector<AmdGpu> gpus_;
-  std::set<std::string> spared_cards_;
+  std::set<std::string> closed_cards_;
   absl::Mutex mutex_;
   std::vector<LevelSums> sums_ ABSL_GUARDED_BY(mutex_);
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;

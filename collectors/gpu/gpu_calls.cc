@@ -12,7 +12,7 @@ bool GpuCalls::WouldHang(GpuCall call, int gpu) const {
   for (const Pending& stuck : pending_) {
     const bool is_same_call = absl::string_view(stuck.call.name) == call.name;
     if (is_same_call && stuck.gpu == gpu) return true;
-    on_gpu += stuck.gpu == gpu ? 1 : 0;
+    on_gpu += stuck.gpu == gpu && gpu != kNoGpu ? 1 : 0;
     of_call += is_same_call ? 1 : 0;
   }
   return on_gpu >= 2 || of_call >= 2;

@@ -16,7 +16,9 @@ namespace jobtop {
 // A function of a driver, or one of its files. Both texts are literals.
 struct GpuCall {
   const char* name;
-  const char* figure;  // What is unknown without it, such as "power".
+  const char* figure;         // What is unknown without it, such as "power".
+  bool is_essential = false;  // The driver cannot be used at all without it.
+  bool may_time_out = false;  // A timeout means only that there is nothing new.
 };
 
 // Remembers which calls to a GPU's driver fail or hang, so that the doctor can say so, and so that
@@ -42,8 +44,8 @@ class GpuCalls {
   // Returns the result of `body`, which makes the call for the card at the position `gpu`. NotFound
   // and OutOfRange are answers, and not failures.
   //
-  // Calls are made one at a time, so any that has not returned is stuck on a thread that was left
-  // behind. If this one would probably stick too, the result is Unavailable.
+  // Only one thread reads the GPUs, so any other call that has not returned is on a thread that was
+  // left behind. If this one would probably stick too, the result is Unavailable.
   absl::Status Make(GpuCall call, int gpu, absl::FunctionRef<absl::Status()> body)
       ABSL_LOCKS_EXCLUDED(mutex_);
 

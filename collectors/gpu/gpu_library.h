@@ -34,6 +34,7 @@ struct GpuProcess {
   // The share of the time in which its kernels ran. It need only be known if the GPU has several
   // processes.
   std::optional<double> utilization;
+  bool is_mps_client = false;  // The driver credits its work to the server of NVIDIA's MPS.
 };
 using GpuProcesses = std::map<pid_t, GpuProcess>;
 
@@ -58,7 +59,8 @@ struct GpuThrottling {
 // driver can give those.
 struct GpuReading {
   GpuIdentity identity;
-  bool is_spared = false;  // The library keeps away from the card, so there are no figures.
+  double uptime = 0;       // When the reading was taken. A library need not set this.
+  bool is_closed = false;  // The library keeps away from the card, so there are no figures.
   bool is_lost = false;
   std::optional<double> utilization;  // The share of the time in which any kernel ran.
   std::optional<double> memory_busy;  // The share of the time in which memory was read or written.
@@ -84,9 +86,9 @@ class GpuLibrary {
   virtual ~GpuLibrary() = default;
 
   // Opens the driver afresh, and lists the GPUs anew. An open card can be neither reset nor sliced,
-  // so the `spared_cards` are not touched, and stay in the list as they last were. The error is
+  // so the `closed_cards` are not touched, and stay in the list as they last were. The error is
   // NotFound if the node has nothing of this vendor's.
-  virtual absl::Status Attach(const std::set<std::string>& spared_cards) = 0;
+  virtual absl::Status Attach(const std::set<std::string>& closed_cards) = 0;
 
   // Lets go of the driver, as the destructor also does.
   virtual void Detach() = 0;

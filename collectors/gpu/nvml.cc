@@ -18,6 +18,10 @@ constexpr const char* kAllFigures = "every figure";
 constexpr const char* kXidErrors = "Xid errors";
 constexpr const char* kMigSlices = "MIG slices";
 
+constexpr GpuCall Essential(const char* name) {
+  return {.name = name, .figure = kAllFigures, .is_essential = true};
+}
+
 struct NvmlEvent {
   NvmlHandle card = nullptr;
   uint64_t type = 0, xid = 0;
@@ -35,13 +39,13 @@ class Nvml final : public GpuLibrary {
   Nvml& operator=(const Nvml&) = delete;
 
   // NVML opens a card only when it is asked for the card's handle.
-  absl::Status Attach(const std::set<std::string>& spared_cards) override {
+  absl::Status Attach(const std::set<std::string>& closed_cards) override {
     Detach();
     if (library_ == nullptr) return absl::NotFoundError("libnvidia-ml.so.1 cannot be loaded");
-    RETURN_IF_ERROR(nvml_.Call({"nvmlInit_v2", kAllFigures}));
+    RETURN_IF_ERROR(nvml_.Call(Essential("nvmlInit_v2")));
     is_open_ = true;
     unsigned count = 0;
-    absl::Status counted = nvml_.Call({"nvmlDeviceGetCount_v2", kAllFigures}, &count);
+    absl::Status counted = nvml_.Call(Essential("nvmlDeviceGetCount_v2"), &count);
     if (counted.ok() && count == 0) counted = absl::NotFoundError("NVML finds no GPU");
     if (!counted.ok()) {
       Detach();
@@ -51,8 +55,8 @@ class Nvml final : public GpuLibrary {
     cards_.resize(count);
     for (unsigned index = 0; index < count; ++index) {
       Card& card = cards_[index];
-      card.is_spared = !card.units.empty() && spared_cards.contains(card.units[0].identity.card);
-      if (!card.is_spared) OpenCard(index, card);
+      card.is_closed = !card.units.empty() && closed_cards.contains(card.units[0].identity.card);
+      if (!card.is_closed) OpenCard(index, card);
     }
     return absl::OkStatus();
   }
@@ -63,7 +67,7 @@ class Nvml final : public GpuLibrary {
     }
     if (events_ != nullptr)
       nvml_.Call({"nvmlEventSetFree", kXidErrors}, std::exchange(events_, nullptr)).IgnoreError();
-    if (std::exchange(is_open_, false)) nvml_.Call({"nvmlShutdown", kAllFigures}).IgnoreError();
+    if (std::exchange(is_open_, false)) nvml_.Call(Essential("nvmlShutdown")).IgnoreError();
   }
 
   std::vector<GpuReading> Read() override {
@@ -71,7 +75,7 @@ class Nvml final : public GpuLibrary {
     for (const Card& card : cards_) {
       for (const Unit& unit : card.units) {
         GpuReading& reading = readings.emplace_back(GpuReading{
-            .identity = unit.identity, .is_spared = card.is_spared, .is_lost = card.is_lost});
+            .identity = unit.identity, .is_closed = card.is_closed, .is_lost = card.is_lost});
         if (unit.meter != nullptr) unit.meter->Read(reading);
       }
     }
@@ -81,10 +85,12 @@ class Nvml final : public GpuLibrary {
   std::vector<GpuEvent> TakeEvents() override {
     // A broken card can report errors without end.
     constexpr int kMostEvents = 256;
+    constexpr GpuCall kWait{
+        .name = "nvmlEventSetWait_v2", .figure = kXidErrors, .may_time_out = true};
     std::vector<GpuEvent> found;
     for (int count = 0; events_ != nullptr && count < kMostEvents; ++count) {
       NvmlEvent event;
-      if (!nvml_.Call({"nvmlEventSetWait_v2", kXidErrors}, events_, &event, 0U).ok()) break;
+      if (!nvml_.Call(kWait, events_, &event, 0U).ok()) break;
       for (const Card& card : cards_) {
         for (const Unit& unit : card.units) {
           if (IsAbout(event, unit))
@@ -103,7 +109,7 @@ class Nvml final : public GpuLibrary {
   };
   struct Card {
     std::vector<Unit> units;
-    bool is_spared = false;
+    bool is_closed = false;
     bool is_lost = false;
   };
 

@@ -4,7 +4,7 @@
 
 namespace jobtop {
 
-absl::Status NvmlCaller::StatusOf(int result) const {
+absl::Status NvmlCaller::StatusOf(GpuCall call, int result) const {
   enum NvmlReturn : uint8_t {
     kSuccess = 0,
     kNotSupported = 3,
@@ -14,13 +14,12 @@ absl::Status NvmlCaller::StatusOf(int result) const {
     kGpuIsLost = 15,
     kBlockedBySystem = 17,
   };
-  switch (result) {
+  switch (result == kTimeout && call.may_time_out ? kNotFound : result) {
     case kSuccess:
       return absl::OkStatus();
     case kNotSupported:
       return absl::UnimplementedError("the card does not support it");
     case kNotFound:
-    case kTimeout:
       return absl::NotFoundError("the driver has nothing to return");
     case kInsufficientSize:
       return absl::OutOfRangeError("the answer is too long");

@@ -35,7 +35,7 @@ class NvmlCaller {
     const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library_, call.name));
     return calls_->Make(call, gpu_, [&] {
       return function == nullptr ? absl::FailedPreconditionError("the driver is too old to have it")
-                                 : StatusOf(function(arguments...));
+                                 : StatusOf(call, function(arguments...));
     });
   }
 
@@ -48,11 +48,11 @@ class NvmlCaller {
 
   // Records the nvmlReturn_t that one part of an answer has, and returns whether it is a success.
   bool Check(GpuCall call, int result) const {
-    return calls_->Make(call, gpu_, [&] { return StatusOf(result); }).ok();
+    return calls_->Make(call, gpu_, [&] { return StatusOf(call, result); }).ok();
   }
 
  private:
-  absl::Status StatusOf(int result) const;
+  absl::Status StatusOf(GpuCall call, int result) const;
 
   void* library_;
   std::shared_ptr<GpuCalls> calls_;

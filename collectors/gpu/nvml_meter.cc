@@ -91,7 +91,8 @@ void NvmlMeter::ReadUtilization(GpuReading& reading) {
   reading.memory_busy = rates->memory / 100.0;
 }
 
-// Newer drivers count the time of each kind of throttling. Older ones only say what holds now.
+// Newer drivers count the time of each kind of throttling. Older ones only say what holds now,
+// or have something else under those numbers.
 GpuThrottling NvmlMeter::ReadThrottling() {
   std::array<NvmlField, kNvmlThrottleFields.size()> fields;
   for (size_t i = 0; i < fields.size(); ++i) fields[i].id = kNvmlThrottleFields[i];
@@ -111,7 +112,6 @@ GpuThrottling NvmlMeter::ReadThrottling() {
   }
   GpuThrottling throttling{
       .heat = std::max(shares[1], shares[2]), .power = shares[0], .supply = shares[3]};
-  if (throttling.heat && throttling.power && throttling.supply) return throttling;
 
   // Driver 535 gave this call its new name.
   constexpr const char* kNewName = "nvmlDeviceGetCurrentClocksEventReasons";
@@ -119,10 +119,12 @@ GpuThrottling NvmlMeter::ReadThrottling() {
       {nvml_.Has(kNewName) ? kNewName : "nvmlDeviceGetCurrentClocksThrottleReasons", "throttling"},
       card_);
   if (!reasons) return throttling;
-  const auto share_of = [&reasons](uint64_t bits) { return (*reasons & bits) != 0 ? 1.0 : 0.0; };
-  return {.heat = throttling.heat.value_or(share_of(0x20 | 0x40)),
-          .power = throttling.power.value_or(share_of(0x4)),
-          .supply = throttling.supply.value_or(share_of(0x80))};
+  const auto share_of = [&reasons](std::optional<double> counted, uint64_t bits) {
+    return counted > 0.0 || (*reasons & bits) == 0 ? counted.value_or(0) : 1;
+  };
+  return {.heat = share_of(throttling.heat, 0x20 | 0x40),
+          .power = share_of(throttling.power, 0x4),
+          .supply = share_of(throttling.supply, 0x80)};
 }
 
 std::optional<GpuProcesses> NvmlMeter::ListProcesses() const {
@@ -137,9 +139,9 @@ std::optional<GpuProcesses> NvmlMeter::ListProcesses() const {
     });
     if (!listed && &call == kLists.data()) return std::nullopt;
     for (const NvmlProcess& each : listed.value_or(std::vector<NvmlProcess>())) {
-      if (GpuProcess& process = processes[static_cast<pid_t>(each.pid)];
-          each.used_bytes != UINT64_MAX)
-        process.memory_bytes = each.used_bytes;
+      GpuProcess& process = processes[static_cast<pid_t>(each.pid)];
+      if (each.used_bytes != UINT64_MAX) process.memory_bytes = each.used_bytes;
+      process.is_mps_client = &call == &kLists.back();
     }
   }
   return processes;

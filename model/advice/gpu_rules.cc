@@ -73,6 +73,15 @@ bool MayDropGpus(const Evidence& evidence) {
 MaybeFinding IdleGpu(const Evidence& evidence) {
   const size_t count = GpuUses(evidence.run).size();
   if (count == 0 || !WorkingGpus(evidence).empty() || !MayDropGpus(evidence)) return std::nullopt;
+  // A program that has opened a GPU may fail without one, so this advice has only words.
+  if (std::ranges::any_of(evidence.run.equipment().gpus(), &v1::Gpu::was_opened)) {
+    return Finding{
+        .text = absl::StrCat(
+            "The job opened a GPU, but ran next to nothing on ", count == 1 ? "it" : "any",
+            ". If the program should use one, check that it is told to. If it needs one "
+            "only briefly, move that step to a job of its own. Otherwise try it without."),
+        .saving = 1};
+  }
   Finding finding{
       .text = absl::StrCat("ask for no GPU, because the job's ", FormatCount(count, "GPU"),
                            " sat idle. If the program should use one, check that it was built with "
@@ -87,6 +96,21 @@ MaybeFinding FewerGpus(const Evidence& evidence) {
   const size_t count = GpuUses(evidence.run).size();
   const size_t working = WorkingGpus(evidence).size();
   if (working == 0 || working == count || !MayDropGpus(evidence)) return std::nullopt;
+  const std::string found =
+      absl::StrCat("only ", working, " of the job's ", count, " GPUs did any work.");
+  const double saving = 1 - static_cast<double>(working) / static_cast<double>(count);
+  // A GPU that holds a part of a large model is needed, however seldom it works.
+  const auto was_briefly_needed = [&evidence](const v1::Gpu& gpu) {
+    return gpu.busy_seconds() >= 2 &&
+           UseOfGpu(gpu, evidence.wall_seconds).value_or(GpuUse()).is_idle();
+  };
+  if (std::ranges::any_of(evidence.run.equipment().gpus(), was_briefly_needed)) {
+    return Finding{
+        .text = absl::StrCat("Only ", working, " of the job's ", count,
+                             " GPUs did much work. The others ran a few kernels, so check "
+                             "whether the program can do without them."),
+        .saving = saving};
+  }
   std::map<std::string, uint32_t> working_on_node;
   uint32_t most = 0;
   for (const v1::Gpu& gpu : evidence.run.equipment().gpus()) {
@@ -98,10 +122,8 @@ MaybeFinding FewerGpus(const Evidence& evidence) {
   const uint32_t least = (evidence.facts.limits().min_gpus() + nodes - 1) / nodes;
   if (least > most && least * evidence.nodes.size() >= count) return std::nullopt;
   most = std::max(most, least);
-  const std::string found =
-      absl::StrCat("only ", working, " of the job's ", count, " GPUs did any work.");
   Finding finding{.text = "use fewer nodes, or start work on every node, because " + found,
-                  .saving = 1 - static_cast<double>(working) / static_cast<double>(count),
+                  .saving = saving,
                   .shrinks = true};
   if (most * evidence.nodes.size() >= count) return finding;
   if (AskedForAtMost(evidence, most)) return std::nullopt;
@@ -128,12 +150,15 @@ MaybeFinding StarvedGpu(const Evidence& evidence) {
   return Finding{
       .text = absl::StrFormat(
           "The GPUs in use were only %.0f%% busy while the CPU cores were %.0f%% busy, so the GPUs "
-          "probably waited for the CPUs. %s",
+          "probably waited for the CPUs. %s%s",
           100 * mean->utilization, 100 * working,
           IsNearlyEmpty(*mean)
               ? "Each kernel was also too small to fill a GPU, so try larger batches first. If the "
                 "CPUs prepare data, ask for more of them, and start more processes to load it."
-              : "Ask for more CPUs, and start more processes to load the data."),
+              : "Ask for more CPUs, and start more processes to load the data.",
+          evidence.profile.is_reliable() ? ""
+                                         : " That will not help if the cores only spun in the "
+                                           "GPU's driver, which was not measured."),
       .saving = 1 - mean->utilization,
       .explains = {.idle_cpus = true}};
 }

@@ -141,7 +141,7 @@ Score ScoreNodes(const Evidence& evidence) {
 Score ScoreGpus(const std::vector<GpuUse>& uses) {
   const GpuUse mean = MeanGpuUse(uses);
   const double points = std::round(100 * mean.used);
-  const std::string gpus = absl::StrCat(mean.held < 0.99 ? "its share of " : "",
+  const std::string gpus = absl::StrCat(mean.is_shared() ? "its share of " : "",
                                         uses.size() == 1 ? "its GPU" : "its GPUs");
   std::string reason = absl::StrCat("It used ", RoughPercent(mean.used), " of ", gpus);
   if (std::ranges::all_of(uses, &GpuUse::is_idle)) {
@@ -222,7 +222,9 @@ std::optional<Underused> GradeRun(const Evidence& evidence, const GradeRemarks& 
   }
   assessment.set_grade(std::string(1, static_cast<char>('A' + letter)));
   assessment.set_score(score.points);
-  assessment.set_is_estimate(score.is_estimate || evidence.run.from_accounting());
+  const bool has_only_schedulers_gpus = !gpus.empty() && evidence.run.equipment().gpus().empty();
+  assessment.set_is_estimate(score.is_estimate || has_only_schedulers_gpus ||
+                             evidence.run.from_accounting());
   assessment.set_reason(score.reason +
                         (assessment.is_estimate() ? " This grade is an estimate." : ""));
   return used_little ? std::optional(score.basis) : std::nullopt;

@@ -21,6 +21,10 @@ from support.programs import Programs, built_programs, start
 from support.stand_ins import StandIns
 
 HERE = Path(__file__).parent
+# It has the stand-in list it as a process of the card $1, for $2 seconds.
+STAND_IN = """put() { echo "$1" > "$FAKE_NVML.draft"; mv "$FAKE_NVML.draft" "$FAKE_NVML"; }
+put "$1 $$"; sleep "$2"; put "$1"
+"""
 
 
 @dataclass
@@ -50,16 +54,26 @@ def measure(programs: Programs, name: str, seconds: float, is_real: bool) -> Mea
         root = Path(folder)
         prefix: list[str] = ["env", "CUDA_DEVICE_ORDER=PCI_BUS_ID", "CUDA_VISIBLE_DEVICES=0"]
         python = os.environ.get("JOBTOP_TORCH_PYTHON", "python3")
+        workload = [python, HERE / "gpu_workloads.py", name, seconds]
         if not is_real:
             parts = StandIns(programs, root)
-            parts.gpus("-1 0 0 70 80 limit=700 sm=0")
-            prefix, python = parts.prefix, sys.executable
+            _, utilisation, watts, more = WORKLOADS[name]
+            card = f"-1 0 {utilisation} {watts} 80 limit=700 {more}"
+            parts.gpus(card)
+            prefix, workload = parts.prefix, ["sh", "-c", STAND_IN, "sh", card, seconds]
         (root / "jobtop.toml").write_text("[advice]\nmin_wall_seconds = 2\n")
         pipe = subprocess.PIPE
         poller = start([*prefix, sys.executable, HERE / "nvml_poller.py"], stdin=pipe, stdout=pipe)
         assert poller.stdout is not None and poller.stdout.readline() == "ready\n"
-        options = ["--interval=2s", "--config", root / "jobtop.toml", "--format=json", "--summary-file", root / "summary"]
-        workload = [python, HERE / "gpu_workloads.py", name, seconds]
+        options = [
+            "--interval=2s",
+            "--cpus=1",
+            "--config",
+            root / "jobtop.toml",
+            "--format=json",
+            "--summary-file",
+            root / "summary",
+        ]
         jobtop = start([*prefix, programs.jobtop, "run", *options, "--", *workload])
         costs = watch_daemon(jobtop)
         nvml = json.loads(poller.communicate()[0])

@@ -1,15 +1,12 @@
 """Programs whose use of a GPU is known: gpu_workloads.py NAME SECONDS.
 
-With $FAKE_NVML set, a workload only describes itself to the stand-in for NVML, with figures that
-are assumed and not measured. Otherwise it needs PyTorch and a GPU.
+They need PyTorch and a GPU.
 """
 
 import importlib
-import os
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 Step = Callable[[], object]
@@ -48,6 +45,7 @@ def bursts(torch: Any) -> Step:
 
 
 # Each has its program, and its utilisation, watts and further figures for the stand-in.
+# Those figures are assumed, and not measured.
 WORKLOADS: dict[str, tuple[Callable[[Any], Step], int, int, str]] = {
     "matrix products": (matrix_products, 100, 690, "sm=97 occupancy=14 tensor=90 dram=30"),
     "one spinning thread": (spinning_thread, 100, 130, "sm=0.8 occupancy=0.1"),
@@ -59,13 +57,7 @@ WORKLOADS: dict[str, tuple[Callable[[Any], Step], int, int, str]] = {
 
 
 def main(name: str, seconds: float) -> None:
-    prepare, utilisation, watts, more = WORKLOADS[name]
-    if stand_in := os.environ.get("FAKE_NVML"):
-        draft = Path(stand_in + ".draft")
-        draft.write_text(f"-1 0 {utilisation} {watts} 80 {os.getpid()} limit=700 {more}\n")
-        draft.replace(stand_in)
-        time.sleep(seconds)
-        return
+    prepare = WORKLOADS[name][0]
     torch = importlib.import_module("torch")
     step = prepare(torch)
     end = time.monotonic() + seconds

@@ -80,18 +80,26 @@ TEST(GpuCreditingTest, WorkOfProcessesOutsideTheJobIsNotTheJobs) {
                {job.metered()});
   EXPECT_DOUBLE_EQ(job.gpu().utilization_percent(), 25);
   EXPECT_DOUBLE_EQ(job.gpu().power_watts(), 100);
+  CreditSecond({BusyCard({{10, {.utilization = 0}}, {99, {.utilization = 1}}})}, {job.metered()});
+  EXPECT_EQ(job.gpu().utilization_percent(), 0);
+  EXPECT_EQ(job.gpu().power_watts(), 0);
+  CreditSecond({BusyCard({{10, {}}, {99, {}}})}, {job.metered()});
+  EXPECT_FALSE(job.gpu().has_utilization_percent());
+  CreditSecond({BusyCard({{99, {}}})}, {job.metered()});
+  EXPECT_EQ(job.gpu().busy_seconds(), 0.25);
 }
 
 TEST(GpuCreditingTest, WorkOfAnMpsServerIsKnownOnlyIfItHasOneJob) {
   GpuJob first(10);
   GpuJob second(20);
-  GpuProcesses listed = {{10, {.utilization = 0}}, {99, {.utilization = 1}}};
+  const GpuProcess client{.utilization = 0, .is_mps_client = true};
+  GpuProcesses listed = {{10, client}, {99, {.utilization = 1}}};
   CreditSecond({BusyCard(listed)}, {first.metered(), second.metered()});
   EXPECT_EQ(first.gpu().utilization_percent(), 100);
-  listed[20].utilization = 0;
+  listed[20] = client;
   CreditSecond({BusyCard(listed)}, {first.metered(), second.metered()});
   EXPECT_FALSE(first.gpu().has_utilization_percent());
-  EXPECT_EQ(second.Used(), -1);
+  EXPECT_FALSE(second.gpu().has_utilization_percent());
 }
 
 TEST(GpuCreditingTest, OnlyAKernelThatDrawsNoPowerAndTouchesNoMemorySpins) {
@@ -117,6 +125,17 @@ TEST(GpuCreditingTest, JobThatOpensAnotherGpuThanItWasGivenHasOnlyThatOne) {
   CreditSecond({BusyCard({}), BusyCard({{10, {}}}, "GPU-2")}, {job.metered()});
   ASSERT_EQ(job.Figures().gpus_size(), 1);
   EXPECT_EQ(job.gpu().uuid(), "GPU-2");
+}
+
+TEST(GpuCreditingTest, LostCardSpoilsOnlyTheJobsThatOpenedIt) {
+  const GpuReading lost{.identity = {.uuid = "GPU-2", .device_number = 1}, .is_lost = true};
+  GpuJob healthy(10, "pbs");
+  GpuJob unlucky(20, "pbs");
+  healthy.holding().open_devices = {0};
+  unlucky.holding().open_devices = {1};
+  CreditSecond({BusyCard({{10, {}}}), lost}, {healthy.metered(), unlucky.metered()});
+  EXPECT_FALSE(healthy.Figures().partial() || healthy.Figures().has_unread_gpus());
+  EXPECT_TRUE(unlucky.Figures().has_unread_gpus());
 }
 
 TEST(GpuCreditingTest, InAContainerDeviceFilesStandInUntilAProcessIsListed) {

@@ -47,6 +47,8 @@ NEEDED_SOCKETS = [
     "/run/systemd/resolve/io.systemd.Resolve",
 ]
 FOLDERS = ["/etc", "/run", "/var/lib", "/dev", "/dev/shm"]
+# The major numbers of devices whose drivers are not loaded when the units start.
+DEVICES = {"/dev/nvidia7": 195, "/dev/other7": 196}
 
 SLURM_CONF = """ClusterName=lab
 SlurmctldHost=n1
@@ -72,7 +74,7 @@ if os.fork() == 0:
 
 # Prints the list of the things that it was able to do.
 TRIALS = f"""
-import ctypes, json, os, pwd, socket, tempfile
+import ctypes, errno, json, os, pwd, socket, tempfile
 def is_secret(path):
     return open(path).read() == {SECRET!r}
 def connects(path):
@@ -86,6 +88,11 @@ def call(name):
     libc = ctypes.CDLL(None, use_errno=True)
     number = dict(pidfd_open=434, io_uring_setup=425)[name]
     return libc.syscall(number, os.getpid(), 0) >= 0 or ctypes.get_errno() != 1
+def may_open(device):
+    try:
+        return open(device, "rb")
+    except OSError as error:
+        return error.errno == errno.ENXIO
 def can(action, what):
     try:
         return action(what)
@@ -96,6 +103,7 @@ tries = {{
     connects: {CLOSED_SOCKETS + NEEDED_SOCKETS},
     is_writable: {[*FOLDERS, "/proc/1/root/etc"]},
     call: ["pidfd_open", "io_uring_setup"],
+    may_open: {list(DEVICES)},
     pwd.getpwnam: ["dynamic"],
     reaches_slurm: ["network"],
 }}
@@ -132,6 +140,8 @@ def host(programs):
             host.write(key, SECRET, 0o600)
         host.write("/etc/slurm/slurm.conf", SLURM_CONF)
         host.write("/etc/jobtop/jobtop.toml", '[archive]\naddress = "n1"\n')
+        for device, major in DEVICES.items():
+            host.check("mknod", device, "c", major, 7)
         host.write("/opt/listener.py", LISTENER)
         host.write("/opt/trials.py", TRIALS)
         sockets = " ".join(CLOSED_SOCKETS[1:] + NEEDED_SOCKETS)
@@ -147,7 +157,7 @@ def host(programs):
 
 
 def test_every_trial_succeeds_outside_the_units(host):
-    everything = {*KEYS, *CLOSED_SOCKETS, *FOLDERS, *NEEDED, *THROUGH_PROC}
+    everything = {*KEYS, *CLOSED_SOCKETS, *FOLDERS, *DEVICES, *NEEDED, *THROUGH_PROC}
     everything |= {"io_uring_setup", "network"}
     assert set(json.loads(host.check("python3", "/opt/trials.py"))) == everything
 
@@ -169,7 +179,8 @@ def allowed_under(host, service):
 
 @pytest.mark.parametrize("service", SERVICES)
 def test_unit_allows_what_the_manual_says_and_no_more(host, service):
-    expected = NEEDED | {"network"} | (THROUGH_PROC if service == "jobtopd" else set())
+    of_node = THROUGH_PROC | {"/dev/nvidia7"}
+    expected = NEEDED | {"network"} | (of_node if service == "jobtopd" else set())
     assert allowed_under(host, service) == expected
 
 

@@ -76,7 +76,6 @@ v1::Run WithSmActivity(double utilization, double activity, double busy_cpus = 1
     gpu.set_memory_limit_bytes(80 * kGiB);
     gpu.set_memory_peak_bytes(peak_gib * kGiB);
     gpu.set_busy_megacycles(1900 * gpu.busy_seconds());
-    gpu.set_energy_joules(500 * seconds);
   }
   return run;
 }
@@ -99,6 +98,14 @@ TEST(GpuAdviceTest, TellsIdleStarvedEmptyAndFullApart) {
   EXPECT_EQ(JudgedByGpus(WithSmActivity(0.4, 0.35, 60)), "E starved-gpu");
   EXPECT_EQ(JudgedByGpus(WithSmActivity(0.2, 0.18)), "F low-gpu");
   EXPECT_EQ(JudgedByGpus(WithSmActivity(1, 0.9, 10, 78)), "A gpu-memory");
+}
+
+TEST(GpuAdviceTest, NeverTakesAwayAGpuThatTheJobUsedBriefly) {
+  for (const v1::Run& run : {WithGpus({0.01}), WithGpus({0.95, 0.01})}) {
+    const v1::Advice advice = Assess(run, {}).advice(0);
+    EXPECT_THAT(advice.id(), testing::AnyOf("idle-gpu", "fewer-gpus"));
+    EXPECT_FALSE(advice.change().has_gpus_per_node());
+  }
 }
 
 TEST(GpuAdviceTest, SuggestsASliceOnlyIfTheJobWouldFit) {
@@ -130,7 +137,7 @@ TEST(GpuAdviceTest, SlowCardIsNotBlamedOnTheJob) {
   EXPECT_EQ(problems[0].headline, "GPU n1:2: 37% slower than the others");
   EXPECT_EQ(JudgedByGpus(run), "");
   // It is not slow if it only works harder.
-  gpu.set_energy_joules(700 * gpu.measured_seconds());
+  gpu.set_power_throttled_seconds(gpu.measured_seconds());
   EXPECT_EQ(JudgedByGpus(run), "F empty-gpu");
 }
 

@@ -106,7 +106,12 @@ def test_gpu_job_is_graded_by_the_utilisation_in_its_record(summary, jobtop):
 
 def test_reports_count_gpu_time_and_energy(jobtop):
     def job(number, user, tres, usage, energy=""):
-        row = JOB | {"JobID": number, "User": user, "AllocTRES": tres, "ConsumedEnergy": energy}
+        row = JOB | {
+            "JobID": str(number),
+            "User": user,
+            "AllocTRES": tres,
+            "ConsumedEnergy": energy,
+        }
         return row, step("batch", TRESUsageInTot=usage) | {"JobID": f"{number}.batch"}
 
     record = sacct(
@@ -114,19 +119,19 @@ def test_reports_count_gpu_time_and_energy(jobtop):
         *job(2, "bob", "cpu=2,gres/gpu:a100=1,gres/gpu:v100=3", "mem=1G", "7.20M"),
         *job(3, "cat", "cpu=2", "mem=1G", "0"),
     )
-    report = jobtop(record, "acct", "--format=json", "--from").json()
+    report = jobtop(record, "acct", "--format=json").json()
     keys = ("gpu_seconds", "idle_gpu_seconds", "gpu_efficiency", "energy_joules")
     assert {row["name"]: [row.get(key) for key in keys] for row in report["rows"]} == {
-        "ann": [14400, 10800, 0.25, 3.6e6],
-        "bob": [28800, None, None, 7.2e6],
+        "ann": [21600, 16200, 0.25, 3.6e6],
+        "bob": [43200, None, None, 7.2e6],
         "cat": [0, None, None, None],
     }
-    assert [report["total"][key] for key in keys] == [43200, 10800, 0.25, 10.8e6]
-    lines = jobtop(record, "acct", "--waste", "--from").out.splitlines()
+    assert [report["total"][key] for key in keys] == [64800, 16200, 0.25, 10.8e6]
+    lines = jobtop(record, "acct", "--waste").out.splitlines()
     assert lines[2].split()[-4:] == ["GPU-HOURS", "IDLE-GPU-HOURS", "KWH", "COMMONEST-FAULT"]
     assert lines[4].split()[0] == "ann" and lines[4].split()[-4:] == [
-        "4.0",
-        "3.0",
+        "6.0",
+        "4.5",
         "1.00",
         "low-gpu",
     ]
@@ -134,7 +139,7 @@ def test_reports_count_gpu_time_and_energy(jobtop):
 
 def test_pbs_records_give_gpu_time_and_energy(jobtop):
     record = pbs("select=1:ncpus=4:ngpus=2 ngpus=2", "cput=01:00:00 energy=1.5")
-    total = jobtop(record, "acct", "--format=json", "--from").json()["total"]
+    total = jobtop(record, "acct", "--format=json").json()["total"]
     assert (total["gpu_seconds"], total["energy_joules"]) == (14400, 5.4e6)
     assert "idle_gpu_seconds" not in total
 

@@ -117,16 +117,16 @@ def test_slices_beside_a_whole_card(node, parts):
     slices = ("0 1 -1 -1 40 101 sm=40", "0 1 -1 -1 20 102 sm=80")
     parts.gpus("-1 1 -1 200 80 sm=0", *slices, "-1 0 75 300 80 103")
     start_daemon(node, parts)
-    # Without AutoDetect, Slurm goes by the device files.
-    for job, given in ((101, 1), (102, 2), (103, 0)):
+    for job, given in ((101, 0), (102, 1), (103, 2)):
         add_job(node, job, given)
-    first, second, whole = (await_gpu(node, job, is_measured) for job in (101, 102, 103))
+    first, second = (await_gpu(node, job, lambda g: "sm_activity" in g) for job in (101, 102))
+    whole = await_gpu(node, 103, is_measured)
     assert [gpu["power_watts"] for gpu in (first, second, whole)] == [100, 50, 300]
     assert [(gpu["is_slice"], gpu["sm_activity"]) for gpu in (first, second)] == [
         (True, pytest.approx(0.4)),
         (True, pytest.approx(0.8)),
     ]
-    assert (whole["index"], whole["utilization_percent"]) == (0, 75)
+    assert (whole["index"], whole["utilization_percent"]) == (2, 75)
 
 
 def test_slice_without_counters_has_unknown_use(node, parts):
@@ -149,24 +149,14 @@ def test_slices_that_are_made_later_are_seen(node, parts):
     assert await_gpu(node, 102, lambda g: "sm_activity" in g)["is_slice"]
 
 
-@pytest.mark.parametrize(("gres_conf", "uuid"), [("AutoDetect=nvml", "GPU-1"), ("", "GPU-2")])
-def test_gpus_are_numbered_as_slurm_numbers_them(node, parts, gres_conf, uuid):
-    parts.gpus("-1 1 0 50 80", "-1 0 0 50 80")
-    parts.put("slurm.conf", "ClusterName=c")
-    parts.put("gres.conf", gres_conf)
-    node.prefix = [*parts.prefix, f"SLURM_CONF={parts.root}/slurm.conf"]
-    start_daemon(node, parts)
-    add_job(node, 101, given=0)
-    assert await_gpu(node, 101, is_measured)["uuid"] == uuid
-
-
 def test_jobs_on_one_card_get_their_own_shares(node, parts):
     parts.gpus(f"-1 0 80 400 80 101:60 102:20 {H100}")
     start_daemon(node, parts)
     for job in (101, 102):
         add_job(node, job, device="/dev/nvidia0")
     for job, part in ((101, 0.75), (102, 0.25)):
-        gpu = await_gpu(node, job, lambda g, p=part: g.get("used_percent") == min(100, 150 * p))
+        gpu = await_gpu(node, job, lambda g, p=part: g.get("sm_activity_percent") == 60 * p)
+        assert gpu["used_percent"] == pytest.approx(min(100, 150 * part))
         names = ("utilization_percent", "sm_activity_percent", "power_watts")
         assert [gpu[name] for name in names] == pytest.approx([80 * part, 60 * part, 400 * part])
     parts.gpus(f"-1 0 80 400 80 101:60 102:20 {H100} fail=nvmlDeviceGetProcessUtilization")
@@ -248,6 +238,7 @@ def test_call_that_hangs_loses_only_its_figure(node, parts):
     await_gpu(node, 101, lambda g: "sm_activity_percent" in g)
     parts.gpus(f"-1 0 20 500 80 101 {H100} hang=nvmlGpmSampleGet")
     await_finding(node, "nvmlGpmSampleGet fails on GPU 0", "SM activity", "has hung for")
+    await_gpu(node, 101, lambda g: "utilization_percent" not in g)
     gpu = await_gpu(node, 101, lambda g: g.get("utilization_percent") == 20)
     assert "sm_activity_percent" not in gpu and gpu["power_watts"] == 500
 
@@ -335,6 +326,17 @@ class TestAmd:
         tree.put(9, "gpu_busy_percent", "garbage")
         await_gpu(node, 101, lambda g: "utilization_percent" not in g)
         await_finding(node, "gpu_busy_percent fails on GPU 9", "holds no number")
+
+    def test_file_that_hangs_loses_only_its_figure(self, node, parts, tree):
+        tree.add(MI210, 3, limit=300)
+        tree.load(0, 100, 280)
+        start_daemon(node, parts)
+        add_job(node, 101, given=0)
+        await_gpu(node, 101, is_measured)
+        os.mkfifo(parts.sys / "class/drm/renderD128/device/mem_busy_percent")
+        await_gpu(node, 101, lambda g: "utilization_percent" not in g)
+        await_gpu(node, 101, lambda g: g.get("utilization_percent") == 100)
+        await_finding(node, "mem_busy_percent fails on GPU 0", "has hung for")
 
     def test_two_dies_split_their_cards_power(self, node, parts, tree):
         tree.add(MI250X, 0xC1, limit=560)

@@ -60,14 +60,28 @@ std::vector<GpuShare> SharesOf(const MeteredJob& job, const std::vector<GpuReadi
   std::vector<GpuShare> shares;
   for (uint32_t index = 0; index < gpus.size(); ++index) {
     const GpuReading& reading = gpus[index];
-    GpuShare share{.index = index, .reading = &reading, .processes = ProcessesOfJob(job, reading)};
+    GpuShare share{.index = index,
+                   .reading = &reading,
+                   .is_given = job.account->gpu_holding().given.contains(reading.identity.uuid),
+                   .processes = ProcessesOfJob(job, reading)};
     share.is_open = !share.processes.empty() ||
                     (has_foreign_pids && IsPresumedUser(job.account->gpu_holding(), reading));
-    if (!reading.is_spared && (share.is_open || HoldsGpu(job, reading.identity.uuid)))
+    if (!reading.is_closed && (share.is_open || HoldsGpu(job, reading.identity.uuid)))
       shares.push_back(std::move(share));
   }
   DropMisnumbered(job, shares);
   return shares;
+}
+
+// If the scheduler does not name a job's GPUs, only their lists of processes can show them.
+bool MayUseUnlistedGpu(const GpuHolding& holding, const std::vector<GpuReading>& gpus) {
+  const auto is_opened_but_unlisted = [&holding](const GpuReading& gpu) {
+    return !gpu.is_closed && !gpu.processes &&
+           holding.open_devices.contains(gpu.identity.device_number);
+  };
+  const auto has_list = [](const GpuReading& gpu) { return gpu.processes.has_value(); };
+  return holding.given.empty() && (std::ranges::any_of(gpus, is_opened_but_unlisted) ||
+                                   std::ranges::none_of(gpus, has_list));
 }
 
 }  // namespace
@@ -97,23 +111,20 @@ void CreditGpus(const std::vector<GpuReading>& before, const std::vector<GpuRead
   for (const MeteredJob* job : jobs) {
     shares.push_back(SharesOf(*job, now, has_foreign_pids && job->scheduler == "run"));
     for (GpuShare& share : shares.back()) {
-      share.card_watts = MeanCardWatts(before[share.index], *share.reading, span.seconds());
+      share.card_watts = MeanCardWatts(before[share.index], *share.reading);
       holders[share.index].push_back(&share);
     }
   }
   for (const std::vector<GpuShare*>& of_gpu : holders) ShareOutGpu(of_gpu);
 
-  const bool is_blind = std::ranges::any_of(
-      now, [](const GpuReading& each) { return !each.is_spared && !each.processes; });
   for (size_t i = 0; i < jobs.size(); ++i) {
     EquipmentAccount& account = *jobs[i]->account;
-    const GpuHolding& holding = account.gpu_holding();
     if (const TimeSpan own = jobs[i]->During(span); own.seconds() > 0)
       account.AddGpus(shares[i], own);
-    // Only the list of processes could show which GPUs such a job uses.
-    if (!is_blind || !holding.given.empty()) continue;
-    account.MarkPartial();
-    if (shares[i].empty() && !holding.open_devices.empty()) account.SetUnreadGpus(true);
+    const bool may_miss_gpus = MayUseUnlistedGpu(account.gpu_holding(), now);
+    if (may_miss_gpus) account.MarkPartial();
+    account.SetUnreadGpus(may_miss_gpus && shares[i].empty() &&
+                          !account.gpu_holding().open_devices.empty());
   }
 }
 

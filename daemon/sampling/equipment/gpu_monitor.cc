@@ -23,7 +23,7 @@ bool NeedsDriver(const MeteredJob& job) {
 }
 
 // Whether the job is known to use no GPUs but those that it was given.
-bool IsSettled(const MeteredJob& job) {
+bool UsesOnlyGivenGpus(const MeteredJob& job) {
   const GpuHolding& holding = job.account->gpu_holding();
   return !holding.given.empty() &&
          std::ranges::all_of(holding.given,
@@ -58,7 +58,7 @@ void GpuMonitor::LookForDevices(const MeteredJob& job, Instant now) {
   constexpr size_t kMostProcesses = 128;
   constexpr double kLongestGapSeconds = 30;
   GpuHolding& holding = job.account->gpu_holding();
-  if (IsSettled(job) || now.uptime < holding.look_uptime) return;
+  if (UsesOnlyGivenGpus(job) || now.uptime < holding.look_uptime) return;
   holding.look_uptime = now.uptime + std::min((now.wall - job.start_time) / 10, kLongestGapSeconds);
   std::vector<pid_t> pids;
   std::ranges::sample(job.list_processes(), std::back_inserter(pids), kMostProcesses,
@@ -69,37 +69,34 @@ void GpuMonitor::LookForDevices(const MeteredJob& job, Instant now) {
 }
 
 // Returns nothing if no job needs the driver at all.
-std::optional<std::set<std::string>> GpuMonitor::CardsToSpare(const std::vector<MeteredJob>& jobs,
-                                                              double uptime) {
+std::optional<std::set<std::string>> GpuMonitor::CardsToKeepClosed(
+    const std::vector<MeteredJob>& jobs, double uptime) {
   constexpr double kEpilogSeconds = 300;
-  std::erase_if(resting_cards_, [uptime](const auto& entry) { return entry.second < uptime; });
+  std::erase_if(closed_for_epilog_, [uptime](const auto& entry) { return entry.second < uptime; });
   std::set<std::string> needed;
   bool has_user = false;
-  bool are_all_settled = true;
+  bool knows_all_cards = true;
   for (const MeteredJob& job : jobs) {
     const bool has_just_ended = job.is_ending && StageOf(job) == GpuStage::kRead;
     if (!has_just_ended && !NeedsDriver(job)) continue;
     has_user |= !has_just_ended;
-    are_all_settled &= has_just_ended || IsSettled(job);
+    knows_all_cards &= has_just_ended || UsesOnlyGivenGpus(job);
     for (uint32_t index = 0; index < gpus_.size(); ++index) {
       const GpuIdentity& gpu = gpus_[index].identity;
-      if (!MayUse(job, gpu, index)) continue;
-      if (has_just_ended) {
-        resting_cards_[gpu.card] = uptime + kEpilogSeconds;
-      } else {
-        needed.insert(gpu.card);
-      }
+      if (has_just_ended && HoldsGpu(job, gpu.uuid))
+        closed_for_epilog_[gpu.card] = uptime + kEpilogSeconds;
+      if (!has_just_ended && MayUse(job, gpu, index)) needed.insert(gpu.card);
     }
   }
   if (!has_user) return std::nullopt;
-  for (const std::string& card : needed) resting_cards_.erase(card);
-  std::set<std::string> spared;
+  for (const std::string& card : needed) closed_for_epilog_.erase(card);
+  std::set<std::string> closed;
   for (const GpuReading& gpu : gpus_) {
     const std::string& card = gpu.identity.card;
-    if (resting_cards_.contains(card) || (are_all_settled && !needed.contains(card)))
-      spared.insert(card);
+    if (closed_for_epilog_.contains(card) || (knows_all_cards && !needed.contains(card)))
+      closed.insert(card);
   }
-  return spared;
+  return closed;
 }
 
 // Call this while the driver cannot be read.
@@ -124,15 +121,15 @@ void GpuMonitor::HandleSilence(const std::vector<MeteredJob>& jobs, double uptim
     job.account->MarkPartial();
     MarkIfUnread(job);
   }
-  // A driver can take many seconds to open, and that call cannot be done without.
   constexpr size_t kMostStuckCalls = 8;
   const std::vector<GpuCalls::Pending> pending = status_->calls()->pending();
   if (pending.empty() || pending.size() >= kMostStuckCalls) return;
   const GpuCalls::Pending& latest = pending.back();
-  if (latest.gpu == GpuCalls::kNoGpu || latest.start_uptime < planned_uptime_ ||
+  if (latest.call.is_essential || latest.start_uptime < replaced_uptime_ ||
       uptime - latest.start_uptime < 2 * interval_seconds_ + 6)
     return;
-  reader_->Want(std::nullopt);
+  replaced_uptime_ = uptime;
+  reader_->SetClosedCards(std::nullopt);
   reader_ = std::make_shared<GpuReader>(roots_, status_->calls());
   stuck_ = std::make_shared<std::atomic<int>>();
 }
@@ -141,6 +138,8 @@ void GpuMonitor::Plan(const std::vector<MeteredJob>& jobs, Instant now, bool is_
                       GuardedReads& reads) {
   constexpr double kLeastGpuGapSeconds = 0.05;
   constexpr double kDriverCheckSeconds = 10;
+  // A reading that finishes after this point is applied later, and must not be overwritten.
+  const bool is_busy = reader_->busy();
   Apply(jobs, now);
   if (!has_driver_ && !jobs.empty() && now.uptime >= driver_check_uptime_) {
     has_driver_ = HasGpuDriver(roots_);
@@ -152,15 +151,14 @@ void GpuMonitor::Plan(const std::vector<MeteredJob>& jobs, Instant now, bool is_
     if (IsBeingRead(job)) FollowGpuGrant(job, gpus_);
     if (retry_uptime_ > 0) MarkIfUnread(job);
   }
-  const std::optional<std::set<std::string>> spared = CardsToSpare(jobs, now.uptime);
-  if (reader_->busy()) HandleSilence(jobs, now.uptime);
-  reader_->Want(spared);
-  if (reader_->busy()) return;
+  const std::optional<std::set<std::string>> closed = CardsToKeepClosed(jobs, now.uptime);
+  reader_->SetClosedCards(closed);
+  if (is_busy) return HandleSilence(jobs, now.uptime);
 
   const GpuReader::Result& last = reader_->result();
-  bool is_due = last.is_attached ? spared != last.spared_cards ||
+  bool is_due = last.is_attached ? closed != last.closed_cards ||
                                        now.uptime >= planned_uptime_ + kLeastGpuGapSeconds
-                                 : spared && now.uptime >= retry_uptime_;
+                                 : closed && now.uptime >= retry_uptime_;
   GpuReader::Task task;
   for (const MeteredJob& job : jobs) {
     if (job.is_ending && StageOf(job) == GpuStage::kRead) {
@@ -171,7 +169,7 @@ void GpuMonitor::Plan(const std::vector<MeteredJob>& jobs, Instant now, bool is_
     const bool is_new = StageOf(job) == GpuStage::kNotRead;
     if (is_new) StageOf(job) = GpuStage::kBeingListed;
     is_due |= is_new;
-    if (is_new || !last.is_attached)
+    if (StageOf(job) == GpuStage::kBeingListed || !last.is_attached)
       task = {.lists_anew = true,
               .numbers_by_device_file =
                   std::bind_front(grants_.finder().numbers_by_device_file, job.scheduler)};

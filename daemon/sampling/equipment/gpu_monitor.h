@@ -32,8 +32,8 @@ class GpuMonitor {
 
  private:
   void LookForDevices(const MeteredJob& job, Instant now);
-  std::optional<std::set<std::string>> CardsToSpare(const std::vector<MeteredJob>& jobs,
-                                                    double uptime);
+  std::optional<std::set<std::string>> CardsToKeepClosed(const std::vector<MeteredJob>& jobs,
+                                                         double uptime);
   void MarkIfUnread(const MeteredJob& job);
   void HandleSilence(const std::vector<MeteredJob>& jobs, double uptime);
   void ApplyResult(const std::vector<MeteredJob>& jobs, Instant now);
@@ -50,6 +50,7 @@ class GpuMonitor {
 
   std::shared_ptr<GpuReader> reader_;
   StuckCount stuck_;
+  double replaced_uptime_ = 0;  // When the last reader was left behind.
   double planned_uptime_ = 0;
   double retry_uptime_ = 0;  // When to try again to open the driver, or 0 unless that has failed.
 
@@ -57,7 +58,7 @@ class GpuMonitor {
   std::vector<GpuReading> gpus_;
   std::optional<double> read_uptime_;
   // Until when each card that a job has left is kept closed for the job's epilog.
-  std::map<std::string, double> resting_cards_;
+  std::map<std::string, double> closed_for_epilog_;
 };
 
 }  // namespace jobtop

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
+#include "common/clock.h"
 #include "common/instruments.h"
 #include "common/status.h"
 
 namespace jobtop {
 
-void GpuReader::Want(std::optional<std::set<std::string>> spared_cards) {
+void GpuReader::SetClosedCards(std::optional<std::set<std::string>> closed_cards) {
   const absl::MutexLock lock(&mutex_);
-  wanted_ = std::move(spared_cards);
+  wanted_ = std::move(closed_cards);
 }
 
 std::vector<GpuEvent> GpuReader::TakeEvents() {
@@ -19,6 +20,7 @@ std::vector<GpuEvent> GpuReader::TakeEvents() {
 
 std::vector<GpuReading> GpuReader::ReadInOrder() {
   std::vector<GpuReading> readings = library_->Read();
+  for (GpuReading& reading : readings) reading.uptime = Uptime();
   if (numbers_by_device_file_) {
     std::ranges::stable_sort(readings, {},
                              [](const GpuReading& each) { return each.identity.device_number; });
@@ -27,15 +29,15 @@ std::vector<GpuReading> GpuReader::ReadInOrder() {
 }
 
 absl::StatusOr<std::vector<GpuReading>> GpuReader::Attach(
-    const std::set<std::string>& spared_cards) {
+    const std::set<std::string>& closed_cards) {
   result_.is_attached = false;
   if (task_.lists_anew) numbers_by_device_file_ = task_.numbers_by_device_file();
   if (library_ == nullptr) {
     ASSIGN_OR_RETURN(library_, OpenGpuLibrary(roots_, calls_));
-    result_.spared_cards.clear();
+    result_.closed_cards.clear();
   } else {
-    RETURN_IF_ERROR(library_->Attach(spared_cards));
-    result_.spared_cards = spared_cards;
+    RETURN_IF_ERROR(library_->Attach(closed_cards));
+    result_.closed_cards = closed_cards;
   }
   result_.is_attached = true;
   return ReadInOrder();
@@ -57,9 +59,9 @@ void GpuReader::Perform() {
     const absl::MutexLock lock(&mutex_);
     return wanted_;
   };
-  if (const std::optional<std::set<std::string>> spared = wanted();
-      spared && (task_.lists_anew || !result_.is_attached || *spared != result_.spared_cards))
-    result_.fresh = Attach(*spared);
+  if (const std::optional<std::set<std::string>> closed = wanted();
+      closed && (task_.lists_anew || !result_.is_attached || *closed != result_.closed_cards))
+    result_.fresh = Attach(*closed);
   if (!wanted() && std::exchange(result_.is_attached, false)) library_->Detach();
 }
 

@@ -31,7 +31,7 @@ class GpuReader final : public GuardedReads::Read {
     // be compared, or the reason why it could not be opened.
     std::optional<absl::StatusOr<std::vector<GpuReading>>> fresh;
     bool is_attached = false;
-    std::set<std::string> spared_cards;
+    std::set<std::string> closed_cards;
   };
 
   GpuReader(KernelRoots roots, std::shared_ptr<GpuCalls> calls)
@@ -43,7 +43,8 @@ class GpuReader final : public GuardedReads::Read {
 
   // Says what Perform is to leave open: nothing, or every card but these. It may be called at any
   // time, so that a job which ends during a slow reading frees its cards when that reading does.
-  void Want(std::optional<std::set<std::string>> spared_cards) ABSL_LOCKS_EXCLUDED(mutex_);
+  void SetClosedCards(std::optional<std::set<std::string>> closed_cards)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Returns the errors that are known by now. It may be called at any time, because an error often
   // ends its job, which cannot wait for a slow reading.
@@ -52,7 +53,7 @@ class GpuReader final : public GuardedReads::Read {
  private:
   void Perform() override;
   std::vector<GpuReading> ReadInOrder();
-  absl::StatusOr<std::vector<GpuReading>> Attach(const std::set<std::string>& spared_cards);
+  absl::StatusOr<std::vector<GpuReading>> Attach(const std::set<std::string>& closed_cards);
 
   const KernelRoots roots_;
   const std::shared_ptr<GpuCalls> calls_;

@@ -14,6 +14,7 @@ namespace jobtop {
 struct GpuShare {
   uint32_t index = 0;
   const GpuReading* reading = nullptr;
+  bool is_given = false;   // The scheduler gave the job this GPU.
   bool is_open = false;    // The job has a process on the GPU.
   GpuProcesses processes;  // Those of the job.
   double held = 1;         // One over the number of jobs that hold the GPU.
@@ -23,9 +24,8 @@ struct GpuShare {
   std::optional<double> watts;  // The job's part of those.
 };
 
-// Returns the card's mean power between two readings that are `seconds` apart.
-std::optional<double> MeanCardWatts(const GpuReading& before, const GpuReading& now,
-                                    double seconds);
+// Returns the card's mean power between two readings.
+std::optional<double> MeanCardWatts(const GpuReading& before, const GpuReading& now);
 
 // Sets `held`, `work` and `watts` in the shares of all the jobs that hold one GPU. Their other
 // members must be set.

@@ -18,9 +18,11 @@ bool DoesGpuWork(const v1::Gpu& gpu) { return IsBusyNow(gpu) && !gpu.spins(); }
 
 // A GPU that the job was given but has never opened takes no part in its work.
 bool DoAllGpusSpin(const v1::Equipment& equipment) {
-  const auto is_no_objection = [](const v1::Gpu& gpu) { return gpu.spins() || !gpu.was_opened(); };
+  const auto spins_or_is_unused = [](const v1::Gpu& gpu) {
+    return gpu.spins() || !gpu.was_opened();
+  };
   return std::ranges::any_of(equipment.gpus(), &v1::Gpu::spins) &&
-         std::ranges::all_of(equipment.gpus(), is_no_objection);
+         std::ranges::all_of(equipment.gpus(), spins_or_is_unused);
 }
 
 // A suspended job is stopped by a signal or frozen. A frozen process sleeps in the freezer
