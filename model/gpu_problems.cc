@@ -77,7 +77,8 @@ void AddGpuProblem(const GpuList& gpus, GpuProblem problem, std::vector<GpuProbl
 }
 
 std::string WhoCausedXid(GpuBlame blame, const GpuList& gpus) {
-  if (blame == GpuBlame::kHardware) return kTellOfHardware;
+  if (blame == GpuBlame::kHardware)
+    return absl::StrCat(kTellOfHardware, " Check any results that the job computed after that.");
   if (blame != GpuBlame::kProgram)
     return "The program, the driver or the card can cause that. If it happens on other GPUs too, "
            "suspect the program. Otherwise tell the cluster's administrators.";
@@ -125,7 +126,14 @@ struct GpuPace {
 };
 
 // A card that works harder than the others lowers its clock to stay within its power limit, and is
-// not faulty. On a shared card, the other job may be why.
+// not faulty.
+bool WorksHarder(const GpuPace& pace, const GpuPace& usual) {
+  const std::optional<double> watts = MeanGpuWatts(*pace.gpu);
+  return pace.is_at_power_limit && !usual.is_at_power_limit &&
+         (!watts || *watts > 1.03 * MeanGpuWatts(*usual.gpu).value_or(0));
+}
+
+// A shared card is left out, because the other job may be why it is slow.
 void AddSlowGpus(const v1::Run& run, std::vector<GpuProblem>& problems) {
   constexpr double kSlowShare = 0.85;
   std::map<std::string, std::vector<GpuPace>> paces_of_model;
@@ -140,9 +148,7 @@ void AddSlowGpus(const v1::Run& run, std::vector<GpuProblem>& problems) {
     std::ranges::stable_sort(paces, {}, &GpuPace::mhz);
     const GpuPace usual = paces[paces.size() / 2];
     std::erase_if(paces, [&usual](const GpuPace& pace) {
-      const bool works_harder = pace.is_at_power_limit && !usual.is_at_power_limit &&
-                                pace.gpu->power_limit_watts() >= usual.gpu->power_limit_watts();
-      return pace.mhz >= kSlowShare * usual.mhz || works_harder;
+      return pace.mhz >= kSlowShare * usual.mhz || WorksHarder(pace, usual);
     });
     if (paces.empty()) continue;
     GpuList slow;

@@ -79,6 +79,11 @@ GpuUse MeanGpuUse(const std::vector<GpuUse>& uses) {
           .basis = sum.basis};
 }
 
+std::optional<double> GpuEfficiency(const v1::Run& run) {
+  const std::vector<GpuUse> uses = GpuUses(run);
+  return uses.empty() ? std::nullopt : std::optional(MeanGpuUse(uses).used);
+}
+
 bool HasGpus(const v1::Run& run) {
   return run.facts().gpu_count() > 0 || !run.equipment().gpus().empty() ||
          run.equipment().has_unread_gpus();
@@ -95,6 +100,11 @@ double HeldGpus(const v1::Run& run) {
 std::optional<double> CountedMean(const v1::Gpu& gpu, bool is_known, double sum) {
   if (!is_known || !(gpu.counted_seconds() > 0)) return std::nullopt;
   return std::clamp(sum / gpu.counted_seconds(), 0.0, 1.0);
+}
+
+std::optional<double> MeanGpuWatts(const v1::Gpu& gpu) {
+  if (!gpu.has_energy_joules() || !(gpu.measured_seconds() > 0)) return std::nullopt;
+  return gpu.energy_joules() / gpu.measured_seconds();
 }
 
 bool HasWorkingGpu(const v1::Equipment& equipment) {

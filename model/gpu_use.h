@@ -39,6 +39,9 @@ std::vector<GpuUse> GpuUses(const v1::Run& run);
 // Returns the means of `uses`, which must not be empty, with the worst basis of any that worked.
 GpuUse MeanGpuUse(const std::vector<GpuUse>& uses);
 
+// Returns the share of its GPUs that the run used, if that is known for all of them.
+std::optional<double> GpuEfficiency(const v1::Run& run);
+
 // Whether there is any sign that the run had GPUs, even if nothing else is known of them.
 bool HasGpus(const v1::Run& run);
 
@@ -47,6 +50,8 @@ double HeldGpus(const v1::Run& run);
 
 // Returns the mean of one of v1::Gpu's sums over counted_seconds, if that sum is known.
 std::optional<double> CountedMean(const v1::Gpu& gpu, bool is_known, double sum);
+
+std::optional<double> MeanGpuWatts(const v1::Gpu& gpu);
 
 // True if the job had a process on a GPU that was not idle, or has GPUs that could not be read.
 bool HasWorkingGpu(const v1::Equipment& equipment);

@@ -67,9 +67,8 @@ void WriteSummaryCsv(const AssessedRunReader& runs, const TextSink& out) {
     for (const double seconds : {usage.profiled_cpu_seconds(), usage.mpi_seconds(),
                                  usage.openmp_wait_seconds(), usage.gpu_wait_seconds()})
       row.Number(known(usage.has_profiled_cpu_seconds(), seconds));
-    const std::vector<GpuUse> gpus = GpuUses(run);
     row.Number(known(HeldGpus(run) > 0, HeldGpus(run)));
-    row.Number(gpus.empty() ? std::nullopt : std::optional(MeanGpuUse(gpus).used));
+    row.Number(GpuEfficiency(run));
     out(row.Finish());
   });
 }

@@ -49,11 +49,6 @@ const char* BlameKey(GpuBlame blame) {
   return kKeys.at(static_cast<size_t>(blame));
 }
 
-std::optional<double> MeanWatts(const v1::Gpu& gpu) {
-  if (!gpu.has_energy_joules() || !(gpu.measured_seconds() > 0)) return std::nullopt;
-  return gpu.energy_joules() / gpu.measured_seconds();
-}
-
 std::optional<double> MeanMegahertz(const v1::Gpu& gpu) {
   if (!gpu.has_busy_megacycles() || !(gpu.busy_seconds() > 0)) return std::nullopt;
   return gpu.busy_megacycles() / gpu.busy_seconds();
@@ -90,7 +85,8 @@ std::string GpusText(const v1::Run& run) {
     return UseOfGpu(gpu, run.wall_seconds()).has_value();
   };
   if (uses.empty()) {
-    text += run.from_accounting() ? ", utilisation unknown" : ", use unknown";
+    text += run.from_accounting() ? ", utilisation unknown"
+                                  : ", use unknown ('jobtop doctor' may say why)";
   } else if (std::ranges::count_if(gpus, is_measured) < std::ssize(uses)) {
     text += ", by the scheduler's samples";
   } else {
@@ -125,14 +121,19 @@ std::string GpuActivityText(const v1::Run& run) {
     if (const auto share = MeanOverGpus(working, std::bind_front(&GpuCounter::MeanIn, counter)))
       phrases.push_back(absl::StrFormat("%s %.0f%%", counter.words, 100 * *share));
   }
-  const std::optional<double> watts = MeanOverGpus(working, MeanWatts);
+  const std::optional<double> watts = MeanOverGpus(working, MeanGpuWatts);
   if (watts && working[0]->has_power_limit_watts())
     phrases.push_back(
         absl::StrFormat("power %.0f W of %.0f W", *watts, working[0]->power_limit_watts()));
   if (nvlink_bytes >= kGiB) phrases.push_back(FormatSize(nvlink_bytes) + " sent over NVLink");
+  const auto least = std::ranges::min_element(uses, {}, &GpuUse::used);
+  if (least->used < mean.used / 2)
+    phrases.back() += absl::StrFormat("; only %.0f%% of %s was used", 100 * least->used,
+                                      GpuLabel(*working[least - uses.begin()]));
+  const char* which =
+      GpuUses(run).empty() ? "on those known to have worked, " : "on those that worked, ";
   return absl::StrCat(
-      std::ssize(working) < run.equipment().gpus_size() ? "on those that worked, " : "",
-      absl::StrJoin(phrases, ", "),
+      GpuUses(run).size() == working.size() ? "" : which, absl::StrJoin(phrases, ", "),
       mean.basis == GpuBasis::kPower ? "; SM activity is unknown, so use is judged by power" : "",
       mean.is_shared() ? "; other jobs shared the GPU, and these figures are this job's part" : "");
 }
@@ -160,7 +161,7 @@ std::string GpuTable(const v1::Run& run) {
       if (has_counters) cells.emplace_back(WholeOrBlank(counter.MeanIn(gpu), 100, "%"));
     }
     cells.insert(cells.end(),
-                 {WholeOrBlank(MeanMegahertz(gpu)), WholeOrBlank(MeanWatts(gpu)),
+                 {WholeOrBlank(MeanMegahertz(gpu)), WholeOrBlank(MeanGpuWatts(gpu)),
                   ShortSize(gpu.has_memory_peak_bytes(), gpu.memory_peak_bytes()), gpu.model()});
     table.AddRow(std::move(cells));
   }
@@ -187,8 +188,7 @@ Json GpuObject(const v1::Gpu& gpu, double wall_seconds) {
 
 void PutGpuUse(Json& object, const v1::Run& run) {
   if (!HasGpus(run)) return;
-  if (const std::vector<GpuUse> uses = GpuUses(run); !uses.empty())
-    Put(object, "gpu_efficiency", MeanGpuUse(uses).used);
+  Put(object, "gpu_efficiency", GpuEfficiency(run));
   for (const GpuProblem& problem : FindGpuProblems(run, GpuPeriod::kWholeRun)) {
     object["gpu_problems"].push_back({{"id", problem.id},
                                       {"gpus", problem.gpus},

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/gpu_use.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "model/untracked.h"
@@ -30,6 +31,7 @@ void WriteJobTable(const AssessedRunReader& runs, size_t width, const TextSink& 
                {.title = "TIME", .align = kRight},
                {.title = "CPUS", .align = kRight},
                {.title = "CPU-EFF", .align = kRight},
+               {.title = "GPU-EFF", .align = kRight, .optional = true},
                {.title = "UNTRACKED", .align = kRight, .optional = true},
                {.title = "PEAK", .align = kRight},
                {.title = "LIMIT", .align = kRight},
@@ -49,6 +51,7 @@ void WriteJobTable(const AssessedRunReader& runs, size_t width, const TextSink& 
             run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
             allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "",
             Percent(CpuEfficiency(run)),
+            Percent(GpuEfficiency(run)),
             HasUntrackedWork(run)
                 ? absl::StrFormat("%.1f CPUs",
                                   AllUntrackedSeconds(run.untracked()) / run.wall_seconds())

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/gpu_use.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "model/task_ranges.h"
@@ -20,11 +21,11 @@ namespace {
 
 constexpr size_t kMostListedRuns = 12;
 
-// A run's wall time, CPU efficiency and memory peak, in that order.
-using Figures = std::array<std::optional<double>, 3>;
+// A run's wall time, CPU efficiency, memory peak and use of its GPUs, in that order.
+using Figures = std::array<std::optional<double>, 4>;
 
 Figures FiguresOf(const v1::Run& run) {
-  Figures figures = {std::nullopt, CpuEfficiency(run), std::nullopt};
+  Figures figures = {std::nullopt, CpuEfficiency(run), std::nullopt, GpuEfficiency(run)};
   if (run.has_wall_seconds()) figures[0] = run.wall_seconds();
   if (run.usage().has_memory_peak_bytes()) figures[2] = run.usage().memory_peak_bytes();
   return figures;
@@ -33,11 +34,11 @@ Figures FiguresOf(const v1::Run& run) {
 void AddFigures(const std::string& name, const std::string& state, const Figures& figures,
                 const std::string& grade, Table& table) {
   table.AddRow({name, state, figures[0] ? FormatDuration(*figures[0]) : "", Percent(figures[1]),
-                figures[2] ? FormatSize(*figures[2]) : "", grade});
+                Percent(figures[3]), figures[2] ? FormatSize(*figures[2]) : "", grade});
 }
 
-// The known values of each of the three figures, over all runs.
-using FigureValues = std::array<std::vector<double>, 3>;
+// The known values of each figure, over all runs.
+using FigureValues = std::array<std::vector<double>, 4>;
 
 void AddLeastMedianMost(FigureValues values, Table& table) {
   for (std::vector<double>& each : values) std::ranges::sort(each);
@@ -99,6 +100,7 @@ std::string SeveralRunsText(const JobReport& report, const AssessedRunReader& ru
                {.title = "STATE"},
                {.title = "TIME", .align = kRight},
                {.title = "CPU-EFF", .align = kRight},
+               {.title = "GPU-EFF", .align = kRight, .optional = true},
                {.title = "MEMORY PEAK", .align = kRight},
                {.title = "GRADE"}});
   std::map<std::string, size_t> states;

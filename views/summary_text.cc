@@ -221,11 +221,7 @@ std::string UntrackedText(const v1::Run& run) {
 }
 
 void AddGpuRows(const v1::Run& run, Lines& lines) {
-  if (const std::vector<GpuUse> uses = GpuUses(run); uses.empty()) {
-    AddRow("GPU", GpusText(run), lines);
-  } else {
-    AddBar("GPU", MeanGpuUse(uses).used, GpusText(run), lines);
-  }
+  if (HasGpus(run)) AddBar("GPU", GpuEfficiency(run), GpusText(run), lines);
   AddRow("", GpuActivityText(run), lines);
   for (const GpuProblem& problem : FindGpuProblems(run, GpuPeriod::kWholeRun))
     AddRow(problem.blame == GpuBlame::kNobody ? "Throttled" : "Fault", problem.text, lines);

@@ -201,6 +201,10 @@ std::vector<std::string> UsageNotes(const ShownUsage& usage) {
     notes.emplace_back(
         "CPU time is an estimate: each job's, times its nodes. EFCY is that over wall time times "
         "nodes.");
+  if (usage.report.total().has_idle_gpu_seconds())
+    notes.emplace_back(
+        "The use of GPUs is an estimate wherever their SM activity is unknown. In a scheduler's "
+        "files, a GPU counts as used whenever it ran any kernel.");
   if (const uint64_t runs = usage.report.total().impossible_runs(); runs > 0)
     notes.push_back(absl::StrCat("! ", FormatCount(runs, "run"),
                                  " used more CPU time than the allocation can give: with CPUs that "
@@ -346,7 +350,9 @@ void WriteUsageHtml(const ShownUsage& usage, const TextSink& out) {
                         const std::function<std::string(double)>& format) {
     Plot bars{.title = absl::StrCat(title, " by ", GroupingWord(usage.query)), .format = format};
     for (const v1::UsageRow* row : RankedRows(usage)) {
-      if (bars.bars.size() < kMostBars)
+      const bool is_unknown =
+          figure == &v1::UsageRow::idle_gpu_seconds && !row->has_idle_gpu_seconds();
+      if (bars.bars.size() < kMostBars && !is_unknown)
         bars.bars.push_back({.value = (row->*figure)(), .name = row->name()});
     }
     html += PlotHtml(bars);

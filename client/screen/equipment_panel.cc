@@ -17,6 +17,8 @@ namespace {
 
 constexpr size_t kGpuLabelColumns = 5;
 constexpr size_t kMostGpuRows = 4;
+// This many GPUs get their meters however many rows that takes.
+constexpr size_t kGpusOfLargeNode = 8;
 constexpr size_t kGpuFigureColumns = 30;
 constexpr size_t kGpuMarkColumns = 7;
 
@@ -71,10 +73,13 @@ Lines GpuLines(const v1::Run& run, size_t width) {
   const size_t cell_columns = name_columns + kGpuFigureColumns + (has_marks ? kGpuMarkColumns : 0);
   const size_t room = Excess(width, kGpuLabelColumns);
   const size_t count = equipment.gpus_size();
-  const bool is_crowded = count > kMostGpuRows * std::max<size_t>(room / cell_columns, 1);
+  const size_t most_meters = std::max(kMostGpuRows * (room / cell_columns), kGpusOfLargeNode);
+  const bool is_crowded = count > most_meters;
   const size_t per_row = std::max<size_t>(is_crowded ? room : room / cell_columns, 1);
   Lines lines;
-  for (size_t i = 0; i < std::min(count, kMostGpuRows * per_row); ++i) {
+  if (count == 0 && HasGpus(run) && run.facts().state() == v1::JOB_STATE_RUNNING)
+    lines.emplace_back("GPU", Style::kBold).PadTo(kGpuLabelColumns).Add("use unknown", Style::kDim);
+  for (size_t i = 0; i < std::min(count, is_crowded ? kMostGpuRows * per_row : count); ++i) {
     if (i % per_row == 0)
       lines.emplace_back(i == 0 ? "GPU" : "", Style::kBold).PadTo(kGpuLabelColumns);
     const v1::Gpu& gpu = equipment.gpus(static_cast<int>(i));

@@ -50,10 +50,9 @@ void AddFailedGpuCalls(const std::vector<GpuCalls::Failure>& failures,
 
 std::string DescribeGpus(const std::vector<GpuIdentity>& gpus,
                          const std::vector<GpuCalls::Failure>& failures) {
-  std::set<std::string> unsupported;
+  std::set<absl::string_view> unsupported;
   for (const GpuCalls::Failure& failure : failures) {
-    if (absl::IsUnimplemented(failure.cause))
-      unsupported.insert(absl::StrCat(failure.call.figure, " (", failure.call.name, ")"));
+    if (absl::IsUnimplemented(failure.cause)) unsupported.insert(failure.call.figure);
   }
   return absl::StrCat("jobtopd reads ", FormatCount(gpus.size(), "GPU"),
                       unsupported.empty() ? "" : "; the hardware does not give ",

@@ -70,7 +70,8 @@ void AddGpuSeries(const v1::Gpu& gpu, Labels labels, Families& out) {
   add("utilization_ratio", "utilization_percent",
       "The share of time in which the GPU runs a kernel.", 0.01);
   add("memory_used_bytes", "memory_used_bytes", "What the job's processes hold on the GPU.");
-  add("memory_peak_bytes", "memory_peak_bytes", "The most that they have held.");
+  add("memory_peak_bytes", "memory_peak_bytes",
+      "The most that the job's processes have held on the GPU.");
   add("memory_limit_bytes", "memory_limit_bytes", "All of the GPU's memory.");
   add("energy_joules_total", "energy_joules", "The job's share of the GPU's energy.");
   add("power_watts", "power_watts", "The job's share of the GPU's power.");

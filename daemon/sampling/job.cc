@@ -379,6 +379,7 @@ void Job::Close(double end_uptime, bool totals_are_final) {
 
 MeteredJob Job::AsMeteredJob() {
   record_ = nullptr;
+  was_metered_as_ending_ = is_ending();
   const auto list_processes = [this] {
     std::vector<pid_t> pids;
     pids.reserve(processes_.all().size());

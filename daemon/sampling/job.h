@@ -48,7 +48,8 @@ class Job {
 
   uint64_t sequence() const { return header_.sequence(); }
   bool closed() const { return header_.closed(); }
-  // Whether the scheduler's epilog may be about to run.
+  // Whether the scheduler's epilog may be about to run, and whether that is news to the equipment.
+  bool has_just_ended() const { return closed() || (is_ending() && !was_metered_as_ending_); }
   bool is_ending() const {
     return closed() || (steps_.role() == v1::ROLE_LEADER && header_.has_script_exit());
   }
@@ -164,6 +165,7 @@ class Job {
   ProgressTracker progress_;
   HangWatch hang_;
   StepTracker steps_;
+  bool was_metered_as_ending_ = false;
   PhaseTracker phases_;
   OomWitness oom_witness_;
   Confinement confinement_;

@@ -135,7 +135,7 @@ void Sampler::SampleWhatIsDue(bool is_tick, bool has_callers) {
   const double before_viewed = viewed == due.end() ? 0 : SamplingCpuSeconds();
   SampleJobs({viewed, due.end()}, is_tick);
   if (is_tick || !requests.empty() || jobs_.size() > known_jobs ||
-      std::ranges::any_of(due, &Job::is_ending))
+      std::ranges::any_of(due, &Job::has_just_ended))
     MeasureEquipment(is_tick);
   for (Job* job : due) {
     job->WatchForHang(clock_());

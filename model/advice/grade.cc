@@ -147,8 +147,8 @@ Score ScoreGpus(const std::vector<GpuUse>& uses) {
   if (std::ranges::all_of(uses, &GpuUse::is_idle)) {
     reason = absl::StrCat("It left ", gpus, " idle.");
   } else if (mean.basis == GpuBasis::kSmActivity) {
-    absl::StrAppend(&reason, ", where keeping ", RoughPercent(kFullSmActivity),
-                    " of a GPU's processors (SMs) active counts as full use.");
+    absl::StrAppend(&reason, ". A GPU is in full use while at least ",
+                    RoughPercent(kFullSmActivity), " of its processors (SMs) have work.");
   } else if (mean.basis == GpuBasis::kPower) {
     reason += ", going by the power drawn, since SM activity could not be read.";
   } else {

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "model/advice/waiting_rules.h"
+#include "model/gpu_use.h"
 #include "model/timeline_digest.h"
 #include "model/untracked.h"
 
@@ -72,6 +73,9 @@ double MostCpusBusyAtOnce(const std::vector<CpuLoad>& loads) {
 }
 
 std::string ExplainLowUse(const Evidence& evidence, Underused what) {
+  if (what == Underused::kGpus && GpuEfficiency(evidence.run) < kIdleGpuShare)
+    return "The job ran next to nothing on its GPUs. If the program should use one, check that it "
+           "was built with GPU support and told to use it.";
   if (what == Underused::kGpus)
     return "The job's GPUs were idle for part of the time, or only partly filled. Larger batches "
            "often help, and so does moving the steps that need no GPU to a job of their own.";

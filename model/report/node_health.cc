@@ -29,7 +29,11 @@ void Measure(const v1::Run& run, NodeHealth& health) {
     health.memory_share =
         static_cast<double>(now.memory_used_bytes()) / static_cast<double>(held.memory_bytes());
   }
-  const bool uses_gpu = std::ranges::any_of(node.equipment().gpus(), IsBusyNow);
+  const auto& gpus = node.equipment().gpus();
+  const bool has_unknown_gpu = gpus.empty()
+                                   ? HasGpus(run) && !node.equipment().watched_gpus()
+                                   : !std::ranges::all_of(gpus, &v1::Gpu::has_utilization_percent);
+  const bool uses_gpu = has_unknown_gpu || std::ranges::any_of(gpus, IsBusyNow);
   health.is_idle = !uses_gpu && run.facts().state() == v1::JOB_STATE_RUNNING &&
                    run.wall_seconds() >= kStartingSeconds &&
                    health.busy_cpus.value_or(1) + AllUntrackedCpus(node.untracked()) < kIdleCpus &&

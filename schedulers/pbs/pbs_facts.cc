@@ -274,11 +274,12 @@ uint32_t CountPbsGpus(absl::string_view ngpus, absl::string_view exec_gpus,
   if (count > 0) return count;
   if (!exec_gpus.empty())
     ForEachExecHost(exec_gpus, [&count](absl::string_view, uint32_t gpus) { count += gpus; });
-  if (count > 0 || !absl::StrContains(nodes, "gpus=")) return count;
+  if (count > 0 || !absl::StrContains(nodes, ":gpu")) return count;
   for (const absl::string_view chunk : absl::StrSplit(nodes, '+')) {
     const uint32_t copies = ParseUnsigned32(chunk.substr(0, chunk.find(':'))).value_or(1);
     for (absl::string_view item : absl::StrSplit(chunk, ':')) {
-      if (absl::ConsumePrefix(&item, "gpus=")) count += copies * ParseUnsigned32(item).value_or(0);
+      if (absl::ConsumePrefix(&item, "gpus=") || absl::ConsumePrefix(&item, "gpu="))
+        count += copies * ParseUnsigned32(item).value_or(0);
     }
   }
   return count;

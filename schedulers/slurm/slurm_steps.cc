@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "common/whole_number.h"
 
 namespace jobtop {
@@ -56,7 +57,9 @@ void AddStepCpuTime(const std::vector<SacctStep>& steps, v1::Facts& job) {
 }
 
 void AddStepGpuUse(const std::vector<SacctStep>& steps, v1::Facts& job) {
-  if (job.gpu_count() == 0 || !(job.wall_seconds() > 0)) return;
+  // NVML has no utilisation for a MIG slice, such as "1g.10gb", and Slurm records 0 for it.
+  const bool has_slices = absl::StrContains(job.gpu_type(), "g.");
+  if (job.gpu_count() == 0 || has_slices || !(job.wall_seconds() > 0)) return;
   double busy_seconds = 0;
   bool was_measured = false;
   for (const SacctStep& step : steps) {

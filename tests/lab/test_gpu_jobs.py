@@ -12,7 +12,9 @@ SLURM_CONF = """PrologFlags=Contain
 TaskEpilog={hooks}/slurm-task-epilog
 Epilog={root}/epilog"""
 SLURM_NODES = two_nodes("CPUs=8 Sockets=1 CoresPerSocket=8 RealMemory=8000", n1="Gres=gpu:2")
-JOBTOP_CONF = f"""[archive]
+JOBTOP_CONF = f"""[scheduler]
+query_interval = "4s"
+[archive]
 address = "login"
 [advice]
 min_wall_seconds = 2
@@ -124,6 +126,15 @@ def test_full_utilisation_at_idle_power_is_a_hang(lab, parts):
     summary = lab.json("summary", job)
     assert summary["kept_stacks"]["groups"] and summary["advice"][0]["id"] == "stalled"
     assert "wait for each other in NCCL" in summary["advice"][0]["text"]
+
+
+def test_time_before_the_schedulers_answer_is_not_idle(lab, parts):
+    parts.gpus(*(f"-1 {minor} 100 400 80 limit=700 sm=80" for minor in (0, 1)))
+    lab.slurm("salloc", "--no-shell", "--gres=gpu:1", "--job-name=late", user="user1")
+    job = lab.slurm("squeue", "--noheader", "--name=late", "--format=%i")
+    [gpu] = await_gpus(lab, job, lambda gpus: "efficiency" in gpus[0])
+    assert gpu["mean_utilization"] == 1
+    assert "GPU-EFF" in lab.jobtop("jobs").out
 
 
 def test_archive_has_gpu_time_idle_time_and_energy(lab, parts):

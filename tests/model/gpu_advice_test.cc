@@ -76,6 +76,7 @@ v1::Run WithSmActivity(double utilization, double activity, double busy_cpus = 1
     gpu.set_memory_limit_bytes(80 * kGiB);
     gpu.set_memory_peak_bytes(peak_gib * kGiB);
     gpu.set_busy_megacycles(1900 * gpu.busy_seconds());
+    gpu.set_energy_joules(600 * seconds);
   }
   return run;
 }
@@ -138,6 +139,8 @@ TEST(GpuAdviceTest, SlowCardIsNotBlamedOnTheJob) {
   EXPECT_EQ(JudgedByGpus(run), "");
   // It is not slow if it only works harder.
   gpu.set_power_throttled_seconds(gpu.measured_seconds());
+  EXPECT_EQ(JudgedByGpus(run), "");
+  gpu.set_energy_joules(1.1 * gpu.energy_joules());
   EXPECT_EQ(JudgedByGpus(run), "F empty-gpu");
 }
 

@@ -118,6 +118,7 @@ def test_reports_count_gpu_time_and_energy(jobtop):
         *job(1, "ann", "cpu=2,gres/gpu=2,energy=3600000", "gres/gpumem=3G,gres/gpuutil=50"),
         *job(2, "bob", "cpu=2,gres/gpu:a100=1,gres/gpu:v100=3", "mem=1G", "7.20M"),
         *job(3, "cat", "cpu=2", "mem=1G", "0"),
+        *job(4, "dan", "gres/gpu:1g.10gb=1", "gres/gpumem=9G,gres/gpuutil=0"),
     )
     report = jobtop(record, "acct", "--format=json").json()
     keys = ("gpu_seconds", "idle_gpu_seconds", "gpu_efficiency", "energy_joules")
@@ -125,8 +126,9 @@ def test_reports_count_gpu_time_and_energy(jobtop):
         "ann": [21600, 16200, 0.25, 3.6e6],
         "bob": [43200, None, None, 7.2e6],
         "cat": [0, None, None, None],
+        "dan": [10800, None, None, None],
     }
-    assert [report["total"][key] for key in keys] == [64800, 16200, 0.25, 10.8e6]
+    assert [report["total"][key] for key in keys] == [75600, 16200, 0.25, 10.8e6]
     lines = jobtop(record, "acct", "--waste").out.splitlines()
     assert lines[2].split()[-4:] == ["GPU-HOURS", "IDLE-GPU-HOURS", "KWH", "COMMONEST-FAULT"]
     assert lines[4].split()[0] == "ann" and lines[4].split()[-4:] == [

@@ -146,7 +146,6 @@ class Indexing {
     // A run that lacks a node would pass for an idle one.
     const bool is_known =
         run.usage().has_cpu_seconds() && missing.empty() && !facts.hosts_incomplete();
-    const std::vector<GpuUse> gpus = GpuUses(run);
     const v1::Meters& meters = run.equipment().totals();
     end_times_.push_back(facts.end_time());
     runs_.push_back({
@@ -175,7 +174,7 @@ class Indexing {
         place.position,
         place.digest,
         HeldGpus(run) > 0 ? std::optional(HeldGpus(run)) : std::nullopt,
-        gpus.empty() ? std::nullopt : std::optional(MeanGpuUse(gpus).used),
+        GpuEfficiency(run),
         EnergyOfRun(run),
         meters.has_gpu_energy_joules() ? std::optional(meters.gpu_energy_joules()) : std::nullopt,
     });

@@ -71,6 +71,11 @@ void AddWork(const GpuShare& share, double work, double utilization, double seco
   gpu.set_used_percent(100 * used / share.held);
   gpu.set_spins(Spins(share));
   FillHeldSeconds(gpu);
+  // While no kernel ran, the counters would have been 0.
+  if (reading.counters.sm_activity && !gpu.has_counted_seconds()) {
+    gpu.set_counted_seconds(gpu.measured_seconds() - gpu.busy_seconds());
+    gpu.clear_power_rated_seconds();
+  }
   gpu.set_measured_seconds(gpu.measured_seconds() + seconds);
   gpu.set_busy_seconds(gpu.busy_seconds() + busy * seconds);
   gpu.set_held_seconds(gpu.held_seconds() + share.held * seconds);
@@ -131,11 +136,7 @@ v1::Gpu NewGpu(const GpuShare& share, double idle_seconds) {
   gpu.set_measured_seconds(idle_seconds);
   gpu.set_held_seconds(share.held * idle_seconds);
   gpu.set_idle_seconds(share.held * idle_seconds);
-  if (reading.counters.sm_activity) {
-    gpu.set_counted_seconds(idle_seconds);
-  } else if (PowerShareOf(share)) {
-    gpu.set_power_rated_seconds(idle_seconds);
-  }
+  if (PowerShareOf(share)) gpu.set_power_rated_seconds(idle_seconds);
   return gpu;
 }
 

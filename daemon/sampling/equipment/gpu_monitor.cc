@@ -168,6 +168,9 @@ void GpuMonitor::Plan(const std::vector<MeteredJob>& jobs, Instant now, bool is_
     if (!NeedsDriver(job)) continue;
     const bool is_new = StageOf(job) == GpuStage::kNotRead;
     if (is_new) StageOf(job) = GpuStage::kBeingListed;
+    // A job can use its GPUs without their device files, as through Docker's daemon. So the time
+    // before a late answer of the scheduler is unknown, and not idle.
+    if (is_new && job.account->gpu_holding().open_devices.empty()) job.account->NoteNoGpuUseFor(0);
     is_due |= is_new;
     if (StageOf(job) == GpuStage::kBeingListed || !last.is_attached)
       task = {.lists_anew = true,
