@@ -30,7 +30,7 @@ class NvmlCounters {
   Means Compare() const;
 
   const NvmlCaller nvml_;
-  const NvmlHandle card_;
+  NvmlHandle card_;
   const unsigned instance_;
   std::array<NvmlHandle, 2> samples_{};  // The older and the newer. Null without the counters.
   std::optional<double> sample_uptime_;  // When the newer sample was taken.

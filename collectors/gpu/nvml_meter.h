@@ -37,8 +37,8 @@ class NvmlMeter {
   void AddUtilizations(uint64_t since_microseconds, GpuProcesses& processes) const;
 
   const NvmlCaller nvml_;
-  const NvmlHandle card_;
-  const NvmlHandle device_;
+  NvmlHandle card_;
+  NvmlHandle device_;
   const unsigned instance_;
   NvmlCounters counters_;
   // The time stamp of the newest sample of utilisation, on the driver's clock, and when it was

@@ -283,6 +283,15 @@ uint64_t PartQueries::FindPage(PartFilter filter, size_t page_bytes,
   return has_more ? filter.before_sequence : 0;
 }
 
+void PartQueries::FinishReport(uid_t caller, const v1::GetPartsRequest& request,
+                               v1::NodeReport& report) {
+  if (!request.kept_stacks()) WithholdKeptStacks(report);
+  if (request.processes().open_files() && files_)
+    budget_.Charge(caller, files_->AddFiles({caller, access_.SeesAll(caller)}, report));
+  AddUntracked(request.jobs(), report);
+  if (request.stacks()) stacks_.AddStacksTo(report, caller, request.processes().step());
+}
+
 absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
                                                       const v1::GetPartsRequest& request) {
   const v1::JobSelector& selector = request.jobs();
@@ -328,11 +337,7 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
     budget_.Charge(caller, SamplingSecondsOf(*record, query));
   }
   if (refused && report.parts().empty() && is_first_page) return NotYours();
-  if (!request.kept_stacks()) WithholdKeptStacks(report);
-  if (query != nullptr && query->open_files() && files_)
-    budget_.Charge(caller, files_->AddFiles({caller, access_.SeesAll(caller)}, report));
-  AddUntracked(selector, report);
-  if (request.stacks()) stacks_.AddStacksTo(report, caller, request.processes().step());
+  FinishReport(caller, request, report);
   return response;
 }
 

@@ -56,6 +56,8 @@ class PartQueries {
                     const std::function<bool(const v1::Part&)>& counts, v1::NodeInfo& info,
                     std::vector<SharedPart>& parts);
 
+  // Adds to a report what the request asks for besides the parts, and removes what it does not.
+  void FinishReport(uid_t caller, const v1::GetPartsRequest& request, v1::NodeReport& report);
   void AddUntracked(const v1::JobSelector& selector, v1::NodeReport& report);
   void AddFacts(const v1::Part& part, v1::NodeReport& report);
 

@@ -68,14 +68,15 @@ bool IsDetailOf(const v1::Frame& inner, const v1::Frame& outer) {
   return inner.kind() == outer.kind() || inner.kind() == v1::CODE_KIND_SYSTEM;
 }
 
-Frames WithoutDetails(const Frames& frames) {
+Frames WithoutDetails(Frames frames) {
+  std::ranges::reverse(frames);
   Frames kept;  // The outermost first.
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    if (kept.empty() || !IsDetailOf(*frame, kept.back())) {
-      kept.push_back(*frame);
-    } else if (kept.back().function().empty() && frame->kind() == v1::CODE_KIND_SYSTEM &&
+  for (const v1::Frame& frame : frames) {
+    if (kept.empty() || !IsDetailOf(frame, kept.back())) {
+      kept.push_back(frame);
+    } else if (kept.back().function().empty() && frame.kind() == v1::CODE_KIND_SYSTEM &&
                kept.back().kind() == v1::CODE_KIND_SYSTEM) {
-      kept.back() = *frame;
+      kept.back() = frame;
     }
   }
   std::ranges::reverse(kept);
@@ -97,7 +98,7 @@ Frames ShownFrames(const probe::ThreadStack& thread) {
   Frames frames(thread.frames().begin(), thread.frames().end());
   DropStartOfThread(thread.is_whole(), frames);
   KeepOnlyEntryToMpi(frames);
-  frames = WithoutDetails(frames);
+  frames = WithoutDetails(std::move(frames));
   for (v1::Frame& frame : frames) UsePublicName(frame);
   // pthread_join and sem_wait jump to functions that a stripped glibc does not name.
   if (thread.is_in_futex() && !frames.empty() && frames[0].kind() == v1::CODE_KIND_SYSTEM &&

@@ -101,7 +101,7 @@ bool StackWalker::ReadWord(Dwfl* /*session*/, Dwarf_Addr address, Dwarf_Word* wo
 }
 
 bool StackWalker::SetRegisters(Dwfl_Thread* thread, void* walker) {
-  for (const auto& [number, value] : *static_cast<StackWalker*>(walker)->registers_) {
+  for (const auto& [number, value] : static_cast<StackWalker*>(walker)->registers_) {
     if (number == kProgramCounter) {
       dwfl_thread_state_register_pc(thread, value);
     } else if (!dwfl_thread_state_registers(thread, number, 1, &value)) {
@@ -113,7 +113,7 @@ bool StackWalker::SetRegisters(Dwfl_Thread* thread, void* walker) {
 
 WalkedStack StackWalker::Walk(const ThreadSnapshot& thread, const Registers& registers) {
   thread_ = &thread;
-  registers_ = &registers;
+  registers_ = registers;
   WalkInProgress walk{.code = process_.code};
   dwfl_getthread_frames(session_.get(), thread.id, AddWalkedFrame, &walk);
   walk.stack.is_whole =

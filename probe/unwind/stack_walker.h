@@ -62,7 +62,7 @@ class StackWalker {
   DwflSession session_;
   // These two are set during Walk.
   const ThreadSnapshot* thread_ = nullptr;
-  const Registers* registers_ = nullptr;
+  Registers registers_;
 };
 
 }  // namespace jobtop

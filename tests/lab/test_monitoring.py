@@ -6,11 +6,13 @@ import shutil
 
 import yaml
 
+from lab.slurm_conf import two_nodes
 from support.programs import MIB, SOURCE, run, wait_for
 from support.stand_ins import StandIns
 
 SHIPPED = SOURCE / "packaging/monitoring"
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
+SLURM_NODES = two_nodes(n1="Gres=gpu:1", n2="Gres=gpu:1")
 CGROUP_CONF = "ConstrainCores=yes"
 
 
@@ -43,7 +45,9 @@ def test_shipped_queries_work(lab):
             "--web.listen-address=127.0.0.1:9090",
         ],
     )
-    job = lab.submit("srun sh -c 'burn 1; exec sleep 600'", "--nodes=2", "--mem=200M")
+    job = lab.submit(
+        "srun sh -c 'burn 1; exec sleep 600'", "--nodes=2", "--mem=200M", "--gres=gpu:1"
+    )
     parts.gpus(f"-1 0 40 50 80 {lab.await_processes(job, 'sleep', 2)[0]['pid']}")
 
     def query(text):

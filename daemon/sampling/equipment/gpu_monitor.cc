@@ -134,13 +134,8 @@ void GpuMonitor::HandleSilence(const std::vector<MeteredJob>& jobs, double uptim
   stuck_ = std::make_shared<std::atomic<int>>();
 }
 
-void GpuMonitor::Plan(const std::vector<MeteredJob>& jobs, Instant now, bool is_tick,
-                      GuardedReads& reads) {
-  constexpr double kLeastGpuGapSeconds = 0.05;
+void GpuMonitor::UpdateHoldings(const std::vector<MeteredJob>& jobs, Instant now, bool is_tick) {
   constexpr double kDriverCheckSeconds = 10;
-  // A reading that finishes after this point is applied later, and must not be overwritten.
-  const bool is_busy = reader_->busy();
-  Apply(jobs, now);
   if (!has_driver_ && !jobs.empty() && now.uptime >= driver_check_uptime_) {
     has_driver_ = HasGpuDriver(roots_);
     driver_check_uptime_ = now.uptime + kDriverCheckSeconds;
@@ -151,6 +146,15 @@ void GpuMonitor::Plan(const std::vector<MeteredJob>& jobs, Instant now, bool is_
     if (IsBeingRead(job)) FollowGpuGrant(job, gpus_);
     if (retry_uptime_ > 0) MarkIfUnread(job);
   }
+}
+
+void GpuMonitor::Plan(const std::vector<MeteredJob>& jobs, Instant now, bool is_tick,
+                      GuardedReads& reads) {
+  constexpr double kLeastGpuGapSeconds = 0.05;
+  // A reading that finishes after this point is applied later, and must not be overwritten.
+  const bool is_busy = reader_->busy();
+  Apply(jobs, now);
+  UpdateHoldings(jobs, now, is_tick);
   const std::optional<std::set<std::string>> closed = CardsToKeepClosed(jobs, now.uptime);
   reader_->SetClosedCards(closed);
   if (is_busy) return HandleSilence(jobs, now.uptime);

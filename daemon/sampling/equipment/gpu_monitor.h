@@ -31,6 +31,7 @@ class GpuMonitor {
   void Apply(const std::vector<MeteredJob>& jobs, Instant now);
 
  private:
+  void UpdateHoldings(const std::vector<MeteredJob>& jobs, Instant now, bool is_tick);
   void LookForDevices(const MeteredJob& job, Instant now);
   std::optional<std::set<std::string>> CardsToKeepClosed(const std::vector<MeteredJob>& jobs,
                                                          double uptime);
