@@ -84,6 +84,14 @@ bool MayUseUnlistedGpu(const GpuHolding& holding, const std::vector<GpuReading>&
                                    std::ranges::none_of(gpus, has_list));
 }
 
+// Whether a card of the job's is still closed, as it can be if the GPUs were numbered anew for the
+// job. The time until it is open is unknown, and must not count as idle.
+bool AwaitsCard(const MeteredJob& job, const std::vector<GpuReading>& gpus) {
+  return std::ranges::any_of(gpus, [&job](const GpuReading& gpu) {
+    return gpu.is_closed && HoldsGpu(job, gpu.identity.uuid);
+  });
+}
+
 }  // namespace
 
 bool HoldsGpu(const MeteredJob& job, const std::string& uuid) {
@@ -119,7 +127,7 @@ void CreditGpus(const std::vector<GpuReading>& before, const std::vector<GpuRead
 
   for (size_t i = 0; i < jobs.size(); ++i) {
     EquipmentAccount& account = *jobs[i]->account;
-    if (const TimeSpan own = jobs[i]->During(span); own.seconds() > 0)
+    if (const TimeSpan own = jobs[i]->During(span); own.seconds() > 0 && !AwaitsCard(*jobs[i], now))
       account.AddGpus(shares[i], own);
     const bool may_miss_gpus = MayUseUnlistedGpu(account.gpu_holding(), now);
     if (may_miss_gpus) account.MarkPartial();
