@@ -73,13 +73,13 @@ std::optional<double> NvmlMeter::MeanOfNewSamples() {
   for (const NvmlSample& sample : samples.value_or(std::vector<NvmlSample>())) {
     if (sample.microseconds <= since || sample.percent > 100) continue;
     sample_microseconds_ = std::max(sample_microseconds_, sample.microseconds);
-    sum += sample.percent / 100.0;
+    sum += sample.percent;
     ++count;
   }
   if (count > 0) sample_uptime_ = Uptime();
   // If the wall clock has been set back, the new samples seem older than the last.
   if (Uptime() - sample_uptime_ > kLongestGapSeconds) sample_microseconds_ = 0;
-  return count > 0 && since > 0 ? std::optional(sum / count) : std::nullopt;
+  return count > 0 && since > 0 ? std::optional(sum / count / 100) : std::nullopt;
 }
 
 void NvmlMeter::ReadUtilization(GpuReading& reading) {
