@@ -92,6 +92,24 @@ TEST(ProcessProfileTest, BurstShowsProgressButLeavesTheSharesAlone) {
   EXPECT_EQ(counts.burst_progress_samples, 100);
 }
 
+TEST(ProcessProfileTest, AddressInLibcsFrameCountsOnlyBesideOtherWaiting) {
+  const auto share_in_mpi = [](size_t place, int of_mpi) {
+    std::vector<uint64_t> stack(8);
+    stack[place] = kInMpi;
+    ClockSample in_libc = kLibcSample;
+    in_libc.stack = {reinterpret_cast<const char*>(stack.data()), 8 * stack.size()};
+    ProcessProfile profile({}, /*samples_kernel=*/true);
+    profile.SetMap(KindsOfTest());
+    for (int i = 0; i < 1000; ++i)
+      profile.Add(i % 10 < of_mpi ? ClockSample{.address = kInMpi} : in_libc, 0.001);
+    return profile.Advance({.seconds = 1})[CpuUse::kMpi];
+  };
+  EXPECT_EQ(share_in_mpi(3, 0), 0);
+  EXPECT_NEAR(share_in_mpi(3, 1), 0.125, 1e-6);
+  EXPECT_NEAR(share_in_mpi(3, 8), 1, 1e-6);
+  EXPECT_NEAR(share_in_mpi(0, 0), 1, 1e-6);
+}
+
 TEST(ProcessProfileTest, RareSamplesStillGiveTheRightShare) {
   std::mt19937 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   ProcessProfile profile({}, /*samples_kernel=*/true);

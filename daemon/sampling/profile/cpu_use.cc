@@ -119,7 +119,10 @@ SampleVerdict CodeKinds::ClassifyByCaller(const ClockSample& sample, uint32_t re
     }
     if (!verdict)
       verdict = VerdictFor(is_in_reach ? range->kind : v1::CODE_KIND_UNSPECIFIED, sample.in_kernel);
-    if (WaitingUseOf(range->kind)) return {.use = verdict->use, .is_progress = false};
+    // The top word is the return address of a function without a frame, such as memcpy.
+    const bool may_be_stale = i > 1 && reach_words == kReachOfLibc && !sample.in_kernel;
+    if (WaitingUseOf(range->kind))
+      return {.use = verdict->use, .is_progress = false, .may_be_stale = may_be_stale};
   }
   return verdict.value_or(
       SampleVerdict{.use = VerdictWithoutMap(sample.in_kernel).use, .is_progress = false});

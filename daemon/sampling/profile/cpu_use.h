@@ -41,6 +41,8 @@ struct SampleVerdict {
   bool is_progress = true;
   // The thread has just made a system call, as far as a sample in user space can tell.
   bool follows_system_call = false;
+  // The use rests on a word that may be left over in the frame of a function of the C library.
+  bool may_be_stale = false;
 };
 
 // The verdict on a sample whose address cannot be looked up.

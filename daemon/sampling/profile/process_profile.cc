@@ -19,6 +19,11 @@ constexpr double kFadeOfSystemCallers = 0.9;
 // About how much the kernel reads or writes in a second of CPU time.
 constexpr double kBytesOfSystemSecond = 1e9;
 
+// A library that waits spends far more time in its own code than in the C library's functions that
+// have frames. But a program's printf can find the same stale address of MPI's in every sample.
+constexpr double kStaleCreditOfSample = 0.25;
+constexpr double kMostStaleCredit = 4;
+
 }  // namespace
 
 void ProcessProfile::Add(const ClockSample& sample, double seconds) {
@@ -41,12 +46,20 @@ void ProcessProfile::ClassifyKept() {
   }
 }
 
+CpuUse ProcessProfile::BelievedUse(const SampleVerdict& verdict) {
+  if (std::ranges::count(kWaitingUses, verdict.use) == 0) return verdict.use;
+  if (verdict.may_be_stale && stale_credit_ < 1) return CpuUse::kProgram;
+  stale_credit_ = std::min(stale_credit_ + (verdict.may_be_stale ? -1 : kStaleCreditOfSample),
+                           kMostStaleCredit);
+  return verdict.use;
+}
+
 void ProcessProfile::Count(const SampleVerdict& verdict, double seconds) {
   const bool in_burst = seconds == 0;
   ++(in_burst ? counts_.burst_samples : counts_.samples);
   if (verdict.is_progress) ++(in_burst ? counts_.burst_progress_samples : counts_.progress_samples);
   if (in_burst) return;
-  fresh_[verdict.use] += seconds;
+  fresh_[BelievedUse(verdict)] += seconds;
   ++fresh_samples_;
   if (samples_kernel_ || !verdict.follows_system_call) return;
   system_callers_ = system_callers_.Times(kFadeOfSystemCallers);

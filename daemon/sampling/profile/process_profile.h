@@ -87,6 +87,7 @@ class ProcessProfile {
 
  private:
   void Count(const SampleVerdict& verdict, double seconds);
+  CpuUse BelievedUse(const SampleVerdict& verdict);
   CpuSplit DivideSystemTime(double seconds);
 
   CpuTimes divided_;
@@ -99,6 +100,7 @@ class ProcessProfile {
   CpuSplit latest_;  // The last of those that was not empty.
   CpuSplit recent_;  // Seconds, of which older ones fade.
   double recent_samples_ = 0;
+  double stale_credit_ = 0;  // How many samples that may be stale can still count as waiting.
 
   // These three serve only without samples of the kernel.
   CpuSplit system_callers_;  // The samples that followed a system call, of which older ones fade.
