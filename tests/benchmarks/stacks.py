@@ -1,5 +1,6 @@
 """Times `jobtop stack` on 128 ranks of one node, against eu-stack on the same ranks."""
 
+import os
 import shutil
 import statistics
 import time
@@ -26,13 +27,14 @@ def measure(node: RealNode, job: int, program: Path, spinning: int) -> None:
     task = node.job(job, [*launcher, "-n", RANKS, program, spinning])
     assert next_line(task) == "ready"
     pids = [row["pid"] for row in node.json("ps", job)["processes"] if "rank" in row]
-    times = []
+    times, counts = [], []
     for _ in range(5):
         time.sleep(3)  # The node shares one taking among calls that come close together.
         began = time.monotonic()
-        found = ranks_found(node, job)
+        counts.append(ranks_found(node, job))
         times.append(time.monotonic() - began)
-        assert found == RANKS, found
+    # A thread that gets no CPU within a second has no stack.
+    assert min(counts) == RANKS or spinning > len(os.sched_getaffinity(0)), counts
     began = time.monotonic()
     for pid in pids:
         run(["eu-stack", "--source", "--inlines", "--pid", pid])
@@ -40,7 +42,7 @@ def measure(node: RealNode, job: int, program: Path, spinning: int) -> None:
     ours = statistics.median(times)
     print(
         f"{RANKS} ranks, {spinning} of them spinning: {ours:.2f} s "
-        f"({min(times):.2f} to {max(times):.2f});"
+        f"({min(times):.2f} to {max(times):.2f}), with {min(counts)} to {max(counts)} stacks;"
         f" eu-stack {peer:.1f} s, {peer / ours:.1f} times that"
     )
     task.terminate()
