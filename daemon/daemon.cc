@@ -30,6 +30,7 @@
 #include "daemon/metrics/metrics_server.h"
 #include "daemon/node_setup.h"
 #include "daemon/queries/forwarding_rule.h"
+#include "daemon/runtime/priority.h"
 #include "daemon/sampling/pace.h"
 #include "daemon/sampling/sampler.h"
 #include "daemon/server/admin_service.h"
@@ -366,6 +367,7 @@ class NodeDaemon {
 }  // namespace
 
 absl::Status RunDaemon(const DaemonOptions& options) {
+  KeepRaisedPriorityToThisThread();
   Lifecycle lifecycle(/*is_service=*/!options.run_channel);
   RaiseOpenFileLimit();
   ASSIGN_OR_RETURN(Settings settings, Settings::Prepare(options.config, nullptr));

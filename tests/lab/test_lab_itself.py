@@ -77,6 +77,14 @@ def test_daemon_has_only_the_units_capabilities(lab):
     assert held == set(unit_capabilities()) and status["CapBnd"] == status["CapEff"]
 
 
+def test_only_the_sampler_outranks_the_jobs(lab):
+    pid = lab.services["jobtopd-n1"].pid
+    threads = run(["ps", "-L", "-o", "tid=,nice=", "-p", pid]).out.splitlines()
+    niceness = dict(map(int, thread.split()) for thread in threads)
+    assert niceness.pop(pid) == -10
+    assert set(niceness.values()) == {0}
+
+
 def test_daemons_have_exit_records_and_stay_in_the_labs_network(lab):
     job = lab.submit("srun sh -c 'for i in 1 2 3; do uname; done; sleep 600'", "--nodes=2")
     lab.await_processes(job, "sleep", 2)

@@ -204,6 +204,9 @@ def test_daemons_measure_a_job_ask_slurm_and_make_the_report(host):
     # Its rank is in its environment, which the daemon can read only through its capabilities.
     row = wait_for(process, "the job's process")
     assert (row["user"], row["rank"]) == ("user1", 3)
+    daemon = host.property_of("jobtopd", "MainPID")
+    sampler, *others = host.check("ps", "-L", "-o", "nice=", "-p", daemon).split()
+    assert (sampler, set(others)) == ("-10", {"0"})
     # The path that a process waits to open is in its memory, which takes the same capabilities.
     host.check("mkfifo", "--mode=644", "/tmp/gate")
     start_service(host, "reader", "sh -c 'exec cat /tmp/gate 5</etc/passwd'", settings)

@@ -24,7 +24,17 @@ def unit_capabilities(unit: str = "jobtopd") -> list[str]:
     return [name.removeprefix("CAP_").lower() for name in names]
 
 
+def unit_niceness(unit: str = "jobtopd") -> int:
+    text = (SOURCE / f"systemd/{unit}.service.in").read_text()
+    found = re.search(r"^Nice=(.*)", text, re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
 def as_the_unit(unit: str = "jobtopd") -> list[str]:
-    """A prefix with which root runs a command with those capabilities, and can gain no others."""
+    """A prefix with which root runs a command at the unit's priority, and with its capabilities.
+
+    The command can gain no other capabilities.
+    """
     kept = "".join(f",+{name}" for name in unit_capabilities(unit))
-    return ["setpriv", "--no-new-privs", "--inh-caps=-all", f"--bounding-set=-all{kept}"]
+    nice = ["nice", f"--adjustment={unit_niceness(unit) - os.nice(0)}"]
+    return [*nice, "setpriv", "--no-new-privs", "--inh-caps=-all", f"--bounding-set=-all{kept}"]

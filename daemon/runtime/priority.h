@@ -1,0 +1,11 @@
+// The scheduling priority of the daemon's threads.
+#pragma once
+
+namespace jobtop {
+
+// The unit raises the daemon's priority so that the sampler wakes at once on a busy node. After
+// this call, the threads and programs that the calling thread starts have the normal priority, so
+// that serving callers never outranks sampling or the jobs.
+void KeepRaisedPriorityToThisThread();
+
+}  // namespace jobtop
