@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "absl/container/flat_hash_set.h"
-#include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "accounting/job_numbering.h"
 #include "accounting/line_reader.h"
 #include "common/alternatives.h"
 #include "common/status.h"
@@ -87,12 +86,15 @@ class AccountingPass {
         formats_(formats),
         progress_(progress),
         sink_([this, &sink](const JobRecord& record, const std::function<v1::Facts()>& describe) {
-          if (IsNew(record)) sink(record, describe);
+          file_.has_records = true;
+          JobRecord numbered = record;
+          numbered.job_number = numbering_.Number(record);
+          if (numbered.job_number) sink(numbered, describe);
         }) {
     for (const bool is_table : {false, true}) {
       for (const AccountingFormat& format : formats) {
-        if ((format.check_columns != nullptr) == is_table)
-          readers_.push_back(format.make_reader(files.table, sink_));
+        if ((format.check_columns != nullptr) != is_table) continue;
+        for (const auto make : format.make_readers) readers_.push_back(make(files.table, sink_));
       }
     }
   }
@@ -100,86 +102,126 @@ class AccountingPass {
   absl::StatusOr<std::vector<std::string>> Run(const std::vector<Input>& inputs) {
     for (const Input& input : inputs) all_bytes_ += input.bytes;
     for (const Input& input : inputs) {
-      name_ = input.path == "-" ? "standard input" : input.path;
+      file_ = {.name = input.path == "-" ? "standard input" : input.path};
       const absl::Status status = ReadFile(input.path);
       if (!status.ok() && (input.was_named || strict_ || !absl::IsFailedPrecondition(status)))
         return status;
       if (!status.ok()) Warn(absl::StrCat("skipped: ", status.message()));
+      if (!status.ok()) refusal_.Update(status);
+      numbering_.EndFile();
       done_bytes_ += input.bytes;
+    }
+    // One empty file among others is a quiet day. Nothing at all means that an export has failed.
+    if (!has_read_a_file_) {
+      RETURN_IF_ERROR(refusal_);
+      return absl::FailedPreconditionError(absl::StrCat(
+          inputs.size() == 1 ? file_.name + " is empty" : "there is no file that is not empty",
+          "; check the command that wrote it"));
     }
     for (const std::unique_ptr<FormatReader>& reader : readers_) reader->Finish();
     if (problems_ > kMostWarnings)
-      warnings_.push_back(
-          absl::StrCat(problems_ - kMostWarnings, " more lines or files were skipped"));
+      warnings_.push_back(absl::StrCat("there are ", problems_ - kMostWarnings, " more warnings"));
     return warnings_;
   }
 
  private:
-  // Returns false for a run that has been read before, from this file or another.
-  bool IsNew(const JobRecord& record) {
-    const std::tuple key(
-        record.id_without_server.empty() ? record.job_id : record.id_without_server, record.user,
-        static_cast<int64_t>(record.start_time > 0 ? record.start_time : record.end_time));
-    return seen_.insert(absl::Hash<std::remove_const_t<decltype(key)>>()(key)).second;
-  }
+  // What is known so far of the file that is being read.
+  struct File {
+    std::string name;
+    FormatReader* reader = nullptr;
+    // The number of each line before the first record, and whether that line can be a title.
+    std::vector<std::pair<uint64_t, bool>> lines_before;
+    std::string first_damage;
+    bool has_records = false;
+  };
 
   void Warn(std::string text) {
     if (++problems_ <= kMostWarnings) warnings_.push_back(std::move(text));
   }
 
-  absl::Status Skip(uint64_t line, const absl::Status& why) {
-    if (why.ok()) return why;
-    const std::string text = absl::StrCat(name_, ", line ", line, ": ", why.message());
-    if (strict_) return absl::DataLossError(text);
-    Warn(text + "; skipped");
+  // Deals with what a reader returned for a line, and fails if the reading has to stop.
+  absl::Status Check(uint64_t line, const absl::Status& status) {
+    if (status.ok()) return status;
+    if (!absl::IsDataLoss(status))
+      return {status.code(), absl::StrCat(file_.name, ": ", status.message())};
+    const std::string damage = absl::StrCat("line ", line, ": ", status.message());
+    if (strict_) return absl::DataLossError(absl::StrCat(file_.name, ", ", damage));
+    if (file_.first_damage.empty()) file_.first_damage = damage;
+    Warn(absl::StrCat(file_.name, ", ", damage, "; skipped"));
     return absl::OkStatus();
   }
 
-  FormatReader* ReaderFor(absl::string_view line) const {
+  // Looks for the file's format in a line that comes before its first record.
+  absl::Status FindReader(absl::string_view line, uint64_t line_number) {
     const auto found =
         std::ranges::find_if(readers_, [line](const auto& reader) { return reader->Begins(line); });
-    return found == readers_.end() ? nullptr : found->get();
+    if (found == readers_.end()) {
+      file_.lines_before.emplace_back(line_number, CanBeTitle(line));
+      return absl::OkStatus();
+    }
+    file_.reader = found->get();
+    for (const auto& [number, is_title] : file_.lines_before) {
+      if (!is_title)
+        RETURN_IF_ERROR(Check(number, absl::DataLossError("the line is not an accounting record")));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadLine(absl::string_view line, const LineReader& lines) {
+    const bool is_filler = absl::StripAsciiWhitespace(line).empty() ||
+                           (line[0] == '#' && !absl::StrContains(line, '|'));
+    if (is_filler && (file_.reader == nullptr || !file_.reader->IsWithinRecord()))
+      return absl::OkStatus();
+    if (file_.reader == nullptr) RETURN_IF_ERROR(FindReader(line, lines.line_number()));
+    if (file_.reader == nullptr) return absl::OkStatus();
+    if (++lines_ % 16384 == 0)
+      progress_(all_bytes_ > 0 ? static_cast<double>(done_bytes_ + lines.bytes_read()) /
+                                     static_cast<double>(all_bytes_)
+                               : 0,
+                lines_);
+    const bool is_cut = lines.lacked_end() && file_.reader->LooksCut(line);
+    return Check(lines.line_number(),
+                 is_cut ? absl::DataLossError("the line is cut short") : file_.reader->Read(line));
   }
 
   absl::Status ReadFile(const std::string& path) {
     ASSIGN_OR_RETURN(const std::unique_ptr<LineReader> lines, LineReader::Open(path));
-    FormatReader* reader = nullptr;
-    // The number of each line before the first record, and whether that line can be a title.
-    std::vector<std::pair<uint64_t, bool>> before;
-    while (const std::optional<absl::string_view> next = lines->Next()) {
-      const absl::string_view line = absl::StripAsciiWhitespace(*next).empty() ? "" : *next;
-      if (line.empty() || (line[0] == '#' && !absl::StrContains(line, '|'))) continue;
-      if (reader == nullptr && (reader = ReaderFor(line)) == nullptr) {
-        before.emplace_back(lines->line_number(), CanBeTitle(line));
-        if (before.size() > kMostLinesBeforeFormat) break;
-        continue;
-      }
-      for (const auto& [number, is_title] : std::exchange(before, {})) {
-        if (!is_title)
-          RETURN_IF_ERROR(
-              Skip(number, absl::DataLossError("the line is not an accounting record")));
-      }
-      const bool is_cut = lines->lacked_end() && reader->LooksCut(line);
-      RETURN_IF_ERROR(Skip(lines->line_number(), is_cut
-                                                     ? absl::DataLossError("the line is cut short")
-                                                     : reader->Read(line)));
-      if (++lines_ % 16384 == 0)
-        progress_(all_bytes_ > 0 ? static_cast<double>(done_bytes_ + lines->bytes_read()) /
-                                       static_cast<double>(all_bytes_)
-                                 : 0,
-                  lines_);
+    for (const std::unique_ptr<FormatReader>& reader : readers_) {
+      const std::optional<absl::Status> status = reader->ReadDocument(*lines);
+      if (!status) continue;
+      file_.reader = reader.get();
+      RETURN_IF_ERROR(Check(lines->line_number(), *status));
+      return EndOfFile(*lines);
     }
-    return EndOfFile(*lines, reader, before.empty());
+    while (file_.lines_before.size() <= kMostLinesBeforeFormat) {
+      const std::optional<absl::string_view> line = lines->Next();
+      if (!line) break;
+      RETURN_IF_ERROR(ReadLine(*line, *lines));
+    }
+    return EndOfFile(*lines);
   }
 
-  absl::Status EndOfFile(const LineReader& lines, FormatReader* reader, bool was_empty) {
-    if (reader != nullptr) RETURN_IF_ERROR(Skip(lines.line_number() + 1, reader->EndFile()));
-    if (absl::IsDataLoss(lines.status())) return Skip(lines.line_number() + 1, lines.status());
-    if (!lines.status().ok())
+  absl::Status EndOfFile(const LineReader& lines) {
+    FormatReader* const reader = file_.reader;
+    if (reader != nullptr) RETURN_IF_ERROR(Check(lines.line_number() + 1, reader->EndFile()));
+    if (!lines.status().ok() && !absl::IsDataLoss(lines.status()))
       return absl::UnavailableError(
-          absl::StrCat("cannot read ", name_, ": ", lines.status().message()));
-    if (reader != nullptr || was_empty) return absl::OkStatus();
-    return absl::FailedPreconditionError(name_ + DescribeUnknownFormat(formats_));
+          absl::StrCat("cannot read ", file_.name, ": ", lines.status().message()));
+    RETURN_IF_ERROR(Check(lines.line_number() + 1, lines.status()));
+    if (reader == nullptr && !file_.lines_before.empty())
+      return absl::FailedPreconditionError(file_.name + DescribeUnknownFormat(formats_));
+    if (!file_.first_damage.empty() && !file_.has_records &&
+        (reader == nullptr || !reader->HoldsRecords()))
+      return absl::FailedPreconditionError(absl::StrCat("no finished job could be read from ",
+                                                        file_.name, "; see ", file_.first_damage));
+    if (reader == nullptr) return absl::OkStatus();
+    has_read_a_file_ = true;
+    for (const FileNote& note : reader->NotesOnFile()) {
+      const std::string text = absl::StrCat(file_.name, ": ", note.text);
+      if (note.is_damage && strict_) return absl::DataLossError(text);
+      Warn(text);
+    }
+    return absl::OkStatus();
   }
 
   const bool strict_;
@@ -187,8 +229,10 @@ class AccountingPass {
   const ReadProgress& progress_;
   const RecordSink sink_;
   std::vector<std::unique_ptr<FormatReader>> readers_;  // Readers are tried in this order.
-  absl::flat_hash_set<size_t> seen_;
-  std::string name_;
+  JobNumbering numbering_;
+  File file_;
+  bool has_read_a_file_ = false;
+  absl::Status refusal_;  // Why the first of the files that were skipped could not be read.
   std::vector<std::string> warnings_;
   uint64_t problems_ = 0;
   uint64_t lines_ = 0;

@@ -21,7 +21,8 @@ struct AccountingFiles {
 using ReadProgress = std::function<void(double, uint64_t)>;
 
 // Recognises each file's format among `formats`, and passes each run of each finished job to `sink`
-// once, even if files overlap. Returns warnings about what was skipped.
+// once, even if files overlap. Returns warnings about what was skipped or is missing. Fails if a
+// file that was named has only damaged records, or if all the files are empty.
 absl::StatusOr<std::vector<std::string>> ReadAccounting(
     const AccountingFiles& files, const std::vector<AccountingFormat>& formats,
     const RecordSink& sink, const ReadProgress& progress);

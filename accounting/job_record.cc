@@ -19,6 +19,7 @@ bool HasCertainMemoryLimit(const v1::Facts& facts, const SchedulerTraits& schedu
 JobRecord RecordOf(const v1::Facts& facts, const SchedulerTraits& scheduler) {
   JobRecord record{
       .job_id = facts.display_id(),
+      .cluster = facts.cluster(),
       .user = facts.user(),
       .group = facts.group(),
       .account = facts.account(),
@@ -27,6 +28,7 @@ JobRecord RecordOf(const v1::Facts& facts, const SchedulerTraits& scheduler) {
       .tasks = std::max(facts.task_count(), 1U),
       .cpus = facts.allocation().cpus(),
       .nodes = facts.hosts().empty() ? facts.node_count() : facts.hosts_size(),
+      .submit_time = facts.submit_time(),
       .eligible_time = facts.has_eligible_time() ? facts.eligible_time() : facts.submit_time(),
       .start_time = facts.start_time(),
       .end_time = facts.end_time(),
@@ -60,10 +62,11 @@ absl::string_view GuessFault(const JobRecord& record) {
   static const Config::Advice kLimits;
   if (record.state == v1::JOB_STATE_OUT_OF_MEMORY) return "more-memory";
   if (record.state == v1::JOB_STATE_TIMEOUT) return "longer-time";
-  if (record.wall_seconds < kLimits.min_wall_seconds || FailedOrWasStopped(record.state)) return "";
+  const double wall_seconds = record.wall_seconds.value_or(0);
+  if (wall_seconds < kLimits.min_wall_seconds || FailedOrWasStopped(record.state)) return "";
   if (record.gpus > 0 && record.gpu_efficiency.value_or(1) < kLowGpuShare)
     return record.gpu_efficiency < kIdleGpuShare ? "idle-gpu" : "low-gpu";
-  const double busy = record.cpu_seconds.value_or(INFINITY) / record.wall_seconds;
+  const double busy = record.cpu_seconds.value_or(INFINITY) / wall_seconds;
   if (record.cpus > 1 && busy < kLimits.cpu_efficiency * record.cpus)
     return record.nodes > 1 && busy * record.nodes <= 1.02 * record.cpus ? "idle-nodes"
                                                                          : "fewer-cpus";
@@ -72,9 +75,8 @@ absl::string_view GuessFault(const JobRecord& record) {
       peak < kLimits.memory_efficiency * static_cast<double>(record.memory_limit_bytes) &&
       record.memory_limit_bytes - record.memory_peak_bytes >= kLimits.min_memory_saving_bytes)
     return "less-memory";
-  const bool is_early =
-      record.wall_seconds < kLimits.time_efficiency * record.time_limit_seconds &&
-      record.time_limit_seconds - record.wall_seconds >= kLimits.min_time_saving_seconds;
+  const bool is_early = wall_seconds < kLimits.time_efficiency * record.time_limit_seconds &&
+                        record.time_limit_seconds - wall_seconds >= kLimits.min_time_saving_seconds;
   return is_early ? "shorter-time" : "";
 }
 

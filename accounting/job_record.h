@@ -5,43 +5,56 @@
 #include <optional>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "jobtop/v1/run.pb.h"
 #include "model/scheduler_traits.h"
 
 namespace jobtop {
 
+// The CPU time that a run spent in one program.
+struct ProgramTime {
+  absl::string_view name;
+  double cpu_seconds = 0;
+};
+
 // One finished run of a job, with just what a usage report needs. Its texts point into whatever it
 // was read from. Plain numbers are 0 where they are not known.
 struct JobRecord {
-  // Whether this run adds 1 to a count of jobs. A job that ran several times is counted once.
-  enum class Count { kYes, kNo, kIfFirstSeen };
-
   absl::string_view job_id;  // The id as users write it.
   // Set by a format that writes a job's id both with and without its server's name, so that two
   // records of one run are recognised.
   absl::string_view id_without_server;
+  bool is_id_cut = false;  // The end of the id is missing, so other jobs can have the same text.
+
+  // These say which runs are of one job. ReadAccounting numbers its jobs from 0, and the archive
+  // knows which run of each job was the first.
+  std::optional<uint32_t> job_number;
+  bool is_first_run = true;
+
+  absl::string_view cluster;
   absl::string_view user;
   absl::string_view group;
   absl::string_view account;
   absl::string_view queue;
   absl::string_view fault;  // The id of the advice rule that applies first, or "".
   v1::JobState state = v1::JOB_STATE_ENDED;
-  Count count = Count::kIfFirstSeen;
   uint32_t tasks = 1;  // The number of an array's tasks that the record stands for.
   uint32_t cpus = 0;
   uint32_t nodes = 0;
+  double submit_time = 0;
   double eligible_time = 0;
   double start_time = 0;
   double end_time = 0;
-  double wall_seconds = 0;
+  std::optional<double> wall_seconds;
   double time_limit_seconds = 0;
   std::optional<double> cpu_seconds;
   uint64_t memory_peak_bytes = 0;
   uint64_t memory_limit_bytes = 0;
-  double gpus = 0;                       // A GPU that jobs shared counts as a fraction.
+  std::optional<double> gpus;            // A GPU that jobs shared counts as a fraction.
   std::optional<double> gpu_efficiency;  // The share of those GPUs that the run used.
   std::optional<double> energy_joules;
   std::optional<double> gpu_energy_joules;
+  absl::Span<const ProgramTime> programs;  // Set only if RecordField::kCommands is needed.
 };
 
 // Receives a record, and a function that builds the run's full facts, which costs much more. Both

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/posix.h"
@@ -15,6 +16,7 @@ namespace jobtop {
 namespace {
 
 constexpr unsigned kChunkBytes = 256 << 10;
+constexpr absl::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 bool HasHighBytes(absl::string_view text) {
   uint64_t all = 0;
@@ -28,11 +30,9 @@ bool HasHighBytes(absl::string_view text) {
   return (all & 0x8080808080808080U) != 0;
 }
 
-void AppendUtf8(unsigned code, std::string& text) {
-  if (code >= 0x800) text += static_cast<char>(0xe0U | code >> 12U);
-  if (code >= 0x80)
-    text += static_cast<char>(code >= 0x800 ? 0x80U | (code >> 6U & 0x3fU) : 0xc0U | code >> 6U);
-  text += static_cast<char>(code >= 0x80 ? 0x80U | (code & 0x3fU) : code);
+absl::Status NoDecoderError() {
+  return absl::UnavailableError(
+      "it is not in UTF-8, and the C library's modules for other encodings are not installed");
 }
 
 }  // namespace
@@ -47,28 +47,6 @@ absl::StatusOr<std::unique_ptr<LineReader>> LineReader::Open(const std::string& 
 LineReader::~LineReader() { gzclose(file_); }
 
 uint64_t LineReader::bytes_read() const { return std::max<int64_t>(gzoffset(file_), 0); }
-
-// Turns what has been read from `from` on into UTF-8, and returns the new end.
-size_t LineReader::Decode(size_t from) {
-  const absl::string_view chunk(buffer_.data() + from, end_ - from);
-  if (encoding_ == Encoding::kUnknown) {
-    encoding_ = Encoding::kBytes;
-    if (chunk.substr(0, 2) == "\xff\xfe") encoding_ = Encoding::kUtf16Little;
-    if (chunk.substr(0, 2) == "\xfe\xff") encoding_ = Encoding::kUtf16Big;
-    if (chunk.find('\n') == absl::string_view::npos && chunk.find('\r') != absl::string_view::npos)
-      line_end_ = '\r';
-  }
-  if (encoding_ == Encoding::kBytes) return end_;
-  std::string text;
-  const size_t low = encoding_ == Encoding::kUtf16Little ? 0 : 1;
-  for (size_t i = 0; i + 1 < chunk.size(); i += 2) {
-    const unsigned code = static_cast<unsigned char>(chunk[i + low]) +
-                          256U * static_cast<unsigned char>(chunk[i + 1 - low]);
-    AppendUtf8(code >= 0xd800 && code < 0xe000 ? 0xfffd : code, text);
-  }
-  buffer_.replace(from, chunk.size(), text);
-  return from + text.size();
-}
 
 bool LineReader::Fill() {
   if (at_end_) return false;
@@ -85,23 +63,52 @@ bool LineReader::Fill() {
     at_end_ = true;
     return false;
   }
-  end_ += count;
-  end_ = Decode(kept);
-  has_high_bytes_ = (has_high_bytes_ && kept > 0 && HasHighBytes({buffer_.data(), kept})) ||
-                    HasHighBytes({buffer_.data() + kept, end_ - kept});
+  absl::string_view chunk(buffer_.data() + kept, count);
+  const bool is_first = std::exchange(is_first_chunk_, false);
+  if (is_first && (absl::StartsWith(chunk, "\xff\xfe") || absl::StartsWith(chunk, "\xfe\xff")))
+    utf16_.emplace("UTF-16");
+  if (utf16_ && !utf16_->ok()) {
+    status_ = NoDecoderError();
+    at_end_ = true;
+    return false;
+  }
+  if (utf16_) {
+    chunk = utf16_->Decode(chunk);
+    buffer_.replace(kept, count, chunk.data(), chunk.size());
+  }
+  if (is_first && !absl::StrContains(chunk, '\n') && absl::StrContains(chunk, '\r'))
+    line_end_ = '\r';
+  end_ = kept + chunk.size();
+  has_high_bytes_ =
+      (has_high_bytes_ && kept > 0 && HasHighBytes({buffer_.data(), kept})) || HasHighBytes(chunk);
   return true;
 }
 
-std::optional<absl::string_view> LineReader::Next() {
+absl::string_view LineReader::Peek() {
+  constexpr size_t kPeekedBytes = 4096;
+  if (end_ - start_ < kPeekedBytes) Fill();
+  return absl::StripPrefix({buffer_.data() + start_, std::min(end_ - start_, kPeekedBytes)},
+                           kByteOrderMark);
+}
+
+std::optional<absl::string_view> LineReader::NextPiece() { return NextUpTo(kChunkBytes); }
+
+// A line of more than `most_bytes` is cut after a comma, unless it is beyond the limit.
+std::optional<absl::string_view> LineReader::NextUpTo(size_t most_bytes) {
   size_t length = 0;
   while (true) {
-    const size_t found =
-        absl::string_view(buffer_.data() + start_, end_ - start_).find(line_end_, length);
-    length = found == absl::string_view::npos ? end_ - start_ : found;
+    const absl::string_view rest(buffer_.data() + start_, end_ - start_);
+    const size_t found = rest.find(line_end_, length);
+    length = std::min(found, rest.size());
     if (length > kMaxLineBytes) {
       status_ = absl::OutOfRangeError(
           absl::StrCat("line ", line_number_ + 1, " is longer than the limit of 16 MiB"));
       return std::nullopt;
+    }
+    const size_t comma = length > most_bytes ? rest.rfind(',', length) : length;
+    if (comma < length) {
+      start_ += comma + 1;
+      return AsUtf8(rest.substr(0, comma + 1));
     }
     if (found != absl::string_view::npos || !Fill()) break;
   }
@@ -112,14 +119,18 @@ std::optional<absl::string_view> LineReader::Next() {
   ++line_number_;
   while (absl::ConsumeSuffix(&line, "\r")) {
   }
+  return AsUtf8(line);
+}
+
+// A scheduler writes names in whatever bytes their users chose, so one log can mix both encodings.
+absl::string_view LineReader::AsUtf8(absl::string_view line) {
   if (!has_high_bytes_) return line;
   // Files that were concatenated keep their byte order marks.
-  absl::ConsumePrefix(&line, "\xef\xbb\xbf");
+  absl::ConsumePrefix(&line, kByteOrderMark);
   if (IsUtf8(line)) return line;
-  // A line that is not UTF-8 is taken to be Latin-1.
-  converted_.clear();
-  for (const char byte : line) AppendUtf8(static_cast<unsigned char>(byte), converted_);
-  return converted_;
+  if (!latin1_) latin1_.emplace("ISO-8859-1");
+  if (!latin1_->ok()) status_ = NoDecoderError();
+  return latin1_->ok() ? latin1_->Decode(line) : line;
 }
 
 }  // namespace jobtop

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "accounting/text_decoder.h"
 
 struct gzFile_s;
 
@@ -27,7 +28,14 @@ class LineReader {
 
   // Returns the next line, which is valid until the next call. The result is empty at the end of
   // the file, or after a failure.
-  std::optional<absl::string_view> Next();
+  std::optional<absl::string_view> Next() { return NextUpTo(kMaxLineBytes); }
+
+  // Works as Next does, but gives a long line in pieces, each of which ends with a comma. This is
+  // for JSON, which can be a single line of any length.
+  std::optional<absl::string_view> NextPiece();
+
+  // Returns the first few kilobytes that Next has yet to give, which are valid until the next call.
+  absl::string_view Peek();
 
   // Says why Next stopped early. The code is DataLoss if a compressed file is cut short.
   const absl::Status& status() const { return status_; }
@@ -38,19 +46,19 @@ class LineReader {
   bool lacked_end() const { return lacked_end_; }
 
  private:
-  enum class Encoding { kUnknown, kBytes, kUtf16Little, kUtf16Big };
-
   // Reads another chunk into the buffer. Returns false at the end of the file.
   bool Fill();
-  size_t Decode(size_t from);
+  std::optional<absl::string_view> NextUpTo(size_t most_bytes);
+  absl::string_view AsUtf8(absl::string_view line);
 
   gzFile_s* const file_;
   std::string buffer_;
   size_t start_ = 0;
   size_t end_ = 0;
-  std::string converted_;
-  Encoding encoding_ = Encoding::kUnknown;
+  std::optional<TextDecoder> utf16_;
+  std::optional<TextDecoder> latin1_;
   char line_end_ = '\n';
+  bool is_first_chunk_ = true;
   bool has_high_bytes_ = false;
   bool at_end_ = false;
   bool lacked_end_ = false;

@@ -9,9 +9,16 @@
 namespace jobtop {
 
 // Returns "a", "a or b", "a, b or c" and so on, or "" for no words.
-inline std::string JoinAlternatives(const std::vector<std::string>& words) {
+inline std::string JoinAlternatives(const std::vector<std::string>& words,
+                                    const char* conjunction = " or ") {
   if (words.size() < 2) return absl::StrJoin(words, "");
-  return absl::StrCat(absl::StrJoin(words.begin(), words.end() - 1, ", "), " or ", words.back());
+  return absl::StrCat(absl::StrJoin(words.begin(), words.end() - 1, ", "), conjunction,
+                      words.back());
+}
+
+// Returns "a, b and c".
+inline std::string JoinWithAnd(const std::vector<std::string>& words) {
+  return JoinAlternatives(words, " and ");
 }
 
 }  // namespace jobtop

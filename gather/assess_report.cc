@@ -45,9 +45,7 @@ void AddDirectives(const Cluster& cluster, const v1::Facts& facts, const v1::Cha
 
 size_t CountKinds(const RunReader& runs) {
   std::set<JobKind> kinds;
-  runs.ForEach([&kinds](const v1::Run& run) {
-    kinds.insert(KindOf(run.facts(), OwnerName(run.facts()), TraitsOf(run.facts())));
-  });
+  runs.ForEach([&kinds](const v1::Run& run) { kinds.insert(KindOfRun(run)); });
   return kinds.size();
 }
 
@@ -76,6 +74,10 @@ Recommendation RecommendFor(const Cluster& cluster, const JobReport& report, con
 
 }  // namespace
 
+JobKind KindOfRun(const v1::Run& run) {
+  return KindOf(run.facts(), OwnerName(run.facts()), TraitsOf(run.facts()));
+}
+
 void AssessRun(const Cluster& cluster, AssessedRun& shown) {
   const v1::Equipment& equipment = shown.run.equipment();
   const double grams_of_kwh = cluster.config().energy.co2_grams_per_kwh;
@@ -97,6 +99,13 @@ void JudgeTogether(const Cluster& cluster, const RunReader& runs, Selection sele
   }
   if (comparable < 2 && report.missing_tasks.empty() && selection != Selection::kByKind) return;
   report.recommendation = RecommendFor(cluster, report, runs, selection);
+  if (selection == Selection::kById && absl::StrContains(report.typed_id, ',') && runs.size == 2) {
+    const std::shared_ptr<const v1::Run> first = runs.at(0);
+    const std::shared_ptr<const v1::Run> second = runs.at(1);
+    // People often run the same work again in a new folder.
+    if (KindOfRun(*first).name == KindOfRun(*second).name)
+      report.comparison = CompareRuns(*first, *second);
+  }
   report.failed_tasks = FindFailedTasks(runs);
   for (FailedTasks& array : report.failed_tasks) {
     const std::shared_ptr<const v1::Run> task = runs.at(array.example);

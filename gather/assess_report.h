@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gather/cluster.h"
+#include "model/job_kinds.h"
 #include "model/report/report.h"
 
 namespace jobtop {
@@ -12,11 +13,13 @@ enum class Selection {
   kByKind,  // The runs are those of one kind of job, perhaps only one.
 };
 
+JobKind KindOfRun(const v1::Run& run);
+
 // Adds a run's grade and advice, in the syntax of the job's scheduler.
 void AssessRun(const Cluster& cluster, AssessedRun& shown);
 
 // For several runs, or for a kind of job, adds to the report one request for them all, and the
-// failed tasks of arrays.
+// failed tasks of arrays. Two named jobs of one kind are also compared.
 void JudgeTogether(const Cluster& cluster, const RunReader& runs, Selection selection,
                    JobReport& report);
 

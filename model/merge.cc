@@ -41,6 +41,7 @@ std::optional<FigureKind> KindOfFigure(const FieldDescriptor& field) {
     case Usage::kMathsSecondsFieldNumber:
     case Usage::kKernelSecondsFieldNumber:
     case Usage::kProfileSamplesFieldNumber:
+    case Usage::kNeighbourCpuSecondsFieldNumber:
       return FigureKind::kCounter;
     case Usage::kMemoryPeakBytesFieldNumber:
     case Usage::kMemoryPeakUpperBytesFieldNumber:

@@ -15,6 +15,12 @@ struct SchedulerTraits {
   // is none.
   absl::string_view mpi_launcher;
 
+  // What starts a line of options in a script, such as "#SBATCH", and the short and the long option
+  // that name the job there. Each is empty if the scheduler has none.
+  absl::string_view directive_prefix;
+  absl::string_view name_option;
+  absl::string_view long_name_option;
+
   // An exclusive job gets all of a node's GPUs, however few it asked for. The job's options then
   // say how many it asked for.
   bool gives_exclusive_jobs_all_gpus = false;

@@ -30,4 +30,7 @@ class CsvRow {
 // A header, and then one row for each run.
 void WriteSummaryCsv(const AssessedRunReader& runs, const TextSink& out);
 
+// The same for a list of jobs, which has times and nodes in place of advice.
+void WriteJobListCsv(const AssessedRunReader& runs, const TextSink& out);
+
 }  // namespace jobtop

@@ -270,6 +270,7 @@ void WriteSummaryJson(const JobReport& report, const AssessedRunReader& runs, co
   Put(object, "missing_tasks", report.missing_tasks);
   if (report.recommendation)
     object["recommendation"] = RecommendationObject(*report.recommendation);
+  if (report.comparison) object["comparison"] = ComparisonObject(*report.comparison);
   if (!report.failed_tasks.empty()) object["failed_tasks"] = nullptr;
   PutShortfalls(object, report.shortfalls);
   const auto run = [&runs](size_t i) { return AttemptsObject(*runs.at(i)); };

@@ -15,6 +15,22 @@ Json RecommendationObject(const Recommendation& recommendation) {
   return object;
 }
 
+Json ComparisonObject(const Comparison& comparison) {
+  Json object = {{"text", comparison.headline},
+                 {"differences", Json::array()},
+                 {"alike", Json::array()},
+                 {"unknown", Json::array()}};
+  for (const ComparedTopic& topic : comparison.topics) {
+    if (topic.outcome == ComparedTopic::Outcome::kDifferent) {
+      object["differences"].push_back({{"id", topic.id}, {"text", topic.text}});
+    } else {
+      object[topic.outcome == ComparedTopic::Outcome::kAlike ? "alike" : "unknown"].push_back(
+          topic.id);
+    }
+  }
+  return object;
+}
+
 Json FailedTasksObject(const FailedTasks& array) {
   Json object = {{"array_id", array.array_id},
                  {"tasks", array.tasks},

@@ -4,8 +4,10 @@
 #include <array>
 #include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/alternatives.h"
 #include "common/units.h"
 #include "model/efficiency.h"
 #include "model/gpu_use.h"
@@ -92,6 +94,29 @@ Lines FailedTaskLines(const FailedTasks& array) {
   return lines;
 }
 
+Lines ComparisonLines(const Comparison& comparison) {
+  Lines lines;
+  const auto add = [&lines](const char* lead, const std::string& text) {
+    std::ranges::move(Wrap(lead, text, kSummaryWidth), std::back_inserter(lines));
+  };
+  std::map<ComparedTopic::Outcome, std::vector<std::string>> titles;
+  for (const ComparedTopic& topic : comparison.topics) titles[topic.outcome].push_back(topic.title);
+  add("", absl::StrCat(comparison.headline, titles.contains(ComparedTopic::Outcome::kDifferent)
+                                                ? " This is what differed:"
+                                                : " No other figure differed much."));
+  for (const ComparedTopic& topic : comparison.topics) {
+    if (topic.outcome != ComparedTopic::Outcome::kDifferent) continue;
+    add("- ", absl::StrCat(absl::AsciiStrToUpper(topic.title.substr(0, 1)), topic.title.substr(1),
+                           ": ", topic.text));
+  }
+  for (const auto& [outcome, lead] :
+       {std::pair(ComparedTopic::Outcome::kAlike, "The jobs were alike in "),
+        std::pair(ComparedTopic::Outcome::kUnknown, "There are no figures to compare for ")}) {
+    if (titles.contains(outcome)) add("", absl::StrCat(lead, JoinWithAnd(titles[outcome]), "."));
+  }
+  return lines;
+}
+
 }  // namespace
 
 std::string SeveralRunsText(const JobReport& report, const AssessedRunReader& runs) {
@@ -118,11 +143,13 @@ std::string SeveralRunsText(const JobReport& report, const AssessedRunReader& ru
       AddFigures(ShortJobId(facts), StateWords(facts.state()), figures, shown.assessment.grade(),
                  table);
   });
-  AddLeastMedianMost(std::move(values), table);
+  if (!report.comparison) AddLeastMedianMost(std::move(values), table);
   const std::string heading = absl::StrCat(FormatCount(runs.size, "job"), ": ", ListCounts(states),
                                            grades.empty() ? "" : "; grades: " + ListCounts(grades));
   std::string text =
       absl::StrCat(PlainText(Wrap("", heading, kSummaryWidth)), "\n", table.Render(kSummaryWidth));
+  if (report.comparison)
+    absl::StrAppend(&text, "\n", PlainText(ComparisonLines(*report.comparison)));
   for (const FailedTasks& array : report.failed_tasks)
     absl::StrAppend(&text, "\n", PlainText(FailedTaskLines(array)));
   if (report.recommendation)

@@ -8,15 +8,15 @@
 
 namespace jobtop {
 
-extern const Subcommand kWatchCommand, kSummaryCommand, kJobsCommand, kPsCommand, kStackCommand,
-    kRunCommand, kAcctCommand, kLustreCommand, kDoctorCommand, kPerfLogCommand, kEpilogueCommand,
-    kHelpCommand;
+extern const Subcommand kWatchCommand, kSummaryCommand, kSuggestCommand, kJobsCommand, kPsCommand,
+    kStackCommand, kRunCommand, kAcctCommand, kLustreCommand, kDoctorCommand, kPerfLogCommand,
+    kEpilogueCommand, kHelpCommand;
 
 // The help and the manual list the commands in this order.
 inline constexpr std::array kCommands = {
-    &kWatchCommand,  &kSummaryCommand, &kJobsCommand,     &kPsCommand,
-    &kStackCommand,  &kRunCommand,     &kAcctCommand,     &kLustreCommand,
-    &kDoctorCommand, &kPerfLogCommand, &kEpilogueCommand, &kHelpCommand,
+    &kWatchCommand,   &kSummaryCommand,  &kSuggestCommand, &kJobsCommand,   &kPsCommand,
+    &kStackCommand,   &kRunCommand,      &kAcctCommand,    &kLustreCommand, &kDoctorCommand,
+    &kPerfLogCommand, &kEpilogueCommand, &kHelpCommand,
 };
 
 }  // namespace jobtop

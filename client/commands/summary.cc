@@ -19,9 +19,8 @@
 #include "gather/assess_report.h"
 #include "gather/client_sources.h"
 #include "gather/job_locator.h"
-#include "model/report/labels.h"
-#include "schedulers/registry/registry.h"
 #include "views/kinds.h"
+#include "views/workflow_profiles.h"
 
 namespace jobtop {
 namespace {
@@ -48,7 +47,11 @@ absl::StatusOr<uint32_t> ParseExitStatus(const std::string& text) {
 absl::Status CheckSummaryOptions(const SummaryOptions& options) {
   const Format format = options.style.format;
   if (options.by_name && (format == Format::kSeff || format == Format::kHtml))
-    return absl::InvalidArgumentError("with --by name, --format must be text, json or csv");
+    return absl::InvalidArgumentError(
+        "with --by name, --format must be text, json or csv, or else snakemake or nextflow");
+  if (!options.by_name && (format == Format::kSnakemake || format == Format::kNextflow))
+    return absl::InvalidArgumentError(
+        "this format has a request for each step of a pipeline; add --by name");
   if (options.exit_status && (!options.job_ids.empty() || options.asks_for_history())) {
     return absl::InvalidArgumentError(
         "--exit-status works only as the last line of a job's script; leave it out, or give no job "
@@ -73,14 +76,14 @@ void DeclareSummary(OptionList& list, SummaryOptions& options) {
   AddUserOptions(list, "finished jobs, when a period or a file chooses the jobs", options.users);
   list.AddChoice("--by",
                  "Groups the jobs by name, or by the rule of a pipeline, and recommends one "
-                 "request for each group.",
+                 "request for each group. The formats snakemake and nextflow write those requests "
+                 "as configuration.",
                  Choices<bool>{{"name", true}}, options.by_name);
-  list.AddRepeatable({"--from", "FILE",
-                      "Reads the jobs from this accounting file or folder, or from standard input "
-                      "if FILE is -. The option can be given several times."},
-                     options.files.paths);
-  AddAccountingFileOptions(list, options.files);
-  AddFormatOption(list, SummaryFormats(), options.style.format);
+  AddFromOptions(list, options.files);
+  Choices<Format> formats = SummaryFormats();
+  formats.insert(formats.end(),
+                 {{"snakemake", Format::kSnakemake}, {"nextflow", Format::kNextflow}});
+  AddFormatOption(list, formats, options.style.format);
   AddClusterOptions(list, options.cluster);
   list.AddCheck([&options] { return CheckSummaryOptions(options); });
 }
@@ -139,14 +142,13 @@ absl::StatusOr<ListedReport> ReportAll(const Cluster& cluster, const std::vector
 }
 
 // Each kind is judged only when it is written, since there can be as many kinds as jobs.
-void WriteByKind(const Cluster& cluster, const ListedReport& listed, Format format,
-                 ProgressLine& progress, const TextSink& out) {
+absl::Status WriteByKind(const Cluster& cluster, const ListedReport& listed, Format format,
+                         ProgressLine& progress, const TextSink& out) {
   using Members = std::map<JobKind, std::vector<size_t>>;
   Members members;
   size_t position = 0;
   WithProgress(listed.runs.Reader(), "Grouping", progress).ForEach([&](const AssessedRun& shown) {
-    const v1::Facts& facts = shown.run.facts();
-    members[KindOf(facts, OwnerName(facts), TraitsOf(facts))].push_back(position++);
+    members[KindOfRun(shown.run)].push_back(position++);
   });
   std::vector<const Members::value_type*> kinds;
   for (const Members::value_type& each : members) kinds.push_back(&each);
@@ -169,22 +171,40 @@ void WriteByKind(const Cluster& cluster, const ListedReport& listed, Format form
   const ShownKinds shown{.kinds = {kinds.size(), judge},
                          .has_one_user = std::ranges::all_of(kinds, has_first_user),
                          .shortfalls = listed.report.shortfalls};
-  if (format == Format::kText) return WriteKindsText(shown, out);
-  if (format == Format::kJson) return WriteKindsJson(shown, out);
-  WriteKindsCsv(shown, out);
+  if (format == Format::kText) WriteKindsText(shown, out);
+  if (format == Format::kJson) WriteKindsJson(shown, out);
+  if (format == Format::kCsv) WriteKindsCsv(shown, out);
+  if (format != Format::kSnakemake && format != Format::kNextflow) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string text, format == Format::kSnakemake
+                                               ? SnakemakeProfile(shown)
+                                               : NextflowConfiguration(shown));
+  out(text);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ListedReport> FindRunsInFiles(const Cluster& cluster, const SummaryOptions& options,
+                                             const std::vector<std::string>& ids,
+                                             ProgressLine& progress) {
+  AccountingFiles files = options.files;
+  files.table.needed = {RecordField::kWallTime, RecordField::kCpus, RecordField::kCpuTime};
+  if (options.by_name) files.table.needed.push_back(RecordField::kName);
+  ASSIGN_OR_RETURN(ListedReport listed,
+                   RunsInFiles(cluster, files, {.period = options.period},
+                               options.users.user.value_or(""), ids, progress));
+  if (listed.runs.size() > 0) return listed;
+  return absl::NotFoundError(
+      absl::StrCat(absl::StrJoin(files.paths, ", "), " has no finished job",
+                   ids.empty() ? " that matches the options" : " " + listed.report.typed_id,
+                   "; 'jobtop acct --jobs FILE' lists the jobs in a file"));
 }
 
 absl::StatusOr<ListedReport> FindRuns(const Cluster& cluster, const SummaryOptions& options,
                                       ProgressLine& progress) {
   const std::vector<std::string> ids = SplitIds(options.job_ids);
-  if (!options.files.paths.empty()) {
-    v1::UsageQuery query = options.period.Query();
-    query.set_user(options.users.user.value_or(""));
-    return RunsInFiles(cluster, options.files, query, ids, progress);
-  }
+  if (!options.files.paths.empty()) return FindRunsInFiles(cluster, options, ids, progress);
   if (ids.empty()) {
     ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.users));
-    return RunsInArchive(cluster, owner, options.period, /*outline_only=*/false, progress);
+    return RunsInArchive(cluster, owner, {.period = options.period}, progress);
   }
   if (options.period.is_given())
     return absl::InvalidArgumentError(
@@ -208,11 +228,16 @@ absl::Status PrintSummary(const Cluster& cluster, ListedReport listed,
     }
     RETURN_IF_ERROR(listed.runs.status());
   }
+  absl::Status written;
   RETURN_IF_ERROR(PrintPieces(progress, [&](const TextSink& out) {
-    if (options.by_name) return WriteByKind(cluster, listed, format, progress, out);
-    WriteSummary(report, WithProgress(listed.runs.Reader(), "Writing", progress), options.style,
-                 out);
+    if (options.by_name) {
+      written = WriteByKind(cluster, listed, format, progress, out);
+    } else {
+      WriteSummary(report, WithProgress(listed.runs.Reader(), "Writing", progress), options.style,
+                   out);
+    }
   }));
+  RETURN_IF_ERROR(written);
   return listed.runs.status();
 }
 
@@ -256,7 +281,8 @@ const Subcommand kSummaryCommand = {
     .summary = "Says what a job used, grades it, and says what to ask for next time.",
     .details =
         "The job can be running or finished. Several jobs, or an array, give one table and one "
-        "request that fits them all.",
+        "request that fits them all. For two runs of the same kind of job, it also says what "
+        "differed.",
     .set_up = WithOptions<SummaryOptions, DeclareSummary, RunSummary>,
 };
 

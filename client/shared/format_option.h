@@ -5,15 +5,22 @@
 
 namespace jobtop {
 
-enum class Format { kText, kJson, kCsv, kSeff, kHtml };
+enum class Format { kText, kJson, kCsv, kSeff, kHtml, kSnakemake, kNextflow };
 
 // The formats that every command has: text and JSON.
 inline Choices<Format> BasicFormats() { return {{"text", Format::kText}, {"json", Format::kJson}}; }
 
-// The formats of a usage report, which adds CSV and HTML.
-inline Choices<Format> ReportFormats() {
+// The formats of a list, which adds CSV.
+inline Choices<Format> ListFormats() {
   Choices<Format> formats = BasicFormats();
-  formats.insert(formats.end(), {{"csv", Format::kCsv}, {"html", Format::kHtml}});
+  formats.emplace_back("csv", Format::kCsv);
+  return formats;
+}
+
+// The formats of a usage report, which adds HTML.
+inline Choices<Format> ReportFormats() {
+  Choices<Format> formats = ListFormats();
+  formats.emplace_back("html", Format::kHtml);
   return formats;
 }
 

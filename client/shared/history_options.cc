@@ -4,31 +4,16 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/civil_time.h"
 #include "absl/time/time.h"
+#include "client/shared/typed_time.h"
 #include "common/clock.h"
-#include "common/units.h"
 #include "schedulers/registry/registry.h"
-#include "schedulers/values.h"
 
 namespace jobtop {
 namespace {
 
-double StartOf(absl::CivilSecond time) {
-  return static_cast<double>(absl::ToUnixSeconds(absl::FromCivil(time, absl::LocalTimeZone())));
-}
-
-// Parses an age or a time. A day or a month stands for its start or, with `is_end`, for its end.
 absl::StatusOr<double> ParseWhen(const std::string& text, double now, bool is_end) {
-  absl::CivilDay day;
-  absl::CivilMonth month;
-  if (absl::ParseCivilTime(text, &day)) return StartOf(day + (is_end ? 1 : 0));
-  if (absl::ParseCivilTime(text, &month)) return StartOf(month + (is_end ? 1 : 0));
-  if (!ParseAmount(text)) {
-    if (const std::optional<double> time = ParseMoment(text)) return *time;
-    if (const absl::StatusOr<double> age = ParseSeconds(text); age.ok()) return now - *age;
-  }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "'", text,
-      "' is neither an age, such as 7d, nor a time, such as 2026-12-01 or '2026-12-01 14:00'"));
+  ASSIGN_OR_RETURN(const TypedTime time, ParseTypedTime(text, now));
+  return is_end ? time.end : time.start;
 }
 
 // Turns --last-month into times, and checks their order.
@@ -39,8 +24,9 @@ absl::Status ResolvePeriod(double now, PeriodOptions& options) {
           "--last-month cannot be used with --since or --until; give only one");
     const absl::CivilMonth month =
         absl::ToCivilMonth(absl::FromUnixSeconds(static_cast<int64_t>(now)), absl::LocalTimeZone());
-    options.since_time = StartOf(month - 1);
-    options.until_time = StartOf(month);
+    ASSIGN_OR_RETURN(const TypedTime last, ParseTypedTime(absl::FormatCivilTime(month - 1), now));
+    options.since_time = last.start;
+    options.until_time = last.end;
   }
   if (options.until_time && *options.until_time <= options.since_time.value_or(0))
     return absl::InvalidArgumentError("--until must be later than --since");
@@ -71,7 +57,7 @@ void AddPeriodOptions(OptionList& list, PeriodOptions& options) {
   list.AddValue(
       {"--since", "WHEN",
        "Takes the jobs that ended since then. WHEN is an age such as 7d, or a month, a day or a "
-       "time, such as 2026-12-01."},
+       "time, such as 2026-12-01, yesterday or 'tuesday 23:00'."},
       [now](const std::string& text) { return ParseWhen(text, now, /*is_end=*/false); },
       options.since_time);
   list.AddValue(
@@ -93,6 +79,11 @@ void AddAccountingFileOptions(OptionList& list, AccountingFiles& files) {
                  "Gives the text between the columns of a file from sacct, if that is not a "
                  "vertical bar."},
                 ParseDelimiter, files.table.delimiter);
+  list.AddChoice("--date-order",
+                 "Says how to read a date such as 03/11/2026, if no row of the file shows it.",
+                 Choices<DateOrder>{{"day-first", DateOrder::kDayFirst},
+                                    {"month-first", DateOrder::kMonthFirst}},
+                 files.table.date_order);
   list.AddFlag("--strict",
                "Fails at the first damaged line of a file. By default such a line is skipped with "
                "a warning.",
@@ -100,6 +91,14 @@ void AddAccountingFileOptions(OptionList& list, AccountingFiles& files) {
   list.AddCheck([&columns = files.table.columns] {
     return columns.empty() ? absl::OkStatus() : CheckAccountingColumns(columns);
   });
+}
+
+void AddFromOptions(OptionList& list, AccountingFiles& files) {
+  list.AddRepeatable({"--from", "FILE",
+                      "Reads the jobs from this accounting file or folder, or from standard input "
+                      "if FILE is -. The option can be given several times."},
+                     files.paths);
+  AddAccountingFileOptions(list, files);
 }
 
 absl::Status CheckNoClusterForFiles(const ClusterOptions& cluster, const AccountingFiles& files) {

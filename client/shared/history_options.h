@@ -26,8 +26,11 @@ struct PeriodOptions {
 // Adds --since, --until and --last-month.
 void AddPeriodOptions(OptionList& list, PeriodOptions& options);
 
-// Adds --columns, --delimiter and --strict. The command itself takes the files' paths.
+// Adds the options that say how to read files. The command itself takes the files' paths.
 void AddAccountingFileOptions(OptionList& list, AccountingFiles& files);
+
+// Adds those options, and --from for the paths.
+void AddFromOptions(OptionList& list, AccountingFiles& files);
 
 // The error for --cluster with accounting files, which are read whatever cluster they are from.
 absl::Status CheckNoClusterForFiles(const ClusterOptions& cluster, const AccountingFiles& files);

@@ -7,6 +7,7 @@
 #include "common/status.h"
 #include "common/users.h"
 #include "gather/job_locator.h"
+#include "views/csv.h"
 #include "views/job_table.h"
 #include "views/json.h"
 
@@ -60,6 +61,7 @@ absl::Status PrintJobList(const JobReport& report, const AssessedRunReader& runs
   const AssessedRunReader counted = WithProgress(runs, "Writing", progress);
   return PrintPieces(progress, [&](const TextSink& out) {
     if (format == Format::kJson) return WriteJobsJson(report, counted, out);
+    if (format == Format::kCsv) return WriteJobListCsv(counted, out);
     WriteJobTable(counted, OutputWidth(), out);
   });
 }

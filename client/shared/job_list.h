@@ -19,7 +19,7 @@ namespace jobtop {
 absl::StatusOr<JobReport> CurrentJobs(const Cluster& cluster, std::optional<uid_t> owner,
                                       const std::string& host);
 
-// Prints the report's warnings, and its jobs as a table or as JSON.
+// Prints the report's warnings, and its jobs as a table, JSON or CSV.
 absl::Status PrintJobList(const JobReport& report, Format format);
 absl::Status PrintJobList(const JobReport& report, const AssessedRunReader& runs, Format format,
                           ProgressLine& progress);

@@ -7,11 +7,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "accounting/run_details.h"
 #include "accounting/usage_tally.h"
 #include "client/cli/output.h"
+#include "client/shared/file_neighbours.h"
 #include "common/status.h"
 #include "gather/assess_report.h"
-#include "gather/job_report.h"
 #include "model/advice/assess.h"
 #include "model/facts_merge.h"
 #include "schedulers/registry/registry.h"
@@ -36,33 +37,82 @@ bool CoversId(absl::string_view typed, absl::string_view id) {
          (id.size() == typed.size() || absl::StrContains("._[+", id[typed.size()]));
 }
 
-// A record from a file, which waits in a Spool.
-struct SpooledRecord {
-  std::string job_id;
-  double end_time = 0;
-  Spool::Place place;
+// A job in the files, whose records wait in a Spool.
+struct SpooledJob {
+  std::string display_id;
+  std::vector<std::pair<double, Spool::Place>> records;  // With their ends, in order of those.
+
+  double first_end_time() const { return records.front().first; }
 };
 
-// Groups the records by job. The jobs are in order of their first ends, and so are their records.
-std::vector<std::vector<Spool::Place>> GroupByJob(std::vector<SpooledRecord> records) {
-  std::ranges::stable_sort(records, {}, &SpooledRecord::end_time);
-  absl::flat_hash_map<absl::string_view, size_t> index_of_job;
-  std::vector<std::vector<Spool::Place>> jobs;
-  for (const SpooledRecord& record : records) {
-    const auto [entry, is_new] = index_of_job.emplace(record.job_id, jobs.size());
-    if (is_new) jobs.emplace_back();
-    jobs[entry->second].push_back(record.place);
+// The jobs that a search has found so far.
+class SpooledJobs {
+ public:
+  void Add(const JobRecord& record, const v1::Facts& facts) {
+    const auto [entry, is_new] = index_of_job_.emplace(record.job_number.value_or(0), jobs_.size());
+    if (is_new) jobs_.push_back({.display_id = facts.display_id()});
+    auto& records = jobs_[entry->second].records;
+    const auto later =
+        std::ranges::find_if(records.rbegin(), records.rend(),
+                             [&](const auto& each) { return each.first <= facts.end_time(); });
+    records.emplace(later.base(), facts.end_time(), spool_.Add(facts));
+    ++record_count_;
   }
-  return jobs;
+
+  size_t record_count() const { return record_count_; }
+  const absl::Status& status() const { return spool_.status(); }
+
+  // Returns the jobs in order of their first ends.
+  std::vector<SpooledJob> TakeJobs() {
+    std::ranges::stable_sort(jobs_, {}, &SpooledJob::first_end_time);
+    return std::move(jobs_);
+  }
+
+  AssessedRun Load(const SpooledJob& job) const {
+    std::vector<v1::Facts> records;
+    for (const auto& [end_time, place] : job.records) spool_.Read(place, records.emplace_back());
+    AssessedRun shown;
+    for (v1::Facts& facts : AttemptsInRecords(std::move(records))) {
+      if (shown.run.has_facts()) shown.earlier_attempts.push_back(std::move(shown.run));
+      facts.set_restarts(std::max<size_t>(facts.restarts(), shown.earlier_attempts.size()));
+      shown.run = RunOfRecord(facts, TraitsOf(facts));
+    }
+    return shown;
+  }
+
+ private:
+  Spool spool_;
+  std::vector<SpooledJob> jobs_;
+  absl::flat_hash_map<uint32_t, size_t> index_of_job_;
+  size_t record_count_ = 0;
+};
+
+// Leaves only the latest of the jobs that have had each id, and warns if there were others.
+void DropEarlierJobs(std::vector<SpooledJob>& jobs, std::vector<std::string>& warnings) {
+  absl::flat_hash_map<std::string, size_t> later_jobs;
+  for (const SpooledJob& job : jobs) ++later_jobs[job.display_id];
+  std::vector<SpooledJob> latest;
+  for (SpooledJob& job : jobs) {
+    const size_t count = later_jobs[job.display_id]--;
+    if (count > 1 && warnings.empty())
+      warnings.push_back(
+          absl::StrCat(count, " different jobs have had the id ", job.display_id,
+                       ", and this is the latest; choose another with --until or --user"));
+    if (count == 1) latest.push_back(std::move(job));
+  }
+  jobs = std::move(latest);
 }
 
-AssessedRun JobInRecords(const Spool& spool, const std::vector<Spool::Place>& places) {
-  std::vector<v1::Facts> records;
-  for (const Spool::Place place : places) spool.Read(place, records.emplace_back());
-  std::vector<v1::Run> runs;
-  for (const v1::Facts& facts : AttemptsInRecords(std::move(records)))
-    runs.push_back(RunOfRecord(facts, TraitsOf(facts)));
-  return std::move(LatestAttempts(std::move(runs)).front());
+std::vector<RecordField> FieldsNeededBy(const PastSearch& search, const std::string& user) {
+  const v1::RunFilter& filter = search.filter;
+  std::vector<RecordField> fields;
+  if (search.period.is_given() || filter.has_running_since_time())
+    fields.push_back(RecordField::kDates);
+  if (!user.empty()) fields.push_back(RecordField::kUser);
+  if (!filter.states().empty()) fields.push_back(RecordField::kState);
+  if (!filter.names().empty()) fields.push_back(RecordField::kName);
+  if (!filter.nodes().empty()) fields.push_back(RecordField::kHosts);
+  return fields;
 }
 
 }  // namespace
@@ -83,34 +133,38 @@ absl::Status ReadFiles(const AccountingFiles& files, const RecordSink& sink,
   return warnings.status();
 }
 
-absl::StatusOr<ListedReport> RunsInFiles(const Cluster& cluster, const AccountingFiles& files,
-                                         const v1::UsageQuery& query,
+absl::StatusOr<ListedReport> RunsInFiles(const Cluster& cluster, AccountingFiles files,
+                                         const PastSearch& search, const std::string& user,
                                          const std::vector<std::string>& ids,
                                          ProgressLine& progress) {
-  Spool spool;
-  std::vector<SpooledRecord> records;
+  std::ranges::copy(FieldsNeededBy(search, user), std::back_inserter(files.table.needed));
+  const v1::UsageQuery query = search.period.Query();
+  SpooledJobs spooled;
   const RecordSink add = [&](const JobRecord& record, const std::function<v1::Facts()>& describe) {
     const auto covers = [&record](const std::string& id) { return CoversId(id, record.job_id); };
-    if (records.size() > kMaxPastRuns || !Selects(query, record) ||
-        (!ids.empty() && std::ranges::none_of(ids, covers)))
+    // A file without owners is what sacct prints for one user.
+    if (spooled.record_count() > kMaxPastRuns || !Selects(query, record) ||
+        (!user.empty() && !record.user.empty() && record.user != user) ||
+        (!ids.empty() && std::ranges::none_of(ids, covers)) ||
+        !MatchesStateAndTime(search.filter, record.state, record.start_time, record.end_time))
       return;
     const v1::Facts facts = describe();
-    records.push_back({facts.job_id(), facts.end_time(), spool.Add(facts)});
+    if (Matches(search.filter, RunOfRecord(facts, TraitsOf(facts)), TraitsOf(facts)))
+      spooled.Add(record, facts);
   };
   RETURN_IF_ERROR(ReadFiles(files, add, progress));
-  if (records.size() > kMaxPastRuns) return TooManyRuns();
-  const std::string typed = absl::StrJoin(ids, ",");
-  if (records.empty()) {
-    return absl::NotFoundError(
-        absl::StrCat(absl::StrJoin(files.paths, ", "), " has no finished job",
-                     ids.empty() ? " that matches the options" : " " + typed,
-                     "; 'jobtop acct --jobs FILE' lists the jobs in a file"));
+  if (spooled.record_count() > kMaxPastRuns) return TooManyRuns();
+  ListedReport listed{.report = {.typed_id = absl::StrJoin(ids, ",")}};
+  std::vector<SpooledJob> jobs = spooled.TakeJobs();
+  if (!ids.empty()) DropEarlierJobs(jobs, listed.report.warnings);
+  std::vector<AssessedRun> pair;
+  if (ids.size() == 2 && jobs.size() == 2) {
+    pair = {spooled.Load(jobs[0]), spooled.Load(jobs[1])};
+    AddNeighboursInFiles(files, {&pair[0].run, &pair[1].run});
   }
-  ListedReport listed{.report = {.typed_id = typed}};
-  const std::vector<std::vector<Spool::Place>> jobs = GroupByJob(std::move(records));
-  for (const std::vector<Spool::Place>& places : jobs) {
-    AssessedRun shown = JobInRecords(spool, places);
-    RETURN_IF_ERROR(spool.status());
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    AssessedRun shown = pair.empty() ? spooled.Load(jobs[i]) : std::move(pair[i]);
+    RETURN_IF_ERROR(spooled.status());
     AssessRun(cluster, shown);
     listed.runs.Add(std::move(shown));
     RETURN_IF_ERROR(listed.runs.status());
@@ -120,18 +174,20 @@ absl::StatusOr<ListedReport> RunsInFiles(const Cluster& cluster, const Accountin
 }
 
 absl::StatusOr<ListedReport> RunsInArchive(const Cluster& cluster, std::optional<uid_t> owner,
-                                           const PeriodOptions& period, bool outline_only,
-                                           ProgressLine& progress) {
+                                           const PastSearch& search, ProgressLine& progress) {
   v1::ListRunsRequest request;
   request.set_all_users(!owner);
   if (owner) request.set_uid(*owner);
-  if (period.since_time) request.set_since_time(*period.since_time);
-  if (period.until_time) request.set_until_time(*period.until_time);
+  if (search.period.since_time) request.set_since_time(*search.period.since_time);
+  if (search.period.until_time) request.set_until_time(*search.period.until_time);
+  *request.mutable_filter() = search.filter;
   ListedReport listed;
   const auto add = [&](v1::Run run) {
+    // An archive that has yet to be upgraded ignores the filter.
+    if (!Matches(search.filter, run, TraitsOf(run.facts()))) return absl::OkStatus();
     if (listed.runs.size() == kMaxPastRuns) return TooManyRuns();
     AssessedRun shown{.run = std::move(run)};
-    if (outline_only) {
+    if (search.outline_only) {
       shown.assessment.set_grade(
           Assess(shown.run, cluster.config(), TraitsOf(shown.run.facts())).grade());
       shown.run.clear_commands();

@@ -20,18 +20,25 @@ namespace jobtop {
 absl::Status ReadFiles(const AccountingFiles& files, const RecordSink& sink,
                        ProgressLine& progress);
 
-// The latest attempt of each job in the files that `query` selects, assessed. If `ids` is not
-// empty, a job must also have one of those ids. Fails if no job matches, or more than 100,000 do.
-absl::StatusOr<ListedReport> RunsInFiles(const Cluster& cluster, const AccountingFiles& files,
-                                         const v1::UsageQuery& query,
+// Which finished jobs are wanted.
+struct PastSearch {
+  PeriodOptions period;
+  v1::RunFilter filter;
+  // The runs lose their timelines, commands and advice, which saves temporary space.
+  bool outline_only = false;
+};
+
+// The latest attempt of each job in the files that the search selects, assessed. If `user` or `ids`
+// is not empty, a job must also have that owner, or one of those ids. An id that several jobs have
+// had stands for the latest. Fails if more than 100,000 jobs match.
+absl::StatusOr<ListedReport> RunsInFiles(const Cluster& cluster, AccountingFiles files,
+                                         const PastSearch& search, const std::string& user,
                                          const std::vector<std::string>& ids,
                                          ProgressLine& progress);
 
-// The archive's runs of `owner`, or of everybody, that ended in the period, assessed. With
-// `outline_only`, the runs lose their timelines, commands and advice, which saves temporary space.
-// Fails if more than 100,000 runs match.
+// The archive's runs of `owner`, or of everybody, that the search selects, assessed. Fails if more
+// than 100,000 runs match.
 absl::StatusOr<ListedReport> RunsInArchive(const Cluster& cluster, std::optional<uid_t> owner,
-                                           const PeriodOptions& period, bool outline_only,
-                                           ProgressLine& progress);
+                                           const PastSearch& search, ProgressLine& progress);
 
 }  // namespace jobtop

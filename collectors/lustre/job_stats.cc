@@ -83,7 +83,7 @@ void JobStatsParser::Add(absl::string_view line) {
   if (!unfinished_.empty()) {
     const std::string start = std::exchange(unfinished_, {});
     if (!absl::StrContains(line, '{') && line[0] != '-' && !absl::StrContains(line, kListMark))
-      return AddCounter(absl::StrCat(start, " ", line));
+      return AddCounter(absl::StrCat(start, line));
     is_damaged_ = true;
   }
   if (absl::ConsumePrefix(&line, kEntryMark)) return BeginEntry(Unquoted(line));
@@ -144,7 +144,9 @@ void JobStatsParser::EndEntry() {
 }
 
 void JobStatsParser::AddCounter(absl::string_view line) {
-  if (line.back() == ',' && line.size() < kMostWrappedBytes) {
+  // A mail or a terminal can wrap a line anywhere.
+  if (line.back() != '}' && line.size() < kMostWrappedBytes &&
+      !absl::StrContains(line, kEntryMark)) {
     unfinished_ = std::string(line);
     return;
   }

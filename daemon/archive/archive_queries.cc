@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "accounting/run_details.h"
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/units.h"
@@ -18,6 +19,7 @@
 #include "model/kept_stacks.h"
 #include "model/untracked.h"
 #include "rpc/node_calls.h"
+#include "schedulers/registry/registry.h"
 
 namespace jobtop {
 namespace {
@@ -54,10 +56,12 @@ absl::StatusOr<RunKey> ParseToken(const std::string& token) {
 }
 
 // Builds a page from the runs with these keys. With `owner`, other users' runs are left out.
-absl::StatusOr<v1::ListRunsResponse> PageOfRuns(const std::vector<RunKey>& keys,
+absl::StatusOr<v1::ListRunsResponse> PageOfRuns(const FoundRuns& found, const v1::RunFilter& filter,
                                                 std::optional<uid_t> owner, StoredJobs& jobs,
                                                 double now) {
+  const std::vector<RunKey>& keys = found.keys;
   v1::ListRunsResponse page;
+  if (found.pause) page.set_next_page_token(TokenAfter(*found.pause));
   size_t bytes = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
     if (i == kRunsOfPage || bytes > kBytesOfPage) {
@@ -77,7 +81,8 @@ absl::StatusOr<v1::ListRunsResponse> PageOfRuns(const std::vector<RunKey>& keys,
     const bool is_only_run = runs.size() == 1 && jobs.damaged().contains(keys[i].job_id);
     for (v1::Run& run : runs) {
       if ((run.facts().start_time() != keys[i].start_time && !is_only_run) ||
-          run.facts().uid() != keys[i].uid.value_or(0))
+          run.facts().uid() != keys[i].uid.value_or(0) ||
+          !Matches(filter, run, TraitsOf(run.facts())))
         continue;
       bytes += run.ByteSizeLong();
       *page.add_runs() = std::move(run);
@@ -218,7 +223,12 @@ absl::StatusOr<v1::ListRunsResponse> ArchiveQueries::ListRuns(uid_t caller,
   RunSearch search{.job_id = request.job_id(),
                    .since_time = request.since_time(),
                    .until_time = request.has_until_time() ? request.until_time() : INFINITY,
+                   .filter = request.filter(),
                    .most = kRunsOfPage + 1};
+  RETURN_IF_ERROR(CheckFilter(request.filter()));
+  // Whether another user's job matches would show its name or its nodes.
+  if (request.has_filter() && !search.job_id.empty())
+    return absl::InvalidArgumentError("a request may have a job_id or a filter, but not both");
   if (!request.all_users()) search.owner = request.has_uid() ? request.uid() : caller;
   const std::optional<uid_t> only_owner =
       access_.SeesAll(caller) ? std::nullopt : std::optional(caller);
@@ -228,9 +238,9 @@ absl::StatusOr<v1::ListRunsResponse> ArchiveQueries::ListRuns(uid_t caller,
 
   v1::ListRunsResponse page;
   const auto list = [&](Database& database, StoredJobs& jobs) {
-    ASSIGN_OR_RETURN(const std::vector<RunKey> keys, FindRuns(database, cluster, search));
-    ASSIGN_OR_RETURN(page, PageOfRuns(keys, only_owner, jobs, clock_.Now().wall));
-    const bool is_anothers = only_owner && !keys.empty() && keys[0].uid != only_owner;
+    ASSIGN_OR_RETURN(const FoundRuns found, FindRuns(database, cluster, search));
+    ASSIGN_OR_RETURN(page, PageOfRuns(found, search.filter, only_owner, jobs, clock_.Now().wall));
+    const bool is_anothers = only_owner && !found.keys.empty() && found.keys[0].uid != only_owner;
     return is_anothers && page.runs().empty() && request.page_token().empty() ? NotTheirs()
                                                                               : absl::OkStatus();
   };

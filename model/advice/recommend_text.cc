@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "common/alternatives.h"
 #include "common/units.h"
 #include "common/whole_number.h"
 #include "model/advice/memory_words.h"
@@ -83,12 +84,6 @@ std::string AsSentence(std::string clause) {
   return clause + ".";
 }
 
-std::string JoinClauses(std::vector<std::string> clauses) {
-  const std::string last = std::move(clauses.back());
-  clauses.pop_back();
-  return clauses.empty() ? last : absl::StrCat(absl::StrJoin(clauses, ", "), " and ", last);
-}
-
 std::string DescribeRequest(const ResourceRequest& suggested) {
   std::string text = suggested.whole_nodes ? FormatCount(suggested.nodes, "whole node")
                                            : FormatCount(suggested.cpus_per_node, "CPU");
@@ -127,7 +122,7 @@ std::string ExplainNoChange(const RunGroup& used, const ResourceRequest& suggest
     figures.push_back(
         absl::StrCat(FormatDuration(seconds), " of ", FormatClockTime(suggested.seconds)));
   return absl::StrCat(used.size() == 1 ? "the job used " : "the jobs used up to ",
-                      JoinClauses(std::move(figures)), suggested.nodes > 1 ? " on a node" : "",
+                      JoinWithAnd(figures), suggested.nodes > 1 ? " on a node" : "",
                       ", and no smaller request would be both safe and worth making");
 }
 
@@ -221,7 +216,7 @@ std::string DescribeRecommendation(const Recommendation& recommendation,
     sentences.push_back(absl::StrCat(
         "Keep the request as it is: ",
         doubts.empty() ? ExplainNoChange(used, suggested, settings)
-                       : JoinClauses(doubts) + ", so no smaller request is known to be enough",
+                       : JoinWithAnd(doubts) + ", so no smaller request is known to be enough",
         "."));
   } else if (doubts.empty()) {
     sentences.push_back(absl::StrCat(used.size() == 1 ? "This request fits " : "One request fits ",
@@ -229,7 +224,7 @@ std::string DescribeRecommendation(const Recommendation& recommendation,
                                      DescribeRequest(suggested), "."));
   } else {
     sentences.push_back(
-        AsSentence(JoinClauses(doubts) + ", so we cannot tell what request would be enough"));
+        AsSentence(JoinWithAnd(doubts) + ", so we cannot tell what request would be enough"));
     sentences.push_back(
         recommendation.is_guess
             ? absl::StrCat("As a guess, try ", DescribeRequest(suggested), ".")

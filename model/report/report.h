@@ -11,6 +11,7 @@
 #include "jobtop/v1/process.pb.h"
 #include "jobtop/v1/run.pb.h"
 #include "model/advice/recommend.h"
+#include "model/comparison.h"
 #include "model/failed_tasks.h"
 #include "model/run_reader.h"
 
@@ -47,6 +48,7 @@ struct JobReport {
   std::vector<v1::Shortfall> shortfalls;         // Why the archive may have left out some runs.
   std::optional<Recommendation> recommendation;  // One request for several runs together.
   std::vector<FailedTasks> failed_tasks;         // One entry for each array that has failed tasks.
+  std::optional<Comparison> comparison;          // Set if the user has named two jobs of one kind.
 };
 
 // Reads the runs without their grades and earlier attempts.

@@ -20,9 +20,43 @@
 namespace jobtop {
 namespace {
 
+// Joins the cell at `index` with those after it, up to the first for which `starts_next` is true.
+// If there is none, the cells stay as they are.
+template <typename Predicate>
+void JoinCellsUpTo(size_t index, Predicate starts_next, std::vector<absl::string_view>& cells) {
+  size_t next = index + 1;
+  while (next < cells.size() && !starts_next(next)) ++next;
+  if (next >= cells.size()) return;
+  cells[index] = {cells[index].data(),
+                  static_cast<size_t>(cells[next - 1].end() - cells[index].begin())};
+  cells.erase(cells.begin() + static_cast<ptrdiff_t>(index) + 1,
+              cells.begin() + static_cast<ptrdiff_t>(next));
+}
+
+// Splits a record at its colons, except for those in the job's name and account, which users
+// choose.
+std::vector<absl::string_view> SplitColons(absl::string_view line) {
+  constexpr size_t kName = 4;
+  constexpr size_t kAccount = 6;
+  std::vector<absl::string_view> cells = absl::StrSplit(line, ':');
+  JoinCellsUpTo(
+      kName, [&cells](size_t at) { return ParseUnsigned(cells[at]).has_value(); }, cells);
+  // The account is followed by the priority, three times, and a small code for a failure.
+  const auto starts_numbers = [&cells](size_t at) {
+    const auto is_time = [](absl::string_view cell) {
+      const std::optional<double> time = ParseAmount(cell);
+      return time == 0.0 || time > 1e8;
+    };
+    return at + 4 < cells.size() && is_time(cells[at + 1]) && is_time(cells[at + 2]) &&
+           is_time(cells[at + 3]) && ParseUnsigned(cells[at + 4]).value_or(UINT32_MAX) < 1000;
+  };
+  JoinCellsUpTo(kAccount, starts_numbers, cells);
+  return cells;
+}
+
 absl::StatusOr<JobFields> FieldsOfColons(absl::string_view line) {
   constexpr size_t kCategory = 39;
-  const std::vector<absl::string_view> cells = absl::StrSplit(line, ':');
+  const std::vector<absl::string_view> cells = SplitColons(line);
   if (cells.size() < kCategory + 4)
     return absl::DataLossError(
         absl::StrCat("the record has ", FormatCount(cells.size(), "field"), ", not 43 or more"));
@@ -110,6 +144,8 @@ class GeReader final : public FormatReader {
     return status;
   }
 
+  bool HoldsRecords() const override { return !parallel_jobs_.empty(); }
+
   void Finish() override { EmitParallelJobs(INFINITY); }
 
  private:
@@ -193,7 +229,7 @@ std::unique_ptr<FormatReader> MakeGeReader(const TableLayout& /*layout*/, const 
 }  // namespace
 
 AccountingFormat GeAccounting() {
-  return {.make_reader = MakeGeReader, .log_writers = {"Grid Engine"}, .commands = {"qacct -j"}};
+  return {.make_readers = {MakeGeReader}, .log_writers = {"Grid Engine"}, .commands = {"qacct -j"}};
 }
 
 }  // namespace jobtop

@@ -155,6 +155,8 @@ std::unique_ptr<FormatReader> MakeLsfReader(const TableLayout& /*layout*/, const
 
 }  // namespace
 
-AccountingFormat LsfAccounting() { return {.make_reader = MakeLsfReader, .log_writers = {"LSF"}}; }
+AccountingFormat LsfAccounting() {
+  return {.make_readers = {MakeLsfReader}, .log_writers = {"LSF"}};
+}
 
 }  // namespace jobtop

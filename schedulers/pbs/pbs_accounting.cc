@@ -206,8 +206,7 @@ class PbsReader final : public FormatReader {
                      .user = values.user,
                      .group = values.group,
                      .account = values.account,
-                     .queue = values.queue,
-                     .count = line->type == "E" ? JobRecord::Count::kYes : JobRecord::Count::kNo};
+                     .queue = values.queue};
     if (record.account.empty() && values.project != "_pbs_project_default")
       record.account = values.project;
     if (absl::Status status = AddTimes(values, record); !status.ok()) return status;
@@ -237,8 +236,8 @@ class PbsReader final : public FormatReader {
       return absl::DataLossError("the record's cput or walltime is not a duration");
     record.start_time = *start;
     record.end_time = *end;
-    record.eligible_time =
-        QuickSpan(values.etime.empty() ? values.ctime : values.etime).value_or(0);
+    record.submit_time = QuickSpan(values.ctime).value_or(0);
+    record.eligible_time = QuickSpan(values.etime).value_or(record.submit_time);
     record.wall_seconds = wall.value_or(*start > 0 ? std::max(*end - *start, 0.0) : 0);
     record.time_limit_seconds = QuickSpan(values.limit).value_or(0);
     return absl::OkStatus();
@@ -314,7 +313,7 @@ std::unique_ptr<FormatReader> MakePbsReader(const TableLayout& /*layout*/, const
 }  // namespace
 
 AccountingFormat PbsAccounting() {
-  return {.make_reader = MakePbsReader, .log_writers = {"PBS", "Torque"}};
+  return {.make_readers = {MakePbsReader}, .log_writers = {"PBS", "Torque"}};
 }
 
 }  // namespace jobtop

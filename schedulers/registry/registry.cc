@@ -40,7 +40,7 @@ std::vector<std::unique_ptr<Scheduler>> AllSchedulers(const Config::Scheduler& c
 std::vector<AccountingFormat> AllAccountingFormats() {
   std::vector<AccountingFormat> formats;
   for (const SchedulerModule& module : SchedulerModules()) {
-    if (module.accounting.make_reader != nullptr) formats.push_back(module.accounting);
+    if (!module.accounting.make_readers.empty()) formats.push_back(module.accounting);
   }
   return formats;
 }

@@ -4,7 +4,7 @@
 
 namespace jobtop {
 
-// Returns the format of the output of `sacct -P`.
+// Returns the format of the output of sacct, in any of its layouts, and of seff.
 AccountingFormat SlurmAccounting();
 
 }  // namespace jobtop

@@ -37,6 +37,35 @@ constexpr auto kSqueueFields = std::to_array<absl::string_view>(
      "NTPerCore",     "mem-per-tres",    "cpus-per-tres", "tres-per-job", "tres-per-node",
      "tres-per-task", "tres-per-socket", "StdOut",        "StdErr"});
 
+// The commonest states come first.
+using NamedState = std::pair<absl::string_view, v1::JobState>;
+constexpr auto kSlurmStates =
+    std::to_array<NamedState>({{"COMPLETED", v1::JOB_STATE_COMPLETED},
+                               {"FAILED", v1::JOB_STATE_FAILED},
+                               {"CANCELLED", v1::JOB_STATE_CANCELLED},
+                               {"TIMEOUT", v1::JOB_STATE_TIMEOUT},
+                               {"RUNNING", v1::JOB_STATE_RUNNING},
+                               {"PENDING", v1::JOB_STATE_PENDING},
+                               {"OUT_OF_MEMORY", v1::JOB_STATE_OUT_OF_MEMORY},
+                               {"BOOT_FAIL", v1::JOB_STATE_NODE_FAIL},
+                               {"COMPLETING", v1::JOB_STATE_COMPLETING},
+                               {"CONFIGURING", v1::JOB_STATE_PENDING},
+                               {"DEADLINE", v1::JOB_STATE_TIMEOUT},
+                               {"EXPEDITING", v1::JOB_STATE_PENDING},
+                               {"NODE_FAIL", v1::JOB_STATE_NODE_FAIL},
+                               {"PREEMPTED", v1::JOB_STATE_PREEMPTED},
+                               {"REQUEUED", v1::JOB_STATE_PENDING},
+                               {"REQUEUE_FED", v1::JOB_STATE_PENDING},
+                               {"REQUEUE_HOLD", v1::JOB_STATE_PENDING},
+                               {"RESIZING", v1::JOB_STATE_RUNNING},
+                               {"RESV_DEL_HOLD", v1::JOB_STATE_PENDING},
+                               {"REVOKED", v1::JOB_STATE_CANCELLED},
+                               {"SIGNALING", v1::JOB_STATE_RUNNING},
+                               {"SPECIAL_EXIT", v1::JOB_STATE_PENDING},
+                               {"STAGE_OUT", v1::JOB_STATE_COMPLETING},
+                               {"STOPPED", v1::JOB_STATE_SUSPENDED},
+                               {"SUSPENDED", v1::JOB_STATE_SUSPENDED}});
+
 // The fields of one job, by their names in kSqueueFields.
 class SqueueRecord {
  public:
@@ -198,23 +227,18 @@ absl::StatusOr<v1::Facts> ReadFacts(const SqueueRecord& record) {
 
 }  // namespace
 
-v1::JobState SlurmState(const std::string& state) {
-  static const std::map<std::string, v1::JobState> kStates = {
-      {"BOOT_FAIL", v1::JOB_STATE_NODE_FAIL},   {"CANCELLED", v1::JOB_STATE_CANCELLED},
-      {"COMPLETED", v1::JOB_STATE_COMPLETED},   {"COMPLETING", v1::JOB_STATE_COMPLETING},
-      {"CONFIGURING", v1::JOB_STATE_PENDING},   {"DEADLINE", v1::JOB_STATE_TIMEOUT},
-      {"EXPEDITING", v1::JOB_STATE_PENDING},    {"FAILED", v1::JOB_STATE_FAILED},
-      {"NODE_FAIL", v1::JOB_STATE_NODE_FAIL},   {"OUT_OF_MEMORY", v1::JOB_STATE_OUT_OF_MEMORY},
-      {"PENDING", v1::JOB_STATE_PENDING},       {"PREEMPTED", v1::JOB_STATE_PREEMPTED},
-      {"REQUEUED", v1::JOB_STATE_PENDING},      {"REQUEUE_FED", v1::JOB_STATE_PENDING},
-      {"REQUEUE_HOLD", v1::JOB_STATE_PENDING},  {"RESIZING", v1::JOB_STATE_RUNNING},
-      {"RESV_DEL_HOLD", v1::JOB_STATE_PENDING}, {"REVOKED", v1::JOB_STATE_CANCELLED},
-      {"RUNNING", v1::JOB_STATE_RUNNING},       {"SIGNALING", v1::JOB_STATE_RUNNING},
-      {"SPECIAL_EXIT", v1::JOB_STATE_PENDING},  {"STAGE_OUT", v1::JOB_STATE_COMPLETING},
-      {"STOPPED", v1::JOB_STATE_SUSPENDED},     {"SUSPENDED", v1::JOB_STATE_SUSPENDED},
-      {"TIMEOUT", v1::JOB_STATE_TIMEOUT}};
-  const auto found = kStates.find(state);
-  return found == kStates.end() ? v1::JOB_STATE_UNSPECIFIED : found->second;
+v1::JobState SlurmState(absl::string_view state) {
+  const auto* found = std::ranges::find(kSlurmStates, state, &NamedState::first);
+  return found == kSlurmStates.end() ? v1::JOB_STATE_UNSPECIFIED : found->second;
+}
+
+absl::string_view FindSlurmStateName(absl::string_view text, bool is_start) {
+  const auto matches = [&](const NamedState& state) {
+    return absl::EqualsIgnoreCase(is_start ? state.first.substr(0, text.size()) : state.first,
+                                  text);
+  };
+  if (std::ranges::count_if(kSlurmStates, matches) != 1) return "";
+  return std::ranges::find_if(kSlurmStates, matches)->first;
 }
 
 absl::Status UnexpectedFieldError(absl::string_view field, absl::string_view value) {

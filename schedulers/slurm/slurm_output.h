@@ -32,7 +32,11 @@ absl::StatusOr<std::vector<SchedulerHost>> ParseNodeStates(absl::string_view out
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output);
 
 // Returns the state with this name, or JOB_STATE_UNSPECIFIED if jobtop does not know the name.
-v1::JobState SlurmState(const std::string& state);
+v1::JobState SlurmState(absl::string_view state);
+
+// Returns Slurm's spelling of the one state whose name is `text`, or starts with it, in upper or
+// lower case. The result is empty if there is no such state, or several.
+absl::string_view FindSlurmStateName(absl::string_view text, bool is_start);
 
 // Returns the error for a field whose value jobtop does not understand.
 absl::Status UnexpectedFieldError(absl::string_view field, absl::string_view value);

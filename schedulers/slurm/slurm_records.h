@@ -1,14 +1,12 @@
-// Parsing the rows that sacct prints.
+// The query with which jobtop itself asks sacct about jobs, and the parser of its answer.
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "schedulers/slurm/slurm_steps.h"
-#include "schedulers/values.h"
+#include "schedulers/slurm/sacct_joiner.h"
 
 namespace jobtop {
 
@@ -28,37 +26,11 @@ absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
                                                   const std::string& separator,
                                                   absl::string_view column_list = kSacctColumns);
 
-// Joins each job's row with the rows of its steps, which must follow it, and passes the job to a
-// sink.
-class SacctRows {
- public:
-  using Sink = std::function<void(v1::Facts)>;
-
-  // The names in `columns` can be in any case, and may have a width, as in "JobName%30".
-  SacctRows(const std::vector<std::string>& columns, Sink sink);
-
-  bool has_job_id() const;
-  // Adds a row. An error says why the row was skipped.
-  absl::Status Add(std::vector<std::string> cells, const std::string& delimiter);
-  // Passes on the last job.
-  void Finish();
-
- private:
-  void AddStep(const JobFields& row, bool is_job);
-
-  std::vector<std::string> columns_;
-  Sink sink_;
-  std::optional<v1::Facts> job_;
-  std::vector<SacctStep> steps_;
-  std::string output_pattern_;
-  std::string error_pattern_;
-  std::optional<double> first_step_time_;
-};
-
 // Does the work of ParseSacct while the output arrives.
 class SacctParser {
  public:
-  SacctParser(std::string separator, absl::string_view column_list, SacctRows::Sink sink);
+  SacctParser(std::string separator, absl::string_view column_list,
+              std::function<void(v1::Facts)> sink);
 
   // Parses the whole rows at the start of `output`, and returns how many bytes they took.
   size_t Add(absl::string_view output);
@@ -66,11 +38,11 @@ class SacctParser {
   absl::Status Finish(absl::string_view output);
 
  private:
-  absl::Status AddRow(std::vector<std::string> row);
+  absl::Status AddRow(const SacctRow& row);
 
   const std::string separator_;
-  const std::vector<std::string> columns_;
-  SacctRows rows_;
+  std::vector<Sacct> columns_;
+  SacctJoiner joiner_;
   absl::Status status_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "accounting/run_details.h"
 #include "common/clock.h"
 #include "common/status.h"
 #include "common/users.h"
@@ -177,6 +178,7 @@ class Indexing {
         GpuEfficiency(run),
         EnergyOfRun(run),
         meters.has_gpu_energy_joules() ? std::optional(meters.gpu_energy_joules()) : std::nullopt,
+        Kept(DetailsOfRun(run, TraitsOf(facts)).SerializeAsString()),
     });
     for (const std::string& host : missing) {
       if (!stored_.HasReportedSince(host, facts.end_time()))

@@ -31,11 +31,18 @@ struct RunSearch {
   std::optional<uid_t> owner;  // Empty for everybody's runs.
   double since_time = 0;
   double until_time = 0;
+  v1::RunFilter filter;
   RunKey after;
   size_t most = 0;
 };
-absl::StatusOr<std::vector<RunKey>> FindRuns(Database& database, ClusterId cluster,
-                                             const RunSearch& search);
+
+struct FoundRuns {
+  // A run whose details are not in the index is listed even if it may not match the filter.
+  std::vector<RunKey> keys;
+  // Set if the search has stopped here, before it had `most` runs, so as not to take long.
+  std::optional<RunKey> pause;
+};
+absl::StatusOr<FoundRuns> FindRuns(Database& database, ClusterId cluster, const RunSearch& search);
 
 // Expands the request's ids, which may name arrays, to the ids by which nodes know the jobs.
 absl::StatusOr<std::set<std::string>> FindJobIds(Database& database, ClusterId cluster,

@@ -40,13 +40,14 @@ constexpr const char* kTables = R"(
 
   -- An index to parts and facts, with the figures that reports need. A job's last run also has the
   -- job's position in the feed of WatchRuns, and the digest that its runs had when it got there.
+  -- `details` is a serialized jobtop.store.RunDetails. Runs that were indexed in format 2 have none.
   CREATE TABLE runs (
     end_time REAL NOT NULL, job_id BLOB NOT NULL, start_time REAL NOT NULL, cluster INTEGER NOT NULL,
     display_id BLOB, array_id BLOB, uid INTEGER, user_name BLOB, user_group BLOB, account BLOB,
     queue BLOB, fault BLOB, state INTEGER, is_first INTEGER, cpus INTEGER, nodes INTEGER,
     eligible_time REAL, wall_seconds REAL, cpu_seconds REAL, memory_peak_bytes INTEGER,
     memory_limit_bytes INTEGER, feed_position INTEGER, digest INTEGER, gpus REAL,
-    gpu_efficiency REAL, energy_joules REAL, gpu_energy_joules REAL,
+    gpu_efficiency REAL, energy_joules REAL, gpu_energy_joules REAL, details BLOB,
     PRIMARY KEY (end_time, job_id, start_time, cluster)) WITHOUT ROWID {runs};
   CREATE INDEX runs_by_job ON runs (job_id);
   CREATE INDEX runs_by_array ON runs (array_id, display_id);

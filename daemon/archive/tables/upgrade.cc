@@ -96,14 +96,14 @@ absl::Status MoveRuns(Database& database, double /*now*/) {
   RETURN_IF_ERROR(
       database.Run("SELECT end_time FROM old_runs ORDER BY end_time LIMIT ?1", {kRowsOfMove},
                    [&last_time](const Database::Row& row) { last_time = row.Real(0); }));
-  RETURN_IF_ERROR(
-      database.Run("INSERT INTO runs SELECT r.end_time, r.job_id, start_time, ?2, display_id, "
-                   "array_id, uid, user, user_group, account, queue, fault, state, is_first, cpus, "
-                   "nodes, eligible_time, wall_seconds, cpu_seconds, memory_peak_bytes, "
-                   "memory_limit_bytes, position, digest, NULL, NULL, NULL, NULL FROM old_runs r "
-                   "LEFT JOIN old_feed f ON "
-                   "f.job_id = r.job_id AND f.end_time = r.end_time WHERE r.end_time <= ?1",
-                   {last_time, kOnlyCluster}));
+  RETURN_IF_ERROR(database.Run(
+      "INSERT INTO runs SELECT r.end_time, r.job_id, start_time, ?2, display_id, "
+      "array_id, uid, user, user_group, account, queue, fault, state, is_first, cpus, "
+      "nodes, eligible_time, wall_seconds, cpu_seconds, memory_peak_bytes, "
+      "memory_limit_bytes, position, digest, NULL, NULL, NULL, NULL, NULL FROM old_runs r "
+      "LEFT JOIN old_feed f ON "
+      "f.job_id = r.job_id AND f.end_time = r.end_time WHERE r.end_time <= ?1",
+      {last_time, kOnlyCluster}));
   return database.Run("DELETE FROM old_runs WHERE end_time <= ?1", {last_time});
 }
 

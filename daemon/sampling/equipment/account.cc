@@ -57,6 +57,8 @@ void ClearLevels(v1::Equipment& equipment) {
 
 void EquipmentAccount::Restore(const v1::Part& part) {
   equipment_ = part.equipment();
+  if (part.usage().has_neighbour_cpu_seconds())
+    neighbour_cpu_seconds_ = part.usage().neighbour_cpu_seconds();
   for (const v1::Gpu& gpu : equipment_.gpus())
     gpu_seconds_ = std::max(gpu_seconds_, gpu.measured_seconds());
   lost_lustre_ = std::ranges::count(equipment_.lost(), kLustreReadBytes) > 0;
@@ -175,12 +177,18 @@ void EquipmentAccount::ForgetGpuLevels() {
   ForgetRates();
 }
 
-double EquipmentAccount::AdvanceCpuSeconds(double total) {
-  return std::max(
-      total - std::exchange(cpu_seconds_, total).value_or(equipment_.partial() ? total : 0), 0.0);
+double EquipmentAccount::Advance(std::optional<double>& last, double total) const {
+  return std::max(total - std::exchange(last, total).value_or(equipment_.partial() ? total : 0),
+                  0.0);
+}
+
+void EquipmentAccount::AddNeighbourCpuSeconds(double seconds) {
+  neighbour_cpu_seconds_ = neighbour_cpu_seconds_.value_or(0) + seconds;
 }
 
 void EquipmentAccount::Describe(v1::Part& part) const {
+  if (neighbour_cpu_seconds_)
+    part.mutable_usage()->set_neighbour_cpu_seconds(std::round(*neighbour_cpu_seconds_ * 10) / 10);
   if (!equipment_.has_totals() && !equipment_.watched_gpus() && !equipment_.has_unread_gpus())
     return;
   v1::Equipment& equipment = *part.mutable_equipment() = equipment_;

@@ -61,7 +61,11 @@ class EquipmentAccount {
 
   // Takes the job's total CPU time, and returns its rise since the last call, or since the job's
   // start if that was seen.
-  double AdvanceCpuSeconds(double total);
+  double AdvanceCpuSeconds(double total) { return Advance(cpu_seconds_, total); }
+
+  // Works as AdvanceCpuSeconds does, but is called at every tick, whatever equipment the node has.
+  double AdvanceTickCpuSeconds(double total) { return Advance(tick_cpu_seconds_, total); }
+  void AddNeighbourCpuSeconds(double seconds);
 
   void Describe(v1::Part& part) const;
   void Describe(v1::Process& process) const;
@@ -69,6 +73,7 @@ class EquipmentAccount {
   GpuHolding& gpu_holding() { return gpu_holding_; }
 
  private:
+  double Advance(std::optional<double>& last, double total) const;
   void AddMeter(const std::string& name, double amount, TimeSpan span);
   void AddLustreCalls(const std::string& name, double count);
   v1::Gpu& GpuOf(const GpuShare& share);
@@ -79,6 +84,8 @@ class EquipmentAccount {
   GpuHolding gpu_holding_;
   double gpu_seconds_ = 0;
   std::optional<double> cpu_seconds_;
+  std::optional<double> tick_cpu_seconds_;
+  std::optional<double> neighbour_cpu_seconds_;
   bool lost_lustre_ = false;
 };
 

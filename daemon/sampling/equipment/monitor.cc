@@ -27,6 +27,7 @@ void EquipmentMonitor::Measure(std::vector<MeteredJob> jobs, Instant now, bool i
   for (const MeteredJob& job : jobs) {
     if (jobs.size() > 1 || job.scheduler == "run") job.account->MarkShared();
   }
+  if (is_tick) CreditNeighbours(jobs, now.wall);
   for (Slot& slot : slots_) {
     ApplyRead(slot, jobs, now);
     PlanRead(slot, !jobs.empty(), now.uptime, is_tick);
@@ -35,6 +36,21 @@ void EquipmentMonitor::Measure(std::vector<MeteredJob> jobs, Instant now, bool i
   reads_.Run();
   if (gpus_ != nullptr) gpus_->Apply(jobs, now);
   for (Slot& slot : slots_) ApplyRead(slot, jobs, now);
+}
+
+// Tells each job how much CPU time the others have used since the last tick.
+void EquipmentMonitor::CreditNeighbours(const std::vector<MeteredJob>& jobs, double wall) {
+  const TimeSpan span{std::exchange(tick_wall_, wall), wall};
+  std::vector<double> used;
+  double all = 0;
+  for (const MeteredJob& job : jobs)
+    all += used.emplace_back(job.account->AdvanceTickCpuSeconds(job.cpu_seconds));
+  for (size_t i = 0; i < jobs.size() && span.seconds() > 0; ++i) {
+    // The private daemon of `jobtop run` sees no other jobs.
+    if (jobs[i].scheduler == "run") continue;
+    const double share = std::max(jobs[i].During(span).seconds(), 0.0) / span.seconds();
+    jobs[i].account->AddNeighbourCpuSeconds((all - used[i]) * share);
+  }
 }
 
 void EquipmentMonitor::PlanRead(Slot& slot, bool has_jobs, double uptime, bool is_tick) {

@@ -32,10 +32,12 @@ class EquipmentMonitor {
     double due_uptime = 0;
   };
 
+  void CreditNeighbours(const std::vector<MeteredJob>& jobs, double wall);
   void PlanRead(Slot& slot, bool has_jobs, double uptime, bool is_tick);
   void ApplyRead(Slot& slot, std::vector<MeteredJob>& jobs, Instant now) const;
 
   const double interval_seconds_;
+  double tick_wall_ = 0;
   std::vector<Slot> slots_;
   const std::unique_ptr<GpuMonitor> gpus_;
   GuardedReads reads_;

@@ -1,0 +1,22 @@
+#include "schedulers/slurm/sacct_cutter.h"
+
+#include <algorithm>
+
+namespace jobtop {
+
+void SacctHeader::Add(SacctHeading heading) {
+  if (columns_[static_cast<size_t>(heading.column)]) heading.column = Sacct::kUnread;
+  if (heading.column != Sacct::kUnread) columns_.set(static_cast<size_t>(heading.column));
+  headings_.push_back(heading);
+}
+
+size_t SacctHeader::FindId() const {
+  const Sacct id = columns_[static_cast<size_t>(Sacct::kJobId)] ? Sacct::kJobId : Sacct::kJobIdRaw;
+  return std::ranges::find(headings_, id, &SacctHeading::column) - headings_.begin();
+}
+
+bool SacctHeader::IsOfSacct() const {
+  return has_id() ? headings_.size() >= 2 : columns_.count() >= 3;
+}
+
+}  // namespace jobtop
