@@ -65,6 +65,17 @@ job_stats:
   EXPECT_EQ(parsed.entries[1].counters.operations[0], 5);
 }
 
+TEST(JobStatsParserTest, LineCanBeWrappedAnywhereInItsFields) {
+  const std::string line =
+      "write_bytes: { samples: 20, unit: bytes, min: 100, max: 300, sum: 4000 }";
+  for (size_t at = line.find('{') + 1; at < line.size(); ++at) {
+    const ParsedJobStats parsed("job_stats:\n- job_id: 11\n" + line.substr(0, at) + "\n  " +
+                                line.substr(at) + "\n");
+    ASSERT_EQ(parsed.entries.size(), 1) << at;
+    EXPECT_EQ(parsed.entries[0].counters.writes.bytes, 4000) << at;
+  }
+}
+
 TEST(JobStatsParserTest, JoinsAWrappedLineAndLeavesOutOnlyTheEntryWithACutOne) {
   const ParsedJobStats parsed(R"(job_stats:
 - job_id:          11

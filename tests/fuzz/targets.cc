@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "accounting/files.h"
+#include "accounting/run_details.h"
 #include "accounting/usage_tally.h"
 #include "collectors/cgroup/cgroup_files.h"
 #include "collectors/exits/task_events.h"
@@ -83,6 +84,9 @@ void FuzzTypedText(absl::string_view input) {
   if (const auto time = ParseMoment(input)) FormatLocalTime(*time);
   if (const auto seconds = ParseSpan(input)) FormatHours(*seconds);
   ParseClockTime(input);
+  ParseWrittenTime(input);
+  ParseWrittenDuration(input);
+  ParseWrittenCount(input);
   ParseBytes(input);
   ParseHostPort(input).IgnoreError();
   if (const auto hosts = ExpandHostList(input); hosts.ok() && hosts->size() < 1000)
@@ -167,9 +171,10 @@ void FuzzAccounting(absl::string_view input) {
   usage.query.set_list_jobs(input.size() % 7 == 0);
   UsageTally tally(usage.query);
   ReadAccounting(
-      {.paths = {AsFile(input)}}, AllAccountingFormats(),
+      {.paths = {AsFile(input)}, .table = {.needed = {RecordField::kCommands, RecordField::kUser}}},
+      AllAccountingFormats(),
       [&tally](const JobRecord& record, const std::function<v1::Facts()>& facts) {
-        tally.Add(record);
+        tally.Add(record, DetailsOfRecord(record, facts(), {}));
         RewriteRequests(std::vector{facts()});
       },
       [](double, uint64_t) {})

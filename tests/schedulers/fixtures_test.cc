@@ -64,11 +64,12 @@ class FixturesTest : public testing::Test {
     Jobs jobs;
     const auto keep = [&jobs](const JobRecord& record, const std::function<v1::Facts()>& describe) {
       const v1::Facts& facts = jobs.emplace_back(describe());
-      EXPECT_EQ(std::tuple(record.job_id, record.state, record.cpus, record.wall_seconds,
-                           record.cpu_seconds.value_or(0), record.memory_limit_bytes),
-                std::tuple(absl::string_view(facts.display_id()), facts.state(),
-                           facts.allocation().cpus(), facts.wall_seconds(),
-                           facts.accounted().cpu_seconds(), facts.allocation().memory_bytes()));
+      EXPECT_EQ(
+          std::tuple(record.job_id, record.state, record.cpus, record.wall_seconds.value_or(0),
+                     record.cpu_seconds.value_or(0), record.memory_limit_bytes),
+          std::tuple(absl::string_view(facts.display_id()), facts.state(),
+                     facts.allocation().cpus(), facts.wall_seconds(),
+                     facts.accounted().cpu_seconds(), facts.allocation().memory_bytes()));
     };
     const auto warnings =
         ReadAccounting(files, AllAccountingFormats(), keep, [](double, uint64_t) {});

@@ -101,7 +101,7 @@ def from_spreadsheet(text, delimiter):
     saved = io.StringIO()
     rows = [line.replace("7.0|", "7|").split("|")[::-1] for line in text.splitlines()]
     csv.writer(saved, delimiter=delimiter, quoting=csv.QUOTE_ALL).writerows(rows)
-    return saved.getvalue().replace("2026-10-01T", "10/1/2026 ")
+    return saved.getvalue().replace("2026-10-01T", "1.10.2026 ")
 
 
 @pytest.mark.parametrize(
@@ -181,4 +181,26 @@ def test_the_estimate_flags_only_what_cores_cannot_give(acct):
 def test_a_padded_title_is_no_damage_and_a_stray_step_is(acct):
     assert acct("Jobs;;;;\n" + SACCT.replace("|", ";"), "--strict").out == acct(SACCT).out
     header, *rows = SACCT.splitlines(keepends=True)
-    acct("".join([header, rows[2], rows[1]]), "--strict").assert_refused(1, "line 2", "step")
+    assert acct("".join([header, rows[2], rows[1]]), "--strict") == acct(
+        "".join([header, *rows[1:3]])
+    )
+    acct("".join([header, rows[1], rows[4], rows[2]]), "--strict").assert_refused(
+        1, "job 7", "steps"
+    )
+
+
+def test_rerun_with_two_end_records_counts_once_and_waits_once(acct):
+    first, second = (
+        pbs_record(1, start=start).replace(f"etime={start - DAY // 2}", f"ctime={START - 600}")
+        for start in (START, START + 2 * DAY)
+    )
+    total = acct(first + second, "--format=json").json()["total"]
+    assert (total["jobs"], total["runs"], total["average_wait_seconds"]) == (1, 2, 600)
+
+
+@pytest.mark.parametrize(("name", "account"), [("a", "lab:0:17"), ("a:b", "lab")])
+def test_grid_engines_names_can_hold_colons(acct, name, account):
+    start = f"q:n1:g:eva:{name}:31:{account}:0:{START}:{START + 60}:{START + 660}:0:0:600"
+    line = start + ":0" * 17 + ":NONE:d:NONE:1:0:450:0:0:-l h_rt=900:0.0:NONE:1000:0:0\n"
+    [row] = acct(line, "--by=account", "--strict", "--format=json").json()["rows"]
+    assert (row["account"], row["cpu_seconds"], row["average_wait_seconds"]) == (account, 450, 60)

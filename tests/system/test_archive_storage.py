@@ -86,6 +86,29 @@ def test_released_format_opens_whole(new_archive):
 
 
 @needs_root
+def test_upgraded_runs_are_found_by_their_names_and_nodes(new_archive):
+    archive, _ = released_archive(new_archive)
+    archive.start()
+    assert_answers_of_release(archive)
+
+    def listed(*options):
+        return archive.jobtop("jobs", "--since=2020-01-01", "--format=json", *options).json()[
+            "jobs"
+        ]
+
+    everything = listed()
+    name = everything[0]["name"]
+    assert (
+        listed("--name", name) == [job for job in everything if job["name"] == name] != everything
+    )
+    assert listed("--node=n1") != [] and listed("--node=elsewhere") == []
+    for by in ("node", "command"):
+        report = archive.jobtop("acct", f"--by={by}", "--format=json").json()
+        named = sum(row.get("cpu_seconds", 0) for row in report["rows"] if row["name"])
+        assert named == pytest.approx(report["total"]["cpu_seconds"], abs=0.001)
+
+
+@needs_root
 def test_upgrade_survives_being_killed(new_archive):
     archive, path = released_archive(new_archive)
     # These copies of a node's parts make the upgrade take many transactions. They are what a node
