@@ -67,7 +67,7 @@ enum class RecordField {
   kAccount,
   kQueue,
   kName,
-  kCommands,
+  kPrograms,
   kHosts,
   kState,
   kDates,

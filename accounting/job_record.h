@@ -54,7 +54,7 @@ struct JobRecord {
   std::optional<double> gpu_efficiency;  // The share of those GPUs that the run used.
   std::optional<double> energy_joules;
   std::optional<double> gpu_energy_joules;
-  absl::Span<const ProgramTime> programs;  // Set only if RecordField::kCommands is needed.
+  absl::Span<const ProgramTime> programs;  // Set only if RecordField::kPrograms is needed.
 };
 
 // Receives a record, and a function that builds the run's full facts, which costs much more. Both

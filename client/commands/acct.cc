@@ -102,7 +102,7 @@ std::vector<RecordField> FieldsOfReport(const v1::UsageQuery& query) {
       {v1::USAGE_GROUPING_ACCOUNT, RecordField::kAccount},
       {v1::USAGE_GROUPING_QUEUE, RecordField::kQueue},
       {v1::USAGE_GROUPING_MONTH, RecordField::kDates},
-      {v1::USAGE_GROUPING_COMMAND, RecordField::kCommands},
+      {v1::USAGE_GROUPING_COMMAND, RecordField::kPrograms},
       {v1::USAGE_GROUPING_NAME, RecordField::kName},
       {v1::USAGE_GROUPING_NODE, RecordField::kHosts}};
   std::vector<RecordField> fields = {RecordField::kWallTime, RecordField::kCpus,

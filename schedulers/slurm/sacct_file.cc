@@ -30,7 +30,7 @@ FieldColumns ColumnsFor(RecordField field) {
       return {"queues", {Sacct::kPartition}};
     case RecordField::kName:
       return {"names", {Sacct::kJobName, Sacct::kComment}};
-    case RecordField::kCommands:
+    case RecordField::kPrograms:
       return {"commands", {Sacct::kJobName}};
     case RecordField::kHosts:
       return {"nodes", {Sacct::kNodeList}};
@@ -77,7 +77,7 @@ DateOrder OrderByWallTime(const SacctRow& row) {
 SacctFile::SacctFile(const TableLayout& layout, const RecordSink& sink)
     : layout_(layout),
       sink_(sink),
-      needs_programs_(std::ranges::count(layout.needed, RecordField::kCommands) > 0),
+      needs_programs_(std::ranges::count(layout.needed, RecordField::kPrograms) > 0),
       joiner_([this](const SacctJob& job) { Emit(job); }) {
   joiner_.values().set_date_order(layout.date_order);
 }

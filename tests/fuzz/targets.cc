@@ -171,7 +171,7 @@ void FuzzAccounting(absl::string_view input) {
   usage.query.set_list_jobs(input.size() % 7 == 0);
   UsageTally tally(usage.query);
   ReadAccounting(
-      {.paths = {AsFile(input)}, .table = {.needed = {RecordField::kCommands, RecordField::kUser}}},
+      {.paths = {AsFile(input)}, .table = {.needed = {RecordField::kPrograms, RecordField::kUser}}},
       AllAccountingFormats(),
       [&tally](const JobRecord& record, const std::function<v1::Facts()>& facts) {
         tally.Add(record, DetailsOfRecord(record, facts(), {}));

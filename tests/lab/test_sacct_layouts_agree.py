@@ -88,7 +88,8 @@ def truth(booted_lab):
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: layout[:12])
 def test_layout(lab, truth, layout):
-    script = f"sacct -j {','.join(truth)} {layout} >sacct.out && jobtop acct sacct.out --jobs --strict --format=json"
+    script = f"sacct -j {','.join(truth)} {layout} >sacct.out"
+    script += " && jobtop acct sacct.out --jobs --strict --format=json"
     result = lab.run(["sh", "-c", script])
     found = {job["job_id"]: job for job in result.json()["jobs"]}
     assert found.keys() == truth.keys(), result

@@ -10,7 +10,8 @@ import yaml
 
 from support.programs import run
 
-HEADER = "JobID|JobName|User|State|Submit|Start|End|Elapsed|Timelimit|NodeList|AllocCPUS|NTasks|ReqMem|TotalCPU|MaxRSS|WorkDir\n"
+HEADER = "JobID|JobName|User|State|Submit|Start|End|Elapsed|Timelimit|"
+HEADER += "NodeList|AllocCPUS|NTasks|ReqMem|TotalCPU|MaxRSS|WorkDir\n"
 # This is a Thursday.
 NOW = "2026-11-12 09:00:00"
 
@@ -33,9 +34,10 @@ def record(
     end = began + datetime.timedelta(hours=hours)
     times = f"{state}|{began:%FT%T}|{began:%FT%T}|{end:%FT%T}|{hours:02}:00:00"
     used = f"{hours * busy:02}:00:00"
+    step_id = f"{job}.{'batch' if step == 'batch' else 0}"
     return (
         f"{job}|{name}|{user}|{times}|20:00:00|{nodes}|{cpus}||32G|{used}||{folder}\n"
-        f"{job}.{'batch' if step == 'batch' else 0}|{step}||{times}||{nodes}|{cpus}|1||{used}|{peak}|\n"
+        f"{step_id}|{step}||{times}||{nodes}|{cpus}|1||{used}|{peak}|\n"
     )
 
 
@@ -158,7 +160,8 @@ def write_script(scratch, text):
 
 
 def test_suggestion_goes_by_the_runs_in_the_scripts_folder(ask, scratch):
-    text = "#!/bin/sh\n##SBATCH -J old\n#SBATCH -c 4 --job-name='fold' # -J not\n#SBATCH --time=03:45:00\nfold\n"
+    text = "#!/bin/sh\n##SBATCH -J old\n#SBATCH -c 4 --job-name='fold' # -J not\n"
+    text += "#SBATCH --time=03:45:00\nfold\n"
     script = write_script(scratch, text)
     own = [record(job, hours=job, folder=scratch) for job in (1, 2, 3)]
     others = [

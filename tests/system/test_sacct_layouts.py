@@ -20,7 +20,7 @@ def acct(programs, scratch):
 
 @pytest.fixture
 def jobs(acct):
-    """Some figures of each job in a file. `warning` must be in the warnings, or else there are none."""
+    """Some figures of each job in a file, which must give `warning`, or else no warning."""
 
     def call(text, keys, *options, warning=None, zone="UTC"):
         result = acct(text, "--jobs", "--format=json", *options, zone=zone)
@@ -148,7 +148,8 @@ def test_figures_come_from_whichever_column_has_them(jobs):
 
 def test_steps_alone_stand_for_their_jobs(jobs):
     text = ",JobID,JobName,RuleName,Elapsed,TotalCPU,NCPUS,MaxRSS\n"
-    text += "1,70.0,python,rule_a,00:10:00,08:00.000,2,2G\n3,71.0,python,rule_a,00:05:00,01:00.000,2,1G\n"
+    text += "1,70.0,python,rule_a,00:10:00,08:00.000,2,2G\n"
+    text += "3,71.0,python,rule_a,00:05:00,01:00.000,2,1G\n"
     text += "4,71.1,python,rule_a,00:07:00,02:00.000,2,3G\n"
     assert jobs(text, "job_id wall_seconds cpu_seconds memory_peak_bytes") == [
         ("70", 600, 480, 2 << 30),
@@ -203,7 +204,8 @@ def test_any_free_text_can_hold_bars_and_line_breaks(acct, seed):
 
 
 def test_quoted_cells_of_a_spreadsheet_can_hold_line_breaks(jobs):
-    text = 'JobID,Note,User,Elapsed,AllocCPUS,TotalCPU\n5,"one,\n\n# ""two""",eva,01:00:00,2,01:00:00\n6,,max,01:00:00,2,01:00:00\n'
+    text = "JobID,Note,User,Elapsed,AllocCPUS,TotalCPU\n"
+    text += '5,"one,\n\n# ""two""",eva,01:00:00,2,01:00:00\n6,,max,01:00:00,2,01:00:00\n'
     assert jobs(text, "job_id user") == [("5", "eva"), ("6", "max")]
 
 
@@ -285,7 +287,8 @@ def test_numbers_as_people_write_them(jobs, cells, figures):
 
 
 def test_unreadable_figure_is_unknown_and_spoils_nothing_else(acct, jobs):
-    text = "JobID|JobName|User|AllocCPUS|Elapsed|TotalCPU\n5|a|eva|4|01:00:00|####\n6|b|eva|many|01:00:00|01:00:00\n7|c|eva|2|01:00:00|01:00:00\n"
+    text = "JobID|JobName|User|AllocCPUS|Elapsed|TotalCPU\n5|a|eva|4|01:00:00|####\n"
+    text += "6|b|eva|many|01:00:00|01:00:00\n7|c|eva|2|01:00:00|01:00:00\n"
     assert jobs(text, "cpus cpu_seconds", warning="TotalCPU cannot be read") == [
         (4, None),
         (None, 3600),
@@ -303,7 +306,8 @@ def test_file_without_a_readable_row_is_an_error(acct):
 
 def test_jobs_are_told_apart_by_cluster_and_submission(programs, scratch, jobs):
     def row(cluster, state, submitted, ended):
-        return f"9|{cluster}|eva|{state}|{submitted}:00:00|{submitted}:30:00|{ended}:00:00|1|00:10:00\n"
+        times = f"{submitted}:00:00|{submitted}:30:00|{ended}:00:00"
+        return f"9|{cluster}|eva|{state}|{times}|1|00:10:00\n"
 
     header = "JobID|Cluster|User|State|Submit|Start|End|AllocCPUS|TotalCPU\n"
     text = header + row("east", "COMPLETED", "2021-05-01T09", "2021-05-01T11")
@@ -407,7 +411,8 @@ def test_seff(programs, scratch, jobs):
 
 
 def test_memory_of_a_step_with_unknown_tasks_is_not_that_of_one(programs, scratch):
-    text = "JobID|State|AllocCPUS|Elapsed|TotalCPU|ReqMem|MaxRSS\n5|COMPLETED|16|01:00:00|15:00:00|64G|\n"
+    text = "JobID|State|AllocCPUS|Elapsed|TotalCPU|ReqMem|MaxRSS\n"
+    text += "5|COMPLETED|16|01:00:00|15:00:00|64G|\n"
     (scratch / "log").write_text(text + "5.0|COMPLETED|16|01:00:00|15:00:00||3G\n")
     text = run([programs.jobtop, "summary", 5, "--from", scratch / "log"]).out
     assert "48.0 GiB" in text and "--mem=" not in text
