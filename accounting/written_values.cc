@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "common/local_time.h"
 #include "common/units.h"
 
 namespace jobtop {
@@ -77,11 +78,6 @@ std::optional<double> ParseClockDuration(absl::string_view text) {
   return seconds + static_cast<double>(days.value_or(0)) * kSecondsOfDay;
 }
 
-const absl::TimeZone& LocalZone() {
-  static const absl::TimeZone kZone = absl::LocalTimeZone();
-  return kZone;
-}
-
 WrittenTime OneReading(std::optional<double> time, bool has_clock = true) {
   return {.day_first = time, .month_first = time, .has_clock = has_clock};
 }
@@ -99,8 +95,8 @@ std::optional<double> StartOfPlainDay(absl::string_view date) {
   std::ranges::copy(date, day.date.begin());
   day.start.reset();
   if (absl::CivilDay civil; absl::ParseCivilTime(date, &civil)) {
-    const int64_t start = absl::ToUnixSeconds(absl::FromCivil(civil, LocalZone()));
-    const int64_t end = absl::ToUnixSeconds(absl::FromCivil(civil + 1, LocalZone()));
+    const int64_t start = UnixSecondsOfLocal(civil);
+    const int64_t end = UnixSecondsOfLocal(civil + 1);
     if (end - start == kSecondsOfDay && start > kSecondsOfDay) day.start = start;
   }
   return day.start;
@@ -127,8 +123,7 @@ WrittenTime ParseNumericTime(double number) {
   if (number < 30'000 || number > 80'000) return {};
   const absl::CivilSecond civil =
       absl::CivilSecond(1899, 12, 30) + std::llround(number * kSecondsOfDay);
-  return OneReading(absl::ToUnixSeconds(absl::FromCivil(civil, LocalZone())),
-                    number != std::floor(number));
+  return OneReading(UnixSecondsOfLocal(civil), number != std::floor(number));
 }
 
 // The time of day that follows a date, and the format in which to parse it.
@@ -157,9 +152,11 @@ std::optional<double> ParseDateAndClock(absl::string_view date, absl::string_vie
                                         const WrittenClock& clock) {
   absl::Time time;
   if (!absl::ParseTime(absl::StrCat(date_format, clock.format), absl::StrCat(date, " ", clock.text),
-                       LocalZone(), &time, nullptr))
+                       &time, nullptr))
     return std::nullopt;
-  const double seconds = absl::ToDoubleSeconds(time - absl::UnixEpoch());
+  const double seconds = absl::EndsWith(clock.format, "%Ez")
+                             ? absl::ToDoubleSeconds(time - absl::UnixEpoch())
+                             : UnixSecondsOfLocalReading(time);
   return seconds > kSecondsOfDay && seconds < 1e11 ? std::optional(seconds) : std::nullopt;
 }
 

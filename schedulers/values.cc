@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "common/local_time.h"
 #include "common/units.h"
 #include "common/users.h"
 #include "common/whole_number.h"
@@ -59,14 +60,13 @@ std::optional<double> ParseMoment(absl::string_view text) {
     if (*count == 0) return std::nullopt;
     return *count / (*count > 1e14 ? 1e6 : (*count > 1e11 ? 1e3 : 1));
   }
-  static const absl::TimeZone kZone = absl::LocalTimeZone();
   for (const char* format :
        {"%Y-%m-%dT%H:%M:%E*S", "%a %b %d %H:%M:%S %Y", "%Y-%m-%d %H:%M:%E*S", "%m/%d/%Y %H:%M:%E*S",
         "%b %d %H:%M:%S %Y", "%b %d %H:%M %Y", "%m/%d/%Y %H:%M", "%Y-%m-%d %H:%M",
         "%d.%m.%Y %H:%M:%S", "%d.%m.%Y %H:%M"}) {
     absl::Time time;
-    if (!absl::ParseTime(format, text, kZone, &time, nullptr)) continue;
-    const double seconds = absl::ToDoubleSeconds(time - absl::UnixEpoch());
+    if (!absl::ParseTime(format, text, &time, nullptr)) continue;
+    const double seconds = UnixSecondsOfLocalReading(time);
     return seconds > 86400 && std::isfinite(seconds) ? std::optional(seconds) : std::nullopt;
   }
   return std::nullopt;

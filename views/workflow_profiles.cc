@@ -92,8 +92,7 @@ absl::StatusOr<std::string> SnakemakeProfile(const ShownKinds& shown) {
       "# ",
       "Requests from jobtop that fit the earlier jobs of each rule. Save this as config.yaml in a "
       "folder, and give Snakemake that folder with --profile. The values are fixed, so they "
-      "replace "
-      "any that a rule works out from its input or its attempt.");
+      "replace any that a rule works out from its input or its attempt.");
   std::string threads;
   std::string resources;
   for (const auto& [rule, settings] : steps) {
@@ -112,11 +111,10 @@ absl::StatusOr<std::string> SnakemakeProfile(const ShownKinds& shown) {
 
 absl::StatusOr<std::string> NextflowConfiguration(const ShownKinds& shown) {
   ASSIGN_OR_RETURN(const auto steps, SettingsOfSteps(shown, "nf-", "Nextflow"));
-  std::string text =
-      CommentLines("// ",
-                   "Requests from jobtop that fit the earlier jobs of each process. Give Nextflow "
-                   "this file with "
-                   "-c. A task that is retried gets more memory and time with each attempt.");
+  std::string text = CommentLines(
+      "// ",
+      "Requests from jobtop that fit the earlier jobs of each process. Give Nextflow this file "
+      "with -c. A task that is retried gets more memory and time with each attempt.");
   text += "process {\n";
   for (const auto& [process, settings] : steps) {
     // In a job's name, Nextflow has put _ for each colon between a workflow and its process.

@@ -6,6 +6,7 @@
 #include "absl/time/time.h"
 #include "client/shared/typed_time.h"
 #include "common/clock.h"
+#include "common/local_time.h"
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
@@ -22,8 +23,7 @@ absl::Status ResolvePeriod(double now, PeriodOptions& options) {
     if (options.is_given())
       return absl::InvalidArgumentError(
           "--last-month cannot be used with --since or --until; give only one");
-    const absl::CivilMonth month =
-        absl::ToCivilMonth(absl::FromUnixSeconds(static_cast<int64_t>(now)), absl::LocalTimeZone());
+    const absl::CivilMonth month(LocalOfUnixSeconds(static_cast<int64_t>(now)));
     ASSIGN_OR_RETURN(const TypedTime last, ParseTypedTime(absl::FormatCivilTime(month - 1), now));
     options.since_time = last.start;
     options.until_time = last.end;

@@ -43,6 +43,7 @@ struct SpooledJob {
   std::vector<std::pair<double, Spool::Place>> records;  // With their ends, in order of those.
 
   double first_end_time() const { return records.front().first; }
+  double last_end_time() const { return records.back().first; }
 };
 
 // The jobs that a search has found so far.
@@ -89,16 +90,22 @@ class SpooledJobs {
 
 // Leaves only the latest of the jobs that have had each id, and warns if there were others.
 void DropEarlierJobs(std::vector<SpooledJob>& jobs, std::vector<std::string>& warnings) {
-  absl::flat_hash_map<std::string, size_t> later_jobs;
-  for (const SpooledJob& job : jobs) ++later_jobs[job.display_id];
+  absl::flat_hash_map<std::string, std::vector<size_t>> indices_of_id;
+  for (size_t i = 0; i < jobs.size(); ++i) indices_of_id[jobs[i].display_id].push_back(i);
+  std::vector<size_t> kept;
+  for (const auto& [id, indices] : indices_of_id) {
+    kept.push_back(*std::ranges::max_element(
+        indices, {}, [&jobs](size_t i) { return std::pair(jobs[i].last_end_time(), i); }));
+  }
+  std::ranges::sort(kept);
   std::vector<SpooledJob> latest;
-  for (SpooledJob& job : jobs) {
-    const size_t count = later_jobs[job.display_id]--;
+  for (const size_t i : kept) {
+    const size_t count = indices_of_id[jobs[i].display_id].size();
     if (count > 1 && warnings.empty())
       warnings.push_back(
-          absl::StrCat(count, " different jobs have had the id ", job.display_id,
+          absl::StrCat(count, " different jobs have had the id ", jobs[i].display_id,
                        ", and this is the latest; choose another with --until or --user"));
-    if (count == 1) latest.push_back(std::move(job));
+    latest.push_back(std::move(jobs[i]));
   }
   jobs = std::move(latest);
 }

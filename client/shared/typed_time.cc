@@ -10,18 +10,17 @@
 #include "absl/time/civil_time.h"
 #include "absl/time/time.h"
 #include "accounting/written_values.h"
+#include "common/local_time.h"
 #include "common/units.h"
 #include "schedulers/values.h"
 
 namespace jobtop {
 namespace {
 
-double StartOf(absl::CivilSecond time) {
-  return static_cast<double>(absl::ToUnixSeconds(absl::FromCivil(time, absl::LocalTimeZone())));
-}
+double StartOf(absl::CivilSecond time) { return static_cast<double>(UnixSecondsOfLocal(time)); }
 
 absl::CivilDay DayOf(double time) {
-  return absl::ToCivilDay(absl::FromUnixSeconds(static_cast<int64_t>(time)), absl::LocalTimeZone());
+  return absl::CivilDay(LocalOfUnixSeconds(static_cast<int64_t>(time)));
 }
 
 // A day that is named by a word, and how many days earlier the same word applied before.

@@ -13,6 +13,7 @@
 #include "absl/time/clock.h"
 #include "common/clock.h"
 #include "common/instruments.h"
+#include "common/local_time.h"
 #include "common/posix.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -131,7 +132,10 @@ v1::GetPerfLogResponse PerfLogger::Show() {
 
 v1::PerfPeriod PerfLogger::MeasurePeriod(bool start_next) {
   v1::PerfPeriod period;
-  period.set_label(absl::FormatTime("%b %e %H:%M:%S %Y", absl::Now(), absl::LocalTimeZone()));
+  const absl::TimeZone unshifted = absl::UTCTimeZone();
+  const absl::CivilSecond now = LocalOfUnixSeconds(absl::ToUnixSeconds(absl::Now()));
+  period.set_label(
+      absl::FormatTime("%b %e %H:%M:%S %Y", absl::FromCivil(now, unshifted), unshifted));
   period.set_period_seconds(settings_.period_seconds());
   period.set_elapsed_seconds(Uptime() - start_uptime_);
   if (start_next) start_uptime_ += period.elapsed_seconds();

@@ -3,6 +3,17 @@
 #include <algorithm>
 
 namespace jobtop {
+namespace {
+
+template <typename Iterator>
+bool IsFirmBeforeFreeText(Iterator first, Iterator end) {
+  const Iterator found = std::find_if(first, end, [](const SacctHeading& each) {
+    return IsFirm(each.kind) || each.kind == CellKind::kFreeText;
+  });
+  return found == end || IsFirm(found->kind);
+}
+
+}  // namespace
 
 void SacctHeader::Add(SacctHeading heading) {
   if (columns_[static_cast<size_t>(heading.column)]) heading.column = Sacct::kUnread;
@@ -17,6 +28,14 @@ size_t SacctHeader::FindId() const {
 
 bool SacctHeader::IsOfSacct() const {
   return has_id() ? headings_.size() >= 2 : columns_.count() >= 3;
+}
+
+bool SacctHeader::HasFirmStart() const {
+  return IsFirmBeforeFreeText(headings_.begin(), headings_.end());
+}
+
+bool SacctHeader::HasFirmEnd() const {
+  return IsFirmBeforeFreeText(headings_.rbegin(), headings_.rend());
 }
 
 }  // namespace jobtop

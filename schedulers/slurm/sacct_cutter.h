@@ -10,6 +10,11 @@
 
 namespace jobtop {
 
+// Whether hardly any free text would pass for a cell of this kind.
+inline bool IsFirm(CellKind kind) {
+  return kind != CellKind::kFreeText && kind != CellKind::kWord && kind != CellKind::kUnknown;
+}
+
 // The columns of a table, in order.
 class SacctHeader {
  public:
@@ -25,6 +30,11 @@ class SacctHeader {
 
   // Whether enough of the names are sacct's for the line to be a header.
   bool IsOfSacct() const;
+
+  // Whether a column of ids, times or the like comes before the first free text, or after the last
+  // one. Only such a column shows that a line is the start, or the end, of a row.
+  bool HasFirmStart() const;
+  bool HasFirmEnd() const;
 
  private:
   std::vector<SacctHeading> headings_;
@@ -50,9 +60,13 @@ class RowCutter {
   // Says why the latest text is not a row, as in "has 3 fields, not 9".
   virtual std::string Problem() const = 0;
 
-  // The number of rows in which some cells were left empty, because a delimiter in a neighbouring
+  // Whether some cells of the latest row were left empty, because a delimiter in a neighbouring
   // column made it impossible to tell which text is theirs.
-  virtual uint64_t unclear_rows() const { return 0; }
+  virtual bool is_unclear() const { return false; }
+
+  // Whether the latest text has an id, a time or the like before its first free text. The rest of
+  // an earlier row's text hardly ever does.
+  virtual bool starts_firmly() const { return true; }
 
   const SacctRow& row() const { return row_; }
 

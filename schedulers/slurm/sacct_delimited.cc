@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <span>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -152,7 +153,12 @@ std::optional<DelimitedCutter::Placement> DelimitedCutter::Place(const Cells& ce
     const size_t end = run + 1 == runs ? headings_.size() : free_indices_[run];
     const bool is_fixed = run == 0 || run + 1 == runs;
     if (is_fixed) shift = run == 0 ? 0 : surplus;
-    while (!Fits(cells, first, end, shift)) {
+    // sacct pads no cell, so between two texts a cell with spaces around it is a piece of one.
+    const auto is_padded = [&] {
+      return std::ranges::any_of(std::span(cells).subspan(first + shift, end - first),
+                                 [](absl::string_view cell) { return Trimmed(cell) != cell; });
+    };
+    while (!Fits(cells, first, end, shift) || (!is_fixed && surplus > 0 && is_padded())) {
       if (is_fixed || shift == (is_early ? 0 : surplus)) return std::nullopt;
       shift = is_early ? shift - 1 : shift + 1;
     }
@@ -197,7 +203,7 @@ bool DelimitedCutter::SpreadSurplus(const Cells& cells, size_t surplus) {
     is_unclear = is_unclear || differs;
     mutable_row()[column] = differs ? "" : Joined(cells, chosen, i);
   }
-  unclear_rows_ += is_unclear ? 1 : 0;
+  is_unclear_ = is_unclear;
   return true;
 }
 
@@ -208,7 +214,7 @@ void DelimitedCutter::TakeInOrder(const Cells& cells) {
 
 RowCutter::Fit DelimitedCutter::Cut(absl::string_view text) {
   const Cells& cells = splitter_.Split(text);
-  cell_count_ = cells.size();
+  is_unclear_ = false;
   const bool is_closed = !splitter_.has_open_quote();
   if (is_closed && LooksRight(cells)) {
     TakeInOrder(cells);
@@ -218,14 +224,17 @@ RowCutter::Fit DelimitedCutter::Cut(absl::string_view text) {
   size_t blanks = 0;
   while (blanks < extra && Trimmed(cells[cells.size() - 1 - blanks]).empty()) ++blanks;
   if (is_closed && cells.size() >= headings_.size() && extra - blanks < kMostSurplusCells) {
+    // `sacct -p` ends every row with a bar, so a line without one probably goes on.
+    const Fit placed =
+        padding_ == 1 && blanks == 0 && splitter_.delimiter() == "|" ? Fit::kDoubtful : Fit::kWhole;
     // Blank cells at the end are either padding or the last columns'.
     const size_t usual = std::min(padding_.value_or(blanks), blanks);
     if (SpreadSurplus(cells, extra - usual)) {
       if (!padding_ && extra == usual) padding_ = usual;
-      return Fit::kWhole;
+      return placed;
     }
     for (size_t kept = 0; kept <= std::min(blanks, kMostPaddingsTried); ++kept) {
-      if (SpreadSurplus(cells, extra - blanks + kept)) return Fit::kWhole;
+      if (SpreadSurplus(cells, extra - blanks + kept)) return placed;
     }
   }
   if (cells.size() - blanks == headings_.size() && Fits(cells, id_index_, id_index_ + 1, 0)) {
@@ -238,9 +247,20 @@ RowCutter::Fit DelimitedCutter::Cut(absl::string_view text) {
   return may_go_on && Fits(cells, 0, leading, 0) ? Fit::kUnfinished : Fit::kNone;
 }
 
+bool DelimitedCutter::starts_firmly() const {
+  const Cells& cells = splitter_.cells();
+  const size_t leading =
+      std::min(free_indices_.empty() ? headings_.size() : free_indices_[0], cells.size() - 1);
+  bool has_firm_cell = false;
+  for (size_t i = 0; i < leading; ++i)
+    has_firm_cell = has_firm_cell || (IsFirm(headings_[i].kind) && !Trimmed(cells[i]).empty());
+  return has_firm_cell && Fits(cells, 0, leading, 0);
+}
+
 std::string DelimitedCutter::Problem() const {
-  if (cell_count_ == headings_.size() + padding_.value_or(0)) return "has no job id";
-  return absl::StrCat("has ", FormatCount(cell_count_, "field"), ", not ", headings_.size());
+  const size_t count = splitter_.cells().size();
+  if (count == headings_.size() + padding_.value_or(0)) return "has no job id";
+  return absl::StrCat("has ", FormatCount(count, "field"), ", not ", headings_.size());
 }
 
 }  // namespace jobtop

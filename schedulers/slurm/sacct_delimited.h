@@ -22,6 +22,8 @@ class CellSplitter {
   // The cells are valid until the next call, and for as long as `line` lasts.
   const std::vector<absl::string_view>& Split(absl::string_view line);
 
+  const std::vector<absl::string_view>& cells() const { return cells_; }
+
   // Whether the latest line has a cell whose quote is never closed.
   bool has_open_quote() const { return has_open_quote_; }
   const std::string& delimiter() const { return delimiter_; }
@@ -44,7 +46,8 @@ class DelimitedCutter final : public RowCutter {
 
   Fit Cut(absl::string_view text) override;
   std::string Problem() const override;
-  uint64_t unclear_rows() const override { return unclear_rows_; }
+  bool is_unclear() const override { return is_unclear_; }
+  bool starts_firmly() const override;
 
  private:
   using Cells = std::vector<absl::string_view>;
@@ -65,8 +68,7 @@ class DelimitedCutter final : public RowCutter {
   CellSplitter splitter_;
   std::optional<size_t> padding_;
   std::deque<std::string> joined_;
-  size_t cell_count_ = 0;
-  uint64_t unclear_rows_ = 0;
+  bool is_unclear_ = false;
 };
 
 }  // namespace jobtop

@@ -28,6 +28,24 @@ std::vector<std::string> WordsOfHeader(absl::string_view line) {
   return absl::StrSplit(line, ' ', absl::SkipEmpty());
 }
 
+bool IsBlankRow(absl::string_view text) {
+  return text.find_first_not_of("\n|\t,; \"") == absl::string_view::npos;
+}
+
+bool HasDelimiter(absl::string_view text) {
+  return text.find_first_of("|\t,;") != absl::string_view::npos;
+}
+
+// The lines of a row that may go on.
+struct OpenRow {
+  std::string text;
+  size_t lines = 1;
+  size_t row_bytes = 0;      // This much of the text has all of a row's cells.
+  size_t other_start = 0;    // The latest line that could also be the start of a row.
+  bool is_whole = false;     // Those cells suit their columns.
+  bool may_be_rest = false;  // The text can also be the rest of the last row's last column.
+};
+
 class SacctTableReader final : public FormatReader {
  public:
   SacctTableReader(const TableLayout& layout, const RecordSink& sink)
@@ -35,7 +53,7 @@ class SacctTableReader final : public FormatReader {
 
   bool Begins(absl::string_view line) override {
     file_.emplace(layout_, sink_);
-    open_row_.clear();
+    open_ = {};
     unclear_rows_ = 0;
     cutter_ = nullptr;
     is_at_header_ = TakeHeader(line);
@@ -45,11 +63,11 @@ class SacctTableReader final : public FormatReader {
   absl::Status Read(absl::string_view line) override {
     if (std::exchange(is_at_header_, false)) return CheckHeader();
     if (!awaits_dashes_.empty()) return ReadDashes(line);
-    if (open_row_.empty()) return StartRow(line, cutter_->Cut(line));
+    if (open_.text.empty()) return StartRow(line, cutter_->Cut(line));
     return ContinueRow(line);
   }
 
-  bool IsWithinRecord() const override { return !open_row_.empty(); }
+  bool IsWithinRecord() const override { return !open_.text.empty(); }
 
   absl::Status EndFile() override {
     absl::Status status = CloseRow();
@@ -59,8 +77,8 @@ class SacctTableReader final : public FormatReader {
 
   std::vector<FileNote> NotesOnFile() const override {
     std::vector<FileNote> notes = file_->Notes();
-    if (const uint64_t rows = unclear_rows_ + (cutter_ ? cutter_->unclear_rows() : 0); rows > 0) {
-      notes.push_back({absl::StrCat("in ", FormatCount(rows, "row"),
+    if (unclear_rows_ > 0) {
+      notes.push_back({absl::StrCat("in ", FormatCount(unclear_rows_, "row"),
                                     ", a text has the delimiter in it, and the columns next to it "
                                     "cannot be told apart, so their values are unknown; give sacct "
                                     "another --delimiter"),
@@ -78,10 +96,11 @@ class SacctTableReader final : public FormatReader {
   }
 
   void UseCutter(const SacctHeader& header, std::unique_ptr<RowCutter> cutter, bool cuts_names) {
-    if (cutter_ != nullptr) unclear_rows_ += cutter_->unclear_rows();
     cutter_ = std::move(cutter);
     has_id_ = header.has_id();
     ends_with_free_text_ = header.headings().back().kind == CellKind::kFreeText;
+    has_firm_start_ = header.HasFirmStart();
+    waits_after_rows_ = !cuts_names && !ends_with_free_text_ && !header.HasFirmEnd();
     follows_row_ = false;
     file_->SetColumns(header.columns(), cuts_names);
   }
@@ -150,44 +169,64 @@ class SacctTableReader final : public FormatReader {
 
   absl::Status AddRow() {
     follows_row_ = true;
+    unclear_rows_ += cutter_->is_unclear() ? 1 : 0;
     return file_->Add(cutter_->row());
   }
 
   // `fit` is what the cutter has just made of the line.
   absl::Status StartRow(absl::string_view line, Fit fit) {
-    if (fit == Fit::kWhole) return AddRow();
-    const std::string problem = cutter_->Problem();
-    if (line.find_first_not_of("|\t,; \"") == absl::string_view::npos) return absl::OkStatus();
-    if (TakeHeader(line)) return CheckHeader();
+    if (fit == Fit::kWhole && !waits_after_rows_) return AddRow();
+    if (IsBlankRow(line)) return absl::OkStatus();
+    const bool may_be_row = absl::ascii_isdigit(line[0]) && HasDelimiter(line.substr(0, 32));
+    const bool may_be_rest = follows_row_ && ends_with_free_text_ && !may_be_row;
+    const std::string problem = fit == Fit::kNone ? cutter_->Problem() : "";
+    if (fit != Fit::kWhole && TakeHeader(line)) return CheckHeader();
     if (fit != Fit::kNone) {
-      open_row_ = std::string(line);
-      first_line_bytes_ = line.size();
-      open_lines_ = 1;
-      may_be_rest_ = follows_row_ && ends_with_free_text_ && !absl::ascii_isdigit(line[0]);
+      open_ = {.text = std::string(line),
+               .row_bytes = fit == Fit::kUnfinished ? 0 : line.size(),
+               .is_whole = fit == Fit::kWhole,
+               .may_be_rest = may_be_rest};
       return absl::OkStatus();
     }
-    // This is the rest of a text in the last column, unless it is a row that was cut short.
-    const bool may_be_row = absl::ascii_isdigit(line[0]) && line.find_first_of("|\t,;") < 32;
-    if (follows_row_ && ends_with_free_text_ && !may_be_row) return absl::OkStatus();
+    if (may_be_rest) return absl::OkStatus();
     follows_row_ = false;
     return absl::DataLossError("the row " + problem);
   }
 
-  absl::Status ContinueRow(absl::string_view line) {
+  // What a line can be, when it follows a row that may go on.
+  struct LineRoles {
+    bool may_join = false;
+    bool may_start_row = false;
+    bool starts_row = false;  // It does so unless it makes the open row whole.
+  };
+
+  LineRoles RolesOf(absl::string_view line) {
     const Fit alone = cutter_->Cut(line);
-    const size_t bytes = open_row_.size();
-    if (alone != Fit::kWhole && ++open_lines_ <= kMostLinesOfRow && bytes <= kMostBytesOfRow) {
-      absl::StrAppend(&open_row_, "\n", line);
-      if (cutter_->Cut(open_row_) == Fit::kWhole) {
-        absl::Status status = AddRow();
-        open_row_.clear();
-        return status;
-      }
-      const bool starts_row =
-          alone == Fit::kDoubtful || (alone == Fit::kUnfinished && absl::ascii_isdigit(line[0])) ||
-          absl::StartsWithIgnoreCase(absl::StripLeadingAsciiWhitespace(line), "JobID");
+    const bool is_firm = cutter_->starts_firmly();
+    const bool has_all_cells = alone == Fit::kWhole || alone == Fit::kDoubtful;
+    LineRoles roles{.may_start_row = alone == Fit::kUnfinished && is_firm};
+    if (open_.row_bytes > 0 || open_.may_be_rest) {
+      roles.starts_row = has_all_cells || roles.may_start_row;
+    } else {
+      roles.starts_row = has_all_cells && (is_firm || !has_firm_start_);
+    }
+    if (absl::StartsWithIgnoreCase(absl::StripLeadingAsciiWhitespace(line), "JobID"))
+      roles.starts_row = true;
+    roles.may_join = open_.is_whole ? !roles.starts_row && (has_firm_start_ || alone == Fit::kNone)
+                                    : alone != Fit::kWhole || !(is_firm || open_.may_be_rest);
+    return roles;
+  }
+
+  absl::Status ContinueRow(absl::string_view line) {
+    const auto [may_join, may_start_row, starts_row] = RolesOf(line);
+    const size_t bytes = open_.text.size();
+    if (may_join && ++open_.lines <= kMostLinesOfRow && bytes <= kMostBytesOfRow) {
+      absl::StrAppend(&open_.text, "\n", line);
+      if (open_.other_start > 0 && IsWholeFrom(open_.other_start)) return TakeOtherStart();
+      if ((!open_.is_whole || HasDelimiter(line)) && IsWholeFrom(0)) return NoteWhole();
+      if (may_start_row) open_.other_start = bytes + 1;
       if (!starts_row) return absl::OkStatus();
-      open_row_.resize(bytes);
+      open_.text.resize(bytes);
     }
     absl::Status closed = CloseRow();
     if (!closed.ok() && !absl::IsDataLoss(closed)) return closed;
@@ -195,39 +234,59 @@ class SacctTableReader final : public FormatReader {
     return started.ok() ? closed : started;
   }
 
-  // Ends a row that no further line has made whole.
+  bool IsWholeFrom(size_t start) {
+    return cutter_->Cut(absl::string_view(open_.text).substr(start)) == Fit::kWhole;
+  }
+
+  absl::Status NoteWhole() {
+    open_.row_bytes = open_.text.size();
+    open_.is_whole = true;
+    open_.other_start = 0;
+    return waits_after_rows_ ? absl::OkStatus() : CloseRow();
+  }
+
+  // Gives up on the first lines of the open row, since the later ones make a row by themselves.
+  absl::Status TakeOtherStart() {
+    OpenRow later{.text = open_.text.substr(open_.other_start)};
+    open_.text.resize(open_.other_start);
+    absl::Status status = CloseRow();
+    open_ = std::move(later);
+    if (absl::Status added = NoteWhole(); !added.ok()) return added;
+    return status;
+  }
+
+  // Ends a row that has no further lines.
   absl::Status CloseRow() {
-    if (open_row_.empty()) return absl::OkStatus();
-    const std::string text = std::exchange(open_row_, "");
-    const absl::string_view first_line = absl::string_view(text).substr(0, first_line_bytes_);
-    if (cutter_->Cut(first_line) == Fit::kDoubtful) {
+    if (open_.text.empty()) return absl::OkStatus();
+    const OpenRow row = std::exchange(open_, {});
+    const absl::string_view text = row.text;
+    if (row.row_bytes > 0) {
+      cutter_->Cut(text.substr(0, row.row_bytes));
       RETURN_IF_ERROR(AddRow());
-      if (ends_with_free_text_ ||
-          text.find_first_not_of("\n|\t,; \"", first_line_bytes_) == std::string::npos)
-        return absl::OkStatus();
+      if (ends_with_free_text_ || IsBlankRow(text.substr(row.row_bytes))) return absl::OkStatus();
       return absl::DataLossError("the text before this line is not a row");
     }
-    if (may_be_rest_) return absl::OkStatus();
+    if (row.may_be_rest) return absl::OkStatus();
     follows_row_ = false;
+    cutter_->Cut(text.substr(0, text.find('\n')));
     return absl::DataLossError("the row before this line " + cutter_->Problem());
   }
 
   const TableLayout& layout_;
   const RecordSink& sink_;
   std::optional<SacctFile> file_;
-  uint64_t unclear_rows_ = 0;  // Those of the file's earlier tables.
+  uint64_t unclear_rows_ = 0;
 
   std::unique_ptr<RowCutter> cutter_;
   bool is_at_header_ = false;
   std::string awaits_dashes_;  // A header of fixed widths, until the next line has given them.
   bool has_id_ = false;
   bool ends_with_free_text_ = false;
+  bool has_firm_start_ = false;
+  // A piece of free text can pass for the last columns, so a row that seems whole may yet go on.
+  bool waits_after_rows_ = false;
   bool follows_row_ = false;  // The lines since the last whole row have had no error.
-
-  std::string open_row_;  // The lines of a row that may go on.
-  size_t first_line_bytes_ = 0;
-  size_t open_lines_ = 0;
-  bool may_be_rest_ = false;  // Those lines can also be the rest of the last row's last column.
+  OpenRow open_;
 };
 
 }  // namespace

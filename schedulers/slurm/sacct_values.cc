@@ -57,14 +57,14 @@ absl::string_view SacctStateWord(absl::string_view cell) {
 bool FitsKind(CellKind kind, absl::string_view cell) {
   if (kind == CellKind::kId) {
     return !cell.empty() && absl::ascii_isdigit(cell[0]) &&
-           (!absl::StrContains(cell, ' ') || ParseWrittenCount(cell));
+           (cell.find_first_of(" :") >= cell.find('[') || ParseWrittenCount(cell));
   }
   if (cell.empty()) return true;
   switch (kind) {
     case CellKind::kWord:
-      return std::ranges::none_of(cell, absl::ascii_isspace);
+      return std::ranges::none_of(cell, [](char c) { return absl::ascii_isspace(c) || c == '"'; });
     case CellKind::kNumber:
-      return absl::ascii_isdigit(cell[0]) || SaysNoValue(cell);
+      return (absl::ascii_isdigit(cell[0]) && !absl::StrContains(cell, ':')) || SaysNoValue(cell);
     case CellKind::kDuration:
       return ParseWrittenDuration(absl::StripSuffix(absl::StripSuffix(cell, "+"), ":")) ||
              SaysNoValue(cell);

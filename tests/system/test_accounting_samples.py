@@ -210,18 +210,23 @@ def test_slurm(report):
         [0.021, 0.016, 0.017, 0.043], abs=0.001
     )
     assert (
-        report("slurm-sacct/xdmod-accounting-logs-with-job-arrays.txt", "--columns", XDMOD)[
-            "total"
-        ]["jobs"]
+        report(
+            "slurm-sacct/xdmod-accounting-logs-with-job-arrays.txt", "--columns", XDMOD, warnings=1
+        )["total"]["jobs"]
         == 23
     )
     assert figures(
-        report("slurm-sacct/xdmod-accounting-logs.txt", "--columns", XDMOD)["jobs"],
+        report("slurm-sacct/xdmod-accounting-logs.txt", "--columns", XDMOD, warnings=1)["jobs"],
         "cpus",
         "node_count",
         "memory_limit_bytes",
     )[2] == (48, 4, 144000 << 20)
-    assert report("slurm-sacct/xdmod-phillips-head.txt", "--columns", XDMOD)["total"]["jobs"] > 280
+    assert (
+        report("slurm-sacct/xdmod-phillips-head.txt", "--columns", XDMOD, warnings=1)["total"][
+            "jobs"
+        ]
+        > 280
+    )
     assert (
         report("slurm-sacct/awscost-v1.txt", "--columns", AWSCOST)["jobs"][0]["state"]
         == "out_of_memory"

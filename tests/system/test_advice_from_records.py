@@ -73,7 +73,7 @@ def test_total_cpu_of_zero_is_not_a_measurement(summary, jobtop):
     unknown = summary(sacct(job))
     assert "cpu_seconds" not in unknown and "grade" not in unknown and not unknown["advice"]
     total = jobtop(sacct(job), "acct", "--format=json").json()["total"]
-    assert "cpu_efficiency" not in total and total["idle_core_seconds"] == 0
+    assert "cpu_efficiency" not in total and "idle_core_seconds" not in total
 
 
 def test_lines_are_right_whichever_options_the_job_gave(summary):
@@ -157,7 +157,7 @@ def test_cray_job_has_its_width_and_no_measured_cpu_time(summary, jobtop):
     cray = summary(record)
     assert cray["cpus"] == 192 and "grade" not in cray and "cpu_seconds" not in cray
     total = jobtop(record, "acct", "--format=json").json()["total"]
-    assert (total["core_seconds"], total["idle_core_seconds"]) == (192 * 7200, 0)
+    assert total["core_seconds"] == 192 * 7200 and "idle_core_seconds" not in total
 
 
 def test_grid_engines_memory_shrinks_only_if_it_is_known_to_be_for_each_slot(summary):

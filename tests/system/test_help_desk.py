@@ -208,7 +208,7 @@ def test_profiles_for_workflow_managers(ask):
     ]
     profile = yaml.safe_load(ask(records, "summary", "--by=name", "--format=snakemake").out)
     assert profile == {
-        "set-threads": ["fold=2"],
+        "set-threads": ["fold=1"],
         "set-resources": [
             "fold:mem_mb=3072",
             "fold:runtime=150",
@@ -220,7 +220,7 @@ def test_profiles_for_workflow_managers(ask):
     assert [line.strip() for line in text.splitlines() if "//" not in line] == [
         "process {",
         "withName: 'RNA[_:]ALIGN' {",
-        "cpus = 2",
+        "cpus = 1",
         "memory = { 3072.MB * task.attempt }",
         "time = { 150.min * task.attempt }",
         "}",

@@ -179,7 +179,7 @@ AWKWARD = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(60))
 def test_any_free_text_can_hold_bars_and_line_breaks(acct, seed):
     chance = random.Random(seed)
     columns = [*TYPED, *chance.sample(FREE, chance.randint(1, 3))]
@@ -321,7 +321,7 @@ def test_jobs_are_told_apart_by_cluster_and_submission(programs, scratch, jobs):
     ]
     summary = run([programs.jobtop, "summary", 9, "--from", scratch / "log", "--format=json"])
     assert "3 different jobs" in summary.err
-    assert (summary.json()["state"], summary.json()["restarts"]) == ("completed", 1)
+    assert (summary.json()["state"], len(summary.json()["earlier_attempts"])) == ("completed", 1)
 
 
 def test_reruns_without_dates_count_once(programs, scratch, jobs):
