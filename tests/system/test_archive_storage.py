@@ -43,6 +43,11 @@ def await_all(archive, pushed, *options):
     wait_for(is_whole, "every run, with all its CPU time")
 
 
+# One job's CPUs were never recorded. The release gave 0 for its core time, which is unknown. These
+# are its two figures in each of the two reports.
+CORRECTED = [".rows[1].core_seconds is missing", ".rows[1].idle_core_seconds is missing"] * 2
+
+
 def assert_answers_of_release(archive):
     def differences():
         return [
@@ -56,8 +61,8 @@ def assert_answers_of_release(archive):
 
     # The checkpoint's job is listed once its node has been silent for long enough.
     with contextlib.suppress(AssertionError):
-        wait_for(lambda: not differences(), "the release's answers")
-    assert differences() == []
+        wait_for(lambda: differences() == CORRECTED, "the release's answers")
+    assert differences() == CORRECTED
 
 
 def released_archive(new_archive):
