@@ -4,20 +4,15 @@
 #include <toml++/toml.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <functional>
 #include <map>
 
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "common/host_list.h"
+#include "common/config_setters.h"
 #include "common/posix.h"
-#include "common/rule_ids.h"
 #include "common/status.h"
 #include "common/units.h"
 
@@ -26,183 +21,7 @@ namespace {
 
 constexpr size_t kMaxConfigBytes = kMiB;
 
-// A setter stores one value, or says what is wrong with it.
-using Setter = std::function<absl::Status(const toml::node&)>;
 using Section = std::map<std::string, Setter>;
-
-absl::Status AnyText(const std::string& /*text*/) { return absl::OkStatus(); }
-
-absl::Status ListenAddress(const std::string& text) {
-  return text.empty() ? absl::OkStatus() : ParseHostPort(text).status();
-}
-
-absl::Status HostNamePart(const std::string& text) {
-  if (text.empty() || (!absl::StrContains(text, ':') && ParseHostPort(text).ok())) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError("may hold only letters, digits, '.', '-' and '_'");
-}
-
-Setter TextSetter(std::string& target, TextCheck check = AnyText) {
-  return [&target, check](const toml::node& node) {
-    if (!node.is_string()) return absl::InvalidArgumentError("must be text in quotes");
-    target = node.as_string()->get();
-    return check(target);
-  };
-}
-
-Setter NameListSetter(std::vector<std::string>& target) {
-  return [&target](const toml::node& node) {
-    const auto bad = [] {
-      return absl::InvalidArgumentError(R"(must be a list of names, such as ["staff"])");
-    };
-    if (!node.is_array()) return bad();
-    target.clear();
-    for (const toml::node& item : *node.as_array()) {
-      if (!item.is_string() && !item.is_integer()) return bad();
-      target.push_back(item.is_string() ? item.as_string()->get()
-                                        : absl::StrCat(item.as_integer()->get()));
-    }
-    return absl::OkStatus();
-  };
-}
-
-Setter PortSetter(uint16_t& target) {
-  return [&target](const toml::node& node) {
-    const int64_t port = node.value_exact<int64_t>().value_or(0);
-    if (port < 1 || port > UINT16_MAX) {
-      return absl::InvalidArgumentError("must be a number from 1 to 65535, without quotes");
-    }
-    target = static_cast<uint16_t>(port);
-    return absl::OkStatus();
-  };
-}
-
-Setter IntervalSetter(double& target) {
-  return [&target](const toml::node& node) -> absl::Status {
-    if (!node.is_string() && !node.is_number()) {
-      return absl::InvalidArgumentError(R"(must be a duration, such as "2s")");
-    }
-    ASSIGN_OR_RETURN(target, ParseInterval(node.is_string() ? node.as_string()->get()
-                                                            : absl::StrCat(node.value_or(0.0))));
-    return absl::OkStatus();
-  };
-}
-
-Setter AgeSetter(double& target) {
-  return [&target](const toml::node& node) -> absl::Status {
-    if (!node.is_string())
-      return absl::InvalidArgumentError(R"(must be a duration, such as "15m" or "30d")");
-    ASSIGN_OR_RETURN(target, ParseSeconds(node.as_string()->get()));
-    return target >= 1 ? absl::OkStatus() : absl::InvalidArgumentError("must be at least 1s");
-  };
-}
-
-// An age that is probably a slip must not delete anything. It is no error, because every host reads
-// the same file. `allows_hours` admits ages under a day, unless "m" could have been meant as
-// months.
-Setter MaxAgeSetter(MaxAge& target, bool allows_hours) {
-  return [&target, allows_hours](const toml::node& node) -> absl::Status {
-    if (!node.is_string() && !node.is_number())
-      return absl::InvalidArgumentError(R"(must be an age, such as "730d")");
-    const std::string text = node.is_string()
-                                 ? std::string(absl::StripAsciiWhitespace(node.as_string()->get()))
-                                 : absl::StrCat(node.value_or(0.0));
-    const absl::StatusOr<double> seconds = ParseSeconds(text);
-    if (!seconds.ok()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("'", text, R"(' is not an age; give it in days, such as "730d")"));
-    }
-    const bool is_minutes = text.ends_with('m') && !absl::StrContains(text, 'h');
-    target = {};
-    if (!absl::ascii_isalpha(text.back())) {
-      target.slip = absl::StrCat("'", text, "' has no unit");
-    } else if (is_minutes && *seconds < 86400) {
-      target.slip = absl::StrCat("'", text, "' is minutes, not months");
-    } else if (*seconds < (allows_hours ? 1 : 86400)) {
-      target.slip = absl::StrCat("'", text, "' is under a ", allows_hours ? "second" : "day");
-    } else {
-      target.seconds = *seconds;
-    }
-    return absl::OkStatus();
-  };
-}
-
-// Takes one address, several with commas between them, or a list.
-Setter AddressListSetter(std::vector<std::string>& target) {
-  return [&target](const toml::node& node) -> absl::Status {
-    std::vector<std::string> lists = {node.value_or(std::string())};
-    if (!node.is_string() && !NameListSetter(lists)(node).ok())
-      return absl::InvalidArgumentError(R"(must be "HOST[:PORT]", or a list of such addresses)");
-    for (const std::string& list : lists) {
-      for (const absl::string_view address : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
-        target.emplace_back(absl::StripAsciiWhitespace(address));
-        RETURN_IF_ERROR(ParseHostPort(target.back()).status());
-      }
-    }
-    return absl::OkStatus();
-  };
-}
-
-// `Size` is uint64_t, or an optional one.
-template <typename Size>
-Setter SizeSetter(Size& target, uint64_t least = kMiB) {
-  return [&target, least](const toml::node& node) -> absl::Status {
-    if (!node.is_string()) return absl::InvalidArgumentError(R"(must be a size, such as "64M")");
-    ASSIGN_OR_RETURN(target, ParseSize(node.as_string()->get()));
-    if (target >= least && target <= 1024 * kGiB) return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        absl::StrCat("must be between ", least == kMiB ? "1M" : "1K", " and 1T"));
-  };
-}
-
-Setter NumberSetter(double& target, double most) {
-  return [&target, most](const toml::node& node) {
-    target = node.is_number() ? node.value_or(-1.0) : -1;
-    if (target >= 0 && target <= most) return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        absl::StrCat("must be a number from 0 to ", most, ", without quotes"));
-  };
-}
-
-Setter FlagSetter(bool& target) {
-  return [&target](const toml::node& node) {
-    if (!node.is_boolean())
-      return absl::InvalidArgumentError("must be true or false, without quotes");
-    target = node.as_boolean()->get();
-    return absl::OkStatus();
-  };
-}
-
-Setter RuleListSetter(std::vector<std::string>& target) {
-  return [&target](const toml::node& node) {
-    RETURN_IF_ERROR(NameListSetter(target)(node));
-    for (const std::string& id : target) {
-      if (std::ranges::count(kRuleIds, id) > 0) continue;
-      return absl::InvalidArgumentError(
-          absl::StrCat("'", id, "' is not a rule; the rules are ", absl::StrJoin(kRuleIds, ", ")));
-    }
-    return absl::OkStatus();
-  };
-}
-
-Setter ServerListSetter(std::vector<std::string>& target) {
-  return [&target](const toml::node& node) -> absl::Status {
-    std::vector<std::string> lists;
-    RETURN_IF_ERROR(NameListSetter(lists)(node));
-    for (const std::string& list : lists) {
-      // Only an address can have a port.
-      ASSIGN_OR_RETURN(const std::vector<std::string> names, list.find(':') == std::string::npos
-                                                                 ? ExpandHostList(list)
-                                                                 : std::vector{list});
-      for (const std::string& name : names) {
-        RETURN_IF_ERROR(ParseHostPort(name).status());
-        if (std::ranges::count(target, name) == 0) target.push_back(name);
-      }
-    }
-    return absl::OkStatus();
-  };
-}
 
 Section AdviceSection(Config::Advice& advice) {
   return {{"cpu_efficiency", NumberSetter(advice.cpu_efficiency, 1)},
@@ -217,9 +36,54 @@ Section AdviceSection(Config::Advice& advice) {
           {"time_efficiency", NumberSetter(advice.time_efficiency, 1)}};
 }
 
+Section AlertRulesSection(AlertOverrides& rules) {
+  return {{"exempt", OptionalSetter(rules.exempt, ExemptionSetter)},
+          {"idle_after", OptionalSetter(rules.idle_after_seconds, AgeSetter)},
+          {"idle_gpus_after", OptionalSetter(rules.idle_gpus_after_seconds, AgeSetter)},
+          {"memory_percent", OptionalSetter(rules.memory_percent, NumberSetter, 100)},
+          {"stalled_after", OptionalSetter(rules.stalled_after_seconds, AgeSetter)}};
+}
+
+Section AlertsSection(AlertSettings& alerts) {
+  Section section = AlertRulesSection(alerts.general);
+  section.insert({{"command", CommandSetter(alerts.command)},
+                  {"daily_limit", NumberSetter(alerts.daily_limit, 1000)},
+                  {"digest_core_hours", NumberSetter(alerts.digest_core_hours, 100'000'000)},
+                  {"dry_run", FlagSetter(alerts.dry_run)},
+                  {"mail", FlagSetter(alerts.mail)},
+                  {"mail_domain", TextSetter(alerts.mail_domain, HostNamePart)},
+                  {"mail_from", TextSetter(alerts.mail_from, MailAddressOrNone)},
+                  {"staff_mail", MailListSetter(alerts.staff_mail)},
+                  {"timeout", IntervalSetter(alerts.timeout_seconds)}});
+  return section;
+}
+
+// A group of tables such as [advice.queue.NAME], each of which holds the settings for one name.
+struct TableGroup {
+  std::string section;
+  std::string key;
+  std::function<Section(const std::string& name)> section_of;
+};
+
+std::vector<TableGroup> TableGroups(Config& config) {
+  const auto of_alerts = [](const char* key, std::map<std::string, AlertOverrides>& tables) {
+    return TableGroup{"alerts", key, [&tables](const std::string& name) {
+                        return AlertRulesSection(tables[name]);
+                      }};
+  };
+  return {{"advice", "queue",
+           [&config](const std::string& name) {
+             return AdviceSection(config.advice_of_queue[name] = config.advice);
+           }},
+          of_alerts("queue", config.alerts.of_queue),
+          of_alerts("qos", config.alerts.of_qos),
+          of_alerts("user", config.alerts.of_user)};
+}
+
 std::map<std::string, Section> Schema(Config& config, TextCheck check_scheduler) {
   return {
       {"advice", AdviceSection(config.advice)},
+      {"alerts", AlertsSection(config.alerts)},
       {"archive",
        {{"address", AddressListSetter(config.archive.addresses)},
         {"checkpoint_interval", IntervalSetter(config.archive.checkpoint_interval_seconds)},
@@ -269,7 +133,7 @@ std::map<std::string, Section> Schema(Config& config, TextCheck check_scheduler)
       {"store",
        {{"directory", TextSetter(config.store.directory)},
         {"max_age", MaxAgeSetter(config.store.max_age, /*allows_hours=*/true)},
-        {"max_size", SizeSetter(config.store.max_bytes)}}},
+        {"max_size", OptionalSetter(config.store.max_bytes, SizeSetter, kMiB)}}},
       {"tls",
        {{"cert_file", TextSetter(config.tls.cert_file)},
         {"client_ca_file", TextSetter(config.tls.client_ca_file)},
@@ -301,7 +165,7 @@ absl::Status ConfigError(const std::string& path, const toml::source_region& whe
 class TableReader {
  public:
   TableReader(const std::string& path, Config& config, TextCheck check_scheduler)
-      : path_(path), config_(config), schema_(Schema(config, check_scheduler)) {}
+      : path_(path), schema_(Schema(config, check_scheduler)), groups_(TableGroups(config)) {}
 
   absl::Status Apply(const toml::table& root) const {
     for (const auto& [key, table] : root) {
@@ -310,9 +174,12 @@ class TableReader {
         return Unknown(key, "the sections are " + KeyNames(schema_));
       RETURN_IF_ERROR(ApplySection(section->first, section->second, *table.as_table()));
     }
-    // The queues' tables come last, since each starts from [advice].
-    const toml::node* queues = root["advice"]["queue"].node();
-    return queues == nullptr ? absl::OkStatus() : ApplyQueues(*queues);
+    // The groups come last, since a queue's advice starts from [advice].
+    for (const TableGroup& group : groups_) {
+      if (const toml::node* tables = root[group.section][group.key].node())
+        RETURN_IF_ERROR(ApplyGroup(group, *tables));
+    }
+    return absl::OkStatus();
   }
 
  private:
@@ -327,7 +194,10 @@ class TableReader {
   absl::Status ApplySection(const std::string& name, const Section& section,
                             const toml::table& table) const {
     for (const auto& [key, value] : table) {
-      if (name == "advice" && key.str() == "queue") continue;
+      const auto is_group = [&name, word = key.str()](const TableGroup& group) {
+        return group.section == name && group.key == word;
+      };
+      if (std::ranges::any_of(groups_, is_group)) continue;
       const auto setter = section.find(std::string(key.str()));
       if (setter == section.end())
         return Unknown(key, absl::StrCat("[", name, "] takes ", KeyNames(section)));
@@ -339,21 +209,21 @@ class TableReader {
     return absl::OkStatus();
   }
 
-  absl::Status ApplyQueues(const toml::node& queues) const {
-    if (!queues.is_table() || !queues.is_homogeneous(toml::node_type::table))
-      return ConfigError(path_, queues.source(), "a queue's settings go under [advice.queue.NAME]");
-    for (const auto& [key, table] : *queues.as_table()) {
+  absl::Status ApplyGroup(const TableGroup& group, const toml::node& tables) const {
+    const std::string prefix = absl::StrCat(group.section, ".", group.key, ".");
+    if (!tables.is_table() || !tables.is_homogeneous(toml::node_type::table))
+      return ConfigError(path_, tables.source(),
+                         absl::StrCat("a ", group.key, "'s settings go under [", prefix, "NAME]"));
+    for (const auto& [key, table] : *tables.as_table()) {
       const std::string name(key.str());
-      Config::Advice& advice = config_.advice_of_queue[name] = config_.advice;
-      RETURN_IF_ERROR(
-          ApplySection("advice.queue." + name, AdviceSection(advice), *table.as_table()));
+      RETURN_IF_ERROR(ApplySection(prefix + name, group.section_of(name), *table.as_table()));
     }
     return absl::OkStatus();
   }
 
   const std::string& path_;
-  Config& config_;
   const std::map<std::string, Section> schema_;
+  const std::vector<TableGroup> groups_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "common/alert_settings.h"
 
 namespace jobtop {
 
@@ -113,6 +114,8 @@ struct Config {
     std::string help_url;
   } advice;
   std::map<std::string, Advice> advice_of_queue;
+
+  AlertSettings alerts;
 
   struct Lustre {
     std::vector<std::string> servers;  // Each is HOST[:PORT].

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -51,13 +52,25 @@ std::vector<std::string> EnvironmentFor(const Command& command) {
   return variables;
 }
 
+// With a file in memory in place of a pipe, a program that never reads cannot block its parent, and
+// one whose parent dies still gets all of its input.
+absl::StatusOr<UniqueFd> FileHolding(const std::string& text) {
+  UniqueFd file(text.empty() ? open("/dev/null", O_RDONLY | O_CLOEXEC)
+                             : memfd_create("input", MFD_CLOEXEC));
+  if (!file.valid()) return SystemError("cannot make a program's input");
+  RETURN_IF_ERROR(WriteAll(file.get(), text, "a program's input"));
+  lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
 // The child leads a process group, so that the children of a wrapper script can be killed with it.
 absl::StatusOr<pid_t> SpawnGroup(const Command& command, int output, int errors) {
+  ASSIGN_OR_RETURN(const UniqueFd input, FileHolding(command.input));
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t no_signals;

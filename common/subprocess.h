@@ -17,6 +17,7 @@ struct Command {
   std::vector<std::string> unset_prefixes;  // Variables that start with one of these are removed.
   std::vector<std::string> variables;       // "NAME=value", replacing any inherited value.
   double timeout_seconds = 0;
+  std::string input;  // What the program reads from its standard input.
   // If set, this gets the output as it grows, and removes from it what it has dealt with. The time
   // that it takes is added to the timeout.
   std::function<void(std::string& output)> consume;
@@ -29,7 +30,7 @@ struct CommandResult {
   std::string errors;
 };
 
-// Runs the command with no input, and waits no longer than its timeout. Fails only if the
+// Runs the command, and waits no longer than its timeout. Fails only if the
 // program cannot be started or prints more than 256 MiB.
 absl::StatusOr<CommandResult> RunCommand(const Command& command);
 

@@ -132,7 +132,7 @@ class NodeDaemon {
                      .observer = std::bind_front(&NodeDaemon::Observe, this)},
                     events_, live_parts_, *history_);
     ApplyPace(sampler);
-    sampler.SetHangContext(HangContextFor(options_.config));
+    ConfigureWatches(options_.config, sampler);
     sampler.Tick();
     sampler.TakeCosts();  // The first tick reads everything, and says nothing of the later ones.
     StartServing();
@@ -153,12 +153,19 @@ class NodeDaemon {
                                         node_.interval_seconds);
   }
 
-  HangContext HangContextFor(const Config& config) {
-    return {.hang_after_seconds = config.daemon.hang_after_seconds,
-            // The pids in a copy of /proc are not those of this machine's processes.
-            .stacks = node_.proc->has_own_pids() && options_.config.daemon.profile ? unasked_stacks_
-                                                                                   : nullptr,
-            .find_limit_time = std::bind_front(&FactsKeeper::KnownLimitTime, &facts_)};
+  void ConfigureWatches(const Config& config, Sampler& sampler) {
+    const auto find_limit_time = std::bind_front(&FactsKeeper::KnownLimitTime, &facts_);
+    // The pids in a copy of /proc are not those of this machine's processes.
+    const bool takes_stacks = node_.proc->has_own_pids() && options_.config.daemon.profile;
+    sampler.SetHangContext({.hang_after_seconds = config.daemon.hang_after_seconds,
+                            .stacks = takes_stacks ? unasked_stacks_ : nullptr,
+                            .find_limit_time = find_limit_time});
+    sampler.SetEventContext({.rules = config.alerts.KeenestRules(),
+                             .find_limit_time = find_limit_time,
+                             .on_news = [this] {
+                               const absl::MutexLock lock(&pusher_mutex_);
+                               if (pusher_) pusher_->Wake();
+                             }});
   }
 
   void Observe(const v1::Part& part) {
@@ -169,7 +176,7 @@ class NodeDaemon {
   void StartServing() {
     endpoint_->Start([this](Peer peer) {
       Acceptor::Services services;
-      services.push_back(MakeNodeService({*endpoint_, queries_, runs_, lustre_}, peer));
+      services.push_back(MakeNodeService({*endpoint_, queries_, runs_, lustre_, load_}, peer));
       services.push_back(MakeTreeService(tree_, peer));
       services.push_back(MakeRelayService(*endpoint_, outbound_, peer));
       AddAdminServices(*endpoint_, self_, peer, services);
@@ -203,7 +210,7 @@ class NodeDaemon {
     history_->SetLimits(settings.config.store, !settings.config.archive.addresses.empty());
     perflog_.Configure(settings.config.perflog);
     StartPusher(settings);
-    sampler.SetHangContext(HangContextFor(settings.config));
+    ConfigureWatches(settings.config, sampler);
     pace_ = Pace(settings.config.daemon);
     ApplyPace(sampler);
     return absl::OkStatus();
@@ -311,6 +318,10 @@ class NodeDaemon {
     CheckCpuBudget(thrift_ > 1, endpoint_->call_budget().IsSpent(), found);
     CheckStore(history_->Status(), found);
     const absl::MutexLock lock(&pusher_mutex_);
+    if (!pusher_ && endpoint_->settings()->config.alerts.is_on())
+      found.push_back(
+          ErrorOf("alerts", {"alerts are turned on, but only an archive can send them",
+                             "All alerts.", "Start jobtop-archive, and set archive.address."}));
     if (const absl::Status status = pusher_ ? pusher_->status() : absl::OkStatus(); !status.ok())
       found.push_back(ErrorOf(
           "archive", {absl::StrCat("jobtopd's last push to the archive failed: ", CauseOf(status)),
@@ -338,6 +349,7 @@ class NodeDaemon {
   const KernelRoots roots_{options_.proc_root, options_.sys_root};
   const std::shared_ptr<GpuStatus> gpu_status_ = std::make_shared<GpuStatus>();
   LustreServer lustre_{options_.proc_root};
+  LoadReader load_{node_.proc, node_.machine, options_.cgroup_root, live_parts_};
   FactsKeeper facts_{cluster_, *history_, node_.name, Clock::Real()};
   const std::shared_ptr<StackQueue> unasked_stacks_ = std::make_shared<StackQueue>(TakeStacks);
   SchedulerCheck scheduler_check_;

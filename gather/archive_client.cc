@@ -140,4 +140,13 @@ absl::StatusOr<v1::GetUsageResponse> ArchiveClient::GetUsage(const v1::UsageQuer
   return response;
 }
 
+absl::StatusOr<v1::ChooseMailResponse> ArchiveClient::ChooseMail(
+    std::optional<bool> wants_mail) const {
+  v1::ChooseMailRequest request;
+  if (wants_mail) request.set_wants_mail(*wants_mail);
+  v1::ChooseMailResponse response;
+  RETURN_IF_ERROR(AsFailedReport(Call(kChooseMailMethod, request, response, /*extra_seconds=*/10)));
+  return response;
+}
+
 }  // namespace jobtop

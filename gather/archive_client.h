@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,9 @@ class ArchiveClient {
                           bool with_kept_stacks = false) const;
 
   absl::StatusOr<v1::GetUsageResponse> GetUsage(const v1::UsageQuery& query) const;
+
+  // Without `wants_mail`, this only asks for the caller's choice.
+  absl::StatusOr<v1::ChooseMailResponse> ChooseMail(std::optional<bool> wants_mail) const;
 
  private:
   // Sets the request's cluster, and calls. `extra_seconds` are allowed beyond the usual timeout.

@@ -1,11 +1,13 @@
 // Turning what nodes said of a job into what a command shows, or into the reason why it cannot.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "jobtop/v1/process.pb.h"
+#include "model/report/live_snapshot.h"
 #include "model/report/report.h"
 #include "model/run_builder.h"
 
@@ -19,6 +21,8 @@ struct JobQuestion {
   std::vector<v1::Facts> unstarted;
   std::string list_title;  // Set only for a list of jobs, and not for the jobs of one id.
   bool lists_all_users = false;
+  // Set for a view of the whole cluster, whose snapshots add its jobs and their total to it.
+  std::optional<Overview> overview;
 };
 
 // Builds the runs of the jobs in `question`, for a view that keeps asking the same nodes. Nodes

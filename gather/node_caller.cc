@@ -162,6 +162,15 @@ absl::StatusOr<v1::GetRunResponse> NodeCaller::GetRun(const NodeAddress& node,
   return response;
 }
 
+absl::StatusOr<v1::NodeLoad> NodeCaller::GetLoad(const NodeAddress& node) const {
+  constexpr double kMeasuringSeconds = 3;
+  FanOut fan_out(seal_, config_.network.timeout_seconds + kMeasuringSeconds, RelayAddress());
+  v1::GetLoadResponse response;
+  RETURN_IF_ERROR(CallOne(fan_out, node, kGetLoadMethod, v1::GetLoadRequest(), response,
+                          /*is_private=*/true));
+  return std::move(*response.mutable_load());
+}
+
 absl::Status NodeCaller::AddLustreUse(v1::Facts& facts) const {
   // An epilogue waits for this, and for the job's nodes.
   constexpr double kTimeoutSeconds = 0.8;

@@ -60,6 +60,9 @@ class NodeCaller {
                                             const v1::GetRunRequest& request,
                                             double timeout_seconds) const;
 
+  // Has the daemon on `node` measure what runs there outside its jobs.
+  absl::StatusOr<v1::NodeLoad> GetLoad(const NodeAddress& node) const;
+
   // Adds what the configured Lustre servers have counted for the job. The servers answer only
   // daemons and support staff.
   absl::Status AddLustreUse(v1::Facts& facts) const;

@@ -13,3 +13,5 @@ endforeach()
 
 configure_file(pbs_hook.py ${PROJECT_BINARY_DIR}/libexec/jobtop/pbs_hook.py COPYONLY)
 install(FILES pbs_hook.py DESTINATION libexec/jobtop)
+configure_file(slurm-mail ${PROJECT_BINARY_DIR}/libexec/jobtop/slurm-mail COPYONLY)
+install(PROGRAMS slurm-mail DESTINATION libexec/jobtop)

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "common/units.h"
 #include "model/ending.h"
+#include "model/events.h"
 #include "model/facts_merge.h"
 #include "model/inferred_run.h"
 #include "model/job_states.h"
@@ -222,6 +223,7 @@ v1::Run RunBuilder::BuildFromParts(v1::Facts facts, const NodeParts& parts) cons
   if (run.facts().state() == v1::JOB_STATE_ENDED &&
       (run.has_script_exit() || run.facts().coming_state() != v1::JOB_STATE_UNSPECIFIED))
     InferEnding(run.facts().end_time(), /*being_killed=*/false, run);
+  AddEvents(parts, run);
   return run;
 }
 
@@ -233,6 +235,7 @@ void RunBuilder::InferAttempts(const NodeParts& parts, std::vector<v1::Run>& run
       v1::Run& run = runs.emplace_back(InferRun(attempt));
       AddOtherNodes(attempt, run);
       AddUntracked(attempt, run);
+      AddEvents(attempt, run);
     }
   }
 }

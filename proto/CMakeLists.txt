@@ -29,7 +29,7 @@ target_link_libraries(jobtop_proto_grpc PUBLIC jobtop_proto deps::grpc)
 # The stubs only pass calls on, and most are never called, so optimizing them further gains nothing.
 target_compile_options(jobtop_proto_grpc PRIVATE -Og)
 
-set(api advice diagnosis equipment part pool process run stack timeline usage
+set(api advice diagnosis equipment event load part pool process run stack timeline usage
   admin_service archive_service node_service relay_service tls_service tree_service)
 list(TRANSFORM api PREPEND jobtop/v1/)
 jobtop_protos(jobtop_proto jobtop_proto_grpc ${api})

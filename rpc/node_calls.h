@@ -15,6 +15,7 @@ inline constexpr const char* kGetPartsMethod = "/jobtop.v1.NodeService/GetParts"
 inline constexpr const char* kWatchPartsMethod = "/jobtop.v1.NodeService/WatchParts";
 inline constexpr const char* kGetRunMethod = "/jobtop.v1.NodeService/GetRun";
 inline constexpr const char* kGetLustreMethod = "/jobtop.v1.NodeService/GetLustre";
+inline constexpr const char* kGetLoadMethod = "/jobtop.v1.NodeService/GetLoad";
 
 inline constexpr const char* kGatherMethod = "/jobtop.v1.TreeService/Gather";
 inline constexpr const char* kGatherBranchMethod = "/jobtop.v1.TreeService/GatherBranch";
@@ -24,6 +25,7 @@ inline constexpr const char* kListRunsMethod = "/jobtop.v1.ArchiveService/ListRu
 inline constexpr const char* kGetRecordsMethod = "/jobtop.v1.ArchiveService/GetRecords";
 inline constexpr const char* kGetUsageMethod = "/jobtop.v1.ArchiveService/GetUsage";
 inline constexpr const char* kWatchRunsMethod = "/jobtop.v1.ArchiveService/WatchRuns";
+inline constexpr const char* kChooseMailMethod = "/jobtop.v1.ArchiveService/ChooseMail";
 
 inline constexpr const char* kGetStatusMethod = "/jobtop.v1.AdminService/GetStatus";
 inline constexpr const char* kGetPerfLogMethod = "/jobtop.v1.AdminService/GetPerfLog";

@@ -95,6 +95,12 @@ class JobLayout {
   // scheduler's jobs. `environment` has the form of /proc/PID/environ.
   virtual std::optional<v1::Claims> ClaimsIn(absl::string_view environment) const = 0;
 
+  // Returns the id, as users write it, of the job that a process's environment names.
+  virtual std::optional<std::string> JobIdIn(absl::string_view environment) const {
+    const std::optional<v1::Claims> claims = ClaimsIn(environment);
+    return claims ? std::optional(claims->display_id()) : std::nullopt;
+  }
+
   // Returns the id of a job whose JobName is a guess, once its environment has been read.
   virtual std::string SettleId(const JobName& name, const v1::Claims& /*claims*/) const {
     return name.job_id;

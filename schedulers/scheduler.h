@@ -15,6 +15,7 @@
 #include "jobtop/v1/advice.pb.h"
 #include "jobtop/v1/diagnosis.pb.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/waste.h"
 
 namespace jobtop {
 
@@ -144,6 +145,11 @@ class Scheduler {
 
   // Returns every host that runs jobs.
   virtual absl::StatusOr<std::vector<SchedulerHost>> ListHosts() const = 0;
+
+  // Returns what all the hosts have together, as the scheduler counts it.
+  virtual absl::StatusOr<ClusterSize> FindClusterSize() const {
+    return absl::UnimplementedError("the scheduler does not say how large the cluster is");
+  }
 
   // Returns the address of each of these hosts whose address is not its name.
   virtual absl::StatusOr<std::map<std::string, std::string>> FindAddresses(

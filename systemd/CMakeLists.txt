@@ -17,11 +17,12 @@ install(CODE [[
   if(NOT prefix MATCHES "^/usr(/local)?$")
     set(programs "${prefix}/bin/")
   endif()
-  foreach(unit jobtopd jobtop-archive jobtop-probe@ jobtop-report)
+  foreach(unit jobtopd jobtop-archive jobtop-digest jobtop-probe@ jobtop-report)
     set(installed "${prefix}/lib/systemd/system/${unit}.service")
     configure_file("${units}/${unit}.service.in" "$ENV{DESTDIR}${installed}" @ONLY
       NO_SOURCE_PERMISSIONS)
     list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${installed}")
   endforeach()
 ]])
-install(FILES jobtop-probe.socket jobtop-report.timer DESTINATION lib/systemd/system)
+install(FILES jobtop-digest.timer jobtop-mail.socket jobtop-mail@.service jobtop-probe.socket
+  jobtop-report.timer DESTINATION lib/systemd/system)

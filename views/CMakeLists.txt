@@ -1,1 +1,2 @@
-jobtop_library(jobtop_views USES jobtop_accounting jobtop_report nlohmann_json::nlohmann_json)
+jobtop_library(jobtop_views
+  USES jobtop_accounting jobtop_proto_store jobtop_report nlohmann_json::nlohmann_json)

@@ -9,10 +9,8 @@
 #include "model/timeline.h"
 #include "views/ending_text.h"
 #include "views/equipment.h"
-#include "views/gpus.h"
-#include "views/json_values.h"
+#include "views/json_objects.h"
 #include "views/oom_processes.h"
-#include "views/open_files.h"
 #include "views/phases.h"
 #include "views/several_runs_json.h"
 #include "views/shortfalls.h"
@@ -20,12 +18,6 @@
 
 namespace jobtop {
 namespace {
-
-void PutAllocation(Json& object, const v1::Resources& allocation) {
-  if (allocation.has_cpus()) object["cpus"] = allocation.cpus();
-  if (allocation.has_cores()) object["cores"] = allocation.cores();
-  if (allocation.has_memory_bytes()) object["memory_limit_bytes"] = allocation.memory_bytes();
-}
 
 Json NodeObject(const v1::Run& run, const v1::RunNode& node) {
   Json object = {{"name", node.name()}, {"status", NodeStatusName(node.status())}};
@@ -44,16 +36,6 @@ Json NodeObject(const v1::Run& run, const v1::RunNode& node) {
     PutOomProcesses(object["first_oom_kill"], node.first_oom_kill());
   }
   return object;
-}
-
-// An empty list of missing nodes does not make a run whole, since a node can be missing whose name
-// nobody knows.
-void PutCompleteness(Json& object, const v1::Run& run) {
-  object["missing_nodes"] = MissingNodes(run);
-  Json& gaps = object["gaps"] = Json::array();
-  for (const int gap : run.provenance().gaps()) gaps.push_back(GapName(static_cast<v1::Gap>(gap)));
-  if (run.facts().hosts_incomplete()) gaps.push_back("nodes_unlisted");
-  object["complete"] = IsComplete(run);
 }
 
 void PutProvenance(Json& object, const v1::Run& run) {
@@ -135,34 +117,6 @@ Json TimelinePoints(const v1::Timeline& timeline) {
   return points;
 }
 
-// Describes a run without its lists of nodes and steps.
-Json JobObject(const v1::Run& run) {
-  const v1::Facts& facts = run.facts();
-  Json object = {{"job_id", facts.display_id()}, {"raw_job_id", facts.job_id()}};
-  Put(object, "user", OwnerName(facts));
-  object["state"] = StateName(facts.state());
-  Put(object, "reason", facts.reason());
-  Put(object, "name", facts.name());
-  Put(object, "scheduler", facts.scheduler());
-  Put(object, "cluster", facts.cluster());
-  Put(object, "queue", facts.queue());
-  Put(object, "account", facts.account());
-  Put(object, "node_list", NodeList(run));
-  PutNumbers(object, facts);
-  PutNumbers(object, run);  // The run's wall time replaces the scheduler's, which is coarser.
-  PutAllocation(object, facts.allocation());
-  PutNumbers(object, run.usage());
-  Put(object, "cpu_efficiency", CpuEfficiency(run));
-  Put(object, "core_efficiency", CoreEfficiency(run));
-  Put(object, "memory_efficiency", MemoryEfficiency(run));
-  PutNumbers(object, run.activity());
-  PutNumbers(object, run.untracked(), "untracked_");
-  PutEquipment(object, run.equipment(), run.wall_seconds());
-  PutGpuUse(object, run);
-  PutCompleteness(object, run);
-  return object;
-}
-
 Json RunObject(const v1::Run& run) {
   Json object = JobObject(run);
   PutEnding(object, run);
@@ -183,6 +137,7 @@ Json RunObject(const v1::Run& run) {
   for (const v1::RankWork& group : run.rank_work())
     object["rank_work"].push_back(RankWorkObject(group));
   PutPhases(object, run);
+  for (const v1::Event& event : run.events()) object["events"].push_back(EventObject(event, run));
   object["timeline"] = TimelinePoints(run.timeline());
   for (const std::string& alias : run.aliases()) object["aliases"].push_back(alias);
   return object;
@@ -203,35 +158,11 @@ Json AttemptsObject(const AssessedRun& shown) {
   return object;
 }
 
-Json ThreadObject(const v1::Thread& thread) {
-  Json object = {{"name", thread.name()}, {"state", thread.state()}, {"cpu_seconds", 0.0}};
-  PutNumbers(object, thread);
-  Put(object, "allowed_cpus", thread.allowed_cpus());
-  Put(object, "wait_channel", thread.wait_channel());
-  return object;
-}
-
-Json ProcessObject(const JobProcess& shown) {
-  const v1::Process& process = shown.process;
-  Json object = {{"job_id", shown.job_id}, {"node", shown.node}};
-  PutNumbers(object, process);
-  if (process.has_uid()) object["user"] = CachedUserName(process.uid());
-  Put(object, "state", process.state());
-  Put(object, "step", process.step());
-  object["login"] = process.login();
-  object["name"] = process.name();
-  object["command"] = CommandLabel(process);
-  if (process.has_rank()) object["rank"] = process.rank().number();
-  Put(object, "wait_channel", process.wait_channel());
-  for (const v1::Thread& thread : process.thread_list())
-    object["thread_list"].push_back(ThreadObject(thread));
-  PutOpenFiles(object, process);
-  return object;
-}
-
 void PutProcesses(Json& object, const JobReport& report) {
   Json& processes = object["processes"] = Json::array();
-  for (const JobProcess& shown : report.processes) processes.push_back(ProcessObject(shown));
+  for (const JobProcess& shown : report.processes)
+    PutProcess(processes.emplace_back(Json{{"job_id", shown.job_id}, {"node", shown.node}}),
+               shown.process);
   std::set<std::string> missing;
   for (const AssessedRun& shown : report.runs) {
     for (const std::string& node : MissingNodes(shown.run)) missing.insert(node);
@@ -284,14 +215,7 @@ std::string FrameJson(const LiveSnapshot& snapshot) {
   Json& jobs = object["jobs"] = Json::array();
   for (const AssessedRun& shown : snapshot.report.runs) jobs.push_back(ListedJobObject(shown));
   PutProcesses(object, snapshot.report);
-  Json& stale = object["stale_nodes"] = Json::array();
-  for (const auto& [node, silence] : snapshot.silences) {
-    if (silence.age_seconds)
-      stale.push_back({{"name", node}, {"age_seconds", Rounded(*silence.age_seconds)}});
-  }
-  Json& warnings = object["warnings"] = Json::array();
-  for (const LiveWarning& warning : snapshot.warnings)
-    warnings.push_back({{"id", warning.id}, {"text", warning.text}});
+  PutFrameProblems(object, snapshot);
   return Dump(object, -1);
 }
 

@@ -20,6 +20,7 @@
 #include "model/job_states.h"
 #include "model/lustre.h"
 #include "model/merge.h"
+#include "model/report/event_text.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "model/stall.h"
@@ -422,6 +423,8 @@ Lines FigureLines(const v1::Run& run) {
   if (!run.from_accounting()) AddBar("I/O", std::nullopt, IoText(run), lines);
   AddRow("", StorageText(run.usage()), lines);
   AddEquipmentRows(run.equipment(), lines);
+  for (const char* label = "Seen"; const v1::Event& event : run.events())
+    AddRow(std::exchange(label, ""), EventText(event, run), lines);
   return lines;
 }
 

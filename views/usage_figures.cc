@@ -5,13 +5,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "accounting/usage_tally.h"
+#include "model/waste.h"
 
 namespace jobtop {
 namespace {
-
-// In a ranking of waste, an idle GPU weighs as much as this many idle cores, which is about what it
-// costs.
-constexpr double kCoresOfGpu = 32;
 
 std::optional<double> SumOver(const v1::UsageRow& row, uint64_t left_out, double sum) {
   return IfKnown(left_out == 0 || left_out < row.runs(), sum);

@@ -1,25 +1,20 @@
 // The live view, which is what jobtop does when no command is named.
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/output.h"
 #include "client/commands/commands.h"
 #include "client/live/subject.h"
-#include "client/screen/gauges.h"
-#include "client/screen/layout.h"
 #include "client/shared/cluster_options.h"
 #include "client/shared/format_option.h"
 #include "client/shared/job_list.h"
 #include "client/shared/job_options.h"
 #include "client/shared/summaries.h"
+#include "client/terminal/frames.h"
 #include "client/terminal/screen_loop.h"
 #include "common/clock.h"
-#include "common/posix.h"
 #include "common/status.h"
 #include "common/version.h"
 #include "gather/assess_report.h"
@@ -33,9 +28,7 @@ namespace {
 
 struct WatchOptions {
   std::vector<std::string> job_ids;  // There is at most one.
-  bool batch = false;
-  std::optional<uint64_t> frames;
-  double delay_seconds = 0;
+  FrameOptions live;
   bool unfolded = false;
   bool tree = false;
   bool threads = false;
@@ -51,14 +44,7 @@ struct WatchOptions {
 void DeclareWatch(OptionList& list, WatchOptions& options) {
   list.SetArguments({"JOBID", OptionList::Arguments::Count::kAtMostOne, kJobIdHelp},
                     options.job_ids);
-  list.AddFlag("-b,--batch", "Prints one frame after another as plain text, as in a pipe.",
-               options.batch);
-  list.AddValue({"-n,--iterations", "N", "Stops after this many frames."}, ParseCount,
-                options.frames);
-  list.AddValue({"-d,--delay", "TIME",
-                 "Waits this long between frames, rounded to whole sampling intervals. By default "
-                 "each sample gives a frame."},
-                ParseInterval, options.delay_seconds);
+  AddFrameOptions(list, options.live);
   list.AddFlag("--no-fold",
                "Gives each rank a row of its own, instead of one row for each program.",
                options.unfolded);
@@ -69,14 +55,6 @@ void DeclareWatch(OptionList& list, WatchOptions& options) {
   AddFormatOption(list, BasicFormats(), options.format);
   AddClusterOptions(list, options.cluster);
   list.AddFlag("--version", "Prints jobtop's version and commit.", options.version);
-}
-
-// The portable build's ncurses cannot read the system's descriptions of terminals, so that build
-// brings its own.
-void UseOwnTerminfo() {
-  const std::string folder = InstallPrefix() + "/lib/jobtop/terminfo";
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread so far.
-  if (access(folder.c_str(), F_OK) == 0) setenv("TERMINFO_DIRS", folder.c_str(), 1);
 }
 
 ViewState InitialViewState(const WatchOptions& options) {
@@ -100,22 +78,9 @@ absl::StatusOr<Subject> FindJobs(const Cluster::Shared& cluster, const WatchOpti
   });
 }
 
-absl::StatusOr<LiveSnapshot> AwaitFrame(Feed& feed) {
-  while (true) {
-    ASSIGN_OR_RETURN(std::optional<LiveSnapshot> snapshot, feed.Poll());
-    if (snapshot) return *std::move(snapshot);
-    WaitReadable(feed.fds(), feed.due_uptime() - Uptime());
-  }
-}
-
 bool HasOnlyWaitingJobs(const Feed& feed, const LiveSnapshot& snapshot) {
   return feed.question().list_title.empty() &&
          snapshot.report.waiting == snapshot.report.runs.size();
-}
-
-std::string FrameText(const LiveSnapshot& snapshot, const ViewState& state, bool is_utf8) {
-  const std::string text = PlainFrame(snapshot, state, OutputWidth());
-  return is_utf8 ? text : InAscii(text);
 }
 
 absl::Status PrintEnd(const Cluster& cluster, LiveSnapshot end, const WatchOptions& options) {
@@ -140,10 +105,10 @@ absl::Status PrintFrames(const Cluster& cluster, Subject subject, const WatchOpt
   ProcessRequest request = ProcessRequestOf(state, std::nullopt);
   request.for_lists_too = is_json && options.has_job_id();
   Feed feed(Feed::SourcesOf(cluster), std::move(subject.plan), std::move(subject.locate),
-            {.delay_seconds = options.delay_seconds});
+            {.delay_seconds = options.live.delay_seconds});
   feed.SetRequest(request);
   bool has_said_that_it_waits = false;
-  for (uint64_t frames = 0; frames != options.frames;) {
+  for (uint64_t frames = 0; frames != options.live.frames;) {
     ASSIGN_OR_RETURN(const LiveSnapshot snapshot, AwaitFrame(feed));
     const bool is_over = IsOver(feed, snapshot);
     if (!is_over && HasOnlyWaitingJobs(feed, snapshot)) {
@@ -166,8 +131,8 @@ absl::Status Watch(const Cluster::Shared& cluster, Subject subject, bool may_use
   ASSIGN_OR_RETURN(const std::optional<LiveSnapshot> last,
                    WatchOnScreen(cluster, std::move(subject), std::move(terminal),
                                  {.initial_state = InitialViewState(options),
-                                  .delay_seconds = options.delay_seconds,
-                                  .frames = options.frames}));
+                                  .delay_seconds = options.live.delay_seconds,
+                                  .frames = options.live.frames}));
   return last ? PrintFinalSummary(*cluster, *last, options) : absl::OkStatus();
 }
 
@@ -213,13 +178,15 @@ absl::Status RunWatch(const WatchOptions& options) {
   if (options.version) return Print("jobtop " + Version() + "\n");
   UseOwnTerminfo();
   ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
-  const bool may_use_screen = !options.batch && options.format == Format::kText && OutputTerminal();
+  const bool may_use_screen =
+      !options.live.batch && options.format == Format::kText && OutputTerminal();
   if (options.has_job_id()) return WatchJob(cluster, options.job_ids[0], may_use_screen, options);
 
   // On a compute node, the list is of that node's jobs, unless the user has chosen whose to list.
   const bool names_users = options.users.user || options.users.all_users;
   const std::string host = names_users ? "" : JobLocator(*cluster).ThisNode();
-  const bool wants_frames = options.batch || options.frames || options.delay_seconds > 0;
+  const bool wants_frames =
+      options.live.batch || options.live.frames || options.live.delay_seconds > 0;
   if (!may_use_screen && !wants_frames) {
     ASSIGN_OR_RETURN(const std::optional<uid_t> owner, WhoseJobs(options.users));
     ASSIGN_OR_RETURN(const JobReport report, CurrentJobs(*cluster, owner, host));

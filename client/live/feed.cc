@@ -21,9 +21,10 @@ constexpr double kSecondsBetweenRequests = 0.2;
 constexpr double kNewStreamsEachSecond = 5000;
 // Without a scheduler, the locator asks the daemons instead, which is cheap.
 constexpr double kSecondsBetweenListings = 2;
-// This rate, over all nodes, bounds what an open view costs a login node. Each node rounds its
+// These two rates, over all nodes, bound what an open view costs a login node. Each node rounds its
 // period to whole ticks.
 constexpr double kReportsEachSecond = 2500;
+constexpr double kJobsEachSecond = 2000;
 // Timelines are wanted with every answer. A tree asks for them less often where that costs much.
 constexpr double kTimelinePeriodSeconds = 0.01;
 
@@ -140,8 +141,13 @@ void Feed::OpenStreams() {
   const size_t count = plan_.nodes.size();
   v1::NodeQuestion question;
   v1::WatchPartsRequest& request = *question.mutable_watch_parts();
+  const bool is_overview = plan_.question.overview.has_value();
+  const auto jobs = static_cast<double>(is_overview ? plan_.question.started.size() : 0);
   request.set_period_seconds(
-      std::max(timing_.delay_seconds, std::floor(static_cast<double>(count) / kReportsEachSecond)));
+      std::max({timing_.delay_seconds, std::floor(static_cast<double>(count) / kReportsEachSecond),
+                std::floor(jobs / kJobsEachSecond)}));
+  request.set_overview(is_overview);
+  request.set_in_step(is_overview);
   // Once a job is over, the view shows its summary, which needs the details.
   request.set_details(!is_list &&
                       std::ranges::any_of(plan_.question.started, &v1::Facts::has_end_time));
@@ -167,13 +173,13 @@ void Feed::OpenStreams() {
   streams_.Open(std::move(requests));
 }
 
-JobQuestion Feed::CurrentQuestion() const {
-  JobQuestion question = plan_.question;
-  for (v1::Facts& facts : question.started) {
-    if (facts.state() != v1::JOB_STATE_RUNNING) continue;
-    facts.set_wall_seconds(facts.wall_seconds() + clock_.Uptime() - plan_uptime_);
+void Feed::AdvanceWallTimes() {
+  const double now = clock_.Uptime();
+  const double seconds = now - std::exchange(plan_uptime_, now);
+  for (v1::Facts& facts : plan_.question.started) {
+    if (facts.state() == v1::JOB_STATE_RUNNING)
+      facts.set_wall_seconds(facts.wall_seconds() + seconds);
   }
-  return question;
 }
 
 double Feed::NextQueryUptime() const {
@@ -260,7 +266,8 @@ absl::StatusOr<std::optional<LiveSnapshot>> Feed::Poll() {
   frame_uptime_ = clock_.Uptime();
   has_new_plan_ = false;
   streams_.BeginRound();
-  const JobQuestion question = CurrentQuestion();
+  AdvanceWallTimes();
+  const JobQuestion& question = plan_.question;
   const std::vector<NodeAnswer>& answers = streams_.answers();
   LiveSnapshot snapshot = BuildSnapshot(question, answers, SilencesOf(answers, streams_.States()),
                                         request_.value_or(ProcessRequest()), clock_.Now().wall);

@@ -70,15 +70,15 @@ class Feed {
   absl::Status CheckHasSomethingToShow(const LiveSnapshot& snapshot,
                                        const std::vector<NodeAnswer>& answers);
 
-  // The question, with each running job's wall time advanced to now.
-  JobQuestion CurrentQuestion() const;
+  // Brings the wall time of each of the plan's running jobs up to now.
+  void AdvanceWallTimes();
 
   const Clock& clock_;
   const bool has_scheduler_;
   const Locator locate_;
   const Timing timing_;
   JobPlan plan_;
-  double plan_uptime_;
+  double plan_uptime_;  // The moment to which the plan's wall times refer.
   NodeTree streams_;
 
   std::optional<ProcessRequest> request_;  // Empty before the first request, and while paused.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "client/live/standings.h"
 #include "model/attempts.h"
 #include "model/live_ranks.h"
 #include "model/process_folds.h"
@@ -103,6 +104,11 @@ LiveSnapshot BuildSnapshot(const JobQuestion& question, const std::vector<NodeAn
   const std::vector<AssessedRun>& runs = snapshot.report.runs;
   snapshot.warnings =
       FindWarnings(snapshot, runs.empty() ? SchedulerTraits() : TraitsOf(runs.front().run.facts()));
+  if (question.overview) {
+    Overview overview = *question.overview;
+    AddStandings(snapshot, builder, overview);
+    snapshot.overview = std::move(overview);
+  }
   return snapshot;
 }
 

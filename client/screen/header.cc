@@ -213,11 +213,6 @@ constexpr std::array kListedStates = {
     v1::JOB_STATE_TIMEOUT,   v1::JOB_STATE_OUT_OF_MEMORY, v1::JOB_STATE_NODE_FAIL,
     v1::JOB_STATE_PREEMPTED, v1::JOB_STATE_REQUEUED};
 
-Line ClockText(double time) {
-  const std::string text = FormatLocalTime(time);
-  return {text.substr(text.find(' ') + 1), Style::kDim};
-}
-
 std::string NodesAndProcesses(const LiveSnapshot& snapshot, const v1::Run& run) {
   std::string text = run.nodes().empty() ? "" : " on " + BriefNodeList(NodeNames(run));
   if (run.has_activity())
@@ -261,6 +256,11 @@ Lines WaitingLines(const v1::Facts& facts, double now) {
 }
 
 }  // namespace
+
+Line ClockText(double time) {
+  const std::string text = FormatLocalTime(time);
+  return {text.substr(text.find(' ') + 1), Style::kDim};
+}
 
 Lines JobHeader(const LiveSnapshot& snapshot, size_t width) {
   const v1::Run& run = snapshot.report.runs.front().run;

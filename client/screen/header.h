@@ -17,4 +17,7 @@ Lines ListHeader(const LiveSnapshot& snapshot, size_t width);
 // Shows as many warnings as fit on one line, and counts the others.
 Line WarningsLine(const std::vector<LiveWarning>& warnings, size_t width);
 
+// The time of day, for the right end of a title.
+Line ClockText(double time);
+
 }  // namespace jobtop

@@ -117,6 +117,17 @@ void ChangeRows(char key, ViewState& state) {
   }
 }
 
+// Returns false for a key that means the same as in other views.
+bool ChangeOverview(char key, ViewState& state) {
+  if (key == 'W') SortBy(v1::PROCESS_SORT_UNSPECIFIED, state);
+  if (key != 'f') return key == 'W';
+  constexpr int kFolds = static_cast<int>(OverviewFold::kQueue) + 1;
+  state.overview_fold =
+      static_cast<OverviewFold>((static_cast<int>(state.overview_fold) + 1) % kFolds);
+  state.pages.assign(1, Page());
+  return true;
+}
+
 void ToggleStacks(ViewState& state) {
   TogglePage(Focus::Kind::kStacks, state);
   state.stacks.is_wanted = state.pages.back().focus.kind == Focus::Kind::kStacks;
@@ -146,6 +157,7 @@ void ChangeStacks(char key, StackPage& page) {
 
 KeyAction HandleLetter(char key, const Screen& screen, ViewState& state) {
   if (screen.page.focus.kind == Focus::Kind::kStacks) ChangeStacks(key, state.stacks);
+  if (screen.is_overview && ChangeOverview(key, state)) return KeyAction::kNone;
   switch (key) {
     case 'q':
       return KeyAction::kQuit;

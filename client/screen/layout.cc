@@ -6,6 +6,7 @@
 #include "client/screen/header.h"
 #include "client/screen/job_listing.h"
 #include "client/screen/node_panel.h"
+#include "client/screen/overview_listing.h"
 #include "client/screen/process_listing.h"
 #include "client/screen/stack_listing.h"
 #include "client/screen/text_pages.h"
@@ -26,12 +27,17 @@ bool ShowsSummary(const LiveSnapshot& snapshot) {
   return ShowsOneJob(snapshot) && HasEnded(snapshot.report);
 }
 
+Lines HeaderOf(const LiveSnapshot& snapshot, size_t width) {
+  if (snapshot.overview) return OverviewHeader(snapshot, *snapshot.overview, width);
+  return ShowsJobs(snapshot) ? ListHeader(snapshot, width) : JobHeader(snapshot, width);
+}
+
 Lines TopLines(const LiveSnapshot& snapshot, const ViewState& state, size_t width,
                size_t node_lines) {
   const Focus& focus = state.pages.back().focus;
   if (focus.kind == Focus::Kind::kHelp || ShowsSummary(snapshot)) return {};
   if (!ShowsJobs(snapshot) && !ShowsOneJob(snapshot)) return {};
-  Lines lines = ShowsJobs(snapshot) ? ListHeader(snapshot, width) : JobHeader(snapshot, width);
+  Lines lines = HeaderOf(snapshot, width);
   if (focus.kind == Focus::Kind::kWarnings) return lines;
   // A running job keeps the line, so that its rows do not jump when a warning comes.
   const bool has_started = ShowsOneJob(snapshot) && snapshot.report.waiting == 0;
@@ -47,9 +53,12 @@ Lines TopLines(const LiveSnapshot& snapshot, const ViewState& state, size_t widt
 
 Listing ListingOf(const LiveSnapshot& snapshot, const ViewState& state, size_t width) {
   const Focus::Kind kind = state.pages.back().focus.kind;
-  if (kind == Focus::Kind::kHelp) return HelpListing(width);
+  if (kind == Focus::Kind::kHelp) return HelpListing(width, snapshot.overview.has_value());
   if (ShowsSummary(snapshot)) return SummaryListing(snapshot);
-  if (kind == Focus::Kind::kWarnings) return WarningsListing(snapshot, width);
+  if (kind == Focus::Kind::kWarnings)
+    return WarningsListing(
+        snapshot.overview ? OverviewWarnings(snapshot, state) : snapshot.warnings, width);
+  if (snapshot.overview) return OverviewListing(snapshot, *snapshot.overview, state, width);
   if (kind == Focus::Kind::kStacks) return StackListing(state.stacks, width);
   if (ShowsJobs(snapshot)) return JobListing(snapshot, state, width);
   if (!ShowsOneJob(snapshot))
@@ -83,7 +92,8 @@ std::vector<Hint> HintsFor(const LiveSnapshot& snapshot, const ViewState& state,
                                  {"s", "Stacks", 5},
                                  {"l", "Files", 6}});
     }
-    if (!snapshot.warnings.empty()) hints.push_back({"w", "Warnings", 2});
+    if (snapshot.overview) hints.insert(hints.end(), {{"W", "Waste", 3}, {"f", "Fold", 1}});
+    if (!snapshot.warnings.empty() || snapshot.overview) hints.push_back({"w", "Warnings", 2});
   }
   if (screen.page.focus.kind == Focus::Kind::kStacks) {
     hints.insert(hints.end(),
@@ -141,25 +151,30 @@ void ClampCursor(Screen& screen) {
 Screen Layout(const LiveSnapshot& snapshot, const ViewState& state, size_t width, size_t height) {
   Screen screen{.lines = TopLines(snapshot, state, width, height / 4),
                 .page = state.pages.back(),
-                .has_nodes = ShowsOneJob(snapshot)};
+                .has_nodes = ShowsOneJob(snapshot),
+                .is_overview = snapshot.overview.has_value()};
   Lines& lines = screen.lines;
   lines.resize(
       std::min<size_t>(lines.size(), std::max<size_t>(Excess(height, kFewestVisibleRows + 2), 1)));
   const size_t pan = screen.page.pan;
   Listing listing = ListingOf(snapshot, state, width + pan);
-  screen.row_count = listing.lines.size() - 1;
+  screen.row_count = listing.lay_out ? listing.row_targets.size() : listing.lines.size() - 1;
   screen.visible_rows = Excess(height, lines.size() + 2);
   screen.has_cursor = listing.row_targets.size() == screen.row_count &&
                       screen.page.focus.kind != Focus::Kind::kWarnings;
   ClampCursor(screen);
   if (screen.has_cursor && screen.row_count > 0)
     screen.selected = listing.row_targets[screen.page.cursor];
-  screen.is_cut_at_right = listing.is_cut;
+  const size_t first_row = listing.lay_out ? screen.page.scroll : 0;
+  Listing shown = listing.lay_out
+                      ? listing.lay_out(first_row, screen.visible_rows)
+                      : Listing{.lines = std::move(listing.lines), .is_cut = listing.is_cut};
+  screen.is_cut_at_right = shown.is_cut;
 
-  lines.push_back(listing.lines[0].Skip(pan).PadTo(width).Restyle(Style::kBar));
+  lines.push_back(shown.lines[0].Skip(pan).PadTo(width).Restyle(Style::kBar));
   for (size_t row = screen.page.scroll;
        row < std::min(screen.row_count, screen.page.scroll + screen.visible_rows); ++row) {
-    Line& line = lines.emplace_back(std::move(listing.lines[row + 1])).Skip(pan);
+    Line& line = lines.emplace_back(std::move(shown.lines[row - first_row + 1])).Skip(pan);
     if (screen.has_cursor && row == screen.page.cursor) line.PadTo(width).Restyle(Style::kSelected);
   }
   if (screen.row_count == 0) lines.emplace_back(listing.note, Style::kDim);
@@ -179,7 +194,9 @@ std::string PlainFrame(const LiveSnapshot& snapshot, const ViewState& state, siz
     for (const LiveWarning& warning : snapshot.warnings) warnings.emplace_back("! " + warning.text);
     lines.insert(lines.erase(first), warnings.begin(), warnings.end());
   }
-  std::ranges::move(ListingOf(snapshot, state, width).lines, std::back_inserter(lines));
+  Listing listing = ListingOf(snapshot, state, width);
+  if (listing.lay_out) listing = listing.lay_out(0, listing.row_targets.size());
+  std::ranges::move(listing.lines, std::back_inserter(lines));
   for (Line& line : lines) line.CutTo(width);
   return PlainText(lines);
 }

@@ -21,6 +21,7 @@ struct Screen {
   bool has_cursor = false;
   bool is_cut_at_right = false;
   bool has_nodes = false;
+  bool is_overview = false;
   std::optional<Focus> selected;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "absl/strings/str_split.h"
 #include "views/summary_text.h"
@@ -44,6 +45,26 @@ constexpr std::array kSignEntries = {
           "does not answer. WAIT is the kernel function in which it waits."},
     Entry{"ALLOWED", "The CPUs on which a thread may run. CPU is where it last ran."}};
 
+constexpr std::array kOverviewKeyEntries = {
+    Entry{"W", "Sort by waste, the greatest first. An idle GPU weighs as much as 32 idle cores."},
+    Entry{"P M T N", "Sort by working CPUs, memory, time or id. R or I reverses the order."},
+    Entry{"f", "Fold the jobs by user, then by account, then by queue, and then unfold them."},
+    Entry{"/", "Filter by id, user, account, queue, name or warning."},
+    Entry{"Enter", "Open the row: a job's live view, or the jobs of a fold. Esc goes back."},
+    Entry{"w", "Explain the warnings of the first jobs."},
+    Entry{"Arrows", "Move, also with PgUp, PgDn, Home and End. Right shows more columns."},
+    Entry{"Space Z", "Refresh now; pause. New jobs appear within a minute."},
+    Entry{"q", "Quit."}};
+
+constexpr std::array kOverviewSignEntries = {
+    Entry{"IDLE",
+          "Cores that do no work now. Waiting in MPI or OpenMP beyond a fifth of the time counts "
+          "as idle, and so does all that a stalled job holds."},
+    Entry{"GPUS", "The job's GPUs. IDLE-GPUS is how much of them it does not use now."},
+    Entry{"? >", "The figure is unknown; or it leaves out nodes that did not answer."},
+    Entry{"GRADE", "The grade that the job would get if it went on as it has so far."},
+    Entry{"WARNED", "How many of the fold's jobs have warnings."}};
+
 void AddEntry(const Entry& entry, size_t width, Lines& lines) {
   std::ranges::move(
       Wrap(Line(entry.first, Style::kBold).PadTo(9), entry.second, std::min(width, kWidestText)),
@@ -52,18 +73,21 @@ void AddEntry(const Entry& entry, size_t width, Lines& lines) {
 
 }  // namespace
 
-Listing HelpListing(size_t width) {
+Listing HelpListing(size_t width, bool is_of_overview) {
+  using Entries = std::span<const Entry>;
   Listing listing{.lines = {"Keys and signs"}};
-  for (const Entry& entry : kKeyEntries) AddEntry(entry, width, listing.lines);
+  for (const Entry& entry : is_of_overview ? Entries(kOverviewKeyEntries) : Entries(kKeyEntries))
+    AddEntry(entry, width, listing.lines);
   listing.lines.emplace_back();
-  for (const Entry& entry : kSignEntries) AddEntry(entry, width, listing.lines);
+  for (const Entry& entry : is_of_overview ? Entries(kOverviewSignEntries) : Entries(kSignEntries))
+    AddEntry(entry, width, listing.lines);
   return listing;
 }
 
-Listing WarningsListing(const LiveSnapshot& snapshot, size_t width) {
+Listing WarningsListing(const std::vector<LiveWarning>& warnings, size_t width) {
   Listing listing{.lines = {"Warnings"}, .note = "There are no warnings now."};
   width = std::min(width, kWidestText);
-  for (const LiveWarning& warning : snapshot.warnings) {
+  for (const LiveWarning& warning : warnings) {
     const Style style = warning.is_severe ? Style::kBad : Style::kWarning;
     std::ranges::move(Wrap(Line("! ", style), warning.text, width, style),
                       std::back_inserter(listing.lines));

@@ -8,10 +8,10 @@
 namespace jobtop {
 
 // The page that explains the keys and the columns.
-Listing HelpListing(size_t width);
+Listing HelpListing(size_t width, bool is_of_overview);
 
 // The page that says what each warning means, and what to do about it.
-Listing WarningsListing(const LiveSnapshot& snapshot, size_t width);
+Listing WarningsListing(const std::vector<LiveWarning>& warnings, size_t width);
 
 // The summary of a job that is over, as a page.
 Listing SummaryListing(const LiveSnapshot& snapshot);

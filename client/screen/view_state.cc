@@ -34,6 +34,11 @@ v1::ProcessQuery QueryOf(const ViewState& state) {
   return query;
 }
 
+OverviewChoice OverviewChoiceOf(const ViewState& state) {
+  return {
+      .query = state.query, .fold = state.overview_fold, .group = PageOfRows(state).focus.group};
+}
+
 ProcessRequest ProcessRequestOf(const ViewState& state, std::optional<size_t> height) {
   const Page& page = PageOfRows(state);
   ProcessRequest request{.query = QueryOf(state), .node = page.focus.node};

@@ -9,6 +9,7 @@
 
 #include "client/live/process_request.h"
 #include "jobtop/v1/run.pb.h"
+#include "model/report/overview.h"
 #include "model/report/stack_report.h"
 
 namespace jobtop {
@@ -25,6 +26,8 @@ struct Focus {
   std::string fold_key;
   std::optional<uint32_t> pid;
   bool files = false;  // The rows are the open files of that process, and not its threads.
+
+  std::optional<std::string> group;  // In a view of the cluster, the fold whose jobs are shown.
 
   size_t run_index = 0;  // For kJob, the index of the job among the snapshot's runs.
 };
@@ -53,6 +56,7 @@ struct ViewState {
   // the scheduler's order.
   v1::ProcessQuery query;
   bool fold = true;
+  OverviewFold overview_fold = OverviewFold::kNone;
   bool tree = false;
   bool threads = false;
   bool full_command = true;
@@ -67,6 +71,9 @@ struct ViewState {
 
 // The query for the processes of the page that is shown.
 v1::ProcessQuery QueryOf(const ViewState& state);
+
+// The choice of rows for a view of the cluster.
+OverviewChoice OverviewChoiceOf(const ViewState& state);
 
 // What to request from the nodes: little more than a screen of that height can show. Without a
 // height, the request is for every process that the state chooses.

@@ -107,6 +107,7 @@ class ScreenLoop {
         *cluster_, Subject{JobLocator(*cluster_).PlanForOne(facts), locate}, options_);
     job.state.came_from_list = true;
     job.state.query.clear_filter();
+    if (list.snapshot->overview) job.state.query.Clear();
   }
 
   absl::Status PollFeed() {

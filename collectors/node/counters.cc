@@ -30,7 +30,9 @@ std::optional<uint64_t> NumberAt(const Words& words, size_t index) {
   return index < words.size() ? ParseUnsigned(words[index]) : std::nullopt;
 }
 
-NodeCounter BusyTime(const std::string& proc) {
+}  // namespace
+
+NodeCounter ReadBusyTime(const std::string& proc) {
   const std::string line = FirstLineOf(proc + "/stat");
   const Words words = WordsOf(line);
   uint64_t ticks = 0;
@@ -41,8 +43,6 @@ NodeCounter BusyTime(const std::string& proc) {
           .value = ticks,
           .scale = 1.0 / static_cast<double>(sysconf(_SC_CLK_TCK))};
 }
-
-}  // namespace
 
 // Lines are "NAME COUNT samples [UNIT] MIN MAX SUM", and are left out while they are 0.
 NodeCounters ParseLustreMount(const std::string& path, absl::string_view text) {
@@ -87,7 +87,7 @@ NodeCounters ReadRapl(const KernelRoots& roots) {
   if (std::ranges::none_of(counters,
                            [](const NodeCounter& each) { return each.value.has_value(); }))
     return {};
-  counters.push_back(BusyTime(roots.proc));
+  counters.push_back(ReadBusyTime(roots.proc));
   return counters;
 }
 

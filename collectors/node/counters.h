@@ -40,6 +40,9 @@ NodeCounters ReadEthernet(const KernelRoots& roots);
 NodeCounters ReadNfs(const KernelRoots& roots);
 NodeCounters ReadLustreClient(const KernelRoots& roots);
 
+// The time for which the node's CPUs have been busy, added up. `proc` is where procfs is mounted.
+NodeCounter ReadBusyTime(const std::string& proc);
+
 NodeCounters ParseMountStats(absl::string_view text);
 NodeCounters ParseLustreMount(const std::string& path, absl::string_view text);
 

@@ -72,6 +72,15 @@ std::optional<ProcStat> ProcFs::ReadStatIfThere(pid_t pid) const {
   return stat && stat->state == 'X' ? std::nullopt : stat;
 }
 
+bool ProcFs::HasPendingSignal(pid_t pid) const {
+  const std::string text = root_.Read(absl::StrCat(pid, "/status"), kMaxTextBytes).value_or("");
+  constexpr absl::string_view kKey = "\nShdPnd:";
+  const size_t start = text.find(kKey);
+  if (start == std::string::npos) return false;
+  absl::string_view rest = absl::string_view(text).substr(start + kKey.size());
+  return ConsumeWord(rest).find_first_not_of('0') != absl::string_view::npos;
+}
+
 std::optional<ProcStatus> ProcFs::ReadStatus(pid_t pid) const {
   return ParseProcStatus(root_.Read(absl::StrCat(pid, "/status"), kMaxTextBytes).value_or(""));
 }
@@ -108,6 +117,10 @@ std::optional<uint64_t> ProcFs::ReadOomKills() const {
 uint64_t ProcFs::ReadHugeFaults() const {
   return NumberAfterKey(root_.Read("vmstat", kMaxTextBytes).value_or(""), "thp_fault_alloc")
       .value_or(0);
+}
+
+std::optional<uint64_t> ProcFs::ReadAvailableBytes() const {
+  return BytesAfterKey(root_.Read("meminfo", kMaxTextBytes).value_or(""), "MemAvailable:");
 }
 
 std::optional<uint64_t> ProcFs::ReadTmpfsBytes() const {

@@ -39,6 +39,10 @@ class ProcFs {
   std::vector<pid_t> ListThreads(pid_t pid) const;
   std::optional<ProcStatus> ReadStatus(pid_t pid) const;
 
+  // Whether a signal has been sent to the process that it has yet to act on. A fatal signal stays
+  // pending until the process is gone (complete_signal in kernel/signal.c).
+  bool HasPendingSignal(pid_t pid) const;
+
   std::optional<ProcTies> ReadTies(pid_t pid) const;
   std::string ReadCgroups(pid_t pid) const;
 
@@ -61,6 +65,9 @@ class ProcFs {
 
   // How many page faults have been answered with a transparent huge page since boot.
   uint64_t ReadHugeFaults() const;
+
+  // The kernel's estimate of the memory that programs could still get, in bytes.
+  std::optional<uint64_t> ReadAvailableBytes() const;
 
   // The node's shared memory and tmpfs files, in bytes.
   std::optional<uint64_t> ReadTmpfsBytes() const;

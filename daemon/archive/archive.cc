@@ -5,6 +5,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "daemon/archive/archive_checks.h"
+#include "daemon/archive/tables/deliveries.h"
 #include "daemon/archive/tables/record_rows.h"
 #include "daemon/archive/tables/unsettled_runs.h"
 
@@ -55,6 +56,42 @@ absl::StatusOr<v1::PushResponse> Archive::Push(uid_t caller, const v1::PushReque
   v1::PushResponse response;
   response.set_bookmark(*std::move(bookmark));
   return response;
+}
+
+absl::StatusOr<v1::ChooseMailResponse> Archive::ChooseMail(uid_t caller,
+                                                           const v1::ChooseMailRequest& request) {
+  Clusters clusters;
+  RETURN_IF_ERROR(ForCaller(alert_readers_.Read([&clusters](Database& database) {
+    ASSIGN_OR_RETURN(clusters, ReadClusters(database));
+    return absl::OkStatus();
+  })));
+  ASSIGN_OR_RETURN(const ClusterId cluster, ChooseCluster(clusters, request.cluster()));
+  if (cluster == kNoCluster)
+    return absl::UnavailableError("no node has called the archive yet; try again later");
+  std::set<uid_t> refusals;
+  const auto choose = [&](Database& database) {
+    if (request.has_wants_mail())
+      RETURN_IF_ERROR(SetRefusesMail(database, cluster, caller, !request.wants_mail()));
+    ASSIGN_OR_RETURN(refusals, ReadMailRefusals(database, cluster));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(ForCaller(request.has_wants_mail()
+                                ? writer_->Transact("store a choice about mail", choose)
+                                : alert_readers_.Read(choose)));
+  v1::ChooseMailResponse response;
+  response.set_wants_mail(!refusals.contains(caller));
+  response.set_site_sends_mail(config_.get()->alerts.mail && !config_.get()->alerts.dry_run);
+  if (access_.SeesAll(caller))
+    response.mutable_refusing_uids()->Add(refusals.begin(), refusals.end());
+  return response;
+}
+
+AlertContext Archive::ContextForAlerts() {
+  using Work = AlertContext::Work;
+  return {.read = [this](const Work& work) { return alert_readers_.Read(work); },
+          .write = [this](const Work& work) { return writer_->Transact("store alerts", work); },
+          .config = [this] { return config_.get(); },
+          .clock = &clock_};
 }
 
 absl::Status Archive::CheckHealth() const { return writer_->status(); }

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/config.h"
 #include "common/current.h"
+#include "daemon/alerts/alert_context.h"
 #include "daemon/archive/archive_queries.h"
 #include "daemon/archive/archive_writer.h"
 #include "daemon/archive/engines/engine.h"
@@ -34,6 +35,12 @@ class Archive {
   absl::StatusOr<v1::PushResponse> Push(uid_t caller, const v1::PushRequest& request);
   ArchiveQueries& queries() { return queries_; }
 
+  absl::StatusOr<v1::ChooseMailResponse> ChooseMail(uid_t caller,
+                                                    const v1::ChooseMailRequest& request);
+
+  // The result must not outlive the archive.
+  AlertContext ContextForAlerts();
+
   void Configure(const Config& config);
 
   // Why the archive cannot take records, or cannot look after them. It does not wait for the
@@ -58,6 +65,7 @@ class Archive {
   const std::unique_ptr<ArchiveWriter> writer_;
   Maintainer maintainer_;
   ArchiveQueries queries_;
+  ReaderPool alert_readers_{*engine_, 6};
 };
 
 }  // namespace jobtop

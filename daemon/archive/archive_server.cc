@@ -6,6 +6,7 @@
 #include "common/instruments.h"
 #include "common/status.h"
 #include "common/version.h"
+#include "daemon/alerts/alerter.h"
 #include "daemon/archive/archive.h"
 #include "daemon/archive/archive_checks.h"
 #include "daemon/archive/facts_filler.h"
@@ -61,6 +62,12 @@ class ArchiveService final : public v1::ArchiveService::Service {
     });
   }
 
+  grpc::Status ChooseMail(grpc::ServerContext* call, const v1::ChooseMailRequest* request,
+                          v1::ChooseMailResponse* response) override {
+    return Answer(*call, kChooseMailMethod, *request, *response,
+                  [&](uid_t caller) { return archive_.ChooseMail(caller, *request); });
+  }
+
  private:
   template <typename Response, typename Answerer>
   grpc::Status Answer(grpc::ServerContext& call, const char* method,
@@ -99,15 +106,17 @@ absl::Status ServeArchive(Reloader& reloader, Lifecycle& lifecycle) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Archive> archive,
                    Archive::Open(config, endpoint->access(), Clock::Real()));
   FactsFiller filler(*archive, config);
+  const Alerter alerter(archive->ContextForAlerts());
   PerfLogger perflog(config.perflog, "archive.perflog." + config.daemon.node_name);
   const SelfReport self{.perflog = perflog,
                         .service = v1::ArchiveService::service_full_name(),
                         .diagnose =
-                            [&archive, &reloader, &filler, scheduler = config.scheduler] {
+                            [&, scheduler = config.scheduler] {
                               std::vector<v1::Diagnosis> found;
                               archive->Diagnose(found);
                               reloader.Diagnose(found);
                               CheckArchivesScheduler(scheduler, filler.status(), found);
+                              if (archive->CheckHealth().ok()) alerter.Diagnose(found);
                               return found;
                             },
                         .is_serving = [&archive] { return archive->CheckHealth().ok(); }};

@@ -55,14 +55,6 @@ absl::StatusOr<std::vector<v1::Facts>> FindFinalFacts(const Scheduler& scheduler
   return found;
 }
 
-// The cluster whose scheduler this host's commands ask by default, or "" if the archive lacks it.
-// `own` is what this host calls its cluster.
-std::string LocalCluster(const Clusters& clusters, const std::string& own) {
-  if (clusters.contains(own)) return own;
-  if (clusters.contains(kUnnamedCluster)) return kUnnamedCluster;
-  return own.empty() && clusters.size() == 1 ? clusters.begin()->first : "";
-}
-
 }  // namespace
 
 FactsFiller::FactsFiller(Archive& archive, Config config)

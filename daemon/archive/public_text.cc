@@ -20,6 +20,7 @@ bool IsPublicText(const google::protobuf::FieldDescriptor& field) {
       {"Claims", {"account", "cluster", "display_id", "first_host", "name", "queue"}},
       {"Command", {"name"}},
       {"Equipment", {"lost"}},
+      {"Event", {"detail"}},
       {"Facts", {"account",    "cancelled_by", "cluster",      "comment", "display_id",
                  "error_path", "gpu_type",     "group",        "hosts",   "job_id",
                  "name",       "output_path",  "qos",          "queue",   "reason",

@@ -12,6 +12,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "daemon/archive/public_text.h"
+#include "model/events.h"
 #include "model/untracked.h"
 #include "rpc/node_calls.h"
 #include "schedulers/registry/registry.h"
@@ -116,10 +117,7 @@ Pusher::Pusher(const Config& config, std::vector<Destination> archives, const Li
       live_parts_(live_parts),
       history_(history),
       clock_(clock) {
-  history_.OnNewRecords([this] {
-    const absl::MutexLock lock(&mutex_);
-    has_new_records_ = true;
-  });
+  history_.OnNewRecords([this] { Wake(); });
   thread_ = std::thread(&Pusher::KeepPushing, this);
 }
 
@@ -131,6 +129,11 @@ Pusher::~Pusher() {
   }
   stop_.Raise();
   thread_.join();
+}
+
+void Pusher::Wake() {
+  const absl::MutexLock lock(&mutex_);
+  has_new_records_ = true;
 }
 
 absl::Status Pusher::status() const {
@@ -169,9 +172,15 @@ bool Pusher::AddUnstored(v1::PushRequest& push, Sent& sent) const {
     const auto last = sent_.checkpoint_times.find(part.sequence());
     double& time = sent.checkpoint_times[part.sequence()] =
         last == sent_.checkpoint_times.end() ? part.start_time() : last->second;
-    if (part.end_time() - time >= config_.archive.checkpoint_interval_seconds / 2 &&
-        add(part, *push.mutable_parts()))
-      time = part.end_time();
+    const auto told = sent_.news_times.find(part.sequence());
+    double& news_time = sent.news_times[part.sequence()] =
+        told == sent_.news_times.end() ? 0 : told->second;
+    const bool has_news = NewsTimeOf(part) > news_time;
+    const bool is_due = part.end_time() - time >= config_.archive.checkpoint_interval_seconds / 2;
+    if ((!has_news && !is_due) || !add(part, *push.mutable_parts())) continue;
+    time = part.end_time();
+    news_time = NewsTimeOf(part);
+    if (has_news) push.add_job_ids_with_news(part.job_id());
   }
   return bytes > kMostUnstoredBytes;
 }

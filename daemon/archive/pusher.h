@@ -49,6 +49,9 @@ class Pusher {
   // Whether a pusher made with `config` would behave as this one does.
   bool Fits(const Config& config) const;
 
+  // Has the next push made soon, since an open part has a new event.
+  void Wake() ABSL_LOCKS_EXCLUDED(mutex_);
+
   // The outcome of the last push, or OK before the first. It is OK if any daemon took the push.
   absl::Status status() const ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -58,6 +61,7 @@ class Pusher {
     std::set<uint64_t> parts;                        // Sequence numbers of closed parts.
     std::set<std::pair<std::string, double>> facts;  // Job ids and start times.
     std::map<uint64_t, double> checkpoint_times;     // By the sequence number of an open part.
+    std::map<uint64_t, double> news_times;           // The same for NewsTimeOf the part.
     std::string losses;                              // The last list of losses, serialized.
   };
 

@@ -143,6 +143,8 @@ void AddJobSeries(const v1::Part& part, Families& out) {
       "The most memory used, spikes between samples included.");
   add("memory_limit_bytes", part.confinement(), "memory_bytes", "The limit of the job's cgroup.");
   add("oom_kills_total", usage, "oom_kills", "Processes killed for lack of memory.");
+  out.Add("jobtop_job_stalled", "1 while the job makes no progress on this node.", labels,
+          !part.closed() && part.progress().has_stalled_since_time() ? 1 : 0);
   add("processes", part.activity(), "process_count", "Processes, without the scheduler's own.");
   add("read_bytes_total", usage, "read_bytes", "Bytes through read calls.");
   add("written_bytes_total", usage, "write_bytes", "Bytes through write calls.");

@@ -15,6 +15,7 @@
 #include "common/whole_number.h"
 #include "model/kept_stacks.h"
 #include "model/process_selection.h"
+#include "model/timeline_digest.h"
 #include "model/untracked.h"
 #include "rpc/node_calls.h"
 #include "schedulers/registry/registry.h"
@@ -341,15 +342,53 @@ absl::StatusOr<v1::GetPartsResponse> PartQueries::Get(uid_t caller,
   return response;
 }
 
+absl::StatusOr<v1::NodeReport> PartQueries::Overview(uid_t caller,
+                                                     const v1::JobSelector& selector) {
+  ASSIGN_OR_RETURN(const PartFilter filter, FilterFor(selector, caller, /*details=*/false));
+  Viewer viewer(caller, access_);
+  if (selector.has_uid() && !viewer.MaySeeJobsOf(selector.uid())) return NotYours();
+  v1::NodeReport report;
+  for (const SharedPart& record : Find(filter, /*include_closed=*/true, *report.mutable_node())) {
+    const v1::Part& part = record->part;
+    if (!viewer.MaySee(part)) continue;
+    v1::PartView& view = AddView(part, /*details=*/false, report);
+    view.mutable_part()->clear_rank_work();
+    if (part.closed()) continue;
+    *view.mutable_timeline_digest() =
+        DigestOf(part.timeline(), part.has_first_oom_kill() ? &part.first_oom_kill() : nullptr);
+    if (record->last_census == nullptr) continue;
+    // The nodes count at different moments, so a rank that is starting would seem to have exited.
+    v1::ProcessCensus& census = *view.mutable_census() = *record->last_census;
+    census.clear_ranks();
+    census.clear_stuck_wait_channel();
+  }
+  WithholdKeptStacks(report);
+  AddUntracked(selector, report);
+  return report;
+}
+
+absl::StatusOr<v1::NodeReport> PartQueries::WatchedReport(uid_t caller,
+                                                          const v1::WatchPartsRequest& request,
+                                                          bool with_timelines) {
+  if (request.overview()) return Overview(caller, request.jobs());
+  v1::GetPartsRequest question;
+  *question.mutable_jobs() = request.jobs();
+  if (request.has_processes()) *question.mutable_processes() = request.processes();
+  question.set_details(request.details() || with_timelines);
+  ASSIGN_OR_RETURN(v1::GetPartsResponse answer, Get(caller, question));
+  for (v1::PartView& view : *answer.mutable_report()->mutable_parts()) {
+    if (!request.details()) view.mutable_part()->clear_commands();
+    if (!request.details()) view.mutable_part()->clear_phases();
+  }
+  return std::move(*answer.mutable_report());
+}
+
 absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& request,
                                 const Watcher& watcher) {
   constexpr double kMaxPeriodSeconds = 86400;
   if (!(request.period_seconds() >= 0 && request.period_seconds() <= kMaxPeriodSeconds)) {
     return absl::InvalidArgumentError("the time between updates must be between 0 and a day");
   }
-  v1::GetPartsRequest question;
-  *question.mutable_jobs() = request.jobs();
-  if (request.has_processes()) *question.mutable_processes() = request.processes();
   v1::WatchPartsResponse response;
   double timeline_uptime = 0;
   while (true) {
@@ -361,24 +400,20 @@ absl::Status PartQueries::Watch(uid_t caller, const v1::WatchPartsRequest& reque
     if (timeline_is_due)
       timeline_uptime =
           Uptime() + request.timeline_period_seconds() - live_parts_.interval_seconds() / 2;
-    question.set_details(request.details() || timeline_is_due);
-    ASSIGN_OR_RETURN(v1::GetPartsResponse answer, Get(caller, question));
-    *response.mutable_report() = std::move(*answer.mutable_report());
-    for (v1::PartView& view : *response.mutable_report()->mutable_parts()) {
-      if (!request.details()) view.mutable_part()->clear_commands();
-      if (!request.details()) view.mutable_part()->clear_phases();
-    }
+    ASSIGN_OR_RETURN(*response.mutable_report(), WatchedReport(caller, request, timeline_is_due));
     timed.reset();
     if (!watcher.send(response)) return absl::OkStatus();
     meter.reset();
 
     const uint64_t ticks = TicksToWait(request, live_parts_.interval_seconds());
-    if (const std::optional<absl::Status> end =
-            AwaitNextAnswer(sent, ticks, response.report(), watcher))
+    // Among thousands of jobs, one ends all the time, and must not bring the next frame forward.
+    const v1::NodeReport& awaited =
+        request.overview() ? v1::NodeReport::default_instance() : response.report();
+    if (const std::optional<absl::Status> end = AwaitNextAnswer(sent, ticks, awaited, watcher))
       return *end;
     while (!budget_.Admit(caller).ok()) {
       if (const std::optional<absl::Status> end =
-              AwaitNextAnswer(live_parts_.progress(), 1, response.report(), watcher))
+              AwaitNextAnswer(live_parts_.progress(), 1, awaited, watcher))
         return *end;
     }
   }

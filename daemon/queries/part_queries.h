@@ -49,6 +49,11 @@ class PartQueries {
   absl::Status Watch(uid_t caller, const v1::WatchPartsRequest& request, const Watcher& watcher);
 
  private:
+  // What one answer of a stream holds.
+  absl::StatusOr<v1::NodeReport> WatchedReport(uid_t caller, const v1::WatchPartsRequest& request,
+                                               bool with_timelines);
+  absl::StatusOr<v1::NodeReport> Overview(uid_t caller, const v1::JobSelector& selector);
+
   // Sets `parts` to the latest parts that `filter` admits, in order of their sequence numbers,
   // until those that `counts` accepts fill a page. Returns the number before which the following
   // page starts, or 0 if there is none.

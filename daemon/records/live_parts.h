@@ -20,8 +20,9 @@ namespace jobtop {
 // A part as of one sample. A record never changes once it is shared.
 struct PartRecord {
   v1::Part part;
-  std::optional<std::vector<v1::Process>> processes;  // Set only while somebody views them.
-  std::optional<v1::ProcessCensus> census;            // Set only while somebody views it.
+  std::optional<std::vector<v1::Process>> processes;     // Set only while somebody views them.
+  std::optional<v1::ProcessCensus> census;               // Set only while somebody views it.
+  std::shared_ptr<const v1::ProcessCensus> last_census;  // It can be null, or a minute old.
   bool awaits_ranks = false;  // The ranks of some of `processes` have yet to be read.
 };
 using SharedPart = std::shared_ptr<const PartRecord>;

@@ -18,6 +18,7 @@ class CheckpointSchedule {
     uint64_t memory_peak_mib = 0;
     uint64_t oom_kills = 0;
     int steps = 0;
+    uint64_t event_changes = 0;
 
     bool operator==(const Milestones&) const = default;
   };

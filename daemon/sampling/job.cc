@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/units.h"
+#include "daemon/sampling/notice/process_signs.h"
 #include "daemon/sampling/processes/census.h"
 #include "daemon/sampling/processes/inspector.h"
 #include "model/merge.h"
@@ -72,6 +73,7 @@ Job::Job(FoundJob found, uint64_t sequence, Instant start, const NodeContext& no
       figures_(start),
       profile_(layout_.scheduler() == kUntracked ? nullptr : profiler, node.proc, figures_),
       hang_(node.hangs, profile_, start),
+      events_(node.events),
       survey_(start.uptime, node.interval_seconds),
       schedule_(start.uptime, node.interval_seconds),
       end_(start.uptime),
@@ -103,6 +105,7 @@ bool Job::Resume(const store::Checkpoint& checkpoint) {
   profile_.Restore(checkpoint);
   progress_.Restore(part);
   hang_.Restore(part);
+  events_.Restore(part);
   steps_.Restore(part);
   phases_.Restore(part);
   confinement_.Restore(part);
@@ -248,7 +251,7 @@ void Job::PlanTextReads(const Sample& sample, GuardedReads& reads) {
   if (profile_.is_on() && !sample.viewing.processes) processes_.PlanRankReads(sample.uptime, reads);
   profile_.PlanReads(processes_.all(), sample.uptime, reads);
   // The remaining reads serve only advice, and untracked processes get none.
-  if (layout_.scheduler() == kUntracked) return;
+  if (is_untracked()) return;
   need_collector_.PlanReads(processes_.all(),
                             sample.cgroup_memory ? sample.cgroup_memory->levels.lazy_free_bytes : 0,
                             sample.uptime, reads);
@@ -267,6 +270,9 @@ void Job::FinishSample(Sample sample) {
 
   sample.outcome = OutcomeOf(sample);
   if (const std::optional<double> end_uptime = FindEnd(sample)) {
+    if (const std::optional<uid_t> owner = identity_.owner(); owner && !is_untracked())
+      events_.NoteLeftBehind(NamesOfSurvivors(processes_.all(), *node_.proc, *owner),
+                             figures_.WallTimeAt(*end_uptime));
     Close(*end_uptime, end_.totals_are_final());
   } else {
     schedule_.AfterSample(sample.outcome, ObserveMemory(sample.uptime));
@@ -301,7 +307,7 @@ void Job::CountFigures(const Sample& sample) {
   processes_.exit_causes().Describe(figures_.usage(), processes, figures_.WallTimeAt(sample.uptime),
                                     header_);
   std::vector<ProcessUse> uses = processes_.TakeUses();
-  if (layout_.scheduler() != kUntracked) phases_.Add(uses, figures_);
+  if (!is_untracked()) phases_.Add(uses, figures_);
   oom_witness_.Describe(std::move(uses), figures_.activity().memory_used_bytes(),
                         figures_.WallTimeAt(sample.uptime), header_);
   if (survey_.IsDue(sample.uptime))
@@ -406,6 +412,19 @@ void Job::WatchForHang(Instant now) {
     record_ = nullptr;
 }
 
+bool Job::WatchForEvents(const std::map<uid_t, double>& untracked_cpus) {
+  // The user of `jobtop run` holds no node, and needs no alert.
+  if (closed() || !is_resumable() || layout_.scheduler() == "run") return false;
+  const SharedPart record = Record();
+  const auto untracked = untracked_cpus.find(record->part.uid());
+  const bool has_changed = events_.AfterSample(
+      record->part,
+      {.untracked_cpus = untracked == untracked_cpus.end() ? 0 : untracked->second,
+       .is_held_up = [this] { return IsHeldUp(processes_.all(), last_sample_.uptime); }});
+  if (has_changed) record_ = nullptr;
+  return has_changed;
+}
+
 SharedPart Job::Record() {
   if (record_ != nullptr) return record_;
   auto record = std::make_shared<PartRecord>();
@@ -441,6 +460,8 @@ SharedPart Job::Record() {
   }
   profile_.Describe(part);
   phases_.Describe(part);
+  if (!is_untracked()) events_.Describe(part);
+  record->last_census = survey_.last_census();
   return record_ = std::move(record);
 }
 
@@ -449,7 +470,8 @@ CheckpointSchedule::Milestones Job::CurrentMilestones() const {
           .ended_processes = processes_.ended_count(),
           .memory_peak_mib = figures_.usage().memory_peak_bytes() / kMiB,
           .oom_kills = figures_.usage().oom_kills(),
-          .steps = steps_.step_count()};
+          .steps = steps_.step_count(),
+          .event_changes = events_.changes()};
 }
 
 bool Job::WantsCheckpoint(size_t jobs_on_node) const {

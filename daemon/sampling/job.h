@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -20,6 +21,7 @@
 #include "daemon/sampling/hang/hang_watch.h"
 #include "daemon/sampling/job_identity.h"
 #include "daemon/sampling/node_context.h"
+#include "daemon/sampling/notice/event_watch.h"
 #include "daemon/sampling/processes/need_collector.h"
 #include "daemon/sampling/processes/oom_witness.h"
 #include "daemon/sampling/processes/phase_tracker.h"
@@ -60,6 +62,8 @@ class Job {
 
   // Whether the job gets checkpoints. Untracked processes are counted afresh after a restart.
   bool is_resumable() const { return !is_vacant() && layout_.scheduler() != kUntracked; }
+
+  bool is_untracked() const { return layout_.scheduler() == kUntracked; }
 
   // Carries on from an earlier daemon's checkpoint and returns true, if the checkpoint is of this
   // part. Call it before the first sample.
@@ -128,6 +132,10 @@ class Job {
   // Looks for a hang, once the sample has the figures of the equipment too.
   void WatchForHang(Instant now);
 
+  // Looks for events after that, and returns whether they have changed. `untracked_cpus` has the
+  // CPUs that each user keeps busy outside every job.
+  bool WatchForEvents(const std::map<uid_t, double>& untracked_cpus);
+
   // Returns the part as it stands: the same object, until something changes.
   SharedPart Record();
 
@@ -164,6 +172,7 @@ class Job {
   JobProfile profile_;
   ProgressTracker progress_;
   HangWatch hang_;
+  EventWatch events_;
   StepTracker steps_;
   bool was_metered_as_ending_ = false;
   PhaseTracker phases_;

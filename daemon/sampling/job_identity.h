@@ -27,6 +27,7 @@ class JobIdentity {
   void ApplyReads();
 
   bool knows_owner() const { return name_.uid.has_value(); }
+  std::optional<uid_t> owner() const { return name_.uid; }
   const std::string& job_id() const { return name_.job_id; }
   // What the job's environment says of the job. Empty until a process has shown that.
   const std::optional<v1::Claims>& claims() const { return claims_; }

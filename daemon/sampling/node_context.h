@@ -6,6 +6,7 @@
 #include "collectors/node/machine.h"
 #include "collectors/procfs/proc_fs.h"
 #include "daemon/sampling/hang/hang_context.h"
+#include "daemon/sampling/notice/event_context.h"
 
 namespace jobtop {
 
@@ -18,6 +19,7 @@ struct NodeContext {
   bool is_over_budget = false;  // The daemon's CPU budget has cut the sampling.
   int thrift = 1;               // See Pace.
   HangContext hangs;
+  EventContext events;
 };
 
 }  // namespace jobtop

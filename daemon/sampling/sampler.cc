@@ -137,14 +137,28 @@ void Sampler::SampleWhatIsDue(bool is_tick, bool has_callers) {
   if (is_tick || !requests.empty() || jobs_.size() > known_jobs ||
       std::ranges::any_of(due, &Job::has_just_ended))
     MeasureEquipment(is_tick);
-  for (Job* job : due) {
-    job->WatchForHang(clock_());
-    if (history_.keeps_checkpoints() && job->WantsCheckpoint(jobs_.size())) {
-      history_.AddCheckpoint(job->MakeCheckpoint());
-    }
-  }
+  const bool has_news = WatchJobs(due);
   Publish(is_tick);
+  if (has_news && node_.events.on_news) node_.events.on_news();
   if (viewed != due.end()) callers_cpu_seconds_ += SamplingCpuSeconds() - before_viewed;
+}
+
+bool Sampler::WatchJobs(const std::vector<Job*>& sampled) {
+  if (sampled.empty()) return false;
+  std::map<uid_t, double> untracked_cpus;
+  for (Job& job : jobs_) {
+    if (!job.is_untracked()) continue;
+    const SharedPart record = job.Record();
+    untracked_cpus[record->part.uid()] += record->part.activity().cpu_percent() / 100;
+  }
+  bool has_news = false;
+  for (Job* job : sampled) {
+    job->WatchForHang(clock_());
+    has_news |= job->WatchForEvents(untracked_cpus);
+    if (history_.keeps_checkpoints() && job->WantsCheckpoint(jobs_.size()))
+      history_.AddCheckpoint(job->MakeCheckpoint());
+  }
+  return has_news;
 }
 
 void Sampler::AdmitNewJobs(bool is_tick) {

@@ -61,6 +61,7 @@ class Sampler {
   void SetPace(const Pace& pace);
 
   void SetHangContext(HangContext hangs) { node_.hangs = std::move(hangs); }
+  void SetEventContext(EventContext events) { node_.events = std::move(events); }
 
   // The CPU time of sampling, without what callers have caused.
   struct Costs {
@@ -84,6 +85,8 @@ class Sampler {
   void DrainExits(double uptime);
   void SampleJobs(const std::vector<Job*>& jobs, bool is_tick);
   void MeasureEquipment(bool is_tick);
+  // Returns whether some job has new events.
+  bool WatchJobs(const std::vector<Job*>& sampled);
   void Publish(bool is_tick);
 
   NodeContext node_;

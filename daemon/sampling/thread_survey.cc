@@ -18,7 +18,8 @@ ThreadSurvey::ThreadSurvey(double start_uptime, double interval_seconds)
 
 void ThreadSurvey::Add(const TrackedProcesses& processes, double uptime, double start_uptime,
                        double interval_seconds) {
-  const v1::ProcessCensus census = MakeCensus(processes, uptime);
+  last_census_ = std::make_shared<const v1::ProcessCensus>(MakeCensus(processes, uptime));
+  const v1::ProcessCensus& census = *last_census_;
   v1::Survey one;
   one.set_looks(1);
   one.set_busy_threads(census.busy_threads());

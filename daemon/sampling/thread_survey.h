@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "daemon/sampling/processes/tracked_process.h"
 #include "jobtop/v1/part.pb.h"
+#include "jobtop/v1/process.pb.h"
 
 namespace jobtop {
 
@@ -20,12 +22,16 @@ class ThreadSurvey {
   void Add(const TrackedProcesses& processes, double uptime, double start_uptime,
            double interval_seconds);
 
+  // Null until the first census has been made.
+  std::shared_ptr<const v1::ProcessCensus> last_census() const { return last_census_; }
+
   void Describe(v1::Part& part) const;
   void Restore(const v1::Part& part);
 
  private:
   double due_uptime_;
   std::optional<v1::Survey> sum_;
+  std::shared_ptr<const v1::ProcessCensus> last_census_;
 };
 
 }  // namespace jobtop

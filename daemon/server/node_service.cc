@@ -62,6 +62,18 @@ class NodeService final : public v1::NodeService::Service {
     });
   }
 
+  grpc::Status GetLoad(grpc::ServerContext* call, const v1::GetLoadRequest* request,
+                       v1::GetLoadResponse* response) override {
+    return context_.endpoint.Serve(peer_, *call, kGetLoadMethod, *request, [&](uid_t caller) {
+      if (!context_.endpoint.access().SeesAll(caller))
+        return absl::PermissionDeniedError(
+            "what runs outside jobs is shown only to root and support staff");
+      RETURN_IF_ERROR(CheckPrivate(peer_));
+      *response->mutable_load() = context_.load.Read(caller);
+      return absl::OkStatus();
+    });
+  }
+
  private:
   const ServiceContext context_;
   const Peer peer_;

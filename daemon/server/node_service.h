@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "daemon/load/load_reader.h"
 #include "daemon/queries/lustre_server.h"
 #include "daemon/queries/part_queries.h"
 #include "daemon/queries/run_queries.h"
@@ -15,6 +16,7 @@ struct ServiceContext {
   PartQueries& queries;
   RunQueries& runs;
   LustreServer& lustre;
+  LoadReader& load;
 };
 
 std::unique_ptr<grpc::Service> MakeNodeService(const ServiceContext& context, Peer peer);

@@ -6,11 +6,9 @@
 
 #include "jobtop/v1/advice.pb.h"
 #include "model/advice/evidence.h"
+#include "model/waste.h"
 
 namespace jobtop {
-
-// Waiting beyond this share of a job's CPU time counts as idle time.
-inline constexpr double kAllowedWaiting = 0.2;
 
 // What the rules found that affects the grade. Each text is empty, or a clause to follow "because".
 struct GradeRemarks {

@@ -1,6 +1,7 @@
 // The state of a job, or of a list of jobs, at one moment of the live view.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "jobtop/v1/pool.pb.h"
 #include "model/report/report.h"
+#include "model/waste.h"
 
 namespace jobtop {
 
@@ -37,6 +39,24 @@ struct MergedFold {
   std::set<std::string> steps;     // The steps of the members that the nodes have sent.
 };
 
+// How one running job is doing, in a view of the whole cluster.
+struct JobStanding {
+  size_t run_index = 0;  // The job's place among the snapshot's runs.
+  Holding holding;
+  std::vector<LiveWarning> warnings;
+};
+
+// What a view of the whole cluster needs besides the runs.
+struct Overview {
+  std::vector<JobStanding> jobs;  // The greatest waste comes first.
+  Holding total;
+  uint64_t waiting_jobs = 0;
+  std::optional<ClusterSize> size;
+  // Returns a run's grade so far, or "". Grading takes time, so views call this only for the jobs
+  // that they show.
+  std::function<std::string(const v1::Run&)> grade;
+};
+
 // All that one frame of a live view shows.
 struct LiveSnapshot {
   double time = 0;
@@ -48,6 +68,7 @@ struct LiveSnapshot {
   absl::flat_hash_map<std::string, v1::ProcessCensus> censuses;  // By the node's name.
   std::vector<v1::PooledRanks> live_ranks;  // The ranks that are alive, on any node.
   std::vector<LiveWarning> warnings;
+  std::optional<Overview> overview;  // Set only in a view of the whole cluster.
 };
 
 }  // namespace jobtop

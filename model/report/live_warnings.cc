@@ -10,7 +10,10 @@
 #include "common/host_list.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/events.h"
 #include "model/gpu_problems.h"
+#include "model/gpu_use.h"
+#include "model/live_rules.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
 #include "model/report/node_health.h"
@@ -42,6 +45,7 @@ struct AffectedNodes {
       nodes.push_back(health);
       names.push_back(health.node->name());
     }
+    if (nodes.empty()) return;
     list = CompressHostList(names);
     if (evidence.run.nodes_size() > 1) where = " on " + BriefNodeList(names);
   }
@@ -110,14 +114,15 @@ MaybeWarning OomKills(const LiveEvidence& evidence) {
 
 MaybeWarning MemoryLimit(const LiveEvidence& evidence) {
   const v1::Facts& facts = evidence.run.facts();
+  std::optional<double> seconds_left;
+  if (facts.has_time_limit_seconds())
+    seconds_left = facts.time_limit_seconds() - evidence.run.wall_seconds();
   std::optional<double> soonest;
   const AffectedNodes growing(evidence, [&](const NodeHealth& each) {
     if (!each.memory_share) return false;
-    const std::optional<double> left = SecondsUntilMemoryLimit(
-        RecentGrowthOf(*each.node), static_cast<double>(each.node->allocation().memory_bytes()));
-    if (!left || (facts.has_time_limit_seconds() &&
-                  evidence.run.wall_seconds() + *left > facts.time_limit_seconds()))
-      return false;
+    const std::optional<double> left = SecondsUntilOomKill(
+        RecentGrowthOf(*each.node), each.node->allocation().memory_bytes(), seconds_left);
+    if (!left) return false;
     soonest = std::min(*left, soonest.value_or(*left));
     return true;
   });
@@ -218,7 +223,7 @@ MaybeWarning Stalled(const LiveEvidence& evidence) {
     return LiveWarning{
         .id = "stalled",
         .text = absl::StrCat("no progress since ", BriefTime(stall->time, evidence.snapshot.time),
-                             " (s shows where)"),
+                             evidence.snapshot.list_title.empty() ? " (s shows where)" : ""),
         .explanation = absl::StrCat(
             WhatAStallLooksLike(*stall),
             " Press s, or run 'jobtop stack', to see where it is stuck. Cancel the job if it has "
@@ -293,6 +298,28 @@ MaybeWarning IdleNodes(const LiveEvidence& evidence) {
                          ". Otherwise ask for one node.")};
 }
 
+// A GPU that pauses between two phases is no cause for a warning. So it must either have been idle
+// all along, or for as long as an event takes.
+MaybeWarning IdleGpus(const LiveEvidence& evidence) {
+  constexpr double kStartingSeconds = 120;
+  const v1::Run& run = evidence.run;
+  const v1::Event* event = LastingEvent(run, v1::EVENT_KIND_IDLE_GPUS);
+  const auto never_worked = [&run](const v1::Gpu& gpu) {
+    const std::optional<GpuUse> use = UseOfGpu(gpu, run.wall_seconds());
+    return run.wall_seconds() >= kStartingSeconds && use && use->is_idle() && !IsBusyNow(gpu);
+  };
+  const uint64_t count =
+      std::max<uint64_t>(event == nullptr ? 0 : event->count(),
+                         std::ranges::count_if(run.equipment().gpus(), never_worked));
+  if (count == 0) return std::nullopt;
+  return LiveWarning{
+      .id = "idle-gpus",
+      .text = FormatCount(count, "idle GPU"),
+      .explanation =
+          "The job holds GPUs that it does not use, and others may be waiting for them. Check that "
+          "the program was built for GPUs, and is told to use them all. Otherwise ask for fewer."};
+}
+
 MaybeWarning BadPinning(const LiveEvidence& evidence) {
   const AffectedNodes affected(evidence, [](const NodeHealth& each) {
     return each.census->crowded_threads() > 0 &&
@@ -327,7 +354,9 @@ MaybeWarning Oversubscribed(const LiveEvidence& evidence) {
           "Start fewer, with the program's own option or OMP_NUM_THREADS, or ask for more CPUs."};
 }
 
-MaybeWarning Straggler(const LiveEvidence& evidence) { return FindStraggler(evidence.snapshot); }
+MaybeWarning Straggler(const LiveEvidence& evidence) {
+  return evidence.snapshot.folds.empty() ? std::nullopt : FindStraggler(evidence.snapshot);
+}
 
 MaybeWarning Swapping(const LiveEvidence& evidence) {
   const AffectedNodes affected(evidence, [](const NodeHealth& each) {
@@ -363,19 +392,26 @@ std::vector<LiveWarning> FindWarnings(const LiveSnapshot& snapshot,
   std::vector<LiveWarning> warnings;
   WarnOfSilentNodes(snapshot, warnings);
   if (!snapshot.list_title.empty() || snapshot.report.runs.empty()) return warnings;
-  LiveEvidence evidence{.snapshot = snapshot,
-                        .run = snapshot.report.runs.front().run,
-                        .launcher = scheduler.mpi_launcher,
-                        .nodes = HealthOfNodes(snapshot)};
-  if (evidence.run.facts().state() != v1::JOB_STATE_RUNNING) return warnings;
-  std::erase_if(evidence.nodes, [](const NodeHealth& each) { return each.silence != nullptr; });
+  AddWarningsOfRun(snapshot, snapshot.report.runs.front().run, HealthOfNodes(snapshot), scheduler,
+                   warnings);
+  return warnings;
+}
+
+void AddWarningsOfRun(const LiveSnapshot& snapshot, const v1::Run& run,
+                      std::vector<NodeHealth> nodes, const SchedulerTraits& scheduler,
+                      std::vector<LiveWarning>& warnings) {
+  if (run.facts().state() != v1::JOB_STATE_RUNNING) return;
+  std::erase_if(nodes, [](const NodeHealth& each) { return each.silence != nullptr; });
+  const LiveEvidence evidence{.snapshot = snapshot,
+                              .run = run,
+                              .launcher = scheduler.mpi_launcher,
+                              .nodes = std::move(nodes)};
   for (const auto rule :
        {OomKills, MemoryLimit, ExitedRanks, Stalled, StuckProcesses, UnseenNodes, UntrackedRanks,
-        IdleNodes, BadPinning, Oversubscribed, Straggler, Swapping, Throttled}) {
+        IdleNodes, IdleGpus, BadPinning, Oversubscribed, Straggler, Swapping, Throttled}) {
     if (MaybeWarning warning = rule(evidence)) warnings.push_back(*std::move(warning));
   }
-  WarnOfGpuProblems(evidence.run, warnings);
-  return warnings;
+  if (!run.equipment().gpus().empty()) WarnOfGpuProblems(run, warnings);
 }
 
 }  // namespace jobtop

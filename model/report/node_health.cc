@@ -4,16 +4,14 @@
 #include <cmath>
 #include <tuple>
 
-#include "common/units.h"
 #include "model/cpu_profile.h"
 #include "model/gpu_use.h"
-#include "model/progress.h"
+#include "model/live_rules.h"
 #include "model/untracked.h"
 
 namespace jobtop {
 namespace {
 
-constexpr double kIdleBytesPerSecond = kMiB;
 constexpr double kStartingSeconds = 5;
 
 void Measure(const v1::Run& run, NodeHealth& health) {
@@ -29,16 +27,13 @@ void Measure(const v1::Run& run, NodeHealth& health) {
     health.memory_share =
         static_cast<double>(now.memory_used_bytes()) / static_cast<double>(held.memory_bytes());
   }
-  const auto& gpus = node.equipment().gpus();
-  const bool has_unknown_gpu = gpus.empty()
-                                   ? HasGpus(run) && !node.equipment().watched_gpus()
-                                   : !std::ranges::all_of(gpus, &v1::Gpu::has_utilization_percent);
-  const bool uses_gpu = has_unknown_gpu || std::ranges::any_of(gpus, IsBusyNow);
+  const bool uses_gpu =
+      HasUnknownGpu(run, node) || std::ranges::any_of(node.equipment().gpus(), IsBusyNow);
   health.is_idle = !uses_gpu && run.facts().state() == v1::JOB_STATE_RUNNING &&
                    run.wall_seconds() >= kStartingSeconds &&
-                   health.busy_cpus.value_or(1) + AllUntrackedCpus(node.untracked()) < kIdleCpus &&
                    health.census->running() + health.census->blocked() == 0 &&
-                   now.read_bytes_per_second() + now.write_bytes_per_second() < kIdleBytesPerSecond;
+                   IsIdleUse(health.busy_cpus.value_or(1) + AllUntrackedCpus(node.untracked()),
+                             now.read_bytes_per_second() + now.write_bytes_per_second());
   health.is_overloaded =
       held.cpus() > 0 && (health.census->busy_threads() > kOverloadedShare * held.cpus() ||
                           health.cpu_share > kOverloadedShare);
@@ -57,20 +52,24 @@ NodeHealth::Condition ConditionOf(const NodeHealth& health) {
 
 }  // namespace
 
+NodeHealth HealthOfNode(const LiveSnapshot& snapshot, const v1::Run& run, const v1::RunNode& node,
+                        const v1::ProcessCensus* census) {
+  const auto silence = snapshot.silences.find(node.name());
+  NodeHealth health{.node = &node,
+                    .silence = silence == snapshot.silences.end() ? nullptr : &silence->second,
+                    .census = census == nullptr ? &v1::ProcessCensus::default_instance() : census};
+  Measure(run, health);
+  health.condition = ConditionOf(health);
+  return health;
+}
+
 std::vector<NodeHealth> HealthOfNodes(const LiveSnapshot& snapshot) {
   const v1::Run& run = snapshot.report.runs.front().run;
   std::vector<NodeHealth> nodes;
   for (const v1::RunNode& node : run.nodes()) {
-    const auto silence = snapshot.silences.find(node.name());
     const auto census = snapshot.censuses.find(node.name());
-    NodeHealth health{.node = &node,
-                      .silence = silence == snapshot.silences.end() ? nullptr : &silence->second,
-                      .census = census == snapshot.censuses.end()
-                                    ? &v1::ProcessCensus::default_instance()
-                                    : &census->second};
-    Measure(run, health);
-    health.condition = ConditionOf(health);
-    nodes.push_back(health);
+    nodes.push_back(HealthOfNode(snapshot, run, node,
+                                 census == snapshot.censuses.end() ? nullptr : &census->second));
   }
   return nodes;
 }

@@ -31,6 +31,11 @@ struct NodeHealth {
   Condition condition = Condition::kFine;
 };
 
+// Returns the health of one node of one of the snapshot's runs. `census` may be null. The result
+// points into the arguments.
+NodeHealth HealthOfNode(const LiveSnapshot& snapshot, const v1::Run& run, const v1::RunNode& node,
+                        const v1::ProcessCensus* census);
+
 // Returns the health of each node of the snapshot's first run, in the scheduler's order. The
 // snapshot must have a run, and the result points into it.
 std::vector<NodeHealth> HealthOfNodes(const LiveSnapshot& snapshot);

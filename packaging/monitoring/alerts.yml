@@ -58,3 +58,14 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Job {{ $labels.job_id }} of {{ $labels.user }} leaves GPU {{ $labels.gpu }} of {{ $labels.instance }} idle."
+      - alert: JobOomKill
+        expr: jobtop_job_oom_kills_total > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Job {{ $labels.job_id }} of {{ $labels.user }} has had processes killed for lack of memory on {{ $labels.instance }}."
+      - alert: JobStalled
+        expr: min by (cluster, job_id, user) (jobtop_job_stalled and jobtop_job_running == 1) == 1
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: "Job {{ $labels.job_id }} of {{ $labels.user }} makes no progress on any of its nodes."

@@ -154,6 +154,11 @@ std::optional<std::string> SlurmLayout::JobIdInTitle(absl::string_view title) co
   return std::string(title.substr(0, dot));
 }
 
+std::optional<std::string> SlurmLayout::JobIdIn(absl::string_view environment) const {
+  std::optional<std::string> id = JobLayout::JobIdIn(environment);
+  return id == "" ? JobVariable(environment, "SLURM_JOB_ID") : id;
+}
+
 std::optional<v1::Claims> SlurmLayout::ClaimsIn(absl::string_view environment) const {
   const JobVariables variables(environment);
   const absl::string_view job_id = variables.Text("SLURM_JOB_ID");

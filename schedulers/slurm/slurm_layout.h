@@ -16,6 +16,7 @@ class SlurmLayout final : public JobLayout {
   bool IsHelper(const Place& place, absl::string_view name, uid_t uid) const override;
   std::optional<std::string> JobIdInTitle(absl::string_view title) const override;
   std::optional<v1::Claims> ClaimsIn(absl::string_view environment) const override;
+  std::optional<std::string> JobIdIn(absl::string_view environment) const override;
   bool IsLauncher(absl::string_view program) const override {
     return absl::StartsWith(program, "slurmstepd");
   }

@@ -153,7 +153,9 @@ absl::Status ReadRequest(const SqueueRecord& record, v1::Facts& facts) {
   ASSIGN_OR_RETURN(const bool has_whole_nodes, HasWholeNodes(record));
   request.set_exclusive(has_whole_nodes);
   JobFields fields;
-  for (const absl::string_view field : kSqueueFields) fields.Add(field, record.Text(field));
+  for (const absl::string_view field : kFieldsOfRequest) {
+    if (const std::string text = record.Text(field); !text.empty()) fields.Add(field, text);
+  }
   ReadRequestForms(fields, facts);
   return absl::OkStatus();
 }
@@ -366,6 +368,24 @@ absl::StatusOr<std::vector<SchedulerHost>> ParseNodeStates(absl::string_view out
     }
   }
   return hosts;
+}
+
+absl::StatusOr<ClusterSize> ParseClusterSize(absl::string_view output) {
+  ClusterSize size;
+  for (absl::string_view line : absl::StrSplit(output, '\n', absl::SkipWhitespace())) {
+    const std::optional<uint64_t> nodes = ParseUnsigned32(ConsumeWord(line));
+    const std::optional<uint64_t> cpus = ParseUnsigned32(ConsumeWord(line));
+    if (!nodes || !cpus) return absl::InternalError("a line lacks its nodes or CPUs");
+    size.cpus += *nodes * *cpus;
+    // The value is like "gpu:a100:4(S:0,1),nic:1".
+    for (absl::string_view gres : absl::StrSplit(ConsumeWord(line), ',')) {
+      gres = gres.substr(0, gres.find('('));
+      if (absl::StartsWith(gres, "gpu:"))
+        size.gpus += *nodes * ParseUnsigned32(gres.substr(gres.rfind(':') + 1)).value_or(1);
+    }
+  }
+  if (size.cpus == 0) return absl::InternalError("it lists no node");
+  return size;
 }
 
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output) {

@@ -28,6 +28,9 @@ void ReadHostAllocations(absl::string_view output, v1::Facts& facts);
 // Parses sinfo's lines of "%T %N".
 absl::StatusOr<std::vector<SchedulerHost>> ParseNodeStates(absl::string_view output);
 
+// Parses the lines of sinfo's format "%D %c %G".
+absl::StatusOr<ClusterSize> ParseClusterSize(absl::string_view output);
+
 // Returns each NodeAddr in `scontrol --oneliner show node` that differs from its NodeName.
 std::map<std::string, std::string> ParseNodeAddresses(absl::string_view output);
 

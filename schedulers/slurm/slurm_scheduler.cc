@@ -276,6 +276,16 @@ absl::StatusOr<std::vector<SchedulerHost>> SlurmScheduler::ListHosts() const {
   return hosts;
 }
 
+absl::StatusOr<ClusterSize> SlurmScheduler::FindClusterSize() const {
+  ASSIGN_OR_RETURN(const std::string output,
+                   commands_.CachedOutput(
+                       {"sinfo", "--noheader", "--all", "--local", "--exact", "--format=%D %c %G"},
+                       kLargeAnswerLifeSeconds));
+  absl::StatusOr<ClusterSize> size = ParseClusterSize(WithoutClusterLine(output));
+  if (!size.ok()) return commands_.NotUnderstood("sinfo", size.status());
+  return size;
+}
+
 absl::StatusOr<std::map<std::string, std::string>> SlurmScheduler::FindAddresses(
     const std::vector<std::string>& hosts) const {
   // scontrol fails if one of the hosts is no longer a node, and still prints the others.

@@ -36,6 +36,7 @@ class SlurmScheduler final : public Scheduler {
                                            const std::vector<uint32_t>& tasks) const override;
   bool HasNode(const std::string& name) const override;
   absl::StatusOr<std::vector<SchedulerHost>> ListHosts() const override;
+  absl::StatusOr<ClusterSize> FindClusterSize() const override;
   absl::StatusOr<std::map<std::string, std::string>> FindAddresses(
       const std::vector<std::string>& hosts) const override;
   std::vector<v1::Diagnosis> Diagnose() const override;

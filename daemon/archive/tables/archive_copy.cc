@@ -198,8 +198,9 @@ absl::StatusOr<int64_t> CopyTables(Database& source, Database& target,
   int64_t runs = 0;
   // Records come before what refers to them. Bookmarks come last, so that nodes take nothing for
   // stored that has not been copied.
-  for (const std::string table : {"parts", "facts", "periods", "runs", "changed", "awaited",
-                                  "unsettled", "damaged", "losses", "nodes"}) {
+  for (const std::string table :
+       {"parts", "facts", "periods", "runs", "changed", "awaited", "unsettled", "damaged", "losses",
+        "watched", "alerts", "deliveries", "mail_refusals", "nodes"}) {
     ASSIGN_OR_RETURN(const int64_t rows, TableCopy(target, table, clusters, now).CopyFrom(source));
     if (table == kRunsTable.name) runs = rows;
   }

@@ -53,6 +53,12 @@ absl::StatusOr<ClusterId> ChooseCluster(const Clusters& clusters, const std::str
                                     ListOfNames(clusters));
 }
 
+std::string LocalCluster(const Clusters& clusters, const std::string& own) {
+  if (clusters.contains(own)) return own;
+  if (clusters.contains(kUnnamedCluster)) return kUnnamedCluster;
+  return own.empty() && clusters.size() == 1 ? clusters.begin()->first : "";
+}
+
 absl::StatusOr<ClusterId> AddCluster(Database& database, const std::string& name) {
   ASSIGN_OR_RETURN(const ClusterId last, database.Number("SELECT max(id) FROM clusters"));
   RETURN_IF_ERROR(database.Run("INSERT INTO clusters VALUES (?1, ?2)", {last + 1, name}));

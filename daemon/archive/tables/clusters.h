@@ -21,6 +21,10 @@ absl::StatusOr<Clusters> ReadClusters(Database& database);
 // for the user.
 absl::StatusOr<ClusterId> ChooseCluster(const Clusters& clusters, const std::string& name);
 
+// The cluster whose scheduler this host's commands ask by default, or "" if the archive lacks it.
+// `own` is what this host calls its cluster.
+std::string LocalCluster(const Clusters& clusters, const std::string& own);
+
 absl::StatusOr<ClusterId> AddCluster(Database& database, const std::string& name);
 
 // The clusters whose nodes have all gone over to another, as they do when archive.cluster is

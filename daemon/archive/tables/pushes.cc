@@ -9,7 +9,9 @@
 #include "common/status.h"
 #include "daemon/archive/tables/clusters.h"
 #include "daemon/archive/tables/periods.h"
+#include "daemon/archive/tables/watched_jobs.h"
 #include "daemon/records/packing.h"
+#include "model/events.h"
 #include "model/untracked.h"
 
 namespace jobtop {
@@ -150,6 +152,22 @@ absl::Status WriteLosses(Database& database, ClusterId cluster, const Arrivals& 
   return database.RunOver(absl::StrCat("INSERT INTO losses VALUES {} ", kOnLossesConflict), rows);
 }
 
+// A job whose events were not news is watched all the same, in case alerts were off when they were.
+absl::Status WatchJobsWithEvents(Database& database, ClusterId cluster, const Arrivals& arrivals,
+                                 double now) {
+  std::set<std::string> with_news;
+  std::set<std::string> others;
+  for (const PackedPush* push : arrivals.pushes) {
+    const auto& told = push->request->job_ids_with_news();
+    for (const v1::Part& part : push->request->parts()) {
+      if (!(NewsTimeOf(part) > 0)) continue;
+      const bool is_news = part.closed() || std::ranges::count(told, part.job_id()) > 0;
+      (is_news ? with_news : others).insert(part.job_id());
+    }
+  }
+  return WatchJobs(database, cluster, with_news, others, now);
+}
+
 absl::Status StoreArrivals(Database& database, ClusterId cluster, const Arrivals& arrivals,
                            double now) {
   std::vector<const PartRow*> parts;
@@ -175,6 +193,7 @@ absl::Status StoreArrivals(Database& database, ClusterId cluster, const Arrivals
   RETURN_IF_ERROR(AddJobsOfCheckpoints(database, cluster, parts, changed));
   RETURN_IF_ERROR(AddPeriods(database, cluster, arrivals.nodes_with_periods, changed));
   RETURN_IF_ERROR(WriteLosses(database, cluster, arrivals));
+  RETURN_IF_ERROR(WatchJobsWithEvents(database, cluster, arrivals, now));
   return MarkChanged(database, cluster, changed, now);
 }
 

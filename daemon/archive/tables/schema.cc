@@ -86,6 +86,37 @@ constexpr const char* kTables = R"(
     store BLOB NOT NULL, id INTEGER NOT NULL, cluster INTEGER NOT NULL, node BLOB NOT NULL,
     parts INTEGER NOT NULL, start_time REAL NOT NULL, end_time REAL NOT NULL,
     PRIMARY KEY (store, id)) WITHOUT ROWID;
+
+  -- The jobs that may be due for an alert. mark_time is when a push last brought news of the job.
+  CREATE TABLE watched (
+    job_id BLOB NOT NULL, cluster INTEGER NOT NULL, due_time REAL NOT NULL, mark_time REAL NOT NULL,
+    PRIMARY KEY (job_id, cluster)) WITHOUT ROWID;
+  CREATE INDEX watched_by_time ON watched (due_time);
+
+  -- The alerts that have been made. seen_time is the event's end_time as of the alert, and `mail`
+  -- the name of the delivery that covers it.
+  CREATE TABLE alerts (
+    id BLOB NOT NULL, is_dry INTEGER NOT NULL, cluster INTEGER NOT NULL, job_id BLOB NOT NULL,
+    display_id BLOB NOT NULL, kind INTEGER NOT NULL, seen_time REAL NOT NULL,
+    made_time REAL NOT NULL, mail BLOB NOT NULL, PRIMARY KEY (id, is_dry)) WITHOUT ROWID;
+  CREATE INDEX alerts_by_job ON alerts (job_id);
+  CREATE INDEX alerts_by_mail ON alerts (mail);
+  CREATE INDEX alerts_by_time ON alerts (made_time);
+
+  -- What is to be sent, or has been. A record is the JSON for the command, or a serialized
+  -- jobtop.store.DraftMail. due_time is null once there will be no further try.
+  CREATE TABLE deliveries (
+    name BLOB NOT NULL, channel INTEGER NOT NULL, is_dry INTEGER NOT NULL, cluster INTEGER NOT NULL,
+    uid INTEGER NOT NULL, made_time REAL NOT NULL, due_time REAL, sent_time REAL,
+    failures INTEGER NOT NULL, record BLOB NOT NULL, PRIMARY KEY (name, channel, is_dry));
+  CREATE INDEX deliveries_due ON deliveries (channel, is_dry, due_time) WHERE due_time IS NOT NULL;
+  CREATE INDEX deliveries_failing ON deliveries (made_time) WHERE failures > 0;
+  CREATE INDEX deliveries_by_user ON deliveries (uid, sent_time);
+  CREATE INDEX deliveries_by_time ON deliveries (made_time);
+
+  -- The users who want no mail.
+  CREATE TABLE mail_refusals (
+    uid INTEGER NOT NULL, cluster INTEGER NOT NULL, PRIMARY KEY (uid, cluster)) WITHOUT ROWID;
 )";
 
 std::string WithFirstRow(const std::string& tables) {
