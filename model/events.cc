@@ -17,7 +17,7 @@ namespace {
 
 using EventList = std::vector<v1::Event>;
 
-constexpr int kMostNamedNodes = 64;
+constexpr int kMostNodesOfEvent = 64;
 constexpr size_t kMostEventsOfKind = 8;
 
 // The events of single nodes, by kind. What has ended with a step does not last, if the job went
@@ -91,7 +91,7 @@ v1::Event Joined(const EventList& events) {
     const auto [entry, is_new] = count_of_node.try_emplace(event.nodes(0));
     entry->second = IsCondition(event.kind()) ? std::max(entry->second, event.count())
                                               : entry->second + event.count();
-    if (is_new && joined.nodes_size() < kMostNamedNodes) joined.add_nodes(event.nodes(0));
+    if (is_new && joined.nodes_size() < kMostNodesOfEvent) joined.add_nodes(event.nodes(0));
   }
   joined.set_count(0);
   for (const auto& [node, count] : count_of_node) joined.set_count(joined.count() + count);

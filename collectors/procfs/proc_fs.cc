@@ -75,7 +75,7 @@ std::optional<ProcStat> ProcFs::ReadStatIfThere(pid_t pid) const {
 bool ProcFs::HasPendingSignal(pid_t pid) const {
   const std::string text = root_.Read(absl::StrCat(pid, "/status"), kMaxTextBytes).value_or("");
   constexpr absl::string_view kKey = "\nShdPnd:";
-  const size_t start = text.find(kKey);
+  const size_t start = absl::string_view(text).find(kKey);
   if (start == std::string::npos) return false;
   absl::string_view rest = absl::string_view(text).substr(start + kKey.size());
   return ConsumeWord(rest).find_first_not_of('0') != absl::string_view::npos;

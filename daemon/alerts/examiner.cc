@@ -242,10 +242,11 @@ absl::Status Examiner::ExamineCluster(Site& site, const std::vector<WatchedJob>&
   }
   for (auto first = cases.begin(); first != cases.end();) {
     const auto end = first + std::min(kBatch, cases.end() - first);
-    RETURN_IF_ERROR(context_.write([&](Database& database) {
+    const auto settle = [&](Database& database) {
       for (auto each = first; each != end; ++each) RETURN_IF_ERROR(Settle(database, site, *each));
       return absl::OkStatus();
-    }));
+    };
+    RETURN_IF_ERROR(context_.write(settle));
     first = end;
   }
   return absl::OkStatus();

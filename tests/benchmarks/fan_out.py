@@ -93,16 +93,22 @@ class LargeSite(Lab):
 
 
 @contextlib.contextmanager
-def large_job(programs: Programs, count: int, *processes: tuple[str, str]) -> Iterator[Site]:
-    """Runs a many_nodes for each mode and host list, and one for c0, which gathers the job."""
+def large_job(
+    programs: Programs, count: int, *processes: tuple[str, str], is_shared: bool = False
+) -> Iterator[Site]:
+    """Runs a many_nodes for each mode and host list, and one for c0, which gathers the job.
+
+    If the cluster is shared, the job has only a tenth of a node, and each node reports ten such.
+    """
     recording = record(programs)
     lines = f"NodeName=c[0-{count - 1}] CPUs=128 RealMemory=256000 State=IDLE\n"
     setup = Setup(nodes=lines + "PartitionName=batch Nodes=ALL Default=YES MaxTime=1-0\n")
     with running(functools.partial(LargeSite, setup=setup), programs, SLURM_CONF) as site:
         Path(site.root, "recording").write_bytes(recording)
-        site.check("salloc", "--no-shell", "--immediate", "--exclusive", f"--nodes={count}")
+        request = ["--ntasks=12", "--mem=24G"] if is_shared else ["--exclusive", f"--nodes={count}"]
+        site.check("salloc", "--no-shell", "--immediate", *request)
         for mode, nodes in (("serve", "c0"), *processes):
-            command = ["many_nodes", mode, site.root, count, nodes]
+            command = ["many_nodes", mode, site.root, 1 if is_shared else count, nodes]
             site.services[nodes] = site.start(command, "root", "n1", stdout=subprocess.PIPE)
             assert next_line(site.services[nodes]) == "ready"
         yield site

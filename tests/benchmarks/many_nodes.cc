@@ -1,8 +1,8 @@
 // Many nodes in one process, and the least that a client can do to call them. Node N has the
 // address 10.94.(N / 250).(N % 250 + 1).
-//   many_nodes serve FOLDER ALL NODES      each of the host list NODES is a server, and one of a
-//   job
-//                                          of ALL nodes. Its part is FOLDER/recording
+//   many_nodes serve FOLDER ALL NODES      each of the host list NODES is a server, and is in a job
+//                                          of ALL nodes. Its part is FOLDER/recording. If ALL is 1,
+//                                          each has ten jobs of its own, as an overview shows them
 //   many_nodes simulate FOLDER ALL NODES   each is a server that heads a branch of simulated nodes
 //   many_nodes call ALL                    calls each with MUNGE, checks its proof, and parses
 #include <grpcpp/grpcpp.h>
@@ -23,6 +23,7 @@
 #include "jobtop/v1/tree_service.grpc.pb.h"
 #include "model/process_selection.h"
 #include "model/timeline.h"
+#include "model/timeline_digest.h"
 #include "rpc/grpc_setup.h"
 #include "rpc/node_calls.h"
 #include "tests/support/simulated_nodes.h"
@@ -80,6 +81,10 @@ class Recording {
     report.mutable_node()->set_name(name);
     report.mutable_node()->set_interval_seconds(SimulatedNodes::kTickSeconds);
     *report.mutable_untracked() = recorded_.untracked();
+    if (all_nodes_ == 1) {
+      AddSmallJobs(name, report);
+      return report;
+    }
     const v1::PartView& recorded = recorded_.parts(0);
     v1::PartView& view = *report.add_parts();
     v1::Part& part = *view.mutable_part() = recorded.part();
@@ -104,6 +109,25 @@ class Recording {
   }
 
  private:
+  void AddSmallJobs(const std::string& name, v1::NodeReport& report) const {
+    constexpr int kJobsOfNode = 10;
+    v1::PartView small = recorded_.parts(0);
+    *small.mutable_timeline_digest() = DigestOf(small.part().timeline(), nullptr);
+    small.clear_processes();
+    v1::Part& part = *small.mutable_part();
+    part.clear_timeline();
+    part.clear_commands();
+    part.clear_phases();
+    part.set_node(name);
+    part.set_role(v1::ROLE_LEADER);
+    for (int slot = 0; slot < kJobsOfNode; ++slot) {
+      const int job = IndexOfNode(name) * kJobsOfNode + slot + 1;
+      part.set_job_id(absl::StrCat(job));
+      part.mutable_activity()->set_cpu_percent(job * 37 % 1200);
+      *report.add_parts() = small;
+    }
+  }
+
   v1::NodeReport recorded_;
   const int all_nodes_;
 };

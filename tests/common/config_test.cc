@@ -23,7 +23,7 @@ TEST(ConfigTest, ErrorsNameTheLineAndTheCause) {
       {"[network]\nport = 70000", "line 2: network.port: must be a number from 1 to 65535"},
       {"[daemon]\ninterval = 2s", "line 2: not valid TOML"},
       {"[daemon]\ninterval = 0", "not between 50ms and 1h"},
-      {"[deamon]", "the sections are advice, archive, auth, daemon"},
+      {"[deamon]", "the sections are advice, alerts, archive, auth, daemon"},
       {"[advice]\ndisabled_rules = ['less-mem']", "'less-mem' is not a rule"},
       {"[advice.queue.gpu]\ncpu_efficiency = 65",
        "line 2: advice.queue.gpu.cpu_efficiency: must be a number from 0 to 1"},
@@ -31,11 +31,34 @@ TEST(ConfigTest, ErrorsNameTheLineAndTheCause) {
       {"[archive]\nmax_age = true", "archive.max_age: must be an age"},
       {"[archive]\naddress = ['a', 'b:port']", "line 2: archive.address: "},
       {"[archive]\naddress = 9311", "or a list of such addresses"},
+      {"[alerts]\ncommand = 'notify --all'", "alerts.command: must be the full path"},
+      {"[alerts]\nstaff_mail = ['a@b', '|sh']", "'|sh' is not a mail address"},
+      {"[alerts.user.ann]\nexempt = ['idle']", "alerts.user.ann.exempt: 'idle' is not a kind"},
+      {"[alerts.qos.long]\nmail = true", "line 2: 'mail' belongs under [alerts]"},
       {std::string("[\0d\0", 4), "save it as UTF-8"}};
   for (const auto& [text, cause] : cases) {
     EXPECT_THAT(std::string(ParseConfig(text, "f", CheckSchedulerName).status().message()),
                 testing::HasSubstr(cause));
   }
+}
+
+TEST(ConfigTest, AlertRulesOfAUserPrevailAndNodesTakeTheLowest) {
+  const absl::StatusOr<Config> config = ParseConfig(
+      "[alerts]\nidle_after = '1h'\n[alerts.queue.gpu]\nidle_after = '2h'\nexempt = true\n"
+      "[alerts.qos.long]\nidle_after = '3h'\nstalled_after = '1m'\n"
+      "[alerts.user.ann]\nidle_after = '4h'\nexempt = false",
+      "f", CheckSchedulerName);
+  ASSERT_TRUE(config.ok()) << config.status();
+  const AlertSettings& alerts = config->alerts;
+  EXPECT_FALSE(alerts.is_on());
+  EXPECT_EQ(alerts.RulesFor("batch", "", "bob").idle_after_seconds, 3600);
+  EXPECT_EQ(alerts.RulesFor("gpu", "", "bob").idle_after_seconds, 2 * 3600);
+  EXPECT_EQ(alerts.RulesFor("gpu", "long", "bob").idle_after_seconds, 3 * 3600);
+  EXPECT_EQ(alerts.RulesFor("gpu", "long", "ann").idle_after_seconds, 4 * 3600);
+  EXPECT_EQ(alerts.RulesFor("gpu", "long", "bob").exempt.size(), kEventNames.size());
+  EXPECT_THAT(alerts.RulesFor("gpu", "long", "ann").exempt, testing::IsEmpty());
+  EXPECT_EQ(alerts.KeenestRules().idle_after_seconds, 3600);
+  EXPECT_EQ(alerts.KeenestRules().stalled_after_seconds, 60);
 }
 
 MaxAge MaxAgeIn(const std::string& section, const std::string& value) {

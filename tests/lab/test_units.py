@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from lab.hosts import why_no_hosts
+from lab.mail_server import EXIM_CONF, why_no_mail_server
 from lab.systemd_host import PATH, UNITS, USER, own_v2_cgroup, running_systemd
 from support.programs import IS_SANITIZED, as_user, wait_for
 from support.py_spy import install_py_spy
 from support.unit_limits import as_the_unit
 
-SERVICES = ["jobtopd", "jobtop-archive", "jobtop-report"]
+SERVICES = ["jobtopd", "jobtop-archive", "jobtop-digest", "jobtop-report"]
 KEYS = [
     "/etc/munge/munge.key",
     "/etc/shadow",
@@ -230,6 +231,25 @@ def test_daemons_measure_a_job_ask_slurm_and_make_the_report(host):
     host.check("systemctl", "start", "jobtop-report")
     reports = os.listdir(host.root / "var/lib/jobtop-reports")
     assert sorted(Path(name).suffix for name in reports) == [".csv", ".html"]
+
+
+@pytest.mark.skipif(bool(why_no_mail_server()), reason="it needs Exim")
+def test_hardened_unit_sends_mail_through_the_socket(host):
+    for name in ("passwd", "group"):
+        lines = Path("/etc", name).read_text().splitlines(keepends=True)
+        exim = "".join(line for line in lines if line.startswith("Debian-exim:"))
+        host.write(f"/etc/{name}", (host.root / "etc" / name).read_text() + exim)
+    host.write("/etc/exim4/exim4.conf", EXIM_CONF.format(root="/var"))
+    host.check("install", "-d", "-o", "Debian-exim", "-g", "Debian-exim", "/var/exim")
+    config = (host.root / "etc/jobtop/jobtop.toml").read_text()
+    host.write("/etc/jobtop/jobtop.toml", config + '[alerts]\nmail = true\nstaff_mail = "user1"\n')
+    host.check("systemctl", "start", "jobtop-digest")
+    [mail] = wait_for(lambda: list((host.root / "var/exim/delivered/new").glob("*")), "the mail")
+    assert "Subject: [jobtop] The users whose jobs wasted the most" in mail.read_text()
+    host.write("/etc/exim4/exim4.conf", "no_such_option\n")
+    assert host.run(["systemctl", "start", "jobtop-digest"]).status != 0
+    assert re.search("sendmail failed: .*configuration error", host.log())
+    host.write("/etc/jobtop/jobtop.toml", config)
 
 
 def test_jobs_are_profiled_and_their_stacks_taken_through_the_probes_unit(host):

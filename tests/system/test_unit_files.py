@@ -13,7 +13,13 @@ pytestmark = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="it 
 
 @pytest.mark.parametrize(
     ("service", "worst"),
-    [("jobtopd", 3.6), ("jobtop-archive", 2.5), ("jobtop-probe@", 3.6), ("jobtop-report", 2.5)],
+    [
+        ("jobtopd", 3.6),
+        ("jobtop-archive", 2.5),
+        ("jobtop-probe@", 3.6),
+        ("jobtop-digest", 2.5),
+        ("jobtop-report", 2.5),
+    ],
 )
 def test_unit_has_no_mistake_and_little_exposure(programs, scratch, service, worst):
     unit = install_units(scratch) / f"{service}.service"

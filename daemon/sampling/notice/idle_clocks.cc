@@ -8,6 +8,14 @@
 
 namespace jobtop {
 
+// A job that waits for a CPU on a crowded node is not idle.
+IdleClocks::Window IdleClocks::WindowFrom(const v1::Part& part) {
+  const v1::Usage& usage = part.usage();
+  return {.time = part.end_time(),
+          .cpu_seconds = usage.cpu_seconds() + usage.run_queue_seconds(),
+          .bytes = usage.read_bytes() + usage.write_bytes()};
+}
+
 void IdleClocks::Restore(const v1::Part& part) {
   std::optional<double> gpu_time;
   for (const v1::Event& event : part.events()) {
@@ -15,9 +23,7 @@ void IdleClocks::Restore(const v1::Part& part) {
     if (event.kind() == v1::EVENT_KIND_IDLE_NODES) node_since_time_ = event.start_time();
     if (event.kind() == v1::EVENT_KIND_IDLE_GPUS) gpu_time = event.start_time();
   }
-  window_ = {.time = part.end_time(),
-             .cpu_seconds = part.usage().cpu_seconds(),
-             .bytes = part.usage().read_bytes() + part.usage().write_bytes()};
+  window_ = WindowFrom(part);
   sample_time_ = part.end_time();
   for (const v1::Gpu& gpu : part.equipment().gpus()) {
     gpus_[gpu.uuid()] = {.busy_seconds = gpu.busy_seconds(),
@@ -42,9 +48,7 @@ bool IdleClocks::JudgeGpus(const v1::Part& part, double window_time) {
 void IdleClocks::Observe(const v1::Part& part, const Surroundings& surroundings,
                          double window_seconds) {
   const v1::Usage& usage = part.usage();
-  const Window now{.time = part.end_time(),
-                   .cpu_seconds = usage.cpu_seconds(),
-                   .bytes = usage.read_bytes() + usage.write_bytes()};
+  const Window now = WindowFrom(part);
   const double step_seconds = now.time - std::exchange(sample_time_, now.time);
   if (!window_) {
     window_ = now;

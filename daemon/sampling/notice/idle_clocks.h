@@ -46,6 +46,8 @@ class IdleClocks {
     uint64_t bytes = 0;
   };
 
+  static Window WindowFrom(const v1::Part& part);
+
   // Returns whether all the GPUs were idle.
   bool JudgeGpus(const v1::Part& part, double window_time);
 
