@@ -9,6 +9,7 @@
 #include "common/alert_settings.h"
 #include "model/efficiency.h"
 #include "model/live_rules.h"
+#include "model/merge.h"
 #include "model/stall.h"
 #include "model/untracked.h"
 
@@ -73,6 +74,20 @@ void DropNodesWithUnknownGpus(const v1::Run& run, EventList& idle) {
     if (HasUnknownGpu(run, node)) names.insert(node.name());
   }
   std::erase_if(idle, [&names](const v1::Event& event) { return names.contains(event.nodes(0)); });
+}
+
+// The kill that the scheduler reports, where the job was gone before its node could count it.
+v1::Event UnseenKill(const NodeParts& parts) {
+  const NodePart& fullest = *std::ranges::max_element(
+      parts, {}, [](const NodePart& each) { return each.part().usage().memory_peak_bytes(); });
+  v1::Event kill;
+  kill.set_kind(v1::EVENT_KIND_OOM_KILL);
+  kill.set_start_time(fullest.part().end_time());
+  kill.set_end_time(kill.start_time());
+  kill.set_noticed_time(kill.start_time());
+  kill.set_count(1);
+  kill.add_nodes(*fullest.node);
+  return kill;
 }
 
 // Joins the events of single nodes, which must be in order of start.
@@ -151,12 +166,16 @@ bool IsCondition(v1::EventKind kind) {
 }
 
 void AddEvents(const NodeParts& parts, v1::Run& run) {
-  if (std::ranges::none_of(parts, [](const NodePart& each) { return NewsTimeOf(each.part()) > 0; }))
+  const bool ran_out = run.facts().state() == v1::JOB_STATE_OUT_OF_MEMORY && !parts.empty();
+  if (!ran_out &&
+      std::ranges::none_of(parts, [](const NodePart& each) { return NewsTimeOf(each.part()) > 0; }))
     return;
   const double end_time = SpanOf(parts).end;
   std::map<v1::EventKind, EventList> events = EventsOfNodes(parts, end_time);
   DropNodesWithUnknownGpus(run, events[v1::EVENT_KIND_IDLE_NODES]);
   AddVacantNodes(parts, run, end_time, events[v1::EVENT_KIND_IDLE_NODES]);
+  if (EventList& kills = events[v1::EVENT_KIND_OOM_KILL]; ran_out && kills.empty())
+    kills.push_back(UnseenKill(parts));
   EventList all;
   for (auto& [kind, of_nodes] : events) {
     if (of_nodes.empty()) continue;
@@ -184,6 +203,14 @@ bool HasVacantNodes(const v1::Run& run) {
   return std::ranges::any_of(run.nodes(), [](const v1::RunNode& node) {
     return node.status() != v1::NODE_STATUS_MISSING && !node.has_activity();
   });
+}
+
+bool MayHideKill(const v1::Part& part) {
+  const uint64_t limit = part.confinement().memory_bytes();
+  const uint64_t peak =
+      std::max(part.usage().memory_peak_bytes(), part.usage().memory_peak_upper_bytes());
+  return part.closed() && (HasGap(part.provenance(), v1::GAP_END_UNSEEN) ||
+                           (limit > 0 && peak >= limit - limit / 10));
 }
 
 double NewsTimeOf(const v1::Part& part) {

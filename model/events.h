@@ -26,4 +26,8 @@ bool HasVacantNodes(const v1::Run& run);
 // Returns a time that rises whenever a part has something new for alerts, or 0 if it has nothing.
 double NewsTimeOf(const v1::Part& part);
 
+// Whether a closed part may have been killed for memory although its node counted no kill.
+// Only its scheduler can tell.
+bool MayHideKill(const v1::Part& part);
+
 }  // namespace jobtop

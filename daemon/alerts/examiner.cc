@@ -136,7 +136,12 @@ absl::Status Examiner::Load(const Config& config, const std::vector<WatchedJob>&
       if (may_run && !checkpoints.is_quiet()) each.records = std::move(records);
       for (v1::Run& run : runs) {
         const double age = now - run.facts().end_time();
-        if (run.events().empty() || age > kNewsSeconds) continue;
+        if (age > kNewsSeconds) continue;
+        // The scheduler may yet say that the job was killed for memory.
+        if (run.events().empty() && !IsSettled(run) &&
+            age < kIntervalsBetweenLooks * settling_seconds)
+          each.due_time = now + std::min(interval, 15.0);
+        if (run.events().empty()) continue;
         if (IsSettled(run) || age >= settling_seconds) {
           each.runs.push_back({.run = std::move(run)});
         } else {

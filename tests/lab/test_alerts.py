@@ -117,7 +117,7 @@ def test_jobs_name_stays_text(site):
     assert await_alert(site, job, "oom-kill")["job"]["name"] == name
     mail = await_mail(site, job)
     await_all_sent(site)
-    shown = r"(é $(id) =?x?= \r\nBcc: user2\n.)"
+    shown = r"(é $(id) =?x?= \x0d\nBcc: user2\n.)"
     assert mail["Subject"] == f"[jobtop] Job {job} {shown} ran out of memory"
     assert shown in text_of(mail) and len(mails_about(site, job)) == 1
 

@@ -101,7 +101,8 @@ def test_open_view_asks_the_scheduler_nothing_within_a_minute(booted_lab, jobs):
         next(ids for ids in frames if brief not in ids)
         assert [len(next(frames)) for _ in range(6)] == [3] * 6
         view.terminate()
-    assert not [name for name in lab.calls() if name.endswith("_INFO") and "STATS" not in name]
+    # The brief job's node asks about that job alone, and about its partition.
+    assert not {"REQUEST_JOB_INFO", "REQUEST_JOB_USER_INFO"} & set(lab.calls())
 
 
 def test_keys_fold_and_open_a_job(booted_lab, jobs):

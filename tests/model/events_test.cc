@@ -13,7 +13,8 @@ namespace {
 
 // A job that has run from 1000 to 5000 on n1 and n2. Each text adds to that node's part, and an
 // empty one means that the job has none there.
-v1::Run RunOnTwoNodes(const std::string& on_n1, const std::string& on_n2) {
+v1::Run RunOnTwoNodes(const std::string& on_n1, const std::string& on_n2,
+                      v1::JobState state = v1::JOB_STATE_RUNNING) {
   std::vector<NodeAnswer> answers;
   for (const auto& [name, more] : {std::pair("n1", on_n1), std::pair("n2", on_n2)}) {
     auto report = FromText<v1::NodeReport>(absl::StrCat("node { name: '", name, "' }"));
@@ -26,9 +27,11 @@ v1::Run RunOnTwoNodes(const std::string& on_n1, const std::string& on_n2) {
     }
     answers.push_back({.name = name, .report = report});
   }
-  return RunBuilder(answers).Build(FromText<v1::Facts>(
-      "scheduler: 'slurm' job_id: '7' state: JOB_STATE_RUNNING start_time: 1000 wall_seconds: 4000 "
-      "hosts: ['n1', 'n2'] script_host: 'n1' allocation { cpus: 8 } host_cpus: [4, 4]"));
+  auto facts = FromText<v1::Facts>(
+      "scheduler: 'slurm' job_id: '7' start_time: 1000 wall_seconds: 4000 "
+      "hosts: ['n1', 'n2'] script_host: 'n1' allocation { cpus: 8 } host_cpus: [4, 4]");
+  facts.set_state(state);
+  return RunBuilder(answers).Build(facts);
 }
 
 std::string StalledSinceText(int time) {
@@ -36,6 +39,18 @@ std::string StalledSinceText(int time) {
                       " } activity { cpu_percent: 400 } events { kind: EVENT_KIND_STALLED "
                       "lasts: true end_time: 5000 start_time: ",
                       time, " noticed_time: ", time + 900, " }");
+}
+
+TEST(EventsTest, KillThatOnlyTheSchedulerSawIsAnEvent) {
+  const std::string full = "closed: true usage { memory_peak_bytes: 99 }";
+  EXPECT_THAT(RunOnTwoNodes("closed: true", full, v1::JOB_STATE_FAILED).events(),
+              testing::IsEmpty());
+  const v1::Run run = RunOnTwoNodes("closed: true", full, v1::JOB_STATE_OUT_OF_MEMORY);
+  ASSERT_EQ(run.events_size(), 1);
+  EXPECT_EQ(run.events(0).kind(), v1::EVENT_KIND_OOM_KILL);
+  EXPECT_THAT(run.events(0).nodes(), testing::ElementsAre("n2"));
+  EXPECT_TRUE(MayHideKill(FromText<v1::Part>(full + " confinement { memory_bytes: 100 }")));
+  EXPECT_FALSE(MayHideKill(FromText<v1::Part>(full + " confinement { memory_bytes: 200 }")));
 }
 
 TEST(EventsTest, JobHasStalledOnlySinceItsLastNodeDid) {

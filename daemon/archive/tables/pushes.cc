@@ -160,7 +160,7 @@ absl::Status WatchJobsWithEvents(Database& database, ClusterId cluster, const Ar
   for (const PackedPush* push : arrivals.pushes) {
     const auto& told = push->request->job_ids_with_news();
     for (const v1::Part& part : push->request->parts()) {
-      if (!(NewsTimeOf(part) > 0)) continue;
+      if (!(NewsTimeOf(part) > 0) && !MayHideKill(part)) continue;
       const bool is_news = part.closed() || std::ranges::count(told, part.job_id()) > 0;
       (is_news ? with_news : others).insert(part.job_id());
     }
