@@ -53,11 +53,16 @@ def overview(lab, *options, user="support1"):
 
 @pytest.mark.every_slurm
 def test_staff_see_every_job_and_the_greatest_waste_first(booted_lab, jobs):
-    shown = overview(booted_lab)
+    def frame_with_work():
+        # On a busy machine, the busy job does not get a CPU in every interval.
+        frame = overview(booted_lab)
+        return frame if frame["jobs"][-1]["idle_cores"] < 0.9 else None
+
+    shown = wait_for(frame_with_work, "the busy job to get its CPU")
     assert [job["job_id"] for job in shown["jobs"]] == list(jobs.values())
     gpu, wide, busy = shown["jobs"]
     assert (gpu["idle_gpus"], wide["idle_gpus"]) == (1, 0)
-    assert wide["idle_cores"] == pytest.approx(12, abs=0.1) and busy["idle_cores"] < 0.9
+    assert wide["idle_cores"] == pytest.approx(12, abs=0.1)
     assert {each["id"] for each in gpu["warnings"]} == {"idle-nodes", "idle-gpus"}
     assert busy["warnings"] == [] and wide["grade"] == summary_of(booted_lab, jobs["wide"])["grade"]
     assert shown["cluster"] == {"cpus": 32, "gpu_count": 2}
