@@ -12,9 +12,7 @@ from support.programs import wait_for
 ACCOUNTING = True
 EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nDefMemPerCPU=100"
-JOBTOP_CONF = f"""[daemon]
-interval = "500ms"
-[archive]
+JOBTOP_CONF = f"""[archive]
 address = "login"
 [scheduler]
 query_interval = "500ms"
