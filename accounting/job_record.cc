@@ -37,6 +37,7 @@ JobRecord RecordOf(const v1::Facts& facts, const SchedulerTraits& scheduler) {
       .memory_peak_bytes = facts.request().memory_is_virtual()
                                ? facts.accounted().virtual_peak_bytes()
                                : facts.accounted().memory_peak_bytes(),
+      .memory_peak_upper_bytes = facts.accounted().memory_peak_upper_bytes(),
       .memory_limit_bytes = facts.allocation().memory_bytes(),
       .gpus = static_cast<double>(facts.gpu_count())};
   if (facts.has_accounted_gpu_utilization())
@@ -44,8 +45,6 @@ JobRecord RecordOf(const v1::Facts& facts, const SchedulerTraits& scheduler) {
   if (facts.has_accounted_energy_joules()) record.energy_joules = facts.accounted_energy_joules();
   if (facts.accounted().has_cpu_seconds()) record.cpu_seconds = facts.accounted().cpu_seconds();
   JobRecord judged = record;
-  judged.memory_peak_bytes =
-      std::max(record.memory_peak_bytes, facts.accounted().memory_peak_upper_bytes());
   if (facts.accounted().oom_kills() > 0) judged.state = v1::JOB_STATE_OUT_OF_MEMORY;
   if (!HasCertainMemoryLimit(facts, scheduler)) judged.memory_limit_bytes = 0;
   record.fault = GuessFault(judged);
@@ -70,10 +69,10 @@ absl::string_view GuessFault(const JobRecord& record) {
   if (record.cpus > 1 && busy < kLimits.cpu_efficiency * record.cpus)
     return record.nodes > 1 && busy * record.nodes <= 1.02 * record.cpus ? "idle-nodes"
                                                                          : "fewer-cpus";
-  const auto peak = static_cast<double>(record.memory_peak_bytes);
+  const auto peak = static_cast<double>(record.most_memory_bytes());
   if (peak > 0 &&
       peak < kLimits.memory_efficiency * static_cast<double>(record.memory_limit_bytes) &&
-      record.memory_limit_bytes - record.memory_peak_bytes >= kLimits.min_memory_saving_bytes)
+      record.memory_limit_bytes - record.most_memory_bytes() >= kLimits.min_memory_saving_bytes)
     return "less-memory";
   const bool is_early = wall_seconds < kLimits.time_efficiency * record.time_limit_seconds &&
                         record.time_limit_seconds - wall_seconds >= kLimits.min_time_saving_seconds;

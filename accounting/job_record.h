@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -49,12 +50,18 @@ struct JobRecord {
   double time_limit_seconds = 0;
   std::optional<double> cpu_seconds;
   uint64_t memory_peak_bytes = 0;
+  uint64_t memory_peak_upper_bytes = 0;  // 0 unless the peak is in doubt.
   uint64_t memory_limit_bytes = 0;
   std::optional<double> gpus;            // A GPU that jobs shared counts as a fraction.
   std::optional<double> gpu_efficiency;  // The share of those GPUs that the run used.
   std::optional<double> energy_joules;
   std::optional<double> gpu_energy_joules;
   absl::Span<const ProgramTime> programs;  // Set only if RecordField::kPrograms is needed.
+
+  // Only the memory above this is known to have been unused.
+  uint64_t most_memory_bytes() const {
+    return std::max(memory_peak_bytes, memory_peak_upper_bytes);
+  }
 };
 
 // Receives a record, and a function that builds the run's full facts, which costs much more. Both

@@ -120,7 +120,7 @@ void UsageTally::AddTo(const JobRecord& record, const Slice& slice, Sums& sums) 
     row.set_unused_memory_byte_seconds(
         row.unused_memory_byte_seconds() +
         wall * slice.cpus *
-            static_cast<double>(Excess(record.memory_limit_bytes, record.memory_peak_bytes)));
+            static_cast<double>(Excess(record.memory_limit_bytes, record.most_memory_bytes())));
   CountGaps(record, row);
   AddEquipment(record, slice, sums);
   if (slice.counts && record.start_time > 0 && record.eligible_time > 0) {

@@ -35,7 +35,7 @@ std::optional<std::string> JobNameInScript(const std::vector<std::string>& lines
     const std::vector<std::string> words = DirectiveWords(line, scheduler);
     for (size_t i = 0; i < words.size(); ++i) {
       absl::string_view word = words[i];
-      if (word.empty()) continue;
+      if (word.empty() || word == "-Jd") continue;  // That is LSF's option for a description.
       if (word == scheduler.name_option || word == scheduler.long_name_option) {
         if (++i < words.size()) name = words[i];
       } else if (absl::ConsumePrefix(&word, absl::StrCat(scheduler.long_name_option, "=")) ||

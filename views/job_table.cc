@@ -17,7 +17,8 @@ namespace {
 // Without one of its nodes, or some of its time, a run's peak is only a lower bound.
 std::string PeakCell(const v1::Run& run) {
   if (!run.usage().has_memory_peak_bytes()) return "";
-  return (IsComplete(run) ? "" : ">") +
+  const bool is_in_doubt = run.from_accounting() && PeakIsInDoubt(run.usage());
+  return (IsComplete(run) && !is_in_doubt ? "" : ">") +
          FormatSizeShort(static_cast<double>(run.usage().memory_peak_bytes()));
 }
 

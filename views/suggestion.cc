@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "common/alternatives.h"
 #include "common/units.h"
 #include "model/job_ids.h"
@@ -86,6 +88,15 @@ std::vector<std::string> DescribeDoubts(const Suggestion& suggestion, const Earl
   return doubts;
 }
 
+// Whether the line only says to remove an option that the script does not have.
+bool IsNeedlessRemoval(absl::string_view line, const JobScript& script) {
+  if (!absl::ConsumePrefix(&line, "# and remove any --") || absl::StrContains(line, ' '))
+    return false;
+  return std::ranges::none_of(script.comment_lines, [line](const std::string& own) {
+    return absl::StrContains(own, absl::StrCat("--", line));
+  });
+}
+
 // Removes the lines whose options the script has already, and returns those options.
 std::vector<std::string> DropPresentLines(const JobScript& script, const SchedulerTraits& scheduler,
                                           v1::Advice& advice) {
@@ -97,7 +108,7 @@ std::vector<std::string> DropPresentLines(const JobScript& script, const Schedul
     const std::vector<std::string> words = DirectiveWords(line, scheduler);
     if (!words.empty() && present.contains(words)) {
       options.push_back(absl::StrJoin(words, " "));
-    } else {
+    } else if (!IsNeedlessRemoval(line, script)) {
       advice.add_directives(line);
     }
   }

@@ -250,10 +250,11 @@ std::string EndOfPeriod(const v1::Facts& facts) {
 std::string WhereAndWhen(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   if (facts.scheduler() == "run" || run.nodes().empty()) return "";
-  return absl::StrCat("On ", BriefNodeList(NodeNames(run)),
-                      facts.queue().empty() ? "" : ", queue " + facts.queue(),
-                      facts.account().empty() ? "" : ", account " + facts.account(), ", from ",
-                      FormatLocalTime(facts.start_time()), EndOfPeriod(facts));
+  return absl::StrCat(
+      "On ", BriefNodeList(NodeNames(run)), facts.queue().empty() ? "" : ", queue " + facts.queue(),
+      facts.account().empty() ? "" : ", account " + facts.account(),
+      facts.has_start_time() ? ", from " + FormatLocalTime(facts.start_time()) + EndOfPeriod(facts)
+                             : "");
 }
 
 Lines GradeLines(const AssessedRun& shown) {

@@ -86,6 +86,11 @@ absl::Status RunJobs(const JobsOptions& options) {
   }
   ProgressLine progress("");
   ASSIGN_OR_RETURN(ListedReport listed, FindFinishedJobs(options, progress));
+  if (!options.files.paths.empty() &&
+      (options.chosen.at ||
+       options.CountEndedStates() < static_cast<size_t>(options.chosen.filter.states_size())))
+    listed.report.warnings.emplace_back(
+        "jobs that had not ended when a file was saved are left out");
   if (options.wants_current()) {
     absl::StatusOr<JobReport> current = FindCurrentJobs(options);
     if (current.ok()) {

@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -69,9 +71,15 @@ absl::StatusOr<std::optional<JobScript>> ReadJobScript(const std::string& path) 
   if (S_ISDIR(file.st_mode)) return std::nullopt;
   ASSIGN_OR_RETURN(const std::unique_ptr<LineReader> lines, LineReader::Open(path));
   JobScript script{.path = path, .change_time = static_cast<double>(file.st_mtime)};
+  bool has_commands = false;
   for (auto line = lines->Next(); line && lines->line_number() <= kMostLines;
        line = lines->Next()) {
-    if (absl::StartsWith(*line, "#")) script.comment_lines.emplace_back(*line);
+    const absl::string_view words = absl::StripAsciiWhitespace(*line);
+    has_commands = has_commands || !(words.empty() || words.front() == '#');
+    // sbatch and PBS's qsub read no further than the first command, unlike the other schedulers.
+    const bool is_too_late =
+        has_commands && (absl::StartsWith(*line, "#SBATCH") || absl::StartsWith(*line, "#PBS"));
+    if (absl::StartsWith(*line, "#") && !is_too_late) script.comment_lines.emplace_back(*line);
   }
   if (!lines->status().ok())
     return absl::UnavailableError(
@@ -147,6 +155,7 @@ absl::Status RunSuggest(const SuggestOptions& options) {
   if (listed.runs.size() == 0) {
     const bool is_recent = options.files.paths.empty() && !options.period.is_given();
     return absl::NotFoundError(absl::StrCat(
+        suggestion.script || options.name ? "" : "no file has that name, and ",
         "there is too little to go by: ", options.user.value_or(UserName(getuid())),
         " has no finished job named '", name, "'", is_recent ? " in the last 90 days" : "",
         "; run it once with a generous request, or give the name of its earlier runs with --name"));

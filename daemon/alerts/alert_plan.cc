@@ -82,13 +82,17 @@ AlertPlan PlanAlerts(const std::string& cluster, const v1::Run& run, const Alert
   return plan;
 }
 
+std::string MailNameOfKind(const std::string& cluster, v1::EventKind kind, const v1::Run& run) {
+  return absl::StrCat(cluster, "/", run.facts().uid(), "/", WholeJobId(run.facts().display_id()),
+                      "/", WasteThreshold(kind, {}) ? "waste" : EventName(kind));
+}
+
 std::string MailNameOf(const std::string& cluster, const v1::Event& event, const v1::Run& run) {
   // A warning of a kill is of no use once the job has been killed, or has got by.
   if (event.kind() == v1::EVENT_KIND_MEMORY_LIMIT &&
       (!IsOngoing(event, run) || run.usage().oom_kills() > 0))
     return "";
-  return absl::StrCat(cluster, "/", run.facts().uid(), "/", WholeJobId(run.facts().display_id()),
-                      "/", WasteThreshold(event.kind(), {}) ? "waste" : EventName(event.kind()));
+  return MailNameOfKind(cluster, event.kind(), run);
 }
 
 }  // namespace jobtop

@@ -26,4 +26,7 @@ AlertPlan PlanAlerts(const std::string& cluster, const v1::Run& run, const Alert
 // of an array share their mails, and so do a stall and the idleness that comes with it.
 std::string MailNameOf(const std::string& cluster, const v1::Event& event, const v1::Run& run);
 
+// The name that an event of this kind has if it is worth a mail.
+std::string MailNameOfKind(const std::string& cluster, v1::EventKind kind, const v1::Run& run);
+
 }  // namespace jobtop

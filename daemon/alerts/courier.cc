@@ -68,7 +68,8 @@ absl::StatusOr<bool> Courier::SendAlertMail(const AlertSettings& settings,
     ASSIGN_OR_RETURN(refusals, ReadMailRefusals(database, delivery.cluster));
     ASSIGN_OR_RETURN(sent_today,
                      CountSentLike(database, delivery, context_.clock->Now().wall - kDaySeconds));
-    ASSIGN_OR_RETURN(job_ids, JobsOfMail(database, delivery.name, delivery.outbox.is_dry));
+    ASSIGN_OR_RETURN(
+        job_ids, JobsOfMail(database, delivery.name, delivery.outbox.is_dry, delivery.made_time));
     return absl::OkStatus();
   }));
   store::DraftMail draft;

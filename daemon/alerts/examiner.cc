@@ -63,6 +63,40 @@ absl::Status CheckNodesAnswered(const v1::Run& run) {
       absl::StrCat("no figures from ", run.nodes(0).name(), ": ", run.nodes(0).problem()));
 }
 
+// Stores an alert together with its deliveries.
+absl::Status QueueAlert(Database& database, const Config& config, const std::string& cluster,
+                        const WatchedJob& job, const Alert& alert, const AssessedRun& shown) {
+  const AlertSettings& settings = config.alerts;
+  const bool is_dry = settings.dry_run;
+  const v1::Facts& facts = shown.run.facts();
+  const double now = alert.time;
+  const std::string mail = MailNameOf(cluster, alert.event, shown.run);
+  RETURN_IF_ERROR(AddAlert(database, job,
+                           {.id = alert.id,
+                            .display_id = facts.display_id(),
+                            .kind = alert.event.kind(),
+                            .seen_time = alert.event.end_time(),
+                            .mail = mail},
+                           is_dry, now));
+  Delivery delivery{.outbox = {AlertChannel::kCommand, is_dry},
+                    .name = alert.id,
+                    .cluster = job.cluster,
+                    .uid = facts.uid(),
+                    .made_time = now,
+                    .record = AlertJson(alert, shown.run, TraitsOf(facts))};
+  if (is_dry || !settings.command.empty()) RETURN_IF_ERROR(AddDelivery(database, delivery, now));
+  if (alert.event.kind() == v1::EVENT_KIND_OOM_KILL)
+    RETURN_IF_ERROR(DropWaitingMail(
+        database, MailNameOfKind(cluster, v1::EVENT_KIND_MEMORY_LIMIT, shown.run), is_dry));
+  if (mail.empty() || !facts.has_uid() || !(is_dry || settings.mail)) return absl::OkStatus();
+  delivery.outbox.channel = AlertChannel::kMail;
+  delivery.name = mail;
+  delivery.record = DraftAlertMail(alert.event, shown, TraitsOf(facts)).SerializeAsString();
+  // The mail about a task waits for those that fail along with it.
+  const double wait = IsPartOfLargerJob(facts) ? config.scheduler.query_interval_seconds / 2 : 0;
+  return AddDelivery(database, delivery, now + wait);
+}
+
 }  // namespace
 
 absl::Status Examiner::status() const {
@@ -197,32 +231,8 @@ absl::Status Examiner::Settle(Database& database, const Site& site, const Case& 
         PlanAlerts(site.name, shown.run,
                    settings.RulesFor(facts.queue(), facts.qos(), facts.user()), past, now);
     if (due_time) due_time = std::min(*due_time, plan.next_time);
-    for (const Alert& alert : plan.alerts) {
-      const std::string mail = MailNameOf(site.name, alert.event, shown.run);
-      RETURN_IF_ERROR(AddAlert(database, each.job,
-                               {.id = alert.id,
-                                .display_id = facts.display_id(),
-                                .kind = alert.event.kind(),
-                                .seen_time = alert.event.end_time(),
-                                .mail = mail},
-                               is_dry, now));
-      Delivery delivery{.outbox = {AlertChannel::kCommand, is_dry},
-                        .name = alert.id,
-                        .cluster = each.job.cluster,
-                        .uid = facts.uid(),
-                        .made_time = now,
-                        .record = AlertJson(alert, shown.run, TraitsOf(facts))};
-      if (is_dry || !settings.command.empty())
-        RETURN_IF_ERROR(AddDelivery(database, delivery, now));
-      if (mail.empty() || !facts.has_uid() || !(is_dry || settings.mail)) continue;
-      delivery.outbox.channel = AlertChannel::kMail;
-      delivery.name = mail;
-      delivery.record = DraftAlertMail(alert.event, shown, TraitsOf(facts)).SerializeAsString();
-      // The mail about a task waits for those that fail along with it.
-      const double wait =
-          IsPartOfLargerJob(facts) ? config.scheduler.query_interval_seconds / 2 : 0;
-      RETURN_IF_ERROR(AddDelivery(database, delivery, now + wait));
-    }
+    for (const Alert& alert : plan.alerts)
+      RETURN_IF_ERROR(QueueAlert(database, config, site.name, each.job, alert, shown));
   }
   return SetDueTime(database, each.job, due_time);
 }

@@ -1,5 +1,8 @@
 #include "daemon/alerts/running_jobs.h"
 
+#include <deque>
+#include <future>
+
 #include "common/status.h"
 #include "gather/job_locator.h"
 #include "model/job_states.h"
@@ -33,6 +36,16 @@ std::vector<v1::Facts> InferFromRecords(const ArchivedJobs& jobs) {
   return all;
 }
 
+std::map<std::string, v1::Run> GatherJobsOfOwner(const Cluster& cluster, uid_t owner,
+                                                 std::vector<v1::Facts> jobs) {
+  const JobPlan plan = JobLocator(cluster).PlanFor(std::move(jobs), owner);
+  const std::vector<NodeAnswer> answers = cluster.nodes().GetParts(plan);
+  const RunBuilder builder(answers);
+  std::map<std::string, v1::Run> runs;
+  for (const v1::Facts& facts : plan.question.started) runs[facts.job_id()] = builder.Build(facts);
+  return runs;
+}
+
 }  // namespace
 
 absl::StatusOr<std::map<std::string, v1::Run>> GatherRunningJobs(const Cluster& cluster,
@@ -48,13 +61,18 @@ absl::StatusOr<std::map<std::string, v1::Run>> GatherRunningJobs(const Cluster& 
       jobs_of_owner[facts.uid()].push_back(std::move(facts));
   }
   std::map<std::string, v1::Run> runs;
+  // One owner's hung node must not hold up the alerts of all the others.
+  constexpr size_t kOwnersAtOnce = 32;
+  std::deque<std::future<std::map<std::string, v1::Run>>> gatherings;
   for (auto& [owner, jobs] : jobs_of_owner) {
-    const JobPlan plan = JobLocator(cluster).PlanFor(std::move(jobs), owner);
-    const std::vector<NodeAnswer> answers = cluster.nodes().GetParts(plan);
-    const RunBuilder builder(answers);
-    for (const v1::Facts& facts : plan.question.started)
-      runs[facts.job_id()] = builder.Build(facts);
+    if (gatherings.size() == kOwnersAtOnce) {
+      runs.merge(gatherings.front().get());
+      gatherings.pop_front();
+    }
+    gatherings.push_back(std::async(std::launch::async, GatherJobsOfOwner, std::cref(cluster),
+                                    owner, std::move(jobs)));
   }
+  for (auto& gathering : gatherings) runs.merge(gathering.get());
   return runs;
 }
 

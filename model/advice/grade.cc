@@ -62,8 +62,12 @@ NodeScore ScoreOf(const Evidence& evidence, const NodeUse& use) {
   };
   const double busy_cores = use.busy_cores() / use.node_cores;
   const double used_cores = busy_cores * (1 - ExcessWaiting(evidence));
+  // Where an accounting record leaves the peak in doubt, the job gets the benefit.
+  const double peak = evidence.run.from_accounting() && use.peak_lower_bytes > 0
+                          ? use.peak_upper_bytes
+                          : use.peak_lower_bytes;
   const double used_memory =
-      of_memory(SustainedMemoryOf(*use.node, evidence.wall_seconds).value_or(use.peak_lower_bytes) +
+      of_memory(SustainedMemoryOf(*use.node, evidence.wall_seconds).value_or(peak) +
                 std::max(use.need_bytes - use.peak_upper_bytes, 0.0));
   const double held_cores = evidence.has_whole_nodes() ? 1 : use.cores / use.node_cores;
   // An accounting record may not say how much memory was used.
@@ -105,7 +109,10 @@ std::string Explain(const Evidence& evidence, const NodeScore& mean) {
   // An accounting record does not give the size of the nodes.
   return absl::StrCat(
       evidence.run.from_accounting()
-          ? absl::StrCat("It used ", used, " of the memory that it reserved. ")
+          ? absl::StrCat(
+                "It used ",
+                PeakIsInDoubt(evidence.run.usage()) && !used.starts_with("under") ? "at most " : "",
+                used, " of the memory that it reserved. ")
           : absl::StrCat("It reserved ", RoughPercent(mean.held_memory), " of ", node,
                          "'s memory, and for most of the run used ",
                          used.starts_with("under") ? "" : "at most ", used, " of that. "),

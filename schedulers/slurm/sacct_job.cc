@@ -196,6 +196,8 @@ void SacctJob::ReadState(const SacctRow& row, SacctValues& values) {
   Figures& job = figures_;
   if (HasEnded(state_) && row[Sacct::kEnd].empty() && job.start_time && job.wall_seconds)
     job.end_time = *job.start_time + *job.wall_seconds;
+  if (row[Sacct::kStart].empty() && job.end_time && job.wall_seconds > 0.0)
+    job.start_time = *job.end_time - job.wall_seconds.value_or(0);
 }
 
 void SacctJob::Begin(const SacctRow& row, absl::string_view id, SacctValues& values) {
@@ -300,8 +302,8 @@ JobRecord SacctJob::Record() const {
                    .wall_seconds = job.wall_seconds,
                    .time_limit_seconds = job.time_limit_seconds.value_or(0),
                    .cpu_seconds = job.cpu_seconds,
-                   .memory_peak_bytes =
-                       std::max(job.totals.memory_peak_bytes, job.totals.memory_peak_upper_bytes),
+                   .memory_peak_bytes = job.totals.memory_peak_bytes,
+                   .memory_peak_upper_bytes = job.totals.memory_peak_upper_bytes,
                    .memory_limit_bytes = job.memory_bytes,
                    .gpus = job.gpus,
                    .gpu_efficiency = job.gpu_utilization,
@@ -309,7 +311,6 @@ JobRecord SacctJob::Record() const {
   // The fault goes by the worst that the steps allow, and the report by what is certain.
   record.fault = GuessFault(record);
   record.state = state_;
-  record.memory_peak_bytes = job.totals.memory_peak_bytes;
   return record;
 }
 

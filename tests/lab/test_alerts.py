@@ -180,13 +180,17 @@ def test_example_warns_twice_and_then_cancels(site):
     twice = 'alert=$(cat); for _ in 1 2; do printf %s "$alert" | ./example; done'
     site.write("twice", f"#!/bin/sh -e\ncd {site.root}; export STATE_DIRECTORY=.; {twice}\n", 0o755)
     set_alerts(site, 'idle_gpus_after = "3s"', command="twice")
-    idle = site.submit("python3 healthy.py", "--gres=gpu:1")
-    other = site.submit("python3 healthy.py")
-    site.await_state(idle, "CANCELLED")
-    wait_for(lambda: any("cancelled" in m["Subject"] for m in mails_about(site, idle)), "its mail")
+    # Only the last task has a GPU, and its own id is that of the whole array.
+    array = site.submit("python3 healthy.py", "--array=1-2", "--hold")
+    other, idle = f"{array}_1", f"{array}_2"
+    site.slurm("scontrol", "update", f"JobId={other}", "Comment=split")
+    site.slurm("scontrol", "update", f"JobId={idle}", "Gres=gpu:1")
+    site.slurm("scontrol", "release", array)
+    wait_for(lambda: any("was cancelled" in m["Subject"] for m in mails_about(site, idle)), "mail")
+    assert summary_of(site, idle)["raw_job_id"] == array
     assert {mail["Subject"] for mail in mails_about(site, idle)} == {
-        f"Warning 1 of 2: job {idle} has idle GPUs",
-        f"Warning 2 of 2: job {idle} has idle GPUs",
+        f"Warning 1 of 2: job {idle} will be cancelled if its GPUs stay idle",
+        f"Warning 2 of 2: job {idle} will be cancelled if its GPUs stay idle",
         f"Job {idle} was cancelled for its idle GPUs",
     }
     assert summary_of(site, other)["state"] == "running"

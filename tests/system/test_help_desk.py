@@ -228,3 +228,41 @@ def test_profiles_for_workflow_managers(ask):
     ]
     ask(records[:2], "summary", "--by=name", "--format=nextflow").assert_refused(3, "Nextflow")
     ask(records, "summary", "--format=snakemake").assert_refused(2, "--by name")
+
+
+def test_script_that_submits_another_keeps_its_own_name(ask, scratch):
+    script = "#!/bin/sh\n#SBATCH -J fold\nsbatch <<END\n#SBATCH -J child\nEND\n"
+    (scratch / "job.sh").write_text(script)
+    result = ask([record(1), record(2, "child")], "suggest", "job.sh", "--user=eva")
+    assert "1 earlier run named 'fold'" in flowing(result) and "remove any" not in result.out
+
+
+def test_records_without_a_start_are_placed_by_their_end(programs, scratch):
+    def jobtop(text, *words):
+        (scratch / "log").write_text(text)
+        return run([programs.jobtop, *words, "--from=log"], env={"TZ": "UTC"}, cwd=scratch)
+
+    header, row = (
+        "JobID|User|State|Elapsed|AllocCPUS|TotalCPU|NodeList",
+        "1|eva|COMPLETED|01:00:00|8|04:00:00|n1",
+    )
+    dated = f"{header}|End\n{row}|2026-12-01T11:00:00\n"
+    for time, count in (("10:30", 1), ("09:30", 0)):
+        found = jobtop(dated, "jobs", f"--at=2026-12-01 {time}", "--format=json")
+        assert len(found.json()["jobs"]) == count and "had not ended" in found.err
+    assert "\nOn n1\n" in jobtop(f"{header}\n{row}\n", "summary", 1).out
+
+
+def test_steps_that_ran_at_once_are_not_blamed_for_memory(programs, scratch):
+    times = "COMPLETED|2026-12-01T10:00:00|2026-12-01T12:00:00|02:00:00"
+    steps = "".join(f"1.{step}||{times}|1|1||02:00:00|7G\n" for step in range(4))
+    header = "JobID|User|State|Start|End|Elapsed|AllocCPUS|NTasks|ReqMem|TotalCPU|MaxRSS\n"
+    (scratch / "log").write_text(f"{header}1|eva|{times}|4||32G|08:00:00|\n{steps}")
+
+    def jobtop(*words):
+        return run([programs.jobtop, *words], cwd=scratch)
+
+    assert jobtop("summary", 1, "--from=log", "--format=json").json()["grade"] == "A"
+    total = jobtop("acct", "log", "--format=json").json()["total"]
+    assert total["unused_memory_byte_seconds"] == (32 - 28) * 2**30 * 7200
+    assert ">7.0G" in jobtop("jobs", "--from=log").out

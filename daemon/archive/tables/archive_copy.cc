@@ -42,6 +42,9 @@ const char* OnConflictIn(const std::string& table) {
   if (table == kPartsTable.name) return kOnPartsConflict;
   if (table == "periods") return kOnPeriodsConflict;
   if (table == "losses") return kOnLossesConflict;
+  if (table == "deliveries")
+    return "ON CONFLICT (name, channel, is_dry) DO UPDATE SET due_time = NULL, sent_time = "
+           "excluded.sent_time WHERE excluded.sent_time IS NOT NULL";
   return "ON CONFLICT DO NOTHING";
 }
 

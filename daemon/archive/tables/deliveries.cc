@@ -11,8 +11,9 @@ int ChannelNumber(Outbox outbox) { return static_cast<int>(outbox.channel); }
 
 absl::Status AddDelivery(Database& database, const Delivery& delivery, double due_time) {
   return database.Run(
-      "INSERT INTO deliveries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL, 0, ?8) ON CONFLICT DO "
-      "NOTHING",
+      "INSERT INTO deliveries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL, 0, ?8) ON CONFLICT (name, "
+      "channel, is_dry) DO UPDATE SET made_time = ?6, due_time = ?7, failures = 0, record = ?8 "
+      "WHERE deliveries.due_time IS NULL AND deliveries.sent_time IS NULL",
       {delivery.name, ChannelNumber(delivery.outbox), delivery.outbox.is_dry, delivery.cluster,
        delivery.uid, delivery.made_time, due_time, delivery.record});
 }
@@ -50,6 +51,13 @@ absl::Status EndDelivery(Database& database, const Delivery& delivery,
       "name = ?1 AND channel = ?2 AND is_dry = ?3",
       {delivery.name, ChannelNumber(delivery.outbox), delivery.outbox.is_dry, delivery.failures,
        sent_time, absl::string_view("")});
+}
+
+absl::Status DropWaitingMail(Database& database, const std::string& name, bool is_dry) {
+  return database.Run(
+      "DELETE FROM deliveries WHERE name = ?1 AND channel = ?2 AND is_dry = ?3 AND sent_time IS "
+      "NULL",
+      {name, static_cast<int>(AlertChannel::kMail), is_dry});
 }
 
 absl::StatusOr<int64_t> CountFailing(Database& database, Outbox outbox, double time) {

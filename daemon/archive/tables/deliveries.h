@@ -32,7 +32,7 @@ struct Delivery {
   std::string record;
 };
 
-// Does nothing if the outbox has, or has had, a delivery of that name.
+// Does nothing if a delivery of that name is waiting, or has been sent.
 absl::Status AddDelivery(Database& database, const Delivery& delivery, double due_time);
 
 // Returns the delivery that has been due the longest, if any is due.
@@ -45,6 +45,8 @@ absl::Status PostponeDelivery(Database& database, const Delivery& delivery, doub
 // Stores the delivery's failures, and that it is not to be tried again.
 absl::Status EndDelivery(Database& database, const Delivery& delivery,
                          std::optional<double> sent_time);
+
+absl::Status DropWaitingMail(Database& database, const std::string& name, bool is_dry);
 
 // How many deliveries that were made since `time` have failed, and have not been sent since.
 absl::StatusOr<int64_t> CountFailing(Database& database, Outbox outbox, double time);

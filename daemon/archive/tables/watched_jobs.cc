@@ -70,17 +70,24 @@ absl::Status AddAlert(Database& database, const WatchedJob& job, const AlertRow&
 }
 
 absl::StatusOr<std::vector<std::string>> JobsOfMail(Database& database, const std::string& mail,
-                                                    bool is_dry) {
+                                                    bool is_dry, double made_time) {
   std::vector<std::string> ids;
   RETURN_IF_ERROR(database.Run(
-      "SELECT DISTINCT display_id FROM alerts WHERE mail = ?1 AND is_dry = ?2", {mail, is_dry},
-      [&ids](const Database::Row& row) { ids.push_back(row.Text(0)); }));
+      "SELECT DISTINCT display_id FROM alerts WHERE mail = ?1 AND is_dry = ?2 AND kind IN (SELECT "
+      "kind FROM alerts WHERE mail = ?1 AND is_dry = ?2 AND +made_time = ?3)",
+      {mail, is_dry, made_time}, [&ids](const Database::Row& row) { ids.push_back(row.Text(0)); }));
   return ids;
 }
 
 absl::Status ForgetAlerts(Database& database, double time) {
-  RETURN_IF_ERROR(database.Run("DELETE FROM alerts WHERE made_time < ?1", {time}));
-  return database.Run("DELETE FROM deliveries WHERE made_time < ?1", {time});
+  RETURN_IF_ERROR(
+      database.Run("DELETE FROM alerts WHERE made_time < ?1 AND NOT EXISTS (SELECT 1 FROM watched "
+                   "WHERE watched.job_id = alerts.job_id AND watched.cluster = alerts.cluster)",
+                   {time}));
+  return database.Run(
+      "DELETE FROM deliveries WHERE made_time < ?1 AND NOT EXISTS (SELECT 1 FROM alerts WHERE mail "
+      "= deliveries.name)",
+      {time});
 }
 
 }  // namespace jobtop

@@ -55,11 +55,13 @@ absl::StatusOr<std::vector<PastAlert>> ReadPastAlerts(Database& database, const 
 absl::Status AddAlert(Database& database, const WatchedJob& job, const AlertRow& alert, bool is_dry,
                       double now);
 
-// Returns the ids, as users write them, of the jobs that one mail covers.
+// Returns the ids, as users write them, of the jobs that one mail covers. Those are the jobs with
+// the same kind of event as the alert that was made with the mail, at `made_time`.
 absl::StatusOr<std::vector<std::string>> JobsOfMail(Database& database, const std::string& mail,
-                                                    bool is_dry);
+                                                    bool is_dry, double made_time);
 
-// Deletes the alerts, and their deliveries, that were made before `time`.
+// Deletes the alerts, and their deliveries, that were made before `time`, unless their job is still
+// watched.
 absl::Status ForgetAlerts(Database& database, double time);
 
 }  // namespace jobtop
