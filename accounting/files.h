@@ -14,6 +14,8 @@ struct AccountingFiles {
   std::vector<std::string> paths;  // Files, folders, or "-" for standard input.
   TableLayout table;
   bool strict = false;  // A damaged line is an error, and not only a warning.
+  // If this is set, the client puts its warnings about the files here, and does not print them.
+  std::vector<std::string>* warnings = nullptr;
 };
 
 // Gets the share of the input that has been read, or 0 if that is not known, and the number of

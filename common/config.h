@@ -129,6 +129,11 @@ struct Config {
     bool enabled = true;
   } gpu;
 
+  struct Web {
+    std::string url;         // Where the site's proxy serves the pages. Empty if it does not.
+    std::string proxy_user;  // The account that may say who is asking.
+  } web;
+
   struct Epilogue {
     std::vector<std::string> queues;  // Empty means all queues.
     std::vector<std::string> users;   // Empty means all users.

@@ -22,6 +22,14 @@ absl::Status ListenAddress(const std::string& text) {
   return text.empty() ? absl::OkStatus() : ParseHostPort(text).status();
 }
 
+absl::Status PortalUrlOrNone(const std::string& text) {
+  if (text.empty() || ((text.starts_with("https://") || text.starts_with("http://")) &&
+                       text.find_first_of("?# ") == std::string::npos))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "must be an address such as \"https://example.org/jobtop/\", without '?', '#' or a space");
+}
+
 absl::Status HostNamePart(const std::string& text) {
   if (text.empty() || (!absl::StrContains(text, ':') && ParseHostPort(text).ok())) {
     return absl::OkStatus();

@@ -22,6 +22,7 @@ absl::Status AnyText(const std::string& text);
 absl::Status ListenAddress(const std::string& text);
 absl::Status HostNamePart(const std::string& text);
 absl::Status MailAddressOrNone(const std::string& text);
+absl::Status PortalUrlOrNone(const std::string& text);
 
 Setter TextSetter(std::string& target, TextCheck check = AnyText);
 Setter NameListSetter(std::vector<std::string>& target);

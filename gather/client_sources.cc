@@ -166,6 +166,7 @@ absl::StatusOr<ListedReport> FindJobRuns(const Cluster& cluster, const std::stri
   ASSIGN_OR_RETURN(const JobReference job, JobLocator(cluster).ParseJobId(typed_id));
   CommandSources sources(cluster, job, query);
   if (stack_answers != nullptr) sources.AskForStacks();
+  const uid_t caller = cluster.for_user().value_or(getuid());
   bool is_another_users = false;
   bool has_ended = false;
   const auto gather = [&](std::optional<uid_t> owner) -> absl::StatusOr<ListedReport> {
@@ -175,7 +176,7 @@ absl::StatusOr<ListedReport> FindJobRuns(const Cluster& cluster, const std::stri
                                 std::bind_front(&RunCollector::Add, &found), progress));
     RETURN_IF_ERROR(found.runs.status());
     found.runs.SortByDisplayId();
-    const auto is_anothers = [](const v1::Facts& facts) { return facts.uid() != getuid(); };
+    const auto is_anothers = [caller](const v1::Facts& facts) { return facts.uid() != caller; };
     is_another_users = std::ranges::any_of(gathered.unstarted, is_anothers) ||
                        std::ranges::any_of(found.samples.runs, [&](const AssessedRun& each) {
                          return is_anothers(each.run.facts());
@@ -188,7 +189,7 @@ absl::StatusOr<ListedReport> FindJobRuns(const Cluster& cluster, const std::stri
   absl::StatusOr<ListedReport> listed = gather(std::nullopt);
   if (listed.ok() || !is_another_users || query != nullptr) return listed;
   // The id has passed to another user's job, and the caller may mean an earlier one of their own.
-  absl::StatusOr<ListedReport> own = gather(getuid());
+  absl::StatusOr<ListedReport> own = gather(caller);
   return own.ok() && has_ended ? std::move(own) : std::move(listed);
 }
 

@@ -11,17 +11,20 @@ namespace jobtop {
 Cluster::Cluster(Config config, std::vector<std::unique_ptr<Scheduler>> schedulers,
                  const CallSeal& seal, std::vector<NodeAddress> archive)
     : config_(std::move(config)),
+      for_user_(seal.acts_for()),
       schedulers_(std::move(schedulers)),
       nodes_(config_, seal),
       archive_(std::move(archive), config_, seal) {}
 
 absl::StatusOr<std::shared_ptr<Cluster>> Cluster::Make(const Config& config,
                                                        const std::string& socket,
-                                                       std::vector<NodeAddress> archive) {
+                                                       std::vector<NodeAddress> archive,
+                                                       std::optional<uid_t> for_user) {
   RETURN_IF_ERROR(UnixAddress(socket).status());
   ASSIGN_OR_RETURN(const CallSeal seal, CallSeal::Create(config.auth));
   auto cluster =
-      std::make_shared<Cluster>(config, AllSchedulers(config.scheduler), seal, std::move(archive));
+      std::make_shared<Cluster>(config, AllSchedulers(config.scheduler),
+                                for_user ? seal.ActingFor(*for_user) : seal, std::move(archive));
   cluster->fixed_nodes_ = {{.name = ShortHostName(), .socket = socket}};
   return cluster;
 }
@@ -49,9 +52,10 @@ absl::StatusOr<Cluster::Shared> Cluster::InArchive(const Config& config,
 }
 
 absl::StatusOr<Cluster::Shared> Cluster::Open(const Config& config,
-                                              const std::vector<std::string>& nodes) {
+                                              const std::vector<std::string>& nodes,
+                                              std::optional<uid_t> for_user) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Cluster> cluster,
-                   Make(config, config.daemon.socket, ArchiveAddresses(config)));
+                   Make(config, config.daemon.socket, ArchiveAddresses(config), for_user));
   if (nodes.empty()) {
     cluster->scheduler_ = DetectScheduler(cluster->schedulers_, config.scheduler);
     return cluster;

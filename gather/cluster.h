@@ -22,7 +22,9 @@ class Cluster {
 
   // The cluster for a command. With `nodes`, only those are asked about jobs, and no scheduler or
   // archive.
-  static absl::StatusOr<Shared> Open(const Config& config, const std::vector<std::string>& nodes);
+  // With `for_user`, the daemons answer as they would that user, but the scheduler does not.
+  static absl::StatusOr<Shared> Open(const Config& config, const std::vector<std::string>& nodes,
+                                     std::optional<uid_t> for_user = std::nullopt);
 
   // The cluster for a command that asks only the daemon at `socket`, which may be a node's or the
   // archive's.
@@ -41,6 +43,8 @@ class Cluster {
           std::vector<NodeAddress> archive);
 
   const Config& config() const { return config_; }
+  // The user for whom the daemons are asked, if that is not the owner of this process.
+  std::optional<uid_t> for_user() const { return for_user_; }
   const NodeCaller& nodes() const { return nodes_; }
   const ArchiveClient& archive() const { return archive_; }
   AddressCache& addresses() const { return addresses_; }
@@ -63,11 +67,12 @@ class Cluster {
   bool has_chosen_nodes() const { return has_chosen_nodes_; }
 
  private:
-  static absl::StatusOr<std::shared_ptr<Cluster>> Make(const Config& config,
-                                                       const std::string& socket,
-                                                       std::vector<NodeAddress> archive);
+  static absl::StatusOr<std::shared_ptr<Cluster>> Make(
+      const Config& config, const std::string& socket, std::vector<NodeAddress> archive,
+      std::optional<uid_t> for_user = std::nullopt);
 
   const Config config_;
+  const std::optional<uid_t> for_user_;
   const std::vector<std::unique_ptr<Scheduler>> schedulers_;
   const NodeCaller nodes_;
   const ArchiveClient archive_;

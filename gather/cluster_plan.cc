@@ -9,6 +9,7 @@
 #include "common/users.h"
 #include "gather/job_locator.h"
 #include "model/advice/assess.h"
+#include "model/job_states.h"
 #include "schedulers/registry/registry.h"
 
 namespace jobtop {
@@ -33,10 +34,12 @@ void AddQueueLimits(const Scheduler& scheduler, std::vector<v1::Facts>& jobs) {
 
 }  // namespace
 
-bool CallerSeesAll(const Config& config) {
-  return geteuid() == 0 || FindUser(config.auth.service_user) == geteuid() ||
-         IsInAnyGroup(geteuid(), config.auth.support_groups);
+bool UserSeesAll(const Config& config, uid_t user) {
+  return user == 0 || FindUser(config.auth.service_user) == user ||
+         IsInAnyGroup(user, config.auth.support_groups);
 }
+
+bool CallerSeesAll(const Config& config) { return UserSeesAll(config, geteuid()); }
 
 absl::StatusOr<JobPlan> PlanOverview(const Cluster::Shared& cluster, std::optional<uid_t> owner) {
   const JobLocator locator(*cluster);
@@ -50,8 +53,10 @@ absl::StatusOr<JobPlan> PlanOverview(const Cluster::Shared& cluster, std::option
       if (facts.state() == v1::JOB_STATE_PENDING)
         overview.waiting_jobs += std::max(facts.task_count(), 1U);
     }
-    std::erase_if(jobs,
-                  [](const v1::Facts& facts) { return facts.state() != v1::JOB_STATE_RUNNING; });
+    // A cluster can have very many waiting jobs, so only one user's are kept.
+    std::erase_if(jobs, [owner](const v1::Facts& facts) {
+      return owner ? HasEnded(facts.state()) : facts.state() != v1::JOB_STATE_RUNNING;
+    });
     AddQueueLimits(*scheduler, jobs);
     if (const absl::StatusOr<ClusterSize> size = scheduler->FindClusterSize(); size.ok())
       overview.size = *size;

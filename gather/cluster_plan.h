@@ -13,6 +13,7 @@ namespace jobtop {
 
 // Whether nodes will show this process the jobs of all users, as far as this host can tell.
 bool CallerSeesAll(const Config& config);
+bool UserSeesAll(const Config& config, uid_t user);
 
 // Plans for the running jobs of `owner`, or of all users. It makes one query for the jobs. What
 // else it asks the scheduler, about its nodes and queues, is kept for the next call.

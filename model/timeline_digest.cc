@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "model/strips.h"
 #include "model/timeline.h"
 
 namespace jobtop {
@@ -66,6 +67,7 @@ v1::TimelineDigest DigestOf(const v1::Timeline& timeline, const v1::OomKill* fir
   digest.set_start_time(timeline.start_time());
   digest.set_end_time(timeline.end_time());
   AddCpuBands(CpuLoadsOf(timeline), digest);
+  AddStripsToDigest(timeline, digest);
   if (const std::optional<double> level =
           MemoryHeldFor(timeline, kSustainedShare * (timeline.end_time() - timeline.start_time())))
     digest.set_sustained_memory_bytes(*level);

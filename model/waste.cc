@@ -75,6 +75,13 @@ Holding HoldingOf(const v1::Run& run) {
   return holding;
 }
 
+Holding CpuHoldingOf(const v1::RunNode& node, bool has_stalled) {
+  Holding holding{.cpus = static_cast<double>(node.allocation().cpus())};
+  if (holding.cpus > 0 && HasKnownCpuUse(node))
+    AddCpus(node.allocation(), node.activity(), node.untracked(), has_stalled, holding);
+  return holding;
+}
+
 double WastedCoreSeconds(const v1::Run& run) {
   const v1::Resources& held = run.facts().allocation();
   const std::optional<double> of_cores = CoreEfficiency(run);

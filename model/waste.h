@@ -41,6 +41,9 @@ struct Holding {
 // All that a job holds is idle once it has stalled, however busy it keeps its CPUs.
 Holding HoldingOf(const v1::Run& run);
 
+// The same for the CPUs that a job holds on one node.
+Holding CpuHoldingOf(const v1::RunNode& node, bool has_stalled);
+
 // Returns what a finished run wasted, in core-seconds: its idle cores or its unused memory,
 // whichever weighs more, and its idle GPUs.
 double WastedCoreSeconds(const v1::Run& run);

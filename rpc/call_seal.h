@@ -74,6 +74,15 @@ class CallSeal {
   absl::StatusOr<Accepted> Accept(const Received& call,
                                   const std::function<bool(const Callee&)>& is_this_node) const;
 
+  // Returns a seal with which FanOut makes every call on behalf of `user`, and never through a Unix
+  // socket, where the caller would be answered as itself. Only a daemon's account can use it.
+  CallSeal ActingFor(uid_t user) const {
+    CallSeal seal = *this;
+    seal.acts_for_ = user;
+    return seal;
+  }
+  std::optional<uid_t> acts_for() const { return acts_for_; }
+
   std::optional<uid_t> service_uid() const { return service_uid_; }
 
  private:
@@ -86,6 +95,7 @@ class CallSeal {
 
   Munge munge_;
   std::optional<uid_t> service_uid_;
+  std::optional<uid_t> acts_for_;
 };
 
 }  // namespace jobtop

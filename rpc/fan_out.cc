@@ -77,6 +77,10 @@ class FanOut::Engine {
   Engine& operator=(const Engine&) = delete;
 
   void Start(Call call) {
+    if (const std::optional<uid_t> user = shared_->seal.acts_for()) {
+      call.on_behalf_of = user;
+      call.node.socket.clear();
+    }
     auto preparation = std::make_shared<Preparation>();
     preparation->call = std::move(call);
     Enqueue(preparation);

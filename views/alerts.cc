@@ -75,6 +75,8 @@ store::DraftMail DraftAlertMail(const v1::Event& event, const AssessedRun& shown
                              BriefNodeList(NodeNames(run)), ".")),
       PlainText(FigureLines(run)), "\n",
       Paragraph(absl::StrCat("For more, run 'jobtop ", facts.display_id(), "' on the cluster."))));
+  if (const std::string& url = shown.assessment.page_url(); !url.empty())
+    absl::StrAppend(draft.mutable_details(), PlainText({"Or open the job's page: " + url, ""}));
   return draft;
 }
 

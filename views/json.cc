@@ -117,14 +117,16 @@ Json TimelinePoints(const v1::Timeline& timeline) {
   return points;
 }
 
-Json RunObject(const v1::Run& run) {
+Json RunObject(const v1::Run& run, bool with_nodes) {
   Json object = JobObject(run);
   PutEnding(object, run);
   PutWhereabouts(object, run);
   PutProvenance(object, run);
   Json& nodes = object["nodes"] = Json::array();
-  for (const v1::RunNode& node : run.nodes())
+  for (int i = 0; with_nodes && i < run.nodes_size(); ++i) {
+    const v1::RunNode& node = run.nodes(i);
     nodes.push_back(run.from_accounting() ? Json{{"name", node.name()}} : NodeObject(run, node));
+  }
   Json& steps = object["steps"] = Json::array();
   for (const v1::Step& step : run.steps()) {
     steps.push_back({{"name", step.name()}});
@@ -140,21 +142,6 @@ Json RunObject(const v1::Run& run) {
   for (const v1::Event& event : run.events()) object["events"].push_back(EventObject(event, run));
   object["timeline"] = TimelinePoints(run.timeline());
   for (const std::string& alias : run.aliases()) object["aliases"].push_back(alias);
-  return object;
-}
-
-Json AttemptsObject(const AssessedRun& shown) {
-  Json object = RunObject(shown.run);
-  Put(object, "grade", shown.assessment.grade());
-  PutNumbers(object, shown.assessment);
-  if (shown.run.from_accounting() || shown.assessment.is_estimate())
-    object["grade_is_estimate"] = true;
-  Put(object, "verdict", shown.assessment.verdict());
-  Put(object, "grade_reason", shown.assessment.reason());
-  Json& advice = object["advice"] = Json::array();
-  for (const v1::Advice& each : shown.assessment.advice()) advice.push_back(AdviceObject(each));
-  Json& earlier = object["earlier_attempts"] = Json::array();
-  for (const v1::Run& run : shown.earlier_attempts) earlier.push_back(RunObject(run));
   return object;
 }
 
@@ -178,6 +165,22 @@ Json ListedJobObject(const AssessedRun& shown) {
 
 }  // namespace
 
+Json SummaryObject(const AssessedRun& shown, bool with_nodes) {
+  Json object = RunObject(shown.run, with_nodes);
+  Put(object, "grade", shown.assessment.grade());
+  PutNumbers(object, shown.assessment);
+  if (shown.run.from_accounting() || shown.assessment.is_estimate())
+    object["grade_is_estimate"] = true;
+  Put(object, "verdict", shown.assessment.verdict());
+  Put(object, "grade_reason", shown.assessment.reason());
+  Put(object, "page_url", shown.assessment.page_url());
+  Json& advice = object["advice"] = Json::array();
+  for (const v1::Advice& each : shown.assessment.advice()) advice.push_back(AdviceObject(each));
+  Json& earlier = object["earlier_attempts"] = Json::array();
+  for (const v1::Run& run : shown.earlier_attempts) earlier.push_back(RunObject(run, with_nodes));
+  return object;
+}
+
 std::string ProcessesJson(const JobReport& report) {
   Json object;
   PutProcesses(object, report);
@@ -193,7 +196,7 @@ void WriteJobsJson(const JobReport& report, const AssessedRunReader& runs, const
 
 void WriteSummaryJson(const JobReport& report, const AssessedRunReader& runs, const TextSink& out) {
   if (runs.size == 1 && report.waiting == 0 && report.missing_tasks.empty()) {
-    Json object = AttemptsObject(*runs.at(0));
+    Json object = SummaryObject(*runs.at(0));
     PutShortfalls(object, report.shortfalls);
     return out(Dump(object));
   }
@@ -204,7 +207,7 @@ void WriteSummaryJson(const JobReport& report, const AssessedRunReader& runs, co
   if (report.comparison) object["comparison"] = ComparisonObject(*report.comparison);
   if (!report.failed_tasks.empty()) object["failed_tasks"] = nullptr;
   PutShortfalls(object, report.shortfalls);
-  const auto run = [&runs](size_t i) { return AttemptsObject(*runs.at(i)); };
+  const auto run = [&runs](size_t i) { return SummaryObject(*runs.at(i)); };
   const auto array = [&report](size_t i) { return FailedTasksObject(report.failed_tasks[i]); };
   WriteJson(object, {{"runs", runs.size, run}, {"failed_tasks", report.failed_tasks.size(), array}},
             out);

@@ -6,9 +6,13 @@
 
 #include "model/report/live_snapshot.h"
 #include "model/report/report.h"
+#include "views/json_values.h"
 #include "views/text_sink.h"
 
 namespace jobtop {
+
+// The summary of one job. Without its nodes, the list of them is empty.
+Json SummaryObject(const AssessedRun& shown, bool with_nodes = true);
 
 std::string ProcessesJson(const JobReport& report);
 void WriteJobsJson(const JobReport& report, const AssessedRunReader& runs, const TextSink& out);

@@ -16,13 +16,28 @@ void PutHolding(Json& object, const Holding& holding) {
 
 }  // namespace
 
-std::string OverviewJson(const LiveSnapshot& snapshot, const Overview& overview,
-                         const OverviewChoice& choice) {
+Json OverviewTotals(const LiveSnapshot& snapshot, const Overview& overview) {
   Json object = {{"time", Rounded(snapshot.time)}, {"all_users", snapshot.lists_all_users}};
   if (overview.size)
     object["cluster"] = {{"cpus", overview.size->cpus}, {"gpu_count", overview.size->gpus}};
   object["total"] = {{"jobs", overview.jobs.size()}, {"waiting_jobs", overview.waiting_jobs}};
   PutHolding(object["total"], overview.total);
+  return object;
+}
+
+Json GroupObjects(const LiveSnapshot& snapshot, const OverviewChoice& choice) {
+  Json rows = Json::array();
+  for (const JobGroup& group : ChosenGroups(snapshot, choice)) {
+    rows.push_back(
+        {{"name", group.name}, {"jobs", group.jobs}, {"warned_jobs", group.warned_jobs}});
+    PutHolding(rows.back(), group.holding);
+  }
+  return rows;
+}
+
+std::string OverviewJson(const LiveSnapshot& snapshot, const Overview& overview,
+                         const OverviewChoice& choice) {
+  Json object = OverviewTotals(snapshot, overview);
   Json jobs = Json::array();
   for (const JobStanding* job : ChosenJobs(snapshot, choice)) {
     const v1::Run& run = snapshot.report.runs[job->run_index].run;
@@ -33,14 +48,7 @@ std::string OverviewJson(const LiveSnapshot& snapshot, const Overview& overview,
     entry["warnings"] = WarningObjects(job->warnings);
   }
   PutFrameProblems(object, snapshot);
-  if (choice.fold != OverviewFold::kNone) {
-    Json& rows = object["rows"] = Json::array();
-    for (const JobGroup& group : ChosenGroups(snapshot, choice))
-      PutHolding(
-          rows.emplace_back(
-              Json{{"name", group.name}, {"jobs", group.jobs}, {"warned_jobs", group.warned_jobs}}),
-          group.holding);
-  }
+  if (choice.fold != OverviewFold::kNone) object["rows"] = GroupObjects(snapshot, choice);
   object["jobs"] = std::move(jobs);
   return Dump(object, -1);
 }

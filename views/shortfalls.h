@@ -10,9 +10,6 @@
 
 namespace jobtop {
 
-// One paragraph for each shortfall.
-std::string ShortfallsHtml(const std::vector<v1::Shortfall>& shortfalls);
-
 // Sets the key "shortfalls", unless there are none.
 void PutShortfalls(Json& object, const std::vector<v1::Shortfall>& shortfalls);
 

@@ -1,4 +1,4 @@
-// The formats of a usage report that people read. usage_data.cc has those for programs.
+// A usage report as text. usage_data.cc has the formats for programs.
 #include "views/usage.h"
 
 #include <algorithm>
@@ -7,24 +7,11 @@
 #include "absl/strings/str_cat.h"
 #include "common/units.h"
 #include "model/report/figure_text.h"
-#include "views/html.h"
-#include "views/shortfalls.h"
 #include "views/table.h"
 #include "views/usage_columns.h"
 
 namespace jobtop {
 namespace {
-
-std::string UsageHeading(const ShownUsage& usage) {
-  const v1::UsageReport& report = usage.report;
-  std::string jobs =
-      FormatCount(report.total().jobs(), "job") + (usage.only_own ? " of yours" : "");
-  if (!report.has_first_end_time()) return jobs;
-  const std::string first = FormatLocalTime(report.first_end_time()).substr(0, 10);
-  const std::string last = FormatLocalTime(report.last_end_time()).substr(0, 10);
-  return first == last ? absl::StrCat(jobs, " that ended on ", first)
-                       : absl::StrCat(jobs, " that ended from ", first, " to ", last);
-}
 
 // Says which sums leave out some runs, but not all. A sum that leaves out all is shown as unknown.
 void AddGapNotes(const v1::UsageRow& total, std::vector<std::string>& notes) {
@@ -35,6 +22,19 @@ void AddGapNotes(const v1::UsageRow& total, std::vector<std::string>& notes) {
       notes.push_back(absl::StrCat("The ", figure, " is unknown for ", count, " of the ",
                                    total.runs(), " runs, which the sums leave out."));
   }
+}
+
+}  // namespace
+
+std::string UsageHeading(const ShownUsage& usage) {
+  const v1::UsageReport& report = usage.report;
+  std::string jobs =
+      FormatCount(report.total().jobs(), "job") + (usage.only_own ? " of yours" : "");
+  if (!report.has_first_end_time()) return jobs;
+  const std::string first = FormatLocalTime(report.first_end_time()).substr(0, 10);
+  const std::string last = FormatLocalTime(report.last_end_time()).substr(0, 10);
+  return first == last ? absl::StrCat(jobs, " that ended on ", first)
+                       : absl::StrCat(jobs, " that ended from ", first, " to ", last);
 }
 
 std::vector<std::string> UsageNotes(const ShownUsage& usage) {
@@ -66,37 +66,6 @@ std::vector<std::string> UsageNotes(const ShownUsage& usage) {
   return notes;
 }
 
-std::string UsagePlotsHtml(const ShownUsage& usage) {
-  constexpr size_t kMostBars = 40;
-  using Figure = std::optional<double> (*)(const v1::UsageRow&);
-  const v1::UsageRow& total = usage.report.total();
-  std::string html;
-  const auto plot = [&](const char* title, Figure figure, bool is_share = false) {
-    if (!figure(total)) return;
-    Plot bars{.title = absl::StrCat(title, " by ", GroupingWord(usage.query)),
-              .format = [is_share, all = figure(total).value_or(0)](double value) {
-                return is_share ? Percent(value) : UsageTimeText(value, all);
-              }};
-    for (const v1::UsageRow* row : RankedRows(usage)) {
-      if (const std::optional<double> value = figure(*row); value && bars.bars.size() < kMostBars)
-        bars.bars.push_back({.value = *value, .name = row->name()});
-    }
-    html += PlotHtml(bars);
-  };
-  using Row = const v1::UsageRow&;
-  plot("CPU time", [](Row row) { return KnownSums(row).cpu_seconds; });
-  plot("Idle core time", [](Row row) { return KnownSums(row).idle_core_seconds; });
-  plot(
-      "Efficiency", [](Row row) { return IfKnown(row.has_cpu_efficiency(), row.cpu_efficiency()); },
-      /*is_share=*/true);
-  if (total.gpu_seconds() > 0) plot("GPU time", [](Row row) { return KnownSums(row).gpu_seconds; });
-  plot("Idle GPU time",
-       [](Row row) { return IfKnown(row.has_idle_gpu_seconds(), row.idle_gpu_seconds()); });
-  return html;
-}
-
-}  // namespace
-
 void WriteUsageText(const ShownUsage& usage, const TextSink& out) {
   constexpr size_t kWidth = 80;
   const UsageTable table = TableOfUsage(usage);
@@ -122,30 +91,6 @@ void WriteUsageText(const ShownUsage& usage, const TextSink& out) {
   }
   out("A dash stands for a figure that is unknown.\n");
   for (const std::string& note : UsageNotes(usage)) out("\n" + PlainText(Wrap("", note, kWidth)));
-}
-
-void WriteUsageHtml(const ShownUsage& usage, const TextSink& out) {
-  out(absl::StrCat(HtmlPageStart("Usage"), "<h1>", HtmlText(UsageHeading(usage)), "</h1>\n",
-                   ShortfallsHtml(usage.shortfalls), "<div class=row>", UsagePlotsHtml(usage),
-                   "</div>\n<table>\n<tr>"));
-  const UsageTable table = TableOfUsage(usage);
-  for (const UsageColumn& column : table.columns) out("<th>" + HtmlText(column.title) + "</th>");
-  out("</tr>\n");
-  for (size_t index = 0; index < table.rows; ++index) {
-    std::string row = "<tr>";
-    for (const UsageColumn& column : table.columns)
-      absl::StrAppend(&row, "<td>", HtmlText(column.cell(index)), "</td>");
-    out(row + "</tr>\n");
-  }
-  out("</table>\n<dl>\n");
-  for (const UsageColumn& column : table.columns) {
-    if (!column.legend.empty())
-      out(absl::StrCat("<dt>", HtmlText(column.title), "</dt><dd>", HtmlText(column.legend),
-                       "</dd>\n"));
-  }
-  out("</dl>\n");
-  for (const std::string& note : UsageNotes(usage)) out("<p>" + HtmlText(note) + "</p>\n");
-  out(kHtmlPageEnd);
 }
 
 }  // namespace jobtop

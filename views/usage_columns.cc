@@ -35,16 +35,9 @@ std::string Efficiency(bool known, double value, bool is_flagged) {
   return known ? absl::StrFormat("%.3f%s", value, is_flagged ? "!" : " ") : "";
 }
 
-// Says what problem a rule finds. Most rules' ids say that themselves, but these five name the
-// remedy.
-std::string FaultWords(const std::string& rule) {
-  static const std::map<std::string, std::string> kFaults = {{"fewer-cpus", "idle CPUs"},
-                                                             {"less-memory", "unused memory"},
-                                                             {"more-memory", "too little memory"},
-                                                             {"shorter-time", "unused time"},
-                                                             {"longer-time", "too little time"}};
-  const auto found = kFaults.find(rule);
-  return found == kFaults.end() ? rule : absl::StrCat(found->second, " (", rule, ")");
+std::string FaultWithRule(const std::string& rule) {
+  const std::string words = FaultWords(rule);
+  return words == rule ? rule : absl::StrCat(words, " (", rule, ")");
 }
 
 // Builds the columns of a report that has the total and then a row for each user, or the like.
@@ -77,7 +70,7 @@ class SumColumns {
     }
     if (!usage_.waste) return std::move(table_);
     Add("COMMONEST-FAULT", "The problem that the jobs had most often, and the id of its advice",
-        [](const v1::UsageRow& row) { return FaultWords(row.commonest_fault()); });
+        [](const v1::UsageRow& row) { return FaultWithRule(row.commonest_fault()); });
     table_.columns.back().is_text = true;
     return std::move(table_);
   }

@@ -1,4 +1,4 @@
-// The columns of a usage report that people read, as text or on a page.
+// The columns of a usage report as text.
 #pragma once
 
 #include <functional>

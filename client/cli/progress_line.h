@@ -14,6 +14,7 @@ namespace jobtop {
 // signal ends the program.
 class ProgressLine {
  public:
+  ProgressLine() = default;  // This one never appears.
   explicit ProgressLine(std::string text);
   ~ProgressLine();
   ProgressLine(const ProgressLine&) = delete;

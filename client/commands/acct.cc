@@ -1,20 +1,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <map>
-
-#include "accounting/run_details.h"
-#include "accounting/usage_tally.h"
 #include "client/cli/output.h"
 #include "client/commands/commands.h"
 #include "client/shared/cluster_options.h"
 #include "client/shared/format_option.h"
 #include "client/shared/history_options.h"
 #include "client/shared/long_output.h"
-#include "client/shared/past_runs.h"
+#include "client/shared/usage_reports.h"
 #include "common/status.h"
-#include "common/users.h"
-#include "schedulers/registry/registry.h"
+#include "views/pages/files.h"
 #include "views/usage.h"
 
 namespace jobtop {
@@ -41,15 +36,7 @@ void DeclareAcct(OptionList& list, AcctOptions& options) {
   AddPeriodOptions(list, options.period);
   list.AddText({"-u,--user", "USER", "Counts only this user's jobs."}, options.user);
   list.AddChoice("--by", "Chooses what the report has one row for. The default is user.",
-                 Choices<v1::UsageGrouping>{{"user", v1::USAGE_GROUPING_UNSPECIFIED},
-                                            {"group", v1::USAGE_GROUPING_GROUP},
-                                            {"account", v1::USAGE_GROUPING_ACCOUNT},
-                                            {"queue", v1::USAGE_GROUPING_QUEUE},
-                                            {"month", v1::USAGE_GROUPING_MONTH},
-                                            {"command", v1::USAGE_GROUPING_COMMAND},
-                                            {"name", v1::USAGE_GROUPING_NAME},
-                                            {"node", v1::USAGE_GROUPING_NODE}},
-                 options.grouping);
+                 UsageGroupings(), options.grouping);
   list.AddFlag("--jobs", "Prints one line for each job.", options.list_jobs);
   list.AddFlag("--waste",
                "Ranks the rows by idle core-hours, and names the most common problem of each.",
@@ -78,63 +65,6 @@ bool HasPipedInput() {
   return fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISREG(input.st_mode));
 }
 
-absl::Status AskArchiveForUsage(const AcctOptions& options, ShownUsage& usage) {
-  ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenClusterForHistory(options.cluster));
-  ASSIGN_OR_RETURN(v1::GetUsageResponse response, cluster->archive().GetUsage(usage.query));
-  if (response.only_own() && options.user && FindUser(*options.user) != getuid())
-    return absl::PermissionDeniedError("only root and support staff may see another user's usage");
-  // An older archive has no count of runs, and gives rows for users when it does not know the kind.
-  const v1::UsageRow& total = response.report().total();
-  if (NeedsDetails(options.grouping) && total.jobs() > 0 && total.runs() == 0)
-    return absl::UnimplementedError(
-        "the archive is too old for this report; ask the administrators to upgrade it");
-  usage.report = std::move(*response.mutable_report());
-  usage.only_own = response.only_own();
-  usage.shortfalls.assign(response.shortfalls().begin(), response.shortfalls().end());
-  return absl::OkStatus();
-}
-
-// The fields without which the report that the query asks for would be hollow.
-std::vector<RecordField> FieldsOfReport(const v1::UsageQuery& query) {
-  static const std::map<v1::UsageGrouping, RecordField> kFieldOfRows = {
-      {v1::USAGE_GROUPING_UNSPECIFIED, RecordField::kUser},
-      {v1::USAGE_GROUPING_GROUP, RecordField::kGroup},
-      {v1::USAGE_GROUPING_ACCOUNT, RecordField::kAccount},
-      {v1::USAGE_GROUPING_QUEUE, RecordField::kQueue},
-      {v1::USAGE_GROUPING_MONTH, RecordField::kDates},
-      {v1::USAGE_GROUPING_COMMAND, RecordField::kPrograms},
-      {v1::USAGE_GROUPING_NAME, RecordField::kName},
-      {v1::USAGE_GROUPING_NODE, RecordField::kHosts}};
-  std::vector<RecordField> fields = {RecordField::kWallTime, RecordField::kCpus,
-                                     RecordField::kCpuTime};
-  const auto add = [&fields](RecordField field) {
-    if (std::ranges::count(fields, field) == 0) fields.push_back(field);
-  };
-  if (!query.list_jobs()) add(kFieldOfRows.at(query.grouping()));
-  if (!query.user().empty()) add(RecordField::kUser);
-  if (query.has_since_time() || query.has_until_time()) add(RecordField::kDates);
-  return fields;
-}
-
-absl::Status AddUpFiles(AccountingFiles files, ShownUsage& usage, ProgressLine& progress) {
-  const v1::UsageQuery& query = usage.query;
-  files.table.needed = FieldsOfReport(query);
-  UsageTally tally(query);
-  const RecordSink add = [&](const JobRecord& record, const std::function<v1::Facts()>& describe) {
-    if (!NeedsDetails(query.grouping()) || !Selects(query, record)) return tally.Add(record);
-    const v1::Facts facts = describe();
-    tally.Add(record, DetailsOfRecord(record, facts, TraitsOf(facts)));
-  };
-  RETURN_IF_ERROR(ReadFiles(files, add, progress));
-  usage.report = std::move(tally).Finish();
-  if (query.grouping() == v1::USAGE_GROUPING_COMMAND && usage.report.rows_size() == 1 &&
-      usage.report.rows(0).name().empty())
-    PrintWarnings(
-        {"these records do not say which commands ran, as the steps in sacct's output do; "
-         "try --by name"});
-  return absl::OkStatus();
-}
-
 absl::Status RunAcct(const AcctOptions& options) {
   if (options.unused_nodes) PrintWarnings({"--nodes has no effect: a report covers all nodes"});
   ShownUsage usage{.query = options.period.Query(), .waste = options.waste};
@@ -156,7 +86,8 @@ absl::Status RunAcct(const AcctOptions& options) {
   }
   ProgressLine progress("Asking the archive");
   if (files.paths.empty()) {
-    RETURN_IF_ERROR(AskArchiveForUsage(options, usage));
+    ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenClusterForHistory(options.cluster));
+    RETURN_IF_ERROR(AskArchiveForUsage(*cluster, usage));
   } else {
     RETURN_IF_ERROR(AddUpFiles(files, usage, progress));
   }

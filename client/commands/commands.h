@@ -9,16 +9,16 @@
 namespace jobtop {
 
 extern const Subcommand kWatchCommand, kSummaryCommand, kSuggestCommand, kJobsCommand, kPsCommand,
-    kStackCommand, kClusterCommand, kNodeCommand, kMailCommand, kDigestCommand, kMailSummaryCommand,
-    kRunCommand, kAcctCommand, kLustreCommand, kDoctorCommand, kPerfLogCommand, kEpilogueCommand,
-    kHelpCommand;
+    kStackCommand, kClusterCommand, kNodeCommand, kWebCommand, kMailCommand, kDigestCommand,
+    kMailSummaryCommand, kRunCommand, kAcctCommand, kLustreCommand, kDoctorCommand, kPerfLogCommand,
+    kEpilogueCommand, kHelpCommand;
 
 // The help and the manual list the commands in this order.
 inline constexpr std::array kCommands = {
-    &kWatchCommand,    &kSummaryCommand,     &kSuggestCommand, &kJobsCommand,   &kPsCommand,
-    &kStackCommand,    &kClusterCommand,     &kNodeCommand,    &kRunCommand,    &kAcctCommand,
-    &kLustreCommand,   &kMailCommand,        &kDigestCommand,  &kDoctorCommand, &kPerfLogCommand,
-    &kEpilogueCommand, &kMailSummaryCommand, &kHelpCommand,
+    &kWatchCommand,   &kSummaryCommand,  &kSuggestCommand,     &kJobsCommand,   &kPsCommand,
+    &kStackCommand,   &kClusterCommand,  &kNodeCommand,        &kWebCommand,    &kRunCommand,
+    &kAcctCommand,    &kLustreCommand,   &kMailCommand,        &kDigestCommand, &kDoctorCommand,
+    &kPerfLogCommand, &kEpilogueCommand, &kMailSummaryCommand, &kHelpCommand,
 };
 
 }  // namespace jobtop

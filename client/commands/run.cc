@@ -15,6 +15,7 @@
 #include "client/shared/cluster_options.h"
 #include "client/shared/format_option.h"
 #include "client/shared/summaries.h"
+#include "client/web/command_pages.h"
 #include "common/config.h"
 #include "common/posix.h"
 #include "common/status.h"
@@ -41,6 +42,7 @@ struct RunOptions {
   SummaryFormat style;
   double interval_seconds = 0.5;
   std::optional<std::string> socket;
+  bool web = false;
   std::optional<std::string> config_path;
 };
 
@@ -84,6 +86,10 @@ void DeclareRun(OptionList& list, RunOptions& options) {
                 "Serves the figures at this Unix socket, so that 'jobtop ps run --socket PATH' "
                 "shows the command while it runs."},
                options.socket);
+  list.AddFlag("--web",
+               "Shows the command in a browser while it runs. Afterwards the page shows its "
+               "summary, until you press Ctrl-C.",
+               options.web);
   AddConfigOption(list, options.config_path);
   list.AddCheck([&options] {
     if (options.arguments.empty())
@@ -120,47 +126,55 @@ uint32_t UsableCpus() {
   return sched_getaffinity(0, bytes, sets.data()) == 0 ? CPU_COUNT_S(bytes, sets.data()) : 1;
 }
 
-// Fills in the facts that a scheduler would give of a job.
-void AddFacts(const RunOptions& options, const ChildOutcome& outcome, v1::Run& run) {
+// Fills in the request that a scheduler would know of a job.
+void AddRequest(const RunOptions& options, v1::Run& run) {
   run.set_facts_inferred(false);
-  run.set_wall_seconds(outcome.wall_seconds);
   v1::Facts& facts = *run.mutable_facts();
   facts.set_name(absl::StrJoin(options.arguments, " "));
-  facts.set_state(outcome.wait_status == 0 ? v1::JOB_STATE_COMPLETED : v1::JOB_STATE_FAILED);
-  if (WIFEXITED(outcome.wait_status)) facts.set_exit_code(WEXITSTATUS(outcome.wait_status));
-  if (WIFSIGNALED(outcome.wait_status)) facts.set_exit_signal(WTERMSIG(outcome.wait_status));
   v1::Resources& allocation = *facts.mutable_allocation();
   allocation.set_cpus(options.cpus.value_or(UsableCpus()));
   if (options.memory_bytes) allocation.set_memory_bytes(*options.memory_bytes);
-  *run.mutable_nodes(0)->mutable_allocation() = allocation;
+  for (v1::RunNode& node : *run.mutable_nodes()) *node.mutable_allocation() = allocation;
 }
 
-absl::StatusOr<std::string> Summarize(const PrivateDaemon& daemon, const ChildOutcome& outcome,
-                                      const RunOptions& options, Config config) {
-  RETURN_IF_ERROR(daemon.Finish(outcome.usage));
+void AddOutcome(const ChildOutcome& outcome, v1::Run& run) {
+  run.set_wall_seconds(outcome.wall_seconds);
+  v1::Facts& facts = *run.mutable_facts();
+  facts.set_state(outcome.wait_status == 0 ? v1::JOB_STATE_COMPLETED : v1::JOB_STATE_FAILED);
+  if (WIFEXITED(outcome.wait_status)) facts.set_exit_code(WEXITSTATUS(outcome.wait_status));
+  if (WIFSIGNALED(outcome.wait_status)) facts.set_exit_signal(WTERMSIG(outcome.wait_status));
+}
+
+Config ConfigForPrivateDaemon(Config config) {
   config.auth = {};
-  // The call cannot be repeated later, and the command may have left the machine overloaded.
+  // The last call cannot be repeated later, and the command may have left the machine overloaded.
   config.network.timeout_seconds = 10;
+  return config;
+}
+
+absl::StatusOr<JobReport> Summarize(const PrivateDaemon& daemon, const ChildOutcome& outcome,
+                                    const RunOptions& options, const Config& config) {
+  RETURN_IF_ERROR(daemon.Finish(outcome.usage));
   ASSIGN_OR_RETURN(const Cluster::Shared cluster, Cluster::AtSocket(daemon.socket(), config));
   ASSIGN_OR_RETURN(JobReport report, ReportJob(*cluster, kRunJobId, nullptr));
-  AddFacts(options, outcome, report.runs.front().run);
+  AddRequest(options, report.runs.front().run);
+  AddOutcome(outcome, report.runs.front().run);
   AssessReport(*cluster, report);
-  return FormatSummary(report, options.style);
+  return report;
 }
 
 // Writes the summary to its file, or to standard error if there is no file or the write fails.
-absl::Status Deliver(const absl::StatusOr<std::string>& summary, const UniqueFd& file,
+absl::Status Deliver(const absl::StatusOr<JobReport>& report, const UniqueFd& file,
                      const RunOptions& options) {
-  if (!summary.ok()) {
-    return absl::UnavailableError(
-        absl::StrCat("there is no summary: ", summary.status().message()));
-  }
+  if (!report.ok())
+    return absl::UnavailableError(absl::StrCat("there is no summary: ", report.status().message()));
+  const std::string summary = FormatSummary(*report, options.style);
   if (options.summary_file) {
-    absl::Status written = WriteSummaryFile(file.get(), *options.summary_file, *summary);
+    absl::Status written = WriteSummaryFile(file.get(), *options.summary_file, summary);
     if (written.ok()) return written;
     PrintWarnings({std::string(written.message())});
   }
-  return WriteAll(STDERR_FILENO, *summary, "the summary");
+  return WriteAll(STDERR_FILENO, summary, "the summary");
 }
 
 // Ends this process by SIGINT. At Ctrl-C, a shell stops its loop or its script only if its child
@@ -173,25 +187,37 @@ void DieOfInterrupt() {
   static_cast<void>(raise(SIGINT));
 }
 
+// The command runs even if it cannot be measured, and the result is then null.
+std::unique_ptr<PrivateDaemon> StartMeasuring(const RunOptions& options, const Config& config) {
+  const PrivateDaemon::Sources sources{
+      .profile = config.daemon.profile && Environment("JOBTOP_PROFILE") != "off",
+      .gpus = config.gpu.enabled};
+  auto started = PrivateDaemon::Start(options.socket, options.interval_seconds, sources);
+  if (started.ok()) return *std::move(started);
+  PrintWarnings(
+      {absl::StrCat("the command will run, but is not measured: ", started.status().message())});
+  return nullptr;
+}
+
+// Whoever sends one of these signals wants the whole of `jobtop run` to end.
+bool WasToldToStop(const ChildOutcome& outcome) {
+  const int number = WIFSIGNALED(outcome.wait_status) ? WTERMSIG(outcome.wait_status) : 0;
+  return number == SIGTERM || number == SIGHUP;
+}
+
 absl::StatusOr<int> RunAsJob(const RunOptions& options) {
   // A mistake in the site's file must not keep a user's command from running.
-  const absl::StatusOr<Config> config = LoadConfig(options.config_path, CheckSchedulerName);
-  if (options.config_path) RETURN_IF_ERROR(config.status());
+  const absl::StatusOr<Config> loaded = LoadConfig(options.config_path, CheckSchedulerName);
+  if (options.config_path) RETURN_IF_ERROR(loaded.status());
+  const Config config = ConfigForPrivateDaemon(loaded.value_or(Config()));
   if (options.socket) RETURN_IF_ERROR(UnixAddress(*options.socket).status());
   ASSIGN_OR_RETURN(const UniqueFd file, OpenSummaryFile(options.summary_file));
-
-  // The command runs even if it cannot be measured.
-  std::unique_ptr<PrivateDaemon> daemon;
-  const PrivateDaemon::Sources sources{
-      .profile = (!config.ok() || config->daemon.profile) && Environment("JOBTOP_PROFILE") != "off",
-      .gpus = !config.ok() || config->gpu.enabled};
-  if (auto started = PrivateDaemon::Start(options.socket, options.interval_seconds, sources);
-      started.ok()) {
-    daemon = *std::move(started);
-  } else {
-    PrintWarnings(
-        {absl::StrCat("the command will run, but is not measured: ", started.status().message())});
+  std::unique_ptr<CommandPages> pages;
+  if (options.web) {
+    ASSIGN_OR_RETURN(pages, CommandPages::Start(config, std::bind_front(AddRequest, options)));
   }
+  std::unique_ptr<PrivateDaemon> daemon = StartMeasuring(options, config);
+  if (pages != nullptr && daemon != nullptr) pages->ShowDaemon(daemon->socket());
   const ChildOutcome outcome = RunChild(options.arguments, daemon ? daemon->pid() : 0);
   if (outcome.start_error != 0) {
     PrintError(absl::StrCat("cannot run '", options.arguments.front(),
@@ -200,10 +226,12 @@ absl::StatusOr<int> RunAsJob(const RunOptions& options) {
     return outcome.start_error == ENOENT ? kExitNotFound : kExitCannotExecute;
   }
   if (daemon != nullptr) {
-    const absl::Status delivered =
-        Deliver(Summarize(*daemon, outcome, options, config.value_or(Config())), file, options);
-    if (!delivered.ok()) PrintWarnings({std::string(delivered.message())});
+    const absl::StatusOr<JobReport> report = Summarize(*daemon, outcome, options, config);
+    absl::Status delivered = Deliver(report, file, options);
     daemon.reset();
+    if (delivered.ok() && pages != nullptr && !WasToldToStop(outcome))
+      delivered = pages->ShowSummary(*report);
+    if (!delivered.ok()) PrintWarnings({std::string(delivered.message())});
   }
 
   if (WIFEXITED(outcome.wait_status)) return WEXITSTATUS(outcome.wait_status);

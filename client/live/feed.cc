@@ -150,7 +150,8 @@ void Feed::OpenStreams() {
   request.set_in_step(is_overview);
   // Once a job is over, the view shows its summary, which needs the details.
   request.set_details(!is_list &&
-                      std::ranges::any_of(plan_.question.started, &v1::Facts::has_end_time));
+                      (request_->with_details ||
+                       std::ranges::any_of(plan_.question.started, &v1::Facts::has_end_time)));
   if (!is_list) request.set_timeline_period_seconds(kTimelinePeriodSeconds);
   TreeRequestBuilder builder;
   for (size_t i = 0; i < count; ++i) {
@@ -306,6 +307,14 @@ std::vector<int> Feed::fds() const {
 double Feed::due_uptime() const {
   return std::min({NextQueryUptime(), reopen_uptime_.value_or(INFINITY), streams_.due_uptime(),
                    NextFrameUptime()});
+}
+
+absl::StatusOr<LiveSnapshot> AwaitFrame(Feed& feed) {
+  while (true) {
+    ASSIGN_OR_RETURN(std::optional<LiveSnapshot> snapshot, feed.Poll());
+    if (snapshot) return *std::move(snapshot);
+    WaitReadable(feed.fds(), feed.due_uptime() - Uptime());
+  }
 }
 
 }  // namespace jobtop

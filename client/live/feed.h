@@ -100,4 +100,7 @@ class Feed {
   bool has_untracked_work_ = false;
 };
 
+// Blocks until the feed has a frame.
+absl::StatusOr<LiveSnapshot> AwaitFrame(Feed& feed);
+
 }  // namespace jobtop

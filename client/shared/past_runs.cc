@@ -136,7 +136,8 @@ absl::Status ReadFiles(const AccountingFiles& files, const RecordSink& sink,
   const absl::StatusOr<std::vector<std::string>> warnings =
       ReadAccounting(files, AllAccountingFormats(), sink, show);
   progress.Hide();
-  if (warnings.ok()) PrintWarnings(*warnings);
+  if (warnings.ok() && files.warnings != nullptr) *files.warnings = *warnings;
+  if (warnings.ok() && files.warnings == nullptr) PrintWarnings(*warnings);
   return warnings.status();
 }
 

@@ -5,8 +5,8 @@
 #include "gather/job_locator.h"
 #include "views/csv.h"
 #include "views/json.h"
+#include "views/pages/files.h"
 #include "views/seff.h"
-#include "views/summary_html.h"
 #include "views/summary_text.h"
 
 namespace jobtop {
@@ -33,7 +33,7 @@ void WriteSummary(const JobReport& report, const AssessedRunReader& runs,
     case Format::kSeff:
       return WriteSummarySeff(runs, out);
     case Format::kHtml:
-      return out(SummaryHtml(report, runs));
+      return WriteSummaryHtml(report, runs, out);
     default:
       return WriteSummaryText(report, runs,
                               {.verbose = style.verbose, .all_attempts = style.all_attempts}, out);

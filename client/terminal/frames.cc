@@ -31,14 +31,6 @@ void UseOwnTerminfo() {
   if (access(folder.c_str(), F_OK) == 0) setenv("TERMINFO_DIRS", folder.c_str(), 1);
 }
 
-absl::StatusOr<LiveSnapshot> AwaitFrame(Feed& feed) {
-  while (true) {
-    ASSIGN_OR_RETURN(std::optional<LiveSnapshot> snapshot, feed.Poll());
-    if (snapshot) return *std::move(snapshot);
-    WaitReadable(feed.fds(), feed.due_uptime() - Uptime());
-  }
-}
-
 std::string FrameText(const LiveSnapshot& snapshot, const ViewState& state, bool is_utf8) {
   const std::string text = PlainFrame(snapshot, state, OutputWidth());
   return is_utf8 ? text : InAscii(text);

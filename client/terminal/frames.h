@@ -23,9 +23,6 @@ void AddFrameOptions(OptionList& list, FrameOptions& options);
 // Call this before the program starts a thread.
 void UseOwnTerminfo();
 
-// Blocks until the feed has a frame.
-absl::StatusOr<LiveSnapshot> AwaitFrame(Feed& feed);
-
 // A frame for a pipe.
 std::string FrameText(const LiveSnapshot& snapshot, const ViewState& state, bool is_utf8);
 

@@ -1,6 +1,7 @@
 #include "model/advice/assess.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "model/advice/grade.h"
 #include "model/advice/low_use.h"
 #include "model/advice/memory_words.h"
@@ -94,6 +95,10 @@ v1::Assessment Assess(const v1::Run& run, const Config& config, const SchedulerT
 
   v1::Assessment assessment;
   assessment.set_help_url(evidence.settings.help_url);
+  if (!config.web.url.empty() && !run.from_accounting() && run.facts().scheduler() != "run")
+    assessment.set_page_url(
+        config.web.url + "?job=" +
+        absl::StrReplaceAll(run.facts().display_id(), {{"+", "%2B"}, {"[", "%5B"}, {"]", "%5D"}}));
   bool explained_java = false;
   GradeRemarks remarks;
   for (const auto& [id, finding] : findings) {

@@ -86,6 +86,14 @@ std::string CommandName(const v1::Command& command) {
   return command.has_name() ? command.name() : "(other)";
 }
 
+std::string FaultWords(const std::string& rule) {
+  if (rule == "fewer-cpus") return "idle CPUs";
+  if (rule == "less-memory") return "unused memory";
+  if (rule == "more-memory") return "too little memory";
+  if (rule == "shorter-time") return "unused time";
+  return rule == "longer-time" ? "too little time" : rule;
+}
+
 std::vector<std::string> NodeNames(const v1::Run& run) {
   std::vector<std::string> names;
   for (const v1::RunNode& node : run.nodes()) names.push_back(node.name());

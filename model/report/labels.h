@@ -41,6 +41,10 @@ std::string CommandLabel(const v1::Process& process);
 // Returns the command's name, or "(other)" for the row that has none.
 std::string CommandName(const v1::Command& command);
 
+// Says what problem a rule of advice finds. Most rules' ids say that themselves, and are returned
+// as they are, but some name the remedy.
+std::string FaultWords(const std::string& rule);
+
 std::vector<std::string> NodeNames(const v1::Run& run);
 
 // Returns the run's nodes as a host list: "n[1-4]".

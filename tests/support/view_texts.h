@@ -5,8 +5,8 @@
 
 #include "views/csv.h"
 #include "views/json.h"
+#include "views/pages/files.h"
 #include "views/seff.h"
-#include "views/summary_html.h"
 
 namespace jobtop {
 
@@ -29,7 +29,8 @@ inline std::string SummarySeff(const JobReport& report) {
 }
 
 inline std::string SummaryHtml(const JobReport& report) {
-  return SummaryHtml(report, ReaderOf(report.runs));
+  return CollectText(
+      [&](const TextSink& out) { WriteSummaryHtml(report, ReaderOf(report.runs), out); });
 }
 
 }  // namespace jobtop
