@@ -5,7 +5,9 @@ foreach(program jobtop jobtopd)
   install(FILES completion.bash RENAME ${program}
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
-install(FILES jobtop.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop)
+install(FILES ondemand/manifest.yml ondemand/passenger_wsgi.py
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop/ondemand)
+install(FILES jobtop.toml nginx.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop)
 install(DIRECTORY monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/jobtop)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -32,10 +32,10 @@ install -D -m 644 %{buildroot}/usr/share/jobtop/jobtop.toml %{buildroot}/etc/job
 [ ! -d /run/systemd/system ] || systemctl daemon-reload || :
 
 %preun
-[ "$1" != 0 ] || systemctl disable --now jobtopd jobtop-archive jobtop-report.timer jobtop-digest.timer 2>/dev/null || :
+[ "$1" != 0 ] || systemctl disable --now jobtopd jobtop-archive jobtop-web jobtop-report.timer jobtop-digest.timer 2>/dev/null || :
 
 %postun
-[ "$1" = 0 ] || [ ! -d /run/systemd/system ] || systemctl try-restart jobtopd jobtop-archive || :
+[ "$1" = 0 ] || [ ! -d /run/systemd/system ] || systemctl try-restart jobtopd jobtop-archive jobtop-web || :
 
 %files
 %dir /etc/jobtop

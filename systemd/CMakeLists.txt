@@ -17,7 +17,7 @@ install(CODE [[
   if(NOT prefix MATCHES "^/usr(/local)?$")
     set(programs "${prefix}/bin/")
   endif()
-  foreach(unit jobtopd jobtop-archive jobtop-digest jobtop-probe@ jobtop-report)
+  foreach(unit jobtopd jobtop-archive jobtop-digest jobtop-probe@ jobtop-report jobtop-web)
     set(installed "${prefix}/lib/systemd/system/${unit}.service")
     configure_file("${units}/${unit}.service.in" "$ENV{DESTDIR}${installed}" @ONLY
       NO_SOURCE_PERMISSIONS)

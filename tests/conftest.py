@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.browser import running_browser
 from support.fake_node import FakeNode
 from support.postgres import running_postgres
 from support.programs import built_programs
@@ -21,6 +22,21 @@ def programs():
 def postgres():
     with running_postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with running_browser() as running:
+        yield running
+
+
+@pytest.fixture
+def browser(chromium):
+    """No script may fail during the test, and nothing may break the pages' security policy."""
+    yield chromium
+    chromium.driver.get("about:blank")
+    chromium.resize(1280, 900)
+    assert chromium.errors() == []
 
 
 @pytest.fixture

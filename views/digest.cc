@@ -54,6 +54,8 @@ Mail UserDigest(const UserSavings& user, const DigestScope& scope) {
                              saving.worst_job_id, "'.")),
         PlainText(AdviceLines("   ", saving.advice)));
   }
+  if (!scope.portal_url.empty())
+    body += PlainText({"", "Plots of your usage: " + scope.portal_url + "?view=usage&since=7d"});
   absl::StrAppend(&body, "\n", Wrapped("", kWasteLegend), "\n", MailFooter(scope.help_url));
   return {.subject = absl::StrCat("[jobtop] Your jobs left ", hours, " core-hours unused"),
           .body = std::move(body)};

@@ -17,6 +17,7 @@ struct DigestScope {
   double since_time = 0;
   double until_time = 0;
   std::string help_url;
+  std::string portal_url;
 };
 
 Mail UserDigest(const UserSavings& user, const DigestScope& scope);

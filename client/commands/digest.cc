@@ -138,7 +138,8 @@ absl::Status RunDigest(const DigestOptions& options) {
       .cluster = options.cluster.cluster_name.value_or(OwnClusterName(config)),
       .since_time = options.period.since_time.value_or(until_time - kWeekSeconds),
       .until_time = until_time,
-      .help_url = config.advice.help_url};
+      .help_url = config.advice.help_url,
+      .portal_url = config.web.url};
   const PeriodOptions period{.since_time = scope.since_time, .until_time = until_time};
   if (is_for_all) {
     absl::Status failure;

@@ -7,7 +7,7 @@
 namespace jobtop {
 
 // Serves the document at "/", and the answers to its questions at "/api/VIEW". A request with the
-// parameter `known` waits for an answer of another version, and gets status 204 if none comes soon.
+// parameter `known` waits for an answer of a later version, and gets status 204 if none comes soon.
 HttpHandler PagesHandler(Gate gate, Portal portal);
 
 }  // namespace jobtop

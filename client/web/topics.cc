@@ -14,15 +14,6 @@ constexpr double kKeepFailureSeconds = 1;
 
 }  // namespace
 
-// A page may still know a version from before a restart, so each start begins with new numbers.
-Topics::Topics(Limits limits)
-    : limits_(limits), last_version_(WholeNumber(Instant::Now().wall * 1e6)) {}
-
-size_t Topics::CountOpenSources() const {
-  const absl::MutexLock lock(&mutex_);
-  return std::ranges::count_if(topics_, [](const auto& each) { return each.second->is_open; });
-}
-
 absl::StatusOr<std::shared_ptr<Topics::Topic>> Topics::Find(const std::string& key, uid_t user,
                                                             const Opener& open) {
   if (const auto found = topics_.find(key); found != topics_.end()) return found->second;
@@ -55,7 +46,7 @@ std::shared_ptr<const Topics::Answer> Topics::Await(const std::string& key, uid_
   if (!found.ok()) return std::make_shared<Answer>(Answer{.update = found.status()});
   Topic& topic = **found;
   const auto has_news = [&topic, known] {
-    return topic.latest != nullptr && (topic.latest->version != known || !topic.is_open);
+    return topic.latest != nullptr && (topic.latest->version > known || !topic.is_open);
   };
   ++topic.waiters;
   const bool is_answered =
@@ -75,7 +66,9 @@ bool Topics::Publish(const std::string& key, Topic& topic, absl::StatusOr<PageUp
   const double pause = update.ok() ? update->pause_seconds : kKeepFailureSeconds;
   const bool is_last = !update.ok() || update->is_last;
   const absl::MutexLock lock(&mutex_);
-  topic.latest = std::make_shared<Answer>(Answer{++last_version_, std::move(update)});
+  // Versions follow the clock, because a page may know one from another process of the server.
+  last_version_ = std::max(last_version_ + 1, WholeNumber<uint64_t>(Instant::Now().wall * 1e6));
+  topic.latest = std::make_shared<Answer>(Answer{last_version_, std::move(update)});
   topic.is_open = !is_last;
   const bool never = false;
   if (pause > 0) Clock::Real().Await(mutex_, absl::Condition(&never), Uptime() + pause);

@@ -30,15 +30,13 @@ class Topics : public std::enable_shared_from_this<Topics> {
     double linger_seconds = 3;  // How long a source stays open for the next request.
   };
 
-  explicit Topics(Limits limits);
+  explicit Topics(Limits limits) : limits_(limits) {}
 
-  // Returns the latest answer under `key`, as soon as there is one whose version is not `known`.
+  // Returns the latest answer under `key`, as soon as there is one whose version is above `known`.
   // Returns null if `seconds` pass first. If the topic is new, `open` is called, and counts against
   // `user`'s limit. Beyond a limit, the answer is ResourceExhausted.
   std::shared_ptr<const Answer> Await(const std::string& key, uid_t user, const Opener& open,
                                       uint64_t known, double seconds) ABSL_LOCKS_EXCLUDED(mutex_);
-
-  size_t CountOpenSources() const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   struct Topic {
@@ -58,9 +56,9 @@ class Topics : public std::enable_shared_from_this<Topics> {
       ABSL_LOCKS_EXCLUDED(mutex_);
 
   const Limits limits_;
-  mutable absl::Mutex mutex_;
+  absl::Mutex mutex_;
   std::map<std::string, std::shared_ptr<Topic>> topics_ ABSL_GUARDED_BY(mutex_);
-  uint64_t last_version_ ABSL_GUARDED_BY(mutex_);
+  uint64_t last_version_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace jobtop

@@ -12,6 +12,7 @@
 #include "daemon/archive/tables/deliveries.h"
 #include "daemon/archive/tables/stored_jobs.h"
 #include "gather/assess_report.h"
+#include "model/advice/assess.h"
 #include "model/efficiency.h"
 #include "model/events.h"
 #include "model/job_ids.h"
@@ -252,6 +253,7 @@ absl::Status Examiner::ExamineCluster(Site& site, const std::vector<WatchedJob>&
       v1::Facts& facts = *shown.run.mutable_facts();
       facts.set_user(OwnerName(facts));
       shown.assessment.set_help_url(config.AdviceFor(facts.queue()).help_url);
+      shown.assessment.set_page_url(PageUrlOf(shown.run, config));
       if (HasEnded(facts.state())) AssessRun(*site.cluster, shown);
     }
   }

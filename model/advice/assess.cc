@@ -81,6 +81,13 @@ std::string WithCondition(v1::JobState state, std::string text) {
 
 }  // namespace
 
+std::string PageUrlOf(const v1::Run& run, const Config& config) {
+  if (config.web.url.empty() || run.from_accounting() || run.facts().scheduler() == "run")
+    return "";
+  return config.web.url + "?job=" +
+         absl::StrReplaceAll(run.facts().display_id(), {{"+", "%2B"}, {"[", "%5B"}, {"]", "%5D"}});
+}
+
 v1::Assessment Assess(const v1::Run& run, const Config& config, const SchedulerTraits& scheduler) {
   const AdviceSettings settings{config.AdviceFor(run.facts().queue()), scheduler};
   const Evidence evidence(run, settings);
@@ -95,10 +102,7 @@ v1::Assessment Assess(const v1::Run& run, const Config& config, const SchedulerT
 
   v1::Assessment assessment;
   assessment.set_help_url(evidence.settings.help_url);
-  if (!config.web.url.empty() && !run.from_accounting() && run.facts().scheduler() != "run")
-    assessment.set_page_url(
-        config.web.url + "?job=" +
-        absl::StrReplaceAll(run.facts().display_id(), {{"+", "%2B"}, {"[", "%5B"}, {"]", "%5D"}}));
+  assessment.set_page_url(PageUrlOf(run, config));
   bool explained_java = false;
   GradeRemarks remarks;
   for (const auto& [id, finding] : findings) {

@@ -13,6 +13,9 @@ namespace jobtop {
 // directives yet; the job's scheduler adds those.
 v1::Assessment Assess(const v1::Run& run, const Config& config, const SchedulerTraits& scheduler);
 
+// The address of the run's page on the site's portal, or "" if it has none.
+std::string PageUrlOf(const v1::Run& run, const Config& config);
+
 // Applies only the rules of behaviour, and returns which of the run's symptoms they explain.
 Explained FindWhatIsExplained(const Evidence& evidence);
 

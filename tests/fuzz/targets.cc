@@ -214,10 +214,16 @@ void DemandPlainText(absl::string_view text) {
 }
 
 const std::map<std::string, FuzzTarget>& FuzzTargets() {
-  static const std::map<std::string, FuzzTarget> kTargets = {
-      {"accounting", FuzzAccounting},      {"answers", FuzzAnswers}, {"config", FuzzConfig},
-      {"kernel", FuzzKernelFiles},         {"layouts", FuzzLayouts}, {"logs", FuzzLogs},
-      {"schedulers", FuzzOtherSchedulers}, {"slurm", FuzzSlurm},     {"typed", FuzzTypedText}};
+  static const std::map<std::string, FuzzTarget> kTargets = {{"accounting", FuzzAccounting},
+                                                             {"answers", FuzzAnswers},
+                                                             {"config", FuzzConfig},
+                                                             {"kernel", FuzzKernelFiles},
+                                                             {"layouts", FuzzLayouts},
+                                                             {"logs", FuzzLogs},
+                                                             {"schedulers", FuzzOtherSchedulers},
+                                                             {"slurm", FuzzSlurm},
+                                                             {"typed", FuzzTypedText},
+                                                             {"web", FuzzWebRequests}};
   return kTargets;
 }
 

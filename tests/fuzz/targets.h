@@ -15,6 +15,8 @@ const std::map<std::string, FuzzTarget>& FuzzTargets();
 // Makes nodes' answers out of the input, and shows them in every form.
 void FuzzAnswers(absl::string_view input);
 
+void FuzzWebRequests(absl::string_view input);
+
 // Aborts unless the text is safe for a terminal.
 void DemandPlainText(absl::string_view text);
 

@@ -240,23 +240,15 @@ def test_threads_are_surveyed_while_nobody_watches(lab):
     assert re.search("[34] busy processes shared 1 CPU", output) and "OMP_NUM" not in output
 
 
-def test_page_in_chromium(lab, tmp_path):
-    job = finish(
-        lab, "srun burn 2.1", "--nodes=2", "--job-name=<script>document.write(6*7)</script>"
-    )
-    page = tmp_path / "job.html"
-    page.write_text(
-        lab.jobtop("summary", job, "--format=html", "--config", lab.root / "jobtop.toml").out
-    )
-    options = [
-        "--headless",
-        "--no-sandbox",
-        "--disable-background-networking",
-        f"--user-data-dir={tmp_path}/profile",
-    ]
-    dom = run([shutil.which("chromium"), *options, "--dump-dom", page.as_uri()]).out
-    assert "(&lt;script&gt;document.write(6*7)" in dom and "<script" not in dom
-    assert dom.count("<figure>") == 6 and 'aria-label="Grade ' in dom
+def test_saved_page_in_chromium(lab, tmp_path, browser):
+    name = "</script><script>document.write(6*7)</script>"
+    job = finish(lab, "srun burn 2.1", "--nodes=2", f"--job-name={name}")
+    page = lab.jobtop("summary", job, "--format=html", "--config", lab.root / "jobtop.toml").out
+    browser.open_file(tmp_path / "job.html", page, f"Job {job} {name}")
+    assert browser.one(".label").get_attribute("aria-label").startswith("Grade ")
+    assert browser.text("figcaption h3") == "CPUs Memory Reads and writes Nodes"
+    assert len(browser.all("script")) == 2 and len(browser.all("canvas")) == 4
+    assert browser.driver.execute_script("return performance.getEntriesByType('resource')") == []
 
 
 def test_job_that_ends_at_its_memory_limit_is_not_pushed_over_it(lab):

@@ -77,7 +77,7 @@ def test_balanced_job_keeps_its_a(lab, timed):
     assert summary["grade"] == "A" or summary["cpu_efficiency"] < 0.9
 
 
-def test_imbalanced_job_loses_its_a_and_names_its_straggler(lab, timed):
+def test_imbalanced_job_loses_its_a_and_names_its_straggler(lab, timed, browser, tmp_path):
     job = submit_two_ranks(lab, timed, 16, 1000, 100)
     wait_for(lambda: "ranks wait for rank 0 on n1" in lab.jobtop(job, "-b", "-n1").out, "a warning")
     frame = wait_for(
@@ -101,7 +101,8 @@ def test_imbalanced_job_loses_its_a_and_names_its_straggler(lab, timed):
     assert "busiest: rank 0 on n1" in text and "idlest: rank 1 on n2" in text
     assert "counts as idle" in text and "#SBATCH" not in text
     assert max(point["cpus_waiting"] for point in summary["timeline"]) > 0.1
-    assert 'class="waiting"' in ask(lab, "summary", job, "--format=html").out
+    page = ask(lab, "summary", job, "--format=html").out
+    browser.open_file(tmp_path / "job.html", page, "CPUs working waiting")
 
 
 def test_job_that_mostly_communicates_should_try_half_the_nodes(lab, timed):

@@ -91,10 +91,11 @@ def test_steps_are_not_jobs_and_impossible_efficiency_is_flagged(acct):
         assert acct(SACCT, *options, "--format=json").json()["total"]["jobs"] == jobs
 
 
-def test_names_stay_text(acct):
+def test_names_stay_text(acct, browser, tmp_path):
     assert "\n'=cmd," in acct(SACCT, "--format=csv").out
-    page = acct(SACCT.replace("=cmd", "<script>"), "--format=html").out
-    assert "&lt;script&gt;" in page and "<script" not in page and page.count("<figure>") == 3
+    page = acct(SACCT.replace("=cmd", "</script><b>"), "--format=html").out
+    browser.open_file(tmp_path / "usage.html", page, "</script><b>", "Core-hours held")
+    assert len(browser.all("script")) == 2 and not browser.all("b")
 
 
 def from_spreadsheet(text, delimiter):

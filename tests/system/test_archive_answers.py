@@ -1,6 +1,5 @@
 """What the client makes of an archive's clusters and shortfalls, mostly against a stand-in."""
 
-import html
 import json
 import os
 
@@ -94,7 +93,9 @@ def archive(programs, scratch):
         (f"summary {SINCE} --by=name", "text csv json"),
     ],
 )
-def test_each_shortfall_is_shown_once_in_every_format(archive, arguments, formats):
+def test_each_shortfall_is_shown_once_in_every_format(
+    archive, browser, tmp_path, arguments, formats
+):
     so_far = {"id": "damaged", "text": "it has skipped records of 1 job", "count": 1}
     for name in formats.split():
         archive.shortfalls_of_page = [[], []]
@@ -110,7 +111,8 @@ def test_each_shortfall_is_shown_once_in_every_format(archive, arguments, format
         if name == "json":
             assert json.loads(short.out) == json.loads(whole.out) | {"shortfalls": shortfalls}
         elif name == "html":
-            assert [short.out.count(html.escape(text)) for text in texts] == [1, 1, 1]
+            shown = browser.open_file(tmp_path / "page.html", short.out, "Warning")
+            assert [shown.count(text) for text in texts] == [1, 1, 1]
         else:
             assert short.out == whole.out
 

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="it 
         ("jobtop-probe@", 3.6),
         ("jobtop-digest", 2.5),
         ("jobtop-report", 2.5),
+        ("jobtop-web", 2.5),
     ],
 )
 def test_unit_has_no_mistake_and_little_exposure(programs, scratch, service, worst):

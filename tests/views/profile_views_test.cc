@@ -62,8 +62,8 @@ TEST(ProfileViewsTest, OtherFormatsHaveTheWaiting) {
   EXPECT_EQ(json["rank_work"][0]["busiest"], nlohmann::json::parse(R"(
       {"rank": 0, "node": "n1", "work_seconds": 7056, "mpi_seconds": 144})"));
   EXPECT_THAT(SummaryCsv(report), testing::EndsWith(",rank-imbalance,14400,6624,0,0,,\n"));
-  EXPECT_THAT(SummaryHtml(report),
-              AllOf(HasSubstr("1.1 CPUs working"), HasSubstr("n2: 0.9 CPUs waiting")));
+  EXPECT_THAT(SummaryHtml(report), AllOf(HasSubstr(R"("cpus_waiting":0.92)"),
+                                         HasSubstr(R"("waiting":0.46,"share":1.0)")));
 }
 
 }  // namespace

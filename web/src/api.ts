@@ -39,7 +39,11 @@ async function follow<T>(
     let failure: Failure = { status: 0, message: "The server does not answer." };
     try {
       const response = await ask(view, { ...question, known }, signal);
-      if (response.status === 204) continue;
+      if (response.status === 204) {
+        // If the server's clock was set back, no later version would come for a long time.
+        known = undefined;
+        continue;
+      }
       if (response.ok) {
         const text = await response.text();
         performance.mark("data-arrived");
