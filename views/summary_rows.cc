@@ -268,10 +268,11 @@ SummaryRows FigureRows(const v1::Run& run, size_t table_width) {
 std::string WhereAndWhen(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   if (facts.scheduler() == "run" || run.nodes().empty()) return "";
-  return absl::StrCat("On ", BriefNodeList(NodeNames(run)),
-                      facts.queue().empty() ? "" : ", queue " + facts.queue(),
-                      facts.account().empty() ? "" : ", account " + facts.account(), ", from ",
-                      FormatLocalTime(facts.start_time()), EndOfPeriod(facts));
+  return absl::StrCat(
+      "On ", BriefNodeList(NodeNames(run)), facts.queue().empty() ? "" : ", queue " + facts.queue(),
+      facts.account().empty() ? "" : ", account " + facts.account(),
+      facts.has_start_time() ? ", from " + FormatLocalTime(facts.start_time()) + EndOfPeriod(facts)
+                             : "");
 }
 
 std::string VerdictText(const AssessedRun& shown) {

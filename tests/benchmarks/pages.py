@@ -20,7 +20,8 @@ new MutationObserver((_, observer) => {
   if (![...document.querySelectorAll("%s")].some(each => each.textContent.includes("%s"))) return;
   observer.disconnect();
   const arrived = performance.getEntriesByName("data-arrived").pop().startTime;
-  requestAnimationFrame(() => setTimeout(() => window.seconds = (performance.now() - arrived) / 1e3));
+  const stop = () => window.seconds = (performance.now() - arrived) / 1e3;
+  requestAnimationFrame(() => setTimeout(stop));
 }).observe(document, {subtree: true, childList: true, characterData: true});
 """
 PARSE = (
@@ -42,7 +43,7 @@ def measure(browser: Browser, work: str, url: str, data: str, sign: tuple[str, s
     seconds = statistics.median(rounds)
     row(
         work,
-        f"{seconds:.2f} s, {seconds / parsing:.1f} times the parsing of its {len(data) / 1e6:.1f} MB",
+        f"{seconds:.2f} s, {seconds / parsing:.1f} times the parse of {len(data) / 1e6:.1f} MB",
     )
 
 

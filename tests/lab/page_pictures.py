@@ -23,7 +23,8 @@ min_memory_saving = "100M"
 {ALWAYS_GRADED}"""
 
 PIPELINE = """
-srun -n2 sh -c 'head -c 60M /dev/urandom >reads.$SLURM_PROCID; timeout 14 xz -6 -k -f reads.$SLURM_PROCID'
+head -c 60M /dev/urandom >reads.0
+srun -n2 sh -c 'timeout 14 xz -6 <reads.0 >packed.$SLURM_PROCID'
 sleep 4
 srun -n2 python3 grow.py
 srun -N1 -n1 sh -c 'timeout 12 sh -c "while :; do sha256sum reads.0; done"; true'

@@ -1,4 +1,4 @@
-"""The pages in Chromium, behind nginx, about real jobs: for an owner, for staff and for a stranger."""
+"""The pages in Chromium, behind nginx, about real jobs: for an owner, staff and a stranger."""
 
 import re
 

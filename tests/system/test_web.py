@@ -17,7 +17,8 @@ from support.real_node import next_line
 from support.web import AS_PAGE, fetch, serving
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-HEADER = "JobID|User|Account|Partition|JobName|State|Start|End|Elapsed|AllocCPUS|TotalCPU|ReqMem|MaxRSS|Timelimit\n"
+HEADER = "JobID|User|Account|Partition|JobName|State|Start|End|Elapsed|"
+HEADER += "AllocCPUS|TotalCPU|ReqMem|MaxRSS|Timelimit\n"
 
 
 def record(job, user, name, hours, cpus, state="COMPLETED"):
