@@ -40,7 +40,7 @@ Section AlertRulesSection(AlertOverrides& rules) {
   return {{"exempt", OptionalSetter(rules.exempt, ExemptionSetter)},
           {"idle_after", OptionalSetter(rules.idle_after_seconds, AgeSetter)},
           {"idle_gpus_after", OptionalSetter(rules.idle_gpus_after_seconds, AgeSetter)},
-          {"memory_percent", OptionalSetter(rules.memory_percent, NumberSetter, 100)},
+          {"memory_percent", OptionalSetter(rules.memory_percent, PercentSetter)},
           {"stalled_after", OptionalSetter(rules.stalled_after_seconds, AgeSetter)}};
 }
 

@@ -153,6 +153,15 @@ Setter NumberSetter(double& target, double most) {
   };
 }
 
+Setter PercentSetter(double& target) {
+  return [&target](const toml::node& node) {
+    const absl::Status status = NumberSetter(target, 100)(node);
+    return status.ok() && target <= 1
+               ? absl::InvalidArgumentError("must be a percentage above 1, such as 95")
+               : status;
+  };
+}
+
 Setter FlagSetter(bool& target) {
   return [&target](const toml::node& node) {
     if (!node.is_boolean())

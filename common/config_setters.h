@@ -31,6 +31,7 @@ Setter IntervalSetter(double& target);
 Setter AgeSetter(double& target);
 Setter SizeSetter(uint64_t& target, uint64_t least = kMiB);
 Setter NumberSetter(double& target, double most);
+Setter PercentSetter(double& target);  // It refuses what looks like a share of 1.
 Setter FlagSetter(bool& target);
 Setter RuleListSetter(std::vector<std::string>& target);
 Setter ServerListSetter(std::vector<std::string>& target);

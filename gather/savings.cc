@@ -4,6 +4,7 @@
 #include <map>
 
 #include "gather/assess_report.h"
+#include "model/efficiency.h"
 #include "model/gpu_use.h"
 #include "model/waste.h"
 
@@ -17,12 +18,29 @@ struct KindWaste {
   size_t worst_run = 0;
 };
 
-// A run that got no advice, or a good grade, has left unused only what it could not have done
-// without.
+// A run that failed or was cancelled gets no advice to ask for less, however idle it was.
+bool WasIdleUntilItStopped(const v1::Run& run) {
+  const v1::JobState state = run.facts().state();
+  const std::optional<double> use = HasGpus(run) ? GpuEfficiency(run) : CpuEfficiency(run);
+  return (state == v1::JOB_STATE_FAILED || state == v1::JOB_STATE_CANCELLED) && IsComplete(run) &&
+         use.value_or(1) < 0.5;
+}
+
+// Any other run that got no advice, or a good grade, has left unused only what it could not have
+// done without.
 double AvoidableWaste(const AssessedRun& shown) {
   const std::string& grade = shown.assessment.grade();
-  if (shown.assessment.advice().empty() || (!grade.empty() && grade <= "B")) return 0;
-  return WastedCoreSeconds(shown.run);
+  const bool is_advised = !shown.assessment.advice().empty() && (grade.empty() || grade > "B");
+  return is_advised || WasIdleUntilItStopped(shown.run) ? WastedCoreSeconds(shown.run) : 0;
+}
+
+v1::Advice AdviceForStoppedRun(const v1::Run& run) {
+  v1::Advice advice;
+  advice.set_text("Job " + run.facts().display_id() + " left most of its " +
+                  (HasGpus(run) ? "GPUs" : "CPUs") +
+                  " idle until it failed or was cancelled. Try a short run first, and watch it "
+                  "with jobtop to see that it uses what it asks for.");
+  return advice;
 }
 
 // One request that fits all the runs is the safest advice. But it says nothing of GPUs, nor of what
@@ -38,6 +56,7 @@ v1::Advice AdviceForKind(const Cluster& cluster, const AssessedRunReader& runs,
       report.recommendation && !report.recommendation->advice.directives().empty();
   if (has_request && GpuEfficiency(worst->run).value_or(1) >= kLowGpuShare)
     return report.recommendation->advice;
+  if (worst->assessment.advice().empty()) return AdviceForStoppedRun(worst->run);
   v1::Advice advice = worst->assessment.advice(0);
   if (kind.runs.size() == 1) return advice;
   // What fits one of the runs could kill another.

@@ -65,7 +65,7 @@ Mail StaffDigest(const std::vector<UserSavings>& users, const DigestScope& scope
   Table table({{.title = "USER"},
                {.title = "CORE-HOURS", .align = Table::Align::kRight},
                {.title = "WORST JOB"},
-               {.title = "ITS KIND"}});
+               {.title = "JOB NAME"}});
   for (size_t i = 0; i < users.size() && i < kUsersForStaff; ++i) {
     const Saving& first = users[i].savings.front();
     table.AddRow({users[i].user, CoreHours(users[i].core_seconds()), first.worst_job_id,

@@ -53,6 +53,7 @@ std::string JobsOnNodeTable(const ShownNode& shown, size_t width) {
   constexpr Table::Align kRight = Table::Align::kRight;
   Table table({{.title = "JOBID"},
                {.title = "USER"},
+               {.title = "STATE", .optional = true},
                {.title = "TIME", .align = kRight},
                {.title = "CPUS", .align = kRight},
                {.title = "BUSY", .align = kRight},
@@ -67,6 +68,7 @@ std::string JobsOnNodeTable(const ShownNode& shown, size_t width) {
     const v1::Resources& held = run.facts().allocation();
     const int gpus = run.equipment().gpus_size();
     table.AddRow({ShortJobId(run.facts()), OwnerName(run.facts()),
+                  run.facts().state() == v1::JOB_STATE_SUSPENDED ? "suspended" : "",
                   FormatClockTime(run.wall_seconds()),
                   held.has_cpus() ? absl::StrCat(held.cpus()) : "",
                   now.has_cpu_percent() ? absl::StrFormat("%.1f", now.cpu_percent() / 100) : "",

@@ -36,6 +36,25 @@ void DeclareNode(OptionList& list, NodeOptions& options) {
   AddClusterNameOption(list, options.cluster);
 }
 
+// A node does not know that a job is suspended, nor always its name or its CPUs there. Without the
+// scheduler's word, the list only lacks those.
+void AddSchedulersFacts(const Cluster& cluster, std::optional<uid_t> owner, ShownNode& shown) {
+  if (cluster.scheduler() == nullptr || shown.jobs.empty()) return;
+  const absl::StatusOr<JobPlan> plan = JobLocator(cluster).LocateJobs(owner, shown.name);
+  if (!plan.ok()) return;
+  for (AssessedRun& job : shown.jobs) {
+    v1::Facts& facts = *job.run.mutable_facts();
+    const auto told = std::ranges::find(plan->question.started, facts.job_id(), &v1::Facts::job_id);
+    if (told == plan->question.started.end()) continue;
+    facts.set_name(told->name());
+    facts.set_state(told->state());
+    if (told->has_wall_seconds()) job.run.set_wall_seconds(told->wall_seconds());
+    const auto place = std::ranges::find(told->hosts(), shown.name) - told->hosts().begin();
+    if (place < told->host_cpus_size())
+      facts.mutable_allocation()->set_cpus(told->host_cpus(static_cast<int>(place)));
+  }
+}
+
 absl::Status RunNode(const NodeOptions& options) {
   const std::string& name = options.names[0];
   if (name.starts_with('-') || !ParseHostPort(name).ok())
@@ -55,12 +74,13 @@ absl::Status RunNode(const NodeOptions& options) {
       return {load.status().code(),
               absl::StrCat("cannot see ", name, ": ", load.status().message())};
   }
-  const std::vector<NodeAnswer> answers = cluster->nodes().ListParts(
-      {node}, shown.has_all_users ? std::nullopt : std::optional(geteuid()));
+  const std::optional<uid_t> owner = shown.has_all_users ? std::nullopt : std::optional(geteuid());
+  const std::vector<NodeAnswer> answers = cluster->nodes().ListParts({node}, owner);
   RETURN_IF_ERROR(CheckSomeNodeAnswered("the jobs", answers));
   shown.time = Instant::Now().wall;
   shown.jobs = LatestAttempts(RunBuilder(answers));
   SortByDisplayId(shown.jobs);
+  AddSchedulersFacts(*cluster, owner, shown);
   return Print(options.format == Format::kJson ? NodeJson(shown)
                                                : NodeText(shown, options.verbose, OutputWidth()));
 }

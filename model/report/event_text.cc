@@ -54,7 +54,7 @@ std::string IdleGpusClause(const v1::Event& event, const v1::Run& run) {
     return absl::StrCat("left ", event.count(), " of its ", held, " GPUs idle",
                         WhereItWas(event, run));
   return event.count() == 1 ? "left its GPU idle"
-                            : absl::StrCat("left all its ", event.count(), " GPUs idle");
+                            : absl::StrCat("left all ", event.count(), " of its GPUs idle");
 }
 
 std::string StallClause(const v1::Event& event, const v1::Run& run) {

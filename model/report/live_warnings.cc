@@ -224,10 +224,10 @@ MaybeWarning Stalled(const LiveEvidence& evidence) {
         .id = "stalled",
         .text = absl::StrCat("no progress since ", BriefTime(stall->time, evidence.snapshot.time),
                              evidence.snapshot.list_title.empty() ? " (s shows where)" : ""),
-        .explanation = absl::StrCat(
-            WhatAStallLooksLike(*stall),
-            " Press s, or run 'jobtop stack', to see where it is stuck. Cancel the job if it has "
-            "hung."),
+        .explanation = absl::StrCat(WhatAStallLooksLike(*stall),
+                                    " Its stacks, from 'jobtop stack' or the key s in its live "
+                                    "view, show where it is stuck. Cancel the job if it has "
+                                    "hung."),
         .is_severe = stall->spins};
   }
   const std::optional<double> since = StalledSince(evidence.run.timeline());
@@ -238,7 +238,7 @@ MaybeWarning Stalled(const LiveEvidence& evidence) {
       .explanation =
           "The job read or wrote data regularly until then, and has not done so since. It may have "
           "hung even if its CPUs are busy, because MPI programs keep CPUs busy while they wait. "
-          "Press s to see where it is, look at its output, and cancel the job if it has hung."};
+          "Look at its stacks and its output, and cancel the job if it has hung."};
 }
 
 MaybeWarning StuckProcesses(const LiveEvidence& evidence) {
@@ -336,7 +336,7 @@ MaybeWarning BadPinning(const LiveEvidence& evidence) {
           "are free. Give each task as many CPUs as it has threads, and check the binding options "
           "of ",
           evidence.launcher, evidence.launcher.empty() ? "" : ", ",
-          "mpirun and OpenMP. Press H to see where each thread may run.")};
+          "mpirun and OpenMP. The key H in its live view shows where each thread may run.")};
 }
 
 MaybeWarning Oversubscribed(const LiveEvidence& evidence) {

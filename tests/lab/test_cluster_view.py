@@ -156,3 +156,13 @@ def test_node_shows_staff_what_runs_outside_jobs(booted_lab, jobs):
     assert not [each for each in others if each["user"] in ("user1", "user2")]
     assert re.search(rf"^ssh +{process.pid} +user2 .*sha256sum", text, re.MULTILINE)
     ask(lab, "node", "n[1-2]").assert_refused(2, "one node")
+
+
+def test_node_has_the_schedulers_word_on_its_jobs(booted_lab, jobs):
+    lab = booted_lab
+    job = lab.submit("srun sleep 600", "-Jpaused", "-N2", "-n2", "-c4")
+    lab.await_processes(job, "sleep", 2)
+    lab.slurm("scontrol", "suspend", job)
+    text = ask(lab, "node", "n2").out
+    lab.slurm("scancel", job)
+    assert re.search(rf"^{job} +user1 +suspended +\S+ +4 .* paused$", text, re.MULTILINE), text

@@ -159,8 +159,8 @@ def test_array_shows_its_spread_and_outliers(url, browser):
 def test_saved_array_has_its_first_tasks(command, browser, tmp_path):
     page = run([command[0], "summary", 3, "--from", command[-1], "--format=html"]).out
     browser.open_file(tmp_path / "array.html", page, "pages of the first 50")
-    browser.click("3_7")
-    browser.await_text("Job 3_7 sweep", "20:00:00")
+    browser.click("3_8")
+    browser.await_text("Job 3_8 sweep", "01:00:00")
 
 
 def test_page_says_that_the_server_is_gone(command, browser):
@@ -216,3 +216,10 @@ def test_ondemand_app_passes_the_pages_on_and_opens_no_port(programs, browser, m
             thread.join()
     assert child.process.wait() == 0
     child.process.stdout.close()
+
+
+def test_idle_job_that_was_cancelled_counts_as_waste(programs, scratch):
+    (scratch / "sacct.txt").write_text(HEADER + record(1, "ann", "idle", 10, 16, "CANCELLED"))
+    with serving([programs.jobtop, "web", "--from", scratch / "sacct.txt"]) as url:
+        [saving] = fetch(url + "api/savings", *AS_PAGE).json()["savings"]
+    assert saving["core_seconds"] == 150 * 3600 and "cancelled" in saving["advice"]["text"]

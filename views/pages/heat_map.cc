@@ -3,11 +3,22 @@
 #include <algorithm>
 
 #include "model/efficiency.h"
+#include "model/merge.h"
 #include "model/report/labels.h"
 #include "model/timeline_digest.h"
 #include "views/pages/rows.h"
 
 namespace jobtop {
+namespace {
+
+// Where such a node has no timeline, the job was not on it.
+bool IsKnownThroughout(const v1::Run& run, const v1::RunNode& node) {
+  if (node.status() == v1::NODE_STATUS_IDLE) return true;
+  return EndOfTimeline(node) && !node.has_activity() && !node.has_interrupted_time() &&
+         !HasGap(run.provenance(), v1::GAP_START_UNSEEN);
+}
+
+}  // namespace
 
 Json HeatMapObject(const v1::Run& run) {
   const bool has_timelines = run.nodes_size() <= kMostNodesWithoutDigests;
@@ -22,13 +33,14 @@ Json HeatMapObject(const v1::Run& run) {
     Json& row =
         nodes.emplace_back(Json{{"name", node.name()}, {"status", NodeStatusName(node.status())}});
     Put(row, "problem", node.problem());
-    Put(row, "busy", CpuEfficiency(run, node));
+    Put(row, "work", WorkingShare(CpuEfficiency(run, node), node.usage()));
     if (held.has_cpus()) row["cpus"] = held.cpus();
     if (node.usage().has_memory_peak_bytes()) row["peak"] = node.usage().memory_peak_bytes();
     if (held.has_memory_bytes()) row["limit"] = held.memory_bytes();
     const auto letters = [&](StripKind kind, double full) {
-      const bool is_idle = node.status() == v1::NODE_STATUS_IDLE;
-      return StripLetters(is_idle ? Strip(grid.count, 0.0) : StripOf(node, kind, grid), full);
+      Strip strip = StripOf(node, kind, grid);
+      if (IsKnownThroughout(run, node)) std::ranges::replace(strip, std::optional<double>(), 0.0);
+      return StripLetters(strip, full);
     };
     row["cpu"] = letters(StripKind::kWorking, held.has_cpus() ? held.cpus() : node.size().cpus());
     row["memory"] =

@@ -87,13 +87,15 @@ Json FoldObject(const MergedFold& fold) {
   Put(object, "nodes", fold.nodes.empty() ? "" : BriefNodeList(fold.nodes));
   for (const auto& [key, spread] :
        {std::pair("cpu_percent", &totals.cpu_percent()),
-        std::pair("waiting_percent", &totals.waiting_percent()),
         std::pair("rss_bytes", &totals.rss_bytes()),
         std::pair("cpu_seconds", &totals.cpu_seconds()),
         std::pair("read_bytes_per_second", &totals.read_bytes_per_second()),
         std::pair("write_bytes_per_second", &totals.write_bytes_per_second())}) {
     if (spread->count() > 0) object[key] = Rounded(spread->total() / spread->count());
   }
+  // A process that sleeps has no samples, and does not wait in this sense.
+  if (totals.waiting_percent().count() > 0 && totals.count() > 0)
+    object["waiting_percent"] = Rounded(totals.waiting_percent().total() / totals.count());
   for (const JobProcess& member : fold.members)
     PutProcess(object["members"].emplace_back(Json{{"node", member.node}}), member.process);
   return object;
@@ -114,14 +116,14 @@ struct Measure {
 
 Json SpreadObjects(const AssessedRunReader& runs) {
   constexpr size_t kMostOutliers = 8;
-  std::array<Measure, 3> measures = {{{"wall"}, {"peak"}, {"busy"}}};
+  std::array<Measure, 3> measures = {{{"wall"}, {"peak"}, {"work"}}};
   runs.ForEach([&measures](const AssessedRun& shown) {
     const v1::Run& run = shown.run;
     if (!HasEnded(run.facts().state())) return;
     if (run.has_wall_seconds()) measures[0].Add(run, run.wall_seconds());
     if (run.usage().has_memory_peak_bytes())
       measures[1].Add(run, static_cast<double>(run.usage().memory_peak_bytes()));
-    measures[2].Add(run, CpuEfficiency(run));
+    measures[2].Add(run, WorkingShare(CpuEfficiency(run), run.usage()));
   });
   Json spreads = Json::object();
   for (const Measure& measure : measures) {

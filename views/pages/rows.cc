@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "common/text.h"
+#include "model/cpu_profile.h"
 #include "model/efficiency.h"
 #include "model/gpu_use.h"
 #include "model/report/event_text.h"
@@ -37,6 +37,12 @@ std::string StripLetters(const Strip& strip, double full) {
   return letters;
 }
 
+std::optional<double> WorkingShare(std::optional<double> busy_share, const v1::Usage& usage) {
+  if (!busy_share) return std::nullopt;
+  const CpuProfile profile = CpuProfileOf(usage).value_or(CpuProfile());
+  return std::round(1000 * *busy_share * (1 - profile.waiting() * profile.coverage)) / 1000;
+}
+
 Json PlainJobRow(const v1::Run& run, const std::string& grade) {
   constexpr size_t kNameWidth = 80;
   constexpr size_t kSparklineStretches = 16;
@@ -54,8 +60,7 @@ Json PlainJobRow(const v1::Run& run, const std::string& grade) {
   PutWhole(row, "wall", run.has_wall_seconds(), run.wall_seconds());
   PutWhole(row, "cpus", held.has_cpus(), held.cpus());
   PutWhole(row, "gpus", HeldGpus(run) > 0, std::ceil(HeldGpus(run)));
-  if (const std::optional<double> share = CpuEfficiency(run))
-    row["busy"] = std::round(1000 * *share) / 1000;
+  Put(row, "work", WorkingShare(CpuEfficiency(run), run.usage()));
   if (run.usage().has_memory_peak_bytes()) row["peak"] = run.usage().memory_peak_bytes();
   if (held.has_memory_bytes()) row["limit"] = held.memory_bytes();
   const TimeGrid grid = GridOf(run, kSparklineStretches);

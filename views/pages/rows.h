@@ -15,6 +15,9 @@ namespace jobtop {
 // Gives each level a letter, from A for nothing to Z for `full` or more. A dash is unknown.
 std::string StripLetters(const Strip& strip, double full);
 
+// The share of some CPUs that did work, given the share that was busy with this usage.
+std::optional<double> WorkingShare(std::optional<double> busy_share, const v1::Usage& usage);
+
 // A row for a job of which no more is known than its run and its grade.
 Json PlainJobRow(const v1::Run& run, const std::string& grade);
 

@@ -29,6 +29,7 @@ export const bytes = ifKnown((value) => {
 export const rate = ifKnown((value) => `${bytes(value)}/s`);
 
 export const duration = ifKnown((seconds) => {
+  if (seconds > 0 && seconds < 0.01) return "<0.01 s";
   if (seconds < 10) return `${SMALL.format(seconds)} s`;
   const whole = Math.round(seconds);
   const two = (size: number, unit: string, smaller: number, smallerUnit: string): string => {

@@ -22,7 +22,7 @@ export interface JobRow {
   wall?: number;
   cpus?: number;
   gpus?: number;
-  busy?: number;
+  work?: number;
   peak?: number;
   limit?: number;
   cpu?: string;
@@ -136,7 +136,7 @@ export interface HeatNode {
   name: string;
   status: string;
   problem?: string;
-  busy?: number;
+  work?: number;
   cpus?: number;
   peak?: number;
   limit?: number;
@@ -218,7 +218,7 @@ export interface PendingPage {
   job: Job;
 }
 
-export type Measure = "wall" | "peak" | "busy";
+export type Measure = "wall" | "peak" | "work";
 export interface Spread {
   median: number;
   outlier_count: number;

@@ -18,13 +18,13 @@ function Totals({ data: { total, cluster, rows } }: { data: Overview }): JSX.Ele
   return (
     <div class="tiles">
       <Tile title="Running jobs" value={amount(total.jobs)}>
-        {amount(total.waiting_jobs)} more are waiting
+        {amount(total.waiting_jobs)} more waiting
       </Tile>
       <Tile title="CPUs allocated" value={amount(total.cpus) + of(cluster?.cpus)}>
         {!!cluster?.cpus && <Bar share={total.cpus / cluster.cpus} />}
       </Tile>
       <Tile title="Of those, working" value={percent(workingShare(total))}>
-        {tenths(total.idle_cores)} cores are idle
+        {tenths(total.idle_cores)} idle cores
       </Tile>
       {!!(total.gpu_count || cluster?.gpu_count) && (
         <Tile title="GPUs allocated" value={amount(total.gpu_count) + of(cluster?.gpu_count)}>

@@ -76,8 +76,8 @@ function Verdict({ page }: { page: JobPage }): JSX.Element {
       <div class="verdict">
         {job.grade && <EnergyLabel grade={job.grade} />}
         <div>
-          <p class="lead">{page.verdict ?? "This job has no grade."}</p>
-          <p>{job.grade_reason}</p>
+          <p class="lead">{page.verdict ?? job.grade_reason ?? "This job has no grade."}</p>
+          {page.verdict && <p>{job.grade_reason}</p>}
           {job.grade && job.grade_is_estimate && <p class="muted">The grade is an estimate.</p>}
         </div>
       </div>

@@ -68,17 +68,17 @@ export function Processes({ folds }: { folds: Fold[] }): JSX.Element {
 }
 
 export function Nodes({ nodes }: { nodes: HeatNode[] }): JSX.Element | null {
-  const rows = useMemo(() => [...nodes].sort((a, b) => (a.busy ?? -1) - (b.busy ?? -1)), [nodes]);
+  const rows = useMemo(() => [...nodes].sort((a, b) => (a.work ?? -1) - (b.work ?? -1)), [nodes]);
   if (nodes.length < 2 || !nodes.some((node) => node.cpu !== "" || node.problem)) return null;
   const columns: Column<HeatNode>[] = [
     textColumn("Node", 9, (node) => node.name),
     numberColumn("CPUs", 4.5, (node) => node.cpus, amount, true),
     {
-      ...numberColumn<HeatNode>("CPU use", 9, (node) => node.busy, percent),
+      ...numberColumn<HeatNode>("CPU work", 9, (node) => node.work, percent),
       cell: (node) => (
         <span class="sparked">
           <Sparkline strip={node.cpu} kind="cpu" />
-          {percent(node.busy)}
+          {percent(node.work)}
         </span>
       ),
     },
@@ -125,7 +125,7 @@ export function Steps({ job }: { job: Summary }): JSX.Element | null {
   if (job.steps.length === 0) return null;
   const columns: Column<Step>[] = [
     textColumn("Step", undefined, (step) => step.name),
-    numberColumn("Started", 11.5, (step) => step.start_time, moment, true),
+    numberColumn("Started", 13, (step) => step.start_time, moment, true),
     numberColumn(
       "Took",
       7.5,

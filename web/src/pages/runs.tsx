@@ -23,8 +23,8 @@ const MEASURES: Record<Measure, { title: string; format: Format; steps: number[]
     format: bytes,
     steps: Array.from({ length: 40 }, (_, power) => 2 ** (power + 14)),
   },
-  busy: {
-    title: "CPU use",
+  work: {
+    title: "CPU work",
     format: percent,
     steps: [0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 5, 25, 100],
   },

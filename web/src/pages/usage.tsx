@@ -70,15 +70,16 @@ function SavingsView({ data, withUser }: { data: Savings; withUser: boolean }): 
         <ol class="advice">
           {data.savings.map((saving, index) => (
             <li key={index}>
-              <p>
-                <strong>
-                  <bdi>{saving.name || "Jobs without a name"}</bdi>
-                </strong>
-                {withUser && ` of ${saving.user}`}: {count(saving.jobs, "job")} wasted{" "}
-                {hours(saving.core_seconds)} core-hours. The worst was{" "}
-                <Link to={{ job: saving.worst_job_id }}>job {saving.worst_job_id}</Link>.
-              </p>
-              <AdviceText advice={saving.advice} />
+              <AdviceText advice={saving.advice}>
+                <p>
+                  <strong>
+                    <bdi>{saving.name || "Jobs without a name"}</bdi>
+                  </strong>
+                  {withUser && ` of ${saving.user}`}: {count(saving.jobs, "job")} wasted{" "}
+                  {hours(saving.core_seconds)} core-hours. The worst was{" "}
+                  <Link to={{ job: saving.worst_job_id }}>job {saving.worst_job_id}</Link>.
+                </p>
+              </AdviceText>
             </li>
           ))}
         </ol>

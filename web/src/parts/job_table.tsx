@@ -42,7 +42,7 @@ export function JobTable({ label, rows, withUser, isNow, canOpen }: Props): JSX.
   const columns: (Column<JobRow> | false | undefined)[] = [
     {
       title: "Job",
-      width: 7.5,
+      width: 7,
       key: (row) => row.id,
       cell: (row) =>
         canOpen?.(row.id) === false ? (
@@ -63,12 +63,12 @@ export function JobTable({ label, rows, withUser, isNow, canOpen }: Props): JSX.
     withUser && textColumn("User", 6.5, (row) => row.user, true),
     !isNow && {
       title: "State",
-      width: 9.2,
+      width: 10.2,
       key: (row) => row.state,
       cell: (row) => <State state={row.state} />,
     },
     !isNow && {
-      ...numberColumn("Started", 9.8, (row) => row.start, minute, true),
+      ...numberColumn("Started", 10.8, (row) => row.start, minute, true),
       isNumber: false,
     },
     numberColumn("Time", 6.8, (row) => row.wall, duration, true),
@@ -77,11 +77,11 @@ export function JobTable({ label, rows, withUser, isNow, canOpen }: Props): JSX.
     hasGpus && numberColumn("GPUs", 4.4, (row) => row.gpus, amount, true),
     hasGpus && isNow && numberColumn("Idle GPUs", 6.2, (row) => row.idle_gpus, tenths, true),
     {
-      ...numberColumn<JobRow>("CPU use", 9, (row) => row.busy, percent, true),
+      ...numberColumn<JobRow>("CPU work", 9, (row) => row.work, percent, true),
       cell: (row) => (
         <span class="sparked">
           <Sparkline strip={row.cpu} kind="cpu" />
-          {percent(row.busy)}
+          {percent(row.work)}
         </span>
       ),
     },

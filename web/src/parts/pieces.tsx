@@ -152,12 +152,15 @@ export function Lines({ lines }: { lines: string[] }): JSX.Element | null {
   );
 }
 
-export function AdviceText({ advice }: { advice: Advice }): JSX.Element {
+export function AdviceText(props: { advice: Advice; children?: ComponentChildren }): JSX.Element {
   return (
-    <>
-      <p>{advice.text}</p>
-      <Lines lines={advice.directives} />
-    </>
+    <div class="piece">
+      <div>
+        {props.children}
+        <p>{props.advice.text}</p>
+      </div>
+      <Lines lines={props.advice.directives} />
+    </div>
   );
 }
 
@@ -210,7 +213,7 @@ export function Search({ route }: { route: Route }): JSX.Element {
       Search
       <input
         type="search"
-        placeholder="Id, name, user, queue or warning"
+        placeholder="Id, name, user or warning"
         value={route.q ?? ""}
         onInput={(event) => adjust({ q: event.currentTarget.value || undefined })}
       />
