@@ -4,7 +4,7 @@
 #include "client/commands/commands.h"
 #include "client/shared/cluster_options.h"
 #include "client/shared/history_options.h"
-#include "client/web/doorway.h"
+#include "client/web/page_listener.h"
 #include "client/web/portals.h"
 #include "client/web/routes.h"
 #include "common/status.h"
@@ -60,9 +60,10 @@ absl::Status ServeSite(const Cluster::Shared& cluster, const WebOptions& options
     return absl::InvalidArgumentError(
         "--site needs web.proxy_user in jobtop.toml to name the account of the site's proxy, such "
         "as \"www-data\"");
-  ASSIGN_OR_RETURN(const Doorway doorway, Doorway::Open(options.address.value_or(kSiteSocket)));
+  ASSIGN_OR_RETURN(const PageListener listener,
+                   PageListener::Open(options.address.value_or(kSiteSocket)));
   RETURN_IF_ERROR(StartHttpServer(
-      doorway.fd(), PagesHandler(ProxyGate(config, *proxy), SiteClusterPortal(cluster))));
+      listener.fd(), PagesHandler(ProxyGate(config, *proxy), SiteClusterPortal(cluster))));
   RETURN_IF_ERROR(Print(config.web.url.empty() ? "" : config.web.url + "\n"));
   AwaitStopSignal();
   return absl::OkStatus();
@@ -77,11 +78,11 @@ absl::Status RunWeb(const WebOptions& options) {
   BlockStopSignals();
   if (options.is_for_site) return ServeSite(cluster, options);
   if (!has_files) portal = OwnClusterPortal(cluster);
-  ASSIGN_OR_RETURN(const Doorway doorway, Doorway::Open(options.address.value_or("")));
-  const Gate gate = doorway.GateForOwner(has_files || CallerSeesAll(cluster->config()));
-  RETURN_IF_ERROR(StartHttpServer(doorway.fd(), PagesHandler(gate, std::move(portal))));
-  RETURN_IF_ERROR(Print(doorway.url() + "\n"));
-  WriteAll(STDERR_FILENO, doorway.Directions() + "Press Ctrl-C to stop.\n", "").IgnoreError();
+  ASSIGN_OR_RETURN(const PageListener listener, PageListener::Open(options.address.value_or("")));
+  const Gate gate = listener.GateForOwner(has_files || CallerSeesAll(cluster->config()));
+  RETURN_IF_ERROR(StartHttpServer(listener.fd(), PagesHandler(gate, std::move(portal))));
+  RETURN_IF_ERROR(Print(listener.url() + "\n"));
+  WriteAll(STDERR_FILENO, listener.Directions() + "Press Ctrl-C to stop.\n", "").IgnoreError();
   AwaitStopSignal();
   return absl::OkStatus();
 }

@@ -25,13 +25,49 @@ absl::StatusOr<std::optional<uid_t>> OwnerInQuestion(const Visitor& visitor,
   return absl::NotFoundError("there is no user '" + question.user.substr(0, 100) + "'");
 }
 
+// The latest plan of each list of running jobs. Without it, the scheduler would be asked for its
+// whole table each time that somebody returns to a tab. Thread-safe.
+class RecentPlans {
+ public:
+  absl::StatusOr<JobPlan> Find(const Cluster::Shared& cluster, std::optional<uid_t> owner) {
+    const Key key(cluster.get(), owner);
+    const double oldest = Uptime() - cluster->config().scheduler.query_interval_seconds / 2;
+    {
+      const absl::MutexLock lock(&mutex_);
+      std::erase_if(plans_, [oldest](const auto& each) { return each.second.first < oldest; });
+      if (const auto found = plans_.find(key); found != plans_.end())
+        return Aged(found->second.second, Uptime() - found->second.first);
+    }
+    ASSIGN_OR_RETURN(JobPlan plan, PlanOverview(cluster, owner));
+    const absl::MutexLock lock(&mutex_);
+    if (cluster->scheduler() != nullptr) plans_[key] = {Uptime(), plan};
+    return plan;
+  }
+
+ private:
+  // A plan holds its cluster, so no other can come to have the same address.
+  using Key = std::pair<const Cluster*, std::optional<uid_t>>;
+
+  static JobPlan Aged(JobPlan plan, double seconds) {
+    for (v1::Facts& facts : plan.question.started) {
+      if (facts.state() == v1::JOB_STATE_RUNNING)
+        facts.set_wall_seconds(facts.wall_seconds() + seconds);
+    }
+    return plan;
+  }
+
+  absl::Mutex mutex_;
+  std::map<Key, std::pair<double, JobPlan>> plans_ ABSL_GUARDED_BY(mutex_);
+};
+
 absl::StatusOr<PageSource> FollowRunningJobs(const Cluster::Shared& cluster,
                                              std::optional<uid_t> owner) {
-  ASSIGN_OR_RETURN(JobPlan plan, PlanOverview(cluster, owner));
+  static auto* const kPlans = new RecentPlans();
+  ASSIGN_OR_RETURN(JobPlan plan, kPlans->Find(cluster, owner));
   const auto feed = std::make_shared<Feed>(
       Feed::SourcesOf(*cluster), std::move(plan),
-      [cluster, owner](bool /*with_others*/) { return PlanOverview(cluster, owner); },
-      Feed::Timing{.delay_seconds = 4, .eager = false});
+      [cluster, owner](bool /*with_others*/) { return kPlans->Find(cluster, owner); },
+      Feed::Timing{.delay_seconds = 4});
   feed->SetRequest({});
   return [cluster, feed]() -> absl::StatusOr<PageUpdate> {
     ASSIGN_OR_RETURN(const LiveSnapshot snapshot, AwaitFrame(*feed));
@@ -72,7 +108,9 @@ absl::StatusOr<PageSource> AskCluster(const Cluster::Shared& cluster, const Visi
 class ClustersOfUsers {
  public:
   absl::StatusOr<Cluster::Shared> Find(const Config& config, uid_t user) {
+    constexpr size_t kMostKept = 256;
     const absl::MutexLock lock(&mutex_);
+    if (clusters_.size() > kMostKept) clusters_.clear();
     Cluster::Shared& cluster = clusters_[user];
     if (cluster == nullptr) {
       ASSIGN_OR_RETURN(cluster, Cluster::Open(config, {}, user));

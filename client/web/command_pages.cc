@@ -16,7 +16,7 @@
 namespace jobtop {
 namespace {
 
-absl::Status ServeRunningCommand(const Doorway& doorway, int channel, const Config& config,
+absl::Status ServeRunningCommand(const PageListener& listener, int channel, const Config& config,
                                  const RunAmender& amend) {
   // Signals from the terminal are meant for the command.
   sigset_t all;
@@ -28,8 +28,8 @@ absl::Status ServeRunningCommand(const Doorway& doorway, int channel, const Conf
   ASSIGN_OR_RETURN(const Cluster::Shared cluster,
                    Cluster::AtSocket(std::string(message.data(), size), config));
   RETURN_IF_ERROR(StartHttpServer(
-      doorway.fd(),
-      PagesHandler(doorway.GateForOwner(false), RunningCommandPortal(cluster, amend))));
+      listener.fd(),
+      PagesHandler(listener.GateForOwner(false), RunningCommandPortal(cluster, amend))));
   while (read(channel, message.data(), message.size()) > 0) {
   }
   return absl::OkStatus();
@@ -39,7 +39,7 @@ absl::Status ServeRunningCommand(const Doorway& doorway, int channel, const Conf
 
 absl::StatusOr<std::unique_ptr<CommandPages>> CommandPages::Start(const Config& config,
                                                                   const RunAmender& amend) {
-  ASSIGN_OR_RETURN(Doorway doorway, Doorway::Open(""));
+  ASSIGN_OR_RETURN(PageListener listener, PageListener::Open(""));
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return SystemError("cannot start the web server");
@@ -49,12 +49,12 @@ absl::StatusOr<std::unique_ptr<CommandPages>> CommandPages::Start(const Config& 
   if (child < 0) return SystemError("cannot start the web server");
   if (child == 0) {
     own_end.Reset();
-    const absl::Status status = ServeRunningCommand(doorway, childs_end.get(), config, amend);
+    const absl::Status status = ServeRunningCommand(listener, childs_end.get(), config, amend);
     if (!status.ok()) PrintError(status.message());
     _exit(0);
   }
-  WriteAll(STDERR_FILENO, doorway.url() + "\n" + doorway.Directions(), "").IgnoreError();
-  return std::make_unique<CommandPages>(std::move(doorway), child, std::move(own_end));
+  WriteAll(STDERR_FILENO, listener.url() + "\n" + listener.Directions(), "").IgnoreError();
+  return std::make_unique<CommandPages>(std::move(listener), child, std::move(own_end));
 }
 
 void CommandPages::ShowDaemon(const std::string& socket) const {
@@ -65,8 +65,8 @@ absl::Status CommandPages::ShowSummary(const JobReport& report) {
   channel_.Reset();
   waitpid(child_, nullptr, 0);
   RETURN_IF_ERROR(StartHttpServer(
-      doorway_.fd(), PagesHandler(doorway_.GateForOwner(false), EndedCommandPortal(report))));
-  WriteAll(STDERR_FILENO, "\nThe page stays until you press Ctrl-C: " + doorway_.url() + "\n", "")
+      listener_.fd(), PagesHandler(listener_.GateForOwner(false), EndedCommandPortal(report))));
+  WriteAll(STDERR_FILENO, "\nThe page stays until you press Ctrl-C: " + listener_.url() + "\n", "")
       .IgnoreError();
   AwaitStopSignal();
   return absl::OkStatus();

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "client/web/doorway.h"
 #include "client/web/job_sources.h"
+#include "client/web/page_listener.h"
 #include "common/posix.h"
 
 namespace jobtop {
@@ -20,8 +20,8 @@ class CommandPages {
   static absl::StatusOr<std::unique_ptr<CommandPages>> Start(const Config& config,
                                                              const RunAmender& amend);
 
-  CommandPages(Doorway doorway, pid_t child, UniqueFd channel)
-      : doorway_(std::move(doorway)), child_(child), channel_(std::move(channel)) {}
+  CommandPages(PageListener listener, pid_t child, UniqueFd channel)
+      : listener_(std::move(listener)), child_(child), channel_(std::move(channel)) {}
 
   // Has the child show what the daemon at this socket measures.
   void ShowDaemon(const std::string& socket) const;
@@ -30,7 +30,7 @@ class CommandPages {
   absl::Status ShowSummary(const JobReport& report);
 
  private:
-  const Doorway doorway_;
+  const PageListener listener_;
   const pid_t child_;
   UniqueFd channel_;  // The child exits once this is closed.
 };

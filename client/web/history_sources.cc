@@ -1,7 +1,7 @@
 #include "client/web/history_sources.h"
 
 #include <algorithm>
-#include <cmath>
+#include <deque>
 
 #include "absl/strings/str_cat.h"
 #include "client/shared/typed_time.h"
@@ -30,8 +30,7 @@ class ArchiveLister {
   absl::StatusOr<PageUpdate> Next() {
     for (const size_t before = count_; count_ == before && !is_done_;) RETURN_IF_ERROR(ListMore());
     std::vector<std::string> warnings;
-    if (count_ > kMostListed)
-      warnings.emplace_back("only 100,000 of the jobs are listed; choose a shorter period");
+    if (count_ > kMostListed) warnings.emplace_back("only the latest 100,000 jobs are listed");
     std::vector<v1::Shortfall> shortfalls;
     for (const auto& [id, shortfall] : shortfalls_) shortfalls.push_back(shortfall);
     const Json page = {{"is_whole", is_done_}, {"notes", PageNotes(warnings, shortfalls)}};
@@ -47,22 +46,21 @@ class ArchiveLister {
  private:
   static constexpr size_t kMostListed = 100'000;
 
-  absl::Status AddRow(const v1::Run& run) {
-    if (++count_ > kMostListed) return absl::OutOfRangeError("the list is full");
-    const v1::Assessment assessment = Assess(run, cluster_->config(), TraitsOf(run.facts()));
-    absl::StrAppend(&rows_, rows_.empty() ? "" : ",", Dump(AssessedJobRow(run, assessment), -1));
-    return absl::OkStatus();
-  }
-
   absl::Status ListMore() {
     const double until = request_.has_until_time() ? request_.until_time() : Instant::Now().wall;
     request_.set_since_time(std::max(until - std::exchange(seconds_, 4 * seconds_), since_time_));
-    const auto shortfalls =
-        cluster_->archive().ListRuns(request_, [this](const v1::Run& run) { return AddRow(run); });
+    std::deque<std::string> latest;
+    const auto add = [this, &latest](const v1::Run& run) {
+      const v1::Assessment assessment = Assess(run, cluster_->config(), TraitsOf(run.facts()));
+      latest.push_back(Dump(AssessedJobRow(run, assessment), -1));
+      if (++count_ > kMostListed) latest.pop_front();
+      return absl::OkStatus();
+    };
+    ASSIGN_OR_RETURN(const std::vector<v1::Shortfall> shortfalls,
+                     cluster_->archive().ListRuns(request_, add));
+    for (const std::string& row : latest) absl::StrAppend(&rows_, rows_.empty() ? "" : ",", row);
     is_done_ = count_ > kMostListed || request_.since_time() <= since_time_;
-    if (count_ > kMostListed) return absl::OkStatus();
-    RETURN_IF_ERROR(shortfalls.status());
-    for (const v1::Shortfall& shortfall : *shortfalls) shortfalls_[shortfall.id()] = shortfall;
+    for (const v1::Shortfall& shortfall : shortfalls) shortfalls_[shortfall.id()] = shortfall;
     request_.set_until_time(request_.since_time());
     return absl::OkStatus();
   }

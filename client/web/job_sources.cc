@@ -34,7 +34,8 @@ absl::Status NotYourJob(const std::string& id) {
 }
 
 // A failure's message can name a job's owner, state and nodes.
-absl::Status Discreet(const Cluster& cluster, const std::string& id, const absl::Status& failure) {
+absl::Status WithoutJobDetails(const Cluster& cluster, const std::string& id,
+                               const absl::Status& failure) {
   if (!cluster.for_user() || absl::IsInvalidArgument(failure)) return failure;
   if (absl::IsNotFound(failure)) return absl::NotFoundError("there is no job " + id.substr(0, 100));
   if (absl::IsPermissionDenied(failure) || absl::IsFailedPrecondition(failure))
@@ -46,25 +47,13 @@ absl::Status Discreet(const Cluster& cluster, const std::string& id, const absl:
 
 absl::StatusOr<ListedReport> GatherOwnJob(const Cluster& cluster, const std::string& id) {
   absl::StatusOr<ListedReport> listed = ListJob(cluster, id, nullptr);
-  if (!listed.ok()) return Discreet(cluster, id, listed.status());
+  if (!listed.ok()) return WithoutJobDetails(cluster, id, listed.status());
   bool may_show = true;
   if (cluster.for_user())
     listed->runs.Reader().ForEach(
         [&](const AssessedRun& shown) { may_show &= MayShow(cluster, shown.run.facts()); });
   if (!may_show) return NotYourJob(id);
   return listed;
-}
-
-absl::StatusOr<PageUpdate> GatherJobPage(const Cluster& cluster, const std::string& id) {
-  ASSIGN_OR_RETURN(ListedReport listed, GatherOwnJob(cluster, id));
-  bool has_ended = listed.report.waiting == 0;
-  listed.runs.Reader().ForEach(
-      [&has_ended](const AssessedRun& shown) { has_ended &= HasEnded(shown.run.facts().state()); });
-  ASSIGN_OR_RETURN(std::string json, SummaryPageOf(cluster, std::move(listed)));
-  return PageUpdate{.json = std::move(json),
-                    .is_last = has_ended,
-                    .pause_seconds = has_ended ? kKeptAnswerSeconds
-                                               : cluster.config().scheduler.query_interval_seconds};
 }
 
 bool IsWorthWatching(const JobQuestion& question) {
@@ -87,18 +76,13 @@ class JobFollower {
   JobFollower(Cluster::Shared cluster, std::string id, RunAmender amend)
       : cluster_(std::move(cluster)), id_(std::move(id)), amend_(std::move(amend)) {}
 
-  void Watch(JobPlan plan, Feed::Locator locate) {
-    feed_ = std::make_unique<Feed>(Feed::SourcesOf(*cluster_), std::move(plan), std::move(locate),
-                                   Feed::Timing());
-    feed_->SetRequest(RequestForPage());
-  }
-
   absl::StatusOr<PageUpdate> Next() {
-    if (feed_ == nullptr) return GatherJobPage(*cluster_, id_);
+    if (feed_ == nullptr && may_be_one_job_) TryToWatch();
+    if (feed_ == nullptr) return Gather();
     absl::StatusOr<LiveSnapshot> snapshot = AwaitFrame(*feed_);
     if (!snapshot.ok() || !ShowsOneLiveJob(*snapshot)) {
       feed_ = nullptr;
-      return GatherJobPage(*cluster_, id_);
+      return Gather();
     }
     AssessedRun& shown = snapshot->report.runs.front();
     if (amend_) amend_(shown.run);
@@ -107,6 +91,32 @@ class JobFollower {
   }
 
  private:
+  void TryToWatch() {
+    Feed::Locator locate = LocatorOf(cluster_, id_);
+    absl::StatusOr<JobPlan> plan = locate(false);
+    if (!plan.ok() || !MayShowAll(*cluster_, plan->question) || !IsWorthWatching(plan->question))
+      return;
+    feed_ = std::make_unique<Feed>(Feed::SourcesOf(*cluster_), *std::move(plan), std::move(locate),
+                                   Feed::Timing());
+    feed_->SetRequest(RequestForPage());
+  }
+
+  absl::StatusOr<PageUpdate> Gather() {
+    const Cluster& cluster = *cluster_;
+    ASSIGN_OR_RETURN(ListedReport listed, GatherOwnJob(cluster, id_));
+    may_be_one_job_ = listed.runs.size() == 1 && listed.report.waiting == 0;
+    bool has_ended = listed.report.waiting == 0;
+    listed.runs.Reader().ForEach([&has_ended](const AssessedRun& shown) {
+      has_ended &= HasEnded(shown.run.facts().state());
+    });
+    ASSIGN_OR_RETURN(std::string json, SummaryPageOf(cluster, std::move(listed)));
+    return PageUpdate{.json = std::move(json),
+                      .is_last = has_ended,
+                      .pause_seconds = has_ended
+                                           ? kKeptAnswerSeconds
+                                           : cluster.config().scheduler.query_interval_seconds};
+  }
+
   bool ShowsOneLiveJob(const LiveSnapshot& snapshot) const {
     const std::vector<AssessedRun>& runs = snapshot.report.runs;
     if (runs.empty() || IsOver(*feed_, snapshot) || !MayShow(*cluster_, runs[0].run.facts()))
@@ -118,26 +128,25 @@ class JobFollower {
   const std::string id_;
   const RunAmender amend_;
   std::unique_ptr<Feed> feed_;
+  bool may_be_one_job_ = true;
 };
 
 }  // namespace
 
 absl::StatusOr<PageSource> FollowJob(const Cluster::Shared& cluster, const std::string& id,
                                      const RunAmender& amend) {
-  RETURN_IF_ERROR(JobLocator(*cluster).ParseJobId(id).status());
-  auto follower = std::make_shared<JobFollower>(cluster, id, amend);
-  Feed::Locator locate = LocatorOf(cluster, id);
-  if (absl::StatusOr<JobPlan> plan = locate(false);
-      plan.ok() && MayShowAll(*cluster, plan->question) && IsWorthWatching(plan->question))
-    follower->Watch(*std::move(plan), std::move(locate));
-  return [follower] { return follower->Next(); };
+  if (!JobLocator(*cluster).ParseJobId(id).ok())
+    return absl::InvalidArgumentError("'" + id.substr(0, 100) + "' is not a job id, such as 123");
+  return
+      [follower = std::make_shared<JobFollower>(cluster, id, amend)] { return follower->Next(); };
 }
 
 absl::StatusOr<PageSource> TakeStacks(const Cluster& cluster, const std::string& id) {
   if (cluster.for_user()) RETURN_IF_ERROR(GatherOwnJob(cluster, id).status());
-  ASSIGN_OR_RETURN(const StackReport report, ReportStacks(cluster, id));
+  const absl::StatusOr<StackReport> report = ReportStacks(cluster, id);
+  if (!report.ok()) return WithoutJobDetails(cluster, id, report.status());
   // A second press of the button should get new stacks.
-  return [json = StacksPage(report)] { return PageUpdate{.json = json, .pause_seconds = 1}; };
+  return [json = StacksPage(*report)] { return PageUpdate{.json = json, .pause_seconds = 1}; };
 }
 
 absl::StatusOr<std::string> SummaryPageOf(const Cluster& cluster, ListedReport listed) {

@@ -14,6 +14,15 @@ constexpr double kKeepFailureSeconds = 1;
 
 }  // namespace
 
+// A page asks again only once it has received its last answer, which can take long on a slow link.
+bool Topics::IsWanted(const Topic& topic) const {
+  constexpr double kSlowBytesPerSecond = 500'000;
+  const bool has_answer = topic.latest != nullptr && topic.latest->update.ok();
+  const auto bytes = static_cast<double>(has_answer ? topic.latest->update->json.size() : 0);
+  return topic.waiters > 0 ||
+         Uptime() < topic.asked_uptime + limits_.linger_seconds + bytes / kSlowBytesPerSecond;
+}
+
 absl::StatusOr<std::shared_ptr<Topics::Topic>> Topics::Find(const std::string& key, uid_t user,
                                                             const Opener& open) {
   if (const auto found = topics_.find(key); found != topics_.end()) return found->second;
@@ -21,8 +30,9 @@ absl::StatusOr<std::shared_ptr<Topics::Topic>> Topics::Find(const std::string& k
   size_t open_of_user = 0;
   size_t all_of_user = 0;
   for (const auto& [other, topic] : topics_) {
-    open_ones += topic->is_open ? 1 : 0;
-    open_of_user += topic->is_open && topic->user == user ? 1 : 0;
+    const bool counts = topic->is_open && IsWanted(*topic);
+    open_ones += counts ? 1 : 0;
+    open_of_user += counts && topic->user == user ? 1 : 0;
     all_of_user += topic->user == user ? 1 : 0;
   }
   if (open_of_user >= limits_.sources_of_user || all_of_user >= 4 * limits_.sources_of_user)
@@ -30,7 +40,7 @@ absl::StatusOr<std::shared_ptr<Topics::Topic>> Topics::Find(const std::string& k
         "you have too many pages open; close some, or wait a moment");
   if (open_ones >= limits_.sources)
     return absl::ResourceExhaustedError("too many pages are open on this server; wait a moment");
-  auto topic = std::make_shared<Topic>(Topic{.user = user});
+  auto topic = std::make_shared<Topic>(Topic{.user = user, .asked_uptime = Uptime()});
   topics_.emplace(key, topic);
   std::thread([self = shared_from_this(), key, topic, open] {
     self->Follow(key, *topic, open);
@@ -72,9 +82,7 @@ bool Topics::Publish(const std::string& key, Topic& topic, absl::StatusOr<PageUp
   topic.is_open = !is_last;
   const bool never = false;
   if (pause > 0) Clock::Real().Await(mutex_, absl::Condition(&never), Uptime() + pause);
-  const bool is_wanted =
-      topic.waiters > 0 || Uptime() < topic.asked_uptime + limits_.linger_seconds;
-  if (is_wanted && !is_last) return true;
+  if (IsWanted(topic) && !is_last) return true;
   topic.is_open = false;
   topics_.erase(key);
   return false;

@@ -47,6 +47,7 @@ class Topics : public std::enable_shared_from_this<Topics> {
     bool is_open = true;
   };
 
+  bool IsWanted(const Topic& topic) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<std::shared_ptr<Topic>> Find(const std::string& key, uid_t user,
                                               const Opener& open)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -73,6 +73,9 @@ def main(programs: Programs) -> None:
         assert set(frame["missing_nodes"]) == dead_nodes(NODES), frame["warnings"]
         assert frame["total"]["jobs"] == JOBS
         assert frame["total"]["measured_cpus"] == 120 * (NODES - len(dead_nodes(NODES)))
+        assert frame["total"]["working_cpus"] > 0.45 * frame["total"]["measured_cpus"], frame[
+            "total"
+        ]
         rounds = [measure(site, command) for _ in range(ROUNDS)]
         cpu = statistics.median(each.cpu_seconds for each in rounds)
         row(

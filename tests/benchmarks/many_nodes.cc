@@ -123,6 +123,8 @@ class Recording {
     for (int slot = 0; slot < kJobsOfNode; ++slot) {
       const int job = IndexOfNode(name) * kJobsOfNode + slot + 1;
       part.set_job_id(absl::StrCat(job));
+      part.set_sequence(job);
+      part.mutable_claims()->set_display_id(part.job_id());
       part.mutable_activity()->set_cpu_percent(job * 37 % 1200);
       *report.add_parts() = small;
     }

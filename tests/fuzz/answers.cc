@@ -64,6 +64,9 @@ class MessageFiller {
       (reflection.*(field->is_repeated() ? add : set))(&message, field, value);
     };
     switch (field->cpp_type()) {
+      case FieldDescriptor::CPPTYPE_FLOAT:
+        return put(&R::AddFloat, &R::SetFloat,
+                   OneOf(std::to_array<float>({0, 1, -1, 1e30F, INFINITY, NAN})));
       case FieldDescriptor::CPPTYPE_DOUBLE:
         return put(&R::AddDouble, &R::SetDouble,
                    OneOf(std::to_array<double>({0, 1e-300, 1, 100, -1, 1e6, kFuzzedNow - 1e4,

@@ -44,6 +44,7 @@ TEST(OutliersTest, OnlyWhatIsFarAndMattersCounts) {
   EXPECT_THAT(FindOutliers({100, 101, 99, 100, 102, 500, 10}).indices, testing::ElementsAre(5, 6));
   EXPECT_THAT(FindOutliers({100, 100, 100, 100, 120}).indices, testing::IsEmpty());
   EXPECT_THAT(FindOutliers({10, 50, 100, 200, 400}).indices, testing::IsEmpty());
+  EXPECT_EQ(FindOutliers({1, 3}).median, 2);
   EXPECT_THAT(FindOutliers({100, 100, 100, 900}).indices, testing::IsEmpty());
 }
 

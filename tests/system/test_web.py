@@ -189,9 +189,12 @@ def listens_on_tcp(pid):
     return f"pid={pid}," in run(["ss", "-Hltnp"]).out
 
 
-def test_ondemand_app_passes_the_pages_on_and_opens_no_port(programs, browser, monkeypatch):
+def test_ondemand_app_passes_the_pages_on_and_opens_no_port(
+    programs, browser, monkeypatch, scratch
+):
     """Python's own WSGI server stands in for Open OnDemand's Passenger."""
     monkeypatch.setenv("JOBTOP", str(programs.jobtop))
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
     path = Path(SOURCE, "packaging/ondemand/passenger_wsgi.py")
     specification = importlib.util.spec_from_file_location("passenger_wsgi", path)
     app = importlib.util.module_from_spec(specification)
@@ -208,14 +211,16 @@ def test_ondemand_app_passes_the_pages_on_and_opens_no_port(programs, browser, m
             url = f"http://127.0.0.1:{server.server_port}/jobtop"
             browser.open(url + "?view=usage", "My usage", "No archive")
             assert fetch(url + "/api/savings").status == 403
-            child = app.servers[0]
-            assert not listens_on_tcp(child.process.pid)
-            assert Path(child.socket_path).parent.stat().st_mode & 0o777 == 0o700
+            [child] = app.children
+            assert not listens_on_tcp(child.pid)
+            [folder] = scratch.iterdir()
+            assert folder.stat().st_mode & 0o777 == 0o700
+            folder.chmod(0o755)
+            assert "not a private folder" in fetch(url + "/").body
         finally:
             server.shutdown()
             thread.join()
-    assert child.process.wait() == 0
-    child.process.stdout.close()
+    assert child.wait() == 0
 
 
 def test_idle_job_that_was_cancelled_counts_as_waste(programs, scratch):

@@ -20,6 +20,7 @@ function cellOf(
   let chosen: { node?: HeatNode; share?: number } = { node: nodes[0] };
   for (const node of nodes) {
     const share = level(node[kind] ?? "", column);
+    if (share === undefined && node.status === "missing") return { node };
     if (share === undefined) continue;
     if (
       chosen.share === undefined ||

@@ -1,4 +1,4 @@
-#include "client/web/doorway.h"
+#include "client/web/page_listener.h"
 
 #include <arpa/inet.h>
 #include <unistd.h>
@@ -45,15 +45,15 @@ sigset_t StopSignals() {
 
 }  // namespace
 
-absl::StatusOr<Doorway> Doorway::Open(const std::string& address) {
-  Doorway doorway;
-  doorway.secret_ = RandomToken() + RandomToken();
+absl::StatusOr<PageListener> PageListener::Open(const std::string& address) {
+  PageListener listener;
+  listener.secret_ = RandomToken() + RandomToken();
   if (address.find('/') != std::string::npos) {
     const std::string path(absl::StripPrefix(address, "unix:"));
-    ASSIGN_OR_RETURN(doorway.unix_, UnixListener::Open(path));
+    ASSIGN_OR_RETURN(listener.unix_, UnixListener::Open(path));
     std::error_code ignored;
-    doorway.target_ = std::filesystem::absolute(path, ignored).lexically_normal();
-    return doorway;
+    listener.target_ = std::filesystem::absolute(path, ignored).lexically_normal();
+    return listener;
   }
   // Port 0 asks for any free one.
   std::string wanted(absl::StripSuffix(address, ":0"));
@@ -63,29 +63,29 @@ absl::StatusOr<Doorway> Doorway::Open(const std::string& address) {
   if (!wanted.empty()) {
     ASSIGN_OR_RETURN(where, ParseHostPort(wanted));
   }
-  if (!where.host.empty() && where.host != "localhost") doorway.host_ = where.host;
-  if (!IsLoopbackAddress(doorway.host_))
+  if (!where.host.empty() && where.host != "localhost") listener.host_ = where.host;
+  if (!IsLoopbackAddress(listener.host_))
     return absl::InvalidArgumentError(
         "the pages are served only on 127.0.0.1, ::1 or a Unix socket, because they are not "
         "encrypted; reach them through ssh, or through a proxy with --site");
-  ASSIGN_OR_RETURN(doorway.tcp_, TcpListener::Open(doorway.host_, where.port.value_or(0),
-                                                   "choose another port, or leave it to jobtop"));
-  RETURN_IF_ERROR(doorway.tcp_->status());
-  if (doorway.host_ == "::1") doorway.host_ = "[::1]";
-  doorway.port_ = BoundPortOf(doorway.fd());
-  doorway.target_ = absl::StrCat(doorway.host_, ":", doorway.port_);
-  return doorway;
+  ASSIGN_OR_RETURN(listener.tcp_, TcpListener::Open(listener.host_, where.port.value_or(0),
+                                                    "choose another port, or leave it to jobtop"));
+  RETURN_IF_ERROR(listener.tcp_->status());
+  if (listener.host_ == "::1") listener.host_ = "[::1]";
+  listener.port_ = BoundPortOf(listener.fd());
+  listener.target_ = absl::StrCat(listener.host_, ":", listener.port_);
+  return listener;
 }
 
-Gate Doorway::GateForOwner(bool sees_all) const {
+Gate PageListener::GateForOwner(bool sees_all) const {
   return SecretGate(secret_, {.uid = geteuid(), .name = UserName(geteuid()), .sees_all = sees_all});
 }
 
-std::string Doorway::url() const {
+std::string PageListener::url() const {
   return absl::StrCat("http://", host_, ":", port_, "/", secret_, "/");
 }
 
-std::string Doorway::Directions() const {
+std::string PageListener::Directions() const {
   return EscapeLines(absl::StrCat(
       is_unix() ? "To open that address, first run this on the computer that has your browser:\n"
                 : "If your browser is on another computer, first run this there:\n",

@@ -10,11 +10,11 @@
 namespace jobtop {
 
 // Where the pages are served: a port on the loopback interface, or a Unix socket.
-class Doorway {
+class PageListener {
  public:
   // `address` is a port, "HOST:PORT", or a path with a slash in it. If it is empty, any free port
   // is taken. Fails for a host that is not the loopback interface.
-  static absl::StatusOr<Doorway> Open(const std::string& address);
+  static absl::StatusOr<PageListener> Open(const std::string& address);
 
   bool is_unix() const { return unix_ != nullptr; }
   int fd() const { return is_unix() ? unix_->fd() : tcp_->fd(); }
