@@ -74,9 +74,9 @@ absl::StatusOr<std::vector<UserSavings>> SavingsOfAll(const Cluster& cluster,
       PrintError(absl::StrCat("no digest for ", name, ": ", user.status().message()));
       failure = absl::UnavailableError("some digests could not be made");
     } else if (!user->savings.empty()) {
-      users.insert(std::ranges::upper_bound(users, user->core_seconds(), std::greater(),
-                                            &UserSavings::core_seconds),
-                   *std::move(user));
+      const auto place = std::ranges::upper_bound(users, user->core_seconds(), std::greater(),
+                                                  &UserSavings::core_seconds);
+      users.insert(place, *std::move(user));
     }
   }
   return users;

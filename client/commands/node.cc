@@ -66,8 +66,8 @@ absl::Status RunNode(const NodeOptions& options) {
                                : JobLocator(*cluster).AddressesOf({name}).front();
   ShownNode shown{.name = name, .has_all_users = CallerSeesAll(cluster->config())};
   if (shown.has_all_users) {
-    absl::StatusOr<v1::NodeLoad> load = cluster->nodes().GetLoad(node);
-    if (load.ok()) shown.load = *std::move(load);
+    const absl::StatusOr<v1::NodeLoad> load = cluster->nodes().GetLoad(node);
+    if (load.ok()) shown.load = *load;
     if (absl::IsUnimplemented(load.status()))
       PrintError(absl::StrCat("jobtopd on ", name, " is too old to list what runs outside jobs"));
     else if (!load.ok())

@@ -55,6 +55,15 @@ absl::StatusOr<RunKey> ParseToken(const std::string& token) {
   return absl::InvalidArgumentError("page_token is not one that the archive gave");
 }
 
+std::set<std::string> BatchOfJobIds(const std::vector<RunKey>& keys, size_t first,
+                                    std::optional<uid_t> owner) {
+  std::set<std::string> job_ids;
+  for (size_t i = first; i < std::min(keys.size(), first + StoredJobs::kJobsAtOnce); ++i) {
+    if (!owner || keys[i].uid == owner) job_ids.insert(keys[i].job_id);
+  }
+  return job_ids;
+}
+
 // Builds a page from the runs with these keys. With `owner`, other users' runs are left out.
 absl::StatusOr<v1::ListRunsResponse> PageOfRuns(const FoundRuns& found, const v1::RunFilter& filter,
                                                 std::optional<uid_t> owner, StoredJobs& jobs,
@@ -68,13 +77,8 @@ absl::StatusOr<v1::ListRunsResponse> PageOfRuns(const FoundRuns& found, const v1
       page.set_next_page_token(TokenAfter(keys[i - 1]));
       break;
     }
-    if (i % StoredJobs::kJobsAtOnce == 0) {
-      std::set<std::string> job_ids;
-      for (size_t next = i; next < std::min(keys.size(), i + StoredJobs::kJobsAtOnce); ++next) {
-        if (!owner || keys[next].uid == owner) job_ids.insert(keys[next].job_id);
-      }
-      RETURN_IF_ERROR(jobs.LoadWhatIsReadable(job_ids, now));
-    }
+    if (i % StoredJobs::kJobsAtOnce == 0)
+      RETURN_IF_ERROR(jobs.LoadWhatIsReadable(BatchOfJobIds(keys, i, owner), now));
     if (owner && keys[i].uid != owner) continue;
     ASSIGN_OR_RETURN(std::vector<v1::Run> runs, jobs.Runs(keys[i].job_id));
     // Damage can have changed a run's times from those in the index.

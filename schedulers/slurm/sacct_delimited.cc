@@ -102,7 +102,7 @@ const std::vector<absl::string_view>& CellSplitter::Split(absl::string_view line
   return cells_;
 }
 
-DelimitedCutter::DelimitedCutter(SacctHeader header, CellSplitter splitter,
+DelimitedCutter::DelimitedCutter(const SacctHeader& header, CellSplitter splitter,
                                  std::optional<size_t> padding)
     : headings_(header.headings()),
       id_index_(header.FindId()),
@@ -139,6 +139,23 @@ bool DelimitedCutter::Fits(const Cells& cells, size_t first, size_t end, size_t 
   return true;
 }
 
+// Tries the shifts from the first to the second, and returns the one at which the columns fit.
+std::optional<size_t> DelimitedCutter::FindShift(const Cells& cells,
+                                                 std::pair<size_t, size_t> columns,
+                                                 std::pair<size_t, size_t> shifts,
+                                                 bool is_between_texts) const {
+  const auto [first, end] = columns;
+  // sacct pads no cell, so between two texts a cell with spaces around it is a piece of one.
+  const auto is_padded = [](absl::string_view cell) { return Trimmed(cell) != cell; };
+  for (size_t shift = shifts.first;; shift = shift < shifts.second ? shift + 1 : shift - 1) {
+    if (Fits(cells, first, end, shift) &&
+        !(is_between_texts &&
+          std::ranges::any_of(std::span(cells).subspan(first + shift, end - first), is_padded)))
+      return shift;
+    if (shift == shifts.second) return std::nullopt;
+  }
+}
+
 // Gives the surplus cells to the columns of free text, so that all other columns get cells that
 // suit them. Of the ways to do so, this finds the one that uses the surplus earliest, or latest.
 std::optional<DelimitedCutter::Placement> DelimitedCutter::Place(const Cells& cells, size_t surplus,
@@ -153,15 +170,11 @@ std::optional<DelimitedCutter::Placement> DelimitedCutter::Place(const Cells& ce
     const size_t end = run + 1 == runs ? headings_.size() : free_indices_[run];
     const bool is_fixed = run == 0 || run + 1 == runs;
     if (is_fixed) shift = run == 0 ? 0 : surplus;
-    // sacct pads no cell, so between two texts a cell with spaces around it is a piece of one.
-    const auto is_padded = [&] {
-      return std::ranges::any_of(std::span(cells).subspan(first + shift, end - first),
-                                 [](absl::string_view cell) { return Trimmed(cell) != cell; });
-    };
-    while (!Fits(cells, first, end, shift) || (!is_fixed && surplus > 0 && is_padded())) {
-      if (is_fixed || shift == (is_early ? 0 : surplus)) return std::nullopt;
-      shift = is_early ? shift - 1 : shift + 1;
-    }
+    const size_t last_shift = is_early ? 0 : surplus;
+    const std::optional<size_t> found = FindShift(
+        cells, {first, end}, {shift, is_fixed ? shift : last_shift}, !is_fixed && surplus > 0);
+    if (!found) return std::nullopt;
+    shift = *found;
     for (size_t i = first; i <= end; ++i) placement[i] = i + shift;
   }
   return placement;
@@ -207,6 +220,20 @@ bool DelimitedCutter::SpreadSurplus(const Cells& cells, size_t surplus) {
   return true;
 }
 
+// The last `blanks` of the `extra` cells are blank.
+bool DelimitedCutter::SpreadAroundPadding(const Cells& cells, size_t extra, size_t blanks) {
+  // Blank cells at the end are either padding or the last columns'.
+  const size_t usual = std::min(padding_.value_or(blanks), blanks);
+  if (SpreadSurplus(cells, extra - usual)) {
+    if (!padding_ && extra == usual) padding_ = usual;
+    return true;
+  }
+  for (size_t kept = 0; kept <= std::min(blanks, kMostPaddingsTried); ++kept) {
+    if (SpreadSurplus(cells, extra - blanks + kept)) return true;
+  }
+  return false;
+}
+
 void DelimitedCutter::TakeInOrder(const Cells& cells) {
   SacctRow& row = mutable_row();
   for (size_t i = 0; i < headings_.size(); ++i) row[headings_[i].column] = Trimmed(cells[i]);
@@ -227,15 +254,7 @@ RowCutter::Fit DelimitedCutter::Cut(absl::string_view text) {
     // `sacct -p` ends every row with a bar, so a line without one probably goes on.
     const Fit placed =
         padding_ == 1 && blanks == 0 && splitter_.delimiter() == "|" ? Fit::kDoubtful : Fit::kWhole;
-    // Blank cells at the end are either padding or the last columns'.
-    const size_t usual = std::min(padding_.value_or(blanks), blanks);
-    if (SpreadSurplus(cells, extra - usual)) {
-      if (!padding_ && extra == usual) padding_ = usual;
-      return placed;
-    }
-    for (size_t kept = 0; kept <= std::min(blanks, kMostPaddingsTried); ++kept) {
-      if (SpreadSurplus(cells, extra - blanks + kept)) return placed;
-    }
+    if (SpreadAroundPadding(cells, extra, blanks)) return placed;
   }
   if (cells.size() - blanks == headings_.size() && Fits(cells, id_index_, id_index_ + 1, 0)) {
     TakeInOrder(cells);

@@ -42,7 +42,7 @@ class CellSplitter {
 class DelimitedCutter final : public RowCutter {
  public:
   // `padding` is the number of empty cells that follow the last column, if a header has shown it.
-  DelimitedCutter(SacctHeader header, CellSplitter splitter, std::optional<size_t> padding);
+  DelimitedCutter(const SacctHeader& header, CellSplitter splitter, std::optional<size_t> padding);
 
   Fit Cut(absl::string_view text) override;
   std::string Problem() const override;
@@ -59,6 +59,9 @@ class DelimitedCutter final : public RowCutter {
   std::optional<Placement> Place(const Cells& cells, size_t surplus, bool is_early) const;
   size_t CountLooseEnds(const Cells& cells, const Placement& placement) const;
   bool SpreadSurplus(const Cells& cells, size_t surplus);
+  bool SpreadAroundPadding(const Cells& cells, size_t extra, size_t blanks);
+  std::optional<size_t> FindShift(const Cells& cells, std::pair<size_t, size_t> columns,
+                                  std::pair<size_t, size_t> shifts, bool is_between_texts) const;
   void TakeInOrder(const Cells& cells);
   absl::string_view Joined(const Cells& cells, const Placement& placement, size_t index);
 

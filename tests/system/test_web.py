@@ -128,9 +128,9 @@ def test_file_is_explored_from_report_to_job(url, browser, command, tmp_path):
     assert saved == run([command[0], "acct", command[-1], "--format=csv"]).out
     assert [row["user"] for row in csv.DictReader(saved.splitlines())] == ["TOTAL", "ann", "'=bob"]
     browser.click("ann")
-    browser.await_text("Usage of ann", f"{HOSTILE}: 1 job wasted 150 core-hours")
+    browser.await_text("Usage of ann", f"{HOSTILE}: 1 job wasted the worth of 150 core-hours")
     browser.click("job 1")
-    browser.await_text(f"Job 1 {HOSTILE}", "The grade is an estimate")
+    browser.await_text(f"Job 1 {HOSTILE}", "This grade is an estimate")
     assert browser.driver.current_url == url + "?job=1" and not browser.all("img")
     browser.driver.back()
     browser.await_text("Usage of ann")
@@ -228,3 +228,13 @@ def test_idle_job_that_was_cancelled_counts_as_waste(programs, scratch):
     with serving([programs.jobtop, "web", "--from", scratch / "sacct.txt"]) as url:
         [saving] = fetch(url + "api/savings", *AS_PAGE).json()["savings"]
     assert saving["core_seconds"] == 150 * 3600 and "cancelled" in saving["advice"]["text"]
+
+
+def test_row_opens_its_own_job_when_an_id_was_reused(programs, scratch, browser):
+    later = record(1, "ann", "new", 1, 1).replace("2026-10-01", "2026-11-01")
+    (scratch / "sacct.txt").write_text(HEADER + record(1, "ann", "old", 1, 1) + later)
+    with serving([programs.jobtop, "web", "--from", scratch / "sacct.txt"]) as url:
+        for index, name in enumerate(("new", "old")):
+            browser.open(url + "?view=jobs", "2 jobs")
+            browser.all("tbody a")[index].click()
+            browser.await_text(f"Job 1 {name}")

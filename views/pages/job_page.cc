@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "common/units.h"
 #include "model/efficiency.h"
 #include "model/job_states.h"
 #include "model/outliers.h"
@@ -51,6 +52,11 @@ Json JobPageObject(const AssessedRun& shown, std::vector<std::string> notes) {
   job.erase("kept_stacks");
   if (job.contains("gpus") && job["gpus"].size() > kMostGpus) job.erase("gpus");
   std::ranges::copy(Caveats(run, /*verbose=*/false), std::back_inserter(notes));
+  for (const v1::Run& earlier : shown.earlier_attempts) {
+    if (earlier.usage().has_cpu_seconds())
+      notes.push_back("An earlier attempt, from " + FormatLocalTime(earlier.facts().start_time()) +
+                      ", used " + FormatDuration(earlier.usage().cpu_seconds()) + " of CPU time.");
+  }
   Json page = {{"view", "job"},
                {"job", std::move(job)},
                {"has_ended", HasEnded(run.facts().state())},

@@ -40,7 +40,7 @@ std::string StripLetters(const Strip& strip, double full) {
 std::optional<double> WorkingShare(std::optional<double> busy_share, const v1::Usage& usage) {
   if (!busy_share) return std::nullopt;
   const CpuProfile profile = CpuProfileOf(usage).value_or(CpuProfile());
-  return std::round(1000 * *busy_share * (1 - profile.waiting() * profile.coverage)) / 1000;
+  return Rounded(*busy_share * (1 - profile.waiting() * profile.coverage));
 }
 
 Json PlainJobRow(const v1::Run& run, const std::string& grade) {

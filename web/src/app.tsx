@@ -32,7 +32,8 @@ function tabsOf(site: Site): [string, string][] {
 
 function SitePage({ site, route, view }: { site: Site; route: Route; view?: string }): JSX.Element {
   if (site.source === "command") return <JobLoader id="run" />;
-  if (route.job !== undefined) return <JobLoader key={route.job} id={route.job} />;
+  if (route.job !== undefined)
+    return <JobLoader key={route.job} id={route.job} until={route.until} />;
   if (view === "jobs") return <JobsPage site={site} route={route} />;
   if (view === "usage") return <UsagePage site={site} route={route} />;
   if (view === "reports") return <ReportsPage site={site} route={route} />;

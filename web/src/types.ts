@@ -93,6 +93,8 @@ export interface Job {
   account?: string;
   node_list?: string;
   reason?: string;
+  output_path?: string;
+  error_path?: string;
   restarts?: number;
   submit_time?: number;
   start_time?: number;
@@ -108,10 +110,7 @@ export interface Summary extends Job {
   outcome: string;
   grade?: string;
   grade_reason?: string;
-  grade_is_estimate?: boolean;
   whereabouts?: string;
-  output_path?: string;
-  error_path?: string;
   timeline: Point[];
   phases?: Phase[];
   steps: Step[];

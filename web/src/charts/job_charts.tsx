@@ -79,7 +79,7 @@ function Phases({ phases, frame }: { phases: Phase[]; frame: Frame }): JSX.Eleme
         {phases
           .filter((phase) => phase.end_time > from && phase.start_time < to)
           .map((phase) => {
-            const name = phase.idle ? "idle" : (phase.cpu_command ?? "unnamed");
+            const name = phase.idle ? "CPUs idle" : (phase.cpu_command ?? "unnamed");
             return (
               <button
                 key={phase.start_time}

@@ -50,7 +50,7 @@ export function valueAxis(format: Format, isBinary = false): uPlot.Axis {
 export function timeAxis(): uPlot.Axis {
   const label = (time: number, step: number): string => {
     const text = moment(time);
-    if (step >= 86400) return text.slice(0, 10);
+    if (step >= 86400) return step >= 28 * 86400 ? text.slice(0, 7) : text.slice(5, 10);
     if (step < 60) return text.slice(11);
     return text.endsWith("00:00:00") ? text.slice(5, 10) : text.slice(11, 16);
   };

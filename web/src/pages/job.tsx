@@ -29,6 +29,8 @@ export function JobHeading({
       ? ["Started", moment(job.start_time)]
       : ["Submitted", job.submit_time ? moment(job.submit_time) : undefined],
     ["Ended", job.end_time ? moment(job.end_time) : undefined],
+    ["Output", job.output_path],
+    ["Errors", job.error_path],
   ];
   return (
     <header class="heading">
@@ -43,7 +45,7 @@ export function JobHeading({
             text && (
               <div key={label}>
                 <dt>{label}</dt>
-                <dd title={text}>{text}</dd>
+                <dd title={text}>{text.length > 200 ? `${text.slice(0, 200)}…` : text}</dd>
               </div>
             ),
         )}
@@ -56,17 +58,7 @@ function Ending({ page }: { page: JobPage }): JSX.Element | null {
   const { job } = page;
   const sentences = [page.cause, page.last_activity, job.whereabouts].filter(Boolean).join(" ");
   if (!sentences) return null;
-  const path = job.error_path ?? job.output_path;
-  return (
-    <Banner isSevere>
-      {sentences}{" "}
-      {page.has_ended && path && (
-        <>
-          Its messages are in <code>{path}</code>.
-        </>
-      )}
-    </Banner>
-  );
+  return <Banner isSevere>{sentences}</Banner>;
 }
 
 function Verdict({ page }: { page: JobPage }): JSX.Element {
@@ -78,7 +70,6 @@ function Verdict({ page }: { page: JobPage }): JSX.Element {
         <div>
           <p class="lead">{page.verdict ?? job.grade_reason ?? "This job has no grade."}</p>
           {page.verdict && <p>{job.grade_reason}</p>}
-          {job.grade && job.grade_is_estimate && <p class="muted">The grade is an estimate.</p>}
         </div>
       </div>
     </Card>

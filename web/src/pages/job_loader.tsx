@@ -26,10 +26,10 @@ function PendingView({ job }: { job: Job }): JSX.Element {
 }
 
 /** The page of whatever the id stands for. */
-export function JobLoader({ id }: { id: string }): JSX.Element {
+export function JobLoader({ id, until }: { id: string; until?: string }): JSX.Element {
   useTitle(id === "run" ? "Command" : `Job ${id}`);
   return (
-    <Answer asked={useAnswer<JobPage | PendingPage | RunsPage>("job", { job: id })}>
+    <Answer asked={useAnswer<JobPage | PendingPage | RunsPage>("job", { job: id, until })}>
       {(page) =>
         page.view === "job" ? (
           <JobView page={page} />

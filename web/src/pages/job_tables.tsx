@@ -47,7 +47,7 @@ export function Processes({ folds }: { folds: Fold[] }): JSX.Element {
     textColumn("State", 4.2, (row) => row.state, true),
     numberColumn("%CPU", 5, (row) => row.cpu_percent, tenths),
     numberColumn("%Wait", 5, (row) => row.waiting_percent, tenths, true),
-    numberColumn("Memory", 6.2, (row) => row.rss_bytes, bytes),
+    numberColumn("Memory", 6.2, (row) => row.rss_bytes, bytes, true),
     numberColumn("Read", 7, (row) => row.read_bytes_per_second, rate, true),
     numberColumn("Written", 7, (row) => row.write_bytes_per_second, rate, true),
     {
@@ -109,8 +109,8 @@ export function Gpus({ gpus }: { gpus: Gpu[] }): JSX.Element | null {
   if (gpus.length === 0) return null;
   const columns: Column<Gpu>[] = [
     textColumn("GPU", 9, (gpu) => `${gpu.node}:${gpu.index ?? 0}`),
-    numberColumn("Used", 5, (gpu) => gpu.efficiency, percent),
-    numberColumn("Utilisation", 7, (gpu) => gpu.mean_utilization, percent),
+    numberColumn("Card used", 7, (gpu) => gpu.efficiency, percent),
+    numberColumn("Time busy", 7, (gpu) => gpu.mean_utilization, percent),
     numberColumn("Memory peak", 8.5, (gpu) => gpu.memory_peak_bytes, bytes, true),
     textColumn("Model", undefined, (gpu) => gpu.model, true),
   ];

@@ -69,7 +69,7 @@ export function UsageTable({
     {
       title: "Used, and idle (striped)",
       isMinor: true,
-      width: 13,
+      width: 11.5,
       cell: ({ core_seconds = 0, idle_core_seconds }) =>
         idle_core_seconds !== undefined &&
         core_seconds > 0 && (
@@ -92,7 +92,12 @@ export function UsageTable({
       ),
     numberColumn("Mean wait", 7.2, (row) => row.average_wait_seconds, duration, true),
     rows.some((row) => row.commonest_fault) &&
-      textColumn("Commonest fault", 10, (row) => report.faults[row.commonest_fault ?? ""], true),
+      textColumn(
+        "Commonest fault",
+        10.5,
+        (row) => report.faults[row.commonest_fault ?? ""]?.replaceAll("-", " "),
+        true,
+      ),
   ];
   return <Table label="Usage" rows={rows} columns={columns.filter((column) => !!column)} />;
 }

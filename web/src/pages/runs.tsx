@@ -51,7 +51,15 @@ function SpreadCard({
   );
   const unlisted = spread.outlier_count - spread.outliers.length;
   return (
-    <Card title={title} tools={<span class="muted">median {format(spread.median)}</span>}>
+    <Card
+      title={title}
+      tools={
+        <span class="muted">
+          median {format(spread.median)}
+          {rows.some(isCurrent) && ", of those that have ended"}
+        </span>
+      }
+    >
       <Histogram values={values} format={format} steps={steps} />
       <h3>{spread.outlier_count === 0 ? "No outliers" : count(spread.outlier_count, "outlier")}</h3>
       <ul class="chips">
@@ -73,7 +81,6 @@ export function RunsView({ page, isSaved }: { page: RunsPage; isSaved?: boolean 
   const { states, names } = useMemo(() => {
     const counts = new Map<string, number>();
     for (const row of page.rows) counts.set(row.state, (counts.get(row.state) ?? 0) + 1);
-    if (page.waiting > 0) counts.set("pending", page.waiting);
     return { states: [...counts], names: [...new Set(page.rows.map((row) => row.name))] };
   }, [page]);
   const canOpen = (id: string): boolean =>
@@ -87,6 +94,7 @@ export function RunsView({ page, isSaved }: { page: RunsPage; isSaved?: boolean 
         {states.map(([state, number]) => (
           <State key={state} state={state} text={`${number} ${state.replaceAll("_", " ")}`} />
         ))}
+        {page.waiting > 0 && <State state="pending" text="more are pending" />}
       </header>
       <Notes notes={page.notes} />
       {page.comparison && (

@@ -75,8 +75,8 @@ function SavingsView({ data, withUser }: { data: Savings; withUser: boolean }): 
                   <strong>
                     <bdi>{saving.name || "Jobs without a name"}</bdi>
                   </strong>
-                  {withUser && ` of ${saving.user}`}: {count(saving.jobs, "job")} wasted{" "}
-                  {hours(saving.core_seconds)} core-hours. The worst was{" "}
+                  {withUser && ` of ${saving.user}`}: {count(saving.jobs, "job")} wasted the worth
+                  of {hours(saving.core_seconds)} core-hours. The worst was{" "}
                   <Link to={{ job: saving.worst_job_id }}>job {saving.worst_job_id}</Link>.
                 </p>
               </AdviceText>
@@ -105,6 +105,13 @@ export function UsagePage({ site, route }: { site: Site; route: Route }): JSX.El
   useTitle(title);
   const kinds = useAnswer<Report>("report", { ...scope, by: "name" }).data;
   const savings = useAnswer<Savings>("savings", { ...scope });
+  const mostIdleFirst = useMemo(
+    () =>
+      [...(kinds?.usage.rows ?? [])].sort(
+        (a, b) => (b.idle_core_seconds ?? 0) - (a.idle_core_seconds ?? 0),
+      ),
+    [kinds],
+  );
   const hasJobs = kinds !== undefined && kinds.usage.total.jobs > 0;
   return (
     <>
@@ -120,7 +127,10 @@ export function UsagePage({ site, route }: { site: Site; route: Route }): JSX.El
       </Answer>
       {hasJobs && (
         <Card title="By kind of job">
-          <UsageTable report={kinds} linkOf={(name) => ({ view: "jobs", ...scope, q: name })} />
+          <UsageTable
+            report={{ ...kinds, usage: { ...kinds.usage, rows: mostIdleFirst } }}
+            linkOf={(name) => ({ view: "jobs", ...scope, q: name })}
+          />
         </Card>
       )}
     </>

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { amount, bytes, duration, minute, percent, tenths } from "../format";
-import { Link } from "../route";
+import { amount, bytes, duration, minute, moment, percent, tenths } from "../format";
+import { Link, type Route } from "../route";
 import type { JobRow } from "../types";
 import { Grade, Sparkline, State } from "./pieces";
 import { type Column, numberColumn, Table, textColumn } from "./table";
@@ -28,6 +28,26 @@ function Remarks({ row }: { row: JobRow }): JSX.Element {
   );
 }
 
+function surveyOf(rows: JobRow[]): {
+  hasGpus: boolean;
+  hasStrips: boolean;
+  idWidth: number;
+  reused: Set<string>;
+} {
+  const [seen, reused] = [new Set<string>(), new Set<string>()];
+  let longest = 0;
+  for (const { id } of rows) {
+    (seen.has(id) ? reused : seen).add(id);
+    longest = Math.max(longest, id.length);
+  }
+  return {
+    hasGpus: rows.some((row) => row.gpus),
+    hasStrips: rows.some((row) => row.cpu),
+    idWidth: Math.min(Math.max(1.3 + 0.66 * longest, 4.5), 12),
+    reused,
+  };
+}
+
 interface Props {
   label: string;
   rows: JobRow[];
@@ -38,17 +58,22 @@ interface Props {
 }
 
 export function JobTable({ label, rows, withUser, isNow, canOpen }: Props): JSX.Element {
-  const hasGpus = useMemo(() => rows.some((row) => row.gpus), [rows]);
+  const { hasGpus, hasStrips, idWidth, reused } = useMemo(() => surveyOf(rows), [rows]);
+  // An id stands for the latest job that had it, unless a time says otherwise.
+  const routeOf = ({ id, start, wall = 0 }: JobRow): Route => ({
+    job: id,
+    until: reused.has(id) && start ? moment(start + wall + 2) : undefined,
+  });
   const columns: (Column<JobRow> | false | undefined)[] = [
     {
       title: "Job",
-      width: 7,
+      width: idWidth,
       key: (row) => row.id,
       cell: (row) =>
         canOpen?.(row.id) === false ? (
           row.id
         ) : (
-          <Link to={{ job: row.id }}>
+          <Link to={routeOf(row)}>
             <span title={row.id}>{row.id}</span>
           </Link>
         ),
@@ -59,8 +84,8 @@ export function JobTable({ label, rows, withUser, isNow, canOpen }: Props): JSX.
       key: (row) => row.grade,
       cell: (row) => <Grade grade={row.grade} />,
     },
-    textColumn("Name", undefined, (row) => row.name),
-    withUser && textColumn("User", 6.5, (row) => row.user, true),
+    textColumn("Name", undefined, (row) => row.name, isNow),
+    withUser && textColumn("User", 6.5, (row) => row.user, !isNow),
     !isNow && {
       title: "State",
       width: 10.2,
@@ -71,13 +96,13 @@ export function JobTable({ label, rows, withUser, isNow, canOpen }: Props): JSX.
       ...numberColumn("Started", 10.8, (row) => row.start, minute, true),
       isNumber: false,
     },
-    numberColumn("Time", 6.8, (row) => row.wall, duration, true),
+    numberColumn("Time", 7.6, (row) => row.wall, duration, true),
     numberColumn("CPUs", 4.4, (row) => row.cpus, amount, true),
     isNow && numberColumn("Idle cores", 6.2, (row) => row.idle_cores, tenths),
     hasGpus && numberColumn("GPUs", 4.4, (row) => row.gpus, amount, true),
     hasGpus && isNow && numberColumn("Idle GPUs", 6.2, (row) => row.idle_gpus, tenths, true),
     {
-      ...numberColumn<JobRow>("CPU work", 9, (row) => row.work, percent, true),
+      ...numberColumn<JobRow>("CPU work", hasStrips ? 9 : 6.4, (row) => row.work, percent, true),
       cell: (row) => (
         <span class="sparked">
           <Sparkline strip={row.cpu} kind="cpu" />
@@ -86,7 +111,7 @@ export function JobTable({ label, rows, withUser, isNow, canOpen }: Props): JSX.
       ),
     },
     {
-      ...numberColumn<JobRow>("Memory peak", 11, (row) => row.peak, bytes, true),
+      ...numberColumn<JobRow>("Memory peak", hasStrips ? 11 : 8, (row) => row.peak, bytes, true),
       cell: (row) => (
         <span class="sparked" title={`${bytes(row.peak)} of ${bytes(row.limit)}`}>
           <Sparkline strip={row.memory} kind="memory" />
