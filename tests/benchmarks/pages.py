@@ -1,6 +1,7 @@
 """How long the pages take to draw, beside the time that the browser takes to parse their data."""
 
 import statistics
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -52,7 +53,7 @@ def long_list(programs: Programs, browser: Browser) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         archive_with(programs, Path(folder, "archive"), Array(JOBS)) as options,
-        serving([programs.jobtop, "web", *options]) as url,
+        serving([programs.jobtop, "web", *options], stderr=subprocess.DEVNULL) as url,
     ):
         began = time.monotonic()
         while (
@@ -75,7 +76,7 @@ def wide_job(programs: Programs, browser: Browser, count: int, branches: int) ->
             ["jobtop", "web", "--listen", socket, "--config", patient], "root"
         )
         forward = ["socat", "TCP-LISTEN:9315,bind=127.0.0.1,fork,reuseaddr", f"UNIX:{socket}"]
-        with serving(command) as url, start(forward) as tunnel:
+        with serving(command, stderr=subprocess.DEVNULL) as url, start(forward) as tunnel:
             try:
                 reply = fetch(f"{url}api/job?job=1", "--unix-socket", socket, *AS_PAGE)
                 nodes = reply.json()["heat"]["nodes"]
