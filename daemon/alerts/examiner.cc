@@ -64,6 +64,26 @@ absl::Status CheckNodesAnswered(const v1::Run& run) {
       absl::StrCat("no figures from ", run.nodes(0).name(), ": ", run.nodes(0).problem()));
 }
 
+// Adds the runs whose events are ready for alerts, and says when to look at the others again.
+void AddFinishedRuns(std::vector<v1::Run> runs, double interval, double now,
+                     std::vector<AssessedRun>& ready, std::optional<double>& due_time) {
+  // A task's array, and its QOS, are known for certain only once FactsFiller has had its turn.
+  const double settling_seconds = interval + 15;
+  for (v1::Run& run : runs) {
+    const double age = now - run.facts().end_time();
+    if (age > kNewsSeconds) continue;
+    // The scheduler may yet say that the job was killed for memory.
+    if (run.events().empty() && !IsSettled(run) && age < kIntervalsBetweenLooks * settling_seconds)
+      due_time = now + std::min(interval, 15.0);
+    if (run.events().empty()) continue;
+    if (IsSettled(run) || age >= settling_seconds) {
+      ready.push_back({.run = std::move(run)});
+    } else {
+      due_time = now + std::min(interval, 5.0);
+    }
+  }
+}
+
 // Stores an alert together with its deliveries.
 absl::Status QueueAlert(Database& database, const Config& config, const std::string& cluster,
                         const WatchedJob& job, const Alert& alert, const AssessedRun& shown) {
@@ -115,13 +135,13 @@ void Examiner::SetStatus(absl::Status status) {
 void Examiner::Forget(const Config& config, double now) {
   constexpr double kSecondsBetween = 600;
   if (context_.clock->Uptime() < forget_uptime_) return;
-  forget_uptime_ = context_.clock->Uptime() + kSecondsBetween;
   const auto forget = [&](Database& database) {
     // While alerts are off, each checkpoint of a running job has it watched again.
     if (!config.alerts.is_on()) RETURN_IF_ERROR(ForgetWatchedJobs(database, now));
     return ForgetAlerts(database, now - kKeptSeconds);
   };
-  context_.write(forget).IgnoreError();
+  // The archive counts as unhealthy until a write that has failed succeeds.
+  if (context_.write(forget).ok()) forget_uptime_ = context_.clock->Uptime() + kSecondsBetween;
 }
 
 absl::StatusOr<Examiner::Site*> Examiner::SiteOf(ClusterId id, const Clusters& clusters,
@@ -149,8 +169,6 @@ absl::Status Examiner::Load(const Config& config, const std::vector<WatchedJob>&
                             std::vector<Case>& cases) const {
   const double now = context_.clock->Now().wall;
   const double interval = config.scheduler.query_interval_seconds;
-  // A task's array, and its QOS, are known for certain only once FactsFiller has had its turn.
-  const double settling_seconds = interval + 15;
   std::set<std::string> job_ids;
   for (const WatchedJob& job : jobs) job_ids.insert(job.job_id);
   const size_t earlier_cases = cases.size();
@@ -169,20 +187,7 @@ absl::Status Examiner::Load(const Config& config, const std::vector<WatchedJob>&
           (!runs.empty() && !IsSettled(runs.back()) && runs.back().facts().script_host().empty());
       if (checkpoints.open_nodes > 0) each.due_time = now + kIntervalsBetweenLooks * interval;
       if (may_run && !checkpoints.is_quiet()) each.records = std::move(records);
-      for (v1::Run& run : runs) {
-        const double age = now - run.facts().end_time();
-        if (age > kNewsSeconds) continue;
-        // The scheduler may yet say that the job was killed for memory.
-        if (run.events().empty() && !IsSettled(run) &&
-            age < kIntervalsBetweenLooks * settling_seconds)
-          each.due_time = now + std::min(interval, 15.0);
-        if (run.events().empty()) continue;
-        if (IsSettled(run) || age >= settling_seconds) {
-          each.runs.push_back({.run = std::move(run)});
-        } else {
-          each.due_time = now + std::min(interval, 5.0);
-        }
-      }
+      AddFinishedRuns(std::move(runs), interval, now, each.runs, each.due_time);
     }
     return absl::OkStatus();
   });

@@ -32,11 +32,13 @@ PARSE = (
 
 def measure(browser: Browser, work: str, url: str, data: str, sign: tuple[str, str]) -> None:
     script = browser.devtools("Page.addScriptToEvaluateOnNewDocument", source=STOPWATCH % sign)
-    rounds = []
+    rounds: list[float] = []
     for _ in range(5):
         browser.driver.get(url)
         rounds.append(
-            wait_for(lambda: browser.driver.execute_script("return window.seconds"), work)
+            wait_for(
+                lambda: float(browser.driver.execute_script("return window.seconds") or 0), work
+            )
         )
     browser.devtools("Page.removeScriptToEvaluateOnNewDocument", **script)
     browser.driver.get("about:blank")

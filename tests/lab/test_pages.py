@@ -89,7 +89,7 @@ def test_charts_share_a_cursor_and_a_zoom(lab, portal, past, browser):
     def cursors():
         return {line.location["x"] for line in browser.all(".cursor i")}
 
-    assert len(browser.all(".cursor i")) == len(browser.all("canvas")) == 4 and len(cursors()) == 1
+    assert len(browser.all(".cursor i")) == len(browser.all("canvas")) >= 4 and len(cursors()) == 1
     drawn = "return [...document.querySelectorAll('canvas')].map(each => each.toDataURL())"
     whole = browser.driver.execute_script(drawn)
     chart = browser.all(".u-over")[1]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from selenium import webdriver  # type: ignore[import]
-from selenium.webdriver.chrome.service import Service  # type: ignore[import]
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
 
 from support.programs import wait_for
 
@@ -62,7 +62,7 @@ class Browser:
     def click(self, words: str) -> None:
         """Clicks the first link or button that says just that."""
         path = f'//*[self::a or self::button][normalize-space()="{words}"]'
-        wait_for(lambda: self.driver.find_elements("xpath", path), words)[0].click()
+        wait_for(lambda: list(self.driver.find_elements("xpath", path)), words)[0].click()
 
     def errors(self) -> list[str]:
         """What has gone wrong in scripts, or broken the security policy, since the last call."""
@@ -78,13 +78,13 @@ class Browser:
 
 @contextlib.contextmanager
 def running_browser() -> Iterator[Browser]:
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     for flag in QUIET.split() + (["--no-sandbox"] if os.geteuid() == 0 else []):
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     options.ignore_local_proxy_environment_variables()
-    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+    driver = webdriver.Chrome(service=Service("chromedriver"), options=options)
     try:
         browser = Browser(driver)
         browser.resize(1280, 900)

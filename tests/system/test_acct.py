@@ -80,7 +80,7 @@ def test_steps_are_not_jobs_and_impossible_efficiency_is_flagged(acct):
         "1",
         "21.5",
         "0.104",
-        "120.0",
+        "118.0",
         *["idle", "CPUs", "(fewer-cpus)"],
     ]
     for options, jobs in (

@@ -41,4 +41,5 @@ def test_client_and_hooks_load_none_of_grpc_so_that_they_start_at_once(programs)
     names = needed(programs.jobtop)
     assert "libc" in names
     assert [name for name in names if re.match("lib(grpc|gpr|protobuf|absl)", name)] == []
-    assert [needed(hook) for hook in programs.hooks.glob("*-*")] == [set()] * 4
+    compiled = [hook for hook in programs.hooks.glob("*-*") if hook.name != "slurm-mail"]
+    assert [needed(hook) for hook in compiled] == [set()] * 4

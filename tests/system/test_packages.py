@@ -116,6 +116,7 @@ def test_deb_passes_lintian_and_works(scratch):
 def assert_needs_only_old_glibc(tree):
     own = {path.name for path in (tree / "lib/jobtop").iterdir()}
     files = [*tree.glob("bin/*"), *tree.glob("lib/jobtop/*.so*"), *tree.glob("libexec/jobtop/*-*")]
+    files.remove(tree / "libexec/jobtop/slurm-mail")  # That is a shell script.
     assert len(files) > 10
     for path in files:
         headers = output("objdump", "--private-headers", path)

@@ -27,6 +27,7 @@ def test_unit_has_no_mistake_and_little_exposure(programs, scratch, service, wor
     text = unit.read_text().replace(
         "ExecStart=jobtop-probe", f"ExecStart={programs.bin}/jobtop-probe"
     )
+    text = text.replace("ExecStart=jobtop ", f"ExecStart={programs.jobtop} ")
     unit.write_text(text.replace("=jobtopd", f"={programs.jobtopd}"))
     verified = run(["systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit])
     assert verified.status == 0 and str(unit) not in verified.err, verified

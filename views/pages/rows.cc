@@ -99,7 +99,8 @@ std::vector<std::string> PageNotes(std::vector<std::string> warnings,
                                    const std::vector<v1::Shortfall>& shortfalls) {
   for (const v1::Shortfall& shortfall : shortfalls)
     warnings.push_back(DescribeShortfall(shortfall));
-  for (std::string& warning : warnings) warning = absl::StrCat("Warning: ", warning, ".");
+  for (std::string& warning : warnings)
+    warning = absl::StrCat("Warning: ", EscapeForTerminal(warning), ".");
   return warnings;
 }
 
