@@ -25,6 +25,7 @@ FILES = {
     "etc/nsswitch.conf": "passwd: files systemd\ngroup: files systemd\nhosts: files\n",
     "etc/machine-id": "0123456789abcdef0123456789abcdef\n",
     f"{UNITS}/service.d/log.conf": "[Service]\nStandardOutput=append:/var/log/units\n",
+    f"{UNITS}/jobtop-mail@.service.d/log.conf": "[Service]\n",  # Its output is its answer.
     **{f"{UNITS}/{name}.target": "[Unit]\n" for name in ("default", "basic", "sysinit")},
 }
 

@@ -66,8 +66,14 @@ def site(lab, started):
 def test_three_bad_jobs_give_three_mails_though_the_archive_is_killed(site):
     healthy = site.submit("python3 healthy.py", "-Jhealthy")
     idle = site.submit("sleep 600", "-Jidle")
-    array = site.submit(*OUT_OF_MEMORY, "--array=1-100%8", "-Jhungry")
-    wait_for(lambda: alerts_of(site, array), "the array's first alert")
+    array = site.submit(*OUT_OF_MEMORY, "--array=1-100%8", "-Jhungry", "--hold")
+    site.slurm("scontrol", "release", f"{array}_[1-30]")
+    # A mail whose delivery is cut short is rightly sent again, so none is under way at a kill.
+    for job in (array, idle):
+        await_mail(site, job)
+    await_all_sent(site)
+    site.slurm("scontrol", "release", f"{array}_[31-100]")
+    wait_for(lambda: len(alerts_of(site, array)) > 30, "the array to go on")
     kill(site, "archive")
     site.await_state(array, "OUT_OF_MEMORY")
     deadlock = site.submit(
@@ -75,11 +81,12 @@ def test_three_bad_jobs_give_three_mails_though_the_archive_is_killed(site):
     )
     start_archive(site)
     wait_for(lambda: len(alerts_of(site, array)) == 100, "an alert for each task")
-    await_mail(site, idle)
+    await_mail(site, deadlock)
     await_all_sent(site)
     kill(site, "archive")
+    so_far = len(alerts_of(site, deadlock, "stalled"))
     start_archive(site)
-    wait_for(lambda: len(alerts_of(site, deadlock, "stalled")) > 1, "a reminder of the deadlock")
+    wait_for(lambda: len(alerts_of(site, deadlock, "stalled")) > so_far, "another reminder")
     await_all_sent(site)
 
     assert [len(mails_about(site, job)) for job in (idle, deadlock, array)] == [1, 1, 1]

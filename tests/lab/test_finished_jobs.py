@@ -14,6 +14,7 @@ from support.programs import MIB, wait_for
 def test_summary_of_a_two_node_job(lab):
     job = lab.submit("srun burn 2 200", "--nodes=2", "--mem=1G")
     lab.await_state(job, "COMPLETED")
+    lab.await_idle()
     ranks = [json.loads(line) for line in lab.output_of(job).splitlines()]
     summary = lab.json("summary", job)
 

@@ -14,6 +14,7 @@ from lab.systemd_host import PATH, UNITS, USER, own_v2_cgroup, running_systemd
 from support.programs import IS_SANITIZED, as_user, wait_for
 from support.py_spy import install_py_spy
 from support.unit_limits import as_the_unit
+from support.web import AS_PAGE, fetch
 
 SERVICES = ["jobtopd", "jobtop-archive", "jobtop-digest", "jobtop-report"]
 KEYS = [
@@ -312,3 +313,15 @@ def test_daemons_come_back_however_often_they_crash(host):
     for crashes in range(1, 7):
         host.check("systemctl", "kill", "--signal=KILL", "--kill-who=main", *services)
         wait_for(functools.partial(run_after, crashes), "both daemons to restart")
+
+
+def test_hardened_unit_serves_the_pages(host):
+    config = (host.root / "etc/jobtop/jobtop.toml").read_text()
+    host.write("/etc/jobtop/jobtop.toml", config + '[web]\nproxy_user = "33"\n')
+    host.check("systemctl", "start", "jobtop-web")
+    wait_for((host.root / "run/jobtop-web/web.sock").exists, "the socket")
+    options = ("--unix-socket", "/run/jobtop-web/web.sock", "-H", "X-Remote-User: user1", *AS_PAGE)
+    proxy = [*host.enter(), *as_user(33)]
+    report = fetch("http://jobtop/api/report?by=user&user=user1", *options, prefix=proxy).json()
+    assert report["heading"].split(" that ")[0].endswith("of yours")
+    assert fetch("http://jobtop/api/report?by=user", *options, prefix=proxy).status == 403
