@@ -277,8 +277,7 @@ absl::Status Examiner::ExamineCluster(Site& site, const std::vector<WatchedJob>&
 bool Examiner::Examine() {
   const std::shared_ptr<const Config> config = context_.config();
   const double now = context_.clock->Now().wall;
-  Forget(*config, now);
-  if (!config->alerts.is_on()) return false;
+  if (!config->alerts.is_on() && context_.clock->Uptime() < forget_uptime_) return false;
   Clusters clusters;
   std::vector<WatchedJob> due;
   const auto find = [&](Database& database) {
@@ -288,6 +287,8 @@ bool Examiner::Examine() {
   };
   // The archive itself reports a database that fails.
   if (!context_.read(find).ok()) return false;
+  Forget(*config, now);
+  if (!config->alerts.is_on()) return false;
   std::map<ClusterId, std::vector<WatchedJob>> jobs_of_cluster;
   for (WatchedJob& job : due) jobs_of_cluster[job.cluster].push_back(std::move(job));
   bool has_more = due.size() == kJobsOfRound;

@@ -355,7 +355,8 @@ MaybeWarning Oversubscribed(const LiveEvidence& evidence) {
 }
 
 MaybeWarning Straggler(const LiveEvidence& evidence) {
-  return evidence.snapshot.folds.empty() ? std::nullopt : FindStraggler(evidence.snapshot);
+  // A list of jobs has no processes.
+  return evidence.snapshot.list_title.empty() ? FindStraggler(evidence.snapshot) : std::nullopt;
 }
 
 MaybeWarning Swapping(const LiveEvidence& evidence) {
