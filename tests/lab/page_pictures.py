@@ -43,7 +43,9 @@ def submit_jobs(lab: Lab) -> dict[str, str]:
     lab.write("work/grow.py", GROW)
     build_mpi_program("restart_deadlock.c", lab.root / "work")
     jobs = {
-        "job": lab.submit(PIPELINE, "-Jassemble", "-N2", "-n2", "-c2", "--mem=2G", "-t30"),
+        "job": lab.submit(
+            PIPELINE, "-Jassemble", "-N2", "-n2", "-c2", "--mem=1G", "-t5", "-o/dev/null"
+        ),
         "killed": lab.submit("sleep 3; tail /dev/zero", "-Jsort-reads", "--mem=200M"),
     }
     lab.await_state(jobs["job"], "COMPLETED")
@@ -86,13 +88,14 @@ def main(folder: Path) -> None:
             "refused": ("user2", f"?job={jobs['job']}", "Not allowed"),
         }
         with running_portal(lab) as portal, running_browser() as browser:
+            browser.devtools("Emulation.setScrollbarsHidden", hidden=True)
             for name, (user, query, words) in pages.items():
                 for scheme in ("dark", "light"):
                     browser.use_scheme(scheme)
                     portal.visit(browser, user, query, words)
                     save(browser, folder / f"{name}-{scheme}.png")
                 if name == "job":
-                    save(browser, folder / "job-page.png", height=1300)
+                    save(browser, folder / "job-page.png", height=1320)
                 save(browser, folder / f"{name}-phone.png", width=390)
             assert not browser.errors()
         lab.cancel_all()

@@ -67,7 +67,7 @@ export function UsageTable({
     numberColumn("Jobs", 5.5, (row) => row.jobs, amount, true),
     numberColumn("Core-hours", 7.5, (row) => row.core_seconds, hours),
     {
-      title: "Used, and idle (striped)",
+      title: "Used, idle (striped)",
       isMinor: true,
       width: 11.5,
       cell: ({ core_seconds = 0, idle_core_seconds }) =>
