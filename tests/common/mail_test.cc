@@ -10,7 +10,7 @@ namespace {
 TEST(MailTest, SubjectCannotAddAHeader) {
   const std::string message =
       *MessageOf({.to = {"ann"}, .subject = "x\r\nBcc: eve\n\nbody", .body = "a\x1b[2J\n.\nb"});
-  EXPECT_THAT(message, testing::StartsWith("To: ann\nSubject: x\\r\\nBcc: eve\\n\\nbody\nAuto"));
+  EXPECT_THAT(message, testing::StartsWith("To: ann\nSubject: x\\x0d\\nBcc: eve\\n\\nbody\nAuto"));
   EXPECT_THAT(message, testing::EndsWith("\n\na\\x1b[2J\n.\nb\n"));
 }
 
