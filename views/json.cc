@@ -1,7 +1,6 @@
 #include "views/json.h"
 
 #include <cmath>
-#include <set>
 
 #include "model/efficiency.h"
 #include "model/progress.h"
@@ -150,11 +149,7 @@ void PutProcesses(Json& object, const JobReport& report) {
   for (const JobProcess& shown : report.processes)
     PutProcess(processes.emplace_back(Json{{"job_id", shown.job_id}, {"node", shown.node}}),
                shown.process);
-  std::set<std::string> missing;
-  for (const AssessedRun& shown : report.runs) {
-    for (const std::string& node : MissingNodes(shown.run)) missing.insert(node);
-  }
-  object["missing_nodes"] = missing;
+  PutMissingNodes(object, report);
 }
 
 Json ListedJobObject(const AssessedRun& shown) {

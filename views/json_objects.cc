@@ -1,5 +1,7 @@
 #include "views/json_objects.h"
 
+#include <set>
+
 #include "model/efficiency.h"
 #include "model/events.h"
 #include "model/report/event_text.h"
@@ -93,6 +95,14 @@ Json WarningObjects(const std::vector<LiveWarning>& warnings) {
   for (const LiveWarning& warning : warnings)
     objects.push_back({{"id", warning.id}, {"text", warning.text}});
   return objects;
+}
+
+void PutMissingNodes(Json& object, const JobReport& report) {
+  std::set<std::string> missing;
+  for (const AssessedRun& shown : report.runs) {
+    for (const std::string& node : MissingNodes(shown.run)) missing.insert(node);
+  }
+  object["missing_nodes"] = missing;
 }
 
 void PutFrameProblems(Json& object, const LiveSnapshot& snapshot) {

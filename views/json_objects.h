@@ -22,4 +22,7 @@ void PutProcess(Json& object, const v1::Process& process);
 // Adds a frame's stale nodes and its warnings.
 void PutFrameProblems(Json& object, const LiveSnapshot& snapshot);
 
+// Sets "missing_nodes" to the nodes that any of the report's runs lacks.
+void PutMissingNodes(Json& object, const JobReport& report);
+
 }  // namespace jobtop

@@ -1,8 +1,5 @@
 #include "views/overview_json.h"
 
-#include <set>
-
-#include "model/efficiency.h"
 #include "views/json_objects.h"
 
 namespace jobtop {
@@ -50,11 +47,7 @@ std::string OverviewJson(const LiveSnapshot& snapshot, const Overview& overview,
     Put(entry, "idle_gpus", job->holding.idle_gpus);
     entry["warnings"] = WarningObjects(job->warnings);
   }
-  std::set<std::string> missing;
-  for (const AssessedRun& shown : snapshot.report.runs) {
-    for (const std::string& node : MissingNodes(shown.run)) missing.insert(node);
-  }
-  object["missing_nodes"] = missing;
+  PutMissingNodes(object, snapshot.report);
   PutFrameProblems(object, snapshot);
   if (choice.fold != OverviewFold::kNone) object["rows"] = GroupObjects(snapshot, choice);
   object["jobs"] = std::move(jobs);

@@ -60,6 +60,16 @@ void AddMeasurementNotes(const v1::Run& run, std::vector<std::string>& notes) {
 
 }  // namespace
 
+std::string EarlierAttemptName(const v1::Run& earlier) {
+  return "An earlier attempt, from " + FormatLocalTime(earlier.facts().start_time());
+}
+
+std::string EarlierAttemptNote(const v1::Run& earlier) {
+  if (!earlier.usage().has_cpu_seconds()) return "";
+  return EarlierAttemptName(earlier) + ", used " + FormatDuration(earlier.usage().cpu_seconds()) +
+         " of CPU time.";
+}
+
 std::string ComponentNote(const v1::Facts& facts) {
   const size_t mark = facts.display_id().find('+');
   if (mark == std::string::npos) return "";

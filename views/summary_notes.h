@@ -15,4 +15,9 @@ std::vector<std::string> Caveats(const v1::Run& run, bool verbose);
 // result is "" for any other job.
 std::string ComponentNote(const v1::Facts& facts);
 
+// The words that name an earlier attempt, and the note on what it used, which is "" if that is
+// unknown.
+std::string EarlierAttemptName(const v1::Run& earlier);
+std::string EarlierAttemptNote(const v1::Run& earlier);
+
 }  // namespace jobtop

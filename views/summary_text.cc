@@ -124,13 +124,11 @@ std::string AttemptsText(const AssessedRun& shown, const SummaryStyle& style, bo
             : ""));
   }
   for (const v1::Run& earlier : shown.earlier_attempts) {
-    const std::string when =
-        "An earlier attempt, from " + FormatLocalTime(earlier.facts().start_time());
     if (style.all_attempts) {
-      texts.push_back(RunText({.run = earlier}, {when + "."}, style.verbose));
-    } else if (earlier.usage().has_cpu_seconds()) {
-      notes.push_back(absl::StrCat(when, ", used ", FormatDuration(earlier.usage().cpu_seconds()),
-                                   " of CPU time."));
+      texts.push_back(
+          RunText({.run = earlier}, {EarlierAttemptName(earlier) + "."}, style.verbose));
+    } else if (std::string note = EarlierAttemptNote(earlier); !note.empty()) {
+      notes.push_back(std::move(note));
     }
   }
   texts.push_back(RunText(shown, notes, style.verbose));

@@ -236,9 +236,4 @@ UsageTable TableOfUsage(const ShownUsage& usage) {
   return usage.query.list_jobs() ? TableOfJobs(usage.report) : SumColumns(usage).Build();
 }
 
-std::string UsageTimeText(double seconds, double total_seconds) {
-  return total_seconds < 10 * kSecondsInDay ? Scaled(seconds, kSecondsInHour, 2) + " hours"
-                                            : Scaled(seconds, kSecondsInDay, 2) + " days";
-}
-
 }  // namespace jobtop

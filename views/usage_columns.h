@@ -25,7 +25,4 @@ struct UsageTable {
 // The table refers to `usage`, which must outlive it.
 UsageTable TableOfUsage(const ShownUsage& usage);
 
-// Returns a time such as "3.25 days", in the unit that suits a report with this total.
-std::string UsageTimeText(double seconds, double total_seconds);
-
 }  // namespace jobtop

@@ -51,6 +51,7 @@ void DeclareWeb(OptionList& list, WebOptions& options) {
 }
 
 absl::Status ServeSite(const Cluster::Shared& cluster, const WebOptions& options) {
+  BlockStopSignals();
   const Config& config = cluster->config();
   if (geteuid() != 0 && FindUser(config.auth.service_user) != geteuid())
     return absl::PermissionDeniedError(
@@ -72,12 +73,11 @@ absl::Status ServeSite(const Cluster::Shared& cluster, const WebOptions& options
 absl::Status RunWeb(const WebOptions& options) {
   const bool has_files = !options.files.paths.empty();
   ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
-  // Ctrl-C must still work while the files are read.
-  ASSIGN_OR_RETURN(Portal portal, has_files ? FilesPortal(cluster, options.files)
-                                            : absl::StatusOr<Portal>(Portal()));
-  BlockStopSignals();
   if (options.is_for_site) return ServeSite(cluster, options);
-  if (!has_files) portal = OwnClusterPortal(cluster);
+  ASSIGN_OR_RETURN(Portal portal,
+                   has_files ? FilesPortal(cluster, options.files) : OwnClusterPortal(cluster));
+  // This comes only now, so that Ctrl-C works while the files are read.
+  BlockStopSignals();
   ASSIGN_OR_RETURN(const PageListener listener, PageListener::Open(options.address.value_or("")));
   const Gate gate = listener.GateForOwner(has_files || CallerSeesAll(cluster->config()));
   RETURN_IF_ERROR(StartHttpServer(listener.fd(), PagesHandler(gate, std::move(portal))));

@@ -176,11 +176,7 @@ void Feed::OpenStreams() {
 
 void Feed::AdvanceWallTimes() {
   const double now = clock_.Uptime();
-  const double seconds = now - std::exchange(plan_uptime_, now);
-  for (v1::Facts& facts : plan_.question.started) {
-    if (facts.state() == v1::JOB_STATE_RUNNING)
-      facts.set_wall_seconds(facts.wall_seconds() + seconds);
-  }
+  AddToWallTimes(now - std::exchange(plan_uptime_, now), plan_.question);
 }
 
 double Feed::NextQueryUptime() const {
@@ -307,6 +303,13 @@ std::vector<int> Feed::fds() const {
 double Feed::due_uptime() const {
   return std::min({NextQueryUptime(), reopen_uptime_.value_or(INFINITY), streams_.due_uptime(),
                    NextFrameUptime()});
+}
+
+void AddToWallTimes(double seconds, JobQuestion& question) {
+  for (v1::Facts& facts : question.started) {
+    if (facts.state() == v1::JOB_STATE_RUNNING)
+      facts.set_wall_seconds(facts.wall_seconds() + seconds);
+  }
 }
 
 absl::StatusOr<LiveSnapshot> AwaitFrame(Feed& feed) {

@@ -100,6 +100,9 @@ class Feed {
   bool has_untracked_work_ = false;
 };
 
+// Ages the running jobs by the time that has passed since the scheduler described them.
+void AddToWallTimes(double seconds, JobQuestion& question);
+
 // Blocks until the feed has a frame.
 absl::StatusOr<LiveSnapshot> AwaitFrame(Feed& feed);
 

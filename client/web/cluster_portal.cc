@@ -35,8 +35,11 @@ class RecentPlans {
     {
       const absl::MutexLock lock(&mutex_);
       std::erase_if(plans_, [oldest](const auto& each) { return each.second.first < oldest; });
-      if (const auto found = plans_.find(key); found != plans_.end())
-        return Aged(found->second.second, Uptime() - found->second.first);
+      if (const auto found = plans_.find(key); found != plans_.end()) {
+        JobPlan plan = found->second.second;
+        AddToWallTimes(Uptime() - found->second.first, plan.question);
+        return plan;
+      }
     }
     ASSIGN_OR_RETURN(JobPlan plan, PlanOverview(cluster, owner));
     const absl::MutexLock lock(&mutex_);
@@ -47,14 +50,6 @@ class RecentPlans {
  private:
   // A plan holds its cluster, so no other can come to have the same address.
   using Key = std::pair<const Cluster*, std::optional<uid_t>>;
-
-  static JobPlan Aged(JobPlan plan, double seconds) {
-    for (v1::Facts& facts : plan.question.started) {
-      if (facts.state() == v1::JOB_STATE_RUNNING)
-        facts.set_wall_seconds(facts.wall_seconds() + seconds);
-    }
-    return plan;
-  }
 
   absl::Mutex mutex_;
   std::map<Key, std::pair<double, JobPlan>> plans_ ABSL_GUARDED_BY(mutex_);

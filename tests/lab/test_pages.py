@@ -5,9 +5,10 @@ import re
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
+from lab.alerting import ALERTING_CONF
 from lab.portal import PORTAL_URL, WEB_CONF, running_portal
 from lab.slurm_conf import two_nodes
-from lab.summaries import ALWAYS_GRADED, GATE, ask, finish, release, start_archive, summary_of
+from lab.summaries import GATE, ask, finish, release, start_archive, summary_of
 from support.mpi_programs import build_mpi_program
 from support.programs import as_user, wait_for
 from support.web import AS_PAGE, fetch, serving
@@ -16,14 +17,7 @@ ACCOUNTING = True
 EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nPrivateData=jobs"
 SLURM_NODES = two_nodes("CPUs=16 Sockets=1 CoresPerSocket=16 RealMemory=16000")
-JOBTOP_CONF = f"""{WEB_CONF}[archive]
-address = "login"
-[scheduler]
-query_interval = "2s"
-[advice]
-min_wall_seconds = 1
-min_memory_saving = "10M"
-{ALWAYS_GRADED}"""
+JOBTOP_CONF = WEB_CONF + ALERTING_CONF
 SECRET = "<i>secret</i>"
 
 

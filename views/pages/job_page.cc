@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "common/units.h"
 #include "model/efficiency.h"
 #include "model/job_states.h"
 #include "model/outliers.h"
@@ -53,9 +52,8 @@ Json JobPageObject(const AssessedRun& shown, std::vector<std::string> notes) {
   if (job.contains("gpus") && job["gpus"].size() > kMostGpus) job.erase("gpus");
   std::ranges::copy(Caveats(run, /*verbose=*/false), std::back_inserter(notes));
   for (const v1::Run& earlier : shown.earlier_attempts) {
-    if (earlier.usage().has_cpu_seconds())
-      notes.push_back("An earlier attempt, from " + FormatLocalTime(earlier.facts().start_time()) +
-                      ", used " + FormatDuration(earlier.usage().cpu_seconds()) + " of CPU time.");
+    if (std::string note = EarlierAttemptNote(earlier); !note.empty())
+      notes.push_back(std::move(note));
   }
   Json page = {{"view", "job"},
                {"job", std::move(job)},

@@ -6,7 +6,7 @@ import { level, percent } from "../format";
 import { Switch } from "../parts/pieces";
 import type { Heat, HeatNode } from "../types";
 import { axis, colour, hatching, useLatest, usePlot } from "./plot";
-import { Cursor, type Frame, optionsInFrame } from "./time_frame";
+import { type Frame, optionsInFrame, PlotInFrame } from "./time_frame";
 
 type Kind = "cpu" | "memory" | "gpu";
 const MOST_ROWS = 128;
@@ -156,10 +156,7 @@ export function HeatMap({ heat, frame }: { heat: Heat; frame: Frame }): JSX.Elem
           </output>
         )}
       </figcaption>
-      <div class="canvas">
-        <div ref={box} />
-        <Cursor frame={frame} />
-      </div>
+      <PlotInFrame box={box} frame={frame} />
     </figure>
   );
 }

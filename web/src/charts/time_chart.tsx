@@ -5,7 +5,7 @@ import uPlot from "uplot";
 import type { Format } from "../format";
 import type { Mark } from "../types";
 import { canvasFont, colour, hatching, useLatest, usePlot, valueAxis } from "./plot";
-import { Cursor, type Frame, optionsInFrame } from "./time_frame";
+import { type Frame, optionsInFrame, PlotInFrame } from "./time_frame";
 
 export interface Line {
   label: string;
@@ -148,10 +148,7 @@ export function TimeChart(props: Props): JSX.Element {
           </span>
         )}
       </figcaption>
-      <div class="canvas">
-        <div ref={box} />
-        <Cursor frame={frame} />
-      </div>
+      <PlotInFrame box={box} frame={frame} />
     </figure>
   );
 }

@@ -1,5 +1,5 @@
 // The zoom and the cursor that a group of charts over time shares.
-import type { ComponentChildren, JSX } from "preact";
+import type { ComponentChildren, JSX, RefObject } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { moment, TIME_ZONE } from "../format";
@@ -48,14 +48,25 @@ export function optionsInFrame(
   };
 }
 
-/** The line of the shared cursor. It lies over a chart that has the frame's options. */
-export function Cursor({ frame }: { frame: Frame }): JSX.Element | null {
+/** The element of a plot that has the frame's options, with the shared cursor over it. */
+export function PlotInFrame({
+  box,
+  frame,
+}: {
+  box: RefObject<HTMLDivElement>;
+  frame: Frame;
+}): JSX.Element {
   const share = ((frame.time ?? NaN) - frame.span[0]) / (frame.span[1] - frame.span[0]);
-  return share >= 0 && share <= 1 ? (
-    <div class="cursor">
-      <i style={{ left: `${100 * share}%` }} />
+  return (
+    <div class="canvas">
+      <div ref={box} />
+      {share >= 0 && share <= 1 && (
+        <div class="cursor">
+          <i style={{ left: `${100 * share}%` }} />
+        </div>
+      )}
     </div>
-  ) : null;
+  );
 }
 
 export function TimeFrame(props: {
