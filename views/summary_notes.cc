@@ -61,13 +61,14 @@ void AddMeasurementNotes(const v1::Run& run, std::vector<std::string>& notes) {
 }  // namespace
 
 std::string EarlierAttemptName(const v1::Run& earlier) {
+  if (!earlier.facts().has_start_time()) return "An earlier attempt";
   return "An earlier attempt, from " + FormatLocalTime(earlier.facts().start_time());
 }
 
 std::string EarlierAttemptNote(const v1::Run& earlier) {
   if (!earlier.usage().has_cpu_seconds()) return "";
-  return EarlierAttemptName(earlier) + ", used " + FormatDuration(earlier.usage().cpu_seconds()) +
-         " of CPU time.";
+  return EarlierAttemptName(earlier) + (earlier.facts().has_start_time() ? ", used " : " used ") +
+         FormatDuration(earlier.usage().cpu_seconds()) + " of CPU time.";
 }
 
 std::string ComponentNote(const v1::Facts& facts) {

@@ -266,3 +266,10 @@ def test_steps_that_ran_at_once_are_not_blamed_for_memory(programs, scratch):
     total = jobtop("acct", "log", "--format=json").json()["total"]
     assert total["unused_memory_byte_seconds"] == (32 - 28) * 2**30 * 7200
     assert ">7.0G" in jobtop("jobs", "--from=log").out
+
+
+def test_earlier_attempt_without_a_start_gets_no_date(programs, scratch):
+    rows = "".join(f"1|eva|{state}|01:00:00|1|00:30:00\n" for state in ("REQUEUED", "COMPLETED"))
+    (scratch / "log").write_text("JobID|User|State|Elapsed|AllocCPUS|TotalCPU\n" + rows)
+    result = run([programs.jobtop, "summary", 1, "--from=log"], cwd=scratch)
+    assert "An earlier attempt used 00:30:00 of CPU time." in flowing(result)
