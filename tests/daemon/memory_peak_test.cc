@@ -137,6 +137,38 @@ TEST_F(MemoryPeakTest, StalePollDoesNotExplainAwayTheTopOfASpike) {
   EXPECT_EQ(EndWindow(), MebibyteRange(300, 300));
 }
 
+TEST_F(MemoryPeakTest, CacheThatRefillsTheLimitUnrecordedDoesNotHideTheTopOfASpike) {
+  const auto poll_at_limit = [this](uint64_t used) {
+    peak_.AddPoll({.uptime = ++uptime_,
+                   .used_bytes = used * kMiB,
+                   .used_upper_bytes = used * kMiB,
+                   .cache_bytes = (500 - used) * kMiB,
+                   .charged_peak_bytes = 500 * kMiB,
+                   .limit_bytes = 500 * kMiB});
+  };
+  evidence_.io.storage_write_bytes = 500 * kMiB;
+  poll_at_limit(0);
+  EndWindow();
+  poll_at_limit(290);
+  poll_at_limit(0);
+  evidence_.unseen_faults = FaultsOf(300);
+  evidence_.may_lack_io = true;
+  EXPECT_EQ(EndWindow(), MebibyteRange(290, 300));
+}
+
+TEST_F(MemoryPeakTest, SpikeThatEndsDuringASampleKeepsItsTop) {
+  AddPoll(290, 0, std::nullopt);
+  peak_.BeginReadingProcesses();
+  AddPoll(0, 0, std::nullopt);
+  peak_.EndWindow({.bounds_of_processes = {{.after_bytes = 290 * kMiB,
+                                            .possible_bytes = 290 * kMiB,
+                                            .faulted_bytes = 290 * kMiB}}});
+  evidence_.bounds_of_processes = {{.before_bytes = 290 * kMiB, .possible_bytes = 290 * kMiB}};
+  evidence_.unseen_faults = FaultsOf(10);
+  AddPoll(0, 0, std::nullopt);
+  EXPECT_EQ(EndWindow().second, 300);
+}
+
 TEST_F(MemoryPeakTest, HugePagesAreOne) {
   evidence_.huge_faults = 300;
   Exit(600, 300, 1, 2);

@@ -171,11 +171,13 @@ uint64_t MemoryPeak::UnseenCacheBytes(uint64_t inflow_bytes) const {
 }
 
 // Returns the most that the job can have used, given its cgroup's peak charge or limit.
-uint64_t MemoryPeak::ChargeAllows(const ProcIo& io) const {
+uint64_t MemoryPeak::ChargeAllows(const ProcessEvidence& evidence) const {
   if (!window_.charge_allows_bytes) return kUnbounded;
+  const ProcIo& io = evidence.io;
   const uint64_t ceiling =
       last_.charged_peak_bytes.value_or(last_.limit_bytes.value_or(kUnbounded));
   // At the limit a spike pushes cache out, and any read or write can bring it back unseen.
+  if (ReachedLimit(last_) && evidence.may_lack_io) return ceiling;
   const uint64_t dip = ReachedLimit(last_)
                            ? std::max(io.read_bytes, io.storage_read_bytes) + io.storage_write_bytes
                            : UnseenCacheBytes(io.storage_read_bytes + io.storage_write_bytes);
@@ -186,7 +188,7 @@ MemoryPeak::Range MemoryPeak::EndWindow(const ProcessEvidence& evidence) {
   const ProcIo& io = evidence.io;
   const uint64_t floor = FloorBytes(evidence);
   const uint64_t allowed =
-      std::min(ProcessesAllow(evidence, evidence.unseen_faults), ChargeAllows(io));
+      std::min(ProcessesAllow(evidence, evidence.unseen_faults), ChargeAllows(evidence));
   uint64_t high_water_shows = 0;
   for (const MemoryBounds& bounds : evidence.bounds_of_processes) {
     high_water_shows = std::max(high_water_shows, HighWaterShows(bounds, floor, allowed));
@@ -216,12 +218,15 @@ MemoryPeak::Range MemoryPeak::EndWindow(const ProcessEvidence& evidence) {
   return range;
 }
 
+// What a process took after its reading counts in the next window, and can have come on top of
+// either of the two polls around that reading.
 void MemoryPeak::StartWindow() {
+  const uint64_t high_bytes = std::max(last_.used_upper_bytes, before_reading_.used_upper_bytes);
   window_ = {
       .start_low_bytes = std::min(last_.used_bytes, before_reading_.used_bytes),
-      .start_high_bytes = std::max(last_.used_upper_bytes, before_reading_.used_upper_bytes),
+      .start_high_bytes = high_bytes,
       .start_tmpfs_bytes = last_.tmpfs_bytes,
-      .seen = {.upper_bytes = last_.used_upper_bytes, .uptime = last_.uptime},
+      .seen = {.upper_bytes = high_bytes, .uptime = last_.uptime},
       .most_tmpfs_bytes = last_.tmpfs_bytes,
       .growth_base_bytes = Excess(last_.used_upper_bytes, last_.tmpfs_bytes),
   };

@@ -37,6 +37,7 @@ struct ProcessEvidence {
   Footprint largest_unrecorded;  // The last reading of the largest such process.
   uint64_t huge_faults = 0;      // The whole node's faults that brought a huge page.
   ProcIo io;
+  bool may_lack_io = false;  // A process ended with no exit record of its last reads and writes.
 };
 
 // Samples cut a job's life into windows. MemoryPeak takes any number of polls in a window, and at
@@ -102,7 +103,7 @@ class MemoryPeak {
                           uint64_t allowed_bytes) const;
   uint64_t ProcessesAllow(const ProcessEvidence& evidence, uint64_t unseen_faults) const;
   uint64_t UnseenTmpfsBytes(const ProcIo& io) const;
-  uint64_t ChargeAllows(const ProcIo& io) const;
+  uint64_t ChargeAllows(const ProcessEvidence& evidence) const;
   uint64_t UnseenCacheBytes(uint64_t inflow_bytes) const;
 
   MemoryPoll last_;

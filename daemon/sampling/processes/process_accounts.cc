@@ -179,6 +179,7 @@ void ProcessAccounts::CountDeparture(const TrackedProcess& process) {
     brief_.Add(process.peak_bytes);
   const uint64_t used = process.footprint.used_bytes;
   evidence_.bounds_of_processes.push_back({.before_bytes = used, .possible_bytes = used});
+  evidence_.may_lack_io = true;
   if (used >= evidence_.largest_unrecorded.used_bytes) {
     evidence_.largest_unrecorded = process.footprint;
   }
