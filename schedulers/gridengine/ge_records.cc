@@ -29,12 +29,20 @@ JobFields ResourcesInCategory(absl::string_view category) {
   return resources;
 }
 
+// A task of a parallel job can end by SIGHUP when qrsh disconnects, however well the job went. Its
+// record can be written before the master's or after it, and some releases do not mark it.
+bool MayBeHungUpTask(const JobFields& record) {
+  return record["pe_taskid"].empty() && record["granted_pe"] != "NONE" &&
+         FirstWord(record["failed"]) == "0" && FirstWord(record["exit_status"]) == "129";
+}
+
 void SetGeOutcome(const JobFields& record, v1::Facts& facts) {
   constexpr uint32_t kRescheduled = 25;
   constexpr uint32_t kLimitEnforced = 37;
   const uint32_t failed = ParseUnsigned32(FirstWord(record["failed"])).value_or(0);
   const uint32_t status = ParseUnsigned32(FirstWord(record["exit_status"])).value_or(0);
   if (failed == kRescheduled) return facts.set_state(v1::JOB_STATE_REQUEUED);
+  if (MayBeHungUpTask(record)) return facts.set_state(v1::JOB_STATE_ENDED);
   // Some releases say who ran qdel, as in "ann@login1".
   if (const absl::string_view by = record["deleted_by"];
       !by.empty() && by != "NONE" && !absl::StartsWith(by, "execd@") && failed != kLimitEnforced &&
@@ -123,8 +131,11 @@ std::vector<v1::Facts> JoinGeRecords(const std::vector<JobFields>& records) {
                          GeFactsOfRecord(record));
   std::reverse(entries.begin(), entries.end());
   std::stable_sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) {
-    return std::tuple(a.first, a.second.start_time(), -a.second.end_time()) <
-           std::tuple(b.first, b.second.start_time(), -b.second.end_time());
+    const auto rank = [](bool is_task, const v1::Facts& facts) {
+      return std::tuple(is_task, facts.start_time(), -facts.end_time(),
+                        facts.state() == v1::JOB_STATE_ENDED);
+    };
+    return rank(a.first, a.second) < rank(b.first, b.second);
   });
   for (auto& [is_task, facts] : entries) {
     std::vector<size_t>& earlier = runs_of_job[facts.job_id()];

@@ -172,6 +172,22 @@ TEST(GeRequestTest, ComplexesTellWhetherMemoryIsForEachSlot) {
               ElementsAre("#$ -l h_vmem=512M,mem_free=512M"));
 }
 
+TEST(GeRequestTest, TaskThatWasHungUpIsNotTakenForTheMaster) {
+  const auto record = [](const char* host, const char* status) {
+    return FieldsOf({{"hostname", host}, {"exit_status", status}}, {{"jobnumber", "7"},
+                                                                    {"slots", "4"},
+                                                                    {"granted_pe", "mpi"},
+                                                                    {"failed", "0"},
+                                                                    {"start_time", "1800000000"},
+                                                                    {"end_time", "1800000006"}});
+  };
+  const std::vector<v1::Facts> joined = JoinGeRecords({record("n1", "0"), record("n2", "129")});
+  ASSERT_EQ(joined.size(), 1);
+  EXPECT_EQ(joined[0].state(), v1::JOB_STATE_COMPLETED);
+  EXPECT_EQ(joined[0].script_host(), "n1");
+  EXPECT_EQ(JoinGeRecords({record("n2", "129")})[0].state(), v1::JOB_STATE_ENDED);
+}
+
 TEST(GeRequestTest, RecordCanSayWhoRanQdel) {
   const v1::Facts facts =
       GeJobOfEightSlots({{"deleted_by", "bob@login"}, {"failed", "100"}, {"exit_status", "137"}});
