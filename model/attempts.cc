@@ -1,10 +1,13 @@
 #include "model/attempts.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
 
+#include "model/facts_merge.h"
 #include "model/part_roles.h"
 
 namespace jobtop {
@@ -67,6 +70,37 @@ bool EndedBefore(const v1::Facts& facts, const v1::Part& part) {
 bool BelongsTo(const v1::Facts& facts, const v1::Part& part) {
   return facts.has_start_time() && HasSameOwner(facts, part) && !EndedBefore(facts, part) &&
          (!facts.has_end_time() || part.start_time() <= facts.end_time() + kMaxClockSkewSeconds);
+}
+
+std::optional<v1::Facts> FindRequeuedAttempt(const std::vector<v1::Facts>& jobs,
+                                             const v1::Part& script) {
+  if (!script.closed() || script.role() != v1::ROLE_LEADER) return std::nullopt;
+  // A job can also be requeued after its script has ended by itself.
+  const uint32_t status = script.script_exit().wait_status();
+  if (script.has_script_exit() && WIFEXITED(status) && WEXITSTATUS(status) < 128)
+    return std::nullopt;
+  // Slurm resets the time of submission once the nodes have let go of the job, and rounds it down.
+  const auto next = std::ranges::find_if(jobs, [&script](const v1::Facts& facts) {
+    return facts.job_id() == script.job_id() && HasSameOwner(facts, script) &&
+           facts.restarts() > 0 && facts.submit_time() + 1 > script.start_time() &&
+           facts.submit_time() <= script.end_time() + kMaxClockSkewSeconds;
+  });
+  if (next == jobs.end()) return std::nullopt;
+  v1::Facts facts;
+  facts.set_scheduler(next->scheduler());
+  facts.set_job_id(next->job_id());
+  facts.set_display_id(next->display_id());
+  if (next->has_uid()) facts.set_uid(next->uid());
+  facts.set_state(v1::JOB_STATE_REQUEUED);
+  facts.set_start_time(script.start_time());
+  facts.set_end_time(script.end_time());
+  facts.set_hosts_incomplete(true);
+  FillNames(*next, facts);
+  facts.set_restarts(next->restarts() - 1);
+  *facts.mutable_request() = next->request();
+  *facts.mutable_allocation() = next->allocation();
+  if (next->has_time_limit_seconds()) facts.set_time_limit_seconds(next->time_limit_seconds());
+  return facts;
 }
 
 bool AdvanceToLatestAttempt(const NodeParts& parts, v1::Facts& facts) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,11 @@ bool HasSameOwner(const v1::Facts& facts, const v1::Part& part);
 bool EndedBefore(const v1::Facts& facts, const v1::Part& part);
 // True if the part has the attempt's owner and falls within the attempt's time.
 bool BelongsTo(const v1::Facts& facts, const v1::Part& part);
+
+// Slurm keeps no record of an attempt that it has requeued, other than in accounting. If one of
+// `jobs` was requeued while `script` ran, returns the facts of the attempt that this ended.
+std::optional<v1::Facts> FindRequeuedAttempt(const std::vector<v1::Facts>& jobs,
+                                             const v1::Part& script);
 
 // A scheduler can run a job again between two queries, and its facts then seem to cover both
 // attempts. If `parts`, which belong to `facts`, show that the script ran a second time, this

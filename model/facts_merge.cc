@@ -17,21 +17,6 @@ void FillText(const std::string& other, std::string* text) {
   if (text->empty()) *text = other;
 }
 
-void FillNames(const v1::Facts& other, v1::Facts& facts) {
-  FillText(other.cluster(), facts.mutable_cluster());
-  FillText(other.user(), facts.mutable_user());
-  FillText(other.group(), facts.mutable_group());
-  FillText(other.name(), facts.mutable_name());
-  FillText(other.queue(), facts.mutable_queue());
-  FillText(other.account(), facts.mutable_account());
-  FillText(other.comment(), facts.mutable_comment());
-  FillText(other.work_dir(), facts.mutable_work_dir());
-  FillText(other.qos(), facts.mutable_qos());
-  FillText(other.cancelled_by(), facts.mutable_cancelled_by());
-  FillText(other.output_path(), facts.mutable_output_path());
-  FillText(other.error_path(), facts.mutable_error_path());
-}
-
 // Completes the list of nodes. While a job ends, its scheduler forgets the nodes that the job has
 // left.
 void FillHosts(const v1::Facts& other, v1::Facts& facts) {
@@ -86,6 +71,21 @@ bool IsSameAttempt(const v1::Facts& a, const v1::Facts& b) {
     return first.has_end_time() && first.end_time() <= second.start_time() + 1;
   };
   return std::abs(a.start_time() - b.start_time()) < 1 || !(ends_before(a, b) || ends_before(b, a));
+}
+
+void FillNames(const v1::Facts& other, v1::Facts& facts) {
+  FillText(other.cluster(), facts.mutable_cluster());
+  FillText(other.user(), facts.mutable_user());
+  FillText(other.group(), facts.mutable_group());
+  FillText(other.name(), facts.mutable_name());
+  FillText(other.queue(), facts.mutable_queue());
+  FillText(other.account(), facts.mutable_account());
+  FillText(other.comment(), facts.mutable_comment());
+  FillText(other.work_dir(), facts.mutable_work_dir());
+  FillText(other.qos(), facts.mutable_qos());
+  FillText(other.cancelled_by(), facts.mutable_cancelled_by());
+  FillText(other.output_path(), facts.mutable_output_path());
+  FillText(other.error_path(), facts.mutable_error_path());
 }
 
 void FillFacts(const v1::Facts& other, v1::Facts& facts) {

@@ -14,6 +14,9 @@ namespace jobtop {
 // True if `a` and `b` describe the same attempt of the same job. Both must have a start time.
 bool IsSameAttempt(const v1::Facts& a, const v1::Facts& b);
 
+// Copies the names and paths that `facts` lack and `other` has. Both must describe the same job.
+void FillNames(const v1::Facts& other, v1::Facts& facts);
+
 // Copies into `facts` what they lack and `other` has. Both must describe the same attempt.
 void FillFacts(const v1::Facts& other, v1::Facts& facts);
 

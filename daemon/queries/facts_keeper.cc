@@ -11,6 +11,7 @@
 #include "common/instruments.h"
 #include "common/text.h"
 #include "gather/job_locator.h"
+#include "model/attempts.h"
 #include "model/facts_merge.h"
 #include "model/job_states.h"
 #include "model/merge.h"
@@ -106,7 +107,7 @@ FactsKeeper::Answer AskAbout(const Cluster& cluster, const v1::Part& part, const
   const auto found = std::ranges::find_if(*jobs, [&part](const v1::Facts& facts) {
     return facts.job_id() == part.job_id() && BelongsTo(facts, part);
   });
-  if (found == jobs->end()) return {};
+  if (found == jobs->end()) return {.facts = FindRequeuedAttempt(*jobs, part)};
   v1::Facts& facts = *found;
   absl::Status details;
   if (queue.has_limits() && queue.queue() == facts.queue()) {

@@ -73,6 +73,24 @@ def test_requeue_on_the_same_node_gives_two_attempts(lab):
     assert "This is attempt 2" in lab.jobtop("summary", job).out
 
 
+@pytest.mark.every_slurm
+def test_requeued_attempt_is_not_taken_for_a_failure(lab):
+    job = lab.submit(SCRIPT_OF_TWO_ATTEMPTS, "-w", "n1", "--mem=300M", "--job-name=twice")
+    lab.await_processes(job, "sleep", 1)
+    lab.slurm("scontrol", "requeuehold", job)
+    lab.await_state(job, "PENDING")
+    wait_for(lambda: lab.json("summary", job, "--nodes=n1")["state"] == "requeued", "its facts")
+    first = lab.json("summary", job, "--nodes=n1")
+    assert (first["name"], first["node_list"], first["complete"]) == ("twice", "n1", True)
+    assert (first["cpus"], first["memory_limit_bytes"]) == (1, 300 * MIB)
+    lab.slurm("scontrol", "update", f"jobid={job}", "starttime=now+2")
+    lab.slurm("scontrol", "release", job)
+    lab.await_state(job, "COMPLETED")
+    last = lab.json("summary", job)
+    assert last["state"] == "completed"
+    assert [run["state"] for run in last["earlier_attempts"]] == ["requeued"]
+
+
 def test_requeue_onto_another_node_is_never_one_job_on_two(lab):
     job = lab.submit(SCRIPT_OF_TWO_ATTEMPTS, "-w", "n1")
     lab.await_processes(job, "sleep", 1)
