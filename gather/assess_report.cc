@@ -97,7 +97,8 @@ void JudgeTogether(const Cluster& cluster, const RunReader& runs, Selection sele
     // The components of a heterogeneous job are meant to differ, so each keeps its own summary.
     if (!absl::StrContains(runs.at(index)->facts().display_id(), '+')) ++comparable;
   }
-  if (comparable < 2 && report.missing_tasks.empty() && selection != Selection::kByKind) return;
+  const bool has_others = !report.missing_tasks.empty() || !report.cancelled_ids.empty();
+  if (comparable < 2 && !has_others && selection != Selection::kByKind) return;
   report.recommendation = RecommendFor(cluster, report, runs, selection);
   if (selection == Selection::kById && absl::StrContains(report.typed_id, ',') && runs.size == 2) {
     const std::shared_ptr<const v1::Run> first = runs.at(0);
@@ -106,7 +107,7 @@ void JudgeTogether(const Cluster& cluster, const RunReader& runs, Selection sele
     if (KindOfRun(*first).name == KindOfRun(*second).name)
       report.comparison = CompareRuns(*first, *second);
   }
-  report.failed_tasks = FindFailedTasks(runs);
+  report.failed_tasks = FindFailedTasks(runs, report.cancelled_ids);
   for (FailedTasks& array : report.failed_tasks) {
     const std::shared_ptr<const v1::Run> task = runs.at(array.example);
     if (const Scheduler* scheduler = SchedulerOf(cluster, task->facts()))

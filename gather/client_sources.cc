@@ -119,6 +119,7 @@ absl::StatusOr<JobReport> ReportOf(const Cluster& cluster, const JobReference& j
   if (count == 0) return ExplainUnknown(cluster, job.id, gathered, sources);
   JobReport report{.typed_id = job.id,
                    .waiting = waits_to_run_again ? 0 : CountWaiting(gathered.unstarted),
+                   .cancelled_ids = gathered.cancelled_ids,
                    .missing_tasks = gathered.missing_tasks};
   JobQuestion question{.typed_id = job.id, .scheduler_asked = true};
   for (const AssessedRun& shown : found.samples.runs) question.started.push_back(shown.run.facts());

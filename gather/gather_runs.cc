@@ -31,6 +31,10 @@ void AddUnanswered(const char* missing, const absl::Status& failure, v1::Run& ru
   entry.set_problem(CauseOf(failure));
 }
 
+bool WasCancelledUnstarted(const v1::Facts& facts) {
+  return facts.state() == v1::JOB_STATE_CANCELLED && !facts.has_start_time();
+}
+
 // One call of GatherRuns. Each Ask method adds what a source says, and Merge builds the runs anew
 // from all that has been said. Only their outlines are kept, so the runs of a large array are built
 // once more at the end.
@@ -63,6 +67,7 @@ class Gathering {
     FillGaps();
     SettleSharedHosts();
     NoteMissingTasks();
+    NoteCancelledTasks();
     result_.has_broken_answer = !broken_answer_.empty();
     // Accounting also has the jobs that were cancelled while they waited.
     if (runs_.empty() && choice_.current().empty() && last_accounted_ &&
@@ -109,6 +114,7 @@ class Gathering {
       if (!choice_.IsOwners(facts)) return;
       records_.AddFacts(JobRecords::kAccounting, facts);
       job_ids.push_back(facts.job_id());
+      if (WasCancelledUnstarted(facts)) cancel_times_[facts.display_id()] = facts.end_time();
       last_accounted_ = std::move(facts);
       ShowProgress("Asking the scheduler", job_ids.size(), 0);
     });
@@ -394,6 +400,19 @@ class Gathering {
     }
   }
 
+  void NoteCancelledTasks() {
+    if (runs_.empty() || !choice_.IsTaskOfWantedArray(runs_.front().outline)) return;
+    for (const v1::Facts& facts : result_.unstarted) {
+      if (WasCancelledUnstarted(facts)) result_.cancelled_ids.push_back(facts.display_id());
+    }
+    // Accounting can also have an earlier array that had the same id.
+    const AttemptOutline& first = runs_.front().outline;
+    for (const auto& [id, time] : cancel_times_) {
+      if (time >= first.submit_time.value_or(first.start_time.value_or(0)))
+        result_.cancelled_ids.push_back(id);
+    }
+  }
+
   void NoteUnanswered(v1::Run& run) const {
     const bool is_final = !HasUnknownEnding(run) && HasKnownEnding(run.facts().state());
     if (!is_final && HasFailed(result_.controller)) {
@@ -414,6 +433,7 @@ class Gathering {
   AttemptChoice choice_;
   JobRecords records_;
   std::optional<v1::Facts> last_accounted_;
+  std::map<std::string, double> cancel_times_;  // Of the unstarted tasks in accounting, by id.
   std::vector<v1::Facts> owners_jobs_;
   absl::Status details_;
   // The key is the queue, the QOS and the number of hosts.

@@ -73,10 +73,11 @@ class JobSources {
 
 // All that the sources know of a job.
 struct GatheredRuns {
-  std::vector<v1::Run> runs;         // Every run that has started, the oldest first.
-  std::vector<v1::Facts> unstarted;  // The jobs and tasks that have not started.
-  std::vector<NodeAnswer> answers;   // How each node answered, without its parts and facts.
-  std::string missing_tasks;         // Why some tasks of an array are, or may be, left out.
+  std::vector<v1::Run> runs;               // Every run that has started, the oldest first.
+  std::vector<v1::Facts> unstarted;        // The jobs and tasks that have not started.
+  std::vector<std::string> cancelled_ids;  // The tasks that were cancelled before they started.
+  std::vector<NodeAnswer> answers;         // How each node answered, without its parts and facts.
+  std::string missing_tasks;               // Why some tasks of an array are, or may be, left out.
   bool has_broken_answer = false;  // A search of nodes or the archive failed after its first page.
 
   // How each source answered. A status is Unimplemented if there is no such source, or it was not

@@ -21,6 +21,8 @@ struct FailedTasks {
 
   std::string array_id;
   size_t example = 0;  // The index of one of the array's tasks among the runs.
+  // More tasks were cancelled before they started, and the scheduler does not say which.
+  bool lacks_cancelled_tasks = false;
   std::vector<uint32_t> tasks;
   std::vector<Group> groups;            // The largest group comes first.
   std::vector<uint32_t> unknown_tasks;  // Other tasks, whose exit status is not known.
@@ -29,7 +31,9 @@ struct FailedTasks {
 };
 
 // Returns one entry for each array among `runs` that has failed tasks. Its directives are left
-// empty.
-std::vector<FailedTasks> FindFailedTasks(const RunReader& runs);
+// empty. `cancelled_ids` name the tasks that were cancelled before they started, and so have no
+// run.
+std::vector<FailedTasks> FindFailedTasks(const RunReader& runs,
+                                         const std::vector<std::string>& cancelled_ids);
 
 }  // namespace jobtop

@@ -163,17 +163,6 @@ bool Printed(const CommandResult& result, absl::string_view words) {
   return absl::StrContains(result.errors, words) || absl::StrContains(result.output, words);
 }
 
-std::optional<TaskRange> ParseTaskRange(absl::string_view text) {
-  const std::vector<absl::string_view> numbers = absl::StrSplit(text, absl::ByAnyChar("-:"));
-  const std::optional<uint32_t> first = ParseUnsigned32(numbers[0]);
-  const std::optional<uint32_t> last = numbers.size() > 1 ? ParseUnsigned32(numbers[1]) : first;
-  const uint32_t step = numbers.size() > 2 ? ParseUnsigned32(numbers[2]).value_or(0) : 1;
-  if (!first || !last || *last < *first || step == 0) return std::nullopt;
-  return TaskRange{.first = *first, .last = *last, .step = step};
-}
-
-uint32_t CountTasks(const TaskRange& range) { return (range.last - range.first) / range.step + 1; }
-
 absl::Status UnknownStateError(absl::string_view state, absl::string_view owner) {
   return absl::InvalidArgumentError(absl::StrCat("the state '", state.substr(0, 20), "'",
                                                  owner.empty() ? "" : " of a ", owner,

@@ -94,10 +94,6 @@ bool IsPlainName(absl::string_view name);
 // Returns whether a command printed `words`, as output or as an error.
 bool Printed(const CommandResult& result, absl::string_view words);
 
-// Parses "3", "7-9" or "2-8:3". Empty for anything else, and for a range that holds no task.
-std::optional<TaskRange> ParseTaskRange(absl::string_view text);
-uint32_t CountTasks(const TaskRange& range);
-
 // Returns a parser's error for a state that it does not know. `owner` is empty for a job's state,
 // or else a word such as "node".
 absl::Status UnknownStateError(absl::string_view state, absl::string_view owner = "");

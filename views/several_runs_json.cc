@@ -35,6 +35,7 @@ Json FailedTasksObject(const FailedTasks& array) {
   Json object = {{"array_id", array.array_id},
                  {"tasks", array.tasks},
                  {"unknown_tasks", array.unknown_tasks},
+                 {"lacks_cancelled_tasks", array.lacks_cancelled_tasks},
                  {"directives", array.directives}};
   for (const FailedTasks::Group& group : array.groups) {
     Json ending = {{"state", StateName(group.ending.state())},

@@ -84,6 +84,11 @@ Lines FailedTaskLines(const FailedTasks& array) {
         absl::StrCat("There is no record of the exit status of ", NameTasks(array.unknown_tasks),
                      ". Check the output to see whether that work was done."));
   }
+  if (array.lacks_cancelled_tasks) {
+    add("",
+        "More tasks were cancelled before they started. The scheduler has not kept their numbers, "
+        "so add them to the range yourself.");
+  }
   if (array.directives.empty()) return lines;
   add("", absl::StrCat("To run only the ", array.tasks.size() == 1 ? "task" : "tasks",
                        " that did not complete, ",

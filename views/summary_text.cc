@@ -187,7 +187,8 @@ void WriteSummaryText(const JobReport& report, const AssessedRunReader& runs,
                       const SummaryStyle& style, const TextSink& out) {
   const char* gap = "";
   const auto add = [&gap, &out](const std::string& text) { out(std::exchange(gap, "\n") + text); };
-  if (!report.recommendation || style.all_attempts || style.verbose)
+  const bool is_only_run = runs.size == 1 && report.missing_tasks.empty();
+  if (!report.recommendation || is_only_run || style.all_attempts || style.verbose)
     runs.ForEach(
         [&](const AssessedRun& shown) { add(AttemptsText(shown, style, runs.size == 1)); });
   if (report.recommendation) add(SeveralRunsText(report, runs));

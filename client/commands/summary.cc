@@ -134,6 +134,7 @@ absl::StatusOr<ListedReport> ReportAll(const Cluster& cluster, const std::vector
     RETURN_IF_ERROR(job->runs.status());
     RETURN_IF_ERROR(all.runs.status());
     all.report.waiting += job->report.waiting;
+    std::ranges::copy(job->report.cancelled_ids, std::back_inserter(all.report.cancelled_ids));
     if (all.report.missing_tasks.empty()) all.report.missing_tasks = job->report.missing_tasks;
     warnings.insert(warnings.end(), job->report.warnings.begin(), job->report.warnings.end());
   }

@@ -39,7 +39,8 @@ struct JobProcess {
 struct JobReport {
   std::string typed_id;  // The id as the user typed it.
   std::vector<AssessedRun> runs;
-  size_t waiting = 0;  // How many entries under the same id have not started.
+  size_t waiting = 0;                      // How many entries under the same id have not started.
+  std::vector<std::string> cancelled_ids;  // The tasks that were cancelled before they started.
   // Why some tasks of an array are, or may be, left out. Empty if the report has them all.
   std::string missing_tasks;
   std::vector<JobProcess> processes;

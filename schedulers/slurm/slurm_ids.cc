@@ -3,8 +3,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "common/units.h"
+#include "model/task_ranges.h"
 #include "schedulers/values.h"
 
 namespace jobtop {
@@ -25,15 +25,10 @@ std::optional<std::string> ParseSlurmStep(absl::string_view text) {
 }
 
 std::optional<uint32_t> CountArrayTasks(absl::string_view id) {
-  const size_t open = id.find("_[");
-  if (open == absl::string_view::npos) return std::nullopt;
-  id.remove_prefix(open + 2);
+  const std::vector<TaskRange> ranges = TaskRangesInId(id);
+  if (ranges.empty()) return std::nullopt;
   uint32_t count = 0;
-  for (const absl::string_view range : absl::StrSplit(id.substr(0, id.find_first_of("%]")), ',')) {
-    const std::optional<TaskRange> tasks = ParseTaskRange(range);
-    if (!tasks) return std::nullopt;
-    count += CountTasks(*tasks);
-  }
+  for (const TaskRange& range : ranges) count += CountTasks(range);
   return count;
 }
 

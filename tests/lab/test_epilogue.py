@@ -220,6 +220,16 @@ def test_line_for_an_array_reruns_just_its_failed_tasks(lab):
     assert tasks == [f"{again}_{task}" for task in (2, 3, 5)]
 
 
+def test_line_for_an_array_says_that_it_lacks_tasks_that_never_started(lab):
+    job = lab.submit("[ $SLURM_ARRAY_TASK_ID = 1 ] || exec sleep 600", "--array=1-6%1")
+    lab.await_processes(f"{job}_2", "sleep", 1)
+    lab.slurm("scancel", "--state=PENDING", job)
+    lab.slurm("scancel", job)
+    lab.await_idle()
+    text = lab.jobtop("summary", job).out
+    assert "  task 2: cancelled\nMore tasks were cancelled before they started." in text
+
+
 @pytest.mark.every_slurm
 def test_last_task_of_an_array_gets_its_own_summary(lab):
     script = '[ "$SLURM_ARRAY_TASK_ID" = 2 ] || sleep 600'

@@ -94,6 +94,17 @@ def test_array_keeps_the_tasks_that_slurm_has_forgotten(site):
         assert re.findall("--mem=.*", result.out) == ["--mem=900M"]
 
 
+def test_accounting_names_the_tasks_that_never_started(site):
+    job = site.submit("exec sleep 600", "--array=1-4%1")
+    site.await_processes(f"{job}_1", "sleep", 1)
+    # Slurm 22.05 takes some seconds to write the range of the waiting tasks.
+    wait_for(lambda: f"{job}_[2-4" in site.slurm("sacct", "-XPj", job), "the range in accounting")
+    site.slurm("scancel", "--state=PENDING", job)
+    site.slurm("scancel", job)
+    await_forgotten(site, job)
+    assert "#SBATCH --array=1-4\n" in ask(site, "summary", job).out
+
+
 def test_archive_learns_how_a_flood_of_brief_tasks_ended(site):
     # Only Slurm can tell of these: the node has no exit records, and may ask once a minute.
     site.stop("jobtopd-n1")

@@ -227,7 +227,7 @@ TEST(FailedTasksTest, GroupsTasksByHowTheyEnded) {
            "facts { display_id: '12.head' state: JOB_STATE_FAILED }",
        })
     runs.push_back(FromText<v1::Run>(text));
-  const std::vector<FailedTasks> arrays = FindFailedTasks(ReaderOf(runs));
+  const std::vector<FailedTasks> arrays = FindFailedTasks(ReaderOf(runs), {});
   ASSERT_EQ(arrays.size(), 2);
   EXPECT_THAT(arrays[0].tasks, ElementsAre(7));
   EXPECT_THAT(arrays[1].tasks, ElementsAre(2, 3, 10));
@@ -235,6 +235,18 @@ TEST(FailedTasksTest, GroupsTasksByHowTheyEnded) {
   ASSERT_EQ(arrays[1].groups.size(), 2);
   EXPECT_THAT(arrays[1].groups[0].tasks, ElementsAre(3, 10));
   EXPECT_EQ(arrays[1].groups[1].ending.state(), v1::JOB_STATE_OUT_OF_MEMORY);
+}
+
+TEST(FailedTasksTest, IncludesTasksThatWereCancelledBeforeTheyStarted) {
+  const std::vector<v1::Run> runs = {
+      FromText<v1::Run>("facts { display_id: '9_1' state: JOB_STATE_COMPLETED }"),
+      FromText<v1::Run>("facts { display_id: '9_[2,4-8:2%1]' state: JOB_STATE_CANCELLED }")};
+  const std::vector<FailedTasks> arrays =
+      FindFailedTasks(ReaderOf(runs), {"9_1", "9_11", "9_[13-14]", "10_[1-2]"});
+  ASSERT_EQ(arrays.size(), 1);
+  EXPECT_THAT(arrays[0].tasks, ElementsAre(2, 4, 6, 8, 11, 13, 14));
+  ASSERT_EQ(arrays[0].groups.size(), 1);
+  EXPECT_EQ(arrays[0].groups[0].ending.state(), v1::JOB_STATE_CANCELLED);
 }
 
 TEST(FailedTasksTest, EachSchedulerGetsRangesThatItTakes) {
