@@ -9,6 +9,9 @@ import pytest
 
 from support.programs import MIB, wait_for
 
+# So many brief jobs would use up a node's budget of queries for a minute.
+JOBTOP_CONF = '[scheduler]\nquery_interval = "500ms"\n'
+
 
 @pytest.mark.every_slurm
 def test_summary_of_a_two_node_job(lab):

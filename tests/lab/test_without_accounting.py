@@ -21,7 +21,8 @@ JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n" + ALWAYS_GRADED
 
 
 def test_nodes_are_searched_for_forgotten_jobs_and_tasks(lab):
-    alone = lab.submit("burn 1.2", "--mem=3G", "-wn2")
+    # On a busy machine, a job that computes can land on the edge between two grades.
+    alone = lab.submit("sleep 1.5", "--mem=3G", "-wn2")
     script = f'[ "$SLURM_ARRAY_TASK_ID" = 1 ] && exec burn 1.2 700; burn 1.2; {GATE}'
     job = lab.submit(script, "--array=1-2", "--mem=3G", "--hold")
     for task, node in ((1, "n2"), (2, "n1")):
