@@ -25,6 +25,14 @@ class MemoryPeakTest : public testing::Test {
     peak_.AddPoll(poll);
   }
 
+  // A poll at the kernel's peak, whose levels explain only `used` of the charge.
+  void AddPollInDoubt(uint64_t used, uint64_t charge) {
+    peak_.AddPoll({.uptime = ++uptime_,
+                   .used_bytes = used * kMiB,
+                   .used_upper_bytes = charge * kMiB,
+                   .charged_peak_bytes = charge * kMiB});
+  }
+
   // A process that came and went.
   void Exit(uint64_t high_water, uint64_t faults, double from, double to) {
     MemoryBounds bounds = BoundsBetween(
@@ -54,13 +62,22 @@ TEST_F(MemoryPeakTest, KernelsPeakShowsSpikesAtOnce) {
 }
 
 TEST_F(MemoryPeakTest, UnattributedShareOfTheKernelsPeakStaysInDoubtWhenFaultsLag) {
-  peak_.AddPoll({.uptime = ++uptime_,
-                 .used_bytes = 590 * kMiB,
-                 .used_upper_bytes = 600 * kMiB,
-                 .charged_peak_bytes = 600 * kMiB});
-  AddPoll(0, 0, 600);
+  AddPollInDoubt(590, 600);
   evidence_.unseen_faults = FaultsOf(585);
   EXPECT_EQ(EndWindow(), MebibyteRange(590, 600));
+}
+
+TEST_F(MemoryPeakTest, PollThatCatchesASpikeBeingFreedKeepsItsTop) {
+  AddPoll(500, 0, 500);
+  AddPollInDoubt(520, 600);
+  AddPoll(0, 0, 600);
+  EXPECT_EQ(EndWindow(), MebibyteRange(600, 600));
+}
+
+TEST_F(MemoryPeakTest, UnattributedChargeThatTurnsUpAsCacheWasNoMemory) {
+  AddPollInDoubt(520, 600);
+  AddPoll(520, 80, 600);
+  EXPECT_EQ(EndWindow().first, 520);
 }
 
 TEST_F(MemoryPeakTest, WithoutItTheyLeaveDoubt) {

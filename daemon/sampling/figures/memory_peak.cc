@@ -80,7 +80,12 @@ void MemoryPeak::WeighCharge(const MemoryPoll& poll) {
   // A file that is being deleted may have grown further than any poll saw, even the one before.
   const bool cache_came_and_went = poll.uptime - cache_grew_uptime_ < kRecentSeconds &&
                                    poll.cache_bytes + kNoiseBytes < last_.cache_bytes;
-  const Range earlier = std::exchange(window_.charge_may_show, {});
+  Range earlier = std::exchange(window_.charge_may_show, {});
+  // Pages that are being freed leave the levels before they leave the charge. So what the last poll
+  // could not attribute was memory, unless it is still in doubt or has turned up as something else.
+  const uint64_t not_memory = (poll.used_upper_bytes - poll.used_bytes) +
+                              (most_cache - last_.cache_bytes) + (most_kernel - last_.kernel_bytes);
+  earlier.bytes = std::max(earlier.bytes, Excess(earlier.upper_bytes, not_memory));
   if (!cache_came_and_went) window_.charge_shows = Higher(window_.charge_shows, earlier);
   if (poll.charged_peak_bytes > last_.charged_peak_bytes && !cache_came_and_went) {
     // Unattributed bytes may be either cache or memory.
