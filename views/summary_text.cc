@@ -200,6 +200,10 @@ std::string SummaryText(const JobReport& report, const SummaryStyle& style) {
       [&](const TextSink& out) { WriteSummaryText(report, ReaderOf(report.runs), style, out); });
 }
 
+bool GetsBriefSummary(const v1::Run& run, double min_wall_seconds) {
+  return run.wall_seconds() < min_wall_seconds && run.facts().state() != v1::JOB_STATE_TIMEOUT;
+}
+
 std::string BriefSummaryText(const AssessedRun& shown) {
   const v1::Run& run = shown.run;
   // A job that a Slurm array's task submits inherits that task's id in its environment. So without

@@ -20,8 +20,11 @@ std::string SummaryText(const JobReport& report, const SummaryStyle& style);
 void WriteSummaryText(const JobReport& report, const AssessedRunReader& runs,
                       const SummaryStyle& style, const TextSink& out);
 
-// A summary of a line or two, for a job that is too short to grade. It has advice only if the job
-// was killed.
+// Whether the job is too short to grade, so that its output gets only the brief summary. A job that
+// ran out of time never is: Slurm counts whole seconds, and can end a one-minute job after 59 s.
+bool GetsBriefSummary(const v1::Run& run, double min_wall_seconds);
+
+// A summary of a line or two. It has advice only if the job was killed.
 std::string BriefSummaryText(const AssessedRun& shown);
 
 // Other views reuse these pieces of the summary.

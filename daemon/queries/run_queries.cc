@@ -295,8 +295,8 @@ absl::StatusOr<v1::GetRunResponse> RunQueries::Answer(uid_t caller,
     *response.mutable_run() = std::move(run);
     *response.mutable_assessment() = report.runs.front().assessment;
   } else if (request.form() == v1::RUN_FORM_EPILOGUE &&
-             run.wall_seconds() <
-                 cluster.config().AdviceFor(run.facts().queue()).min_wall_seconds) {
+             GetsBriefSummary(run,
+                              cluster.config().AdviceFor(run.facts().queue()).min_wall_seconds)) {
     response.set_text(BriefSummaryText(report.runs.front()));
   } else {
     response.set_text(SummaryText(report, {}));

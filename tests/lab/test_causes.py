@@ -77,6 +77,7 @@ def ended(booted_lab):
         assert sorted(rank["rank"] for rank in ranks) == [0, 1]
         listed = booted_lab.json("ps", jobs["deadlock"])["processes"]
         assert [each["name"] for each in listed if "rank" in each] == ["python3"] * 2
+    booted_lab.await_processes(jobs["stuck"], "sleep", 1)
     for seconds in (30, 59):
         wait_for(
             lambda least=seconds: summary_of(booted_lab, jobs["stuck"])["wall_seconds"] > least,

@@ -60,6 +60,14 @@ TEST(SummaryTextTest, UnknownIsNeverZero) {
   EXPECT_THAT(SummaryJson(report), testing::Not(testing::ContainsRegex("seconds|bytes|effici")));
 }
 
+TEST(SummaryTextTest, TimeoutJustUnderAMinuteGetsTheWholeSummary) {
+  v1::Run run;
+  run.set_wall_seconds(59.9);
+  EXPECT_TRUE(GetsBriefSummary(run, 60));
+  run.mutable_facts()->set_state(v1::JOB_STATE_TIMEOUT);
+  EXPECT_FALSE(GetsBriefSummary(run, 60));
+}
+
 TEST(SummaryTextTest, StepBetweenTwoSamplesHasNoTime) {
   const JobReport report = ReportOf("steps { name: '3' start_time: 100 end_time: 100 }");
   EXPECT_THAT(SummaryText(report, {.verbose = true}), testing::ContainsRegex("\n3 [^\n]* -\n"));
