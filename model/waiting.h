@@ -7,12 +7,6 @@
 
 namespace jobtop {
 
-// Returns the share of usage.profiled_cpu_seconds that was spent waiting, in seconds.
-inline std::optional<double> WaitingSeconds(const v1::Usage& usage) {
-  if (!usage.has_profiled_cpu_seconds()) return std::nullopt;
-  return usage.mpi_seconds() + usage.openmp_wait_seconds() + usage.gpu_wait_seconds();
-}
-
 // Returns the share of activity.cpu_percent that is spent waiting, in percent of one CPU.
 inline std::optional<double> WaitingPercent(const v1::Activity& activity) {
   if (!activity.has_mpi_percent()) return std::nullopt;

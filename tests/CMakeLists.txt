@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 jobtop_library(fuzz_targets FOLDER fuzz EXCEPT fuzz/findings_test.cc fuzz/main.cc
-  USES jobtop_cgroup jobtop_exits jobtop_node jobtop_screen jobtop_web)
+  USES jobtop_cgroup jobtop_exits jobtop_hang jobtop_node jobtop_screen jobtop_unwind jobtop_web)
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   add_executable(fuzzer fuzz/main.cc)
   target_link_libraries(fuzzer PRIVATE fuzz_targets)

@@ -90,6 +90,25 @@ Lines AllAdviceLines(const v1::Assessment& assessment, int most) {
   return lines;
 }
 
+// This is empty unless the job ended badly.
+Lines EndingLines(const v1::Run& run) {
+  Lines lines;
+  const bool has_stalled = FindStall(run).has_value();
+  Lines where = WhereaboutsLines(run, Line(has_stalled ? "Stuck" : "Where").PadTo(kLabelWidth),
+                                 kSummaryWidth);
+  if (!EndedBadly(run)) return where;
+  AddRow("Cause", CauseOfEnding(run), lines);
+  // Ranks that spin were still using CPUs, which would only mislead.
+  if (!has_stalled) AddRow("", LastActivity(run), lines);
+  Append(std::move(where), lines);
+  // A path stays on one line, so that it can be copied.
+  for (const auto& [label, path] : {std::pair("Output", run.facts().output_path()),
+                                    std::pair("Errors", run.facts().error_path())}) {
+    if (!path.empty()) lines.push_back(Line(label).PadTo(kLabelWidth).Add(path));
+  }
+  return lines;
+}
+
 std::string RunText(const AssessedRun& shown, std::vector<std::string> notes, bool verbose) {
   const v1::Run& run = shown.run;
   Lines heading = Wrap("", SummaryHeading(run), kSummaryWidth);
@@ -144,24 +163,6 @@ std::string SummaryHeading(const v1::Run& run) {
                           ? CutToWidth(EscapeForTerminal(facts.name()), kNameWidth)
                           : JobTitle(facts.display_id(), facts, kNameWidth),
                       ": ", Outcome(run));
-}
-
-Lines EndingLines(const v1::Run& run) {
-  Lines lines;
-  const bool has_stalled = FindStall(run).has_value();
-  Lines where = WhereaboutsLines(run, Line(has_stalled ? "Stuck" : "Where").PadTo(kLabelWidth),
-                                 kSummaryWidth);
-  if (!EndedBadly(run)) return where;
-  AddRow("Cause", CauseOfEnding(run), lines);
-  // Ranks that spin were still using CPUs, which would only mislead.
-  if (!has_stalled) AddRow("", LastActivity(run), lines);
-  Append(std::move(where), lines);
-  // A path stays on one line, so that it can be copied.
-  for (const auto& [label, path] : {std::pair("Output", run.facts().output_path()),
-                                    std::pair("Errors", run.facts().error_path())}) {
-    if (!path.empty()) lines.push_back(Line(label).PadTo(kLabelWidth).Add(path));
-  }
-  return lines;
 }
 
 Lines FigureLines(const v1::Run& run) {

@@ -29,7 +29,6 @@ std::string BriefSummaryText(const AssessedRun& shown);
 
 // Other views reuse these pieces of the summary.
 std::string SummaryHeading(const v1::Run& run);
-Lines EndingLines(const v1::Run& run);  // This is empty unless the job ended badly.
 Lines FigureLines(const v1::Run& run);
 Lines AdviceLines(const std::string& lead, const v1::Advice& advice);
 

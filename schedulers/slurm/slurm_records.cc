@@ -15,16 +15,6 @@ std::string SacctColumnsOf(absl::string_view version) {
   return absl::StrCat(kSacctColumns, has_files ? ",StdOut,StdErr" : "");
 }
 
-absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
-                                                  const std::string& separator,
-                                                  absl::string_view column_list) {
-  std::vector<v1::Facts> jobs;
-  SacctParser parser(separator, column_list,
-                     [&jobs](v1::Facts facts) { jobs.push_back(std::move(facts)); });
-  RETURN_IF_ERROR(parser.Finish(output));
-  return jobs;
-}
-
 SacctParser::SacctParser(std::string separator, absl::string_view column_list,
                          std::function<void(v1::Facts)> sink)
     : separator_(std::move(separator)),

@@ -21,12 +21,7 @@ inline constexpr const char* kSacctColumns =
 std::string SacctColumnsOf(absl::string_view version);
 
 // Parses the output of `sacct --parsable` for `column_list`, in which `separator` ends every field.
-// Each run of a job gives one entry.
-absl::StatusOr<std::vector<v1::Facts>> ParseSacct(absl::string_view output,
-                                                  const std::string& separator,
-                                                  absl::string_view column_list = kSacctColumns);
-
-// Does the work of ParseSacct while the output arrives.
+// Each run of a job goes to `sink` while the output arrives.
 class SacctParser {
  public:
   SacctParser(std::string separator, absl::string_view column_list,

@@ -10,18 +10,23 @@
 #include "accounting/files.h"
 #include "accounting/run_details.h"
 #include "accounting/usage_tally.h"
+#include "accounting/written_values.h"
+#include "client/shared/typed_time.h"
 #include "collectors/cgroup/cgroup_files.h"
 #include "collectors/exits/task_events.h"
 #include "collectors/kernel_text.h"
 #include "collectors/node/counters.h"
 #include "collectors/procfs/file_waits.h"
+#include "collectors/procfs/runtime.h"
 #include "common/host_list.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "model/perflog.h"
+#include "model/task_ranges.h"
 #include "schedulers/gridengine/ge_output.h"
 #include "schedulers/gridengine/ge_records.h"
 #include "schedulers/lsf/lsf_output.h"
+#include "schedulers/pbs/pbs_hosts.h"
 #include "schedulers/pbs/pbs_qstat.h"
 #include "schedulers/queries.h"
 #include "schedulers/ranks.h"
@@ -30,24 +35,13 @@
 #include "schedulers/slurm/slurm_limits.h"
 #include "schedulers/slurm/slurm_output.h"
 #include "schedulers/slurm/slurm_records.h"
+#include "tests/support/sacct.h"
 #include "views/lustre_ranking.h"
 #include "views/perflog.h"
 #include "views/usage.h"
 
 namespace jobtop {
 namespace {
-
-void Demand(bool holds) {
-  if (!holds) std::abort();
-}
-
-// The path of a file that holds the input until the next call.
-std::string AsFile(absl::string_view input) {
-  static const int kFile = memfd_create("input", MFD_CLOEXEC);
-  Demand(ftruncate(kFile, 0) == 0 &&
-         pwrite(kFile, input.data(), input.size(), 0) == std::ssize(input));
-  return absl::StrCat("/proc/self/fd/", kFile);
-}
 
 void FuzzKernelFiles(absl::string_view input) {
   ParseProcStat(input);
@@ -71,6 +65,9 @@ void FuzzKernelFiles(absl::string_view input) {
   ParsePressureSeconds(input);
   ParsePids(input);
   ParseCpuList(input);
+  ParseReclaimLevels(input, input.size() % 2 == 0);
+  ParseRunQueueSeconds(input);
+  ParseJavaHeap(input, input);
   ParseMountStats(input);
   ParseLustreMount("", input);
 }
@@ -87,7 +84,11 @@ void FuzzTypedText(absl::string_view input) {
   ParseWrittenTime(input);
   ParseWrittenDuration(input);
   ParseWrittenCount(input);
+  ParseWrittenBytes(input, 1);
   ParseBytes(input);
+  ParseTypedTime(input, 1.8e9).IgnoreError();
+  if (const std::optional<TaskRange> range = ParseTaskRange(input)) CountTasks(*range);
+  TaskRangesInId(input);
   ParseHostPort(input).IgnoreError();
   if (const auto hosts = ExpandHostList(input); hosts.ok() && hosts->size() < 1000)
     CompressHostList(*hosts);
@@ -149,6 +150,7 @@ void FuzzSlurm(absl::string_view input) {
   NarrowToQos(input, "normal", *facts.mutable_limits());
   ParseNodeStates(input).IgnoreError();
   ParseNodeAddresses(input);
+  ParseClusterSize(input).IgnoreError();
   ParseGpuIndices(input, "1", "n1");
   DetectsGpus(input, "n1");
 }
@@ -160,6 +162,9 @@ void FuzzOtherSchedulers(absl::string_view input) {
   RewriteRequests(ParseGeDetails(input));
   RewriteRequests(ParseQacct(input));
   RewriteRequests(ParseBjobs(input, {}, kNow));
+  ParsePbsNodes(input).IgnoreError();
+  ParseGeHosts(input).IgnoreError();
+  ParseBhosts(input).IgnoreError();
   GeSetting(input, "h_rt");
   HasGeTask(input, 7);
 }
@@ -208,22 +213,30 @@ void FuzzLogs(absl::string_view input) {
 
 }  // namespace
 
+void Demand(bool holds) {
+  if (!holds) std::abort();
+}
+
+std::string AsFile(absl::string_view input) {
+  static const int kFile = memfd_create("input", MFD_CLOEXEC);
+  Demand(ftruncate(kFile, 0) == 0 &&
+         pwrite(kFile, input.data(), input.size(), 0) == std::ssize(input));
+  return absl::StrCat("/proc/self/fd/", kFile);
+}
+
 void DemandPlainText(absl::string_view text) {
   for (const absl::string_view line : absl::StrSplit(text, '\n'))
     Demand(EscapeForTerminal(line) == line);
 }
 
 const std::map<std::string, FuzzTarget>& FuzzTargets() {
-  static const std::map<std::string, FuzzTarget> kTargets = {{"accounting", FuzzAccounting},
-                                                             {"answers", FuzzAnswers},
-                                                             {"config", FuzzConfig},
-                                                             {"kernel", FuzzKernelFiles},
-                                                             {"layouts", FuzzLayouts},
-                                                             {"logs", FuzzLogs},
-                                                             {"schedulers", FuzzOtherSchedulers},
-                                                             {"slurm", FuzzSlurm},
-                                                             {"typed", FuzzTypedText},
-                                                             {"web", FuzzWebRequests}};
+  static const std::map<std::string, FuzzTarget> kTargets = {
+      {"accounting", FuzzAccounting}, {"answers", FuzzAnswers},
+      {"config", FuzzConfig},         {"kernel", FuzzKernelFiles},
+      {"layouts", FuzzLayouts},       {"logs", FuzzLogs},
+      {"modules", FuzzModuleFiles},   {"schedulers", FuzzOtherSchedulers},
+      {"slurm", FuzzSlurm},           {"stacks", FuzzStacks},
+      {"typed", FuzzTypedText},       {"web", FuzzWebRequests}};
   return kTargets;
 }
 

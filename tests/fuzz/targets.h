@@ -17,6 +17,17 @@ void FuzzAnswers(absl::string_view input);
 
 void FuzzWebRequests(absl::string_view input);
 
+// Unwinds a stack that is made of the input, and reads the input as a sample and as a symbol.
+void FuzzStacks(absl::string_view input);
+
+// Looks up functions and lines in the input, as if it were one of a job's libraries.
+void FuzzModuleFiles(absl::string_view input);
+
+// Returns the path of a file that holds the input until the next call.
+std::string AsFile(absl::string_view input);
+
+void Demand(bool holds);
+
 // Aborts unless the text is safe for a terminal.
 void DemandPlainText(absl::string_view text);
 

@@ -9,6 +9,7 @@
 #include "schedulers/slurm/slurm_limits.h"
 #include "schedulers/slurm/slurm_output.h"
 #include "schedulers/slurm/slurm_records.h"
+#include "tests/support/sacct.h"
 
 namespace jobtop {
 namespace {
