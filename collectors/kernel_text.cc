@@ -1,5 +1,7 @@
 #include "collectors/kernel_text.h"
 
+#include <cstring>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "common/units.h"
@@ -20,7 +22,14 @@ std::optional<uint64_t> FirstNumber(absl::string_view text) {
 }
 
 std::optional<uint64_t> NumberAfterKey(absl::string_view text, absl::string_view key) {
-  for (size_t at = text.find(key); at != absl::string_view::npos; at = text.find(key, at + 1)) {
+  // string_view's own search stops at each first letter of the key, and many keys begin alike.
+  const auto find = [&](size_t from) {
+    const void* found = memmem(text.data() + from, text.size() - from, key.data(), key.size());
+    return found == nullptr ? absl::string_view::npos
+                            : static_cast<size_t>(static_cast<const char*>(found) - text.data());
+  };
+  if (text.empty()) return std::nullopt;
+  for (size_t at = find(0); at != absl::string_view::npos; at = find(at + 1)) {
     const absl::string_view rest = text.substr(at + key.size());
     if ((at == 0 || text[at - 1] == '\n') && !rest.empty() && absl::ascii_isblank(rest[0])) {
       return FirstNumber(rest.substr(0, rest.find('\n')));

@@ -112,6 +112,8 @@ double Uptime() { return ReadClock(CLOCK_BOOTTIME); }
 
 double OwnCpuSeconds() { return ReadClock(CLOCK_PROCESS_CPUTIME_ID); }
 
+double ThreadCpuSeconds() { return ReadClock(CLOCK_THREAD_CPUTIME_ID); }
+
 Clock& Clock::Real() {
   static auto* const kClock = new RealClock;  // Threads that have stalled outlive static objects.
   return *kClock;

@@ -18,8 +18,9 @@ struct Instant {
 // Seconds since boot, including any time for which the machine was suspended (CLOCK_BOOTTIME).
 double Uptime();
 
-// The CPU time of all threads of this process.
+// The CPU time of all threads of this process, and that of the calling thread alone.
 double OwnCpuSeconds();
+double ThreadCpuSeconds();
 
 // The source of time for a class that has timers. Programs pass Clock::Real(), and tests pass the
 // FakeClock of tests/support/fake_clock.h. Thread-safe.

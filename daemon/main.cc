@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -37,6 +38,9 @@ absl::Status DaemonMain(int argc, char** argv) {
 int main(int argc, char** argv) {
   // Debian builds Abseil with a search for deadlocks at every lock, which is slow.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // Fast bins would be merged after every sample, and each further arena keeps its own free memory.
+  mallopt(M_MXFAST, 0);     // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
+  mallopt(M_ARENA_MAX, 2);  // NOLINT(concurrency-mt-unsafe)
   const absl::Status status = jobtop::DaemonMain(argc, argv);
   if (!status.ok()) std::cerr << "jobtopd: " << jobtop::EscapeForTerminal(status.message()) << '\n';
   std::cout.flush();

@@ -5,10 +5,8 @@
 #include <grpcpp/support/server_interceptor.h>
 
 #include <cstdint>
-#include <ctime>
 #include <memory>
 
-#include "absl/time/time.h"
 #include "common/clock.h"
 #include "rpc/fair_gate.h"
 #include "rpc/tcp_connections.h"
@@ -19,12 +17,6 @@ namespace {
 // A synchronous server makes a call's interceptors, parses its request, runs its handler and sends
 // its reply on one thread, in that order.
 thread_local std::shared_ptr<void> parse_permit;
-
-double ThreadCpuSeconds() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return absl::ToDoubleSeconds(absl::DurationFromTimespec(time));
-}
 
 class PermitHolder final : public grpc::experimental::Interceptor {
  public:

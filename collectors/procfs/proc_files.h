@@ -84,6 +84,8 @@ struct ProcIo {
   uint64_t write_bytes = 0;
   uint64_t storage_read_bytes = 0;
   uint64_t storage_write_bytes = 0;
+
+  bool operator==(const ProcIo&) const = default;
 };
 inline constexpr std::array kIoCounters = {&ProcIo::read_bytes, &ProcIo::write_bytes,
                                            &ProcIo::storage_read_bytes,

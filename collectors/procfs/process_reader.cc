@@ -13,9 +13,16 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
     return file.Read(proc_->root(), absl::StrCat(pid_, name)).value_or("");
   };
   ProcessReading reading;
+  // An open file stays with its process. Otherwise the start time in stat has to prove that this is
+  // still ours.
+  const bool is_same_process = io_.held();
   reading.io = ParseProcIo(read(io_, "/io"));
-  // The start time in stat proves that this is still our process.
-  if (!ReadStat(reading)) return {.gone = true};
+  reading.has_kept_stat = wanted.keeps_stat && is_same_process && reading.io && last_stat_;
+  if (reading.has_kept_stat) {
+    reading.stat = last_stat_;
+  } else if (!ReadStat(reading)) {
+    return {.gone = true};
+  }
 
   if (wanted.status || (reading.stat && MemoryHasMoved(*reading.stat))) {
     reading.status = ParseProcStatus(read(status_, "/status"));
@@ -39,6 +46,7 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
   }
   if (reading.stat && wanted.statm && !reading.rss_bytes)
     reading.rss_bytes = reading.stat->rss_bytes;
+  last_stat_ = reading.stat;
   ReadMemoryFromLiveThread(reading);
   return reading;
 }

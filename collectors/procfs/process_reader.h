@@ -16,6 +16,7 @@ namespace jobtop {
 
 // Which files to read, besides io and stat.
 struct ProcessFiles {
+  bool keeps_stat = false;  // The last stat will do, if the reader can tell the process without it.
   bool statm = false;
   bool status = false;  // status is read anyway if stat shows that the process's memory has moved.
   // This takes a read for each thread, and is done only for root's processes.
@@ -30,6 +31,7 @@ struct ProcessReading {
   // `io`, less all that the process's own threads were seen to do.
   std::optional<ProcIo> children_io;
   std::optional<ProcStat> stat;
+  bool has_kept_stat = false;  // `stat` is that of an earlier reading.
   std::optional<ProcStatus> status;
   std::optional<uint64_t> rss_bytes;
   // The sum over the process's threads. One that has ended counts as it was last read.
@@ -61,6 +63,7 @@ class ProcessReader {
   std::shared_ptr<const ProcFs> proc_;
   pid_t pid_;
   std::optional<double> start_uptime_;
+  std::optional<ProcStat> last_stat_;
   uint64_t faults_at_status_ = 0;
   uint64_t rss_at_status_ = 0;
   uint64_t mapped_at_status_ = 0;

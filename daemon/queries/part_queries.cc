@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -46,15 +45,6 @@ absl::StatusOr<PartFilter> FilterFor(const v1::JobSelector& selector, uid_t call
                     .owner = owner,
                     .claimant = owner.value_or(caller),
                     .details = details};
-}
-
-Viewing ViewingFor(const v1::ProcessQuery* query) {
-  if (query == nullptr) return {};
-  Viewing viewing{.processes = true, .census = query->census()};
-  if (query->threads() && query->has_pid())
-    viewing.threads_of.insert(static_cast<pid_t>(query->pid()));
-  viewing.all_threads = query->threads() && !query->has_pid();
-  return viewing;
 }
 
 v1::PartView& AddView(const v1::Part& part, bool details, v1::NodeReport& report) {

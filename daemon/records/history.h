@@ -92,6 +92,8 @@ class History {
       ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
+  static size_t BytesOf(const SharedPart& record) { return record->part.SpaceUsedLong(); }
+
   absl::Status OpenDatabase();
   void SetReader(std::unique_ptr<Sqlite> reader);
   absl::Status LoadEarlierState() ABSL_LOCKS_EXCLUDED(mutex_);

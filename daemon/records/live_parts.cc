@@ -7,13 +7,6 @@
 
 namespace jobtop {
 
-void Viewing::Add(const Viewing& other) {
-  processes = processes || other.processes;
-  census = census || other.census;
-  all_threads = all_threads || other.all_threads;
-  threads_of.insert(other.threads_of.begin(), other.threads_of.end());
-}
-
 bool LiveParts::has_waiting_callers() const {
   const absl::MutexLock lock(&mutex_);
   return requests_taken_ != requests_made_;
@@ -26,10 +19,13 @@ LiveParts::Requests LiveParts::TakeRequests() {
   return std::exchange(requests_, {});
 }
 
-void LiveParts::Publish(std::vector<SharedPart> open_parts, size_t closings, bool is_tick) {
+void LiveParts::Publish(std::vector<SharedPart> changed, const std::vector<uint64_t>& closed,
+                        bool is_tick) {
   const absl::MutexLock lock(&mutex_);
-  open_parts_.swap(open_parts);
-  progress_.closings += closings;
+  // The swap leaves the old records to be freed outside the lock.
+  for (SharedPart& record : changed) open_parts_[record->part.sequence()].swap(record);
+  for (const uint64_t sequence : closed) open_parts_.erase(sequence);
+  progress_.closings += closed.size();
   if (is_tick) ++progress_.ticks;
   requests_answered_ = requests_taken_;
 }
@@ -37,8 +33,9 @@ void LiveParts::Publish(std::vector<SharedPart> open_parts, size_t closings, boo
 std::vector<SharedPart> LiveParts::Find(const std::function<bool(const v1::Part&)>& wanted) const {
   std::vector<SharedPart> found;
   const absl::MutexLock lock(&mutex_);
-  std::ranges::copy_if(open_parts_, std::back_inserter(found),
-                       [&wanted](const SharedPart& record) { return wanted(record->part); });
+  for (const auto& [sequence, record] : open_parts_) {
+    if (wanted(record->part)) found.push_back(record);
+  }
   return found;
 }
 

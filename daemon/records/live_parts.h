@@ -6,12 +6,12 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
 #include "common/posix.h"
+#include "daemon/records/viewing.h"
 #include "jobtop/v1/part.pb.h"
 #include "jobtop/v1/process.pb.h"
 
@@ -27,18 +27,6 @@ struct PartRecord {
 };
 using SharedPart = std::shared_ptr<const PartRecord>;
 
-// The details that viewers want of a part, beyond its figures. The sampler collects them only on
-// demand.
-struct Viewing {
-  bool processes = false;
-  bool census = false;
-  bool all_threads = false;
-  std::set<pid_t> threads_of;
-
-  void Add(const Viewing& other);
-  bool operator==(const Viewing&) const = default;
-};
-
 // The open parts of a node, shared between the sampling thread and the threads that serve calls.
 // Callers read what was last published, and can ask for a fresh sample. Thread-safe, and free of
 // I/O.
@@ -48,12 +36,12 @@ class LiveParts {
   using Requests = std::map<uint64_t, Viewing>;
 
   // The next four functions are for the sampling thread. The descriptor is readable while callers
-  // wait for a sample. Publish answers the requests that were taken before it, and its `closings`
-  // is the number of parts that have closed since the last Publish.
+  // wait for a sample. Publish adds or replaces the open parts in `changed`, removes those whose
+  // sequence numbers are in `closed`, and answers the requests that were taken before it.
   int requests_fd() const { return has_requests_.fd(); }
   Requests TakeRequests();
   bool has_waiting_callers() const;
-  void Publish(std::vector<SharedPart> open_parts, size_t closings, bool is_tick);
+  void Publish(std::vector<SharedPart> changed, const std::vector<uint64_t>& closed, bool is_tick);
 
   // The time between ticks.
   double interval_seconds() const { return interval_seconds_; }
@@ -87,7 +75,7 @@ class LiveParts {
   std::atomic<double> interval_seconds_ = 2;
   mutable std::atomic<double> watched_until_ = 0;
   mutable absl::Mutex mutex_;
-  std::vector<SharedPart> open_parts_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, SharedPart> open_parts_ ABSL_GUARDED_BY(mutex_);  // By sequence number.
   Progress progress_ ABSL_GUARDED_BY(mutex_);
   Requests requests_ ABSL_GUARDED_BY(mutex_);
   uint64_t requests_made_ ABSL_GUARDED_BY(mutex_) = 0;

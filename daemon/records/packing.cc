@@ -110,10 +110,13 @@ std::string Pack(const std::string& content, const std::string& rounded_values) 
   std::array<uint8_t, 11> head{kPackedMark};
   std::string packed(head.data(),
                      CodedOutputStream::WriteVarint64ToArray(content.size(), &head[1]));
+  // A large record is mostly the checkpoint of hundreds of processes, which is soon replaced.
+  constexpr size_t kLargeBytes = 32 * kKiB;
+  const int level = content.size() < kLargeBytes ? Z_DEFAULT_COMPRESSION : Z_BEST_SPEED;
   z_stream stream{};
   // With room for the worst case, deflating fails only for lack of memory.
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWindowBits, kMemoryLevel,
-                   Z_DEFAULT_STRATEGY) != Z_OK)
+  if (deflateInit2(&stream, level, Z_DEFLATED, kWindowBits, kMemoryLevel, Z_DEFAULT_STRATEGY) !=
+      Z_OK)
     throw std::bad_alloc();
   const absl::Cleanup end = [&stream] { deflateEnd(&stream); };
   deflateSetDictionary(&stream, BytesAt(kDictionary.data()), kDictionary.size());

@@ -1,7 +1,8 @@
 #include "daemon/runtime/cpu_meter.h"
 
 #include <atomic>
-#include <ctime>
+
+#include "common/clock.h"
 
 namespace jobtop {
 namespace {
@@ -12,12 +13,6 @@ std::atomic<double>& WorkerCpuSeconds() {
 }
 
 }  // namespace
-
-double ThreadCpuSeconds() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
-}
 
 void AddWorkerCpuSeconds(double seconds) { WorkerCpuSeconds() += seconds; }
 

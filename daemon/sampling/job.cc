@@ -6,8 +6,6 @@
 
 #include "common/units.h"
 #include "daemon/sampling/notice/process_signs.h"
-#include "daemon/sampling/processes/census.h"
-#include "daemon/sampling/processes/inspector.h"
 #include "model/merge.h"
 
 namespace jobtop {
@@ -42,23 +40,6 @@ bool MemoryIsStill(const Sample& earlier, const Sample& later) {
              kFewBytes;
 }
 
-// Lowers the upper bound of the peak, and the need, to what the node can have held.
-void LimitToNodeMemory(uint64_t node_bytes, v1::Usage& usage) {
-  if (usage.memory_peak_upper_bytes() <= node_bytes) return;
-  usage.set_memory_peak_upper_bytes(std::max(node_bytes, usage.memory_peak_bytes()));
-  usage.set_memory_need_bytes(
-      std::min(usage.memory_need_bytes(), node_bytes + usage.swap_peak_bytes()));
-}
-
-// A process's own peak can include files that it mapped between two samples, and so can exceed the
-// peak of the whole job.
-void LimitCommandsToJobPeak(v1::Part& part) {
-  const uint64_t most = part.usage().memory_peak_bytes();
-  for (v1::Command& row : *part.mutable_commands()) {
-    if (most > 0 && row.memory_peak_bytes() > most) row.set_memory_peak_bytes(most);
-  }
-}
-
 }  // namespace
 
 Job::Job(FoundJob found, uint64_t sequence, Instant start, const NodeContext& node,
@@ -90,33 +71,6 @@ Job::Job(FoundJob found, uint64_t sequence, Instant start, const NodeContext& no
   }
 }
 
-bool Job::Resume(const store::Checkpoint& checkpoint) {
-  const v1::Part& part = checkpoint.part();
-  if (part.boot_id() != header_.boot_id() || !scope_->Restore(checkpoint.scope())) return false;
-  header_.set_sequence(part.sequence());
-  *header_.mutable_runtimes() = part.runtimes();
-  if (part.has_first_oom_kill()) *header_.mutable_first_oom_kill() = part.first_oom_kill();
-  if (part.has_script_exit()) *header_.mutable_script_exit() = part.script_exit();
-  *header_.mutable_provenance()->mutable_gaps() = part.provenance().gaps();
-  AddGap(v1::GAP_RESTARTED, *header_.mutable_provenance());
-  identity_.Restore(part);
-  figures_.Restore(checkpoint);
-  equipment_.Restore(part);
-  profile_.Restore(checkpoint);
-  progress_.Restore(part);
-  hang_.Restore(part);
-  events_.Restore(part);
-  steps_.Restore(part);
-  phases_.Restore(part);
-  confinement_.Restore(part);
-  survey_.Restore(part);
-  processes_.Restore(checkpoint.processes(), checkpoint.sample_uptime());
-  if (HasGap(part.provenance(), v1::GAP_EXITS_LOST)) processes_.exit_losses().MarkLost();
-  last_sample_.huge_faults.before = checkpoint.memory().node_huge_faults();
-  start_is_known_ = true;
-  return true;
-}
-
 void Job::HandleEvents(Instant now) {
   viewers_.NoteAnswered();
   const JobScope::Changes changes = scope_->TakeChanges();
@@ -143,7 +97,7 @@ void Job::AddCaller(Instant now, const Viewing& viewing) {
   wanted.Add(viewing);
   const double fresh_seconds =
       kFreshSecondsPerRead * static_cast<double>(last_sample_.outcome.reads);
-  if (wanted != last_sample_.viewing || processes_.deferred_some() ||
+  if (wanted != last_sample_.viewing || (processes_.deferred_some() && !viewing.screenful) ||
       now.uptime - last_sample_.uptime >= fresh_seconds) {
     schedule_.SampleAt(now.uptime);
   }
@@ -195,10 +149,14 @@ Sample Job::BeginSample(Instant now, bool is_tick, bool allows_deferral) {
                 .viewing = viewers_.wanted(),
                 .has_cgroup_cpu = totals.cpu.has_value(),
                 .cgroup_memory = totals.memory};
-  if (survey_.IsDue(now.uptime)) sample.viewing.census = true;
+  if (survey_.IsDue(now.uptime)) {
+    sample.viewing.census = true;
+    sample.viewing.screenful.reset();
+  }
   if (is_tick && hang_.WantsProcesses(now)) sample.viewing.Add({.processes = true, .census = true});
-  sample.may_defer = allows_deferral && is_tick && !sample.has_caller && !sample.viewing.census &&
-                     !end_.scope_ended() && MemoryIsStill(last_sample_, sample);
+  sample.may_defer = allows_deferral && is_tick && !sample.has_caller &&
+                     (!sample.viewing.census || sample.viewing.screenful) && !end_.scope_ended() &&
+                     MemoryIsStill(last_sample_, sample);
   return sample;
 }
 
@@ -211,7 +169,8 @@ bool Job::TryFinishWithTotals(const Sample& sample) {
   end_.NoteSampleWithTasks(sample.uptime);
 
   // What the last sample found of the processes still stands.
-  const Sample previous = std::exchange(last_sample_, sample);
+  Sample previous = std::exchange(last_sample_, sample);
+  last_sample_.groups = std::move(previous.groups);
   last_sample_.huge_faults = previous.huge_faults;
   last_sample_.outcome = previous.outcome;
   last_sample_.outcome.is_tick = true;
@@ -222,15 +181,21 @@ bool Job::TryFinishWithTotals(const Sample& sample) {
 
 void Job::PlanCounterReads(Instant now, Sample& sample, GuardedReads& reads) {
   sample.uptime = now.uptime;
-  sample.groups = scope_->ListGroups();
+  // A change in the job's cgroups would have made a sample due, and a survey always lists them.
+  const bool keeps_members = sample.may_defer && std::isinf(due_uptime()) &&
+                             scope_->has_cgroups() && processes_.IsUndisturbed();
+  sample.groups = keeps_members ? std::move(last_sample_.groups) : scope_->ListGroups();
   commands_.reset();
   processes_.rollup_budget().set_thrift(node_.thrift);
   figures_.BeginReadingProcesses();
-  processes_.PlanCounterReads(sample.groups,
-                              {.rows = sample.viewing.processes,
-                               .memory = !figures_.has_cgroup_memory(),
-                               .may_defer = sample.may_defer},
-                              reads);
+  if (!keeps_members) processes_.UpdateMembers(sample.groups);
+  ProcessSet::ReadOptions options{.rows = sample.viewing.processes,
+                                  .memory = !figures_.has_cgroup_memory(),
+                                  .may_defer = sample.may_defer,
+                                  .screenful = sample.viewing.screenful,
+                                  .keeps_members = keeps_members};
+  if (sample.cgroup_memory) options.job_faults = sample.cgroup_memory->levels.faults;
+  processes_.PlanCounterReads(options, now.uptime, reads);
 }
 
 void Job::ReceiveCounters(Instant now) {
@@ -384,7 +349,8 @@ void Job::Close(double end_uptime, bool totals_are_final) {
 }
 
 MeteredJob Job::AsMeteredJob() {
-  record_ = nullptr;
+  // Other jobs' starts and ends can wait for this job's next sample to show in its record.
+  if (is_ending()) record_ = nullptr;
   was_metered_as_ending_ = is_ending();
   const auto list_processes = [this] {
     std::vector<pid_t> pids;
@@ -423,74 +389,6 @@ bool Job::WatchForEvents(const std::map<uid_t, double>& untracked_cpus) {
        .is_held_up = [this] { return IsHeldUp(processes_.all(), last_sample_.uptime); }});
   if (has_changed) record_ = nullptr;
   return has_changed;
-}
-
-SharedPart Job::Record() {
-  if (record_ != nullptr) return record_;
-  auto record = std::make_shared<PartRecord>();
-  v1::Part& part = record->part;
-  part = header_;
-  identity_.Describe(part);
-  steps_.Describe(part);
-  confinement_.Describe(part);
-  survey_.Describe(part);
-  figures_.Describe(part);
-  equipment_.Describe(part);  // This adds to the timeline that the figures have set.
-  *part.mutable_progress() = progress_.progress();
-  hang_.Describe(part);
-  if (const std::optional<uint64_t> bytes = node_.machine.memory_bytes)
-    LimitToNodeMemory(*bytes, *part.mutable_usage());
-  if (part.usage().has_cpu_seconds()) {
-    if (!commands_) commands_ = processes_.Commands();
-    *part.mutable_commands() = commands_->Rows(part.usage().cpu_seconds());
-    LimitCommandsToJobPeak(part);
-  }
-  if (!closed()) {
-    part.set_end_time(figures_.WallTimeAt(figures_.totals_uptime()));
-    *part.mutable_activity() = figures_.activity();
-    if (last_sample_.viewing.processes) {
-      for (v1::Process& row : record->processes.emplace(processes_.Rows())) {
-        equipment_.Describe(row);
-        profile_.Describe(row);
-      }
-      record->awaits_ranks = AwaitsRanks(processes_.all());
-    }
-    if (last_sample_.viewing.census)
-      record->census = MakeCensus(processes_.all(), last_sample_.uptime);
-  }
-  profile_.Describe(part);
-  phases_.Describe(part);
-  if (!is_untracked()) events_.Describe(part);
-  record->last_census = survey_.last_census();
-  return record_ = std::move(record);
-}
-
-CheckpointSchedule::Milestones Job::CurrentMilestones() const {
-  return {.identified = identity_.knows_owner() && figures_.usage().has_cpu_seconds(),
-          .ended_processes = processes_.ended_count(),
-          .memory_peak_mib = figures_.usage().memory_peak_bytes() / kMiB,
-          .oom_kills = figures_.usage().oom_kills(),
-          .steps = steps_.step_count(),
-          .event_changes = events_.changes()};
-}
-
-bool Job::WantsCheckpoint(size_t jobs_on_node) const {
-  return !closed() && is_resumable() &&
-         checkpoints_.IsDue(
-             last_sample_, figures_.start().uptime, CurrentMilestones(),
-             {.jobs_on_node = jobs_on_node, .processes_of_job = processes_.all().size()});
-}
-
-store::Checkpoint Job::MakeCheckpoint() {
-  checkpoints_.NoteWritten(last_sample_.uptime, CurrentMilestones());
-  store::Checkpoint checkpoint;
-  *checkpoint.mutable_part() = Record()->part;
-  figures_.Save(checkpoint);
-  profile_.Save(checkpoint);
-  checkpoint.mutable_memory()->set_node_huge_faults(last_sample_.huge_faults.before);
-  scope_->Save(*checkpoint.mutable_scope());
-  processes_.Save(*checkpoint.mutable_processes());
-  return checkpoint;
 }
 
 }  // namespace jobtop

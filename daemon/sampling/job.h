@@ -71,6 +71,12 @@ class Job {
 
   // Between samples.
 
+  // The listener is called whenever there is something new for HandleEvents.
+  void set_listener(const std::function<void()>& listener) {
+    scope_->set_listener(listener);
+    processes_.set_exit_listener(listener);
+  }
+
   // Reacts to the events that were dispatched since the last call. If the job may be ending, this
   // reads its totals at once, before they vanish with its cgroup.
   void HandleEvents(Instant now);

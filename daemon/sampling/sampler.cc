@@ -80,9 +80,26 @@ double Sampler::due_uptime() const {
   if (profiler_ != nullptr) due = std::min(due, profiler_->due_uptime());
   for (const std::unique_ptr<JobFinder>& finder : finders_)
     due = std::min(due, finder->due_uptime());
-  for (const Job& job : jobs_)
-    due = job.has_events() ? 0 : std::min({due, job.due_uptime(), job.poll_uptime()});
-  return due;
+  const bool is_urgent = std::ranges::any_of(stirred_, [this](uint64_t sequence) {
+    const auto job = jobs_.find(sequence);
+    return job != jobs_.end() && job->second.has_events();
+  });
+  return is_urgent ? 0 : std::min(due, agenda_.first_uptime());
+}
+
+std::vector<Job*> Sampler::AllJobs() {
+  std::vector<Job*> all;
+  all.reserve(jobs_.size());
+  for (auto& [sequence, job] : jobs_) all.push_back(&job);
+  return all;
+}
+
+std::vector<Job*> Sampler::JobsOf(const std::set<uint64_t>& sequences) {
+  std::vector<Job*> found;
+  for (const uint64_t sequence : sequences) {
+    if (const auto job = jobs_.find(sequence); job != jobs_.end()) found.push_back(&job->second);
+  }
+  return found;
 }
 
 void Sampler::Step(bool is_tick) {
@@ -113,21 +130,25 @@ void Sampler::SampleWhatIsDue(bool is_tick, bool has_callers) {
   events_.Dispatch();
   // A job that is ending has a few milliseconds left, so it comes before the search for new ones.
   Instant now = clock_();
-  for (Job& job : jobs_) job.HandleEvents(now);
+  for (Job* job : JobsOf(stirred_)) job->HandleEvents(now);
   const size_t known_jobs = jobs_.size();
   AdmitNewJobs(is_tick);
   if (!std::exchange(resumed_, true)) ResumeJobs();
   DrainExits(now.uptime);
 
   now = clock_();
+  std::set<uint64_t> sequences = std::exchange(stirred_, {});
+  agenda_.AddDue(now.uptime, sequences);
+  for (const auto& [sequence, viewing] : requests) sequences.insert(sequence);
+  const std::vector<Job*> served = is_tick ? AllJobs() : JobsOf(sequences);
   std::vector<Job*> due;
-  for (Job& job : jobs_) {
-    job.HandleEvents(now);
-    if (const auto request = requests.find(job.sequence()); request != requests.end()) {
-      job.AddCaller(now, request->second);
+  for (Job* job : served) {
+    job->HandleEvents(now);
+    if (const auto request = requests.find(job->sequence()); request != requests.end()) {
+      job->AddCaller(now, request->second);
     }
-    if (job.poll_uptime() <= now.uptime) job.PollMemory(now);
-    if (is_tick || job.due_uptime() <= now.uptime) due.push_back(&job);
+    if (job->poll_uptime() <= now.uptime) job->PollMemory(now);
+    if (is_tick || job->due_uptime() <= now.uptime) due.push_back(job);
   }
   // The viewed jobs go last and apart, so that their cost is known. It includes making their rows.
   const auto viewed = std::stable_partition(due.begin(), due.end(), std::not_fn(&Job::is_viewed));
@@ -138,7 +159,7 @@ void Sampler::SampleWhatIsDue(bool is_tick, bool has_callers) {
       std::ranges::any_of(due, &Job::has_just_ended))
     MeasureEquipment(is_tick);
   const bool has_news = WatchJobs(due);
-  Publish(is_tick);
+  Publish(served, is_tick);
   if (has_news && node_.events.on_news) node_.events.on_news();
   if (viewed != due.end()) callers_cpu_seconds_ += SamplingCpuSeconds() - before_viewed;
 }
@@ -146,9 +167,8 @@ void Sampler::SampleWhatIsDue(bool is_tick, bool has_callers) {
 bool Sampler::WatchJobs(const std::vector<Job*>& sampled) {
   if (sampled.empty()) return false;
   std::map<uid_t, double> untracked_cpus;
-  for (Job& job : jobs_) {
-    if (!job.is_untracked()) continue;
-    const SharedPart record = job.Record();
+  for (Job* job : JobsOf(untracked_)) {
+    const SharedPart record = job->Record();
     untracked_cpus[record->part.uid()] += record->part.activity().cpu_percent() / 100;
   }
   bool has_news = false;
@@ -179,27 +199,39 @@ void Sampler::AdmitNewJobs(bool is_tick) {
       last_sequence_ = std::max(last_sequence_ + 1, static_cast<uint64_t>(now.wall * 1e6));
       const uint64_t huge_faults = found.start_seen ? node_.proc->ReadHugeFaults() : 0;
       const double lateness = std::max(now.uptime - found.start_uptime.value_or(now.uptime), 0.0);
-      jobs_.emplace_back(std::move(found), last_sequence_,
-                         Instant{.wall = now.wall - lateness, .uptime = now.uptime - lateness},
-                         node_, services, profiler_.get(), huge_faults);
+      const auto [job, is_new] =
+          jobs_.try_emplace(last_sequence_, std::move(found), last_sequence_,
+                            Instant{.wall = now.wall - lateness, .uptime = now.uptime - lateness},
+                            node_, services, profiler_.get(), huge_faults);
+      if (job->second.is_untracked()) untracked_.insert(last_sequence_);
+      ListenTo(job->second);
     }
   }
 }
 
+void Sampler::ListenTo(Job& job) {
+  const auto stir = [this, sequence = job.sequence()] { stirred_.insert(sequence); };
+  job.set_listener(stir);
+  stir();
+}
+
 void Sampler::ResumeJobs() {
-  std::vector<Job*> candidates;
-  for (Job& job : jobs_) candidates.push_back(&job);
+  // A job that resumes takes the sequence number of its checkpoint.
+  std::map<uint64_t, Job> candidates = std::exchange(jobs_, {});
   for (const store::Checkpoint& checkpoint : history_.TakeCheckpoints()) {
-    const auto resumed =
-        std::ranges::find_if(candidates, [&](Job* job) { return job->Resume(checkpoint); });
+    const auto resumed = std::ranges::find_if(
+        candidates, [&](auto& candidate) { return candidate.second.Resume(checkpoint); });
     if (resumed == candidates.end()) {
       const SharedPart record = Interrupted(checkpoint);
       if (observer_) observer_(record->part);
       history_.AddClosed(record);
     } else {
-      candidates.erase(resumed);
+      auto entry = candidates.extract(resumed);
+      entry.key() = entry.mapped().sequence();
+      ListenTo(jobs_.insert(std::move(entry)).position->second);
     }
   }
+  jobs_.merge(candidates);
 }
 
 void Sampler::DrainExits(double uptime) {
@@ -258,20 +290,25 @@ void Sampler::SampleJobs(const std::vector<Job*>& jobs, bool is_tick) {
 void Sampler::MeasureEquipment(bool is_tick) {
   if (equipment_ == nullptr) return;
   std::vector<MeteredJob> metered;
-  for (Job& job : jobs_) {
+  metered.reserve(jobs_.size());
+  for (auto& [sequence, job] : jobs_) {
     if (job.is_resumable()) metered.push_back(job.AsMeteredJob());
   }
   equipment_->Measure(std::move(metered), clock_(), is_tick);
 }
 
 // A closed part is in the history before it leaves the live parts, so that no caller misses it.
-void Sampler::Publish(bool is_tick) {
+void Sampler::Publish(const std::vector<Job*>& jobs, bool is_tick) {
   std::vector<SharedPart> open;
-  for (Job& job : jobs_) {
-    SharedPart record = job.Record();
-    if (job.is_vacant() || (job.closed() && IsTrivialUntracked(record->part))) continue;
-    if (observer_ && (is_tick || job.closed())) observer_(record->part);
-    if (job.closed()) {
+  std::vector<uint64_t> closed;
+  for (Job* job : jobs) {
+    if (job->closed()) closed.push_back(job->sequence());
+    agenda_.Set(job->sequence(),
+                job->closed() ? INFINITY : std::min(job->due_uptime(), job->poll_uptime()));
+    SharedPart record = job->Record();
+    if (job->is_vacant() || (job->closed() && IsTrivialUntracked(record->part))) continue;
+    if (observer_ && (is_tick || job->closed())) observer_(record->part);
+    if (job->closed()) {
       spdlog::debug("job {} ended, after {:.2f} s of CPU time", record->part.job_id(),
                     record->part.usage().cpu_seconds());
       history_.AddClosed(record);
@@ -279,24 +316,27 @@ void Sampler::Publish(bool is_tick) {
       open.push_back(std::move(record));
     }
   }
-  const size_t closings = jobs_.remove_if([](const Job& job) { return job.closed(); });
-  live_parts_.Publish(std::move(open), closings, is_tick);
+  for (const uint64_t sequence : closed) {
+    jobs_.erase(sequence);
+    untracked_.erase(sequence);
+  }
+  live_parts_.Publish(std::move(open), closed, is_tick);
 }
 
 void Sampler::FinishRun(const WaitReport& report) {
-  for (Job& job : jobs_) {
+  for (auto& [sequence, job] : jobs_) {
     SampleJobs({&job}, /*is_tick=*/false);
     if (!job.closed()) job.CloseWith(report);
   }
   MeasureEquipment(/*is_tick=*/true);
-  Publish(/*is_tick=*/false);
+  Publish(AllJobs(), /*is_tick=*/false);
 }
 
 void Sampler::Stop() {
   if (!history_.keeps_checkpoints()) return;
   is_stopping_ = true;
   Tick();
-  for (Job& job : jobs_) {
+  for (auto& [sequence, job] : jobs_) {
     if (job.is_resumable()) history_.AddCheckpoint(job.MakeCheckpoint());
   }
 }

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <list>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "common/clock.h"
@@ -13,6 +14,7 @@
 #include "daemon/runtime/cpu_meter.h"
 #include "daemon/runtime/events.h"
 #include "daemon/runtime/guarded_reads.h"
+#include "daemon/sampling/agenda.h"
 #include "daemon/sampling/discovery/job_scope.h"
 #include "daemon/sampling/equipment/monitor.h"
 #include "daemon/sampling/job.h"
@@ -80,14 +82,20 @@ class Sampler {
  private:
   void Step(bool is_tick);
   void SampleWhatIsDue(bool is_tick, bool has_callers);
+  std::vector<Job*> AllJobs();
+  // Leaves out the jobs that have closed.
+  std::vector<Job*> JobsOf(const std::set<uint64_t>& sequences);
   void AdmitNewJobs(bool is_tick);
+  // Has the job served in the next step, and after each of its events.
+  void ListenTo(Job& job);
   void ResumeJobs();
   void DrainExits(double uptime);
   void SampleJobs(const std::vector<Job*>& jobs, bool is_tick);
   void MeasureEquipment(bool is_tick);
   // Returns whether some job has new events.
   bool WatchJobs(const std::vector<Job*>& sampled);
-  void Publish(bool is_tick);
+  // Publishes the records of these jobs, and then removes each or puts it back on the agenda.
+  void Publish(const std::vector<Job*>& jobs, bool is_tick);
 
   NodeContext node_;
   const std::vector<std::unique_ptr<JobFinder>> finders_;
@@ -106,7 +114,11 @@ class Sampler {
   GuardedReads counter_reads_{OperationName{"collect_processes", "ReadCounters"}};
   GuardedReads text_reads_{OperationName{"collect_texts", "ReadTexts"}};
   WorkerPool scan_pool_{GuardedReads::kMaxThreads};  // Each job has at most one scan.
-  std::list<Job> jobs_;
+  // These four know each job by its sequence number.
+  Agenda agenda_;
+  std::set<uint64_t> stirred_;  // The jobs that have events to handle.
+  std::set<uint64_t> untracked_;
+  std::map<uint64_t, Job> jobs_;
   uint64_t last_sequence_;
   double cpu_seconds_at_take_ = SamplingCpuSeconds();
   double tick_cpu_seconds_ = 0;

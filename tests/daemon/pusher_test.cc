@@ -136,11 +136,11 @@ TEST_F(PusherTest, RetriesBackOffToAMinuteAndLoseNothing) {
 TEST_F(PusherTest, ARunningJobIsPushedOnceItHasRunForHalfAnInterval) {
   Start();
   clock_.Advance(299);
-  live_parts_.Publish({Part(1, /*closed=*/false)}, 0, /*is_tick=*/true);
+  live_parts_.Publish({Part(1, /*closed=*/false)}, {}, /*is_tick=*/true);
   PassCheckpointInterval();
   EXPECT_THAT(archive().job_ids, testing::IsEmpty());
 
-  live_parts_.Publish({Part(1, /*closed=*/false)}, 0, /*is_tick=*/true);
+  live_parts_.Publish({Part(1, /*closed=*/false)}, {}, /*is_tick=*/true);
   PassCheckpointInterval();
   EXPECT_THAT(archive().job_ids, testing::ElementsAre("1"));
   PassCheckpointInterval();
@@ -155,7 +155,7 @@ TEST_F(PusherTest, NodeDoesNotVouchForTheTimeOfAPartThatItHasNotSent) {
     auto open = std::make_shared<PartRecord>(*Part(1, /*closed=*/false));
     open->part.set_start_time(began);
     open->part.set_end_time(began + seconds);
-    live_parts_.Publish({open}, 0, /*is_tick=*/true);
+    live_parts_.Publish({open}, {}, /*is_tick=*/true);
     PassCheckpointInterval();
     const v1::NodeInfo node = archive().last_push.node();
     return node.complete_periods().empty() ? 0 : node.complete_periods().rbegin()->end_time();
@@ -244,7 +244,7 @@ TEST_F(PusherTest, AStoreThatCannotBeReadDoesNotHoldBackRunningJobs) {
                   ->RunScript("PRAGMA busy_timeout = 60000; DROP TABLE facts")
                   .ok());
   clock_.Advance(600);
-  live_parts_.Publish({Part(2, /*closed=*/false)}, 0, /*is_tick=*/true);
+  live_parts_.Publish({Part(2, /*closed=*/false)}, {}, /*is_tick=*/true);
   Start();
   EXPECT_THAT(archive().job_ids, testing::ElementsAre("2"));
   EXPECT_EQ(archive().last_push.node().complete_periods_size(), 0);

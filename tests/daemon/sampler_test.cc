@@ -199,6 +199,23 @@ TEST(RestartTest, KeepsKillsAndTheCountersOfCgroupsThatWentMeanwhile) {
   EXPECT_EQ(node.OnlyPart().usage().oom_kills(), 3);
 }
 
+TEST(RestartTest, AResumedJobIsClosedOnceAndWithoutATick) {
+  const std::string job = "cgroup/system.slice/slurmstepd.scope/job_7";
+  FakeNode node({.store = true});
+  node.Write(job + "/cpu.stat", "usage_usec 1000000");
+  node.Tick();
+  const uint64_t sequence = node.OnlyPart().sequence();
+  node.Kill();
+  node.Pass(5);
+  node.Start();
+  node.Remove(job);
+  node.ServeEvents();
+  EXPECT_TRUE(node.OnlyPart().closed());
+  EXPECT_EQ(node.OnlyPart().sequence(), sequence);
+  node.Tick();
+  EXPECT_EQ(node.live_parts().progress().closings, 1);
+}
+
 // A job with no cpuacct: a shell, and a child that has used 1 s and written 500 bytes.
 class ReapingTest : public SamplerTest {
  protected:

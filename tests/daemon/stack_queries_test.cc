@@ -28,7 +28,7 @@ class StackQueriesTest : public testing::Test {
       record.part.set_sequence(sequence);
       parts.push_back(std::make_shared<PartRecord>(std::move(record)));
     }
-    live_parts_.Publish(std::move(parts), 0, /*is_tick=*/true);
+    live_parts_.Publish(std::move(parts), {}, /*is_tick=*/true);
     live_parts_.Close();  // Queries then do not wait for a sampler.
   }
 

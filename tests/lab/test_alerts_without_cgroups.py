@@ -10,6 +10,7 @@ SLURM_CONF = (
     "ProctrackType=proctrack/pgid\nTaskPlugin=task/none\nJobAcctGatherType=jobacct_gather/none"
 )
 JOBTOP_CONF = ALERTING_CONF
+EXIT_RECORDS = True
 
 pytestmark = pytest.mark.skipif(bool(why_no_mail_server()), reason="it needs Exim")
 
@@ -27,9 +28,11 @@ def test_node_that_the_job_never_uses_is_idle(site, lab):
     assert "left 1 of its 2 nodes idle (n2)" in text_of(await_mail(lab, job))
 
 
-def test_only_a_process_that_outlives_its_job_is_left_behind(site, lab):
+# With --fork, the process has lost its parent and its session before the daemon has seen the job.
+@pytest.mark.parametrize("detach", ["setsid", "setsid --fork"])
+def test_only_a_process_that_outlives_its_job_is_left_behind(site, lab, detach):
     tidy = lab.submit(f"tail -f /dev/null & {GATE}", "-wn1")
-    untidy = lab.submit(f"setsid tail -f /dev/null & {GATE}", "-wn1")
+    untidy = lab.submit(f"{detach} tail -f /dev/null & {GATE}", "-wn1")
     _, [survivor] = (lab.await_processes(job, "tail", 1) for job in (tidy, untidy))
     for job in (tidy, untidy):
         release(lab, job)

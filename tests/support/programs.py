@@ -95,6 +95,17 @@ def start(command: Words, **options: Any) -> subprocess.Popen[str]:
     return subprocess.Popen([str(word) for word in command], encoding="utf-8", **options)
 
 
+@contextlib.contextmanager
+def running(command: Words, stdout: int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[str]]:
+    """Keeps a program running for the block, and fails if it ends by itself."""
+    with start(command, stdout=stdout, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+            assert process.poll() is None, command
+        finally:
+            process.kill()
+
+
 def as_user(uid: int) -> list[str]:
     """A prefix that runs a command as that user. Only root can use it."""
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]

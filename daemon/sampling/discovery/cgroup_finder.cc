@@ -30,32 +30,33 @@ CgroupFinder::CgroupFinder(Directory root, std::vector<const JobLayout*> layouts
       root_is_unified_(root_.Stat("cgroup.controllers").has_value()),
       layouts_(std::move(layouts)),
       node_name_(std::move(node_name)),
-      proc_(std::move(proc)),
+      node_kills_(std::make_shared<NodeOomKills>(std::move(proc))),
       events_(events) {
   WatchForChildren("");
 }
 
 std::vector<FoundJob> CgroupFinder::FindNewJobs(double uptime, bool is_tick) {
+  node_kills_->Expire();  // The sampler calls this before each round of samples.
   const bool is_first_scan = !last_full_scan_;
   if (is_first_scan || (is_tick && uptime - *last_full_scan_ >= kFullScanSeconds)) {
     last_full_scan_ = uptime;
     changed_ = branches_;
+    std::erase_if(scopes_, [](const auto& entry) { return entry.second.expired(); });
   } else if (is_tick && warned_) {
     for (const std::string& path : branches_) {
       if (known_[path].watch == nullptr) changed_.insert(path);
     }
   }
-  if (changed_.empty()) return {};
+  if (changed_.empty() && changed_children_.empty()) return {};
 
   // All removals come first, so that a job that was requeued between two scans starts a new part.
   std::vector<Candidate> candidates;
   for (const std::string& path : std::exchange(changed_, {})) {
     if (branches_.contains(path)) Scan(path, candidates);
   }
-  std::erase_if(scopes_, [](const auto& entry) {
-    const std::shared_ptr<CgroupScope> scope = entry.second.lock();
-    return scope == nullptr || scope->ended();
-  });
+  for (const auto& [branch, child] : std::exchange(changed_children_, {})) {
+    if (branches_.contains(branch)) Recheck(child, candidates);
+  }
   std::vector<FoundJob> found;
   for (const Candidate& candidate : candidates) Admit(candidate, found);
   for (FoundJob& job : found) job.start_seen = !is_first_scan;
@@ -75,19 +76,29 @@ void CgroupFinder::Scan(const std::string& path, std::vector<Candidate>& candida
   for (auto each = known_.upper_bound(prefix);
        each != known_.end() && absl::StartsWith(each->first, prefix); ++each) {
     if (each->first.find('/', prefix.size()) != std::string::npos) continue;
-    const auto child = children.find(each->first);
-    if (child == children.end() || child->second != each->second.inode) gone.push_back(each->first);
+    if (!children.contains(each->first)) gone.push_back(each->first);
   }
   for (const std::string& child : gone) Forget(child);
   for (const auto& [child, inode] : children) {
-    if (!known_.contains(child)) Examine(child, inode, candidates);
+    const auto known = known_.find(child);
+    if (known == known_.end() || known->second.inode != inode) Recheck(child, candidates);
   }
 }
 
-void CgroupFinder::Examine(const std::string& path, ino_t inode,
+// The inode in a listing is only a hint: for a mount point it is that of the directory underneath.
+void CgroupFinder::Recheck(const std::string& path, std::vector<Candidate>& candidates) {
+  const std::optional<Directory::Attributes> attributes = root_.Stat(path);
+  if (const auto known = known_.find(path); known != known_.end()) {
+    if (attributes && attributes->inode == known->second.inode) return;
+    Forget(path);
+  }
+  if (attributes) Examine(path, *attributes, candidates);
+}
+
+void CgroupFinder::Examine(const std::string& path, const Directory::Attributes& attributes,
                            std::vector<Candidate>& candidates) {
   if (!HierarchyOf(path)) return;
-  known_[path].inode = inode;
+  known_[path].inode = attributes.inode;
   const std::vector<absl::string_view> components = absl::StrSplit(path, '/');
   for (const JobLayout* layout : layouts_) {
     if (std::optional<JobName> name = layout->MatchJob(components)) {
@@ -96,10 +107,7 @@ void CgroupFinder::Examine(const std::string& path, ino_t inode,
       return;
     }
   }
-  const std::optional<Directory::Attributes> attributes = root_.Stat(path);
-  if (!attributes || !OnlyTrustedCanWrite(*attributes) || components.size() > kMaxBranchDepth) {
-    return;
-  }
+  if (!OnlyTrustedCanWrite(attributes) || components.size() > kMaxBranchDepth) return;
   if (branches_.size() >= kMaxBranches) {
     if (!std::exchange(warned_, true)) {
       spdlog::warn("{} has more than {} cgroups outside jobs; jobs in the rest are not seen",
@@ -115,9 +123,17 @@ void CgroupFinder::Examine(const std::string& path, ino_t inode,
 void CgroupFinder::WatchForChildren(const std::string& path) {
   branches_.insert(path);
   Events::Watch& watch = known_[path].watch;
-  watch = events_.OnChange(
-      absl::StrCat(root_.path(), "/", path), IN_CREATE | IN_DELETE | IN_MOVE,
-      [this, path](uint32_t /*mask*/, absl::string_view /*name*/) { changed_.insert(path); });
+  watch = events_.OnChange(absl::StrCat(root_.path(), "/", path), IN_CREATE | IN_DELETE | IN_MOVE,
+                           [this, path](uint32_t mask, absl::string_view name) {
+                             // A branch can hold hundreds of jobs, so it is listed only if the
+                             // event names no cgroup.
+                             if ((mask & IN_ISDIR) != 0 && !name.empty()) {
+                               changed_children_.emplace(
+                                   path, absl::StrCat(path, path.empty() ? "" : "/", name));
+                             } else {
+                               changed_.insert(path);
+                             }
+                           });
   if (watch == nullptr && root_.Stat(path) && !std::exchange(warned_, true)) {
     spdlog::warn(
         "cannot watch {} with inotify, so jobs shorter than the interval may be missed; raise "
@@ -159,8 +175,8 @@ void CgroupFinder::Admit(const Candidate& candidate, std::vector<FoundJob>& foun
       scopes_[absl::StrCat(candidate.layout->scheduler(), "/", name.node, "/", name.job_id, "/",
                            name.alias, "/", name.uid.value_or(-1))];
   std::shared_ptr<CgroupScope> scope = entry.lock();
-  if (scope == nullptr) {
-    entry = scope = std::make_shared<CgroupScope>(*candidate.layout, proc_, events_);
+  if (scope == nullptr || scope->ended()) {
+    entry = scope = std::make_shared<CgroupScope>(*candidate.layout, node_kills_, events_);
     found.push_back({.layout = candidate.layout, .name = name, .scope = scope});
   }
   scope->AddTree(candidate.path, *hierarchy, *std::move(directory));

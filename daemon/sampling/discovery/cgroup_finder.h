@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "collectors/directory.h"
@@ -43,7 +44,9 @@ class CgroupFinder final : public JobFinder {
 
   void Scan(const std::string& path, std::vector<Candidate>& candidates);
   void ScanAllAtNextTick() { last_full_scan_ = -INFINITY; }
-  void Examine(const std::string& path, ino_t inode, std::vector<Candidate>& candidates);
+  void Recheck(const std::string& path, std::vector<Candidate>& candidates);
+  void Examine(const std::string& path, const Directory::Attributes& attributes,
+               std::vector<Candidate>& candidates);
   void WatchForChildren(const std::string& path);
   void Forget(const std::string& path);
   void Admit(const Candidate& candidate, std::vector<FoundJob>& found);
@@ -53,12 +56,14 @@ class CgroupFinder final : public JobFinder {
   const bool root_is_unified_;
   const std::vector<const JobLayout*> layouts_;
   const std::string node_name_;
-  const std::shared_ptr<const ProcFs> proc_;
+  const std::shared_ptr<NodeOomKills> node_kills_;
   Events& events_;
 
   std::map<std::string, Known> known_;  // By path from the root, which is "".
   std::set<std::string> branches_;      // The known paths that are not jobs.
   std::set<std::string> changed_;       // Branches to list again.
+  // The paths of branches and of their children that were made or removed.
+  std::set<std::pair<std::string, std::string>> changed_children_;
   // By a key that is the same for a job's cgroups in all hierarchies.
   std::map<std::string, std::weak_ptr<CgroupScope>> scopes_;
   bool own_name_seen_ = false;

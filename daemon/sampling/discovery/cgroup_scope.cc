@@ -32,10 +32,10 @@ int MembershipRank(const Hierarchy& hierarchy) {
 
 }  // namespace
 
-CgroupScope::CgroupScope(const JobLayout& layout, std::shared_ptr<const ProcFs> proc,
+CgroupScope::CgroupScope(const JobLayout& layout, std::shared_ptr<NodeOomKills> node_kills,
                          Events& events)
     : layout_(layout),
-      proc_(std::move(proc)),
+      node_kills_(std::move(node_kills)),
       events_(events),
       cpu_count_(static_cast<size_t>(sysconf(_SC_NPROCESSORS_ONLN))) {}
 
@@ -48,7 +48,7 @@ void CgroupScope::AddTree(const std::string& key, Hierarchy hierarchy, Directory
       after,
       Tree{.key = key, .inode = inode, .reader = CgroupReader(hierarchy, std::move(directory))});
   for (Tree& tree : trees_) tree.subgroups_changed = true;  // Another may now be the first.
-  changes_.grew = true;
+  Report({.grew = true});
   ending_ = false;
 }
 
@@ -64,7 +64,7 @@ void CgroupScope::RemoveTree(const std::string& key) {
                            [&](const Tree& t) { return t.reader.hierarchy() == hierarchy; })) {
     AddCounters(counters, /*create=*/true, retired_);
   }
-  changes_.shrank = true;
+  Report({.shrank = true});
   ending_ = true;
 }
 
@@ -126,11 +126,11 @@ Events::Watch CgroupScope::WatchSubgroup(Tree& tree, const std::string& path) {
         if ((mask & (IN_ISDIR | IN_Q_OVERFLOW)) != 0) {
           tree.subgroups_changed = true;
           if (is_top && (mask & IN_CREATE) != 0) NoteNewChild(name);
-          ((mask & IN_CREATE) != 0 ? changes_.grew : changes_.shrank) = true;
+          Report({.grew = (mask & IN_CREATE) != 0, .shrank = (mask & IN_CREATE) == 0});
         } else if (name == "cgroup.procs" || name == "tasks") {
-          changes_.grew = true;
+          Report({.grew = true});
         } else if (name == "cgroup.events") {
-          changes_.shrank = true;  // The cgroup has become empty, or has ceased to be.
+          Report({.shrank = true});  // The cgroup has become empty, or has ceased to be.
         }
       });
 }
@@ -161,9 +161,10 @@ std::vector<ProcessGroup> CgroupScope::ListGroups() {
   return groups;
 }
 
-void CgroupScope::CountOomKillsV1(Tree& tree) {
+void CgroupScope::CountOomKillsV1(Tree& tree, bool may_be_last) {
   // Kills are rare, so one read of the node's count usually saves a read in every subgroup.
-  const std::optional<uint64_t> node_kills = proc_->ReadOomKills();
+  if (may_be_last) node_kills_->Expire();
+  const std::optional<uint64_t> node_kills = node_kills_->Get();
   if (oom_kills_v1_ && node_kills && node_kills == node_oom_kills_) return;
   node_oom_kills_ = node_kills;
   tree.subgroups_changed = true;  // The deeper cgroups are not watched.
@@ -256,7 +257,7 @@ CgroupReading CgroupScope::ReadTotals(bool may_be_last) {
   AddCounters(retired_, /*create=*/false, totals);
   const auto memory_v1 =
       std::ranges::find_if(trees_, [](const Tree& tree) { return tree.reader.hierarchy().memory; });
-  if (memory_v1 != trees_.end()) CountOomKillsV1(*memory_v1);
+  if (memory_v1 != trees_.end()) CountOomKillsV1(*memory_v1, may_be_last);
   if (oom_kills_v1_) totals.oom_kills = oom_kills_v1_;
   return totals;
 }

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "collectors/cgroup/cgroup_reader.h"
-#include "collectors/procfs/proc_fs.h"
 #include "daemon/runtime/events.h"
 #include "daemon/sampling/discovery/job_scope.h"
+#include "daemon/sampling/discovery/node_oom_kills.h"
 
 namespace jobtop {
 
@@ -18,7 +18,7 @@ namespace jobtop {
 // scope ends when its last tree is removed.
 class CgroupScope final : public JobScope {
  public:
-  CgroupScope(const JobLayout& layout, std::shared_ptr<const ProcFs> proc, Events& events);
+  CgroupScope(const JobLayout& layout, std::shared_ptr<NodeOomKills> node_kills, Events& events);
 
   // CgroupFinder calls these. `key` is the tree's path from the cgroup root.
   void AddTree(const std::string& key, Hierarchy hierarchy, Directory directory);
@@ -32,7 +32,6 @@ class CgroupScope final : public JobScope {
   void Save(store::Scope& saved) const override;
   bool Restore(const store::Scope& saved) override;
   bool has_cgroups() const override { return true; }
-  Changes TakeChanges() override { return std::exchange(changes_, {}); }
   bool ending() const override { return ending_; }
   bool ended() const override { return trees_.empty(); }
 
@@ -63,13 +62,13 @@ class CgroupScope final : public JobScope {
   bool WantsWatch(const Tree& tree, size_t depth) const;
   Events::Watch WatchSubgroup(Tree& tree, const std::string& path);
   void NoteNewChild(absl::string_view name);
-  void CountOomKillsV1(Tree& tree);
+  void CountOomKillsV1(Tree& tree, bool may_be_last);
   CgroupReading ReadTree(Tree& tree, bool may_be_last);
   void CorrectStaleLevels(Tree& tree, bool may_be_last, CgroupMemory& memory);
   std::optional<MemoryLevels> SumLeaves(Tree& tree);
 
   const JobLayout& layout_;
-  const std::shared_ptr<const ProcFs> proc_;
+  const std::shared_ptr<NodeOomKills> node_kills_;
   Events& events_;
   std::list<Tree> trees_;  // The trees that list processes best come first.
   CgroupReading retired_;  // The counters of trees that were removed or reset.
@@ -80,7 +79,6 @@ class CgroupScope final : public JobScope {
   uint64_t leaf_faults_ = 0;
   size_t extra_reads_ = 0;
   size_t cpu_count_;  // The size of the job's cpuset, or else of the node.
-  Changes changes_;
   bool ending_ = false;
 };
 

@@ -3,11 +3,12 @@
 
 #include <sys/types.h>
 
+#include <cmath>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
-
-#include <cmath>
 
 #include "collectors/cgroup/cgroup_reader.h"
 #include "daemon/sampling/processes/exit_router.h"
@@ -53,7 +54,9 @@ class JobScope {
 
   virtual bool has_cgroups() const { return false; }
 
-  virtual Changes TakeChanges() { return {}; }
+  // The listener is called whenever there are new changes, and when the scope ends.
+  void set_listener(std::function<void()> listener) { listener_ = std::move(listener); }
+  Changes TakeChanges() { return std::exchange(changes_, {}); }
 
   // ending() is true once the scheduler has begun to remove the job, and ended() once it has
   // finished.
@@ -62,6 +65,16 @@ class JobScope {
 
   // A moment by which the job had ended, if it is known to have done so before that was noticed.
   virtual double latest_end_uptime() const { return INFINITY; }
+
+ protected:
+  void Report(Changes changes) {
+    changes_ = {.grew = changes_.grew || changes.grew, .shrank = changes_.shrank || changes.shrank};
+    if (listener_) listener_();
+  }
+
+ private:
+  Changes changes_;
+  std::function<void()> listener_;
 };
 
 struct FoundJob {

@@ -90,19 +90,38 @@ void ProcessFinder::BringUpToDate() {
   if (const double now = clock_.Uptime(); now - scan_uptime_.value_or(0) > kFreshSeconds) Scan(now);
 }
 
-bool ProcessFinder::NeedsListing() {
+bool ProcessFinder::TryUpdateFromBirths(double uptime) {
+  constexpr size_t kMostEntriesBetweenListings = 1024;
   const std::string before = std::exchange(task_counters_, proc_->ReadTaskCounters());
   counters_move_ = counters_move_ || (!before.empty() && before != task_counters_);
-  if (counters_move_ && before == task_counters_) return false;
+  if (counters_move_ && before == task_counters_) return true;
   if (before.empty() || exits_ == nullptr || !proc_->has_own_pids() || !jobs_.empty() ||
-      !cohorts_.empty())
-    return true;
+      !cohorts_.empty() || entries_since_listing_ > kMostEntriesBetweenListings)
+    return false;
   exits_->Drain();
-  return exits_->TakeHasNewOutsider();
+  const std::optional<std::vector<pid_t>> pids = exits_->TakeNewOutsiders();
+  if (!pids) return false;
+  for (const pid_t pid : *pids) {
+    const std::optional<Directory::Attributes> folder = proc_->root().Stat(absl::StrCat(pid));
+    const auto known = entries_.find(pid);
+    if (!folder || (known != entries_.end() && known->second.inode == folder->inode)) continue;
+    // A process is classified by its parent, which may have been born in a job that has ended.
+    const std::optional<ProcTies> ties = proc_->ReadTies(pid);
+    if (ties && !entries_.contains(ties->parent)) return false;
+    AddEntry({.pid = pid, .inode = folder->inode}, uptime);
+    ++entries_since_listing_;
+  }
+  return true;
+}
+
+void ProcessFinder::AddEntry(const ProcFs::Listed& process, double uptime) {
+  entries_[process.pid] = {.inode = process.inode, .seen_uptime = uptime};
+  unsettled_.insert(process.pid);
+  sessions_.erase(process.pid);
 }
 
 void ProcessFinder::Scan(double uptime) {
-  if (NeedsListing() && !List(uptime)) return task_counters_.clear();
+  if (!TryUpdateFromBirths(uptime) && !List(uptime)) return task_counters_.clear();
 
   has_drained_ = false;
   const std::vector<pid_t> pids = TakeUnsettled();
@@ -142,10 +161,9 @@ bool ProcessFinder::List(double uptime) {
       entries_.insert(entries_.end(), before.extract(known));
       continue;
     }
-    entries_[process.pid] = {.inode = process.inode, .seen_uptime = uptime};
-    unsettled_.insert(process.pid);
-    sessions_.erase(process.pid);
+    AddEntry(process, uptime);
   }
+  entries_since_listing_ = 0;
   for (const auto& [pid, entry] : before) {
     if (const std::shared_ptr<ProcessScope> scope = entry.scope.lock()) scope->Remove(pid);
   }
@@ -306,6 +324,13 @@ ProcessFinder::Destination ProcessFinder::DestinationByTies(pid_t pid, const Ent
     const std::optional<pid_t> member = scope == nullptr ? std::nullopt : scope->AnyMember();
     if (member && exits_->JobOf(*member) == born_in)
       return {.scope = scope, .place = entries_[*member].place};
+  }
+  // The router follows a job only from its first sample on.
+  for (const pid_t ancestor : exits_->ForkedBy(pid)) {
+    const auto found = entries_.find(ancestor);
+    const std::shared_ptr<ProcessScope> scope =
+        found == entries_.end() ? nullptr : IfOpen(found->second.scope);
+    if (scope != nullptr && scope->is_job()) return {.scope = scope, .place = found->second.place};
   }
   return {};
 }

@@ -73,10 +73,13 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   std::vector<pid_t> ReleaseAdopted(ProcessScope& untracked) override;
   void Rejoin(pid_t pid, pid_t session, const std::shared_ptr<ProcessScope>& scope) override;
 
-  bool NeedsListing();
   void Scan(double uptime);
+  // Adds the new processes to `entries_` without a listing of /proc, and returns whether that was
+  // possible. The entries of processes that have gone stay until the next listing.
+  bool TryUpdateFromBirths(double uptime);
   // Brings `entries_` up to date. Returns false if /proc cannot be listed.
   bool List(double uptime);
+  void AddEntry(const ProcFs::Listed& process, double uptime);
   std::vector<pid_t> TakeUnsettled();
   Entry* ParentOf(const Entry& entry);
   bool TryAsLauncher(pid_t pid, Entry& entry);
@@ -98,6 +101,7 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   std::map<pid_t, std::shared_ptr<SpoolLookup>> spool_lookups_;  // By launcher.
 
   std::map<pid_t, Entry> entries_;
+  size_t entries_since_listing_ = 0;
   std::set<pid_t> unsettled_;
   std::map<std::string, std::weak_ptr<ProcessScope>> jobs_;
   std::multimap<uid_t, Cohort> cohorts_;

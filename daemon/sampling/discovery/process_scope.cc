@@ -45,7 +45,7 @@ void ProcessScope::Anchor(pid_t pid, Events::Watch watch, const std::string& mar
   members_[pid].watch = std::move(watch);
   if (members_[pid].place->role == v1::ROLE_LEADER && !script_) script_ = pid;
   marker_ = marker.empty() ? nullptr : std::make_shared<MarkerRead>(marker);
-  changes_.grew = true;
+  Report({.grew = true});
 }
 
 void ProcessScope::NoteExit(pid_t anchor) {
@@ -68,6 +68,7 @@ void ProcessScope::EndIfFinished() {
   if (HasRunning(/*only_anchors=*/is_job())) return;
   ended_ = ended_ || !HasRunning(/*only_anchors=*/false) || marker_ == nullptr ||
            (!marker_->busy() && marker_->is_gone);
+  if (ended_) Report({});
 }
 
 void ProcessScope::EndIfRerun(std::optional<double> start_uptime) {
@@ -79,6 +80,7 @@ void ProcessScope::EndIfRerun(std::optional<double> start_uptime) {
       script != members_.end() && !script->second.exited)
     return;
   ended_ = true;
+  Report({});
   if (start_uptime) latest_end_uptime_ = *start_uptime - kApartSeconds;
 }
 

@@ -57,7 +57,6 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   size_t TakeExtraReads() override { return members_.size() / 20; }
   void Save(store::Scope& saved) const override;
   bool Restore(const store::Scope& saved) override;
-  Changes TakeChanges() override { return std::exchange(changes_, {}); }
   bool ended() const override { return ended_; }
   double latest_end_uptime() const override { return latest_end_uptime_; }
 
@@ -81,7 +80,6 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
   std::optional<pid_t> script_;  // The anchor that runs the job's script.
   double latest_end_uptime_ = INFINITY;
-  Changes changes_;
   bool ended_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "common/instruments.h"
 
 namespace jobtop {
@@ -202,6 +203,7 @@ void ExitRouter::Deliver(const std::shared_ptr<Followed>& process) {
   if (const auto inbox = std::exchange(process->inbox, {}).lock()) {
     inbox->exits.push_back(process->sum);
     inbox->has_awaited_exit = inbox->has_awaited_exit || process->is_awaited;
+    if (inbox->on_exit) inbox->on_exit();
   }
   for (Tasks* holder : {&displaced_before_, &displaced_, &tasks_}) {
     const auto first = holder->find(process->sum.pid);
@@ -289,11 +291,23 @@ const ExitInbox* ExitRouter::JobOf(pid_t pid) const {
   return task == tasks_.end() || is_paused() ? nullptr : task->second.process->inbox.lock().get();
 }
 
-bool ExitRouter::TakeHasNewOutsider() {
-  const auto pids = std::exchange(new_outsiders_, std::vector<pid_t>());
-  return !pids || is_paused() || std::ranges::any_of(*pids, [](pid_t pid) {
-    return ProcFs::ReadCpuClock(pid).has_value();
-  });
+std::vector<pid_t> ExitRouter::ForkedBy(pid_t pid) const {
+  std::vector<pid_t> ancestors;
+  absl::flat_hash_set<pid_t> born_later;
+  for (auto birth = unrouted_births_.rbegin(); birth != unrouted_births_.rend(); ++birth) {
+    if (birth->thread != birth->process) continue;
+    if (birth->process == pid) {
+      pid = birth->parent;
+      if (!born_later.contains(pid)) ancestors.push_back(pid);
+    }
+    born_later.insert(birth->process);
+  }
+  return ancestors;
+}
+
+std::optional<std::vector<pid_t>> ExitRouter::TakeNewOutsiders() {
+  if (is_paused()) new_outsiders_.reset();
+  return std::exchange(new_outsiders_, std::vector<pid_t>());
 }
 
 void ExitRouter::Replay() {

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,6 +43,7 @@ struct ExitInbox {
   double start_uptime = 0;         // When the job started.
   std::vector<ProcessExit> exits;  // In the order in which they came.
   std::vector<uint32_t> cpus;      // The job's cpuset, or empty if it has none.
+  std::function<void()> on_exit;   // If set, this is called for each exit that is delivered.
   // The job clears these two.
   bool has_births = false;        // A process was born in the job.
   bool has_awaited_exit = false;  // See Followed::is_awaited.
@@ -92,9 +94,14 @@ class ExitRouter {
   // because the reuse of a pid goes unnoticed.
   const ExitInbox* JobOf(pid_t pid) const;
 
-  // Whether a process that was born outside all jobs, between the last call and the last Drain, may
-  // still be there.
-  bool TakeHasNewOutsider();
+  // For a process that was born in the last seconds to one that was not followed, returns the
+  // process that forked it, the one that forked that, and so on. Those whose pids have been reused
+  // are left out.
+  std::vector<pid_t> ForkedBy(pid_t pid) const;
+
+  // Returns the processes that were born outside all jobs between the last call and the last Drain,
+  // with parents before their children. Returns nothing if some of them are unknown.
+  std::optional<std::vector<pid_t>> TakeNewOutsiders();
 
   // Delivers what the processes given to Follow did in the last seconds before that call.
   void Replay();

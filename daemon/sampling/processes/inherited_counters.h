@@ -15,6 +15,7 @@ struct Work {
   double run_queue_seconds = 0;  // A parent never inherits this.
 
   Work& operator+=(const Work& other);
+  bool operator==(const Work&) const = default;
 };
 
 // The counters of one process to which the kernel adds a child's when the process waits for it

@@ -16,8 +16,7 @@ uint64_t MappedWriteBytes(const Work& work) {
 // must not count as the job's.
 bool IsHook(const ProcStat& stat) { return stat.name == "jobtop"; }
 
-store::Work Saved(const Work& work) {
-  store::Work saved;
+void SaveWork(const Work& work, store::Work& saved) {
   saved.set_cpu_seconds(work.cpu_seconds);
   saved.set_faults(work.faults);
   saved.set_read_bytes(work.io.read_bytes);
@@ -25,7 +24,6 @@ store::Work Saved(const Work& work) {
   saved.set_storage_read_bytes(work.io.storage_read_bytes);
   saved.set_storage_write_bytes(work.io.storage_write_bytes);
   saved.set_run_queue_seconds(work.run_queue_seconds);
-  return saved;
 }
 
 Work Restored(const store::Work& saved) {
@@ -267,7 +265,7 @@ CommandTable ProcessAccounts::Commands(const TrackedProcesses& live) const {
 
 void ProcessAccounts::Save(const TrackedProcesses& live, store::Processes& saved) const {
   *saved.mutable_ended() = ended_.AllNames();
-  *saved.mutable_work() = Saved(work_);
+  SaveWork(work_, *saved.mutable_work());
   saved.set_unexplained_faults(waited_faults_);
   for (const auto& [pid, process] : live) {
     if (!process.stat) continue;
@@ -278,9 +276,11 @@ void ProcessAccounts::Save(const TrackedProcesses& live, store::Processes& saved
     entry.set_name(process.stat->name);
     entry.set_helper(process.helper);
     entry.set_exited(process.lifecycle.exit_is_counted());
-    *entry.mutable_own() = Saved(process.own);
-    *entry.mutable_inherited() = Saved(process.inherited.last());
-    *entry.mutable_expected() = Saved(process.inherited.Expected());
+    SaveWork(process.own, *entry.mutable_own());
+    if (process.inherited.last() != Work())
+      SaveWork(process.inherited.last(), *entry.mutable_inherited());
+    if (const Work expected = process.inherited.Expected(); expected != Work())
+      SaveWork(expected, *entry.mutable_expected());
     entry.set_used_bytes(process.footprint.used_bytes);
     entry.set_file_bytes(process.footprint.file_bytes);
     entry.set_high_water_bytes(process.footprint.high_water_bytes);

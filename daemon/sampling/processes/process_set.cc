@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/units.h"
+#include "daemon/sampling/processes/off_screen.h"
 
 namespace jobtop {
 namespace {
@@ -15,8 +16,6 @@ constexpr uint64_t kSamplesBetweenQuietReads = 5;
 constexpr size_t kFewProcesses = 32;
 constexpr uint64_t kTrickleBytes = 64 << 10;
 
-constexpr double kCommandReadsPerSecond = 50;
-constexpr double kCommandLifeSeconds = 3;
 constexpr size_t kMaxExitWatches = 512;
 
 // Whether `exit` can be the record of a process with this start time. A birth is reported a moment
@@ -27,18 +26,15 @@ bool MayBeOf(const ProcessExit& exit, std::optional<double> start_uptime) {
 }
 
 void ObserveRates(double uptime, bool is_tick, TrackedProcess& process) {
-  const double clock_seconds = process.may_have_changed && !process.lifecycle.exit_is_counted()
-                                   ? process.clock_seconds.value_or(0)
-                                   : 0;
-  process.cpu_rate.Observe(uptime, std::max(process.own.cpu_seconds, clock_seconds), is_tick);
+  process.cpu_rate.Observe(uptime, process.LatestCpuSeconds(), is_tick);
   if (!process.io_known || process.may_have_changed) return;
   process.read_rate.Observe(uptime, static_cast<double>(process.own.io.read_bytes), is_tick);
   process.write_rate.Observe(uptime, static_cast<double>(process.own.io.write_bytes), is_tick);
 }
 
-bool OnlyComputes(const TrackedProcess& process) {
-  return process.stat && !process.moves_data && process.lifecycle.is_listed() &&
-         !process.inherited.expecting();
+bool NeedsReading(const TrackedProcess& process) {
+  return process.may_have_changed || process.has_kept_stat || process.inherited.expecting() ||
+         (!process.lifecycle.is_listed() && !process.is_zombie());
 }
 
 // The time in the run queue takes a read for each thread, so it is read within a budget, and less
@@ -53,27 +49,6 @@ bool IsRunQueueDue(const TrackedProcess& process, double uptime, size_t threads_
       std::max(static_cast<double>(Excess(threads_of_job, kFewThreads)) / kReadsPerSecond,
                std::min(kShareOfAge * (uptime - start), kLongestSeconds) - 1);
   return uptime - std::max(process.run_queue_uptime, start) >= wait;
-}
-
-v1::Process RowOf(pid_t pid, const ProcStat& stat, const TrackedProcess& process) {
-  v1::Process row;
-  row.set_pid(pid);
-  row.set_parent_pid(stat.parent);
-  row.set_state(std::string(1, process.ShownState()));
-  row.set_threads(stat.threads);
-  row.set_name(stat.name);
-  if (process.status && process.status->real_uid == process.command_uid)
-    row.set_command(process.command);
-  row.set_cpu_seconds(process.own.cpu_seconds);
-  row.set_step(process.place->step);
-  row.set_login(process.place->login);
-  if (process.status) row.set_uid(process.status->real_uid);
-  if (process.rss_bytes) row.set_rss_bytes(*process.rss_bytes);
-  if (const auto rate = process.cpu_rate.per_second()) row.set_cpu_percent(100 * *rate);
-  if (const auto rate = process.read_rate.per_second()) row.set_read_bytes_per_second(*rate);
-  if (const auto rate = process.write_rate.per_second()) row.set_write_bytes_per_second(*rate);
-  DescribeInspection(process.inspection, row);
-  return row;
 }
 
 }  // namespace
@@ -133,53 +108,66 @@ void ProcessSet::ReadClock(pid_t pid, TrackedProcess& process) const {
 
 bool ProcessSet::IsWorthDeferring() const {
   return exits_ != nullptr && exits_->whole_since() <= sample_uptime_ &&
-         processes_.size() > kFewProcesses && !options_.rows && !options_.memory;
+         processes_.size() > kFewProcesses && !options_.memory;
+}
+
+bool ProcessSet::IsUndisturbed() const {
+  return IsWorthDeferring() && all_were_quiet_ && !inbox_->has_births && inbox_->exits.empty();
 }
 
 bool ProcessSet::TrySkipSample() {
-  if (!IsWorthDeferring() || !all_were_quiet_ || deferred_some_ || inbox_->has_births ||
-      !inbox_->exits.empty() || samples_skipped_ + 1 == kSamplesBetweenQuietReads)
+  if (!IsUndisturbed() || deferred_some_ || samples_skipped_ + 1 == kSamplesBetweenQuietReads)
     return false;
   ++samples_skipped_;
   return true;
 }
 
-void ProcessSet::PlanCounterReads(const std::vector<ProcessGroup>& groups, ReadOptions options,
-                                  GuardedReads& reads) {
+ProcessFiles ProcessSet::FilesToRead(const TrackedProcess& process) const {
+  // A scheduler's process turns into the user's between two samples.
+  const bool may_change_user = !process.status || (process.helper && process.status->real_uid == 0);
+  const bool may_be_helper = (!process.stat || process.helper) && !process.waits_for_job;
+  // Without a page fault, no process can have grown or run another program. All that stat could add
+  // is then the state, which matters once the process has stopped running, or if it is shown.
+  const bool keeps_stat = options_.keeps_members && options_.job_faults &&
+                          options_.job_faults == process.job_faults_at_stat &&
+                          process.may_have_changed && process.clock_seconds && process.shown() &&
+                          (process.is_off_screen || !options_.rows);
+  return {.keeps_stat = keeps_stat,
+          .statm = options_.rows || options_.memory,
+          .status = options_.memory || may_change_user,
+          .children_io = may_be_helper && exits_ == nullptr,
+          .run_queue =
+              !process.helper &&
+              IsRunQueueDue(process, sample_uptime_, std::max(thread_count_, processes_.size()))};
+}
+
+void ProcessSet::PlanCounterReads(ReadOptions options, double uptime, GuardedReads& reads) {
   options_ = options;
   ++samples_;
-  UpdateMembers(groups);
   const bool needs_levels = options.rows || options.memory;
+  const bool may_defer = options.may_defer && IsWorthDeferring();
   // If all processes are quiet, they are read together, so that the next samples can be skipped.
-  const bool may_defer = options.may_defer && IsWorthDeferring() && !all_were_quiet_;
+  const bool defers_any = may_defer && !options.rows && !all_were_quiet_;
   samples_skipped_ = 0;
   inbox_->has_births = false;
   deferred_some_ = false;
   for (auto& [pid, process] : processes_) {
     ReadClock(pid, process);
+    process.is_off_screen = false;
+  }
+  if (may_defer && options.screenful) MarkOffScreen(*options.screenful, uptime, processes_);
+  for (auto& [pid, process] : processes_) {
     const bool levels_due =
         needs_levels && (!process.rss_bytes || (samples_ + pid) % kSamplesBetweenSleeperReads == 0);
-    if (process.lifecycle.is_gone() || process.counters->busy() ||
-        !(process.may_have_changed || levels_due || process.inherited.expecting() ||
-          (!process.lifecycle.is_listed() && !process.is_zombie()))) {
-      continue;
-    }
-    if (may_defer && (samples_ + pid) % kSamplesBetweenQuietReads != 0 && process.shown() &&
-        OnlyComputes(process)) {
+    if (process.lifecycle.is_gone() || !(levels_due || NeedsReading(process))) continue;
+    const bool can_wait =
+        process.is_off_screen || (defers_any && process.shown() && process.only_computes());
+    if (can_wait && (samples_ + pid) % kSamplesBetweenQuietReads != 0) {
       deferred_some_ = true;
-      continue;
+    } else if (!process.counters->busy()) {
+      process.counters->wanted = FilesToRead(process);
+      reads.Add(process.counters, stuck_counters_);
     }
-    // A scheduler's process turns into the user's between two samples.
-    const bool may_change_user =
-        !process.status || (process.helper && process.status->real_uid == 0);
-    const bool may_be_helper = (!process.stat || process.helper) && !process.waits_for_job;
-    process.counters->wanted = {
-        .statm = needs_levels,
-        .status = options.memory || may_change_user,
-        .children_io = may_be_helper && exits_ == nullptr,
-        .run_queue = !process.helper && IsRunQueueDue(process, sample_uptime_,
-                                                      std::max(thread_count_, processes_.size()))};
-    reads.Add(process.counters, stuck_counters_);
   }
 }
 
@@ -294,18 +282,24 @@ void ProcessSet::AdoptUnlisted(pid_t pid, TrackedProcess& process) const {
 
 void ProcessSet::Count(double uptime, bool is_tick, uint64_t huge_faults) {
   MatchExits();
+  // Only stat tells a process's own I/O from that of a child that it has waited for.
+  const bool may_have_waited = inbox_->has_births || !IsWorthDeferring();
   accounts_.BeginSample(huge_faults);
   accounts_.Retire(RemoveGone(), processes_);
   all_were_quiet_ = true;
   sample_uptime_ = uptime;
   thread_count_ = 0;
   for (auto& [pid, process] : processes_) {
-    if (const ProcessReading* reading = std::exchange(process.new_reading, nullptr))
+    const ProcessReading* reading = std::exchange(process.new_reading, nullptr);
+    if (reading != nullptr && reading->has_kept_stat && may_have_waited) {
+      deferred_some_ = true;
+    } else if (reading != nullptr) {
       Apply(*reading, uptime, process);
+    }
     accounts_.CountExit(process);
     if (process.stat) ObserveRates(uptime, is_tick, process);
     if (process.stat) thread_count_ += process.stat->threads;
-    all_were_quiet_ = all_were_quiet_ && OnlyComputes(process);
+    all_were_quiet_ = all_were_quiet_ && process.only_computes();
   }
   // A process that stays unlisted has left the job alive, unless it is a zombie, which no cgroup
   // lists.
@@ -341,6 +335,8 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
   }
   process.ran_since_command = process.ran_since_command || process.may_have_changed;
   process.may_have_changed = false;
+  process.has_kept_stat = reading.has_kept_stat;
+  if (!reading.has_kept_stat) process.job_faults_at_stat = options_.job_faults;
   if (process.counters->wanted.run_queue) process.run_queue_uptime = uptime;
   if (reading.status) process.status = reading.status;
   if (process.status && process.status->real_uid != process.command_uid)
@@ -365,37 +361,13 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
 
 void ProcessSet::PlanViewerReads(const Viewing& viewing, double uptime, GuardedReads& reads) {
   if (!options_.rows && !viewing.census) return;
-  const double command_life = std::max(
-      kCommandLifeSeconds, static_cast<double>(processes_.size()) / kCommandReadsPerSecond);
-  for (auto& [pid, process] : processes_) {
-    if (!options_.rows || !process.shown()) continue;
-    if (process.command_uptime &&
-        (!process.ran_since_command || uptime - *process.command_uptime < command_life)) {
-      continue;
-    }
-    if (process.command_read == nullptr) {
-      process.command_read = std::make_shared<CommandRead>(proc_, pid);
-    }
-    if (process.command_read->busy()) continue;
-    reads.Add(process.command_read, stuck_commands_);
-    commands_uptime_ = uptime;
-  }
+  if (options_.rows) command_lines_.PlanReads(uptime, processes_, reads);
   inspector_.PlanReads(viewing, uptime, processes_, reads);
 }
 
 void ProcessSet::ApplyViewerReads() {
   inspector_.ApplyReads(processes_);
-  for (auto& [pid, process] : processes_) {
-    if (process.command_read == nullptr || !process.command_read->TakeResult()) continue;
-    const std::shared_ptr<CommandRead> read = std::exchange(process.command_read, nullptr);
-    if (!read->status) continue;
-    process.command = std::move(read->text);
-    process.command_uid = read->status->real_uid;
-    if (process.status) process.status->real_uid = process.command_uid;
-    // The text is empty for a moment during exec.
-    if (!process.command.empty() || process.is_zombie()) process.command_uptime = commands_uptime_;
-    process.ran_since_command = false;
-  }
+  command_lines_.ApplyReads(processes_);
 }
 
 bool ProcessSet::IsTop(const TrackedProcess& process) const {
@@ -409,7 +381,10 @@ void ProcessSet::WatchTopProcesses() {
   size_t watched = 0;
   for (auto& [pid, process] : processes_) {
     if (process.exit_watch == nullptr && !process.is_zombie() && IsTop(process)) {
-      process.exit_watch = events_.OnExit(pid, [this] { top_process_exited_ = true; });
+      process.exit_watch = events_.OnExit(pid, [this] {
+        top_process_exited_ = true;
+        if (inbox_->on_exit) inbox_->on_exit();
+      });
       if (process.followed != nullptr) process.followed->is_awaited = process.exit_watch == nullptr;
     }
     if (process.exit_watch != nullptr && ++watched == kMaxExitWatches) return;
@@ -445,15 +420,6 @@ void ProcessSet::Restore(const store::Processes& saved, double uptime) {
     process.read_rate = Rate(uptime, static_cast<double>(process.own.io.read_bytes));
     process.write_rate = Rate(uptime, static_cast<double>(process.own.io.write_bytes));
   }
-}
-
-std::vector<v1::Process> ProcessSet::Rows() const {
-  std::vector<v1::Process> rows;
-  rows.reserve(processes_.size());
-  for (const auto& [pid, process] : processes_) {
-    if (process.stat && process.shown()) rows.push_back(RowOf(pid, *process.stat, process));
-  }
-  return rows;
 }
 
 }  // namespace jobtop

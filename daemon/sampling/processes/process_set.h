@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -14,15 +15,15 @@
 #include "daemon/sampling/processes/process_accounts.h"
 #include "daemon/sampling/processes/process_group.h"
 #include "daemon/sampling/processes/process_memory.h"
+#include "daemon/sampling/processes/process_rows.h"
 #include "daemon/sampling/processes/rollup_budget.h"
 #include "daemon/sampling/processes/tracked_process.h"
 #include "jobtop/store/checkpoint.pb.h"
-#include "jobtop/v1/process.pb.h"
 
 namespace jobtop {
 
 // The processes of one job. A sample reads each one's CPU clock, and reads the files only of those
-// that have run. The steps of a sample are the functions from PlanCounterReads to EndSample, in
+// that have run. The steps of a sample are the functions from UpdateMembers to EndSample, in
 // order. Only the sampling thread may use the set.
 class ProcessSet {
  public:
@@ -30,6 +31,9 @@ class ProcessSet {
     bool rows = false;       // Somebody views the processes.
     bool memory = false;     // There is no memory cgroup.
     bool may_defer = false;  // No caller waits, and the cgroup shows that no memory has moved.
+    std::optional<Screenful> screenful;  // See Viewing.
+    bool keeps_members = false;          // The sample has left out UpdateMembers.
+    std::optional<uint64_t> job_faults;  // The cgroup's count of page faults, before the reads.
   };
 
   // What the sampler lends to the processes of all its jobs. Each must outlive the set.
@@ -49,9 +53,18 @@ class ProcessSet {
   // sample that may be deferred.
   bool TrySkipSample();
 
-  // Makes the processes in `groups` the members, and adds reads for those that may have changed.
-  void PlanCounterReads(const std::vector<ProcessGroup>& groups, ReadOptions options,
-                        GuardedReads& reads);
+  // The listener is called when a top process has exited, or an exit record has come.
+  void set_exit_listener(std::function<void()> listener) { inbox_->on_exit = std::move(listener); }
+
+  // Whether the job is large, all its processes only compute, and the exit records show that none
+  // has come or gone since the last sample.
+  bool IsUndisturbed() const;
+
+  // Makes the processes in `groups` the members. A sample may leave this out if IsUndisturbed.
+  void UpdateMembers(const std::vector<ProcessGroup>& groups);
+
+  // Adds reads for the processes that may have changed.
+  void PlanCounterReads(ReadOptions options, double uptime, GuardedReads& reads);
 
   // Picks up the readings, once `reads` has run.
   void ReceiveReadings();
@@ -95,7 +108,6 @@ class ProcessSet {
   void SetCpus(const std::vector<uint32_t>& cpus) { inbox_->cpus = cpus; }
 
   const TrackedProcesses& all() const { return processes_; }
-  std::vector<v1::Process> Rows() const;
   CommandTable Commands() const { return accounts_.Commands(processes_); }
   uint64_t ended_count() const { return accounts_.ended_count(); }
   size_t waiting_exits() const { return inbox_->exits.size(); }
@@ -110,8 +122,8 @@ class ProcessSet {
   void Restore(const store::Processes& saved, double uptime);
 
  private:
-  void UpdateMembers(const std::vector<ProcessGroup>& groups);
   bool IsWorthDeferring() const;
+  ProcessFiles FilesToRead(const TrackedProcess& process) const;
   void AdoptUnlisted(pid_t pid, TrackedProcess& process) const;
   void AdoptSuccessor(pid_t pid, const TrackedProcess& gone);
   // Lets go of a process that has moved to another job. It gets no last reading, which would hold
@@ -133,13 +145,13 @@ class ProcessSet {
   const StuckCount stuck_counters_ = std::make_shared<std::atomic<int>>(0);
   const StuckCount stuck_commands_ = std::make_shared<std::atomic<int>>(0);
   TrackedProcesses processes_;
+  CommandLineReader command_lines_{proc_, stuck_commands_};
   ReadOptions options_;
   bool deferred_some_ = false;
   bool top_process_exited_ = false;
   bool all_were_quiet_ = false;
   uint64_t samples_skipped_ = 0;  // How many samples in a row were skipped.
   uint64_t samples_ = 0;
-  double commands_uptime_ = 0;
   double sample_uptime_ = 0;  // When the last sample was taken.
   size_t thread_count_ = 0;
   ProcessAccounts accounts_;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -79,6 +80,8 @@ struct TrackedProcess {
   const ProcessReading* new_reading = nullptr;
   bool may_have_changed = true;  // The process has run or moved since its files were read.
   bool moves_data = false;       // The last reading showed more than a trickle of I/O.
+  bool has_kept_stat = false;    // The last reading left `stat` as it was.
+  std::optional<uint64_t> job_faults_at_stat;  // The cgroup's page faults when `stat` was read.
   std::optional<ProcStat> stat;
   std::optional<ProcStatus> status;
   std::optional<uint64_t> rss_bytes;    // Empty if the last reading did not need it.
@@ -111,11 +114,21 @@ struct TrackedProcess {
   uid_t command_uid = 0;                 // Whose process this was when `command` was read.
   std::optional<double> command_uptime;  // When `command` was read. Empty after a change of name.
   bool ran_since_command = false;
+  bool is_off_screen = false;  // See MarkOffScreen.
   Inspection inspection;
 
   // Whether the process is one of the job's own, and enough is known of it to show it.
   bool shown() const { return stat && !helper; }
   bool is_zombie() const { return lifecycle.exit_is_counted() || (stat && stat->state == 'Z'); }
+  bool only_computes() const {
+    return stat && !moves_data && lifecycle.is_listed() && !inherited.expecting();
+  }
+
+  // The process's own CPU time. Its clock is read even by a sample that leaves its files for later.
+  double LatestCpuSeconds() const {
+    const bool is_ahead = may_have_changed && !lifecycle.exit_is_counted();
+    return std::max(own.cpu_seconds, is_ahead ? clock_seconds.value_or(0) : 0);
+  }
 
   // The kernel's letter for the state, except that cgroup v1's freezer makes a suspended process
   // look blocked (D). Such a process is shown as stopped (T).
