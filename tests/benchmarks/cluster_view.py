@@ -5,7 +5,7 @@ import statistics
 import time
 
 from benchmarks.fan_out import ROUNDS, bare_seconds_of_node, dead_nodes, large_job, measure
-from benchmarks.sampling import row
+from benchmarks.timing import row
 from lab.site import Site
 from support.programs import Programs, Words, built_programs, wait_for
 from support.real_node import cpu_seconds_of

@@ -1,9 +1,10 @@
 // Loads for benchmarks and tests of faults. Each prints "ready" or its result on one line.
 //   crowd sleepers COUNT ACTIVE   processes, of which ACTIVE work a little twice a second
-//   crowd spinners COUNT          processes that are always busy
+//   crowd spin                    one process that is always busy, and prints nothing
 //   crowd forks COUNT [named]     children one after another, perhaps each with its own name
 //   crowd jobs COUNT FOLDER       brief jobs, each in a new cgroup FOLDER/job_N
 //   crowd clocks PID...           the CPU time that one read of each one's CPU clock takes
+//   crowd files PATH...           the CPU time that one read of each file takes, once it is open
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -56,14 +57,9 @@ void Spin() {
   }
 }
 
-void Populate(int count, int active, bool spins) {
+void Populate(int count, int active) {
   for (int i = 0; i < count; ++i) {
     Spawn([=] {
-      if (spins) {
-        // Or the first would hold up the start of the last.
-        std::this_thread::sleep_for(std::chrono::seconds(2));
-        Spin();
-      }
       if (i < active) WorkNowAndThen(i);
       pause();
     });
@@ -111,28 +107,49 @@ void RunBriefJobs(int count, const std::string& folder) {
   AwaitChildren();
 }
 
-void ReadClocks(const Words& pids) {
+void PrintCpuSecondsOf(const std::function<void()>& sample) {
   constexpr int kRounds = 5;
-  std::vector<clockid_t> clocks(pids.size());
-  for (size_t i = 0; i < pids.size(); ++i) clock_getcpuclockid(std::stoi(pids[i]), &clocks[i]);
   double seconds = 0;
   for (int round = 0; round < kRounds; ++round) {
     std::this_thread::sleep_for(std::chrono::seconds(1));  // A sampler finds the caches cold.
     const double start = SecondsOn(CLOCK_THREAD_CPUTIME_ID);
-    for (const clockid_t clock : clocks) SecondsOn(clock);
+    sample();
     seconds += SecondsOn(CLOCK_THREAD_CPUTIME_ID) - start;
   }
   std::cout << seconds / kRounds << std::endl;
+}
+
+void ReadClocks(const Words& pids) {
+  std::vector<clockid_t> clocks(pids.size());
+  for (size_t i = 0; i < pids.size(); ++i) clock_getcpuclockid(std::stoi(pids[i]), &clocks[i]);
+  PrintCpuSecondsOf([&clocks] {
+    for (const clockid_t clock : clocks) SecondsOn(clock);
+  });
+}
+
+void ReadFiles(const Words& paths) {
+  std::vector<int> files;
+  for (const std::string& path : paths) files.push_back(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text(8192, '\0');
+  PrintCpuSecondsOf([&] {
+    for (const int file : files) {
+      if (pread(file, text.data(), text.size(), 0) <= 0) _exit(1);
+    }
+  });
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const Words words(argv + 1, argv + argc);
+  if (words == Words{"spin"}) Spin();
   if (words.size() < 2) return 2;
+  if (words[0] == "files") {
+    ReadFiles({words.begin() + 1, words.end()});
+    return 0;
+  }
   const int count = std::stoi(words[1]);
-  if (words[0] == "sleepers") Populate(count, std::stoi(words.at(2)), /*spins=*/false);
-  if (words[0] == "spinners") Populate(count, 0, /*spins=*/true);
+  if (words[0] == "sleepers") Populate(count, std::stoi(words.at(2)));
   if (words[0] == "forks") ForkInTurn(count, words.size() > 2);
   if (words[0] == "jobs") RunBriefJobs(count, words.at(2));
   if (words[0] == "clocks") ReadClocks({words.begin() + 1, words.end()});

@@ -5,7 +5,6 @@ import functools
 import itertools
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,11 +12,11 @@ from typing import NamedTuple
 
 import grpc  # type: ignore[import]
 
-from benchmarks.sampling import SECONDS, populate, row
+from benchmarks.timing import SECONDS, populate, row, run_named
 from lab.cluster import Lab, Setup, running_lab
 from lab.controller import SLURM_CONF
 from lab.site import Site, running
-from support.programs import Programs, Words, built_programs, wait_for
+from support.programs import Programs, Words, wait_for
 from support.real_node import cpu_seconds_of, next_line, real_node
 
 MOST_NODES = 10_000
@@ -47,20 +46,6 @@ def measure(site: Site, command: Words) -> Measured:
     status, wall, cpu, children, kilobytes = map(float, result.err.split())
     assert status == 0, result
     return Measured(wall, cpu, children, kilobytes * 1024 / 1e6, result.out)
-
-
-def two_nodes(programs: Programs) -> None:
-    with running_lab(programs, "PrologFlags=Contain") as lab:
-        job = lab.submit("srun sleep 600", "--nodes=2")
-        lab.await_processes(job, "sleep", 2)
-        commands = (
-            ["jobtop", "summary", job, "--nodes=n1,n2-ib"],
-            ["sstat", "--allsteps", "--jobs", job],
-        )
-        rounds = [[measure(lab, command).wall_seconds for command in commands] for _ in range(40)]
-        lab.cancel_all()
-    own, theirs = (1e3 * statistics.median(each) for each in zip(*rounds, strict=True))
-    row("`summary --nodes` of a two-node job", f"{own:.1f} ms, {own / theirs:.2f} of sstat's time")
 
 
 def record(programs: Programs) -> bytes:
@@ -179,6 +164,28 @@ def measure_open_view(site: Site, job: Words, first_node: int) -> None:
     )
 
 
+def two_nodes(programs: Programs) -> None:
+    """The floor is a bare fan-out to two nodes that only replay an answer."""
+    with (
+        large_job(programs, 2, ("serve", "c1")) as replaying,
+        running_lab(programs, "PrologFlags=Contain") as lab,
+    ):
+        job = lab.submit("srun sleep 600", "--nodes=2")
+        lab.await_processes(job, "sleep", 2)
+        commands: list[tuple[Site, Words]] = [
+            (lab, ["jobtop", "summary", job, "--nodes=n1,n2-ib"]),
+            (replaying, ["many_nodes", "call", 2]),
+            (lab, ["sstat", "--allsteps", "--jobs", job]),
+        ]
+        rounds = [[measure(*each).wall_seconds for each in commands] for _ in range(100)]
+        lab.cancel_all()
+    own, floor, sstat = (1e3 * statistics.median(each) for each in zip(*rounds, strict=True))
+    row(
+        "The summary of a two-node job, whole process",
+        f"{own:.1f} ms: {own / sstat:.2f} times sstat. The floor is {floor / sstat:.2f} times",
+    )
+
+
 def many_nodes(programs: Programs) -> None:
     servers = [("serve", f"c[{max(first, 1)}-{first + 63}]") for first in range(0, 1024, 64)]
     with large_job(programs, 1024, *servers) as site:
@@ -191,7 +198,4 @@ def many_nodes(programs: Programs) -> None:
 
 
 if __name__ == "__main__":
-    with built_programs() as built:
-        for benchmark in (two_nodes, many_nodes):
-            if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-                benchmark(built)
+    run_named(two_nodes, many_nodes)

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.fan_out import MOST_NODES, large_job
-from benchmarks.sampling import row
+from benchmarks.timing import row
 from support.browser import Browser, running_browser
 from support.many_jobs import SINCE, Array, archive_with
 from support.programs import Programs, built_programs, start, wait_for

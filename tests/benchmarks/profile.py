@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.sampling import row
+from benchmarks.timing import row
 from support.mpi_programs import build_mpi_program
 from support.profiled import LAUNCHERS, PERIOD_NANOSECONDS, as_job, run_as_job, view_of
 from support.programs import Programs, built_programs

@@ -1,58 +1,33 @@
 """What jobtopd costs a node, beside top, pidstat and process-exporter in the same minutes."""
 
+import collections
 import contextlib
 import itertools
 import os
-import signal
-import statistics
+import re
 import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from pathlib import Path
 
+from benchmarks.timing import (
+    INTERVAL,
+    NO_BUDGET,
+    SECONDS,
+    cost_of_samples,
+    populate,
+    row,
+    run_named,
+    share_of_cpu,
+)
+from lab.cgroups import IS_V2
 from support.network import free_port
-from support.programs import Programs, Words, built_programs, run, start, wait_for
-from support.real_node import RealNode, cpu_seconds_of, next_line, proc_figure, real_node
-
-INTERVAL = 2
-SECONDS = int(os.environ.get("JOBTOP_BENCH_SECONDS", 60))
-# Over its budget the daemon skips samples, which would flatter it.
-NO_BUDGET = "[daemon]\ncpu_budget_percent = 0"
+from support.programs import Programs, Words, run, running, wait_for
+from support.real_node import RealNode, proc_figure, real_node
 
 
-def row(work: str, result: str) -> None:
-    print(f"| {work} | {result} |", flush=True)
-
-
-@contextlib.contextmanager
-def running(command: Words, stdout: int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[str]]:
-    with start(command, stdout=stdout, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield process
-            assert process.poll() is None, command
-        finally:
-            process.kill()
-
-
-def cost_of_samples(pids: dict[str, int], scraped: str | None = None) -> dict[str, float]:
-    """The CPU seconds of each for one interval, after a few in which it settles."""
-
-    def pass_intervals(count: int) -> dict[str, float]:
-        for _ in range(count):
-            time.sleep(INTERVAL - (time.time() + INTERVAL / 2) % INTERVAL)
-            if scraped:
-                assert run(["curl", "-sf", "--noproxy", "*", scraped]).status == 0
-        return {name: cpu_seconds_of(pid) for name, pid in pids.items()}
-
-    time.sleep(1)
-    before = pass_intervals(SECONDS // INTERVAL // 3 + 1)
-    after = pass_intervals(SECONDS // INTERVAL)
-    return {name: (after[name] - before[name]) / (SECONDS // INTERVAL) for name in pids}
-
-
-def populate(node: RealNode, job: int, *load: object) -> None:
-    assert next_line(node.job(job, [node.programs.bin / "crowd", *load])) == "ready"
+def seconds_to_read(programs: Programs, what: str, items: Words) -> float:
+    """The CPU time of a bare program that reads each of these "clocks" or "files" once."""
+    return float(run(["prlimit", "--nofile=8192:", programs.bin / "crowd", what, *items]).out)
 
 
 def against_peers(programs: Programs, work: str, active: int, watched: bool = False) -> None:
@@ -77,15 +52,22 @@ def against_peers(programs: Programs, work: str, active: int, watched: bool = Fa
                 running([programs.jobtop, 1, "-b", "--limit=50", "--socket", node.socket])
             )
         costs = cost_of_samples(pids, f"http://{address}/metrics")
+        time.sleep(SECONDS / 3)
+        later = cost_of_samples(pids, f"http://{address}/metrics")
         megabytes = proc_figure(pids["jobtopd"], "status", "VmRSS") * 1024 / 1e6
+        own_megabytes = proc_figure(pids["jobtopd"], "status", "RssAnon") * 1024 / 1e6
         members = (node.cgroups_of(1)[0] / "cgroup.procs").read_text().split()
-        floor = float(run([programs.bin / "crowd", "clocks", *members]).out)
+        clocks = seconds_to_read(programs, "clocks", members)
+        files = seconds_to_read(programs, "files", [f"/proc/{pid}/io" for pid in members])
         assert len(node.json("ps", 1)["processes"]) == len(members)
-    own = costs.pop("jobtopd")
+    own, top = costs.pop("jobtopd"), costs["top"]
     ratios = ", ".join(f"1/{cost / own:.1f} of {name}" for name, cost in costs.items())
     row(
         work,
-        f"{own * 1e3:.1f} ms: {ratios}; {own / floor:.1f} times the floor; {megabytes:.0f} MB",
+        f"{own * 1e3:.1f} ms: {ratios}; {megabytes:.0f} MB, {own_megabytes:.0f} of them its own. "
+        f"In the job's third minute, {later['jobtopd'] * 1e3:.1f} ms: "
+        f"1/{later['top'] / later['jobtopd']:.1f} of top. All the clocks take "
+        f"1/{top / clocks:.0f} of top, and all the files `io` 1/{top / files:.1f}",
     )
 
 
@@ -101,167 +83,79 @@ def watched(programs: Programs) -> None:
     against_peers(programs, "All active, with a live view", 2000, watched=True)
 
 
+def batch_job(node: RealNode, job: int, script: str) -> subprocess.Popen[str]:
+    """Runs a script on whatever CPU time the benchmark and the daemon leave over."""
+    variables = [f"SLURM_JOB_ID={job}", f"PATH={node.programs.bin}:{os.environ['PATH']}"]
+    return node.job(job, ["chrt", "--idle", 0, "env", *variables, "sh", "-c", script])
+
+
+def seconds_in_samples(address: str) -> float:
+    """The CPU time that the daemon has spent on the profile's samples so far."""
+    curl = ["curl", "-sf", "--noproxy", "*", "--header", "Authorization: Bearer token"]
+    metrics = run([*curl, f"http://{address}/metrics"]).out
+    (seconds,) = re.findall(r'operation_cpu_seconds_total{.*"DrainSamples".*} (.*)', metrics)
+    return float(seconds)
+
+
 def ranks(programs: Programs) -> None:
+    """Only a CPU makes samples, so what those cost is scaled up to one CPU for each rank."""
+    count = 128
+    address = f"127.0.0.1:{free_port()}"
+    rank = f"OMPI_COMM_WORLD_RANK=$rank OMPI_COMM_WORLD_SIZE={count} crowd spin"
     with real_node(programs) as node:
+        (node.root / "token").write_text("token")
+        node.configuration = f'[metrics]\nlisten = "{address}"\ntoken_file = "{node.root}/token"'
         pid = node.start()
-        populate(node, 1, "spinners", 128)
-        time.sleep(SECONDS)  # A young job is looked at more closely.
-        row("128 busy ranks", f"{100 * cost_of_samples({'': pid})[''] / INTERVAL:.3f}% of one CPU")
+        batch_job(node, 1, f"for rank in $(seq 0 {count - 1}); do {rank} & done; wait")
+        began = time.monotonic()
+        for work, age in (("128 busy ranks, in their second minute", 1), ("At ten minutes", 10)):
+            time.sleep(max(began + age * SECONDS - time.monotonic(), 0))
+            samples = -seconds_in_samples(address)
+            share = share_of_cpu(pid, lambda: time.sleep(SECONDS))
+            samples = (samples + seconds_in_samples(address)) / SECONDS
+            scaled = share + samples * max(count / len(os.sched_getaffinity(0)) - 1, 0)
+            row(work, f"{100 * scaled:.3f}% of one CPU; {100 * share:.3f}% before scaling")
+        assert node.json("summary", 1)["profile_samples"] > 0
 
 
-def idle(programs: Programs) -> None:
+def small_jobs(programs: Programs) -> None:
+    """Jobs end and start at an even pace, so that the node comes to have jobs of all ages."""
+    count, job_seconds = 384, 600
     with real_node(programs) as node:
+        node.configuration = NO_BUDGET
         pid = node.start()
-        time.sleep(INTERVAL)
-        before = proc_figure(pid, "io", "write_bytes")
-        share = cost_of_samples({"": pid})[""] / INTERVAL
-        written = proc_figure(pid, "io", "write_bytes") - before
-        row("An idle node", f"{100 * share:.4f}% of one CPU; {written} bytes written")
+        numbers = itertools.count(1)
+        jobs: collections.deque[tuple[int, subprocess.Popen[str]]] = collections.deque()
 
+        def start_job() -> None:
+            number = next(numbers)
+            jobs.append((number, batch_job(node, number, "crowd spin & read end; kill $!; wait")))
 
-def scaling(programs: Programs) -> None:
-    def cost(jobs: int, processes: int) -> float:
-        with real_node(programs) as node:
-            node.configuration = NO_BUDGET
-            for job in range(1, jobs + 1):
-                populate(node, job, "sleepers", processes, processes // 20)
-            return cost_of_samples({"": node.start()})[""]
+        def replace_jobs(seconds: float) -> None:
+            end = time.monotonic() + seconds
+            while time.monotonic() < end:
+                time.sleep(job_seconds / count - time.monotonic() % (job_seconds / count))
+                number, task = jobs.popleft()
+                task.communicate()
+                node.remove_job(number)
+                start_job()
 
-    for work, small, large in (
-        ("20,000 processes", (1, 2000), (1, 20_000)),
-        ("1,000 jobs", (100, 1), (1000, 1)),
-    ):
-        less, more = cost(*small), cost(*large)
-        row(work, f"{more * 1e3:.1f} ms, {more / less:.1f} times the cost of a tenth as many")
-
-
-def brief_jobs(programs: Programs) -> None:
-    with real_node(programs) as node:
-        pid = node.start("--verbose")
-        tree = next(tree for tree in node.trees if "cpuacct" in str(tree))
-        tree.mkdir(parents=True)
-        sizes = []
-        for _ in range(5):
-            subprocess.run([programs.bin / "crowd", "jobs", "20000", tree], check=True)
-            sizes.append(f"{proc_figure(pid, 'status', 'VmRSS') * 1024 / 1e6:.1f}")
-        time.sleep(2 * INTERVAL)  # For the last jobs to be recorded.
-        seen = node.log.read_text().count(" ended, after")
-        row("100,000 brief jobs", f"{', '.join(sizes)} MB after each 20,000; {seen:,} recorded")
-
-
-def slowdown(seconds: list[float], alone: list[float]) -> str:
-    """The median of the rounds, with its 95% interval from their order."""
-    ratios = sorted(100 * (slow / fast - 1) for slow, fast in zip(seconds, alone, strict=True))
-    rank = max(int(len(ratios) / 2 - 0.98 * len(ratios) ** 0.5) - 1, 0)
-    return f"{statistics.median(ratios):.1f}% ({ratios[rank]:.1f} to {ratios[-1 - rank]:.1f})"
-
-
-def named_children(summary: Any) -> int:
-    return sum(each["count"] for each in summary["commands"] if each.get("name") == "crowd")
-
-
-def forks(programs: Programs) -> None:
-    """One long job, timed in slices so brief that the machine's speed cannot drift between them."""
-    count = 200
-    script = f"while read go; do {programs.bin}/crowd forks {count}; done"
-    with real_node(programs) as node:
-        pid = node.start()
-        task = node.job(1, ["sh", "-c", script])
-        slices = 0
-
-        def time_slice() -> float:
-            nonlocal slices
-            slices += 1
-            print(file=task.stdin, flush=True)
-            return float(next_line(task).split()[0])
-
-        def alone() -> float:
-            """The daemon has paused the records, so once it is stopped nothing of it is left."""
-            os.kill(pid, signal.SIGSTOP)
-            seconds = time_slice()
-            os.kill(pid, signal.SIGCONT)
-            return seconds
-
-        def heard() -> float:
-            with running([programs.bin / "bare_listener"], subprocess.PIPE) as listener:
-                assert next_line(listener) == "ready"
-                return alone()
-
-        before = cpu_seconds_of(pid)
-        while "exit records are paused" not in node.log.read_text():
-            assert slices < 1000, "the daemon takes every exit record"
-            time_slice()
-        times: dict[Callable[[], float], list[float]] = {alone: [], heard: [], time_slice: []}
-        end = time.monotonic() + 3 * SECONDS
-        for order in itertools.cycle(itertools.permutations(times)):
-            if time.monotonic() > end:
-                break
-            for way in order:
-                times[way].append(way())
-        cost = cpu_seconds_of(pid) - before
-        summary = node.json("summary", 1)
-        total = node.kernels_cpu_seconds(1)
+        for _ in range(count):
+            start_job()
+        replace_jobs(10 * SECONDS)
+        share = share_of_cpu(pid, lambda: replace_jobs(2 * SECONDS))
+        megabytes = proc_figure(pid, "status", "VmRSS") * 1024 / 1e6
+        names = (
+            ["cpu.stat", "memory.current"] if IS_V2 else ["cpuacct.usage", "memory.usage_in_bytes"]
+        )
+        cgroups = [tree / f"job_{number}" for tree in node.trees for number, _ in jobs]
+        paths = [cgroup / name for cgroup in cgroups for name in (*names, "memory.stat")]
+        floor = seconds_to_read(programs, "files", list(filter(Path.exists, paths))) / INTERVAL
     row(
-        "A job that only forks",
-        f"{slowdown(times[time_slice], times[alone])} slower, and "
-        f"{slowdown(times[heard], times[alone])} under a bare listener, in {len(times[alone])} "
-        f"rounds; {1e6 * statistics.median(times[alone]) / count:.0f} µs a child alone; "
-        f"{100 * named_children(summary) / (slices * count):.1f}% of the children recorded; the "
-        f"daemon took {100 * cost / total:.2f}% of the job's CPU time; CPU time within "
-        f"{100 * abs(summary['cpu_seconds'] / total - 1):.2f}%",
+        "384 one-core jobs, of ten minutes each",
+        f"{100 * share:.2f}% of one CPU; {megabytes:.0f} MB. The floor is {100 * floor:.2f}%",
     )
 
-
-def first_forks(programs: Programs) -> None:
-    """A job so brief that the pause comes only near its end."""
-    count, errors, named, costs = 5000, [], [], []
-
-    def alone(node: RealNode, job: int) -> float:
-        task = node.job(job, [programs.bin / "crowd", "forks", count])
-        seconds = float(next_line(task).split()[0])
-        task.communicate()
-        return seconds
-
-    def heard(node: RealNode, job: int) -> float:
-        with running([programs.bin / "bare_listener"], subprocess.PIPE) as listener:
-            assert next_line(listener) == "ready"
-            return alone(node, job)
-
-    def measured(node: RealNode, job: int) -> float:
-        pid = node.start()
-        before = cpu_seconds_of(pid)
-        seconds = alone(node, job)
-        costs.append(cpu_seconds_of(pid) - before)
-        summary = node.json("summary", job)
-        errors.append(abs(summary["cpu_seconds"] / node.kernels_cpu_seconds(job) - 1))
-        named.append(named_children(summary) - 1)
-        node.kill()
-        return seconds
-
-    times: dict[Callable[[RealNode, int], float], list[float]] = {
-        alone: [],
-        heard: [],
-        measured: [],
-    }
-    orders = itertools.islice(itertools.cycle(itertools.permutations(times)), 2 * SECONDS)
-    with real_node(programs) as node:
-        for job, way in enumerate(itertools.chain.from_iterable(orders), start=1):
-            times[way].append(way(node, job))
-            node.remove_job(job)
-    row(
-        "Its first 5,000 forks",
-        f"{slowdown(times[measured], times[alone])} slower, and "
-        f"{slowdown(times[heard], times[alone])} under a bare listener; "
-        f"{1e6 * statistics.median(times[alone]) / count:.0f} µs a child alone, and "
-        f"{1e6 * statistics.median(costs) / count:.1f} µs in the daemon; CPU time within "
-        f"{100 * max(errors):.2f}%; at least {min(named):,} of {count:,} children counted",
-    )
-
-
-BENCHMARKS = [quiet, active, watched, ranks, idle, brief_jobs, scaling, forks, first_forks]
 
 if __name__ == "__main__":
-    with built_programs() as built:
-        for benchmark in BENCHMARKS:
-            if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-                benchmark(built)
+    run_named(quiet, active, watched, ranks, small_jobs)
