@@ -17,6 +17,8 @@ from accuracy.measure import under_jobtop_run
 from accuracy.workloads import CPU, MEMORY, NESTED_IO, WITH_LIMITS, Workload
 from support.programs import MIB, as_ordinary_user, as_user, run, start
 
+# Without a memory cgroup, what other tests add to tmpfs would widen the range of the peak.
+pytestmark = pytest.mark.alone
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root gets exit records")
 AS_USER_AND_ROOT = pytest.mark.parametrize(
     "prefix",

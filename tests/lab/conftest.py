@@ -4,6 +4,7 @@ from lab.accounting import why_no_accounting
 from lab.cluster import Setup, running_lab
 from lab.hosts import why_no_hosts
 from lab.slurm_conf import two_nodes
+from lab.summaries import start_archive
 from support.real_node import real_node
 
 
@@ -29,6 +30,14 @@ def booted_lab(request, programs, slurm):
 def lab(booted_lab):
     yield booted_lab
     booted_lab.cancel_all()
+
+
+@pytest.fixture
+def site(lab):
+    """The lab with its archive. A test file that needs more defines a `site` of its own."""
+    if "archive" not in lab.services:
+        start_archive(lab)
+    return lab
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -35,10 +35,15 @@ def slurm(request: pytest.FixtureRequest) -> Slurm:
     return found
 
 
-def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
-    used = getattr(item, "funcargs", {}).get("slurm")
-    if used and call.when == "call" and call.excinfo is None:
-        _passed[used.name] += 1
+def pytest_runtest_call(item: pytest.Item) -> None:
+    # A test's properties reach the main process, even if a worker of xdist runs the test.
+    if used := getattr(item, "funcargs", {}).get("slurm"):
+        item.user_properties.append(("slurm", used.name))
+
+
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    if report.when == "call" and report.passed:
+        _passed.update(str(name) for key, name in report.user_properties if key == "slurm")
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:

@@ -12,6 +12,9 @@ import pytest
 from support.programs import IS_SANITIZED, run, wait_for
 from support.real_node import next_line, proc_figure
 
+# A storm of forks pauses the exit records of every daemon on the machine.
+pytestmark = pytest.mark.alone
+
 
 def assert_small(pid):
     assert IS_SANITIZED or proc_figure(pid, "status", "VmHWM") < 60_000

@@ -17,7 +17,6 @@ from lab.summaries import (
     flowing,
     kill,
     release,
-    start_archive,
     summary_of,
 )
 from support.programs import MIB, wait_for
@@ -39,13 +38,6 @@ checkpoint_interval = "4s"
 [advice]
 min_wall_seconds = 1
 {ALWAYS_GRADED}"""
-
-
-@pytest.fixture
-def site(lab):
-    if "archive" not in lab.services:
-        start_archive(lab)
-    return lab
 
 
 def without_archive(lab, *arguments, user="user1"):

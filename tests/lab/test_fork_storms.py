@@ -13,6 +13,9 @@ from lab.cgroups import IS_V2
 from support.programs import wait_for
 from support.real_node import next_line
 
+# A storm of forks pauses the exit records of every daemon on the machine.
+pytestmark = pytest.mark.alone
+
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 # Nested shells and pipelines, with 40 each of sort and wc.
 COMMANDS = "for i in $(seq 40); do sh -c 'sort /etc/passwd | wc' >/dev/null; done"

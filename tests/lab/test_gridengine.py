@@ -60,6 +60,7 @@ def test_serial_job_from_start_to_accounting(ge):
     assert (summary["state"], summary["untracked_cpu_seconds"]) == ("completed", 0)
 
 
+@pytest.mark.alone
 def test_memory_that_counts_once_for_the_job_is_not_divided_among_its_slots(ge):
     complexes = ge.check("qconf", "-sc") + "\n"
     per_job = re.sub(r"(?m)^(virtual_free(?: +\S+){4} +)\S+", r"\1JOB", complexes)

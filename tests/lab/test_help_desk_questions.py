@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from lab.summaries import ALWAYS_GRADED, GATE, ask, finish, flowing, release, start_archive
+from lab.summaries import ALWAYS_GRADED, GATE, ask, finish, flowing, release
 from support.programs import wait_for
 
 ACCOUNTING = True
@@ -19,13 +19,6 @@ query_interval = "500ms"
 [advice]
 min_wall_seconds = 1
 {ALWAYS_GRADED}"""
-
-
-@pytest.fixture
-def site(lab):
-    if "archive" not in lab.services:
-        start_archive(lab)
-    return lab
 
 
 def listed(lab, *options, user="user1"):

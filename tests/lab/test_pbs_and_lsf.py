@@ -11,6 +11,9 @@ from lab.pbs import Pbs, pbs_cgroups, pbs_variables
 from lab.replayed import Lsf, replayed_site, work_until_finished
 from support.programs import MIB, wait_for
 
+# Without a memory cgroup, what other tests add to tmpfs would raise the advised memory.
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture
 def pbs(programs):

@@ -1,8 +1,10 @@
 """Running jobs, seen from the login node."""
 
+import collections
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -22,10 +24,19 @@ def kernel_figures(pid):
 def test_busy_processes_on_two_nodes_agree_with_proc(lab):
     job = lab.submit("srun burn 600 100", "--nodes=2")
 
+    readings = collections.defaultdict(list)
+
+    def agrees(process):
+        """The machine may be busy, so the rate is compared with the kernel's in the last 2 s."""
+        now, cpu = time.monotonic(), kernel_figures(process["pid"])[0]
+        readings[process["pid"]].append((now, cpu))
+        rates = [(cpu - had) / (now - t) for t, had in readings[process["pid"]] if now - t > 2]
+        is_busy = process["cpu_seconds"] > 1 and rates and rates[-1] > 0
+        return is_busy and process["cpu_percent"] == pytest.approx(100 * rates[-1], rel=0.1)
+
     def both_busy():
         burners = lab.await_processes(job, "burn", 2)
-        steady = all(p["cpu_seconds"] > 1 and 85 < p["cpu_percent"] < 105 for p in burners)
-        return burners if steady else None
+        return burners if list(map(agrees, burners)) == [True, True] else None
 
     before = {p["pid"]: kernel_figures(p["pid"]) for p in wait_for(both_busy, "two busy ranks")}
     burners = lab.await_processes(job, "burn", 2)

@@ -53,6 +53,7 @@ def test_profile_can_be_turned_off(programs, scratch, switch):
     assert json.loads(result.err).get("mpi_seconds") == (None if switch else 0)
 
 
+@pytest.mark.alone
 def test_command_that_only_forks_is_spared_the_clocks(programs, scratch):
     forks = f"{programs.bin}/crowd forks {max(40_000 // len(os.sched_getaffinity(0)), 5000)}"
     _, summary = run_as_user(programs, scratch, ["sh", "-c", f'{forks}; "$@"', "sh", *SPIN])
