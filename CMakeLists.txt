@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(jobtop VERSION 0.1.0 LANGUAGES CXX)
+project(jobtop VERSION 0.2.0 LANGUAGES CXX)
 
 option(JOBTOP_WERROR "Treat warnings as errors" OFF)
 option(JOBTOP_STATIC_GRPC "Link gRPC, Protobuf and Abseil into the client, to start sooner" ON)

@@ -4,7 +4,7 @@
 
 namespace jobtop {
 
-// The release, such as "0.1.0".
+// The release, such as "0.2.0".
 std::string Version();
 
 // The folder that holds this program's bin/.
