@@ -25,6 +25,12 @@ from support.programs import Programs, Words, run, running, wait_for
 from support.real_node import RealNode, proc_figure, real_node
 
 
+# The files of a cgroup that give its CPU time, its memory and the peak of that.
+TOTALS = ["cpuacct.usage", "memory.stat", "memory.usage_in_bytes", "memory.max_usage_in_bytes"]
+if IS_V2:
+    TOTALS = ["cpu.stat", "memory.stat", "memory.current", "memory.peak"]
+
+
 def seconds_to_read(programs: Programs, what: str, items: Words) -> float:
     """The CPU time of a bare program that reads each of these "clocks" or "files" once."""
     return float(run(["prlimit", "--nofile=8192:", programs.bin / "crowd", what, *items]).out)
@@ -145,15 +151,20 @@ def small_jobs(programs: Programs) -> None:
         replace_jobs(10 * SECONDS)
         share = share_of_cpu(pid, lambda: replace_jobs(2 * SECONDS))
         megabytes = proc_figure(pid, "status", "VmRSS") * 1024 / 1e6
-        names = (
-            ["cpu.stat", "memory.current"] if IS_V2 else ["cpuacct.usage", "memory.usage_in_bytes"]
-        )
-        cgroups = [tree / f"job_{number}" for tree in node.trees for number, _ in jobs]
-        paths = [cgroup / name for cgroup in cgroups for name in (*names, "memory.stat")]
-        floor = seconds_to_read(programs, "files", list(filter(Path.exists, paths))) / INTERVAL
+        totals, processes = [], []
+        for number, _ in jobs:
+            paths = [tree / f"job_{number}" / name for tree in node.trees for name in TOTALS]
+            totals += list(filter(Path.exists, paths))
+            members = (node.cgroups_of(number)[0] / "cgroup.procs").read_text().split()
+            processes += [f"/proc/{members[-1]}/{name}" for name in ("stat", "io")]
+        floors = [
+            100 * seconds_to_read(programs, "files", files) / INTERVAL
+            for files in (totals, [*totals, *processes])
+        ]
     row(
         "384 one-core jobs, of ten minutes each",
-        f"{100 * share:.2f}% of one CPU; {megabytes:.0f} MB. The floor is {100 * floor:.2f}%",
+        f"{100 * share:.2f}% of one CPU; {megabytes:.0f} MB. The jobs' totals alone take "
+        f"{floors[0]:.2f}%, and {floors[1]:.2f}% with one process of each",
     )
 
 
