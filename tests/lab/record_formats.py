@@ -17,7 +17,9 @@ from typing import Any
 from lab.cluster import Lab, Setup, running_lab
 from lab.summaries import ask, finish, kill, start_archive
 from support import formats
+from support.archive import ArchiveDaemon
 from support.fake_node import FakeNode
+from support.postgres import running_postgres
 from support.programs import Programs, built_programs, run, wait_for
 
 JOBTOP_CONF = """[archive]
@@ -35,13 +37,6 @@ SINCE = "--since=2020-01-01"
 def query(path: Path, statement: str) -> Any:
     with contextlib.closing(sqlite3.connect(path)) as database:
         return database.execute(statement).fetchone()[0]
-
-
-def without_own_cgroups(text: str) -> str:
-    """Overwrites, in a dump, the cgroups that the lab lies below. A checkpoint has their paths."""
-    for path in re.findall(r":/(.{8,})$", Path("/proc/self/cgroup").read_text(), re.MULTILINE):
-        text = text.replace(path.encode().hex(), (b"x" * len(path)).hex())
-    return text
 
 
 def run_jobs(lab: Lab) -> tuple[list[str], str]:
@@ -84,7 +79,7 @@ def record(lab: Lab, version: str) -> tuple[list[str], list[str]]:
         if (formats.FORMATS / f"{name}.sql").exists():
             continue
         with contextlib.closing(sqlite3.connect(path)) as database:
-            text = without_own_cgroups("\n".join(formats.dump(database)))
+            text = "\n".join(formats.dump(database))
         heading = (
             f"-- This {kind} was written by {version}, and never changes.\n"
             f"-- Jobs {', '.join(finished)} have finished. Job {running} has only a checkpoint.\n"
@@ -119,11 +114,29 @@ def record_answers(programs: Programs, name: str, jobs: list[str]) -> None:
         def answer(arguments: list[str]) -> Any:
             return formats.answer(programs, node.socket, node.root / "jobtop.toml", arguments)
 
-        # The archive knows the running job only once it has given its checkpoint up.
-        wait_for(lambda: node.jobtop("summary", jobs[-1]).status == 0, "the last job")
-        assert "interrupted" in answer(["summary", jobs[-1]])["gaps"]
+        # The answers settle once the archive has given the running job's checkpoint up.
+        wait_for(lambda: "interrupted" in answer(["summary", jobs[-1]])["gaps"], "the last job")
+        if "archive" in name:
+            wait_for(lambda: answer(["acct", SINCE])["total"]["jobs"] == 8, "its run")
         answers = [json.dumps({"arguments": each, "output": answer(each)}) for each in questions]
     (formats.FORMATS / f"{name}.json").write_text("[\n" + ",\n".join(answers) + "\n]\n")
+
+
+def record_postgres(programs: Programs, name: str, version: str) -> None:
+    """Copies the archive of that name to PostgreSQL, and writes a dump of the copy."""
+    with running_postgres() as server:
+        database = server.new_database()
+        archive = ArchiveDaemon(programs, server.folder / "archive")
+        archive.config.write_text(formats.config_with(database))
+        formats.restore(name, archive.state)
+        copied = run(archive.command("--copy-to-database"))
+        assert copied.status == 0, copied
+        dump = run(["pg_dump", "--no-owner", "--inserts", database])
+        assert dump.status == 0, dump
+    statements = [line for line in dump.out.splitlines() if not re.match(r"--|\\|$", line)]
+    heading = f"-- This copy of {name} was written by {version}, and never changes."
+    path = formats.FORMATS / f"{name.replace('archive', 'postgres')}.sql"
+    path.write_text("\n".join([heading, *statements, ""]))
 
 
 def main() -> None:
@@ -134,6 +147,8 @@ def main() -> None:
             names, jobs = record(lab, version)
         for name in names:
             record_answers(programs, name, jobs)
+            if "archive" in name:
+                record_postgres(programs, name, version)
 
 
 if __name__ == "__main__":

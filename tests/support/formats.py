@@ -2,7 +2,8 @@
 
 tests/system/formats has two files for each format, such as store_2.sql and store_2.json. The first
 is a dump of the database. The second is a list of jobtop's `arguments`, each with the `output` that
-the release gave for them. tests/lab/record_formats.py makes both.
+the release gave for them. tests/lab/record_formats.py makes both. The archive's dump from
+PostgreSQL, such as postgres_3.sql, has the same jobs and answers as archive_3.sql.
 """
 
 import contextlib
@@ -35,6 +36,11 @@ min_wall_seconds = 1
 OPINIONS = {"verdict", "grade_reason", "advice", "text"}
 
 
+def config_with(database: str) -> str:
+    """CONFIG, with that PostgreSQL database for the archive."""
+    return CONFIG.replace("[archive]", f'[archive]\ndatabase = "{database}"')
+
+
 def restore(name: str, folder: Path) -> Path:
     """Makes the database of "store_2", for example, in a state folder, and returns its path."""
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -45,8 +51,13 @@ def restore(name: str, folder: Path) -> Path:
     return path
 
 
+def released(kind: str) -> list[str]:
+    """The names of the pinned formats of a "store", an "archive" or "postgres", oldest first."""
+    return sorted(path.stem for path in FORMATS.glob(f"{kind}_*.sql"))
+
+
 def recorded_answers(name: str) -> Any:
-    return json.loads((FORMATS / f"{name}.json").read_text())
+    return json.loads((FORMATS / f"{name.replace('postgres', 'archive')}.json").read_text())
 
 
 def answer(programs: Programs, socket: Path, config: Path, arguments: Words) -> Any:
@@ -81,7 +92,7 @@ def _literal(value: object) -> str:
 
 def dump(database: sqlite3.Connection) -> Iterator[str]:
     """The statements that make the database again. They keep row ids, which bookmarks hold."""
-    for pragma in ("auto_vacuum", "application_id", "user_version", "journal_mode"):
+    for pragma in ("page_size", "auto_vacuum", "application_id", "user_version", "journal_mode"):
         yield f"PRAGMA {pragma} = {database.execute(f'PRAGMA {pragma}').fetchone()[0]};"
     yield "BEGIN;"
     query = "SELECT type, name, sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY name = ?"

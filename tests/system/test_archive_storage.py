@@ -48,11 +48,13 @@ def await_all(archive, pushed, *options):
 CORRECTED = [".rows[1].core_seconds is missing", ".rows[1].idle_core_seconds is missing"] * 2
 
 
-def assert_answers_of_release(archive):
+def assert_answers_of_release(archive, name="archive_2"):
+    corrected = CORRECTED if name == "archive_2" else []
+
     def differences():
         return [
             difference
-            for each in formats.recorded_answers("archive_2")
+            for each in formats.recorded_answers(name)
             for difference in formats.lost(
                 each["output"],
                 formats.answer(archive.programs, archive.socket, archive.config, each["arguments"]),
@@ -61,14 +63,14 @@ def assert_answers_of_release(archive):
 
     # The checkpoint's job is listed once its node has been silent for long enough.
     with contextlib.suppress(AssertionError):
-        wait_for(lambda: differences() == CORRECTED, "the release's answers")
-    assert differences() == CORRECTED
+        wait_for(lambda: differences() == corrected, "the release's answers")
+    assert differences() == corrected
 
 
-def released_archive(new_archive):
+def released_archive(new_archive, name="archive_2"):
     archive = new_archive()
     archive.config.write_text(formats.CONFIG)
-    return archive, formats.restore("archive_2", archive.state)
+    return archive, formats.restore(name, archive.state)
 
 
 def number_in(path, sql):
@@ -77,7 +79,25 @@ def number_in(path, sql):
 
 
 @needs_root
-def test_released_format_opens_whole(new_archive):
+@pytest.mark.parametrize("name", formats.released("archive"))
+def test_released_format_opens_whole(new_archive, name):
+    archive, _ = released_archive(new_archive, name)
+    archive.start()
+    assert_answers_of_release(archive, name)
+
+
+@needs_root
+@pytest.mark.parametrize("name", formats.released("postgres"))
+def test_released_format_in_postgres_opens_whole(new_archive, postgres, name):
+    archive, database = new_archive(), postgres.new_database()
+    query(database, (formats.FORMATS / f"{name}.sql").read_text())
+    archive.config.write_text(formats.config_with(database))
+    archive.start()
+    assert_answers_of_release(archive, name)
+
+
+@needs_root
+def test_upgrade_keeps_every_record_and_bookmark(new_archive):
     archive, path = released_archive(new_archive)
     kept = ["SELECT count(*) FROM parts", "SELECT count(*) FROM facts"]
     kept.append("SELECT group_concat(bookmark) FROM nodes")
@@ -167,9 +187,7 @@ def test_released_archive_is_copied_to_postgres_however_often(new_archive, postg
     archive, _ = released_archive(new_archive)
     run(archive.command("--copy-to-database")).assert_refused(2, "archive.database")
     database = postgres.new_database()
-    archive.config.write_text(
-        formats.CONFIG.replace("[archive]", f'[archive]\ndatabase = "{database}"')
-    )
+    archive.config.write_text(formats.config_with(database))
     archive.start()
     assert "does not read" in archive.findings() and "does not read" in archive.log()
     assert "have not been copied" in archive.jobtop("acct").err

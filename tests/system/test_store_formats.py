@@ -13,11 +13,12 @@ from support import formats
 from support.network import free_port
 from support.programs import MIB, PATIENCE_SECONDS, run, start, wait_for
 
-RELEASED = sorted(path.stem for path in formats.FORMATS.glob("store_*.sql"))
-pytestmark = [
-    pytest.mark.skipif(os.getuid() != 0, reason="only root may see the recorded jobs"),
-    pytest.mark.parametrize("name", RELEASED),
-]
+CURRENT_FORMAT = 3
+RELEASED = formats.released("store")
+each_upgrade = pytest.mark.parametrize(
+    "name", [name for name in RELEASED if name != f"store_{CURRENT_FORMAT}"]
+)
+pytestmark = pytest.mark.skipif(os.getuid() != 0, reason="only root may see the recorded jobs")
 
 
 def query(path, statement):
@@ -41,6 +42,7 @@ def assert_answers_as_recorded(node, name):
         assert formats.lost(each["output"], now) == [], each["arguments"]
 
 
+@pytest.mark.parametrize("name", RELEASED)
 def test_opens_whole_and_keeps_bookmarks_valid(node, name):
     path = formats.restore(name, node.state)
     before = marks(path)
@@ -48,9 +50,10 @@ def test_opens_whole_and_keeps_bookmarks_valid(node, name):
         node.start(*node.configure(formats.CONFIG))
         assert_answers_as_recorded(node, name)
         node.stop()
-    assert marks(path) > before and query(path, "PRAGMA user_version") == [(3,)]
+    assert marks(path) > before and query(path, "PRAGMA user_version") == [(CURRENT_FORMAT,)]
 
 
+@pytest.mark.parametrize("name", RELEASED)
 def test_upgrade_under_a_clock_that_is_years_ahead_deletes_nothing(node, name):
     path = formats.restore(name, node.state)
     before = marks(path)
@@ -60,6 +63,7 @@ def test_upgrade_under_a_clock_that_is_years_ahead_deletes_nothing(node, name):
     assert marks(path) > before
 
 
+@each_upgrade
 def test_upgrade_at_the_size_limit_deletes_nothing(node, name):
     path = formats.restore(name, node.state)
     # A store of 1 MiB leaves a quarter to its log.
@@ -77,6 +81,7 @@ def test_upgrade_at_the_size_limit_deletes_nothing(node, name):
     assert marks(path) > before
 
 
+@each_upgrade
 def test_full_disk_puts_off_the_upgrade_and_hides_nothing(node, name):
     original = formats.restore(name, node.root / "original")
     node.state.mkdir()
@@ -105,6 +110,7 @@ def kill_at_write(node, config, write):
     return "listens" in node.log.read_text()
 
 
+@each_upgrade
 def test_kill_before_any_write_of_the_upgrade_loses_nothing(node, name):
     config = node.configure(formats.CONFIG)
     for write in itertools.count(1):
