@@ -12,6 +12,17 @@ from support.programs import built_programs
 pytest_plugins = ["lab.pytest_slurm"]
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--alone", choices=["no", "only"], help="whether to run the tests marked alone"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if choice := config.getoption("alone"):
+        items[:] = [i for i in items if bool(i.get_closest_marker("alone")) == (choice == "only")]
+
+
 @pytest.fixture(scope="session")
 def programs():
     with built_programs() as built:

@@ -17,8 +17,8 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
   // still ours.
   const bool is_same_process = io_.held();
   reading.io = ParseProcIo(read(io_, "/io"));
-  reading.has_kept_stat = wanted.keeps_stat && is_same_process && reading.io && last_stat_;
-  if (reading.has_kept_stat) {
+  reading.stat_is_reused = wanted.may_reuse_stat && is_same_process && reading.io && last_stat_;
+  if (reading.stat_is_reused) {
     reading.stat = last_stat_;
   } else if (!ReadStat(reading)) {
     return {.gone = true};

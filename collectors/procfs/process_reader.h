@@ -16,7 +16,8 @@ namespace jobtop {
 
 // Which files to read, besides io and stat.
 struct ProcessFiles {
-  bool keeps_stat = false;  // The last stat will do, if the reader can tell the process without it.
+  bool may_reuse_stat =
+      false;  // The last stat will do, if the reader can tell the process without it.
   bool statm = false;
   bool status = false;  // status is read anyway if stat shows that the process's memory has moved.
   // This takes a read for each thread, and is done only for root's processes.
@@ -31,7 +32,7 @@ struct ProcessReading {
   // `io`, less all that the process's own threads were seen to do.
   std::optional<ProcIo> children_io;
   std::optional<ProcStat> stat;
-  bool has_kept_stat = false;  // `stat` is that of an earlier reading.
+  bool stat_is_reused = false;  // `stat` is that of an earlier reading.
   std::optional<ProcStatus> status;
   std::optional<uint64_t> rss_bytes;
   // The sum over the process's threads. One that has ended counts as it was last read.

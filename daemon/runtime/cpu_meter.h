@@ -3,9 +3,6 @@
 
 namespace jobtop {
 
-// The CPU time of the calling thread.
-double ThreadCpuSeconds();
-
 // Adds CPU time that a worker has spent for the sampling thread. Thread-safe.
 void AddWorkerCpuSeconds(double seconds);
 

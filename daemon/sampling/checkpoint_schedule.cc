@@ -14,10 +14,8 @@ bool CheckpointSchedule::IsDue(const Sample& sample, double start_uptime,
   const double age = sample.uptime - start_uptime;
   double wait = age / 10;
   if (milestones != written_) wait = sample.has_caller ? age / 1000 : age / 100;
-  // A checkpoint takes some microseconds for each process, which is worth less without any news.
-  const double seconds_of_process = milestones != written_ ? 0.002 : 0.02;
   const double shortest_wait = 0.1 * static_cast<double>(load.jobs_on_node - 1) +
-                               seconds_of_process * static_cast<double>(load.processes_of_job);
+                               0.002 * static_cast<double>(load.processes_of_job);
   return sample.uptime - *written_uptime_ >=
          std::min(kLongestWaitSeconds, std::max(wait, shortest_wait));
 }

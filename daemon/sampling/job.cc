@@ -181,19 +181,20 @@ bool Job::TryFinishWithTotals(const Sample& sample) {
 
 void Job::PlanCounterReads(Instant now, Sample& sample, GuardedReads& reads) {
   sample.uptime = now.uptime;
-  // A change in the job's cgroups would have made a sample due, and a survey always lists them.
-  const bool keeps_members = sample.may_defer && std::isinf(due_uptime()) &&
+  // A change in the job's cgroups would have made a sample due. A survey is never deferred, so the
+  // members are listed at least once a minute.
+  const bool skips_listing = sample.may_defer && std::isinf(due_uptime()) &&
                              scope_->has_cgroups() && processes_.IsUndisturbed();
-  sample.groups = keeps_members ? std::move(last_sample_.groups) : scope_->ListGroups();
+  sample.groups = skips_listing ? std::move(last_sample_.groups) : scope_->ListGroups();
   commands_.reset();
   processes_.rollup_budget().set_thrift(node_.thrift);
   figures_.BeginReadingProcesses();
-  if (!keeps_members) processes_.UpdateMembers(sample.groups);
+  if (!skips_listing) processes_.UpdateMembers(sample.groups);
   ProcessSet::ReadOptions options{.rows = sample.viewing.processes,
                                   .memory = !figures_.has_cgroup_memory(),
                                   .may_defer = sample.may_defer,
                                   .screenful = sample.viewing.screenful,
-                                  .keeps_members = keeps_members};
+                                  .skips_listing = skips_listing};
   if (sample.cgroup_memory) options.job_faults = sample.cgroup_memory->levels.faults;
   processes_.PlanCounterReads(options, now.uptime, reads);
 }
@@ -349,7 +350,8 @@ void Job::Close(double end_uptime, bool totals_are_final) {
 }
 
 MeteredJob Job::AsMeteredJob() {
-  // Other jobs' starts and ends can wait for this job's next sample to show in its record.
+  // The equipment is also measured when other jobs start or end. Those figures can wait for this
+  // job's next sample to reach its record.
   if (is_ending()) record_ = nullptr;
   was_metered_as_ending_ = is_ending();
   const auto list_processes = [this] {

@@ -80,7 +80,7 @@ double Sampler::due_uptime() const {
   if (profiler_ != nullptr) due = std::min(due, profiler_->due_uptime());
   for (const std::unique_ptr<JobFinder>& finder : finders_)
     due = std::min(due, finder->due_uptime());
-  const bool is_urgent = std::ranges::any_of(stirred_, [this](uint64_t sequence) {
+  const bool is_urgent = std::ranges::any_of(jobs_with_events_, [this](uint64_t sequence) {
     const auto job = jobs_.find(sequence);
     return job != jobs_.end() && job->second.has_events();
   });
@@ -130,14 +130,14 @@ void Sampler::SampleWhatIsDue(bool is_tick, bool has_callers) {
   events_.Dispatch();
   // A job that is ending has a few milliseconds left, so it comes before the search for new ones.
   Instant now = clock_();
-  for (Job* job : JobsOf(stirred_)) job->HandleEvents(now);
+  for (Job* job : JobsOf(jobs_with_events_)) job->HandleEvents(now);
   const size_t known_jobs = jobs_.size();
   AdmitNewJobs(is_tick);
   if (!std::exchange(resumed_, true)) ResumeJobs();
   DrainExits(now.uptime);
 
   now = clock_();
-  std::set<uint64_t> sequences = std::exchange(stirred_, {});
+  std::set<uint64_t> sequences = std::exchange(jobs_with_events_, {});
   agenda_.AddDue(now.uptime, sequences);
   for (const auto& [sequence, viewing] : requests) sequences.insert(sequence);
   const std::vector<Job*> served = is_tick ? AllJobs() : JobsOf(sequences);
@@ -210,9 +210,9 @@ void Sampler::AdmitNewJobs(bool is_tick) {
 }
 
 void Sampler::ListenTo(Job& job) {
-  const auto stir = [this, sequence = job.sequence()] { stirred_.insert(sequence); };
-  job.set_listener(stir);
-  stir();
+  const auto note_event = [this, sequence = job.sequence()] { jobs_with_events_.insert(sequence); };
+  job.set_listener(note_event);
+  note_event();
 }
 
 void Sampler::ResumeJobs() {

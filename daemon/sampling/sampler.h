@@ -83,7 +83,7 @@ class Sampler {
   void Step(bool is_tick);
   void SampleWhatIsDue(bool is_tick, bool has_callers);
   std::vector<Job*> AllJobs();
-  // Leaves out the jobs that have closed.
+  // Skips the sequence numbers of jobs that have been removed.
   std::vector<Job*> JobsOf(const std::set<uint64_t>& sequences);
   void AdmitNewJobs(bool is_tick);
   // Has the job served in the next step, and after each of its events.
@@ -116,8 +116,8 @@ class Sampler {
   WorkerPool scan_pool_{GuardedReads::kMaxThreads};  // Each job has at most one scan.
   // These four know each job by its sequence number.
   Agenda agenda_;
-  std::set<uint64_t> stirred_;  // The jobs that have events to handle.
-  std::set<uint64_t> untracked_;
+  std::set<uint64_t> jobs_with_events_;
+  std::set<uint64_t> untracked_;  // The groups of processes that are in no real job.
   std::map<uint64_t, Job> jobs_;
   uint64_t last_sequence_;
   double cpu_seconds_at_take_ = SamplingCpuSeconds();

@@ -60,6 +60,7 @@ def test_serial_job_from_start_to_accounting(ge):
     assert (summary["state"], summary["untracked_cpu_seconds"]) == ("completed", 0)
 
 
+# Without a memory cgroup, what other tests add to tmpfs would raise the advised memory.
 @pytest.mark.alone
 def test_memory_that_counts_once_for_the_job_is_not_divided_among_its_slots(ge):
     complexes = ge.check("qconf", "-sc") + "\n"

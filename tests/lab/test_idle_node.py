@@ -19,6 +19,8 @@ def await_ticks(real):
     wait_for(lambda: ticks() >= before + 3, "three ticks")
 
 
+# With the forks of other tests, these could add up to a storm.
+@pytest.mark.alone
 def test_brief_job_is_measured(real):
     real.start("--interval=200ms")
     await_ticks(real)

@@ -69,6 +69,9 @@ class JobScope {
  protected:
   void Report(Changes changes) {
     changes_ = {.grew = changes_.grew || changes.grew, .shrank = changes_.shrank || changes.shrank};
+    NotifyListener();
+  }
+  void NotifyListener() const {
     if (listener_) listener_();
   }
 

@@ -68,7 +68,7 @@ void ProcessScope::EndIfFinished() {
   if (HasRunning(/*only_anchors=*/is_job())) return;
   ended_ = ended_ || !HasRunning(/*only_anchors=*/false) || marker_ == nullptr ||
            (!marker_->busy() && marker_->is_gone);
-  if (ended_) Report({});
+  if (ended_) NotifyListener();
 }
 
 void ProcessScope::EndIfRerun(std::optional<double> start_uptime) {
@@ -80,7 +80,7 @@ void ProcessScope::EndIfRerun(std::optional<double> start_uptime) {
       script != members_.end() && !script->second.exited)
     return;
   ended_ = true;
-  Report({});
+  NotifyListener();
   if (start_uptime) latest_end_uptime_ = *start_uptime - kApartSeconds;
 }
 

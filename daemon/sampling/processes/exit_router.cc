@@ -292,6 +292,8 @@ const ExitInbox* ExitRouter::JobOf(pid_t pid) const {
 }
 
 std::vector<pid_t> ExitRouter::ForkedBy(pid_t pid) const {
+  if (std::ranges::find(unrouted_births_, pid, &TaskBirth::thread) == unrouted_births_.end())
+    return {};
   std::vector<pid_t> ancestors;
   absl::flat_hash_set<pid_t> born_later;
   for (auto birth = unrouted_births_.rbegin(); birth != unrouted_births_.rend(); ++birth) {

@@ -43,7 +43,7 @@ struct ExitInbox {
   double start_uptime = 0;         // When the job started.
   std::vector<ProcessExit> exits;  // In the order in which they came.
   std::vector<uint32_t> cpus;      // The job's cpuset, or empty if it has none.
-  std::function<void()> on_exit;   // If set, this is called for each exit that is delivered.
+  std::function<void()> on_exit;   // If set, this hears of each exit, by a record or a pidfd.
   // The job clears these two.
   bool has_births = false;        // A process was born in the job.
   bool has_awaited_exit = false;  // See Followed::is_awaited.

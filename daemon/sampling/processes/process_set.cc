@@ -33,7 +33,7 @@ void ObserveRates(double uptime, bool is_tick, TrackedProcess& process) {
 }
 
 bool NeedsReading(const TrackedProcess& process) {
-  return process.may_have_changed || process.has_kept_stat || process.inherited.expecting() ||
+  return process.may_have_changed || process.stat_is_reused || process.inherited.expecting() ||
          (!process.lifecycle.is_listed() && !process.is_zombie());
 }
 
@@ -128,11 +128,11 @@ ProcessFiles ProcessSet::FilesToRead(const TrackedProcess& process) const {
   const bool may_be_helper = (!process.stat || process.helper) && !process.waits_for_job;
   // Without a page fault, no process can have grown or run another program. All that stat could add
   // is then the state, which matters once the process has stopped running, or if it is shown.
-  const bool keeps_stat = options_.keeps_members && options_.job_faults &&
-                          options_.job_faults == process.job_faults_at_stat &&
-                          process.may_have_changed && process.clock_seconds && process.shown() &&
-                          (process.is_off_screen || !options_.rows);
-  return {.keeps_stat = keeps_stat,
+  const bool may_reuse_stat = options_.skips_listing && options_.job_faults &&
+                              options_.job_faults == process.job_faults_at_stat &&
+                              process.may_have_changed && process.clock_seconds &&
+                              process.shown() && !options_.rows;
+  return {.may_reuse_stat = may_reuse_stat,
           .statm = options_.rows || options_.memory,
           .status = options_.memory || may_change_user,
           .children_io = may_be_helper && exits_ == nullptr,
@@ -150,6 +150,7 @@ void ProcessSet::PlanCounterReads(ReadOptions options, double uptime, GuardedRea
   const bool defers_any = may_defer && !options.rows && !all_were_quiet_;
   samples_skipped_ = 0;
   inbox_->has_births = false;
+  has_exits_in_sample_ = false;
   deferred_some_ = false;
   for (auto& [pid, process] : processes_) {
     ReadClock(pid, process);
@@ -189,6 +190,7 @@ void ProcessSet::ReceiveReadings() {
 }
 
 void ProcessSet::MatchExits() {
+  has_exits_in_sample_ = has_exits_in_sample_ || !inbox_->exits.empty();
   for (ProcessExit& exit : std::exchange(inbox_->exits, {})) {
     const auto tracked = processes_.find(exit.pid);
     const auto parent = processes_.find(exit.parent);
@@ -283,7 +285,7 @@ void ProcessSet::AdoptUnlisted(pid_t pid, TrackedProcess& process) const {
 void ProcessSet::Count(double uptime, bool is_tick, uint64_t huge_faults) {
   MatchExits();
   // Only stat tells a process's own I/O from that of a child that it has waited for.
-  const bool may_have_waited = inbox_->has_births || !IsWorthDeferring();
+  const bool may_have_waited = inbox_->has_births || has_exits_in_sample_ || !IsWorthDeferring();
   accounts_.BeginSample(huge_faults);
   accounts_.Retire(RemoveGone(), processes_);
   all_were_quiet_ = true;
@@ -291,7 +293,7 @@ void ProcessSet::Count(double uptime, bool is_tick, uint64_t huge_faults) {
   thread_count_ = 0;
   for (auto& [pid, process] : processes_) {
     const ProcessReading* reading = std::exchange(process.new_reading, nullptr);
-    if (reading != nullptr && reading->has_kept_stat && may_have_waited) {
+    if (reading != nullptr && reading->stat_is_reused && may_have_waited) {
       deferred_some_ = true;
     } else if (reading != nullptr) {
       Apply(*reading, uptime, process);
@@ -335,8 +337,8 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
   }
   process.ran_since_command = process.ran_since_command || process.may_have_changed;
   process.may_have_changed = false;
-  process.has_kept_stat = reading.has_kept_stat;
-  if (!reading.has_kept_stat) process.job_faults_at_stat = options_.job_faults;
+  process.stat_is_reused = reading.stat_is_reused;
+  if (!reading.stat_is_reused) process.job_faults_at_stat = options_.job_faults;
   if (process.counters->wanted.run_queue) process.run_queue_uptime = uptime;
   if (reading.status) process.status = reading.status;
   if (process.status && process.status->real_uid != process.command_uid)

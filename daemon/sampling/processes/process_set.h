@@ -32,7 +32,7 @@ class ProcessSet {
     bool memory = false;     // There is no memory cgroup.
     bool may_defer = false;  // No caller waits, and the cgroup shows that no memory has moved.
     std::optional<Screenful> screenful;  // See Viewing.
-    bool keeps_members = false;          // The sample has left out UpdateMembers.
+    bool skips_listing = false;          // The sample has left out UpdateMembers.
     std::optional<uint64_t> job_faults;  // The cgroup's count of page faults, before the reads.
   };
 
@@ -148,6 +148,7 @@ class ProcessSet {
   CommandLineReader command_lines_{proc_, stuck_commands_};
   ReadOptions options_;
   bool deferred_some_ = false;
+  bool has_exits_in_sample_ = false;
   bool top_process_exited_ = false;
   bool all_were_quiet_ = false;
   uint64_t samples_skipped_ = 0;  // How many samples in a row were skipped.

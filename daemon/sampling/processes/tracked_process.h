@@ -80,7 +80,7 @@ struct TrackedProcess {
   const ProcessReading* new_reading = nullptr;
   bool may_have_changed = true;  // The process has run or moved since its files were read.
   bool moves_data = false;       // The last reading showed more than a trickle of I/O.
-  bool has_kept_stat = false;    // The last reading left `stat` as it was.
+  bool stat_is_reused = false;   // The last reading left `stat` as it was.
   std::optional<uint64_t> job_faults_at_stat;  // The cgroup's page faults when `stat` was read.
   std::optional<ProcStat> stat;
   std::optional<ProcStatus> status;
