@@ -55,4 +55,5 @@ endfunction()
 jobtop_dependency(absl absl_statusor absl_strings absl_str_format absl_time absl_flat_hash_map
   absl_flat_hash_set absl_synchronization)
 jobtop_dependency(protobuf protobuf)
-jobtop_dependency(grpc grpc++ protobuf)
+# gRPC's pkg-config file names RE2 only as a library, and so lacks what RE2 needs on Debian 13.
+jobtop_dependency(grpc grpc++ protobuf re2)

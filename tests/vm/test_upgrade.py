@@ -32,6 +32,13 @@ def answer(arguments):
     return json.loads(shell(f"jobtop {arguments} --format json"))
 
 
+def with_hook_unnamed(summary):
+    """Release 0.1 lists the hook as a command. Later ones add its time to the unnamed row."""
+    rows = summary.get("commands", [])
+    own = [row for row in rows if row.get("name") not in (None, "jobtop", "slurm-task-epil")]
+    return summary | {"commands": own, "of_all": round(sum(r["cpu_seconds"] for r in rows), 3)}
+
+
 def archived():
     """The jobs that have ended, by their ids."""
     rows = answer("acct --jobs")["jobs"]
@@ -72,7 +79,8 @@ def test_upgrade_keeps_finished_and_running_jobs():
         pid = shell(f"systemctl show --value --property=MainPID {service}")
         assert Path(f"/proc/{pid}/exe").samefile("/usr/bin/jobtopd")
     for question, recorded in zip(questions, before, strict=True):
-        assert formats.lost(recorded, answer(question)) == [], question
+        now = with_hook_unnamed(answer(question))
+        assert formats.lost(with_hook_unnamed(recorded), now) == [], question
     assert "sleep 1" in wait_for(lambda: shell(f"jobtop ps {running}", USER), "the processes")
 
     Path("/var/tmp/go").touch()
