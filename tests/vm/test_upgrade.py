@@ -35,7 +35,7 @@ def answer(arguments):
 def with_hook_unnamed(summary):
     """Release 0.1 lists the hook as a command. Later ones add its time to the unnamed row."""
     rows = summary.get("commands", [])
-    own = [row for row in rows if row.get("name") not in (None, "jobtop", "slurm-task-epil")]
+    own = [row for row in rows if row["name"] not in ("(other)", "jobtop", "slurm-task-epil")]
     return summary | {"commands": own, "of_all": round(sum(r["cpu_seconds"] for r in rows), 3)}
 
 
