@@ -24,7 +24,6 @@ from support.network import free_port
 from support.programs import Programs, Words, run, running, wait_for
 from support.real_node import RealNode, proc_figure, real_node
 
-
 # The files of a cgroup that give its CPU time, its memory and the peak of that.
 TOTALS = ["cpuacct.usage", "memory.stat", "memory.usage_in_bytes", "memory.max_usage_in_bytes"]
 if IS_V2:
@@ -151,12 +150,13 @@ def small_jobs(programs: Programs) -> None:
         replace_jobs(10 * SECONDS)
         share = share_of_cpu(pid, lambda: replace_jobs(2 * SECONDS))
         megabytes = proc_figure(pid, "status", "VmRSS") * 1024 / 1e6
-        totals, processes = [], []
+        totals: list[Path] = []
+        processes: list[Path] = []
         for number, _ in jobs:
             paths = [tree / f"job_{number}" / name for tree in node.trees for name in TOTALS]
             totals += list(filter(Path.exists, paths))
             members = (node.cgroups_of(number)[0] / "cgroup.procs").read_text().split()
-            processes += [f"/proc/{members[-1]}/{name}" for name in ("stat", "io")]
+            processes += [Path("/proc", members[-1], name) for name in ("stat", "io")]
         floors = [
             100 * seconds_to_read(programs, "files", files) / INTERVAL
             for files in (totals, [*totals, *processes])

@@ -91,9 +91,9 @@ TEST(PackingTest, StoredBytesKeepTheirMeaning) {
     timeline { bucket_seconds: 2
       series { quantity: QUANTITY_MEMORY totals: [2e6, 2e6, 2e6, 8.5e9] peaks: [9e9, 9e9, 9e9, 9e9] }
       series { quantity: QUANTITY_CPU totals: [0, 1.5, 3.14159, 0.5] peaks: [0, 0.75, 2, 0.25] } })");
-  const std::string stored = absl::HexStringToBytes(
-      "013d83b990d17c16d04274f743d43db05fc42822c184b030af4dfac34f454e0700f6f29252d7e9b59cf5a2d0"
-      "bc1da0ecc5e340cefda33f");
+  std::string stored;
+  ASSERT_TRUE(absl::Base64Unescape(
+      "AT2DuZDRfBbQQnT3Q9Q9sF/EKCLBhLAwr036w09FTgcA9vKSUtfptZz1otC8HaDsxeNAzv2jPw==", &stored));
   v1::Part part;
   ASSERT_TRUE(UnpackPart(stored, part).ok());
   EXPECT_EQ(part.DebugString(), expected.DebugString());

@@ -117,7 +117,7 @@ def record_answers(programs: Programs, name: str, jobs: list[str]) -> None:
         # The answers settle once the archive has given the running job's checkpoint up.
         wait_for(lambda: "interrupted" in answer(["summary", jobs[-1]])["gaps"], "the last job")
         if "archive" in name:
-            wait_for(lambda: answer(["acct", SINCE])["total"]["jobs"] == 8, "its run")
+            wait_for(lambda: int(answer(["acct", SINCE])["total"]["jobs"]) == 8, "its run")
         answers = [json.dumps({"arguments": each, "output": answer(each)}) for each in questions]
     (formats.FORMATS / f"{name}.json").write_text("[\n" + ",\n".join(answers) + "\n]\n")
 
