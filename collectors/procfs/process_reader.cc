@@ -36,19 +36,20 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
   if (wanted.run_queue && reading.stat)
     reading.run_queue_seconds = ReadRunQueueSeconds(reading.stat->threads);
   if (reading.status) reading.rss_bytes = reading.status->rss_bytes;
-  const auto memory = reading.stat
-                          ? std::optional(std::pair(reading.stat->faults, reading.stat->rss_bytes))
-                          : std::nullopt;
-  if (wanted.statm && !reading.rss_bytes) {
-    if (std::exchange(memory_at_statm_, memory) != memory || !statm_bytes_)
-      statm_bytes_ = ParseProcStatm(read(statm_, "/statm"));
-    reading.rss_bytes = statm_bytes_;
-  }
-  if (reading.stat && wanted.statm && !reading.rss_bytes)
-    reading.rss_bytes = reading.stat->rss_bytes;
+  if (wanted.statm && !reading.rss_bytes) reading.rss_bytes = ReadResidentBytes(reading.stat);
   last_stat_ = reading.stat;
   ReadMemoryFromLiveThread(reading);
   return reading;
+}
+
+std::optional<uint64_t> ProcessReader::ReadResidentBytes(const std::optional<ProcStat>& stat) {
+  const auto memory = stat ? std::optional(std::pair(stat->faults, stat->rss_bytes)) : std::nullopt;
+  if (std::exchange(memory_at_statm_, memory) != memory || !statm_bytes_) {
+    statm_bytes_ =
+        ParseProcStatm(statm_.Read(proc_->root(), absl::StrCat(pid_, "/statm")).value_or(""));
+  }
+  if (!statm_bytes_ && stat) return stat->rss_bytes;
+  return statm_bytes_;
 }
 
 bool ProcessReader::ReadStat(ProcessReading& reading) {

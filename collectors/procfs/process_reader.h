@@ -55,6 +55,7 @@ class ProcessReader {
   bool ReadStat(ProcessReading& reading);
   bool CatchUpWithMappedFiles(ProcessReading& reading);
 
+  std::optional<uint64_t> ReadResidentBytes(const std::optional<ProcStat>& stat);
   bool MemoryHasMoved(const ProcStat& stat) const;
   void ReadMemoryFromLiveThread(ProcessReading& reading) const;
   ProcIo WithoutThreads(ProcIo io);

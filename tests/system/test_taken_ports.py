@@ -4,21 +4,29 @@ import http.client
 import os
 import socket
 
+import grpc
 import pytest
 
 from support.network import make_certificates
-from support.programs import PATIENCE_SECONDS, SOURCE, run, start, wait_for
+from support.programs import PATIENCE_SECONDS, start, wait_for
+
+DIRECT = [("grpc.enable_http_proxy", 0)]
+
+
+def status_of_call(channel, method):
+    with channel:
+        return channel.unary_unary(f"/{method}").future(b"", timeout=PATIENCE_SECONDS).code()
 
 
 def munge_port_answers(_node, port):
-    protos = ["-import-path", SOURCE / "proto", "-proto", "grpc/health/v1/health.proto"]
-    call = ["grpcurl", "-plaintext", *protos, f"127.0.0.1:{port}", "grpc.health.v1.Health/Check"]
-    return "Unauthenticated" in run(call).err
+    channel = grpc.insecure_channel(f"127.0.0.1:{port}", DIRECT)
+    return status_of_call(channel, "grpc.health.v1.Health/Check") == grpc.StatusCode.UNAUTHENTICATED
 
 
 def tls_port_answers(node, port):
-    keys = ["-cacert", "ca.pem", "-cert", "tool.pem", "-key", "tool.key"]
-    return "NodeService" in run(["grpcurl", *keys, f"localhost:{port}", "list"], cwd=node.root).out
+    keys = [(node.root / name).read_bytes() for name in ("ca.pem", "tool.key", "tool.pem")]
+    channel = grpc.secure_channel(f"localhost:{port}", grpc.ssl_channel_credentials(*keys), DIRECT)
+    return status_of_call(channel, "jobtop.v1.NodeService/ListParts") == grpc.StatusCode.OK
 
 
 def metrics_port_answers(_node, port):

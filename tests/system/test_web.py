@@ -2,6 +2,7 @@
 
 import csv
 import importlib.util
+import os
 import re
 import signal
 import subprocess
@@ -102,6 +103,7 @@ def test_address_that_others_can_reach_is_refused(programs, options, words):
     run([programs.jobtop, "web", *options.split()]).assert_refused(2, words)
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can act as other users")
 def test_socket_is_only_for_its_owner(command, scratch):
     socket = scratch / "web.sock"
     with serving([*as_user(61001), *command, "--listen", socket]) as url:

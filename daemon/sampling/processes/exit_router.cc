@@ -296,14 +296,14 @@ std::vector<pid_t> ExitRouter::ForkedBy(pid_t pid) const {
     return {};
   std::vector<pid_t> ancestors;
   absl::flat_hash_set<pid_t> born_later;
-  for (auto birth = unrouted_births_.rbegin(); birth != unrouted_births_.rend(); ++birth) {
-    if (birth->thread != birth->process) continue;
-    if (birth->process == pid) {
-      pid = birth->parent;
+  std::for_each(unrouted_births_.rbegin(), unrouted_births_.rend(), [&](const TaskBirth& birth) {
+    if (birth.thread != birth.process) return;
+    if (birth.process == pid) {
+      pid = birth.parent;
       if (!born_later.contains(pid)) ancestors.push_back(pid);
     }
-    born_later.insert(birth->process);
-  }
+    born_later.insert(birth.process);
+  });
   return ancestors;
 }
 
