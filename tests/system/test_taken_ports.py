@@ -41,7 +41,7 @@ def errors_about_ports(node):
 
 @pytest.mark.parametrize("answers", [munge_port_answers, tls_port_answers, metrics_port_answers])
 def test_node_samples_without_a_port_and_takes_it_later(node, answers):
-    node.job(1, os.getuid())
+    node.job(101, os.getuid())
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         listen = f'listen = "127.0.0.1:{port}"\n'
@@ -57,7 +57,7 @@ def test_node_samples_without_a_port_and_takes_it_later(node, answers):
         complaint = f"port {port}: Address already in use"
         assert complaint in node.log.read_text()
         assert any(complaint in found for found in errors_about_ports(node))
-        node.job(2, os.getuid())
+        node.job(102, os.getuid())
         wait_for(lambda: len(node.json("jobs")["jobs"]) == 2, "a job that began later")
         assert "was reloaded" in node.reload(config)
     wait_for(lambda: "has become free" in node.log.read_text(), "the daemon to take the port")
