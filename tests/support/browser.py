@@ -84,7 +84,7 @@ def running_browser() -> Iterator[Browser]:
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     options.ignore_local_proxy_environment_variables()
-    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+    driver = webdriver.Chrome(service=Service(str(shutil.which("chromedriver"))), options=options)
     try:
         browser = Browser(driver)
         browser.resize(1280, 900)
