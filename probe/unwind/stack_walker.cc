@@ -104,6 +104,11 @@ bool StackWalker::SetRegisters(Dwfl_Thread* thread, void* walker) {
   for (const auto& [number, value] : static_cast<StackWalker*>(walker)->registers_) {
     if (number == kProgramCounter) {
       dwfl_thread_state_register_pc(thread, value);
+#ifdef __x86_64__
+      // The call frame information of a PLT entry reads the counter as a register.
+      constexpr int kRipRegister = 16;
+      dwfl_thread_state_registers(thread, kRipRegister, 1, &value);
+#endif
     } else if (!dwfl_thread_state_registers(thread, number, 1, &value)) {
       return false;
     }

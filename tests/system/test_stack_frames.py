@@ -199,6 +199,23 @@ def test_rank_that_spins_in_mpi_shows_only_the_call(scratch, frames_of, mpi):
             assert frames_of(process) == ["MPI_Recv", "main lone_receive.c:10"]
 
 
+def test_stack_is_whole_in_the_jump_to_a_library(scratch, frames_of):
+    """The program's table of library functions is changed so that the jump leads to itself."""
+    source = r"""#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+  unsigned char* jump;
+  puts("ready"); fflush(stdout);
+  __asm__("lea getppid@PLT(%%rip), %0" : "=r"(jump));
+  *(void**)(jump + 6 + *(int*)(jump + 2)) = jump;
+  return getppid() + 1;
+}
+"""
+    program = compiled(scratch, "jump.c", source, "-g", "-Wl,-z,lazy", "-fcf-protection=none")
+    with running(program, settles_in="R") as process:
+        assert frames_of(process)[-1] == "main jump.c:8"
+
+
 def test_process_is_neither_woken_nor_traced(scratch, take):
     with running(compiled(scratch, "reader.c", READER)) as process:
         status = Path(f"/proc/{process.pid}/status")
