@@ -12,6 +12,9 @@ from accuracy.measure import FULL, NO_RECORDS, OLD_KERNEL, under_slurm, watching
 from accuracy.workloads import CPU, MEMORY, NESTED_IO
 from support.programs import MIB
 
+# Three daemons must each catch the top of a brief spike, for which they need the CPUs.
+pytestmark = pytest.mark.alone
+
 CHILDREN = {"children": 1000, "orphans": 8, "unwaited": 20}
 
 

@@ -46,15 +46,21 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
         _passed.update(str(name) for key, name in report.user_properties if key == "slurm")
 
 
+def _lacks_slurm(config: pytest.Config) -> bool:
+    """The few tests that run alone need not include one with Slurm."""
+    is_required = config.getoption("require_slurm") and config.getoption("alone") != "only"
+    return bool(is_required) and not _passed
+
+
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    if session.config.getoption("require_slurm") and not _passed:
+    if _lacks_slurm(session.config):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     for name, count in _passed.items():
         terminalreporter.write_line(f"Slurm {name}: {count} passed")
-    if config.getoption("require_slurm") and not _passed:
+    if _lacks_slurm(config):
         terminalreporter.write_line(
             "No test passed on any version of Slurm, which --require-slurm asks for"
         )
