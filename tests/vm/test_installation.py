@@ -8,15 +8,10 @@ from pathlib import Path
 
 from support.lammps import liquid
 from support.manual import examples
-from support.programs import SOURCE, as_user, run, wait_for
+from support.programs import as_user, run, wait_for
+from vm.commands import shell
 
 USER = [*as_user(65534), "env", "-C", "/var/tmp"]
-
-
-def shell(script, prefix=()):
-    result = run([*prefix, "bash", "-ec", script], cwd=SOURCE)
-    assert result.status == 0, result
-    return result.out.strip()
 
 
 def unit(name):

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from support import formats
-from support.programs import MIB, SOURCE, as_user, run, wait_for
+from support.programs import MIB, as_user, run, wait_for
+from vm.commands import shell
 
 USER = [*as_user(65534), "env", "-C", "/var/tmp"]
 SOURCES = {"node": "--socket /run/jobtop/jobtopd.sock", "any": ""}
@@ -20,12 +21,6 @@ while [ ! -e go ]; do sleep 1; done
 head -c 5M /dev/urandom | xz >/dev/null
 times >times
 """
-
-
-def shell(script, prefix=()):
-    result = run([*prefix, "bash", "-ec", script], cwd=SOURCE)
-    assert result.status == 0, result
-    return result.out.strip()
 
 
 def answer(arguments):
