@@ -16,8 +16,8 @@ namespace jobtop {
 
 // Which files to read, besides io and stat.
 struct ProcessFiles {
-  bool may_reuse_stat =
-      false;  // The last stat will do, if the reader can tell the process without it.
+  // The last stat will do, if the reader can tell the process without it.
+  bool may_reuse_stat = false;
   bool statm = false;
   bool status = false;  // status is read anyway if stat shows that the process's memory has moved.
   // This takes a read for each thread, and is done only for root's processes.
