@@ -170,7 +170,7 @@ def test_opting_out_limits_and_exemptions(site):
 
 def test_memory_near_its_limit_and_a_faulty_gpu(site):
     set_alerts(site, "mail = true\ndaily_limit = 100")
-    full = site.submit("burn 0 195 hold", "--mem=210M")
+    full = site.submit("burn 0 484 hold", "--mem=500M")
     faulty = site.submit("sleep 600", "--gres=gpu:2")
     site.await_processes(faulty, "sleep", 1)
     wait_for(lambda: len(site.stand_ins.open_cards()) == 2, "the cards to be opened")

@@ -7,7 +7,7 @@ import shutil
 import yaml
 
 from lab.slurm_conf import two_nodes
-from support.programs import MIB, SOURCE, run, wait_for
+from support.programs import MIB, SOURCE, run, wait_for, with_fake_clock
 from support.stand_ins import StandIns
 
 SHIPPED = SOURCE / "packaging/monitoring"
@@ -112,14 +112,7 @@ def test_doctor_finds_what_is_wrong_with_nodes(lab):
     lab.stop("jobtopd-n1")
     lab.hosts["n1"].shell(f"mount -t tmpfs state {lab.root}/jobtopd-n1")
     config = lab.write("wrong.toml", '[archive]\naddress = "login"')
-    (clock,) = run(["sh", "-c", "ls /usr/lib/*/faketime/libfaketimeMT.so.1"]).out.split()
-    ahead = [
-        "env",
-        f"LD_PRELOAD={clock}",
-        "FAKETIME=+60",
-        "FAKETIME_DONT_FAKE_MONOTONIC=1",
-        "ASAN_OPTIONS=verify_asan_link_order=0",
-    ]
+    ahead = with_fake_clock("FAKETIME=+60", "ASAN_OPTIONS=verify_asan_link_order=0")
     lab.start_jobtopd("n1", "--config", config, "--cgroup-root", lab.root / "work", prefix=ahead)
     wait_for(lambda: "cannot push" in lab.log_of("jobtopd-n1").read_text(), "a push")
     found = flaws(lab, "--nodes=n1,n2-ib,nowhere", "--config", config)

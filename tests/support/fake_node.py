@@ -10,7 +10,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from support.programs import PATIENCE_SECONDS, Programs, Result, Words, run, start, wait_for
+from support.programs import (
+    PATIENCE_SECONDS,
+    Programs,
+    Result,
+    Words,
+    run,
+    start,
+    wait_for,
+    with_fake_clock,
+)
 
 
 class FakeNode:
@@ -118,16 +127,9 @@ class FakeNode:
 
     def fake_the_clock(self, start: str) -> Path:
         """Shifts the daemon's wall clock. Returns the file that holds the offset."""
-        (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
         offset = self.root / "offset"
         offset.write_text(start)
-        self.prefix = [
-            "env",
-            f"LD_PRELOAD={library}",
-            f"FAKETIME_TIMESTAMP_FILE={offset}",
-            "FAKETIME_NO_CACHE=1",
-            "FAKETIME_DONT_FAKE_MONOTONIC=1",
-        ]
+        self.prefix = with_fake_clock(f"FAKETIME_TIMESTAMP_FILE={offset}", "FAKETIME_NO_CACHE=1")
         return offset
 
     def threads_stuck_on_fifos(self) -> int:

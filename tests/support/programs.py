@@ -115,6 +115,15 @@ def as_ordinary_user() -> list[str]:
     return as_user(65534) if os.getuid() == 0 else []
 
 
+def with_fake_clock(*settings: str) -> list[str]:
+    """Words that put libfaketime, with these variables, before a command.
+
+    The program `faketime` would fail wherever a killed process with its pid left a semaphore.
+    """
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    return ["env", f"LD_PRELOAD={library}", "FAKETIME_DONT_FAKE_MONOTONIC=1", *settings]
+
+
 def wait_for(probe: Callable[[], T | None], what: str) -> T:
     """Returns the first true value that the probe gives."""
     deadline = time.monotonic() + PATIENCE_SECONDS

@@ -8,7 +8,7 @@ import os
 import pytest
 import yaml
 
-from support.programs import run
+from support.programs import run, with_fake_clock
 
 HEADER = "JobID|JobName|User|State|Submit|Start|End|Elapsed|Timelimit|"
 HEADER += "NodeList|AllocCPUS|NTasks|ReqMem|TotalCPU|MaxRSS|WorkDir\n"
@@ -46,7 +46,7 @@ def ask(programs, scratch):
     def call(records, command, *options):
         (scratch / "log").write_text(HEADER + "".join(records))
         source = ["log"] if command == "acct" else ["--from", "log"]
-        words = ["faketime", NOW, programs.jobtop, command, *source, *options]
+        words = [*with_fake_clock(f"FAKETIME=@{NOW}"), programs.jobtop, command, *source, *options]
         return run(words, env={"TZ": "UTC", "NO_FAKE_STAT": "1"}, cwd=scratch)
 
     return call
