@@ -52,10 +52,13 @@ void CgroupReader::ReadUnified(CgroupReading& reading) {
   if (reading.cpus.empty()) reading.cpus = ParseCpuList(Text("cpuset.cpus"));
 }
 
+std::optional<uint64_t> CgroupReader::ReadPeakCharge() {
+  return FirstNumber(Text(hierarchy_.unified ? "memory.peak" : "memory.max_usage_in_bytes"));
+}
+
 Charge CgroupReader::ReadCharge() {
-  const bool v2 = hierarchy_.unified;
-  return {.bytes = FirstNumber(Text(v2 ? "memory.current" : "memory.usage_in_bytes")),
-          .peak_bytes = FirstNumber(Text(v2 ? "memory.peak" : "memory.max_usage_in_bytes"))};
+  const char* name = hierarchy_.unified ? "memory.current" : "memory.usage_in_bytes";
+  return {.bytes = FirstNumber(Text(name)), .peak_bytes = ReadPeakCharge()};
 }
 
 std::optional<uint64_t> CgroupReader::ReadMemoryLimit() {
@@ -63,8 +66,13 @@ std::optional<uint64_t> CgroupReader::ReadMemoryLimit() {
 }
 
 std::optional<CgroupMemory> CgroupReader::ReadMemory() {
-  const Charge charge = ReadCharge();
-  const std::string stat = Text("memory.stat");
+  Charge charge = ReadCharge();
+  std::string stat = Text("memory.stat");
+  // The levels say what a later rise of the peak started from, so they must not be from after it.
+  if (ReadPeakCharge().value_or(0) > charge.peak_bytes.value_or(0) + kMiB) {
+    charge = ReadCharge();
+    stat = Text("memory.stat");
+  }
   std::optional<MemoryLevels> levels =
       hierarchy_.unified ? ParseMemoryStatV2(stat) : ParseMemoryStatV1(stat);
   if (!levels) return std::nullopt;

@@ -79,6 +79,7 @@ class CgroupReader {
   // Returns a file's text, or "" if it cannot be read.
   std::string Text(const std::string& name);
   void ReadUnified(CgroupReading& reading);
+  std::optional<uint64_t> ReadPeakCharge();
   std::optional<uint64_t> ReadMemoryLimit();
   void ReadHugePages(const std::string& suffix, CgroupReading& reading);
 

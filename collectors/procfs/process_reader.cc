@@ -26,7 +26,7 @@ ProcessReading ProcessReader::Read(ProcessFiles wanted) {
 
   if (wanted.status || (reading.stat && MemoryHasMoved(*reading.stat))) {
     reading.status = ParseProcStatus(read(status_, "/status"));
-    if (reading.status && !CatchUpWithMappedFiles(reading)) return {.gone = true};
+    if (reading.status && !CatchUpWithFaults(reading)) return {.gone = true};
     faults_at_status_ = reading.stat ? reading.stat->faults : 0;
     rss_at_status_ = reading.stat ? reading.stat->rss_bytes : 0;
   }
@@ -61,13 +61,18 @@ bool ProcessReader::ReadStat(ProcessReading& reading) {
   return reading.stat->start_uptime == *start_uptime_ && reading.stat->state != 'X';
 }
 
-// Reads stat again if the process has mapped much of a file. Otherwise the faults that did so
-// between the reads of stat and status would later pass for memory.
-bool ProcessReader::CatchUpWithMappedFiles(ProcessReading& reading) {
+// Reads stat again if the faults between the reads of stat and status can matter. Those that mapped
+// much of a file would later pass for memory. And without the last faults of a spike that is over,
+// the top of that spike would pass for a mapped file.
+bool ProcessReader::CatchUpWithFaults(ProcessReading& reading) {
   constexpr uint64_t kHarmlessBytes = 16 * kMiB;
   const uint64_t mapped = reading.status->mapped_file_bytes.value_or(0);
-  const bool grew = Excess(mapped, std::exchange(mapped_at_status_, mapped)) > kHarmlessBytes;
-  return !grew || ReadStat(reading);
+  const bool mapped_more =
+      Excess(mapped, std::exchange(mapped_at_status_, mapped)) > kHarmlessBytes;
+  const uint64_t mark = reading.status->high_water_bytes.value_or(0);
+  const bool spiked = std::exchange(high_water_at_status_, mark) < mark &&
+                      mark > reading.status->rss_bytes.value_or(0) + kMiB;
+  return !(mapped_more || spiked) || ReadStat(reading);
 }
 
 // Even a few faults matter, because one fault can bring a huge page.

@@ -53,7 +53,7 @@ class ProcessReader {
  private:
   // Both return false if the process is gone.
   bool ReadStat(ProcessReading& reading);
-  bool CatchUpWithMappedFiles(ProcessReading& reading);
+  bool CatchUpWithFaults(ProcessReading& reading);
 
   std::optional<uint64_t> ReadResidentBytes(const std::optional<ProcStat>& stat);
   bool MemoryHasMoved(const ProcStat& stat) const;
@@ -69,6 +69,7 @@ class ProcessReader {
   uint64_t faults_at_status_ = 0;
   uint64_t rss_at_status_ = 0;
   uint64_t mapped_at_status_ = 0;
+  uint64_t high_water_at_status_ = 0;
   // The faults and the size in stat when statm was last read.
   std::optional<std::pair<uint64_t, uint64_t>> memory_at_statm_;
   std::optional<uint64_t> statm_bytes_;
