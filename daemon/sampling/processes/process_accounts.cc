@@ -16,6 +16,13 @@ uint64_t MappedWriteBytes(const Work& work) {
 // must not count as the job's.
 bool IsHook(const ProcStat& stat) { return stat.name == "jobtop"; }
 
+// A script does little work of its own too, but is not one more of the commands that it runs.
+bool IsBriefCommand(const TrackedProcess& process) {
+  constexpr double kBriefCpuSeconds = 0.5;
+  const bool is_script = process.inherited.last().faults > 16 * process.own.faults;
+  return process.own.cpu_seconds < kBriefCpuSeconds && process.peak_bytes > 0 && !is_script;
+}
+
 void SaveWork(const Work& work, store::Work& saved) {
   saved.set_cpu_seconds(work.cpu_seconds);
   saved.set_faults(work.faults);
@@ -172,9 +179,7 @@ void ProcessAccounts::CountDeparture(const TrackedProcess& process) {
   ended_.AddProcess(process.stat->name, process.own.cpu_seconds, process.peak_bytes);
   ++ended_count_;
   if (process.lifecycle.exit_is_counted()) return;
-  constexpr double kBriefCpuSeconds = 0.5;
-  if (process.own.cpu_seconds < kBriefCpuSeconds && process.peak_bytes > 0)
-    brief_.Add(process.peak_bytes);
+  if (IsBriefCommand(process)) brief_.Add(process.peak_bytes);
   const uint64_t used = process.footprint.used_bytes;
   evidence_.bounds_of_processes.push_back({.before_bytes = used, .possible_bytes = used});
   evidence_.may_lack_io = true;
