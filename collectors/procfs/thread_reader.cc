@@ -9,7 +9,7 @@ namespace jobtop {
 
 std::vector<ThreadState> ReadThreads(const ProcFs& proc, pid_t pid, WhichThreads which,
                                      size_t max_threads) {
-  std::vector<pid_t> ids = proc.ListThreads(pid);
+  std::vector<pid_t> ids = max_threads == 1 ? std::vector{pid} : proc.ListThreads(pid);
   std::ranges::sort(ids);
   ids.resize(std::min(ids.size(), max_threads));
   std::vector<ThreadState> threads;

@@ -27,6 +27,7 @@ void Viewing::Add(const Viewing& other) {
         std::max(screenful->slowest_of_fold, other.screenful->slowest_of_fold);
   }
   processes = processes || other.processes;
+  command_lines = command_lines || other.command_lines;
   census = census || other.census;
   all_threads = all_threads || other.all_threads;
   threads_of.insert(other.threads_of.begin(), other.threads_of.end());
@@ -34,7 +35,10 @@ void Viewing::Add(const Viewing& other) {
 
 Viewing ViewingFor(const v1::ProcessQuery* query) {
   if (query == nullptr) return {};
-  Viewing viewing{.processes = true, .screenful = ScreenfulOf(*query), .census = query->census()};
+  Viewing viewing{.processes = true,
+                  .screenful = ScreenfulOf(*query),
+                  .command_lines = true,
+                  .census = query->census()};
   if (query->threads() && query->has_pid())
     viewing.threads_of.insert(static_cast<pid_t>(query->pid()));
   viewing.all_threads = query->threads() && !query->has_pid();

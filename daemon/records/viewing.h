@@ -23,6 +23,7 @@ struct Screenful {
 struct Viewing {
   bool processes = false;
   std::optional<Screenful> screenful;  // If this is empty, any of the processes may be shown.
+  bool command_lines = false;
   bool census = false;
   bool all_threads = false;
   std::set<pid_t> threads_of;

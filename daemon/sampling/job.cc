@@ -149,12 +149,10 @@ Sample Job::BeginSample(Instant now, bool is_tick, bool allows_deferral) {
                 .viewing = viewers_.wanted(),
                 .has_cgroup_cpu = totals.cpu.has_value(),
                 .cgroup_memory = totals.memory};
-  if (survey_.IsDue(now.uptime)) {
-    sample.viewing.census = true;
-    sample.viewing.screenful.reset();
-  }
+  const bool is_survey = survey_.IsDue(now.uptime);
+  if (is_survey) sample.viewing.census = true;
   if (is_tick && hang_.WantsProcesses(now)) sample.viewing.Add({.processes = true, .census = true});
-  sample.may_defer = allows_deferral && is_tick && !sample.has_caller &&
+  sample.may_defer = allows_deferral && is_tick && !sample.has_caller && !is_survey &&
                      (!sample.viewing.census || sample.viewing.screenful) && !end_.scope_ended() &&
                      MemoryIsStill(last_sample_, sample);
   return sample;
@@ -193,8 +191,8 @@ void Job::PlanCounterReads(Instant now, Sample& sample, GuardedReads& reads) {
   ProcessSet::ReadOptions options{.rows = sample.viewing.processes,
                                   .memory = !figures_.has_cgroup_memory(),
                                   .may_defer = sample.may_defer,
-                                  .screenful = sample.viewing.screenful,
                                   .skips_listing = skips_listing};
+  if (sample.is_tick) options.screenful = sample.viewing.screenful;
   if (sample.cgroup_memory) options.job_faults = sample.cgroup_memory->levels.faults;
   processes_.PlanCounterReads(options, now.uptime, reads);
 }

@@ -67,3 +67,21 @@ def test_writes_and_states_are_right_after_ticks_that_read_little(real, sleepers
     pids = (real.cgroups_of(1)[0] / "cgroup.procs").read_text().split()
     written = sum(proc_figure(int(pid), "io", "wchar") for pid in pids)
     assert real.json("summary", 1)["write_bytes"] == written
+
+
+def test_forks_have_their_parents_rank_until_they_run_another_program(real):
+    real.start()
+    script = """
+import os, signal
+if os.fork() == 0:
+    if os.fork() == 0:
+        again = ["python3", "-c", "import signal; print(flush=True); signal.pause()"]
+        os.execve("/usr/bin/python3", again, {"PMI_RANK": "7"})
+signal.pause()"""
+    task = real.job(1, ["env", "PMI_RANK=3", "/usr/bin/python3", "-c", script])
+    assert next_line(task) == ""
+
+    def ranks():
+        return sorted(str(row.get("rank")) for row in real.json("ps", 1)["processes"])
+
+    wait_for(lambda: ranks() == ["3", "3", "7"], "the ranks")

@@ -60,9 +60,23 @@ bool IsWaiting(const Viewing& viewing, const TrackedProcess& process) {
          (viewing.processes && state == 'S' && process.cpu_rate.per_second() <= 0.0);
 }
 
+// A fork has its parent's environment, and so its rank. Returns null for any other process.
+const Inspection* InspectionOfOriginal(const TrackedProcess& process,
+                                       const TrackedProcesses& processes) {
+  if (!process.stat || !process.stat->forked) return nullptr;
+  const auto parent = processes.find(process.stat->parent);
+  if (parent == processes.end()) return nullptr;
+  const TrackedProcess& original = parent->second;
+  // A parent with another name may have run another program since the fork.
+  const bool is_alike = original.shown() && original.stat->name == process.stat->name &&
+                        original.place == process.place;
+  return is_alike ? &original.inspection : nullptr;
+}
+
 }  // namespace
 
-void Inspector::PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads) {
+void Inspector::PlanRank(pid_t pid, TrackedProcess& process, const TrackedProcesses& processes,
+                         GuardedReads& reads) {
   Inspection& seen = process.inspection;
   if (seen.rank_tries_left > 0 && process.stat && StartsRanks(process.stat->name)) {
     seen.rank.reset();
@@ -70,6 +84,8 @@ void Inspector::PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads
   }
   if (seen.rank_tries_left == 0 || ranks_left_ == 0 || (seen.rank_read && seen.rank_read->busy()))
     return;
+  const Inspection* original = InspectionOfOriginal(process, processes);
+  if (original != nullptr && (original->rank_tries_left == 0 || original->rank_read)) return;
   --ranks_left_;
   seen.rank_read = std::make_shared<RankRead>(proc_, layout_, *process.place, pid);
   reads.Add(seen.rank_read, stuck_texts_);
@@ -83,7 +99,7 @@ void Inspector::PlanRanks(double uptime, TrackedProcesses& processes, GuardedRea
     if (process.inspection.rank_tries_left > 0 && process.shown() && !process.is_zombie() &&
         (process.own.cpu_seconds >= kLeastCpuSeconds ||
          process.StartUptime() <= uptime - kLeastAgeSeconds))
-      PlanRank(pid, process, reads);
+      PlanRank(pid, process, processes, reads);
   }
 }
 
@@ -126,7 +142,7 @@ void Inspector::PlanReads(const Viewing& viewing, double uptime, TrackedProcesse
   size_t threads_left = kMaxThreadReadsOfSample;
   for (auto& [pid, process] : processes) {
     if (!process.shown() || process.is_zombie()) continue;
-    PlanRank(pid, process, reads);
+    PlanRank(pid, process, processes, reads);
     Inspection& seen = process.inspection;
     if (seen.threads_read && seen.threads_read->busy()) continue;
     const bool waits = IsWaiting(viewing, process);
@@ -141,6 +157,8 @@ void Inspector::PlanReads(const Viewing& viewing, double uptime, TrackedProcesse
     seen.threads_read->which = which;
     seen.threads_read->max_threads =
         viewing.threads_of.contains(pid) ? kMaxThreadReadsOfSample : threads_left;
+    // A limit of one spares the listing of the threads.
+    if (process.stat->threads == 1) seen.threads_read->max_threads = 1;
     if (which) threads_left -= std::min<size_t>(threads_left, process.stat->threads);
     reads.Add(seen.threads_read, stuck_threads_);
   }
@@ -177,6 +195,12 @@ void Inspector::ApplyReads(TrackedProcesses& processes) const {
       const std::shared_ptr<RankRead> read = std::move(seen.rank_read);
       seen.rank_tries_left = read->was_empty ? seen.rank_tries_left - 1 : 0;
       if (!read->was_empty) seen.rank = read->rank;
+    }
+    const Inspection* original =
+        seen.rank_tries_left > 0 ? InspectionOfOriginal(process, processes) : nullptr;
+    if (original != nullptr && original->rank_tries_left == 0) {
+      seen.rank = original->rank;
+      seen.rank_tries_left = 0;
     }
     if (seen.threads_read && seen.threads_read->TakeResult()) {
       const std::shared_ptr<ThreadsRead> read = std::move(seen.threads_read);

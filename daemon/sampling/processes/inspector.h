@@ -27,7 +27,8 @@ class Inspector {
   void PlanRanks(double uptime, TrackedProcesses& processes, GuardedReads& reads);
 
  private:
-  void PlanRank(pid_t pid, TrackedProcess& process, GuardedReads& reads);
+  void PlanRank(pid_t pid, TrackedProcess& process, const TrackedProcesses& processes,
+                GuardedReads& reads);
   std::optional<WhichThreads> ThreadsToRead(const Viewing& viewing, pid_t pid,
                                             TrackedProcess& process) const;
   void ApplyThreads(const ThreadsRead& read, TrackedProcess& process) const;

@@ -156,13 +156,14 @@ void ProcessSet::PlanCounterReads(ReadOptions options, double uptime, GuardedRea
     ReadClock(pid, process);
     process.is_off_screen = false;
   }
-  if (may_defer && options.screenful) MarkOffScreen(*options.screenful, uptime, processes_);
+  if (options.screenful && IsWorthDeferring())
+    MarkOffScreen(*options.screenful, uptime, processes_);
   for (auto& [pid, process] : processes_) {
     const bool levels_due =
         needs_levels && (!process.rss_bytes || (samples_ + pid) % kSamplesBetweenSleeperReads == 0);
     if (process.lifecycle.is_gone() || !(levels_due || NeedsReading(process))) continue;
-    const bool can_wait =
-        process.is_off_screen || (defers_any && process.shown() && process.only_computes());
+    const bool can_wait = (may_defer && process.is_off_screen) ||
+                          (defers_any && process.shown() && process.only_computes());
     if (can_wait && (samples_ + pid) % kSamplesBetweenQuietReads != 0) {
       deferred_some_ = true;
     } else if (!process.counters->busy()) {
@@ -363,7 +364,7 @@ void ProcessSet::Apply(const ProcessReading& reading, double uptime, TrackedProc
 
 void ProcessSet::PlanViewerReads(const Viewing& viewing, double uptime, GuardedReads& reads) {
   if (!options_.rows && !viewing.census) return;
-  if (options_.rows) command_lines_.PlanReads(uptime, processes_, reads);
+  if (viewing.command_lines) command_lines_.PlanReads(uptime, processes_, reads);
   inspector_.PlanReads(viewing, uptime, processes_, reads);
 }
 

@@ -31,7 +31,7 @@ class ProcessSet {
     bool rows = false;       // Somebody views the processes.
     bool memory = false;     // There is no memory cgroup.
     bool may_defer = false;  // No caller waits, and the cgroup shows that no memory has moved.
-    std::optional<Screenful> screenful;  // See Viewing.
+    std::optional<Screenful> screenful;  // See Viewing. Only a tick has one.
     bool skips_listing = false;          // The sample has left out UpdateMembers.
     std::optional<uint64_t> job_faults;  // The cgroup's count of page faults, before the reads.
   };
