@@ -70,7 +70,7 @@ void DeclareSummary(OptionList& list, SummaryOptions& options) {
                options.style.all_attempts);
   list.AddValue({"--exit-status", "N",
                  "Tells jobtop how the job's work ended, in the last line of a job's script. "
-                 "Give it the value of $?."},
+                 "Give it the value of $?. jobtop then exits with that status."},
                 ParseExitStatus, options.exit_status);
   AddPeriodOptions(list, options.period);
   AddUserOptions(list, "finished jobs, when a period or a file chooses the jobs", options.users);
@@ -264,7 +264,7 @@ absl::Status SummarizeOwnJob(const Cluster& cluster, const SummaryOptions& optio
   return PrintSummary(cluster, std::move(listed), options, progress);
 }
 
-absl::Status RunSummary(const SummaryOptions& options) {
+absl::Status Summarize(const SummaryOptions& options) {
   if (options.job_ids.empty() && !options.asks_for_history()) {
     ASSIGN_OR_RETURN(const Cluster::Shared cluster, OpenCluster(options.cluster));
     return SummarizeOwnJob(*cluster, options);
@@ -273,6 +273,14 @@ absl::Status RunSummary(const SummaryOptions& options) {
   ProgressLine progress("Looking for jobs");
   ASSIGN_OR_RETURN(ListedReport listed, FindRuns(*cluster, options, progress));
   return PrintSummary(*cluster, std::move(listed), options, progress);
+}
+
+// The status of a script's last line is the job's, which jobtop must not change even if it fails.
+absl::StatusOr<int> RunSummary(const SummaryOptions& options) {
+  const absl::Status status = Summarize(options);
+  if (!status.ok() && !options.exit_status) return status;
+  if (!status.ok()) PrintError(status.message());
+  return static_cast<int>(options.exit_status.value_or(0));
 }
 
 }  // namespace

@@ -75,13 +75,14 @@ def test_exit_status_and_signal_come_from_squeue(lab):
 
 
 def test_last_line_is_graded_only_with_the_exit_status(lab):
-    def output(script):
+    def output(script, state="COMPLETED"):
         job = lab.submit(f"burn 1.2; {script}", "--mem=3G", "--export=ALL,JOBTOP_SUMMARY=off")
-        lab.await_state(job, "COMPLETED")
+        lab.await_state(job, state)
         return lab.output_of(job)
 
     assert "#SBATCH --mem=100M" in output("jobtop summary --exit-status $?")
-    assert "failed with exit status 1" in output("false; jobtop summary --exit-status $?")
+    assert "failed with exit status 1" in output("false; jobtop summary --exit-status $?", "FAILED")
+    assert "/missing" in output("jobtop summary --exit-status $? --config /missing")
     unknown = output("false; jobtop summary")
     assert "no grade" in unknown and "#SBATCH" not in unknown
 
