@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "model/ending.h"
 #include "model/job_kinds.h"
 #include "model/job_states.h"
 
@@ -114,9 +115,16 @@ absl::Status CheckFilter(const v1::RunFilter& filter) {
       "a search can be for at most 32 states, 16 names of 256 bytes, and 1,024 nodes");
 }
 
-bool MatchesStateAndTime(const v1::RunFilter& filter, v1::JobState state, double start_time,
-                         double end_time) {
-  if (!filter.states().empty() && std::ranges::count(filter.states(), state) == 0) return false;
+bool MayHaveRunOutOfMemory(v1::JobState state, absl::string_view fault) {
+  return state == v1::JOB_STATE_FAILED || fault == "more-memory";
+}
+
+bool MatchesStateAndTime(const v1::RunFilter& filter, v1::JobState state, bool ran_out_of_memory,
+                         double start_time, double end_time) {
+  const auto is_its_state = [&](int wanted) {
+    return wanted == state || (ran_out_of_memory && wanted == v1::JOB_STATE_OUT_OF_MEMORY);
+  };
+  if (!filter.states().empty() && std::ranges::none_of(filter.states(), is_its_state)) return false;
   if (filter.has_running_since_time() && end_time < filter.running_since_time()) return false;
   return !filter.has_running_until_time() ||
          (start_time > 0 && start_time <= filter.running_until_time());
@@ -138,7 +146,7 @@ bool MatchesDetails(const v1::RunFilter& filter, const store::RunDetails& detail
 
 bool Matches(const v1::RunFilter& filter, const v1::Run& run, const SchedulerTraits& scheduler) {
   const v1::Facts& facts = run.facts();
-  return MatchesStateAndTime(filter, facts.state(), facts.start_time(),
+  return MatchesStateAndTime(filter, facts.state(), RanOutOfMemory(run), facts.start_time(),
                              HasEnded(facts.state()) ? facts.end_time() : INFINITY) &&
          ((filter.names().empty() && filter.nodes().empty()) ||
           MatchesDetails(filter, DetailsOfRun(run, scheduler)));

@@ -49,6 +49,17 @@ size_t CountKinds(const RunReader& runs) {
   return kinds.size();
 }
 
+// A request has one number of tasks. Runs of one name are the same work, whatever theirs.
+bool AreUnlikeWork(const RunReader& runs) {
+  std::set<std::string> names;
+  std::set<uint32_t> tasks;
+  runs.ForEach([&](const v1::Run& run) {
+    names.insert(KindOfRun(run).name);
+    if (run.facts().request().has_tasks()) tasks.insert(run.facts().request().tasks());
+  });
+  return names.size() > 1 && tasks.size() > 1;
+}
+
 Recommendation RecommendFor(const Cluster& cluster, const JobReport& report, const RunReader& runs,
                             Selection selection) {
   if (!report.missing_tasks.empty()) {
@@ -62,6 +73,9 @@ Recommendation RecommendFor(const Cluster& cluster, const JobReport& report, con
         " kinds, with different names, folders or owners. Add '--by name' to get a request for "
         "each kind."));
   }
+  if (selection == Selection::kById && absl::StrContains(report.typed_id, ',') &&
+      AreUnlikeWork(runs))
+    return NoRecommendation("these jobs have different names and different numbers of tasks.");
   Recommendation recommendation = Recommend(
       runs, {.some_wait = report.waiting > 0, .skip_early_failures = selection != Selection::kById},
       cluster.config(), TraitsOf(runs.at(0)->facts()));

@@ -48,6 +48,10 @@ bool RanOutOfMemory(const v1::Run& run) {
          (run.usage().oom_kills() > 0 && HasEnded(state) && !WasStopped(state));
 }
 
+v1::JobState ShownState(const v1::Run& run) {
+  return RanOutOfMemory(run) ? v1::JOB_STATE_OUT_OF_MEMORY : run.facts().state();
+}
+
 void InferEnding(double time, bool being_killed, v1::Run& run) {
   v1::Facts& facts = *run.mutable_facts();
   if (HasKnownEnding(facts.state())) return;

@@ -22,4 +22,7 @@ const v1::RunNode* NodeOfFirstOomKill(const v1::Run& run);
 // So the kill decides, unless the job still runs or was stopped for another reason.
 bool RanOutOfMemory(const v1::Run& run);
 
+// The state to show to people: the scheduler's, unless the run RanOutOfMemory.
+v1::JobState ShownState(const v1::Run& run);
+
 }  // namespace jobtop

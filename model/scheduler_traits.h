@@ -2,6 +2,8 @@
 // scheduler's name.
 #pragma once
 
+#include <array>
+
 #include "absl/strings/string_view.h"
 
 namespace jobtop {
@@ -20,6 +22,9 @@ struct SchedulerTraits {
   absl::string_view directive_prefix;
   absl::string_view name_option;
   absl::string_view long_name_option;
+
+  // The options for memory of which the scheduler accepts only one in a script.
+  std::array<absl::string_view, 3> rival_memory_options;
 
   // An exclusive job gets all of a node's GPUs, however few it asked for. The job's options then
   // say how many it asked for.

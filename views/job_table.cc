@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/ending.h"
 #include "model/gpu_use.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
@@ -48,7 +49,7 @@ void WriteJobTable(const AssessedRunReader& runs, size_t width, const TextSink& 
     const v1::Resources& allocation = facts.allocation();
     return {ShortJobId(facts),
             OwnerName(facts),
-            StateName(facts.state()),
+            StateName(ShownState(run)),
             run.has_wall_seconds() ? FormatClockTime(run.wall_seconds()) : "",
             allocation.has_cpus() ? absl::StrCat(allocation.cpus()) : "",
             Percent(CpuEfficiency(run)),

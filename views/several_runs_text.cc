@@ -10,6 +10,7 @@
 #include "common/alternatives.h"
 #include "common/units.h"
 #include "model/efficiency.h"
+#include "model/ending.h"
 #include "model/gpu_use.h"
 #include "model/report/figure_text.h"
 #include "model/report/labels.h"
@@ -138,15 +139,15 @@ std::string SeveralRunsText(const JobReport& report, const AssessedRunReader& ru
   FigureValues values;
   runs.ForEach([&](const AssessedRun& shown) {
     const v1::Facts& facts = shown.run.facts();
-    ++states[StateWords(facts.state())];
+    ++states[StateWords(ShownState(shown.run))];
     if (!shown.assessment.grade().empty()) ++grades[shown.assessment.grade()];
     const Figures figures = FiguresOf(shown.run);
     for (size_t i = 0; i < figures.size(); ++i) {
       if (const std::optional<double> value = figures[i]) values[i].push_back(*value);
     }
     if (runs.size <= kMostListedRuns)
-      AddFigures(ShortJobId(facts), StateWords(facts.state()), figures, shown.assessment.grade(),
-                 table);
+      AddFigures(ShortJobId(facts), StateWords(ShownState(shown.run)), figures,
+                 shown.assessment.grade(), table);
   });
   if (!report.comparison) AddLeastMedianMost(std::move(values), table);
   const std::string heading = absl::StrCat(FormatCount(runs.size, "job"), ": ", ListCounts(states),

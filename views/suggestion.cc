@@ -82,9 +82,9 @@ std::vector<std::string> DescribeDoubts(const Suggestion& suggestion, const Earl
   if (suggestion.script && runs.last_submit_time > 0 &&
       suggestion.script->change_time > runs.last_submit_time + 1)
     doubts.emplace_back(
-        "The script has changed since the last of these runs was submitted. If it now does other "
-        "work, "
-        "it may need another request.");
+        "The script has changed since the last of these runs was submitted. This advice starts "
+        "from what those runs asked for, so check any option that you have changed. If the script "
+        "now does other work, it may need another request.");
   return doubts;
 }
 
@@ -115,6 +115,32 @@ std::vector<std::string> DropPresentLines(const JobScript& script, const Schedul
   return options;
 }
 
+template <typename Lines>
+bool HasOption(const Lines& lines, absl::string_view option, const SchedulerTraits& scheduler) {
+  return std::ranges::any_of(lines, [&](const std::string& line) {
+    return std::ranges::any_of(DirectiveWords(line, scheduler), [option](absl::string_view word) {
+      return !word.empty() && word.substr(0, word.find('=')) == option;
+    });
+  });
+}
+
+// The script can ask for memory in another way than its earlier runs did.
+void RemoveRivalMemoryOptions(const JobScript& script, const SchedulerTraits& scheduler,
+                              v1::Advice& advice) {
+  const auto is_advised = [&](absl::string_view option) {
+    return HasOption(advice.directives(), option, scheduler);
+  };
+  if (std::ranges::none_of(scheduler.rival_memory_options, is_advised)) return;
+  for (const absl::string_view option : scheduler.rival_memory_options) {
+    const bool is_mentioned =
+        std::ranges::any_of(advice.directives(), [option](const std::string& line) {
+          return absl::StrContains(line + " ", absl::StrCat(option, " "));
+        });
+    if (!is_advised(option) && !is_mentioned && HasOption(script.comment_lines, option, scheduler))
+      advice.add_directives(absl::StrCat("# and remove ", option));
+  }
+}
+
 }  // namespace
 
 std::string SuggestionText(const Suggestion& suggestion, const SchedulerTraits& scheduler) {
@@ -127,6 +153,7 @@ std::string SuggestionText(const Suggestion& suggestion, const SchedulerTraits& 
   std::vector<std::string> closing = DescribeDoubts(suggestion, runs);
   if (suggestion.script && report.recommendation) {
     v1::Advice& advice = report.recommendation->advice;
+    RemoveRivalMemoryOptions(*suggestion.script, scheduler, advice);
     const std::vector<std::string> present =
         DropPresentLines(*suggestion.script, scheduler, advice);
     if (!present.empty())

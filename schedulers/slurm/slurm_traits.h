@@ -11,6 +11,7 @@ inline constexpr SchedulerTraits kSlurmTraits = {
     .directive_prefix = "#SBATCH",
     .name_option = "-J",
     .long_name_option = "--job-name",
+    .rival_memory_options = {"--mem", "--mem-per-cpu", "--mem-per-gpu"},
     .gives_exclusive_jobs_all_gpus = true,
     .rounds_cpus_up_to_cores = true,
     .only_accounting_names_canceller = true};

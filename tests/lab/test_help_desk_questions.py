@@ -95,6 +95,16 @@ def test_comparison_finds_the_neighbour_and_the_memory(site):
     assert "user2" not in ask(site, "summary", alone, crowded).out
 
 
+def test_job_that_lost_a_rank_is_found_and_is_not_fitted_to_other_work(site):
+    script = "srun sh -c 'test $SLURM_PROCID = 0 || tail /dev/zero'; exit 1"
+    killed = site.submit(script, "-J", "ranks", "--nodes=2", "--ntasks=2", "--mem=30M")
+    other = finish(site, "burn 1", "-J", "other")
+    await_archived(site, killed, other)
+    assert [job["job_id"] for job in listed(site, "--state=oom")] == [killed]
+    text = flowing(ask(site, "summary", killed, other).out)
+    assert "1 out of memory" in text and "different numbers of tasks" in text
+
+
 def test_script_completes_with_what_is_suggested(site):
     script = site.root / "work/fold.sh"
     script.write_text("#!/bin/sh\n#SBATCH --mem=3G\n#SBATCH --time=55\nburn 1.5\n")

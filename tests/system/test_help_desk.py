@@ -182,6 +182,25 @@ def test_suggestion_goes_by_the_runs_in_the_scripts_folder(ask, scratch):
     assert "script has changed" in flowing(ask(own, "suggest", "job.sh", "--user=eva"))
 
 
+def test_suggestion_removes_the_scripts_other_option_for_memory(ask, scratch):
+    def lines(option):
+        write_script(scratch, f"#!/bin/sh\n#SBATCH -J fold {option}\n")
+        text = ask([record(1)], "suggest", "job.sh", "--user=eva").out
+        return [line.strip() for line in text.splitlines() if "--mem" in line]
+
+    assert lines("--mem=8G") == ["#SBATCH --mem=3G"]
+    assert lines("--mem-per-gpu 1G") == ["#SBATCH --mem=3G", "# and remove --mem-per-gpu"]
+    assert len(lines("--mem-per-cpu=1G")) == 2
+
+
+def test_job_that_lost_a_process_is_out_of_memory_everywhere(ask):
+    job, step = record(1, state="FAILED").splitlines()
+    records = [f"{job}\n{step.replace('FAILED', 'OUT_OF_MEMORY')}\n", record(2, state="FAILED")]
+    rows = ask(records, "jobs", "--state=oom").out.splitlines()[1:]
+    assert [row.split()[:3] for row in rows] == [["1", "eva", "out_of_memory"]]
+    assert "2 jobs: 1 failed, 1 out of memory" in flowing(ask(records, "summary", 1, 2))
+
+
 @pytest.mark.parametrize(
     ("line", "name"),
     [

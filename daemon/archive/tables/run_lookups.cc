@@ -56,17 +56,17 @@ std::optional<store::RunDetails> ParseDetails(absl::string_view bytes) {
   return details;
 }
 
-// Passes on the next `count` runs after `after`. The columns are those of RunKey, the state and, if
-// the filter needs them, the details.
+// Passes on the next `count` runs after `after`. The columns are those of RunKey, the state, the
+// details if the filter needs them, and the fault.
 absl::Status ScanRuns(Database& database, ClusterId cluster, const RunSearch& search,
                       const RunKey& after, size_t count, const Database::EachRow& each) {
   const std::string& id = search.job_id;
   const char* end = id.empty() ? "end_time" : "+end_time";
   const bool needs_details = !search.filter.names().empty() || !search.filter.nodes().empty();
-  const std::string page =
-      absl::StrCat("SELECT ", end, ", job_id, start_time, uid, state, ",
-                   needs_details ? "details" : "NULL", " FROM runs WHERE +cluster = ?1 AND ", end,
-                   " >= ?3 AND ", end, " < ?4 AND (+end_time, job_id, start_time) > (?5, ?6, ?7)");
+  const std::string page = absl::StrCat(
+      "SELECT ", end, ", job_id, start_time, uid, state, ", needs_details ? "details" : "NULL",
+      ", fault FROM runs WHERE +cluster = ?1 AND ", end, " >= ?3 AND ", end,
+      " < ?4 AND (+end_time, job_id, start_time) > (?5, ?6, ?7)");
   std::string sql = page + OwnerIs(search.owner);
   Database::Values values = {
       cluster,
@@ -125,8 +125,9 @@ absl::StatusOr<FoundRuns> FindRuns(Database& database, ClusterId cluster, const 
             .job_id = row.Text(1),
             .start_time = row.Real(2),
             .uid = row.IntegerOrNull(3)};
+    const auto state = static_cast<v1::JobState>(row.Integer(4));
     if (found.keys.size() == search.most ||
-        !MatchesStateAndTime(search.filter, static_cast<v1::JobState>(row.Integer(4)),
+        !MatchesStateAndTime(search.filter, state, MayHaveRunOutOfMemory(state, row.Bytes(6)),
                              last.start_time, last.end_time))
       return;
     const std::optional<store::RunDetails> details = ParseDetails(row.Bytes(5));
