@@ -95,8 +95,8 @@ std::string DescribePattern(const v1::Run& run, const ActivityPattern& pattern, 
   const double seconds =
       std::min(run.timeline().end_time() - *pattern.last_time, run.wall_seconds());
   if (seconds < 5 + run.provenance().interval_seconds()) return went_on;
-  return absl::StrCat(stopped, " at ", FormatLocalTime(*pattern.last_time), ", ",
-                      RoughDuration(seconds), " before its end.");
+  return absl::StrCat(stopped, FormatLocalTime(*pattern.last_time), ", ", RoughDuration(seconds),
+                      " before its end.");
 }
 
 }  // namespace
@@ -145,11 +145,11 @@ std::string LastActivity(const v1::Run& run) {
   std::vector<std::string> sentences;
   if (const std::optional<ActivityPattern> writes = WritePattern(run))
     sentences.push_back(DescribePattern(run, *writes, "It never wrote anything.",
-                                        "It last wrote anything",
+                                        "It last wrote anything at ",
                                         "It was still writing when it was stopped."));
   if (const std::optional<ActivityPattern> cpu = CpuPattern(run))
     sentences.push_back(DescribePattern(run, *cpu, "It hardly used a CPU at all.",
-                                        "It last used a CPU",
+                                        "It hardly used a CPU after ",
                                         "It was still using a CPU when it was stopped."));
   return absl::StrJoin(sentences, " ");
 }

@@ -159,8 +159,10 @@ std::string AttemptsText(const AssessedRun& shown, const SummaryStyle& style, bo
 std::string SummaryHeading(const v1::Run& run) {
   const v1::Facts& facts = run.facts();
   constexpr size_t kNameWidth = 40;
+  // Only `jobtop run` itself knows its command, and not its daemon.
+  const std::string command = facts.name().empty() ? "The command" : facts.name();
   return absl::StrCat(facts.scheduler() == "run"
-                          ? CutToWidth(EscapeForTerminal(facts.name()), kNameWidth)
+                          ? CutToWidth(EscapeForTerminal(command), kNameWidth)
                           : JobTitle(facts.display_id(), facts, kNameWidth),
                       ": ", Outcome(run));
 }

@@ -63,6 +63,11 @@ struct NodeUse {
 
   double busy_cores() const { return std::min(busy_cpus, cores); }
 
+  // This can happen where nothing enforces the limit.
+  bool is_over_memory_limit() const {
+    return memory_bytes > 0 && peak_lower_bytes > 1.05 * memory_bytes;
+  }
+
   // True if the job used almost no CPU time, GPU time or memory on the node.
   bool is_idle() const;
 

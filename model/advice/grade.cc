@@ -181,6 +181,7 @@ std::string WhyNoGrade(const Evidence& evidence) {
     return WasStopped(state) ? "the job was stopped before its end" : "the job failed";
   if (!evidence.run.unanswered().empty()) return "some facts about the job could not be looked up";
   if (HasMuchUntrackedWork(evidence.run)) return "much of the work may have run outside the job";
+  if (!evidence.run.has_wall_seconds()) return "it is not known how long the job ran";
   if (!evidence.is_long_enough())
     return absl::StrCat("the job ran for under ", evidence.settings.min_wall_seconds, " s");
   const std::vector<GpuUse> gpus = GpuUses(evidence.run);
@@ -190,6 +191,15 @@ std::string WhyNoGrade(const Evidence& evidence) {
       HasGpuHardwareFault(evidence.run))
     return "a fault of its GPUs may have held the job back";
   return evidence.nodes.empty() ? "it is not known what the job reserved or used" : "";
+}
+
+const char* VerdictFor(size_t letter, const Evidence& evidence, const GradeRemarks& remarks) {
+  if (letter > kLetterB) return kVerdicts[letter];
+  if (std::ranges::any_of(evidence.nodes, &NodeUse::is_over_memory_limit))
+    return "The job used more memory than it asked for.";
+  // The score counts only the largest share of a node, so a high one can leave room for advice.
+  return remarks.could_ask_for_less ? "The job used its resources well, but could ask for less."
+                                    : kVerdicts[letter];
 }
 
 }  // namespace
@@ -209,10 +219,7 @@ std::optional<Underused> GradeRun(const Evidence& evidence, const GradeRemarks& 
       std::ranges::find_if(kLowestScores, std::bind_front(std::greater_equal(), score.points)) -
       kLowestScores.begin();
   letter = std::min(letter, kLowestScores.size() - 1);
-  // The score counts only the largest share of a node, so a high one can leave room for advice.
-  assessment.set_verdict(letter <= kLetterB && remarks.could_ask_for_less
-                             ? "The job used its resources well, but could ask for less."
-                             : kVerdicts[letter]);
+  assessment.set_verdict(VerdictFor(letter, evidence, remarks));
   // Only its memory can earn a job that waits this much a good score.
   if (gpus.empty() && letter <= kLetterB && ExcessWaiting(evidence) > 0.25)
     assessment.set_verdict("The job used its memory well, but its CPUs waited a lot.");

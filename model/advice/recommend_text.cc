@@ -134,7 +134,6 @@ std::string DescribeOmissions(const PlannedRuns& planned_runs) {
     groups[*each.omission].push_back(&each);
     ++count;
   }
-  if (groups.empty()) return "No job was left out.";
   std::vector<std::string> clauses;
   for (const auto& [omission, group] : groups) {
     const std::string who =
@@ -232,7 +231,8 @@ std::string DescribeRecommendation(const Recommendation& recommendation,
   }
   sentences.back() += JavaHeapSentence(recommendation.advice.change());
   AddRemarks(used, suggested, sentences);
-  if (planned_runs.size() > 1) sentences.push_back(DescribeOmissions(planned_runs));
+  if (planned_runs.size() > 1 && !recommendation.left_out.empty())
+    sentences.push_back(DescribeOmissions(planned_runs));
   return absl::StrJoin(sentences, " ");
 }
 

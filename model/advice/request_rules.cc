@@ -185,6 +185,11 @@ std::string DescribeGuess(const v1::Facts& facts, double held, double asked,
   return absl::StrCat("Try ", wanted, ", the most that ", QueueAllows(facts), ".");
 }
 
+std::string NearLimit(bool is_over, const std::string& limit) {
+  return absl::StrCat("The job ", is_over ? "went over" : "came close to", " its limit of ", limit,
+                      ".");
+}
+
 MaybeFinding MoreMemory(const Evidence& evidence, const RequestPlan& plan) {
   const ResourceRequest& held = plan.held;
   const bool was_killed = HadOomKill(evidence.run);
@@ -204,12 +209,13 @@ MaybeFinding MoreMemory(const Evidence& evidence, const RequestPlan& plan) {
   if (!finding.change.has_memory_per_node_bytes() && plan.fewer_cpus)
     AddShape(evidence, plan, finding.change);
   const std::string wanted = DescribeMemory(evidence, plan, finding.change);
+  const bool is_over = std::ranges::any_of(evidence.nodes, &NodeUse::is_over_memory_limit);
   finding.text =
       was_killed ? absl::StrCat(DescribeKill(evidence.run), " We cannot tell how much it needs. ",
                                 DescribeGuess(evidence.facts, held.memory_bytes,
                                               MemoryAfter(evidence, plan, finding.change), wanted))
-                 : absl::StrCat("Ask for ", wanted, ". The job came close to its limit of ",
-                                SizeOfRequest(held.memory_bytes), ".");
+                 : absl::StrCat("Ask for ", wanted, ". ",
+                                NearLimit(is_over, SizeOfRequest(held.memory_bytes)));
   return finding;
 }
 
@@ -245,13 +251,13 @@ MaybeFinding LongerTime(const Evidence& evidence, const RequestPlan& plan) {
                    .saving = 1};
   }
   const std::string wanted = FormatClockTime(plan.suggested.seconds);
-  Finding finding{.text = timed_out
-                              ? absl::StrCat(killed, ". We cannot tell how much time it needs. ",
-                                             DescribeGuess(facts, plan.held.seconds,
-                                                           plan.suggested.seconds, wanted))
-                              : absl::StrCat("Ask for a time limit of ", wanted,
-                                             ". The job came close to its limit of ", limit, "."),
-                  .saving = timed_out ? kSavingOfKill : 0.5};
+  Finding finding{
+      .text = timed_out ? absl::StrCat(killed, ". We cannot tell how much time it needs. ",
+                                       DescribeGuess(facts, plan.held.seconds,
+                                                     plan.suggested.seconds, wanted))
+                        : absl::StrCat("Ask for a time limit of ", wanted, ". ",
+                                       NearLimit(evidence.wall_seconds > plan.held.seconds, limit)),
+      .saving = timed_out ? kSavingOfKill : 0.5};
   finding.change.set_time_limit_seconds(plan.suggested.seconds);
   return finding;
 }

@@ -15,13 +15,13 @@ std::string TimeInRun(double time, const v1::Run& run) {
   return BriefTime(time, run.facts().start_time() + run.wall_seconds());
 }
 
-// Returns "Since 02:00 (40 min)", or "From 02:00 to 02:40 (40 min)".
+// Returns "Since 02:00 (40 min)", "At 02:00 (40 s)" or "From 02:00 to 02:40 (40 min)".
 std::string WhenItWas(const v1::Event& event, const v1::Run& run) {
   const std::string start = TimeInRun(event.start_time(), run);
   const std::string length = " (" + RoughDuration(event.end_time() - event.start_time()) + ")";
   if (IsOngoing(event, run)) return "Since " + start + length;
-  return absl::StrCat("From ", start, " to ",
-                      event.lasts() ? "its end" : TimeInRun(event.end_time(), run), length);
+  const std::string end = event.lasts() ? "its end" : TimeInRun(event.end_time(), run);
+  return end == start ? "At " + start + length : absl::StrCat("From ", start, " to ", end, length);
 }
 
 std::string NodesOfEvent(const v1::Event& event) {

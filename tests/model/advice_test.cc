@@ -70,6 +70,23 @@ TEST(GradeTest, VerdictOfAnADoesNotContradictAdviceToAskForLess) {
   EXPECT_EQ(assessment.verdict(), "The job used its resources well, but could ask for less.");
 }
 
+TEST(GradeTest, JobThatWentOverItsLimitsIsToldSo) {
+  const SampleRun sample{
+      .nodes = {{{1, 16, 210}}}, .cpus = 16, .memory_gib = 70, .limit_seconds = 3600};
+  const v1::Assessment assessment = Assess(sample.Build(), {});
+  EXPECT_EQ(assessment.verdict(), "The job used more memory than it asked for.");
+  EXPECT_THAT(assessment.DebugString(),
+              testing::AllOf(testing::HasSubstr("went over its limit of 70G."),
+                             testing::HasSubstr("went over its limit of 01:00:00.")));
+}
+
+TEST(GradeTest, UnknownRunTimeIsNotCalledShort) {
+  v1::Run run = SampleRun{.nodes = {{{1, 16, 56}}}}.Build();
+  run.clear_wall_seconds();
+  EXPECT_EQ(Assess(run, {}).reason(),
+            "There is no grade, because it is not known how long the job ran.");
+}
+
 TEST(GradeTest, BadPracticeCostsALetter) {
   EXPECT_EQ(GradeOf({.nodes = {{{1, 128, 10}}}, .limit_seconds = 72000}), "B");
 }

@@ -70,9 +70,7 @@ TEST_F(RecommendTest, FitsTheLargestAndWaitsForAll) {
   runs_.push_back(sample.Build());
   EXPECT_THAT(Lines(), ElementsAre("#SBATCH --cpus-per-task=4", "#SBATCH --mem=9G",
                                    "#SBATCH --time=02:30:00"));
-  EXPECT_EQ(Text(),
-            "One request fits both jobs: 4 CPUs and 9G of memory, for 02:30:00. No job was "
-            "left out.");
+  EXPECT_EQ(Text(), "One request fits both jobs: 4 CPUs and 9G of memory, for 02:30:00.");
   EXPECT_THAT(Lines({.some_wait = true}), IsEmpty());
   EXPECT_THAT(Text({.some_wait = true}),
               StartsWith("Keep the request as it is: some tasks have not started"));
