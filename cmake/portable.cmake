@@ -6,6 +6,7 @@ set(CMAKE_CXX_COMPILER ${JOBTOP_TOOLS}/bin/${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-
 set(CMAKE_PREFIX_PATH ${JOBTOP_TOOLS})
 set(CMAKE_IGNORE_PREFIX_PATH /usr /usr/local)
 set(PKG_CONFIG_EXECUTABLE ${JOBTOP_TOOLS}/bin/pkg-config)
-set(CMAKE_CXX_FLAGS_INIT "-isystem ${JOBTOP_TOOLS}/include")
+# Newer Abseil deprecates the only form of MutexLock that Debian's has.
+set(CMAKE_CXX_FLAGS_INIT "-isystem ${JOBTOP_TOOLS}/include -Wno-deprecated-declarations")
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-L${JOBTOP_TOOLS}/lib -Wl,--disable-new-dtags")
 set(CMAKE_BUILD_RPATH ${JOBTOP_TOOLS}/lib)
