@@ -23,6 +23,7 @@ from lab.cgroups import IS_V2
 from support.network import free_port
 from support.programs import Programs, Words, run, running, wait_for
 from support.real_node import RealNode, proc_figure, real_node
+from support.web import fetch
 
 # The files of a cgroup that give its CPU time, its memory and the peak of that.
 TOTALS = ["cpuacct.usage", "memory.stat", "memory.usage_in_bytes", "memory.max_usage_in_bytes"]
@@ -96,8 +97,7 @@ def batch_job(node: RealNode, job: int, script: str) -> subprocess.Popen[str]:
 
 def seconds_in_samples(address: str) -> float:
     """The CPU time that the daemon has spent on the profile's samples so far."""
-    curl = ["curl", "-sf", "--noproxy", "*", "--header", "Authorization: Bearer token"]
-    metrics = run([*curl, f"http://{address}/metrics"]).out
+    metrics = fetch(f"http://{address}/metrics", "--header", "Authorization: Bearer token").body
     (seconds,) = re.findall(r'operation_cpu_seconds_total{.*"DrainSamples".*} (.*)', metrics)
     return float(seconds)
 
