@@ -54,12 +54,13 @@ bool LineReader::Fill() {
   const size_t kept = end_ -= std::exchange(start_, 0);
   if (buffer_.size() < kept + kChunkBytes) buffer_.resize(kept + kChunkBytes);
   const int count = gzread(file_, buffer_.data() + kept, kChunkBytes);
+  // zlib 1.3.2 reports a file that is cut short only with its last bytes, and then forgets it.
+  int code = Z_OK;
+  gzerror(file_, &code);
+  if (code == Z_ERRNO) status_ = absl::UnavailableError(ErrnoText(errno));
+  if (code != Z_OK && code != Z_ERRNO)
+    status_ = absl::DataLossError("the rest of the compressed file is damaged or missing");
   if (count <= 0) {
-    int code = Z_OK;
-    gzerror(file_, &code);
-    if (code == Z_ERRNO) status_ = absl::UnavailableError(ErrnoText(errno));
-    if (code != Z_OK && code != Z_ERRNO)
-      status_ = absl::DataLossError("the rest of the compressed file is damaged or missing");
     at_end_ = true;
     return false;
   }
