@@ -32,19 +32,21 @@ WorkerPool::~WorkerPool() {
 }
 
 bool WorkerPool::TrySubmit(std::function<void()> task) {
-  absl::ReleasableMutexLock lock(&state_->mutex);
-  if (state_->unfinished == max_threads_) return false;
-  if (state_->unfinished == state_->threads) {
-    try {
-      std::thread(Work, state_).detach();
-    } catch (const std::system_error&) {
-      return false;  // The system is out of threads.
+  {
+    const absl::MutexLock lock(&state_->mutex);
+    if (state_->unfinished == max_threads_) return false;
+    if (state_->unfinished == state_->threads) {
+      try {
+        std::thread(Work, state_).detach();
+      } catch (const std::system_error&) {
+        return false;  // The system is out of threads.
+      }
+      ++state_->threads;
     }
-    ++state_->threads;
+    ++state_->unfinished;
+    state_->submitted.push_back(std::move(task));
   }
-  ++state_->unfinished;
-  state_->submitted.push_back(std::move(task));
-  lock.Release();  // Otherwise the woken thread would find the mutex held, and sleep again.
+  // With the mutex still held, the woken thread would only sleep again.
   state_->changed.Signal();
   return true;
 }
