@@ -46,23 +46,25 @@ bool IsFlaw(const v1::Diagnosis& diagnosis) {
 std::vector<v1::Diagnosis> SchedulerCheck::Diagnose(const Config::Scheduler& config,
                                                     const std::string& host,
                                                     const absl::Status& recent_failure) {
-  absl::ReleasableMutexLock lock(&mutex_);
-  const bool was_sound = result_.valid() &&
-                         result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready &&
-                         std::ranges::none_of(result_.get(), IsFlaw);
-  const double life_seconds =
-      std::min(config.query_interval_seconds, was_sound ? INFINITY : kFlawLifeSeconds);
-  if (!result_.valid() || Uptime() - started_uptime_ > life_seconds) {
-    const auto task = std::make_shared<std::packaged_task<std::vector<v1::Diagnosis>()>>(
-        [config, host] { return CheckScheduler(config, host); });
-    auto result = task->get_future();
-    if (checks_.TrySubmit([task] { (*task)(); })) {
-      result_ = std::move(result);
-      started_uptime_ = Uptime();
+  std::shared_future<std::vector<v1::Diagnosis>> result;
+  {
+    const absl::MutexLock lock(&mutex_);
+    const bool was_sound = result_.valid() &&
+                           result_.wait_for(std::chrono::seconds(0)) == std::future_status::ready &&
+                           std::ranges::none_of(result_.get(), IsFlaw);
+    const double life_seconds =
+        std::min(config.query_interval_seconds, was_sound ? INFINITY : kFlawLifeSeconds);
+    if (!result_.valid() || Uptime() - started_uptime_ > life_seconds) {
+      const auto task = std::make_shared<std::packaged_task<std::vector<v1::Diagnosis>()>>(
+          [config, host] { return CheckScheduler(config, host); });
+      auto next = task->get_future();
+      if (checks_.TrySubmit([task] { (*task)(); })) {
+        result_ = std::move(next);
+        started_uptime_ = Uptime();
+      }
     }
+    result = result_;
   }
-  const std::shared_future<std::vector<v1::Diagnosis>> result = result_;
-  lock.Release();
 
   const std::string loss = "Grades and advice in the jobs' output.";
   if (!result.valid() || result.wait_for(kCheckTimeout) != std::future_status::ready) {
