@@ -60,6 +60,11 @@ bool IsWaiting(const Viewing& viewing, const TrackedProcess& process) {
          (viewing.processes && state == 'S' && process.cpu_rate.per_second() <= 0.0);
 }
 
+size_t MostThreadsToRead(const Viewing& viewing, pid_t pid, const ProcStat& stat, size_t left) {
+  if (stat.threads == 1) return 1;  // This spares the listing of the threads.
+  return viewing.threads_of.contains(pid) ? kMaxThreadReadsOfSample : left;
+}
+
 // A fork has its parent's environment, and so its rank. Returns null for any other process.
 const Inspection* InspectionOfOriginal(const TrackedProcess& process,
                                        const TrackedProcesses& processes) {
@@ -155,10 +160,7 @@ void Inspector::PlanReads(const Viewing& viewing, double uptime, TrackedProcesse
     seen.threads_read = std::make_shared<ThreadsRead>(proc_, pid);
     seen.threads_read->wants_wait_channel = waits;
     seen.threads_read->which = which;
-    seen.threads_read->max_threads =
-        viewing.threads_of.contains(pid) ? kMaxThreadReadsOfSample : threads_left;
-    // A limit of one spares the listing of the threads.
-    if (process.stat->threads == 1) seen.threads_read->max_threads = 1;
+    seen.threads_read->max_threads = MostThreadsToRead(viewing, pid, *process.stat, threads_left);
     if (which) threads_left -= std::min<size_t>(threads_left, process.stat->threads);
     reads.Add(seen.threads_read, stuck_threads_);
   }
