@@ -200,9 +200,12 @@ def test_whole_run_is_gathered_in_the_name_of_its_caller(booted_lab, job):
 
 
 def test_epilogue_covers_every_node(booted_lab, job):
+    # A daemon that has just been restarted cannot see the end of a job that it has yet to find.
+    wait_for(lambda: nodes_with_sleep(booted_lab, job) == set(JOB_NODES), "every daemon")
     booted_lab.write("work/go", "")
     booted_lab.await_state(job, "COMPLETED")
     output = booted_lab.output_of(job)
     assert "On n[1-34]" in output and "Partial" not in output, output
     with login_reaches_only(booted_lab, "n1"):
-        assert booted_lab.json("summary", job)["complete"]
+        summary = booted_lab.json("summary", job)
+    assert summary["complete"], (summary.get("gaps"), summary.get("warnings"))
