@@ -25,7 +25,6 @@ from support.mpi_programs import build_mpi_program
 from support.programs import SOURCE, wait_for
 from support.stand_ins import StandIns
 
-EXIT_RECORDS = True
 SLURM_NODES = (
     two_nodes("CPUs=16 Sockets=1 CoresPerSocket=16 RealMemory=16000", n1="Gres=gpu:2")
     + "PartitionName=debug Nodes=ALL MaxTime=60\n"
@@ -72,6 +71,8 @@ def test_three_bad_jobs_give_three_mails_though_the_archive_is_killed(site):
     for job in (array, idle):
         await_mail(site, job)
     await_all_sent(site)
+    # The deadlock will also leave a node idle. As by default, the stall must be noticed first.
+    set_alerts(site, USUAL.replace('idle_after = "8s"', 'idle_after = "1h"'))
     site.slurm("scontrol", "release", f"{array}_[31-100]")
     wait_for(lambda: len(alerts_of(site, array)) > 30, "the array to go on")
     kill(site, "archive")
@@ -82,6 +83,8 @@ def test_three_bad_jobs_give_three_mails_though_the_archive_is_killed(site):
     start_archive(site)
     wait_for(lambda: len(alerts_of(site, array)) == 100, "an alert for each task")
     await_mail(site, deadlock)
+    set_alerts(site, USUAL)
+    await_alert(site, deadlock, "idle-nodes")
     await_all_sent(site)
     kill(site, "archive")
     so_far = len(alerts_of(site, deadlock, "stalled"))
@@ -98,8 +101,9 @@ def test_three_bad_jobs_give_three_mails_though_the_archive_is_killed(site):
     assert "#SBATCH --mem=" in hungry and f"'jobtop summary {array}' shows them all" in hungry
     site.slurm("scancel", deadlock)
     site.await_state(deadlock, "CANCELLED")
-    seen = r"Seen From \d\d:\d\d to its end \(\d+ s\), the job made no progress"
-    assert re.search(seen, flowing(ask(site, "summary", deadlock).out))
+    seen = flowing(ask(site, "summary", deadlock).out).partition(" Seen ")[2]
+    events = re.findall(r"From \d\d:\d\d to its end \(\d+ s\), the job ([\w ]+\w)", seen)
+    assert sorted(events) == ["left 1 of its 2 nodes idle", "made no progress"]
 
 
 def test_failing_command_is_reported_and_gets_the_same_alert_again(site):
