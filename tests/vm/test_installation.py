@@ -53,16 +53,13 @@ def test_debians_kernel_gives_a_profile_and_stacks_only_through_the_probe():
     Path("/var/tmp/liquid.in").write_text(liquid(cells=8))
     script = "mpirun --bind-to none lmp -in liquid.in -log none"
     job = shell(f"sbatch --parsable --ntasks=2 --wrap 'HOME=/var/tmp {script}'", USER)
-
-    def functions_of_running_ranks():
-        answer = run([*USER, "jobtop", "stack", job, "--format=json"])
-        groups = answer.json()["groups"] if answer.status == 0 else []
-        return [frame.get("function") for group in groups for frame in group["frames"]]
-
-    wait_for(lambda: "LAMMPS_NS::Verlet::run" in functions_of_running_ranks(), "the time steps")
-    print(shell(f"jobtop stack {job}", USER))
+    output = Path(f"/var/tmp/slurm-{job}.out")
+    # On an emulated CPU, asking again and again would use up the daemon's budget for callers.
+    wait_for(lambda: output.exists() and "TotEng" in output.read_text(), "the time steps")
+    print(stacks := shell(f"jobtop stack {job}", USER))
+    assert "LAMMPS_NS::Verlet::run" in stacks
     wait_for(lambda: not shell("squeue --noheader"), "the job's end")
-    print(Path(f"/var/tmp/slurm-{job}.out").read_text())
+    print(output.read_text())
     summary = json.loads(shell(f"jobtop summary {job} --format json", USER))
     assert 0 < summary["mpi_seconds"] < summary["cpu_seconds"]
 
