@@ -88,13 +88,20 @@ std::vector<std::string> DescribeDoubts(const Suggestion& suggestion, const Earl
   return doubts;
 }
 
-// Whether the line only says to remove an option that the script does not have.
-bool IsNeedlessRemoval(absl::string_view line, const JobScript& script) {
-  if (!absl::ConsumePrefix(&line, "# and remove any --") || absl::StrContains(line, ' '))
-    return false;
-  return std::ranges::none_of(script.comment_lines, [line](const std::string& own) {
-    return absl::StrContains(own, absl::StrCat("--", line));
+template <typename Lines>
+bool HasOption(const Lines& lines, absl::string_view option, const SchedulerTraits& scheduler) {
+  return std::ranges::any_of(lines, [&](const std::string& line) {
+    return std::ranges::any_of(DirectiveWords(line, scheduler), [option](absl::string_view word) {
+      return !word.empty() && word.substr(0, word.find('=')) == option;
+    });
   });
+}
+
+// Whether the line only says to remove an option that the script does not have.
+bool IsNeedlessRemoval(absl::string_view line, const JobScript& script,
+                       const SchedulerTraits& scheduler) {
+  return absl::ConsumePrefix(&line, "# and remove any ") && !absl::StrContains(line, ' ') &&
+         !HasOption(script.comment_lines, line, scheduler);
 }
 
 // Removes the lines whose options the script has already, and returns those options.
@@ -108,20 +115,11 @@ std::vector<std::string> DropPresentLines(const JobScript& script, const Schedul
     const std::vector<std::string> words = DirectiveWords(line, scheduler);
     if (!words.empty() && present.contains(words)) {
       options.push_back(absl::StrJoin(words, " "));
-    } else if (!IsNeedlessRemoval(line, script)) {
+    } else if (!IsNeedlessRemoval(line, script, scheduler)) {
       advice.add_directives(line);
     }
   }
   return options;
-}
-
-template <typename Lines>
-bool HasOption(const Lines& lines, absl::string_view option, const SchedulerTraits& scheduler) {
-  return std::ranges::any_of(lines, [&](const std::string& line) {
-    return std::ranges::any_of(DirectiveWords(line, scheduler), [option](absl::string_view word) {
-      return !word.empty() && word.substr(0, word.find('=')) == option;
-    });
-  });
 }
 
 // The script can ask for memory in another way than its earlier runs did.

@@ -195,6 +195,9 @@ std::string WhyNoGrade(const Evidence& evidence) {
 
 const char* VerdictFor(size_t letter, const Evidence& evidence, const GradeRemarks& remarks) {
   if (letter > kLetterB) return kVerdicts[letter];
+  // Only its memory can earn a job that waits this much a good score.
+  if (!HasGpus(evidence.run) && ExcessWaiting(evidence) > 0.25)
+    return "The job used its memory well, but its CPUs waited a lot.";
   if (std::ranges::any_of(evidence.nodes, &NodeUse::is_over_memory_limit))
     return "The job used more memory than it asked for.";
   // The score counts only the largest share of a node, so a high one can leave room for advice.
@@ -220,9 +223,6 @@ std::optional<Underused> GradeRun(const Evidence& evidence, const GradeRemarks& 
       kLowestScores.begin();
   letter = std::min(letter, kLowestScores.size() - 1);
   assessment.set_verdict(VerdictFor(letter, evidence, remarks));
-  // Only its memory can earn a job that waits this much a good score.
-  if (gpus.empty() && letter <= kLetterB && ExcessWaiting(evidence) > 0.25)
-    assessment.set_verdict("The job used its memory well, but its CPUs waited a lot.");
   if (gpus.empty() && evidence.Sum(&NodeUse::busy_cpus) < 0.5 && letter < kLetterF) {
     letter = kLetterF;
     assessment.set_verdict("The job left its CPUs idle most of the time.");

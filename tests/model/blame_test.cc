@@ -124,6 +124,16 @@ TEST_P(HangTest, OutputAndComputingStop) {
       "stalled", "it used no CPU and wrote nothing. If so, more time would not help.");
 }
 
+TEST_P(HangTest, SummarySaysWhenTheComputingStopped) {
+  const v1::Run run = TimedOutRun(
+      GetParam(),
+      [](double time) {
+        return time < 0.5 ? Doing{1, 80} : Doing();
+      },
+      2);
+  EXPECT_THAT(Flowing(run), HasSubstr("It hardly used a CPU after "));
+}
+
 TEST_P(HangTest, IdleFromItsStart) {
   ExpectAdvice([](double /*time*/) { return Doing{.cpus = 0.002}; }, "stalled",
                "It never wrote anything. It hardly used a CPU at all.");

@@ -71,6 +71,18 @@ TEST(EventsTest, NodeThatTheJobNeverCameToIsIdleOnceTheLeaderSaysSo) {
   EXPECT_EQ(HoldingOf(run).idle_cores, 5);
 }
 
+TEST(EventsTest, EventWithinOneMinuteHasOneTime) {
+  const auto when = [](int end_time) {
+    const v1::Run run = RunOnTwoNodes(
+        absl::StrCat("events { kind: EVENT_KIND_IDLE_NODES count: 1 start_time: 1200 end_time: ",
+                     end_time, " noticed_time: 1210 }"),
+        "sequence: 1");
+    return EventText(run.events().at(0), run);
+  };
+  EXPECT_THAT(when(1240), testing::ContainsRegex("^At [0-9:]+ \\(40 s\\), "));
+  EXPECT_THAT(when(1320), testing::ContainsRegex("^From [0-9:]+ to [0-9:]+ \\(2 min\\), "));
+}
+
 TEST(EventsTest, KillsOnSeveralNodesAreOneEvent) {
   const auto killed = [](int time, int count) {
     return absl::StrCat("events { kind: EVENT_KIND_OOM_KILL noticed_time: 1 start_time: ", time,

@@ -68,6 +68,12 @@ TEST(SummaryTextTest, TimeoutJustUnderAMinuteGetsTheWholeSummary) {
   EXPECT_FALSE(GetsBriefSummary(run, 60));
 }
 
+TEST(SummaryTextTest, RunWhoseCommandIsUnknownStillHasASubject) {
+  v1::Run run;
+  run.mutable_facts()->set_scheduler("run");
+  EXPECT_THAT(SummaryHeading(run), testing::StartsWith("The command: "));
+}
+
 TEST(SummaryTextTest, StepBetweenTwoSamplesHasNoTime) {
   const JobReport report = ReportOf("steps { name: '3' start_time: 100 end_time: 100 }");
   EXPECT_THAT(SummaryText(report, {.verbose = true}), testing::ContainsRegex("\n3 [^\n]* -\n"));
