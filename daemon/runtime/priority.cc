@@ -26,7 +26,12 @@ struct SchedulingAttributes {
 }  // namespace
 
 void KeepRaisedPriorityToThisThread() {
-  SchedulingAttributes attributes{.flags = kResetOnFork, .nice = getpriority(PRIO_PROCESS, 0)};
+  // Since Linux 6.12, a thread that asks for a short time slice need not wait, when it wakes, for
+  // the running one to use up its own. Older kernels ignore the request.
+  constexpr uint64_t kShortestSliceNanoseconds = 100'000;
+  SchedulingAttributes attributes{.flags = kResetOnFork,
+                                  .nice = getpriority(PRIO_PROCESS, 0),
+                                  .runtime = kShortestSliceNanoseconds};
   // systemd's RestrictRealtime refuses the same flag to sched_setscheduler.
   if (attributes.nice < 0) syscall(SYS_sched_setattr, 0, &attributes, 0);
 }

@@ -20,6 +20,14 @@ class EndTracker {
   // The job has gained a process or a cgroup, so the totals read so far are not its last.
   void NoteGrowth() { totals_are_final_ = false; }
 
+  // A sample has read the totals and knows the job's processes, or the job has since been given a
+  // process that no sample knows of.
+  void NoteMembersKnown(double uptime) { members_uptime_ = uptime; }
+  void NoteNewMember() { members_uptime_.reset(); }
+
+  // Whether every process at the job's end descends from one that was known at or after `uptime`.
+  bool KnewMembersAt(double uptime) const { return members_uptime_ >= uptime; }
+
   // The totals were read just after a top process exited. Earlier totals lack its last work.
   void NoteReadAfterExit(bool has_totals) { totals_are_final_ = has_totals; }
 
@@ -51,6 +59,7 @@ class EndTracker {
  private:
   bool scope_ended_ = false;
   bool totals_are_final_ = false;
+  std::optional<double> members_uptime_;
   double occupied_uptime_;  // When the job last had a task, or was not due for removal.
 };
 

@@ -75,6 +75,7 @@ void Job::HandleEvents(Instant now) {
   viewers_.NoteAnswered();
   const JobScope::Changes changes = scope_->TakeChanges();
   const bool exited = processes_.TakeTopProcessExited();
+  if (changes.grew) end_.NoteNewMember();
   if (scope_->ended()) end_.NoteScopeEnded();
   if (end_.scope_ended() || processes_.waiting_exits() > kMaxWaitingExits)
     schedule_.SampleAt(now.uptime);
@@ -143,6 +144,7 @@ CgroupReading Job::ReadTotals(Instant now, bool may_be_last) {
 
 Sample Job::BeginSample(Instant now, bool is_tick, bool allows_deferral) {
   const CgroupReading totals = ReadTotals(now, /*may_be_last=*/false);
+  if (totals.cpu) end_.NoteMembersKnown(now.uptime);
   Sample sample{.uptime = now.uptime,
                 .is_tick = is_tick,
                 .has_caller = viewers_.has_waiting_caller(),
@@ -237,7 +239,7 @@ void Job::FinishSample(Sample sample) {
     if (const std::optional<uid_t> owner = identity_.owner(); owner && !is_untracked())
       events_.NoteLeftBehind(NamesOfSurvivors(processes_.all(), *node_.proc, *owner),
                              figures_.WallTimeAt(*end_uptime));
-    Close(*end_uptime, end_.totals_are_final());
+    Close(*end_uptime, end_.totals_are_final() || ExitRecordsCoverEnd(*end_uptime));
   } else {
     schedule_.AfterSample(sample.outcome, ObserveMemory(sample.uptime));
   }
@@ -263,6 +265,7 @@ void Job::CountFigures(const Sample& sample) {
   totals.need_evidence =
       need_collector_.ApplyReads(processes, totals.io.value_or(ProcIo()).read_bytes, sample.uptime);
   if (end_.scope_ended() && !end_.totals_are_final()) figures_.CompleteCpuTime(totals);
+  if (!sample.cgroup_memory && !end_.totals_are_final()) figures_.NoteChargeUnread();
   figures_.AddProcesses(std::move(totals), figures_.totals_uptime());
   UpdateRates(sample.is_tick, /*has_new_io=*/true);
   profile_.Count(processes, sample.uptime);
@@ -322,6 +325,14 @@ std::optional<double> Job::FindEnd(const Sample& sample) {
                                 /*expects_removal=*/scope_->ending() || is_abandoned);
   }
   return end_.EndOfLeftover(sample.uptime);
+}
+
+// Exit records give the CPU time and the memory of the processes that the cgroup's last reading
+// missed. They do not tell why a process was killed, nor of a step that no sample saw.
+bool Job::ExitRecordsCoverEnd(double end_uptime) const {
+  const double since_uptime = end_uptime - 2 * node_.interval_seconds;
+  return end_.KnewMembersAt(since_uptime) && processes_.HasAllExitRecordsSince(since_uptime) &&
+         !processes_.has_seen_kill();
 }
 
 void Job::CloseWith(const WaitReport& report) {

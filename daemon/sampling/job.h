@@ -158,6 +158,7 @@ class Job {
   SampleSchedule::Outcome OutcomeOf(const Sample& sample) const;
   // Returns the uptime at which the job ended, if `sample` shows that it has.
   std::optional<double> FindEnd(const Sample& sample);
+  bool ExitRecordsCoverEnd(double end_uptime) const;
   void Close(double end_uptime, bool totals_are_final);
   CheckpointSchedule::Milestones CurrentMilestones() const;
 

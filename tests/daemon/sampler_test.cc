@@ -54,21 +54,6 @@ TEST_F(SamplerTest, SaysWhenTheEndWasNotSeen) {
   EXPECT_TRUE(HasGap(node_.OnlyPart().provenance(), v1::GAP_END_UNSEEN));
 }
 
-TEST_F(SamplerTest, ExitRecordsGiveTheCpuTimeOfAnEndThatWasNotSeen) {
-  FakeNode node({.exit_records = true});
-  node.Set(100, {});
-  node.Write(v2_ + "/step_0/user/cgroup.procs", "100");
-  node.Write(v2_ + "/cpu.stat", "usage_usec 1000000");
-  node.Tick();
-  node.task_events().exits.push_back(
-      {.thread = 100, .name = "solver", .cpu_seconds = 2.5, .process = 100, .ends_process = true});
-  node.Remove("proc/100");
-  node.Remove(v2_);
-  node.Tick();
-  EXPECT_DOUBLE_EQ(node.OnlyPart().usage().cpu_seconds(), 2.5);
-  EXPECT_TRUE(HasGap(node.OnlyPart().provenance(), v1::GAP_END_UNSEEN));
-}
-
 TEST_F(SamplerTest, EndIsSeenWhenATickFindsTheLastTaskOver) {
   node_.Set(100, {});
   node_.Write(v2_ + "/step_0/user/cgroup.procs", "100");

@@ -17,7 +17,7 @@ def booted_lab(request, programs, slurm):
         nodes=constant("SLURM_NODES", two_nodes()),
         cgroup_conf=constant("CGROUP_CONF", ""),
         accounting=constant("ACCOUNTING", False),
-        exit_records=constant("EXIT_RECORDS", False),
+        exit_records=True,
     )
     if setup.accounting and (reason := why_no_accounting()):
         pytest.skip(reason)

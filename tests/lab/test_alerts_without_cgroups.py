@@ -10,7 +10,6 @@ SLURM_CONF = (
     "ProctrackType=proctrack/pgid\nTaskPlugin=task/none\nJobAcctGatherType=jobacct_gather/none"
 )
 JOBTOP_CONF = ALERTING_CONF
-EXIT_RECORDS = True
 
 pytestmark = pytest.mark.skipif(bool(why_no_mail_server()), reason="it needs Exim")
 

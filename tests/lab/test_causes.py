@@ -10,7 +10,6 @@ from lab.summaries import ask, await_epilogue, finish, flowing, summary_of
 from support.programs import wait_for
 
 ACCOUNTING = True
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 SLURM_NODES = two_nodes("CPUs=8 Sockets=1 CoresPerSocket=8 RealMemory=8000")
 

@@ -9,7 +9,6 @@ from support.programs import wait_for
 
 pytestmark = pytest.mark.every_slurm
 
-EXIT_RECORDS = True
 JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n" + ALWAYS_GRADED
 
 

@@ -9,7 +9,6 @@ from support.stand_ins import StandIns
 
 pytestmark = pytest.mark.every_slurm
 
-EXIT_RECORDS = True
 SLURM_NODES = two_nodes("CPUs=8 Sockets=1 CoresPerSocket=8 RealMemory=8000", n1="Gres=gpu:2")
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n" + ALWAYS_GRADED

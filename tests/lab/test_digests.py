@@ -10,7 +10,6 @@ from lab.slurm_conf import two_nodes
 from lab.summaries import ask
 from support.programs import wait_for
 
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nMailProg={hooks}/slurm-mail"
 SLURM_NODES = two_nodes("CPUs=16 Sockets=1 CoresPerSocket=16 RealMemory=16000")
 JOBTOP_CONF = ALERTING_CONF

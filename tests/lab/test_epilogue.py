@@ -12,7 +12,6 @@ from lab.site import USERS
 from lab.summaries import ALWAYS_GRADED, finish, flowing
 from support.programs import run, wait_for
 
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 JOBTOP_CONF = f"""[scheduler]
 query_interval = "500ms"

@@ -7,7 +7,6 @@ from lab.summaries import ALWAYS_GRADED
 from support.programs import GIB, MIB, wait_for
 from support.stand_ins import StandIns, job_stats_entry
 
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 SLURM_NODES = two_nodes(n1="Gres=gpu:4")
 JOBTOP_CONF = f"""[scheduler]

@@ -24,7 +24,6 @@ from support.programs import MIB, wait_for
 pytestmark = pytest.mark.every_slurm
 
 ACCOUNTING = True
-EXIT_RECORDS = True
 SLURM_NODES = two_nodes("CPUs=32 Sockets=1 CoresPerSocket=32 RealMemory=16000", n2="Gres=gpu:2")
 SLURM_CONF = """PrologFlags=Contain
 MinJobAge=5

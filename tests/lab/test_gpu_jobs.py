@@ -7,7 +7,6 @@ from lab.summaries import ALWAYS_GRADED, start_archive
 from support.programs import wait_for
 from support.stand_ins import StandIns
 
-EXIT_RECORDS = True
 SLURM_CONF = """PrologFlags=Contain
 TaskEpilog={hooks}/slurm-task-epilog
 Epilog={root}/epilog"""

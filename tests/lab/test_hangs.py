@@ -17,7 +17,6 @@ from support.py_spy import install_py_spy
 from support.stand_ins import StandIns
 
 HANG_AFTER_SECONDS = 8
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 SLURM_NODES = two_nodes("CPUs=16 Sockets=1 CoresPerSocket=16 RealMemory=16000", n1="Gres=gpu:1")
 JOBTOP_CONF = '[archive]\naddress = "login"\n[advice]\n' + ALWAYS_GRADED

@@ -10,7 +10,6 @@ from lab.summaries import ALWAYS_GRADED, GATE, ask, finish, flowing, release
 from support.programs import wait_for
 
 ACCOUNTING = True
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nDefMemPerCPU=100"
 JOBTOP_CONF = f"""[archive]
 address = "login"

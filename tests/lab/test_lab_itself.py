@@ -14,7 +14,6 @@ from support.unit_limits import unit_capabilities
 pytestmark = pytest.mark.every_slurm
 
 ACCOUNTING = True
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nMinJobAge=5\nPrivateData=jobs"
 SLURM_NODES = two_nodes(
     "Sockets=2 CoresPerSocket=16 ThreadsPerCore=2 RealMemory=64000", n2="Gres=gpu:a100:2"

@@ -12,7 +12,6 @@ from support.manual import examples
 from support.programs import wait_for
 
 ACCOUNTING = True
-EXIT_RECORDS = True
 JOBTOP_CONF = "[advice]\n" + ALWAYS_GRADED
 
 

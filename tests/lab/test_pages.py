@@ -14,7 +14,6 @@ from support.programs import as_user, wait_for
 from support.web import AS_PAGE, fetch, serving
 
 ACCOUNTING = True
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nPrivateData=jobs"
 SLURM_NODES = two_nodes("CPUs=16 Sockets=1 CoresPerSocket=16 RealMemory=16000")
 JOBTOP_CONF = WEB_CONF + ALERTING_CONF

@@ -10,7 +10,6 @@ from lab.cgroups import IS_V2
 from lab.summaries import GATE, await_epilogue, finish, release
 from support.programs import wait_for
 
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 JOBTOP_CONF = '[scheduler]\ntimeout = "2s"\n[advice]\nmin_wall_seconds = 1\n'
 

@@ -23,7 +23,6 @@ from support.programs import wait_for
 pytestmark = pytest.mark.every_slurm
 
 ACCOUNTING = True
-EXIT_RECORDS = True
 SLURM_NODES = two_nodes("CPUs=32 Sockets=1 CoresPerSocket=32 RealMemory=16000")
 SLURM_NODES += "PartitionName=whole Nodes=ALL MaxTime=60 OverSubscribe=EXCLUSIVE\n"
 SLURM_CONF = "PrologFlags=Contain\nDefMemPerCPU=100\nTaskEpilog={hooks}/slurm-task-epilog"

@@ -11,7 +11,6 @@ from support.programs import wait_for
 pytestmark = pytest.mark.every_slurm
 
 ACCOUNTING = True
-EXIT_RECORDS = True
 SLURM_NODES = two_nodes(
     "Sockets=1 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=32000", n1="Gres=gpu:2"
 )

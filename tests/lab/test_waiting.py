@@ -11,7 +11,6 @@ from support.mpi_programs import build_mpi_program
 from support.programs import wait_for
 
 ACCOUNTING = True
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
 JOBTOP_CONF = "[advice]\nmin_wall_seconds = 5\n" + ALWAYS_GRADED
 

@@ -15,7 +15,6 @@ from lab.summaries import (
 )
 from support.programs import wait_for
 
-EXIT_RECORDS = True
 SLURM_CONF = "PrologFlags=Contain\nMinJobAge=5\nTaskEpilog={hooks}/slurm-task-epilog"
 JOBTOP_CONF = "[advice]\nmin_wall_seconds = 1\n" + ALWAYS_GRADED
 

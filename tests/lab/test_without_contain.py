@@ -8,7 +8,6 @@ from support.programs import MIB, wait_for
 
 SLURM_CONF = ""
 # Slurm removes such a job's cgroup so soon after a step that a busy daemon can miss its totals.
-EXIT_RECORDS = True
 
 
 @pytest.mark.every_slurm

@@ -127,7 +127,7 @@ Events::Watch CgroupScope::WatchSubgroup(Tree& tree, const std::string& path) {
           tree.subgroups_changed = true;
           if (is_top && (mask & IN_CREATE) != 0) NoteNewChild(name);
           Report({.grew = (mask & IN_CREATE) != 0, .shrank = (mask & IN_CREATE) == 0});
-        } else if (name == "cgroup.procs" || name == "tasks") {
+        } else if ((mask & IN_MODIFY) != 0 && (name == "cgroup.procs" || name == "tasks")) {
           Report({.grew = true});
         } else if (name == "cgroup.events") {
           Report({.shrank = true});  // The cgroup has become empty, or has ceased to be.

@@ -69,6 +69,9 @@ class JobFigures {
   // the cgroup was removed before its final totals could be read.
   void CompleteCpuTime(const ProcessTotals& totals);
 
+  // Call this before AddProcesses if the cgroup's peak charge may have risen since it was read.
+  void NoteChargeUnread() { peak_.NoteChargeUnread(); }
+
   // Adds what wait4 reported of the command of `jobtop run`. Call it after the last sample.
   void AddWaitReport(const WaitReport& report, double uptime);
 

@@ -55,6 +55,9 @@ class MemoryPeak {
 
   void AddPoll(const MemoryPoll& poll);
 
+  // The cgroup is gone, so the peak charge in this window's polls does not bound the whole window.
+  void NoteChargeUnread() { window_.charge_allows_bytes.reset(); }
+
   // Reading the processes takes some time, so both the poll just before and the poll just after end
   // the window. Call BeginReadingProcesses between those polls, and EndWindow after the second.
   void BeginReadingProcesses() { before_reading_ = last_; }

@@ -1,6 +1,7 @@
 #include "daemon/sampling/processes/process_set.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "common/units.h"
 #include "daemon/sampling/processes/off_screen.h"
@@ -145,7 +146,8 @@ void ProcessSet::PlanCounterReads(ReadOptions options, double uptime, GuardedRea
   options_ = options;
   ++samples_;
   const bool needs_levels = options.rows || options.memory;
-  const bool may_defer = options.may_defer && IsWorthDeferring();
+  const bool is_worth_deferring = IsWorthDeferring();
+  const bool may_defer = options.may_defer && is_worth_deferring;
   // If all processes are quiet, they are read together, so that the next samples can be skipped.
   const bool defers_any = may_defer && !options.rows && !all_were_quiet_;
   samples_skipped_ = 0;
@@ -156,7 +158,7 @@ void ProcessSet::PlanCounterReads(ReadOptions options, double uptime, GuardedRea
     ReadClock(pid, process);
     process.is_off_screen = false;
   }
-  if (options.screenful && IsWorthDeferring())
+  if (options.screenful && is_worth_deferring)
     MarkOffScreen(*options.screenful, uptime, processes_);
   for (auto& [pid, process] : processes_) {
     const bool levels_due =
@@ -198,6 +200,8 @@ void ProcessSet::MatchExits() {
     exit_causes_.NoteExit(exit, parent != processes_.end() && parent->second.helper &&
                                     parent->second.place->role == v1::ROLE_LEADER &&
                                     !layout_.IsHelper({}, exit.name, exit.uid));
+    has_seen_kill_ |=
+        exit.wait_status == SIGKILL && (tracked == processes_.end() || !tracked->second.helper);
     if (tracked != processes_.end() && !tracked->second.lifecycle.has_exit_record() &&
         MayBeOf(exit, tracked->second.StartUptime())) {
       tracked->second.lifecycle.ReceiveExit(std::move(exit));

@@ -1,0 +1,82 @@
+// A job whose cgroup is removed before the sampler can read it a last time.
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "common/units.h"
+#include "model/merge.h"
+#include "tests/support/fake_node.h"
+
+namespace jobtop {
+namespace {
+
+class MissedEndTest : public testing::Test {
+ protected:
+  MissedEndTest() {
+    node_.Set(100, {});
+    node_.Write(job_ + "/step_0/user/cgroup.procs", "100");
+    node_.Write(job_ + "/cpu.stat", "usage_usec 1000000");
+    node_.Write(job_ + "/memory.stat", "anon 0\nfile 0");
+    node_.Write(job_ + "/memory.current", "0");
+    node_.Write(job_ + "/memory.peak", "0");
+    node_.Tick();
+  }
+
+  v1::Part End() {
+    node_.task_events().exits.push_back(exit_);
+    node_.Remove("proc/100");
+    node_.Remove(job_);
+    node_.Tick();
+    return node_.OnlyPart();
+  }
+
+  bool EndsUnseen() { return HasGap(End().provenance(), v1::GAP_END_UNSEEN); }
+
+  const std::string job_ = "cgroup/system.slice/slurmstepd.scope/job_7";
+  FakeNode node_{{.exit_records = true}};
+  TaskExit exit_{
+      .thread = 100, .name = "solver", .cpu_seconds = 2.5, .process = 100, .ends_process = true};
+};
+
+TEST_F(MissedEndTest, ExitRecordsCompleteTheCpuTime) {
+  const v1::Part part = End();
+  EXPECT_DOUBLE_EQ(part.usage().cpu_seconds(), 2.5);
+  EXPECT_THAT(part.provenance().gaps(), testing::IsEmpty());
+}
+
+TEST_F(MissedEndTest, AnEarlierPeakChargeDoesNotCapALastSpike) {
+  node_.Write(job_ + "/memory.stat", absl::StrCat("anon ", 10 * kMiB, "\nfile 0"));
+  node_.Write(job_ + "/memory.current", absl::StrCat(10 * kMiB));
+  node_.Write(job_ + "/memory.peak", absl::StrCat(10 * kMiB));
+  node_.Pass(0.5);
+  node_.ServeEvents();
+  ASSERT_EQ(node_.OnlyPart().activity().memory_used_bytes(), 10 * kMiB);
+  exit_.high_water_bytes = 500 * kMiB;
+  exit_.faults = exit_.high_water_bytes / PageBytes();
+  const v1::Usage usage = End().usage();
+  EXPECT_EQ(usage.memory_peak_bytes(), 500 * kMiB);
+  EXPECT_GE(usage.memory_need_bytes(), 500 * kMiB);
+}
+
+TEST_F(MissedEndTest, AKillMayHaveBeenForMemory) {
+  exit_.wait_status = SIGKILL;
+  EXPECT_TRUE(EndsUnseen());
+}
+
+TEST_F(MissedEndTest, AStepThatNoSampleSawIsUnseen) {
+  node_.Write(job_ + "/step_1/user/cgroup.procs", "200");
+  EXPECT_TRUE(EndsUnseen());
+}
+
+TEST_F(MissedEndTest, ASamplerThatWasHeldUpDoesNotKnowWhenTheEndWas) {
+  node_.Pass(60);
+  EXPECT_TRUE(EndsUnseen());
+}
+
+TEST_F(MissedEndTest, LostRecordsCoverNothing) {
+  node_.task_events().some_lost = true;
+  EXPECT_TRUE(EndsUnseen());
+}
+
+}  // namespace
+}  // namespace jobtop
