@@ -91,6 +91,7 @@ store::RunDetails DetailsOfRun(const v1::Run& run, const SchedulerTraits& schedu
     programs.push_back({command.name(), command.cpu_seconds()});
   AddCommands(programs, details);
   AddNodes(run, details);
+  details.set_ran_out_of_memory(RanOutOfMemory(run));
   return details;
 }
 
@@ -113,10 +114,6 @@ absl::Status CheckFilter(const v1::RunFilter& filter) {
     return absl::OkStatus();
   return absl::InvalidArgumentError(
       "a search can be for at most 32 states, 16 names of 256 bytes, and 1,024 nodes");
-}
-
-bool MayHaveRunOutOfMemory(v1::JobState state, absl::string_view fault) {
-  return state == v1::JOB_STATE_FAILED || fault == "more-memory";
 }
 
 bool MatchesStateAndTime(const v1::RunFilter& filter, v1::JobState state, bool ran_out_of_memory,

@@ -18,11 +18,9 @@ bool NeedsDetails(v1::UsageGrouping grouping);
 // Fails with InvalidArgument if a filter is so large that a search with it would be slow.
 absl::Status CheckFilter(const v1::RunFilter& filter);
 
-// Narrows a search before the runs are loaded. `fault` is the id of a run's first advice.
-bool MayHaveRunOutOfMemory(v1::JobState state, absl::string_view fault);
-
 // These two each check a part of a filter. A time is 0 if it is unknown, and the end is infinite
-// for a job that is still running.
+// for a job that is still running. A caller that does not yet know whether the run ran out of
+// memory passes true, and checks the whole run later.
 bool MatchesStateAndTime(const v1::RunFilter& filter, v1::JobState state, bool ran_out_of_memory,
                          double start_time, double end_time);
 bool MatchesDetails(const v1::RunFilter& filter, const store::RunDetails& details);

@@ -155,8 +155,7 @@ absl::StatusOr<ListedReport> RunsInFiles(const Cluster& cluster, AccountingFiles
         (!user.empty() && !record.user.empty() && record.user != user) ||
         (!ids.empty() && std::ranges::none_of(ids, covers)) ||
         !MatchesStateAndTime(search.filter, record.state,
-                             MayHaveRunOutOfMemory(record.state, record.fault), record.start_time,
-                             record.end_time))
+                             /*ran_out_of_memory=*/true, record.start_time, record.end_time))
       return;
     const v1::Facts facts = describe();
     if (Matches(search.filter, RunOfRecord(facts, TraitsOf(facts)), TraitsOf(facts)))

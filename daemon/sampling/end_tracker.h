@@ -8,7 +8,8 @@ namespace jobtop {
 // removes a job's cgroup milliseconds after the last process, and the totals go with it. They are
 // final only if they were read in between.
 //
-// Below, `has_totals` says whether the reading in question gave the cgroup's CPU time.
+// Below, `has_totals` says whether the reading in question gave the cgroup's CPU time, and
+// its memory if the job has a cgroup for that.
 class EndTracker {
  public:
   explicit EndTracker(double start_uptime) : occupied_uptime_(start_uptime) {}
@@ -20,9 +21,10 @@ class EndTracker {
   // The job has gained a process or a cgroup, so the totals read so far are not its last.
   void NoteGrowth() { totals_are_final_ = false; }
 
-  // A sample has read the totals and knows the job's processes, or the job has since been given a
-  // process that no sample knows of.
+  // A sample has read the totals, and goes on to list the processes unless they cannot have
+  // changed.
   void NoteMembersKnown(double uptime) { members_uptime_ = uptime; }
+  // The job was given a process or a cgroup that no sample knows of.
   void NoteNewMember() { members_uptime_.reset(); }
 
   // Whether every process at the job's end descends from one that was known at or after `uptime`.

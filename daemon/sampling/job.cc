@@ -82,9 +82,9 @@ void Job::HandleEvents(Instant now) {
   if (end_.scope_ended()) return;
 
   if (exited) {
-    end_.NoteReadAfterExit(ReadTotals(now, /*may_be_last=*/true).cpu.has_value());
+    end_.NoteReadAfterExit(IsWhole(ReadTotals(now, /*may_be_last=*/true)));
   } else if (changes.shrank) {
-    end_.NoteReadWhileEnding(ReadTotals(now, /*may_be_last=*/true).cpu.has_value());
+    end_.NoteReadWhileEnding(IsWhole(ReadTotals(now, /*may_be_last=*/true)));
   } else if (changes.grew) {
     end_.NoteGrowth();
   }
@@ -106,7 +106,7 @@ void Job::AddCaller(Instant now, const Viewing& viewing) {
 
 void Job::PollMemory(Instant now) {
   if (schedule_.winding_up(now.uptime)) {
-    end_.NoteReadWhileEnding(ReadTotals(now, /*may_be_last=*/false).cpu.has_value());
+    end_.NoteReadWhileEnding(IsWhole(ReadTotals(now, /*may_be_last=*/false)));
   } else if (!figures_.has_cgroup_memory()) {
     return schedule_.PollBySample(now.uptime);
   } else if (const std::optional<CgroupMemory> memory = scope_->PollMemory()) {
@@ -142,14 +142,19 @@ CgroupReading Job::ReadTotals(Instant now, bool may_be_last) {
   return reading;
 }
 
+// On cgroup v1, a job's cgroups for CPU time and for memory are removed one after the other.
+bool Job::IsWhole(const CgroupReading& totals) const {
+  return totals.cpu && (totals.memory || !figures_.has_cgroup_memory());
+}
+
 Sample Job::BeginSample(Instant now, bool is_tick, bool allows_deferral) {
   const CgroupReading totals = ReadTotals(now, /*may_be_last=*/false);
-  if (totals.cpu) end_.NoteMembersKnown(now.uptime);
+  if (IsWhole(totals)) end_.NoteMembersKnown(now.uptime);
   Sample sample{.uptime = now.uptime,
                 .is_tick = is_tick,
                 .has_caller = viewers_.has_waiting_caller(),
                 .viewing = viewers_.wanted(),
-                .has_cgroup_cpu = totals.cpu.has_value(),
+                .has_totals = IsWhole(totals),
                 .cgroup_memory = totals.memory};
   const bool is_survey = survey_.IsDue(now.uptime);
   if (is_survey) sample.viewing.census = true;
@@ -321,18 +326,21 @@ std::optional<double> Job::FindEnd(const Sample& sample) {
     // An empty cgroup is abandoned only where the script ran. On the job's other nodes, the next
     // task may yet come.
     const bool is_abandoned = layout_.leaves_empty_cgroups() && steps_.role() == v1::ROLE_LEADER;
-    end_.NoteSampleWithoutTasks(sample.uptime, sample.has_cgroup_cpu,
+    end_.NoteSampleWithoutTasks(sample.uptime, sample.has_totals,
                                 /*expects_removal=*/scope_->ending() || is_abandoned);
   }
   return end_.EndOfLeftover(sample.uptime);
 }
 
 // Exit records give the CPU time and the memory of the processes that the cgroup's last reading
-// missed. They do not tell why a process was killed, nor of a step that no sample saw.
+// missed. They do not show tmpfs, why a process was killed, or a step that no sample saw.
 bool Job::ExitRecordsCoverEnd(double end_uptime) const {
-  const double since_uptime = end_uptime - 2 * node_.interval_seconds;
-  return end_.KnewMembersAt(since_uptime) && processes_.HasAllExitRecordsSince(since_uptime) &&
-         !processes_.has_seen_kill();
+  // A sampler that has missed a tick was held up, and does not know when the job ended.
+  constexpr double kMostUnsampledIntervals = 2;
+  const double since_uptime = end_uptime - kMostUnsampledIntervals * node_.interval_seconds;
+  return end_.scope_ended() && end_.KnewMembersAt(since_uptime) &&
+         processes_.HasAllExitRecordsSince(since_uptime) &&
+         !processes_.HasSeenKillSince(since_uptime) && !figures_.may_have_missed_memory();
 }
 
 void Job::CloseWith(const WaitReport& report) {
@@ -340,10 +348,10 @@ void Job::CloseWith(const WaitReport& report) {
   if (figures_.activity().process_count() > 0) {
     AddGap(v1::GAP_LEFT_RUNNING, *header_.mutable_provenance());
   }
-  Close(last_sample_.uptime, /*totals_are_final=*/true);
+  Close(last_sample_.uptime, /*end_is_known=*/true);
 }
 
-void Job::Close(double end_uptime, bool totals_are_final) {
+void Job::Close(double end_uptime, bool end_is_known) {
   header_.set_closed(true);
   profile_.Close();
   header_.set_end_time(figures_.WallTimeAt(end_uptime));
@@ -352,7 +360,7 @@ void Job::Close(double end_uptime, bool totals_are_final) {
   // If the CPU time was added up from processes, its source already says that the end may be
   // missing.
   const bool never_measured = !figures_.usage().has_cpu_seconds();
-  if (!totals_are_final && (figures_.has_cgroup_cpu() || never_measured)) {
+  if (!end_is_known && (figures_.has_cgroup_cpu() || never_measured)) {
     AddGap(v1::GAP_END_UNSEEN, *header_.mutable_provenance());
   }
   record_ = nullptr;

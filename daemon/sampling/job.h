@@ -158,8 +158,9 @@ class Job {
   SampleSchedule::Outcome OutcomeOf(const Sample& sample) const;
   // Returns the uptime at which the job ended, if `sample` shows that it has.
   std::optional<double> FindEnd(const Sample& sample);
+  bool IsWhole(const CgroupReading& totals) const;
   bool ExitRecordsCoverEnd(double end_uptime) const;
-  void Close(double end_uptime, bool totals_are_final);
+  void Close(double end_uptime, bool end_is_known);
   CheckpointSchedule::Milestones CurrentMilestones() const;
 
   const NodeContext& node_;

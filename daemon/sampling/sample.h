@@ -26,7 +26,7 @@ struct Sample {
   bool is_tick = false;
   bool has_caller = false;  // A caller is waiting for this sample.
   Viewing viewing;          // What to read beyond the job's figures.
-  bool has_cgroup_cpu = false;
+  bool has_totals = false;
   std::optional<CgroupMemory> cgroup_memory;
   bool may_defer = false;  // See ProcessSet::ReadOptions.
 

@@ -195,11 +195,11 @@ std::string WhyNoGrade(const Evidence& evidence) {
 
 const char* VerdictFor(size_t letter, const Evidence& evidence, const GradeRemarks& remarks) {
   if (letter > kLetterB) return kVerdicts[letter];
+  if (std::ranges::any_of(evidence.nodes, &NodeUse::is_over_memory_limit))
+    return "The job used more memory than it asked for.";
   // Only its memory can earn a job that waits this much a good score.
   if (!HasGpus(evidence.run) && ExcessWaiting(evidence) > 0.25)
     return "The job used its memory well, but its CPUs waited a lot.";
-  if (std::ranges::any_of(evidence.nodes, &NodeUse::is_over_memory_limit))
-    return "The job used more memory than it asked for.";
   // The score counts only the largest share of a node, so a high one can leave room for advice.
   return remarks.could_ask_for_less ? "The job used its resources well, but could ask for less."
                                     : kVerdicts[letter];

@@ -53,9 +53,44 @@ TEST_F(MissedEndTest, AnEarlierPeakChargeDoesNotCapALastSpike) {
   ASSERT_EQ(node_.OnlyPart().activity().memory_used_bytes(), 10 * kMiB);
   exit_.high_water_bytes = 500 * kMiB;
   exit_.faults = exit_.high_water_bytes / PageBytes();
-  const v1::Usage usage = End().usage();
-  EXPECT_EQ(usage.memory_peak_bytes(), 500 * kMiB);
-  EXPECT_GE(usage.memory_need_bytes(), 500 * kMiB);
+  const v1::Part part = End();
+  EXPECT_EQ(part.usage().memory_peak_bytes(), 500 * kMiB);
+  EXPECT_GE(part.usage().memory_need_bytes(), 500 * kMiB);
+  EXPECT_THAT(part.provenance().gaps(), testing::IsEmpty());
+}
+
+TEST_F(MissedEndTest, LastWritesMayHaveFilledTmpfs) {
+  exit_.io = {.read_bytes = 100 * kMiB, .write_bytes = 100 * kMiB};
+  EXPECT_TRUE(EndsUnseen());
+}
+
+TEST_F(MissedEndTest, LastWritesToStorageDoNotMatter) {
+  exit_.io = {.write_bytes = 100 * kMiB, .storage_write_bytes = 100 * kMiB};
+  EXPECT_FALSE(EndsUnseen());
+}
+
+TEST_F(MissedEndTest, AProcessWithoutARecordIsUnseen) {
+  exit_.thread = exit_.process = 999;
+  EXPECT_TRUE(EndsUnseen());
+}
+
+TEST_F(MissedEndTest, CpuTimeAloneIsNotTheLastReading) {
+  node_.Write(job_ + "/memory.stat", "");
+  node_.Remove(job_ + "/step_0");
+  node_.Remove("proc/100");
+  exit_.wait_status = SIGKILL;
+  node_.task_events().exits.push_back(exit_);
+  node_.ServeEvents();
+  node_.Remove(job_);
+  node_.Tick();
+  EXPECT_TRUE(HasGap(node_.OnlyPart().provenance(), v1::GAP_END_UNSEEN));
+}
+
+TEST_F(MissedEndTest, AKillThatLaterReadingsSettledDoesNotMatter) {
+  node_.AddBriefChildren(100, 1, 0);
+  node_.task_events().exits.back().wait_status = SIGKILL;
+  for (int i = 0; i < 3; ++i) node_.Tick();
+  EXPECT_FALSE(EndsUnseen());
 }
 
 TEST_F(MissedEndTest, AKillMayHaveBeenForMemory) {

@@ -98,8 +98,9 @@ def test_job_that_lost_a_rank_is_found_and_is_not_fitted_to_other_work(site):
     script = "srun sh -c 'test $SLURM_PROCID = 0 || tail /dev/zero'; exit 1"
     killed = site.submit(script, "-J", "ranks", "--nodes=2", "--ntasks=2", "--mem=30M")
     other = finish(site, "burn 1", "-J", "other")
-    await_archived(site, killed, other)
-    assert [job["job_id"] for job in listed(site, "--state=oom")] == [killed]
+    went_on = site.submit(script.replace("exit 1", "exit 0"), "--ntasks=2", "--mem=30M")
+    await_archived(site, killed, other, went_on)
+    assert sorted(job["job_id"] for job in listed(site, "--state=oom")) == sorted([killed, went_on])
     text = flowing(ask(site, "summary", killed, other).out)
     assert "1 out of memory" in text and "different numbers of tasks" in text
 

@@ -7,7 +7,6 @@ import pytest
 from support.programs import MIB, wait_for
 
 SLURM_CONF = ""
-# Slurm removes such a job's cgroup so soon after a step that a busy daemon can miss its totals.
 
 
 @pytest.mark.every_slurm

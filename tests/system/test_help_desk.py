@@ -193,9 +193,10 @@ def test_suggestion_removes_the_scripts_other_option_for_memory(ask, scratch):
     assert len(lines("--mem-per-cpu=1G")) == 2
 
 
-def test_job_that_lost_a_process_is_out_of_memory_everywhere(ask):
-    job, step = record(1, state="FAILED").splitlines()
-    records = [f"{job}\n{step.replace('FAILED', 'OUT_OF_MEMORY')}\n", record(2, state="FAILED")]
+@pytest.mark.parametrize("state", ["FAILED", "COMPLETED"])
+def test_job_that_lost_a_process_is_out_of_memory_everywhere(ask, state):
+    job, step = record(1, state=state).splitlines()
+    records = [f"{job}\n{step.replace(state, 'OUT_OF_MEMORY')}\n", record(2, state="FAILED")]
     rows = ask(records, "jobs", "--state=oom").out.splitlines()[1:]
     assert [row.split()[:3] for row in rows] == [["1", "eva", "out_of_memory"]]
     assert "2 jobs: 1 failed, 1 out of memory" in flowing(ask(records, "summary", 1, 2))

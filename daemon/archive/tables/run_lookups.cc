@@ -56,17 +56,19 @@ std::optional<store::RunDetails> ParseDetails(absl::string_view bytes) {
   return details;
 }
 
-// Passes on the next `count` runs after `after`. The columns are those of RunKey, the state, the
-// details if the filter needs them, and the fault.
+// Passes on the next `count` runs after `after`. The columns are those of RunKey, the state and, if
+// the filter needs them, the details.
 absl::Status ScanRuns(Database& database, ClusterId cluster, const RunSearch& search,
                       const RunKey& after, size_t count, const Database::EachRow& each) {
   const std::string& id = search.job_id;
   const char* end = id.empty() ? "end_time" : "+end_time";
-  const bool needs_details = !search.filter.names().empty() || !search.filter.nodes().empty();
-  const std::string page = absl::StrCat(
-      "SELECT ", end, ", job_id, start_time, uid, state, ", needs_details ? "details" : "NULL",
-      ", fault FROM runs WHERE +cluster = ?1 AND ", end, " >= ?3 AND ", end,
-      " < ?4 AND (+end_time, job_id, start_time) > (?5, ?6, ?7)");
+  const bool needs_details =
+      !search.filter.names().empty() || !search.filter.nodes().empty() ||
+      std::ranges::count(search.filter.states(), v1::JOB_STATE_OUT_OF_MEMORY) > 0;
+  const std::string page =
+      absl::StrCat("SELECT ", end, ", job_id, start_time, uid, state, ",
+                   needs_details ? "details" : "NULL", " FROM runs WHERE +cluster = ?1 AND ", end,
+                   " >= ?3 AND ", end, " < ?4 AND (+end_time, job_id, start_time) > (?5, ?6, ?7)");
   std::string sql = page + OwnerIs(search.owner);
   Database::Values values = {
       cluster,
@@ -125,13 +127,13 @@ absl::StatusOr<FoundRuns> FindRuns(Database& database, ClusterId cluster, const 
             .job_id = row.Text(1),
             .start_time = row.Real(2),
             .uid = row.IntegerOrNull(3)};
-    const auto state = static_cast<v1::JobState>(row.Integer(4));
-    if (found.keys.size() == search.most ||
-        !MatchesStateAndTime(search.filter, state, MayHaveRunOutOfMemory(state, row.Bytes(6)),
-                             last.start_time, last.end_time))
-      return;
+    if (found.keys.size() == search.most) return;
     const std::optional<store::RunDetails> details = ParseDetails(row.Bytes(5));
-    if (!details || MatchesDetails(search.filter, *details)) found.keys.push_back(last);
+    if (MatchesStateAndTime(search.filter, static_cast<v1::JobState>(row.Integer(4)),
+                            !details || details->ran_out_of_memory(), last.start_time,
+                            last.end_time) &&
+        (!details || MatchesDetails(search.filter, *details)))
+      found.keys.push_back(last);
   };
   // Each round looks at as many runs as all those before it.
   for (size_t wanted = search.most; found.keys.size() < search.most; wanted *= 2) {

@@ -126,7 +126,8 @@ Events::Watch CgroupScope::WatchSubgroup(Tree& tree, const std::string& path) {
         if ((mask & (IN_ISDIR | IN_Q_OVERFLOW)) != 0) {
           tree.subgroups_changed = true;
           if (is_top && (mask & IN_CREATE) != 0) NoteNewChild(name);
-          Report({.grew = (mask & IN_CREATE) != 0, .shrank = (mask & IN_CREATE) == 0});
+          Report({.grew = (mask & (IN_CREATE | IN_Q_OVERFLOW)) != 0,
+                  .shrank = (mask & IN_CREATE) == 0});
         } else if ((mask & IN_MODIFY) != 0 && (name == "cgroup.procs" || name == "tasks")) {
           Report({.grew = true});
         } else if (name == "cgroup.events") {

@@ -71,6 +71,7 @@ class JobFigures {
 
   // Call this before AddProcesses if the cgroup's peak charge may have risen since it was read.
   void NoteChargeUnread() { peak_.NoteChargeUnread(); }
+  bool may_have_missed_memory() const { return peak_.may_have_missed_some(); }
 
   // Adds what wait4 reported of the command of `jobtop run`. Call it after the last sample.
   void AddWaitReport(const WaitReport& report, double uptime);

@@ -57,6 +57,7 @@ void MemoryPeak::AddPoll(const MemoryPoll& poll) {
   WeighCharge(poll);
   if (cache_growth > kNoiseBytes) cache_grew_uptime_ = poll.uptime;
   last_ = poll;
+  may_have_missed_some_ = false;
 }
 
 // A level that only rises within its earlier upper bound has not grown: those faults came earlier.
@@ -177,6 +178,7 @@ uint64_t MemoryPeak::UnseenCacheBytes(uint64_t inflow_bytes) const {
 
 // Returns the most that the job can have used, given its cgroup's peak charge or limit.
 uint64_t MemoryPeak::ChargeAllows(const ProcessEvidence& evidence) const {
+  if (window_.is_charge_unread) return last_.limit_bytes.value_or(kUnbounded);
   if (!window_.charge_allows_bytes) return kUnbounded;
   const ProcIo& io = evidence.io;
   const uint64_t ceiling =
@@ -209,6 +211,11 @@ MemoryPeak::Range MemoryPeak::EndWindow(const ProcessEvidence& evidence) {
     range.unseen_bytes =
         Excess(range.upper_bytes, std::max(range.bytes, ProcessesAllow(evidence, 0)));
   }
+
+  // Only the cgroup shows what was written to tmpfs.
+  may_have_missed_some_ |=
+      window_.is_charge_unread &&
+      (evidence.may_lack_io || Excess(io.write_bytes, io.storage_write_bytes) > kToleranceBytes);
 
   const uint64_t reach = evidence.largest_unrecorded.used_bytes +
                          FaultedBytes(evidence.unseen_faults, evidence.huge_faults);

@@ -56,7 +56,10 @@ class MemoryPeak {
   void AddPoll(const MemoryPoll& poll);
 
   // The cgroup is gone, so the peak charge in this window's polls does not bound the whole window.
-  void NoteChargeUnread() { window_.charge_allows_bytes.reset(); }
+  void NoteChargeUnread() { window_.is_charge_unread = true; }
+
+  // Whether the job may have used memory, since the last poll, that neither bound includes.
+  bool may_have_missed_some() const { return may_have_missed_some_; }
 
   // Reading the processes takes some time, so both the poll just before and the poll just after end
   // the window. Call BeginReadingProcesses between those polls, and EndWindow after the second.
@@ -87,6 +90,7 @@ class MemoryPeak {
     Range charge_may_show;  // The next poll can take this back.
     std::optional<uint64_t> charge_allows_bytes;
     uint64_t killed_at_bytes = 0;
+    bool is_charge_unread = false;
   };
 
   // The window in which a process with no exit record had the most room to grow.
@@ -114,6 +118,7 @@ class MemoryPeak {
   double cache_grew_uptime_ = 0;
   Window window_;
   Unrecorded unrecorded_;
+  bool may_have_missed_some_ = false;
 };
 
 }  // namespace jobtop

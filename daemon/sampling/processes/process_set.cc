@@ -200,8 +200,9 @@ void ProcessSet::MatchExits() {
     exit_causes_.NoteExit(exit, parent != processes_.end() && parent->second.helper &&
                                     parent->second.place->role == v1::ROLE_LEADER &&
                                     !layout_.IsHelper({}, exit.name, exit.uid));
-    has_seen_kill_ |=
-        exit.wait_status == SIGKILL && (tracked == processes_.end() || !tracked->second.helper);
+    if (exit.wait_status == SIGKILL &&
+        !layout_.IsHelper({.login = exit.login}, exit.name, exit.uid))
+      kill_uptime_ = exit.end_uptime;
     if (tracked != processes_.end() && !tracked->second.lifecycle.has_exit_record() &&
         MayBeOf(exit, tracked->second.StartUptime())) {
       tracked->second.lifecycle.ReceiveExit(std::move(exit));

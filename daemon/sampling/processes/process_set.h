@@ -116,8 +116,8 @@ class ProcessSet {
   ExitLosses& exit_losses() { return exit_losses_; }
   RollupBudget& rollup_budget() { return rollup_budget_; }
   ExitCauses& exit_causes() { return exit_causes_; }
-  // Whether an exit record has shown SIGKILL for a process other than the scheduler's own.
-  bool has_seen_kill() const { return has_seen_kill_; }
+  // Whether SIGKILL has since ended a process other than the scheduler's own.
+  bool HasSeenKillSince(double uptime) const { return kill_uptime_ >= uptime; }
   bool HasAllExitRecordsSince(double uptime) const {
     return exits_ != nullptr && !exit_losses_.has_lost() && exits_->whole_since() <= uptime;
   }
@@ -154,7 +154,7 @@ class ProcessSet {
   ReadOptions options_;
   bool deferred_some_ = false;
   bool has_exits_in_sample_ = false;
-  bool has_seen_kill_ = false;
+  std::optional<double> kill_uptime_;
   bool top_process_exited_ = false;
   bool all_were_quiet_ = false;
   uint64_t samples_skipped_ = 0;  // How many samples in a row were skipped.
