@@ -125,7 +125,8 @@ MemoryPollSchedule::Observation Job::ObserveMemory(double uptime) {
       .cache_bytes = figures_.activity().cache_bytes(),
       .unseen_bytes = figures_.has_cgroup_memory() ? 0 : FaultedBytes(figures_.unseen_faults(), 0),
       .peak_bytes = figures_.usage().memory_peak_bytes(),
-      .kernel_keeps_peak = figures_.kernel_keeps_peak(),
+      // Untracked processes get no advice, and include services that rest for months.
+      .must_poll_at_rest = !figures_.kernel_keeps_peak() && !is_untracked(),
       .reads = scope_->TakeExtraReads(),
       .thrift = node_.thrift};
 }

@@ -49,7 +49,7 @@ double MemoryPollSchedule::NextWait(const Observation& observation) {
   double wait = kRisingSeconds;
   if (observation.uptime - rose_uptime_ >= kMovingSeconds) {
     wait = (observation.uptime - moved_uptime_) / kRestSecondsOfWaitSecond;
-    if (!observation.kernel_keeps_peak) wait = std::min(wait, kLongestBlindSeconds);
+    if (observation.must_poll_at_rest) wait = std::min(wait, kLongestBlindSeconds);
     // Polls fall on a common grid, so that one wake-up serves many jobs.
     const double steps = std::max(1.0, std::round(wait / kMovingSeconds));
     wait = (std::floor(observation.uptime / kMovingSeconds) + steps) * kMovingSeconds -

@@ -18,9 +18,9 @@ class MemoryPollSchedule {
     uint64_t cache_bytes = 0;
     uint64_t unseen_bytes = 0;  // A running sum of the memory that came and went between polls.
     uint64_t peak_bytes = 0;
-    bool kernel_keeps_peak = false;
-    size_t reads = 0;  // How many files the poll read beyond the fewest possible.
-    int thrift = 1;    // Each read counts this many times against the job's budgets.
+    bool must_poll_at_rest = true;  // A spike would matter, and only a poll can see it.
+    size_t reads = 0;               // How many files the poll read beyond the fewest possible.
+    int thrift = 1;                 // Each read counts this many times against the job's budgets.
   };
 
   explicit MemoryPollSchedule(double start_uptime);

@@ -217,7 +217,7 @@ TEST(StaleLevelsTest, LeavesCorrectThemAndKeepWhatRemovedCgroupsLeft) {
 TEST(MemoryPollScheduleTest, RestsWithTheJobAndKeepsToItsBudget) {
   const auto polls_in_an_hour = [](uint64_t growth) {
     MemoryPollSchedule schedule(1000);
-    MemoryPollSchedule::Observation observation{.uptime = 1000, .kernel_keeps_peak = true};
+    MemoryPollSchedule::Observation observation{.uptime = 1000, .must_poll_at_rest = false};
     int polls = 0;
     for (; observation.uptime < 4600; ++polls) {
       observation.used_bytes += growth;

@@ -2,21 +2,30 @@
 
 import os
 import signal
+import subprocess
+from collections import Counter
 
 import pytest
 
 from lab.cgroups import IS_V2
-from support.programs import as_user, run, wait_for
+from support.programs import as_user, run, start, wait_for
 from support.real_node import next_line
 
 
-def await_ticks(real):
-    def ticks():
-        (period,) = real.json("perflog", "--show")["periods"]
-        return sum(each["count"] for each in period["operations"] if each["function"] == "Tick")
+def operations(real):
+    (period,) = real.json("perflog", "--show")["periods"]
+    counts = Counter()
+    for each in period["operations"]:
+        counts[each["function"]] += each["count"]
+    return counts
 
-    before = ticks()
-    wait_for(lambda: ticks() >= before + 3, "three ticks")
+
+def await_ticks(real, count=3):
+    """Returns how often the daemon did each of its operations meanwhile."""
+    before = operations(real)
+    return wait_for(
+        lambda: (since := operations(real) - before)["Tick"] >= count and since, f"{count} ticks"
+    )
 
 
 # With the forks of other tests, these could add up to a storm.
@@ -39,6 +48,18 @@ def test_process_born_outside_the_jobs_is_found(real):
     await_ticks(real)
     assert run([*as_user(1500), real.programs.bin / "burn", 1]).status == 0
     assert real.json("summary", 1)["untracked_commands"][0]["name"] == "burn"
+
+
+# The daemon would also follow the users' processes of other tests.
+@pytest.mark.alone
+def test_resting_process_outside_jobs_is_read_only_at_ticks(real):
+    def is_read_only_at_ticks():
+        since = await_ticks(real, 10)
+        return 0 < since["ReadClocks"] <= since["Tick"] + 1
+
+    real.start("--interval=200ms")
+    with start([*as_user(1500), "cat"], stdin=subprocess.PIPE):
+        wait_for(is_read_only_at_ticks, "the polls of memory to end")
 
 
 def test_step_between_two_samples_is_recorded(real):
