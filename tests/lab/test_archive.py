@@ -87,8 +87,14 @@ def test_forgotten_job_is_found_and_only_by_its_owner(site):
     ask(site, "summary", 9999).assert_refused(3, "9999")
     for command in ("jobs", "acct"):
         ask(site, command, "--since=1h", "--user=user1", user="user2").assert_refused(4)
-    mine = ask(site, "jobs", "--since=1h").json()["jobs"]
-    assert [(row["job_id"], row["grade"]) for row in mine] == [(job, summary["grade"])]
+
+    # A node's last push can still come, and move a grade that is on an edge.
+    def list_agrees_with_summary():
+        mine = ask(site, "jobs", "--since=1h").json()["jobs"]
+        grade = ask(site, "summary", job).json()["grade"]
+        return [(row["job_id"], row["grade"]) for row in mine] == [(job, grade)]
+
+    wait_for(list_agrees_with_summary, "the same grade in the list as in the summary")
     for user, names in (("user2", ["user2"]), ("support1", ["user1", "user2"])):
         assert [row["name"] for row in ask(site, "acct", user=user).json()["rows"]] == names
     assert ask(site, "acct", "--last-month").json()["total"]["jobs"] == 0

@@ -39,7 +39,7 @@ def test_unknown_pending_and_malformed_ids(lab, command):
 
 def test_job_shorter_than_the_interval_says_so(lab):
     lab.stop("jobtopd-n1")
-    lab.start_jobtopd("n1", "--interval", "1m")
+    lab.start_jobtopd("n1", "--interval", "1m", exit_records=False)
     job = lab.submit("burn 0.2", "-w", "n1")
     lab.await_state(job, "COMPLETED")
     assert "shorter than the 60 s between samples" in lab.jobtop("summary", job).out

@@ -1,5 +1,6 @@
 """What `jobtop summary` says once a job has ended."""
 
+import contextlib
 import json
 import os
 import re
@@ -108,18 +109,22 @@ def test_requeue_onto_another_node_is_never_one_job_on_two(lab):
 @pytest.mark.every_slurm
 def test_attempt_that_is_being_requeued_is_still_the_first(lab):
     job = lab.submit("trap '' TERM; burn 1.5; exec sleep 600")
-    lab.await_processes(job, "sleep", 1)
+    (sleeper,) = lab.await_processes(job, "sleep", 1)
     lab.slurm("scontrol", "requeuehold", job)
     ending = lab.json("summary", job)
     assert ending["state"] == "completing" and "restarts" not in ending
     assert ending["wall_seconds"] >= ending["cpu_seconds"] >= 1.5
-    os.kill(lab.await_processes(job, "sleep", 1)[0]["pid"], signal.SIGKILL)
+    with contextlib.suppress(ProcessLookupError):  # Slurm may have killed it by now.
+        os.kill(sleeper["pid"], signal.SIGKILL)
     lab.await_state(job, "PENDING")
     lab.jobtop("ps", job).assert_refused(1, "requeued", "--nodes")
-    waiting = lab.jobtop("summary", job, "--format=json")
-    assert (
-        waiting.json()["cpu_seconds"] >= 1.5 and "figures are from its last attempt" in waiting.err
-    )
+
+    # If Slurm leaves the job's cgroup behind, the node needs a few seconds to see the end.
+    def last_attempt():
+        waiting = lab.jobtop("summary", job, "--format=json")
+        return "figures are from its last attempt" in waiting.err and waiting.json()
+
+    assert wait_for(last_attempt, "the first attempt's end")["cpu_seconds"] >= 1.5
 
 
 @pytest.mark.every_slurm

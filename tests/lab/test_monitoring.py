@@ -87,24 +87,28 @@ def test_shipped_queries_work(lab):
 
 
 def flaws(lab, *options, on="login"):
-    """But for exit records, which the lab's daemons cannot have."""
     result = lab.jobtop("doctor", "--format=json", *options, on=on)
     found = [each for each in json.loads(result.out)["findings"] if each["severity"] != "ok"]
     assert all(each["loss"] and each["fix"] for each in found)
     assert result.status == any(each["severity"] == "error" for each in found)
-    return {
-        (each["check"], *each["hosts"]): each["found"]
-        for each in found
-        if each["check"] != "exit-records"
-    }
+    return {(each["check"], *each["hosts"]): each["found"] for each in found}
 
 
 def test_doctor_finds_a_sound_site_sound(lab):
     assert flaws(lab) == flaws(lab, on="n1") == flaws(lab, "--nodes=n1,n2-ib") == {}
     assert flaws(lab, "--nodes=n2") == {}  # Only Slurm knows that n2 is at n2-ib.
-    assert re.search(
-        r"warning +exit-records +n1,n2-ib: ", lab.jobtop("doctor", "--nodes=n1,n2-ib").out
-    )
+
+
+def test_doctor_warns_once_of_nodes_without_exit_records(lab):
+    def restart(exit_records):
+        for node in ("n1", "n2"):
+            lab.stop(f"jobtopd-{node}")
+            lab.start_jobtopd(node, exit_records=exit_records)
+
+    restart(exit_records=False)
+    findings = lab.jobtop("doctor", "--nodes=n1,n2-ib").out
+    restart(exit_records=True)
+    assert re.search(r"warning +exit-records +n1,n2-ib: ", findings)
 
 
 def test_doctor_finds_what_is_wrong_with_nodes(lab):
