@@ -101,6 +101,8 @@ def test_live_view_keeps_the_attempts_of_a_rerun_apart(pbs, server_answers):
     def next_frame():
         frame = json.loads(view.stdout.readline())["jobs"][0]
         cpu_seconds.append(frame.get("cpu_seconds", 0))
+        # pytest shows this if the test fails.
+        print({key: frame.get(key) for key in ("state", "restarts", "start_time", "cpu_seconds")})
         return frame
 
     wait_for(lambda: next_frame() and cpu_seconds[-1] > 2, "the first attempt's work")

@@ -8,7 +8,6 @@ import pytest
 
 from support.programs import MIB, wait_for
 
-
 # For each line that the first writes, the second works a quarter as long, however busy the machine.
 FILTER = """#!/usr/bin/python3
 import sys, time
