@@ -71,7 +71,7 @@ def test_three_bad_jobs_give_three_mails_though_the_archive_is_killed(site):
     for job in (array, idle):
         await_mail(site, job)
     await_all_sent(site)
-    # The deadlock will also leave a node idle. As by default, the stall must be noticed first.
+    # The deadlock will also leave a node idle. The default thresholds put the stall first.
     set_alerts(site, USUAL.replace('idle_after = "8s"', 'idle_after = "1h"'))
     site.slurm("scontrol", "release", f"{array}_[31-100]")
     wait_for(lambda: len(alerts_of(site, array)) > 30, "the array to go on")

@@ -52,6 +52,11 @@ bool IsRunQueueDue(const TrackedProcess& process, double uptime, size_t threads_
   return uptime - std::max(process.run_queue_uptime, start) >= wait;
 }
 
+// A task is born in the place of the scheduler's own programs, so its last place may be wrong.
+bool IsExitOfHelper(const ProcessExit& exit, const JobLayout& layout) {
+  return layout.IsHelper({.login = exit.login}, exit.name, exit.uid);
+}
+
 }  // namespace
 
 ProcessSet::ProcessSet(std::shared_ptr<const ProcFs> proc, const JobLayout& layout,
@@ -200,8 +205,7 @@ void ProcessSet::MatchExits() {
     exit_causes_.NoteExit(exit, parent != processes_.end() && parent->second.helper &&
                                     parent->second.place->role == v1::ROLE_LEADER &&
                                     !layout_.IsHelper({}, exit.name, exit.uid));
-    if (exit.wait_status == SIGKILL &&
-        !layout_.IsHelper({.login = exit.login}, exit.name, exit.uid))
+    if (exit.wait_status == SIGKILL && !IsExitOfHelper(exit, layout_))
       kill_uptime_ = exit.end_uptime;
     if (tracked != processes_.end() && !tracked->second.lifecycle.has_exit_record() &&
         MayBeOf(exit, tracked->second.StartUptime())) {
@@ -228,8 +232,7 @@ void ProcessSet::FollowProcesses() {
 void ProcessSet::ClassifyByExit(TrackedProcess& process) const {
   const std::optional<ProcessExit>& exit = process.lifecycle.uncounted_exit();
   if (!exit || exit->name.empty()) return;
-  // A task is born in the place of the scheduler's own programs, so its last place may be wrong.
-  process.helper = layout_.IsHelper({.login = exit->login}, exit->name, exit->uid);
+  process.helper = IsExitOfHelper(*exit, layout_);
 }
 
 GoneProcesses ProcessSet::RemoveGone() {
