@@ -184,11 +184,13 @@ bool Sampler::WatchJobs(const std::vector<Job*>& sampled) {
 void Sampler::AdmitNewJobs(bool is_tick) {
   std::optional<Timed> timed;
   if (is_tick) timed.emplace(OperationName{"collect_jobs", "FindNewJobs"});
-  const Instant now = clock_();
   const ProcessSet::Services services{
       .events = events_, .scan_pool = scan_pool_, .exits = exits_.get()};
   for (const std::unique_ptr<JobFinder>& finder : finders_) {
-    for (FoundJob& found : finder->FindNewJobs(now.uptime, is_tick)) {
+    for (FoundJob& found : finder->FindNewJobs(clock_().uptime, is_tick)) {
+      // The search can be held up. A time from before it could precede the end of the job's last
+      // attempt, and the two would then pass for one.
+      const Instant now = clock_();
       // A job's process can be seen outside the job's cgroup, and must not pass for a second job.
       // A cgroup that was there before the daemon may be left from an earlier configuration.
       if (found.start_seen && found.scope->has_cgroups()) {

@@ -26,6 +26,13 @@ TEST_F(SamplerTest, RateIsOverTheLastInterval) {
   EXPECT_DOUBLE_EQ(node_.OnlyPart().activity().cpu_percent(), 50);
 }
 
+TEST_F(SamplerTest, JobDoesNotStartBeforeTheSlowSearchThatFindsIt) {
+  node_.HoldUpNextSearch(5);
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 0");
+  node_.ServeEvents();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().start_time(), 1'700'000'005);
+}
+
 TEST_F(SamplerTest, ReadsTotalsWhenAStepGoes) {
   node_.Set(100, {});
   node_.Write(v2_ + "/step_0/user/cgroup.procs", "100");

@@ -88,6 +88,7 @@ class FakeNode {
     history_ = *History::Open(
         {.directory = options_.store ? root_.path() / "state" : "", .max_age = {}}, now_);
     Sampler::Sources sources{.clock = [this] { return now_; }};
+    sources.finders.push_back(std::make_unique<Holdup>(*this));
     sources.finders.push_back(std::make_unique<CgroupFinder>(
         *Directory::Open(root_.path() / "cgroup"), AllJobLayouts(), "n1", proc, events_));
     if (options_.exit_records) sources.task_events = std::make_unique<Listener>(*this);
@@ -163,6 +164,9 @@ class FakeNode {
     now_.uptime += seconds;
   }
 
+  // Lets this much time pass during the sampler's next search for jobs.
+  void HoldUpNextSearch(double seconds) { holdup_seconds_ = seconds; }
+
   void Tick() {
     Pass(kInterval);
     sampler_->Tick();
@@ -189,9 +193,22 @@ class FakeNode {
   }
 
  private:
+  class Holdup final : public JobFinder {
+   public:
+    explicit Holdup(FakeNode& node) : node_(node) {}
+    std::vector<FoundJob> FindNewJobs(double /*uptime*/, bool /*is_tick*/) override {
+      node_.Pass(std::exchange(node_.holdup_seconds_, 0));
+      return {};
+    }
+
+   private:
+    FakeNode& node_;
+  };
+
   const Options options_;
   const ScratchFolder root_;
   Instant now_{.wall = 1'700'000'000, .uptime = 1000};
+  double holdup_seconds_ = 0;
   Events events_;
   TaskEvents task_events_;
   std::optional<std::vector<uint32_t>> paused_cpus_;
