@@ -21,11 +21,22 @@ class EndTracker {
   // The job has gained a process or a cgroup, so the totals read so far are not its last.
   void NoteGrowth() { totals_are_final_ = false; }
 
-  // A sample has read the totals, and goes on to list the processes unless they cannot have
-  // changed.
-  void NoteMembersKnown(double uptime) { members_uptime_ = uptime; }
+  // A sample has tried to read the totals, and goes on to list the processes unless they cannot
+  // have changed.
+  void NoteSampleBegun(double uptime, bool has_totals) {
+    if (has_totals) {
+      members_uptime_ = uptime;
+      lost_uptime_.reset();
+    } else if (!lost_uptime_) {
+      lost_uptime_ = uptime;
+    }
+  }
   // The job was given a process or a cgroup that no sample knows of.
   void NoteNewMember() { members_uptime_.reset(); }
+
+  // Since when samples have found no totals. That can be long before the job's end: on cgroup v1,
+  // Slurm 26.05 removes the job's cgroup for CPU time whenever no step runs on the node.
+  std::optional<double> lost_uptime() const { return lost_uptime_; }
 
   // Whether every process at the job's end descends from one that was known at or after `uptime`.
   bool KnewMembersAt(double uptime) const { return members_uptime_ >= uptime; }
@@ -62,6 +73,7 @@ class EndTracker {
   bool scope_ended_ = false;
   bool totals_are_final_ = false;
   std::optional<double> members_uptime_;
+  std::optional<double> lost_uptime_;
   double occupied_uptime_;  // When the job last had a task, or was not due for removal.
 };
 

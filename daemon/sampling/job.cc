@@ -150,7 +150,7 @@ bool Job::IsWhole(const CgroupReading& totals) const {
 
 Sample Job::BeginSample(Instant now, bool is_tick, bool allows_deferral) {
   const CgroupReading totals = ReadTotals(now, /*may_be_last=*/false);
-  if (IsWhole(totals)) end_.NoteMembersKnown(now.uptime);
+  end_.NoteSampleBegun(now.uptime, IsWhole(totals));
   Sample sample{.uptime = now.uptime,
                 .is_tick = is_tick,
                 .has_caller = viewers_.has_waiting_caller(),
@@ -338,7 +338,8 @@ std::optional<double> Job::FindEnd(const Sample& sample) {
 bool Job::ExitRecordsCoverEnd(double end_uptime) const {
   // A sampler that has missed a tick was held up, and does not know when the job ended.
   constexpr double kMostUnsampledIntervals = 2;
-  const double since_uptime = end_uptime - kMostUnsampledIntervals * node_.interval_seconds;
+  const double since_uptime =
+      end_.lost_uptime().value_or(end_uptime) - kMostUnsampledIntervals * node_.interval_seconds;
   return end_.scope_ended() && end_.KnewMembersAt(since_uptime) &&
          processes_.HasAllExitRecordsSince(since_uptime) &&
          !processes_.HasSeenKillSince(since_uptime) && !figures_.may_have_missed_memory();

@@ -86,6 +86,20 @@ TEST_F(MissedEndTest, CpuTimeAloneIsNotTheLastReading) {
   EXPECT_TRUE(HasGap(node_.OnlyPart().provenance(), v1::GAP_END_UNSEEN));
 }
 
+TEST_F(MissedEndTest, CpuCgroupCanGoLongBeforeTheJobEnds) {
+  node_.task_events().exits.push_back(exit_);
+  node_.Remove("proc/100");
+  node_.Remove(job_ + "/step_0");
+  node_.Write(job_ + "/cpu.stat", "");
+  for (int i = 0; i < 4; ++i) node_.Tick();
+  node_.Remove(job_);
+  node_.Tick();
+  const v1::Part part = node_.OnlyPart();
+  EXPECT_TRUE(part.closed());
+  EXPECT_DOUBLE_EQ(part.usage().cpu_seconds(), 2.5);
+  EXPECT_THAT(part.provenance().gaps(), testing::IsEmpty());
+}
+
 TEST_F(MissedEndTest, AKillThatLaterReadingsSettledDoesNotMatter) {
   node_.AddBriefChildren(100, 1, 0);
   node_.task_events().exits.back().wait_status = SIGKILL;
