@@ -10,6 +10,7 @@ from lab.hosts import why_no_hosts
 from lab.site import running
 from lab.summaries import ALWAYS_GRADED
 from support.programs import MIB, wait_for
+from support.real_node import cpu_seconds_of
 
 ON_EACH_HOST = "for host in n1 n2; do qrsh -inherit -nostdin $host {} & done; wait"
 AWAIT_GO = "until [ -e go-$JOB_ID ]; do sleep 0.1; done"
@@ -150,10 +151,14 @@ def start_loose_job(ge):
 
 def test_loose_job_shows_its_ranks_as_untracked(ge):
     job, other = start_loose_job(ge)
-    with ge.start(["burn", 3], on=other), ge.start(["burn", 1], user="user2", on=other):
+    ge.services["rank"] = rank = ge.start(["burn", 600], on=other)
+    with ge.start(["burn", 1], user="user2", on=other):
         warnings = lambda: [each["id"] for each in frame_of(ge, job)["warnings"]]  # noqa: E731
         wait_for(lambda: "untracked-ranks" in warnings(), "the warning")
         assert "CPUs busy outside the job" in ge.jobtop(job, "-n", 1).out
+    wait_for(lambda: cpu_seconds_of(rank.pid) > 3, "the rank's work")
+    rank_seconds = cpu_seconds_of(rank.pid)
+    ge.stop("rank")
     (ge.root / f"work/go-{job}").touch()
     ge.await_end(job)
     assert "\nUntracked " in ge.output_of(job) and "qrsh -inherit" in " ".join(
@@ -162,7 +167,7 @@ def test_loose_job_shows_its_ranks_as_untracked(ge):
     ge.accounted(job, 1)
     summary = summary_of(ge, job)
     assert (
-        summary["untracked_cpu_seconds"] == pytest.approx(2.8, abs=0.4)
+        summary["untracked_cpu_seconds"] == pytest.approx(rank_seconds - 0.2, abs=0.4)
         and summary["cpu_seconds"] < 1
     )
     assert [advice["id"] for advice in summary["advice"]][:1] == ["untracked-ranks"]

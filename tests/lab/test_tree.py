@@ -55,7 +55,7 @@ def booted_lab(programs, slurm):
         f"NodeName=n1 {HARDWARE}\nNodeName=n2 NodeAddr=n2-ib {HARDWARE}\n"
         f"NodeName=n[3-36] {HARDWARE}\nPartitionName=batch Nodes=ALL Default=YES MaxTime=60\n"
     )
-    kind = functools.partial(WideLab, setup=Setup(slurm, nodes=nodes))
+    kind = functools.partial(WideLab, setup=Setup(slurm, nodes=nodes, exit_records=True))
     slurm_conf = "PrologFlags=Contain\nTaskEpilog={hooks}/slurm-task-epilog"
     with running(kind, programs, slurm_conf, JOBTOP_CONF) as lab:
         yield lab
@@ -63,7 +63,9 @@ def booted_lab(programs, slurm):
 
 @pytest.fixture(scope="module")
 def job(booted_lab):
-    script = "srun sh -c 'sleep 600 & until [ -e go ]; do sleep 1; done'"
+    # With so many nodes on a few CPUs, some daemon needs exit records to complete the job's end. They
+    # cannot do that if Slurm sends SIGKILL to a process that is left over.
+    script = "srun sh -c 'sleep 600 & until [ -e go ]; do sleep 1; done; kill $!; wait'"
     job = booted_lab.submit(script, "--nodelist=n[1-34]", "--nodes=34", "--mem=100")
     wait_for(lambda: nodes_with_sleep(booted_lab, job) == set(JOB_NODES), "the job to start")
     return job
