@@ -26,17 +26,25 @@ class EndTracker {
   void NoteSampleBegun(double uptime, bool has_totals) {
     if (has_totals) {
       members_uptime_ = uptime;
-      lost_uptime_.reset();
-    } else if (!lost_uptime_) {
-      lost_uptime_ = uptime;
+      totals_missing_since_.reset();
+    } else if (!totals_missing_since_) {
+      totals_missing_since_ = uptime;
     }
   }
   // The job was given a process or a cgroup that no sample knows of.
   void NoteNewMember() { members_uptime_.reset(); }
 
-  // Since when samples have found no totals. That can be long before the job's end: on cgroup v1,
-  // Slurm 26.05 removes the job's cgroup for CPU time whenever no step runs on the node.
-  std::optional<double> lost_uptime() const { return lost_uptime_; }
+  // The uptime since which samples have found no totals. That can be long before the job's end: on
+  // cgroup v1, Slurm 26.05 removes the job's cgroup for CPU time whenever no step runs on the node.
+  std::optional<double> totals_missing_since() const { return totals_missing_since_; }
+
+  // The cgroup that counted the CPU time was removed. A later step may get a new one.
+  void NoteCpuCounterLost() { missed_a_counter_ = missed_a_counter_ || !totals_are_final_; }
+
+  // Whether the job has ended, and its cgroups' readings may lack the last work of some step.
+  bool EndedWithCpuTimeUnread() const {
+    return scope_ended_ && (missed_a_counter_ || !totals_are_final_);
+  }
 
   // Whether every process at the job's end descends from one that was known at or after `uptime`.
   bool KnewMembersAt(double uptime) const { return members_uptime_ >= uptime; }
@@ -72,8 +80,9 @@ class EndTracker {
  private:
   bool scope_ended_ = false;
   bool totals_are_final_ = false;
+  bool missed_a_counter_ = false;
   std::optional<double> members_uptime_;
-  std::optional<double> lost_uptime_;
+  std::optional<double> totals_missing_since_;
   double occupied_uptime_;  // When the job last had a task, or was not due for removal.
 };
 

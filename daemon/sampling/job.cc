@@ -76,6 +76,7 @@ void Job::HandleEvents(Instant now) {
   const JobScope::Changes changes = scope_->TakeChanges();
   const bool exited = processes_.TakeTopProcessExited();
   if (changes.grew) end_.NoteNewMember();
+  if (changes.lost_cpu_counter) end_.NoteCpuCounterLost();
   if (scope_->ended()) end_.NoteScopeEnded();
   if (end_.scope_ended() || processes_.waiting_exits() > kMaxWaitingExits)
     schedule_.SampleAt(now.uptime);
@@ -270,7 +271,7 @@ void Job::CountFigures(const Sample& sample) {
     AddGap(v1::GAP_EXITS_LOST, *header_.mutable_provenance());
   totals.need_evidence =
       need_collector_.ApplyReads(processes, totals.io.value_or(ProcIo()).read_bytes, sample.uptime);
-  if (end_.scope_ended() && !end_.totals_are_final()) figures_.CompleteCpuTime(totals);
+  if (end_.EndedWithCpuTimeUnread()) figures_.CompleteCpuTime(totals);
   if (!sample.cgroup_memory && !end_.totals_are_final()) figures_.NoteChargeUnread();
   figures_.AddProcesses(std::move(totals), figures_.totals_uptime());
   UpdateRates(sample.is_tick, /*has_new_io=*/true);
@@ -320,7 +321,10 @@ SampleSchedule::Outcome Job::OutcomeOf(const Sample& sample) const {
 }
 
 std::optional<double> Job::FindEnd(const Sample& sample) {
-  if (end_.scope_ended()) return std::min(figures_.totals_uptime(), scope_->latest_end_uptime());
+  if (end_.scope_ended()) {
+    return std::max(figures_.start().uptime,
+                    std::min(figures_.totals_uptime(), scope_->latest_end_uptime()));
+  }
   if (sample.outcome.has_tasks) {
     end_.NoteSampleWithTasks(sample.uptime);
   } else {
@@ -337,9 +341,10 @@ std::optional<double> Job::FindEnd(const Sample& sample) {
 // missed. They do not show tmpfs, why a process was killed, or a step that no sample saw.
 bool Job::ExitRecordsCoverEnd(double end_uptime) const {
   // A sampler that has missed a tick was held up, and does not know when the job ended.
-  constexpr double kMostUnsampledIntervals = 2;
+  const double most_unsampled_seconds = 2 * node_.interval_seconds;
+  if (end_uptime - last_sample_.uptime > most_unsampled_seconds) return false;
   const double since_uptime =
-      end_.lost_uptime().value_or(end_uptime) - kMostUnsampledIntervals * node_.interval_seconds;
+      end_.totals_missing_since().value_or(end_uptime) - most_unsampled_seconds;
   return end_.scope_ended() && end_.KnewMembersAt(since_uptime) &&
          processes_.HasAllExitRecordsSince(since_uptime) &&
          !processes_.HasSeenKillSince(since_uptime) && !figures_.may_have_missed_memory();

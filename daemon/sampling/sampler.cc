@@ -188,8 +188,7 @@ void Sampler::AdmitNewJobs(bool is_tick) {
       .events = events_, .scan_pool = scan_pool_, .exits = exits_.get()};
   for (const std::unique_ptr<JobFinder>& finder : finders_) {
     for (FoundJob& found : finder->FindNewJobs(clock_().uptime, is_tick)) {
-      // The search can be held up. A time from before it could precede the end of the job's last
-      // attempt, and the two would then pass for one.
+      // The search can be held up, and may then find a job that started after the search did.
       const Instant now = clock_();
       // A job's process can be seen outside the job's cgroup, and must not pass for a second job.
       // A cgroup that was there before the daemon may be left from an earlier configuration.

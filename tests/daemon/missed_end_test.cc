@@ -100,6 +100,49 @@ TEST_F(MissedEndTest, CpuCgroupCanGoLongBeforeTheJobEnds) {
   EXPECT_THAT(part.provenance().gaps(), testing::IsEmpty());
 }
 
+TEST_F(MissedEndTest, AHoldUpAfterTheCpuCgroupHasGoneHidesTheEnd) {
+  node_.task_events().exits.push_back(exit_);
+  node_.Remove("proc/100");
+  node_.Remove(job_ + "/step_0");
+  node_.Write(job_ + "/cpu.stat", "");
+  node_.Tick();
+  node_.Pass(60);
+  node_.Remove(job_);
+  node_.Tick();
+  EXPECT_TRUE(HasGap(node_.OnlyPart().provenance(), v1::GAP_END_UNSEEN));
+}
+
+TEST(MissedStepTest, ExitRecordsCompleteAStepBeforeTheLast) {
+  const std::string freezer = "cgroup/freezer/slurm/uid_1000/job_7";
+  const std::string cpuacct = "cgroup/cpuacct/slurm/uid_1000/job_7";
+  FakeNode node({.exit_records = true});
+  const auto start_step = [&](pid_t pid) {
+    node.Set(pid, {.start_ticks = static_cast<int>(100 * node.uptime())});
+    node.Write(freezer + "/step_0/cgroup.procs", absl::StrCat(pid));
+    node.Write(cpuacct + "/cpuacct.usage", "1000000000");
+    node.Tick();
+  };
+  const auto end_step = [&](pid_t pid, double cpu_seconds) {
+    node.task_events().exits.push_back(
+        {.thread = pid, .cpu_seconds = cpu_seconds, .process = pid, .ends_process = true});
+    node.Remove(absl::StrCat("proc/", pid));
+    node.Remove(freezer + "/step_0");
+  };
+  start_step(100);
+  end_step(100, 2.5);
+  node.Remove(cpuacct);
+  node.Tick();
+
+  // This step's cgroup is read in time.
+  start_step(101);
+  end_step(101, 1);
+  node.Tick();
+  node.Remove(cpuacct);
+  node.Remove(freezer);
+  node.Tick();
+  EXPECT_DOUBLE_EQ(node.OnlyPart().usage().cpu_seconds(), 3.5);
+}
+
 TEST_F(MissedEndTest, AKillThatLaterReadingsSettledDoesNotMatter) {
   node_.AddBriefChildren(100, 1, 0);
   node_.task_events().exits.back().wait_status = SIGKILL;

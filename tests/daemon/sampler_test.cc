@@ -26,11 +26,34 @@ TEST_F(SamplerTest, RateIsOverTheLastInterval) {
   EXPECT_DOUBLE_EQ(node_.OnlyPart().activity().cpu_percent(), 50);
 }
 
-TEST_F(SamplerTest, JobDoesNotStartBeforeTheSlowSearchThatFindsIt) {
-  node_.HoldUpNextSearch(5);
+TEST_F(SamplerTest, JobCanStartDuringASlowSearch) {
+  node_.DuringNextSearch([this](FoundJob& job) {
+    job.start_uptime = node_.uptime() + 3;
+    node_.Pass(5);
+  });
   node_.Write(v2_ + "/cpu.stat", "usage_usec 0");
   node_.ServeEvents();
-  EXPECT_DOUBLE_EQ(node_.OnlyPart().start_time(), 1'700'000'005);
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().start_time(), 1'700'000'003);
+}
+
+TEST_F(SamplerTest, SlowSearchDoesNotDelayTheStartOfACgroup) {
+  node_.DuringNextSearch([this](FoundJob& /*job*/) { node_.Pass(5); });
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 0");
+  node_.ServeEvents();
+  EXPECT_DOUBLE_EQ(node_.OnlyPart().start_time(), 1'700'000'000);
+}
+
+TEST_F(SamplerTest, AttemptsThatOneSearchTellsApartDoNotOverlap) {
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 0");
+  node_.Tick();
+  node_.SetAside(v2_);
+  node_.Write(v2_ + "/cpu.stat", "usage_usec 0");
+  node_.DuringNextSearch([this](FoundJob& /*job*/) { node_.Pass(1); });
+  node_.Tick();
+  const std::vector<v1::Part> parts = node_.Parts();
+  ASSERT_EQ(parts.size(), 2);
+  EXPECT_TRUE(parts[0].closed());
+  EXPECT_LT(parts[0].end_time(), parts[1].start_time());
 }
 
 TEST_F(SamplerTest, ReadsTotalsWhenAStepGoes) {

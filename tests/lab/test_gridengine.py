@@ -152,13 +152,15 @@ def start_loose_job(ge):
 def test_loose_job_shows_its_ranks_as_untracked(ge):
     job, other = start_loose_job(ge)
     ge.services["rank"] = rank = ge.start(["burn", 600], on=other)
-    with ge.start(["burn", 1], user="user2", on=other):
-        warnings = lambda: [each["id"] for each in frame_of(ge, job)["warnings"]]  # noqa: E731
-        wait_for(lambda: "untracked-ranks" in warnings(), "the warning")
-        assert "CPUs busy outside the job" in ge.jobtop(job, "-n", 1).out
-    wait_for(lambda: cpu_seconds_of(rank.pid) > 3, "the rank's work")
-    rank_seconds = cpu_seconds_of(rank.pid)
-    ge.stop("rank")
+    try:
+        with ge.start(["burn", 1], user="user2", on=other):
+            warnings = lambda: [each["id"] for each in frame_of(ge, job)["warnings"]]  # noqa: E731
+            wait_for(lambda: "untracked-ranks" in warnings(), "the warning")
+            assert "CPUs busy outside the job" in ge.jobtop(job, "-n", 1).out
+        wait_for(lambda: cpu_seconds_of(rank.pid) > 3, "the rank's work")
+        rank_seconds = cpu_seconds_of(rank.pid)
+    finally:
+        ge.stop("rank")
     (ge.root / f"work/go-{job}").touch()
     ge.await_end(job)
     assert "\nUntracked " in ge.output_of(job) and "qrsh -inherit" in " ".join(
@@ -166,6 +168,7 @@ def test_loose_job_shows_its_ranks_as_untracked(ge):
     )
     ge.accounted(job, 1)
     summary = summary_of(ge, job)
+    # The daemon can miss what the rank did after its last sample.
     assert (
         summary["untracked_cpu_seconds"] == pytest.approx(rank_seconds - 0.2, abs=0.4)
         and summary["cpu_seconds"] < 1

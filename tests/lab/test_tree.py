@@ -63,8 +63,8 @@ def booted_lab(programs, slurm):
 
 @pytest.fixture(scope="module")
 def job(booted_lab):
-    # With so many nodes on a few CPUs, some daemon needs exit records to complete the job's end. They
-    # cannot do that if Slurm sends SIGKILL to a process that is left over.
+    # With so many nodes on a few CPUs, some daemon needs exit records to complete the job's end.
+    # They cannot do that if Slurm sends SIGKILL to a process that is left over.
     script = "srun sh -c 'sleep 600 & until [ -e go ]; do sleep 1; done; kill $!; wait'"
     job = booted_lab.submit(script, "--nodelist=n[1-34]", "--nodes=34", "--mem=100")
     wait_for(lambda: nodes_with_sleep(booted_lab, job) == set(JOB_NODES), "the job to start")

@@ -2,8 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -88,9 +90,7 @@ class FakeNode {
     history_ = *History::Open(
         {.directory = options_.store ? root_.path() / "state" : "", .max_age = {}}, now_);
     Sampler::Sources sources{.clock = [this] { return now_; }};
-    sources.finders.push_back(std::make_unique<Holdup>(*this));
-    sources.finders.push_back(std::make_unique<CgroupFinder>(
-        *Directory::Open(root_.path() / "cgroup"), AllJobLayouts(), "n1", proc, events_));
+    sources.finders.push_back(std::make_unique<Finder>(*this, proc));
     if (options_.exit_records) sources.task_events = std::make_unique<Listener>(*this);
     sampler_ = std::make_unique<Sampler>(
         NodeContext{.name = "n1", .interval_seconds = kInterval, .proc = proc}, std::move(sources),
@@ -139,6 +139,12 @@ class FakeNode {
     std::ofstream(root_.path() / path) << text << '\n';
   }
 
+  // Moves a folder out of the sampler's sight. Unlike Remove, this keeps its inode from being
+  // reused.
+  void SetAside(const std::string& path) const {
+    std::filesystem::rename(root_.path() / path, root_.path() / "aside");
+  }
+
   void Remove(const std::string& path) const { std::filesystem::remove_all(root_.path() / path); }
 
   void Set(pid_t pid, const Process& process) const {
@@ -164,8 +170,8 @@ class FakeNode {
     now_.uptime += seconds;
   }
 
-  // Lets this much time pass during the sampler's next search for jobs.
-  void HoldUpNextSearch(double seconds) { holdup_seconds_ = seconds; }
+  // Has the sampler's next search for jobs call `action` on each job, before the search returns.
+  void DuringNextSearch(std::function<void(FoundJob&)> action) { in_search_ = std::move(action); }
 
   void Tick() {
     Pass(kInterval);
@@ -193,22 +199,28 @@ class FakeNode {
   }
 
  private:
-  class Holdup final : public JobFinder {
+  class Finder final : public JobFinder {
    public:
-    explicit Holdup(FakeNode& node) : node_(node) {}
-    std::vector<FoundJob> FindNewJobs(double /*uptime*/, bool /*is_tick*/) override {
-      node_.Pass(std::exchange(node_.holdup_seconds_, 0));
-      return {};
+    Finder(FakeNode& node, std::shared_ptr<const ProcFs> proc)
+        : node_(node),
+          cgroups_(*Directory::Open(node.root_.path() / "cgroup"), AllJobLayouts(), "n1",
+                   std::move(proc), node.events_) {}
+
+    std::vector<FoundJob> FindNewJobs(double uptime, bool is_tick) override {
+      std::vector<FoundJob> found = cgroups_.FindNewJobs(uptime, is_tick);
+      if (node_.in_search_) std::ranges::for_each(found, std::exchange(node_.in_search_, nullptr));
+      return found;
     }
 
    private:
     FakeNode& node_;
+    CgroupFinder cgroups_;
   };
 
   const Options options_;
   const ScratchFolder root_;
   Instant now_{.wall = 1'700'000'000, .uptime = 1000};
-  double holdup_seconds_ = 0;
+  std::function<void(FoundJob&)> in_search_;
   Events events_;
   TaskEvents task_events_;
   std::optional<std::vector<uint32_t>> paused_cpus_;

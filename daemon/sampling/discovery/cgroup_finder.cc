@@ -58,7 +58,7 @@ std::vector<FoundJob> CgroupFinder::FindNewJobs(double uptime, bool is_tick) {
     if (branches_.contains(branch)) Recheck(child, candidates);
   }
   std::vector<FoundJob> found;
-  for (const Candidate& candidate : candidates) Admit(candidate, found);
+  for (const Candidate& candidate : candidates) Admit(candidate, uptime, found);
   for (FoundJob& job : found) job.start_seen = !is_first_scan;
   return found;
 }
@@ -158,7 +158,7 @@ void CgroupFinder::Forget(const std::string& path) {
   forget(known_.find(path));
 }
 
-void CgroupFinder::Admit(const Candidate& candidate, std::vector<FoundJob>& found) {
+void CgroupFinder::Admit(const Candidate& candidate, double uptime, std::vector<FoundJob>& found) {
   const JobName& name = candidate.name;
   if (own_name_seen_ && !name.node.empty() && name.node != node_name_) return;
   const auto known = known_.find(candidate.path);
@@ -176,8 +176,10 @@ void CgroupFinder::Admit(const Candidate& candidate, std::vector<FoundJob>& foun
                            name.alias, "/", name.uid.value_or(-1))];
   std::shared_ptr<CgroupScope> scope = entry.lock();
   if (scope == nullptr || scope->ended()) {
+    if (scope != nullptr) scope->NoteNextAttempt(uptime);
     entry = scope = std::make_shared<CgroupScope>(*candidate.layout, node_kills_, events_);
-    found.push_back({.layout = candidate.layout, .name = name, .scope = scope});
+    found.push_back(
+        {.layout = candidate.layout, .name = name, .scope = scope, .start_uptime = uptime});
   }
   scope->AddTree(candidate.path, *hierarchy, *std::move(directory));
   known->second.job = scope;

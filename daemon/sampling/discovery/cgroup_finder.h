@@ -49,7 +49,7 @@ class CgroupFinder final : public JobFinder {
                std::vector<Candidate>& candidates);
   void WatchForChildren(const std::string& path);
   void Forget(const std::string& path);
-  void Admit(const Candidate& candidate, std::vector<FoundJob>& found);
+  void Admit(const Candidate& candidate, double uptime, std::vector<FoundJob>& found);
   std::optional<Hierarchy> HierarchyOf(const std::string& path) const;
 
   const Directory root_;

@@ -64,7 +64,7 @@ void CgroupScope::RemoveTree(const std::string& key) {
                            [&](const Tree& t) { return t.reader.hierarchy() == hierarchy; })) {
     AddCounters(counters, /*create=*/true, retired_);
   }
-  Report({.shrank = true});
+  Report({.shrank = true, .lost_cpu_counter = counters.cpu.has_value()});
   ending_ = true;
 }
 

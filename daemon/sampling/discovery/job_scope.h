@@ -24,8 +24,9 @@ class JobScope {
  public:
   // What has happened since the last TakeChanges.
   struct Changes {
-    bool grew = false;    // A process or a place was added.
-    bool shrank = false;  // A place was removed, so the job may be about to end.
+    bool grew = false;              // A process or a place was added.
+    bool shrank = false;            // A place was removed, so the job may be about to end.
+    bool lost_cpu_counter = false;  // That place was the cgroup that counted the job's CPU time.
   };
 
   virtual ~JobScope() = default;
@@ -64,11 +65,21 @@ class JobScope {
   virtual bool ended() const { return false; }
 
   // A moment by which the job had ended, if it is known to have done so before that was noticed.
-  virtual double latest_end_uptime() const { return INFINITY; }
+  double latest_end_uptime() const { return latest_end_uptime_; }
+
+  // Says that this scope has ended, and that the job's next attempt started at that time.
+  void NoteNextAttempt(double start_uptime) {
+    // This gap keeps the parts of two attempts from overlapping, though each converts uptimes to
+    // wall times on its own.
+    constexpr double kApartSeconds = 0.001;
+    latest_end_uptime_ = start_uptime - kApartSeconds;
+  }
 
  protected:
   void Report(Changes changes) {
-    changes_ = {.grew = changes_.grew || changes.grew, .shrank = changes_.shrank || changes.shrank};
+    changes_.grew |= changes.grew;
+    changes_.shrank |= changes.shrank;
+    changes_.lost_cpu_counter |= changes.lost_cpu_counter;
     NotifyListener();
   }
   void NotifyListener() const {
@@ -77,6 +88,7 @@ class JobScope {
 
  private:
   Changes changes_;
+  double latest_end_uptime_ = INFINITY;
   std::function<void()> listener_;
 };
 

@@ -90,7 +90,7 @@ void ProcessFinder::BringUpToDate() {
   if (const double now = clock_.Uptime(); now - scan_uptime_.value_or(0) > kFreshSeconds) Scan(now);
 }
 
-bool ProcessFinder::TryUpdateFromBirths(double uptime) {
+bool ProcessFinder::TryUpdateFromBirths() {
   constexpr size_t kMostEntriesBetweenListings = 1024;
   const std::string before = std::exchange(task_counters_, proc_->ReadTaskCounters());
   counters_move_ = counters_move_ || (!before.empty() && before != task_counters_);
@@ -108,20 +108,21 @@ bool ProcessFinder::TryUpdateFromBirths(double uptime) {
     // A process is classified by its parent, which may have been born in a job that has ended.
     const std::optional<ProcTies> ties = proc_->ReadTies(pid);
     if (ties && !entries_.contains(ties->parent)) return false;
-    AddEntry({.pid = pid, .inode = folder->inode}, uptime);
+    AddEntry({.pid = pid, .inode = folder->inode});
     ++entries_since_listing_;
   }
   return true;
 }
 
-void ProcessFinder::AddEntry(const ProcFs::Listed& process, double uptime) {
-  entries_[process.pid] = {.inode = process.inode, .seen_uptime = uptime};
+void ProcessFinder::AddEntry(const ProcFs::Listed& process) {
+  // A scan can be held up, so a process may be far younger than the scan that finds it.
+  entries_[process.pid] = {.inode = process.inode, .seen_uptime = clock_.Uptime()};
   unsettled_.insert(process.pid);
   sessions_.erase(process.pid);
 }
 
 void ProcessFinder::Scan(double uptime) {
-  if (!TryUpdateFromBirths(uptime) && !List(uptime)) return task_counters_.clear();
+  if (!TryUpdateFromBirths() && !List()) return task_counters_.clear();
 
   has_drained_ = false;
   const std::vector<pid_t> pids = TakeUnsettled();
@@ -143,7 +144,7 @@ void ProcessFinder::Scan(double uptime) {
   scan_uptime_ = clock_.Uptime();
 }
 
-bool ProcessFinder::List(double uptime) {
+bool ProcessFinder::List() {
   const std::vector<ProcFs::Listed> listed = proc_->ListProcesses();
   if (listed.empty() && proc_->root().is_live()) return false;
   std::map<pid_t, Entry> before = std::exchange(entries_, {});
@@ -161,7 +162,7 @@ bool ProcessFinder::List(double uptime) {
       entries_.insert(entries_.end(), before.extract(known));
       continue;
     }
-    AddEntry(process, uptime);
+    AddEntry(process);
   }
   entries_since_listing_ = 0;
   for (const auto& [pid, entry] : before) {
@@ -233,7 +234,7 @@ void ProcessFinder::WatchSpools() {
 void ProcessFinder::FindLaunch(pid_t pid, Entry& entry, double uptime) {
   constexpr pid_t kKernelThreads = 2;
   if (std::exchange(entry.kind, Kind::kNew) == Kind::kLauncher && entry.ties.real_uid != 0)
-    entry.seen_uptime = uptime;
+    entry.seen_uptime = clock_.Uptime();
   Entry* parent = ParentOf(entry);
   const std::shared_ptr<ProcessScope> parents = parent == nullptr ? nullptr : IfOpen(parent->scope);
   if ((parents != nullptr && parents->is_job()) ||

@@ -76,10 +76,10 @@ class ProcessFinder final : public JobFinder, private ProcessScope::Registry {
   void Scan(double uptime);
   // Adds the new processes to `entries_` without a listing of /proc, and returns whether that was
   // possible. The entries of processes that have gone stay until the next listing.
-  bool TryUpdateFromBirths(double uptime);
+  bool TryUpdateFromBirths();
   // Brings `entries_` up to date. Returns false if /proc cannot be listed.
-  bool List(double uptime);
-  void AddEntry(const ProcFs::Listed& process, double uptime);
+  bool List();
+  void AddEntry(const ProcFs::Listed& process);
   std::vector<pid_t> TakeUnsettled();
   Entry* ParentOf(const Entry& entry);
   bool TryAsLauncher(pid_t pid, Entry& entry);

@@ -72,16 +72,13 @@ void ProcessScope::EndIfFinished() {
 }
 
 void ProcessScope::EndIfRerun(std::optional<double> start_uptime) {
-  // This gap keeps the parts of two runs from overlapping, though each converts uptimes to wall
-  // times on its own.
-  constexpr double kApartSeconds = 0.001;
   if (!script_) return;
   if (const auto script = members_.find(*script_);
       script != members_.end() && !script->second.exited)
     return;
   ended_ = true;
   NotifyListener();
-  if (start_uptime) latest_end_uptime_ = *start_uptime - kApartSeconds;
+  if (start_uptime) NoteNextAttempt(*start_uptime);
 }
 
 std::vector<ProcessGroup> ProcessScope::ListGroups() {

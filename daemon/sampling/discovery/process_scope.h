@@ -58,7 +58,6 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   void Save(store::Scope& saved) const override;
   bool Restore(const store::Scope& saved) override;
   bool ended() const override { return ended_; }
-  double latest_end_uptime() const override { return latest_end_uptime_; }
 
  private:
   struct Member {
@@ -79,7 +78,6 @@ class ProcessScope final : public JobScope, public std::enable_shared_from_this<
   std::shared_ptr<MarkerRead> marker_;  // Null if the job has no such file.
   const StuckCount stuck_ = std::make_shared<std::atomic<int>>(0);
   std::optional<pid_t> script_;  // The anchor that runs the job's script.
-  double latest_end_uptime_ = INFINITY;
   bool ended_ = false;
 };
 

@@ -66,7 +66,7 @@ class JobFigures {
   void UpdateRates(double uptime, bool is_tick, bool has_new_io);
 
   // Raises the CPU time to that of the job's processes. Call it before the last AddProcesses, if
-  // the cgroup was removed before its final totals could be read.
+  // a cgroup was removed before its final totals could be read.
   void CompleteCpuTime(const ProcessTotals& totals);
 
   // Call this before AddProcesses if the cgroup's peak charge may have risen since it was read.
