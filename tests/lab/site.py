@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from lab.cgroups import set_cpu_weight
 from lab.hosts import Host
 from support.programs import (
     PATIENCE_SECONDS,
@@ -174,6 +175,17 @@ class Site:
         exit_records = self.exit_records if exit_records is None else exit_records
         self.serve(service, node, command, exit_records=exit_records)
         self.await_service(service, lambda: "listens" in self.log_of(service).read_text())
+
+    @contextlib.contextmanager
+    def favouring(self, *hosts: str) -> Iterator[None]:
+        """Gives these hosts the CPUs before all else. That starves other tests, so run alone."""
+        for host in hosts:
+            set_cpu_weight(self.hosts[host].cgroups, 50)
+        try:
+            yield
+        finally:
+            for host in hosts:
+                set_cpu_weight(self.hosts[host].cgroups, 1)
 
     def stop(self, service: str) -> int:
         process = self.services.pop(service)

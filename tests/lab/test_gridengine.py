@@ -149,11 +149,13 @@ def start_loose_job(ge):
     return job, "n2" if first == "n1" else "n1"
 
 
+@pytest.mark.alone
 def test_loose_job_shows_its_ranks_as_untracked(ge):
     job, other = start_loose_job(ge)
     ge.services["rank"] = rank = ge.start(["burn", 600], on=other)
     try:
-        with ge.start(["burn", 1], user="user2", on=other):
+        # The warning stands only while the rank gets a fifth of a CPU.
+        with ge.favouring(other), ge.start(["burn", 1], user="user2", on=other):
             warnings = lambda: [each["id"] for each in frame_of(ge, job)["warnings"]]  # noqa: E731
             wait_for(lambda: "untracked-ranks" in warnings(), "the warning")
             assert "CPUs busy outside the job" in ge.jobtop(job, "-n", 1).out

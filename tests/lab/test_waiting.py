@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from lab.cgroups import set_cpu_weight
 from lab.summaries import ALWAYS_GRADED, ask, await_epilogue, flowing, summary_of
 from support.mpi_programs import build_mpi_program
 from support.programs import wait_for
@@ -20,16 +19,6 @@ WAITING_RULES = {"rank-imbalance", "poor-scaling", "openmp-wait"}
 @pytest.fixture(scope="module")
 def timed(booted_lab):
     return build_mpi_program("timed.c", booted_lab.root / "work", "-Wl,--no-as-needed", "-lm")
-
-
-@pytest.fixture
-def favoured_nodes(lab):
-    """The nodes get the CPUs before whatever else was started beside the tests."""
-    for node in lab.compute_nodes:
-        set_cpu_weight(lab.hosts[node].cgroups, 50)
-    yield
-    for node in lab.compute_nodes:
-        set_cpu_weight(lab.hosts[node].cgroups, 1)
 
 
 def submit_two_ranks(lab, program, cpu_seconds, first_ms, second_ms):
@@ -64,10 +53,11 @@ def waiting_rules_of(summary):
     return {each["id"] for each in summary["advice"]} & WAITING_RULES
 
 
-@pytest.mark.usefixtures("favoured_nodes")
+@pytest.mark.alone
 def test_balanced_job_keeps_its_a(lab, timed):
-    job = submit_two_ranks(lab, timed, 25, 1000, 1000)
-    text, summary = await_end(lab, job)
+    with lab.favouring(*lab.compute_nodes):
+        job = submit_two_ranks(lab, timed, 25, 1000, 1000)
+        text, summary = await_end(lab, job)
     assert summary["profile_samples"] >= 100
     assert summary["profiled_cpu_seconds"] >= 0.8 * summary["cpu_seconds"]
     assert "counts as idle" not in text and not waiting_rules_of(summary)
