@@ -135,6 +135,23 @@ TEST_F(ForkStormTest, NeighbourOnOtherCpusKeepsItsNamesAndItsExitStatus) {
   EXPECT_FALSE(HasLostExits(2));
 }
 
+TEST_F(ForkStormTest, NeighboursShellThatEndsDuringASampleKeepsItsChild) {
+  ConfineAndStorm();
+  const int just_before_the_sample = static_cast<int>(100 * (node_.uptime() + 1.9));
+  node_.Set(21, {.parent = 20, .name = "shell", .start_ticks = just_before_the_sample});
+  Write(2, "step_batch/user/cgroup.procs", "20\n21");
+  node_.task_events().exits = {
+      {.thread = 22, .parent = 21, .cpu_seconds = 0.05, .process = 22, .ends_process = true},
+      {.thread = 21, .parent = 20, .process = 21, .ends_process = true}};
+  node_.task_events().exits[0].faults = 100;
+  node_.Tick();
+  node_.Remove("proc/21");
+  Write(2, "step_batch/user/cgroup.procs", "20");
+  node_.Set(20, {.waited_ticks = 5, .waited_faults = 100});
+  node_.Tick();
+  EXPECT_FALSE(HasLostExits(2));
+}
+
 TEST_F(ForkStormTest, OldKernelStillGivesTheNeighboursExitStatus) {
   ConfineAndStorm();
   node_.task_events().exits = {{.thread = 20,

@@ -13,15 +13,16 @@ namespace jobtop {
 // pid to start before the child.
 struct Parentage {
   pid_t parent = 0;
-  double start_uptime = 0;  // When the child started.
+  double start_uptime = 0;  // When the child started, at the latest.
 };
 
 // Finds the process that inherits a child's counters when the child's parent has gone too, within
 // one sample.
 class Ancestry {
  public:
-  void AddGone(pid_t pid, Parentage parentage) {
-    gone_[pid].push_back({parentage.start_uptime, parentage});
+  // If the start is uncertain, `start_uptime` is the earliest that it can have been.
+  void AddGone(pid_t pid, double start_uptime, Parentage parentage) {
+    gone_[pid].push_back({start_uptime, parentage});
   }
 
   // Returns the first link up the chain whose parent has not gone.

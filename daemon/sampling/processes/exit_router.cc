@@ -259,7 +259,10 @@ std::shared_ptr<ExitRouter::Followed> ExitRouter::ProcessOf(const DatedExit& dat
   const double birth = std::max(earliest_birth, parent->sum.birth_uptime.value_or(0));
   process = std::make_shared<Followed>(
       Followed{.inbox = inbox,
-               .sum = {.pid = pid, .login = parent->sum.login, .birth_uptime = birth},
+               .sum = {.pid = pid,
+                       .login = parent->sum.login,
+                       .birth_uptime = birth,
+                       .latest_birth_uptime = dated.uptime - exit.lifetime_seconds},
                .has_exact_threads = false});
   tasks_[pid] = {.process = process, .birth_uptime = birth};
   return process;

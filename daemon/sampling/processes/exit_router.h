@@ -31,6 +31,8 @@ struct ProcessExit {
   std::string name;
   bool login = false;  // The process descends from one in a place for logins.
   std::optional<double> birth_uptime;
+  // If the birth was not reported, it lies between `birth_uptime` and this. Otherwise this is 0.
+  double latest_birth_uptime = 0;
   double end_uptime = 0;
   Work own;
   uint64_t high_water_bytes = 0;

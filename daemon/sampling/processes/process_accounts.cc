@@ -192,13 +192,15 @@ void ProcessAccounts::Retire(GoneProcesses&& gone, TrackedProcesses& live) {
   std::vector<ChildWork> child_work = std::exchange(awaiting_parent_, {});
   Ancestry ancestry;
   for (auto& [pid, process] : gone) {
+    const std::optional<ProcessExit>& exit = process.lifecycle.uncounted_exit();
+    const double latest_birth = exit ? exit->latest_birth_uptime : 0;
     CountExit(process);
     CountDeparture(process);
     NoteUse(pid, /*is_gone=*/true, process);
     if (!process.stat) continue;
     const Parentage from{.parent = process.stat->parent,
-                         .start_uptime = process.stat->start_uptime};
-    ancestry.AddGone(pid, from);
+                         .start_uptime = std::max(process.stat->start_uptime, latest_birth)};
+    ancestry.AddGone(pid, process.stat->start_uptime, from);
     Work counted{.cpu_seconds = process.own.cpu_seconds, .faults = process.own.faults};
     counted += process.inherited.last();
     counted += process.inherited.Expected();
